@@ -1,0 +1,26 @@
+"""Graph queries over dataframes, compiled once and replayed as a CUDA Graph."""
+
+from graphreplay import cache
+from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError
+from graphreplay.graph import Graph
+from graphreplay.prepared import Prepared
+from graphreplay.replay.entities import Node, Path, Relationship
+from graphreplay.replay.result import Result, Results
+from graphreplay.storage.tables import Edges, Nodes
+
+__all__ = [
+    "DataError",
+    "Edges",
+    "Graph",
+    "Node",
+    "Nodes",
+    "Path",
+    "Prepared",
+    "QueryError",
+    "Relationship",
+    "ResourceError",
+    "Result",
+    "Results",
+    "UnsupportedError",
+    "cache",
+]

@@ -1,0 +1,57 @@
+"""What users can see of the caches, and do to them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphreplay.cache import kernels
+from graphreplay.cache.directory import cache_directory
+from graphreplay.cache.shapes import SHAPES
+
+
+@dataclass(frozen=True, slots=True)
+class CacheInfo:
+    """The state of the caches. Counts run from the start of the process or the last `clear`."""
+
+    entries: int
+    """Query shapes held in memory."""
+    bytes: int
+    """Their compiled code, and an estimate for their captured graphs."""
+    max_entries: int
+    max_bytes: int
+    hits: int
+    """Runs that found their shape in memory."""
+    misses: int
+    evictions: int
+    directory: Path | None
+    """Where compiled kernels are kept; None if there is no usable place."""
+    disk_entries: int
+    disk_bytes: int
+
+
+def info() -> CacheInfo:
+    """Describe the caches."""
+    sizes = kernels.stored_sizes()
+    return CacheInfo(
+        entries=len(SHAPES),
+        bytes=SHAPES.nbytes,
+        max_entries=SHAPES.max_entries,
+        max_bytes=SHAPES.max_bytes,
+        hits=SHAPES.hits,
+        misses=SHAPES.misses,
+        evictions=SHAPES.evictions,
+        directory=cache_directory(),
+        disk_entries=len(sizes),
+        disk_bytes=sum(sizes),
+    )
+
+
+def clear(*, disk: bool = False) -> None:
+    """Forget every captured shape, and with `disk` the compiled kernels too.
+
+    Graphs, prepared queries and results all stay usable.
+    """
+    SHAPES.clear()
+    if disk:
+        kernels.remove_all()

@@ -1,0 +1,27 @@
+"""The directory of the disk cache."""
+
+from __future__ import annotations
+
+import os
+import stat
+from pathlib import Path
+
+from graphreplay.errors import warn
+
+VARIABLE = "GRAPHREPLAY_CACHE_DIR"
+
+
+def cache_directory() -> Path | None:
+    """Create the directory if need be. Returns None if it cannot be used; queries still run."""
+    try:
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        path = Path(os.environ.get(VARIABLE) or Path(home, "graphreplay")).absolute()
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = path.stat()
+    except (OSError, RuntimeError):
+        return None
+    # What is in it gets executed, so nobody else may be able to put things there.
+    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        warn(f"Other users can write to {path}, so kernels are not cached there. Set {VARIABLE}.")
+        return None
+    return path

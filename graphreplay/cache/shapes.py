@@ -1,0 +1,89 @@
+"""Plan signatures, and the shapes that are held in memory under them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from graphreplay.plan.operators import Output
+from graphreplay.storage.types import Type
+from graphreplay.tuning import Tuning
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """All that decides what is compiled: no value, no variable's name, and no size of any data."""
+
+    device: str
+    plan: Output
+    parameter_types: tuple[Type, ...]
+    batched: bool
+    tuning: Tuning
+
+
+class Entry:
+    """A cached thing. A replay notes its use here directly, which takes no lock."""
+
+    nbytes = 0
+    hits = 0
+    last_used = 0.0
+
+    def close(self) -> None:
+        """Let go of what it holds. Runs in progress keep what they need."""
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class ShapeCache:
+    """Evicts the least recently used entry while there are too many, or they are too large."""
+
+    def __init__(self, max_entries: int, max_bytes: int) -> None:
+        self.max_entries, self.max_bytes = max_entries, max_bytes
+        self.misses = self.evictions = self._past_hits = 0
+        self._entries: dict[Signature, Entry] = {}
+        self._lock = threading.RLock()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(entry.nbytes for entry in list(self._entries.values()))
+
+    @property
+    def hits(self) -> int:
+        return self._past_hits + sum(entry.hits for entry in list(self._entries.values()))
+
+    def get(self, signature: Signature, create: Callable[[Signature], E]) -> E:
+        """`create` runs under the lock, so it must leave compiling for later."""
+        with self._lock:
+            if (entry := self._entries.get(signature)) is None:
+                entry = self._entries[signature] = create(signature)
+            return entry  # type: ignore[return-value]
+
+    def note_miss(self, grown: Entry) -> None:
+        """Make room after an entry has compiled something. That entry itself always stays."""
+        with self._lock:
+            self.misses += 1
+            while len(self) > self.max_entries or self.nbytes > self.max_bytes:
+                others = [item for item in self._entries.items() if item[1] is not grown]
+                if not others:
+                    break
+                signature, entry = min(others, key=lambda item: item[1].last_used)
+                del self._entries[signature]
+                self._past_hits += entry.hits
+                self.evictions += 1
+                entry.close()
+
+    def clear(self) -> None:
+        with self._lock:
+            for entry in self._entries.values():
+                entry.close()
+            self._entries.clear()
+            self.misses = self.evictions = self._past_hits = 0
+
+
+SHAPES = ShapeCache(max_entries=512, max_bytes=512 << 20)

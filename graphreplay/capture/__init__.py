@@ -1,0 +1,1 @@
+"""A Program becomes something to launch: a CUDA Graph, stepped launches, or a CPU function."""

@@ -1,0 +1,121 @@
+"""What every backend offers. Nothing here, or in a backend, knows about queries."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphreplay.codegen.program import If, Kernel, Node, Program, Sequence, While
+from graphreplay.storage.memory import Memory
+
+# Places in `Outbox` of base.h: the first in 64-bit words, the others in 32-bit words.
+TICKET, CANCEL, DECISION = 0, 2, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Ports:
+    """The fixed addresses that kernels are launched with, and the host's view of the outbox."""
+
+    frame: int
+    state: int
+    inbox: int
+    outbox: memoryview
+    check: Callable[[], None]
+    """Called now and then during a long run. If it raises, the run is cancelled."""
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """A Program, compiled and loaded."""
+
+    program: Program
+    code: Any
+    nbytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Executable:
+    run: Callable[[int], int]
+    """Runs the frame in the inbox, whose stamp is given, to its end. Returns the launches."""
+    conditions: tuple[int, ...]
+    """The handles that the frame must hold."""
+    nbytes: int = 0
+    graph: Any = None
+    """The definition of the CUDA Graph, if it is one."""
+
+
+class Queue(ABC):
+    """Runs one Program at a time on one set of ports."""
+
+    interpreter = 0
+    """The address of an `Interpreter`, where kernels need one."""
+
+    def __init__(self, ports: Ports) -> None:
+        self.ports = ports
+        self.flags = ports.outbox.cast("I")
+
+    @abstractmethod
+    def capture(self, library: Library) -> Executable:
+        """The whole Program behind one launch."""
+
+    @abstractmethod
+    def launcher(self, library: Library) -> Callable[[Kernel], None]:
+        """A function that starts one kernel."""
+
+    def drain(self) -> None:  # noqa: B027 - on the CPU a launch returns when it is done
+        """Wait for everything launched so far."""
+
+    def cancel(self) -> None:  # noqa: B027
+        """Stop what is running, and wait until it has."""
+
+    def stepped(self, library: Library) -> Executable:
+        """The same Program with its control flow in Python: the baseline, and for profilers."""
+        launch = self.launcher(library)
+
+        def decided() -> bool:
+            self.drain()
+            self.ports.check()
+            return bool(self.flags[DECISION])
+
+        def step(node: Node) -> int:
+            launches = 0
+            match node:
+                case Kernel():
+                    launch(node)
+                    return 1
+                case Sequence():
+                    return sum(map(step, node.steps))
+                case If() if decided():
+                    return step(node.body)
+                case While():
+                    while decided():
+                        launches += step(node.body)
+            return launches
+
+        def run(stamp: int) -> int:
+            launches = step(library.program.root)
+            self.drain()
+            return launches
+
+        return Executable(run, (0,) * library.program.conditions)
+
+
+class Backend(ABC):
+    name: str
+    memory: Memory
+
+    @abstractmethod
+    def load(self, program: Program) -> Library:
+        """Compile a Program, or fetch it from the disk cache."""
+
+    @abstractmethod
+    def shared(self, nbytes: int) -> NDArray[np.uint8]:
+        """Zeroed memory that the host and kernels both use, at the same address."""
+
+    @abstractmethod
+    def queue(self, ports: Ports) -> Queue: ...

@@ -1,0 +1,161 @@
+"""The GPU backend: a Program becomes one CUDA Graph, whose loops and branches are nodes."""
+
+from __future__ import annotations
+
+import ctypes
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from cuda.bindings import driver
+from cuda.core import Device, LaunchConfig, ObjectCode, launch
+from cuda.core.graph import GraphDefinition
+from numpy.typing import NDArray
+
+from graphreplay.capture import nvrtc
+from graphreplay.capture.backend import CANCEL, TICKET, Backend, Executable, Library, Ports, Queue
+from graphreplay.codegen.program import THREADS, If, Kernel, Program, Sequence, kernels_of
+from graphreplay.codegen.source import cuda_source, kernel_names
+from graphreplay.errors import ResourceError
+from graphreplay.storage.memory import CudaMemory
+
+_OLDEST_DRIVER = 12040  # the first whose conditional nodes are sound
+_OLDEST_ARCHITECTURE = 70  # hash tables rely on the threads of a warp making progress apart
+_BLOCKS_PER_SM = 2
+_GRAPH_BYTES_PER_KERNEL = 22 << 10  # the driver does not say; measured on a 12-kernel graph
+
+_SPINS = range(4000)  # about 100 µs of polling with the GIL held
+_BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
+
+
+def _checked(returned: tuple[Any, ...]) -> Any:
+    error, *values = returned
+    if error:
+        raise ResourceError(f"the CUDA driver reported {error.name}")
+    return values[0] if values else None
+
+
+class CudaBackend(Backend):
+    def __init__(self, index: int) -> None:
+        _checked(driver.cuInit(0))
+        if (found := _checked(driver.cuDriverGetVersion())) < _OLDEST_DRIVER:
+            version = f"{found // 1000}.{found % 1000 // 10}"
+            raise ResourceError(f"the driver is for CUDA {version}, and 12.4 or later is needed")
+        if index >= (count := _checked(driver.cuDeviceGetCount())):
+            raise ResourceError(f"there is no GPU {index}: this machine has {count}")
+        self.name = f"cuda:{index}"
+        self.memory = CudaMemory(index)
+        self.device = Device(index)
+        if int(self.device.arch) < _OLDEST_ARCHITECTURE:
+            raise ResourceError(f"{self.device.name} is older than compute capability 7.0")
+        nvrtc.version()  # fails if the library is missing
+        self.grid = _BLOCKS_PER_SM * self.device.properties.multiprocessor_count
+        with self.memory.active():
+            self.memory.xp.zeros(1).sum()  # fails if CuPy cannot build its own kernels
+
+    def load(self, program: Program) -> Library:
+        image = nvrtc.cubin(cuda_source(program), f"sm_{self.device.arch}")
+        with self.memory.active():
+            self.device.set_current()
+            module = ObjectCode.from_cubin(image)
+            functions = {name: module.get_kernel(name) for name in kernel_names(program)}
+        return Library(program, functions, len(image))
+
+    def shared(self, nbytes: int) -> NDArray[np.uint8]:
+        flags = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE
+        with self.memory.active():
+            self.device.set_current()
+            address = int(_checked(driver.cuMemHostAlloc(nbytes, flags)))
+        ctypes.memset(address, 0, nbytes)
+        owner = (ctypes.c_uint8 * nbytes).from_address(address)
+        weakref.finalize(owner, driver.cuMemFreeHost, address).atexit = False
+        return np.frombuffer(owner, np.uint8)
+
+    def queue(self, ports: Ports) -> Queue:
+        return _CudaQueue(self, ports)
+
+
+class _CudaQueue(Queue):
+    def __init__(self, backend: CudaBackend, ports: Ports) -> None:
+        super().__init__(ports)
+        self._backend = backend
+        with backend.memory.active():
+            backend.device.set_current()
+            self._stream = backend.device.create_stream()
+        self._handle = self._stream.handle
+        self._words = ports.outbox.cast("Q")
+        self._arguments = tuple(map(np.uint64, (ports.frame, ports.state, ports.inbox)))
+        self._configs = {
+            wide: LaunchConfig(grid=backend.grid if wide else 1, block=THREADS)
+            for wide in (False, True)
+        }
+
+    def capture(self, library: Library) -> Executable:
+        with self._backend.memory.active():
+            self._backend.device.set_current()
+            definition = GraphDefinition()
+            conditions = [definition.create_condition(0) for _ in range(library.program.conditions)]
+            self._add(definition, library.program.root, library, conditions)
+            graph = definition.instantiate()
+            graph.upload(self._stream)
+        handle, stream, words = graph.handle, self._handle, self._words
+
+        def run(stamp: int) -> int:
+            if driver.cuGraphLaunch(handle, stream)[0]:
+                self._backend.device.set_current()  # this thread may never have used the device
+                graph.launch(self._stream)
+            for _ in _SPINS:
+                if words[TICKET] == stamp:
+                    return 1
+            self._wait(lambda: words[TICKET] == stamp)
+            return 1
+
+        kernels = sum(1 for _ in kernels_of(library.program.root))
+        handles = tuple(int(condition.handle) for condition in conditions)
+        return Executable(run, handles, kernels * _GRAPH_BYTES_PER_KERNEL, definition)
+
+    def _add(self, graph: Any, body: Sequence, library: Library, conditions: list[Any]) -> Any:
+        """Chain the steps of `body` after `graph`, which is an empty definition or a node."""
+        last = graph
+        for step in body.steps:
+            if isinstance(step, Kernel):
+                config, function = self._configs[step.wide], library.code[step.name]
+                last = last.launch(config, function, *self._arguments)
+            elif isinstance(step, Sequence):
+                last = self._add(last, step, library, conditions)
+            elif isinstance(step, If):
+                last = last.if_then(conditions[step.condition])
+                self._add(last.then, step.body, library, conditions)
+            else:
+                last = last.while_loop(conditions[step.condition])
+                self._add(last.body, step.body, library, conditions)
+        return last
+
+    def launcher(self, library: Library) -> Callable[[Kernel], None]:
+        def start(kernel: Kernel) -> None:
+            config, function = self._configs[kernel.wide], library.code[kernel.name]
+            launch(self._stream, config, function, *self._arguments)
+
+        return start
+
+    def drain(self) -> None:
+        self._wait(lambda: False)
+
+    def cancel(self) -> None:
+        self.flags[CANCEL] = 1
+        driver.cuStreamSynchronize(self._handle)
+        self.flags[CANCEL] = 0
+
+    def _wait(self, done: Callable[[], bool]) -> None:
+        """Wait without the GIL, yet in Python, so that Ctrl-C and time limits are noticed."""
+        nap_after = time.monotonic() + _BUSY_SECONDS
+        while not done():
+            returned = driver.cuStreamQuery(self._handle)
+            if returned[0] != driver.CUresult.CUDA_ERROR_NOT_READY:
+                _checked(returned)
+                return
+            self.ports.check()
+            if time.monotonic() > nap_after:
+                time.sleep(_NAP_SECONDS)

@@ -1,0 +1,1 @@
+"""A plan becomes a Program: kernel source, buffers and control flow, for any backend."""

@@ -1,0 +1,185 @@
+"""A Program under construction: its records, buffers, kernels and control flow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import count
+from textwrap import indent
+
+from graphreplay.codegen import program
+from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence
+from graphreplay.codegen.records import U32, U64, CType, Record, ctype, identifier, item_ctype
+from graphreplay.plan.expressions import Var
+from graphreplay.storage import types
+from graphreplay.storage.descriptors import Descriptor
+from graphreplay.storage.types import Type
+
+LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 56), 40
+
+QUERY = Var(-1, types.INTEGER, name="query")
+"""In a batch, the number of the parameter set that a row works for: its outermost scope."""
+
+_KERNEL_HEAD = [
+    "const Frame& f = *frame;",
+    "State& s = *state;",
+    "const Run run{f.launch, s.control};",
+]
+
+
+@dataclass(eq=False)
+class Scratch:
+    """A buffer, which kernels know as `f.<name>`, with its counters in `s.<name>`."""
+
+    number: int
+    name: str
+    purpose: str
+    role: Role
+    row: Record | CType
+    fan_out: int = 0
+    sources: Scratch | None = None
+
+    def __str__(self) -> str:
+        return f"f.{self.name}"
+
+    @property
+    def record(self) -> Record:
+        """The struct of its rows, unless those are of a type from the prelude."""
+        assert isinstance(self.row, Record)
+        return self.row
+
+    @property
+    def state(self) -> str:
+        return f"s.{self.name}"
+
+    def finished(self) -> program.Buffer:
+        sources = self.sources.number if self.sources else None
+        return program.Buffer(self.purpose, self.role, self.row.size, self.fan_out, sources)
+
+
+@dataclass(eq=False)
+class Builder:
+    parameter_types: tuple[Type, ...]
+    batched: bool
+    chunked: bool
+    steps: list[Node] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._numbers = count()
+        self._declarations: list[Record | str] = []
+        self._kernels: list[str] = []
+        self._buffers: list[Scratch] = []
+        self._counters: list[tuple[str, CType]] = []
+        self._descriptors: dict[Descriptor, tuple[str, str]] = {}
+        self._conditions = 0
+        self._heap: Scratch | None = None
+
+        self.parameters = self.record("Parameters")
+        for slot, type_ in enumerate(self.parameter_types):
+            self.parameters.add(f"p{slot}", item_ctype(type_))
+        self.scope = self.record("Scope")
+        """What each scope keeps for itself: its fault, its counters and its ungrouped totals."""
+        self.scope.add("fault", U32)
+        self.scopes = (
+            self.buffer("scopes", "the parameter sets", Role.ROWS, self.scope)
+            if self.batched
+            else None
+        )
+
+    @property
+    def scope_keys(self) -> tuple[Var, ...]:
+        """The columns that keep scopes apart in every table and sort."""
+        return (QUERY,) if self.batched else ()
+
+    def name(self, hint: str) -> str:
+        return identifier(hint, next(self._numbers))
+
+    def record(self, name: str) -> Record:
+        self._declarations.append(record := Record(name))
+        return record
+
+    def declare(self, code: str) -> None:
+        """Add a function that kernels call. It may use every record declared so far."""
+        self._declarations.append(code)
+
+    def buffer(
+        self,
+        hint: str,
+        purpose: str,
+        role: Role,
+        row: Record | CType | None = None,
+        counter: CType = U64,
+    ) -> Scratch:
+        name = self.name(hint)
+        row = row or self.record(name.title().replace("_", ""))
+        self._buffers.append(Scratch(len(self._buffers), name, purpose, role, row))
+        self._counters.append((name, counter))
+        return self._buffers[-1]
+
+    def counter(self, hint: str) -> str:
+        self._counters.append((name := self.name(hint), U64))
+        return f"s.{name}"
+
+    def heap(self) -> str:
+        self._heap = self._heap or self.buffer("heap", "computed values", Role.ROWS, U64)
+        return f"Heap{{run, {self._heap}, {self._heap.state}}}"
+
+    def describe(
+        self, descriptor: Descriptor, hint: str, record: str, of: Type | None = None
+    ) -> str:
+        """The array of `record`s in which kernels find stored data."""
+        if descriptor not in self._descriptors:
+            declared = f"{record}<{ctype(of)}>" if of else record
+            self._descriptors[descriptor] = self.name(hint), declared
+        return f"f.{self._descriptors[descriptor][0]}"
+
+    def condition(self) -> int:
+        self._conditions += 1
+        return self._conditions - 1
+
+    def kernel(self, hint: str, lines: list[str], wide: bool) -> Kernel:
+        name = self.name(hint)
+        body = indent("\n".join([*_KERNEL_HEAD, *lines]), "  ")
+        self._kernels.append(f"KERNEL({name}, const Frame) {{\n{body}\n}}")
+        return Kernel(name, wide)
+
+    def finish(self, result: ResultLayout) -> Program:
+        frame, state = self._frame(), self._state()
+        enter = "KERNEL(begin, Frame) { enter(frame, state, inbox); }"
+        parts = [*self._declarations, frame, state, enter, *self._kernels]
+        return Program(
+            source="\n\n".join(map(str, parts)) + "\n",
+            root=Sequence((Kernel("begin", wide=False), *self.steps)),
+            conditions=self._conditions,
+            parameters_size=self.parameters.size,
+            buffers=tuple(buffer.finished() for buffer in self._buffers),
+            descriptors=tuple(self._descriptors),
+            frame_size=frame.size,
+            state_size=state.size,
+            result=result,
+        )
+
+    def _frame(self) -> Record:
+        frame = Record("Frame")
+        frame.add("launch", LAUNCH)
+        frame.add("parameters", self.parameters.ctype)
+        if self._conditions:
+            frame.add("conditions", U64, self._conditions)
+        for buffer in self._buffers:
+            frame.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
+        for descriptor, (name, declared) in self._descriptors.items():
+            frame.add(name, CType(declared, 8 * descriptor.record_words), len(descriptor))
+        return frame
+
+    def _state(self) -> Record:
+        state = Record("State")
+        state.add("control", CONTROL)
+        state.add("needed", U64, len(self._buffers))
+        if not self.batched:
+            state.add("scope", self.scope.ctype)
+        for name, counter in self._counters:
+            state.add(name, counter)
+        return state
+
+
+def decide(condition: int, value: str) -> str:
+    return f"decide(run, f.conditions[{condition}], {value});"

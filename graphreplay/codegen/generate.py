@@ -1,0 +1,121 @@
+"""A plan, operator by operator, from the kernel that starts it to the one that hands it over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from graphreplay.codegen import grouping, matching, ordering, search
+from graphreplay.codegen.builder import Builder
+from graphreplay.codegen.expressions import either, evaluate, untrue
+from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
+from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
+from graphreplay.codegen.stream import Stream, over_scopes
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Var
+from graphreplay.storage.types import Type
+
+
+def generate(
+    plan: ops.Output, parameter_types: tuple[Type, ...], batched: bool, chunked: bool
+) -> Program:
+    """`batched` code serves many parameter sets at once; `chunked` code bounds its frontiers."""
+    builder = Builder(parameter_types, batched, chunked)
+    stream = _produce(builder, plan.input, ops.needs(plan, frozenset()))
+    return builder.finish(_output(stream, plan))
+
+
+def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream:
+    """A stream of the rows of `plan`, with at least the columns `wanted`."""
+    if isinstance(plan, ops.Start):
+        return _start(builder, plan)
+    stream = _produce(builder, plan.input, ops.needs(plan, wanted))
+    return _OPERATORS[type(plan)](stream, plan, wanted)
+
+
+def _start(builder: Builder, op: ops.Start) -> Stream:
+    stream = over_scopes(builder, "start")
+    if builder.scopes:
+        stream.stage.before.append(f"if (!has_room(run, {builder.scopes}, f.launch.sets)) return;")
+        stream.emit("scope = {};")
+    for check in op.checks:
+        evaluate(stream, check)
+    return stream
+
+
+def _filter(stream: Stream, op: ops.Filter, wanted: frozenset[Var]) -> Stream:
+    stream.drop_if(untrue(evaluate(stream, op.predicate)))
+    return stream
+
+
+def _project(stream: Stream, op: ops.Project, wanted: frozenset[Var]) -> Stream:
+    for value, result in zip(op.values, op.results, strict=True):
+        if result in wanted:
+            stream.values[result] = evaluate(stream, value)
+    return stream
+
+
+def _output(stream: Stream, op: ops.Output) -> ResultLayout:
+    builder = stream.builder
+    rows = builder.buffer("result", "the result", Role.ROWS)
+    spill = builder.buffer("spill", "the strings and lists of the result", Role.ROWS, U64)
+    record = rows.record
+    placed = op.ordinal is not None and op.ordinal == stream.dense
+    order = [*builder.scope_keys, *([op.ordinal] if op.ordinal and not placed else [])]
+
+    # Values come first and in order, so that the host can unpack rows of numbers in one call.
+    names = [identifier(column.name, number) for number, column in enumerate(op.columns)]
+    values = [stream.values[column] for column in op.columns]
+    heap = f"Heap{{run, {spill}, s.control.status.spill}}"
+    writes = []
+    for name, column, value in zip(names, op.columns, values, strict=True):
+        record.add(name, ctype(column.type))
+        wide = ctype(column.type).size > 8
+        writes.append(f"row->{name} = {f'exported({heap}, {value.code})' if wide else value.code};")
+    for name, column, value in zip(names, op.columns, values, strict=True):
+        if column.nullable:
+            writes.append(f"row->{record.add(f'{name}_null', BOOL)} = {value.null};")
+    for number, key in enumerate(order):
+        writes.append(f"row->{record.add(f'order{number}', I64)} = {stream.values[key].code};")
+    if (any_null := either(*(value.null for value in values))) != "false":
+        writes.append(f"if ({any_null}) note_null(run);")
+
+    if op.ordinal and placed:
+        slot = stream.values[op.ordinal].code
+        stream.emit("reserve_one(&s.control.status.rows);")
+        row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
+    else:
+        row = f"append(run, {rows}, s.control.status.rows)"
+    with stream.block(f"if (auto* row = {row})"):
+        stream.emit(*writes)
+    stream.finish()
+    builder.steps.append(builder.kernel("publish", [f"publish(run, {rows}, {spill});"], wide=False))
+
+    offsets = record.offsets
+    return ResultLayout(
+        rows.number,
+        spill.number,
+        builder.scopes.number if builder.scopes else None,
+        record.size,
+        tuple(
+            Cell(column.type, offsets[name], offsets.get(f"{name}_null"))
+            for name, column in zip(names, op.columns, strict=True)
+        ),
+        tuple(offsets[f"order{number}"] for number in range(len(order))),
+    )
+
+
+_OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
+    ops.Scan: matching.scan,
+    ops.Lookup: matching.lookup,
+    ops.Unwind: matching.unwind,
+    ops.Expand: matching.expand,
+    ops.Connect: matching.connect,
+    ops.Search: search.search,
+    ops.Filter: _filter,
+    ops.Project: _project,
+    ops.Distinct: grouping.distinct,
+    ops.Aggregate: grouping.aggregate,
+    ops.Sort: ordering.sort,
+    ops.Slice: ordering.slice_,
+}

@@ -1,0 +1,66 @@
+// What the host and the kernels share. replay/protocol.py reads and writes the same records.
+// No header here includes another, or any library: parsing those would dominate compile time.
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+typedef double f64;
+
+constexpr u64 NONE = ~0ull;
+constexpr i64 LARGEST = 0x7fffffffffffffffll, SMALLEST = -LARGEST - 1;
+constexpr u32 SORT_TILE = 1024;
+
+struct Status {
+  u32 halt;    // Halt bits. Once one is set, the remaining kernels do nothing.
+  u32 fault;   // The first Fault of any parameter set.
+  u32 stamps;  // How many stamps the run took beyond its own.
+  u32 nulls;   // Whether the result holds a null.
+  u64 rows;    // The size of the result,
+  u64 spill;   // and the words that its strings and lists take.
+};
+
+// In memory that the host can read while kernels run. A small result follows it.
+struct Outbox {
+  u64 ticket;    // The stamp of the last run that finished.
+  u32 cancel;    // Written by the host.
+  u32 decision;  // The last condition decided, where no graph node takes it.
+  Status status;
+  u64 unused[2];
+};
+
+struct Interpreter;
+
+// The start of every frame.
+struct Launch {
+  Outbox* outbox;
+  u64 outbox_words;
+  const u64* payload_source;  // Strings, lists and batches, where the host wrote them,
+  u64* payload;               // and where kernels read them.
+  u64 shuffle;
+  u64 stepped;
+  const Interpreter* interpreter;
+  u64 stamp;  // Marks the hash slots of this run, so that no table is ever cleared.
+  u64 sets;
+  u64 payload_words;
+};
+
+// The start of every state, which is all zeros when a run begins.
+struct Control {
+  Status status;
+  u64 ticks;    // Progress, by which polling is paced.
+  u64 arrived;  // On a GPU, the blocks that have finished the current kernel.
+  void* saved;  // On the CPU, Python's thread state while the GIL is released.
+};
+
+struct Run {
+  const Launch& launch;
+  Control& control;
+};
+
+// Units of work from `begin` up to `end`, owned by frontier rows from `low` up to `high`.
+struct Window {
+  u64 begin, end;
+  u32 low, high;
+};

@@ -1,0 +1,134 @@
+// Scratch memory. Sizes never leave the device: a buffer that fills up records what it needed
+// and halts the run, and the host grows it and replays.
+
+template <class Row> struct Buffer {
+  Row* rows;
+  u64* index;  // A frontier's first units, a table's slots, or a sort's row numbers.
+  u64 capacity;
+  u64 stride;  // How much of a frontier's work one turn of a loop takes.
+  u64* needed;
+};
+
+template <class Row> FN bool has_room(Run run, const Buffer<Row>& buffer, u64 size) {
+  if (size <= buffer.capacity) return true;
+  raise_to(buffer.needed, size);
+  set_bits(&run.control.status.halt, OVERFLOWED);
+  return false;
+}
+
+template <class Row> FN Row* append(Run run, const Buffer<Row>& buffer, u64& count) {
+  const u64 slot = reserve_one(&count);
+  return has_room(run, buffer, slot + 1) ? buffer.rows + slot : nullptr;
+}
+
+struct Endless {
+  FN bool operator()() const { return false; }
+};
+
+// Frontiers hold rows that each stand for a range of work, such as a node's edges. One atomic
+// gives a row its slot and its first unit together, which is a prefix sum with no scan.
+
+constexpr u32 UNIT_BITS = 36;
+constexpr u64 UNIT_MASK = (1ull << UNIT_BITS) - 1;
+
+struct Cursor {
+  u64 total;      // Rows, above UNIT_BITS of work.
+  Window level;   // What the frontier held when its previous level ran out.
+  Window window;  // The part of the level that this turn takes.
+};
+
+FN Window everything(u64 total) { return {0, total & UNIT_MASK, 0, (u32)(total >> UNIT_BITS)}; }
+
+// Adds a row that stands for the positions from `begin` up to `end`, unless there are none.
+template <class Row>
+FN Row* push(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u32 end) {
+  if (begin == end) return nullptr;
+  const u64 before = reserve(&cursor.total, 1ull << UNIT_BITS | (end - begin));
+  const u64 slot = before >> UNIT_BITS, first = before & UNIT_MASK;
+  if (first + (end - begin) > UNIT_MASK) set_bits(&run.control.status.halt, CROWDED);
+  if (!has_room(run, frontier, slot + 1)) return nullptr;
+  frontier.index[slot] = first;
+  frontier.rows[slot].shift = begin - (u32)first;
+  return frontier.rows + slot;
+}
+
+// Calls `f(row, position)` for each position that the window's rows stand for.
+template <class Row, class Enough, class F>
+FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Enough enough, F f) {
+  each_unit(run, frontier.index, window, enough, [&](u32 slot, u64 unit) {
+    f(frontier.rows[slot], (u32)unit + frontier.rows[slot].shift);
+  });
+}
+
+// Moves the window on, and says whether it holds any work. Rows that were pushed while a level
+// was being taken make up the next level, so a frontier that feeds itself is a breadth-first queue.
+FN bool advance(Run run, Cursor& cursor, u64 stride) {
+  const Window all = everything(load(&cursor.total));
+  const u64 done = cursor.window.end;
+  Window level = cursor.level;
+  if (done == level.end) cursor.level = level = {done, all.end, level.high, all.high};
+  cursor.window = {done, done + least(level.end - done, stride), level.low, level.high};
+  count_turn(run);
+  return level.end > done && !load(&run.control.status.halt);
+}
+
+// Hash tables have two slots for each row of capacity. A slot holds a stamp above a row number,
+// and is empty unless the stamp is the current one.
+
+constexpr u32 BEING_FILLED = ~0u;
+
+template <class Row> struct Found {
+  Row* row;  // Null if the table is full.
+  bool fresh;
+};
+
+template <class Row, class Same, class Fill>
+FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 stamp, u64 hashed,
+                          Same same, Fill fill) {
+  const u64 mask = 2 * table.capacity - 1;
+  Found<Row> found{};
+  bool done = false;
+  // A wait lasts while another thread fills one row, so only a bug could reach the bound.
+  ROLLED for (u64 tries = 0; !done && tries < mask + (1ull << 26); ++tries) {
+    u64* const slot = table.index + (hashed & mask);
+    const u64 word = load_acquire(slot);
+    if (word >> 32 != stamp) {
+      if (swap_if(slot, word, stamp << 32 | BEING_FILLED) != word) continue;
+      found.row = append(run, table, count);
+      if (found.row) fill(*found.row);
+      store_release(slot, found.row ? stamp << 32 | (found.row - table.rows) : 0);
+      found.fresh = found.row;
+      done = true;
+    } else if ((u32)word != BEING_FILLED) {
+      if ((done = same(table.rows[(u32)word]))) found.row = table.rows + (u32)word;
+      ++hashed;
+    }
+  }
+  if (!done) set_bits(&run.control.status.halt, EXHAUSTED);
+  return found;
+}
+
+// Heaps hold strings and lists, until the run ends.
+
+struct Heap {
+  Run run;
+  const Buffer<u64>& words;
+  u64& used;
+
+  template <class T> FN T* allocate(u64 count) const {
+    const u64 size = (count * sizeof(T) + 7) / 8, first = reserve(&used, size);
+    return has_room(run, words, first + size) ? (T*)(words.rows + first) : nullptr;
+  }
+};
+
+FN void copy_text(u8* to, Str text) {
+  ROLLED for (u64 i = 0; i < text.size; ++i) to[i] = text.bytes[i];
+}
+
+FN Str concatenate(Heap heap, Str a, Str b) {
+  u8* const bytes = heap.allocate<u8>(a.size + b.size);
+  if (!bytes) return {};
+  copy_text(bytes, a);
+  copy_text(bytes + a.size, b);
+  return {bytes, a.size + b.size};
+}

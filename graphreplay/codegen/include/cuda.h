@@ -1,0 +1,237 @@
+// The primitives on a GPU. cpu.h has the same set. Grids are fixed, so every loop strides.
+
+#define FN __device__ __forceinline__
+#define ROLLED _Pragma("unroll 1")
+#define KERNEL(name, Shared) \
+  extern "C" __global__ void __launch_bounds__(THREADS) \
+  name(Shared* __restrict__ frame, State* state, const Frame* inbox)
+
+extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
+
+constexpr u32 WARP = 32, ALL_LANES = ~0u;
+constexpr u32 MERGE_STRETCH = 8;
+
+template <class T> FN T least(T a, T b) { return a < b ? a : b; }
+
+FN u64 bits_of(f64 value) { return __double_as_longlong(value); }
+FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
+FN i64 multiply_high(i64 a, i64 b) { return __mul64hi(a, b); }
+FN f64 float_modulo(f64 a, f64 b) { return fmod(a, b); }
+
+// CUDA's pow may be two units off in the last place, even where the exact result fits.
+FN f64 float_power(f64 base, f64 exponent) {
+  if (exponent == 2) return base * base;
+  const f64 result = pow(base, exponent);
+  const bool whole = base == rint(base) && exponent == rint(exponent) && exponent >= 0;
+  return whole && fabs(result) < 0x1p50 ? rint(result) : result;
+}
+
+// Memory that other threads are writing
+
+template <class T> FN T load(const T* at) { return *(const volatile T*)at; }
+
+FN u64 load_acquire(const u64* at) {
+  u64 value;
+  asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(value) : "l"(at) : "memory");
+  return value;
+}
+
+FN void store_release(u64* at, u64 value) {
+  asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(at), "l"(value) : "memory");
+}
+
+// A guess that may be stale, for words that only ever change by `swap_if`.
+FN u64 peek(const u64* at) { return __ldca(at); }
+
+FN void fence() { __threadfence(); }
+FN u64 fetch_add(u64* at, u64 value) { return atomicAdd(at, value); }
+FN void fetch_add(f64* at, f64 value) { atomicAdd(at, value); }
+FN void raise_to(u64* at, u64 value) { atomicMax(at, value); }
+FN void set_bits(u32* at, u32 bits) { atomicOr(at, bits); }
+template <class T> FN T swap_if(T* at, T expected, T value) {
+  return atomicCAS(at, expected, value);
+}
+
+// `fetch_add` with one atomic for each warp. All threads of the kernel must name one counter.
+FN u64 reserve(u64* counter, u64 amount) {
+  const u32 mask = __activemask(), lane = threadIdx.x % WARP, leader = __ffs(mask) - 1;
+  u64 before = 0, total = 0, base = 0;
+  ROLLED for (u32 rest = mask; rest; rest &= rest - 1) {
+    const u32 other = __ffs(rest) - 1;
+    if (other == lane) before = total;
+    total += __shfl_sync(mask, amount, other);
+  }
+  if (lane == leader) base = atomicAdd(counter, total);
+  return __shfl_sync(mask, base, leader) + before;
+}
+
+FN u64 reserve_one(u64* counter) {
+  const u32 mask = __activemask(), lane = threadIdx.x % WARP, leader = __ffs(mask) - 1;
+  u64 base = 0;
+  if (lane == leader) base = atomicAdd(counter, (u64)__popc(mask));
+  return __shfl_sync(mask, base, leader) + __popc(mask & ((1u << lane) - 1));
+}
+
+// Commits each thread's partial aggregate, with one commit for a warp that shares its target.
+// Every thread must call it; one with no target must hold an empty aggregate.
+template <class Total> FN void commit_together(Total* target, Total own) {
+  const u32 holders = __ballot_sync(ALL_LANES, target != nullptr);
+  if (!holders) return;
+  Total* const shared = (Total*)__shfl_sync(ALL_LANES, (u64)target, __ffs(holders) - 1);
+  if (__all_sync(ALL_LANES, !target || target == shared)) {
+    ROLLED for (u32 distance = WARP / 2; distance; distance /= 2) {
+      u64 words[sizeof(Total) / 8];
+      memcpy(words, &own, sizeof(Total));
+      for (u64& word : words) word = __shfl_down_sync(ALL_LANES, word, distance);
+      Total other;
+      memcpy(&other, words, sizeof(Total));
+      own.merge(other);
+    }
+    target = threadIdx.x % WARP ? nullptr : shared;
+  }
+  if (target) own.commit(target);
+}
+
+// Control
+
+FN bool is_leader() { return blockIdx.x == 0 && threadIdx.x == 0; }
+
+// Reading the host's flag crosses the bus, so callers pace it.
+FN void poll(Run run) {
+  if (load(&run.launch.outbox->cancel)) set_bits(&run.control.status.halt, CANCELLED);
+}
+
+FN void count_turn(Run run) {
+  if (++run.control.ticks % 32 == 0) poll(run);
+}
+
+// One thread decides the condition of the loop or branch that comes next.
+FN void decide(Run run, u64 handle, bool value) {
+  if (run.launch.stepped) run.launch.outbox->decision = value;
+  else cudaGraphSetConditional(handle, value);
+}
+
+// Runs `f` on one thread once all threads of the kernel have got here.
+template <class F> FN void when_all_done(Run run, F f) {
+  __syncthreads();
+  if (threadIdx.x) return;
+  __threadfence();
+  if (gridDim.x > 1) {
+    if (atomicAdd(&run.control.arrived, 1ull) != gridDim.x - 1) return;
+    run.control.arrived = 0;
+    __threadfence();
+  }
+  f();
+}
+
+// Loops. None does anything in a halted run, and each may end early once `enough()`.
+
+template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
+  if (run.control.status.halt) return;
+  const u64 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;
+  u32 turns = 0;
+  ROLLED for (u64 row = warp * WARP + threadIdx.x % WARP; row < count && !enough();
+              row += gridDim.x * THREADS) {
+    f(row);
+    if (++turns % 256) continue;
+    if (threadIdx.x == 0) poll(run);
+    if (load(&run.control.status.halt)) return;
+  }
+}
+
+// The last row in [low, high) whose first unit is at most `at`. The lanes probe 32 rows at once.
+FN u32 warp_find(const u64* first, u32 low, u32 high, u64 at) {
+  while (high - low > 1) {
+    const u32 step = (high - low + WARP - 1) / WARP, probe = low + threadIdx.x % WARP * step;
+    low += (__popc(__ballot_sync(ALL_LANES, probe < high && first[probe] <= at)) - 1) * step;
+    high = least(high, low + step);
+  }
+  return low;
+}
+
+// Calls `f(row, unit)` for each unit of work, evenly over the threads whatever the rows' sizes.
+// Row `r` owns the units from `first[r]`, and at least one.
+template <class Enough, class F>
+FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
+  if (__any_sync(ALL_LANES, run.control.status.halt)) return;
+  const u32 lane = threadIdx.x % WARP, warps = gridDim.x * (THREADS / WARP);
+  const u32 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;
+  const u32 tiles = least<u64>((window.end - window.begin + WARP - 1) / WARP, 16 * warps);
+  const u64 share = (tiles + warps - 1) / warps * WARP;
+  u32 turns = 0;
+  ROLLED for (u64 at = window.begin + warp * share; at < window.end; at += (warps - 1) * share) {
+    if (__any_sync(ALL_LANES, enough())) return;
+    const u64 end = at + share;
+    u32 row = warp_find(first, window.low, window.high, at);
+    ROLLED for (; at < end; at += WARP) {
+      if (at >= window.end) return;
+      // At most 32 rows start in a tile of 32 units. Each lane reads where one does, and
+      // finds by bisection over the lanes how many have started by its own unit.
+      const u32 next = row + 1 + lane;
+      const u32 starts = next < window.high ? least<u64>(first[next] - at, WARP + 1) : WARP + 1;
+      u32 passed = 0;
+      for (u32 step = WARP / 2; step; step /= 2) {
+        if (__shfl_sync(ALL_LANES, starts, passed + step - 1) <= lane) passed += step;
+      }
+      const u32 own = row + passed;
+      row += __popc(__ballot_sync(ALL_LANES, starts <= WARP));
+      if (at + lane < window.end) f(own, at + lane);
+    }
+    if (++turns % 16) continue;
+    if (threadIdx.x == 0) poll(run);
+    if (__any_sync(ALL_LANES, load(&run.control.status.halt))) return;
+  }
+}
+
+// Sorts each tile of the row numbers below `count` into `order`; only its first `keep` matter.
+// In each pass a row finds its place by counting the rows before it in the neighbouring run.
+template <class Before>
+FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) {
+  if (run.control.status.halt) return;
+  __shared__ u32 runs[2][SORT_TILE];
+  ROLLED for (u64 base = blockIdx.x * SORT_TILE; base < count; base += gridDim.x * SORT_TILE) {
+    const u32 size = least<u32>(count - base, SORT_TILE);
+    u32 side = 0;
+    ROLLED for (u32 i = threadIdx.x; i < size; i += THREADS) runs[0][i] = base + i;
+    __syncthreads();
+    ROLLED for (u32 width = 1; width < size; width *= 2, side ^= 1) {
+      ROLLED for (u32 i = threadIdx.x; i < size; i += THREADS) {
+        const u32 own = i & ~(width - 1), other = own ^ width, row = runs[side][i];
+        if (i - own >= keep) continue;
+        const u32 from = least(other, size);
+        u32 low = from, high = least(other + least(width, keep), size);
+        while (low < high) {
+          const u32 middle = (low + high) / 2;
+          if (before(runs[side][middle], row)) low = middle + 1;
+          else high = middle;
+        }
+        runs[side ^ 1][(own & other) + (i - own) + (low - from)] = row;
+      }
+      __syncthreads();
+    }
+    ROLLED for (u32 i = threadIdx.x; i < least(size, keep); i += THREADS) {
+      order[base + i] = runs[side][i];
+    }
+    __syncthreads();
+  }
+}
+
+// The rest are for kernels of one block.
+
+FN void copy_words(u64* __restrict__ to, const u64* __restrict__ from, u64 count) {
+  _Pragma("unroll 4") for (u64 i = threadIdx.x; i < count; i += THREADS) to[i] = from[i];
+}
+
+FN void zero_words(u64* to, u32 count) {
+  ROLLED for (u32 i = threadIdx.x; i < count; i += THREADS) to[i] = 0;
+}
+
+FN void wait_for_block() { __syncthreads(); }
+
+// Tells the host that everything the block has written is there to be read.
+FN void signal_host(u64* at, u64 value) {
+  __syncthreads();
+  if (threadIdx.x) return;
+  __threadfence_system();
+  *(volatile u64*)at = value;
+}

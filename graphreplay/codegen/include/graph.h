@@ -1,0 +1,73 @@
+// Stored data, as storage/descriptors.py describes it. An entity is `table << 32 | row`.
+
+FN u64 entity(u32 table, u32 row) { return (u64)table << 32 | row; }
+FN u32 table_of(u64 entity) { return entity >> 32; }
+
+template <class T> struct Column {
+  const T* values;  // Null if the table lacks the property.
+  const u8* valid;  // One bit a row; null if every row has a value.
+
+  FN Item<T> operator[](u32 row) const {
+    if (!values) return {T{}, true};
+    return {values[row], valid && !(valid[row / 8] >> row % 8 & 1)};
+  }
+};
+
+struct Extent {
+  u32 table, size;
+  u64 base;  // The ordinal of the table's first node among all nodes.
+};
+
+template <class Key> struct Index {
+  const u32* starts;
+  const u32* rows;
+  const Key* keys;
+  u32 mask, table;
+
+  FN u64 find(Key key) const {
+    const u32 bucket = hash(key) & mask;
+    ROLLED for (u32 at = starts[bucket], end = starts[bucket + 1]; at < end; ++at) {
+      if (equal(keys[rows[at]], key)) return entity(table, rows[at]);
+    }
+    return NONE;
+  }
+};
+
+struct Leg {
+  const u32* offsets;
+  const u32* far_rows;
+  const u16* far_tables;  // Null if all far nodes are in `far_table`.
+  const u32* edge_rows;
+  u32 near_table, far_table;
+  u32 edge_table, skip_loops;
+
+  FN u64 far(u32 at) const { return entity(far_tables ? far_tables[at] : far_table, far_rows[at]); }
+  FN u64 edge(u32 at) const { return entity(edge_table, edge_rows[at]); }
+
+  // Whether this is a self-loop that the opposite leg gives too.
+  FN bool repeats(u32 near_row, u64 far_node) const {
+    return skip_loops && far_node == entity(near_table, near_row);
+  }
+
+  // The first position of `near` whose far node is not below `far_node`.
+  FN u32 seek(u64 near, u64 far_node) const {
+    u32 low = offsets[(u32)near], high = offsets[(u32)near + 1];
+    while (low < high) {
+      const u32 middle = low + (high - low) / 2;
+      if (far(middle) < far_node) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+};
+
+// Pushes a row for each leg on which `node` has edges, and lets `fill` complete it.
+template <class Row, class Fill>
+FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor, const Leg* legs,
+                   u32 leg_count, u64 node, Fill fill) {
+  ROLLED for (u32 leg = 0; leg < leg_count; ++leg) {
+    if (legs[leg].near_table != table_of(node)) continue;
+    const u32* const offsets = legs[leg].offsets + (u32)node;
+    if (Row* row = push(run, frontier, cursor, offsets[0], offsets[1])) fill(*row, leg);
+  }
+}

@@ -1,0 +1,166 @@
+// Variable-length walks from many sources at once, one level for each turn of a loop.
+
+enum Finds { TRAILS, ENDS, SHORTEST };
+
+// The edges walked so far, last first. Earlier links lie in the queue, which is only added to.
+struct Trail {
+  const Trail* before;
+  u64 edge;
+
+  FN bool has(u64 wanted) const {
+    if (edge == wanted) return true;
+    ROLLED for (const Trail* link = before; link; link = link->before) {
+      if (link->edge == wanted) return true;
+    }
+    return false;
+  }
+};
+
+// The part of a source row that the search itself reads.
+struct Origin {
+  u64 start, goal;
+  u32 least, most;
+  u32 found;  // Whether the goal, or with no goal the start, has been given as an end.
+  u32 unused;
+};
+
+FN Origin make_origin(u64 start, u64 goal, i64 least_steps, i64 most_steps) {
+  return {start, goal, (u32)least<i64>(least_steps, ~0u), (u32)least<i64>(most_steps, ~0u)};
+}
+
+// A row of the queue: a walk, and the edges of one leg by which it can go on.
+struct Walk {
+  Trail trail;
+  u32 shift, leg, row;
+  u32 source, depth;
+  u32 branch;  // The ordinal of the first node after the start.
+};
+
+struct Visit {
+  u64 key;
+  u64 mark;
+};
+
+struct Progress {
+  Cursor cursor;
+  u64 visits;
+  u32 stamp;
+  u32 alone;  // With one source, the visited set is a plain array over the nodes.
+};
+
+struct Arrival {
+  u64 node;
+  u32 length;
+  Trail trail;
+};
+
+template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, u32 LEGS> struct Search {
+  static constexpr u32 STAY = ~0u;  // The leg of the walk of no steps.
+  static constexpr u32 NO_BRANCH = ~0u >> 1;
+
+  Run run;
+  const Buffer<Walk>& queue;
+  const Buffer<Visit>& visited;
+  const Leg* legs;
+  const Extent* extents;
+  Progress& progress;
+
+  // One thread calls this before the first level.
+  FN void open(u64 sources, u64* most_sources) const {
+    progress.alone = sources == 1;
+    progress.stamp = run.launch.stamp + ++run.control.status.stamps;
+    if (run.control.status.stamps >> 30) set_bits(&run.control.status.halt, EXHAUSTED);
+    raise_to(most_sources, sources);
+  }
+
+  FN void seed(const Origin& origin, u32 source) const {
+    const Walk walk{{nullptr, NONE}, 0, STAY, 0, source, 0, NO_BRANCH};
+    const bool home = HAS_GOAL && origin.goal == origin.start;
+    if (origin.least == 0 && (home || !HAS_GOAL)) {
+      if (Walk* row = push(run, queue, progress.cursor, 0, 1)) complete(*row, walk, STAY, 0);
+    }
+    if (home && (FINDS == SHORTEST || (FINDS == ENDS && origin.least == 0))) return;
+    if (origin.most && origin.least <= origin.most) go_on(walk, origin.start);
+  }
+
+  // Takes one edge, and says whether that ends a walk that the query wants.
+  template <class Allowed>
+  FN bool step(Origin& origin, const Walk& from, u32 at, Allowed allowed, Arrival& end) const {
+    if (from.leg == STAY) return end = {origin.start, 0, from.trail}, true;
+    if (HAS_GOAL && FINDS != TRAILS && load(&origin.found)) return false;
+    const Leg& leg = legs[LEGS > 1 ? from.leg : 0];
+    u64 node = leg.far(at);
+    if ((UNDIRECTED && leg.repeats(from.row, node)) || !allowed(leg.edge(at))) return false;
+
+    // Breadth-first search finds the ends of trails only if it may stop after one step.
+    const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && origin.least > 1);
+    const u32 depth = from.depth + 1, branch = from.depth ? from.branch : ordinal(node);
+    Trail trail{};
+    if (by_trail) {
+      if (from.trail.has(leg.edge(at))) return false;
+      trail = {&from.trail, leg.edge(at)};
+    }
+
+    bool onward = by_trail, wanted = depth >= origin.least;
+    bool closes = !by_trail && node == origin.start;
+    if (closes) {
+      // Undirected, this is a self-loop or just the way back. See `meet` for other cycles.
+      wanted = !UNDIRECTED || depth == 1;
+    } else if (FINDS != TRAILS && wanted) {
+      const u32 mark = branch << 1 | depth % 2;
+      u32 earlier;
+      wanted = visit(from.source, node, mark, earlier);
+      onward |= wanted;
+      if (UNDIRECTED && FINDS == ENDS && !onward && meet(from, earlier, origin.most)) {
+        wanted = closes = true;
+        node = origin.start;
+      }
+    }
+    if (onward && depth < origin.most) go_on({trail, 0, 0, 0, from.source, depth, branch}, node);
+
+    if (!wanted || (closes && (FINDS == SHORTEST || origin.least == 0))) return false;
+    if (HAS_GOAL && node != origin.goal) return false;
+    if (FINDS != TRAILS && (HAS_GOAL || closes)) {
+      if (load(&origin.found) || swap_if(&origin.found, 0u, 1u)) return false;
+    }
+    return end = {node, depth, trail}, true;
+  }
+
+  FN u32 ordinal(u64 node) const { return extents[table_of(node)].base + (u32)node; }
+
+  FN static void complete(Walk& row, const Walk& walk, u32 leg, u32 node_row) {
+    row = {walk.trail, row.shift, leg, node_row, walk.source, walk.depth, walk.branch};
+  }
+
+  FN void go_on(const Walk& walk, u64 node) const {
+    push_edges(run, queue, progress.cursor, legs, LEGS, node,
+               [&](Walk& row, u32 leg) { complete(row, walk, leg, (u32)node); });
+  }
+
+  // Leaves `mark` on a node and returns true, or else gives the mark that was there.
+  FN bool visit(u32 source, u64 node, u32 mark, u32& earlier) const {
+    const u64 stamp = progress.stamp;
+    if (progress.alone) {
+      u64* const slot = visited.index + ordinal(node);
+      u64 word = peek(slot);
+      if (word >> 32 != stamp) word = swap_if(slot, word, stamp << 32 | mark);
+      earlier = word;
+      return word >> 32 != stamp;
+    }
+    const u64 key = (u64)source << 32 | ordinal(node);
+    const Found<Visit> found = find_or_add(
+        run, visited, progress.visits, stamp, hash(key),
+        [&](const Visit& row) { return row.key == key; },
+        [&](Visit& row) { row = {key, mark}; });
+    earlier = found.row ? found.row->mark : mark;
+    return found.fresh;
+  }
+
+  // In an undirected search, a trail returns to the start where an edge joins two branches. The
+  // far node is as deep as the near one or one deeper, which its mark's last bit tells; if it is
+  // shallower, the same edge has been seen from that side already.
+  FN static bool meet(const Walk& from, u32 mark, u32 most) {
+    const u64 far_depth = from.depth + (mark + from.depth) % 2;
+    return mark >> 1 != from.branch && from.depth + far_depth < most;
+  }
+};

@@ -1,0 +1,52 @@
+// The first and last kernels of every run, which spare the host any copy of its own.
+
+template <class Frame, class State> FN void enter(Frame* frame, State* state, const Frame* inbox) {
+  copy_words((u64*)frame, (const u64*)inbox, sizeof(Frame) / 8);
+  zero_words((u64*)state, sizeof(State) / 8);
+  wait_for_block();
+  const Launch& launch = frame->launch;
+  copy_words(launch.payload, launch.payload_source, launch.payload_words);
+}
+
+// A value for the result. What it points to is copied to `spill`, and named by its offset there.
+
+template <class T> FN T exported(Heap, T value) { return value; }
+
+template <class T> FN const T* offset_in(Heap spill, const T* at) {
+  return (const T*)((const u8*)at - (const u8*)spill.words.rows);
+}
+
+FN Str exported(Heap spill, Str text) {
+  u8* const bytes = spill.allocate<u8>(text.size);
+  if (!bytes) return {};
+  copy_text(bytes, text);
+  return {offset_in(spill, bytes), text.size};
+}
+
+FN Any exported(Heap spill, Any a) { return is_text(a) ? tagged(exported(spill, text_of(a))) : a; }
+
+template <class T> FN List<T> exported(Heap spill, List<T> list) {
+  Item<T>* const items = spill.allocate<Item<T>>(list.size);
+  if (!items) return {};
+  ROLLED for (u64 i = 0; i < list.size; ++i) {
+    items[i] = {exported(spill, list.items[i].value), list.items[i].null};
+  }
+  return {offset_in(spill, items), list.size};
+}
+
+FN void note_null(Run run) {
+  if (!load(&run.control.status.nulls)) set_bits(&run.control.status.nulls, 1);
+}
+
+// Hands over the status, and the result too if it fits. A larger one stays where it is.
+template <class Row> FN void publish(Run run, const Buffer<Row>& rows, const Buffer<u64>& spill) {
+  Outbox* const outbox = run.launch.outbox;
+  const Status status = run.control.status;
+  const u64 row_words = status.rows * (sizeof(Row) / 8);
+  if (!status.halt && row_words + status.spill <= run.launch.outbox_words) {
+    copy_words((u64*)(outbox + 1), (const u64*)rows.rows, row_words);
+    copy_words((u64*)(outbox + 1) + row_words, spill.rows, status.spill);
+  }
+  copy_words((u64*)&outbox->status, (const u64*)&run.control.status, sizeof(Status) / 8);
+  signal_host(&outbox->ticket, run.launch.stamp);
+}

@@ -1,0 +1,185 @@
+// Cypher's values: their forms, equality, order and hashes. storage/layout.py builds the forms.
+// Nulls travel beside values, as flags, and a null's value is always safe to compute on.
+
+struct Str {
+  const u8* bytes;  // UTF-8, whose byte order is the order of code points.
+  u64 size;
+};
+
+// A value whose type is known only at run time.
+struct Any {
+  u64 bits;
+  u32 size;
+  u32 tag;
+};
+
+template <class T> struct Item {
+  alignas(8) T value;
+  alignas(8) bool null;
+};
+
+template <class T> struct List {
+  const Item<T>* items;
+  u64 size;
+};
+
+FN Any tagged(bool value) { return {value, 0, TAG_BOOLEAN}; }
+FN Any tagged(i64 value) { return {(u64)value, 0, TAG_INTEGER}; }
+FN Any tagged(f64 value) { return {bits_of(value), 0, TAG_FLOAT}; }
+FN Any tagged(Str value) { return {(u64)value.bytes, (u32)value.size, TAG_STRING}; }
+FN Any tagged(Any value) { return value; }
+
+FN bool is_number(Any a) { return a.tag >= TAG_INTEGER; }
+FN bool is_nan(Any a) { return a.tag == TAG_FLOAT && float_of(a.bits) != float_of(a.bits); }
+FN bool is_text(Any a) { return a.tag == TAG_STRING; }
+FN bool is_text(Str) { return true; }
+FN Str text_of(Any a) { return is_text(a) ? Str{(const u8*)a.bits, a.size} : Str{}; }
+FN Str text_of(Str a) { return a; }
+FN f64 to_float(Any a) { return a.tag == TAG_FLOAT ? float_of(a.bits) : (f64)(i64)a.bits; }
+FN f64 to_float(i64 a) { return a; }
+
+// The total order of ORDER BY, as a sign. Zero is the sameness that DISTINCT and grouping use.
+
+template <class T> FN int order(T a, T b) { return (a > b) - (a < b); }
+FN int order(f64 a, f64 b) { return a != a || b != b ? (a != a) - (b != b) : (a > b) - (a < b); }
+
+FN int order(Str a, Str b) {
+  const u64 shared = a.bytes == b.bytes ? 0 : least(a.size, b.size);
+  ROLLED for (u64 i = 0; i < shared; ++i) {
+    if (a.bytes[i] != b.bytes[i]) return a.bytes[i] - b.bytes[i];
+  }
+  return order(a.size, b.size);
+}
+
+// Exact, although a large integer has no float of its own.
+FN int order_mixed(i64 a, f64 b) {
+  if (const int rounded = order((f64)a, b)) return rounded;
+  return b >= 0x1p63 ? -1 : order(a, (i64)b);
+}
+
+FN int order(Any a, Any b) {
+  if (a.tag == b.tag) {
+    if (is_text(a)) return order(text_of(a), text_of(b));
+    if (a.tag == TAG_FLOAT) return order(float_of(a.bits), float_of(b.bits));
+    return order((i64)a.bits, (i64)b.bits);
+  }
+  if (!is_number(a) || !is_number(b)) return order(a.tag, b.tag);
+  const bool flip = a.tag == TAG_FLOAT;
+  const int sign = order_mixed(flip ? b.bits : a.bits, float_of(flip ? a.bits : b.bits));
+  return flip ? -sign : sign;
+}
+
+template <class T> FN int order(List<T> a, List<T> b);
+
+template <class T> FN int order(T a, bool a_null, T b, bool b_null) {
+  return a_null || b_null ? a_null - b_null : order(a, b);
+}
+
+template <class T> FN int order(List<T> a, List<T> b) {
+  ROLLED for (u64 i = 0; i < least(a.size, b.size); ++i) {
+    const Item<T> x = a.items[i], y = b.items[i];
+    if (const int sign = order(x.value, x.null, y.value, y.null)) return sign;
+  }
+  return order(a.size, b.size);
+}
+
+// Comparisons. NaN fails them all.
+
+template <class T> FN bool equal(T a, T b) { return a == b; }
+template <class T> FN bool less(T a, T b) { return a < b; }
+template <class T> FN bool at_most(T a, T b) { return a <= b; }
+FN bool equal(Str a, Str b) { return a.size == b.size && order(a, b) == 0; }
+FN bool less(Str a, Str b) { return order(a, b) < 0; }
+FN bool at_most(Str a, Str b) { return order(a, b) <= 0; }
+FN bool equal(Any a, Any b) { return !is_nan(a) && order(a, b) == 0; }
+FN bool less(Any a, Any b) { return !is_nan(b) && order(a, b) < 0; }
+FN bool at_most(Any a, Any b) { return !is_nan(b) && order(a, b) <= 0; }
+FN bool comparable(Any a, Any b) { return a.tag == b.tag || (is_number(a) && is_number(b)); }
+
+FN bool starts_with(Str text, Str part) {
+  return part.size <= text.size && equal(Str{text.bytes, part.size}, part);
+}
+
+FN bool ends_with(Str text, Str part) {
+  return part.size <= text.size && equal(Str{text.bytes + text.size - part.size, part.size}, part);
+}
+
+FN bool contains(Str text, Str part) {
+  ROLLED for (u64 at = 0; at + part.size <= text.size; ++at) {
+    if (equal(Str{text.bytes + at, part.size}, part)) return true;
+  }
+  return false;
+}
+
+FN i64 size_of(Str text) {
+  i64 code_points = 0;
+  ROLLED for (u64 i = 0; i < text.size; ++i) code_points += (text.bytes[i] & 0xc0) != 0x80;
+  return code_points;
+}
+
+template <class T> FN i64 size_of(List<T> list) { return list.size; }
+
+// IN: true if found, null if a null could have been it, and otherwise false.
+
+template <class T, class U, class Convert>
+FN Item<bool> in_list(T value, bool null, List<U> list, Convert convert) {
+  bool unknown = null && list.size;
+  ROLLED for (u64 i = 0; i < list.size && !null; ++i) {
+    if (list.items[i].null) unknown = true;
+    else if (equal(value, convert(list.items[i].value))) return {true, false};
+  }
+  return {false, unknown};
+}
+
+template <class T> FN Item<bool> in_set(T value, bool null, List<T> set) {
+  if (!set.size || null) return {false, set.size != 0};
+  const bool has_null = set.items[set.size - 1].null;
+  for (u64 low = 0, high = set.size - has_null; low < high;) {
+    const u64 middle = (low + high) / 2;
+    const int sign = order(set.items[middle].value, value);
+    if (sign == 0 && equal(value, value)) return {true, false};
+    if (sign < 0) low = middle + 1;
+    else high = middle;
+  }
+  return {false, has_null};
+}
+
+// Hashes agree wherever `order` gives zero. storage/keys.py hashes keys in the same way.
+
+FN u64 hash(u64 bits) {
+  bits = (bits ^ bits >> 33) * 0xff51afd7ed558ccdull;
+  bits = (bits ^ bits >> 33) * 0xc4ceb9fe1a85ec53ull;
+  return bits ^ bits >> 33;
+}
+
+FN u64 hash(i64 value) { return hash((u64)value); }
+FN u64 hash(bool value) { return hash((u64)value); }
+
+FN u64 hash(f64 value) {
+  const bool whole = value >= -0x1p63 && value < 0x1p63 && value == (f64)(i64)value;
+  return hash(whole ? (u64)(i64)value : value != value ? NONE : bits_of(value));
+}
+
+FN u64 hash(Str text) {
+  u64 sum = 0, power = 1;
+  ROLLED for (u64 i = 0; i < text.size; ++i) sum += text.bytes[i] * (power *= 0x100000001b3ull);
+  return hash(sum);
+}
+
+FN u64 hash(Any a) {
+  return is_text(a) ? hash(text_of(a)) : a.tag == TAG_FLOAT ? hash(float_of(a.bits)) : hash(a.bits);
+}
+
+template <class T> FN u64 hash(List<T> list);
+
+template <class T> FN u64 hash(u64 so_far, T value, bool null) {
+  return (so_far ^ so_far >> 29) * 0x9e3779b97f4a7c15ull + (null ? 1 : hash(value));
+}
+
+template <class T> FN u64 hash(List<T> list) {
+  u64 sum = list.size;
+  ROLLED for (u64 i = 0; i < list.size; ++i) {
+    sum = hash(sum, list.items[i].value, list.items[i].null);
+  }
+  return sum;
+}

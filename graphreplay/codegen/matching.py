@@ -1,0 +1,119 @@
+"""Operators that find nodes and follow single relationships."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from graphreplay.codegen.builder import Builder
+from graphreplay.codegen.expressions import either, evaluate, in_tables
+from graphreplay.codegen.records import U32, ctype
+from graphreplay.codegen.stream import Columns, Stream, Value
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Var
+from graphreplay.plan.patterns import tables_of
+from graphreplay.storage.descriptors import Extents, Indexes, Legs
+from graphreplay.storage.store import Leg
+
+
+def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
+    tables = tables_of(op.node)
+    extents = stream.builder.describe(Extents(tables), "tables", "Extent")
+    frontier = stream.frontier("scan", "the rows that a scan extends", len(tables))
+    columns = Columns(frontier, stream.carried(wanted))
+    columns.record.add("table", U32)
+    stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
+    push = f"push(run, {frontier}, {frontier.state}, 0, {extents}[t].size)"
+    with stream.block(f"if (auto* row = {push})"):
+        stream.emit(f"row->table = {extents}[t].table;", *columns.write("(*row)", stream.values))
+
+    stream = stream.drain(f"scan {op.node.name}", frontier)
+    stream.enter_scope(columns.read("from"))
+    stream.bind(op.node, "entity(from.table, at)")
+    return stream
+
+
+def lookup(stream: Stream, op: ops.Lookup, wanted: frozenset[Var]) -> Stream:
+    key = evaluate(stream, op.key)
+    indexes = stream.builder.describe(Indexes(op.tables), "index", "Index", op.key.type)
+    stream.drop_if(key.null)
+    which = "0"
+    if len(op.tables) != 1:
+        which = stream.builder.name("t")
+        stream.loop(f"u32 {which} = 0; {which} < {len(op.tables)}; ++{which}")
+        stream.fan_out *= max(len(op.tables), 1)
+    stream.bind(op.node, f"{indexes}[{which}].find({key.code})")
+    stream.drop_if(f"{stream.values[op.node].code} == NONE")
+    return stream
+
+
+def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
+    items = evaluate(stream, op.items)
+    frontier = stream.frontier("unwind", "the lists to unwind", 1)
+    columns = Columns(frontier, stream.carried(wanted))
+    columns.record.add("list", ctype(op.items.type))
+    stream.drop_if(items.null)
+    push = f"push(run, {frontier}, {frontier.state}, 0, {items.code}.size)"
+    with stream.block(f"if (auto* row = {push})"):
+        stream.emit(f"row->list = {items.code};", *columns.write("(*row)", stream.values))
+
+    stream = stream.drain("unwind", frontier)
+    stream.enter_scope(columns.read("from"))
+    stream.values[op.item] = Value("from.list.items[at].value", "from.list.items[at].null")
+    return stream
+
+
+def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
+    legs = describe_legs(stream.builder, op.legs)
+    two_way = any(leg.skip_loops for leg in op.legs)
+    frontier = stream.frontier("expand", "the rows that a relationship extends", fan_out(op.legs))
+    frontier.record.add("leg", U32)
+    columns = Columns(frontier, stream.carried(wanted | {op.source} if two_way else wanted))
+    source = stream.values[op.source].code
+    arguments = f"run, {frontier}, {frontier.state}, {legs}, {len(op.legs)}, {source}"
+    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 leg_number)", "});"):
+        stream.emit("row.leg = leg_number;", *columns.write("row", stream.values))
+
+    stream = stream.drain(f"expand {op.target.name}", frontier)
+    stream.enter_scope(columns.read("from"))
+    leg = stream.define("leg", "Leg&", f"{legs}[{'from.leg' if len(op.legs) > 1 else 0}]")
+    stream.bind(op.target, f"{leg}.far(at)")
+    if two_way:
+        ends = f"(u32){stream.values[op.source].code}, {stream.values[op.target].code}"
+        stream.drop_if(f"{leg}.repeats({ends})")
+    keep_in_tables(stream, op.target, (table for leg in op.legs for table in leg.far_tables))
+    if op.edge in wanted:
+        stream.bind(op.edge, f"{leg}.edge(at)")
+    return stream
+
+
+def connect(stream: Stream, op: ops.Connect, wanted: frozenset[Var]) -> Stream:
+    """Adjacency is sorted, so this is a bisection, and stays in the kernel that it is in."""
+    legs = describe_legs(stream.builder, op.legs)
+    source, target = stream.values[op.source].code, stream.values[op.target].code
+    which, at = stream.builder.name("l"), stream.builder.name("at")
+    stream.loop(f"u32 {which} = 0; {which} < {len(op.legs)}; ++{which}")
+    leg = stream.define("leg", "Leg&", f"{legs}[{which}]")
+    elsewhere = f"{leg}.near_table != table_of({source})"
+    stream.drop_if(either(elsewhere, f"{leg}.repeats((u32){source}, {target})"))
+    end = stream.define("end", U32, f"{leg}.offsets[(u32){source} + 1]")
+    more = f"{at} < {end} && {leg}.far({at}) == {target}"
+    stream.loop(f"u32 {at} = {leg}.seek({source}, {target}); {more}; ++{at}")
+    if op.edge in wanted:
+        stream.bind(op.edge, f"{leg}.edge({at})")
+    return stream
+
+
+def describe_legs(builder: Builder, legs: tuple[Leg, ...]) -> str:
+    return builder.describe(Legs(legs), "legs", "Leg")
+
+
+def fan_out(legs: tuple[Leg, ...]) -> int:
+    """The most legs that any one node has."""
+    return max(Counter(leg.near_table for leg in legs).values(), default=1)
+
+
+def keep_in_tables(stream: Stream, node: Var, possible: Iterable[int]) -> None:
+    """Drop nodes outside the tables of `node`'s type, unless none of those is `possible`."""
+    if not set(possible) <= set(tables_of(node)):
+        stream.drop_if(f"!({in_tables(stream.values[node].code, tables_of(node))})")

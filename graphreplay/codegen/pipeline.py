@@ -1,0 +1,78 @@
+"""Pipelines: kernels joined by frontiers, and the control flow that drains them.
+
+In the straight form each kernel takes all of its frontier at once. In the chunked form it takes
+a window, everything after it is drained, and it takes the next, so no frontier outgrows a chunk.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from graphreplay.codegen.builder import Builder, Scratch, decide
+from graphreplay.codegen.program import Kernel, Node, Sequence, While
+
+
+@dataclass(eq=False)
+class Stage:
+    """One fused kernel. It loops over `rows` rows, or else over the work in `frontier`."""
+
+    name: str
+    wide: bool
+    rows: str = ""
+    frontier: Scratch | None = None
+    cursor: str = ""
+    feeds_itself: bool = False
+    before: list[str] = field(default_factory=list)
+    body: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    enough: list[str] = field(default_factory=list)
+    """Conditions under which nothing later wants more rows."""
+
+
+def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
+    """Emit the kernels of a finished pipeline, and return the steps that run them."""
+    if builder.chunked:
+        return [_kernel(builder, stages[0], windowed=False), *_in_chunks(builder, stages[1:])]
+    loops = {stage: builder.condition() for stage in stages if stage.feeds_itself}
+    steps: list[Node] = []
+    for stage, following in zip(stages, [*stages[1:], None], strict=True):
+        # The last block to finish decides on the next turn, which saves a kernel for each.
+        if looping := stage if stage in loops else following if following in loops else None:
+            turn = decide(loops[looping], _advance(looping, "NONE"))
+            stage.after.append(f"when_all_done(run, [&] {{ {turn} }});")
+        kernel = _kernel(builder, stage, windowed=stage in loops)
+        steps.append(While(loops[stage], Sequence((kernel,))) if stage in loops else kernel)
+    return steps
+
+
+def _in_chunks(builder: Builder, stages: list[Stage]) -> list[Node]:
+    if not stages:
+        return []
+    stage, *rest = stages
+    if not rest and not stage.feeds_itself:
+        return [_kernel(builder, stage, windowed=False)]
+    more = builder.condition()
+    lines = ["if (!is_leader()) return;"]
+    lines += [f"{following.frontier.state} = {{}};" for following in rest[:1] if following.frontier]
+    lines.append(decide(more, _advance(stage, f"{stage.frontier}.stride")))
+    advance = builder.kernel("next_chunk", lines, wide=False)
+    body = (_kernel(builder, stage, windowed=True), *_in_chunks(builder, rest), advance)
+    return [advance, While(more, Sequence(body))]
+
+
+def _advance(stage: Stage, stride: str) -> str:
+    wanted = "".join(f" && !({condition})" for condition in stage.enough)
+    return f"advance(run, {stage.cursor}, {stride}){wanted}"
+
+
+def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
+    enough = f"[&] {{ return {' || '.join(stage.enough)}; }}" if stage.enough else "Endless{}"
+    if stage.frontier:
+        window = f"{stage.cursor}.window" if windowed else f"everything({stage.cursor}.total)"
+        head = [f"const Window window = {window};"]
+        row = f"{stage.frontier.row.name}& from, u32 at"
+        loop = f"each_position(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
+    else:
+        head, loop = [], f"each_row(run, {stage.rows}, {enough}, [&](u64 at) {{"
+    lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]
+    return builder.kernel(stage.name, lines, stage.wide)

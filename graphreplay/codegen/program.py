@@ -1,0 +1,130 @@
+"""Programs: what code generation hands to a backend, and what replay needs to feed one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from graphreplay.storage.descriptors import Descriptor
+from graphreplay.storage.types import Type
+
+THREADS = 512
+"""The size of a block on a GPU."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    name: str
+    wide: bool
+    """Whether it takes the whole device, or a single block."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    steps: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class While:
+    """The kernel before it and the last kernel of its body each decide `condition`."""
+
+    condition: int
+    body: Sequence
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    """The kernel before it decides `condition`."""
+
+    condition: int
+    body: Sequence
+
+
+Node = Kernel | Sequence | While | If
+
+
+def kernels_of(node: Node) -> Iterator[Kernel]:
+    if isinstance(node, Kernel):
+        yield node
+    else:
+        for step in (node if isinstance(node, Sequence) else node.body).steps:
+            yield from kernels_of(step)
+
+
+def outline(node: Node, depth: int = 0) -> Iterator[str]:
+    """The control flow as indented lines."""
+    indent = "  " * depth
+    match node:
+        case Kernel():
+            yield f"{indent}{node.name}{'' if node.wide else '  (one block)'}"
+        case Sequence():
+            for step in node.steps:
+                yield from outline(step, depth)
+        case While() | If():
+            yield f"{indent}{type(node).__name__.upper()}"
+            yield from outline(node.body, depth + 1)
+
+
+class Role(Enum):
+    """What a buffer is for, which decides its index and how it grows."""
+
+    ROWS = auto()
+    """Rows or words that must be held whole."""
+    FRONTIER = auto()
+    """Rows on their way to an expansion, which chunks can keep few."""
+    QUEUE = auto()
+    """A frontier that must be held whole."""
+    TABLE = auto()
+    VISITED = auto()
+    """A table that can also serve as an array over all nodes."""
+    SORT = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    purpose: str
+    """What it holds, in the user's terms."""
+    role: Role
+    row_size: int
+    fan_out: int = 0
+    """For a frontier that is taken in chunks: how many rows one unit of its work can push."""
+    sources: int | None = None
+    """For the buffers of a search: the number of the frontier that holds its sources."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """Where a row of the result holds a value, and its null flag if it has one."""
+
+    type: Type
+    offset: int
+    null_offset: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ResultLayout:
+    rows: int
+    spill: int
+    scopes: int | None
+    """Buffer numbers. In a batch, each scope's row starts with its fault."""
+    row_size: int
+    cells: tuple[Cell, ...]
+    order_offsets: tuple[int, ...]
+    """Integers by which the host must still sort: the query number in a batch, then any ordinal."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """The frame is a Launch, the parameters, then `conditions`, `buffers` and `descriptors`."""
+
+    source: str
+    """C++ that follows a prelude."""
+    root: Sequence
+    conditions: int
+    parameters_size: int
+    buffers: tuple[Buffer, ...]
+    descriptors: tuple[Descriptor, ...]
+    frame_size: int
+    state_size: int
+    result: ResultLayout

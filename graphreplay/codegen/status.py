@@ -1,0 +1,45 @@
+"""Why a run stopped or failed. The prelude declares the same names to the kernels."""
+
+from __future__ import annotations
+
+from enum import IntEnum, IntFlag, auto
+
+
+class Halt(IntFlag):
+    OVERFLOWED = auto()
+    """A buffer was too small."""
+    CROWDED = auto()
+    """A frontier stood for more work than its counter holds."""
+    FAULTED = auto()
+    CANCELLED = auto()
+    EXHAUSTED = auto()
+    """A bound on a device loop was reached."""
+
+
+class Fault(IntEnum):
+    INTEGER_OVERFLOW = auto()
+    DIVISION_BY_ZERO = auto()
+    NOT_A_NUMBER = auto()
+    NOT_A_BOOLEAN = auto()
+    NOT_A_STRING = auto()
+    TIMESTAMP_RANGE = auto()
+    BAD_ROW_COUNT = auto()
+    BAD_HOP_COUNT = auto()
+    BAD_SHORTEST_BOUND = auto()
+
+    @property
+    def message(self) -> str:
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Fault.INTEGER_OVERFLOW: "integer overflow: a result does not fit in 64 bits",
+    Fault.DIVISION_BY_ZERO: "an integer was divided by zero",
+    Fault.NOT_A_NUMBER: "arithmetic met a value that is not a number",
+    Fault.NOT_A_BOOLEAN: "a condition met a value that is not a boolean",
+    Fault.NOT_A_STRING: "size() met a value that is not a string or a list",
+    Fault.TIMESTAMP_RANGE: "a timestamp outside the years 1678 to 2261 met one in nanoseconds",
+    Fault.BAD_ROW_COUNT: "SKIP and LIMIT need an integer that is neither negative nor null",
+    Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",
+    Fault.BAD_SHORTEST_BOUND: "the least length of a shortestPath must be 0 or 1",
+}

@@ -1,0 +1,147 @@
+"""A stream: the open end of a pipeline, where the next operator adds its code for one row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from graphreplay.codegen.builder import QUERY, Builder, Scratch
+from graphreplay.codegen.pipeline import Stage, schedule
+from graphreplay.codegen.program import Role
+from graphreplay.codegen.records import BOOL, U32, CType, ctype, identifier
+from graphreplay.plan.expressions import Var
+
+CURSOR = CType("Cursor", 56)
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """C++ for a value and for whether it is null. Both are cheap and have no effects."""
+
+    code: str
+    null: str = "false"
+
+
+class Columns:
+    """Columns kept in the rows of a buffer."""
+
+    def __init__(self, buffer: Scratch, columns: Iterable[Var]) -> None:
+        self.record = buffer.record
+        self.names = {var: identifier(var.name, n) for n, var in enumerate(columns)}
+        for var, name in self.names.items():
+            self.record.add(name, ctype(var.type))
+        self.flags = {
+            var: self.record.add(f"{name}_null", BOOL)
+            for var, name in self.names.items()
+            if var.nullable
+        }
+
+    def read(self, row: str) -> dict[Var, Value]:
+        return {
+            var: Value(f"{row}.{name}", f"{row}.{self.flags[var]}" if var.nullable else "false")
+            for var, name in self.names.items()
+        }
+
+    def write(self, row: str, values: dict[Var, Value]) -> list[str]:
+        lines = [f"{row}.{name} = {values[var].code};" for var, name in self.names.items()]
+        return lines + [f"{row}.{name} = {values[var].null};" for var, name in self.flags.items()]
+
+
+class Stream:
+    def __init__(self, builder: Builder, stage: Stage, upstream: Iterable[Stage] = ()) -> None:
+        self.builder, self.stage = builder, stage
+        self.stages = [*upstream, stage]
+        self.values: dict[Var, Value] = {}
+        self.fan_out = 1
+        """How many rows can get here for one item of the kernel's loop, barring parallel edges."""
+        self.dense: Var | None = None
+        """An ordinal that runs from zero with no gaps, so that rows can be placed by it."""
+        self._depth = self._loops = 0
+
+    def enter_scope(self, values: dict[Var, Value]) -> None:
+        """Start on a row that has `values`, and name the things that belong to its scope."""
+        self.values |= values
+        if self.builder.batched:
+            query = values[QUERY].code
+            self.emit(f"const Parameters& p = ((const Parameters*)f.launch.payload)[{query}];")
+            self.emit(f"Scope& scope = {self.builder.scopes}.rows[{query}];")
+            self.emit("const Faults fail{run, &scope.fault};")
+        else:
+            self.emit("const Parameters& p = f.parameters;", "Scope& scope = s.scope;")
+            self.emit("const Faults fail{run, nullptr};")
+
+    # Code
+
+    def emit(self, *lines: str) -> None:
+        self.stage.body += ["  " * self._depth + line for line in lines]
+
+    def define(self, hint: str, type_: CType | str, code: str, constant: bool = True) -> str:
+        name = self.builder.name(hint)
+        self.emit(f"{'const ' * constant}{type_} {name} = {code};")
+        return name
+
+    def bind(self, var: Var, code: str) -> None:
+        self.values[var] = Value(self.define(var.name, ctype(var.type), code))
+
+    @contextmanager
+    def block(self, head: str, tail: str = "}") -> Iterator[None]:
+        self.emit(f"{head} {{".lstrip())
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self.emit(tail)
+
+    def loop(self, head: str) -> None:
+        """Run the rest of the kernel once for each turn of a short loop."""
+        self.emit(f"ROLLED for ({head}) {{")
+        self._depth += 1
+        self._loops += 1
+        self.dense = None
+
+    def drop_if(self, condition: str) -> None:
+        if condition != "false":
+            self.emit(f"if ({condition}) {'continue' if self._loops else 'return'};")
+            self.dense = None
+
+    # Ending the kernel
+
+    def carried(self, wanted: Iterable[Var]) -> list[Var]:
+        """The columns to keep for later: those of `wanted` that exist by now, and the scope."""
+        known = {*wanted, *self.builder.scope_keys} & self.values.keys()
+        return sorted(known, key=lambda var: (-ctype(var.type).size, var.number))
+
+    def frontier(self, hint: str, purpose: str, rows_each: int) -> Scratch:
+        """A frontier to which this kernel pushes up to `rows_each` rows for each of its own."""
+        role = Role.FRONTIER if self.stage.frontier else Role.QUEUE
+        frontier = self.builder.buffer(hint, purpose, role, counter=CURSOR)
+        frontier.record.add("shift", U32)
+        if self.stage.frontier:
+            self.stage.frontier.fan_out = self.fan_out * max(rows_each, 1)
+        return frontier
+
+    def drain(self, hint: str, frontier: Scratch, wide: bool = True) -> Stream:
+        """End this kernel, and go on in one that takes the work in `frontier`."""
+        return self.then(Stage(hint, wide, frontier=frontier, cursor=frontier.state))
+
+    def then(self, stage: Stage) -> Stream:
+        self._close_loops()
+        return Stream(self.builder, stage, self.stages)
+
+    def finish(self) -> None:
+        """End the pipeline: its rows have all gone into a sink."""
+        self._close_loops()
+        self.builder.steps += schedule(self.builder, self.stages)
+
+    def _close_loops(self) -> None:
+        while self._loops:
+            self._depth, self._loops = self._depth - 1, self._loops - 1
+            self.emit("}")
+
+
+def over_scopes(builder: Builder, hint: str) -> Stream:
+    """A new pipeline with one row for each scope."""
+    rows = "f.launch.sets" if builder.batched else "1"
+    stream = Stream(builder, Stage(hint, wide=builder.batched, rows=rows))
+    stream.enter_scope({key: Value("(i64)at") for key in builder.scope_keys})
+    return stream

@@ -1,0 +1,1 @@
+"""Cypher text becomes a syntax tree, and then a typed logical plan."""

@@ -1,0 +1,95 @@
+"""Text to parse tree, with syntax errors in the user's terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+
+from graphreplay.cache.directory import cache_directory
+from graphreplay.cypher import syntax, tokens
+from graphreplay.cypher.tree import build_statement
+from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
+
+_WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
+_OTHER_CLAUSES = {"EXPLAIN", "LOAD", "PROFILE", "SHOW", "USE", "USING"}
+_CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
+
+
+@cache
+def load_parser() -> Lark:
+    """Building the tables takes far longer than reading them back, so they are kept on disk."""
+    directory = cache_directory()
+    return Lark(
+        resources.files(__package__).joinpath("grammar.lark").read_text("utf-8"),
+        parser="lalr",
+        lexer="basic",
+        propagate_positions=True,
+        cache=str(directory / "cypher.tables") if directory else False,
+    )
+
+
+def parse(text: str) -> syntax.Statement:
+    parser = load_parser().parse_interactive(text)
+    try:
+        raw = list(parser.lexer_thread.lex(parser.parser_state))
+    except UnexpectedCharacters as error:
+        span = Span(text, error.pos_in_stream or 0, (error.pos_in_stream or 0) + 1)
+        if span.source in "'\"`":
+            raise QueryError("this quote is never closed", span) from None
+        raise QueryError(f"unexpected character {span.source!r}", span) from None
+    if not raw:
+        raise QueryError("the query is empty")
+
+    previous = raw[0]
+    try:
+        for token in tokens.typed(raw, _Expected(parser)):
+            parser.feed_token(token)
+            previous = token
+        return build_statement(parser.feed_eof(previous), text)  # type: ignore[no-untyped-call]
+    except UnexpectedToken as error:
+        accepted: set[str] = parser.accepts()  # type: ignore[no-untyped-call]
+        raise _syntax_error(text, error.token, previous, accepted) from None
+
+
+@dataclass(frozen=True)
+class _Expected:
+    """The terminals for which the parser has a move in its present state."""
+
+    parser: InteractiveParser
+
+    def __contains__(self, terminal: object) -> bool:
+        return terminal in self.parser.choices()  # type: ignore[no-untyped-call]
+
+
+def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) -> QueryError:
+    closer = next((f"Is {_CLOSERS[t]} missing?" for t in _CLOSERS if t in accepted), None)
+    if token.type == "$END":
+        end = previous.end_pos or 0
+        return QueryError("the query ends too early", Span(text, end, end), closer)
+    span, word = Span(text, token.start_pos or 0, token.end_pos or 0), token.upper()
+    if "_MATCH" in accepted and word in _WRITES:
+        return UnsupportedError(
+            f"{word} is not supported: graphreplay is read-only",
+            span,
+            "Change the tables and build a new Graph.",
+        )
+    if "_MATCH" in accepted and word in _OTHER_CLAUSES:
+        return UnsupportedError(f"{word} is not supported", span)
+    if previous.type == "_CALL":
+        return UnsupportedError("procedure calls are not supported yet", span)
+    if _is_quantified_path(token, previous, accepted):
+        hint = "Write a variable-length relationship, such as -[*1..3]->."
+        return UnsupportedError("quantified path patterns are not supported", span, hint)
+    words = [word for word, terminal in tokens.KEYWORDS.items() if terminal in accepted]
+    return QueryError(f"unexpected {span.source!r}", span, suggestion(word, words) or closer)
+
+
+def _is_quantified_path(token: Token, previous: Token, accepted: set[str]) -> bool:
+    """Whether the error is at `-->{1,3}`, `-->+` or the inner parenthesis of `((a)-->(b))+`."""
+    if token in ("{", "+", "*"):
+        return previous in ("-", ">") and "NAME" not in accepted
+    return token == "(" and previous == "("

@@ -1,0 +1,145 @@
+"""Binding WITH and RETURN: projection, grouping, DISTINCT, ORDER BY, SKIP, LIMIT and WHERE."""
+
+from __future__ import annotations
+
+from graphreplay.cypher import functions
+from graphreplay.cypher import syntax as s
+from graphreplay.cypher import typing_rules as rules
+from graphreplay.cypher.context import Context
+from graphreplay.cypher.expressions import Binder
+from graphreplay.errors import QueryError
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Expr, Op, Var, conjuncts
+from graphreplay.storage import types
+
+Items = dict[str, s.Expression]
+Computed = dict[s.Syntax, Var]
+
+
+def bind_projection(context: Context, clause: s.Projection) -> None:
+    """Extend the plan, and leave the clause's columns as the scope."""
+    items, before = _items(context, clause), context.scope
+    if aggregating := _aggregates(tuple(items.values())):
+        columns = _aggregate(context, items)
+    else:
+        columns = _project(Binder(context, before), items)
+        if clause.distinct:
+            _distinct(context, items, columns)
+
+    if aggregating or clause.distinct:
+        reason = "After DISTINCT or an aggregate, only the clause's own items are left."
+        computed = _recognisable(items, columns, before)
+        after = Binder(context, columns, computed, dict.fromkeys(before, reason))
+    else:
+        after = Binder(context, before | columns)
+    _order_and_slice(after, clause)
+    if clause.where:
+        for predicate in conjuncts(after.condition(clause.where, "WHERE")):
+            context.plan = ops.Filter(context.plan, predicate)
+    context.scope = columns
+
+
+def _items(context: Context, clause: s.Projection) -> Items:
+    items: Items = {}
+    if clause.star:
+        if clause.final and not context.scope:
+            raise QueryError("RETURN * needs a variable to return", clause.span)
+        items = {name: s.Variable(clause.span, name) for name in sorted(context.scope)}
+    for item in clause.items:
+        expression = item.expression
+        named = item.alias or (expression if isinstance(expression, s.Variable) else None)
+        if not named and not clause.final:
+            raise QueryError("an expression in WITH needs a name", item.span, "Add AS and a name.")
+        name = named.name if named else item.span.source
+        if name in items:
+            raise QueryError(f"there is a column called {name!r} already", item.span)
+        items[name] = expression
+    return items
+
+
+def _aggregates(node: object) -> list[s.Function]:
+    calls = (part for part in s.walk(node) if isinstance(part, s.Function))
+    return list(dict.fromkeys(filter(functions.is_aggregate, calls)))
+
+
+def _project(binder: Binder, items: Items) -> dict[str, Var]:
+    bound = [(binder.bind(expression), name) for name, expression in items.items()]
+    return dict(zip(items, binder.context.as_columns(bound), strict=True))
+
+
+def _keys(items: Items, columns: dict[str, Var]) -> tuple[Var, ...]:
+    for name, column in columns.items():
+        rules.computable(column, items[name].span)
+    return tuple(dict.fromkeys(columns.values()))
+
+
+def _distinct(context: Context, items: Items, columns: dict[str, Var]) -> None:
+    keys = _keys(items, columns)
+    if context.ordinal is None:
+        context.plan = ops.Distinct(context.plan, keys)
+        return
+    # Ordered rows stay in order: each takes the place of its first occurrence.
+    first = ops.Reduction(ops.Reducer.MIN, context.ordinal)
+    context.ordinal = context.new_var(types.INTEGER, name="ordinal")
+    context.plan = ops.Aggregate(context.plan, keys, (first,), (context.ordinal,))
+
+
+def _aggregate(context: Context, items: Items) -> dict[str, Var]:
+    before = Binder(context, context.scope)
+    key_items = {name: item for name, item in items.items() if not _aggregates(item)}
+    keys = _project(before, key_items)
+
+    reductions, results = [], {}
+    for call in _aggregates(tuple(items.values())):
+        functions.check_call(call)
+        argument = None if call.star else before.bind(call.arguments[0])
+        reductions.append(reduction := functions.reduction(context, call, argument))
+        results[call] = context.new_var(*functions.result_type(reduction), call.span.source)
+    context.plan = ops.Aggregate(
+        context.plan, _keys(items, keys), tuple(reductions), tuple(results.values())
+    )
+    context.ordinal = None
+
+    computed: Computed = {key_items[n]: keys[n] for n in keys if _is_reference(key_items[n])}
+    reason = "Beside an aggregate, use only variables and properties that are items themselves."
+    after = Binder(context, {}, {**computed, **results}, dict.fromkeys(context.scope, reason))
+    rest = _project(after, {name: item for name, item in items.items() if name not in keys})
+    return {name: keys[name] if name in keys else rest[name] for name in items}
+
+
+def _is_reference(node: s.Expression) -> bool:
+    return _is_reference(node.subject) if isinstance(node, s.Property) else type(node) is s.Variable
+
+
+def _recognisable(items: Items, columns: dict[str, Var], before: dict[str, Var]) -> Computed:
+    """The items that ORDER BY and WHERE may repeat, because no alias changes what they mean."""
+    renamed = {name for name, column in columns.items() if before.get(name, column) != column}
+    return {
+        item: columns[name]
+        for name, item in items.items()
+        if _aggregates(item)
+        or not any(isinstance(part, s.Variable) and part.name in renamed for part in s.walk(item))
+    }
+
+
+def _order_and_slice(binder: Binder, clause: s.Projection) -> None:
+    context = binder.context
+    skip, limit = _count(binder, clause.skip, "SKIP"), _count(binder, clause.limit, "LIMIT")
+    bound = [rules.computable(binder.bind(key.expression), key.span) for key in clause.order]
+    columns = context.as_columns((value, "key") for value in bound)
+    keys = [ops.SortKey(c, key.descending) for c, key in zip(columns, clause.order, strict=True)]
+    if context.ordinal and (keys or skip or limit):
+        keys.append(ops.SortKey(context.ordinal))  # an earlier order settles ties
+    if keys:
+        context.ordinal = context.new_var(types.INTEGER, name="ordinal")
+        context.plan = ops.Sort(context.plan, tuple(keys), skip, limit, context.ordinal)
+    elif skip or limit:
+        context.plan = ops.Slice(context.plan, skip, limit)
+
+
+def _count(binder: Binder, node: s.Expression | None, what: str) -> Expr | None:
+    if node is None:
+        return None
+    hidden = dict.fromkeys([*binder.scope, *binder.hidden], f"{what} cannot depend on the rows.")
+    value = Binder(binder.context, {}, hidden=hidden).bind(node)
+    return rules.count(binder.context, Op.ROW_COUNT, value, what, node.span)

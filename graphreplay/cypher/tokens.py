@@ -1,0 +1,124 @@
+"""Choosing a token's terminal where that takes more context than an LALR(1) parser has.
+
+Cypher reserves no word, and `(a)` or `[x` can open several constructs that differ only later.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+
+from lark import Token
+
+_KEPT_KEYWORDS = {"ALL", "ASC", "ASCENDING", "DESC", "DESCENDING", "DISTINCT"}
+_KEYWORD_LIST = """
+    AND AS BY CALL CASE CONTAINS ELSE END ENDS FALSE IN IS LIMIT MATCH NOT NULL OFFSET OPTIONAL OR
+    ORDER RETURN SKIP STARTS THEN TRUE UNION UNWIND WHEN WHERE WITH XOR
+"""
+KEYWORDS = {word: word for word in _KEPT_KEYWORDS} | {w: f"_{w}" for w in _KEYWORD_LIST.split()}
+
+_SPECIAL_CALLS = {"REDUCE", "SHORTESTPATH", "ALLSHORTESTPATHS"}
+_QUANTIFIERS = {"ALL", "ANY", "NONE", "SINGLE"}
+_SUBQUERIES = {"EXISTS", "COUNT", "COLLECT"}
+_NAMES = {"NAME", "QUOTED_NAME"}
+_LINK_START = re.compile(r"<?-(\[|->?\()")
+
+
+def typed(tokens: list[Token], expected: Container[str]) -> Iterator[Token]:
+    """Yield the tokens with their final types. `expected` follows the parser as it is fed."""
+    stream = _Tokens(tokens)
+    index = 0
+    while index < len(tokens):
+        token = tokens[index]
+        type_ = next((t for t in stream.readings(index) if t in expected), token.type)
+        last = stream.end_of_dotted_name(index) if type_ == "FUNCTION" else index
+        typed_token = token.update(type_, "".join(tokens[index : last + 1]))
+        typed_token.end_pos = tokens[last].end_pos
+        yield typed_token
+        index = last + 1
+
+
+class _Tokens:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens = tokens
+        self.closer: dict[int, int] = {}
+        self.opener: dict[int, int] = {}
+        """For each token, the bracket that it is directly inside."""
+        self.last_bar: dict[int, int] = {}
+        self.with_comma: set[int] = set()
+        opened = [-1]
+        for index, token in enumerate(tokens):
+            if token in (")", "]", "}") and len(opened) > 1:
+                self.closer[opened.pop()] = index
+            self.opener[index] = opened[-1]
+            if token in ("(", "[", "{"):
+                opened.append(index)
+            elif token == "|":
+                self.last_bar[opened[-1]] = index
+            elif token == ",":
+                self.with_comma.add(opened[-1])
+
+    def word(self, index: int) -> str:
+        return self.tokens[index].upper() if 0 <= index < len(self.tokens) else ""
+
+    def is_name(self, index: int) -> bool:
+        return index < len(self.tokens) and self.tokens[index].type in _NAMES
+
+    def readings(self, index: int) -> Iterator[str]:
+        """The terminals that a token could be besides its plain one, most specific first."""
+        word, following = self.word(index), self.word(index + 1)
+        if self.is_name(index):
+            if following == "IN" and self._declares(index):
+                yield "ITERATOR"
+            if following == "(" and word in _SPECIAL_CALLS:
+                yield f"_{word}"
+            if following == "{" and word in _SUBQUERIES:
+                yield "_SUBQUERY"
+            if word in KEYWORDS and not (word == "WHERE" and following in (")", "]", ":")):
+                yield KEYWORDS[word]
+            if self.word(self.end_of_dotted_name(index) + 1) == "(":
+                yield "FUNCTION"
+        elif word == "(" and self._opens_pattern(index):
+            yield "_PATTERN_OPEN"
+        elif word == "[" and self._opens_pattern_comprehension(index):
+            yield "_COMPREHENSION_OPEN"
+        elif word == "|" and self._ends_iteration(index):
+            yield "_GIVES"
+
+    def end_of_dotted_name(self, index: int) -> int:
+        while self.word(index + 1) == "." and self.is_name(index + 2):
+            index += 2
+        return index
+
+    def _declares(self, index: int) -> bool:
+        """Whether `name IN` introduces a variable here, instead of testing one."""
+        opener = self.opener[index]
+        if self.word(opener) == "[":
+            return opener == index - 1 and opener not in self.with_comma
+        function = self.word(opener - 1)
+        if opener == index - 1:
+            return function in _QUANTIFIERS
+        return function == "REDUCE" and self.word(index - 1) == ","
+
+    def _ends_iteration(self, index: int) -> bool:
+        """Whether a bar starts what a comprehension gives, instead of joining two labels."""
+        opener = self.opener[index]
+        return self.last_bar[opener] == index and (
+            self.word(opener + 2) == "IN"
+            or self.word(opener - 1) == "REDUCE"
+            or self._opens_pattern_comprehension(opener)
+        )
+
+    def _opens_pattern(self, index: int) -> bool:
+        """Whether a parenthesis holds a node pattern and a relationship follows it."""
+        if (close := self.closer.get(index)) is None:
+            return False
+        after_name = index + 1 + self.is_name(index + 1)
+        if after_name != close and not self.word(after_name).startswith((":", "{", "$")):
+            return False
+        return bool(_LINK_START.match("".join(self.tokens[close + 1 : close + 6])))
+
+    def _opens_pattern_comprehension(self, index: int) -> bool:
+        named = self.is_name(index + 1) and self.word(index + 2) == "="
+        start = index + (3 if named else 1)
+        return index in self.last_bar and self.word(start) == "(" and self._opens_pattern(start)

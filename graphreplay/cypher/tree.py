@@ -1,0 +1,211 @@
+"""Parse tree to syntax tree. Each method builds the grammar rule that it is named after."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from lark import Token, Tree
+
+from graphreplay.cypher import literals
+from graphreplay.cypher import syntax as s
+from graphreplay.errors import QueryError, Span, UnsupportedError
+from graphreplay.plan.patterns import Direction
+
+_NOT_YET = {
+    "all_shortest_paths": "allShortestPaths is",
+    "call_subquery": "CALL subqueries are",
+    "list_comprehension": "list comprehensions are",
+    "list_slice": "list slices are",
+    "map_projection": "map projections are",
+    "optional_match": "OPTIONAL MATCH is",
+    "path_expression": "shortestPath outside MATCH is",
+    "pattern_comprehension": "pattern comprehensions are",
+    "pattern_predicate": "patterns in expressions are",
+    "quantifier": "all, any, none and single are",
+    "reduce": "reduce is",
+    "regular_expression": "regular expressions are",
+    "subquery": "subqueries are",
+    "subscript": "subscripts are",
+    "unwind": "UNWIND is",
+}
+_OPERATORS = {
+    "or": "OR",
+    "xor": "XOR",
+    "and": "AND",
+    "negation": "NOT",
+    "in": "IN",
+    "starts_with": "STARTS WITH",
+    "ends_with": "ENDS WITH",
+    "contains": "CONTAINS",
+    "is_null": "IS NULL",
+    "is_not_null": "IS NOT NULL",
+}
+_LABEL_OPERATORS = {"label_or": "|", "label_and": "&", "label_negation": "!"}
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_SEQUENCES = {"single", "paths", "items", "order", "when", "entry"}
+_WRAPPERS = {"where", "skip", "limit", "comparator"}
+
+
+def build_statement(tree: Tree[Token], text: str) -> s.Statement:
+    statement: s.Statement = _Builder(text).build(tree)
+    return statement
+
+
+def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
+    return s.Literal(span, value, type(value))
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def build(self, tree: Tree[Token] | Token | None) -> Any:
+        if not isinstance(tree, Tree):
+            return tree
+        rule, span = str(tree.data), Span(self.text, tree.meta.start_pos, tree.meta.end_pos)
+        if rule in _NOT_YET:
+            raise UnsupportedError(f"{_NOT_YET[rule]} not supported yet", span)
+        children = tuple(map(self.build, tree.children))
+        if rule in _OPERATORS:
+            return s.Operation(span, _OPERATORS[rule], children)
+        if rule in _LABEL_OPERATORS:
+            return s.LabelOperation(span, _LABEL_OPERATORS[rule], children)
+        if rule in _CONSTANTS:
+            return _literal(span, _CONSTANTS[rule])
+        if rule in _SEQUENCES:
+            return children
+        if rule in _WRAPPERS:
+            return children[0]
+        return getattr(self, f"on_{rule}")(span, *children)
+
+    # Clauses
+
+    def on_start(self, span: Span, clauses: tuple[Any, ...], *unions: Any) -> s.Statement:
+        if unions:
+            start = self.text.upper().index("UNION", clauses[-1].span.end)
+            raise UnsupportedError("UNION is not supported yet", Span(self.text, start, start + 5))
+        return s.Statement(span, clauses)
+
+    def on_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
+        return s.Match(span, paths, where)
+
+    def on_with(self, span: Span, projection: s.Projection, where: Any) -> s.Projection:
+        return replace(projection, span=span, where=where)
+
+    def on_return(self, span: Span, projection: s.Projection) -> s.Projection:
+        return replace(projection, span=span, final=True)
+
+    def on_projection(
+        self, span: Span, distinct: Any, items: Any, order: Any, skip: Any, limit: Any
+    ) -> s.Projection:
+        star = isinstance(items[0], Token)
+        return s.Projection(span, bool(distinct), star, items[star:], order or (), skip, limit)
+
+    def on_item(self, span: Span, expression: s.Expression, alias: Any) -> s.Item:
+        return s.Item(span, expression, alias)
+
+    def on_sort_item(self, span: Span, expression: s.Expression, way: Any) -> s.SortItem:
+        return s.SortItem(span, expression, bool(way) and way.type.startswith("DESC"))
+
+    # Patterns
+
+    def on_path(self, span: Span, variable: Any, path: s.Path) -> s.Path:
+        return replace(path, variable=variable)
+
+    def on_shortest(self, span: Span, path: s.Path) -> s.Path:
+        return replace(path, span=span, shortest=True)
+
+    def on_chain(self, span: Span, *elements: Any) -> s.Path:
+        return s.Path(span, elements[::2], elements[1::2])
+
+    def on_node(self, span: Span, *parts: Any) -> s.Element:
+        return s.Element(span, *parts)
+
+    def on_link(
+        self, span: Span, left: Any, _: Token, detail: Any, __: Token, right: Any
+    ) -> s.Relationship:
+        direction = Direction.EITHER
+        if bool(left) != bool(right):
+            direction = Direction.BACKWARD if left else Direction.FORWARD
+        return replace(detail or s.Relationship(span), span=span, direction=direction)
+
+    def on_detail(
+        self, span: Span, variable: Any, types: Any, hops: Any, properties: Any, where: Any
+    ) -> s.Relationship:
+        return s.Relationship(span, variable, types, properties, where, hops=hops)
+
+    def on_hops(self, span: Span, _: Token, least: Any, most: Any) -> s.Hops:
+        return s.Hops(span, least, most)
+
+    def on_exact_hops(self, span: Span, _: Token, count: Any) -> s.Hops:
+        return s.Hops(span, count, count)
+
+    def on_labels(self, span: Span, *parts: s.Labels) -> s.Labels:
+        return s.LabelOperation(span, "&", parts) if len(parts) > 1 else parts[0]
+
+    def on_label(self, span: Span, name: s.Variable) -> s.Label:
+        return s.Label(span, name.name)
+
+    def on_any_label(self, span: Span, _: Token) -> s.LabelOperation:
+        return s.LabelOperation(span, "%", ())
+
+    # Expressions
+
+    def on_comparison(self, span: Span, *parts: Any) -> s.Operation:
+        tests = tuple(
+            s.Operation(span, str(operator).replace("!=", "<>"), (left, right))
+            for left, operator, right in zip(parts[:-1:2], parts[1::2], parts[2::2], strict=True)
+        )
+        return s.Operation(span, "AND", tests) if len(tests) > 1 else tests[0]
+
+    def on_arithmetic(self, span: Span, left: Any, operator: Token, right: Any) -> s.Operation:
+        return s.Operation(span, str(operator), (left, right))
+
+    def on_sign(self, span: Span, sign: Token, operand: s.Expression) -> s.Expression:
+        # Folded here so that a negative number is lifted like any other literal.
+        match operand:
+            case s.Literal(value=int() | float() as number) if operand.kind is not bool:
+                return _literal(span, -number if sign == "-" else number)
+        return s.Operation(span, str(sign), (operand,))
+
+    def on_has_labels(self, span: Span, subject: s.Expression, labels: Any) -> s.HasLabels:
+        return s.HasLabels(span, subject, labels)
+
+    def on_property(self, span: Span, subject: s.Expression, name: s.Variable) -> s.Property:
+        return s.Property(span, subject, name.name)
+
+    def on_integer(self, span: Span, _: Token) -> s.Literal:
+        return _literal(span, literals.integer(span))
+
+    def on_float(self, span: Span, _: Token) -> s.Literal:
+        return _literal(span, literals.floating(span))
+
+    def on_string(self, span: Span, _: Token) -> s.Literal:
+        return _literal(span, literals.string(span))
+
+    def on_parameter(self, span: Span, token: Token) -> s.Parameter:
+        return s.Parameter(span, literals.name(token[1:]))
+
+    def on_name(self, span: Span, token: Token) -> s.Variable:
+        return s.Variable(span, literals.name(str(token)))
+
+    def on_variable(self, span: Span, name: s.Variable) -> s.Variable:
+        return name
+
+    def on_list(self, span: Span, *items: s.Expression) -> s.ListLiteral:
+        return s.ListLiteral(span, items)
+
+    def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
+        return s.MapLiteral(span, entries)
+
+    def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Function:
+        return s.Function(span, name.lower(), arguments, bool(distinct))
+
+    def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.Function:
+        if name.lower() != "count":
+            raise QueryError("only count() takes * as its argument", span)
+        return s.Function(span, "count", (), star=True)
+
+    def on_case(self, span: Span, subject: Any, *rest: Any) -> s.Case:
+        return s.Case(span, subject, rest[:-1], rest[-1])

@@ -1,0 +1,148 @@
+"""The graph: tables loaded on a device, and the queries that are asked of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from typing import Any, Literal
+
+from graphreplay.capture.devices import open_backend
+from graphreplay.cypher.parser import load_parser
+from graphreplay.prepared import Mode, Params, Prepared
+from graphreplay.replay.lane import idle_lanes
+from graphreplay.replay.result import Result
+from graphreplay.storage.frames import split_frames
+from graphreplay.storage.loading import load
+from graphreplay.storage.tables import Edges, Nodes
+from graphreplay.tuning import current_tuning
+
+Dangling = Literal["error", "drop"]
+
+_REMEMBERED_TEXTS = 1024
+
+
+class Graph:
+    """A read-only snapshot of node and edge tables. Threads may share one.
+
+    Args:
+        nodes: The node tables.
+        edges: The edge tables.
+        device: "cpu", "cuda", "cuda:N", or "auto" for a GPU if one works and else the CPU.
+        dangling: What to do with an edge whose source or target is no node: raise a
+            DataError, or "drop" it and warn of how many were dropped.
+
+    Raises:
+        DataError: A table lacks a column, has a duplicate or null key, or a dangling edge.
+        ResourceError: A GPU was asked for and cannot be used.
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Nodes] = (),
+        edges: Iterable[Edges] = (),
+        *,
+        device: str = "auto",
+        dangling: Dangling = "error",
+    ) -> None:
+        if dangling not in ("error", "drop"):
+            raise ValueError(f"dangling must be 'error' or 'drop', not {dangling!r}")
+        self._backend = backend = open_backend(device)
+        self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
+        prepare = partial(Prepared, store=self._store, backend=backend, tuning=current_tuning())
+        self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
+        # Every query needs these, so they count as loading and not as the first query.
+        load_parser()
+        idle_lanes(backend)
+
+    @classmethod
+    def from_frames(
+        cls,
+        nodes: Any,
+        edges: Any,
+        *,
+        node: str = "id",
+        source: str = "src",
+        target: str = "dst",
+        label_column: str | None = None,
+        type_column: str | None = None,
+        device: str = "auto",
+        dangling: Dangling = "error",
+    ) -> Graph:
+        """Build a graph from one table of nodes and one of edges.
+
+        Args:
+            nodes: The node table, or None for a node for each key that the edges name.
+            edges: The edge table.
+            node: The column of node keys.
+            source: The column with the key of the node that each edge leaves.
+            target: The column with the key of the node that each edge enters.
+            label_column: A column with each node's label, or list of labels.
+            type_column: A column with each edge's type. Without one, the type is "EDGE".
+            device: As in `Graph`.
+            dangling: As in `Graph`.
+        """
+        node_tables, edge_tables = split_frames(
+            nodes,
+            edges,
+            node=node,
+            source=source,
+            target=target,
+            label_column=label_column,
+            type_column=type_column,
+        )
+        return cls(node_tables, edge_tables, device=device, dangling=dangling)
+
+    @property
+    def device(self) -> str:
+        """Where queries run: "cpu", or a GPU such as "cuda:0"."""
+        return self._backend.name
+
+    def __repr__(self) -> str:
+        edges = sum(table.size for table in self._store.edges)
+        return f"<Graph on {self.device}: {self._store.node_count:,} nodes, {edges:,} edges>"
+
+    def query(
+        self,
+        text: str,
+        params: Params | None = None,
+        *,
+        timeout: float | None = None,
+        strict: bool = False,
+        mode: Mode = "replay",
+    ) -> Result:
+        """Run a Cypher query. Its shape is compiled the first time and replayed after that.
+
+        Args:
+            text: The query.
+            params: The values of its `$parameters`.
+            timeout: Seconds after which to stop it with a ResourceError, not counting compiling.
+            strict: Refuse a query that would run an operator in Python. No supported query does.
+            mode: "stepped" launches each kernel from Python, for profilers and as a baseline.
+
+        Raises:
+            QueryError: The query or a parameter is wrong. Its subclass UnsupportedError is for
+                a feature that is missing, and ResourceError for want of memory or time.
+        """
+        return self._prepare(text)(params, timeout=timeout, strict=strict, mode=mode)
+
+    def prepare(self, text: str) -> Prepared:
+        """Parse a query, to call it with parameters or to run it for `many` sets of them."""
+        return self._prepare(text)
+
+    def explain(self, text: str, params: Params | None = None, *, source: bool = False) -> str:
+        """Describe a query's plan and Program without running it.
+
+        Args:
+            text: The query.
+            params: Values of the right types, as the plan depends on those. Any that are left
+                out count as integers.
+            source: Add the C++ of the generated kernels.
+        """
+        return self._prepare(text)._explain(params, source)
+
+
+def _listed(tables: Any) -> list[Any]:
+    """One table where a list is expected is that table alone."""
+    if tables is None:
+        return []
+    return [tables] if isinstance(tables, Nodes | Edges) or hasattr(tables, "shape") else [*tables]

@@ -1,0 +1,79 @@
+"""A pattern to be matched, as a language's front end hands it to the planner."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from graphreplay.plan.expressions import Expr, Var
+from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.types import Entity
+
+
+class Direction(Enum):
+    FORWARD = "->"
+    BACKWARD = "<-"
+    EITHER = "-"
+
+    @property
+    def reversed(self) -> Direction:
+        if self is Direction.EITHER:
+            return self
+        return Direction.BACKWARD if self is Direction.FORWARD else Direction.FORWARD
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """How a variable-length link repeats. `allowed` must hold for the link's edge at each step."""
+
+    least: Expr
+    most: Expr
+    shortest: bool
+    allowed: tuple[Expr, ...]
+    trail: Var
+    length: Var
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A relationship, or a run of them, that goes in `direction` from `left` to `right`."""
+
+    left: Var
+    edge: Var
+    right: Var
+    direction: Direction
+    repeat: Repeat | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """Matches bind `nodes` and use no relationship in two `links`. Other variables are known."""
+
+    nodes: tuple[Var, ...]
+    links: tuple[Link, ...]
+    predicates: tuple[Expr, ...]
+
+
+def tables_of(expr: Expr) -> tuple[int, ...]:
+    return expr.type.tables if isinstance(expr.type, Entity) else ()
+
+
+def legs_along(store: Store, edge_tables: tuple[int, ...], direction: Direction) -> list[Leg]:
+    return store.legs(
+        edge_tables, direction is not Direction.BACKWARD, direction is not Direction.FORWARD
+    )
+
+
+def legs_between(legs: list[Leg], near: set[int], far: set[int]) -> list[Leg]:
+    """Those of `legs` that lead from one of the tables `near` to one of `far`."""
+    return [leg for leg in legs if leg.near_table in near and far.intersection(leg.far_tables)]
+
+
+def reachable_tables(legs: list[Leg], near: set[int]) -> set[int]:
+    """The tables in which a walk over `legs` from `near` can be, after any number of steps."""
+    reached = set(near)
+    while (
+        more := {t for leg in legs if leg.near_table in reached for t in leg.far_tables} - reached
+    ):
+        reached |= more
+    return reached

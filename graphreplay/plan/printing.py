@@ -1,0 +1,74 @@
+"""Plans as text, for `explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Call, InTables, Null, Op, Param, Property, Var
+from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.types import Entity, Kind
+
+_INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
+_CHECKS = {Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE}
+
+
+def format_plan(plan: ops.Plan, store: Store) -> list[str]:
+    """One line for each operator, in the order in which rows pass through them."""
+    return [_Printer(store).operator(operator) for operator in ops.chain(plan)]
+
+
+@dataclass(frozen=True)
+class _Printer:
+    store: Store
+
+    def operator(self, operator: ops.Plan) -> str:
+        shown = {name: self.text(value) for name, value in ops.arguments(operator) if value}
+        match operator:
+            case ops.Start():
+                shown.clear()
+            case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.Lookup(tables=tables):
+                shown["tables"] = self.tables(Kind.NODE, tables)
+        arguments = "  ".join(f"{name}={text}" for name, text in shown.items())
+        return f"{type(operator).__name__:<10}{arguments}".rstrip()
+
+    def tables(self, kind: Kind, numbers: Iterable[int]) -> str:
+        names = self.store.names(kind)
+        return "|".join(":".join(names[n]) or f"#{n}" for n in numbers) or "none"
+
+    def text(self, value: Any) -> str:
+        match value:
+            case Var():
+                return value.name or f"_{value.number}"
+            case Param():
+                return value.name
+            case Null():
+                return "null"
+            case Property():
+                return f"{self.text(value.entity)}.{value.name}"
+            case InTables():
+                kind = getattr(value.entity.type, "kind", Kind.NODE)
+                return f"{self.text(value.entity)}:{self.tables(kind, value.tables)}"
+            case Call() if value.op in _CHECKS:
+                return self.text(value.args[0])
+            case Call() if value.op in _INFIX:
+                return "(" + f" {value.op.value} ".join(map(self.text, value.args)) + ")"
+            case Call():
+                return f"{value.op.value}({', '.join(map(self.text, value.args))})"
+            case Leg():
+                near = self.tables(Kind.NODE, [value.near_table])
+                link = f"-[{self.tables(Kind.RELATIONSHIP, [value.edge_table])}]-"
+                return f"({near}){link}>" if value.forward else f"({near})<{link}"
+            case ops.Reduction():
+                argument = self.text(value.argument) if value.argument else "*"
+                return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument})"
+            case ops.SortKey():
+                return self.text(value.value) + " DESC" * value.descending
+            case Enum():
+                return str(value.value)
+            case tuple():
+                return f"[{', '.join(map(self.text, value))}]"
+        return str(value)

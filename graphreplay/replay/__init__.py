@@ -1,0 +1,1 @@
+"""Parameters in, one launch, growth and another try if need be, and results out."""

@@ -1,0 +1,88 @@
+"""The rows that kernels wrote, as Arrow columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphreplay.codegen.program import Cell
+from graphreplay.errors import UnsupportedError
+from graphreplay.replay.entities import Node, Relationship
+from graphreplay.replay.reading import Reader
+from graphreplay.storage import types
+from graphreplay.storage.types import ListOf, Timestamp, Type
+
+_ARROW: dict[Type, pa.DataType] = {
+    types.NULL: pa.null(),
+    types.BOOLEAN: pa.bool_(),
+    types.INTEGER: pa.int64(),
+    types.FLOAT: pa.float64(),
+    types.NUMBER: pa.float64(),
+    types.STRING: pa.string(),
+    types.DATE: pa.date32(),
+}
+_NUMPY: dict[Type, str] = {types.BOOLEAN: "?", types.INTEGER: "i8", types.FLOAT: "f8"}
+
+
+def vectorised(reader: Reader, cell: Cell, rows: bytes, spill: bytes) -> pa.Array | None:
+    """A column that can be built without making a Python object of each value."""
+    type_ = cell.type
+    nulls = None if cell.null_offset is None else reader.field(rows, cell.null_offset, "?").copy()
+    values = reader.field(rows, cell.offset, _NUMPY.get(type_, "i8")).copy()
+    if type_ is types.STRING and len(spill) < 2**31:
+        sizes = reader.field(rows, cell.offset + 8, "i8")
+        offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+        places = np.arange(offsets[-1]) + np.repeat(values - offsets[:-1], sizes)
+        text = np.frombuffer(spill, np.uint8)[places]
+        valid = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
+        return pa.StringArray.from_buffers(len(sizes), *map(pa.py_buffer, (offsets, text)), valid)
+    if type_ is types.DATE:
+        values = values.astype(np.int32)
+    elif type_ not in _NUMPY and not isinstance(type_, Timestamp):
+        return None
+    return pa.array(values, _arrow_type(type_), mask=nulls)
+
+
+def from_values(name: str, type_: Type, values: Sequence[Any]) -> pa.Array:
+    """Entities become structs, and values of mixed types a union."""
+    classes = list(dict.fromkeys(type(value) for value in values if value is not None))
+    try:
+        if type_ is types.NUMBER and not floats_hold(values):
+            type_ = types.ANY
+        if type_ is types.ANY and len(classes) > 1:
+            return _union(values, classes)
+        return pa.array([_plain(value) for value in values], _arrow_type(type_))
+    except (pa.ArrowException, OverflowError) as error:
+        raise UnsupportedError(
+            f"column {name!r} has no single Arrow type ({error})", hint="Use rows() or to_pandas()."
+        ) from None
+
+
+def floats_hold(numbers: Sequence[int | float | None]) -> bool:
+    """Whether a column of floats can take these numbers without rounding any."""
+    return not any(isinstance(number, int) and abs(number) > 2**53 for number in numbers)
+
+
+def _arrow_type(type_: Type) -> pa.DataType | None:
+    if isinstance(type_, ListOf):
+        item = _arrow_type(type_.item)
+        return None if item is None else pa.list_(item)
+    return type_.arrow if isinstance(type_, Timestamp) else _ARROW.get(type_)
+
+
+def _union(values: Sequence[Any], classes: list[type]) -> pa.Array:
+    codes = [0 if value is None else classes.index(type(value)) for value in values]
+    children = [pa.array([v if type(v) is class_ else None for v in values]) for class_ in classes]
+    return pa.UnionArray.from_sparse(pa.array(codes, pa.int8()), children)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Node):
+        return {"labels": value.labels, "properties": value.properties}
+    if isinstance(value, Relationship):
+        ends = {"source": _plain(value.source), "target": _plain(value.target)}
+        return {"type": value.type, "properties": value.properties, **ends}
+    return value

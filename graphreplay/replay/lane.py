@@ -1,0 +1,113 @@
+"""Lanes: a queue, scratch memory and a mailbox, used by one run at a time and by every shape."""
+
+from __future__ import annotations
+
+import math
+import time
+from functools import cache
+
+from graphreplay.capture.backend import TICKET, Backend, Ports
+from graphreplay.errors import ResourceError
+from graphreplay.replay.protocol import OUTBOX_HEADER
+from graphreplay.storage.memory import Array
+
+FRAME_BYTES = 1 << 20
+"""The room for a program's frame, and again for its state."""
+SMALL_RESULT_BYTES = 1 << 18
+LAST_STAMP = 1 << 31
+"""Stamps have 32 bits, and one run may take up to 2**30."""
+
+_FIRST_PAYLOAD_BYTES = 1 << 16
+
+
+class Lane:
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.memory = backend, backend.memory
+        self.generation = 0
+        """Goes up whenever memory moves, which outdates every frame that was made before."""
+        self.resident: object = None
+        """The owner of the frame that is in the inbox."""
+        self.stamp = 1
+        self.deadline = math.inf
+
+        inbox, outbox = (
+            backend.shared(FRAME_BYTES),
+            backend.shared(OUTBOX_HEADER + SMALL_RESULT_BYTES),
+        )
+        self.inbox, self.outbox = inbox.data, outbox.data
+        self.outbox_address: int = outbox.ctypes.data
+        with self.memory.active():
+            self._frames = self._zeros(2 * FRAME_BYTES)
+            self.scratch, self.stamped = self._zeros(0), self._zeros(0)
+        frame = self.memory.address(self._frames)
+        ports = Ports(frame, frame + FRAME_BYTES, inbox.ctypes.data, self.outbox, self._check_time)
+        self.queue = backend.queue(ports)
+        self.grow_payload(_FIRST_PAYLOAD_BYTES)
+
+    def grow_payload(self, nbytes: int) -> None:
+        source = self.backend.shared(nbytes)
+        with self.memory.active():
+            self._payload = self._zeros(nbytes)
+        self.payload, self.payload_source = source.data, int(source.ctypes.data)
+        self.payload_address = self.memory.address(self._payload)
+        self.generation += 1
+
+    def reserve(self, scratch_bytes: int, stamped_bytes: int) -> None:
+        """Make both regions at least this large, or raise MemoryError.
+
+        Scratch holds anything. The stamped region only ever holds hash slots, so whatever an
+        earlier run left there has an old stamp, and reads as empty.
+        """
+        if scratch_bytes <= len(self.scratch) and stamped_bytes <= len(self.stamped):
+            return
+        generous = max(scratch_bytes, len(self.scratch)), max(stamped_bytes, len(self.stamped))
+        self.release()
+        with self.memory.active():
+            spare = self.memory.spare_bytes()
+            if scratch_bytes + stamped_bytes > spare:
+                raise MemoryError(f"{(scratch_bytes + stamped_bytes) / 2**30:.1f} GiB")
+            if sum(generous) <= spare:
+                scratch_bytes, stamped_bytes = generous
+            self.scratch = self.memory.xp.empty(scratch_bytes, "uint8")
+            self.stamped = self._zeros(stamped_bytes)
+
+    def release(self) -> None:
+        self.generation += 1
+        with self.memory.active():
+            self.scratch, self.stamped = self._zeros(0), self._zeros(0)
+            self.memory.trim()
+
+    def restart_stamps(self) -> None:
+        with self.memory.active():
+            self.stamped[:] = 0
+        self.outbox.cast("Q")[TICKET] = 0
+        self.stamp = 1
+
+    def abandon_run(self) -> None:
+        """Stop a run that was interrupted, and stop trusting the stamps that it may have taken."""
+        self.queue.cancel()
+        self.release()
+        self.restart_stamps()
+
+    def state(self, offset: int, nbytes: int) -> bytes:
+        with self.memory.active():
+            start = FRAME_BYTES + offset
+            return self.memory.get(self._frames[start : start + nbytes]).tobytes()
+
+    def copy_of(self, offset: int, nbytes: int) -> Array:
+        """Part of scratch, in memory of its own on the device."""
+        with self.memory.active():
+            return self.scratch[offset : offset + nbytes].copy()
+
+    def _zeros(self, nbytes: int) -> Array:
+        return self.memory.xp.zeros(nbytes, "uint8")
+
+    def _check_time(self) -> None:
+        if time.perf_counter() > self.deadline:
+            raise ResourceError("the query ran past its timeout and was stopped")
+
+
+@cache
+def idle_lanes(backend: Backend) -> list[Lane]:
+    """A run pops a lane and appends it again, so there are as many as runs have overlapped."""
+    return [Lane(backend)]

@@ -1,0 +1,156 @@
+"""Python values into a lane's inbox, in the forms of `storage/layout.py`."""
+
+from __future__ import annotations
+
+import datetime as dt
+import struct
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from graphreplay.errors import QueryError
+from graphreplay.plan.query import Slot
+from graphreplay.replay import protocol
+from graphreplay.replay.lane import Lane
+from graphreplay.storage import types
+from graphreplay.storage.layout import Tag, words_of
+from graphreplay.storage.types import ListOf, Timestamp, Type
+
+Values = tuple[Any, ...]
+"""One set of parameters: plain values, in the order of a statement's parameter names."""
+
+Write = Callable[[Lane, Any], bool]
+"""Puts the stamp and the arguments in the inbox; returns False if the lane had to grow first."""
+
+EPOCH = dt.datetime(1970, 1, 1)
+_UTC_EPOCH, _MICROSECOND = EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1)
+_CODES: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "q"}
+_TAGS = {str: Tag.STRING, bool: Tag.BOOLEAN, int: Tag.INTEGER, float: Tag.FLOAT}
+_RUN = struct.Struct(protocol.RUN_FORMAT)
+_ONE_WORD, _TWO_WORDS, _FLOAT = struct.Struct("<q8x"), struct.Struct("<qq8x"), struct.Struct("<d8x")
+_NULL_FLAG = struct.pack("<q", 1)
+
+
+class Packer:
+    def __init__(self, slots: Sequence[Slot], names: Sequence[str]) -> None:
+        self._slots = slots
+        self._constants = tuple(slot.constant for slot in slots)
+        self._sources = [
+            len(names) + number if slot.name is None else names.index(slot.name)
+            for number, slot in enumerate(slots)
+        ]
+        """For each slot, its place in the values followed by the constants."""
+
+    @cached_property
+    def numbers_only(self) -> Write | None:
+        """A writer for values that are not null, if all fit in the frame: one call packs them."""
+        used = [n for n, slot in enumerate(self._slots) if slot.type is not types.NULL]
+        if not all(self._slots[n].type in _CODES for n in used):
+            return None
+        cells = (f"{_CODES[s.type]}8x" if s.type in _CODES else "16x" for s in self._slots)
+        pack = struct.Struct(protocol.RUN_FORMAT + "".join(cells)).pack_into
+        pick = itemgetter(-2, -1, *(self._sources[n] for n in used))
+        tail, offset = (*self._constants, 1, 0), protocol.RUN_OFFSET  # one set, and no payload
+
+        def write(lane: Lane, values: Values) -> bool:
+            try:
+                pack(lane.inbox, offset, lane.stamp, *pick(values + tail))
+            except struct.error:
+                return self.write_one(lane, values)  # which says what is wrong
+            return True
+
+        return write
+
+    def write_one(self, lane: Lane, values: Values) -> bool:
+        heap = _Heap(lane.payload_address)
+        row, start = self._encode(values, heap), protocol.PARAMETERS_OFFSET
+        lane.inbox[start : start + len(row)] = row
+        return _send(lane, 1, heap.data)
+
+    def write_many(self, lane: Lane, sets: Sequence[Values]) -> bool:
+        """A batch's payload starts with a row of parameters for each set."""
+        row_size = max(8, sum(8 * words_of(slot.type) + 8 for slot in self._slots))
+        heap = _Heap(lane.payload_address + row_size * len(sets))
+        rows = b"".join([self._encode(values, heap).ljust(row_size, b"\0") for values in sets])
+        return _send(lane, len(sets), rows + heap.data)
+
+    def _encode(self, values: Values, heap: _Heap) -> bytes:
+        values += self._constants
+        items = []
+        for slot, source in zip(self._slots, self._sources, strict=True):
+            value = values[source]
+            try:
+                if slot.as_set and value:
+                    value = _as_set(value, slot.type)
+                items.append(heap.item(value, slot.type))
+            except (struct.error, OverflowError, UnicodeEncodeError) as error:
+                what = f"parameter ${slot.name}" if slot.name else "a literal"
+                text = isinstance(error, UnicodeEncodeError)
+                problem = "text that is not valid Unicode" if text else "a value beyond 64 bits"
+                raise QueryError(f"{what} holds {problem}") from None
+        return b"".join(items)
+
+
+def _send(lane: Lane, sets: int, payload: bytes | bytearray) -> bool:
+    if len(payload) > len(lane.payload):
+        lane.grow_payload(2 * len(payload))
+        return False
+    lane.payload[: len(payload)] = payload
+    _RUN.pack_into(lane.inbox, protocol.RUN_OFFSET, lane.stamp, sets, len(payload) // 8)
+    return True
+
+
+def _as_set(items: list[Any], type_: Type) -> list[Any]:
+    """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
+    assert isinstance(type_, ListOf)
+    known = [item for item in items if item is not None]
+    nulls = [None] if len(known) < len(items) else []
+    if type_.item not in (types.FLOAT, types.NUMBER, types.ANY):
+        return [*sorted(set(known)), *nulls]
+    ranked = {(min(_TAGS[type(x)], Tag.INTEGER), x != x, x if x == x else 0): x for x in known}
+    return [*(ranked[rank] for rank in sorted(ranked)), *nulls]
+
+
+class _Heap:
+    """Strings and lists, gathered for the address at which kernels will find them."""
+
+    def __init__(self, base: int) -> None:
+        self.base, self.data = base, bytearray()
+
+    def place(self, data: bytes) -> int:
+        address = self.base + len(self.data)
+        self.data += data
+        self.data += bytes(-len(data) % 8)
+        return address
+
+    def item(self, value: Any, type_: Type) -> bytes:
+        """The value as an `Item`: its words, and then its null flag."""
+        if value is None:
+            return bytes(8 * words_of(type_)) + _NULL_FLAG
+        if type_ is types.INTEGER or type_ is types.BOOLEAN:
+            return _ONE_WORD.pack(value)
+        if type_ is types.FLOAT:
+            return _FLOAT.pack(value)
+        if isinstance(value, str):  # a tagged string has the same words, as its tag is zero
+            text = value.encode()
+            return _TWO_WORDS.pack(self.place(text), len(text))
+        if isinstance(type_, ListOf):
+            return _TWO_WORDS.pack(self.place(self._items(value, type_.item)), len(value))
+        if type_ is types.DATE:
+            return _ONE_WORD.pack(value.toordinal() - EPOCH.toordinal())
+        if isinstance(type_, Timestamp):
+            micros = (value - (_UTC_EPOCH if type_.zone else EPOCH)) // _MICROSECOND
+            nanos = 1000 * micros + getattr(value, "nanosecond", 0)
+            return _ONE_WORD.pack(nanos if type_.nanoseconds else micros)
+        code = "d" if isinstance(value, float) else "q"
+        return struct.pack(f"<{code}q8x", value, _TAGS[type(value)] << 32)
+
+    def _items(self, values: list[Any], type_: Type) -> bytes:
+        if type_ in _CODES and len(values) > 32 and None not in values:
+            items = np.zeros((len(values), 2), _CODES[type_])
+            items[:, 0] = values
+            return items.tobytes()
+        return b"".join([self.item(value, type_) for value in values])

@@ -1,0 +1,146 @@
+"""Running a planned query. When warm, that is a lookup, a pack, a launch and a poll."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from graphreplay.cache.shapes import SHAPES, Signature
+from graphreplay.capture.backend import Backend
+from graphreplay.codegen.status import Fault, Halt
+from graphreplay.errors import QueryError, ResourceError
+from graphreplay.plan.query import Query
+from graphreplay.replay.lane import LAST_STAMP, SMALL_RESULT_BYTES, Lane, idle_lanes
+from graphreplay.replay.packing import Packer, Values, Write
+from graphreplay.replay.protocol import OUTBOX_HEADER, STATUS
+from graphreplay.replay.result import Origin, Result, Results
+from graphreplay.replay.shape import Instance, Instances, Shape
+from graphreplay.storage.store import Store
+from graphreplay.tuning import Tuning
+
+_read_status = STATUS.unpack_from
+
+
+class Runner:
+    """One query text on one graph, for one choice of parameter types."""
+
+    def __init__(
+        self,
+        query: Query,
+        names: Sequence[str],
+        batched: bool,
+        store: Store,
+        backend: Backend,
+        tuning: Tuning,
+    ) -> None:
+        types = tuple(slot.type for slot in query.slots)
+        self.signature = Signature(backend.name, query.plan, types, batched, tuning)
+        self.packer = Packer(query.slots, names)
+        self._backend, self._lanes = backend, idle_lanes(backend)
+        self._origin = Origin(query.columns, store, backend.name)
+        self._instances: tuple[Instances, Instances] = ({}, {})
+
+    def run(
+        self,
+        write: Write,
+        arguments: Any,
+        timeout: float | None,
+        stepped: bool,
+        planning: float = 0.0,
+        faults: dict[int, Fault] | None = None,
+    ) -> Result:
+        """`planning` is the time spent on this call already. A batch's faults go in `faults`."""
+        started = perf_counter()
+        preparing, launches, hit = 0.0, 0, True
+        try:
+            lane = self._lanes.pop()
+        except IndexError:
+            lane = Lane(self._backend)
+        try:
+            while True:
+                instance = self._instances[stepped].get(lane)
+                if instance is None or instance.generation != lane.generation:
+                    before = perf_counter()
+                    instance, compiled = self._instantiate(lane, stepped)
+                    preparing += perf_counter() - before
+                    hit &= not compiled
+                if lane.resident is not instance.frame:
+                    lane.inbox[: len(instance.frame)] = lane.resident = instance.frame
+                if lane.stamp >= LAST_STAMP:
+                    lane.restart_stamps()
+                if not write(lane, arguments):
+                    continue
+                lane.deadline = math.inf if timeout is None else started + preparing + timeout
+                try:
+                    launches += instance.run(lane.stamp)
+                    halt, fault, stamps, nulls, count, spilt = _read_status(lane.outbox)
+                    lane.stamp += stamps + 1
+                except BaseException:
+                    lane.abandon_run()
+                    instance.shape.start_over(lane)
+                    raise
+                if not halt:
+                    break
+                _recover(instance, lane, halt, fault)
+
+            reader = instance.reader
+            layout = reader.layout
+            size = count * layout.row_size
+            if size + 8 * spilt <= SMALL_RESULT_BYTES:
+                end = OUTBOX_HEADER + size
+                rows = lane.outbox[OUTBOX_HEADER:end].tobytes()
+                spill = lane.outbox[end : end + 8 * spilt].tobytes() if spilt else b""
+            else:
+                rows = lane.copy_of(instance.places[layout.rows].rows, size)
+                spill = lane.copy_of(instance.places[layout.spill].rows, 8 * spilt)
+            if fault and faults is not None:
+                faults.update(_faults(instance, lane, len(arguments)))
+        finally:
+            self._lanes.append(lane)
+
+        shape = instance.shape
+        shape.hits += hit
+        shape.last_used = ended = perf_counter()
+        trace = hit, launches, planning + preparing, planning + ended - started
+        return Result(self._origin, reader, count, rows, spill, nulls, trace)
+
+    def run_batch(
+        self, sets: Sequence[Values], timeout: float | None, stepped: bool, planning: float
+    ) -> Results:
+        faults: dict[int, Fault] = {}
+        whole = self.run(self.packer.write_many, sets, timeout, stepped, planning, faults)
+        return Results(len(sets), whole, faults)
+
+    def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
+        shape, store = SHAPES.get(self.signature, Shape), self._origin.store
+        self._instances = shape.instances(store)
+        instance = self._instances[stepped].get(lane)  # another text may have the same shape
+        if instance is not None and instance.generation == lane.generation:
+            return instance, False
+        return shape.instantiate(store, lane, stepped)
+
+
+def _recover(instance: Instance, lane: Lane, halt: int, fault: int) -> None:
+    """Prepare another try at a run that halted, or raise why there is no use in one."""
+    # An overflow comes first, because rows that it cut short can cause faults of their own.
+    if halt & (Halt.OVERFLOWED | Halt.CROWDED):
+        instance.shape.learn(instance, lane, halt)
+        lane.queue.ports.check()
+    elif halt & Halt.FAULTED:
+        raise QueryError(Fault(fault).message)
+    else:
+        raise ResourceError("the query reached the bound on one of its loops and was stopped")
+
+
+def _faults(instance: Instance, lane: Lane, sets: int) -> dict[int, Fault]:
+    number = instance.program.result.scopes
+    assert number is not None
+    size = instance.program.buffers[number].row_size
+    with lane.memory.active():
+        scopes = lane.memory.get(lane.copy_of(instance.places[number].rows, sets * size))
+    codes = scopes.view(np.uint32)[:: size // 4]
+    return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

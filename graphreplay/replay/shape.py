@@ -1,0 +1,156 @@
+"""A shape: one compiled plan, and the instances that tie it to a lane and to a graph's data."""
+
+from __future__ import annotations
+
+import struct
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from graphreplay.cache.shapes import SHAPES, Entry, Signature
+from graphreplay.capture.backend import Executable, Library
+from graphreplay.codegen.builder import CONTROL
+from graphreplay.codegen.generate import generate
+from graphreplay.codegen.program import Program
+from graphreplay.codegen.status import Halt
+from graphreplay.errors import ResourceError
+from graphreplay.replay import protocol
+from graphreplay.replay.lane import FRAME_BYTES, SMALL_RESULT_BYTES, Lane
+from graphreplay.replay.reading import Reader
+from graphreplay.replay.sizes import Place, Sizes
+from graphreplay.storage.store import Store
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Instance:
+    """All that a warm run needs. It is good while its lane's generation is the same."""
+
+    shape: Shape
+    program: Program
+    reader: Reader
+    run: Callable[[int], int]
+    frame: bytes
+    generation: int
+    sizes: Sizes
+    places: tuple[Place, ...]
+
+
+Instances = dict[Lane, Instance]
+
+
+@dataclass(frozen=True, eq=False)
+class _Form:
+    """The straight or the chunked form of a shape. A captured graph serves only one lane."""
+
+    library: Library
+    reader: Reader
+    executables: dict[tuple[Lane, bool], Executable]
+
+
+class Shape(Entry):
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        self.sizes = Sizes(signature.tuning)
+        self.last_used = time.perf_counter()
+        self.forms: dict[bool, _Form] = {}
+        self._instances: WeakKeyDictionary[Store, tuple[Instances, Instances]] = WeakKeyDictionary()
+        self._lock = threading.RLock()
+
+    def instances(self, store: Store) -> tuple[Instances, Instances]:
+        """Those for replays and those for stepped runs. They are emptied when they go stale."""
+        return self._instances.setdefault(store, ({}, {}))
+
+    def close(self) -> None:
+        self._forget_instances()
+        self.forms = {}
+
+    def _forget_instances(self) -> None:
+        for reference in self._instances.keyrefs():
+            if store := reference():
+                for instances in self.instances(store):
+                    instances.clear()
+
+    def instantiate(self, store: Store, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
+        """Make a lane ready to run this shape. Also says whether anything had to be compiled."""
+        with self._lock:
+            sizes = self.sizes
+            compiled = (form := self.forms.get(sizes.chunked)) is None
+            form = form or self._compile(lane, sizes.chunked)
+            if (lane, stepped) not in form.executables:
+                build = lane.queue.stepped if stepped else lane.queue.capture
+                form.executables[lane, stepped] = build(form.library)
+                self.nbytes += form.executables[lane, stepped].nbytes
+        if compiled:
+            self.last_used = time.perf_counter()
+            SHAPES.note_miss(self)
+
+        program, executable = form.library.program, form.executables[lane, stepped]
+        stored = [word for d in program.descriptors for record in d.fill(store) for word in record]
+        places = self._reserve(lane, sizes, program, store.node_count)
+        fixed = [
+            *(lane.outbox_address, SMALL_RESULT_BYTES // 8),
+            *(lane.payload_source, lane.payload_address),
+            *(self.signature.tuning.shuffle, stepped, lane.queue.interpreter),
+        ]
+        rest = [*executable.conditions, *_buffer_words(lane, places), *stored]
+        gap = protocol.PARAMETERS_OFFSET - protocol.RUN_OFFSET + program.parameters_size
+        frame = struct.pack(f"<{protocol.LANE_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
+        instance = Instance(
+            self, program, form.reader, executable.run, frame, lane.generation, sizes, places
+        )
+        self.instances(store)[stepped][lane] = instance
+        return instance, compiled
+
+    def _compile(self, lane: Lane, chunked: bool) -> _Form:
+        signature = self.signature
+        program = generate(signature.plan, signature.parameter_types, signature.batched, chunked)
+        if max(program.frame_size, program.state_size) > FRAME_BYTES:
+            raise ResourceError("the query has too many literals, parameters and properties")
+        library = lane.backend.load(program)
+        self.nbytes += library.nbytes
+        return self.forms.setdefault(chunked, _Form(library, Reader(program.result), {}))
+
+    def _reserve(self, lane: Lane, sizes: Sizes, program: Program, nodes: int) -> tuple[Place, ...]:
+        arrangement = sizes.arrange(program.buffers, nodes)
+        try:
+            lane.reserve(arrangement.scratch_bytes, arrangement.stamped_bytes)
+        except MemoryError:
+            self.start_over(lane)
+            total = (arrangement.scratch_bytes + arrangement.stamped_bytes) / 2**30
+            raise ResourceError(
+                f"the query needs {total:.1f} GiB, which is more than {lane.backend.name} can "
+                f"spare, mostly for {sizes.largest(program.buffers).purpose}"
+            ) from None
+        return arrangement.places
+
+    def learn(self, instance: Instance, lane: Lane, halt: int) -> None:
+        """Change the sizes after a run that they were too small for."""
+        buffers = instance.program.buffers
+        needed = struct.unpack(f"<{len(buffers)}Q", lane.state(CONTROL.size, 8 * len(buffers)))
+        try:
+            if halt & Halt.CROWDED:
+                self.sizes = instance.sizes.after_crowding()
+            else:
+                self.sizes = instance.sizes.after_overflow(buffers, needed)
+        except ResourceError:
+            self.start_over(lane)
+            raise
+        self._forget_instances()
+
+    def start_over(self, lane: Lane) -> None:
+        """Forget what a query that failed has taught, so that smaller ones do not pay for it."""
+        self.sizes = Sizes(self.signature.tuning)
+        self._forget_instances()
+        lane.release()
+
+
+def _buffer_words(lane: Lane, places: tuple[Place, ...]) -> list[int]:
+    scratch, stamped = lane.memory.address(lane.scratch), lane.memory.address(lane.stamped)
+    needed = lane.queue.ports.state + CONTROL.size
+    words = []
+    for number, place in enumerate(places):
+        index = (stamped if place.stamped else scratch) + place.index
+        words += [scratch + place.rows, index, place.capacity, place.stride, needed + 8 * number]
+    return words

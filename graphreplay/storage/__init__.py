@@ -1,0 +1,1 @@
+"""Tables become columns, key indexes, adjacency in both directions, and statistics."""

@@ -1,0 +1,104 @@
+"""What kernels are told about stored data; `graph.h` declares the same records in C++.
+
+A descriptor names data by schema alone, so one compiled program serves every graph with that
+schema. `fill` gives the words that describe it in one particular store.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.types import Entity, Kind, Type
+
+Records = list[tuple[int, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """A `Column` for each table from the first to the last that `entity` can be in."""
+
+    entity: Entity
+    name: str
+    type: Type
+    record_words = 2
+
+    def __len__(self) -> int:
+        return self.entity.tables[-1] - self.entity.tables[0] + 1
+
+    def fill(self, store: Store) -> Records:
+        kind, numbers = self.entity.kind, self.entity.tables
+        records: Records = [(0, 0)] * len(self)
+        for number in numbers:
+            if self.name in store.tables(kind)[number].types:
+                column = store.column(kind, number, self.name, self.type)
+                records[number - numbers[0]] = column.values, column.valid
+        return records
+
+
+@dataclass(frozen=True, slots=True)
+class Legs:
+    """A `Leg` for each of `legs`."""
+
+    legs: tuple[Leg, ...]
+    record_words = 6
+
+    def __len__(self) -> int:
+        return len(self.legs)
+
+    def fill(self, store: Store) -> Records:
+        address = store.memory.address
+        records: Records = []
+        for leg in self.legs:
+            adjacency = store.adjacency(leg.edge_table, leg.forward)
+            records.append(
+                (
+                    address(store.side(leg).offsets),
+                    address(adjacency.far_rows),
+                    address(adjacency.far_tables) if len(leg.far_tables) > 1 else 0,
+                    address(adjacency.edge_rows),
+                    leg.near_table | leg.far_tables[0] << 32,
+                    leg.edge_table | leg.skip_loops << 32,
+                )
+            )
+        return records
+
+
+@dataclass(frozen=True, slots=True)
+class Indexes:
+    """An `Index` on the keys of each of the node `tables`."""
+
+    tables: tuple[int, ...]
+    record_words = 4
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def fill(self, store: Store) -> Records:
+        address = store.memory.address
+        records: Records = []
+        for number in self.tables:
+            table = store.nodes[number]
+            keys = store.column(Kind.NODE, number, table.key, table.key_type).values
+            index = table.index
+            records.append(
+                (address(index.starts), address(index.rows), keys, index.mask | number << 32)
+            )
+        return records
+
+
+@dataclass(frozen=True, slots=True)
+class Extents:
+    """An `Extent` for each of the node `tables`."""
+
+    tables: tuple[int, ...]
+    record_words = 2
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def fill(self, store: Store) -> Records:
+        return [(n | store.nodes[n].size << 32, int(store.bases[n])) for n in self.tables]
+
+
+Descriptor = Columns | Legs | Indexes | Extents

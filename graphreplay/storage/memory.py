@@ -1,0 +1,74 @@
+"""Where arrays live: in NumPy for the CPU, in CuPy for a GPU."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = Any
+"""A NumPy or a CuPy array, according to the Memory that made it."""
+
+
+class Memory:
+    """The host's memory. Code written against `xp` runs on either kind."""
+
+    xp: Any = np
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Direct `xp` at this memory. Work begun in the block has finished when it ends."""
+        yield
+
+    def put(self, array: NDArray[Any]) -> Array:
+        return np.ascontiguousarray(array)
+
+    def get(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def address(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
+    def trim(self) -> None:
+        """Give back what freed arrays left in a pool."""
+
+    def spare_bytes(self) -> int:
+        """The most that scratch memory may take."""
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+
+
+class CudaMemory(Memory):
+    """The memory of one GPU."""
+
+    def __init__(self, index: int) -> None:
+        import cupy
+
+        self.xp = cupy
+        self._index = index
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with self.xp.cuda.Device(self._index):
+            yield
+            # Lanes launch on streams of their own, which wait for no other.
+            self.xp.cuda.get_current_stream().synchronize()
+
+    def put(self, array: NDArray[Any]) -> Array:
+        return self.xp.asarray(np.ascontiguousarray(array))
+
+    def get(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.get())
+
+    def address(self, array: Array) -> int:
+        return int(array.data.ptr)
+
+    def trim(self) -> None:
+        self.xp.get_default_memory_pool().free_all_blocks()
+
+    def spare_bytes(self) -> int:
+        free, _ = self.xp.cuda.runtime.memGetInfo()
+        return int(free + self.xp.get_default_memory_pool().free_bytes()) * 4 // 5

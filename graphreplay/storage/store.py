@@ -1,0 +1,175 @@
+"""A loaded graph: its tables, its schema and statistics, and its columns on the device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphreplay.errors import DataError
+from graphreplay.storage import layout, types
+from graphreplay.storage.adjacency import Adjacency, Side
+from graphreplay.storage.keys import KeyIndex
+from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.types import Carried, Entity, Kind, Type
+
+_SAMPLE_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    title: str
+    size: int
+    properties: pa.Table
+
+    @cached_property
+    def types(self) -> dict[str, Type | None]:
+        """The type of each property, or None where kernels have none for it."""
+        return {field.name: types.from_arrow(field.type) for field in self.properties.schema}
+
+    def match_rate(self, name: str) -> float:
+        """Estimate the share of rows in which a property equals some one value."""
+        if name not in self.types or not self.size:
+            return 0.0
+        sample = self.properties[name].slice(0, _SAMPLE_ROWS)
+        try:
+            distinct = len(pc.unique(sample))
+        except pa.ArrowNotImplementedError:
+            return 1.0
+        return 1 / (self.size if distinct == len(sample) else distinct)
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTable(Table):
+    labels: tuple[str, ...]
+    key: str
+    keys: pa.Array
+    index: KeyIndex
+
+    @property
+    def key_type(self) -> Type:
+        return types.INTEGER if pa.types.is_integer(self.keys.type) else types.STRING
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeTable(Table):
+    type: str
+    sources: NDArray[np.int32]
+    targets: NDArray[np.int32]
+    forward: Adjacency
+    backward: Adjacency
+
+
+@dataclass(frozen=True, slots=True)
+class Leg:
+    """The relationships of one edge table, followed one way from the nodes of one table."""
+
+    edge_table: int
+    forward: bool
+    near_table: int
+    far_tables: tuple[int, ...]
+    skip_loops: bool
+    """An undirected pattern meets a self-loop on two legs, and one of them must pass it over."""
+
+
+@dataclass(eq=False)
+class DeviceColumn:
+    """The addresses of a column's values and validity bits, and the arrays behind them."""
+
+    values: int = 0
+    valid: int = 0
+    arrays: list[Array] = field(default_factory=list)
+
+
+class Store:
+    """Immutable, apart from columns moving to the device on first use."""
+
+    def __init__(
+        self,
+        nodes: list[NodeTable],
+        edges: list[EdgeTable],
+        bases: NDArray[np.int64],
+        memory: Memory,
+    ) -> None:
+        self.nodes, self.edges, self.memory = nodes, edges, memory
+        self.bases = bases
+        """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
+        self._columns: dict[tuple[Kind, int, str, Type], DeviceColumn] = {}
+
+    @property
+    def node_count(self) -> int:
+        return int(self.bases[-1])
+
+    def tables(self, kind: Kind) -> Sequence[Table]:
+        return self.nodes if kind is Kind.NODE else self.edges
+
+    def names(self, kind: Kind) -> list[tuple[str, ...]]:
+        """For each table, the labels of its nodes or the type of its relationships."""
+        if kind is Kind.NODE:
+            return [table.labels for table in self.nodes]
+        return [(table.type,) for table in self.edges]
+
+    def property_type(self, entity: Entity, name: str) -> Type:
+        tables = self.tables(entity.kind)
+        found = (tables[number].types.get(name, types.NULL) for number in entity.tables)
+        return types.unify(found) or Carried(entity.kind, name)
+
+    def is_key(self, entity: Entity, name: str) -> bool:
+        """Whether `name` is the key in each of the entity's tables, and so never null."""
+        return entity.kind is Kind.NODE and all(
+            self.nodes[number].key == name and name in self.nodes[number].types
+            for number in entity.tables
+        )
+
+    def legs(self, edge_tables: Iterable[int], forward: bool, backward: bool) -> list[Leg]:
+        return [
+            Leg(number, way, near, side.far_tables, skip_loops=forward and not way)
+            for number in edge_tables
+            for way, wanted in ((True, forward), (False, backward))
+            if wanted
+            for near, side in self.adjacency(number, way).sides.items()
+        ]
+
+    def adjacency(self, edge_table: int, forward: bool) -> Adjacency:
+        return self.edges[edge_table].forward if forward else self.edges[edge_table].backward
+
+    def side(self, leg: Leg) -> Side:
+        return self.adjacency(leg.edge_table, leg.forward).sides[leg.near_table]
+
+    def column(self, kind: Kind, number: int, name: str, type_: Type) -> DeviceColumn:
+        """A property of one table as `type_`. It stays on the device as long as the store lives."""
+        key = kind, number, name, type_
+        if key not in self._columns:
+            self._columns.setdefault(key, self._upload(*key))
+        return self._columns[key]
+
+    def _upload(self, kind: Kind, number: int, name: str, type_: Type) -> DeviceColumn:
+        table, column = self.tables(kind)[number], DeviceColumn()
+
+        def place(array: NDArray[Any]) -> int:
+            column.arrays.append(self.memory.put(array))
+            return self.memory.address(column.arrays[-1])
+
+        if isinstance(table, NodeTable) and name == table.key:
+            array = table.keys
+        else:
+            array = layout.whole(table.properties[name])
+        with self.memory.active():
+            if isinstance(type_, Carried):
+                values = np.arange(table.size, dtype=np.int64) | number << 32
+            else:
+                try:
+                    values = layout.lay_out(array, type_, place)
+                except pa.ArrowInvalid as error:
+                    problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
+                    raise DataError(problem) from error
+            column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
+            if not (present := layout.present(array)).all():
+                column.valid = place(np.packbits(present, bitorder="little"))
+        return column

@@ -1,0 +1,44 @@
+"""Sizes and switches that never change an answer. Private: tests vary them to prove that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Tuning:
+    """A graph keeps the tuning under which it was built."""
+
+    first_rows: int = 1 << 16
+    """The capacity at which every buffer starts. A power of two."""
+
+    chunk_rows: int = 1 << 21
+    """The capacity past which a pipeline runs in chunks instead of growing. A power of two."""
+
+    shuffle: int = 0
+    """If not zero, the seed of the order in which CPU kernels visit their items."""
+
+    stepped: bool = False
+    """Launch kernels one by one whatever the query asks, as sanitizers need."""
+
+
+_DEFAULT = Tuning()
+_current = ContextVar("tuning", default=_DEFAULT)
+
+
+def current_tuning() -> Tuning:
+    return _current.get()
+
+
+@contextmanager
+def tuned(**changes: Any) -> Iterator[None]:
+    """Change the tuning of the graphs that are built inside the block."""
+    token = _current.set(replace(_current.get(), **changes))
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,66 @@
+"""Every test that takes `device` runs on each backend that this machine has."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+
+import graphreplay as gr
+from graphreplay.tuning import tuned
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def _devices():
+    with contextlib.suppress(gr.ResourceError):
+        gr.Graph(device="cuda")
+        return ["cpu", "cuda"]
+    return ["cpu"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device", choices=["cpu", "cuda"], help="test this backend alone, and fail without it"
+    )
+    parser.addoption(
+        "--stepped",
+        action="store_true",
+        help="launch kernels one by one, with exact allocations, as compute-sanitizer needs",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "captured: is about captured graphs, so not for --stepped")
+    chosen = config.getoption("--device")
+    config.devices = [chosen] if chosen else _devices()
+    if config.getoption("--stepped") and "cuda" in config.devices:
+        import cupy
+
+        cupy.cuda.set_allocator(None)  # a pool would hide reads past the end of an array
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize("device", metafunc.config.devices, scope="session")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and "cuda" not in item.config.devices:
+        pytest.skip("there is no GPU")
+    if item.get_closest_marker("captured") and item.config.getoption("--stepped"):
+        pytest.skip("nothing is captured with --stepped")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _mode(pytestconfig):
+    with tuned(stepped=pytestconfig.getoption("--stepped")):
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of third-party data and runners, which lies beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip(f"the folder {SHARED} is not there")
+    return SHARED
