@@ -71,7 +71,7 @@ class CudaBackend(Backend):
         ctypes.memset(address, 0, nbytes)
         owner = (ctypes.c_uint8 * nbytes).from_address(address)
         weakref.finalize(owner, driver.cuMemFreeHost, address).atexit = False
-        return np.frombuffer(owner, np.uint8)
+        return np.frombuffer(memoryview(owner), np.uint8)
 
     def queue(self, ports: Ports) -> Queue:
         return _CudaQueue(self, ports)

@@ -7,8 +7,10 @@ from cuda.bindings import nvrtc
 from graphreplay.cache import kernels
 from graphreplay.errors import ResourceError
 
-# Fused multiply-add would round differently from Python and the CPU.
-_OPTIONS = ("--std=c++17", "--fmad=false", "--disable-warnings")
+_OPTIONS = (
+    *("--std=c++17", "--device-as-default-execution-space", "--disable-warnings"),
+    "--fmad=false",  # fused multiply-add would round differently from Python and the CPU
+)
 
 
 def version() -> tuple[int, int]:

@@ -82,7 +82,7 @@ def _output(stream: Stream, op: ops.Output) -> ResultLayout:
 
     if op.ordinal and placed:
         slot = stream.values[op.ordinal].code
-        stream.emit("reserve_one(&s.control.status.rows);")
+        stream.emit("reserve(&s.control.status.rows, 1);")
         row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
     else:
         row = f"append(run, {rows}, s.control.status.rows)"

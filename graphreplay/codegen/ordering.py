@@ -18,7 +18,7 @@ def slice_(stream: Stream, op: ops.Slice, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
     skip, end = _bounds(stream, op)
     taken = f"scope.{builder.scope.add(builder.name('taken'), U64)}"
-    take = f"fetch_add(&{taken}, 1)" if builder.batched else f"reserve_one(&{taken})"
+    take = f"fetch_add(&{taken}, 1)" if builder.batched else f"reserve(&{taken}, 1)"
     rank = stream.define("rank", U64, take)
     if op.limit:
         # Once every scope has its rows, the kernels that lead here can stop.

@@ -37,8 +37,12 @@ def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
     steps: list[Node] = []
     for stage, following in zip(stages, [*stages[1:], None], strict=True):
         # The last block to finish decides on the next turn, which saves a kernel for each.
-        if looping := stage if stage in loops else following if following in loops else None:
-            turn = decide(loops[looping], _advance(looping, "NONE"))
+        turn = None
+        if stage in loops:
+            turn = f"if (!({_advance(stage, 'NONE')})) {decide(loops[stage], 'false')}"
+        elif following in loops:
+            turn = decide(loops[following], _advance(following, "NONE"))
+        if turn:
             stage.after.append(f"when_all_done(run, [&] {{ {turn} }});")
         kernel = _kernel(builder, stage, windowed=stage in loops)
         steps.append(While(loops[stage], Sequence((kernel,))) if stage in loops else kernel)

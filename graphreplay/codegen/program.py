@@ -27,7 +27,7 @@ class Sequence:
 
 @dataclass(frozen=True, slots=True)
 class While:
-    """The kernel before it and the last kernel of its body each decide `condition`."""
+    """The kernel before it decides `condition`, and the last kernel of its body may change it."""
 
     condition: int
     body: Sequence

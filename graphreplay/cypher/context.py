@@ -36,13 +36,16 @@ class Context:
 
     def as_columns(self, exprs: Iterable[tuple[Expr, str]]) -> list[Var]:
         """A column for each expression and name, projected unless it is a column already."""
-        columns, computed = [], []
+        columns: list[Var] = []
+        computed: dict[Var, Expr] = {}
         for expr, name in exprs:
-            if not isinstance(expr, Var):
-                computed.append((expr, expr := self.new_var(expr.type, expr.nullable, name)))
-            columns.append(expr)
+            if isinstance(expr, Var):
+                columns.append(expr)
+            else:
+                columns.append(self.new_var(expr.type, expr.nullable, name))
+                computed[columns[-1]] = expr
         if computed:
-            self.plan = ops.Project(self.plan, *map(tuple, zip(*computed, strict=True)))
+            self.plan = ops.Project(self.plan, tuple(computed.values()), tuple(computed))
         return columns
 
     def parameter(self, name: str) -> Expr:

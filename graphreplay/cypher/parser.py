@@ -49,9 +49,9 @@ def parse(text: str) -> syntax.Statement:
         for token in tokens.typed(raw, _Expected(parser)):
             parser.feed_token(token)
             previous = token
-        return build_statement(parser.feed_eof(previous), text)  # type: ignore[no-untyped-call]
+        return build_statement(parser.feed_eof(previous), text)
     except UnexpectedToken as error:
-        accepted: set[str] = parser.accepts()  # type: ignore[no-untyped-call]
+        accepted: set[str] = parser.accepts()
         raise _syntax_error(text, error.token, previous, accepted) from None
 
 
@@ -62,7 +62,7 @@ class _Expected:
     parser: InteractiveParser
 
     def __contains__(self, terminal: object) -> bool:
-        return terminal in self.parser.choices()  # type: ignore[no-untyped-call]
+        return bool(terminal in self.parser.choices())
 
 
 def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) -> QueryError:

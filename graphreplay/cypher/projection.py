@@ -89,7 +89,8 @@ def _aggregate(context: Context, items: Items) -> dict[str, Var]:
     key_items = {name: item for name, item in items.items() if not _aggregates(item)}
     keys = _project(before, key_items)
 
-    reductions, results = [], {}
+    reductions = []
+    results: Computed = {}
     for call in _aggregates(tuple(items.values())):
         functions.check_call(call)
         argument = None if call.star else before.bind(call.arguments[0])
@@ -102,7 +103,7 @@ def _aggregate(context: Context, items: Items) -> dict[str, Var]:
 
     computed: Computed = {key_items[n]: keys[n] for n in keys if _is_reference(key_items[n])}
     reason = "Beside an aggregate, use only variables and properties that are items themselves."
-    after = Binder(context, {}, {**computed, **results}, dict.fromkeys(context.scope, reason))
+    after = Binder(context, {}, computed | results, dict.fromkeys(context.scope, reason))
     rest = _project(after, {name: item for name, item in items.items() if name not in keys})
     return {name: keys[name] if name in keys else rest[name] for name in items}
 

@@ -66,7 +66,7 @@ def lay_out(array: pa.Array, type_: Type, place: Place) -> NDArray[np.int64]:
         return words
     if pa.types.is_dictionary(array.type):
         codes = array.indices.fill_null(0).to_numpy()
-        return np.take(lay_out(array.dictionary, type_, place), codes, axis=0)
+        return np.asarray(lay_out(array.dictionary, type_, place)[codes])
     if type_ in (types.NUMBER, types.ANY):
         own = types.from_arrow(array.type)
         assert isinstance(own, types.Simple)

@@ -17,7 +17,7 @@ template <class Row> FN bool has_room(Run run, const Buffer<Row>& buffer, u64 si
 }
 
 template <class Row> FN Row* append(Run run, const Buffer<Row>& buffer, u64& count) {
-  const u64 slot = reserve_one(&count);
+  const u64 slot = reserve(&count, 1);
   return has_room(run, buffer, slot + 1) ? buffer.rows + slot : nullptr;
 }
 
@@ -43,7 +43,7 @@ FN Window everything(u64 total) { return {0, total & UNIT_MASK, 0, (u32)(total >
 template <class Row>
 FN Row* push(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u32 end) {
   if (begin == end) return nullptr;
-  const u64 before = reserve(&cursor.total, 1ull << UNIT_BITS | (end - begin));
+  const u64 before = reserve(&cursor.total, 1ull << UNIT_BITS, end - begin);
   const u64 slot = before >> UNIT_BITS, first = before & UNIT_MASK;
   if (first + (end - begin) > UNIT_MASK) set_bits(&run.control.status.halt, CROWDED);
   if (!has_room(run, frontier, slot + 1)) return nullptr;
@@ -64,12 +64,13 @@ FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Enoug
 // was being taken make up the next level, so a frontier that feeds itself is a breadth-first queue.
 FN bool advance(Run run, Cursor& cursor, u64 stride) {
   const Window all = everything(load(&cursor.total));
+  const bool halted = load(&run.control.status.halt);
   const u64 done = cursor.window.end;
   Window level = cursor.level;
   if (done == level.end) cursor.level = level = {done, all.end, level.high, all.high};
   cursor.window = {done, done + least(level.end - done, stride), level.low, level.high};
   count_turn(run);
-  return level.end > done && !load(&run.control.status.halt);
+  return level.end > done && !halted;
 }
 
 // Hash tables have two slots for each row of capacity. A slot holds a stamp above a row number,
@@ -116,7 +117,7 @@ struct Heap {
   u64& used;
 
   template <class T> FN T* allocate(u64 count) const {
-    const u64 size = (count * sizeof(T) + 7) / 8, first = reserve(&used, size);
+    const u64 size = (count * sizeof(T) + 7) / 8, first = reserve(&used, 0, size);
     return has_room(run, words, first + size) ? (T*)(words.rows + first) : nullptr;
   }
 };

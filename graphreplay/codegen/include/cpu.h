@@ -46,8 +46,7 @@ FN void raise_to(u64* at, u64 value) {
   update(at, [&](u64 old) { return old < value ? value : old; });
 }
 
-FN u64 reserve(u64* counter, u64 amount) { return fetch_add(counter, amount); }
-FN u64 reserve_one(u64* counter) { return fetch_add(counter, 1); }
+FN u64 reserve(u64* at, u64 fixed, u32 amount = 0) { return fetch_add(at, fixed + amount); }
 
 template <class Total> FN void commit_together(Total* target, Total own) {
   if (target) own.commit(target);

@@ -52,24 +52,20 @@ template <class T> FN T swap_if(T* at, T expected, T value) {
   return atomicCAS(at, expected, value);
 }
 
-// `fetch_add` with one atomic for each warp. All threads of the kernel must name one counter.
-FN u64 reserve(u64* counter, u64 amount) {
+// Adds `fixed + amount` to a counter and returns what it held, with one atomic for each warp.
+// All threads of the kernel must name the same counter and the same `fixed`.
+FN u64 reserve(u64* counter, u64 fixed, u32 amount = 0) {
   const u32 mask = __activemask(), lane = threadIdx.x % WARP, leader = __ffs(mask) - 1;
-  u64 before = 0, total = 0, base = 0;
-  ROLLED for (u32 rest = mask; rest; rest &= rest - 1) {
-    const u32 other = __ffs(rest) - 1;
-    if (other == lane) before = total;
-    total += __shfl_sync(mask, amount, other);
+  const u32 earlier = (1u << lane) - 1;
+  u64 before = fixed * __popc(mask & earlier), total = fixed * __popc(mask), base = 0;
+  // Summing bit by bit takes few steps, as amounts are mostly small, and allows idle lanes.
+  ROLLED for (u32 bit = 0; __any_sync(mask, amount); amount >>= 1, ++bit) {
+    const u32 set = __ballot_sync(mask, amount & 1);
+    before += (u64)__popc(set & earlier) << bit;
+    total += (u64)__popc(set) << bit;
   }
   if (lane == leader) base = atomicAdd(counter, total);
   return __shfl_sync(mask, base, leader) + before;
-}
-
-FN u64 reserve_one(u64* counter) {
-  const u32 mask = __activemask(), lane = threadIdx.x % WARP, leader = __ffs(mask) - 1;
-  u64 base = 0;
-  if (lane == leader) base = atomicAdd(counter, (u64)__popc(mask));
-  return __shfl_sync(mask, base, leader) + __popc(mask & ((1u << lane) - 1));
 }
 
 // Commits each thread's partial aggregate, with one commit for a warp that shares its target.
@@ -115,11 +111,12 @@ FN void decide(Run run, u64 handle, bool value) {
 template <class F> FN void when_all_done(Run run, F f) {
   __syncthreads();
   if (threadIdx.x) return;
-  __threadfence();
   if (gridDim.x > 1) {
-    if (atomicAdd(&run.control.arrived, 1ull) != gridDim.x - 1) return;
+    u64 others;  // Cheaper than an atomic between two of CUDA's fences, which order more.
+    asm volatile("atom.acq_rel.gpu.add.u64 %0, [%1], 1;"
+                 : "=l"(others) : "l"(&run.control.arrived) : "memory");
+    if (others != gridDim.x - 1) return;
     run.control.arrived = 0;
-    __threadfence();
   }
   f();
 }
