@@ -1,0 +1,1 @@
+"""Benchmarks: generated graphs, workloads on them, and timings whose answers are all checked."""

@@ -1,0 +1,102 @@
+"""A report as tables for the terminal. A missed target prints as plainly as a met one."""
+
+from __future__ import annotations
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from graphreplay.bench.report import Report
+
+
+def show(report: Report, console: Console) -> None:
+    console.print(f"graphreplay {report.version} on {report.device}: {report.hardware}")
+    if report.quick:
+        console.print("Quick run: the graphs are small, so no targets apply.")
+    for section in (_graphs, _warm, _peers, _cold):
+        section(report, console)
+    for name in report.skipped:
+        console.print(f"\nSkipped {name}: it cannot be imported. Install graphreplay\\[bench].")
+    console.print("\nEvery timed answer matched the NumPy reference.")
+
+
+def duration(microseconds: float) -> str:
+    """About three significant digits, in the unit that suits."""
+    for unit, size in (("µs", 1), ("ms", 1e3), ("s", 1e6)):
+        value = microseconds / size
+        if value < 999.5 or unit == "s":
+            break
+    return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
+
+
+def _graphs(report: Report, console: Console) -> None:
+    table = _table("Graph", "Nodes", "Edges", "Load")
+    for graph in report.graphs:
+        load = duration(graph.load_seconds * 1e6)
+        table.add_row(graph.name, f"{graph.nodes:,}", f"{graph.edges:,}", load)
+    console.print("", table)
+
+
+def _warm(report: Report, console: Console) -> None:
+    if not report.warm:
+        return
+    targets = ["Target"] if any(row.target_us for row in report.warm) else []
+    table = _table("Warm median", "Answer", "Calls", "Replay", "Stepped", *targets)
+    for row in report.warm:
+        times = duration(row.replay.median_us), duration(row.stepped.median_us)
+        verdict = [_within(row.replay.median_us, row.target_us)] if targets else []
+        sizes = f"{row.median_answer_size:,}", f"{row.replay.calls:,}"
+        table.add_row(row.name, *sizes, *times, *verdict)
+    console.print("", table)
+    console.print("Answer is the median number of nodes listed or counted for one start node.")
+    for row in report.warm:
+        if row.batch:
+            each = duration(row.replay.median_us / row.batch)
+            console.print(f"{row.name} answers {row.batch:,} queries a call: {each} each.")
+
+
+def _peers(report: Report, console: Console) -> None:
+    pairs = [(row, peer) for row in report.warm for peer in row.peers]
+    if not pairs:
+        return
+    table = _table("Against peers", "Peer", "Its best", "Replay", "Speed-up", "Target")
+    for row, peer in pairs:
+        theirs, ours, target = peer.timing.median_us, row.replay.median_us, peer.target_speedup
+        verdict = _verdict(f"{target:g}x", theirs / ours >= target) if target else "-"
+        times = duration(theirs), duration(ours)
+        table.add_row(row.name, peer.peer, *times, f"{theirs / ours:.2f}x", verdict)
+    console.print("", table)
+    for row, peer in pairs:
+        how = f"{row.name}: {peer.peer} {peer.version} was best with {peer.settings}"
+        console.print(f"{how}\n  {peer.query}", markup=False, soft_wrap=True)
+
+
+def _cold(report: Report, console: Console) -> None:
+    if not report.cold:
+        return
+    table = _table("First run", "New shape", "Target", "From disk", "Target")
+    for row in report.cold:
+        table.add_row(
+            row.name,
+            duration(row.compiled_us),
+            _within(row.compiled_us, row.compiled_target_us),
+            duration(row.from_disk_us),
+            _within(row.from_disk_us, row.from_disk_target_us),
+        )
+    console.print("", table)
+
+
+def _table(first: str, *others: str) -> Table:
+    columns = [Column(header, justify="right", overflow="fold") for header in others]
+    names = Column(first, overflow="fold")
+    return Table(
+        names, *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+
+
+def _within(microseconds: float, target: float | None) -> str:
+    return _verdict(duration(target), microseconds <= target) if target else "-"
+
+
+def _verdict(target: str, met: bool) -> str:
+    return f"{target} [green]met[/]" if met else f"{target} [red]MISSED[/]"

@@ -1,0 +1,33 @@
+"""Naming the machine that figures came from."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+
+def describe(device: str) -> str:
+    """The card or processor behind a `Graph.device`."""
+    if device == "cpu":
+        return f"{_processor()}, {cores()} cores"
+    import cupy
+
+    index = int(device.partition(":")[2] or 0)
+    return str(cupy.cuda.runtime.getDeviceProperties(index)["name"].decode())
+
+
+def cores() -> int:
+    """How many this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()

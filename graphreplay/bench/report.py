@@ -1,0 +1,67 @@
+"""The figures of one run. `--json` writes these records field for field."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+
+from graphreplay.bench.timing import Timing
+
+
+@dataclass(frozen=True, slots=True)
+class GraphFigures:
+    name: str
+    nodes: int
+    edges: int
+    load_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class PeerFigures:
+    """A peer at its best, and how it was asked."""
+
+    peer: str
+    version: str
+    query: str
+    settings: str
+    timing: Timing
+    target_speedup: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class WarmFigures:
+    name: str
+    query: str
+    batch: int | None
+    median_answer_size: int
+    replay: Timing
+    stepped: Timing
+    target_us: float | None
+    peers: list[PeerFigures]
+
+
+@dataclass(frozen=True, slots=True)
+class ColdFigures:
+    name: str
+    query: str
+    compiled_us: float
+    from_disk_us: float
+    compiled_target_us: float | None
+    from_disk_target_us: float | None
+
+
+@dataclass(slots=True)
+class Report:
+    """A target is None where it does not apply: on quick graphs, or a GPU's on the CPU."""
+
+    version: str
+    device: str
+    hardware: str
+    quick: bool
+    graphs: list[GraphFigures] = field(default_factory=list)
+    warm: list[WarmFigures] = field(default_factory=list)
+    cold: list[ColdFigures] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"

@@ -1,0 +1,131 @@
+"""What is measured, as data: graphs, questions, and the targets for each pair of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from graphreplay.bench.generators import EdgeList, grid, rmat, uniform
+from graphreplay.bench.reference import Reference, Rows
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    name: str
+    full: Callable[[], EdgeList]
+    small: Callable[[], EdgeList]
+
+    def generate(self, quick: bool) -> EdgeList:
+        return self.small() if quick else self.full()
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A query about the start node `$id`."""
+
+    text: str
+    answer: Callable[[Reference, int], Rows]
+    size: Callable[[Rows], int]
+    """How many nodes an answer lists or counts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rival:
+    """A peer to time beside the CPU backend."""
+
+    peer: str
+    texts: tuple[str, ...]
+    """Ways to ask the question in its dialect. They all give the same answer."""
+    target_speedup: float
+
+
+@dataclass(frozen=True, slots=True)
+class Warm:
+    """One question, asked again and again of a shape that is compiled already."""
+
+    name: str
+    dataset: Dataset
+    question: Question
+    starts: int
+    """How many start nodes to cycle through. Few where the reference is costly."""
+    gpu_target_us: float | None = None
+    rivals: tuple[Rival, ...] = ()
+    batch: int | None = None
+    """How many start nodes each call gives to `many`; None for one to `query`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cold:
+    """The first run of a question in a process, with an empty disk cache and with a filled one."""
+
+    name: str
+    dataset: Dataset
+    question: Question
+    compiled_target_us: float = 1_500_000
+    from_disk_target_us: float = 50_000
+
+
+Workload = Warm | Cold
+
+
+def _count(rows: Rows) -> int:
+    return rows[0][0]
+
+
+UNIFORM = Dataset("uniform", partial(uniform, 50_000, 200_000), partial(uniform, 2_000, 8_000))
+RMAT = Dataset("rmat", partial(rmat, 20), partial(rmat, 10))
+GRID = Dataset("grid", partial(grid, 512), partial(grid, 16))
+
+NEIGHBOURS = Question("MATCH (a {id: $id})-->(b) RETURN b.id", Reference.neighbours, len)
+HOPS = Question(
+    "MATCH (a {id: $id})-[*1..3]->(b) RETURN count(DISTINCT b)",
+    partial(Reference.reach, hops=3),
+    _count,
+)
+REACH = Question("MATCH (a {id: $id})-[*]->(b) RETURN count(DISTINCT b)", Reference.reach, _count)
+
+_LADYBUG_NEIGHBOURS = Rival(
+    "ladybug",
+    (
+        "MATCH (a:N {id: $id})-[:E]->(b:N) RETURN b.id",
+        "MATCH (a:N {id: $id}) WITH a MATCH (a)-[:E]->(b:N) RETURN b.id",
+        "MATCH (a:N {id: $id})-[:E*1..1]->(b:N) RETURN b.id",
+    ),
+    target_speedup=5,
+)
+# Its `* SHORTEST 1..3` answers another question: it misses a start node that a cycle returns to.
+_LADYBUG_HOPS = Rival(
+    "ladybug",
+    (
+        "MATCH (a:N {id: $id})-[:E*1..3]->(b:N) RETURN count(DISTINCT b)",
+        "MATCH (a:N {id: $id})-[:E*1..3]->(b:N) RETURN count(DISTINCT b.id)",
+        "MATCH (a:N {id: $id})-[:E*1..3]->(b:N) WITH DISTINCT id(b) AS reached RETURN count(*)",
+    ),
+    target_speedup=10,
+)
+
+WORKLOADS: tuple[Workload, ...] = (
+    Warm("neighbours-uniform", UNIFORM, NEIGHBOURS, 1024, 40, (_LADYBUG_NEIGHBOURS,)),
+    Warm("neighbours-rmat", RMAT, NEIGHBOURS, 1024, 40, (_LADYBUG_NEIGHBOURS,)),
+    Warm("hops-uniform", UNIFORM, HOPS, 1024, 75, (_LADYBUG_HOPS,)),
+    Warm("hops-rmat", RMAT, HOPS, 32, 250),
+    Warm("reach-rmat", RMAT, REACH, 8, 1_000),
+    Warm("reach-grid", GRID, REACH, 16, 9_000),
+    Warm("batch-uniform", UNIFORM, HOPS, 4_000, batch=1_000),
+    Cold("cold-neighbours", UNIFORM, NEIGHBOURS),
+    Cold("cold-hops", UNIFORM, HOPS),
+)
+
+
+def select(names: Sequence[str]) -> list[Workload]:
+    """The workloads with any of these names, or words in their names; all if none is given."""
+    for name in names:
+        if not any(_is_called(workload, name) for workload in WORKLOADS):
+            known = ", ".join(workload.name for workload in WORKLOADS)
+            raise ValueError(f"no workload is called {name!r}. Choose from: {known}")
+    return [w for w in WORKLOADS if not names or any(_is_called(w, name) for name in names)]
+
+
+def _is_called(workload: Workload, name: str) -> bool:
+    return name == workload.name or name in workload.name.split("-")
