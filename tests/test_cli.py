@@ -1,0 +1,136 @@
+"""The `graphreplay` command, and the demo behind it."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+from importlib.util import find_spec
+
+import networkx as nx
+import pytest
+from typer.testing import CliRunner
+
+import graphreplay as gr
+from graphreplay import demo
+from graphreplay.bench.workloads import WORKLOADS
+from graphreplay.cli import app
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
+
+
+def test_importing_the_library_leaves_the_command_line_out():
+    loaded = python("-c", "import sys, graphreplay; print(*sys.modules)").stdout.split()
+    assert not {"typer", "rich"} & set(loaded)
+
+
+def test_the_package_runs_as_a_module():
+    assert {"bench", "demo"} <= set(python("-m", "graphreplay", "--help").stdout.split())
+
+
+def test_quick_bench_reports_every_workload(device, tmp_path):
+    result = invoke("bench", "--quick", "--device", device, "--json", tmp_path / "out.json")
+    assert result.exit_code == 0, result.output
+    report = json.loads((tmp_path / "out.json").read_text())
+    rows = {row["name"]: row for row in report["warm"] + report["cold"]}
+    assert list(rows) == [workload.name for workload in WORKLOADS]
+    assert all(name in result.stdout for name in rows)
+    assert report["device"].startswith(device)
+    assert report["hardware"] in result.stdout
+    assert [graph["name"] for graph in report["graphs"]] == ["uniform", "rmat", "grid"]
+    assert rows["reach-grid"]["median_answer_size"] == report["graphs"][2]["nodes"]
+    assert rows["hops-rmat"]["target_us"] is None
+    compared = {row["name"] for row in report["warm"] if row["peers"]}
+    expected = {"neighbours-uniform", "neighbours-rmat", "hops-uniform"}
+    assert compared == (expected if device == "cpu" and find_spec("ladybug") else set())
+
+
+def test_only_runs_nothing_else():
+    result = invoke("bench", "--quick", "--device", "cpu", "--only", "grid", "--only", "hops-rmat")
+    assert {w.name for w in WORKLOADS if w.name in result.stdout} == {"reach-grid", "hops-rmat"}
+    assert "uniform" not in result.output
+
+
+@pytest.mark.parametrize("mode", ["replay", "stepped"])
+def test_a_wrong_answer_fails_the_bench(mode, monkeypatch, tmp_path):
+    query = gr.Graph.query
+
+    def cut_short(graph, text, params, **options):
+        wrong = text.replace("[*]", "[*..2]") if options["mode"] == mode else text
+        return query(graph, wrong, params, **options)
+
+    monkeypatch.setattr(gr.Graph, "query", cut_short)
+    file = tmp_path / "out.json"
+    result = invoke("bench", "--quick", "--device", "cpu", "--only", "grid", "--json", file)
+    assert result.exit_code == 1
+    assert f"reach-grid ({mode}) gave a wrong answer for $id = " in result.stderr
+    assert not result.stdout
+    assert not file.exists()
+
+
+def test_bad_options_are_refused_before_any_work(tmp_path):
+    for option, value, message in [
+        ("--only", "nothing", "no workload is called"),
+        ("--device", "tpu", "is not one of"),
+        ("--json", tmp_path / "absent" / "out.json", "cannot write to"),
+    ]:
+        result = invoke("bench", option, value)
+        assert result.exit_code == 2
+        assert message in result.stderr
+        assert "building" not in result.stderr
+
+
+@pytest.mark.parametrize("command", ["demo", "bench"])
+def test_a_missing_gpu_is_one_message(command, pytestconfig):
+    if pytestconfig.getoption("--device") or "cuda" in pytestconfig.devices:
+        pytest.skip("there may be a GPU")
+    result = invoke(command, "--device", "cuda")
+    assert result.exit_code == 1
+    assert result.stderr.startswith("ResourceError: cannot use device='cuda'")
+    assert not result.stdout
+
+
+def test_demo_prints_a_screenful(device):
+    result = invoke("demo", "--device", device)
+    lines = result.stdout.splitlines()
+    assert result.exit_code == 0, result.output
+    assert f"300,000 payments on {device}" in lines[0]
+    assert sum("cold" in line and "warm" in line for line in lines) == 4
+    assert sum(line.startswith("  id=") for line in lines) == 8
+    assert len(lines) <= 32
+
+
+def test_demo_answers_agree_with_networkx(device):
+    data = demo.generate(accounts=2_000, payments=8_000, rings=12)
+    graph, accounts = data.load(device), data.accounts.to_pylist()
+    paid = nx.MultiDiGraph((p["payer"], p["payee"], p) for p in data.payments.to_pylist())
+    payees, rings, spread, nearest = demo.questions(data)
+
+    def answers(question):
+        return [(one, graph.query(question.text, one).rows()) for one in question.params]
+
+    for params, rows in answers(payees):
+        totals = Counter()
+        for _, payee, payment in paid.out_edges(params["id"], data=True):
+            if payment["at"] >= params["since"]:
+                totals[accounts[payee]["name"], accounts[payee]["country"]] += payment["amount"]
+        assert rows == [(*who, pytest.approx(total)) for who, total in totals.most_common(2)]
+
+    for ring, (_, rows) in zip(data.rings, answers(rings), strict=True):
+        assert rows == [tuple(accounts[member]["name"] for member in ring)]
+
+    for params, rows in answers(spread):
+        reached = set()
+        for first in paid.successors(params["id"]):
+            reached.update(nx.single_source_shortest_path_length(paid, first, params["hops"] - 1))
+        assert rows == [(len(reached), max(accounts[key]["risk"] for key in reached))]
+
+    for params, rows in answers(nearest):
+        distances = nx.single_source_shortest_path_length(paid, params["id"], 4)
+        flagged = [(d, accounts[k]["name"]) for k, d in distances.items() if accounts[k]["flagged"]]
+        assert [(hops, name) for name, _, hops in rows] == sorted(flagged)[:1]
