@@ -1,0 +1,31 @@
+"""Random queries on random graphs give what a brute-force matcher gives.
+
+Compiling is what takes the time. So a test's seed fixes a schema and a query, and Hypothesis
+varies, and shrinks, what needs no new kernels: the rows, the parameters and the tuning.
+GRAPHREPLAY_TEST_SCALE=10 runs ten times as many queries.
+"""
+
+import random
+
+import pytest
+from comparison import check
+from hypothesis import given
+from hypothesis import strategies as st
+from random_queries import random_query
+from random_schemas import random_schema
+from strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
+
+pytestmark = pytest.mark.filterwarnings("ignore:There is no")
+
+
+@pytest.mark.parametrize("seed", range(36 * SCALE))
+@seeded(12)
+@given(data=st.data())
+def test_random_query(device, seed, data):
+    rng = random.Random(seed)
+    schema = random_schema(rng)
+    query, choices = random_query(rng, schema)
+    # Tiny buffers need the chunked form, which doubles the compiling.
+    tunings = TUNINGS["tiny"] if seed % 2 else TUNINGS["default"] | TUNINGS["shuffled"]
+    graph, sets = data.draw(graphs(schema)), data.draw(parameter_sets(choices, 6))
+    check(graph, query, sets, device, data.draw(tunings))
