@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from graphreplay.cypher import functions
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
@@ -108,7 +110,7 @@ def _aggregate(context: Context, items: Items) -> dict[str, Var]:
     return {name: keys[name] if name in keys else rest[name] for name in items}
 
 
-def _is_reference(node: s.Expression) -> bool:
+def _is_reference(node: s.Syntax) -> bool:
     return _is_reference(node.subject) if isinstance(node, s.Property) else type(node) is s.Variable
 
 
@@ -126,7 +128,7 @@ def _recognisable(items: Items, columns: dict[str, Var], before: dict[str, Var])
 def _order_and_slice(binder: Binder, clause: s.Projection) -> None:
     context = binder.context
     skip, limit = _count(binder, clause.skip, "SKIP"), _count(binder, clause.limit, "LIMIT")
-    bound = [rules.computable(binder.bind(key.expression), key.span) for key in clause.order]
+    bound = [rules.computable(_sort_key(binder, key.expression), key.span) for key in clause.order]
     columns = context.as_columns((value, "key") for value in bound)
     keys = [ops.SortKey(c, key.descending) for c, key in zip(columns, clause.order, strict=True)]
     if context.ordinal and (keys or skip or limit):
@@ -136,6 +138,13 @@ def _order_and_slice(binder: Binder, clause: s.Projection) -> None:
         context.plan = ops.Sort(context.plan, tuple(keys), skip, limit, context.ordinal)
     elif skip or limit:
         context.plan = ops.Slice(context.plan, skip, limit)
+
+
+def _sort_key(binder: Binder, node: s.Expression) -> Expr:
+    if _aggregates(node):  # then the rule for items with aggregates holds here too
+        usable = {k: v for k, v in binder.computed.items() if _is_reference(k) or _aggregates(k)}
+        binder = replace(binder, computed=usable)
+    return binder.bind(node)
 
 
 def _count(binder: Binder, node: s.Expression | None, what: str) -> Expr | None:
