@@ -1,13 +1,14 @@
-"""Typed expressions. They hold shape only: every literal has become a parameter."""
+"""Typed expressions. Kernels evaluate all that have a static type, and the host the rest."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from graphreplay.storage import types
+from graphreplay.storage.store import Leg
 from graphreplay.storage.types import Timestamp, Type
 
 
@@ -25,7 +26,7 @@ class Op(Enum):
     IS_NULL = "isNull"
 
     EQUAL = "="
-    """Comparisons take arguments of one type."""
+    """In kernels, comparisons take arguments of one type."""
     LESS = "<"
     AT_MOST = "<="
     NEVER = "never"
@@ -36,7 +37,6 @@ class Op(Enum):
     STARTS_WITH = "STARTS WITH"
     ENDS_WITH = "ENDS WITH"
     CONTAINS = "CONTAINS"
-    ON_TRAIL = "onTrail"
 
     ADD = "+"
     SUBTRACT = "-"
@@ -47,7 +47,29 @@ class Op(Enum):
     NEGATE = "negate"
     ABS = "abs"
     CONCATENATE = "concatenate"
+    """Of two strings, or two lists."""
+
+    MAKE = "make"
+    """The list or record of the call's type that holds the arguments, nulls included."""
     SIZE = "size"
+    ITEM = "item"
+    """A list's item by its index, from the end if negative; null if there is none."""
+    SLICE = "slice"
+    REVERSE = "reverse"
+    RANGE = "range"
+    PERCENTILE_CONT = "percentileCont"
+    """Of a sorted list and a fraction; likewise the next."""
+    PERCENTILE_DISC = "percentileDisc"
+
+    TABLE = "table"
+    """The number of an entity's table."""
+    ID = "id"
+    START_NODE = "startNode"
+    END_NODE = "endNode"
+    NODES = "nodes"
+    ON_TRAIL = "onTrail"
+    TRAIL_EDGES = "trailEdges"
+    """The relationships of a search's trail, in the order walked, given their number."""
 
     CAST = "cast"
     """To the call's type. A mixed value that does not hold that type is an error."""
@@ -61,7 +83,7 @@ class Op(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Var:
-    """A column of the rows that flow between operators."""
+    """A column of the rows that flow between operators, or the variable of a Loop."""
 
     number: int
     type: Type
@@ -69,9 +91,27 @@ class Var:
     name: str = field(default="", compare=False)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Const:
+    """A literal or a folded constant, never null. It becomes a Param before code is generated."""
+
+    value: Any
+    type: Type
+    nullable = False
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """A `$parameter`. It too becomes a Param."""
+
+    name: str
+    type: Type
+    nullable = True
+
+
 @dataclass(frozen=True, slots=True)
 class Param:
-    """A value that arrives with each launch: a `$parameter` or a lifted literal."""
+    """A value that arrives with each launch."""
 
     slot: int
     type: Type
@@ -98,6 +138,16 @@ class Property:
 
 
 @dataclass(frozen=True, slots=True)
+class Field:
+    """A field of a record, by its position."""
+
+    record: Expr
+    index: int
+    type: Type
+    nullable: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class InTables:
     """Whether an entity is in one of `tables`. Label and type tests come down to this."""
 
@@ -111,6 +161,17 @@ class InTables:
 
 
 @dataclass(frozen=True, slots=True)
+class Adjacent:
+    """Whether a relationship on `legs` joins two nodes. It is false if either is null."""
+
+    source: Expr
+    target: Expr
+    legs: tuple[Leg, ...]
+    type = types.BOOLEAN
+    nullable = False
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     op: Op
     args: tuple[Expr, ...]
@@ -119,48 +180,170 @@ class Call:
     @property
     def nullable(self) -> bool:
         match self.op:
-            case Op.IS_NULL | Op.ROW_COUNT | Op.HOP_COUNT | Op.ZERO_OR_ONE:
+            case Op.IS_NULL | Op.MAKE | Op.ROW_COUNT | Op.HOP_COUNT | Op.ZERO_OR_ONE:
                 return False
             case Op.COALESCE:
                 return all(arg.nullable for arg in self.args)
             case Op.CASE:
                 return any(arg.nullable for arg in (*self.args[1::2], self.args[-1]))
-            case Op.IN_LIST | Op.IN_SET:
+            case Op.IN_LIST | Op.IN_SET | Op.ITEM | Op.PERCENTILE_CONT | Op.PERCENTILE_DISC:
+                return True
+            case Op.EQUAL | Op.LESS | Op.AT_MOST if types.is_nested(self.args[0].type):
                 return True
         # Mixed values may turn out not to be comparable.
-        return any(arg.nullable or arg.type is types.ANY for arg in self.args)
+        return any(arg.nullable or arg.type in (types.ANY, types.DYNAMIC) for arg in self.args)
 
 
-Expr = Var | Param | Null | Property | InTables | Call
+@dataclass(frozen=True, slots=True)
+class Invoke:
+    """A library function. A null argument gives null, and the function is not called."""
 
-_CHECKED = {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO, Op.NEGATE, Op.ABS}
+    function: str
+    """Its key in `host.functions.FUNCTIONS`."""
+    args: tuple[Expr, ...]
+    type: Type
+    kernel: str | None = None
+    """C++ with `{0}`, `{1}`... for the arguments and `{heap}`; None if only the host has it."""
+    header: str | None = None
+    """The optional header that declares what `kernel` calls."""
+    partial: bool = False
+    """It can give null by itself, so `kernel` gives an `Item`."""
+    raises: bool = False
+    """`kernel` may call `fail`."""
+    volatile: bool = False
+    """Two calls with the same arguments may differ, so it is never folded or lifted."""
+
+    @property
+    def nullable(self) -> bool:
+        return self.partial or self.kernel is None or any(arg.nullable for arg in self.args)
+
+
+class Gives(Enum):
+    """What a Loop makes of its `body`, which is evaluated for each item."""
+
+    LIST = "list"
+    """The body's values, for the items that pass `where`."""
+    ALL = "all"
+    ANY = "any"
+    NONE = "none"
+    SINGLE = "single"
+    REDUCE = "reduce"
+    """The last value of `total`, which starts as `first` and takes the body's value each time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """An iteration over a list within one row. It is null if the list is."""
+
+    gives: Gives
+    item: Var
+    items: Expr
+    body: Expr
+    type: Type
+    where: Expr | None = None
+    total: Var | None = None
+    first: Expr | None = None
+    nullable = True
+
+
+Expr = (
+    Var
+    | Const
+    | Named
+    | Param
+    | Null
+    | Property
+    | Field
+    | InTables
+    | Adjacent
+    | Call
+    | Invoke
+    | Loop
+)
+
+T = TypeVar("T")
+
+_LEAVES = (Var, Const, Named, Param, Null, Leg, Timestamp, types.ListOf, types.Entity, types.Record)
+_CHECKED = {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO, Op.NEGATE, Op.ABS, Op.RANGE}
+
+
+def parts(node: Any) -> list[Any]:
+    """What is directly inside a tuple, an expression or an operator."""
+    if isinstance(node, tuple | list):
+        return list(node)
+    if isinstance(node, _LEAVES) or not is_dataclass(node):
+        return []
+    return [getattr(node, member.name) for member in fields(node)]
 
 
 def walk(node: Any) -> Iterator[Expr]:
     """Every expression in `node`, which may be any nesting of tuples and dataclasses."""
-    if isinstance(node, Expr):
-        yield node
-    if isinstance(node, tuple | list):
-        for item in node:
-            yield from walk(item)
-    elif is_dataclass(node) and not isinstance(node, Var | Param):
-        for member in fields(node):
-            yield from walk(getattr(node, member.name))
+    pending = [node]
+    while pending:
+        if isinstance(node := pending.pop(), Expr):
+            yield node
+        pending += parts(node)[::-1]
+
+
+def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
+    """Replace the outermost expressions in `node` for which `change` gives another."""
+    result: Any = node
+    if isinstance(node, Expr) and (changed := change(node)) is not None:
+        result = changed
+    elif isinstance(node, tuple):
+        result = tuple([rewrite(item, change) for item in node])
+    elif is_dataclass(node) and not isinstance(node, _LEAVES):
+        members = {f.name: rewrite(getattr(node, f.name), change) for f in fields(node)}
+        result = replace(result, **members)
+    return result  # type: ignore[no-any-return]
 
 
 def reads(*nodes: Any) -> frozenset[Var]:
-    return frozenset(expr for expr in walk(nodes) if isinstance(expr, Var))
+    """The columns that `nodes` mention. A Loop's own variables are not columns."""
+    found, local = set(), set()
+    for expr in walk(nodes):
+        if isinstance(expr, Var):
+            found.add(expr)
+        elif isinstance(expr, Loop):
+            local |= {expr.item, expr.total}
+    return frozenset(found - local)
+
+
+def is_fixed(expr: Expr) -> bool:
+    """Whether an expression has one value for a whole run, which the parameters decide."""
+    return not reads(expr) and not any(isinstance(e, Invoke) and e.volatile for e in walk(expr))
 
 
 def can_raise(expr: Expr) -> bool:
     """Whether some row could make `expr` fail. If so it must see no rows beyond its own."""
-    return any(isinstance(part, Call) and _raises(part) for part in walk(expr))
+    return any(map(_raises, walk(expr)))
 
 
-def _raises(call: Call) -> bool:
-    if call.op is Op.CAST:
-        return call.args[0].type is types.ANY or gains_precision(call.args[0].type, call.type)
-    return call.op in _CHECKED and call.type is not types.FLOAT
+def _raises(expr: Expr) -> bool:
+    if isinstance(expr, Invoke):
+        return expr.raises or expr.volatile
+    if not isinstance(expr, Call):
+        return False
+    if expr.op is Op.CAST:
+        return expr.args[0].type is types.ANY or gains_precision(expr.args[0].type, expr.type)
+    return expr.op in _CHECKED and expr.type is not types.FLOAT
+
+
+def host_reason(expr: Expr) -> str | None:
+    """Why kernels cannot evaluate `expr`, if they cannot. What is fixed is done before them."""
+    if expr.type is not types.DYNAMIC and is_fixed(expr):
+        return None
+    inner = [e for part in parts(expr) for e in (part if isinstance(part, tuple) else [part])]
+    if reason := next(filter(None, (host_reason(e) for e in inner if isinstance(e, Expr))), None):
+        return reason
+    if isinstance(expr, Invoke) and expr.kernel is None:
+        return f"{expr.function} has no kernel for these arguments"
+    if expr.type is not types.DYNAMIC:
+        return None
+    if isinstance(expr, Property):
+        return f"property {expr.name!r} has no one type that kernels can hold"
+    name = f"{expr.name!r}" if isinstance(expr, Var | Named) and expr.name else "a value"
+    return f"{name} has no one type that kernels can hold"
 
 
 def gains_precision(before: Type, after: Type) -> bool:
@@ -180,6 +363,10 @@ def conjuncts(predicate: Expr) -> list[Expr]:
 def test(op: Op, *args: Expr) -> Call:
     """A call that gives a boolean."""
     return Call(op, args, types.BOOLEAN)
+
+
+def is_present(value: Expr) -> Call:
+    return test(Op.NOT, test(Op.IS_NULL, value))
 
 
 def all_of(predicates: list[Expr]) -> Expr | None:

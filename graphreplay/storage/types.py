@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from functools import reduce
 
 import pyarrow as pa
 
@@ -18,14 +19,17 @@ class Simple(Enum):
     FLOAT = "float"
     STRING = "string"
     DATE = "date"
+    """Days since 1970."""
+    TIME = "local time"
+    """Nanoseconds since midnight."""
+    DURATION = "duration"
+    """A fixed number of nanoseconds."""
     NUMBER = "number"
     """An integer or a float, told apart at run time."""
     ANY = "mixed value"
     """A boolean, integer, float or string, told apart at run time."""
-    PATH = "path"
-    """A named path, of which only the length is kept."""
-    HOPS = "list of relationships"
-    """The variable of a variable-length relationship, of which only the length is kept."""
+    DYNAMIC = "value of any type"
+    """Only the host can compute on these. Kernels pass them along by number."""
     TRAIL = "trail"
     """The relationships that a search has walked, as a chain of links."""
 
@@ -35,10 +39,11 @@ class Simple(Enum):
 
 NULL, BOOLEAN, INTEGER, FLOAT = Simple.NULL, Simple.BOOLEAN, Simple.INTEGER, Simple.FLOAT
 STRING, DATE, NUMBER, ANY = Simple.STRING, Simple.DATE, Simple.NUMBER, Simple.ANY
-PATH, HOPS, TRAIL = Simple.PATH, Simple.HOPS, Simple.TRAIL
+TIME, DURATION, DYNAMIC, TRAIL = Simple.TIME, Simple.DURATION, Simple.DYNAMIC, Simple.TRAIL
 
 NUMERIC = frozenset({INTEGER, FLOAT, NUMBER})
 TAGGABLE = NUMERIC | {BOOLEAN, STRING, ANY}
+MOST_FIELDS = 32
 
 
 class Kind(Enum):
@@ -82,30 +87,58 @@ class Entity:
         return self.kind.value
 
 
-@dataclass(frozen=True, slots=True)
-class Carried:
-    """A property that kernels cannot compute on. They pass its entity; the host reads the cell."""
+class Form(Enum):
+    """What a record is to the user."""
 
-    kind: Kind
-    name: str
+    MAP = "map"
+    LIST = "list"
+    """A short list whose items have different types."""
+    PATH = "path"
+    """Its first node, and the list of its relationships."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A fixed number of fields, at least one, each with its own type. A map's names are sorted."""
+
+    form: Form
+    fields: tuple[Type, ...]
+    names: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"property {self.name!r}"
+        return self.form.value
 
 
-Type = Simple | Timestamp | ListOf | Entity | Carried
+Type = Simple | Timestamp | ListOf | Entity | Record
 
 
-def from_arrow(arrow: pa.DataType) -> Type | None:
-    """The type that kernels give to an Arrow column, or None if they have none for it."""
+def is_nested(type_: Type) -> bool:
+    return isinstance(type_, ListOf | Record)
+
+
+def has_form(type_: Type, form: Form) -> bool:
+    return isinstance(type_, Record) and type_.form is form
+
+
+def list_of(item: Type) -> Type:
+    return DYNAMIC if item is DYNAMIC else ListOf(item)
+
+
+def record_of(form: Form, fields: Iterable[Type], names: Iterable[str] = ()) -> Type:
+    fields = tuple(fields)
+    fits = 0 < len(fields) <= MOST_FIELDS and DYNAMIC not in fields
+    return Record(form, fields, tuple(names)) if fits else DYNAMIC
+
+
+def from_arrow(arrow: pa.DataType) -> Type:
+    """The type that queries give to an Arrow column."""
     tests = pa.types
     if tests.is_dictionary(arrow):
         return from_arrow(arrow.value_type)
     if tests.is_timestamp(arrow):
         return Timestamp(arrow.unit == "ns", arrow.tz)
     if tests.is_list(arrow) or tests.is_large_list(arrow) or tests.is_fixed_size_list(arrow):
-        item = from_arrow(arrow.value_type)
-        return ListOf(item) if item else None
+        return list_of(from_arrow(arrow.value_type))
     simple = (
         (tests.is_null, NULL),
         (tests.is_boolean, BOOLEAN),
@@ -115,19 +148,18 @@ def from_arrow(arrow: pa.DataType) -> Type | None:
         (tests.is_large_string, STRING),
         (tests.is_string_view, STRING),
         (tests.is_date, DATE),
+        (tests.is_time, TIME),
+        (tests.is_duration, DURATION),
     )
-    return next((type_ for test, type_ in simple if test(arrow)), None)
+    return next((type_ for test, type_ in simple if test(arrow)), DYNAMIC)
 
 
-def unify(types: Iterable[Type | None]) -> Type | None:
-    """The narrowest type that holds values of all of `types` unchanged, if there is one."""
-    result: Type | None = NULL
-    for type_ in types:
-        result = _unify_pair(result, type_) if result and type_ else None
-    return result
+def unify(types: Iterable[Type]) -> Type:
+    """The narrowest type that holds values of all of `types` unchanged."""
+    return reduce(_unify_pair, types, NULL)
 
 
-def _unify_pair(a: Type, b: Type) -> Type | None:
+def _unify_pair(a: Type, b: Type) -> Type:
     if a == b or b is NULL:
         return a
     if a is NULL:
@@ -136,10 +168,11 @@ def _unify_pair(a: Type, b: Type) -> Type | None:
         case Timestamp(), Timestamp() if (a.zone is None) == (b.zone is None):
             return Timestamp(a.nanoseconds or b.nanoseconds, a.zone if a.zone == b.zone else "UTC")
         case ListOf(), ListOf():
-            item = _unify_pair(a.item, b.item)
-            return ListOf(item) if item else None
+            return list_of(_unify_pair(a.item, b.item))
         case Entity(), Entity() if a.kind is b.kind:
             return Entity(a.kind, tuple(sorted({*a.tables, *b.tables})))
+        case Record(), Record() if (a.form, a.names, len(a.fields)) == (b.form, b.names, len(b.fields)):
+            return record_of(a.form, map(_unify_pair, a.fields, b.fields), a.names)
     if {a, b} <= NUMERIC:
         return NUMBER
-    return ANY if {a, b} <= TAGGABLE else None
+    return ANY if {a, b} <= TAGGABLE else DYNAMIC

@@ -1,0 +1,1 @@
+"""Python evaluation of constants, and of the expressions that kernels cannot run."""
