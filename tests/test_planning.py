@@ -1,0 +1,172 @@
+"""The plans and Programs that `explain` shows. None of these queries is run."""
+
+import numpy as np
+import pytest
+
+import graphreplay as gr
+
+PEOPLE, CITIES = 1000, 10
+
+
+def build(device):
+    ids = np.arange(PEOPLE)
+    people = {"id": ids, "email": [f"{n}@example.com" for n in ids], "active": ids % 2 == 0}
+    cities = {"code": [f"c{n}" for n in range(CITIES)]}
+    return gr.Graph(
+        [gr.Nodes(people, "Person"), gr.Nodes(cities, "City", key="code")],
+        [
+            gr.Edges({"src": ids, "dst": (ids * 7 + 1) % PEOPLE}, "KNOWS"),
+            gr.Edges({"src": ids, "dst": [f"c{n % CITIES}" for n in ids]}, "LIVES_IN"),
+        ],
+        device=device,
+    )
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return build("cpu")
+
+
+def section(explanation, title):
+    """The lines under a heading, without their common indent."""
+    text = next(part for part in explanation.split("\n\n") if part.startswith(title))
+    return [line.removeprefix("  ") for line in text.splitlines()[1:]]
+
+
+def plan(graph, text):
+    """Each operator after Start, as its name and then its arguments."""
+    return [line.split() for line in section(graph.explain(text), "Plan")[1:]]
+
+
+def operators(graph, text):
+    return [name for name, *_ in plan(graph, text)]
+
+
+@pytest.mark.parametrize(
+    ("match", "operator", "node"),
+    [
+        ("(a:Person {id: $id})-[:KNOWS]->(b)", "Lookup", "a"),
+        ("(a:Person)-[:KNOWS]->(b {id: $id})", "Lookup", "b"),
+        ("(a)-[:KNOWS]->(b)-[:KNOWS]->(c) WHERE $id = b.id", "Lookup", "b"),
+        ("(a)-[:KNOWS*]->(b) WHERE b.id = 1 + 2", "Lookup", "b"),
+        ("(a)-[:LIVES_IN]->(c {code: 'c1'})", "Lookup", "c"),
+        ("(a:Person)-[:LIVES_IN]->(c:City)", "Scan", "c"),
+        ("(a {email: 'x'})-[:LIVES_IN]->(c:City)", "Scan", "a"),
+        ("(a {active: true})-[:KNOWS]->(b {email: 'x'})", "Scan", "b"),
+        ("(a {email: 'x'})-[:KNOWS]->(b {active: true})", "Scan", "a"),
+        ("(a {email: 'x'})-[:KNOWS]->(b {id: 1})", "Lookup", "b"),
+    ],
+)
+def test_a_match_starts_from_its_most_selective_node(match, operator, node, graph):
+    (name, *arguments), *rest = plan(graph, f"MATCH {match} RETURN count(*)")
+    assert name == operator
+    assert f"node={node}" in arguments
+    assert "Scan" not in [name for name, *_ in rest]
+
+
+def test_a_list_of_keys_is_looked_up(graph):
+    text = "MATCH (a:Person) WHERE a.id IN $ids RETURN a"
+    assert operators(graph, text) == ["Unwind", "Lookup", "Output"]
+
+
+@pytest.mark.parametrize("condition", ["a.id > 1", "a.id = 1 OR a.active", "a.id = size(a.email)"])
+def test_other_conditions_on_a_key_scan(condition, graph):
+    text = f"MATCH (a:Person) WHERE {condition} RETURN a"
+    assert operators(graph, text) == ["Scan", "Filter", "Output"]
+
+
+def test_a_relationship_type_narrows_the_tables_to_scan(graph):
+    assert "tables=Person" in plan(graph, "MATCH (a)-[:KNOWS]-(b) RETURN a")[0]
+
+
+def test_a_filter_comes_before_an_expansion_unless_it_can_fail(graph):
+    text = "MATCH (a:Person {{id: 1}})-[:KNOWS]->(b) WHERE {} RETURN b"
+    assert operators(graph, text.format("a.active"))[1:3] == ["Filter", "Expand"]
+    assert operators(graph, text.format("1 / a.id > 0"))[1:3] == ["Expand", "Filter"]
+
+
+def test_a_cycle_is_closed_by_testing_for_an_edge(graph):
+    names = operators(graph, "MATCH (a)-[:KNOWS]->(b)-[:KNOWS]->(c)-[:KNOWS]->(a) RETURN a")
+    assert [name for name in names if name != "Filter"] == [
+        "Scan",
+        "Expand",
+        "Expand",
+        "Connect",
+        "Output",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rest", "finds"),
+    [
+        ("RETURN count(DISTINCT b)", "ends"),
+        ("RETURN DISTINCT b.email", "ends"),
+        ("RETURN min(b.id), max(b.id)", "ends"),
+        ("WITH DISTINCT b RETURN count(*)", "ends"),
+        ("MATCH (b)-[:KNOWS]->(c) RETURN DISTINCT c", "ends"),
+        ("RETURN DISTINCT b LIMIT 5", "ends"),
+        ("RETURN b", "trails"),
+        ("RETURN count(b)", "trails"),
+        ("RETURN count(DISTINCT b), count(*)", "trails"),
+        ("RETURN DISTINCT b, length(p)", "trails"),
+        ("WHERE size(r) = 2 RETURN DISTINCT b", "trails"),
+        ("WITH b LIMIT 5 RETURN DISTINCT b", "trails"),
+        ("WITH b, count(*) AS ways RETURN DISTINCT ways", "trails"),
+        (", (b)-[:KNOWS]->(c) RETURN DISTINCT c", "trails"),
+    ],
+)
+def test_reach_replaces_trails_only_where_the_answer_is_equal(rest, finds, graph):
+    steps = plan(graph, f"MATCH p = (a:Person {{id: 1}})-[r:KNOWS*1..3]->(b) {rest}")
+    [search] = [step for step in steps if step[0] == "Search"]
+    assert f"finds={finds}" in search
+
+
+def test_a_shortest_path_looks_both_ends_up_first(graph):
+    text = "MATCH p = shortestPath((a {id: $a})-[:KNOWS*]-(b {id: $b})) RETURN length(p)"
+    first, second, search, *_ = plan(graph, text)
+    assert (first[0], second[0]) == ("Lookup", "Lookup")
+    assert search[:2] == ["Search", "finds=shortest"]
+
+
+@pytest.mark.parametrize(
+    ("text", "control"),
+    [
+        ("MATCH (a {id: 1})-[:KNOWS]->(b) RETURN b.id", []),
+        ("MATCH (a {id: 1})-[:KNOWS*]->(b) RETURN count(DISTINCT b)", ["WHILE"]),
+        ("MATCH p = shortestPath(({id: 1})-[*]->({id: 2})) RETURN length(p)", ["WHILE"]),
+        ("MATCH (a:Person) RETURN a.email ORDER BY a.email", ["IF", "  WHILE"]),
+    ],
+)
+def test_the_program_shows_its_loops_and_branches(text, control, graph):
+    program = section(graph.explain(text), "Program")
+    assert [line for line in program if line.strip() in ("WHILE", "IF")] == control
+
+
+def test_source_is_shown_on_request_and_uses_the_querys_names(graph):
+    text = "MATCH (someone:Person) RETURN someone.email"
+    brief, full = graph.explain(text), graph.explain(text, source=True)
+    assert "KERNEL" not in brief
+    assert full.startswith(brief)
+    assert "KERNEL(scan_someone" in full
+
+
+def test_values_do_not_change_the_source(graph):
+    def source(id_, email, hops, limit):
+        text = f"MATCH ({{id: {id_}}})-[*..{hops}]->(b {{email: '{email}'}}) RETURN b LIMIT {limit}"
+        return graph.explain(text, source=True).partition("\nKernels\n")[2]
+
+    assert source(1, "a", 1, 1) == source(-5, "longer", 9, 0) != ""
+
+
+def test_explain_takes_the_types_of_parameters_from_their_values(graph):
+    text = "MATCH (c:City {code: $code}) RETURN size($code)"
+    assert "Lookup" in graph.explain(text, {"code": "c1"})
+    with pytest.raises(gr.QueryError, match="of type boolean"):
+        graph.explain(text, {"code": True})
+
+
+def test_explain_names_the_device_and_compiles_nothing(device):
+    graph = build(device)
+    gr.cache.clear()
+    assert f"one launch on {graph.device}" in graph.explain("MATCH (a) RETURN count(*)")
+    assert gr.cache.info().entries == 0
