@@ -20,6 +20,7 @@ from graphreplay.replay import protocol
 from graphreplay.replay.lane import FRAME_BYTES, SMALL_RESULT_BYTES, Lane
 from graphreplay.replay.reading import Reader
 from graphreplay.replay.sizes import Place, Sizes
+from graphreplay.storage.descriptors import words
 from graphreplay.storage.store import Store
 
 
@@ -87,7 +88,7 @@ class Shape(Entry):
             SHAPES.note_miss(self)
 
         program, executable = form.library.program, form.executables[lane, stepped]
-        stored = [word for d in program.descriptors for record in d.fill(store) for word in record]
+        stored = [word for descriptor in program.descriptors for word in words(descriptor, store)]
         places = self._reserve(lane, sizes, program, store.node_count)
         fixed = [
             *(lane.outbox_address, SMALL_RESULT_BYTES // 8),
@@ -97,6 +98,7 @@ class Shape(Entry):
         rest = [*executable.conditions, *_buffer_words(lane, places), *stored]
         gap = protocol.PARAMETERS_OFFSET - protocol.RUN_OFFSET + program.parameters_size
         frame = struct.pack(f"<{protocol.LANE_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
+        assert len(frame) == program.frame_size
         instance = Instance(
             self, program, form.reader, executable.run, frame, lane.generation, sizes, places
         )
@@ -149,8 +151,14 @@ class Shape(Entry):
 def _buffer_words(lane: Lane, places: tuple[Place, ...]) -> list[int]:
     scratch, stamped = lane.memory.address(lane.scratch), lane.memory.address(lane.stamped)
     needed = lane.queue.ports.state + CONTROL.size
-    words = []
+    described = []
     for number, place in enumerate(places):
         index = (stamped if place.stamped else scratch) + place.index
-        words += [scratch + place.rows, index, place.capacity, place.stride, needed + 8 * number]
-    return words
+        described += [
+            scratch + place.rows,
+            index,
+            place.capacity,
+            place.stride,
+            needed + 8 * number,
+        ]
+    return described

@@ -102,3 +102,9 @@ class Extents:
 
 
 Descriptor = Columns | Legs | Indexes | Extents
+
+
+def words(descriptor: Descriptor, store: Store) -> list[int]:
+    """C++ has no empty arrays, so a descriptor of nothing still takes the room of one record."""
+    records = descriptor.fill(store) or [(0,) * descriptor.record_words]
+    return [word for record in records for word in record]
