@@ -81,6 +81,11 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
         return UnsupportedError(f"{word} is not supported", span)
     if previous.type == "_CALL":
         return UnsupportedError("procedure calls are not supported yet", span)
+    if token == ":" and previous.type == "_IS":
+        return UnsupportedError("type predicates are not supported", span)
+    if word in ("ALL", "ANY", "SHORTEST") and "_SHORTESTPATH" in accepted:
+        hint = "Use shortestPath(...)."
+        return UnsupportedError("path selectors are not supported", span, hint)
     if _is_quantified_path(token, previous, accepted):
         hint = "Write a variable-length relationship, such as -[*1..3]->."
         return UnsupportedError("quantified path patterns are not supported", span, hint)
@@ -89,7 +94,7 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
 
 
 def _is_quantified_path(token: Token, previous: Token, accepted: set[str]) -> bool:
-    """Whether the error is at `-->{1,3}`, `-->+` or the inner parenthesis of `((a)-->(b))+`."""
+    """Whether the error is at `-->{1,3}`, `-->+` or the start of `((a)-->(b))+`."""
     if token in ("{", "+", "*"):
         return previous in ("-", ">") and "NAME" not in accepted
-    return token == "(" and previous == "("
+    return token == "(" and (previous == "(" or (previous == ")" and "STAR" not in accepted))

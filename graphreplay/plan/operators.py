@@ -14,7 +14,6 @@ from typing import Any
 from graphreplay.plan.expressions import Expr, Var, reads
 from graphreplay.storage.store import Leg
 
-
 _BINDS = {"binds": True}
 """Marks a field whose variables the operator gives values to, instead of reading them."""
 

@@ -13,7 +13,8 @@ from graphreplay.errors import UnsupportedError
 from graphreplay.replay.entities import Node, Relationship
 from graphreplay.replay.reading import Reader
 from graphreplay.storage import types
-from graphreplay.storage.types import ListOf, Timestamp, Type
+from graphreplay.storage.store import Store
+from graphreplay.storage.types import Entity, Kind, ListOf, Timestamp, Type
 
 _ARROW: dict[Type, pa.DataType] = {
     types.NULL: pa.null(),
@@ -46,7 +47,7 @@ def vectorised(reader: Reader, cell: Cell, rows: bytes, spill: bytes) -> pa.Arra
     return pa.array(values, _arrow_type(type_), mask=nulls)
 
 
-def from_values(name: str, type_: Type, values: Sequence[Any]) -> pa.Array:
+def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> pa.Array:
     """Entities become structs, and values of mixed types a union."""
     classes = list(dict.fromkeys(type(value) for value in values if value is not None))
     try:
@@ -54,7 +55,8 @@ def from_values(name: str, type_: Type, values: Sequence[Any]) -> pa.Array:
             type_ = types.ANY
         if type_ is types.ANY and len(classes) > 1:
             return _union(values, classes)
-        return pa.array([_plain(value) for value in values], _arrow_type(type_))
+        arrow_type = _struct(store, type_) if isinstance(type_, Entity) else _arrow_type(type_)
+        return pa.array([_plain(value) for value in values], arrow_type)
     except (pa.ArrowException, OverflowError) as error:
         raise UnsupportedError(
             f"column {name!r} has no single Arrow type ({error})", hint="Use rows() or to_pandas()."
@@ -71,6 +73,29 @@ def _arrow_type(type_: Type) -> pa.DataType | None:
         item = _arrow_type(type_.item)
         return None if item is None else pa.list_(item)
     return type_.arrow if isinstance(type_, Timestamp) else _ARROW.get(type_)
+
+
+def _struct(store: Store, entity: Entity) -> pa.DataType:
+    """It has a field for each property of the entity's tables, whichever rows came back."""
+    tables = store.tables(entity.kind)
+    schemas = [
+        pa.schema((f.name, _decoded(f.type)) for f in tables[number].properties.schema)
+        for number in entity.tables
+    ]
+    properties = pa.struct(
+        pa.unify_schemas([pa.schema([]), *schemas], promote_options="permissive")
+    )
+    if entity.kind is Kind.NODE:
+        return pa.struct({"labels": pa.list_(pa.string()), "properties": properties})
+    fields = {"type": pa.string(), "properties": properties}
+    for end, forward in (("source", True), ("target", False)):
+        near = {leg.near_table for leg in store.legs(entity.tables, forward, not forward)}
+        fields[end] = _struct(store, Entity(Kind.NODE, tuple(sorted(near))))
+    return pa.struct(fields)
+
+
+def _decoded(type_: pa.DataType) -> pa.DataType:
+    return type_.value_type if pa.types.is_dictionary(type_) else type_
 
 
 def _union(values: Sequence[Any], classes: list[type]) -> pa.Array:

@@ -106,7 +106,9 @@ class Result:
     def to_arrow(self) -> pa.Table:
         """The rows as an Arrow table. Nodes and relationships become structs."""
         arrays = [
-            arrow.from_values(name, cell.type, column) if isinstance(column, list) else column
+            arrow.from_values(name, cell.type, column, self._origin.store)
+            if isinstance(column, list)
+            else column
             for name, cell, column in zip(
                 self.columns, self._reader.layout.cells, self._columns(), strict=True
             )

@@ -46,6 +46,8 @@ def whole(column: pa.ChunkedArray | pa.Array) -> pa.Array:
 
 def present(array: pa.Array) -> NDArray[np.bool_]:
     """Which cells are not null."""
+    if pa.types.is_dictionary(array.type) and array.dictionary.null_count:
+        array = array.dictionary_decode()
     return np.asarray(pc.is_valid(array).to_numpy(zero_copy_only=False))
 
 

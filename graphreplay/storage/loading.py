@@ -15,7 +15,7 @@ from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import EdgeTable, NodeTable, Store
-from graphreplay.storage.tables import Edges, Input, Nodes, read_table
+from graphreplay.storage.tables import Edges, Input, Nodes, copied, read_table
 
 MAX_NODES = 2**31 - 2
 MAX_TABLE_EDGES = 2**32 - 1
@@ -49,7 +49,7 @@ def _load_nodes(spec: Nodes, number: int, memory: Memory) -> NodeTable:
         raise DataError(f"nodes[{number}] is a {type(spec).__name__}; wrap it in Nodes(...).")
     labels = (spec.labels,) if isinstance(spec.labels, str) else tuple(dict.fromkeys(spec.labels))
     table = _read(spec.table, f"nodes[{number}]", labels)
-    keys = table.keys(spec.key)
+    keys = copied(table.keys(spec.key))
     table.refuse_nulls(spec.key, keys, "key")
     refuse_duplicates(table, spec.key, keys)
     properties = table.properties(spec.properties)

@@ -94,12 +94,15 @@ class Input:
             raise DataError(f"{self.title} has no column {name!r}. {hint}")
 
     def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> pa.Table:
+        """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
         if chosen is None:
-            return self.data.drop_columns(list(set(but)))
-        names = [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen))
-        for name in names:
+            chosen = [name for name in self.data.column_names if name not in but]
+        copies = {}
+        for name in [chosen] if isinstance(chosen, str) else chosen:
             self.require(name)
-        return self.data.select(names)
+            column = self.data.column(name)
+            copies[name] = pa.chunked_array(map(copied, column.chunks), column.type)
+        return pa.table(copies)
 
     def keys(self, name: str) -> pa.Array:
         """A column of keys as int64 or large_string, nulls left in."""
@@ -129,12 +132,16 @@ class Input:
             raise self.error(name, row, f"the {what} is null ({count})", advice)
 
 
+def copied(array: pa.Array) -> pa.Array:
+    return pa.concat_arrays([array])
+
+
 def _is_exact(key: float | None) -> bool:
     return key is None or (abs(key) < 2**63 and key == int(key))
 
 
 def read_table(table: Any, title: str) -> Input:
-    """Take a snapshot of anything that counts as a table."""
+    """Read anything that counts as a table."""
     try:
         data = _to_arrow(table, title)
     except DataError:
@@ -178,9 +185,7 @@ def _from_columns(columns: list[tuple[Any, Any]], title: str) -> pa.Table:
     arrays = []
     for name, values in columns:
         try:
-            array = values if isinstance(values, pa.ChunkedArray) else pa.array(values)
+            arrays.append(values if isinstance(values, pa.ChunkedArray) else pa.array(values))
         except (pa.ArrowException, TypeError, OverflowError) as error:
             raise DataError(f"{title}, column {name!r} cannot be read: {error}") from error
-        # Arrow wraps NumPy's memory where it can, and the owner may go on editing that.
-        arrays.append(array if isinstance(array, pa.ChunkedArray) else pa.concat_arrays([array]))
     return pa.table(arrays, names=[str(name) for name, _ in columns])
