@@ -6,6 +6,7 @@ from collections import Counter
 import graph_model
 import pyarrow as pa
 import reference
+from hypothesis import assume
 
 import graphreplay as gr
 from graphreplay.tuning import tuned
@@ -19,8 +20,7 @@ def check(graph, query, parameter_sets, device, tuning):
     for parameters in parameter_sets:
         with contextlib.suppress(reference.NoAnswerError):
             cases.append((parameters, reference.answer(graph, query, parameters)))
-    if not cases:
-        return
+    assume(cases)
 
     gr.cache.clear()  # shapes remember how large their buffers had to be, and then never overflow
     with tuned(**tuning):

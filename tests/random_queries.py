@@ -1,23 +1,48 @@
-"""Random queries over the schemas of `random_schemas`, made to have rows more often than not."""
+"""Random queries over the schemas of `random_schemas`."""
 
+import contextlib
 import itertools
 
 import query_model as q
+import reference
 from random_expressions import SCALARS, Expressions
 from random_schemas import TYPES
+from strategies import fill
 
-_OUTLINES = ["M", "M", "M", "MM", "MW", "MW", "MWM", "MWM", "MWW", "MWMW"]
+_OUTLINES = ["M", "M", "M", "MM", "MM", "MW", "MW", "MWM", "MWM", "MWW", "MWMW"]
 """The MATCH and WITH clauses before RETURN."""
+
+_SHORTEST = "shortest"
+_PATTERNS = [_SHORTEST, [0], [1], [1], [2], [2], [3], [1, 0], [1, 1], [2, 1]]
+"""How many relationships each path of a MATCH has."""
+
+_TRIALS, _DIFFERENT_ANSWERS = 10, 5
 
 
 def random_query(rng, schema):
-    """A query, and the values that each of its parameters may take."""
-    generator = _Queries(rng, schema)
-    clauses = [
-        generator.match() if letter == "M" else generator.projection(final=False)
-        for letter in rng.choice(_OUTLINES)
-    ]
-    return q.Query([*clauses, generator.projection(final=True)]), generator.choices
+    """A query, and the values that each of its parameters may take.
+
+    Most random queries match nothing, so they are drawn until one has answers that depend on the
+    data. The outline and first pattern stay the same meanwhile, or only simple ones would pass.
+    """
+    outline, opening = rng.choice(_OUTLINES), rng.choice(_PATTERNS)
+    while True:
+        generator = _Queries(rng, schema)
+        query = generator.query(outline, opening)
+        if _has_varied_answers(rng, schema, query, generator.choices):
+            return query, generator.choices
+
+
+def _has_varied_answers(rng, schema, query, choices):
+    answers = set()
+    for trial in range(_TRIALS):
+        if len(answers) + _TRIALS - trial < _DIFFERENT_ANSWERS:
+            break
+        parameters = {name: rng.choice(values) for name, values in choices.items()}
+        with contextlib.suppress(reference.NoAnswerError):
+            if ties := reference.answer(fill(schema, rng.choice), query, parameters):
+                answers.add(repr(ties))
+    return len(answers) >= _DIFFERENT_ANSWERS
 
 
 class _Queries(Expressions):
@@ -31,6 +56,13 @@ class _Queries(Expressions):
         self.outer = {}
         """The scope before the current MATCH."""
 
+    def query(self, outline, opening):
+        clauses = [self._match(opening)]
+        for letter in outline[1:]:
+            pattern = self.rng.choice(_PATTERNS)
+            clauses.append(self._match(pattern) if letter == "M" else self._projection(final=False))
+        return q.Query([*clauses, self._projection(final=True)])
+
     def _declare(self, kind):
         name = f"{kind[0]}{next(self.numbers)}"
         self.scope[name] = kind
@@ -38,16 +70,15 @@ class _Queries(Expressions):
 
     # MATCH
 
-    def match(self):
+    def _match(self, pattern):
         self.outer = dict(self.scope)
-        if self.chance(0.12):
+        if pattern == _SHORTEST:
             paths = [self._shortest_path()]
             lengths = {paths[0].name: self.scope.pop(paths[0].name)}  # its WHERE may not use them
         else:
-            sizes = self.rng.choice([[0], [1], [1], [1], [2], [2], [3], [1, 0], [1, 1], [2, 1]])
-            paths, lengths = [self._path(size) for size in sizes], {}
+            paths, lengths = [self._path(size) for size in pattern], {}
 
-        where = self.condition(2) if self.chance(0.5) else None
+        where = self.condition(2) if self.chance(0.7) else None
         if self.chance(0.25) and (nodes := self.named("node")):
             key = q.Property(self.rng.choice(nodes), "id")
             where = _both(q.Binary(key, "IN", self.list_of(self._keys())), where)
@@ -75,7 +106,7 @@ class _Queries(Expressions):
         else:
             name = self._declare("node") if not known or self.chance(0.85) else ""
         labels = self.rng.choices(self.labels, k=self.rng.choice([0] * 7 + [1] * 4 + [2]))
-        if self.chance(0.06 if known else 0.25):
+        if self.chance(0.06 if known else 0.35):
             return q.Node(name, labels, {"id": self.given(self._keys())})
         return q.Node(name, labels, self._properties())
 
@@ -116,7 +147,7 @@ class _Queries(Expressions):
 
     # WITH and RETURN
 
-    def projection(self, final):
+    def _projection(self, final):
         rng, before = self.rng, self.scope
         style = rng.choice(["plain", "plain", "distinct", "aggregate", "aggregate"])
         entities = self.named("node", "relationship")

@@ -47,13 +47,14 @@ TUNINGS = {
 
 @st.composite
 def graphs(draw, schema):
-    """Tables are so small that self-loops and parallel relationships are common."""
+    return fill(schema, lambda values: draw(st.sampled_from(values)))
+
+
+def fill(schema, pick):
+    """A graph whose tables are so small that self-loops and parallel relationships are common."""
 
     def properties(table):
-        cells = {
-            name: draw(st.sampled_from([*VALUES[kind], None]))
-            for name, kind in table.columns.items()
-        }
+        cells = {name: pick([*VALUES[kind], None]) for name, kind in table.columns.items()}
         return {name: cell for name, cell in cells.items() if cell is not None}
 
     nodes = [
@@ -61,9 +62,7 @@ def graphs(draw, schema):
         for number, table in enumerate(schema.nodes)
     ]
     relationships = [
-        Relationship(
-            number, table.type, properties(table), *(draw(st.sampled_from(nodes[n])) for n in join)
-        )
+        Relationship(number, table.type, properties(table), *(pick(nodes[n]) for n in join))
         for number, table in enumerate(schema.edges)
         for join in table.joins
     ]

@@ -10,7 +10,6 @@ import random
 import pytest
 from comparison import check
 from hypothesis import given
-from hypothesis import strategies as st
 from random_queries import random_query
 from random_schemas import random_schema
 from strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
@@ -19,13 +18,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:There is no")
 
 
 @pytest.mark.parametrize("seed", range(36 * SCALE))
-@seeded(12)
-@given(data=st.data())
-def test_random_query(device, seed, data):
+def test_random_query(device, seed):
     rng = random.Random(seed)
     schema = random_schema(rng)
     query, choices = random_query(rng, schema)
     # Tiny buffers need the chunked form, which doubles the compiling.
     tunings = TUNINGS["tiny"] if seed % 2 else TUNINGS["default"] | TUNINGS["shuffled"]
-    graph, sets = data.draw(graphs(schema)), data.draw(parameter_sets(choices, 6))
-    check(graph, query, sets, device, data.draw(tunings))
+
+    @seeded(15)
+    @given(graphs(schema), parameter_sets(choices, 6), tunings)
+    def agrees(graph, sets, tuning):
+        check(graph, query, sets, device, tuning)
+
+    agrees()

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
 
-KEYS = [*range(7), 99, None]
+KEYS = [*range(7), *range(5), 99, None]
 CHOICES = {
     "a": KEYS,
     "b": KEYS,
@@ -94,5 +94,5 @@ SEARCHES = {
 @given(data=st.data())
 def test_search(device, name, data):
     choices = CHOICES | {"lo": [1, 0]} if name.startswith("shortest") else CHOICES
-    graph, sets = data.draw(schemas().flatmap(graphs)), data.draw(parameter_sets(choices, 8))
+    graph, sets = data.draw(schemas().flatmap(graphs)), data.draw(parameter_sets(choices, 10))
     check(graph, SEARCHES[name], sets, device, data.draw(st.one_of(*TUNINGS.values())))
