@@ -8,6 +8,8 @@ from graphreplay.replay.entities import Node, Path, Relationship
 from graphreplay.replay.result import Result, Results
 from graphreplay.storage.tables import Edges, Nodes
 
+__version__ = "0.1.0"
+
 __all__ = [
     "DataError",
     "Edges",

@@ -6,7 +6,6 @@ import pytest
 from casefile import all_cases
 
 from graphreplay.codegen.generate import generate
-from graphreplay.codegen.source import cuda_source, kernel_names
 
 pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
 
@@ -24,7 +23,9 @@ def test_a_case_compiles_for_the_gpu(number):
         query = prepared._plan(prepared._types(prepared._values(case.parameter_sets[0])))
     program = generate(query.plan, tuple(slot.type for slot in query.slots), batched, chunked)
 
-    image = nvrtc.cubin(cuda_source(program), "sm_90")
+    images = nvrtc.cubins(program, "sm_90")
 
-    assert image.startswith(b"\x7fELF")
-    assert all(name.encode() in image for name in kernel_names(program))
+    assert sorted(name for names in images for name in names) == sorted(program.kernels)
+    for names, image in images.items():
+        assert image.startswith(b"\x7fELF")
+        assert all(name.encode() in image for name in names)

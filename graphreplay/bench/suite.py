@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from importlib.metadata import version
 from statistics import median_low
 from time import perf_counter
 from typing import Any
 
 import pyarrow as pa
 
+import graphreplay
 from graphreplay import Graph
 from graphreplay.bench import hardware
 from graphreplay.bench.cold import measure_cold
@@ -35,7 +35,7 @@ def run(
     """Measure the workloads, telling `progress` of each step. A wrong answer is a BenchError."""
     # A tiny graph first, so that no load time includes starting the device.
     device = uniform(16, 64).load(device).device
-    report = Report(version("graphreplay"), device, hardware.describe(device), quick)
+    report = Report(graphreplay.__version__, device, hardware.describe(device), quick)
     for dataset in dict.fromkeys(workload.dataset for workload in workloads):
         progress(f"building the {dataset.name} graph")
         chosen = [workload for workload in workloads if workload.dataset is dataset]

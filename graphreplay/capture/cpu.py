@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from graphreplay.cache import kernels
 from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue
 from graphreplay.codegen.program import Kernel, Program
-from graphreplay.codegen.source import cpu_source, kernel_names
+from graphreplay.codegen.source import cpu_source
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import Memory
 
@@ -83,7 +83,7 @@ class _CpuQueue(Queue):
         return Executable(run, (0,) * library.program.conditions)
 
     def launcher(self, library: Library) -> Callable[[Kernel], None]:
-        numbers = {name: ctypes.c_uint64(n) for n, name in enumerate(kernel_names(library.program))}
+        numbers = {name: ctypes.c_uint64(n) for n, name in enumerate(library.program.kernels)}
         return lambda kernel: library.code.step(*self._arguments, numbers[kernel.name])
 
 

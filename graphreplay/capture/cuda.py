@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from graphreplay.capture import nvrtc
 from graphreplay.capture.backend import CANCEL, TICKET, Backend, Executable, Library, Ports, Queue
 from graphreplay.codegen.program import THREADS, If, Kernel, Program, Sequence, kernels_of
-from graphreplay.codegen.source import cuda_source, kernel_names
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import CudaMemory
 
@@ -56,12 +55,14 @@ class CudaBackend(Backend):
             self.memory.xp.zeros(1).sum()  # fails if CuPy cannot build its own kernels
 
     def load(self, program: Program) -> Library:
-        image = nvrtc.cubin(cuda_source(program), f"sm_{self.device.arch}")
+        images = nvrtc.cubins(program, f"sm_{self.device.arch}")
+        functions = {}
         with self.memory.active():
             self.device.set_current()
-            module = ObjectCode.from_cubin(image)
-            functions = {name: module.get_kernel(name) for name in kernel_names(program)}
-        return Library(program, functions, len(image))
+            for names, image in images.items():
+                module = ObjectCode.from_cubin(image)
+                functions |= {name: module.get_kernel(name) for name in names}
+        return Library(program, functions, sum(map(len, images.values())))
 
     def shared(self, nbytes: int) -> NDArray[np.uint8]:
         flags = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import marshal
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 from cuda.bindings import nvrtc
 
 from graphreplay.cache import kernels
+from graphreplay.codegen.program import Program
+from graphreplay.codegen.source import cuda_source
 from graphreplay.errors import ResourceError
 
 _OPTIONS = (
     *("--std=c++17", "--device-as-default-execution-space", "--disable-warnings"),
     "--fmad=false",  # fused multiply-add would round differently from Python and the CPU
 )
+_MOST_THREADS = 12
 
 
 def version() -> tuple[int, int]:
@@ -18,12 +25,24 @@ def version() -> tuple[int, int]:
     return major, minor
 
 
-def cubin(source: str, architecture: str) -> bytes:
-    """Machine code for an architecture such as "sm_90", from the disk cache if it is there."""
+def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
+    """Machine code for an architecture such as "sm_90", by the names of the kernels in each part.
+
+    NVRTC takes a tenth of a second for a kernel, so the parts are compiled side by side.
+    """
     options = [f"--gpu-architecture={architecture}", *_OPTIONS]
-    return kernels.fetch(
-        source, [f"nvrtc {version()}", *options], lambda: _compile(source, options)
-    )
+
+    def compile_parts() -> bytes:
+        names = sorted(program.kernels, key=lambda name: -len(program.kernels[name]))
+        count = min(len(names), os.cpu_count() or 1, _MOST_THREADS)
+        parts = [tuple(names[first::count]) for first in range(count)]
+        with ThreadPoolExecutor(count) as pool:
+            images = pool.map(lambda part: _compile(cuda_source(program, part), options), parts)
+            return marshal.dumps(dict(zip(parts, images, strict=True)))
+
+    toolchain = [f"nvrtc {version()}", *options, f"marshal {marshal.version}"]
+    stored = kernels.fetch(cuda_source(program, program.kernels), toolchain, compile_parts)
+    return dict(marshal.loads(stored))
 
 
 def _compile(source: str, options: list[str]) -> bytes:

@@ -66,7 +66,7 @@ class Builder:
     def __post_init__(self) -> None:
         self._numbers = count()
         self._declarations: list[Record | str] = []
-        self._kernels: list[str] = []
+        self._kernels = {"begin": "KERNEL(begin, Frame) { enter(frame, state, inbox); }"}
         self._buffers: list[Scratch] = []
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
@@ -139,15 +139,14 @@ class Builder:
     def kernel(self, hint: str, lines: list[str], wide: bool) -> Kernel:
         name = self.name(hint)
         body = indent("\n".join([*_KERNEL_HEAD, *lines]), "  ")
-        self._kernels.append(f"KERNEL({name}, const Frame) {{\n{body}\n}}")
+        self._kernels[name] = f"KERNEL({name}, const Frame) {{\n{body}\n}}"
         return Kernel(name, wide)
 
     def finish(self, result: ResultLayout) -> Program:
         frame, state = self._frame(), self._state()
-        enter = "KERNEL(begin, Frame) { enter(frame, state, inbox); }"
-        parts = [*self._declarations, frame, state, enter, *self._kernels]
         return Program(
-            source="\n\n".join(map(str, parts)) + "\n",
+            declarations="\n\n".join(map(str, [*self._declarations, frame, state])),
+            kernels=self._kernels,
             root=Sequence((Kernel("begin", wide=False), *self.steps)),
             conditions=self._conditions,
             parameters_size=self.parameters.size,

@@ -107,7 +107,7 @@ def _property(stream: Stream, expr: Property) -> Value:
         return Value(stream.define(expr.name, ctype(expr.type), f"{column}.values[{row}]"))
     item, cell = f"Item<{ctype(expr.type)}>", f"{column}[{row}]"
     if owner.null != "false":
-        cell = f"{owner.null} ? {item}{{{{}}, true}} : {cell}"
+        cell = f"{owner.null} ? absent<{ctype(expr.type)}>() : {cell}"
     name = stream.define(expr.name, item, cell)
     return Value(f"{name}.value", f"{name}.null")
 

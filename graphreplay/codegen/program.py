@@ -118,8 +118,10 @@ class ResultLayout:
 class Program:
     """The frame is a Launch, the parameters, then `conditions`, `buffers` and `descriptors`."""
 
-    source: str
-    """C++ that follows a prelude."""
+    declarations: str
+    """C++ that follows a prelude, and that all kernels need."""
+    kernels: dict[str, str]
+    """The C++ of each kernel, by name."""
     root: Sequence
     conditions: int
     parameters_size: int
@@ -128,3 +130,7 @@ class Program:
     frame_size: int
     state_size: int
     result: ResultLayout
+
+    @property
+    def source(self) -> str:
+        return "\n\n".join([self.declarations, *self.kernels.values()]) + "\n"

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cache
 from importlib import resources
 
-from graphreplay.codegen.program import THREADS, If, Kernel, Node, Program, Sequence, kernels_of
+from graphreplay.codegen.program import THREADS, If, Kernel, Node, Program, Sequence
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
@@ -16,15 +16,18 @@ _ARGUMENTS = "Frame* frame, State* state, const Frame* inbox"
 _RETURN_TO_PYTHON = "  hold_gil({frame->launch, state->control});"
 
 
-def cuda_source(program: Program) -> str:
-    return f"{_prelude('cuda')}\n{program.source}"
+def cuda_source(program: Program, names: Iterable[str]) -> str:
+    """A unit with the kernels `names`."""
+    return "\n".join(
+        [_prelude("cuda"), program.declarations, *map(program.kernels.__getitem__, names)]
+    )
 
 
 def cpu_source(program: Program) -> str:
-    """Exports `run`, which is the whole Program, and `step`, which is one of `kernel_names`."""
+    """Exports `run`, which is the whole Program, and `step`, which is one kernel by its number."""
     cases = (
         f"    case {number}: {name}(frame, state, inbox); break;"
-        for number, name in enumerate(kernel_names(program))
+        for number, name in enumerate(program.kernels)
     )
     driver = [
         f'extern "C" void run({_ARGUMENTS}) {{',
@@ -39,10 +42,6 @@ def cpu_source(program: Program) -> str:
         "}\n",
     ]
     return "\n".join([_prelude("cpu"), program.source, *driver])
-
-
-def kernel_names(program: Program) -> list[str]:
-    return list(dict.fromkeys(kernel.name for kernel in kernels_of(program.root)))
 
 
 def _statements(node: Node, indent: str) -> Iterator[str]:

@@ -1,5 +1,8 @@
 // What the host and the kernels share. replay/protocol.py reads and writes the same records.
 // No header here includes another, or any library: parsing those would dominate compile time.
+//
+// Give every member in a braced initialiser, or none. NVRTC 13.0 leaves the omitted members
+// undefined, instead of zero, when the initialiser is an arm of `?:`.
 
 typedef unsigned char u8;
 typedef unsigned short u16;

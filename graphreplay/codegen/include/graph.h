@@ -8,7 +8,7 @@ template <class T> struct Column {
   const u8* valid;  // One bit a row; null if every row has a value.
 
   FN Item<T> operator[](u32 row) const {
-    if (!values) return {T{}, true};
+    if (!values) return absent<T>();
     return {values[row], valid && !(valid[row / 8] >> row % 8 & 1)};
   }
 };

@@ -25,7 +25,7 @@ struct Origin {
 };
 
 FN Origin make_origin(u64 start, u64 goal, i64 least_steps, i64 most_steps) {
-  return {start, goal, (u32)least<i64>(least_steps, ~0u), (u32)least<i64>(most_steps, ~0u)};
+  return {start, goal, (u32)least<i64>(least_steps, ~0u), (u32)least<i64>(most_steps, ~0u), 0, 0};
 }
 
 // A row of the queue: a walk, and the edges of one leg by which it can go on.

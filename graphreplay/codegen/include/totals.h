@@ -36,7 +36,8 @@ struct NumberSum {
 
   FN static NumberSum of(f64 value) { return {{}, value, 1}; }
   FN static NumberSum of(Any value) {
-    return value.tag == TAG_FLOAT ? of(float_of(value.bits)) : NumberSum{IntegerSum::of(value.bits)};
+    if (value.tag == TAG_FLOAT) return of(float_of(value.bits));
+    return {IntegerSum::of(value.bits), 0, 0};
   }
 
   FN f64 rounded() const { return floats + integers.rounded(); }

@@ -18,6 +18,8 @@ template <class T> struct Item {
   alignas(8) bool null;
 };
 
+template <class T> FN Item<T> absent() { return {T{}, true}; }
+
 template <class T> struct List {
   const Item<T>* items;
   u64 size;
