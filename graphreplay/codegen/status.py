@@ -26,6 +26,13 @@ class Fault(IntEnum):
     BAD_ROW_COUNT = auto()
     BAD_HOP_COUNT = auto()
     BAD_SHORTEST_BOUND = auto()
+    NOT_AN_INTEGER = auto()
+    NEGATIVE_LENGTH = auto()
+    BAD_PRECISION = auto()
+    FLOAT_TO_BOOLEAN = auto()
+    YEAR_RANGE = auto()
+    DURATION_RANGE = auto()
+    TOO_FINE = auto()
 
     @property
     def message(self) -> str:
@@ -42,4 +49,11 @@ _MESSAGES = {
     Fault.BAD_ROW_COUNT: "SKIP and LIMIT need an integer that is neither negative nor null",
     Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",
     Fault.BAD_SHORTEST_BOUND: "the least length of a shortestPath must be 0 or 1",
+    Fault.NOT_AN_INTEGER: "a function that needs an integer met another value",
+    Fault.NEGATIVE_LENGTH: "left(), right() and substring() take no negative position or length",
+    Fault.BAD_PRECISION: "the precision of round() cannot be negative",
+    Fault.FLOAT_TO_BOOLEAN: "toBoolean() needs a boolean, a string or an integer, not a float",
+    Fault.YEAR_RANGE: "a date falls outside the years 1 to 9999",
+    Fault.DURATION_RANGE: "a duration is longer than 292 years",
+    Fault.TOO_FINE: "a duration finer than microseconds met a timestamp in microseconds",
 }

@@ -1,0 +1,103 @@
+// Conversions between types. host/conversions.py has the same in Python.
+
+namespace conversions {
+
+// Stands in for `fail` in the OrNull forms.
+struct Quiet {
+  FN void operator()(Fault) const {}
+};
+
+template <class Fail> FN Item<i64> overflow(Fail fail) {
+  fail(INTEGER_OVERFLOW);
+  return {0, true};
+}
+
+template <class Fail> FN Item<i64> to_integer(Fail fail, f64 x) {
+  if (x != x) return {0, true};
+  return x >= -0x1p63 && x < 0x1p63 ? Item<i64>{(i64)x, false} : overflow(fail);
+}
+
+struct Scanner {
+  Str text;
+  u64 at;
+
+  FN bool take(u8 byte) { return at < text.size && text.bytes[at] == byte && ++at; }
+  FN bool take_minus() { return !take('+') && take('-'); }
+
+  FN Str digits() {
+    const u64 begin = at;
+    ROLLED while (at < text.size && (u32)(text.bytes[at] - '0') < 10) ++at;
+    return {text.bytes + begin, at - begin};
+  }
+};
+
+// The whole part of a decimal number, exactly: a float would lose digits past 2^53.
+template <class Fail> FN Item<i64> to_integer(Fail fail, Str text) {
+  Scanner scanner{text, 0};
+  const bool negative = scanner.take_minus();
+  const Str whole = scanner.digits(), fraction = scanner.take('.') ? scanner.digits() : Str{};
+  const i64 written = whole.size + fraction.size;
+  i64 exponent = 0;
+  if (scanner.take('e') || scanner.take('E')) {
+    const bool shrinks = scanner.take_minus();
+    const Str digits = scanner.digits();
+    if (!digits.size) return {0, true};
+    // Past the written digits and those of any integer, a larger exponent changes nothing.
+    ROLLED for (u64 i = 0; i < digits.size; ++i) {
+      exponent = least(10 * exponent + (digits.bytes[i] - '0'), written + 20);
+    }
+    if (shrinks) exponent = -exponent;
+  }
+  if (!written || scanner.at != text.size) return {0, true};
+  u64 size = 0;
+  ROLLED for (i64 i = 0; i < (i64)whole.size + exponent; ++i) {
+    const u8 digit = i < whole.size ? whole.bytes[i]
+                     : i < written  ? fraction.bytes[i - whole.size] : '0';
+    if (size > LARGEST / 10) return overflow(fail);
+    size = 10 * size + (digit - '0');
+  }
+  if (size > (u64)LARGEST + negative) return overflow(fail);
+  return {(i64)(negative ? -size : size), false};
+}
+
+template <class Fail> FN Item<i64> to_integer(Fail fail, Any a) {
+  if (is_text(a)) return to_integer(fail, text_of(a));
+  return a.tag == TAG_FLOAT ? to_integer(fail, float_of(a.bits)) : Item<i64>{(i64)a.bits, false};
+}
+
+// The letters of "true" and "false", the first in the lowest byte.
+constexpr u64 TRUE_LETTERS = 0x65757274, FALSE_LETTERS = 0x65736c6166;
+
+template <class Fail> FN Item<bool> to_boolean(Fail, Str text) {
+  ROLLED while (text.size && text.bytes[0] <= ' ') ++text.bytes, --text.size;
+  ROLLED while (text.size && text.bytes[text.size - 1] <= ' ') --text.size;
+  u64 letters = 0;
+  ROLLED for (u64 i = least<u64>(text.size, 6); i--;) letters = letters << 8 | text.bytes[i] | 32;
+  return {letters == TRUE_LETTERS, letters != TRUE_LETTERS && letters != FALSE_LETTERS};
+}
+
+template <class Fail> FN Item<bool> to_boolean(Fail fail, Any a) {
+  if (is_text(a)) return to_boolean(fail, text_of(a));
+  if (a.tag != TAG_FLOAT) return {a.bits != 0, false};
+  fail(FLOAT_TO_BOOLEAN);
+  return {false, true};
+}
+
+FN Str boolean_text(Heap heap, bool value) {
+  u64* const word = heap.allocate<u64>(1);
+  if (!word) return {};
+  *word = value ? TRUE_LETTERS : FALSE_LETTERS;
+  return {(const u8*)word, value ? 4u : 5u};
+}
+
+FN Str integer_text(Heap heap, i64 value) {
+  u64 rest = value < 0 ? -(u64)value : value, size = 1 + (value < 0);
+  ROLLED for (u64 more = rest; more /= 10;) ++size;
+  u8* const bytes = heap.allocate<u8>(size);
+  if (!bytes) return {};
+  ROLLED for (u64 i = size; i--; rest /= 10) bytes[i] = '0' + rest % 10;
+  if (value < 0) bytes[0] = '-';
+  return {bytes, size};
+}
+
+}  // namespace conversions

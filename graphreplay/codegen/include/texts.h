@@ -1,0 +1,128 @@
+// String functions, by code point. Parts of a string are views of it. host/text.py has the same.
+
+namespace texts {
+
+FN bool continues(u8 byte) { return (byte & 0xc0) == 0x80; }
+FN Str between(Str text, u64 begin, u64 end) { return {text.bytes + begin, end - begin}; }
+
+// The position `count` code points after or before `at`, or the string's end if that is nearer.
+
+FN u64 after(Str text, u64 at, i64 count) {
+  ROLLED for (; count > 0 && at < text.size; --count) {
+    do ++at;
+    while (at < text.size && continues(text.bytes[at]));
+  }
+  return at;
+}
+
+FN u64 before(Str text, u64 at, i64 count) {
+  ROLLED for (; count > 0 && at; --count) {
+    do --at;
+    while (at && continues(text.bytes[at]));
+  }
+  return at;
+}
+
+FN i64 checked(Faults fail, i64 count) { return count < 0 ? fail(NEGATIVE_LENGTH) : count; }
+
+FN Str substring(Faults fail, Str text, i64 start) {
+  return between(text, after(text, 0, checked(fail, start)), text.size);
+}
+
+FN Str left(Faults fail, Str text, i64 length) {
+  return between(text, 0, after(text, 0, checked(fail, length)));
+}
+
+FN Str right(Faults fail, Str text, i64 length) {
+  return between(text, before(text, text.size, checked(fail, length)), text.size);
+}
+
+FN Str substring(Faults fail, Str text, i64 start, i64 length) {
+  return left(fail, substring(fail, text, start), length);
+}
+
+// What to trim, as tests of one code point.
+
+struct Spaces {
+  FN bool operator()(Str character) const {
+    const u8* const b = character.bytes;
+    if (character.size != 3) return (b[0] >= 9 && b[0] <= 13) || (b[0] >= 28 && b[0] <= 32);
+    const u32 code = (b[0] & 15) << 12 | (b[1] & 63) << 6 | (b[2] & 63);
+    if (code >= 0x2000 && code <= 0x200a) return code != 0x2007;
+    return code == 0x1680 || code == 0x2028 || code == 0x2029 || code == 0x205f || code == 0x3000;
+  }
+};
+
+struct Among {
+  Str characters;
+  FN bool operator()(Str character) const { return contains(characters, character); }
+};
+
+template <class Test> FN Str trimmed(Str text, bool front, bool back, Test unwanted) {
+  ROLLED while (front && text.size) {
+    const u64 end = after(text, 0, 1);
+    if (!unwanted(between(text, 0, end))) break;
+    text = between(text, end, text.size);
+  }
+  ROLLED while (back && text.size) {
+    const u64 begin = before(text, text.size, 1);
+    if (!unwanted(between(text, begin, text.size))) break;
+    text.size = begin;
+  }
+  return text;
+}
+
+FN Str reversed(Heap heap, Str text) {
+  u8* const bytes = heap.allocate<u8>(text.size);
+  if (!bytes) return {};
+  ROLLED for (u64 at = 0, end; at < text.size; at = end) {
+    end = after(text, at, 1);
+    copy_text(bytes + text.size - end, between(text, at, end));
+  }
+  return {bytes, text.size};
+}
+
+// Calls `f` with each stretch between delimiters, and returns how many there are. An empty
+// delimiter lies between any two code points.
+template <class F> FN u64 each_part(Str text, Str delimiter, F f) {
+  u64 count = 0, begin = 0;
+  ROLLED for (u64 at = 0; at < text.size;) {
+    const bool found = delimiter.size ? starts_with(between(text, at, text.size), delimiter)
+                                      : at > begin && !continues(text.bytes[at]);
+    if (found) {
+      f(count++, between(text, begin, at));
+      begin = at += delimiter.size;
+    } else {
+      ++at;
+    }
+  }
+  f(count, between(text, begin, text.size));
+  return count + 1;
+}
+
+FN List<Str> split(Heap heap, Str text, Str delimiter) {
+  const u64 count = each_part(text, delimiter, [](u64, Str) {});
+  Item<Str>* const items = heap.allocate<Item<Str>>(count);
+  if (!items) return {};
+  each_part(text, delimiter, [&](u64 place, Str part) { items[place] = {part, false}; });
+  return {items, count};
+}
+
+FN Str replaced(Heap heap, Str text, Str old, Str fresh) {
+  if (!text.size) return old.size ? text : fresh;
+  // An empty string is also found at both ends.
+  const u64 ends = !old.size, found = each_part(text, old, [](u64, Str) {}) - 1 + 2 * ends;
+  if (!found) return text;
+  const u64 size = text.size + found * fresh.size - found * old.size;
+  u8* const bytes = heap.allocate<u8>(size);
+  if (!bytes) return {};
+  u8* to = bytes;
+  each_part(text, old, [&](u64 place, Str part) {
+    if (place || ends) copy_text(to, fresh), to += fresh.size;
+    copy_text(to, part), to += part.size;
+  });
+  if (ends) copy_text(to, fresh);
+  return {bytes, size};
+}
+
+}  // namespace texts

@@ -1,0 +1,23 @@
+"""The library of scalar functions, over plain Python values. None is never an argument."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from graphreplay.host import constructors, conversions, numbers, regex, temporal, text
+from graphreplay.host.conversions import to_string
+from graphreplay.host.regex import NeedsHost
+from graphreplay.host.temporal import temporal_arithmetic, temporal_field
+
+__all__ = ["FUNCTIONS", "NeedsHost", "temporal_arithmetic", "temporal_field", "to_string"]
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **numbers.FUNCTIONS,
+    **text.FUNCTIONS,
+    **conversions.FUNCTIONS,
+    **regex.FUNCTIONS,
+    **temporal.FUNCTIONS,
+    **constructors.FUNCTIONS,
+}
+"""By the name that an `Invoke` gives."""
