@@ -22,6 +22,9 @@ class Tuning:
     shuffle: int = 0
     """If not zero, the seed of the order in which CPU kernels visit their items."""
 
+    fold: bool = True
+    """Whether the host works out constant expressions that kernels could evaluate too."""
+
     stepped: bool = False
     """Launch kernels one by one whatever the query asks, as sanitizers need."""
 

@@ -34,6 +34,8 @@ class Op(Enum):
     IN_LIST = "IN"
     """Three-valued membership. IN_SET is the same on a list that is sorted, with nulls last."""
     IN_SET = "IN SET"
+    AS_SET = "asSet"
+    """Prepares a fixed list for IN_SET."""
     STARTS_WITH = "STARTS WITH"
     ENDS_WITH = "ENDS WITH"
     CONTAINS = "CONTAINS"
@@ -285,6 +287,11 @@ def walk(node: Any) -> Iterator[Expr]:
         pending += parts(node)[::-1]
 
 
+def outermost(node: Any) -> list[Expr]:
+    """The expressions inside `node` that are inside no other."""
+    return [e for part in parts(node) for e in ([part] if isinstance(part, Expr) else outermost(part))]
+
+
 def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
     """Replace the outermost expressions in `node` for which `change` gives another."""
     result: Any = node
@@ -311,7 +318,11 @@ def reads(*nodes: Any) -> frozenset[Var]:
 
 def is_fixed(expr: Expr) -> bool:
     """Whether an expression has one value for a whole run, which the parameters decide."""
-    return not reads(expr) and not any(isinstance(e, Invoke) and e.volatile for e in walk(expr))
+    return not reads(expr) and not is_volatile(expr)
+
+
+def is_volatile(node: Any) -> bool:
+    return any(isinstance(expr, Invoke) and expr.volatile for expr in walk(node))
 
 
 def can_raise(expr: Expr) -> bool:
@@ -333,8 +344,7 @@ def host_reason(expr: Expr) -> str | None:
     """Why kernels cannot evaluate `expr`, if they cannot. What is fixed is done before them."""
     if expr.type is not types.DYNAMIC and is_fixed(expr):
         return None
-    inner = [e for part in parts(expr) for e in (part if isinstance(part, tuple) else [part])]
-    if reason := next(filter(None, (host_reason(e) for e in inner if isinstance(e, Expr))), None):
+    if reason := next(filter(None, map(host_reason, outermost(expr))), None):
         return reason
     if isinstance(expr, Invoke) and expr.kernel is None:
         return f"{expr.function} has no kernel for these arguments"

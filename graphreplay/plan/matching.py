@@ -10,7 +10,10 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import (
     Call,
     Expr,
+    Field,
+    Null,
     Op,
+    host_reason,
     Property,
     Var,
     all_of,
@@ -38,6 +41,7 @@ NewVar = Callable[[Type, bool, str], Var]
 _LIST_ITEMS = 10
 _SEARCH_STEPS = 3
 _OTHER_PREDICATE_RATE = 0.3
+_JOIN_GROWTH, _LEAST_SCAN_GROWTH = 1.2, 1.5  # so that a lookup beats a join, and a join a scan
 
 
 def plan_match(input_: Plan, pattern: Pattern, store: Store, new_var: NewVar) -> Plan:
@@ -72,23 +76,27 @@ class _Matcher:
         self.nodes, self.links = list(pattern.nodes), list(pattern.links)
         self.predicates = list(pattern.predicates)
         self.walked: list[Link] = []
+        self.searched: list[tuple[Link, bool]] = []
 
     def finish(self) -> Plan:
+        if any(isinstance(p, Call) and p.op is Op.NEVER for p in self.predicates):
+            self.plan = ops.Filter(self.plan, Null(types.BOOLEAN))
         self._filter_early()
         while self.nodes or self.links:
             min(self._moves(), key=lambda move: move.cost).take()
             self._filter_early()
+        for link, rightwards in self.searched:
+            self._list_edges(link, rightwards)
         for predicate in self.predicates:
             self.plan = ops.Filter(self.plan, predicate)
         return self.plan
 
     def _ready(self, *exprs: Expr) -> bool:
-        unbound = reads(self.nodes, [(k.edge, k.repeat and k.repeat.length) for k in self.links])
-        return not reads(exprs) & unbound
+        lists = [link.repeat.edges for link, _ in self.searched if link.repeat]
+        return not reads(exprs) & reads(self.nodes, [link.columns for link in self.links], lists)
 
     def _filter_early(self) -> None:
-        # One that can raise waits for the whole match, or it would see rows that never match.
-        for predicate in [p for p in self.predicates if self._ready(p) and not can_raise(p)]:
+        for predicate in [p for p in self.predicates if self._ready(p) and _is_movable(p)]:
             self.predicates.remove(predicate)
             self.plan = ops.Filter(self.plan, predicate)
 
@@ -101,14 +109,16 @@ class _Matcher:
                     followable = True
                     legs = self._legs(link, source, target, way)
                     cost = _Cost(False, self._growth(link, source, target, legs))
-                    yield _Move(cost, partial(self._follow, link, source, target, legs))
+                    yield _Move(cost, partial(self._follow, link, source, target, legs, way))
         for node in self.nodes:
             if seek := self._seek(node):
                 many = isinstance(seek.value.type, ListOf)
                 cost = _Cost(followable and many, _LIST_ITEMS if many else 1)
                 yield _Move(cost, partial(self._look_up, node, seek))
+            elif not followable and (join := self._joinable(node)):
+                yield _Move(_Cost(False, _JOIN_GROWTH), partial(self._join, *join))
             else:
-                cost = _Cost(followable, max(self._size(node) * self._pass_rate(node), 1.5))
+                cost = _Cost(followable, max(self._size(node) * self._pass_rate(node), _LEAST_SCAN_GROWTH))
                 yield _Move(cost, partial(self._scan, node))
 
     # Estimates
@@ -147,7 +157,7 @@ class _Matcher:
     def _compared(self, predicate: Expr, node: Var) -> tuple[str, Expr] | None:
         """The property of `node` that `predicate` tests against known values, and those values."""
         match predicate:
-            case Call(op=Op.EQUAL, args=(left, right)):
+            case Call(op=Op.EQUAL, args=(left, right)) if not types.is_nested(left.type):
                 pairs = [(left, right), (right, left)]
             case Call(op=Op.IN_SET, args=(left, right)):
                 pairs = [(left, right)]
@@ -156,7 +166,7 @@ class _Matcher:
         for subject, value in pairs:
             if isinstance(subject, Call) and subject.op is Op.CAST:
                 subject = subject.args[0]
-            if isinstance(subject, Property) and subject.entity == node and self._ready(value):
+            if isinstance(subject, Property) and subject.entity == node and self._ready(value) and not host_reason(predicate):
                 return subject.name, value
         return None
 
@@ -193,6 +203,58 @@ class _Matcher:
         self.plan = ops.Scan(self.plan, node)
         self.nodes.remove(node)
 
+    # Joins
+
+    def _joinable(self, node: Var) -> tuple[Pattern, list[tuple[Expr, Expr]]] | None:
+        """The smallest part of the pattern around `node` that equalities tie to the rows so far,
+        and each equality's two sides: the one on that part, and the one on the rows."""
+        nodes, links = [node], list[Link]()
+        while True:
+            own = reads(nodes, [link.columns for link in links])
+            movable = list(filter(_is_movable, self.predicates))
+            sides = [
+                (near, far)
+                for p in movable
+                if isinstance(p, Call) and p.op is Op.EQUAL
+                for near, far in (p.args, p.args[::-1])
+                if reads(near) and reads(near) <= own and reads(far) and self._ready(far)
+            ]
+            if sides:
+                inside = tuple(p for p in movable if reads(p) and reads(p) <= own)
+                return Pattern(tuple(nodes), tuple(links), inside), sides
+            more = [
+                link
+                for link in self.links
+                if not link.repeat and link not in links and {link.left, link.right} & own
+            ]
+            if not more:
+                return None
+            links += more
+            nodes = list(dict.fromkeys([*nodes, *(n for k in more for n in (k.left, k.right))]))
+
+    def _join(self, part: Pattern, sides: list[tuple[Expr, Expr]]) -> None:
+        """The equalities stay as filters too, because grouping takes NaN to be equal to itself."""
+        new_var = self.new_var
+        columns = (*part.nodes, *(link.edge for link in part.links))
+        row = types.Record(types.Form.LIST, tuple(column.type for column in columns))
+        keys = tuple(new_var(near.type, near.nullable, "key") for near, _ in sides)
+        rows, match = new_var(ListOf(row), False, "rows"), new_var(row, False, "row")
+
+        build = plan_match(ops.Start(), part, self.store, new_var)
+        build = ops.Project(build, tuple(near for near, _ in sides), keys)
+        collect = ops.Reduction(ops.Reducer.COLLECT, Call(Op.MAKE, columns, row))
+        table = ops.Aggregate(build, keys, (collect,), (rows,))
+        self.plan = ops.Unwind(ops.Probe(self.plan, table, tuple(far for _, far in sides)), rows, match)
+        fields = (Field(match, n, column.type, nullable=False) for n, column in enumerate(columns))
+        self.plan = ops.Project(self.plan, tuple(fields), columns)
+
+        self.nodes = [node for node in self.nodes if node not in part.nodes]
+        self.predicates = [p for p in self.predicates if p not in part.predicates]
+        for link in part.links:
+            self.predicates[:0] = self._unused(link)
+            self.links.remove(link)
+        self.walked += part.links
+
     # Links
 
     def _legs(self, link: Link, source: Var, target: Var, way: Direction) -> tuple[Leg, ...]:
@@ -202,29 +264,38 @@ class _Matcher:
         reached = reachable_tables(legs, near)
         return tuple(leg for leg in legs if leg.near_table in reached)
 
-    def _follow(self, link: Link, source: Var, target: Var, legs: tuple[Leg, ...]) -> None:
-        unused = [
+    def _unused(self, link: Link) -> list[Expr]:
+        """The conditions that the link's relationship is none that the match has used."""
+        return [
             _differs(link.edge, earlier)
             for earlier in self.walked
             if set(tables_of(earlier.edge)) & set(tables_of(link.edge))
         ]
-        known = target not in self.nodes
+
+    def _follow(
+        self, link: Link, source: Var, target: Var, legs: tuple[Leg, ...], way: Direction
+    ) -> None:
+        unused, known = self._unused(link), target not in self.nodes
         if repeat := link.repeat:
+            both_ways = known and repeat.finds is Finds.SHORTEST
             self.plan = ops.Search(
                 self.plan,
-                Finds.SHORTEST if repeat.shortest else Finds.TRAILS,
+                repeat.finds,
                 source,
                 target if known else None,
                 legs,
-                link.direction is Direction.EITHER,
+                self._legs(link, target, source, way.reversed) if both_ways else None,
+                way is Direction.EITHER,
                 repeat.least,
                 repeat.most,
                 all_of([*unused, *repeat.allowed]),
                 link.edge,
+                repeat.via,
                 None if known else target,
                 repeat.trail,
                 repeat.length,
             )
+            self.searched.append((link, source == link.left and way is link.direction))
         else:
             self.predicates[:0] = unused
             if known:
@@ -235,6 +306,18 @@ class _Matcher:
             self.nodes.remove(target)
         self.links.remove(link)
         self.walked.append(link)
+
+    def _list_edges(self, link: Link, rightwards: bool) -> None:
+        assert link.repeat
+        trail, length, edges = link.repeat.trail, link.repeat.length, link.repeat.edges
+        walked = Call(Op.TRAIL_EDGES, (trail, length), edges.type)
+        value = walked if rightwards else Call(Op.REVERSE, (walked,), edges.type)
+        self.plan = ops.Project(self.plan, (value,), (edges,))
+
+
+def _is_movable(predicate: Expr) -> bool:
+    """One that can raise must not see rows that never match. One for the host waits as well."""
+    return not can_raise(predicate) and not host_reason(predicate)
 
 
 def _differs(edge: Var, earlier: Link) -> Expr:

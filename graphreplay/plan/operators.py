@@ -1,18 +1,20 @@
 """The operators of a logical plan.
 
-A plan describes one scope: one set of parameters. Grouping, DISTINCT, sorting and limits all
-hold within a scope, and code generation keys them by scope when a launch has several.
+A plan describes one scope: one set of parameters, or in a subquery one outer row. Grouping,
+DISTINCT, sorting and limits all hold within a scope, and code generation keys them by scope.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from graphreplay.plan.expressions import Expr, Var, reads
 from graphreplay.storage.store import Leg
+
+T = TypeVar("T")
 
 _BINDS = {"binds": True}
 """Marks a field whose variables the operator gives values to, instead of reading them."""
@@ -20,9 +22,7 @@ _BINDS = {"binds": True}
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """One row with no columns. `checks` are evaluated for their errors, rows or no rows."""
-
-    checks: tuple[Expr, ...] = ()
+    """One row for the scope. In a subquery, it has the columns of the outer row."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +50,7 @@ class Unwind:
     input: Plan
     items: Expr
     item: Var = field(metadata=_BINDS)
+    index: Var | None = field(default=None, metadata=_BINDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +84,16 @@ class Finds(Enum):
     """Every node at which some such walk ends, once. `trail` and `length` mean nothing."""
     SHORTEST = "shortest"
     """Every node reached, once, at its distance. The source counts only at distance zero."""
+    ALL_SHORTEST = "all shortest"
+    """Every walk that is as short as any to its end."""
 
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """Walks of `least` to `most` steps from `source`, over each `edge` that is `allowed`."""
+    """Walks of `least` to `most` steps from `source`.
+
+    Each step takes an `edge` to a node `via`, for which `allowed` must hold.
+    """
 
     input: Plan
     finds: Finds
@@ -95,11 +101,14 @@ class Search:
     goal: Var | None
     """The only node at which walks may end, if it is known already."""
     legs: tuple[Leg, ...]
+    back_legs: tuple[Leg, ...] | None
+    """The legs by which to search from the goal as well."""
     undirected: bool
     least: Expr
     most: Expr
     allowed: Expr | None
     edge: Var = field(metadata=_BINDS)
+    via: Var = field(metadata=_BINDS)
     target: Var | None = field(metadata=_BINDS)
     trail: Var = field(metadata=_BINDS)
     length: Var = field(metadata=_BINDS)
@@ -134,6 +143,11 @@ class Reducer(Enum):
     AVG = "avg"
     MIN = "min"
     MAX = "max"
+    STDEV = "stdev"
+    STDEV_P = "stdevp"
+    COLLECT = "collect"
+    GATHER = "gather"
+    """Like COLLECT, but it keeps nulls."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +157,8 @@ class Reduction:
     reducer: Reducer
     argument: Expr | None
     distinct: bool = False
+    order: tuple[Expr, ...] = ()
+    """What a collected list is sorted by. With `distinct`, the argument or one ordinal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,29 +198,53 @@ class Slice:
 
 
 @dataclass(frozen=True, slots=True)
+class Apply:
+    """Each input row with every row that `inner` gives for it, whose `values` become `results`."""
+
+    input: Plan
+    inner: Plan
+    optional: bool
+    """Keep a row for which there is none, with null results."""
+    values: tuple[Var, ...]
+    results: tuple[Var, ...] = field(metadata=_BINDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Union:
+    """The rows of all `branches`, whose `values` become `results`. The input is a Start."""
+
+    input: Plan
+    branches: tuple[Plan, ...]
+    values: tuple[tuple[Var, ...], ...]
+    results: tuple[Var, ...] = field(metadata=_BINDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """Each input row with the group of `table`, if any, whose keys are `keys`.
+
+    `table` reads no outer row, so it is built once for a set of parameters. If it collects its
+    rows, then this and an Unwind are a hash join.
+    """
+
+    input: Plan
+    table: Aggregate
+    keys: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Output:
-    """The result, in the order of `ordinal` if there is one."""
+    """The result, sorted by the ordinals `order`. `checks` may raise, rows or no rows."""
 
     input: Plan
     columns: tuple[Var, ...]
-    ordinal: Var | None
+    order: tuple[Var, ...] = ()
+    checks: tuple[Expr, ...] = ()
 
 
-Step = (
-    Scan
-    | Lookup
-    | Unwind
-    | Expand
-    | Connect
-    | Search
-    | Filter
-    | Project
-    | Distinct
-    | Aggregate
-    | Sort
-    | Slice
-    | Output
-)
+Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Slice
+"""The operators that the host has too."""
+Step = Scan | Lookup | Expand | Connect | Search | Probe | Apply | Union | Relational | Output
 Plan = Start | Step
 
 
@@ -213,15 +253,62 @@ def arguments(plan: Plan) -> Iterator[tuple[str, Any]]:
     return ((f.name, getattr(plan, f.name)) for f in fields(plan) if f.name != "input")
 
 
+def binds(plan: Plan) -> frozenset[Var]:
+    if isinstance(plan, Probe):
+        return frozenset(plan.table.results)
+    return reads([getattr(plan, f.name) for f in fields(plan) if f.metadata.get("binds")])
+
+
+def kept(values: Iterable[T], results: Iterable[Var], wanted: frozenset[Var]) -> list[T]:
+    """The `values` whose results something reads."""
+    return [value for value, result in zip(values, results, strict=True) if result in wanted]
+
+
+def subplans(plan: Plan, wanted: frozenset[Var]) -> list[tuple[Plan, frozenset[Var]]]:
+    """The plans inside an operator, each with the columns that it must give."""
+    match plan:
+        case Apply():
+            return [(plan.inner, frozenset(kept(plan.values, plan.results, wanted)))]
+        case Union():
+            given = (frozenset(kept(values, plan.results, wanted)) for values in plan.values)
+            return list(zip(plan.branches, given, strict=True))
+        case Probe():
+            return [(plan.table, wanted & binds(plan))]
+    return []
+
+
+def with_subplans(plan: Plan, plans: Sequence[Any]) -> Plan:
+    match plan:
+        case Apply():
+            return replace(plan, inner=plans[0])
+        case Union():
+            return replace(plan, branches=tuple(plans))
+        case Probe():
+            return replace(plan, table=plans[0])
+    return plan
+
+
 def needs(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
     """The columns that an operator must be given if `wanted` are read after it."""
-    if isinstance(plan, Project):
-        pairs = zip(plan.values, plan.results, strict=True)
-        used = reads([value for value, result in pairs if result in wanted])
-    else:
-        used = reads([value for _, value in arguments(plan)])
-    bound = reads([getattr(plan, f.name) for f in fields(plan) if f.metadata.get("binds")])
-    return (wanted | used) - bound
+    match plan:
+        case Project():
+            used = reads(kept(plan.values, plan.results, wanted))
+        case Aggregate():
+            used = reads(plan.keys, kept(plan.reductions, plan.results, wanted))
+        case Probe():
+            used = reads(plan.keys)
+        case Apply() | Union():
+            used = frozenset().union(*(free(*inner) for inner in subplans(plan, wanted)))
+        case _:
+            used = reads([value for _, value in arguments(plan)])
+    return (wanted | used) - binds(plan)
+
+
+def free(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
+    """The columns of the outer row that a subquery reads."""
+    for operator in reversed(chain(plan)):
+        wanted = needs(operator, wanted)
+    return wanted
 
 
 def chain(plan: Plan) -> list[Plan]:
@@ -230,3 +317,11 @@ def chain(plan: Plan) -> list[Plan]:
     while not isinstance(plan, Start):
         operators.append(plan := plan.input)
     return operators[::-1]
+
+
+def linked(operators: Iterable[Any]) -> Any:
+    """The plan that passes rows through `operators` in turn."""
+    plan: Plan = Start()
+    for operator in operators:
+        plan = replace(operator, input=plan)
+    return plan

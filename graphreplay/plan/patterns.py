@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.operators import Finds
 from graphreplay.storage.store import Leg, Store
 from graphreplay.storage.types import Entity
 
@@ -24,14 +25,17 @@ class Direction(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Repeat:
-    """How a variable-length link repeats. `allowed` must hold for the link's edge at each step."""
+    """How a variable-length link repeats. Its edge and `via` are those of one step."""
 
+    finds: Finds
     least: Expr
     most: Expr
-    shortest: bool
     allowed: tuple[Expr, ...]
+    via: Var
     trail: Var
     length: Var
+    edges: Var
+    """The list of its relationships, from left to right."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,11 @@ class Link:
     right: Var
     direction: Direction
     repeat: Repeat | None = None
+
+    @property
+    def columns(self) -> tuple[Var, ...]:
+        """What following it binds, besides a node."""
+        return (self.repeat.length, self.repeat.edges) if self.repeat else (self.edge,)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, InTables, Null, Op, Param, Property, Var
+from graphreplay.plan.expressions import Adjacent, Const, Field, Invoke, Loop, Named, Call, InTables, Null, Op, Param, Property, Var
 from graphreplay.storage.store import Leg, Store
 from graphreplay.storage.types import Entity, Kind
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
+_UNSHOWN = {"checks", "inner", "branches", "table", "via"}
 _CHECKS = {Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE}
 
 
 def format_plan(plan: ops.Plan, store: Store) -> list[str]:
     """One line for each operator, in the order in which rows pass through them."""
-    return [_Printer(store).operator(operator) for operator in ops.chain(plan)]
+    lines = []
+    for operator in ops.chain(plan):
+        lines.append(format_operator(operator, store))
+        for inner, _ in ops.subplans(operator, frozenset()):
+            lines += [f"  | {line}" for line in format_plan(inner, store)]
+    return lines
+
+
+def format_operator(operator: ops.Plan, store: Store) -> str:
+    return _Printer(store).operator(operator)
 
 
 @dataclass(frozen=True)
@@ -26,10 +37,12 @@ class _Printer:
     store: Store
 
     def operator(self, operator: ops.Plan) -> str:
-        shown = {name: self.text(value) for name, value in ops.arguments(operator) if value}
+        shown = {
+            name: self.text(value)
+            for name, value in ops.arguments(operator)
+            if value and name not in _UNSHOWN
+        }
         match operator:
-            case ops.Start():
-                shown.clear()
             case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.Lookup(tables=tables):
                 shown["tables"] = self.tables(Kind.NODE, tables)
         arguments = "  ".join(f"{name}={text}" for name, text in shown.items())
@@ -45,6 +58,21 @@ class _Printer:
                 return value.name or f"_{value.number}"
             case Param():
                 return value.name
+            case Named():
+                return f"${value.name}"
+            case Const():
+                return reprlib.repr(value.value)
+            case Field():
+                names = getattr(value.record.type, "names", ())
+                return f"{self.text(value.record)}.{names[value.index] if names else value.index}"
+            case Adjacent():
+                return f"adjacent{self.text((value.source, value.target, *value.legs))}"
+            case Invoke():
+                return f"{value.function}({', '.join(map(self.text, value.args))})"
+            case Loop():
+                where = f" WHERE {self.text(value.where)}" if value.where else ""
+                head = f"{self.text(value.item)} IN {self.text(value.items)}{where}"
+                return f"{value.gives.value}({head} | {self.text(value.body)})"
             case Null():
                 return "null"
             case Property():

@@ -2,19 +2,84 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Expr, Property, Var, reads
+from graphreplay.plan.expressions import Expr, Property, Var, is_volatile, reads
 from graphreplay.plan.operators import Finds, Plan, Reducer
 from graphreplay.storage.types import Entity
 
+Rule = Callable[[Plan, frozenset[Var]], Plan | None]
+"""Given an operator and the columns that are read after it, a better plan if there is one."""
+
 
 def optimise(plan: ops.Output) -> ops.Output:
-    # In this order: a search for ends is what makes most DISTINCTs needless.
-    result = drop_needless_distinct(reach_instead_of_trails(plan, frozenset(), counted=True))
+    # Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
+    result = everywhere(prune, plan)
+    result = reach_instead_of_trails(result, frozenset(), counted=True)
+    result = everywhere(project_late, everywhere(drop_needless_distinct, result))
     assert isinstance(result, ops.Output)
     return result
+
+
+def everywhere(rule: Rule, plan: Plan, wanted: frozenset[Var] = frozenset()) -> Plan:
+    """Apply a rule from the last operator to the first, and within subqueries."""
+    done = []
+    while not isinstance(plan, ops.Start):
+        if better := rule(plan, wanted):
+            plan = better
+            continue
+        inner = [everywhere(rule, *subplan) for subplan in ops.subplans(plan, wanted)]
+        done.append(operator := ops.with_subplans(plan, inner))
+        plan, wanted = plan.input, ops.needs(operator, wanted)
+    result: Plan = ops.linked(reversed(done))
+    return result
+
+
+def prune(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """Compute no column that nothing reads, and no order that nothing keeps."""
+    match plan:
+        case ops.Sort(skip=None, limit=None) | ops.Project() if not ops.binds(plan) & wanted:
+            return plan.input
+        case ops.Project() | ops.Apply() | ops.Aggregate() | ops.Union():
+            if not (dead := ops.binds(plan) - wanted):
+                return None
+            results = tuple(result for result in plan.results if result not in dead)
+
+            def kept(values: Iterable[Any]) -> Any:
+                return tuple(ops.kept(values, plan.results, wanted))
+
+            if isinstance(plan, ops.Aggregate):
+                return replace(plan, reductions=kept(plan.reductions), results=results)
+            values = tuple(map(kept, plan.values)) if isinstance(plan, ops.Union) else kept(plan.values)
+            return replace(plan, values=values, results=results)
+    return None
+
+
+def project_late(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """Compute a column after the sorts, limits and filters that do not read it.
+
+    It then sees fewer rows, and takes no room in a sort.
+    """
+    if not isinstance(plan, ops.Sort | ops.Slice | ops.Filter):
+        return None
+    operators = ops.chain(plan)[1:]
+    passed = len(operators)
+    used: frozenset[Var] = frozenset()
+    while passed and isinstance(below := operators[passed - 1], _KEEP_COLUMNS):
+        if isinstance(below, ops.Project) and ops.binds(below) - used:
+            late = ops.binds(below) - used
+            early, moved = (prune(below, columns) or below for columns in (used, late))
+            staying = [early] if ops.binds(below) & used else []
+            return ops.linked([*operators[: passed - 1], *staying, *operators[passed:], moved])
+        used |= reads([value for _, value in ops.arguments(below)]) - ops.binds(below)
+        passed -= 1
+    return None
+
+
+_KEEP_COLUMNS = (ops.Sort, ops.Slice, ops.Filter, ops.Project)
 
 
 def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -> Plan:
@@ -37,15 +102,14 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
             )
         case ops.Slice() | ops.Sort() if plan.skip or plan.limit:
             counted = True
+    inner = [reach_instead_of_trails(*sub, counted) for sub in ops.subplans(plan, wanted)]
+    counted |= is_volatile([value for _, value in ops.arguments(plan)])
     below = reach_instead_of_trails(plan.input, ops.needs(plan, wanted), counted)
-    return replace(plan, input=below)
+    return ops.with_subplans(replace(plan, input=below), inner)
 
 
-def drop_needless_distinct(plan: Plan) -> Plan:
+def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """Drop a DISTINCT whose input cannot repeat the values that it compares."""
-    if isinstance(plan, ops.Start):
-        return plan
-    plan = replace(plan, input=drop_needless_distinct(plan.input))
     match plan:
         case ops.Distinct() if _never_repeats(plan.input, plan.keys):
             return plan.input
@@ -57,8 +121,9 @@ def drop_needless_distinct(plan: Plan) -> Plan:
                 else reduction
                 for reduction in plan.reductions
             )
-            return replace(plan, reductions=reductions)
-    return plan
+            if reductions != plan.reductions:
+                return replace(plan, reductions=reductions)
+    return None
 
 
 def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
@@ -79,7 +144,7 @@ def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 pass
             case ops.Lookup() | ops.Scan() if plan.node in known:
                 pass
-            case ops.Search() if plan.finds is not Finds.TRAILS and reads(plan.target) <= known:
+            case ops.Search(finds=Finds.ENDS | Finds.SHORTEST) if reads(plan.target) <= known:
                 pass
             case _:
                 return False

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import datetime as dt
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.errors import QueryError, Span, UnsupportedError
+from graphreplay.errors import QueryError, Span
 from graphreplay.storage import types
-from graphreplay.storage.types import ListOf, Timestamp, Type
+from graphreplay.storage.types import Form, ListOf, Timestamp, Type
 
 INTEGERS = range(-(2**63), 2**63)
 
@@ -22,6 +23,7 @@ _BY_CLASS: dict[type, Type] = {
     float: types.FLOAT,
     str: types.STRING,
     dt.date: types.DATE,
+    dt.timedelta: types.DURATION,
 }
 
 
@@ -31,16 +33,16 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple | set | frozenset | range):
         return list(value) if _BY_CLASS.keys() >= set(map(type, value)) else [*map(plain, value)]
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
-    if isinstance(value, np.datetime64):
+    if isinstance(value, np.datetime64 | np.timedelta64):
         coarse = np.datetime_data(value.dtype)[0] != "ns"
         return value.item() if coarse else pa.scalar(value).as_py()
-    if isinstance(value, np.ndarray) and value.dtype.kind == "M":
+    if isinstance(value, np.ndarray) and value.dtype.kind in "Mm":
         return [*map(plain, value)]
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "m":
-        return value  # a duration, which `tolist` would pass off as an integer
     for convert in ("to_pylist", "as_py", "tolist", "to_list"):
         if hasattr(value, convert):
             return plain(getattr(value, convert)())
@@ -54,24 +56,34 @@ def type_of(value: Any, what: str, span: Span | None = None) -> Type:
     if type_ := _BY_CLASS.get(type(value)):
         return type_
     if isinstance(value, dt.datetime):
-        zone = None if value.utcoffset() is None else "UTC"
-        return Timestamp(bool(getattr(value, "nanosecond", 0)), zone)
+        return Timestamp(bool(getattr(value, "nanosecond", 0)), _zone(value))
+    if isinstance(value, dt.timedelta):
+        return types.DURATION
+    if isinstance(value, dt.time):
+        return types.DYNAMIC if value.tzinfo else types.TIME
     if isinstance(value, list):
         classes = set(map(type, value))
         if classes <= _BY_CLASS.keys():
-            item = types.unify(_BY_CLASS[class_] for class_ in classes)
-        else:
-            item = types.unify({type_of(item, what, span) for item in value})
-        if item is None:
-            raise UnsupportedError(f"{what} mixes types that cannot share a list yet", span)
-        return ListOf(item)
-    if isinstance(value, dict | dt.time | dt.timedelta | np.timedelta64 | bytes):
-        raise UnsupportedError(f"{what} holds a {type(value).__name__}, not supported yet", span)
+            return types.list_of(types.unify(_BY_CLASS[class_] for class_ in classes))
+        return types.list_of(types.unify({type_of(item, what, span) for item in value}))
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        names = sorted(value)
+        return types.record_of(Form.MAP, [type_of(value[n], what, span) for n in names], names)
     raise QueryError(
         f"{what} holds a {type(value).__name__}, which is not a Cypher value",
         span,
-        "Use None, bool, int, float, str, date, datetime, or a list of them.",
+        "Use None, numbers, strings, dates and times, or lists and string-keyed dicts of them.",
     )
+
+
+def _zone(moment: dt.datetime) -> str | None:
+    """A time zone as Arrow names it."""
+    if moment.utcoffset() is None:
+        return None
+    if name := getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None):
+        return str(name)
+    offset = moment.strftime("%z")
+    return f"{offset[:3]}:{offset[3:5]}" if moment.utcoffset() else "UTC"
 
 
 def fits(given: Type, expected: Type) -> bool:

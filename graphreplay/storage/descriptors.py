@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.store import End, Leg, Store
 from graphreplay.storage.types import Entity, Kind, Type
 
 Records = list[tuple[int, ...]]
@@ -19,18 +19,19 @@ class Columns:
     """A `Column` for each table from the first to the last that `entity` can be in."""
 
     entity: Entity
-    name: str
+    name: str | End
     type: Type
     record_words = 2
 
     def __len__(self) -> int:
-        return self.entity.tables[-1] - self.entity.tables[0] + 1
+        tables = self.entity.tables
+        return tables[-1] - tables[0] + 1 if tables else 0
 
     def fill(self, store: Store) -> Records:
         kind, numbers = self.entity.kind, self.entity.tables
         records: Records = [(0, 0)] * len(self)
         for number in numbers:
-            if self.name in store.tables(kind)[number].types:
+            if isinstance(self.name, End) or self.name in store.tables(kind)[number].types:
                 column = store.column(kind, number, self.name, self.type)
                 records[number - numbers[0]] = column.values, column.valid
         return records

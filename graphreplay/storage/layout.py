@@ -1,7 +1,8 @@
 """Arrow columns laid out as kernels read them; `values.h` declares the same forms in C++.
 
 Booleans take a byte. Every other value takes one 64-bit word, or two if it is a string, a list
-or a tagged value. A list's items are each followed by a word that says whether they are null.
+or a tagged value. A list's items and a record's fields are each followed by a word that says
+whether they are null.
 """
 
 from __future__ import annotations
@@ -33,6 +34,8 @@ class Tag(IntEnum):
 
 def words_of(type_: Type) -> int:
     """How many 64-bit words a value takes as an item of a list."""
+    if isinstance(type_, types.Record):
+        return sum(words_of(field) + 1 for field in type_.fields)
     wide = (types.STRING, types.NUMBER, types.ANY, types.TRAIL)
     return 2 if isinstance(type_, ListOf) or type_ in wide else 1
 
@@ -95,4 +98,6 @@ def _one_word_each(array: pa.Array, type_: Type) -> NDArray[np.int64]:
         array = array.cast(pa.date32(), safe=False).cast(pa.int32())
     elif isinstance(type_, Timestamp):
         array = array.cast(type_.arrow)
+    elif type_ in (types.TIME, types.DURATION):
+        array = array.cast(pa.time64("ns") if type_ is types.TIME else pa.duration("ns"))
     return np.asarray(array.cast(pa.int64()).fill_null(0).to_numpy())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ from graphreplay.storage import layout, types
 from graphreplay.storage.adjacency import Adjacency, Side
 from graphreplay.storage.keys import KeyIndex
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.types import Carried, Entity, Kind, Type
+from graphreplay.storage.types import Entity, Kind, Type
 
 _SAMPLE_ROWS = 4096
 
@@ -29,8 +30,7 @@ class Table:
     properties: pa.Table
 
     @cached_property
-    def types(self) -> dict[str, Type | None]:
-        """The type of each property, or None where kernels have none for it."""
+    def types(self) -> dict[str, Type]:
         return {field.name: types.from_arrow(field.type) for field in self.properties.schema}
 
     def match_rate(self, name: str) -> float:
@@ -78,6 +78,13 @@ class Leg:
     """An undirected pattern meets a self-loop on two legs, and one of them must pass it over."""
 
 
+class End(Enum):
+    """Names the columns that give each relationship's two nodes."""
+
+    SOURCE = "source"
+    TARGET = "target"
+
+
 @dataclass(eq=False)
 class DeviceColumn:
     """The addresses of a column's values and validity bits, and the arrays behind them."""
@@ -100,7 +107,7 @@ class Store:
         self.nodes, self.edges, self.memory = nodes, edges, memory
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
-        self._columns: dict[tuple[Kind, int, str, Type], DeviceColumn] = {}
+        self._columns: dict[tuple[Kind, int, str | End, Type], DeviceColumn] = {}
 
     @property
     def node_count(self) -> int:
@@ -118,7 +125,7 @@ class Store:
     def property_type(self, entity: Entity, name: str) -> Type:
         tables = self.tables(entity.kind)
         found = (tables[number].types.get(name, types.NULL) for number in entity.tables)
-        return types.unify(found) or Carried(entity.kind, name)
+        return types.unify(found)
 
     def is_key(self, entity: Entity, name: str) -> bool:
         """Whether `name` is the key in each of the entity's tables, and so never null."""
@@ -142,33 +149,39 @@ class Store:
     def side(self, leg: Leg) -> Side:
         return self.adjacency(leg.edge_table, leg.forward).sides[leg.near_table]
 
-    def column(self, kind: Kind, number: int, name: str, type_: Type) -> DeviceColumn:
+    def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
+        """The nodes at one end of some relationships, as entities."""
+        table = self.edges[edge_table]
+        ordinals = (table.sources if end is End.SOURCE else table.targets)[rows]
+        tables = np.searchsorted(self.bases, ordinals, side="right") - 1
+        return np.asarray(tables << 32 | ordinals - self.bases[tables])
+
+    def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> DeviceColumn:
         """A property of one table as `type_`. It stays on the device as long as the store lives."""
         key = kind, number, name, type_
         if key not in self._columns:
             self._columns.setdefault(key, self._upload(*key))
         return self._columns[key]
 
-    def _upload(self, kind: Kind, number: int, name: str, type_: Type) -> DeviceColumn:
+    def _upload(self, kind: Kind, number: int, name: str | End, type_: Type) -> DeviceColumn:
         table, column = self.tables(kind)[number], DeviceColumn()
 
         def place(array: NDArray[Any]) -> int:
             column.arrays.append(self.memory.put(array))
             return self.memory.address(column.arrays[-1])
 
-        if isinstance(table, NodeTable) and name == table.key:
+        if isinstance(name, End):
+            array = pa.array(self.ends(number, name))
+        elif isinstance(table, NodeTable) and name == table.key:
             array = table.keys
         else:
             array = layout.whole(table.properties[name])
         with self.memory.active():
-            if isinstance(type_, Carried):
-                values = np.arange(table.size, dtype=np.int64) | number << 32
-            else:
-                try:
-                    values = layout.lay_out(array, type_, place)
-                except pa.ArrowInvalid as error:
-                    problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
-                    raise DataError(problem) from error
+            try:
+                values = layout.lay_out(array, type_, place)
+            except pa.ArrowInvalid as error:
+                problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
+                raise DataError(problem) from error
             column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
             if not (present := layout.present(array)).all():
                 column.valid = place(np.packbits(present, bitorder="little"))

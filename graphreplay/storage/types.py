@@ -165,8 +165,8 @@ def _unify_pair(a: Type, b: Type) -> Type:
     if a is NULL:
         return b
     match a, b:
-        case Timestamp(), Timestamp() if (a.zone is None) == (b.zone is None):
-            return Timestamp(a.nanoseconds or b.nanoseconds, a.zone if a.zone == b.zone else "UTC")
+        case Timestamp(), Timestamp() if a.zone == b.zone:
+            return Timestamp(True, a.zone)
         case ListOf(), ListOf():
             return list_of(_unify_pair(a.item, b.item))
         case Entity(), Entity() if a.kind is b.kind:

@@ -1,0 +1,74 @@
+"""Cypher's arithmetic over Python values; `arithmetic.h` is the kernels' twin."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphreplay.codegen.status import Fault
+from graphreplay.errors import QueryError
+from graphreplay.host import functions
+from graphreplay.host.values import TEMPORAL, Family, family
+from graphreplay.plan.expressions import Op
+from graphreplay.plan.values import INTEGERS
+
+
+def checked(integer: int) -> int:
+    if integer not in INTEGERS:
+        raise QueryError(Fault.INTEGER_OVERFLOW.message)
+    return integer
+
+
+def _quotient(a: int, b: int) -> int:
+    if not b:
+        raise QueryError(Fault.DIVISION_BY_ZERO.message)
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _ieee(exact: Callable[..., float], fallback: np.ufunc) -> Callable[..., float]:
+    """Python raises where Cypher gives an infinity or NaN."""
+
+    def apply(*numbers: float) -> float:
+        try:
+            return exact(*numbers)
+        except (ArithmeticError, ValueError):
+            with np.errstate(all="ignore"):
+                return float(fallback(*numbers))
+
+    return apply
+
+
+_SHARED: dict[Op, Callable[..., Any]] = {
+    Op.ADD: operator.add,
+    Op.SUBTRACT: operator.sub,
+    Op.MULTIPLY: operator.mul,
+    Op.NEGATE: operator.neg,
+    Op.ABS: abs,
+}
+_ON_INTEGERS = _SHARED | {Op.DIVIDE: _quotient, Op.MODULO: lambda a, b: a - b * _quotient(a, b)}
+ON_FLOATS = _SHARED | {
+    Op.DIVIDE: _ieee(operator.truediv, np.divide),
+    Op.MODULO: _ieee(math.fmod, np.fmod),
+    Op.POWER: _ieee(math.pow, np.power),
+}
+
+
+def calculate(op: Op, *operands: Any) -> Any:
+    """An arithmetic operator on operands that are not null."""
+    kinds = set(map(family, operands))
+    if kinds == {Family.NUMBER}:
+        if op is not Op.POWER and all(isinstance(operand, int) for operand in operands):
+            return checked(_ON_INTEGERS[op](*operands))
+        return ON_FLOATS[op](*map(float, operands))
+    if op is Op.ADD and Family.LIST in kinds:
+        return [item for x in operands for item in (x if isinstance(x, list) else [x])]
+    if op is Op.ADD and Family.STRING in kinds and kinds <= {Family.STRING, Family.NUMBER}:
+        return "".join(map(functions.to_string, operands))
+    if kinds & TEMPORAL and op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE):
+        return functions.temporal_arithmetic(op.value, *operands)
+    given = " and a ".join(str(family(operand)) for operand in operands)
+    raise QueryError(f"{op.value} cannot take a {given}: it is not a number")

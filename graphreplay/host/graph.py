@@ -1,0 +1,59 @@
+"""Reading nodes, relationships and paths from the tables that the host keeps."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphreplay.errors import QueryError
+from graphreplay.host import functions
+from graphreplay.host.values import TEMPORAL, Family, Ref, Walked, family
+from graphreplay.storage.store import End, Store
+from graphreplay.storage.types import Kind
+
+
+def expect(value: Any, what: str, *families: Family) -> Any:
+    if family(value) not in families:
+        wanted = " or a ".join(map(str, families))
+        raise QueryError(f"{what} needs a {wanted}, but met a {family(value)}")
+    return value
+
+
+def property_of(store: Store, owner: Any, name: Any) -> Any:
+    expect(name, "a key", Family.STRING)
+    if family(owner) in TEMPORAL:
+        return functions.temporal_field(owner, name)
+    if isinstance(owner, dict):
+        return owner.get(name)
+    expect(owner, f"reading .{name}", Family.NODE, Family.RELATIONSHIP, Family.MAP)
+    table = store.tables(owner.kind)[owner.table]
+    return table.properties[name][owner.row].as_py() if name in table.types else None
+
+
+def properties(store: Store, owner: Any) -> dict[str, Any]:
+    if isinstance(owner, dict):
+        return owner
+    expect(owner, "properties()", Family.NODE, Family.RELATIONSHIP, Family.MAP)
+    names = store.tables(owner.kind)[owner.table].types
+    cells = ((name, property_of(store, owner, name)) for name in names)
+    return {name: value for name, value in cells if value is not None}
+
+
+def end_of(store: Store, edge: Ref, end: End) -> Ref:
+    return Ref(Kind.NODE, int(store.ends(edge.table, end, edge.row)))
+
+
+def nodes_of(store: Store, path: Walked) -> list[Ref]:
+    nodes = [path.first]
+    for edge in path.edges:
+        source, target = (end_of(store, edge, end) for end in End)
+        nodes.append(target if source == nodes[-1] else source)
+    return nodes
+
+
+GRAPH_FUNCTIONS = {
+    "property": property_of,
+    "properties": properties,
+    "keys": lambda store, owner: list(properties(store, owner)),
+    "merge": lambda store, first, second: first | second,
+}
+"""Host-only functions, which take the store first."""

@@ -1,0 +1,92 @@
+"""The relational operators over rows of Python values, for one scope."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from graphreplay.host.arithmetic import checked
+from graphreplay.host.expressions import Evaluator, Row
+from graphreplay.host.values import sort_key
+from graphreplay.plan import operators as ops
+from graphreplay.plan.operators import Reducer
+
+
+def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
+    value = evaluator.value
+    match op:
+        case ops.Filter():
+            yield from (row for row in rows if value(op.predicate, row))
+        case ops.Project():
+            pairs = list(zip(op.results, op.values, strict=True))
+            yield from (row | {var.number: value(e, row) for var, e in pairs} for row in rows)
+        case ops.Unwind():
+            for row in rows:
+                items = value(op.items, row)
+                listed = items if isinstance(items, list) else [] if items is None else [items]
+                for index, item in enumerate(listed):
+                    place = {op.index.number: index} if op.index else {}
+                    yield row | {op.item.number: item} | place
+        case ops.Distinct():
+            yield from (members[0] for members in _groups(op, rows))
+        case ops.Aggregate():
+            for members in _groups(op, rows) if op.keys else [list(rows)]:
+                row = {key.number: members[0][key.number] for key in op.keys}
+                for result, reduction in zip(op.results, op.reductions, strict=True):
+                    row[result.number] = _reduce(reduction, members, evaluator)
+                yield row
+        case ops.Sort():
+            ordered = list(rows)
+            for key in reversed(op.keys):
+                number = key.value.number
+                ordered.sort(key=lambda row: sort_key(row[number]), reverse=key.descending)
+            for rank, row in enumerate(_sliced(op, ordered, evaluator)):
+                yield row | {op.ordinal.number: rank}
+        case ops.Slice():
+            yield from _sliced(op, rows, evaluator)
+
+
+def _groups(op: ops.Distinct | ops.Aggregate, rows: Iterable[Row]) -> Iterable[list[Row]]:
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(sort_key(row[key.number]) for key in op.keys), []).append(row)
+    return groups.values()
+
+
+def _sliced(op: ops.Sort | ops.Slice, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
+    skip, limit = (count and evaluator.value(count, {}) for count in (op.skip, op.limit))
+    return islice(islice(rows, skip, None), limit)
+
+
+def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> Any:
+    reducer, value = reduction.reducer, evaluator.value
+    if reduction.argument is None:
+        return len(rows)
+    rows = sorted(rows, key=lambda row: [sort_key(value(key, row)) for key in reduction.order])
+    items = [value(reduction.argument, row) for row in rows]
+    if reducer is not Reducer.GATHER:
+        items = [item for item in items if item is not None]
+    if reduction.distinct:
+        firsts: dict[tuple[Any, ...], Any] = {}
+        for item in items:
+            firsts.setdefault(sort_key(item), item)
+        items = list(firsts.values())
+
+    match reducer:
+        case Reducer.COUNT:
+            return len(items)
+        case Reducer.SUM:
+            return checked(total) if isinstance(total := sum(items), int) else total
+        case Reducer.AVG:
+            return sum(items) / len(items) if items else None
+        case Reducer.MIN | Reducer.MAX:
+            return (min if reducer is Reducer.MIN else max)(items, key=sort_key, default=None)
+        case Reducer.STDEV | Reducer.STDEV_P:
+            if len(items) < 2:
+                return 0.0
+            spread = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
+            return float(spread(items)) if all(map(math.isfinite, items)) else math.nan
+    return items

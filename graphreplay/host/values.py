@@ -1,0 +1,153 @@
+"""Cypher's equality, comparison and order over Python values; `values.h` is the kernels' twin."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import IntEnum, auto
+from typing import Any
+
+from graphreplay.storage.types import Kind
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """A node or relationship, as `table << 32 | row`."""
+
+    kind: Kind
+    entity: int
+
+    @property
+    def table(self) -> int:
+        return self.entity >> 32
+
+    @property
+    def row(self) -> int:
+        return self.entity & 0xFFFFFFFF
+
+
+@dataclass(frozen=True, slots=True)
+class Walked:
+    """A path."""
+
+    first: Ref
+    edges: list[Ref]
+
+
+class Family(IntEnum):
+    """Values of different families are never equal. ORDER BY puts the families in this order."""
+
+    MAP = auto()
+    NODE = auto()
+    RELATIONSHIP = auto()
+    LIST = auto()
+    PATH = auto()
+    DATETIME = auto()
+    LOCAL_DATETIME = auto()
+    DATE = auto()
+    TIME = auto()
+    LOCAL_TIME = auto()
+    DURATION = auto()
+    OTHER = auto()
+    STRING = auto()
+    BOOLEAN = auto()
+    NUMBER = auto()
+    NULL = auto()
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+_BY_CLASS = {
+    type(None): Family.NULL,
+    bool: Family.BOOLEAN,
+    int: Family.NUMBER,
+    float: Family.NUMBER,
+    Decimal: Family.NUMBER,
+    str: Family.STRING,
+    list: Family.LIST,
+    dict: Family.MAP,
+    Walked: Family.PATH,
+    dt.date: Family.DATE,
+}
+TEMPORAL = frozenset(family for family in Family if Family.DATETIME <= family <= Family.DURATION)
+_UNORDERED = {Family.MAP, Family.NODE, Family.RELATIONSHIP, Family.PATH, Family.OTHER, Family.NULL}
+
+
+def family(value: Any) -> Family:
+    if known := _BY_CLASS.get(type(value)):
+        return known
+    if isinstance(value, Ref):
+        return Family.NODE if value.kind is Kind.NODE else Family.RELATIONSHIP
+    if isinstance(value, dt.datetime):
+        return Family.DATETIME if value.tzinfo else Family.LOCAL_DATETIME
+    if isinstance(value, dt.time):
+        return Family.TIME if value.tzinfo else Family.LOCAL_TIME
+    return Family.DURATION if isinstance(value, dt.timedelta) else Family.OTHER
+
+
+def sort_key(value: Any) -> tuple[Any, ...]:
+    """Sorts as ORDER BY does. Keys are hashable, and equal for what DISTINCT takes as the same."""
+    match kind := family(value):
+        case Family.NUMBER:
+            return (kind, 1) if value != value else (kind, 0, value)
+        case Family.LIST:
+            return kind, *map(sort_key, value)
+        case Family.MAP:
+            names = sorted(value)
+            return kind, len(names), *names, *(sort_key(value[name]) for name in names)
+        case Family.NODE | Family.RELATIONSHIP:
+            return kind, value.entity
+        case Family.PATH:
+            return kind, value.first.entity, *(edge.entity for edge in value.edges)
+        case Family.OTHER | Family.NULL:
+            return kind, repr(value)
+    if kind is Family.DATETIME:  # Python compares clock readings within one zone
+        value = value.astimezone(dt.UTC)
+    return kind, value
+
+
+def all_true(outcomes: Iterable[bool | None]) -> bool | None:
+    """Three-valued AND, which stops at the first false."""
+    result: bool | None = True
+    for outcome in outcomes:
+        if outcome is None:
+            result = None
+        elif not outcome:
+            return False
+    return result
+
+
+def negated(outcome: bool | None) -> bool | None:
+    return None if outcome is None else not outcome
+
+
+def any_true(outcomes: Iterable[bool | None]) -> bool | None:
+    return negated(all_true(map(negated, outcomes)))
+
+
+def equal(a: Any, b: Any) -> bool | None:
+    if a is None or b is None:
+        return None
+    if (kind := family(a)) is not family(b):
+        return False
+    if kind is Family.LIST:
+        return len(a) == len(b) and all_true(map(equal, a, b))
+    if kind is Family.MAP:
+        return a.keys() == b.keys() and all_true(equal(a[name], b[name]) for name in a)
+    return sort_key(a) == sort_key(b) if kind is Family.DATETIME else bool(a == b)
+
+
+def less(a: Any, b: Any, or_equal: bool) -> bool | None:
+    if (kind := family(a)) is not family(b) or kind in _UNORDERED:
+        return None
+    if kind is Family.LIST:
+        for x, y in zip(a, b, strict=False):
+            if not equal(x, y):
+                return less(x, y, or_equal=False)
+        a, b = len(a), len(b)
+    elif kind is Family.DATETIME:
+        a, b = sort_key(a), sort_key(b)
+    return bool(a <= b if or_equal else a < b)
