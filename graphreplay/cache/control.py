@@ -48,7 +48,7 @@ def info() -> CacheInfo:
 
 
 def clear(*, disk: bool = False) -> None:
-    """Forget every captured shape, and with `disk` the compiled kernels too.
+    """Forget every captured shape and free scratch memory; with `disk`, remove kernels too.
 
     Graphs, prepared queries and results all stay usable.
     """

@@ -43,6 +43,7 @@ class ShapeCache:
     def __init__(self, max_entries: int, max_bytes: int) -> None:
         self.max_entries, self.max_bytes = max_entries, max_bytes
         self.misses = self.evictions = self._past_hits = 0
+        self.on_clear: list[Callable[[], None]] = []
         self._entries: dict[Signature, Entry] = {}
         self._lock = threading.RLock()
 
@@ -84,6 +85,8 @@ class ShapeCache:
                 entry.close()
             self._entries.clear()
             self.misses = self.evictions = self._past_hits = 0
+        for callback in self.on_clear:
+            callback()
 
 
 SHAPES = ShapeCache(max_entries=512, max_bytes=512 << 20)

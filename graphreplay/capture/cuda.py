@@ -56,7 +56,7 @@ class CudaBackend(Backend):
 
     def load(self, program: Program) -> Library:
         images = nvrtc.cubins(program, f"sm_{self.device.arch}")
-        functions = {}
+        functions: dict[str, Any] = {}
         with self.memory.active():
             self.device.set_current()
             for names, image in images.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphreplay.cypher.context import Context, mismatch
-from graphreplay.errors import QueryError, Span, UnsupportedError
+from graphreplay.errors import QueryError, Span, UnsupportedError, warn
 from graphreplay.plan.expressions import Call, Expr, Null, Op, Param, gains_precision, test
 from graphreplay.storage import types
 from graphreplay.storage.types import (
@@ -86,6 +86,8 @@ def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span) -> Ex
     if isinstance(a, ListOf) and isinstance(b, ListOf):
         raise UnsupportedError("comparing lists is not supported yet", span)
     type_ = _comparable(a, b)
+    if type_ is None and any(t is types.DATE or isinstance(t, Timestamp) for t in (a, b)):
+        warn(f"A {a} and a {b} do not compare, so {span.source!r} never holds. Convert one.")
     if op is not Op.EQUAL and (type_ is None or isinstance(type_, Entity)):
         return Null(BOOLEAN)
     if type_ is None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import time
-from functools import cache
+from contextlib import suppress
 
+from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import TICKET, Backend, Ports
 from graphreplay.errors import ResourceError
 from graphreplay.replay.protocol import OUTBOX_HEADER
@@ -27,6 +28,8 @@ class Lane:
         """Goes up whenever memory moves, which outdates every frame that was made before."""
         self.resident: object = None
         """The owner of the frame that is in the inbox."""
+        self.running = False
+        """True from a launch until its status is read, or until it has been abandoned."""
         self.stamp = 1
         self.deadline = math.inf
 
@@ -45,12 +48,16 @@ class Lane:
         self.grow_payload(_FIRST_PAYLOAD_BYTES)
 
     def grow_payload(self, nbytes: int) -> None:
+        self.generation += 1
+        self.payload = memoryview(b"")  # so that, if this is interrupted, it is done again
         source = self.backend.shared(nbytes)
         with self.memory.active():
             self._payload = self._zeros(nbytes)
-        self.payload, self.payload_source = source.data, int(source.ctypes.data)
-        self.payload_address = self.memory.address(self._payload)
-        self.generation += 1
+        self.payload_source, self.payload_address = (
+            source.ctypes.data,
+            self.memory.address(self._payload),
+        )
+        self.payload = source.data
 
     def reserve(self, scratch_bytes: int, stamped_bytes: int) -> None:
         """Make both regions at least this large, or raise MemoryError.
@@ -88,6 +95,7 @@ class Lane:
         self.queue.cancel()
         self.release()
         self.restart_stamps()
+        self.running = False
 
     def state(self, offset: int, nbytes: int) -> bytes:
         with self.memory.active():
@@ -107,7 +115,25 @@ class Lane:
             raise ResourceError("the query ran past its timeout and was stopped")
 
 
-@cache
+_IDLE: dict[Backend, list[Lane]] = {}
+
+
 def idle_lanes(backend: Backend) -> list[Lane]:
     """A run pops a lane and appends it again, so there are as many as runs have overlapped."""
-    return [Lane(backend)]
+    return _IDLE[backend] if backend in _IDLE else _IDLE.setdefault(backend, [Lane(backend)])
+
+
+def release_idle_scratch() -> None:
+    for lanes in list(_IDLE.values()):
+        taken = []
+        with suppress(IndexError):
+            while True:
+                taken.append(lanes.pop())
+        try:
+            for lane in taken:
+                lane.abandon_run()
+        finally:
+            lanes += taken
+
+
+SHAPES.on_clear.append(release_idle_scratch)

@@ -136,7 +136,14 @@ class Result:
         """The rows as a Polars frame."""
         import polars
 
-        return polars.DataFrame(self.to_arrow())
+        table = self.to_arrow()
+        series = (
+            polars.Series(name, column.to_pylist(), dtype=polars.Object)
+            if pa.types.is_union(column.type)  # which Polars does not have
+            else polars.Series(name, column)
+            for name, column in zip(self.columns, table.columns, strict=True)
+        )
+        return polars.DataFrame(list(series))
 
     def _fetch(self) -> tuple[bytes, bytes]:
         """The rows in their final order and their spill. A large result leaves the device here."""

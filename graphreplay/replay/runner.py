@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from numbers import Real
 from time import perf_counter
 from typing import Any
 
@@ -61,6 +62,8 @@ class Runner:
         except IndexError:
             lane = Lane(self._backend)
         try:
+            if lane.running:  # a second interrupt cut the clean-up after a first one short
+                lane.abandon_run()
             while True:
                 instance = self._instances[stepped].get(lane)
                 if instance is None or instance.generation != lane.generation:
@@ -74,11 +77,15 @@ class Runner:
                     lane.restart_stamps()
                 if not write(lane, arguments):
                     continue
-                lane.deadline = math.inf if timeout is None else started + preparing + timeout
+                lane.deadline = (
+                    math.inf if timeout is None else started + preparing + seconds(timeout)
+                )
                 try:
+                    lane.running = True
                     launches += instance.run(lane.stamp)
                     halt, fault, stamps, nulls, count, spilt = _read_status(lane.outbox)
                     lane.stamp += stamps + 1
+                    lane.running = False
                 except BaseException:
                     lane.abandon_run()
                     instance.shape.start_over(lane)
@@ -99,11 +106,14 @@ class Runner:
                 spill = lane.copy_of(instance.places[layout.spill].rows, 8 * spilt)
             if fault and faults is not None:
                 faults.update(_faults(instance, lane, len(arguments)))
+        except MemoryError as error:
+            raise ResourceError(f"{self._backend.name} ran out of memory") from error
         finally:
             self._lanes.append(lane)
 
         shape = instance.shape
         shape.hits += hit
+        shape.proven = instance.sizes
         shape.last_used = ended = perf_counter()
         trace = hit, launches, planning + preparing, planning + ended - started
         return Result(self._origin, reader, count, rows, spill, nulls, trace)
@@ -122,6 +132,12 @@ class Runner:
         if instance is not None and instance.generation == lane.generation:
             return instance, False
         return shape.instantiate(store, lane, stepped)
+
+
+def seconds(timeout: float) -> float:
+    if isinstance(timeout, Real) and timeout >= 0:
+        return timeout
+    raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
 
 
 def _recover(instance: Instance, lane: Lane, halt: int, fault: int) -> None:

@@ -53,7 +53,8 @@ class _Form:
 class Shape(Entry):
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
-        self.sizes = Sizes(signature.tuning)
+        self.sizes = self.proven = Sizes(signature.tuning)
+        """`proven` are the sizes of the last run that succeeded."""
         self.last_used = time.perf_counter()
         self.forms: dict[bool, _Form] = {}
         self._instances: WeakKeyDictionary[Store, tuple[Instances, Instances]] = WeakKeyDictionary()
@@ -119,6 +120,8 @@ class Shape(Entry):
         try:
             lane.reserve(arrangement.scratch_bytes, arrangement.stamped_bytes)
         except MemoryError:
+            if sizes is self.proven:  # they fitted once, but memory has become scarcer
+                self.proven = Sizes(self.signature.tuning)
             self.start_over(lane)
             total = (arrangement.scratch_bytes + arrangement.stamped_bytes) / 2**30
             raise ResourceError(
@@ -143,7 +146,7 @@ class Shape(Entry):
 
     def start_over(self, lane: Lane) -> None:
         """Forget what a query that failed has taught, so that smaller ones do not pay for it."""
-        self.sizes = Sizes(self.signature.tuning)
+        self.sizes = self.proven
         self._forget_instances()
         lane.release()
 

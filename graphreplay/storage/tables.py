@@ -155,6 +155,8 @@ def read_table(table: Any, title: str) -> Input:
     for index, field in enumerate(data.schema):
         if pa.types.is_string_view(field.type):  # Arrow cannot take rows from these
             data = data.set_column(index, field.name, data[index].cast(pa.large_string()))
+        elif pa.types.is_run_end_encoded(field.type):  # nor from these
+            data = data.set_column(index, field.name, pc.run_end_decode(data[index]))
     return Input(title, data)
 
 
@@ -166,7 +168,11 @@ def _to_arrow(table: Any, title: str) -> pa.Table:
 
         if not Path(table).exists():
             raise DataError(f"{title} cannot be read: there is no file {os.fspath(table)!r}.")
-        return pq.read_table(table)
+        if Path(table).suffix.lower() in (".csv", ".tsv"):
+            raise DataError(f"{title} is a CSV file. Read it into a frame, or save it as Parquet.")
+        data = pq.read_table(table)
+        unnamed = [name for name in data.column_names if name.startswith("__index_level_")]
+        return data.drop_columns(unnamed)  # pandas saves its index as these
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame):
         named = [name for name in table.index.names if name is not None and name not in table]
