@@ -1,5 +1,6 @@
 """The `graphreplay` command, and the demo behind it."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -80,6 +81,52 @@ def test_bad_options_are_refused_before_any_work(tmp_path):
         ("--json", tmp_path / "absent" / "out.json", "cannot write to"),
     ]:
         result = invoke("bench", option, value)
+        assert result.exit_code == 2
+        assert message in result.stderr
+        assert "building" not in result.stderr
+
+
+@pytest.fixture
+def workload(tmp_path):
+    texts = {
+        "bad_syntax": "MATCH (",
+        "endless": "MATCH (:Person {id: $id})-[:KNOWS*]-(b) RETURN count(*) AS trails",
+        "good_friends": "MATCH (:Person {id: $id})-[:KNOWS]-(b) RETURN b.id AS id",
+    }
+    cases = [{"params": {"id": -1}}]
+    lines = [json.dumps({"name": n, "cypher": text, "cases": cases}) for n, text in texts.items()]
+    (file := tmp_path / "workload.jsonl").write_text("\n".join(lines))
+    return file
+
+
+def test_a_workload_file_runs_on_past_a_refusal_and_a_timeout(device, workload, tmp_path):
+    options = "--scale", 0.005, "--timeout", 1, "--device", device, "--json", tmp_path / "out.json"
+    result = invoke("bench", "--workload", workload, *options)
+    assert result.exit_code == 0, result.output
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert [query["verdict"] for query in report["queries"]] == ["refused", "timed out", "ok"]
+    assert (report["queries"][2]["gpu"] is None) == (device == "cpu")
+    assert "Queries: 1 ok, 1 refused, 1 timed out. 0 of " in result.stdout
+
+
+def test_a_changing_answer_fails_a_workload_file(workload, monkeypatch):
+    calls = itertools.count()
+    monkeypatch.setattr(gr.Result, "rows", lambda result: [(next(calls),)])
+    result = invoke("bench", "--workload", workload, "--quick", "--device", "cpu", "--only", "good")
+    assert result.exit_code == 1
+    assert "Queries: 1 DIFFERENT." in result.stdout
+
+
+def test_bad_workload_options_are_refused_before_any_work(workload, tmp_path):
+    (broken := tmp_path / "broken.jsonl").write_text('\n{"name": "q"}')
+    for arguments, message in [
+        (["--scale", 1], "it needs --workload"),
+        (["--workload", broken], "line 2 is not a query"),
+        (["--workload", workload, "--only", "endles"], "no query is called"),
+        (["--workload", workload, "--scale", 0], "0.005"),
+        (["--workload", workload, "--timeout", 0], "must be positive"),
+    ]:
+        result = invoke("bench", *arguments)
         assert result.exit_code == 2
         assert message in result.stderr
         assert "building" not in result.stderr

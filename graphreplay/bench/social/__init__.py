@@ -1,0 +1,1 @@
+"""A generated social network, and running a file of queries on it."""
