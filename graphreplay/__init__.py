@@ -4,8 +4,9 @@ from graphreplay import cache
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError
 from graphreplay.graph import Graph
 from graphreplay.prepared import Prepared
+from graphreplay.replay.batch import Results
 from graphreplay.replay.entities import Node, Path, Relationship
-from graphreplay.replay.result import Result, Results
+from graphreplay.replay.result import Result
 from graphreplay.storage.tables import Edges, Nodes
 
 __version__ = "0.1.0"

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from textwrap import indent
 
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import outline
+from graphreplay.errors import QueryError
+from graphreplay.plan.expressions import Call, Named, Op, walk
 from graphreplay.plan.printing import format_operator, format_plan
-from graphreplay.plan.query import Launch, Route
+from graphreplay.plan.query import Launch, Query, Route
 from graphreplay.storage.store import Store
+from graphreplay.storage.types import BOOLEAN, INTEGER, NULL, STRING, ListOf, Type
+
+_GUESSES = (INTEGER, STRING, ListOf(INTEGER), ListOf(STRING), BOOLEAN)
 
 
 def explain(route: Route, store: Store, device: str, with_source: bool) -> str:
@@ -31,3 +37,27 @@ def explain(route: Route, store: Store, device: str, with_source: bool) -> str:
 
 def _section(title: str, lines: list[str]) -> str:
     return f"{title}\n" + indent("\n".join(lines), "  ")
+
+
+def guess_and_plan(
+    names: Sequence[str], known: Mapping[str, Type], plan: Callable[[tuple[Type, ...]], Query]
+) -> Query:
+    """Plan with a guess for each parameter whose type is not `known`.
+
+    Null fits anywhere, so the guesses are made one at a time with the rest left null.
+    """
+    types = {name: known.get(name, NULL) for name in names}
+
+    def suits(name: str, guess: Type) -> bool:
+        try:
+            output = plan(tuple((types | {name: guess}).values())).output
+        except QueryError:
+            return False
+        compared = [e.args for e in walk(output) if isinstance(e, Call) and e.op is Op.NEVER]
+        return Named(name, guess) in walk(output) and Named(name, guess) not in walk(compared)
+
+    with warnings.catch_warnings(action="ignore"):
+        for name in names:
+            if name not in known:
+                types[name] = next((guess for guess in _GUESSES if suits(name, guess)), INTEGER)
+    return plan(tuple(types.values()))

@@ -116,7 +116,7 @@ class Graph:
             text: The query.
             params: The values of its `$parameters`.
             timeout: Seconds after which to stop it with a ResourceError, not counting compiling.
-            strict: Refuse a query that would run an operator in Python. No supported query does.
+            strict: Refuse a query that would run an operator in Python.
             mode: "stepped" launches each kernel from Python, for profilers and as a baseline.
 
         Raises:
@@ -134,8 +134,8 @@ class Graph:
 
         Args:
             text: The query.
-            params: Values of the right types, as the plan depends on those. Any that are left
-                out count as integers.
+            params: Values of the right types, as the plan depends on those. The types of
+                any that are left out are guessed.
             source: Add the C++ of the generated kernels.
         """
         return self._prepare(text)._explain(params, source)

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from functools import partial
 from time import perf_counter
 from typing import Any, Literal
 
 from graphreplay.capture.backend import Backend
-from graphreplay.cypher import syntax
 from graphreplay.cypher.binder import bind, parameters_of
+from graphreplay.cypher.context import Options
 from graphreplay.cypher.parser import parse
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError, suggestion
-from graphreplay.explain import explain
+from graphreplay.explain import explain, guess_and_plan
+from graphreplay.host.functions import NeedsHost
 from graphreplay.plan.query import Query
 from graphreplay.plan.values import fits, plain, type_of
+from graphreplay.replay.batch import OneByOne, Results
 from graphreplay.replay.packing import Values, Write
-from graphreplay.replay.result import Result, Results
+from graphreplay.replay.relay import Relay
+from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
 from graphreplay.storage.store import Store
 from graphreplay.storage.tables import read_table
-from graphreplay.storage.types import Type, unify
+from graphreplay.storage.types import DYNAMIC, Type, unify
 from graphreplay.tuning import Tuning
 
 Params = Mapping[str, Any]
@@ -30,6 +35,12 @@ Mode = Literal["replay", "stepped"]
 _NUMBERS = {bool, int, float}
 _SELF_DESCRIBING = {*_NUMBERS, str, dt.date, type(None)}
 """Classes whose values all have one type, so that the class alone picks the plan."""
+
+
+class _Use(Enum):
+    SINGLE = auto()
+    BATCH = auto()
+    HOST_REGEX = auto()
 
 
 class Prepared:
@@ -44,7 +55,7 @@ class Prepared:
         self._text, self._names = text, tuple(self._spans)
         self._store, self._backend, self._tuning = store, backend, tuning
         self._modes = {"replay": tuning.stepped, "stepped": True}
-        self._runners: dict[tuple[tuple[Type, ...], bool], Runner] = {}
+        self._variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
         self._by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
 
     def __repr__(self) -> str:
@@ -66,22 +77,46 @@ class Prepared:
         except (KeyError, TypeError):
             pass
         else:
-            return runner.run(write, values, timeout, stepped)
+            try:
+                return runner.run(write, values, timeout, stepped)
+            except NeedsHost:
+                pass
 
         started = perf_counter()
-        values = self._values(params)
-        runner = self._runner(self._types(values), batched=False)
-        write = runner.packer.write_one
+        values, stepped = self._values(params), self._stepped(mode)
+        types = self._types(values)
+        with suppress(NeedsHost):  # a pattern among the parameters has no small automaton
+            return self._run(
+                self._variant(types, _Use.SINGLE), values, timeout, strict, stepped, started
+            )
+        variant = self._variant(types, _Use.HOST_REGEX)
+        return self._run(variant, values, timeout, strict, stepped, started)
+
+    def _run(
+        self,
+        runner: Runner | Relay,
+        values: Values,
+        timeout: float | None,
+        strict: bool,
+        stepped: bool,
+        started: float,
+    ) -> Result:
+        if isinstance(runner, Relay):
+            if strict and runner.reasons:
+                message = "strict=True refuses this query, because part of it runs on the host"
+                raise UnsupportedError(message, hint="\n  ".join(runner.reasons))
+            return runner.run(values, timeout, stepped, perf_counter() - started)
+        write: Write = runner.packer.write_one
         if _SELF_DESCRIBING.issuperset(classes := tuple(map(type, values))):
             if _NUMBERS.issuperset(classes):
                 write = runner.packer.numbers_only or write
             self._by_classes[classes] = runner, write
-        return runner.run(write, values, timeout, self._stepped(mode), perf_counter() - started)
+        return runner.run(write, values, timeout, stepped, perf_counter() - started)
 
     def many(
         self, params: Iterable[Params] | Any, *, timeout: float | None = None, mode: Mode = "replay"
     ) -> Results:
-        """Run the query for many sets of parameters in one launch.
+        """Run the query for many sets of parameters, in one launch unless it has host operators.
 
         Args:
             params: A dict for each set, or a table with a column for each parameter.
@@ -91,23 +126,34 @@ class Prepared:
         started, stepped = perf_counter(), self._stepped(mode)
         sets = self._sets(params)
         if not sets:
-            return Results(0, None, {})
+            return OneByOne({}, {})
         types = tuple(map(self._shared_type, self._names, zip(*sets, strict=True)))
-        runner = self._runner(types, batched=True)
-        return runner.run_batch(sets, timeout, stepped, perf_counter() - started)
+        if DYNAMIC not in types and isinstance(runner := self._variant(types, _Use.BATCH), Runner):
+            with suppress(NeedsHost):
+                return runner.run_batch(sets, timeout, stepped, perf_counter() - started)
+        return self._one_by_one(sets, timeout, mode)
+
+    def _one_by_one(self, sets: list[Values], timeout: float | None, mode: Mode) -> Results:
+        answers, failures = {}, {}
+        for number, values in enumerate(sets):
+            try:
+                params = dict(zip(self._names, values, strict=True))
+                answers[number] = self(params, timeout=timeout, mode=mode)
+            except (ResourceError, UnsupportedError):
+                raise
+            except QueryError as error:
+                failures[number] = str(error)
+            else:
+                spent = answers[number].stats.timings["run"]
+                timeout = None if timeout is None else max(0.0, timeout - spent)
+        return OneByOne(answers, failures)
 
     def _explain(self, params: Params | None, with_source: bool) -> str:
-        """Parameters that are not given are taken for integers, or lists of them after IN."""
-        lists = {
-            part.operands[1].name
-            for part in syntax.walk(self._statement)
-            if isinstance(part, syntax.Operation)
-            and part.operator == "IN"
-            and isinstance(part.operands[1], syntax.Parameter)
-        }
-        guesses = {name: [0] if name in lists else 0 for name in self._names}
-        query = self._plan(self._types(self._values({**guesses, **(params or {})})))
-        return explain(query, self._store, self._backend.name, with_source)
+        """Parameters that are not given take the first type with which the query makes sense."""
+        given = {name: plain(value) for name, value in (params or {}).items()}
+        known = {name: self._type(name, given[name]) for name in self._names if name in given}
+        query = guess_and_plan(self._names, known, self._plan)
+        return explain(query.route, self._store, self._backend.name, with_source)
 
     def _stepped(self, mode: Mode) -> bool:
         if mode not in self._modes:
@@ -144,24 +190,28 @@ class Prepared:
     def _shared_type(self, name: str, values: Sequence[Any]) -> Type:
         samples = dict(zip(map(type, values), values, strict=True))
         telling = samples.values() if _SELF_DESCRIBING.issuperset(samples) else values
-        if shared := unify({self._type(name, value) for value in telling}):
-            return shared
-        message = f"parameter ${name} has types that cannot share a batch"
-        raise UnsupportedError(message, self._spans[name])
+        return unify({self._type(name, value) for value in telling})
 
-    def _runner(self, types: tuple[Type, ...], batched: bool) -> Runner:
-        if runner := self._runners.get((types, batched)):
-            return runner
-        for (expected, for_batches), runner in list(self._runners.items()):
-            if for_batches == batched and all(map(fits, types, expected)):
-                return runner
-        query = self._plan(types)
-        runner = Runner(query, self._names, batched, self._store, self._backend, self._tuning)
-        return self._runners.setdefault((types, batched), runner)
+    def _variant(self, types: tuple[Type, ...], use: _Use) -> Runner | Relay:
+        if variant := self._variants.get((types, use)):
+            return variant
+        for (expected, its_use), variant in list(self._variants.items()):
+            if its_use is use and all(map(fits, types, expected)):
+                return variant
+        query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
+        origin = Origin(query.columns, self._store, self._backend.name)
+        runner = partial(Runner, origin=origin, backend=self._backend, tuning=self._tuning)
+        if query.launch:
+            variant = runner(query.launch, self._names, batched=use is _Use.BATCH)
+        else:
+            variant = Relay(query, self._names, origin, runner)
+        return self._variants.setdefault((types, use), variant)
 
-    def _plan(self, types: tuple[Type, ...]) -> Query:
+    def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
+        by_name = dict(zip(self._names, types, strict=True))
         with _bounded_depth():
-            return bind(self._statement, self._store, dict(zip(self._names, types, strict=True)))
+            options = Options(self._tuning.fold, regex_on_host)
+            return bind(self._statement, self._store, by_name, options)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import pytest
 from casefile import all_cases
 
 from graphreplay.codegen.generate import generate
+from graphreplay.plan.query import Launch, steps_of
 
 pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
 
@@ -21,7 +22,8 @@ def test_a_case_compiles_for_the_gpu(number):
     prepared = case.build("cpu").prepare(case.text)
     with warnings.catch_warnings(action="ignore"):
         query = prepared._plan(prepared._types(prepared._values(case.parameter_sets[0])))
-    program = generate(query.plan, tuple(slot.type for slot in query.slots), batched, chunked)
+    launch = next(step for step in steps_of(query.route) if isinstance(step, Launch))
+    program = generate(launch.plan, launch.parameter_types, batched, chunked)
 
     images = nvrtc.cubins(program, "sm_90")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from textwrap import indent
@@ -9,7 +11,8 @@ from textwrap import indent
 from graphreplay.codegen import program
 from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence
 from graphreplay.codegen.records import U32, U64, CType, Record, ctype, identifier, item_ctype
-from graphreplay.plan.expressions import Var
+from graphreplay.codegen.rows import Columns
+from graphreplay.plan.expressions import Expr, Var
 from graphreplay.storage import types
 from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
@@ -56,11 +59,34 @@ class Scratch:
         return program.Buffer(self.purpose, self.role, self.row.size, self.fan_out, sources)
 
 
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """A level of scopes: the parameter sets, or the outer rows of a subquery.
+
+    Each scope has a `record` of its own, for its counters and its ungrouped totals.
+    """
+
+    name: str
+    """What kernels call the record of the current row's scope."""
+    record: Record
+    count: str = "1"
+    rows: Scratch | None = None
+    keys: tuple[Var, ...] = ()
+    """The column with a row's scope number, unless there is only one scope."""
+    columns: Columns | None = None
+    """The outer row, which the record holds so that inner rows need not."""
+    outer: Scope | None = None
+
+    def levels(self) -> list[Scope]:
+        return [self, *(self.outer.levels() if self.outer else [])]
+
+
 @dataclass(eq=False)
 class Builder:
     parameter_types: tuple[Type, ...]
     batched: bool
     chunked: bool
+    checks: tuple[Expr, ...]
     steps: list[Node] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -76,19 +102,27 @@ class Builder:
         self.parameters = self.record("Parameters")
         for slot, type_ in enumerate(self.parameter_types):
             self.parameters.add(f"p{slot}", item_ctype(type_))
-        self.scope = self.record("Scope")
-        """What each scope keeps for itself: its fault, its counters and its ungrouped totals."""
-        self.scope.add("fault", U32)
-        self.scopes = (
-            self.buffer("scopes", "the parameter sets", Role.ROWS, self.scope)
-            if self.batched
-            else None
-        )
+        record = self.record("Scope")
+        record.add("fault", U32)
+        self.root = Scope("scope", record)
+        if self.batched:
+            rows = self.buffer("scopes", "the parameter sets", Role.ROWS, record)
+            self.root = Scope("scope", record, "f.launch.sets", rows, (QUERY,))
+        self.scope = self.root
+        self.started = False
+        """Whether the first kernel, which opens the root scopes, has been written."""
+        self.headers: dict[str, None] = {}
 
-    @property
-    def scope_keys(self) -> tuple[Var, ...]:
-        """The columns that keep scopes apart in every table and sort."""
-        return (QUERY,) if self.batched else ()
+    def nested_scope(self, rows: Scratch, columns: Columns) -> Scope:
+        key = Var(-100 - rows.number, types.INTEGER, name="scope")
+        name = self.name("scope")
+        return Scope(name, rows.record, rows.state, rows, (key,), columns, self.scope)
+
+    @contextmanager
+    def within(self, scope: Scope) -> Iterator[Scope]:
+        before, self.scope = self.scope, scope
+        yield scope
+        self.scope = before
 
     def name(self, hint: str) -> str:
         return identifier(hint, next(self._numbers))
@@ -145,6 +179,7 @@ class Builder:
     def finish(self, result: ResultLayout) -> Program:
         frame, state = self._frame(), self._state()
         return Program(
+            headers=tuple(self.headers),
             declarations="\n\n".join(map(str, [*self._declarations, frame, state])),
             kernels=self._kernels,
             root=Sequence((Kernel("begin", wide=False), *self.steps)),
@@ -174,7 +209,7 @@ class Builder:
         state.add("control", CONTROL)
         state.add("needed", U64, len(self._buffers))
         if not self.batched:
-            state.add("scope", self.scope.ctype)
+            state.add("scope", self.root.record.ctype)
         for name, counter in self._counters:
             state.add(name, counter)
         return state

@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from graphreplay.codegen import nested
 from graphreplay.codegen.records import BOOL, ctype
+from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.status import Fault
-from graphreplay.codegen.stream import Stream, Value
+from graphreplay.codegen.stream import Stream
 from graphreplay.plan.expressions import (
+    Adjacent,
     Call,
     Expr,
+    Field,
     InTables,
+    Invoke,
+    Let,
+    Loop,
     Null,
     Op,
     Param,
@@ -19,7 +26,8 @@ from graphreplay.plan.expressions import (
     gains_precision,
 )
 from graphreplay.storage import types
-from graphreplay.storage.descriptors import Columns
+from graphreplay.storage.descriptors import Columns, Legs
+from graphreplay.storage.store import End
 from graphreplay.storage.types import ANY, NUMBER, Entity, ListOf, Type
 
 _FORMULAS = {
@@ -34,7 +42,20 @@ _FORMULAS = {
     Op.ON_TRAIL: "{1}.has({0})",
     Op.SIZE: "size_of({0})",
     Op.CLAMP: "clamp_to_nanoseconds({0})",
+    Op.CONCATENATE: "concatenate({heap}, {0}, {1})",
+    Op.SLICE: "slice({0}, {1}, {2})",
+    Op.REVERSE: "reversed({heap}, {0})",
+    Op.RANGE: "range({heap}, fail, {0}, {1}, {2})",
+    Op.TRAIL_EDGES: "edges_of({heap}, {0}, {1})",
+    Op.TABLE: "(i64)table_of({0})",
+    Op.ID: "(i64){0}",
 }
+_PARTIAL = {
+    Op.ITEM: "item_at({0}, {1})",
+    Op.PERCENTILE_CONT: "percentile_cont(fail, {0}, {1})",
+    Op.PERCENTILE_DISC: "percentile_disc(fail, {0}, {1})",
+}
+"""These give an Item, because they can be null where their arguments are not."""
 _ARITHMETIC = {
     Op.ADD: "add",
     Op.SUBTRACT: "subtract",
@@ -53,6 +74,7 @@ _COUNTS = {
 _EXPECTATIONS: dict[Type, str] = {
     NUMBER: "expect_number",
     types.BOOLEAN: "expect_boolean",
+    types.INTEGER: "expect_integer",
     types.STRING: "expect_string",
 }
 
@@ -71,22 +93,34 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case InTables():
             entity = evaluate(stream, expr.entity)
             return Value(f"({in_tables(entity.code, expr.tables)})", entity.null)
+        case Adjacent():
+            ends = evaluate(stream, expr.source), evaluate(stream, expr.target)
+            legs = stream.builder.describe(Legs(expr.legs), "legs", "Leg")
+            test = f"adjacent({legs}, {len(expr.legs)}, {ends[0].code}, {ends[1].code})"
+            code = f"!({either(*(end.null for end in ends))}) && {test}"
+            return Value(stream.define("adjacent", BOOL, code))
+        case Field():
+            return nested.field(evaluate(stream, expr.record), expr)
+        case Loop():
+            return nested.loop(stream, expr, evaluate)
+        case Let():
+            stream.values[expr.item] = evaluate(stream, expr.value)
+            return evaluate(stream, expr.body)
+        case Invoke(kernel=str(template)):
+            if expr.header:
+                stream.builder.headers[expr.header] = None
+            args = [evaluate(stream, arg) for arg in expr.args]
+            code = _filled(stream, template, [arg.code for arg in args])
+            return _guarded(
+                stream, expr.function, expr.type, code, [a.null for a in args], expr.partial
+            )
         case Call(op=Op.AND | Op.OR):
             return _connective(stream, expr)
         case Call(op=Op.CASE | Op.COALESCE):
             return _choice(stream, expr)
         case Call():
             return _call(stream, expr, [evaluate(stream, arg) for arg in expr.args])
-
-
-def untrue(value: Value) -> str:
-    """C++ for whether a condition is false or null."""
-    return either(value.null, f"!{value.code}")
-
-
-def either(*conditions: str) -> str:
-    parts = list(dict.fromkeys(part for part in conditions if part != "false"))
-    return "true" if "true" in parts else " || ".join(parts) or "false"
+    raise AssertionError(f"only the host evaluates {expr}")
 
 
 def in_tables(entity: str, tables: Sequence[int]) -> str:
@@ -99,10 +133,8 @@ def in_tables(entity: str, tables: Sequence[int]) -> str:
 def _property(stream: Stream, expr: Property) -> Value:
     owner, type_ = evaluate(stream, expr.entity), expr.entity.type
     assert isinstance(type_, Entity)
-    columns = Columns(type_, expr.name, expr.type)
-    array = stream.builder.describe(columns, expr.name, "Column", expr.type)
-    which = f"table_of({owner.code}) - {type_.tables[0]}" if len(columns) > 1 else "0"
-    column, row = f"{array}[{which}]", f"(u32){owner.code}"
+    column = _column(stream, Columns(type_, expr.name, expr.type), owner.code)
+    row = f"(u32){owner.code}"
     if not expr.nullable:
         return Value(stream.define(expr.name, ctype(expr.type), f"{column}.values[{row}]"))
     item, cell = f"Item<{ctype(expr.type)}>", f"{column}[{row}]"
@@ -110,6 +142,19 @@ def _property(stream: Stream, expr: Property) -> Value:
         cell = f"{owner.null} ? absent<{ctype(expr.type)}>() : {cell}"
     name = stream.define(expr.name, item, cell)
     return Value(f"{name}.value", f"{name}.null")
+
+
+def _column(stream: Stream, columns: Columns, entity: str) -> str:
+    hint = columns.name if isinstance(columns.name, str) else columns.name.value
+    array = stream.builder.describe(columns, hint, "Column", columns.type)
+    which = f"table_of({entity}) - {columns.entity.tables[0]}" if len(columns) > 1 else "0"
+    return f"{array}[{which}]"
+
+
+def _end(stream: Stream, edges: Type, end: End, edge: str) -> str:
+    assert isinstance(edges, Entity)
+    column = _column(stream, Columns(edges, end, Entity(types.Kind.NODE, ())), edge)
+    return f"{column}.values[(u32){edge}]"
 
 
 def _connective(stream: Stream, call: Call) -> Value:
@@ -149,23 +194,41 @@ def _choice(stream: Stream, call: Call) -> Value:
 
 
 def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
-    op, first, result = call.op, args[0], ctype(call.type)
+    if call.op is Op.MAKE:
+        return nested.make(stream, call, args)
+    op, first = call.op, args[0]
     if op is Op.IS_NULL:
         return Value(first.null)
-    if op in (Op.IN_LIST, Op.IN_SET):
-        return _membership(stream, call, *args)
+    if op is Op.IN_SET:
+        code = f"in_set({first.code}, {first.null}, {args[1].code})"
+        return _guarded(stream, "found", call.type, code, [args[1].null], partial=True)
     if op in _COUNTS:
         fault, most = _COUNTS[op]
         code = f"expect_count(fail, {fault.name}, {first.code}, {first.null}, {most})"
-        return Value(stream.define("count", result, code))
+        return Value(stream.define("count", ctype(call.type), code))
 
-    null = either(*(arg.null for arg in args), *_mismatches(call, args))
+    nulls, codes = [*(arg.null for arg in args), *_mismatches(call, args)], [a.code for a in args]
+    deep = op is Op.EQUAL and types.is_nested(call.args[0].type)
+    if template := "nested_equal({0}, {1})" if deep else _PARTIAL.get(op):
+        return _guarded(stream, op.name, call.type, template.format(*codes), nulls, partial=True)
+    return _guarded(stream, op.name, call.type, _formula(stream, call, codes), nulls, partial=False)
+
+
+def _guarded(
+    stream: Stream, hint: str, type_: Type, code: str, nulls: list[str], partial: bool
+) -> Value:
+    """Evaluate `code`, which gives an Item if it is `partial`, unless one of `nulls` holds."""
+    null, result = either(*nulls), ctype(type_)
     if " " in null:
         null = stream.define("null", BOOL, null)
-    code = _formula(stream, call, [arg.code for arg in args])
     if null != "false":
-        code = f"{null} ? {result}{{}} : {code}"
-    return Value(stream.define(op.name, result, code), null)
+        code = f"{null} ? {f'absent<{result}>()' if partial else f'{result}{{}}'} : ({code})"
+    name = stream.define(hint, f"Item<{result}>" if partial else result, code)
+    return Value(f"{name}.value", f"{name}.null") if partial else Value(name, null)
+
+
+def _filled(stream: Stream, template: str, args: list[str]) -> str:
+    return template.format(*args, heap=stream.builder.heap() if "{heap}" in template else "")
 
 
 def _mismatches(call: Call, args: list[Value]) -> list[str]:
@@ -181,11 +244,20 @@ def _mismatches(call: Call, args: list[Value]) -> list[str]:
 def _formula(stream: Stream, call: Call, args: list[str]) -> str:
     op, listed = call.op, ", ".join(args)
     if op in _FORMULAS:
-        return _FORMULAS[op].format(*args)
+        return _filled(stream, _FORMULAS[op], args)
     if op is Op.XOR:
         return f"(bool)({' ^ '.join(args)})"
-    if op is Op.CONCATENATE:
-        return f"concatenate({stream.builder.heap()}, {listed})"
+    if op in (Op.START_NODE, Op.END_NODE):
+        end = End.SOURCE if op is Op.START_NODE else End.TARGET
+        return _end(stream, call.args[0].type, end, args[0])
+    if op is Op.NODES:
+        path = call.args[0].type
+        assert isinstance(path, types.Record)
+        assert isinstance(path.fields[1], ListOf)
+        edges = path.fields[1].item
+        source, target = (_end(stream, edges, end, "edge") for end in End)
+        beyond = f"[&](u64 node, u64 edge) {{ return {source} ^ {target} ^ node; }}"
+        return f"nodes_of({stream.builder.heap()}, {args[0]}, {beyond})"
     if op is Op.CAST:
         return _cast(args[0], call.args[0].type, call.type)
     if call.type is NUMBER:
@@ -194,7 +266,7 @@ def _formula(stream: Stream, call: Call, args: list[str]) -> str:
 
 
 def _cast(code: str, before: Type, after: Type) -> str:
-    if before is ANY and after is not ANY:
+    if (before is ANY and after in _EXPECTATIONS) or (before, after) == (NUMBER, types.INTEGER):
         return f"{_EXPECTATIONS[after]}(fail, {code})"
     if before is types.NULL:
         return f"{ctype(after)}{{}}"
@@ -203,16 +275,3 @@ def _cast(code: str, before: Type, after: Type) -> str:
     if after is types.FLOAT and before is not types.FLOAT:
         return f"to_float({code})"
     return f"to_nanoseconds(fail, {code})" if gains_precision(before, after) else code
-
-
-def _membership(stream: Stream, call: Call, item: Value, items: Value) -> Value:
-    arguments = f"{item.code}, {item.null}, {items.code}"
-    if call.op is Op.IN_SET:
-        code = f"in_set({arguments})"
-    else:
-        wanted, held = (arg.type for arg in call.args)
-        assert isinstance(held, ListOf)
-        convert = f"[&](auto x) {{ return {_cast('x', held.item, wanted)}; }}"
-        code = f"in_list({arguments}, {convert})"
-    found = stream.define("found", "Item<bool>", code)
-    return Value(f"{found}.value", f"({either(items.null, f'{found}.null')})")

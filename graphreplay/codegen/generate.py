@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphreplay.codegen import grouping, matching, ordering, search
+from graphreplay.codegen import grouping, matching, ordering, scopes, search
 from graphreplay.codegen.builder import Builder
-from graphreplay.codegen.expressions import either, evaluate, untrue
+from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
 from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
+from graphreplay.codegen.rows import either, untrue
 from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
@@ -20,26 +21,40 @@ def generate(
     plan: ops.Output, parameter_types: tuple[Type, ...], batched: bool, chunked: bool
 ) -> Program:
     """`batched` code serves many parameter sets at once; `chunked` code bounds its frontiers."""
-    builder = Builder(parameter_types, batched, chunked)
+    builder = Builder(parameter_types, batched, chunked, plan.checks)
     stream = _produce(builder, plan.input, ops.needs(plan, frozenset()))
     return builder.finish(_output(stream, plan))
 
 
 def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream:
     """A stream of the rows of `plan`, with at least the columns `wanted`."""
-    if isinstance(plan, ops.Start):
-        return _start(builder, plan)
+    match plan:
+        case ops.Start():
+            return _start(builder)
+        case ops.Apply():
+            return scopes.apply(builder, plan, wanted, _produce)
+        case ops.Union():
+            return scopes.union(builder, plan, wanted, _produce)
+        case ops.Probe():
+            with builder.within(builder.root):
+                rows = _produce(builder, plan.table.input, ops.needs(plan.table, ops.binds(plan)))
+                groups = grouping.accumulate(rows, plan.table)
+            return grouping.probe(
+                _produce(builder, plan.input, ops.needs(plan, wanted)), plan, groups
+            )
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
     return _OPERATORS[type(plan)](stream, plan, wanted)
 
 
-def _start(builder: Builder, op: ops.Start) -> Stream:
+def _start(builder: Builder) -> Stream:
     stream = over_scopes(builder, "start")
-    if builder.scopes:
-        stream.stage.before.append(f"if (!has_room(run, {builder.scopes}, f.launch.sets)) return;")
-        stream.emit("scope = {};")
-    for check in op.checks:
-        evaluate(stream, check)
+    if not builder.started:
+        builder.started = True
+        if rows := builder.root.rows:
+            stream.stage.before.append(f"if (!has_room(run, {rows}, f.launch.sets)) return;")
+            stream.emit("scope = {};")
+        for check in builder.checks:
+            evaluate(stream, check)
     return stream
 
 
@@ -60,8 +75,8 @@ def _output(stream: Stream, op: ops.Output) -> ResultLayout:
     rows = builder.buffer("result", "the result", Role.ROWS)
     spill = builder.buffer("spill", "the strings and lists of the result", Role.ROWS, U64)
     record = rows.record
-    placed = op.ordinal is not None and op.ordinal == stream.dense
-    order = [*builder.scope_keys, *([op.ordinal] if op.ordinal and not placed else [])]
+    placed = op.order == (stream.dense,)
+    order = [*builder.root.keys, *(() if placed else op.order)]
 
     # Values come first and in order, so that the host can unpack rows of numbers in one call.
     names = [identifier(column.name, number) for number, column in enumerate(op.columns)]
@@ -80,8 +95,8 @@ def _output(stream: Stream, op: ops.Output) -> ResultLayout:
     if (any_null := either(*(value.null for value in values))) != "false":
         writes.append(f"if ({any_null}) note_null(run);")
 
-    if op.ordinal and placed:
-        slot = stream.values[op.ordinal].code
+    if placed:
+        slot = stream.values[op.order[0]].code
         stream.emit("reserve(&s.control.status.rows, 1);")
         row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
     else:
@@ -95,7 +110,7 @@ def _output(stream: Stream, op: ops.Output) -> ResultLayout:
     return ResultLayout(
         rows.number,
         spill.number,
-        builder.scopes.number if builder.scopes else None,
+        builder.root.rows.number if builder.root.rows else None,
         record.size,
         tuple(
             Cell(column.type, offsets[name], offsets.get(f"{name}_null"))

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
+from graphreplay.codegen import collecting
 from graphreplay.codegen.builder import Scratch
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.pipeline import Stage
 from graphreplay.codegen.program import Role
-from graphreplay.codegen.records import I64, U64, CType, Record, ctype
-from graphreplay.codegen.stream import Columns, Stream, Value, over_scopes
+from graphreplay.codegen.records import U64, CType, Record, ctype
+from graphreplay.codegen.rows import Columns, Value, either
+from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Reducer
@@ -20,69 +22,109 @@ from graphreplay.storage.types import Type
 _COUNT, _HIGHEST = CType("Count", 8), CType("Highest", 8)
 _INTEGER_SUM, _NUMBER_SUM = CType("IntegerSum", 16), CType("NumberSum", 32)
 
+_MOMENTS = CType("Moments", 24)
+
 _GROUP = Var(-2, types.INTEGER, name="group")
 
+Order = Sequence[tuple[Value, Type]]
 Reader = Callable[[str], Value]
 """Gives an aggregate's final value, from the C++ for the row that holds its totals."""
 
 
 def distinct(stream: Stream, op: ops.Distinct, wanted: frozenset[Var]) -> Stream:
-    keys = (*stream.builder.scope_keys, *op.keys)
-    _, _, found = _find_or_add(stream, "distinct", "the rows that DISTINCT has seen", keys)
+    keys = {key: stream.values[key] for key in (*stream.builder.scope.keys, *op.keys)}
+    _, found = _find_or_add(stream, "distinct", "the rows that DISTINCT has seen", keys)
     stream.drop_if(f"!{found}.fresh")
     return stream
 
 
-def aggregate(stream: Stream, op: ops.Aggregate, wanted: frozenset[Var]) -> Stream:
-    builder = stream.builder
-    if op.keys:
-        keys = (*builder.scope_keys, *op.keys)
-        table, columns, found = _find_or_add(stream, "groups", "the groups of an aggregate", keys)
-        stream.drop_if(f"!{found}.row")
-        totals = _Totals(stream, columns.record, f"(*{found}.row)")
-    else:
-        totals = _Totals(stream, builder.scope, "scope")
-    readers = {
-        result: totals.reduce(reduction)
-        for reduction, result in zip(op.reductions, op.results, strict=True)
-        if result in wanted
-    }
-    stream.finish()
+@dataclass(frozen=True)
+class Table:
+    rows: Scratch
+    keys: Columns
 
+
+@dataclass(frozen=True)
+class Groups:
+    """A finished aggregate. Without keys there is no table, as each scope holds its totals."""
+
+    table: Table | None
+    readers: dict[Var, Reader]
+
+    def read(self, stream: Stream, row: str) -> None:
+        for result, read in self.readers.items():
+            value = read(row)
+            name = stream.define(result.name, ctype(result.type), value.code)
+            stream.values[result] = Value(name, value.null if result.nullable else "false")
+
+
+def accumulate(stream: Stream, op: ops.Aggregate) -> Groups:
+    """End a pipeline in an aggregate."""
+    builder, table = stream.builder, None
+    totals = _Totals(stream, builder.scope.record, builder.scope.name)
     if op.keys:
-        stream = Stream(builder, Stage("each group", wide=True, rows=table.state))
-        stream.emit(f"const {columns.record.name}& from = {table}.rows[at];")
-        stream.enter_scope(columns.read("from"))
+        keys = {key: stream.values[key] for key in (*builder.scope.keys, *op.keys)}
+        table, found = _find_or_add(stream, "groups", "the groups of an aggregate", keys)
+        stream.drop_if(f"!{found}.row")
+        totals = _Totals(stream, table.rows.record, f"(*{found}.row)")
+    readers = dict(zip(op.results, map(totals.reduce, op.reductions), strict=True))
+    stream.finish()
+    for collection in totals.collections:
+        collection.finish(builder)
+    return Groups(table, readers)
+
+
+def aggregate(stream: Stream, op: ops.Aggregate, wanted: frozenset[Var]) -> Stream:
+    builder, groups = stream.builder, accumulate(stream, op)
+    if table := groups.table:
+        stream = Stream(builder, Stage("each group", wide=True, rows=table.rows.state))
+        stream.emit(f"const {table.rows.record.name}& from = {table.rows}.rows[at];")
+        stream.enter_scope(table.keys.read("from"))
     else:
         stream = over_scopes(builder, "totals")
-    for result, read in readers.items():
-        value = read("from" if op.keys else "scope")
-        name = stream.define(result.name, ctype(result.type), value.code)
-        stream.values[result] = Value(name, value.null if result.nullable else "false")
+    groups.read(stream, "from" if table else builder.scope.name)
     return stream
 
 
-def _find_or_add(
-    stream: Stream, hint: str, purpose: str, keys: Sequence[Var]
-) -> tuple[Scratch, Columns, str]:
-    """Look the row's keys up in a new table. Returns that, its columns, and the C++ `Found`."""
-    table = stream.builder.buffer(hint, purpose, Role.TABLE)
-    columns = Columns(table, keys)
-    row = columns.record.name
-    hashed = stream.define("hashed", U64, "0", constant=False)
-    tests = []
-    for key, held in columns.read("row").items():
-        value = stream.values[key]
+def probe(stream: Stream, op: ops.Probe, groups: Groups) -> Stream:
+    table = groups.table
+    assert table
+    keys = {key: stream.values[key] for key in stream.builder.root.keys}
+    keys.update(zip(op.table.keys, [evaluate(stream, key) for key in op.keys], strict=True))
+    stream.drop_if(either(*(value.null for value in keys.values())))
+    arguments = f"{table.rows}, f.launch.stamp, {', '.join(_hash_and_test(stream, table, keys))}"
+    group = stream.define("group", "auto*", f"find({arguments})")
+    stream.drop_if(f"!{group}")
+    groups.read(stream, f"(*{group})")
+    return stream
+
+
+def _hash_and_test(stream: Stream, table: Table, keys: dict[Var, Value]) -> tuple[str, str]:
+    """The hash of `keys`, and a function that says whether a row of the table has them."""
+    hashed, tests = stream.define("hashed", U64, "0", constant=False), []
+    for key, held in table.keys.read("row").items():
+        value = keys[key]
         stream.emit(f"{hashed} = hash({hashed}, {value.code}, {value.null});")
         tests.append(f"!order({held.code}, {held.null}, {value.code}, {value.null})")
+    same = " && ".join(tests) or "true"
+    return hashed, f"[&](const {table.rows.record.name}& row) {{ return {same}; }}"
+
+
+def _find_or_add(
+    stream: Stream, hint: str, purpose: str, keys: dict[Var, Value]
+) -> tuple[Table, str]:
+    """Look `keys` up in a new table. Returns that, and the C++ `Found`."""
+    rows = stream.builder.buffer(hint, purpose, Role.TABLE)
+    table, row = Table(rows, Columns(rows.record, keys)), rows.record.name
+    hashed, same = _hash_and_test(stream, table, keys)
     found = stream.builder.name("found")
     stream.emit(
         f"const Found<{row}> {found} = find_or_add(",
-        f"    run, {table}, {table.state}, f.launch.stamp, {hashed},",
-        f"    [&](const {row}& row) {{ return {' && '.join(tests)}; }},",
-        f"    [&]({row}& row) {{ row = {{}}; {' '.join(columns.write('row', stream.values))} }});",
+        f"    run, {rows}, {rows.state}, f.launch.stamp, {hashed},",
+        f"    {same},",
+        f"    [&]({row}& row) {{ row = {{}}; {' '.join(table.keys.write('row', keys))} }});",
     )
-    return table, columns, found
+    return table, found
 
 
 @dataclass(frozen=True)
@@ -92,40 +134,69 @@ class _Totals:
     stream: Stream
     record: Record
     group: str
+    collections: list[collecting.Collection] = field(default_factory=list)
 
     def reduce(self, reduction: ops.Reduction) -> Reader:
-        stream = self.stream
+        stream, reducer = self.stream, reduction.reducer
         if reduction.argument is None:
             return self._count()
         value, type_ = evaluate(stream, reduction.argument), reduction.argument.type
+        order = [(evaluate(stream, key), key.type) for key in reduction.order]
+        if reducer is Reducer.GATHER:
+            return self._collect(value, type_, order)
         with stream.block(f"if (!{value.null})"):
+            value = Value(value.code)
             if not reduction.distinct:
-                return self._update(reduction.reducer, value.code, type_)
+                return self._update(reducer, value, type_, order)
             # The address of a group's row stands for its keys and its scope.
-            key = Var(0, type_, name="value")
-            before = stream.values
-            stream.values = {key: replace(value, null="false")}
-            stream.values[_GROUP] = Value(stream.define("group", I64, f"(i64)&{self.group}"))
-            purpose = "the values that an aggregate has seen"
-            _, _, found = _find_or_add(stream, "seen", purpose, (_GROUP, key))
-            stream.values = before
+            keys = {_GROUP: Value(f"(i64)&{self.group}"), Var(0, type_, name="value"): value}
+            table, found = _find_or_add(
+                stream, "seen", "the values that an aggregate has seen", keys
+            )
+            by_first_sight = reduction.order not in ((), (reduction.argument,))
+            if by_first_sight:
+                first = f"{found}.row->{table.rows.record.add('first', _HIGHEST)}"
+                rank = f"Highest{{~rank_of({order[0][0].code})}}"
+                stream.emit(f"if ({found}.row) {rank}.commit(&{first});")
+                order = [(Value(f"(i64)&{first}"), types.INTEGER)]
             with stream.block(f"if ({found}.fresh)"):
-                return self._update(reduction.reducer, value.code, type_)
+                if by_first_sight:
+                    return self._collect(value, type_, order, by_first_sight=True)
+                return self._update(reducer, value, type_, order)
 
-    def _update(self, reducer: Reducer, value: str, type_: Type) -> Reader:
+    def _update(self, reducer: Reducer, value: Value, type_: Type, order: Order) -> Reader:
         if reducer is Reducer.COUNT:
             return self._count()
+        if reducer is Reducer.COLLECT:
+            return self._collect(value, type_, order)
         if reducer in (Reducer.MIN, Reducer.MAX):
             extreme = self._narrow_extreme if ctype(type_).size <= 8 else self._wide_extreme
-            return extreme(reducer is Reducer.MIN, value, ctype(type_))
+            return extreme(reducer is Reducer.MIN, value.code, ctype(type_))
+        if reducer in (Reducer.STDEV, Reducer.STDEV_P):
+            pivot = self.record.add(self.stream.builder.name("pivot"), U64)
+            sums = self._total(
+                "sums", _MOMENTS, f"Moments::of(&{self.group}.{pivot}, {value.code})"
+            )
+            return lambda row: Value(f"{row}.{sums}.deviation({int(reducer is Reducer.STDEV)})")
         total = _INTEGER_SUM if type_ is types.INTEGER else _NUMBER_SUM
-        sum_ = self._total("sum", total, f"{total}::of({value})")
+        sum_ = self._total("sum", total, f"{total}::of({value.code})")
         if reducer is Reducer.SUM:
             return lambda row: Value(f"{row}.{sum_}.checked(fail)")
         count = self._count()
         return lambda row: Value(
             f"{row}.{sum_}.rounded() / {count(row).code}", f"(!{count(row).code})"
         )
+
+    def _collect(
+        self, item: Value, type_: Type, order: Order, by_first_sight: bool = False
+    ) -> Reader:
+        name = self.record.add(self.stream.builder.name("list"), ctype(types.ListOf(type_)))
+        self.collections.append(
+            collecting.add_item(
+                self.stream, f"{self.group}.{name}", (item, type_), order, by_first_sight
+            )
+        )
+        return lambda row: Value(f"{row}.{name}")
 
     def _count(self) -> Reader:
         count = self._total("count", _COUNT, "{1}")

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from graphreplay.codegen.builder import Builder
-from graphreplay.codegen.expressions import either, evaluate, in_tables
-from graphreplay.codegen.records import U32, ctype
-from graphreplay.codegen.stream import Columns, Stream, Value
+from graphreplay.codegen.expressions import evaluate, in_tables
+from graphreplay.codegen.records import I64, U32, ctype
+from graphreplay.codegen.rows import Columns, Value, either
+from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Var
+from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage.descriptors import Extents, Indexes, Legs
 from graphreplay.storage.store import Leg
@@ -20,7 +21,7 @@ def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
     tables = tables_of(op.node)
     extents = stream.builder.describe(Extents(tables), "tables", "Extent")
     frontier = stream.frontier("scan", "the rows that a scan extends", len(tables))
-    columns = Columns(frontier, stream.carried(wanted))
+    columns = Columns(frontier.record, stream.carried(wanted))
     columns.record.add("table", U32)
     stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
     push = f"push(run, {frontier}, {frontier.state}, 0, {extents}[t].size)"
@@ -48,18 +49,30 @@ def lookup(stream: Stream, op: ops.Lookup, wanted: frozenset[Var]) -> Stream:
 
 
 def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
-    items = evaluate(stream, op.items)
+    """A range is never built: its rows work their items out from their positions."""
     frontier = stream.frontier("unwind", "the lists to unwind", 1)
-    columns = Columns(frontier, stream.carried(wanted))
-    columns.record.add("list", ctype(op.items.type))
-    stream.drop_if(items.null)
-    push = f"push(run, {frontier}, {frontier.state}, 0, {items.code}.size)"
-    with stream.block(f"if (auto* row = {push})"):
-        stream.emit(f"row->list = {items.code};", *columns.write("(*row)", stream.values))
+    columns = Columns(frontier.record, stream.carried(wanted))
+    if isinstance(op.items, Call) and op.items.op is Op.RANGE:
+        first, last, step = bounds = [evaluate(stream, arg) for arg in op.items.args]
+        stream.drop_if(either(*(bound.null for bound in bounds)))
+        size = f"range_size(fail, {first.code}, {last.code}, {step.code})"
+        held = {"first": (I64, first), "step": (I64, step)}
+        item = Value("(i64)(from.first + (u64)at * from.step)")
+    else:
+        items = evaluate(stream, op.items)
+        stream.drop_if(items.null)
+        size, held = f"{items.code}.size", {"list": (ctype(op.items.type), items)}
+        item = Value("from.list.items[at].value", "from.list.items[at].null")
+    with stream.block(f"if (auto* row = push(run, {frontier}, {frontier.state}, 0, {size}))"):
+        for name, (type_, value) in held.items():
+            stream.emit(f"row->{frontier.record.add(name, type_)} = {value.code};")
+        stream.emit(*columns.write("(*row)", stream.values))
 
     stream = stream.drain("unwind", frontier)
     stream.enter_scope(columns.read("from"))
-    stream.values[op.item] = Value("from.list.items[at].value", "from.list.items[at].null")
+    stream.values[op.item] = item if op.item.nullable else Value(item.code)
+    if op.index:
+        stream.values[op.index] = Value("(i64)at")
     return stream
 
 
@@ -68,7 +81,7 @@ def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
     two_way = any(leg.skip_loops for leg in op.legs)
     frontier = stream.frontier("expand", "the rows that a relationship extends", fan_out(op.legs))
     frontier.record.add("leg", U32)
-    columns = Columns(frontier, stream.carried(wanted | {op.source} if two_way else wanted))
+    columns = Columns(frontier.record, stream.carried(wanted | {op.source} if two_way else wanted))
     source = stream.values[op.source].code
     arguments = f"run, {frontier}, {frontier.state}, {legs}, {len(op.legs)}, {source}"
     with stream.block(f"push_edges({arguments}, [&](auto& row, u32 leg_number)", "});"):

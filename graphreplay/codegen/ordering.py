@@ -2,61 +2,67 @@
 
 from __future__ import annotations
 
-from graphreplay.codegen.builder import QUERY, Builder, Scratch, decide
+from graphreplay.codegen.builder import Builder, Scratch, decide
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.pipeline import Stage
 from graphreplay.codegen.program import If, Role, Sequence, While
 from graphreplay.codegen.records import U64, CType
-from graphreplay.codegen.stream import Columns, Stream, Value
+from graphreplay.codegen.rows import Columns, Value
+from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 
-_SORTER = CType("Sorter", 32)
+SORTER = CType("Sorter", 32)
 
 
 def slice_(stream: Stream, op: ops.Slice, wanted: frozenset[Var]) -> Stream:
-    builder = stream.builder
+    builder, scope = stream.builder, stream.builder.scope
     skip, end = _bounds(stream, op)
-    taken = f"scope.{builder.scope.add(builder.name('taken'), U64)}"
-    take = f"fetch_add(&{taken}, 1)" if builder.batched else f"reserve(&{taken}, 1)"
+    taken = f"{scope.name}.{scope.record.add(builder.name('taken'), U64)}"
+    take = f"fetch_add(&{taken}, 1)" if scope.keys else f"reserve(&{taken}, 1)"
     rank = stream.define("rank", U64, take)
     if op.limit:
         # Once every scope has its rows, the kernels that lead here can stop.
         satisfied = builder.counter("satisfied")
         stream.emit(f"if ({rank} + 1 == {end} + !{end}) fetch_add(&{satisfied}, 1);")
         for stage in stream.stages:
-            stage.enough.append(f"load(&{satisfied}) == f.launch.sets")
+            stage.enough.append(f"load(&{satisfied}) == {scope.count}")
     stream.drop_if(f"{rank} < {skip} || {rank} >= {end}")
     return stream
 
 
 def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
-    keys = [*map(ops.SortKey, builder.scope_keys), *op.keys]
-    rows = builder.buffer("sort", "the rows to sort", Role.SORT, counter=_SORTER)
-    columns = Columns(rows, stream.carried(wanted | {key.value for key in keys}))
-    builder.declare(_comparison(columns, keys))
+    scope_keys = builder.scope.keys
+    keys = [*map(ops.SortKey, scope_keys), *op.keys]
+    rows = builder.buffer("sort", "the rows to sort", Role.SORT, counter=SORTER)
+    columns = Columns(
+        rows.record, dict.fromkeys([*(k.value for k in keys), *stream.carried(wanted)])
+    )
     with stream.block(f"if (auto* row = append(run, {rows}, {rows.state}.count))"):
         stream.emit(*columns.write("(*row)", stream.values))
     stream.finish()
 
-    _sort_rows(builder, rows, _rows_to_keep(builder, op))
+    sort_rows(builder, rows, columns, keys, _rows_to_keep(builder, op))
     stream = Stream(builder, Stage("in order", wide=True, rows=f"{rows.state}.keep"))
     stream.emit(f"const {columns.record.name}& from = ranked({rows}, {rows.state}, at);")
     stream.enter_scope(columns.read("from"))
     rank = "at"
     if op.skip or op.limit:
         skip, end = _bounds(stream, op)
-        if builder.batched:
-            scope_of = f"[](const auto& row) {{ return {columns.read('row')[QUERY].code}; }}"
-            rank = stream.define(
-                "rank", U64, f"rank_in_scope({rows}, {rows.state}, at, {scope_of})"
-            )
+        if scope_keys:
+            rank = stream.define("rank", U64, rank_within(rows, columns, *scope_keys))
         stream.drop_if(f"{rank} < {skip} || {rank} >= {end}")
         rank = f"{rank} - {skip}"
     stream.values[op.ordinal] = Value(f"(i64)({rank})")
-    stream.dense = None if builder.batched else op.ordinal
+    stream.dense = None if scope_keys else op.ordinal
     return stream
+
+
+def rank_within(rows: Scratch, columns: Columns, group: Var) -> str:
+    """The place of the sorted row `at` among those of its group, which is the first sort key."""
+    group_of = f"[](const auto& row) {{ return {columns.read('row')[group].code}; }}"
+    return f"rank_in_scope({rows}, {rows.state}, at, {group_of})"
 
 
 def _bounds(stream: Stream, op: ops.Slice | ops.Sort) -> tuple[str, str]:
@@ -66,10 +72,10 @@ def _bounds(stream: Stream, op: ops.Slice | ops.Sort) -> tuple[str, str]:
     return skip, stream.define("end", U64, end)
 
 
-def _rows_to_keep(builder: Builder, op: ops.Sort) -> list[str]:
+def _rows_to_keep(builder: Builder, op: ops.Sort) -> list[str] | None:
     """Statements that define `keep`. Scopes share one sort, so only a lone scope can cut it."""
-    if builder.batched or not op.limit:
-        return ["const u64 keep = NONE;"]
+    if builder.scope.keys or not op.limit:
+        return None
     stream = Stream(builder, Stage("", wide=False))
     stream.enter_scope({})
     _, end = _bounds(stream, op)
@@ -87,11 +93,18 @@ def _comparison(columns: Columns, keys: list[ops.SortKey]) -> str:
     return "\n".join([*lines, "  return 0;", "}"])
 
 
-def _sort_rows(builder: Builder, rows: Scratch, define_keep: list[str]) -> None:
+def sort_rows(
+    builder: Builder,
+    rows: Scratch,
+    columns: Columns,
+    keys: list[ops.SortKey],
+    define_keep: list[str] | None = None,
+) -> None:
     """One block sorts what fits in a tile. Only for more does the whole device start merging."""
+    builder.declare(_comparison(columns, keys))
     sorter, large, more = rows.state, builder.condition(), builder.condition()
     small = [
-        *define_keep,
+        *(define_keep or ["const u64 keep = NONE;"]),
         f"const u64 count = {sorter}.count;",
         f"if (count <= SORT_TILE) sort_tiles(run, {rows}, count, keep);",
         "if (!is_leader()) return;",

@@ -111,13 +111,15 @@ class ResultLayout:
     row_size: int
     cells: tuple[Cell, ...]
     order_offsets: tuple[int, ...]
-    """Integers by which the host must still sort: the query number in a batch, then any ordinal."""
+    """Integers by which the host must still sort: the query number in a batch, then ordinals."""
 
 
 @dataclass(frozen=True, slots=True)
 class Program:
     """The frame is a Launch, the parameters, then `conditions`, `buffers` and `descriptors`."""
 
+    headers: tuple[str, ...]
+    """The optional headers that it needs."""
     declarations: str
     """C++ that follows a prelude, and that all kernels need."""
     kernels: dict[str, str]

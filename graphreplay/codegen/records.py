@@ -39,6 +39,9 @@ _SIMPLE = {
 def ctype(type_: Type) -> CType:
     if isinstance(type_, ListOf):
         return CType(f"List<{ctype(type_.item)}>", 16)
+    if isinstance(type_, types.Record):
+        fields = ", ".join(ctype(field).name for field in type_.fields)
+        return CType(f"Fields<{fields}>", 8 * words_of(type_))
     if isinstance(type_, types.Simple):
         return _SIMPLE.get(type_, I64)
     return I64 if isinstance(type_, Timestamp) else U64

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from graphreplay.codegen.expressions import evaluate, untrue
+from graphreplay.codegen.builder import Builder, Scratch
+from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.matching import describe_legs, keep_in_tables
 from graphreplay.codegen.pipeline import Stage
 from graphreplay.codegen.program import Role
 from graphreplay.codegen.records import CType
-from graphreplay.codegen.stream import Columns, Stream, Value
+from graphreplay.codegen.rows import Columns, Value, untrue
+from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var, reads
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage.descriptors import Extents
 
-_ORIGIN, _WALK, _VISIT = CType("Origin", 32), CType("Walk", 40), CType("Visit", 16)
-_PROGRESS = CType("Progress", 72)
+_ORIGIN, _WALK, _VISIT = CType("Origin", 40), CType("Walk", 40), CType("Visit", 16)
+_CLAIM, _PROGRESS = CType("Claim", 32), CType("Progress", 72)
 
 
 def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     """Each input row is a source: a scope of its own, whose columns are stored only once."""
     builder = stream.builder
     sources = stream.frontier("sources", "the sources of a search", 1)
-    columns = Columns(sources, stream.carried(wanted | reads(op.allowed)))
+    columns = Columns(sources.record, stream.carried(wanted | reads(op.allowed)))
     columns.record.add("origin", _ORIGIN)
     ends = stream.values[op.source].code, stream.values[op.goal].code if op.goal else "NONE"
     origin = ", ".join([*ends, evaluate(stream, op.least).code, evaluate(stream, op.most).code])
@@ -30,25 +32,15 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
         stream.emit(*columns.write("(*row)", stream.values))
 
     queue = builder.buffer("queue", "the walks of a search", Role.QUEUE, _WALK, _PROGRESS)
-    role = Role.ROWS if op.finds is ops.Finds.TRAILS else Role.VISITED
-    visited = builder.buffer("visited", "the nodes that a search has reached", role, _VISIT)
-    queue.sources = visited.sources = sources
-    tables = {*tables_of(op.source), *(table for leg in op.legs for table in leg.far_tables)}
-    extents = Extents(tuple(range(max(tables, default=-1) + 1)))
-    options = [
-        op.finds.name,
-        *(str(x).lower() for x in (op.undirected, bool(op.goal), len(op.legs))),
-    ]
-    members = [
-        f"run, {queue}, {visited}",
-        describe_legs(builder, op.legs),
-        builder.describe(extents, "tables", "Extent"),
-        queue.state,
-    ]
-    searcher = f"const Search<{', '.join(options)}> search{{{', '.join(members)}}};"
+    queue.sources = sources
+    legs = (*op.legs, *(op.back_legs or ()))
+    tables = {*tables_of(op.source), *(table for leg in legs for table in leg.far_tables)}
+    searcher = _searcher(builder, op, queue, tables, keeps_trail=op.trail in wanted)
 
     stream = stream.drain("seed", sources, wide=stream.stage.wide)
-    opening = f"if (is_leader()) search.open(window.end - window.begin, {sources}.needed);"
+    opening = (
+        f"if (is_leader()) {queue.state}.open(run, window.end - window.begin, {sources}.needed);"
+    )
     stream.stage.before += [searcher, opening]
     stream.emit(f"search.seed(from.origin, &from - {sources}.rows);")
 
@@ -57,11 +49,11 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     stream.stage.before.append(searcher)
     stream.emit(f"{columns.record.name}& source = {sources}.rows[from.source];")
     stream.enter_scope(columns.read("source"))
-    with stream.block("const auto allowed = [&](u64 edge) -> bool", "};"):
-        stream.values[op.edge] = Value("edge")
+    with stream.block("const auto allowed = [&](u64 edge, u64 via) -> bool", "};"):
+        stream.values |= {op.edge: Value("edge"), op.via: Value("via")}
         refused = untrue(evaluate(stream, op.allowed)) if op.allowed else "false"
         stream.emit(f"return !({refused});")
-    del stream.values[op.edge]
+    del stream.values[op.edge], stream.values[op.via]
     stream.emit("Arrival end;")
     stream.drop_if("!search.step(source.origin, from, at, allowed, end)")
     stream.values |= {op.length: Value("(i64)end.length"), op.trail: Value("end.trail")}
@@ -69,3 +61,27 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
         stream.values[op.target] = Value("end.node")
         keep_in_tables(stream, op.target, tables)
     return stream
+
+
+def _searcher(
+    builder: Builder, op: ops.Search, queue: Scratch, tables: set[int], keeps_trail: bool
+) -> str:
+    """The declaration of the object that does the searching."""
+    if op.back_legs is None:
+        role, row = Role.ROWS if op.finds is ops.Finds.TRAILS else Role.VISITED, _VISIT
+        options = [op.finds.name, op.undirected, bool(op.goal), keeps_trail, len(op.legs)]
+    else:
+        role, row = Role.TABLE, _CLAIM
+        options = [len(op.legs), len(op.back_legs), keeps_trail]
+    visited = builder.buffer("visited", "the nodes that a search has reached", role, row)
+    visited.sources = queue.sources
+    members = [
+        f"run, {queue}, {visited}",
+        describe_legs(builder, (*op.legs, *(op.back_legs or ()))),
+        builder.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent"),
+        queue.state,
+        *([] if op.back_legs is None else [builder.heap()]),
+    ]
+    arguments = ", ".join(str(x).lower() if isinstance(x, bool) else str(x) for x in options)
+    template = "Search" if op.back_legs is None else "Meeting"
+    return f"const {template}<{arguments}> search{{{', '.join(members)}}};"

@@ -7,11 +7,15 @@ from enum import Enum
 from functools import cache
 from importlib import resources
 
+from graphreplay.codegen.headers import optional_header
 from graphreplay.codegen.program import THREADS, If, Kernel, Node, Program, Sequence
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
-_SHARED = ("values", "arithmetic", "buffers", "graph", "search", "totals", "sort", "transfer")
+_SHARED = (
+    *("values", "arithmetic", "buffers", "lists", "graph"),
+    *("search", "meeting", "totals", "sort", "transfer"),
+)
 _ARGUMENTS = "Frame* frame, State* state, const Frame* inbox"
 _RETURN_TO_PYTHON = "  hold_gil({frame->launch, state->control});"
 
@@ -19,7 +23,12 @@ _RETURN_TO_PYTHON = "  hold_gil({frame->launch, state->control});"
 def cuda_source(program: Program, names: Iterable[str]) -> str:
     """A unit with the kernels `names`."""
     return "\n".join(
-        [_prelude("cuda"), program.declarations, *map(program.kernels.__getitem__, names)]
+        [
+            _prelude("cuda"),
+            *map(optional_header, program.headers),
+            program.declarations,
+            *map(program.kernels.__getitem__, names),
+        ]
     )
 
 
@@ -41,7 +50,9 @@ def cpu_source(program: Program) -> str:
         _RETURN_TO_PYTHON,
         "}\n",
     ]
-    return "\n".join([_prelude("cpu"), program.source, *driver])
+    return "\n".join(
+        [_prelude("cpu"), *map(optional_header, program.headers), program.source, *driver]
+    )
 
 
 def _statements(node: Node, indent: str) -> Iterator[str]:

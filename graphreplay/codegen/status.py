@@ -26,6 +26,9 @@ class Fault(IntEnum):
     BAD_ROW_COUNT = auto()
     BAD_HOP_COUNT = auto()
     BAD_SHORTEST_BOUND = auto()
+    ZERO_STEP = auto()
+    LONG_RANGE = auto()
+    BAD_PERCENTILE = auto()
     NOT_AN_INTEGER = auto()
     NEGATIVE_LENGTH = auto()
     BAD_PRECISION = auto()
@@ -48,6 +51,9 @@ _MESSAGES = {
     Fault.TIMESTAMP_RANGE: "a timestamp outside the years 1678 to 2261 met one in nanoseconds",
     Fault.BAD_ROW_COUNT: "SKIP and LIMIT need an integer that is neither negative nor null",
     Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",
+    Fault.LONG_RANGE: "a range cannot have more than 2^30 items",
+    Fault.ZERO_STEP: "the step of a range cannot be zero",
+    Fault.BAD_PERCENTILE: "a percentile must be between 0.0 and 1.0",
     Fault.BAD_SHORTEST_BOUND: "the least length of a shortestPath must be 0 or 1",
     Fault.NOT_AN_INTEGER: "a function that needs an integer met another value",
     Fault.NEGATIVE_LENGTH: "left(), right() and substring() take no negative position or length",

@@ -4,48 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from graphreplay.codegen.builder import QUERY, Builder, Scratch
 from graphreplay.codegen.pipeline import Stage, schedule
 from graphreplay.codegen.program import Role
-from graphreplay.codegen.records import BOOL, U32, CType, ctype, identifier
+from graphreplay.codegen.records import U32, CType, ctype
+from graphreplay.codegen.rows import Value
 from graphreplay.plan.expressions import Var
 
 CURSOR = CType("Cursor", 56)
-
-
-@dataclass(frozen=True, slots=True)
-class Value:
-    """C++ for a value and for whether it is null. Both are cheap and have no effects."""
-
-    code: str
-    null: str = "false"
-
-
-class Columns:
-    """Columns kept in the rows of a buffer."""
-
-    def __init__(self, buffer: Scratch, columns: Iterable[Var]) -> None:
-        self.record = buffer.record
-        self.names = {var: identifier(var.name, n) for n, var in enumerate(columns)}
-        for var, name in self.names.items():
-            self.record.add(name, ctype(var.type))
-        self.flags = {
-            var: self.record.add(f"{name}_null", BOOL)
-            for var, name in self.names.items()
-            if var.nullable
-        }
-
-    def read(self, row: str) -> dict[Var, Value]:
-        return {
-            var: Value(f"{row}.{name}", f"{row}.{self.flags[var]}" if var.nullable else "false")
-            for var, name in self.names.items()
-        }
-
-    def write(self, row: str, values: dict[Var, Value]) -> list[str]:
-        lines = [f"{row}.{name} = {values[var].code};" for var, name in self.names.items()]
-        return lines + [f"{row}.{name} = {values[var].null};" for var, name in self.flags.items()]
 
 
 class Stream:
@@ -62,14 +29,18 @@ class Stream:
     def enter_scope(self, values: dict[Var, Value]) -> None:
         """Start on a row that has `values`, and name the things that belong to its scope."""
         self.values |= values
+        for scope in self.builder.scope.levels():
+            numbers = [self.values[key].code for key in scope.keys]
+            own = f"{scope.rows}.rows[{numbers[0]}]" if numbers else "s.scope"
+            self.emit(f"{scope.record.name}& {scope.name} = {own};")
+            if scope.columns:
+                self.values = scope.columns.read(scope.name) | self.values
         if self.builder.batched:
-            query = values[QUERY].code
+            query = self.values[QUERY].code
             self.emit(f"const Parameters& p = ((const Parameters*)f.launch.payload)[{query}];")
-            self.emit(f"Scope& scope = {self.builder.scopes}.rows[{query}];")
             self.emit("const Faults fail{run, &scope.fault};")
         else:
-            self.emit("const Parameters& p = f.parameters;", "Scope& scope = s.scope;")
-            self.emit("const Faults fail{run, nullptr};")
+            self.emit("const Parameters& p = f.parameters;", "const Faults fail{run, nullptr};")
 
     # Code
 
@@ -107,8 +78,11 @@ class Stream:
     # Ending the kernel
 
     def carried(self, wanted: Iterable[Var]) -> list[Var]:
-        """The columns to keep for later: those of `wanted` that exist by now, and the scope."""
-        known = {*wanted, *self.builder.scope_keys} & self.values.keys()
+        """The columns to keep for later: the scope's number, and those of `wanted` that exist
+        by now and that no enclosing scope holds."""
+        scope = self.builder.scope
+        held = {var for level in scope.levels() if level.columns for var in level.columns.names}
+        known = {*wanted, *scope.keys} & self.values.keys() - held
         return sorted(known, key=lambda var: (-ctype(var.type).size, var.number))
 
     def frontier(self, hint: str, purpose: str, rows_each: int) -> Scratch:
@@ -141,7 +115,7 @@ class Stream:
 
 def over_scopes(builder: Builder, hint: str) -> Stream:
     """A new pipeline with one row for each scope."""
-    rows = "f.launch.sets" if builder.batched else "1"
-    stream = Stream(builder, Stage(hint, wide=builder.batched, rows=rows))
-    stream.enter_scope({key: Value("(i64)at") for key in builder.scope_keys})
+    scope = builder.scope
+    stream = Stream(builder, Stage(hint, wide=bool(scope.keys), rows=scope.count))
+    stream.enter_scope({key: Value("(i64)at") for key in scope.keys})
     return stream

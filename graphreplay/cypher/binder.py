@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
-from graphreplay.cypher.context import Context
+from graphreplay.cypher.context import Context, Level, Options
+from graphreplay.cypher.expressions import Binder
 from graphreplay.cypher.match import bind_match
 from graphreplay.cypher.projection import bind_projection
 from graphreplay.errors import QueryError, Span
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Param, walk
-from graphreplay.plan.query import Query, Slot
+from graphreplay.plan.expressions import Const, Expr, Var
+from graphreplay.plan.query import Query
 from graphreplay.plan.rewrites import optimise
+from graphreplay.plan.routing import route
+from graphreplay.storage import types
 from graphreplay.storage.store import Store
-from graphreplay.storage.types import NULL, Carried, Type
+from graphreplay.storage.types import INTEGER, Type
 
 
 def parameters_of(statement: s.Statement) -> dict[str, Span]:
@@ -24,30 +26,125 @@ def parameters_of(statement: s.Statement) -> dict[str, Span]:
     return {part.name: part.span for part in s.walk(statement) if isinstance(part, s.Parameter)}
 
 
-def bind(statement: s.Statement, store: Store, parameter_types: Mapping[str, Type]) -> Query:
-    context = Context(store, parameter_types)
-    last = statement.clauses[-1]
-    for clause in statement.clauses:
-        if isinstance(clause, s.Match):
-            bind_match(context, clause)
-        elif clause.final and clause is not last:
-            raise QueryError("RETURN must be the last clause", clause.span, "Did you mean WITH?")
-        else:
-            bind_projection(context, clause)
-    if not (isinstance(last, s.Projection) and last.final):
-        raise QueryError("a query must end with RETURN", last.span)
-
-    for column in context.scope.values():
-        if not isinstance(column.type, Carried):
-            rules.computable(column, last.span)
-    plan = _starting_with(context.plan, ops.Start(tuple(context.checks)))
-    output = optimise(ops.Output(plan, tuple(context.scope.values()), context.ordinal))
-    used = {expr.slot for expr in walk(output) if isinstance(expr, Param)}
-    slots = (slot if n in used else Slot(NULL) for n, slot in enumerate(context.slots))
-    return Query(output, tuple(slots), tuple(context.scope))
+def bind(
+    statement: s.Statement, store: Store, parameter_types: Mapping[str, Type], options: Options
+) -> Query:
+    context = Context(store, parameter_types, options, _statement)
+    _statement(context, statement, must_return=True)
+    level = context.level
+    columns = tuple(level.scope.values())
+    output = optimise(ops.Output(level.plan, columns, level.order, tuple(context.checks)))
+    return route(output, tuple(level.scope), options.fold)
 
 
-def _starting_with(plan: ops.Plan, start: ops.Start) -> ops.Plan:
-    if isinstance(plan, ops.Start):
-        return start
-    return replace(plan, input=_starting_with(plan.input, start))
+def _statement(context: Context, statement: s.Statement, must_return: bool) -> None:
+    """Bind a statement at the start of a level, whose scope becomes the columns it returns."""
+    if len(statement.branches) == 1:
+        _clauses(context, statement.branches[0], must_return)
+        return
+    level, branches = context.level, list[Level]()
+    for clauses in statement.branches:
+        with context.nested(level.scope, lasting=bool(level.imported)) as branch:
+            _clauses(context, clauses, must_return)
+            context.one_ordinal()
+        if not _returns(clauses):
+            branch.scope = {}
+        if branches and branch.scope.keys() != branches[0].scope.keys():
+            hint = f"The first returns {', '.join(branches[0].scope)}."
+            message = "all parts of a UNION must return the same column names"
+            raise QueryError(message, clauses[-1].span, hint)
+        branches.append(branch)
+    _union(context, branches, statement.distinct)
+
+
+def _union(context: Context, branches: Sequence[Level], distinct: bool) -> None:
+    level, names = context.level, list(branches[0].scope)
+    rows: list[list[Expr]] = [[branch.scope[name] for name in names] for branch in branches]
+    if not distinct:  # each part keeps its order, after those before it
+        for number, (row, branch) in enumerate(zip(rows, branches, strict=True)):
+            row += [Const(number, INTEGER), *(branch.order or [Const(0, INTEGER)])]
+    results = tuple(
+        context.new_var(types.unify(v.type for v in column), any(v.nullable for v in column), name)
+        for name, column in zip([*names, "part", "ordinal"], zip(*rows, strict=True), strict=False)
+    )
+    values = []
+    for row, context.level in zip(rows, branches, strict=True):
+        cast = (
+            rules.cast(context, value, var.type) for value, var in zip(row, results, strict=True)
+        )
+        values.append(tuple(context.as_columns((value, "value") for value in cast)))
+    context.level = level
+    context.add(ops.Union, tuple(branch.plan for branch in branches), tuple(values), results)
+    level.scope = dict(zip(names, results, strict=False))
+    if distinct and results:
+        context.add(ops.Distinct, results)
+    elif any(branch.order for branch in branches) or all(map(_is_one_row, branches)):
+        level.order = results[len(names) :]
+
+
+def _is_one_row(branch: Level) -> bool:
+    return all(isinstance(operator, ops.Start | ops.Project) for operator in ops.chain(branch.plan))
+
+
+def _returns(clauses: Sequence[s.Clause]) -> bool:
+    return isinstance(last := clauses[-1], s.Projection) and last.final
+
+
+def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -> None:
+    for clause in clauses:
+        match clause:
+            case s.Match():
+                bind_match(context, clause)
+            case s.Unwind():
+                _unwind(context, clause)
+            case s.CallSubquery():
+                _call(context, clause)
+            case s.Projection(final=True) if clause is not clauses[-1]:
+                raise QueryError(
+                    "RETURN must be the last clause", clause.span, "Did you mean WITH?"
+                )
+            case _:
+                bind_projection(context, clause)
+    if must_return and not _returns(clauses):
+        raise QueryError("a query must end with RETURN", clauses[-1].span)
+
+
+def _declare(level: Level, name: str, var: Var, span: Span) -> None:
+    if name in level.scope:
+        raise QueryError(f"variable {name!r} is defined already", span)
+    level.scope[name] = var
+
+
+def _unwind(context: Context, clause: s.Unwind) -> None:
+    level = context.level
+    items = Binder(context, level.scope).bind(clause.items)
+    if items.type not in (types.NULL, types.DYNAMIC) and not rules.is_list(items.type):
+        items = rules.unless_null(items, rules.make_list(context, [items]))
+    items, held = rules.listed(context, items, "UNWIND", clause.span)
+    item = context.new_var(held, True, clause.variable.name)
+    index = context.new_var(INTEGER, name="index")
+    context.add(ops.Unwind, items, item, index)
+    _declare(level, clause.variable.name, item, clause.variable.span)
+    level.order += (index,)
+
+
+def _call(context: Context, clause: s.CallSubquery) -> None:
+    level = context.level
+    binder = Binder(context, level.scope)
+    if clause.imports is None:
+        # Without parentheses, a leading WITH names what it imports.
+        firsts = [clauses[0] for clauses in clause.statement.branches]
+        importing = tuple(c for c in firsts if isinstance(c, s.Projection) and not c.final)
+        names = level.scope.keys() if any(c.star for c in importing) else s.names_in(importing)
+        imported = {name: var for name, var in level.scope.items() if name in names}
+    elif clause.imports_all:
+        imported = level.scope
+    else:
+        imported = {variable.name: binder.variable(variable) for variable in clause.imports}
+    with context.nested(imported, lasting=clause.imports is not None) as inner:
+        _statement(context, clause.statement, must_return=True)
+    returned = {n: var for n, var in inner.scope.items() if level.scope.get(n) != var}
+    results = context.apply(inner, [*returned.values(), *inner.order])
+    for name, var in returned.items():
+        _declare(level, name, results[var], clause.span)
+    level.order += tuple(results[ordinal] for ordinal in inner.order)

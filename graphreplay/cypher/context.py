@@ -2,34 +2,91 @@
 
 from __future__ import annotations
 
-import reprlib
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
 
 from graphreplay.cypher import syntax as s
 from graphreplay.errors import QueryError, Span, suggestion, warn
 from graphreplay.plan import operators as ops
-from graphreplay.plan import values
-from graphreplay.plan.expressions import Expr, Null, Param, Var
-from graphreplay.plan.query import Slot
+from graphreplay.plan.expressions import Expr, Var
 from graphreplay.storage import types
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind, Type
 
 
+@dataclass
+class Level:
+    """The query or subquery that is being bound."""
+
+    scope: dict[str, Var] = field(default_factory=dict)
+    imported: dict[str, Var] = field(default_factory=dict)
+    """Variables of the outer query, which no WITH drops."""
+    plan: ops.Plan = field(default_factory=ops.Start)
+    order: tuple[Var, ...] = ()
+    """The ordinals by which the rows are sorted, once they have an order."""
+    lengths: dict[Var, Var] = field(default_factory=dict)
+    """For paths and lists of relationships, a column that spares building them to ask."""
+
+
+@dataclass(frozen=True)
+class Options:
+    fold: bool = True
+    regex_on_host: bool = False
+
+
 class Context:
-    def __init__(self, store: Store, parameter_types: Mapping[str, Type]) -> None:
-        self.store = store
-        self.plan: ops.Plan = ops.Start()
-        self.scope: dict[str, Var] = {}
-        self.ordinal: Var | None = None
-        """The column that holds the order of the rows, once they have one."""
-        self.slots: list[Slot] = []
+    def __init__(
+        self,
+        store: Store,
+        parameter_types: Mapping[str, Type],
+        options: Options,
+        bind_statement: Callable[[Context, s.Statement, bool], None],
+    ) -> None:
+        self.store, self.parameter_types, self.options = store, parameter_types, options
+        self.bind_statement = bind_statement
+        """Statements hold expressions, which hold statements. This closes that circle."""
+        self.level = Level()
         self.checks: list[Expr] = []
-        self._parameter_types = parameter_types
         self._numbers = count()
+
+    def add(self, operator: Callable[..., ops.Plan], *arguments: object) -> None:
+        self.level.plan = operator(self.level.plan, *arguments)
+
+    @contextmanager
+    def nested(self, scope: Mapping[str, Var], lasting: bool = True) -> Iterator[Level]:
+        """Bind a subquery that starts with `scope`, and keeps that throughout if `lasting`."""
+        outer = self.level
+        imported = dict(scope) if lasting else {}
+        self.level = Level(dict(scope), imported, lengths=dict(outer.lengths))
+        try:
+            yield self.level
+        finally:
+            self.level = outer
+
+    def apply(self, inner: Level, values: Iterable[Var], optional: bool = False) -> dict[Var, Var]:
+        """Run a subquery for each row. Returns the column that each of its `values` becomes."""
+        given = list(dict.fromkeys(values))
+        given += [inner.lengths[value] for value in given if value in inner.lengths]
+        results = {v: self.new_var(v.type, v.nullable or optional, v.name) for v in given}
+        self.add(ops.Apply, inner.plan, optional, tuple(results), tuple(results.values()))
+        self.level.lengths |= {
+            results[v]: results[n] for v, n in inner.lengths.items() if v in results
+        }
+        return results
+
+    def one_ordinal(self) -> Var | None:
+        """The order of the rows as a single column."""
+        if len(self.level.order) > 1:
+            self.sort((), None, None)
+        return self.level.order[0] if self.level.order else None
+
+    def sort(self, keys: Iterable[ops.SortKey], skip: Expr | None, limit: Expr | None) -> None:
+        """An earlier order settles ties."""
+        keys = (*keys, *map(ops.SortKey, self.level.order))
+        self.level.order = (self.new_var(types.INTEGER, name="ordinal"),)
+        self.add(ops.Sort, keys, skip, limit, *self.level.order)
 
     def new_var(self, type_: Type, nullable: bool = False, name: str = "") -> Var:
         return Var(next(self._numbers), type_, nullable, name)
@@ -45,27 +102,8 @@ class Context:
                 columns.append(self.new_var(expr.type, expr.nullable, name))
                 computed[columns[-1]] = expr
         if computed:
-            self.plan = ops.Project(self.plan, tuple(computed.values()), tuple(computed))
+            self.add(ops.Project, tuple(computed.values()), tuple(computed))
         return columns
-
-    def parameter(self, name: str) -> Expr:
-        type_ = self._parameter_types[name]
-        return Null() if type_ is types.NULL else self._param(Slot(type_, name), f"${name}")
-
-    def constant(self, value: Any, span: Span) -> Expr:
-        """Lift a literal. Each gets its own slot, so equal values do not change the shape."""
-        if value is None:
-            return Null()
-        slot = Slot(values.type_of(value, "this literal", span), constant=value)
-        return self._param(slot, reprlib.repr(value))
-
-    def redeclare(self, param: Param, **changes: Any) -> Param:
-        """The same value, which the host prepares in another way."""
-        return self._param(replace(self.slots[param.slot], **changes), param.name)
-
-    def _param(self, slot: Slot, name: str) -> Param:
-        self.slots.append(slot)
-        return Param(len(self.slots) - 1, slot.type, slot.name is not None, name)
 
     def tables_with(self, kind: Kind, labels: s.Labels | None) -> set[int]:
         """The tables whose labels, or whose type, satisfy a label expression."""

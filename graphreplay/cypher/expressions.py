@@ -1,20 +1,38 @@
-"""Binding expressions: names become columns, literals become parameters, all get types."""
+"""Binding expressions: names become columns, constants are folded, and all get types."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from graphreplay.cypher import functions
+from graphreplay.cypher import functions, iteration, library, subqueries
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context, mismatch
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import values
-from graphreplay.plan.expressions import Call, Expr, InTables, Null, Op, Property, Var, test
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Field,
+    InTables,
+    Invoke,
+    Let,
+    Named,
+    Null,
+    Op,
+    Property,
+    Var,
+    conjuncts,
+    is_fixed,
+    is_present,
+    test,
+    walk,
+)
 from graphreplay.storage import types
-from graphreplay.storage.types import BOOLEAN, NULL, Entity, Timestamp
+from graphreplay.storage.types import BOOLEAN, DYNAMIC, NULL, STRING, Entity, Form, Kind, Record
 
 
 @dataclass(frozen=True)
@@ -31,13 +49,20 @@ class Binder:
     def bind(self, node: s.Expression) -> Expr:
         if self.computed and node in self.computed:
             return self.computed[node]
+        return self._folded(self._unfolded(node), node.span)
+
+    def _unfolded(self, node: s.Expression) -> Expr:
+        context = self.context
         match node:
-            case s.Literal() | s.ListLiteral() if _is_constant(node):
-                return self.context.constant(_constant(node), node.span)
+            case s.Literal():
+                if node.kind is int and node.value not in values.INTEGERS:
+                    raise QueryError("this integer does not fit in 64 bits", node.span)
+                return _constant(node.value, DYNAMIC, node.span)
             case s.Parameter():
-                return self.context.parameter(node.name)
+                type_ = context.parameter_types[node.name]
+                return Null() if type_ is NULL else Named(node.name, type_)
             case s.Variable():
-                return self._variable(node)
+                return self.variable(node)
             case s.Property():
                 return self.property(self.bind(node.subject), node.name, node.span)
             case s.HasLabels():
@@ -48,41 +73,57 @@ class Binder:
                 return self._case(node)
             case s.Function():
                 return self._function(node)
-        for part in s.walk(getattr(node, "items", ())):
-            if isinstance(part, s.Variable):
-                self._variable(part)
-        what = "maps" if isinstance(node, s.MapLiteral) else "computed lists outside IN"
-        raise UnsupportedError(f"{what} are not supported yet", node.span)
+            case s.ListLiteral():
+                return rules.make_list(context, [self.bind(item) for item in node.items])
+            case s.MapLiteral():
+                return self._map(node.entries)
+            case s.MapProjection():
+                return self._map_projection(node)
+            case s.Iteration():
+                return iteration.bind(self, node)
+            case s.Subquery():
+                return subqueries.subquery(self, node)
+        hint = "Use EXISTS { ... } or COUNT { ... }, or a pattern comprehension."
+        raise QueryError("a pattern can only stand where a condition does", node.span, hint)
+
+    def _folded(self, expr: Expr, span: Span) -> Expr:
+        if isinstance(expr, Var | Const | Named | Null) or not is_fixed(expr):
+            return expr
+        parts = list(walk(expr))
+        if any(isinstance(part, Named) for part in parts):
+            return expr
+        has_range = any(isinstance(part, Call) and part.op is Op.RANGE for part in parts)
+        if expr.type is not DYNAMIC and (has_range or not self.context.options.fold):
+            return expr
+        try:
+            value = Evaluator(self.context.store, {}).value(expr, {})
+        except UnsupportedError as error:
+            raise (error if error.line else UnsupportedError(str(error), span)) from None
+        except QueryError:
+            return expr  # the error waits for the run, because a CASE may never take this branch
+        return _constant(value, expr.type, span)
+
+    def with_variable(self, name: str, var: Var) -> Binder:
+        """The scope inside an iteration. No aggregate can stand there."""
+        computed = {
+            node: column
+            for node, column in self.computed.items()
+            if name not in s.names_in(node) and not any(map(functions.is_aggregate, s.walk(node)))
+        }
+        return replace(self, scope={**self.scope, name: var}, computed=computed)
 
     def condition(self, node: s.Expression, what: str) -> Expr:
+        if isinstance(node, s.PatternPredicate):
+            return subqueries.pattern_predicate(self, node)
         return rules.condition(self.context, self.bind(node), what, node.span)
 
-    def property(self, subject: Expr, name: str, span: Span) -> Expr:
-        entity, store = subject.type, self.context.store
-        if entity is NULL:
-            return Null()
-        if entity is types.DATE or isinstance(entity, Timestamp | types.Carried):
-            raise UnsupportedError(f"fields of a {entity} are not supported yet", span)
-        if not isinstance(entity, Entity):
-            raise mismatch(f"reading .{name}", "a node or a relationship", entity, span)
-        if entity.tables:
-            tables = store.tables(entity.kind)
-            known = {key for number in entity.tables for key in tables[number].types}
-            self.context.warn_if_unknown(f"{entity} property", name, known, "is null")
-        type_ = store.property_type(entity, name)
-        return (
-            Null() if type_ is NULL else Property(subject, name, type_, store.is_key(entity, name))
-        )
+    def conditions(self, node: s.Expression | None) -> list[Expr]:
+        """The predicates of a WHERE, each of which is to be a Filter of its own."""
+        if node is None:
+            return []
+        return conjuncts(subqueries.as_adjacency(self, node) or self.condition(node, "WHERE"))
 
-    def has_labels(self, subject: Expr, labels: s.Labels, span: Span) -> Expr:
-        if subject.type is NULL:
-            return Null(BOOLEAN)
-        if not isinstance(subject.type, Entity):
-            raise mismatch("a label test", "a node or a relationship", subject.type, span)
-        tables = self.context.tables_with(subject.type.kind, labels)
-        return InTables(subject, tuple(t for t in subject.type.tables if t in tables))
-
-    def _variable(self, node: s.Variable) -> Var:
+    def variable(self, node: s.Variable) -> Var:
         name = node.name
         if name in self.scope:
             return self.scope[name]
@@ -91,25 +132,68 @@ class Binder:
         hint = suggestion(name, self.scope)
         raise QueryError(f"variable {name!r} is not defined", node.span, hint)
 
+    def property(self, subject: Expr, name: str, span: Span) -> Expr:
+        owner, store = subject.type, self.context.store
+        if owner is NULL:
+            return Null()
+        if owner is DYNAMIC:
+            return Invoke("property", (subject, Const(name, STRING)), DYNAMIC)
+        if rules.is_temporal(owner):
+            return library.bind_function(f".{name}", [subject], span)
+        if isinstance(owner, Record) and owner.form is Form.MAP:
+            if name not in owner.names:
+                return Null()
+            return Field(subject, index := owner.names.index(name), owner.fields[index])
+        if not isinstance(owner, Entity):
+            raise mismatch(f"reading .{name}", "a node, a relationship or a map", owner, span)
+        if owner.tables:
+            tables = store.tables(owner.kind)
+            known = {key for number in owner.tables for key in tables[number].types}
+            self.context.warn_if_unknown(f"{owner} property", name, known, "is null")
+        type_ = store.property_type(owner, name)
+        return (
+            Null() if type_ is NULL else Property(subject, name, type_, store.is_key(owner, name))
+        )
+
+    def has_labels(self, subject: Expr, labels: s.Labels, span: Span) -> Expr:
+        if subject.type is NULL:
+            return Null(BOOLEAN)
+        if subject.type is DYNAMIC:
+            everything = Entity(Kind.NODE, tuple(range(len(self.context.store.nodes))))
+            subject = Call(Op.CAST, (subject,), everything)
+        if not isinstance(subject.type, Entity):
+            raise mismatch("a label test", "a node or a relationship", subject.type, span)
+        tables = self.context.tables_with(subject.type.kind, labels)
+        return InTables(subject, tuple(t for t in subject.type.tables if t in tables))
+
     def _operation(self, node: s.Operation) -> Expr:
         context, operator, span = self.context, node.operator, node.span
         if operator in ("AND", "OR", "XOR", "NOT"):
             return test(Op(operator), *(self.condition(x, operator) for x in node.operands))
-        if operator == "IN":
-            return self._member(self.bind(node.operands[0]), node.operands[1], span)
         match operator, [self.bind(operand) for operand in node.operands]:
-            case "IS NULL", [value]:
-                return test(Op.IS_NULL, value)
-            case "IS NOT NULL", [value]:
-                return test(Op.NOT, test(Op.IS_NULL, value))
+            case "IS NULL" | "IS NOT NULL", [value]:
+                if isinstance(value, Var):
+                    value = context.level.lengths.get(value, value)
+                return test(Op.IS_NULL, value) if operator == "IS NULL" else is_present(value)
             case "=" | "<" | "<=", [left, right]:
                 return rules.compare(context, Op(operator), left, right, span)
             case ">" | ">=", [left, right]:
                 return rules.compare(context, Op(operator.replace(">", "<")), right, left, span)
             case "<>", [left, right]:
                 return test(Op.NOT, rules.compare(context, Op.EQUAL, left, right, span))
+            case "IN", [item, items]:
+                return rules.member(context, item, items, span)
             case "STARTS WITH" | "ENDS WITH" | "CONTAINS", [left, right]:
-                return rules.match_text(Op(operator), left, right, span)
+                return rules.match_text(Op(operator), left, right)
+            case "=~", operands:
+                name = "=~host" if context.options.regex_on_host else "=~"
+                return library.bind_function(name, operands, span)
+            case "[]", [owner, Const(value=str(name))] if not rules.is_list(owner.type):
+                return self.property(owner, name, span)
+            case "[]", [items, index]:
+                return functions.subscript(context, items, index, span)
+            case "[..]", [items, start, end]:
+                return functions.slice_(context, items, start, end, span)
             case "+", [value]:
                 return rules.number(context, value, "+", span)
             case "-", [value]:
@@ -117,26 +201,22 @@ class Binder:
             case _, operands:
                 return rules.arithmetic(context, Op(operator), operands, span)
 
-    def _member(self, item: Expr, items: s.Expression, span: Span) -> Expr:
-        if isinstance(items, s.ListLiteral) and not _is_constant(items):
-            choices = [self.bind(choice) for choice in items.items]
-            tests = [rules.compare(self.context, Op.EQUAL, item, x, span) for x in choices]
-            return test(Op.OR, *tests)
-        return rules.member(self.context, item, self.bind(items), span)
-
     def _case(self, node: s.Case) -> Expr:
-        subject = node.subject and self.bind(node.subject)
+        context, subject = self.context, node.subject and self.bind(node.subject)
+        # The subject is evaluated once, or nested cases would multiply in size.
+        held = subject and context.new_var(subject.type, subject.nullable, "subject")
         conditions = [
-            rules.compare(self.context, Op.EQUAL, subject, self.bind(when), when.span)
-            if subject
+            rules.compare(context, Op.EQUAL, held, self.bind(when), when.span)
+            if held
             else self.condition(when, "WHEN")
             for when, _ in node.branches
         ]
         outcomes = [self.bind(then) for _, then in node.branches]
         outcomes.append(self.bind(node.default) if node.default else Null())
-        *outcomes, default = rules.common(self.context, outcomes, node.span)
+        *outcomes, default = rules.common(context, outcomes)
         pairs = [part for pair in zip(conditions, outcomes, strict=True) for part in pair]
-        return Call(Op.CASE, (*pairs, default), default.type)
+        choice = Call(Op.CASE, (*pairs, default), default.type)
+        return Let(held, subject, choice) if held and subject else choice
 
     def _function(self, node: s.Function) -> Expr:
         if functions.is_aggregate(node):
@@ -146,19 +226,30 @@ class Binder:
                 "Compute it as an item of WITH or RETURN, and use that item's name.",
             )
         functions.check_call(node)
+        if node.name == "exists" and isinstance(node.arguments[0], s.PatternPredicate):
+            return subqueries.pattern_predicate(self, node.arguments[0])
         return functions.scalar(self.context, node, [self.bind(x) for x in node.arguments])
 
+    def _map(self, entries: tuple[s.Entry, ...]) -> Expr:
+        bound = dict(sorted({entry.key: self.bind(entry.value) for entry in entries}.items()))
+        type_ = types.record_of(Form.MAP, (value.type for value in bound.values()), bound)
+        if type_ is not DYNAMIC:
+            return Call(Op.MAKE, tuple(bound.values()), type_)
+        parts = Const(list(bound), DYNAMIC), Call(Op.MAKE, tuple(bound.values()), DYNAMIC)
+        return Invoke("map", parts, DYNAMIC)
 
-def _is_constant(node: s.Expression) -> bool:
-    if isinstance(node, s.ListLiteral):
-        return all(map(_is_constant, node.items))
-    return isinstance(node, s.Literal)
+    def _map_projection(self, node: s.MapProjection) -> Expr:
+        subject, selected = self.bind(node.subject), self._map(node.entries)
+        if not node.all_properties:
+            return rules.unless_null(subject, selected)
+        everything = functions.scalar(
+            self.context, s.Function(node.span, "properties", ()), [subject]
+        )
+        return Invoke("merge", (everything, selected), DYNAMIC)
 
 
-def _constant(node: s.Expression) -> Any:
-    if isinstance(node, s.ListLiteral):
-        return [_constant(item) for item in node.items]
-    assert isinstance(node, s.Literal)
-    if node.kind is int and node.value not in values.INTEGERS:
-        raise QueryError("this integer does not fit in 64 bits", node.span)
-    return node.value
+def _constant(value: object, type_: types.Type, span: Span) -> Expr:
+    """A value keeps its static type, so that it does not enter the shape, unless it has none."""
+    if value is None:
+        return Null(NULL if type_ is DYNAMIC else type_)
+    return Const(value, values.type_of(value, "this", span) if type_ is DYNAMIC else type_)

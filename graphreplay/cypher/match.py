@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 
+from graphreplay.cypher import paths, subqueries
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context
@@ -12,17 +14,35 @@ from graphreplay.cypher.expressions import Binder
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
-from graphreplay.plan.expressions import Call, Expr, Op, Var, conjuncts, reads, test
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Op,
+    Var,
+    host_reason,
+    is_present,
+    reads,
+)
 from graphreplay.plan.matching import plan_match
+from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Link, Pattern, Repeat, tables_of
 from graphreplay.storage import types
-from graphreplay.storage.types import INTEGER, Entity, Kind
+from graphreplay.storage.types import DYNAMIC, INTEGER, Entity, Kind, ListOf
 
 _UNBOUNDED = 2**63 - 1
 
 
 def bind_match(context: Context, clause: s.Match) -> None:
-    _Match(context).bind(clause)
+    if not clause.optional:
+        _Match(context).bind(clause)
+        return
+    outer = context.level.scope
+    with context.nested(outer) as inner:
+        _Match(context).bind(clause)
+    new = {name: var for name, var in inner.scope.items() if name not in outer}
+    results = context.apply(inner, new.values(), optional=True)
+    outer.update((name, results[var]) for name, var in new.items())
 
 
 @dataclass(eq=False)
@@ -46,12 +66,15 @@ class _Link:
 class _Match:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.outer = dict(context.scope)
-        self.binder = Binder(context, context.scope)
+        self.scope = context.level.scope
+        self.outer = dict(self.scope)
+        self.binder = Binder(context, self.scope)
         self.named: dict[str, _Node] = {}
         self.mentions: list[tuple[s.Element, _Node]] = []
         self.links: list[_Link] = []
         self.predicates: list[Expr] = []
+        self.deferred: list[Callable[[], list[Expr]]] = []
+        """Conditions with subqueries, which add operators and so are bound after the match."""
 
     def bind(self, clause: s.Match) -> None:
         context = self.context
@@ -61,38 +84,59 @@ class _Match:
             pass
 
         nodes = {node: self._node_var(node) for _, node in self.mentions}
-        context.scope.update((name, nodes[node]) for name, node in self.named.items())
-        links = [self._link(link, nodes[link.left], nodes[link.right]) for link in self.links]
-        lengths = self._declare_lengths(clause, links)
+        self.scope.update((name, nodes[node]) for name, node in self.named.items())
+        links = {link: self._link(link, nodes[link.left], nodes[link.right]) for link in self.links}
+        derived = paths.declare(context, self._walks(clause, nodes, links), self._declare)
         self._refuse_shared_shortest()
 
         for element, node in self.mentions:
             if node.known and element.labels:
                 labels = self.binder.has_labels(node.known, element.labels, element.span)
                 self.predicates.append(labels)
-            self.predicates += self._conditions(self.binder, element, nodes[node])
-        for written, link in zip(self.links, links, strict=True):
+            self._add_conditions(element, nodes[node])
+        for written, link in links.items():
             if not link.repeat:
-                self.predicates += self._conditions(self.binder, written.syntax, link.edge)
-        if clause.where:
-            self._refuse_conditions_on_shortest(clause, clause.where)
-            self.predicates += conjuncts(self.binder.condition(clause.where, "WHERE"))
+                self._add_conditions(written.syntax, link.edge)
+        for condition in s.conjuncts(clause.where):
+            walks = self._walks(clause, nodes, links)
+            if pushed := paths.push_into_steps(Binder(context, self.outer), condition, walks):
+                self.predicates += pushed.predicates
+                links = {written: pushed.links.get(link, link) for written, link in links.items()}
+            else:
+                paths.refuse_on_shortest(clause, condition)
+                self._add(condition, partial(self.binder.conditions, condition))
 
-        late = [predicate for predicate in self.predicates if reads(predicate) & lengths.keys()]
+        late = [predicate for predicate in self.predicates if reads(predicate) & derived.keys()]
         early = tuple(predicate for predicate in self.predicates if predicate not in late)
         new = tuple(var for node, var in nodes.items() if not node.known)
-        pattern = Pattern(new, tuple(links), early)
-        context.plan = plan_match(context.plan, pattern, context.store, context.new_var)
-        if lengths:
-            context.plan = ops.Project(context.plan, tuple(lengths.values()), tuple(lengths))
+        pattern = Pattern(new, tuple(links.values()), early)
+        context.add(plan_match, pattern, context.store, context.new_var)
+        if derived:
+            context.add(ops.Project, tuple(derived.values()), tuple(derived))
         for predicate in late:
-            context.plan = ops.Filter(context.plan, predicate)
+            context.add(ops.Filter, predicate)
+        for bind in self.deferred:
+            for predicate in bind():
+                context.add(ops.Filter, predicate)
+
+    def _walks(
+        self, clause: s.Match, nodes: dict[_Node, Var], links: dict[_Link, Link]
+    ) -> list[paths.Walk]:
+        by_element = {id(element): nodes[node] for element, node in self.mentions}
+        return [
+            paths.Walk(
+                path,
+                tuple(by_element[id(element)] for element in path.nodes),
+                tuple(link for written, link in links.items() if written.path is path),
+            )
+            for path in clause.paths
+        ]
 
     # The shape of the pattern
 
     def _collect(self, path: s.Path) -> None:
-        if path.shortest and len(path.relationships) != 1:
-            raise QueryError("shortestPath needs a pattern with one relationship", path.span)
+        if path.finds is not Finds.TRAILS and len(path.relationships) != 1:
+            raise QueryError("a shortest path needs a pattern with one relationship", path.span)
         nodes = [self._node(element) for element in path.nodes]
         for relationship, left, right in zip(path.relationships, nodes, nodes[1:], strict=False):
             tables = self.context.tables_with(Kind.RELATIONSHIP, relationship.labels)
@@ -112,9 +156,11 @@ class _Match:
     def _known(self, variable: s.Variable, kind: Kind) -> Var | None:
         """The column from an earlier clause that a pattern variable refers to, if any."""
         var = self.outer.get(variable.name)
+        if var and var.type is DYNAMIC:
+            entity = Entity(kind, tuple(range(len(self.context.store.tables(kind)))))
+            (var,) = self.context.as_columns([(Call(Op.CAST, (var,), entity), variable.name)])
+            self.outer[variable.name] = var
         if var and var.type is not types.NULL and getattr(var.type, "kind", None) is not kind:
-            raise _conflict(variable, var, f"a {kind.value}")
-        if var and isinstance(var.type, types.Carried):
             raise _conflict(variable, var, f"a {kind.value}")
         return var
 
@@ -142,131 +188,116 @@ class _Match:
             entity = Entity(Kind.NODE, tuple(sorted(node.tables)))
             return self.context.new_var(entity, name=node.name)
         if node.known.nullable:
-            self.predicates.append(test(Op.NOT, test(Op.IS_NULL, node.known)))
+            self.predicates.append(is_present(node.known))
         return node.known
 
     def _declare(self, variable: s.Variable, var: Var) -> None:
-        if other := self.context.scope.get(variable.name):
+        if other := self.scope.get(variable.name):
             raise _conflict(variable, other, f"another {var.type}")
-        self.context.scope[variable.name] = var
+        self.scope[variable.name] = var
 
     def _link(self, link: _Link, left: Var, right: Var) -> Link:
         syntax, variable = link.syntax, link.syntax.variable
         entity = Entity(Kind.RELATIONSHIP, tuple(sorted(link.tables)))
         edge = self.context.new_var(entity, name=variable.name if variable else "")
-        if syntax.hops or link.path.shortest:
-            return Link(left, edge, right, syntax.direction, self._repeat(link, edge))
+        if syntax.hops or link.path.finds is not Finds.TRAILS:
+            repeat = self._repeat(link, edge)
+            if variable:
+                self._name_list(variable, repeat, syntax)
+            return Link(left, edge, right, syntax.direction, repeat)
         if variable and (known := self._known(variable, Kind.RELATIONSHIP)):
-            same = rules.compare(self.context, Op.EQUAL, edge, known, variable.span)
-            self.predicates.append(same)
+            self.predicates.append(rules.compare(self.context, Op.EQUAL, edge, known))
         elif variable:
             self._declare(variable, edge)
         return Link(left, edge, right, syntax.direction)
 
+    def _name_list(self, variable: s.Variable, repeat: Repeat, syntax: s.Relationship) -> None:
+        known = self.outer.get(variable.name)
+        if not syntax.hops or (known and repeat.finds is not Finds.TRAILS):
+            raise UnsupportedError("this variable on a shortest path is not supported", syntax.span)
+        if not known:
+            self._declare(variable, repeat.edges)
+            self.context.level.lengths[repeat.edges] = repeat.length
+        elif isinstance(known.type, ListOf) or known.type in (DYNAMIC, types.NULL):
+            self.predicates.append(rules.compare(self.context, Op.EQUAL, repeat.edges, known))
+        else:
+            raise _conflict(variable, known, "a list of relationships")
+
     def _repeat(self, link: _Link, edge: Var) -> Repeat:
-        context, syntax, shortest = self.context, link.syntax, link.path.shortest
-        outer = Binder(context, self.outer)
-        if syntax.where or (syntax.variable and syntax.variable.name in self.outer):
-            what = "WHERE inside" if syntax.where else "an existing variable on"
-            message = f"{what} a variable-length relationship is not supported yet"
-            raise UnsupportedError(message, syntax.span)
-        if not syntax.hops and syntax.variable:
-            hint = "Give the relationship a length, such as *1..1."
-            raise UnsupportedError("this variable is not supported yet", syntax.span, hint)
-        for part in s.walk(tuple(value for _, value in getattr(syntax.properties, "entries", ()))):
-            if isinstance(part, s.Variable) and part.name in self.named.keys() - self.outer.keys():
-                message = "a variable-length relationship cannot refer to its own MATCH yet"
-                raise UnsupportedError(message, part.span)
+        context, syntax, finds = self.context, link.syntax, link.path.finds
+        own = {syntax.variable.name: edge} if syntax.variable else {}
+        binder, conditions = Binder(context, self.outer | own), (syntax.properties, syntax.where)
+        allowed = None
+        if not (
+            s.has_subquery(conditions)
+            or s.names_in(conditions) & self.named.keys() - self.outer.keys()
+        ):
+            allowed = self._properties(binder, syntax, edge) + binder.conditions(syntax.where)
+        if allowed is None or any(map(host_reason, allowed)):
+            raise UnsupportedError(
+                "this condition cannot stand inside a variable-length relationship",
+                syntax.span,
+                "Name the path, and test all(r IN relationships(path) WHERE ...).",
+            )
 
         def bound(node: s.Expression | None, default: int, op: Op) -> Expr:
-            value = outer.bind(node) if node else context.constant(default, syntax.span)
+            value = binder.bind(node) if node else Const(default, INTEGER)
             return rules.count(context, op, value, "a path length", (node or syntax).span)
 
         hops = syntax.hops or s.Hops(syntax.span, None, s.Literal(syntax.span, 1, int))
+        legs = patterns.legs_along(context.store, tables_of(edge), patterns.Direction.EITHER)
+        passed = Entity(Kind.NODE, tuple(sorted({leg.near_table for leg in legs})))
         return Repeat(
-            least=bound(hops.least, 1, Op.ZERO_OR_ONE if shortest else Op.HOP_COUNT),
+            finds,
+            least=bound(hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE),
             most=bound(hops.most, _UNBOUNDED, Op.HOP_COUNT),
-            shortest=shortest,
-            allowed=tuple(self._conditions(outer, syntax, edge)),
+            allowed=tuple(allowed),
+            via=context.new_var(passed, name="via"),
             trail=context.new_var(types.TRAIL, name="trail"),
             length=context.new_var(INTEGER, name="length"),
+            edges=context.new_var(ListOf(edge.type), name=edge.name or "edges"),
         )
-
-    def _declare_lengths(self, clause: s.Match, links: list[Link]) -> dict[Var, Expr]:
-        """Declare named paths and lists of relationships. Each is held as its length."""
-        lengths: dict[Var, Expr] = {}
-
-        def declare(variable: s.Variable, type_: types.Type, length: Expr) -> None:
-            self._declare(variable, var := self.context.new_var(type_, name=variable.name))
-            lengths[var] = length
-
-        pairs = list(zip(self.links, links, strict=True))
-        for written, link in pairs:
-            if link.repeat and written.syntax.variable:
-                declare(written.syntax.variable, types.HOPS, link.repeat.length)
-        for path in clause.paths:
-            if path.variable:
-                own = [link for written, link in pairs if written.path is path]
-                parts: list[Expr] = [link.repeat.length for link in own if link.repeat]
-                parts.append(self.context.constant(len(own) - len(parts), path.span))
-                total = reduce(lambda a, b: Call(Op.ADD, (a, b), INTEGER), parts)
-                declare(path.variable, types.PATH, total)
-        return lengths
 
     # Conditions
 
-    def _conditions(self, binder: Binder, element: s.Element, var: Var) -> list[Expr]:
+    def _add(self, written: s.Syntax | None, bind: Callable[[], list[Expr]]) -> None:
+        if s.has_subquery(written) and not subqueries.as_adjacency(self.binder, written):
+            self.deferred.append(bind)
+        else:
+            self.predicates += bind()
+
+    def _add_conditions(self, element: s.Element, var: Var) -> None:
+        self._add(element.properties, partial(self._properties, self.binder, element, var))
+        self._add(element.where, partial(self.binder.conditions, element.where))
+
+    def _properties(self, binder: Binder, element: s.Element, var: Var) -> list[Expr]:
         if isinstance(element.properties, s.Parameter):
             hint = "Name each property, as in {id: $id}."
             span = element.properties.span
             raise QueryError("a parameter cannot stand for a pattern's properties", span, hint)
-        conditions = []
-        for key, value in element.properties.entries if element.properties else ():
-            actual = binder.property(var, key.name, key.span)
-            wanted = binder.bind(value)
-            conditions.append(rules.compare(self.context, Op.EQUAL, actual, wanted, value.span))
-        if element.where:
-            conditions += conjuncts(binder.condition(element.where, "WHERE"))
-        return conditions
+        return [
+            rules.compare(
+                self.context,
+                Op.EQUAL,
+                binder.property(var, entry.key, entry.span),
+                binder.bind(entry.value),
+                entry.span,
+            )
+            for entry in (element.properties.entries if element.properties else ())
+        ]
 
     def _refuse_shared_shortest(self) -> None:
         """Engines disagree on whether a shortest path must avoid the rest of its MATCH."""
         for written in self.links:
             others = (other.tables for other in self.links if other is not written)
-            if written.path.shortest and any(written.tables & tables for tables in others):
+            if written.path.finds is not Finds.TRAILS and any(
+                written.tables & tables for tables in others
+            ):
                 raise UnsupportedError(
                     "a shortestPath that could share a relationship with another part of its "
                     "MATCH is not supported",
                     written.path.span,
                     "Give it a MATCH of its own.",
-                )
-
-    def _refuse_conditions_on_shortest(self, clause: s.Match, where: s.Expression) -> None:
-        """In Cypher such a condition picks the shortest path that meets it, which is a different
-        search. Only an upper bound on the length is the same as filtering afterwards."""
-        names = {
-            variable.name
-            for path in clause.paths
-            if path.shortest
-            for variable in (path.variable, path.relationships[0].variable)
-            if variable
-        }
-        match where:
-            case s.Operation(operator="AND"):
-                for operand in where.operands:
-                    self._refuse_conditions_on_shortest(clause, operand)
-                return
-            case (
-                s.Operation(operator="<" | "<=", operands=(s.Function(name="length"), rest))
-                | s.Operation(operator=">" | ">=", operands=(rest, s.Function(name="length")))
-            ):
-                where = rest
-        for part in s.walk(where):
-            if isinstance(part, s.Variable) and part.name in names:
-                raise UnsupportedError(
-                    "this condition on a shortestPath is not supported yet",
-                    part.span,
-                    "To filter the shortest paths once they are found, use WITH ... WHERE.",
                 )
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphreplay.cypher import functions
+from graphreplay.cypher import aggregates, functions
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context
 from graphreplay.cypher.expressions import Binder
 from graphreplay.errors import QueryError
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Expr, Op, Var, conjuncts
+from graphreplay.plan.expressions import Expr, Op, Var
 from graphreplay.storage import types
 
 Items = dict[str, s.Expression]
@@ -20,33 +20,34 @@ Computed = dict[s.Syntax, Var]
 
 def bind_projection(context: Context, clause: s.Projection) -> None:
     """Extend the plan, and leave the clause's columns as the scope."""
-    items, before = _items(context, clause), context.scope
+    level = context.level
+    items, before = _items(context, clause), level.scope
     if aggregating := _aggregates(tuple(items.values())):
         columns = _aggregate(context, items)
     else:
         columns = _project(Binder(context, before), items)
         if clause.distinct:
-            _distinct(context, items, columns)
+            _distinct(context, tuple(dict.fromkeys(columns.values())))
 
     if aggregating or clause.distinct:
         reason = "After DISTINCT or an aggregate, only the clause's own items are left."
         computed = _recognisable(items, columns, before)
-        after = Binder(context, columns, computed, dict.fromkeys(before, reason))
+        after = Binder(context, level.imported | columns, computed, dict.fromkeys(before, reason))
     else:
         after = Binder(context, before | columns)
     _order_and_slice(after, clause)
-    if clause.where:
-        for predicate in conjuncts(after.condition(clause.where, "WHERE")):
-            context.plan = ops.Filter(context.plan, predicate)
-    context.scope = columns
+    for condition in s.conjuncts(clause.where):
+        for predicate in after.conditions(condition):
+            context.add(ops.Filter, predicate)
+    level.scope = columns if clause.final else level.imported | columns
 
 
 def _items(context: Context, clause: s.Projection) -> Items:
     items: Items = {}
     if clause.star:
-        if clause.final and not context.scope:
+        if clause.final and not context.level.scope:
             raise QueryError("RETURN * needs a variable to return", clause.span)
-        items = {name: s.Variable(clause.span, name) for name in sorted(context.scope)}
+        items = {name: s.Variable(clause.span, name) for name in sorted(context.level.scope)}
     for item in clause.items:
         expression = item.expression
         named = item.alias or (expression if isinstance(expression, s.Variable) else None)
@@ -60,7 +61,7 @@ def _items(context: Context, clause: s.Projection) -> Items:
 
 
 def _aggregates(node: object) -> list[s.Function]:
-    calls = (part for part in s.walk(node) if isinstance(part, s.Function))
+    calls = (part for part in s.walk(node, into_subqueries=False) if isinstance(part, s.Function))
     return list(dict.fromkeys(filter(functions.is_aggregate, calls)))
 
 
@@ -69,43 +70,43 @@ def _project(binder: Binder, items: Items) -> dict[str, Var]:
     return dict(zip(items, binder.context.as_columns(bound), strict=True))
 
 
-def _keys(items: Items, columns: dict[str, Var]) -> tuple[Var, ...]:
-    for name, column in columns.items():
-        rules.computable(column, items[name].span)
-    return tuple(dict.fromkeys(columns.values()))
-
-
-def _distinct(context: Context, items: Items, columns: dict[str, Var]) -> None:
-    keys = _keys(items, columns)
-    if context.ordinal is None:
-        context.plan = ops.Distinct(context.plan, keys)
+def _distinct(context: Context, keys: tuple[Var, ...]) -> None:
+    if (ordinal := context.one_ordinal()) is None:
+        context.add(ops.Distinct, keys)
         return
     # Ordered rows stay in order: each takes the place of its first occurrence.
-    first = ops.Reduction(ops.Reducer.MIN, context.ordinal)
-    context.ordinal = context.new_var(types.INTEGER, name="ordinal")
-    context.plan = ops.Aggregate(context.plan, keys, (first,), (context.ordinal,))
+    place = context.new_var(types.INTEGER, name="ordinal")
+    context.add(ops.Aggregate, keys, (ops.Reduction(ops.Reducer.MIN, ordinal),), (place,))
+    context.level.order, context.level.lengths = (place,), {}
 
 
 def _aggregate(context: Context, items: Items) -> dict[str, Var]:
-    before = Binder(context, context.scope)
+    level = context.level
+    before = Binder(context, level.scope)
     key_items = {name: item for name, item in items.items() if not _aggregates(item)}
     keys = _project(before, key_items)
 
-    reductions = []
-    results: Computed = {}
-    for call in _aggregates(tuple(items.values())):
+    calls = _aggregates(tuple(items.values()))
+    for call in calls:
         functions.check_call(call)
-        argument = None if call.star else before.bind(call.arguments[0])
-        reductions.append(reduction := functions.reduction(context, call, argument))
-        results[call] = context.new_var(*functions.result_type(reduction), call.span.source)
-    context.plan = ops.Aggregate(
-        context.plan, _keys(items, keys), tuple(reductions), tuple(results.values())
-    )
-    context.ordinal = None
+    arguments = [[before.bind(argument) for argument in call.arguments] for call in calls]
+    if any(call.name == "collect" and call.distinct for call in calls):
+        context.one_ordinal()
+    reductions: dict[Var, ops.Reduction] = {}
+    finished = [
+        aggregates.bind(context, call, given, reductions)
+        for call, given in zip(calls, arguments, strict=True)
+    ]
+    grouped = tuple(dict.fromkeys(keys.values()))
+    context.add(ops.Aggregate, grouped, tuple(reductions.values()), tuple(reductions))
+    level.order, level.lengths = (), {}
 
     computed: Computed = {key_items[n]: keys[n] for n in keys if _is_reference(key_items[n])}
+    results = context.as_columns((value, "result") for value in finished)
+    computed.update(zip(calls, results, strict=True))
+    kept = {item.name: var for item, var in computed.items() if isinstance(item, s.Variable)}
     reason = "Beside an aggregate, use only variables and properties that are items themselves."
-    after = Binder(context, {}, computed | results, dict.fromkeys(context.scope, reason))
+    after = Binder(context, level.imported | kept, computed, dict.fromkeys(level.scope, reason))
     rest = _project(after, {name: item for name, item in items.items() if name not in keys})
     return {name: keys[name] if name in keys else rest[name] for name in items}
 
@@ -128,16 +129,13 @@ def _recognisable(items: Items, columns: dict[str, Var], before: dict[str, Var])
 def _order_and_slice(binder: Binder, clause: s.Projection) -> None:
     context = binder.context
     skip, limit = _count(binder, clause.skip, "SKIP"), _count(binder, clause.limit, "LIMIT")
-    bound = [rules.computable(_sort_key(binder, key.expression), key.span) for key in clause.order]
+    bound = [_sort_key(binder, key.expression) for key in clause.order]
     columns = context.as_columns((value, "key") for value in bound)
     keys = [ops.SortKey(c, key.descending) for c, key in zip(columns, clause.order, strict=True)]
-    if context.ordinal and (keys or skip or limit):
-        keys.append(ops.SortKey(context.ordinal))  # an earlier order settles ties
-    if keys:
-        context.ordinal = context.new_var(types.INTEGER, name="ordinal")
-        context.plan = ops.Sort(context.plan, tuple(keys), skip, limit, context.ordinal)
+    if keys or (context.level.order and (skip or limit)):
+        context.sort(keys, skip, limit)
     elif skip or limit:
-        context.plan = ops.Slice(context.plan, skip, limit)
+        context.add(ops.Slice, skip, limit)
 
 
 def _sort_key(binder: Binder, node: s.Expression) -> Expr:
@@ -151,5 +149,7 @@ def _count(binder: Binder, node: s.Expression | None, what: str) -> Expr | None:
     if node is None:
         return None
     hidden = dict.fromkeys([*binder.scope, *binder.hidden], f"{what} cannot depend on the rows.")
+    if s.has_subquery(node):
+        raise QueryError(f"{what} cannot depend on the graph", node.span)
     value = Binder(binder.context, {}, hidden=hidden).bind(node)
     return rules.count(binder.context, Op.ROW_COUNT, value, what, node.span)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from graphreplay.errors import Span
+from graphreplay.plan.expressions import Gives
+from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Direction
 
 
@@ -15,15 +17,30 @@ class Syntax:
     span: Span = field(compare=False, repr=False)
 
 
-def walk(node: Any) -> Iterator[Syntax]:
+def walk(node: Any, into_subqueries: bool = True) -> Iterator[Syntax]:
     """`node` and everything in it, parents first."""
     if isinstance(node, tuple):
         for item in node:
-            yield from walk(item)
+            yield from walk(item, into_subqueries)
     elif isinstance(node, Syntax):
         yield node
-        for member in fields(node):
-            yield from walk(getattr(node, member.name))
+        if into_subqueries or not isinstance(node, Subquery):
+            for member in fields(node):
+                yield from walk(getattr(node, member.name), into_subqueries)
+
+
+def has_subquery(node: Any) -> bool:
+    return any(isinstance(part, Subquery | PatternPredicate) for part in walk(node))
+
+
+def names_in(node: Any) -> set[str]:
+    return {part.name for part in walk(node) if isinstance(part, Variable)}
+
+
+def conjuncts(node: Expression | None) -> list[Expression]:
+    if isinstance(node, Operation) and node.operator == "AND":
+        return [part for operand in node.operands for part in conjuncts(operand)]
+    return [node] if node else []
 
 
 # Expressions
@@ -54,7 +71,7 @@ class Property(Syntax):
 
 @dataclass(frozen=True, slots=True)
 class Operation(Syntax):
-    """An operator as it is written, in capitals, with its operands."""
+    """An operator as it is written, in capitals, with its operands. "[]" and "[..]" index."""
 
     operator: str
     operands: tuple[Expression, ...]
@@ -83,7 +100,46 @@ class ListLiteral(Syntax):
 
 @dataclass(frozen=True, slots=True)
 class MapLiteral(Syntax):
-    entries: tuple[tuple[Variable, Expression], ...]
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry(Syntax):
+    key: str
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class MapProjection(Syntax):
+    subject: Variable
+    entries: tuple[Entry, ...]
+    all_properties: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration(Syntax):
+    """A list comprehension, a quantifier or a reduce."""
+
+    gives: Gives
+    variable: Variable
+    items: Expression
+    where: Expression | None
+    body: Expression | None
+    total: Variable | None = None
+    first: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Subquery(Syntax):
+    """EXISTS, COUNT or COLLECT. A pattern comprehension is the last of these."""
+
+    kind: str
+    statement: Statement
+
+
+@dataclass(frozen=True, slots=True)
+class PatternPredicate(Syntax):
+    path: Path
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +175,10 @@ Expression = (
     | ListLiteral
     | MapLiteral
     | HasLabels
+    | MapProjection
+    | Iteration
+    | Subquery
+    | PatternPredicate
 )
 
 
@@ -152,7 +212,7 @@ class Path(Syntax):
     nodes: tuple[Element, ...]
     relationships: tuple[Relationship, ...]
     variable: Variable | None = None
-    shortest: bool = False
+    finds: Finds = Finds.TRAILS
 
 
 # Clauses
@@ -162,6 +222,21 @@ class Path(Syntax):
 class Match(Syntax):
     paths: tuple[Path, ...]
     where: Expression | None
+    optional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unwind(Syntax):
+    items: Expression
+    variable: Variable
+
+
+@dataclass(frozen=True, slots=True)
+class CallSubquery(Syntax):
+    statement: Statement
+    imports: tuple[Variable, ...] | None
+    """The variables in parentheses, if it has those."""
+    imports_all: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +265,12 @@ class Projection(Syntax):
     final: bool = False
 
 
+Clause = Match | Unwind | CallSubquery | Projection
+
+
 @dataclass(frozen=True, slots=True)
 class Statement(Syntax):
-    clauses: tuple[Match | Projection, ...]
+    """Several `branches` are a UNION."""
+
+    branches: tuple[tuple[Clause, ...], ...]
+    distinct: bool = False

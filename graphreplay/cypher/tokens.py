@@ -73,7 +73,7 @@ class _Tokens:
             if following == "(" and word in _SPECIAL_CALLS:
                 yield f"_{word}"
             if following == "{" and word in _SUBQUERIES:
-                yield "_SUBQUERY"
+                yield "SUBQUERY"
             if word in KEYWORDS and not (word == "WHERE" and following in (")", "]", ":")):
                 yield KEYWORDS[word]
             if self.word(self.end_of_dotted_name(index) + 1) == "(":

@@ -9,26 +9,11 @@ from lark import Token, Tree
 
 from graphreplay.cypher import literals
 from graphreplay.cypher import syntax as s
-from graphreplay.errors import QueryError, Span, UnsupportedError
+from graphreplay.errors import QueryError, Span
+from graphreplay.plan.expressions import Gives
+from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Direction
 
-_NOT_YET = {
-    "all_shortest_paths": "allShortestPaths is",
-    "call_subquery": "CALL subqueries are",
-    "list_comprehension": "list comprehensions are",
-    "list_slice": "list slices are",
-    "map_projection": "map projections are",
-    "optional_match": "OPTIONAL MATCH is",
-    "path_expression": "shortestPath outside MATCH is",
-    "pattern_comprehension": "pattern comprehensions are",
-    "pattern_predicate": "patterns in expressions are",
-    "quantifier": "all, any, none and single are",
-    "reduce": "reduce is",
-    "regular_expression": "regular expressions are",
-    "subquery": "subqueries are",
-    "subscript": "subscripts are",
-    "unwind": "UNWIND is",
-}
 _OPERATORS = {
     "or": "OR",
     "xor": "XOR",
@@ -38,12 +23,14 @@ _OPERATORS = {
     "starts_with": "STARTS WITH",
     "ends_with": "ENDS WITH",
     "contains": "CONTAINS",
+    "regular_expression": "=~",
+    "subscript": "[]",
     "is_null": "IS NULL",
     "is_not_null": "IS NOT NULL",
 }
 _LABEL_OPERATORS = {"label_or": "|", "label_and": "&", "label_negation": "!"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_SEQUENCES = {"single", "paths", "items", "order", "when", "entry"}
+_SEQUENCES = {"single", "paths", "items", "order", "when", "iteration", "imports"}
 _WRAPPERS = {"where", "skip", "limit", "comparator"}
 
 
@@ -64,8 +51,6 @@ class _Builder:
         if not isinstance(tree, Tree):
             return tree
         rule, span = str(tree.data), Span(self.text, tree.meta.start_pos, tree.meta.end_pos)
-        if rule in _NOT_YET:
-            raise UnsupportedError(f"{_NOT_YET[rule]} not supported yet", span)
         children = tuple(map(self.build, tree.children))
         if rule in _OPERATORS:
             return s.Operation(span, _OPERATORS[rule], children)
@@ -81,14 +66,30 @@ class _Builder:
 
     # Clauses
 
-    def on_start(self, span: Span, clauses: tuple[Any, ...], *unions: Any) -> s.Statement:
-        if unions:
-            start = self.text.upper().index("UNION", clauses[-1].span.end)
-            raise UnsupportedError("UNION is not supported yet", Span(self.text, start, start + 5))
-        return s.Statement(span, clauses)
+    def on_start(self, span: Span, *parts: Any) -> s.Statement:
+        unions = parts[1::2]
+        if mixed := [place for place, distinct in unions if distinct != unions[0][1]]:
+            raise QueryError("UNION and UNION ALL cannot be mixed in one query", mixed[0])
+        return s.Statement(span, parts[::2], any(distinct for _, distinct in unions))
+
+    def on_union(self, span: Span, all_: Token | None) -> tuple[Span, bool]:
+        return span, not all_
 
     def on_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
         return s.Match(span, paths, where)
+
+    def on_optional_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
+        return s.Match(span, paths, where, optional=True)
+
+    def on_bare_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Statement:
+        return s.Statement(span, ((s.Match(span, paths, where),),))
+
+    def on_unwind(self, span: Span, items: s.Expression, variable: s.Variable) -> s.Unwind:
+        return s.Unwind(span, items, variable)
+
+    def on_call_subquery(self, span: Span, imports: Any, body: s.Statement) -> s.CallSubquery:
+        star = bool(imports) and isinstance(imports[0], Token)
+        return s.CallSubquery(span, body, () if star else imports, star)
 
     def on_with(self, span: Span, projection: s.Projection, where: Any) -> s.Projection:
         return replace(projection, span=span, where=where)
@@ -114,7 +115,10 @@ class _Builder:
         return replace(path, variable=variable)
 
     def on_shortest(self, span: Span, path: s.Path) -> s.Path:
-        return replace(path, span=span, shortest=True)
+        return replace(path, span=span, finds=Finds.SHORTEST)
+
+    def on_all_shortest_paths(self, span: Span, path: s.Path) -> s.Path:
+        return replace(path, span=span, finds=Finds.ALL_SHORTEST)
 
     def on_chain(self, span: Span, *elements: Any) -> s.Path:
         return s.Path(span, elements[::2], elements[1::2])
@@ -198,6 +202,66 @@ class _Builder:
 
     def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
         return s.MapLiteral(span, entries)
+
+    def on_entry(self, span: Span, key: s.Variable, value: s.Expression) -> s.Entry:
+        return s.Entry(span, key.name, value)
+
+    def on_variable_selector(self, span: Span, name: s.Variable) -> s.Entry:
+        return s.Entry(span, name.name, name)
+
+    def on_property_selector(self, span: Span, name: s.Variable) -> s.Variable:
+        return name
+
+    def on_all_selector(self, span: Span, _: Token) -> None:
+        return None
+
+    def on_map_projection(self, span: Span, subject: s.Variable, *parts: Any) -> s.MapProjection:
+        entries = tuple(
+            s.Entry(part.span, part.name, s.Property(part.span, subject, part.name))
+            if isinstance(part, s.Variable)
+            else part
+            for part in parts
+            if part
+        )
+        return s.MapProjection(span, subject, entries, None in parts)
+
+    def on_list_slice(self, span: Span, items: Any, start: Any, end: Any) -> s.Operation:
+        bounds = start or _literal(span, 0), end or _literal(span, 2**63 - 1)
+        return s.Operation(span, "[..]", (items, *bounds))
+
+    def _over(self, iteration: tuple[Token, s.Expression]) -> tuple[s.Variable, s.Expression]:
+        token, items = iteration
+        span = Span(self.text, token.start_pos or 0, token.end_pos or 0)
+        return self.on_name(span, token), items
+
+    def on_list_comprehension(self, span: Span, over: Any, where: Any, body: Any) -> s.Iteration:
+        return s.Iteration(span, Gives.LIST, *self._over(over), where, body)
+
+    def on_quantifier(self, span: Span, name: Token, over: Any, where: Any) -> s.Iteration:
+        if where is None:
+            raise QueryError(f"{name.lower()}() needs a WHERE", span)
+        return s.Iteration(span, Gives(name.lower()), *self._over(over), None, where)
+
+    def on_reduce(self, span: Span, total: Any, first: Any, over: Any, body: Any) -> s.Iteration:
+        return s.Iteration(span, Gives.REDUCE, *self._over(over), None, body, total, first)
+
+    def on_subquery(self, span: Span, kind: Token, statement: s.Statement) -> s.Subquery:
+        return s.Subquery(span, kind.upper(), statement)
+
+    def on_pattern_comprehension(self, span: Span, path: Any, where: Any, body: Any) -> s.Subquery:
+        item = s.Item(body.span, body, s.Variable(body.span, "item"))
+        result = s.Projection(span, False, False, (item,), (), None, None, final=True)
+        clauses = s.Match(span, (path,), where), result
+        return s.Subquery(span, "COLLECT", s.Statement(span, (clauses,)))
+
+    def on_path_expression(self, span: Span, path: s.Path) -> s.Expression:
+        name = s.Variable(span, "\0path")
+        paths = self.on_pattern_comprehension(span, replace(path, variable=name), None, name)
+        return s.Function(span, "head", (paths,)) if path.finds is Finds.SHORTEST else paths
+
+    def on_pattern_predicate(self, span: Span, *parts: Any) -> s.PatternPredicate:
+        first = s.Element(span, *parts[:3])
+        return s.PatternPredicate(span, self.on_chain(span, first, *parts[3:]))
 
     def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Function:
         return s.Function(span, name.lower(), arguments, bool(distinct))

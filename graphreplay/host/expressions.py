@@ -22,6 +22,7 @@ from graphreplay.plan.expressions import (
     Gives,
     InTables,
     Invoke,
+    Let,
     Loop,
     Named,
     Null,
@@ -59,6 +60,8 @@ class Evaluator:
             case Loop():
                 items = self.value(expr.items, row)
                 return None if items is None else self._loop(expr, items, dict(row))
+            case Let():
+                return self.value(expr.body, row | {expr.item.number: self.value(expr.value, row)})
             case Invoke():
                 args = [self.value(arg, row) for arg in expr.args]
                 if any(arg is None for arg in args):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from graphreplay.errors import QueryError
@@ -50,10 +51,11 @@ def nodes_of(store: Store, path: Walked) -> list[Ref]:
     return nodes
 
 
-GRAPH_FUNCTIONS = {
+GRAPH_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "property": property_of,
     "properties": properties,
     "keys": lambda store, owner: list(properties(store, owner)),
+    "map": lambda store, names, values: dict(zip(names, values, strict=True)),
     "merge": lambda store, first, second: first | second,
 }
 """Host-only functions, which take the store first."""

@@ -57,7 +57,7 @@ def _groups(op: ops.Distinct | ops.Aggregate, rows: Iterable[Row]) -> Iterable[l
 
 
 def _sliced(op: ops.Sort | ops.Slice, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
-    skip, limit = (count and evaluator.value(count, {}) for count in (op.skip, op.limit))
+    skip, limit = (evaluator.value(count, {}) if count else None for count in (op.skip, op.limit))
     return islice(islice(rows, skip, None), limit)
 
 

@@ -220,6 +220,23 @@ class Invoke:
         return self.partial or self.kernel is None or any(arg.nullable for arg in self.args)
 
 
+@dataclass(frozen=True, slots=True)
+class Let:
+    """`body`, in which `item` stands for `value`, which is evaluated once."""
+
+    item: Var
+    value: Expr
+    body: Expr
+
+    @property
+    def type(self) -> Type:
+        return self.body.type
+
+    @property
+    def nullable(self) -> bool:
+        return self.body.nullable
+
+
 class Gives(Enum):
     """What a Loop makes of its `body`, which is evaluated for each item."""
 
@@ -260,6 +277,7 @@ Expr = (
     | Adjacent
     | Call
     | Invoke
+    | Let
     | Loop
 )
 
@@ -289,7 +307,9 @@ def walk(node: Any) -> Iterator[Expr]:
 
 def outermost(node: Any) -> list[Expr]:
     """The expressions inside `node` that are inside no other."""
-    return [e for part in parts(node) for e in ([part] if isinstance(part, Expr) else outermost(part))]
+    return [
+        e for part in parts(node) for e in ([part] if isinstance(part, Expr) else outermost(part))
+    ]
 
 
 def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
@@ -306,13 +326,13 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
 
 
 def reads(*nodes: Any) -> frozenset[Var]:
-    """The columns that `nodes` mention. A Loop's own variables are not columns."""
+    """The columns that `nodes` mention. The variables of a Loop or Let are not columns."""
     found, local = set(), set()
     for expr in walk(nodes):
         if isinstance(expr, Var):
             found.add(expr)
-        elif isinstance(expr, Loop):
-            local |= {expr.item, expr.total}
+        elif isinstance(expr, Loop | Let):
+            local |= {expr.item, getattr(expr, "total", None)}
     return frozenset(found - local)
 
 
@@ -336,7 +356,8 @@ def _raises(expr: Expr) -> bool:
     if not isinstance(expr, Call):
         return False
     if expr.op is Op.CAST:
-        return expr.args[0].type is types.ANY or gains_precision(expr.args[0].type, expr.type)
+        narrows = expr.args[0].type in (types.ANY, types.DYNAMIC) or expr.type is types.INTEGER
+        return narrows or gains_precision(expr.args[0].type, expr.type)
     return expr.op in _CHECKED and expr.type is not types.FLOAT
 
 

@@ -13,11 +13,11 @@ from graphreplay.plan.expressions import (
     Field,
     Null,
     Op,
-    host_reason,
     Property,
     Var,
     all_of,
     can_raise,
+    host_reason,
     reads,
     test,
 )
@@ -118,7 +118,9 @@ class _Matcher:
             elif not followable and (join := self._joinable(node)):
                 yield _Move(_Cost(False, _JOIN_GROWTH), partial(self._join, *join))
             else:
-                cost = _Cost(followable, max(self._size(node) * self._pass_rate(node), _LEAST_SCAN_GROWTH))
+                cost = _Cost(
+                    followable, max(self._size(node) * self._pass_rate(node), _LEAST_SCAN_GROWTH)
+                )
                 yield _Move(cost, partial(self._scan, node))
 
     # Estimates
@@ -166,7 +168,12 @@ class _Matcher:
         for subject, value in pairs:
             if isinstance(subject, Call) and subject.op is Op.CAST:
                 subject = subject.args[0]
-            if isinstance(subject, Property) and subject.entity == node and self._ready(value) and not host_reason(predicate):
+            if (
+                isinstance(subject, Property)
+                and subject.entity == node
+                and self._ready(value)
+                and not host_reason(predicate)
+            ):
                 return subject.name, value
         return None
 
@@ -244,7 +251,9 @@ class _Matcher:
         build = ops.Project(build, tuple(near for near, _ in sides), keys)
         collect = ops.Reduction(ops.Reducer.COLLECT, Call(Op.MAKE, columns, row))
         table = ops.Aggregate(build, keys, (collect,), (rows,))
-        self.plan = ops.Unwind(ops.Probe(self.plan, table, tuple(far for _, far in sides)), rows, match)
+        self.plan = ops.Unwind(
+            ops.Probe(self.plan, table, tuple(far for _, far in sides)), rows, match
+        )
         fields = (Field(match, n, column.type, nullable=False) for n, column in enumerate(columns))
         self.plan = ops.Project(self.plan, tuple(fields), columns)
 

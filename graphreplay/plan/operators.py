@@ -319,7 +319,7 @@ def chain(plan: Plan) -> list[Plan]:
     return operators[::-1]
 
 
-def linked(operators: Iterable[Any]) -> Any:
+def linked(operators: Iterable[Any]) -> Plan:
     """The plan that passes rows through `operators` in turn."""
     plan: Plan = Start()
     for operator in operators:

@@ -9,7 +9,22 @@ from enum import Enum
 from typing import Any
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Adjacent, Const, Field, Invoke, Loop, Named, Call, InTables, Null, Op, Param, Property, Var
+from graphreplay.plan.expressions import (
+    Adjacent,
+    Call,
+    Const,
+    Field,
+    InTables,
+    Invoke,
+    Let,
+    Loop,
+    Named,
+    Null,
+    Op,
+    Param,
+    Property,
+    Var,
+)
 from graphreplay.storage.store import Leg, Store
 from graphreplay.storage.types import Entity, Kind
 
@@ -69,6 +84,9 @@ class _Printer:
                 return f"adjacent{self.text((value.source, value.target, *value.legs))}"
             case Invoke():
                 return f"{value.function}({', '.join(map(self.text, value.args))})"
+            case Let():
+                item, bound, body = map(self.text, (value.item, value.value, value.body))
+                return f"let({item} = {bound} | {body})"
             case Loop():
                 where = f" WHERE {self.text(value.where)}" if value.where else ""
                 head = f"{self.text(value.item)} IN {self.text(value.items)}{where}"

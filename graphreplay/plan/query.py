@@ -48,6 +48,8 @@ class Query:
     route: Route
     output: Output
     columns: tuple[str, ...]
+    launch: Launch | None
+    """The route's only step, if that gives the answer as it is."""
 
 
 def steps_of(route: Route) -> list[Launch | HostStep]:

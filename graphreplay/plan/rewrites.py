@@ -34,8 +34,7 @@ def everywhere(rule: Rule, plan: Plan, wanted: frozenset[Var] = frozenset()) -> 
         inner = [everywhere(rule, *subplan) for subplan in ops.subplans(plan, wanted)]
         done.append(operator := ops.with_subplans(plan, inner))
         plan, wanted = plan.input, ops.needs(operator, wanted)
-    result: Plan = ops.linked(reversed(done))
-    return result
+    return ops.linked(reversed(done))
 
 
 def prune(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
@@ -53,8 +52,9 @@ def prune(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
 
             if isinstance(plan, ops.Aggregate):
                 return replace(plan, reductions=kept(plan.reductions), results=results)
-            values = tuple(map(kept, plan.values)) if isinstance(plan, ops.Union) else kept(plan.values)
-            return replace(plan, values=values, results=results)
+            if isinstance(plan, ops.Union):
+                return replace(plan, values=tuple(map(kept, plan.values)), results=results)
+            return replace(plan, values=kept(plan.values), results=results)
     return None
 
 

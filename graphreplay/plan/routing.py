@@ -27,7 +27,7 @@ from graphreplay.plan.expressions import (
     walk,
 )
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.query import ROWS, HostStep, Launch, Route, outer_name
+from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, outer_name
 from graphreplay.storage import types
 from graphreplay.storage.types import DYNAMIC, ListOf, Record
 
@@ -36,11 +36,12 @@ _ROW = -10
 """The number of the variable that holds one of the host's rows, apart from the binder's."""
 
 
-def route(output: ops.Output, fold: bool) -> Route:
+def route(output: ops.Output, columns: tuple[str, ...], fold: bool) -> Query:
     wanted = ops.needs(replace(output, checks=()), frozenset())
     if not _plan_reason(output.input) and all(var.type is not DYNAMIC for var in wanted):
-        return (_launch(output, None, fold),)
-    return _cut(ops.chain(output.input)[1:], wanted, fold)
+        launch = _launch(output, None, fold)
+        return Query((launch,), output, columns, launch)
+    return Query(_cut(ops.chain(output.input)[1:], wanted, fold), output, columns, None)
 
 
 def _reason(operator: Plan) -> str | None:
@@ -115,7 +116,7 @@ def _subroute(plan: Plan, wanted: frozenset[Var], fold: bool) -> Route:
         values = tuple(Named(outer_name(var), var.type) for var in columns)
         return [ops.Project(ops.Start(), values, columns)] if columns else []
 
-    operators = []
+    operators: list[Plan] = []
     for operator in ops.chain(plan):
         operators += [] if isinstance(operator, ops.Start) else [operator]
         if isinstance(operator, ops.Start | ops.Aggregate | ops.Union):
@@ -136,7 +137,10 @@ def _unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:
     row = Var(_ROW, record, name="row")
     fields = tuple(Field(row, n, var.type, var.nullable) for n, var in enumerate(columns))
     start = ops.Start()
-    return [ops.Unwind(start, Named(ROWS, ListOf(record)), row), ops.Project(start, fields, columns)]
+    return [
+        ops.Unwind(start, Named(ROWS, ListOf(record)), row),
+        ops.Project(start, fields, columns),
+    ]
 
 
 def _launch(plan: ops.Output, takes: tuple[Var, ...] | None, fold: bool) -> Launch:
@@ -152,8 +156,9 @@ def _launch(plan: ops.Output, takes: tuple[Var, ...] | None, fold: bool) -> Laun
             lifted[expr] = Param(len(slots) - 1, expr.type, expr.nullable, _name(expr))
         return lifted[expr]
 
-    operators = [rewrite(replace(op, input=ops.Start()), lift) for op in ops.chain(plan)[1:]]  # type: ignore[call-arg]
-    return Launch(ops.linked(operators), tuple(slots), takes)
+    *steps, output = (rewrite(ops.linked([step]), lift) for step in ops.chain(plan)[1:])
+    assert isinstance(output, ops.Output)
+    return Launch(replace(output, input=ops.linked(steps)), tuple(slots), takes)
 
 
 def _is_for_the_host(expr: Expr, fold: bool) -> bool:
@@ -165,7 +170,7 @@ def _is_for_the_host(expr: Expr, fold: bool) -> bool:
     inside = list(walk(expr))
     if any(e.type is DYNAMIC or (isinstance(e, Invoke) and not e.kernel) for e in inside):
         return not (isinstance(expr, Call) and expr.op in _CHECKS)
-    if isinstance(expr, Call) and expr.op is Op.AS_SET:
+    if isinstance(expr, Call) and expr.op in (Op.AS_SET, Op.CAST) and types.is_nested(expr.type):
         return True
     if any(isinstance(e, Call) and e.op is Op.RANGE for e in inside):
         return False  # kernels make a long range far sooner

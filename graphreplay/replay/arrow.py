@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from graphreplay.codegen.program import Cell
 from graphreplay.errors import UnsupportedError
-from graphreplay.replay.entities import Node, Relationship
+from graphreplay.replay.entities import Node, Path, Relationship
 from graphreplay.replay.reading import Reader
 from graphreplay.storage import types
 from graphreplay.storage.store import Store
-from graphreplay.storage.types import Entity, Kind, ListOf, Timestamp, Type
+from graphreplay.storage.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
 
 _ARROW: dict[Type, pa.DataType] = {
     types.NULL: pa.null(),
@@ -24,6 +24,8 @@ _ARROW: dict[Type, pa.DataType] = {
     types.NUMBER: pa.float64(),
     types.STRING: pa.string(),
     types.DATE: pa.date32(),
+    types.TIME: pa.time64("ns"),
+    types.DURATION: pa.duration("ns"),
 }
 _NUMPY: dict[Type, str] = {types.BOOLEAN: "?", types.INTEGER: "i8", types.FLOAT: "f8"}
 
@@ -42,9 +44,15 @@ def vectorised(reader: Reader, cell: Cell, rows: bytes, spill: bytes) -> pa.Arra
         return pa.StringArray.from_buffers(len(sizes), *map(pa.py_buffer, (offsets, text)), valid)
     if type_ is types.DATE:
         values = values.astype(np.int32)
-    elif type_ not in _NUMPY and not isinstance(type_, Timestamp):
+    elif type_ not in (*_NUMPY, types.TIME, types.DURATION) and not isinstance(type_, Timestamp):
         return None
     return pa.array(values, _arrow_type(type_), mask=nulls)
+
+
+def simple(type_: Type, values: Sequence[Any]) -> pa.Array | list[Any]:
+    """Python values as the array that `vectorised` gives for their type, if it gives one."""
+    arrow_type = None if type_ is types.NUMBER else _arrow_type(type_)
+    return list(values) if arrow_type is None else pa.array(values, arrow_type)
 
 
 def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> pa.Array:
@@ -53,10 +61,9 @@ def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> 
     try:
         if type_ is types.NUMBER and not floats_hold(values):
             type_ = types.ANY
-        if type_ is types.ANY and len(classes) > 1:
+        if type_ in (types.ANY, types.DYNAMIC) and len(classes) > 1:
             return _union(values, classes)
-        arrow_type = _struct(store, type_) if isinstance(type_, Entity) else _arrow_type(type_)
-        return pa.array([_plain(value) for value in values], arrow_type)
+        return pa.array([_plain(value) for value in values], _deep_type(store, type_))
     except (pa.ArrowException, OverflowError) as error:
         raise UnsupportedError(
             f"column {name!r} has no single Arrow type ({error})", hint="Use rows() or to_pandas()."
@@ -69,10 +76,28 @@ def floats_hold(numbers: Sequence[int | float | None]) -> bool:
 
 
 def _arrow_type(type_: Type) -> pa.DataType | None:
-    if isinstance(type_, ListOf):
-        item = _arrow_type(type_.item)
-        return None if item is None else pa.list_(item)
     return type_.arrow if isinstance(type_, Timestamp) else _ARROW.get(type_)
+
+
+def _deep_type(store: Store, type_: Type) -> pa.DataType | None:
+    """None where Arrow has to infer it from the values."""
+    match type_:
+        case Entity():
+            return _struct(store, type_)
+        case ListOf():
+            item = _deep_type(store, type_.item)
+            return None if item is None else pa.list_(item)
+        case Record(form=Form.MAP | Form.PATH):
+            names, parts = type_.names, type_.fields
+            if type_.form is Form.PATH:
+                names, parts = ("nodes", "relationships"), (ListOf(parts[0]), parts[1])
+            fields = [_deep_type(store, part) for part in parts]
+            return (
+                None
+                if any(f is None for f in fields)
+                else pa.struct(zip(names, fields, strict=True))
+            )
+    return _arrow_type(type_)
 
 
 def _struct(store: Store, entity: Entity) -> pa.DataType:
@@ -100,7 +125,9 @@ def _decoded(type_: pa.DataType) -> pa.DataType:
 
 def _union(values: Sequence[Any], classes: list[type]) -> pa.Array:
     codes = [0 if value is None else classes.index(type(value)) for value in values]
-    children = [pa.array([v if type(v) is class_ else None for v in values]) for class_ in classes]
+    children = [
+        pa.array([_plain(v) if type(v) is class_ else None for v in values]) for class_ in classes
+    ]
     return pa.UnionArray.from_sparse(pa.array(codes, pa.int8()), children)
 
 
@@ -110,4 +137,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Relationship):
         ends = {"source": _plain(value.source), "target": _plain(value.target)}
         return {"type": value.type, "properties": value.properties, **ends}
+    if isinstance(value, Path):
+        return _plain({"nodes": list(value.nodes), "relationships": list(value.relationships)})
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     return value

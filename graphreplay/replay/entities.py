@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from graphreplay.storage.store import Store
-from graphreplay.storage.types import Carried, Kind
+from graphreplay.host.graph import nodes_of
+from graphreplay.host.values import Ref, Walked
+from graphreplay.storage.store import End, Store
+from graphreplay.storage.types import Kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,31 @@ def _hashable(properties: dict[str, Any]) -> frozenset[tuple[str, int | str]]:
     return frozenset(item for item in properties.items() if isinstance(item[1], int | str))
 
 
-def fetch_entities(store: Store, kind: Kind, references: Sequence[int]) -> list[Any]:
+def presented(store: Store, values: Sequence[Any]) -> list[Any]:
+    """The host's values as users get them, with each entity read from its table."""
+    refs: list[Ref] = []
+    _replaced(store, list(values), refs.append)
+    found: dict[Ref, Any] = {}
+    for kind in Kind:
+        wanted = [ref for ref in set(refs) if ref.kind is kind]
+        entities = _fetch(store, kind, [ref.entity for ref in wanted])
+        found.update(zip(wanted, entities, strict=True))
+    return [_replaced(store, value, found.__getitem__) for value in values]
+
+
+def _replaced(store: Store, value: Any, change: Callable[[Ref], Any]) -> Any:
+    if isinstance(value, Ref):
+        return change(value)
+    if isinstance(value, list):
+        return [_replaced(store, item, change) for item in value]
+    if isinstance(value, dict):
+        return {name: _replaced(store, item, change) for name, item in value.items()}
+    if isinstance(value, Walked):
+        return Path(tuple(map(change, nodes_of(store, value))), tuple(map(change, value.edges)))
+    return value
+
+
+def _fetch(store: Store, kind: Kind, references: Sequence[int]) -> list[Any]:
     found: dict[int, Node | Relationship] = {}
     for number, members, rows in _by_table(references):
         data = store.tables(kind)[number].properties
@@ -57,17 +81,9 @@ def fetch_entities(store: Store, kind: Kind, references: Sequence[int]) -> list[
             found.update(zip(members, (Node(labels, own) for own in properties), strict=True))
         else:
             table = store.edges[number]
-            ends = (_nodes_at(store, ordinals[rows]) for ordinals in (table.sources, table.targets))
+            ends = (_fetch(store, Kind.NODE, store.ends(number, end, rows).tolist()) for end in End)
             for member, *parts in zip(members, properties, *ends, strict=True):
                 found[member] = Relationship(table.type, *parts)
-    return [found[reference] for reference in references]
-
-
-def fetch_cells(store: Store, property_: Carried, references: Sequence[int]) -> list[Any]:
-    found: dict[int, Any] = {}
-    for number, members, rows in _by_table(references):
-        column = store.tables(property_.kind)[number].properties[property_.name]
-        found.update(zip(members, column.take(rows).to_pylist(), strict=True))
     return [found[reference] for reference in references]
 
 
@@ -78,10 +94,3 @@ def _by_table(references: Sequence[int]) -> Iterator[tuple[int, list[int], list[
         groups[reference >> 32].append(reference)
     for number, members in groups.items():
         yield number, members, [member & 0xFFFFFFFF for member in members]
-
-
-def _nodes_at(store: Store, ordinals: Any) -> list[Node]:
-    tables = np.searchsorted(store.bases, ordinals, side="right") - 1
-    return fetch_entities(
-        store, Kind.NODE, (tables << 32 | ordinals - store.bases[tables]).tolist()
-    )

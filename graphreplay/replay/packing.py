@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 
 from graphreplay.errors import QueryError
-from graphreplay.plan.query import Slot
+from graphreplay.host.expressions import Evaluator, fields_of
+from graphreplay.host.values import Ref
+from graphreplay.plan.expressions import Const, Expr, Named, walk
 from graphreplay.replay import protocol
 from graphreplay.replay.lane import Lane
 from graphreplay.storage import types
 from graphreplay.storage.layout import Tag, words_of
-from graphreplay.storage.types import ListOf, Timestamp, Type
+from graphreplay.storage.store import Store
+from graphreplay.storage.types import ListOf, Record, Timestamp, Type
 
 Values = tuple[Any, ...]
 """One set of parameters: plain values, in the order of a statement's parameter names."""
@@ -35,25 +38,27 @@ _NULL_FLAG = struct.pack("<q", 1)
 
 
 class Packer:
-    def __init__(self, slots: Sequence[Slot], names: Sequence[str]) -> None:
-        self._slots = slots
-        self._constants = tuple(slot.constant for slot in slots)
-        self._sources = [
-            len(names) + number if slot.name is None else names.index(slot.name)
-            for number, slot in enumerate(slots)
-        ]
-        """For each slot, its place in the values followed by the constants."""
+    def __init__(self, slots: Sequence[Expr], names: Sequence[str], store: Store) -> None:
+        self._slots, self._names, self._store = slots, names, store
+        self._constants: dict[int, Any] = {}
+        """The values of the slots that no parameter affects, once they are known."""
+        self._constant = [not any(isinstance(e, Named) for e in walk(slot)) for slot in slots]
 
     @cached_property
     def numbers_only(self) -> Write | None:
         """A writer for values that are not null, if all fit in the frame: one call packs them."""
-        used = [n for n, slot in enumerate(self._slots) if slot.type is not types.NULL]
-        if not all(self._slots[n].type in _CODES for n in used):
+        slots, names = self._slots, self._names
+        if not all(isinstance(slot, Const | Named) and slot.type in _CODES for slot in slots):
             return None
-        cells = (f"{_CODES[s.type]}8x" if s.type in _CODES else "16x" for s in self._slots)
-        pack = struct.Struct(protocol.RUN_FORMAT + "".join(cells)).pack_into
-        pick = itemgetter(-2, -1, *(self._sources[n] for n in used))
-        tail, offset = (*self._constants, 1, 0), protocol.RUN_OFFSET  # one set, and no payload
+        cells = "".join(f"{_CODES[slot.type]}8x" for slot in slots)
+        pack = struct.Struct(protocol.RUN_FORMAT + cells).pack_into
+        # Arguments are picked from the values, then the constants, then one set and no payload.
+        tail = (*(getattr(slot, "value", None) for slot in slots), 1, 0)
+        sources = (
+            names.index(slot.name) if isinstance(slot, Named) else len(names) + number
+            for number, slot in enumerate(slots)
+        )
+        pick, offset = itemgetter(-2, -1, *sources), protocol.RUN_OFFSET
 
         def write(lane: Lane, values: Values) -> bool:
             try:
@@ -78,16 +83,19 @@ class Packer:
         return _send(lane, len(sets), rows + heap.data)
 
     def _encode(self, values: Values, heap: _Heap) -> bytes:
-        values += self._constants
-        items = []
-        for slot, source in zip(self._slots, self._sources, strict=True):
-            value = values[source]
+        parameters, items = dict(zip(self._names, values, strict=True)), []
+        for number, slot in enumerate(self._slots):
+            if isinstance(slot, Named):
+                value = parameters[slot.name]
+            elif (value := self._constants.get(number)) is None:
+                value = Evaluator(self._store, parameters).value(slot, {})
+                if self._constant[number]:
+                    self._constants[number] = value
             try:
-                if slot.as_set and value:
-                    value = _as_set(value, slot.type)
                 items.append(heap.item(value, slot.type))
             except (struct.error, OverflowError, UnicodeEncodeError) as error:
-                what = f"parameter ${slot.name}" if slot.name else "a literal"
+                used = [expr.name for expr in walk(slot) if isinstance(expr, Named)]
+                what = f"parameter ${used[0]}" if used and used[0].isprintable() else "the query"
                 text = isinstance(error, UnicodeEncodeError)
                 problem = "text that is not valid Unicode" if text else "a value beyond 64 bits"
                 raise QueryError(f"{what} holds {problem}") from None
@@ -101,17 +109,6 @@ def _send(lane: Lane, sets: int, payload: bytes | bytearray) -> bool:
     lane.payload[: len(payload)] = payload
     _RUN.pack_into(lane.inbox, protocol.RUN_OFFSET, lane.stamp, sets, len(payload) // 8)
     return True
-
-
-def _as_set(items: list[Any], type_: Type) -> list[Any]:
-    """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
-    assert isinstance(type_, ListOf)
-    known = [item for item in items if item is not None]
-    nulls = [None] if len(known) < len(items) else []
-    if type_.item not in (types.FLOAT, types.NUMBER, types.ANY):
-        return [*sorted(set(known)), *nulls]
-    ranked = {(min(_TAGS[type(x)], Tag.INTEGER), x != x, x if x == x else 0): x for x in known}
-    return [*(ranked[rank] for rank in sorted(ranked)), *nulls]
 
 
 class _Heap:
@@ -130,7 +127,7 @@ class _Heap:
         """The value as an `Item`: its words, and then its null flag."""
         if value is None:
             return bytes(8 * words_of(type_)) + _NULL_FLAG
-        if type_ is types.INTEGER or type_ is types.BOOLEAN:
+        if type_ is types.INTEGER or type_ is types.BOOLEAN or type_ is types.DYNAMIC:
             return _ONE_WORD.pack(value)
         if type_ is types.FLOAT:
             return _FLOAT.pack(value)
@@ -139,6 +136,14 @@ class _Heap:
             return _TWO_WORDS.pack(self.place(text), len(text))
         if isinstance(type_, ListOf):
             return _TWO_WORDS.pack(self.place(self._items(value, type_.item)), len(value))
+        if isinstance(type_, Record):
+            return b"".join(map(self.item, fields_of(value, type_), type_.fields)) + bytes(8)
+        if isinstance(value, Ref):
+            return _ONE_WORD.pack(value.entity)
+        if type_ is types.TIME:
+            value = dt.datetime.combine(EPOCH, value) - EPOCH
+        if isinstance(value, dt.timedelta):
+            return _ONE_WORD.pack(1000 * (value // _MICROSECOND) + getattr(value, "nanoseconds", 0))
         if type_ is types.DATE:
             return _ONE_WORD.pack(value.toordinal() - EPOCH.toordinal())
         if isinstance(type_, Timestamp):

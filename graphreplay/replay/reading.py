@@ -1,8 +1,7 @@
-"""The rows that kernels wrote, as Python values."""
+"""The rows that kernels wrote, as the host's values."""
 
 from __future__ import annotations
 
-import datetime as dt
 import struct
 from collections.abc import Sequence
 from itertools import accumulate, compress
@@ -13,20 +12,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultLayout
-from graphreplay.replay.entities import fetch_cells, fetch_entities
-from graphreplay.replay.packing import EPOCH
+from graphreplay.errors import QueryError
+from graphreplay.host.expressions import make
+from graphreplay.host.values import Ref
 from graphreplay.storage import types
 from graphreplay.storage.layout import Tag, words_of
-from graphreplay.storage.store import Store
-from graphreplay.storage.types import Carried, Entity, ListOf, Timestamp, Type
+from graphreplay.storage.types import Entity, ListOf, Record, Timestamp, Type
 
 _DIRECT: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "?"}
 """The types that `struct` turns into their Python values by itself."""
 
 
 def _code(type_: Type) -> str:
-    """One field for each value; a wide one comes out as its 16 bytes."""
-    return _DIRECT.get(type_) or ("16s" if words_of(type_) == 2 else "q")
+    """One field for each value; a wide one comes out as its bytes."""
+    return _DIRECT.get(type_) or (f"{8 * words_of(type_)}s" if words_of(type_) > 1 else "q")
 
 
 def _format(fields: Sequence[tuple[int, str]], size: int) -> struct.Struct:
@@ -48,16 +47,14 @@ class Reader:
         self.direct = _format(values, layout.row_size).iter_unpack if direct else None
         """Unpacks whole rows, if they hold only numbers and booleans and none is null."""
 
-    def columns(self, rows: bytes, spill: bytes, store: Store) -> list[Sequence[Any]]:
+    def columns(self, rows: bytes, spill: bytes) -> list[Sequence[Any]]:
         cells = self.layout.cells
         if not rows:
             return [[] for _ in cells]
         fields = list(zip(*self._everything(rows), strict=True))
         flags = iter(fields[len(cells) :])
         return [
-            _decode(
-                cell.type, values, () if cell.null_offset is None else next(flags), spill, store
-            )
+            _decode(cell.type, values, () if cell.null_offset is None else next(flags), spill)
             for cell, values in zip(cells, fields, strict=False)
         ]
 
@@ -77,30 +74,30 @@ class Reader:
 
 
 def _decode(
-    type_: Type, fields: Sequence[Any], nulls: Sequence[bool], spill: bytes, store: Store
+    type_: Type, fields: Sequence[Any], nulls: Sequence[bool], spill: bytes
 ) -> Sequence[Any]:
     if True in nulls:
         present = list(compress(fields, (not null for null in nulls)))
-        values = iter(_decode(type_, present, (), spill, store))
+        values = iter(_decode(type_, present, (), spill))
         return [None if null else next(values) for null in nulls]
-    if type_ in _DIRECT or not fields:
+    if type_ in _DIRECT or type_ is types.DYNAMIC or not fields:
         return fields
     if type_ is types.STRING:
         return [spill[at : at + size].decode() for at, size in _pairs(fields)]
-    if type_ is types.DATE:
-        return [dt.date.fromordinal(EPOCH.toordinal() + days) for days in fields]
     match type_:
-        case Timestamp():
-            # Python's datetime stops at microseconds; with pandas, Arrow can give finer ones.
-            if type_.nanoseconds and not any(ticks % 1000 for ticks in fields):
-                fields, type_ = [ticks // 1000 for ticks in fields], Timestamp(False, type_.zone)
-            return list(pa.array(fields, type_.arrow).to_pylist())
+        case Timestamp() | types.DATE | types.TIME | types.DURATION:
+            return _temporal(type_, fields)
+        case Record():
+            sizes = [8 * words_of(field) + 8 for field in type_.fields]
+            columns = [
+                _items(field, b"".join([raw[end - size : end] for raw in fields]), spill)
+                for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
+            ]
+            return [make(list(row), type_) for row in zip(*columns, strict=True)]
         case ListOf():
-            return _lists(type_.item, _pairs(fields), spill, store)
+            return _lists(type_.item, _pairs(fields), spill)
         case Entity():
-            return fetch_entities(store, type_.kind, fields)
-        case Carried():
-            return fetch_cells(store, type_, fields)
+            return [Ref(type_.kind, entity) for entity in fields]
     return [_untagged(field, spill) for field in fields]
 
 
@@ -108,12 +105,36 @@ def _pairs(fields: Sequence[bytes]) -> list[tuple[int, int]]:
     return list(struct.iter_unpack("<qq", b"".join(fields)))
 
 
-def _lists(item: Type, spans: list[tuple[int, int]], spill: bytes, store: Store) -> list[Any]:
-    width = 8 * words_of(item)
-    form = _format([(0, _code(item)), (width, "?")], width + 8)
-    raw = b"".join([spill[at : at + size * form.size] for at, size in spans])
+def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
+    # Python's types stop at microseconds; with pandas, Arrow can give finer ones.
+    unit = "ns" if getattr(type_, "nanoseconds", type_ is not types.DATE) else "us"
+    if unit == "ns" and not any(tick % 1000 for tick in ticks):
+        ticks, unit = [tick // 1000 for tick in ticks], "us"
+    if isinstance(type_, Timestamp):
+        arrow = pa.timestamp(unit, type_.zone)
+    elif type_ is types.DATE:
+        arrow = pa.date32()
+    else:
+        arrow = pa.time64(unit) if type_ is types.TIME else pa.duration(unit)
+    try:
+        return list(pa.array(ticks, arrow).to_pylist())
+    except (OverflowError, ValueError) as error:
+        raise QueryError(
+            f"Python cannot hold this {type_}: {error}", hint="Use to_arrow()."
+        ) from None
+
+
+def _items(type_: Type, raw: bytes, spill: bytes) -> list[Any]:
+    """Values that are each followed by a null flag."""
+    width = 8 * words_of(type_)
+    form = _format([(0, _code(type_)), (width, "?")], width + 8)
     fields, nulls = zip(*form.iter_unpack(raw), strict=True) if raw else ((), ())
-    items = list(_decode(item, fields, nulls, spill, store))
+    return list(_decode(type_, fields, nulls, spill))
+
+
+def _lists(item: Type, spans: list[tuple[int, int]], spill: bytes) -> list[Any]:
+    width = 8 * words_of(item) + 8
+    items = _items(item, b"".join([spill[at : at + size * width] for at, size in spans]), spill)
     ends = accumulate(size for _, size in spans)
     return [items[end - size : end] for end, (_, size) in zip(ends, spans, strict=True)]
 

@@ -1,23 +1,20 @@
-"""The answer to a query, and the answers to a batch."""
+"""The answer to a query."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from graphreplay.codegen.status import Fault
-from graphreplay.errors import QueryError
 from graphreplay.replay import arrow
+from graphreplay.replay.entities import presented
 from graphreplay.replay.reading import Reader
 from graphreplay.storage import types
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import Store
+from graphreplay.storage.types import Type
 
 if TYPE_CHECKING:
     import pandas
@@ -56,6 +53,7 @@ class Result:
     """The rows of an answer. It owns them, so later queries leave it as it is."""
 
     __slots__ = ("_count", "_has_nulls", "_origin", "_reader", "_rows", "_spill", "_trace")
+    _host_operators = 0
 
     def __init__(
         self,
@@ -85,7 +83,7 @@ class Result:
         """How the query was run."""
         hit, launches, prepare, total = self._trace
         timings = {"prepare": prepare, "run": total - prepare}
-        return Stats(self._origin.device, hit, launches, 0, timings)
+        return Stats(self._origin.device, hit, launches, self._host_operators, timings)
 
     def __len__(self) -> int:
         return self._count
@@ -106,11 +104,11 @@ class Result:
     def to_arrow(self) -> pa.Table:
         """The rows as an Arrow table. Nodes and relationships become structs."""
         arrays = [
-            arrow.from_values(name, cell.type, column, self._origin.store)
+            arrow.from_values(name, type_, column, self._origin.store)
             if isinstance(column, list)
             else column
-            for name, cell, column in zip(
-                self.columns, self._reader.layout.cells, self._columns(), strict=True
+            for name, type_, column in zip(
+                self.columns, self._types(), self._columns(), strict=True
             )
         ]
         return pa.table(arrays, names=self.columns)
@@ -121,12 +119,11 @@ class Result:
 
         nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
         series = {}
-        cells = self._reader.layout.cells
-        for name, cell, column in zip(self.columns, cells, self._columns(), strict=True):
+        for name, type_, column in zip(self.columns, self._types(), self._columns(), strict=True):
             if not isinstance(column, list):
                 mapper = nullable.get if column.null_count else None
                 series[name] = column.to_pandas(types_mapper=mapper)
-            elif cell.type is types.NUMBER and arrow.floats_hold(column):
+            elif type_ is types.NUMBER and arrow.floats_hold(column):
                 series[name] = pandas.Series(column, dtype="float64")
             else:
                 series[name] = pandas.Series(column, dtype=object)
@@ -158,8 +155,17 @@ class Result:
             self._rows, self._spill = rows, spill
         return (self._reader.in_order(rows) if self._reader.layout.order_offsets else rows), spill
 
+    def _types(self) -> Sequence[Type]:
+        return [cell.type for cell in self._reader.layout.cells]
+
+    def _host_values(self) -> Sequence[Sequence[Any]]:
+        return self._reader.columns(*self._fetch())
+
     def _values(self) -> list[Sequence[Any]]:
-        return self._reader.columns(*self._fetch(), self._origin.store)
+        return [
+            presented(self._origin.store, column) if types.may_hold_entities(type_) else column
+            for type_, column in zip(self._types(), self._host_values(), strict=True)
+        ]
 
     def _columns(self) -> list[pa.Array | list[Any]]:
         """Each column as an Arrow array where that is quick, and otherwise as Python values."""
@@ -171,64 +177,35 @@ class Result:
         return [list(values) if array is None else array for array, values in pairs]
 
 
-class Results(Sequence[Result]):
-    """The answers to a batch, in the order of its parameter sets.
+class HostResult(Result):
+    """An answer whose last rows the host made."""
 
-    If a set failed, taking its answer raises its QueryError; the others are unaffected.
-    """
+    def __init__(
+        self,
+        origin: Origin,
+        column_types: Sequence[Type],
+        columns: Sequence[list[Any]],
+        trace: Trace,
+        host_operators: int,
+    ) -> None:
+        self._origin, self._trace, self._count = origin, trace, len(columns[0])
+        self._column_types, self._held = column_types, columns
+        self._host_operators = host_operators
 
-    def __init__(self, count: int, whole: Result | None, faults: dict[int, Fault]) -> None:
-        self._count, self._whole, self._faults = count, whole, faults
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self._values(), strict=True))
 
-    @property
-    def stats(self) -> Stats | None:
-        """How the batch was run; None if it was empty."""
-        return None if self._whole is None else self._whole.stats
+    def _types(self) -> Sequence[Type]:
+        return self._column_types
 
-    def __len__(self) -> int:
-        return self._count
+    def _host_values(self) -> Sequence[Sequence[Any]]:
+        return self._held
 
-    def __repr__(self) -> str:
-        return f"<Results of {self._count:,} parameter sets>"
+    def _values(self) -> list[Sequence[Any]]:
+        return [presented(self._origin.store, column) for column in self._held]  # copies them too
 
-    @overload
-    def __getitem__(self, index: int) -> Result: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Result]: ...
-    def __getitem__(self, index: int | slice) -> Result | list[Result]:
-        if isinstance(index, slice):
-            return [self[number] for number in range(self._count)[index]]
-        number = range(self._count)[index]
-        self._raise_if_failed(number)
-        whole = self._whole
-        assert whole is not None
-        rows, spill, numbers = self._sorted
-        first, last = np.searchsorted(numbers, (number, number + 1)).tolist()
-        size = whole._reader.layout.row_size
-        own = rows[first * size : last * size]
-        return Result(
-            whole._origin, whole._reader, last - first, own, spill, whole._has_nulls, whole._trace
-        )
-
-    def to_arrow(self) -> pa.Table:
-        """All rows in one table, after a column "query" with the number of each one's set.
-
-        That name takes a leading underscore if the query has such a column of its own.
-        """
-        if self._whole is None:
-            return pa.table({"query": pa.array([], pa.int64())})
-        self._raise_if_failed(min(self._faults, default=0))
-        name = "query"
-        while name in self._whole.columns:
-            name = f"_{name}"
-        return self._whole.to_arrow().add_column(0, name, pa.array(self._sorted[2]))
-
-    @cached_property
-    def _sorted(self) -> tuple[bytes, bytes, NDArray[np.int64]]:
-        assert self._whole is not None
-        reader, (rows, spill) = self._whole._reader, self._whole._fetch()
-        return rows, spill, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
-
-    def _raise_if_failed(self, number: int) -> None:
-        if number in self._faults:
-            raise QueryError(f"parameter set {number}: {self._faults[number].message}")
+    def _columns(self) -> list[pa.Array | list[Any]]:
+        return [
+            arrow.simple(type_, column)
+            for type_, column in zip(self._types(), self._values(), strict=True)
+        ]

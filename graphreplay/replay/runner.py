@@ -14,35 +14,34 @@ from graphreplay.cache.shapes import SHAPES, Signature
 from graphreplay.capture.backend import Backend
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.errors import QueryError, ResourceError
-from graphreplay.plan.query import Query
+from graphreplay.plan.query import Launch
+from graphreplay.replay.batch import OneLaunch, Results
 from graphreplay.replay.lane import LAST_STAMP, SMALL_RESULT_BYTES, Lane, idle_lanes
 from graphreplay.replay.packing import Packer, Values, Write
 from graphreplay.replay.protocol import OUTBOX_HEADER, STATUS
-from graphreplay.replay.result import Origin, Result, Results
+from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.shape import Instance, Instances, Shape
-from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
 
 _read_status = STATUS.unpack_from
 
 
 class Runner:
-    """One query text on one graph, for one choice of parameter types."""
+    """One launch of a query text on one graph, for one choice of parameter types."""
 
     def __init__(
         self,
-        query: Query,
+        launch: Launch,
         names: Sequence[str],
-        batched: bool,
-        store: Store,
+        origin: Origin,
         backend: Backend,
         tuning: Tuning,
+        batched: bool = False,
     ) -> None:
-        types = tuple(slot.type for slot in query.slots)
-        self.signature = Signature(backend.name, query.plan, types, batched, tuning)
-        self.packer = Packer(query.slots, names)
-        self._backend, self._lanes = backend, idle_lanes(backend)
-        self._origin = Origin(query.columns, store, backend.name)
+        types = launch.parameter_types
+        self.signature = Signature(backend.name, launch.plan, types, batched, tuning)
+        self.packer = Packer(launch.slots, names, origin.store)
+        self._backend, self._lanes, self._origin = backend, idle_lanes(backend), origin
         self._instances: tuple[Instances, Instances] = ({}, {})
 
     def run(
@@ -52,7 +51,7 @@ class Runner:
         timeout: float | None,
         stepped: bool,
         planning: float = 0.0,
-        faults: dict[int, Fault] | None = None,
+        faults: dict[int, str] | None = None,
     ) -> Result:
         """`planning` is the time spent on this call already. A batch's faults go in `faults`."""
         started = perf_counter()
@@ -121,9 +120,9 @@ class Runner:
     def run_batch(
         self, sets: Sequence[Values], timeout: float | None, stepped: bool, planning: float
     ) -> Results:
-        faults: dict[int, Fault] = {}
+        faults: dict[int, str] = {}
         whole = self.run(self.packer.write_many, sets, timeout, stepped, planning, faults)
-        return Results(len(sets), whole, faults)
+        return OneLaunch(len(sets), faults, whole)
 
     def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
         shape, store = SHAPES.get(self.signature, Shape), self._origin.store
@@ -152,11 +151,11 @@ def _recover(instance: Instance, lane: Lane, halt: int, fault: int) -> None:
         raise ResourceError("the query reached the bound on one of its loops and was stopped")
 
 
-def _faults(instance: Instance, lane: Lane, sets: int) -> dict[int, Fault]:
+def _faults(instance: Instance, lane: Lane, sets: int) -> dict[int, str]:
     number = instance.program.result.scopes
     assert number is not None
     size = instance.program.buffers[number].row_size
     with lane.memory.active():
         scopes = lane.memory.get(lane.copy_of(instance.places[number].rows, sets * size))
     codes = scopes.view(np.uint32)[:: size // 4]
-    return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}
+    return {int(query): Fault(codes[query]).message for query in np.flatnonzero(codes)}

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from functools import reduce
 
 import pyarrow as pa
 
@@ -116,8 +115,28 @@ def is_nested(type_: Type) -> bool:
     return isinstance(type_, ListOf | Record)
 
 
+def may_hold_entities(type_: Type) -> bool:
+    if isinstance(type_, Record):
+        return any(map(may_hold_entities, type_.fields))
+    if isinstance(type_, ListOf):
+        return may_hold_entities(type_.item)
+    return type_ is DYNAMIC or isinstance(type_, Entity)
+
+
 def has_form(type_: Type, form: Form) -> bool:
     return isinstance(type_, Record) and type_.form is form
+
+
+def same_layout(a: Type, b: Type) -> bool:
+    """Whether a value of one type is, bit for bit, a value of the other."""
+    match a, b:
+        case ListOf(), ListOf():
+            return same_layout(a.item, b.item)
+        case Record(), Record():
+            return all(map(same_layout, a.fields, b.fields))
+        case Entity(), Entity():
+            return True
+    return a == b
 
 
 def list_of(item: Type) -> Type:
@@ -156,7 +175,10 @@ def from_arrow(arrow: pa.DataType) -> Type:
 
 def unify(types: Iterable[Type]) -> Type:
     """The narrowest type that holds values of all of `types` unchanged."""
-    return reduce(_unify_pair, types, NULL)
+    result: Type = NULL
+    for type_ in types:
+        result = _unify_pair(result, type_)
+    return result
 
 
 def _unify_pair(a: Type, b: Type) -> Type:
@@ -171,7 +193,11 @@ def _unify_pair(a: Type, b: Type) -> Type:
             return list_of(_unify_pair(a.item, b.item))
         case Entity(), Entity() if a.kind is b.kind:
             return Entity(a.kind, tuple(sorted({*a.tables, *b.tables})))
-        case Record(), Record() if (a.form, a.names, len(a.fields)) == (b.form, b.names, len(b.fields)):
+        case Record(), Record() if (a.form, a.names, len(a.fields)) == (
+            b.form,
+            b.names,
+            len(b.fields),
+        ):
             return record_of(a.form, map(_unify_pair, a.fields, b.fields), a.names)
     if {a, b} <= NUMERIC:
         return NUMBER

@@ -59,6 +59,10 @@ FN bool expect_boolean(Faults fail, Any a) {
   return a.tag == TAG_BOOLEAN ? a.bits : fail(NOT_A_BOOLEAN);
 }
 
+FN i64 expect_integer(Faults fail, Any a) {
+  return a.tag == TAG_INTEGER ? a.bits : fail(NOT_AN_INTEGER);
+}
+
 FN Str expect_string(Faults fail, Any a) {
   if (!is_text(a)) fail(NOT_A_STRING);
   return text_of(a);

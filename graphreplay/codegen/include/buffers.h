@@ -109,6 +109,17 @@ FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 sta
   return found;
 }
 
+// Only for a table that an earlier kernel has finished.
+template <class Row, class Same>
+FN const Row* find(const Buffer<Row>& table, u64 stamp, u64 hashed, Same same) {
+  ROLLED for (u64 tries = 0; tries <= table.capacity; ++tries) {
+    const u64 word = table.index[(hashed + tries) & (2 * table.capacity - 1)];
+    if (word >> 32 != stamp) break;
+    if (same(table.rows[(u32)word])) return table.rows + (u32)word;
+  }
+  return nullptr;
+}
+
 // Heaps hold strings and lists, until the run ends.
 
 struct Heap {
@@ -117,7 +128,8 @@ struct Heap {
   u64& used;
 
   template <class T> FN T* allocate(u64 count) const {
-    const u64 size = (count * sizeof(T) + 7) / 8, first = reserve(&used, 0, size);
+    const u32 size = least<u64>((count * sizeof(T) + 7) / 8, ~0u);  // That many never fit.
+    const u64 first = reserve(&used, 0, size);
     return has_room(run, words, first + size) ? (T*)(words.rows + first) : nullptr;
   }
 };

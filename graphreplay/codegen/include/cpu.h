@@ -14,6 +14,7 @@ template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 FN u64 bits_of(f64 value) { return __builtin_bit_cast(u64, value); }
 FN f64 float_of(u64 bits) { return __builtin_bit_cast(f64, bits); }
 FN i64 multiply_high(i64 a, i64 b) { return (__int128)a * b >> 64; }
+FN f64 float_root(f64 a) { return __builtin_sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return __builtin_fmod(a, b); }
 FN f64 float_power(f64 base, f64 exponent) { return __builtin_pow(base, exponent); }
 

@@ -16,6 +16,7 @@ template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 FN u64 bits_of(f64 value) { return __double_as_longlong(value); }
 FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
 FN i64 multiply_high(i64 a, i64 b) { return __mul64hi(a, b); }
+FN f64 float_root(f64 a) { return sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return fmod(a, b); }
 
 // CUDA's pow may be two units off in the last place, even where the exact result fits.

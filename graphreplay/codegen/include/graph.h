@@ -18,6 +18,8 @@ struct Extent {
   u64 base;  // The ordinal of the table's first node among all nodes.
 };
 
+FN u32 ordinal_of(const Extent* extents, u64 node) { return extents[table_of(node)].base + (u32)node; }
+
 template <class Key> struct Index {
   const u32* starts;
   const u32* rows;
@@ -60,6 +62,15 @@ struct Leg {
     return low;
   }
 };
+
+FN bool adjacent(const Leg* legs, u32 leg_count, u64 near, u64 far) {
+  ROLLED for (const Leg* leg = legs; leg < legs + leg_count; ++leg) {
+    if (leg->near_table != table_of(near)) continue;
+    const u32 at = leg->seek(near, far);
+    if (at < leg->offsets[(u32)near + 1] && leg->far(at) == far) return true;
+  }
+  return false;
+}
 
 // Pushes a row for each leg on which `node` has edges, and lets `fill` complete it.
 template <class Row, class Fill>

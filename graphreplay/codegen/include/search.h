@@ -1,6 +1,6 @@
 // Variable-length walks from many sources at once, one level for each turn of a loop.
 
-enum Finds { TRAILS, ENDS, SHORTEST };
+enum Finds { TRAILS, ENDS, SHORTEST, ALL_SHORTEST };
 
 // The edges walked so far, last first. Earlier links lie in the queue, which is only added to.
 struct Trail {
@@ -16,12 +16,20 @@ struct Trail {
   }
 };
 
+FN List<u64> edges_of(Heap heap, Trail trail, i64 length) {
+  Item<u64>* const items = heap.allocate<Item<u64>>(length);
+  // A trail can only be cut short by a full heap, and then this allocation fails too.
+  if (!items) return {};
+  ROLLED for (i64 i = length; i--; trail = *trail.before) items[i] = {trail.edge, false};
+  return {items, (u64)length};
+}
+
 // The part of a source row that the search itself reads.
 struct Origin {
   u64 start, goal;
   u32 least, most;
+  u64 best;   // The complement of the least length at which the goal has been seen.
   u32 found;  // Whether the goal, or with no goal the start, has been given as an end.
-  u32 unused;
 };
 
 FN Origin make_origin(u64 start, u64 goal, i64 least_steps, i64 most_steps) {
@@ -36,6 +44,10 @@ struct Walk {
   u32 branch;  // The ordinal of the first node after the start.
 };
 
+FN void complete(Walk& row, const Walk& walk, u32 leg, u32 node_row) {
+  row = {walk.trail, row.shift, leg, node_row, walk.source, walk.depth, walk.branch};
+}
+
 struct Visit {
   u64 key;
   u64 mark;
@@ -46,6 +58,14 @@ struct Progress {
   u64 visits;
   u32 stamp;
   u32 alone;  // With one source, the visited set is a plain array over the nodes.
+
+  // One thread calls this before the first level.
+  FN void open(Run run, u64 sources, u64* most_sources) {
+    alone = sources == 1;
+    stamp = run.launch.stamp + ++run.control.status.stamps;
+    if (run.control.status.stamps >> 30) set_bits(&run.control.status.halt, EXHAUSTED);
+    raise_to(most_sources, sources);
+  }
 };
 
 struct Arrival {
@@ -54,7 +74,10 @@ struct Arrival {
   Trail trail;
 };
 
-template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, u32 LEGS> struct Search {
+// A single shortest path to a goal is found by a Meeting instead.
+template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, bool KEEPS_TRAIL, u32 LEGS>
+struct Search {
+  static constexpr bool NEAREST = FINDS == SHORTEST || FINDS == ALL_SHORTEST;
   static constexpr u32 STAY = ~0u;  // The leg of the walk of no steps.
   static constexpr u32 NO_BRANCH = ~0u >> 1;
 
@@ -65,21 +88,13 @@ template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, u32 LEGS> struct Search {
   const Extent* extents;
   Progress& progress;
 
-  // One thread calls this before the first level.
-  FN void open(u64 sources, u64* most_sources) const {
-    progress.alone = sources == 1;
-    progress.stamp = run.launch.stamp + ++run.control.status.stamps;
-    if (run.control.status.stamps >> 30) set_bits(&run.control.status.halt, EXHAUSTED);
-    raise_to(most_sources, sources);
-  }
-
   FN void seed(const Origin& origin, u32 source) const {
     const Walk walk{{nullptr, NONE}, 0, STAY, 0, source, 0, NO_BRANCH};
     const bool home = HAS_GOAL && origin.goal == origin.start;
     if (origin.least == 0 && (home || !HAS_GOAL)) {
       if (Walk* row = push(run, queue, progress.cursor, 0, 1)) complete(*row, walk, STAY, 0);
     }
-    if (home && (FINDS == SHORTEST || (FINDS == ENDS && origin.least == 0))) return;
+    if (home && (NEAREST || (FINDS == ENDS && origin.least == 0))) return;
     if (origin.most && origin.least <= origin.most) go_on(walk, origin.start);
   }
 
@@ -87,19 +102,20 @@ template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, u32 LEGS> struct Search {
   template <class Allowed>
   FN bool step(Origin& origin, const Walk& from, u32 at, Allowed allowed, Arrival& end) const {
     if (from.leg == STAY) return end = {origin.start, 0, from.trail}, true;
-    if (HAS_GOAL && FINDS != TRAILS && load(&origin.found)) return false;
+    const u32 depth = from.depth + 1;
+    if (HAS_GOAL && FINDS == ENDS && load(&origin.found)) return false;
+    const u64 shortest = HAS_GOAL && NEAREST ? ~load(&origin.best) : NONE;
+    if (depth > shortest) return false;
     const Leg& leg = legs[LEGS > 1 ? from.leg : 0];
     u64 node = leg.far(at);
-    if ((UNDIRECTED && leg.repeats(from.row, node)) || !allowed(leg.edge(at))) return false;
+    if ((UNDIRECTED && leg.repeats(from.row, node)) || !allowed(leg.edge(at), node)) return false;
 
     // Breadth-first search finds the ends of trails only if it may stop after one step.
     const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && origin.least > 1);
-    const u32 depth = from.depth + 1, branch = from.depth ? from.branch : ordinal(node);
+    const u32 branch = from.depth ? from.branch : ordinal(node);
     Trail trail{};
-    if (by_trail) {
-      if (from.trail.has(leg.edge(at))) return false;
-      trail = {&from.trail, leg.edge(at)};
-    }
+    if (by_trail || KEEPS_TRAIL) trail = {&from.trail, leg.edge(at)};
+    if (by_trail && from.trail.has(trail.edge)) return false;
 
     bool onward = by_trail, wanted = depth >= origin.least;
     bool closes = !by_trail && node == origin.start;
@@ -107,30 +123,29 @@ template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, u32 LEGS> struct Search {
       // Undirected, this is a self-loop or just the way back. See `meet` for other cycles.
       wanted = !UNDIRECTED || depth == 1;
     } else if (FINDS != TRAILS && wanted) {
-      const u32 mark = branch << 1 | depth % 2;
+      const u32 mark = FINDS == ALL_SHORTEST ? depth : branch << 1 | depth % 2;
       u32 earlier;
-      wanted = visit(from.source, node, mark, earlier);
+      wanted = visit(from.source, node, mark, earlier) || (FINDS == ALL_SHORTEST && earlier == mark);
       onward |= wanted;
       if (UNDIRECTED && FINDS == ENDS && !onward && meet(from, earlier, origin.most)) {
         wanted = closes = true;
         node = origin.start;
       }
     }
-    if (onward && depth < origin.most) go_on({trail, 0, 0, 0, from.source, depth, branch}, node);
+    if (onward && depth < least<u64>(origin.most, shortest)) {
+      go_on({trail, 0, 0, 0, from.source, depth, branch}, node);
+    }
 
-    if (!wanted || (closes && (FINDS == SHORTEST || origin.least == 0))) return false;
+    if (!wanted || (closes && (NEAREST || origin.least == 0))) return false;
     if (HAS_GOAL && node != origin.goal) return false;
-    if (FINDS != TRAILS && (HAS_GOAL || closes)) {
+    if (HAS_GOAL && NEAREST) raise_to(&origin.best, ~(u64)depth);
+    if (FINDS == ENDS && (HAS_GOAL || closes)) {
       if (load(&origin.found) || swap_if(&origin.found, 0u, 1u)) return false;
     }
     return end = {node, depth, trail}, true;
   }
 
-  FN u32 ordinal(u64 node) const { return extents[table_of(node)].base + (u32)node; }
-
-  FN static void complete(Walk& row, const Walk& walk, u32 leg, u32 node_row) {
-    row = {walk.trail, row.shift, leg, node_row, walk.source, walk.depth, walk.branch};
-  }
+  FN u32 ordinal(u64 node) const { return ordinal_of(extents, node); }
 
   FN void go_on(const Walk& walk, u64 node) const {
     push_edges(run, queue, progress.cursor, legs, LEGS, node,

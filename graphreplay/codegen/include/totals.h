@@ -59,6 +59,33 @@ struct NumberSum {
   }
 };
 
+// Sums for a standard deviation. They are taken about the first value seen, as sums about zero
+// would cancel where values are large and close together.
+struct Moments {
+  f64 sum, squares;
+  u64 rows;
+
+  FN static Moments of(u64* pivot, f64 value) {
+    u64 held = load(pivot);  // Complemented, so that zero means none yet.
+    if (!held) held = swap_if(pivot, 0ull, ~bits_of(value));
+    const f64 offset = value - (held ? float_of(~held) : value);
+    return {offset, offset * offset, 1};
+  }
+
+  FN f64 deviation(u64 lost_degrees) const {
+    if (rows < 2) return 0;
+    const f64 spread = squares - sum * sum / rows;
+    return float_root((spread < 0 ? 0 : spread) / (rows - lost_degrees));
+  }
+
+  FN void merge(Moments other) { sum += other.sum, squares += other.squares, rows += other.rows; }
+  FN void commit(Moments* to) const {
+    fetch_add(&to->sum, sum);
+    fetch_add(&to->squares, squares);
+    fetch_add(&to->rows, rows);
+  }
+};
+
 // One-word values as unsigned ranks in the order of ORDER BY, and back.
 FN u64 rank_of(bool value) { return value; }
 FN u64 rank_of(u64 value) { return value; }

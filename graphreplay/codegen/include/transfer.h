@@ -34,6 +34,12 @@ template <class T> FN List<T> exported(Heap spill, List<T> list) {
   return {offset_in(spill, items), list.size};
 }
 
+template <class... Types> FN Fields<Types...> exported(Heap spill, Fields<Types...> record) {
+  record.head.value = exported(spill, record.head.value);
+  if constexpr (sizeof...(Types) > 1) record.rest = exported(spill, record.rest);
+  return record;
+}
+
 FN void note_null(Run run) {
   if (!load(&run.control.status.nulls)) set_bits(&run.control.status.nulls, 1);
 }

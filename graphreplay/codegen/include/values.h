@@ -123,16 +123,6 @@ template <class T> FN i64 size_of(List<T> list) { return list.size; }
 
 // IN: true if found, null if a null could have been it, and otherwise false.
 
-template <class T, class U, class Convert>
-FN Item<bool> in_list(T value, bool null, List<U> list, Convert convert) {
-  bool unknown = null && list.size;
-  ROLLED for (u64 i = 0; i < list.size && !null; ++i) {
-    if (list.items[i].null) unknown = true;
-    else if (equal(value, convert(list.items[i].value))) return {true, false};
-  }
-  return {false, unknown};
-}
-
 template <class T> FN Item<bool> in_set(T value, bool null, List<T> set) {
   if (!set.size || null) return {false, set.size != 0};
   const bool has_null = set.items[set.size - 1].null;

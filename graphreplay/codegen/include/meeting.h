@@ -1,0 +1,91 @@
+// The shortest path between two known nodes, searched from both at once.
+//
+// Each turn takes both sides one step further, and the first side to reach a node claims it. A
+// side that finds a node claimed by the other has met it. Meetings of one turn may differ in length
+// by one, so each waits in the queue for a turn, until the least length is known.
+
+struct Claim {
+  u64 key;
+  Trail trail;
+  u32 depth, side;
+};
+
+// `legs` holds the FORWARD legs from the start, and then the BACKWARD ones from the goal.
+template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
+  static constexpr u32 MET = ~0u, AT_THE_END = ~0u;
+
+  Run run;
+  const Buffer<Walk>& queue;
+  const Buffer<Claim>& claims;
+  const Leg* legs;
+  const Extent* extents;
+  Progress& progress;
+  Heap heap;
+
+  // A walk's `branch` is its side here: 0 from the start, 1 from the goal.
+  FN void seed(const Origin& origin, u32 source) const {
+    if (origin.start == origin.goal) {
+      if (origin.least == 0) wait({{nullptr, NONE}, 0, MET, AT_THE_END, source, 0, 0});
+      return;
+    }
+    ROLLED for (u32 side = 0; side < 2; ++side) {
+      go_on({{nullptr, NONE}, 0, 0, 0, source, 0, side}, side ? origin.goal : origin.start, origin);
+    }
+  }
+
+  template <class Allowed>
+  FN bool step(Origin& origin, const Walk& from, u32 at, Allowed allowed, Arrival& end) const {
+    const u64 shortest = ~load(&origin.best);
+    if (from.leg == MET) {
+      if (from.depth > shortest || swap_if(&origin.found, 0u, 1u)) return false;
+      return end = {origin.goal, from.depth, KEEPS_TRAIL ? joined(from) : from.trail}, true;
+    }
+    const u32 depth = from.depth + 1, side = from.branch;
+    if (shortest < 2 * depth) return false;  // This turn can find nothing shorter.
+    const u64 node = legs[from.leg].far(at), edge = legs[from.leg].edge(at);
+    if (node == (side ? origin.goal : origin.start) || !allowed(edge, node)) return false;
+
+    Walk walk{{&from.trail, edge}, 0, MET, AT_THE_END, from.source, depth, side};
+    if (node != (side ? origin.start : origin.goal)) {
+      const u64 key = (u64)from.source << 32 | ordinal_of(extents, node);
+      const Found<Claim> found = find_or_add(
+          run, claims, progress.visits, progress.stamp, hash(key),
+          [&](const Claim& row) { return row.key == key; },
+          [&](Claim& row) { row = {key, walk.trail, depth, side}; });
+      if (found.fresh) go_on(walk, node, origin);
+      if (!found.row || found.row->side == side) return false;
+      walk.row = found.row - claims.rows;
+      walk.depth += found.row->depth;
+    }
+    if (walk.depth <= origin.most && walk.depth < shortest) {
+      raise_to(&origin.best, ~(u64)walk.depth);
+      wait(walk);
+    }
+    return false;
+  }
+
+  // A step from the start can meet at an odd length, so the goal's side stops one sooner.
+  FN void go_on(const Walk& walk, u64 node, const Origin& origin) const {
+    if (2ull * walk.depth + 1 + walk.branch > origin.most) return;
+    const u32 first = walk.branch ? FORWARD : 0;
+    push_edges(run, queue, progress.cursor, legs + first, walk.branch ? BACKWARD : FORWARD, node,
+               [&](Walk& row, u32 leg) { complete(row, walk, first + leg, (u32)node); });
+  }
+
+  FN void wait(const Walk& walk) const {
+    if (Walk* row = push(run, queue, progress.cursor, 0, 1)) complete(*row, walk, MET, walk.row);
+  }
+
+  // The start's half of a meeting, continued with the goal's half in reverse.
+  FN Trail joined(const Walk& met) const {
+    const Trail other = met.row == AT_THE_END ? Trail{nullptr, NONE} : claims.rows[met.row].trail;
+    Trail whole = met.branch ? other : met.trail;
+    ROLLED for (Trail back = met.branch ? met.trail : other; back.before; back = *back.before) {
+      Trail* const link = heap.allocate<Trail>(1);
+      if (!link) break;
+      *link = whole;
+      whole = {link, back.edge};
+    }
+    return whole;
+  }
+};

@@ -1,0 +1,135 @@
+"""Running a query that has host operators: launches, with Python between them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from graphreplay.errors import ResourceError
+from graphreplay.host import operators as host
+from graphreplay.host.expressions import Evaluator, Row
+from graphreplay.plan import operators as ops
+from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, host_reasons, outer_name
+from graphreplay.replay.packing import Values
+from graphreplay.replay.result import HostResult, Origin, Result
+from graphreplay.replay.runner import Runner, seconds
+from graphreplay.storage.types import DYNAMIC
+
+
+class Relay:
+    def __init__(
+        self, query: Query, names: Sequence[str], origin: Origin, runner: Callable[..., Runner]
+    ) -> None:
+        self.query, self.names, self.origin = query, names, origin
+        self.reasons = host_reasons(query.route)
+        self._new_runner = runner
+        self._runners: dict[tuple[int, tuple[str, ...]], Runner] = {}
+
+    def runner(self, launch: Launch, names: tuple[str, ...]) -> Runner:
+        if (key := (id(launch), names)) not in self._runners:
+            self._runners[key] = self._new_runner(launch, names)
+        return self._runners[key]
+
+    def run(
+        self, values: Values, timeout: float | None, stepped: bool, planning: float = 0.0
+    ) -> Result:
+        started, output = perf_counter(), self.query.output
+        trip = _Trip(self, started + (math.inf if timeout is None else seconds(timeout)), stepped)
+        parameters = dict(zip(self.names, values, strict=True))
+        for check in output.checks:
+            Evaluator(self.origin.store, parameters).value(check, {})
+        rows = trip.follow(self.query.route, parameters)
+        rows.sort(key=lambda row: [row[ordinal.number] for ordinal in output.order])
+        columns = [[row[column.number] for row in rows] for column in output.columns]
+        trace = (
+            trip.hit,
+            trip.launches,
+            planning + trip.preparing,
+            planning + perf_counter() - started,
+        )
+        types = [column.type for column in output.columns]
+        return HostResult(self.origin, types, columns, trace, len(self.reasons))
+
+
+@dataclass
+class _Trip:
+    """One run of a Relay."""
+
+    relay: Relay
+    deadline: float
+    stepped: bool
+    hit: bool = True
+    launches: int = 0
+    preparing: float = 0.0
+    parked: list[Any] = field(default_factory=list)
+    """Values that kernels cannot hold, and so pass along by their places here."""
+
+    def follow(self, route: Route, parameters: dict[str, Any]) -> list[Row]:
+        rows: Iterable[Row] = [{}]
+        for step in route:
+            if isinstance(step, Launch):
+                rows = self._launch(step, rows, parameters)
+            elif isinstance(step.operator, ops.Relational):
+                evaluator = Evaluator(self.relay.origin.store, parameters)
+                rows = self._in_time(host.apply(step.operator, rows, evaluator))
+            else:
+                rows = self._subqueries(step, rows, parameters)
+        return list(rows)
+
+    def _remaining(self) -> float:
+        if (remaining := self.deadline + self.preparing - perf_counter()) < 0:
+            raise ResourceError("the query ran past its timeout and was stopped")
+        return remaining
+
+    def _in_time(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            self._remaining()
+            yield row
+
+    def _launch(self, launch: Launch, rows: Iterable[Row], parameters: dict[str, Any]) -> list[Row]:
+        if launch.takes is not None:
+            records = [
+                [*(self._sent(v.type, row[v.number]) for v in launch.takes), None] for row in rows
+            ]
+            parameters = parameters | {ROWS: records}
+        runner = self.relay.runner(launch, tuple(parameters))
+        values = tuple(parameters.values())
+        result = runner.run(runner.packer.write_one, values, self._remaining(), self.stepped)
+        stats = result.stats
+        self.hit &= stats.cache_hit
+        self.launches += stats.launches
+        self.preparing += stats.timings["prepare"]
+
+        taken: list[Row] = [{} for _ in range(len(result))]
+        for var, column in zip(launch.plan.columns, result._host_values(), strict=True):
+            for row, value in zip(taken, column, strict=True):
+                parked = var.type is DYNAMIC and value is not None
+                row[var.number] = self.parked[value] if parked else value
+        return taken
+
+    def _sent(self, type_: object, value: Any) -> Any:
+        if type_ is not DYNAMIC or value is None:
+            return value
+        self.parked.append(value)
+        return len(self.parked) - 1
+
+    def _subqueries(
+        self, step: HostStep, rows: Iterable[Row], parameters: dict[str, Any]
+    ) -> Iterator[Row]:
+        op = step.operator
+        assert isinstance(op, ops.Apply | ops.Union)
+        given = [op.values] if isinstance(op, ops.Apply) else op.values
+        outer = ops.needs(op, frozenset(op.results))
+        for row in rows:
+            known = parameters | {outer_name(var): row[var.number] for var in outer}
+            found = [
+                {r.number: inner[v.number] for r, v in zip(op.results, values, strict=True)}
+                for route, values in zip(step.inner, given, strict=True)
+                for inner in self.follow(route, known)
+            ]
+            if not found and isinstance(op, ops.Apply) and op.optional:
+                found = [dict.fromkeys(result.number for result in op.results)]
+            yield from (row | inner for inner in found)
