@@ -5,8 +5,9 @@ from __future__ import annotations
 import calendar
 import datetime as dt
 import math
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
@@ -37,6 +38,21 @@ _SOURCES: dict[str, tuple[type, ...]] = {
 }
 """The keys that hold something other than an integer."""
 _CALENDAR_UNITS = ("years", "quarters", "months")
+_started: ContextVar[dt.datetime | None] = ContextVar("started", default=None)
+
+
+@contextmanager
+def statement_clock() -> Iterator[None]:
+    """Stop the clock, as Cypher does for the length of a query."""
+    token = _started.set(_now())
+    try:
+        yield
+    finally:
+        _started.reset(token)
+
+
+def _now() -> dt.datetime:
+    return _started.get() or dt.datetime.now(dt.UTC)
 
 
 def _lowered(kind: str, given: Parts, known: Collection[str]) -> Parts:
@@ -157,7 +173,7 @@ def _parts(kind: str, value: Any) -> Parts:
 
 
 def _construct(kind: str, value: Any = None) -> Any:
-    parts = _parts(kind, dt.datetime.now(dt.UTC) if value is None else value)
+    parts = _parts(kind, _now() if value is None else value)
     if None in parts.values():
         return None
     for key, part in parts.items():
@@ -238,5 +254,5 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "duration.inSeconds": partial(_elapsed, "duration.inSeconds", 1),
     "duration.inDays": partial(_elapsed, "duration.inDays", DAY),
     "datetime.fromEpoch": _from_epoch,
-    "timestamp": lambda: time.time_ns() // MILLISECOND,
+    "timestamp": lambda: ticks.since_epoch(_now()) // MILLISECOND,
 }
