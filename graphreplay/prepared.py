@@ -14,13 +14,14 @@ from graphreplay.capture.backend import Backend
 from graphreplay.cypher.binder import bind, parameters_of
 from graphreplay.cypher.context import Options
 from graphreplay.cypher.parser import parse
+from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError, suggestion
 from graphreplay.explain import explain, guess_and_plan
 from graphreplay.host.functions import NeedsHost
 from graphreplay.plan.query import Query
 from graphreplay.plan.values import fits, plain, type_of
 from graphreplay.replay.batch import OneByOne, Results
-from graphreplay.replay.packing import Values, Write
+from graphreplay.replay.packing import EvaluationError, Values, Write
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
@@ -129,7 +130,8 @@ class Prepared:
             return OneByOne({}, {})
         types = tuple(map(self._shared_type, self._names, zip(*sets, strict=True)))
         if DYNAMIC not in types and isinstance(runner := self._variant(types, _Use.BATCH), Runner):
-            with suppress(NeedsHost):
+            # If the host cannot work out some set's values, the others must not be lost.
+            with suppress(NeedsHost, EvaluationError):
                 return runner.run_batch(sets, timeout, stepped, perf_counter() - started)
         return self._one_by_one(sets, timeout, mode)
 
@@ -151,6 +153,7 @@ class Prepared:
     def _explain(self, params: Params | None, with_source: bool) -> str:
         """Parameters that are not given take the first type with which the query makes sense."""
         given = {name: plain(value) for name, value in (params or {}).items()}
+        given[NOW] = dt.datetime.now(dt.UTC)
         known = {name: self._type(name, given[name]) for name in self._names if name in given}
         query = guess_and_plan(self._names, known, self._plan)
         return explain(query.route, self._store, self._backend.name, with_source)
@@ -164,6 +167,8 @@ class Prepared:
         params = {} if params is None else params
         if not isinstance(params, Mapping):
             raise QueryError(f"parameters must be a dict, not a {type(params).__name__}{where}")
+        if NOW in self._spans:
+            params = {**params, NOW: dt.datetime.now(dt.UTC)}
         for name, span in self._spans.items():
             if name not in params:
                 hint = suggestion(

@@ -1,26 +1,109 @@
-"""The social network workload, which lies outside the project with its expected answers."""
+"""Workloads and conformance cases that lie outside the project, with their expected answers.
+
+The floors here only ever rise.
+"""
 
 import importlib.util
+import json
+import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
-FEWEST_RIGHT = 18
+import graphreplay as gr
+from graphreplay.tuning import tuned
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SHARDS = 16
+FEWEST_TEMPORAL_PASSES = 324
+LEAST_COMPILED_SHARE = 0.85
 
 
-@pytest.fixture(scope="module")
-def snb(shared):
-    spec = importlib.util.spec_from_file_location("snb_run", shared / "snb" / "run.py")
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+def load(path, name):
+    spec = importlib.util.spec_from_file_location(name, path)
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-def test_the_social_network_workload_has_no_wrong_answer(snb, device):
+@pytest.fixture(scope="module")
+def snb(shared):
+    return load(shared / "snb" / "run.py", "snb_run")
+
+
+@pytest.fixture(scope="module")
+def conformance(shared):
+    return load(shared / "conformance" / "run.py", "conformance_run")
+
+
+@pytest.fixture(scope="module")
+def cases(shared):
+    lines = (shared / "conformance" / "cases.jsonl").read_text("utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def share(items, shard):
+    """Neighbouring cases have the same shapes, so a shard takes runs of them."""
+    return [item for number, item in enumerate(items) if number // 8 % SHARDS == shard]
+
+
+def failures(outcomes):
+    return {name: (o.status, o.detail) for name, o in outcomes.items() if o.status != "passed"}
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_the_social_network_workload(snb, device, part, pytestconfig):
     graph = snb.load(device)
-    outcomes = {query["name"]: snb.run_query(graph, query) for query in snb.read_workload()}
-    others = {name: o.detail for name, o in outcomes.items() if o.verdict != "right"}
-    assert {name: why for name, why in others.items() if "UnsupportedError" not in why} == {}
-    right = [outcome for outcome in outcomes.values() if outcome.verdict == "right"]
-    assert len(right) >= FEWEST_RIGHT
-    assert all(all(outcome.hits) for outcome in right)
+    for query in snb.read_workload()[part::4]:
+        outcome = snb.run_query(graph, query)
+        assert outcome.verdict == "right", f"{query['name']}: {outcome.detail}"
+        assert all(outcome.hits), query["name"]
+        assert outcome.host_operators == 0, query["name"]
+        assert outcome.launches == 1 or pytestconfig.getoption("--stepped"), query["name"]
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_conformance(conformance, cases, device, shard):
+    chosen = share([case for case in cases if case["area"] != "temporal"], shard)
+    outcomes = {case["id"]: conformance.run_case(gr, case, device) for case in chosen}
+    assert failures(outcomes) == {}
+    host_operators = [
+        outcomes[case["id"]].host_operators
+        for case in chosen
+        if conformance.has_match(case["query"]) and "rows" in case["expected"]
+    ]
+    assert host_operators.count(0) >= LEAST_COMPILED_SHARE * len(host_operators)
+
+
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_conformance_with_constants_left_to_the_kernels(conformance, cases, device, shard):
+    """Most cases are constant expressions, which the host would otherwise answer alone."""
+    last_of_each_scenario = {
+        case["id"].split(".")[0]: case
+        for case in cases
+        if "rows" in case["expected"]
+        and case["area"] != "temporal"
+        and not conformance.has_match(case["query"])
+    }
+    with tuned(fold=False):
+        chosen = share(last_of_each_scenario.values(), shard)
+        outcomes = {case["id"]: conformance.run_case(gr, case, device) for case in chosen}
+    assert failures(outcomes) == {}
+
+
+def test_temporal_conformance_is_passed_or_refused(conformance, cases, device):
+    temporal = [case for case in cases if case["area"] == "temporal"]
+    statuses = Counter(conformance.run_case(gr, case, device).status for case in temporal)
+    assert statuses.keys() <= {"passed", "refused"}
+    assert statuses["passed"] >= FEWEST_TEMPORAL_PASSES
+
+
+def test_faults_reported_against_other_engines(shared, device, monkeypatch):
+    monkeypatch.setenv("KIT_DEVICE", device)
+    using_gfql = "earlier_results or fixed_point or bad_queries"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    command += [str(shared / "gfql" / "field_cases.py"), "-k", f"not ({using_gfql})"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout

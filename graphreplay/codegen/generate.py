@@ -10,7 +10,7 @@ from graphreplay.codegen.builder import Builder
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
 from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
-from graphreplay.codegen.rows import either, untrue
+from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
@@ -66,7 +66,8 @@ def _filter(stream: Stream, op: ops.Filter, wanted: frozenset[Var]) -> Stream:
 def _project(stream: Stream, op: ops.Project, wanted: frozenset[Var]) -> Stream:
     for value, result in zip(op.values, op.results, strict=True):
         if result in wanted:
-            stream.values[result] = evaluate(stream, value)
+            given = evaluate(stream, value)
+            stream.values[result] = given if result.nullable else Value(given.code)
     return stream
 
 

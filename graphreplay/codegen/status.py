@@ -45,9 +45,9 @@ class Fault(IntEnum):
 _MESSAGES = {
     Fault.INTEGER_OVERFLOW: "integer overflow: a result does not fit in 64 bits",
     Fault.DIVISION_BY_ZERO: "an integer was divided by zero",
-    Fault.NOT_A_NUMBER: "arithmetic met a value that is not a number",
+    Fault.NOT_A_NUMBER: "arithmetic or a function met a value that is not a number",
     Fault.NOT_A_BOOLEAN: "a condition met a value that is not a boolean",
-    Fault.NOT_A_STRING: "size() met a value that is not a string or a list",
+    Fault.NOT_A_STRING: "a function that needs a string met a value that is not a string",
     Fault.TIMESTAMP_RANGE: "a timestamp outside the years 1678 to 2261 met one in nanoseconds",
     Fault.BAD_ROW_COUNT: "SKIP and LIMIT need an integer that is neither negative nor null",
     Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",

@@ -48,7 +48,7 @@ def check_call(call: s.Function) -> None:
     """Refuse a call whose name or form is wrong, whatever its arguments are."""
     name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *library.NAMES]
     if name not in known:
-        if name in library.NOT_YET or name in ("elementid", "randomuuid") or "." in name:
+        if name in library.NOT_YET or "." in name:
             raise UnsupportedError(f"the function {name}() is not supported", call.span)
         raise QueryError(f"there is no function {name}()", call.span, suggestion(name, known))
     if call.distinct and not is_aggregate(call):

@@ -11,6 +11,9 @@ from graphreplay.plan.expressions import Gives
 from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Direction
 
+NOW = "\0now"
+"""The parameter that clock functions read, so that they agree within a run and stay in kernels."""
+
 
 @dataclass(frozen=True, slots=True)
 class Syntax:

@@ -29,6 +29,7 @@ _OPERATORS = {
     "is_not_null": "IS NOT NULL",
 }
 _LABEL_OPERATORS = {"label_or": "|", "label_and": "&", "label_negation": "!"}
+_CLOCKS = {"date", "datetime", "localdatetime", "localtime", "timestamp"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _SEQUENCES = {"single", "paths", "items", "order", "when", "iteration", "imports"}
 _WRAPPERS = {"where", "skip", "limit", "comparator"}
@@ -263,7 +264,12 @@ class _Builder:
         first = s.Element(span, *parts[:3])
         return s.PatternPredicate(span, self.on_chain(span, first, *parts[3:]))
 
-    def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Function:
+    def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Expression:
+        if not arguments and name.lower() in _CLOCKS:
+            now = s.Parameter(span, s.NOW)
+            if name.lower() == "timestamp":
+                return s.Property(span, now, "epochMillis")
+            arguments = (now,)
         return s.Function(span, name.lower(), arguments, bool(distinct))
 
     def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.Function:

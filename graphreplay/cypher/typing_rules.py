@@ -85,7 +85,8 @@ def common(context: Context, exprs: Sequence[Expr]) -> list[Expr]:
 
 
 def condition(context: Context, expr: Expr, what: str, span: Span) -> Expr:
-    if expr.type not in (BOOLEAN, NULL, ANY, DYNAMIC):
+    known_other = isinstance(expr, Const) and not isinstance(expr.value, bool)
+    if known_other or expr.type not in (BOOLEAN, NULL, ANY, DYNAMIC):
         raise mismatch(what, "a boolean", expr.type, span)
     return cast(context, expr, BOOLEAN)
 

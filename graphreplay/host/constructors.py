@@ -1,13 +1,11 @@
-"""date(), localtime(), localdatetime(), datetime() and duration(), and the clock."""
+"""date(), localtime(), localdatetime(), datetime() and duration()."""
 
 from __future__ import annotations
 
 import calendar
 import datetime as dt
 import math
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Collection
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
@@ -38,21 +36,6 @@ _SOURCES: dict[str, tuple[type, ...]] = {
 }
 """The keys that hold something other than an integer."""
 _CALENDAR_UNITS = ("years", "quarters", "months")
-_started: ContextVar[dt.datetime | None] = ContextVar("started", default=None)
-
-
-@contextmanager
-def statement_clock() -> Iterator[None]:
-    """Stop the clock, as Cypher does for the length of a query."""
-    token = _started.set(_now())
-    try:
-        yield
-    finally:
-        _started.reset(token)
-
-
-def _now() -> dt.datetime:
-    return _started.get() or dt.datetime.now(dt.UTC)
 
 
 def _lowered(kind: str, given: Parts, known: Collection[str]) -> Parts:
@@ -172,8 +155,8 @@ def _parts(kind: str, value: Any) -> Parts:
     raise expect.wrong_type(f"{kind}()", "a string, a map or a datetime", value)
 
 
-def _construct(kind: str, value: Any = None) -> Any:
-    parts = _parts(kind, _now() if value is None else value)
+def _construct(kind: str, value: Any) -> Any:
+    parts = _parts(kind, value)
     if None in parts.values():
         return None
     for key, part in parts.items():
@@ -254,5 +237,4 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "duration.inSeconds": partial(_elapsed, "duration.inSeconds", 1),
     "duration.inDays": partial(_elapsed, "duration.inDays", DAY),
     "datetime.fromEpoch": _from_epoch,
-    "timestamp": lambda: ticks.since_epoch(_now()) // MILLISECOND,
 }

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from graphreplay.host import constructors, conversions, numbers, regex, temporal, text
-from graphreplay.host.constructors import statement_clock
 from graphreplay.host.conversions import to_string
 from graphreplay.host.regex import NeedsHost
 from graphreplay.host.temporal import temporal_arithmetic, temporal_field
@@ -14,7 +13,6 @@ from graphreplay.host.temporal import temporal_arithmetic, temporal_field
 __all__ = [
     "FUNCTIONS",
     "NeedsHost",
-    "statement_clock",
     "temporal_arithmetic",
     "temporal_field",
     "to_string",

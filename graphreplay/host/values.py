@@ -9,6 +9,9 @@ from decimal import Decimal
 from enum import IntEnum, auto
 from typing import Any
 
+import pyarrow as pa
+
+from graphreplay.errors import UnsupportedError
 from graphreplay.storage.types import Kind
 
 
@@ -57,7 +60,9 @@ class Family(IntEnum):
     NULL = auto()
 
     def __str__(self) -> str:
-        return self.name.lower().replace("_", " ")
+        return (
+            "value of another kind" if self is self.OTHER else self.name.lower().replace("_", " ")
+        )
 
 
 _BY_CLASS = {
@@ -71,6 +76,7 @@ _BY_CLASS = {
     dict: Family.MAP,
     Walked: Family.PATH,
     dt.date: Family.DATE,
+    pa.MonthDayNano: Family.DURATION,
 }
 TEMPORAL = frozenset(family for family in Family if Family.DATETIME <= family <= Family.DURATION)
 _UNORDERED = {Family.MAP, Family.NODE, Family.RELATIONSHIP, Family.PATH, Family.OTHER, Family.NULL}
@@ -104,9 +110,15 @@ def sort_key(value: Any) -> tuple[Any, ...]:
             return kind, value.first.entity, *(edge.entity for edge in value.edges)
         case Family.OTHER | Family.NULL:
             return kind, repr(value)
+    _refuse_calendar_duration(value)
     if kind is Family.DATETIME:  # Python compares clock readings within one zone
         value = value.astimezone(dt.UTC)
     return kind, value
+
+
+def _refuse_calendar_duration(*values: Any) -> None:
+    if any(isinstance(value, pa.MonthDayNano) for value in values):
+        raise UnsupportedError("durations with months and days cannot be compared")
 
 
 def all_true(outcomes: Iterable[bool | None]) -> bool | None:
@@ -133,6 +145,7 @@ def equal(a: Any, b: Any) -> bool | None:
         return None
     if (kind := family(a)) is not family(b):
         return False
+    _refuse_calendar_duration(a, b)
     if kind is Family.LIST:
         return len(a) == len(b) and all_true(map(equal, a, b))
     if kind is Family.MAP:
@@ -143,6 +156,7 @@ def equal(a: Any, b: Any) -> bool | None:
 def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     if (kind := family(a)) is not family(b) or kind in _UNORDERED:
         return None
+    _refuse_calendar_duration(a, b)
     if kind is Family.LIST:
         for x, y in zip(a, b, strict=False):
             if not equal(x, y):

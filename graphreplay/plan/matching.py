@@ -13,7 +13,6 @@ from graphreplay.plan.expressions import (
     Field,
     Null,
     Op,
-    Property,
     Var,
     all_of,
     can_raise,
@@ -31,11 +30,10 @@ from graphreplay.plan.patterns import (
     reachable_tables,
     tables_of,
 )
+from graphreplay.plan.seeks import Choice, NewVar, Seek, choice_in, seek_for
 from graphreplay.storage import types
 from graphreplay.storage.store import Leg, Store
-from graphreplay.storage.types import ListOf, Type
-
-NewVar = Callable[[Type, bool, str], Var]
+from graphreplay.storage.types import ListOf
 
 # Guesses for what a plan must not depend on, because it is only known at launch.
 _LIST_ITEMS = 10
@@ -59,15 +57,6 @@ class _Cost:
 class _Move:
     cost: _Cost
     take: Callable[[], None]
-
-
-@dataclass(frozen=True)
-class _Seek:
-    """A predicate that an index on the keys of `tables` can answer."""
-
-    predicate: Expr
-    value: Expr
-    tables: tuple[int, ...]
 
 
 class _Matcher:
@@ -112,7 +101,7 @@ class _Matcher:
                     yield _Move(cost, partial(self._follow, link, source, target, legs, way))
         for node in self.nodes:
             if seek := self._seek(node):
-                many = isinstance(seek.value.type, ListOf)
+                many = seek.choice.many
                 cost = _Cost(followable and many, _LIST_ITEMS if many else 1)
                 yield _Move(cost, partial(self._look_up, node, seek))
             elif not followable and (join := self._joinable(node)):
@@ -134,11 +123,10 @@ class _Matcher:
         for predicate in self.predicates:
             if node not in (used := reads(predicate)) or not self._ready(*used - {node}):
                 continue
-            if compared := self._compared(predicate, node):
-                name, value = compared
-                tables = [self.store.nodes[number] for number in tables_of(node)]
-                rows = sum(table.size * table.match_rate(name) for table in tables)
-                choices = _LIST_ITEMS if isinstance(value.type, ListOf) else 1
+            if choice := self._known(predicate, node):
+                name, tables = choice.name, [self.store.nodes[n] for n in tables_of(node)]
+                rows = sum(table.size * table.match_rate(name) for table in tables) if name else 1
+                choices = _LIST_ITEMS if choice.many else 1
                 rate *= min(1.0, choices * rows / self._size(node))
             else:
                 rate *= _OTHER_PREDICATE_RATE
@@ -156,54 +144,19 @@ class _Matcher:
 
     # Nodes
 
-    def _compared(self, predicate: Expr, node: Var) -> tuple[str, Expr] | None:
-        """The property of `node` that `predicate` tests against known values, and those values."""
-        match predicate:
-            case Call(op=Op.EQUAL, args=(left, right)) if not types.is_nested(left.type):
-                pairs = [(left, right), (right, left)]
-            case Call(op=Op.IN_SET, args=(left, right)):
-                pairs = [(left, right)]
-            case _:
-                return None
-        for subject, value in pairs:
-            if isinstance(subject, Call) and subject.op is Op.CAST:
-                subject = subject.args[0]
-            if (
-                isinstance(subject, Property)
-                and subject.entity == node
-                and self._ready(value)
-                and not host_reason(predicate)
-            ):
-                return subject.name, value
-        return None
+    def _known(self, predicate: Expr, node: Var) -> Choice | None:
+        choice = choice_in(predicate, node, self._ready)
+        return None if choice is None or host_reason(predicate) else choice
 
-    def _seek(self, node: Var) -> _Seek | None:
-        seeks = []
-        for predicate in self.predicates:
-            if not (compared := self._compared(predicate, node)):
-                continue
-            name, value = compared
-            if isinstance(value, Call) and value.op is Op.CAST:
-                value = value.args[0]
-            key_type = value.type.item if isinstance(value.type, ListOf) else value.type
-            tables = {n: self.store.nodes[n] for n in tables_of(node)}
-            tables = {n: table for n, table in tables.items() if name in table.types}
-            if (
-                key_type in (types.INTEGER, types.STRING)
-                and all(table.key == name for table in tables.values())
-                and not (reads(value) and can_raise(value))
-            ):
-                numbers = tuple(n for n, table in tables.items() if table.key_type is key_type)
-                seeks.append(_Seek(predicate, value, numbers))
-        return min(seeks, key=lambda seek: isinstance(seek.value.type, ListOf), default=None)
+    def _seek(self, node: Var) -> Seek | None:
+        choices = filter(None, (self._known(predicate, node) for predicate in self.predicates))
+        seeks = filter(None, (seek_for(choice, node, self.store) for choice in choices))
+        return min(seeks, key=lambda seek: seek.choice.many, default=None)
 
-    def _look_up(self, node: Var, seek: _Seek) -> None:
-        key = seek.value
-        if isinstance(key.type, ListOf):
-            key = self.new_var(key.type.item, True, "key")
-            self.plan = ops.Unwind(self.plan, seek.value, key)
-        self.plan = ops.Lookup(self.plan, key, seek.tables, node)
-        self.predicates.remove(seek.predicate)
+    def _look_up(self, node: Var, seek: Seek) -> None:
+        self.plan = seek.plan(self.plan, node, self.new_var)
+        if seek.choice.exact:
+            self.predicates.remove(seek.choice.predicate)
         self.nodes.remove(node)
 
     def _scan(self, node: Var) -> None:

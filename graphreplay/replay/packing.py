@@ -37,6 +37,10 @@ _ONE_WORD, _TWO_WORDS, _FLOAT = struct.Struct("<q8x"), struct.Struct("<qq8x"), s
 _NULL_FLAG = struct.pack("<q", 1)
 
 
+class EvaluationError(Exception):
+    """An expression over the parameters failed for some set of a batch."""
+
+
 class Packer:
     def __init__(self, slots: Sequence[Expr], names: Sequence[str], store: Store) -> None:
         self._slots, self._names, self._store = slots, names, store
@@ -71,7 +75,7 @@ class Packer:
 
     def write_one(self, lane: Lane, values: Values) -> bool:
         heap = _Heap(lane.payload_address)
-        row, start = self._encode(values, heap), protocol.PARAMETERS_OFFSET
+        row, start = self._encode(self._arguments(values), heap), protocol.PARAMETERS_OFFSET
         lane.inbox[start : start + len(row)] = row
         return _send(lane, 1, heap.data)
 
@@ -79,11 +83,16 @@ class Packer:
         """A batch's payload starts with a row of parameters for each set."""
         row_size = max(8, sum(8 * words_of(slot.type) + 8 for slot in self._slots))
         heap = _Heap(lane.payload_address + row_size * len(sets))
-        rows = b"".join([self._encode(values, heap).ljust(row_size, b"\0") for values in sets])
+        try:
+            arguments = [self._arguments(values) for values in sets]
+        except QueryError as error:
+            raise EvaluationError from error
+        rows = b"".join([self._encode(one, heap).ljust(row_size, b"\0") for one in arguments])
         return _send(lane, len(sets), rows + heap.data)
 
-    def _encode(self, values: Values, heap: _Heap) -> bytes:
-        parameters, items = dict(zip(self._names, values, strict=True)), []
+    def _arguments(self, values: Values) -> list[Any]:
+        """The value of each slot."""
+        parameters, arguments = dict(zip(self._names, values, strict=True)), []
         for number, slot in enumerate(self._slots):
             if isinstance(slot, Named):
                 value = parameters[slot.name]
@@ -91,6 +100,12 @@ class Packer:
                 value = Evaluator(self._store, parameters).value(slot, {})
                 if self._constant[number]:
                     self._constants[number] = value
+            arguments.append(value)
+        return arguments
+
+    def _encode(self, arguments: list[Any], heap: _Heap) -> bytes:
+        items = []
+        for slot, value in zip(self._slots, arguments, strict=True):
             try:
                 items.append(heap.item(value, slot.type))
             except (struct.error, OverflowError, UnicodeEncodeError) as error:

@@ -21,7 +21,7 @@ _FUNCTIONS: dict[str, Function] = {
 
 NAMES = frozenset(_FUNCTIONS)
 """In lower case."""
-NOT_YET = frozenset({"point", "distance", "time", "normalize", "valuetype"})
+NOT_YET = frozenset({"elementid", "point", "distance", "time", "normalize", "valuetype"})
 """Cypher's functions that are refused."""
 
 

@@ -193,8 +193,6 @@ def _from_epoch(key: str, count: Expr) -> Expr:
 
 
 def _construct(type_: Type, site: Site) -> Expr:
-    if not site.args:
-        return on_host(site.name, (), type_, volatile=True)
     (value,) = site.args
     if isinstance(value.type, Timestamp):
         return _of_timestamp(site, value.type)
@@ -264,14 +262,13 @@ def _from_epoch_parts(site: Site) -> Expr:
 
 
 FUNCTIONS = (
-    Function("date", partial(_construct, DATE), 0, 1),
-    Function("localtime", partial(_construct, TIME), 0, 1),
-    Function("localdatetime", partial(_construct, Timestamp(False, None)), 0, 1),
-    Function("datetime", partial(_construct, _UTC), 0, 1),
+    Function("date", partial(_construct, DATE)),
+    Function("localtime", partial(_construct, TIME)),
+    Function("localdatetime", partial(_construct, Timestamp(False, None))),
+    Function("datetime", partial(_construct, _UTC)),
     Function("datetime.fromEpoch", _from_epoch_parts, 2, 2),
     Function("datetime.fromEpochMillis", _from_epoch_millis),
     Function("duration", _duration),
     Function("duration.inSeconds", partial(_elapsed, 1), 2, 2),
     Function("duration.inDays", partial(_elapsed, DAY), 2, 2),
-    Function("timestamp", lambda _: on_host("timestamp", (), INTEGER, volatile=True), 0, 0),
 )

@@ -1,0 +1,132 @@
+"""Predicates that confine a node to a few known values, so that it is found without a scan."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import (
+    Call,
+    Expr,
+    Gives,
+    InTables,
+    Loop,
+    Op,
+    Property,
+    Var,
+    can_raise,
+    conjuncts,
+    reads,
+)
+from graphreplay.plan.patterns import tables_of
+from graphreplay.storage import types
+from graphreplay.storage.store import Store
+from graphreplay.storage.types import Entity, ListOf, Type
+
+NewVar = Callable[[Type, bool, str], Var]
+Ready = Callable[[Expr], bool]
+"""Whether an expression can be evaluated yet."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`predicate` only holds where a node's property `name`, or with no name the node itself,
+    equals `value`, or if `many` an item of it."""
+
+    predicate: Expr
+    name: str | None
+    value: Expr
+    many: bool = False
+    distinct: bool = True
+    exact: bool = True
+    """Whether the predicate says no more than that."""
+
+
+def choice_in(predicate: Expr, node: Var, ready: Ready) -> Choice | None:
+    def about(subject: Expr, value: Expr, many: bool = False) -> Choice | None:
+        subject = _uncast(subject)
+        if not ready(value):
+            return None
+        if isinstance(subject, Property) and subject.entity == node:
+            return Choice(predicate, subject.name, _uncast(value), many)
+        return Choice(predicate, None, value, many) if subject == node else None
+
+    match predicate:
+        case Call(op=Op.EQUAL, args=(left, right)):
+            return about(left, right) or about(right, left)
+        case Call(op=Op.IN_SET, args=(subject, items)):
+            return about(subject, items, many=True)
+        case Loop(gives=Gives.ANY, item=item, body=Call(op=Op.EQUAL, args=(left, right))):
+            others = [side for side in (left, right) if side != item]
+            choice = about(others[0], predicate.items, many=True) if len(others) == 1 else None
+            return choice and replace(choice, distinct=False)
+        case Call(op=Op.OR):
+            return _in_every_branch(predicate, node, ready)
+    return None
+
+
+def _in_every_branch(predicate: Call, node: Var, ready: Ready) -> Choice | None:
+    """`(n.k = a AND ...) OR (n.k = b AND ...)` implies `n.k IN [a, b]`."""
+    branches = [
+        {
+            (choice.name, choice.value.type): choice.value
+            for part in conjuncts(branch)
+            if (choice := choice_in(part, node, ready)) and not choice.many
+        }
+        for branch in predicate.args
+    ]
+    for name, type_ in branches[0]:
+        if all((name, type_) in branch for branch in branches):
+            items = Call(Op.MAKE, tuple(branch[name, type_] for branch in branches), ListOf(type_))
+            return Choice(predicate, name, items, many=True, distinct=False, exact=False)
+    return None
+
+
+def _uncast(expr: Expr) -> Expr:
+    """Look through a cast that only tags a value for comparing it."""
+    match expr:
+        case Call(op=Op.CAST, args=(value,), type=types.NUMBER | types.ANY):
+            return value
+    return expr
+
+
+@dataclass(frozen=True)
+class Seek:
+    """A choice of nodes themselves, or of keys of `tables`."""
+
+    choice: Choice
+    tables: tuple[int, ...]
+
+    def plan(self, input_: ops.Plan, node: Var, new_var: NewVar) -> ops.Plan:
+        if self.choice.distinct:
+            return self._candidates(input_, node, new_var)
+        # An item that is in the list twice must not match twice.
+        found = new_var(node.type, False, node.name)
+        inner = ops.Distinct(self._candidates(ops.Start(), found, new_var), (found,))
+        return ops.Apply(input_, inner, False, (found,), (node,))
+
+    def _candidates(self, plan: ops.Plan, node: Var, new_var: NewVar) -> ops.Plan:
+        value = self.choice.value
+        if isinstance(value.type, ListOf):
+            item = new_var(value.type.item, True, "item")
+            plan, value = ops.Unwind(plan, value, item), item
+        if self.choice.name is not None:
+            return ops.Lookup(plan, value, self.tables, node)
+        return ops.Project(ops.Filter(plan, InTables(value, self.tables)), (value,), (node,))
+
+
+def seek_for(choice: Choice, node: Var, store: Store) -> Seek | None:
+    name, type_ = choice.name, choice.value.type
+    if isinstance(type_, ListOf) != choice.many or (
+        reads(choice.value) and can_raise(choice.value)
+    ):
+        return None
+    key_type = type_.item if isinstance(type_, ListOf) else type_
+    if name is None:
+        is_node = isinstance(key_type, Entity) and key_type.kind is types.Kind.NODE
+        return Seek(choice, tables_of(node)) if is_node else None
+    tables = {n: store.nodes[n] for n in tables_of(node) if name in store.nodes[n].types}
+    if key_type in (types.INTEGER, types.STRING) and all(t.key == name for t in tables.values()):
+        return Seek(choice, tuple(n for n, table in tables.items() if table.key_type is key_type))
+    return None
