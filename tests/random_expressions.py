@@ -48,7 +48,12 @@ class Expressions:
         return self.given(VALUES[self.rng.choice(_CLASSES[kind])])
 
     def list_of(self, values):
-        lists = [self.rng.choices(values, k=size) for size in (4, 3, 5, 2, 1)]
+        """Each list holds every class among `values`, so that all share one compiled plan."""
+        classes = [[x for x in values if type(x) is c] for c in dict.fromkeys(map(type, values))]
+        lists = [
+            [*map(self.rng.choice, classes), *self.rng.choices(values, k=more)]
+            for more in (3, 2, 4, 1, 0)
+        ]
         return self.given([*lists, [*lists[0], None], []])
 
     def column(self, kind):
