@@ -5,50 +5,23 @@ Expected rows come from Python's own sorting and counting, from matrices, and fr
 
 import random
 from collections import Counter, defaultdict
+from functools import partial
 
 import networkx as nx
 import numpy as np
-import pyarrow as pa
 import pytest
-
-import graphreplay as gr
-from graphreplay.tuning import tuned
-
-BUFFER_ROWS = 256
-TUNINGS = {
-    "default": {},
-    "small": {"first_rows": 16, "chunk_rows": BUFFER_ROWS, "shuffle": 7},
-}
+from large_graphs import BUFFER_ROWS, NODES, TUNINGS, build, network, random_pairs, sparse_pairs
 
 
 @pytest.fixture(params=TUNINGS)
 def load(request, device):
-    """Builds a graph of nodes numbered from 0, from pairs of them and columns of properties."""
-
-    def build(size, pairs=(), **columns):
-        nodes = pa.table({"id": np.arange(size), **columns})
-        sources, targets = np.array(pairs, np.int64).reshape(-1, 2).T
-        edges = pa.table({"src": sources, "dst": targets})
-        with tuned(**TUNINGS[request.param]):
-            return gr.Graph([gr.Nodes(nodes, "N")], [gr.Edges(edges, "E")], device=device)
-
-    return build
-
-
-def random_pairs(size, count):
-    return np.random.default_rng(size).integers(size, size=(count, 2)).tolist()
+    return partial(build, device, request.param)
 
 
 def adjacency(size, pairs):
     matrix = np.zeros((size, size), np.int64)
     np.add.at(matrix, tuple(np.transpose(pairs)), 1)
     return matrix
-
-
-def network(size, pairs, kind):
-    graph = nx.empty_graph(size, kind)
-    graph.add_edges_from(pairs)
-    return graph
 
 
 # Expansion
@@ -237,16 +210,10 @@ def test_aggregates_of_all_rows(load):
 
 # Searches
 
-NODES = 3000
 SOURCES = list(range(0, NODES, 75))
 ARROWS = pytest.mark.parametrize(
     ("arrow", "kind"), [("->", nx.MultiDiGraph), ("-", nx.MultiGraph)], ids=["directed", "either"]
 )
-
-
-def sparse_pairs():
-    """A random graph with a hub, in which most nodes reach most others."""
-    return random_pairs(NODES, 5500) + [[1, node] for node in range(2, NODES, 5)]
 
 
 def reached(graph, source, most):
