@@ -29,7 +29,7 @@ def bind(
         return result
 
     def numeric(value: Expr, as_float: bool) -> Expr:
-        value = rules.number(context, value, f"{call.name}()", call.span)
+        value = rules.number(context, value, call.title, call.span)
         if as_float:
             return rules.cast(context, value, FLOAT)
         return Null(INTEGER) if value.type is NULL else value

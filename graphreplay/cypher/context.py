@@ -23,6 +23,8 @@ class Level:
     scope: dict[str, Var] = field(default_factory=dict)
     imported: dict[str, Var] = field(default_factory=dict)
     """Variables of the outer query, which no WITH drops."""
+    out_of_reach: dict[str, str] = field(default_factory=dict)
+    """Names that were or are defined elsewhere in the query, each with how to get at it."""
     plan: ops.Plan = field(default_factory=ops.Start)
     order: tuple[Var, ...] = ()
     """The ordinals by which the rows are sorted, once they have an order."""
@@ -59,7 +61,9 @@ class Context:
         """Bind a subquery that starts with `scope`, and keeps that throughout if `lasting`."""
         outer = self.level
         imported = dict(scope) if lasting else {}
-        self.level = Level(dict(scope), imported, lengths=dict(outer.lengths))
+        advice = "It belongs to the outer query. Import it, as in CALL (name) { ... }."
+        unseen = outer.out_of_reach | dict.fromkeys(outer.scope.keys() - scope.keys(), advice)
+        self.level = Level(dict(scope), imported, unseen, lengths=dict(outer.lengths))
         try:
             yield self.level
         finally:
@@ -133,5 +137,7 @@ class Context:
             warn(f"There is no {what} {name!r} here, so it {effect}. {hint}".rstrip())
 
 
-def mismatch(what: str, expected: str, given: Type, span: Span) -> QueryError:
-    return QueryError(f"{what} needs {expected}, but this is of type {given}", span)
+def mismatch(
+    what: str, expected: str, given: Type, span: Span, hint: str | None = None
+) -> QueryError:
+    return QueryError(f"{what} needs {expected}, but this is of type {given}", span, hint)

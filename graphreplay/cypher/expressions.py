@@ -123,13 +123,13 @@ class Binder:
             return []
         return conjuncts(subqueries.as_adjacency(self, node) or self.condition(node, "WHERE"))
 
-    def variable(self, node: s.Variable) -> Var:
+    def variable(self, node: s.Variable, advice: str | None = None) -> Var:
         name = node.name
         if name in self.scope:
             return self.scope[name]
         if name in self.hidden:
             raise QueryError(f"variable {name!r} cannot be used here", node.span, self.hidden[name])
-        hint = suggestion(name, self.scope)
+        hint = self.context.level.out_of_reach.get(name) or suggestion(name, self.scope) or advice
         raise QueryError(f"variable {name!r} is not defined", node.span, hint)
 
     def property(self, subject: Expr, name: str, span: Span) -> Expr:
@@ -221,7 +221,7 @@ class Binder:
     def _function(self, node: s.Function) -> Expr:
         if functions.is_aggregate(node):
             raise QueryError(
-                f"{node.name}() is an aggregate, which cannot stand here",
+                f"{node.title} is an aggregate, which cannot stand here",
                 node.span,
                 "Compute it as an item of WITH or RETURN, and use that item's name.",
             )

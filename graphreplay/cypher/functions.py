@@ -37,6 +37,10 @@ from graphreplay.storage.types import (
     Record,
 )
 
+_SPELLINGS = (
+    *("endNode", "startNode", "isEmpty", "nullIf"),
+    *("stDev", "stDevP", "percentileCont", "percentileDisc"),
+)
 _LONGEST = Const(2**63 - 1, INTEGER)
 
 
@@ -49,17 +53,25 @@ def check_call(call: s.Function) -> None:
     name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *library.NAMES]
     if name not in known:
         if name in library.NOT_YET or "." in name:
-            raise UnsupportedError(f"the function {name}() is not supported", call.span)
-        raise QueryError(f"there is no function {name}()", call.span, suggestion(name, known))
+            raise UnsupportedError(f"the function {call.title} is not supported", call.span)
+        raise QueryError(
+            f"there is no function {call.title}",
+            call.span,
+            suggestion(name, [*known, *_SPELLINGS, *library.SPELLINGS]),
+        )
     if call.distinct and not is_aggregate(call):
-        raise QueryError(f"DISTINCT belongs in an aggregate, and {name}() is not one", call.span)
+        raise QueryError(
+            f"DISTINCT belongs in an aggregate, and {call.title} is not one", call.span
+        )
     given = len(call.arguments) + call.star
     if is_aggregate(call):
         fitting = given == aggregates.ARGUMENT_COUNTS[name]
     else:
         fitting = name not in _OWN or given in _COUNTS.get(name, (1,))
     if not fitting:
-        raise QueryError(f"{name}() cannot take {given} arguments", call.span)
+        raise QueryError(
+            f"{call.title} cannot take {given} argument{'s' * (given != 1)}", call.span
+        )
 
 
 def scalar(context: Context, call: s.Function, arguments: Sequence[Expr]) -> Expr:
@@ -67,7 +79,7 @@ def scalar(context: Context, call: s.Function, arguments: Sequence[Expr]) -> Exp
         return library.bind_function(call.name, arguments, call.span)
     if call.name != "exists" and all(argument.type is NULL for argument in arguments):
         return Null()
-    return _OWN[call.name](_Site(context, f"{call.name}()", call.span), *arguments)
+    return _OWN[call.name](_Site(context, call.title, call.span), *arguments)
 
 
 def subscript(context: Context, items: Expr, index: Expr, span: Span) -> Expr:
@@ -121,7 +133,9 @@ class _Site:
             fields = self.everything(Kind.NODE), ListOf(self.everything(Kind.RELATIONSHIP))
             value = Call(Op.CAST, (value,), Record(Form.PATH, fields))
         if not (isinstance(value.type, Record) and value.type.form is Form.PATH):
-            raise mismatch(self.name, "a path", value.type, self.span)
+            sized = value.type is STRING or rules.is_list(value.type)
+            hint = "A list or a string has a size()." if sized else None
+            raise mismatch(self.name, "a path", value.type, self.span, hint)
         return value, value.type
 
     def known_length(self, value: Expr) -> Var | None:
@@ -142,7 +156,8 @@ def _size(site: _Site, value: Expr) -> Expr:
     if value.type is types.ANY:
         value = rules.cast(site.context, value, STRING)
     if value.type not in (STRING, DYNAMIC) and not rules.is_list(value.type):
-        raise mismatch(site.name, "a list or a string", value.type, site.span)
+        hint = "A path has a length()." if types.has_form(value.type, Form.PATH) else None
+        raise mismatch(site.name, "a list or a string", value.type, site.span, hint)
     if isinstance(value.type, Record):
         return rules.unless_null(value, Const(len(value.type.fields), INTEGER))
     return site.known_length(value) or Call(Op.SIZE, (value,), INTEGER)

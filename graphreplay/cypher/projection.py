@@ -39,6 +39,7 @@ def bind_projection(context: Context, clause: s.Projection) -> None:
     for condition in s.conjuncts(clause.where):
         for predicate in after.conditions(condition):
             context.add(ops.Filter, predicate)
+    level.out_of_reach |= dict.fromkeys(before, "An earlier WITH left it out. Add it there.")
     level.scope = columns if clause.final else level.imported | columns
 
 

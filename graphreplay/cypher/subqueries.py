@@ -40,7 +40,7 @@ def subquery(binder: Binder, node: s.Subquery) -> Expr:
 def pattern_predicate(binder: Binder, node: s.PatternPredicate) -> Expr:
     for element in (*node.path.nodes, *node.path.relationships):
         if element.variable:
-            binder.variable(element.variable)  # it may use variables, but not declare any
+            binder.variable(element.variable, "To declare variables, write EXISTS { ... }.")
     statement = s.Statement(node.span, ((s.Match(node.span, (node.path,), None),),))
     return subquery(binder, s.Subquery(node.span, "EXISTS", statement))
 

@@ -88,6 +88,11 @@ class Function(Syntax):
     distinct: bool = False
     star: bool = False
 
+    @property
+    def title(self) -> str:
+        """The name as it was written, for messages."""
+        return f"{self.span.source[: len(self.name)]}()"
+
 
 @dataclass(frozen=True, slots=True)
 class Case(Syntax):

@@ -21,6 +21,7 @@ _FUNCTIONS: dict[str, Function] = {
 
 NAMES = frozenset(_FUNCTIONS)
 """In lower case."""
+SPELLINGS = tuple(function.name for function in _FUNCTIONS.values())
 NOT_YET = frozenset({"elementid", "point", "distance", "time", "normalize", "valuetype"})
 """Cypher's functions that are refused."""
 
