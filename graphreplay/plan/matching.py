@@ -151,6 +151,8 @@ class _Matcher:
     def _seek(self, node: Var) -> Seek | None:
         choices = filter(None, (self._known(predicate, node) for predicate in self.predicates))
         seeks = filter(None, (seek_for(choice, node, self.store) for choice in choices))
+        if self.searched:  # a subquery would store trails, which last only as long as their chunk
+            seeks = filter(lambda seek: seek.choice.distinct, seeks)
         return min(seeks, key=lambda seek: seek.choice.many, default=None)
 
     def _look_up(self, node: Var, seek: Seek) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr, Property, Var, is_volatile, reads
 from graphreplay.plan.operators import Finds, Plan, Reducer
-from graphreplay.storage.types import Entity
+from graphreplay.storage.types import TRAIL, Entity
 
 Rule = Callable[[Plan, frozenset[Var]], Plan | None]
 """Given an operator and the columns that are read after it, a better plan if there is one."""
@@ -69,6 +69,8 @@ def project_late(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     passed = len(operators)
     used: frozenset[Var] = frozenset()
     while passed and isinstance(below := operators[passed - 1], _KEEP_COLUMNS):
+        if isinstance(below, ops.Project) and any(v.type is TRAIL for v in reads(below.values)):
+            break  # a trail lies in its search's queue, which the next chunk of sources reuses
         if isinstance(below, ops.Project) and ops.binds(below) - used:
             late = ops.binds(below) - used
             early, moved = (prune(below, columns) or below for columns in (used, late))
