@@ -11,7 +11,10 @@ from graphreplay.cache import kernels
 from graphreplay.cache.shapes import SHAPES
 
 VARIABLE = "GRAPHREPLAY_CACHE_DIR"
-SHAPE_A, SHAPE_B, SHAPE_C = "RETURN 6 * 7", "RETURN 40 + 2", "RETURN 43 - 1"
+# Arithmetic on constants alone is folded, which would give all three one shape.
+SHAPE_A = "UNWIND [6] AS x RETURN x * 7"
+SHAPE_B = "UNWIND [40] AS x RETURN x + 2"
+SHAPE_C = "UNWIND [43] AS x RETURN x - 1"
 
 
 @pytest.fixture(autouse=True)

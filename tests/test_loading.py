@@ -227,10 +227,15 @@ def test_other_columns_come_back(column, expected, device):
     assert exact([value for _, value in found]) == exact(expected)
 
 
-def test_computing_on_a_column_without_a_cypher_type_is_refused(device):
-    graph = graph_of_column([Decimal("1.50")], device)
-    with pytest.raises(gr.UnsupportedError, match="property 'v' can only be returned"):
-        graph.query("MATCH (n) WHERE n.v > 1 RETURN n.id")
+@pytest.mark.parametrize(
+    ("column", "condition"),
+    [([Decimal("1.50"), Decimal("0.50"), None], "n.v > 1"), ([{"x": 2}, {"x": 1}], "n.v.x > 1")],
+)
+def test_the_host_computes_on_a_column_that_kernels_cannot_type(column, condition, device):
+    graph, text = graph_of_column(column, device), f"MATCH (n) WHERE {condition} RETURN n.id"
+    assert rows(graph, text) == [(0,)]
+    with pytest.raises(gr.UnsupportedError, match="no one type that kernels can hold"):
+        graph.query(text, strict=True)
 
 
 def test_unsigned_values_beyond_64_signed_bits_never_wrap(device):

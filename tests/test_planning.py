@@ -42,6 +42,11 @@ def operators(graph, text):
     return [name for name, *_ in plan(graph, text)]
 
 
+def search_of(graph, text):
+    [search] = [step for step in plan(graph, text) if step[0] == "Search"]
+    return " ".join(search)
+
+
 @pytest.mark.parametrize(
     ("match", "operator", "node"),
     [
@@ -126,6 +131,67 @@ def test_a_shortest_path_looks_both_ends_up_first(graph):
     first, second, search, *_ = plan(graph, text)
     assert (first[0], second[0]) == ("Lookup", "Lookup")
     assert search[:2] == ["Search", "finds=shortest"]
+
+
+@pytest.mark.parametrize("function", ["shortestPath", "allShortestPaths"])
+def test_a_shortest_path_with_an_open_end_searches_one_way(function, graph):
+    text = f"MATCH p = {function}((a {{id: 1}})-[:KNOWS*]->(b)) RETURN length(p)"
+    assert "back_legs" not in search_of(graph, text)
+
+
+def test_a_shortest_path_between_known_nodes_searches_from_both(graph):
+    text = "MATCH p = shortestPath((a {id: 1})-[:KNOWS*]->(b {id: 2})) RETURN length(p)"
+    assert "back_legs=[(Person)<-[KNOWS]-]" in search_of(graph, text)
+
+
+@pytest.mark.parametrize(
+    ("condition", "inside"),
+    [
+        ("all(n IN nodes(p) WHERE n.active)", True),
+        ("none(n IN nodes(p) WHERE n.active)", True),
+        ("all(r IN relationships(p) WHERE type(r) = 'KNOWS')", True),
+        ("none(r IN steps WHERE type(r) = 'LIVES_IN')", True),
+        ("any(n IN nodes(p) WHERE n.active)", False),
+        ("single(n IN nodes(p) WHERE n.active)", False),
+        ("NOT all(n IN nodes(p) WHERE n.active)", False),
+    ],
+)
+def test_a_condition_on_every_step_is_tested_inside_the_search(condition, inside, graph):
+    text = f"MATCH p = (a {{id: 1}})-[steps*]->(b) WHERE {condition} RETURN count(*)"
+    assert ("allowed=" in search_of(graph, text)) is inside
+    assert any("IN" in step for step in plan(graph, text)) is not inside
+
+
+@pytest.mark.parametrize(
+    "match",
+    [
+        "(a:Person), (b:Person) WHERE a.email = b.email",
+        "(a:Person) MATCH (b:Person {email: a.email})",
+        "(a:Person)-[:KNOWS]->(x), (b:Person)-[:LIVES_IN]->(c) WHERE x.email = b.email",
+        "(a:Person) WITH a.email AS email MATCH (b:Person) WHERE toLower(b.email) = email",
+    ],
+)
+def test_a_value_join_probes_a_table_and_forms_no_cross_product(match, graph):
+    names = operators(graph, f"MATCH {match} RETURN count(*)")
+    assert (names.count("Scan"), names.count("Probe")) == (1, 1)
+
+
+def test_an_optional_value_join_probes_too(graph):
+    text = "MATCH (a:Person) OPTIONAL MATCH (b:Person) WHERE b.email = a.email RETURN b.id"
+    inner = [step[1] for step in plan(graph, text) if step[0] == "|"]
+    assert "Probe" in inner
+    assert "Scan" not in inner
+
+
+def test_a_join_on_a_key_is_a_lookup(graph):
+    text = "MATCH (a:Person), (b:Person) WHERE b.id = size(a.email) RETURN count(*)"
+    assert operators(graph, text) == ["Scan", "Lookup", "Aggregate", "Output"]
+
+
+@pytest.mark.parametrize("condition", ["NOT (b)-->(a)", "(a)<-[:KNOWS]-(b)", "NOT (a)--(b)"])
+def test_an_edge_between_known_nodes_is_tested_without_a_subquery(condition, graph):
+    text = f"MATCH (a)-[:KNOWS]->(b) WHERE {condition} RETURN count(*)"
+    assert operators(graph, text) == ["Scan", "Expand", "Filter", "Aggregate", "Output"]
 
 
 @pytest.mark.parametrize(

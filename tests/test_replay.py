@@ -212,8 +212,6 @@ def test_parameters_from_other_libraries(given, expected, graph):
         ({"id": 2**63}, gr.QueryError, r"\$id holds a value beyond 64 bits"),
         ({"id": "\ud800"}, gr.QueryError, r"\$id holds text that is not valid Unicode"),
         ({"id": object()}, gr.QueryError, r"\$id holds .* not a Cypher value"),
-        ({"id": {"a": 1}}, gr.UnsupportedError, r"\$id holds a dict"),
-        ({"id": [1, [2]]}, gr.UnsupportedError, r"\$id mixes types"),
     ],
 )
 def test_bad_parameters_are_refused_cold_and_warm(params, error, message, graph):
@@ -221,6 +219,13 @@ def test_bad_parameters_are_refused_cold_and_warm(params, error, message, graph)
         with pytest.raises(error, match=message):
             graph.query(NEXT, params)
         assert graph.query(NEXT, {"id": 1, "unused": object()}).rows() == [(2,)]
+
+
+@pytest.mark.parametrize("value", [{"a": 1}, [1, [2]]])
+def test_maps_and_mixed_lists_are_parameters_that_equal_no_key(value, graph):
+    assert exact(graph.query("RETURN $x", {"x": value}).rows()) == exact([(value,)])
+    assert graph.query(NEXT, {"id": value}).rows() == []
+    assert graph.query(NEXT, {"id": 1}).rows() == [(2,)]
 
 
 def test_prepare_finds_syntax_errors_at_once_and_compiles_on_the_first_call(graph):

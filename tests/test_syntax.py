@@ -86,7 +86,7 @@ def test_a_long_line_is_cut_around_the_error(unrun):
         ("MATCH (n) RETURN §n.name * 2", "needs a number"),
         ("MATCH (n) RETURN §sum(n.name)", "sum() needs a number"),
         ("MATCH (n) RETURN §length(n)", "needs a path"),
-        ("MATCH (n) RETURN §n.age.years", "needs a node or a relationship"),
+        ("MATCH (n) RETURN §n.age.years", "needs a node, a relationship or a map"),
         ("RETURN §coalese(1)", "Did you mean 'coalesce'?"),
         ("RETURN §abs(1, 2)", "cannot take 2 arguments"),
         ("RETURN §sum(*)", "only count()"),
@@ -100,40 +100,82 @@ def test_wrong_queries(marked, fragment, unrun):
     assert fragment in str(error)
 
 
+SCOPE_ERRORS = [
+    ("MATCH (a) WITH a AS friend RETURN §freind", "not defined", "Did you mean 'friend'?"),
+    ("RETURN [item IN [1] | §itme]", "not defined", "Did you mean 'item'?"),
+    ("RETURN [item IN [1] | item] AS items, §item", "'item' is not defined", ""),
+    ("MATCH (a) RETURN [(a)-->(b) | b.id] AS ids, §b", "'b' is not defined", ""),
+    ("MATCH (a) WHERE EXISTS { MATCH (a)-->(b) } RETURN §b", "'b' is not defined", ""),
+    ("MATCH (a) WHERE (a)-->(§b) RETURN a", "'b' is not defined", ""),
+    ("MATCH (a) CALL { RETURN §a.age AS x } RETURN x", "'a' is not defined", ""),
+    ("CALL { MATCH (b) RETURN b.id AS x } RETURN §b", "'b' is not defined", ""),
+    ("MATCH (a) §CALL { MATCH (b) RETURN b AS a } RETURN a", "'a' is defined already", ""),
+    ("MATCH (a) UNWIND [1] AS §a RETURN a", "'a' is defined already", ""),
+    ("MATCH (a) RETURN a.id AS x UNION RETURN §a.id AS x", "'a' is not defined", ""),
+    ("RETURN 1 AS a UNION §RETURN 2 AS b", "same column names", "The first returns a."),
+    ("RETURN 1 AS a UNION RETURN 2 AS a §UNION ALL RETURN 3 AS a", "cannot be mixed", ""),
+]
+KIND_ERRORS = [
+    ("MATCH p = ()-->() MATCH (§p) RETURN 1", "of type path already", ""),
+    ("MATCH p = ()-->() MATCH §p = ()<--() RETURN 1", "cannot be another path", ""),
+    ("MATCH ()-[r]->() MATCH (§r) RETURN 1", "cannot be a node", ""),
+    ("MATCH (a) WITH collect(a) AS people MATCH (§people) RETURN 1", "list of node", ""),
+    ("MATCH ()-[r*]->() RETURN §r.since", "list of relationship", ""),
+    ("MATCH p = ()-->() RETURN §p.name", "of type path", ""),
+    ("MATCH (a) RETURN size(§(a)-->())", "where a condition does", "COUNT { ... }"),
+]
+AGGREGATION_ERRORS = [
+    ("MATCH (a) RETURN collect(§count(*))", "is an aggregate", "item of WITH or RETURN"),
+    ("MATCH (a) UNWIND §collect(a) AS b RETURN b", "is an aggregate", "item of WITH or RETURN"),
+    ("RETURN [x IN [1] | §count(*)]", "is an aggregate", "item of WITH or RETURN"),
+    ("MATCH (a) RETURN a.name ORDER BY §max(a.age)", "is an aggregate", "item of WITH or RETURN"),
+    ("MATCH (a) RETURN a.name, count(*) ORDER BY §a.age", "cannot be used here", "own items"),
+    ("MATCH (a) RETURN §colect(a.name)", "no function", "Did you mean 'collect'?"),
+    ("MATCH (a) RETURN §abs(DISTINCT a.age)", "DISTINCT belongs in an aggregate", ""),
+]
+ARGUMENT_ERRORS = [
+    ("MATCH (a) RETURN §toUpper(a.age)", "toUpper() needs a string", ""),
+    ("MATCH (a) RETURN §sqrt(a.name)", "sqrt() needs a number", ""),
+    ("MATCH (a) RETURN §substring(a.name, 'x')", "substring() needs an integer", ""),
+    ("MATCH (a) RETURN §stDev(a.name)", "needs a number", ""),
+    ("MATCH (a) RETURN §nodes(a)", "nodes() needs a path", ""),
+    ("MATCH (a) RETURN §type(a)", "type() needs a relationship", ""),
+    ("MATCH ()-[r]->() RETURN §labels(r)", "labels() needs a node", ""),
+    ("MATCH (a) RETURN §head(a.age)", "head() needs a list", ""),
+    ("MATCH (a) RETURN §range(1, a.name)", "range() needs an integer", ""),
+    ("MATCH (a) RETURN §[1, 2][a.name]", "subscript needs an integer", ""),
+    ("MATCH (a) RETURN [x IN §a.age | x]", "IN needs a list", ""),
+    ("RETURN any(x IN [1] WHERE §x)", "WHERE needs a boolean", ""),
+]
+
+
+@pytest.mark.parametrize(
+    ("marked", "problem", "advice"),
+    [*SCOPE_ERRORS, *KIND_ERRORS, *AGGREGATION_ERRORS, *ARGUMENT_ERRORS],
+)
+def test_mistakes_are_pointed_at_before_anything_is_compiled(marked, problem, advice, unrun):
+    gr.cache.clear()
+    error = error_at(unrun, f"// a first line\n{marked}")
+    message, line, carets, *hint = str(error).splitlines()
+    assert type(error) is gr.QueryError
+    assert problem in message
+    assert line == "  " + marked.replace("§", "")
+    assert carets.index("^") == len("  ") + marked.index("§")
+    assert advice in "".join(hint)
+    assert gr.cache.info().misses == 0
+
+
 @pytest.mark.parametrize(
     "marked",
     [
-        "MATCH (a) §OPTIONAL MATCH (a)-->(b) RETURN b",
-        "§UNWIND [1, 2] AS x RETURN x",
-        "RETURN 1 AS a §UNION ALL RETURN 2 AS a",
-        "MATCH (a) §CALL { WITH a RETURN 1 AS x } RETURN x",
         "CALL §db.labels() YIELD label RETURN label",
         "§LOAD CSV FROM 'people.csv' AS row RETURN row",
         "§EXPLAIN MATCH (a) RETURN a",
-        "MATCH (a) WHERE §(a)-[:KNOWS]->() RETURN a",
-        "MATCH (a) WHERE NOT §(a)<--(:Person) RETURN a",
-        "MATCH (a) WHERE §EXISTS { MATCH (a)-->() } RETURN a",
-        "MATCH (a) RETURN §COUNT { (a)-->() }",
-        "MATCH (a) RETURN §[(a)-->(b) | b.name]",
-        "MATCH (a) WHERE §a.name =~ 'A.*' RETURN a",
-        "MATCH (a) RETURN §a {.name, years: a.age}",
-        "MATCH (a) RETURN §collect(a.name)",
-        "MATCH (a) RETURN §toUpper(a.name)",
-        "MATCH (a) RETURN §[a.age, 1]",
         "MATCH (a) WHERE a.age IS §:: INTEGER RETURN a",
-        "MATCH p = (a)-->(b) §RETURN p",
-        "MATCH p = §allShortestPaths((a)-[*]->(b)) RETURN length(p)",
         "MATCH p = §ANY SHORTEST (a)-[*]->(b) RETURN length(p)",
         "MATCH p = shortestPath((a)-[*]->(b)) WHERE length(§p) > 1 RETURN a",
         "MATCH (a)-[:KNOWS]->§{1,3}(b) RETURN b",
         "MATCH (a) §((x)-->(y))+ (b) RETURN b",
-        "RETURN §[x IN [1, 2] WHERE x > 1 | x * 2]",
-        "RETURN §any(x IN [1] WHERE x = 1)",
-        "RETURN §reduce(total = 0, x IN [1] | total + x)",
-        "RETURN §[1, 2][0]",
-        "RETURN §[1, 2][..1]",
-        "RETURN §[1] = [1]",
-        "RETURN §{a: 1}",
         "RETURN §date.truncate('month', 1)",
     ],
 )
@@ -141,6 +183,28 @@ def test_valid_queries_that_are_not_implemented(marked, unrun):
     error = error_at(unrun, marked)
     assert type(error) is gr.UnsupportedError, str(error)
     assert "supported" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("MATCH (a) OPTIONAL MATCH (a)-->(b) RETURN b.id ORDER BY a.id", [(2,), (None,)]),
+        ("UNWIND [1, 2] AS x RETURN sum(x)", [(3,)]),
+        ("RETURN 1 AS a UNION ALL RETURN 1 AS a", [(1,), (1,)]),
+        ("MATCH (a) CALL { WITH a RETURN 1 AS x } RETURN x", [(1,), (1,)]),
+        ("MATCH (a) WHERE (a)-[:KNOWS]->() AND NOT (a)<--(:Person) RETURN a.id", [(1,)]),
+        ("MATCH (a) WHERE EXISTS { MATCH (a)-->() } RETURN COUNT { (a)-->() }", [(1,)]),
+        ("MATCH (a) WHERE a.name =~ 'A.*' RETURN [(a)-->(b) | b.id]", [([2],)]),
+        ("MATCH (a {id: 1}) RETURN a {.name, years: a.age}", [({"name": "Ann", "years": 30},)]),
+        ("MATCH (a) RETURN collect(toUpper(a.name)), [max(a.age), 1]", [(["ANN"], [30, 1])]),
+        ("MATCH p = allShortestPaths((a {id: 1})-[*]->(b {id: 2})) RETURN length(p)", [(1,)]),
+        ("RETURN [x IN [1, 2] WHERE x > 1 | x * 2], any(x IN [1] WHERE x = 1)", [([4], True)]),
+        ("RETURN reduce(total = 2, x IN [1] | total + x), {a: 1}", [(3, {"a": 1})]),
+        ("RETURN [1, 2][0], [1, 2][..1], [1] = [1]", [(1, [1], True)]),
+    ],
+)
+def test_clauses_and_nested_expressions(text, rows, graph):
+    assert graph.query(text).rows() == rows
 
 
 @pytest.mark.parametrize(
