@@ -9,7 +9,8 @@ from textwrap import indent
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import outline
 from graphreplay.errors import QueryError
-from graphreplay.plan.expressions import Call, Named, Op, walk
+from graphreplay.plan.analysis import walk
+from graphreplay.plan.expressions import Call, Named, Op
 from graphreplay.plan.printing import format_operator, format_plan
 from graphreplay.plan.query import Launch, Query, Route
 from graphreplay.storage.store import Store

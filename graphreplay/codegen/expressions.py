@@ -9,6 +9,7 @@ from graphreplay.codegen.records import BOOL, ctype
 from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.status import Fault
 from graphreplay.codegen.stream import Stream
+from graphreplay.plan.analysis import gains_precision
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
@@ -23,7 +24,6 @@ from graphreplay.plan.expressions import (
     Param,
     Property,
     Var,
-    gains_precision,
 )
 from graphreplay.storage import types
 from graphreplay.storage.descriptors import Columns, Legs

@@ -11,7 +11,8 @@ from graphreplay.codegen.records import CType
 from graphreplay.codegen.rows import Columns, Value, untrue
 from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Var, reads
+from graphreplay.plan.analysis import reads
+from graphreplay.plan.expressions import Var
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage.descriptors import Extents
 

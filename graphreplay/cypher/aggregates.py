@@ -8,7 +8,8 @@ from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context
 from graphreplay.errors import QueryError
-from graphreplay.plan.expressions import Call, Expr, Null, Op, Var, is_volatile
+from graphreplay.plan.analysis import is_volatile
+from graphreplay.plan.expressions import Call, Expr, Null, Op, Var
 from graphreplay.plan.operators import Reducer, Reduction
 from graphreplay.storage import types
 from graphreplay.storage.types import FLOAT, INTEGER, NULL, NUMBER, Type

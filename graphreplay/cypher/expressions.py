@@ -12,6 +12,7 @@ from graphreplay.cypher.context import Context, mismatch
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import values
+from graphreplay.plan.analysis import is_fixed, walk
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -26,10 +27,8 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
     conjuncts,
-    is_fixed,
     is_present,
     test,
-    walk,
 )
 from graphreplay.storage import types
 from graphreplay.storage.types import BOOLEAN, DYNAMIC, NULL, STRING, Entity, Form, Kind, Record

@@ -14,16 +14,8 @@ from graphreplay.cypher.expressions import Binder
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
-from graphreplay.plan.expressions import (
-    Call,
-    Const,
-    Expr,
-    Op,
-    Var,
-    host_reason,
-    is_present,
-    reads,
-)
+from graphreplay.plan.analysis import host_reason, reads
+from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, is_present
 from graphreplay.plan.matching import plan_match
 from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Link, Pattern, Repeat, tables_of

@@ -10,17 +10,8 @@ from graphreplay.cypher import syntax as s
 from graphreplay.cypher.context import Context
 from graphreplay.cypher.expressions import Binder
 from graphreplay.errors import UnsupportedError
-from graphreplay.plan.expressions import (
-    Call,
-    Const,
-    Expr,
-    Gives,
-    Op,
-    Var,
-    can_raise,
-    host_reason,
-    test,
-)
+from graphreplay.plan.analysis import can_raise, host_reason
+from graphreplay.plan.expressions import Call, Const, Expr, Gives, Op, Var, test
 from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Link
 from graphreplay.storage import types

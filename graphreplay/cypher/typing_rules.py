@@ -10,20 +10,8 @@ from collections.abc import Sequence
 from graphreplay.cypher import library
 from graphreplay.cypher.context import Context, mismatch
 from graphreplay.errors import QueryError, Span, warn
-from graphreplay.plan.expressions import (
-    Call,
-    Const,
-    Expr,
-    Field,
-    Gives,
-    Loop,
-    Null,
-    Op,
-    gains_precision,
-    is_fixed,
-    is_volatile,
-    test,
-)
+from graphreplay.plan.analysis import gains_precision, is_fixed, is_volatile
+from graphreplay.plan.expressions import Call, Const, Expr, Field, Gives, Loop, Null, Op, test
 from graphreplay.storage import types
 from graphreplay.storage.types import (
     ANY,

@@ -7,19 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import (
-    Call,
-    Expr,
-    Field,
-    Null,
-    Op,
-    Var,
-    all_of,
-    can_raise,
-    host_reason,
-    reads,
-    test,
-)
+from graphreplay.plan.analysis import can_raise, host_reason, reads
+from graphreplay.plan.expressions import Call, Expr, Field, Null, Op, Var, all_of, test
 from graphreplay.plan.operators import Finds, Plan
 from graphreplay.plan.patterns import (
     Direction,

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from typing import Any, TypeVar
 
-from graphreplay.plan.expressions import Expr, Var, reads
+from graphreplay.plan.analysis import reads
+from graphreplay.plan.expressions import Expr, Var
 from graphreplay.storage.store import Leg
 
 T = TypeVar("T")

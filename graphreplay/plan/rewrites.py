@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Expr, Property, Var, is_volatile, reads
+from graphreplay.plan.analysis import is_volatile, reads
+from graphreplay.plan.expressions import Expr, Property, Var
 from graphreplay.plan.operators import Finds, Plan, Reducer
 from graphreplay.storage.types import TRAIL, Entity
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import host_reason, is_fixed, outermost, rewrite, walk
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
@@ -20,11 +21,6 @@ from graphreplay.plan.expressions import (
     Param,
     Property,
     Var,
-    host_reason,
-    is_fixed,
-    outermost,
-    rewrite,
-    walk,
 )
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, outer_name

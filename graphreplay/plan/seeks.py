@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_raise, reads
 from graphreplay.plan.expressions import (
     Call,
     Expr,
@@ -15,9 +16,7 @@ from graphreplay.plan.expressions import (
     Op,
     Property,
     Var,
-    can_raise,
     conjuncts,
-    reads,
 )
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage import types

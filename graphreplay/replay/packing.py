@@ -14,7 +14,8 @@ import numpy as np
 from graphreplay.errors import QueryError
 from graphreplay.host.expressions import Evaluator, fields_of
 from graphreplay.host.values import Ref
-from graphreplay.plan.expressions import Const, Expr, Named, walk
+from graphreplay.plan.analysis import walk
+from graphreplay.plan.expressions import Const, Expr, Named
 from graphreplay.replay import protocol
 from graphreplay.replay.lane import Lane
 from graphreplay.storage import types

@@ -9,7 +9,8 @@ from graphreplay.errors import QueryError, suggestion
 from graphreplay.host import iso, ticks
 from graphreplay.host.temporal import FIELDS
 from graphreplay.host.ticks import DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND
-from graphreplay.plan.expressions import Call, Expr, Field, Invoke, Op, is_fixed
+from graphreplay.plan.analysis import is_fixed
+from graphreplay.plan.expressions import Call, Expr, Field, Invoke, Op
 from graphreplay.storage import types
 from graphreplay.storage.types import (
     ANY,

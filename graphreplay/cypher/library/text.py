@@ -7,7 +7,8 @@ from functools import partial
 from graphreplay.cypher.library.signatures import Function, Site, invoke, on_host
 from graphreplay.errors import QueryError
 from graphreplay.host import regex
-from graphreplay.plan.expressions import Const, Expr, Invoke, Null, is_fixed
+from graphreplay.plan.analysis import is_fixed
+from graphreplay.plan.expressions import Const, Expr, Invoke, Null
 from graphreplay.storage.types import ANY, BOOLEAN, DYNAMIC, INTEGER, NULL, STRING, ListOf, Type
 
 _TRIMMED_ENDS = {"trim": "true, true", "ltrim": "true, false", "rtrim": "false, true"}

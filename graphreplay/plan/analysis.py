@@ -1,0 +1,137 @@
+"""Walking expressions, and what passes need to know about them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Invoke,
+    Let,
+    Loop,
+    Named,
+    Null,
+    Op,
+    Param,
+    Property,
+    Var,
+)
+from graphreplay.storage import types
+from graphreplay.storage.store import Leg
+from graphreplay.storage.types import Timestamp, Type
+
+T = TypeVar("T")
+
+_CLASSES = frozenset(get_args(Expr))
+_LEAVES = (Var, Const, Named, Param, Null, Leg, Timestamp, types.ListOf, types.Entity, types.Record)
+_CHECKED = {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO, Op.NEGATE, Op.ABS, Op.RANGE}
+
+
+@cache
+def _members(class_: type) -> tuple[str, ...]:
+    """The fields of a class that can hold expressions. Every pass asks, so this is remembered."""
+    if issubclass(class_, _LEAVES) or not is_dataclass(class_):
+        return ()
+    return tuple(member.name for member in fields(class_) if member.name not in ("type", "legs"))
+
+
+def parts(node: Any) -> Sequence[Any]:
+    """What is directly inside a tuple, an expression or an operator."""
+    class_: type = type(node)
+    if class_ is tuple or class_ is list:
+        return node  # type: ignore[no-any-return]
+    return [getattr(node, name) for name in _members(class_)]
+
+
+def walk(node: Any) -> Iterator[Expr]:
+    """Every expression in `node`, which may be any nesting of tuples and dataclasses."""
+    pending = [node]
+    while pending:
+        if type(node := pending.pop()) in _CLASSES:
+            yield node
+        pending += parts(node)[::-1]
+
+
+def outermost(node: Any) -> list[Expr]:
+    """The expressions inside `node` that are inside no other."""
+    return [
+        e for part in parts(node) for e in ([part] if isinstance(part, Expr) else outermost(part))
+    ]
+
+
+def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
+    """Replace the outermost expressions in `node` for which `change` gives another."""
+    result: Any = node
+    if isinstance(node, Expr) and (changed := change(node)) is not None:
+        result = changed
+    elif isinstance(node, tuple):
+        result = tuple([rewrite(item, change) for item in node])
+    elif names := _members(node.__class__):
+        members = {name: rewrite(getattr(node, name), change) for name in names}
+        result = replace(result, **members)
+    return result  # type: ignore[no-any-return]
+
+
+def reads(*nodes: Any) -> frozenset[Var]:
+    """The columns that `nodes` mention. The variables of a Loop or Let are not columns."""
+    found, local = set(), set()
+    for expr in walk(nodes):
+        if isinstance(expr, Var):
+            found.add(expr)
+        elif isinstance(expr, Loop | Let):
+            local |= {expr.item, getattr(expr, "total", None)}
+    return frozenset(found - local)
+
+
+def is_fixed(expr: Expr) -> bool:
+    """Whether an expression has one value for a whole run, which the parameters decide."""
+    return not reads(expr) and not is_volatile(expr)
+
+
+def is_volatile(node: Any) -> bool:
+    return any(isinstance(expr, Invoke) and expr.volatile for expr in walk(node))
+
+
+def can_raise(expr: Expr) -> bool:
+    """Whether some row could make `expr` fail. If so it must see no rows beyond its own."""
+    return any(map(_raises, walk(expr)))
+
+
+def _raises(expr: Expr) -> bool:
+    if isinstance(expr, Invoke):
+        return expr.raises or expr.volatile
+    if not isinstance(expr, Call):
+        return False
+    if expr.op is Op.CAST:
+        narrows = expr.args[0].type in (types.ANY, types.DYNAMIC) or expr.type is types.INTEGER
+        return narrows or gains_precision(expr.args[0].type, expr.type)
+    return expr.op in _CHECKED and expr.type is not types.FLOAT
+
+
+def host_reason(expr: Expr) -> str | None:
+    """Why kernels cannot evaluate `expr`, if they cannot. What is fixed is done before them."""
+    if expr.type is not types.DYNAMIC and is_fixed(expr):
+        return None
+    if reason := next(filter(None, map(host_reason, sorted(outermost(expr), key=is_fixed))), None):
+        return reason
+    if isinstance(expr, Invoke) and expr.kernel is None:
+        return f"{expr.function} has no kernel for these arguments"
+    if expr.type is not types.DYNAMIC:
+        return None
+    if isinstance(expr, Property):
+        return f"property {expr.name!r} has no one type that kernels can hold"
+    name = f"{expr.name!r}" if isinstance(expr, Var | Named) and expr.name else "a value"
+    return f"{name} has no one type that kernels can hold"
+
+
+def gains_precision(before: Type, after: Type) -> bool:
+    """Whether a cast turns microseconds into nanoseconds, which span fewer years."""
+    match before, after:
+        case Timestamp(nanoseconds=False), Timestamp(nanoseconds=True):
+            return True
+    return False
