@@ -15,6 +15,7 @@ Nodes share a table if their labels and the types of their properties agree; so 
 `run` gives parameters, and then rows or an error with part of its message. Rows must come in the
 order given if the query has an ORDER BY anywhere. Values are Python literals, or null, true,
 false, nan and inf. Their types count: 1, 1.0 and true all differ, and so do 0.0 and -0.0.
+A map is written {name: value}, and `date`, `time`, `datetime` and `timedelta` are Python's.
 
 `builds` is how many shapes all the runs compile between them, and is 1 unless stated.
 
@@ -27,6 +28,7 @@ Work expected rows out from openCypher's semantics. Never copy them from the eng
 """
 
 import ast
+import datetime as dt
 import math
 import re
 from dataclasses import dataclass, field
@@ -35,6 +37,7 @@ from pathlib import Path
 import graphreplay as gr
 
 _CONSTANTS = {"null": None, "true": True, "false": False, "nan": math.nan, "inf": math.inf}
+_TEMPORAL = {class_.__name__: class_ for class_ in (dt.date, dt.time, dt.datetime, dt.timedelta)}
 _PROPERTIES = r"\s*(?P<properties>\{[^}]*\})?"
 _NODE = re.compile(rf"\((?P<name>\w*)(?P<labels>(:\w+)*){_PROPERTIES}\)\s*")
 _LINK = re.compile(rf"-\[:(?P<type>\w+){_PROPERTIES}\]->\s*")
@@ -87,6 +90,8 @@ def exact(value):
     """A form of a value that equals another's only if the types and the signs of zeros agree."""
     if isinstance(value, list | tuple):
         return [exact(item) for item in value]
+    if isinstance(value, dict):
+        return {name: exact(value[name]) for name in sorted(value)}
     return repr(value)
 
 
@@ -187,4 +192,7 @@ def _value(node):
             return [_value(item) for item in node.elts]
         case ast.Dict():
             return {key.id: _value(item) for key, item in zip(node.keys, node.values, strict=True)}
+        case ast.Call():
+            keywords = {keyword.arg: _value(keyword.value) for keyword in node.keywords}
+            return _TEMPORAL[node.func.id](*map(_value, node.args), **keywords)
     return ast.literal_eval(node)

@@ -71,7 +71,7 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
         result = changed
     elif isinstance(node, tuple):
         result = tuple([rewrite(item, change) for item in node])
-    elif names := _members(node.__class__):
+    elif names := _members(type(result)):
         members = {name: rewrite(getattr(node, name), change) for name in names}
         result = replace(result, **members)
     return result  # type: ignore[no-any-return]
