@@ -3,7 +3,7 @@
 from functools import cache
 
 import pytest
-from worked_queries import AnyOrder, OneOf, Path, Queries, check, grouped, ids, less
+from worked_queries import AnyOrder, OneOf, Path, Queries, check, grouped, ids, is_chunked, less
 
 query = Queries()
 
@@ -148,4 +148,4 @@ def paths_pass_through_the_host(nodes, k, n):
 
 @pytest.mark.parametrize("name", query)
 def test_query(device, name):
-    check(query[name], device)
+    check(query[name], device, chunked=is_chunked(list(query).index(name)))

@@ -8,8 +8,10 @@ GRAPHREPLAY_TEST_SCALE=10 runs ten times as many queries.
 import random
 
 import pytest
+import worked_queries
 from comparison import check
 from hypothesis import given
+from random_pipelines import random_pipeline
 from random_queries import random_query
 from random_schemas import random_schema
 from strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
@@ -31,3 +33,9 @@ def test_random_query(device, seed):
         check(graph, query, sets, device, tuning)
 
     agrees()
+
+
+@pytest.mark.parametrize("seed", range(4 * SCALE))
+def test_random_nested_subqueries(device, seed):
+    query = random_pipeline(random.Random(seed))
+    worked_queries.check(query, device, chunked=worked_queries.is_chunked(seed))

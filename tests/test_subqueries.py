@@ -5,7 +5,18 @@ from itertools import product
 
 import numpy as np
 import pytest
-from worked_queries import AnyOrder, Queries, check, equal, grouped, ids, known, less, null_last
+from worked_queries import (
+    AnyOrder,
+    Queries,
+    check,
+    equal,
+    grouped,
+    ids,
+    is_chunked,
+    known,
+    less,
+    null_last,
+)
 
 query = Queries()
 
@@ -95,6 +106,12 @@ def order_outlives_a_collect_subquery(nodes, k, n):
     for a in sorted(nodes, key=lambda a: -len(a.near("-")))[: n + 2]:
         steps = sorted(a.steps("-"), key=lambda s: (*null_last(s[0].w), -s[0].id), reverse=True)
         yield a.id, [b.s for _, b in steps[:n]]
+
+
+@query("""MATCH (a) RETURN a.id,
+    CASE WHEN a.x > 0 THEN COUNT { MATCH (a)-[:E]->(b) WHERE b.id < 6 / a.x } ELSE -1 END""")
+def case_guards_a_subquery_that_could_raise(nodes, k, n):
+    return [(a.id, sum(b.id < 6 // a.x for b in a.near()) if a.x else -1) for a in nodes]
 
 
 # CALL and UNION
@@ -291,4 +308,4 @@ def host_order_and_aggregates_for_each_scope(nodes, k, n):
 
 @pytest.mark.parametrize("name", query)
 def test_query(device, name):
-    check(query[name], device)
+    check(query[name], device, chunked=is_chunked(list(query).index(name)))

@@ -119,11 +119,22 @@ def grouped(pairs):
     return groups.items()
 
 
-def check(query, device):
+def is_chunked(number):
+    """The chunked form doubles the compiling, so only GRAPHREPLAY_TEST_SCALE=2 tries every one."""
+    return SCALE > 1 or number % 4 == 1
+
+
+def row_count(query):
+    """Of the answers to the first parameters on all graphs."""
+    _, work_out, _ = query
+    return sum(len(list(work_out(_model(seed)[0], **PARAMETERS[0]))) for seed in range(GRAPHS))
+
+
+def check(query, device, chunked):
     text, work_out, arranged = query
     answered = False
     for seed in range(GRAPHS):
-        nodes, graph = _world(seed, device)
+        (nodes, _), graph = _model(seed), _loaded(seed, device, chunked)
         gr.cache.clear()  # shapes remember how large their buffers had to be
         prepared = graph.prepare(text)
         cases = [(given, arranged(work_out(nodes, **given))) for given in PARAMETERS]
@@ -142,7 +153,7 @@ def check(query, device):
             assert _agrees(rows, expected), (
                 f"{text}\ngraph {seed}, {how} with {given}\ngave     {rows}\nexpected {expected}"
             )
-    assert answered
+    assert answered, "the answer is always empty, which shows little"
 
 
 def _agrees(value, expected):
@@ -180,8 +191,8 @@ def _pairs_off(values, expected):
 
 
 @cache
-def _world(seed, device):
-    """A graph as Python objects and as loaded. Few nodes make loops and parallel edges common."""
+def _model(seed):
+    """A graph as its nodes and as tables. Few nodes make loops and parallel edges common."""
     rng = random.Random(seed)
     numbers, strings = [0, 1, 1, 2, 3, None], ["a", "b", "", "abababab-é", "abababab-b", None]
     nodes = [Node(i, "AB"[i > 4], rng.choice(numbers), rng.choice(strings)) for i in range(7)]
@@ -206,9 +217,14 @@ def _world(seed, device):
             rows.append(vars(edge) | {"src": edge.source.id, "dst": edge.target.id})
         table = _table(rows, "src", "dst", "id", "w")
         edge_tables.append(gr.Edges(table, type_, source_label=label, target_label=label))
-    tiny = {"first_rows": 1, "chunk_rows": 4} if seed % 2 else {}
-    with tuned(shuffle=seed // 2, **tiny):
-        return nodes, gr.Graph(node_tables, edge_tables, device=device)
+    return nodes, (node_tables, edge_tables)
+
+
+@cache
+def _loaded(seed, device, chunked):
+    tiny = {"first_rows": 1, "chunk_rows": 4} if chunked else {"first_rows": 1}
+    with tuned(shuffle=seed // 2, **(tiny if seed % 2 else {})):
+        return gr.Graph(*_model(seed)[1], device=device)
 
 
 def _table(rows, *names):
