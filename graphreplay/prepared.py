@@ -17,8 +17,9 @@ from graphreplay.cypher.parser import parse
 from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError, suggestion
 from graphreplay.explain import explain, guess_and_plan
+from graphreplay.host.expressions import Evaluator
 from graphreplay.host.functions import NeedsHost
-from graphreplay.plan.query import Query
+from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import fits, plain, type_of
 from graphreplay.replay.batch import OneByOne, Results
 from graphreplay.replay.packing import EvaluationError, Values, Write
@@ -156,6 +157,13 @@ class Prepared:
         given[NOW] = dt.datetime.now(dt.UTC)
         known = {name: self._type(name, given[name]) for name in self._names if name in given}
         query = guess_and_plan(self._names, known, self._plan)
+        launches = (step for step in steps_of(query.route) if isinstance(step, Launch))
+        try:
+            for slot in (slot for launch in launches for slot in launch.slots):
+                with suppress(KeyError, QueryError):  # only the run needs all values to be right
+                    Evaluator(self._store, given).value(slot, {})
+        except NeedsHost:
+            query = guess_and_plan(self._names, known, partial(self._plan, regex_on_host=True))
         return explain(query.route, self._store, self._backend.name, with_source)
 
     def _stepped(self, mode: Mode) -> bool:

@@ -43,8 +43,10 @@ def _statement(context: Context, statement: s.Statement, must_return: bool) -> N
         _clauses(context, statement.branches[0], must_return)
         return
     level, branches = context.level, list[Level]()
+    opening, level.plan = level.plan, ops.Start()
     for clauses in statement.branches:
         with context.nested(level.scope, lasting=bool(level.imported)) as branch:
+            branch.plan = opening
             _clauses(context, clauses, must_return)
             context.one_ordinal()
         if not _returns(clauses):

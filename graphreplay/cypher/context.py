@@ -57,13 +57,20 @@ class Context:
         self.level.plan = operator(self.level.plan, *arguments)
 
     @contextmanager
-    def nested(self, scope: Mapping[str, Var], lasting: bool = True) -> Iterator[Level]:
-        """Bind a subquery that starts with `scope`, and keeps that throughout if `lasting`."""
+    def nested(
+        self, scope: Mapping[str, Var], lasting: bool = True, guards: Iterable[Expr] = ()
+    ) -> Iterator[Level]:
+        """Bind a subquery that starts with `scope`, and keeps that throughout if `lasting`.
+
+        It has no rows to start from unless all `guards` hold.
+        """
         outer = self.level
         imported = dict(scope) if lasting else {}
         advice = "It belongs to the outer query. Import it, as in CALL (name) { ... }."
         unseen = outer.out_of_reach | dict.fromkeys(outer.scope.keys() - scope.keys(), advice)
         self.level = Level(dict(scope), imported, unseen, lengths=dict(outer.lengths))
+        for guard in guards:
+            self.add(ops.Filter, guard)
         try:
             yield self.level
         finally:

@@ -12,7 +12,7 @@ from graphreplay.cypher.context import Context, mismatch
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import values
-from graphreplay.plan.analysis import is_fixed, walk
+from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, walk
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -44,6 +44,8 @@ class Binder:
     """Expressions that are columns already: grouping keys and aggregates."""
     hidden: Mapping[str, str] = field(default_factory=dict)
     """Variables that exist but cannot be used here, each with the reason."""
+    guards: tuple[Expr, ...] = ()
+    """What holds in this branch of a CASE. Subqueries run for all rows, so they test these."""
 
     def bind(self, node: s.Expression) -> Expr:
         if self.computed and node in self.computed:
@@ -110,6 +112,11 @@ class Binder:
             if name not in s.names_in(node) and not any(map(functions.is_aggregate, s.walk(node)))
         }
         return replace(self, scope={**self.scope, name: var}, computed=computed)
+
+    def guarded(self, guard: Expr) -> Binder:
+        if is_volatile(guard) or host_reason(guard):
+            return self
+        return replace(self, guards=(*self.guards, guard))
 
     def condition(self, node: s.Expression, what: str) -> Expr:
         if isinstance(node, s.PatternPredicate):
@@ -202,20 +209,28 @@ class Binder:
 
     def _case(self, node: s.Case) -> Expr:
         context, subject = self.context, node.subject and self.bind(node.subject)
-        # The subject is evaluated once, or nested cases would multiply in size.
-        held = subject and context.new_var(subject.type, subject.nullable, "subject")
-        conditions = [
-            rules.compare(context, Op.EQUAL, held, self.bind(when), when.span)
-            if held
-            else self.condition(when, "WHEN")
-            for when, _ in node.branches
-        ]
-        outcomes = [self.bind(then) for _, then in node.branches]
-        outcomes.append(self.bind(node.default) if node.default else Null())
+        held = subject
+        if subject and not s.has_subquery((node.branches, node.default)):
+            # The subject is evaluated once, or nested cases would multiply in size.
+            held = context.new_var(subject.type, subject.nullable, "subject")
+        rest, conditions, outcomes = self, [], []
+        for when, then in node.branches:
+            if held:
+                taken = rules.compare(context, Op.EQUAL, held, rest.bind(when), when.span)
+            else:
+                taken = rest.condition(when, "WHEN")
+            conditions.append(taken)
+            outcomes.append(rest.guarded(taken).bind(then))
+            rest = rest.guarded(test(Op.COALESCE, test(Op.NOT, taken), Const(True, BOOLEAN)))
+        outcomes.append(rest.bind(node.default) if node.default else Null())
         *outcomes, default = rules.common(context, outcomes)
         pairs = [part for pair in zip(conditions, outcomes, strict=True) for part in pair]
         choice = Call(Op.CASE, (*pairs, default), default.type)
-        return Let(held, subject, choice) if held and subject else choice
+        return (
+            Let(held, subject, choice)
+            if subject and isinstance(held, Var) and held != subject
+            else choice
+        )
 
     def _function(self, node: s.Function) -> Expr:
         if functions.is_aggregate(node):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def subquery(binder: Binder, node: s.Subquery) -> Expr:
     context = binder.context
-    with context.nested(binder.scope) as inner:
+    with context.nested(binder.scope, guards=binder.guards) as inner:
         context.bind_statement(context, node.statement, node.kind == "COLLECT")
     if node.kind == "COUNT":
         return _reduce(context, inner, Reduction(Reducer.COUNT, None))
@@ -74,7 +74,7 @@ def mapped(
     context = binder.context
     (whole,) = context.as_columns([(items, "list")])
     index = context.new_var(types.INTEGER, name="index")
-    with context.nested(binder.scope) as inner:
+    with context.nested(binder.scope, guards=binder.guards) as inner:
         context.add(ops.Unwind, whole, item, index)
         for condition in s.conjuncts(where):
             for predicate in binder.conditions(condition):

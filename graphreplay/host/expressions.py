@@ -44,6 +44,8 @@ _LONGEST_RANGE = 10**8
 class Evaluator:
     store: Store
     parameters: Mapping[str, Any]
+    check: Callable[[], object] = lambda: None
+    """Called for each item of a loop, so that a time limit can end it."""
 
     def value(self, expr: Expr, row: Row) -> Any:
         match expr:
@@ -108,6 +110,7 @@ class Evaluator:
     def _loop(self, loop: Loop, items: Any, row: Row) -> Any:
         def each() -> Any:
             for row[loop.item.number] in expect(items, "IN", Family.LIST):
+                self.check()
                 if loop.where is None or self.value(loop.where, row):
                     yield self.value(loop.body, row)
 

@@ -67,11 +67,12 @@ def outermost(node: Any) -> list[Expr]:
 def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
     """Replace the outermost expressions in `node` for which `change` gives another."""
     result: Any = node
+    class_: type = type(node)
     if isinstance(node, Expr) and (changed := change(node)) is not None:
         result = changed
     elif isinstance(node, tuple):
         result = tuple([rewrite(item, change) for item in node])
-    elif names := _members(type(result)):
+    elif names := _members(class_):
         members = {name: rewrite(getattr(node, name), change) for name in names}
         result = replace(result, **members)
     return result  # type: ignore[no-any-return]

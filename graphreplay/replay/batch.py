@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.errors import QueryError
+from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.replay.result import Result, Stats
 
 
@@ -111,4 +111,8 @@ class OneByOne(Results):
     def _table(self) -> tuple[pa.Table, NDArray[np.int64]]:
         tables = [answer.to_arrow() for answer in self._answers.values()]
         numbers = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        return pa.concat_tables(tables, promote_options="permissive"), numbers
+        try:
+            return pa.concat_tables(tables, promote_options="permissive"), numbers
+        except pa.ArrowException as error:
+            message = f"the answers have no common Arrow types ({error})"
+            raise UnsupportedError(message, hint="Take them one by one.") from None

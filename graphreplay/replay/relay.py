@@ -73,7 +73,7 @@ class _Trip:
             if isinstance(step, Launch):
                 rows = self._launch(step, rows, parameters)
             elif isinstance(step.operator, ops.Relational):
-                evaluator = Evaluator(self.relay.origin.store, parameters)
+                evaluator = Evaluator(self.relay.origin.store, parameters, self._remaining)
                 rows = self._in_time(host.apply(step.operator, rows, evaluator))
             else:
                 rows = self._subqueries(step, rows, parameters)
