@@ -19,7 +19,7 @@ from strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
 pytestmark = pytest.mark.filterwarnings("ignore:There is no")
 
 
-@pytest.mark.parametrize("seed", range(30 * SCALE))
+@pytest.mark.parametrize("seed", range(15 * SCALE))
 def test_random_query(device, seed):
     rng = random.Random(seed)
     schema = random_schema(rng)

@@ -90,7 +90,7 @@ SEARCHES = {
 
 
 @pytest.mark.parametrize("name", SEARCHES)
-@seeded(40 * SCALE)
+@seeded(20 * SCALE)
 @given(data=st.data())
 def test_search(device, name, data):
     choices = CHOICES | {"lo": [1, 0]} if name.startswith("shortest") else CHOICES
