@@ -22,7 +22,7 @@ from graphreplay.host.functions import NeedsHost
 from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import fits, plain, type_of
 from graphreplay.replay.batch import OneByOne, Results
-from graphreplay.replay.packing import EvaluationError, Values, Write
+from graphreplay.replay.packing import Values, Write
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
@@ -131,8 +131,7 @@ class Prepared:
             return OneByOne({}, {})
         types = tuple(map(self._shared_type, self._names, zip(*sets, strict=True)))
         if DYNAMIC not in types and isinstance(runner := self._variant(types, _Use.BATCH), Runner):
-            # If the host cannot work out some set's values, the others must not be lost.
-            with suppress(NeedsHost, EvaluationError):
+            with suppress(NeedsHost):
                 return runner.run_batch(sets, timeout, stepped, perf_counter() - started)
         return self._one_by_one(sets, timeout, mode)
 

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 SHARDS = 16
 FEWEST_TEMPORAL_PASSES = 324
-LEAST_COMPILED_SHARE = 0.85
+LEAST_COMPILED_SHARE = 0.96
 
 
 def load(path, name):
@@ -69,12 +69,20 @@ def test_conformance(conformance, cases, device, shard):
     chosen = share([case for case in cases if case["area"] != "temporal"], shard)
     outcomes = {case["id"]: conformance.run_case(gr, case, device) for case in chosen}
     assert failures(outcomes) == {}
-    host_operators = [
-        outcomes[case["id"]].host_operators
-        for case in chosen
-        if conformance.has_match(case["query"]) and "rows" in case["expected"]
+
+
+def test_most_conformance_matches_need_no_host_operator(conformance, cases):
+    compiled = [
+        "Host operator"
+        not in conformance.build_graph(gr, case["graph"], "cpu").explain(
+            case["query"], {name: conformance.decode(v) for name, v in case["params"].items()}
+        )
+        for case in cases
+        if case["area"] != "temporal"
+        and "rows" in case["expected"]
+        and conformance.has_match(case["query"])
     ]
-    assert host_operators.count(0) >= LEAST_COMPILED_SHARE * len(host_operators)
+    assert sum(compiled) >= LEAST_COMPILED_SHARE * len(compiled)
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))

@@ -10,7 +10,7 @@ from textwrap import indent
 
 from graphreplay.codegen import program
 from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence
-from graphreplay.codegen.records import U32, U64, CType, Record, ctype, identifier, item_ctype
+from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
 from graphreplay.codegen.rows import Columns
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.storage import types
@@ -101,7 +101,7 @@ class Builder:
 
         self.parameters = self.record("Parameters")
         for slot, type_ in enumerate(self.parameter_types):
-            self.parameters.add(f"p{slot}", item_ctype(type_))
+            self.parameters.add(f"p{slot}", argument_ctype(type_))
         record = self.record("Scope")
         record.add("fault", U32)
         self.root = Scope("scope", record)

@@ -85,6 +85,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             return stream.values[expr]
         case Param():
             item = f"p.p{expr.slot}"
+            if expr.fallible:
+                stream.emit(f"if ({item}.failed) fail({Fault.BAD_ARGUMENT.name});")
             return Value(f"{item}.value", f"{item}.null" if expr.nullable else "false")
         case Null():
             return Value(f"{ctype(expr.type)}{{}}", "true")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from graphreplay.codegen import collecting
 from graphreplay.codegen.builder import Scratch
@@ -24,7 +24,7 @@ _INTEGER_SUM, _NUMBER_SUM = CType("IntegerSum", 16), CType("NumberSum", 32)
 
 _MOMENTS = CType("Moments", 24)
 
-_GROUP = Var(-2, types.INTEGER, name="group")
+_GROUP, _TICKET = Var(-2, types.INTEGER, name="group"), Var(-3, types.INTEGER, name="ticket")
 
 Order = Sequence[tuple[Value, Type]]
 Reader = Callable[[str], Value]
@@ -67,11 +67,22 @@ def accumulate(stream: Stream, op: ops.Aggregate) -> Groups:
         table, found = _find_or_add(stream, "groups", "the groups of an aggregate", keys)
         stream.drop_if(f"!{found}.row")
         totals = _Totals(stream, table.rows.record, f"(*{found}.row)")
-    readers = dict(zip(op.results, map(totals.reduce, op.reductions), strict=True))
+    reductions = _lined_up(stream, op.reductions)
+    readers = dict(zip(op.results, map(totals.reduce, reductions), strict=True))
     stream.finish()
     for collection in totals.collections:
         collection.finish(builder)
     return Groups(table, readers)
+
+
+def _lined_up(stream: Stream, reductions: Sequence[ops.Reduction]) -> list[ops.Reduction]:
+    """Users zip the lists of one aggregate, so all must take rows in one order, whichever it is."""
+    lists = [r for r in reductions if r.reducer is Reducer.COLLECT and not r.distinct]
+    lists = [r for r in lists if r.order != (r.argument,)]
+    if len(lists) < 2:
+        return list(reductions)
+    stream.bind(_TICKET, f"reserve(&{stream.builder.counter('tickets')}, 1)")
+    return [replace(r, order=(*r.order, _TICKET)) if r in lists else r for r in reductions]
 
 
 def aggregate(stream: Stream, op: ops.Aggregate, wanted: frozenset[Var]) -> Stream:

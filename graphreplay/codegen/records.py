@@ -47,9 +47,8 @@ def ctype(type_: Type) -> CType:
     return I64 if isinstance(type_, Timestamp) else U64
 
 
-def item_ctype(type_: Type) -> CType:
-    """A value with its null flag, as lists and parameters hold it."""
-    return CType(f"Item<{ctype(type_)}>", 8 * words_of(type_) + 8)
+def argument_ctype(type_: Type) -> CType:
+    return CType(f"Argument<{ctype(type_)}>", 8 * words_of(type_) + 8)
 
 
 def identifier(hint: str, number: int) -> str:

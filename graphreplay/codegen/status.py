@@ -26,6 +26,7 @@ class Fault(IntEnum):
     BAD_ROW_COUNT = auto()
     BAD_HOP_COUNT = auto()
     BAD_SHORTEST_BOUND = auto()
+    BAD_ARGUMENT = auto()
     ZERO_STEP = auto()
     LONG_RANGE = auto()
     BAD_PERCENTILE = auto()
@@ -52,6 +53,7 @@ _MESSAGES = {
     Fault.BAD_ROW_COUNT: "SKIP and LIMIT need an integer that is neither negative nor null",
     Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",
     Fault.LONG_RANGE: "a range cannot have more than 2^30 items",
+    Fault.BAD_ARGUMENT: "an expression over the parameters failed",
     Fault.ZERO_STEP: "the step of a range cannot be zero",
     Fault.BAD_PERCENTILE: "a percentile must be between 0.0 and 1.0",
     Fault.BAD_SHORTEST_BOUND: "the least length of a shortestPath must be 0 or 1",

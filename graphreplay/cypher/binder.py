@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
-from graphreplay.cypher.context import Context, Level, Options
+from graphreplay.cypher.context import NOT_IMPORTED, Context, Level, Options
 from graphreplay.cypher.expressions import Binder
 from graphreplay.cypher.match import bind_match
 from graphreplay.cypher.projection import bind_projection
 from graphreplay.errors import QueryError, Span
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Const, Expr, Var
+from graphreplay.plan.expressions import Call, Const, Expr, Op, Var
 from graphreplay.plan.query import Query
 from graphreplay.plan.rewrites import optimise
 from graphreplay.plan.routing import route
@@ -93,6 +93,8 @@ def _returns(clauses: Sequence[s.Clause]) -> bool:
 
 
 def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -> None:
+    if not context.level.imported:
+        _import_by_leading_with(context.level, clauses[0])
     for clause in clauses:
         match clause:
             case s.Match():
@@ -109,6 +111,15 @@ def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -
                 bind_projection(context, clause)
     if must_return and not _returns(clauses):
         raise QueryError("a query must end with RETURN", clauses[-1].span)
+
+
+def _import_by_leading_with(level: Level, first: s.Clause) -> None:
+    """Each part of a CALL without parentheses sees only what its own leading WITH names."""
+    importing = isinstance(first, s.Projection) and not first.final
+    if not (importing and getattr(first, "star", False)):
+        for name in level.scope.keys() - (s.names_in(first) if importing else set()):
+            del level.scope[name]
+            level.out_of_reach[name] = NOT_IMPORTED
 
 
 def _declare(level: Level, name: str, var: Var, span: Span) -> None:
@@ -133,20 +144,19 @@ def _unwind(context: Context, clause: s.Unwind) -> None:
 def _call(context: Context, clause: s.CallSubquery) -> None:
     level = context.level
     binder = Binder(context, level.scope)
-    if clause.imports is None:
-        # Without parentheses, a leading WITH names what it imports.
-        firsts = [clauses[0] for clauses in clause.statement.branches]
-        importing = tuple(c for c in firsts if isinstance(c, s.Projection) and not c.final)
-        names = level.scope.keys() if any(c.star for c in importing) else s.names_in(importing)
-        imported = {name: var for name, var in level.scope.items() if name in names}
-    elif clause.imports_all:
-        imported = level.scope
-    else:
+    imported = level.scope
+    if clause.imports is not None and not clause.imports_all:
         imported = {variable.name: binder.variable(variable) for variable in clause.imports}
     with context.nested(imported, lasting=clause.imports is not None) as inner:
         _statement(context, clause.statement, must_return=True)
     returned = {n: var for n, var in inner.scope.items() if level.scope.get(n) != var}
-    results = context.apply(inner, [*returned.values(), *inner.order])
+    results = context.apply(inner, [*returned.values(), *inner.order], clause.optional)
     for name, var in returned.items():
         _declare(level, name, results[var], clause.span)
-    level.order += tuple(results[ordinal] for ordinal in inner.order)
+    places = (results[ordinal] for ordinal in inner.order)
+    level.order += tuple(context.as_columns((_or_zero(place), "ordinal") for place in places))
+
+
+def _or_zero(place: Var) -> Expr:
+    """An ordinal is never null, but those of an OPTIONAL CALL can be."""
+    return Call(Op.COALESCE, (place, Const(0, INTEGER)), INTEGER) if place.nullable else place

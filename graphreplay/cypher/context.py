@@ -15,6 +15,8 @@ from graphreplay.storage import types
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind, Type
 
+NOT_IMPORTED = "It belongs to the outer query. Import it, as in CALL (name) { ... }."
+
 
 @dataclass
 class Level:
@@ -66,8 +68,7 @@ class Context:
         """
         outer = self.level
         imported = dict(scope) if lasting else {}
-        advice = "It belongs to the outer query. Import it, as in CALL (name) { ... }."
-        unseen = outer.out_of_reach | dict.fromkeys(outer.scope.keys() - scope.keys(), advice)
+        unseen = outer.out_of_reach | dict.fromkeys(outer.scope.keys() - scope.keys(), NOT_IMPORTED)
         self.level = Level(dict(scope), imported, unseen, lengths=dict(outer.lengths))
         for guard in guards:
             self.add(ops.Filter, guard)

@@ -45,7 +45,7 @@ class Binder:
     hidden: Mapping[str, str] = field(default_factory=dict)
     """Variables that exist but cannot be used here, each with the reason."""
     guards: tuple[Expr, ...] = ()
-    """What holds in this branch of a CASE. Subqueries run for all rows, so they test these."""
+    """What holds in this branch of a CASE, AND or OR. A subquery starts by testing these."""
 
     def bind(self, node: s.Expression) -> Expr:
         if self.computed and node in self.computed:
@@ -118,6 +118,10 @@ class Binder:
             return self
         return replace(self, guards=(*self.guards, guard))
 
+    def unless(self, condition: Expr) -> Binder:
+        """The binder for rows in which `condition` is false or null."""
+        return self.guarded(test(Op.COALESCE, test(Op.NOT, condition), Const(True, BOOLEAN)))
+
     def condition(self, node: s.Expression, what: str) -> Expr:
         if isinstance(node, s.PatternPredicate):
             return subqueries.pattern_predicate(self, node)
@@ -174,6 +178,12 @@ class Binder:
 
     def _operation(self, node: s.Operation) -> Expr:
         context, operator, span = self.context, node.operator, node.span
+        if operator in ("AND", "OR") and s.has_subquery(node):
+            rest, tests = self, []
+            for operand in node.operands:
+                tests.append(met := rest.condition(operand, operator))
+                rest = rest.unless(met if operator == "OR" else test(Op.NOT, met))
+            return test(Op(operator), *tests)
         if operator in ("AND", "OR", "XOR", "NOT"):
             return test(Op(operator), *(self.condition(x, operator) for x in node.operands))
         match operator, [self.bind(operand) for operand in node.operands]:
@@ -221,7 +231,7 @@ class Binder:
                 taken = rest.condition(when, "WHEN")
             conditions.append(taken)
             outcomes.append(rest.guarded(taken).bind(then))
-            rest = rest.guarded(test(Op.COALESCE, test(Op.NOT, taken), Const(True, BOOLEAN)))
+            rest = rest.unless(taken)
         outcomes.append(rest.bind(node.default) if node.default else Null())
         *outcomes, default = rules.common(context, outcomes)
         pairs = [part for pair in zip(conditions, outcomes, strict=True) for part in pair]

@@ -15,7 +15,7 @@ from graphreplay.cypher.tree import build_statement
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 
 _WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
-_OTHER_CLAUSES = {"EXPLAIN", "LOAD", "PROFILE", "SHOW", "USE", "USING"}
+_OTHER_CLAUSES = {"CYPHER", "EXPLAIN", "LOAD", "PROFILE", "SHOW", "USE", "USING"}
 _CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
 
 
@@ -81,6 +81,19 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
         return UnsupportedError(f"{word} is not supported", span)
     if previous.type == "_CALL":
         return UnsupportedError("procedure calls are not supported yet", span)
+    tests_subject = previous.type == "_WHEN" and word in ("=", "<>", "<", "<=", ">", ">=")
+    if (
+        tests_subject
+        or (token == "," and "_THEN" in accepted)
+        or (previous.upper() == "IS" and "_THEN" in accepted)
+    ):
+        hint = "Write CASE WHEN with a whole condition."
+        return UnsupportedError("this form of WHEN is not supported", span, hint)
+    if "RPAR" in accepted and (
+        word == "FROM" or previous.upper() in ("BOTH", "LEADING", "TRAILING")
+    ):
+        hint = "Use btrim, ltrim or rtrim."
+        return UnsupportedError("this form of trim() is not supported", span, hint)
     if token == ":" and previous.type == "_IS":
         return UnsupportedError("type predicates are not supported", span)
     if word in ("ALL", "ANY", "SHORTEST") and "_SHORTESTPATH" in accepted:

@@ -123,6 +123,8 @@ def refuse_on_shortest(clause: s.Match, condition: s.Expression) -> None:
             | s.Operation(operator=">" | ">=", operands=(rest, s.Function(name="length")))
         ):
             condition = rest
+        case s.Operation(operator="IS NOT NULL", operands=(s.Variable(),)):
+            return
     for part in s.walk(condition):
         if isinstance(part, s.Variable) and part.name in names:
             raise UnsupportedError(

@@ -245,6 +245,7 @@ class CallSubquery(Syntax):
     imports: tuple[Variable, ...] | None
     """The variables in parentheses, if it has those."""
     imports_all: bool
+    optional: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,8 +73,8 @@ class _Builder:
             raise QueryError("UNION and UNION ALL cannot be mixed in one query", mixed[0])
         return s.Statement(span, parts[::2], any(distinct for _, distinct in unions))
 
-    def on_union(self, span: Span, all_: Token | None) -> tuple[Span, bool]:
-        return span, not all_
+    def on_union(self, span: Span, kind: Token | None) -> tuple[Span, bool]:
+        return span, not kind or kind.type == "DISTINCT"
 
     def on_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
         return s.Match(span, paths, where)
@@ -88,9 +88,23 @@ class _Builder:
     def on_unwind(self, span: Span, items: s.Expression, variable: s.Variable) -> s.Unwind:
         return s.Unwind(span, items, variable)
 
-    def on_call_subquery(self, span: Span, imports: Any, body: s.Statement) -> s.CallSubquery:
+    def on_paging(self, span: Span, order: Any, skip: Any, limit: Any) -> s.Projection:
+        return s.Projection(span, False, True, (), order, skip, limit)
+
+    def on_skipping(self, span: Span, skip: Any, limit: Any) -> s.Projection:
+        return self.on_paging(span, (), skip, limit)
+
+    def on_limiting(self, span: Span, limit: Any) -> s.Projection:
+        return self.on_paging(span, (), None, limit)
+
+    def on_optional(self, span: Span) -> bool:
+        return True
+
+    def on_call_subquery(
+        self, span: Span, optional: Any, imports: Any, body: s.Statement
+    ) -> s.CallSubquery:
         star = bool(imports) and isinstance(imports[0], Token)
-        return s.CallSubquery(span, body, () if star else imports, star)
+        return s.CallSubquery(span, body, () if star else imports, star, bool(optional))
 
     def on_with(self, span: Span, projection: s.Projection, where: Any) -> s.Projection:
         return replace(projection, span=span, where=where)
@@ -165,7 +179,7 @@ class _Builder:
         return s.Operation(span, "AND", tests) if len(tests) > 1 else tests[0]
 
     def on_arithmetic(self, span: Span, left: Any, operator: Token, right: Any) -> s.Operation:
-        return s.Operation(span, str(operator), (left, right))
+        return s.Operation(span, operator.replace("||", "+"), (left, right))
 
     def on_sign(self, span: Span, sign: Token, operand: s.Expression) -> s.Expression:
         # Folded here so that a negative number is lifted like any other literal.

@@ -105,7 +105,7 @@ def can_raise(expr: Expr) -> bool:
 
 def _raises(expr: Expr) -> bool:
     if isinstance(expr, Invoke):
-        return expr.raises or expr.volatile
+        return (expr.raises and not is_fixed(expr)) or expr.volatile
     if not isinstance(expr, Call):
         return False
     if expr.op is Op.CAST:

@@ -117,6 +117,8 @@ class Param:
     slot: int
     type: Type
     nullable: bool
+    fallible: bool
+    """The host may fail to work it out, which is only an error if a row comes to read it."""
     name: str = field(default="", compare=False)
 
 

@@ -149,7 +149,8 @@ def _launch(plan: ops.Output, takes: tuple[Var, ...] | None, fold: bool) -> Laun
             return None
         if expr not in lifted:
             slots.append(expr)
-            lifted[expr] = Param(len(slots) - 1, expr.type, expr.nullable, _name(expr))
+            fallible = not isinstance(expr, Const | Named)
+            lifted[expr] = Param(len(slots) - 1, expr.type, expr.nullable, fallible, _name(expr))
         return lifted[expr]
 
     *steps, output = (rewrite(ops.linked([step]), lift) for step in ops.chain(plan)[1:])

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.errors import QueryError
+from graphreplay.codegen.status import Fault
+from graphreplay.errors import QueryError, ResourceError, UnsupportedError
 from graphreplay.host.expressions import Evaluator, fields_of
 from graphreplay.host.values import Ref
 from graphreplay.plan.analysis import walk
@@ -35,11 +36,7 @@ _CODES: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: 
 _TAGS = {str: Tag.STRING, bool: Tag.BOOLEAN, int: Tag.INTEGER, float: Tag.FLOAT}
 _RUN = struct.Struct(protocol.RUN_FORMAT)
 _ONE_WORD, _TWO_WORDS, _FLOAT = struct.Struct("<q8x"), struct.Struct("<qq8x"), struct.Struct("<d8x")
-_NULL_FLAG = struct.pack("<q", 1)
-
-
-class EvaluationError(Exception):
-    """An expression over the parameters failed for some set of a batch."""
+_NULL_FLAG, _FAILED_FLAG = struct.pack("<??6x", True, False), struct.pack("<??6x", True, True)
 
 
 class Packer:
@@ -84,21 +81,31 @@ class Packer:
         """A batch's payload starts with a row of parameters for each set."""
         row_size = max(8, sum(8 * words_of(slot.type) + 8 for slot in self._slots))
         heap = _Heap(lane.payload_address + row_size * len(sets))
-        try:
-            arguments = [self._arguments(values) for values in sets]
-        except QueryError as error:
-            raise EvaluationError from error
-        rows = b"".join([self._encode(one, heap).ljust(row_size, b"\0") for one in arguments])
+        encoded = [self._encode(self._arguments(values), heap) for values in sets]
+        rows = b"".join([row.ljust(row_size, b"\0") for row in encoded])
         return _send(lane, len(sets), rows + heap.data)
 
+    def message(self, fault: Fault, values: Values) -> str:
+        """What to tell the user of a fault in a run with `values`."""
+        errors = (a for a in self._arguments(values) if isinstance(a, QueryError))
+        return str(next(errors)) if fault is Fault.BAD_ARGUMENT else fault.message
+
+    def _attempt(self, slot: Expr, parameters: dict[str, Any]) -> Any:
+        try:
+            return Evaluator(self._store, parameters).value(slot, {})
+        except (UnsupportedError, ResourceError):
+            raise
+        except QueryError as error:
+            return error
+
     def _arguments(self, values: Values) -> list[Any]:
-        """The value of each slot."""
+        """The value of each slot, or the error that it has instead."""
         parameters, arguments = dict(zip(self._names, values, strict=True)), []
         for number, slot in enumerate(self._slots):
             if isinstance(slot, Named):
                 value = parameters[slot.name]
             elif (value := self._constants.get(number)) is None:
-                value = Evaluator(self._store, parameters).value(slot, {})
+                value = self._attempt(slot, parameters)
                 if self._constant[number]:
                     self._constants[number] = value
             arguments.append(value)
@@ -143,6 +150,8 @@ class _Heap:
         """The value as an `Item`: its words, and then its null flag."""
         if value is None:
             return bytes(8 * words_of(type_)) + _NULL_FLAG
+        if isinstance(value, QueryError):
+            return bytes(8 * words_of(type_)) + _FAILED_FLAG
         if type_ is types.INTEGER or type_ is types.BOOLEAN or type_ is types.DYNAMIC:
             return _ONE_WORD.pack(value)
         if type_ is types.FLOAT:

@@ -24,6 +24,7 @@ from graphreplay.replay.shape import Instance, Instances, Shape
 from graphreplay.tuning import Tuning
 
 _read_status = STATUS.unpack_from
+_TOO_SMALL = Halt.OVERFLOWED | Halt.CROWDED
 
 
 class Runner:
@@ -51,7 +52,7 @@ class Runner:
         timeout: float | None,
         stepped: bool,
         planning: float = 0.0,
-        faults: dict[int, str] | None = None,
+        faults: dict[int, Fault] | None = None,
     ) -> Result:
         """`planning` is the time spent on this call already. A batch's faults go in `faults`."""
         started = perf_counter()
@@ -91,7 +92,10 @@ class Runner:
                     raise
                 if not halt:
                     break
-                _recover(instance, lane, halt, fault)
+                # An overflow comes first: rows that it cut short can cause faults of their own.
+                if halt & Halt.FAULTED and not halt & _TOO_SMALL:
+                    raise QueryError(self.packer.message(Fault(fault), arguments))
+                _recover(instance, lane, halt)
 
             reader = instance.reader
             layout = reader.layout
@@ -120,9 +124,10 @@ class Runner:
     def run_batch(
         self, sets: Sequence[Values], timeout: float | None, stepped: bool, planning: float
     ) -> Results:
-        faults: dict[int, str] = {}
+        faults: dict[int, Fault] = {}
         whole = self.run(self.packer.write_many, sets, timeout, stepped, planning, faults)
-        return OneLaunch(len(sets), faults, whole)
+        failures = {n: self.packer.message(fault, sets[n]) for n, fault in faults.items()}
+        return OneLaunch(len(sets), failures, whole)
 
     def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
         shape, store = SHAPES.get(self.signature, Shape), self._origin.store
@@ -139,23 +144,19 @@ def seconds(timeout: float) -> float:
     raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
 
 
-def _recover(instance: Instance, lane: Lane, halt: int, fault: int) -> None:
+def _recover(instance: Instance, lane: Lane, halt: int) -> None:
     """Prepare another try at a run that halted, or raise why there is no use in one."""
-    # An overflow comes first, because rows that it cut short can cause faults of their own.
-    if halt & (Halt.OVERFLOWED | Halt.CROWDED):
-        instance.shape.learn(instance, lane, halt)
-        lane.queue.ports.check()
-    elif halt & Halt.FAULTED:
-        raise QueryError(Fault(fault).message)
-    else:
+    if not halt & _TOO_SMALL:
         raise ResourceError("the query reached the bound on one of its loops and was stopped")
+    instance.shape.learn(instance, lane, halt)
+    lane.queue.ports.check()
 
 
-def _faults(instance: Instance, lane: Lane, sets: int) -> dict[int, str]:
+def _faults(instance: Instance, lane: Lane, sets: int) -> dict[int, Fault]:
     number = instance.program.result.scopes
     assert number is not None
     size = instance.program.buffers[number].row_size
     with lane.memory.active():
         scopes = lane.memory.get(lane.copy_of(instance.places[number].rows, sets * size))
     codes = scopes.view(np.uint32)[:: size // 4]
-    return {int(query): Fault(codes[query]).message for query in np.flatnonzero(codes)}
+    return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

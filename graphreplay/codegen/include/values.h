@@ -18,6 +18,13 @@ template <class T> struct Item {
   alignas(8) bool null;
 };
 
+// An Item that the host has tried to work out from the parameters.
+template <class T> struct Argument {
+  alignas(8) T value;
+  alignas(8) bool null;
+  bool failed;
+};
+
 template <class T> FN Item<T> absent() { return {T{}, true}; }
 
 template <class T> struct List {
