@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 """Multiplies the number of random queries, and of graphs for each search."""
+MOST_GRAPHS = int(os.environ.get("GRAPHREPLAY_TEST_GRAPHS", "1000000"))
+"""Caps the graphs for each query, for sanitizers, under which every launch is slow."""
 
 # Few values, so that they often meet. The floats add up exactly in any order, and the long
 # strings differ only after their first eight bytes.
@@ -21,7 +23,7 @@ VALUES = {
 
 def seeded(examples):
     return settings(
-        max_examples=examples,
+        max_examples=min(examples, MOST_GRAPHS),
         derandomize=True,
         deadline=None,
         database=None,
