@@ -3,6 +3,7 @@
 from graphreplay import cache
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError
 from graphreplay.graph import Graph
+from graphreplay.integrations.pygraphistry.switch import accelerate, install, refresh, uninstall
 from graphreplay.prepared import Prepared
 from graphreplay.replay.batch import Results
 from graphreplay.replay.entities import Node, Path, Relationship
@@ -25,5 +26,9 @@ __all__ = [
     "Result",
     "Results",
     "UnsupportedError",
+    "accelerate",
     "cache",
+    "install",
+    "refresh",
+    "uninstall",
 ]

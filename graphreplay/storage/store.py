@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -95,7 +95,7 @@ class DeviceColumn:
 
 
 class Store:
-    """Immutable, apart from columns moving to the device on first use."""
+    """What it holds never changes. Columns may be added, and move to the device on first use."""
 
     def __init__(
         self,
@@ -115,6 +115,13 @@ class Store:
 
     def tables(self, kind: Kind) -> Sequence[Table]:
         return self.nodes if kind is Kind.NODE else self.edges
+
+    def add_property(self, kind: Kind, number: int, name: str, values: pa.Array) -> None:
+        """Only for a store that is loaded bit by bit: no plan may have looked for `name` yet."""
+        tables: list[Any] = self.nodes if kind is Kind.NODE else self.edges
+        held = tables[number].properties
+        columns = {**dict(zip(held.column_names, held.columns, strict=True)), name: values}
+        tables[number] = replace(tables[number], properties=pa.table(columns))
 
     def names(self, kind: Kind) -> list[tuple[str, ...]]:
         """For each table, the labels of its nodes or the type of its relationships."""

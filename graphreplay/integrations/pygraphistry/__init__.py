@@ -1,0 +1,1 @@
+"""Transparent mode: the calls of PyGraphistry, answered here where the answer is the same."""

@@ -1,0 +1,78 @@
+"""Loading and compiling while PyGraphistry answers."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Hashable
+from contextlib import suppress
+
+from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.request import Request
+
+_MOST_WAITING = 64
+_PAUSE = 0.02
+"""Seconds before each job, in which a temporary graph is dropped and so costs nothing."""
+_TRIAL = 0.05
+"""Seconds for which a query runs once it is compiled. Its answer is not wanted."""
+
+
+class _Worker:
+    """One thread, which lives while there are jobs."""
+
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+        atexit.register(self._stop)
+
+    def _reset(self) -> None:
+        self._jobs: deque[tuple[weakref.ref[Mirror], Request]] = deque(maxlen=_MOST_WAITING)
+        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def submit(self, mirror: Mirror, request: Request) -> None:
+        with self._lock:
+            if not self._is_waiting(mirror, request.key):
+                self._jobs.append((weakref.ref(mirror), request))
+            if self._thread is None and not self._stopping.is_set():
+                thread = threading.Thread(target=self._work, name="graphreplay", daemon=True)
+                thread.start()
+                self._thread = thread
+
+    def _is_waiting(self, mirror: Mirror, key: Hashable) -> bool:
+        return any(its() is mirror and request.key == key for its, request in self._jobs)
+
+    def _work(self) -> None:
+        while not self._stopping.wait(_PAUSE):
+            with self._lock:
+                while self._jobs and not self._jobs[0][0]():
+                    self._jobs.popleft()
+                if not self._jobs:
+                    self._thread = None
+                    return
+                reference, request = self._jobs.popleft()
+            _prepare(reference(), request)
+
+    def finish(self) -> None:
+        """Wait until no job is left."""
+        if thread := self._thread:
+            thread.join()
+
+    def _stop(self) -> None:
+        # Python aborts if it ends a thread that is inside Arrow, so the job in hand is finished.
+        self._stopping.set()
+        self.finish()
+
+
+def _prepare(mirror: Mirror | None, request: Request) -> None:
+    if mirror and request.key not in mirror.ready:
+        with suppress(Exception):  # the next call meets the same trouble, and reports it
+            mirror.load(request.node_columns, request.edge_columns)
+            request.fetch(mirror, _TRIAL)
+        mirror.ready.add(request.key)
+
+
+WORKER = _Worker()

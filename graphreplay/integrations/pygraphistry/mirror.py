@@ -1,0 +1,198 @@
+"""PyGraphistry's frames as a stored graph: one table of nodes, and one of edges."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphreplay.capture.devices import open_backend
+from graphreplay.errors import DataError
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.watching import Watched
+from graphreplay.storage import layout
+from graphreplay.storage.loading import load
+from graphreplay.storage.store import Store
+from graphreplay.storage.tables import Edges, Nodes
+from graphreplay.storage.types import Kind
+from graphreplay.tuning import current_tuning
+
+T = TypeVar("T")
+Rows = NDArray[np.int64]
+
+_MOST_REMEMBERED = 1024
+
+
+class Bindings(NamedTuple):
+    node: str
+    source: str
+    target: str
+    edge: str | None
+
+
+class Mirror:
+    """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
+
+    store: Store
+
+    def __init__(self, g: Plotter, bindings: Bindings, device: str) -> None:
+        self.bindings, self._device, self.tuning = bindings, device, current_tuning()
+        self.nodes = None if g._nodes is None else Watched(g._nodes)
+        self.edges = Watched(g._edges)
+        self.implied_nodes: pd.DataFrame | None = None
+        """The node frame that PyGraphistry makes for a graph that has none."""
+        self.ready: set[Hashable] = set()
+        """The keys of the requests that need no more loading or compiling."""
+        self._kept: Rows | None = None
+        self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
+        self._lock = threading.RLock()
+
+    def is_current(self, g: Plotter, verify: bool) -> bool:
+        return self.edges.is_unchanged(g._edges, verify) and (
+            self.nodes is None or self.nodes.is_unchanged(g._nodes, verify)
+        )
+
+    def node_frame(self, g: Plotter) -> pd.DataFrame:
+        return self.implied_nodes if self.nodes is None else g._nodes
+
+    def dtypes(self, kind: Kind) -> dict[str, Any]:
+        if kind is Kind.RELATIONSHIP:
+            return self.edges.dtypes
+        implied = {self.bindings.node: self.edges.dtypes.get(self.bindings.source)}
+        return self.nodes.dtypes if self.nodes else implied
+
+    def frame_rows(self, edge_rows: Rows) -> Rows:
+        """Dangling edges are left out of the store, and the rest keep their order."""
+        return edge_rows if self._kept is None else self._kept[edge_rows]
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gave, or why it declined, the first time that `key` was asked for."""
+        if (known := self._remembered.get(key)) is None:
+            with self._lock:
+                known = self._remembered.get(key) or self._attempt(make)
+                if len(self._remembered) >= _MOST_REMEMBERED:
+                    self._remembered.clear()
+                    self.ready.clear()
+                self._remembered[key] = known
+        if known[1]:
+            raise Declined(known[1])
+        return known[0]  # type: ignore[no-any-return]
+
+    @staticmethod
+    def _attempt(make: Callable[[], T]) -> tuple[T | None, str | None]:
+        try:
+            return make(), None
+        except Declined as declined:
+            return None, str(declined)
+
+    def load(self, node_columns: Collection[str], edge_columns: Collection[str]) -> None:
+        """Make `store`, with these columns as properties. Those that no frame has are skipped."""
+        if not hasattr(self, "store"):
+            self.once("structure", self._load_structure)
+        for kind, names in ((Kind.NODE, node_columns), (Kind.RELATIONSHIP, edge_columns)):
+            for name in names:
+                if name not in self.store.tables(kind)[0].types and name in self.dtypes(kind):
+                    self.once((kind, name), lambda: self._load_column(kind, name))  # noqa: B023
+
+    def _load_column(self, kind: Kind, name: str) -> None:
+        frame = self.nodes if kind is Kind.NODE else self.edges
+        assert frame
+        column = _to_arrow(frame.take(name))
+        if kind is Kind.RELATIONSHIP and self._kept is not None:
+            column = column.take(self._kept)
+        self.store.add_property(kind, 0, name, column)
+
+    def _load_structure(self) -> None:
+        node, source, target, _ = self.bindings
+        for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
+            if frame and not _has_plain_columns(frame.held, bound):
+                raise Declined("columns that are missing, repeated or not named by strings")
+        ends = [self.edges.take(source), self.edges.take(target)]
+        if self.nodes:
+            ids = self.nodes.take(node)
+        else:
+            ids = pd.concat(ends).drop_duplicates().reset_index(drop=True)
+            self.implied_nodes = ids.to_frame(node)
+        if source == target or any(end.dtype != ids.dtype for end in ends):
+            raise Declined("ids and endpoints of different dtypes")
+        keys, sources, targets = map(_to_keys, (ids, *ends))
+        if keys.null_count:
+            raise Declined("null node ids")
+        if not ids.is_unique:
+            raise Declined("duplicate node ids")
+
+        self.backend = open_backend(self._device)
+        nodes = [Nodes(pa.table({node: keys}), key=node)]
+        links = pa.table({"src": sources, "dst": targets})
+        try:
+            self.store = load(nodes, [Edges(links)], self.backend.memory, drop=False)
+        except DataError:
+            joins = pc.and_(pc.is_in(sources, keys), pc.is_in(targets, keys))
+            self._kept = np.flatnonzero(joins.to_numpy(zero_copy_only=False))
+            edges = [Edges(links.take(self._kept))]
+            self.store = load(nodes, edges, self.backend.memory, drop=False)
+
+
+def _has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
+    names = frame.columns
+    plain = names.is_unique and all(type(name) is str for name in names)
+    return plain and all(name in names for name in needed)
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    """An object column must hold strings, as pandas has its own rules for comparing the rest."""
+    try:
+        if column.dtype == object:
+            if pd.api.types.infer_dtype(column) not in ("string", "empty"):
+                raise Declined("a column of objects that are not all strings")
+            return pa.array(column, pa.large_string())
+        return layout.whole(pa.array(column))
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        raise Declined("a column that Arrow cannot hold") from None
+
+
+def _to_keys(column: pd.Series) -> pa.Array:
+    keys = _to_arrow(column)
+    if pa.types.is_large_string(keys.type):
+        return keys
+    if not pa.types.is_integer(keys.type) or (pc.max(keys).as_py() or 0) >= 2**63:
+        raise Declined("ids that are neither integers nor strings")
+    return keys.cast(pa.int64())
+
+
+_Key = tuple[int, int, Bindings, str]
+_MIRRORS: dict[_Key, tuple[Mirror, list[weakref.ref[pd.DataFrame]]]] = {}
+
+
+def mirror_of(g: Plotter, device: str, verify: bool) -> Mirror:
+    """The mirror of a graph's frames, which lasts until either is changed or dropped."""
+    nodes, edges = g._nodes, g._edges
+    if type(edges) is not pd.DataFrame or not (nodes is None or type(nodes) is pd.DataFrame):
+        raise Declined("no edge frame" if edges is None else "frames that are not pandas'")
+    if g._source is None or g._destination is None or (nodes is not None and g._node is None):
+        raise Declined("unbound id columns")
+    bindings = Bindings(g._node or "id", g._source, g._destination, g._edge)
+    key = id(nodes), id(edges), bindings, device
+    if (known := _MIRRORS.get(key)) and known[0].is_current(g, verify):
+        return known[0]
+
+    def drop(_: object, mirrors: dict[_Key, Any] = _MIRRORS) -> None:
+        mirrors.pop(key, None)
+
+    mirror = Mirror(g, bindings, device)
+    _MIRRORS[key] = mirror, [weakref.ref(f, drop) for f in (nodes, edges) if f is not None]
+    return mirror
+
+
+def forget(g: Plotter | None = None) -> None:
+    """Drop the mirrors of either of a graph's frames, or with no graph all mirrors."""
+    for key in list(_MIRRORS):
+        if g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)}):
+            _MIRRORS.pop(key, None)

@@ -1,0 +1,35 @@
+"""What every accelerated call comes down to, and how one is turned away."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from graphreplay.integrations.pygraphistry.mirror import Mirror
+
+Plotter = Any
+"""One of PyGraphistry's graphs."""
+
+
+class Declined(Exception):  # noqa: N818 - it is no error, and no user sees it
+    """PyGraphistry is to answer. The message is the reason under which the report counts it."""
+
+
+class Request(ABC):
+    """A call that has been read. Reading loads and plans nothing, and any stage may decline."""
+
+    key: Hashable
+    """Equal for calls that run the same kernels on the same frames."""
+    node_columns: Collection[str] = ()
+    edge_columns: Collection[str] = ()
+    """The columns that its kernels read, which `fetch` finds among the mirror's properties."""
+
+    @abstractmethod
+    def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
+        """Run the kernels. This may happen on another thread, only to have them compiled."""
+
+    @abstractmethod
+    def present(self, g: Plotter, mirror: Mirror, fetched: Any) -> Plotter:
+        """The graph that PyGraphistry would have returned, from the frames that `g` has now."""
