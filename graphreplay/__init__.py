@@ -2,6 +2,7 @@
 
 from graphreplay import cache
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError
+from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.graph import Graph
 from graphreplay.integrations.pygraphistry.switch import accelerate, install, refresh, uninstall
 from graphreplay.prepared import Prepared
@@ -25,6 +26,7 @@ __all__ = [
     "ResourceError",
     "Result",
     "Results",
+    "Subgraph",
     "UnsupportedError",
     "accelerate",
     "cache",

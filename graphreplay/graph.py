@@ -8,7 +8,9 @@ from typing import Any, Literal
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.cypher.parser import load_parser
-from graphreplay.prepared import Mode, Params, Prepared
+from graphreplay.gfql.running import Gfql
+from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepped
 from graphreplay.replay.lane import idle_lanes
 from graphreplay.replay.result import Result
 from graphreplay.storage.frames import split_frames
@@ -50,6 +52,7 @@ class Graph:
         self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
         prepare = partial(Prepared, store=self._store, backend=backend, tuning=current_tuning())
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
+        self._gfql = Gfql(self._store, backend, current_tuning())
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()
         idle_lanes(backend)
@@ -129,15 +132,41 @@ class Graph:
         """Parse a query, to call it with parameters or to run it for `many` sets of them."""
         return self._prepare(text)
 
-    def explain(self, text: str, params: Params | None = None, *, source: bool = False) -> str:
+    def gfql(
+        self,
+        query: Any,
+        *,
+        where: Any = None,
+        output: str | None = None,
+        timeout: float | None = None,
+        mode: Mode = "replay",
+    ) -> Subgraph:
+        """Run a GFQL query. Filter values, lists and numbers of hops can change at no cost.
+
+        Args:
+            query: A chain or a let, as PyGraphistry's objects or in the JSON wire format.
+            where: Comparisons between named steps, which must hold along one path.
+            output: The binding of a let to return, instead of the last.
+            timeout: As in `query`.
+            mode: As in `query`.
+
+        Raises:
+            QueryError: As in `query`.
+        """
+        with bounded_depth():
+            return self._gfql.run(query, where, output, timeout, is_stepped(mode))
+
+    def explain(self, text: Any, params: Params | None = None, *, source: bool = False) -> str:
         """Describe a query's plan and Program without running it.
 
         Args:
-            text: The query.
+            text: The query: Cypher, or a chain as `gfql` takes it.
             params: Values of the right types, as the plan depends on those. The types of
                 any that are left out are guessed.
             source: Add the C++ of the generated kernels.
         """
+        if not isinstance(text, str):
+            return self._gfql.explain(text, source)
         return self._prepare(text)._explain(params, source)
 
 

@@ -51,7 +51,7 @@ class Prepared:
     def __init__(self, text: str, store: Store, backend: Backend, tuning: Tuning) -> None:
         if not isinstance(text, str):
             raise TypeError(f"a query must be a string, not {type(text).__name__}")
-        with _bounded_depth():
+        with bounded_depth():
             self._statement = parse(text)
             self._spans = parameters_of(self._statement)
         self._text, self._names = text, tuple(self._spans)
@@ -166,9 +166,7 @@ class Prepared:
         return explain(query.route, self._store, self._backend.name, with_source)
 
     def _stepped(self, mode: Mode) -> bool:
-        if mode not in self._modes:
-            raise ValueError(f"mode must be 'replay' or 'stepped', not {mode!r}")
-        return self._modes[mode]
+        return is_stepped(mode) or self._tuning.stepped
 
     def _values(self, params: Params | None, where: str = "") -> Values:
         params = {} if params is None else params
@@ -221,13 +219,19 @@ class Prepared:
 
     def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
         by_name = dict(zip(self._names, types, strict=True))
-        with _bounded_depth():
+        with bounded_depth():
             options = Options(self._tuning.fold, regex_on_host)
             return bind(self._statement, self._store, by_name, options)
 
 
+def is_stepped(mode: Mode) -> bool:
+    if mode not in ("replay", "stepped"):
+        raise ValueError(f"mode must be 'replay' or 'stepped', not {mode!r}")
+    return mode == "stepped"
+
+
 @contextmanager
-def _bounded_depth() -> Iterator[None]:
+def bounded_depth() -> Iterator[None]:
     try:
         yield
     except RecursionError:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from textwrap import indent
+from typing import NamedTuple
 
 from graphreplay.codegen import program
 from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence
@@ -40,6 +41,7 @@ class Scratch:
     row: Record | CType
     fan_out: int = 0
     sources: Scratch | None = None
+    like: Scratch | None = None
 
     def __str__(self) -> str:
         return f"f.{self.name}"
@@ -55,8 +57,14 @@ class Scratch:
         return f"s.{self.name}"
 
     def finished(self) -> program.Buffer:
-        sources = self.sources.number if self.sources else None
-        return program.Buffer(self.purpose, self.role, self.row.size, self.fan_out, sources)
+        sources, like = (other.number if other else None for other in (self.sources, self.like))
+        return program.Buffer(self.purpose, self.role, self.row.size, self.fan_out, sources, like)
+
+
+class WaveBuffers(NamedTuple):
+    nodes: Scratch
+    queue: Scratch
+    arcs: Scratch
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +120,7 @@ class Builder:
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
         self.headers: dict[str, None] = {}
+        self.waves: dict[int, WaveBuffers] = {}
 
     def nested_scope(self, rows: Scratch, columns: Columns) -> Scope:
         key = Var(-100 - rows.number, types.INTEGER, name="scope")

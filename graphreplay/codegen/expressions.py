@@ -19,6 +19,8 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
+    Mark,
+    Noted,
     Null,
     Op,
     Param,
@@ -101,6 +103,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             test = f"adjacent({legs}, {len(expr.legs)}, {ends[0].code}, {ends[1].code})"
             code = f"!({either(*(end.null for end in ends))}) && {test}"
             return Value(stream.define("adjacent", BOOL, code))
+        case Mark():
+            return _mark(stream, expr)
         case Field():
             return nested.field(evaluate(stream, expr.record), expr)
         case Loop():
@@ -144,6 +148,17 @@ def _property(stream: Stream, expr: Property) -> Value:
         cell = f"{owner.null} ? absent<{ctype(expr.type)}>() : {cell}"
     name = stream.define(expr.name, item, cell)
     return Value(f"{name}.value", f"{name}.null")
+
+
+def _mark(stream: Stream, mark: Mark) -> Value:
+    if not (row := stream.reaches.get((mark.wave, mark.node))):
+        nodes, node = stream.builder.waves[mark.wave].nodes, stream.values[mark.node].code
+        row = stream.define("reach", "auto*", f"waves::reach_of({nodes}, f.launch.stamp, {node})")
+    if mark.noted is Noted.DEPTH:
+        return Value(f"({row} ? (i64){row}->depth : 0)", f"(!{row})")
+    if mark.noted is Noted.ARRIVAL:
+        return Value(f"({row} ? {row}->hop() : 0)", f"(!{row} || !{row}->arrival)")
+    return Value(f"({row} && {row}->{mark.noted.value})")
 
 
 def _column(stream: Stream, columns: Columns, entity: str) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
-from graphreplay.codegen import grouping, matching, ordering, scopes, search
+from graphreplay.codegen import grouping, matching, ordering, scopes, search, waves
 from graphreplay.codegen.builder import Builder
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
@@ -22,8 +23,18 @@ def generate(
 ) -> Program:
     """`batched` code serves many parameter sets at once; `chunked` code bounds its frontiers."""
     builder = Builder(parameter_types, batched, chunked, plan.checks)
-    stream = _produce(builder, plan.input, ops.needs(plan, frozenset()))
-    return builder.finish(_output(stream, plan))
+    return builder.finish(_output(builder, _results(builder, plan), plan))
+
+
+def _results(builder: Builder, plan: ops.Output) -> Iterator[Stream]:
+    """The pipelines that end in the result. Those of a final union need no buffer between."""
+    last = plan.input
+    if not isinstance(last, ops.Union) or plan.order:
+        yield _produce(builder, last, ops.needs(plan, frozenset()))
+        return
+    for stream, values in scopes.branches(builder, last, _produce):
+        stream.values.update(zip(last.results, values, strict=True))
+        yield stream
 
 
 def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream:
@@ -71,40 +82,37 @@ def _project(stream: Stream, op: ops.Project, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def _output(stream: Stream, op: ops.Output) -> ResultLayout:
-    builder = stream.builder
+def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> ResultLayout:
+    first = next(streams)
     rows = builder.buffer("result", "the result", Role.ROWS)
     spill = builder.buffer("spill", "the strings and lists of the result", Role.ROWS, U64)
     record = rows.record
-    placed = op.order == (stream.dense,)
+    placed = op.order == (first.dense,)
     order = [*builder.root.keys, *(() if placed else op.order)]
 
     # Values come first and in order, so that the host can unpack rows of numbers in one call.
     names = [identifier(column.name, number) for number, column in enumerate(op.columns)]
-    values = [stream.values[column] for column in op.columns]
-    heap = f"Heap{{run, {spill}, s.control.status.spill}}"
-    writes = []
-    for name, column, value in zip(names, op.columns, values, strict=True):
+    named = list(zip(names, op.columns, strict=True))
+    for name, column in named:
         record.add(name, ctype(column.type))
-        wide = ctype(column.type).size > 8
-        writes.append(f"row->{name} = {f'exported({heap}, {value.code})' if wide else value.code};")
-    for name, column, value in zip(names, op.columns, values, strict=True):
-        if column.nullable:
-            writes.append(f"row->{record.add(f'{name}_null', BOOL)} = {value.null};")
-    for number, key in enumerate(order):
-        writes.append(f"row->{record.add(f'order{number}', I64)} = {stream.values[key].code};")
-    if (any_null := either(*(value.null for value in values))) != "false":
-        writes.append(f"if ({any_null}) note_null(run);")
+    flags = {record.add(f"{name}_null", BOOL): column for name, column in named if column.nullable}
+    keys = {record.add(f"order{number}", I64): key for number, key in enumerate(order)}
 
-    if placed:
-        slot = stream.values[op.order[0]].code
-        stream.emit("reserve(&s.control.status.rows, 1);")
-        row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
-    else:
-        row = f"append(run, {rows}, s.control.status.rows)"
-    with stream.block(f"if (auto* row = {row})"):
-        stream.emit(*writes)
-    stream.finish()
+    heap = f"Heap{{run, {spill}, s.control.status.spill}}"
+    for stream in chain([first], streams):
+        values, row = stream.values, f"append(run, {rows}, s.control.status.rows)"
+        if placed:
+            slot = values[op.order[0]].code
+            stream.emit("reserve(&s.control.status.rows, 1);")
+            row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
+        with stream.block(f"if (auto* row = {row})"):
+            for name, column in [*named, *keys.items()]:
+                code, wide = values[column].code, ctype(column.type).size > 8
+                stream.emit(f"row->{name} = {f'exported({heap}, {code})' if wide else code};")
+            stream.emit(*(f"row->{name} = {values[var].null};" for name, var in flags.items()))
+            if (any_null := either(*(values[column].null for column in op.columns))) != "false":
+                stream.emit(f"if ({any_null}) note_null(run);")
+        stream.finish()
     builder.steps.append(builder.kernel("publish", [f"publish(run, {rows}, {spill});"], wide=False))
 
     offsets = record.offsets
@@ -128,6 +136,9 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Expand: matching.expand,
     ops.Connect: matching.connect,
     ops.Search: search.search,
+    ops.Wave: waves.wave,
+    ops.Reached: waves.reached,
+    ops.Walked: waves.walked,
     ops.Filter: _filter,
     ops.Project: _project,
     ops.Distinct: grouping.distinct,

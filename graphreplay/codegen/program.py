@@ -79,6 +79,8 @@ class Role(Enum):
     VISITED = auto()
     """A table that can also serve as an array over all nodes."""
     SORT = auto()
+    LINKED = auto()
+    """Rows that may each stand in two lists of row numbers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +93,8 @@ class Buffer:
     """For a frontier that is taken in chunks: how many rows one unit of its work can push."""
     sources: int | None = None
     """For the buffers of a search: the number of the frontier that holds its sources."""
+    like: int | None = None
+    """The number of a buffer whose capacity this one shares, so that one overflow grows both."""
 
 
 @dataclass(frozen=True, slots=True)

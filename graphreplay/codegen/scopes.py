@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from graphreplay.codegen.builder import Builder
 from graphreplay.codegen.pipeline import Stage
@@ -44,10 +44,20 @@ def apply(builder: Builder, op: ops.Apply, wanted: frozenset[Var], produce: Prod
 
 def union(builder: Builder, op: ops.Union, wanted: frozenset[Var], produce: Produce) -> Stream:
     gathered = _Gathering(builder, op.results, "the rows of a UNION")
+    for stream, values in branches(builder, op, produce):
+        gathered.take(stream, values)
+    return gathered.stream()
+
+
+def branches(
+    builder: Builder, op: ops.Union, produce: Produce
+) -> Iterator[tuple[Stream, list[Value]]]:
+    """The open pipeline of each branch. It must be finished before the next is asked for."""
+    if isinstance(op.input, ops.Wave):
+        produce(builder, op.input, frozenset())
     for branch, values in zip(op.branches, op.values, strict=True):
         stream = produce(builder, branch, frozenset(values))
-        gathered.take(stream, [stream.values[value] for value in values])
-    return gathered.stream()
+        yield stream, [stream.values[value] for value in values]
 
 
 class _Gathering:

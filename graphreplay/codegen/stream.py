@@ -24,6 +24,8 @@ class Stream:
         """How many rows can get here for one item of the kernel's loop, barring parallel edges."""
         self.dense: Var | None = None
         """An ordinal that runs from zero with no gaps, so that rows can be placed by it."""
+        self.reaches: dict[tuple[int, Var], str] = {}
+        """For a node that comes from a wave's table, its row there."""
         self._depth = self._loops = 0
 
     def enter_scope(self, values: dict[Var, Value]) -> None:

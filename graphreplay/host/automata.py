@@ -119,6 +119,8 @@ class _Graph:
                 return self._repeat(least, most, items, flags, then)
             case "AT" if str(argument) in ("AT_BEGINNING_STRING", "AT_END_STRING"):
                 return self.add(_Node([then], anchor=str(argument)))
+            case "AT" if str(argument) == "AT_BEGINNING" and not flags & re.MULTILINE:
+                return self.add(_Node([then], anchor="AT_BEGINNING_STRING"))
         raise _NoAutomatonError
 
     def _repeat(self, least: int, most: int, items: Any, flags: int, then: int) -> int:
@@ -186,12 +188,20 @@ def _determinised(graph: _Graph, start: int) -> list[int]:
     return table
 
 
-def table_of(pattern: re.Pattern[str]) -> list[int] | None:
-    """The automaton for whole strings, unless the pattern needs memory or too many states."""
+def table_of(
+    pattern: re.Pattern[str], open_start: bool = False, open_end: bool = False
+) -> list[int] | None:
+    """The automaton for whole strings, unless the pattern needs memory or too many states.
+
+    At an open end, any text may lie beyond the match.
+    """
     graph = _Graph()
     try:
-        items = _parser.parse(pattern.pattern, pattern.flags)
-        return _determinised(graph, graph.sequence(items, pattern.flags, 0))
+        items, anything = _parser.parse(pattern.pattern, pattern.flags), _parser.parse(".*")
+        start = graph.sequence(anything, re.DOTALL, 0) if open_end else 0
+        start = graph.sequence(items, pattern.flags, start)
+        start = graph.sequence(anything, re.DOTALL, start) if open_start else start
+        return _determinised(graph, start)
     except (_NoAutomatonError, RecursionError):
         return None
 

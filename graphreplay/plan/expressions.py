@@ -174,6 +174,35 @@ class Adjacent:
     nullable = False
 
 
+class Noted(Enum):
+    """What a Wave knows of a node."""
+
+    DEPTH = "depth"
+    """The hops from the nearest seed; null if it was not reached."""
+    ARRIVAL = "arrival"
+    """The first hop, from the wave's `least` on, whose head it is; null if there is none."""
+    TOUCHED = "touched"
+    """Whether it is an end of any arc."""
+    RETURNS = "returns"
+    """For a seed of an undirected wave: whether, over what was walked, it is joined to another
+    seed, or lies on a cycle or between two."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    noted: Noted
+    wave: int
+    node: Var
+
+    @property
+    def nullable(self) -> bool:
+        return self.noted in (Noted.DEPTH, Noted.ARRIVAL)
+
+    @property
+    def type(self) -> Type:
+        return types.INTEGER if self.nullable else types.BOOLEAN
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     op: Op
@@ -276,6 +305,7 @@ Expr = (
     | Field
     | InTables
     | Adjacent
+    | Mark
     | Call
     | Invoke
     | Let

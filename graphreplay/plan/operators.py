@@ -116,6 +116,55 @@ class Search:
 
 
 @dataclass(frozen=True, slots=True)
+class Wave:
+    """Spreads breadth first from the `seed` of all input rows together, for up to `most` hops.
+
+    It gives one row with no columns. Reached, Walked and Mark read what it found, by `number`.
+    Each arc goes from `tail` over `edge` to `head` at some `hop`, if `allowed` holds.
+    """
+
+    input: Plan
+    number: int
+    seed: Var
+    along: tuple[Leg, ...] | int
+    """Stored legs, or the earlier wave whose arcs this one follows backwards."""
+    undirected: bool
+    least: Expr
+    """The first hop that counts as an arrival."""
+    most: Expr
+    allowed: Expr | None
+    retraced: Expr | None
+    """Whether a later wave follows this one."""
+    tail: Var = field(metadata=_BINDS)
+    edge: Var = field(metadata=_BINDS)
+    head: Var = field(metadata=_BINDS)
+    hop: Var = field(metadata=_BINDS)
+    level: Var = field(metadata=_BINDS)
+    """The hop at which a wave along stored legs first took the relationship."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reached:
+    """A row for each node of a wave, seeds included. The input is a Wave or a Start."""
+
+    input: Plan
+    wave: int
+    node: Var = field(metadata=_BINDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Walked:
+    """A row for each relationship of a wave. The input is a Wave or a Start."""
+
+    input: Plan
+    wave: int
+    tail: Var = field(metadata=_BINDS)
+    edge: Var = field(metadata=_BINDS)
+    head: Var = field(metadata=_BINDS)
+    level: Var = field(metadata=_BINDS)
+
+
+@dataclass(frozen=True, slots=True)
 class Filter:
     input: Plan
     predicate: Expr
@@ -212,7 +261,10 @@ class Apply:
 
 @dataclass(frozen=True, slots=True)
 class Union:
-    """The rows of all `branches`, whose `values` become `results`. The input is a Start."""
+    """The rows of all `branches`, whose `values` become `results`.
+
+    The input is a Start or a Wave.
+    """
 
     input: Plan
     branches: tuple[Plan, ...]
@@ -245,7 +297,8 @@ class Output:
 
 Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Slice
 """The operators that the host has too."""
-Step = Scan | Lookup | Expand | Connect | Search | Probe | Apply | Union | Relational | Output
+Matching = Scan | Lookup | Expand | Connect | Search | Wave | Reached | Walked
+Step = Matching | Probe | Apply | Union | Relational | Output
 Plan = Start | Step
 
 

@@ -18,6 +18,7 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
+    Mark,
     Named,
     Null,
     Op,
@@ -29,7 +30,7 @@ from graphreplay.storage.store import Leg, Store
 from graphreplay.storage.types import Entity, Kind
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
-_UNSHOWN = {"checks", "inner", "branches", "table", "via"}
+_UNSHOWN = {"checks", "inner", "branches", "table", "via", "tail", "head", "hop", "level"}
 _CHECKS = {Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE}
 
 
@@ -82,6 +83,8 @@ class _Printer:
                 return f"{self.text(value.record)}.{names[value.index] if names else value.index}"
             case Adjacent():
                 return f"adjacent{self.text((value.source, value.target, *value.legs))}"
+            case Mark():
+                return f"{value.noted.value}({self.text(value.node)} in wave {value.wave})"
             case Invoke():
                 return f"{value.function}({', '.join(map(self.text, value.args))})"
             case Let():

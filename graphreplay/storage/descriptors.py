@@ -31,7 +31,8 @@ class Columns:
         kind, numbers = self.entity.kind, self.entity.tables
         records: Records = [(0, 0)] * len(self)
         for number in numbers:
-            if isinstance(self.name, End) or self.name in store.tables(kind)[number].types:
+            table = store.tables(kind)[number]
+            if isinstance(self.name, End) or self.name in table.types or self.name in table.derived:
                 column = store.column(kind, number, self.name, self.type)
                 records[number - numbers[0]] = column.values, column.valid
         return records

@@ -90,6 +90,7 @@ class _EdgeLoader:
             self.memory.get(targets),
             forward=build_adjacency(sources, targets, self.bases, self.memory),
             backward=build_adjacency(targets, sources, self.bases, self.memory),
+            end_names=(spec.source, spec.target),
         )
 
     def _resolve(self, table: Input, column: str, label: str | None) -> Array:

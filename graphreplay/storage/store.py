@@ -28,6 +28,8 @@ class Table:
     title: str
     size: int
     properties: pa.Table
+    derived: dict[str, pa.Array] = field(default_factory=dict, kw_only=True)
+    """Columns worked out from properties, which kernels read alike but users never see."""
 
     @cached_property
     def types(self) -> dict[str, Type]:
@@ -64,6 +66,8 @@ class EdgeTable(Table):
     targets: NDArray[np.int32]
     forward: Adjacency
     backward: Adjacency
+    end_names: tuple[str, str]
+    """What the user's table calls its source and target columns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,6 +185,8 @@ class Store:
             array = pa.array(self.ends(number, name))
         elif isinstance(table, NodeTable) and name == table.key:
             array = table.keys
+        elif name in table.derived:
+            array = table.derived[name]
         else:
             array = layout.whole(table.properties[name])
         with self.memory.active():

@@ -1,0 +1,103 @@
+"""Waves, and the operators that read what they walked. `waves.h` holds the algorithm."""
+
+from __future__ import annotations
+
+from graphreplay.codegen.builder import Builder, WaveBuffers
+from graphreplay.codegen.expressions import evaluate
+from graphreplay.codegen.matching import describe_legs
+from graphreplay.codegen.pipeline import Stage
+from graphreplay.codegen.program import Role
+from graphreplay.codegen.records import CType
+from graphreplay.codegen.rows import Value, untrue
+from graphreplay.codegen.stream import CURSOR, Stream, over_scopes
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Var
+
+_REACH, _ARC, _FRONT = CType("waves::Reach", 56), CType("waves::Arc", 24), CType("waves::Front", 12)
+
+
+def wave(stream: Stream, op: ops.Wave, wanted: frozenset[Var]) -> Stream:
+    builder = stream.builder
+    assert not builder.scope.keys, "a wave serves one scope"
+    builder.headers["waves"] = None
+    own = builder.waves[op.number] = _buffers(builder, op)
+    stream.emit(f"{_declare(stream, op)}.seed({stream.values[op.seed].code});")
+    stream.finish()
+
+    # Levels start only once all seeds are in, however many chunks those came in.
+    level = Stage("wave", True, frontier=own.queue, cursor=own.queue.state, feeds_itself=True)
+    stream = Stream(builder, level, [Stage("first level", wide=False, rows="0")])
+    stream.enter_scope({})
+    arc = {op.tail: "tail", op.edge: "edge", op.head: "head", op.hop: "hop", op.level: "level"}
+    head = "const auto allowed = [&](u64 tail, u64 edge, u64 head, i64 hop, i64 level) -> bool"
+    with stream.block(head, "};"):
+        stream.values |= {var: Value(name) for var, name in arc.items()}
+        stream.emit(f"return !({untrue(evaluate(stream, op.allowed)) if op.allowed else 'false'});")
+    stream.emit(f"{_declare(stream, op)}.step(from, at, allowed);")
+    stream.finish()
+
+    if op.retraced:
+        used, both_ways = builder.counter("links"), str(op.undirected).lower()
+        for hint, rows, call in (
+            ("room", own.nodes, f"make_room({own.nodes}.rows[at], {used})"),
+            ("link", own.arcs, f"link<{both_ways}>({own.nodes}, {own.arcs}, at)"),
+        ):
+            stream = Stream(builder, Stage(hint, wide=True, rows=rows.state))
+            stream.enter_scope({})
+            stream.drop_if(untrue(evaluate(stream, op.retraced)))
+            stream.emit(f"waves::{call};")
+            stream.finish()
+    return over_scopes(builder, "after wave")
+
+
+def _buffers(builder: Builder, op: ops.Wave) -> WaveBuffers:
+    """A wave that goes back holds no more than the one before it, so they grow together."""
+    nodes = builder.buffer("reached", "the nodes that a chain has reached", Role.TABLE, _REACH)
+    queue = builder.buffer("fronts", "the wavefronts of a chain", Role.QUEUE, _FRONT, CURSOR)
+    arcs = builder.buffer("arcs", "the edges that a chain has walked", Role.LINKED, _ARC)
+    earlier = builder.waves[op.along] if isinstance(op.along, int) else None
+    nodes.like = earlier and (earlier.nodes.like or earlier.nodes)
+    arcs.like = earlier and (earlier.arcs.like or earlier.arcs)
+    queue.like = nodes.like or nodes
+    return WaveBuffers(nodes, queue, arcs)
+
+
+def _declare(stream: Stream, op: ops.Wave) -> str:
+    builder = stream.builder
+    if isinstance(op.along, int):
+        earlier = builder.waves[op.along]
+        ways, members = "waves::Back", f"{earlier.nodes}, {earlier.arcs}"
+    else:
+        ways, members = f"waves::Along<{len(op.along)}>", describe_legs(builder, op.along)
+    buffers = (f"{buffer}, {buffer.state}" for buffer in builder.waves[op.number])
+    settings = [evaluate(stream, op.least).code, evaluate(stream, op.most).code]
+    settings.append(evaluate(stream, op.retraced).code if op.retraced else "false")
+    stream.emit(
+        f"const waves::Wave<{str(op.undirected).lower()}, {ways}> wave{{",
+        f"    run, {', '.join(buffers)},",
+        f"    {{{members}}}, {', '.join(settings)}}};",
+    )
+    return "wave"
+
+
+def reached(stream: Stream, op: ops.Reached, wanted: frozenset[Var]) -> Stream:
+    nodes = stream.builder.waves[op.wave].nodes
+    stream = Stream(stream.builder, Stage("reached", wide=True, rows=nodes.state))
+    stream.enter_scope({})
+    stream.reaches[op.wave, op.node] = row = stream.define("reach", "auto*", f"{nodes}.rows + at")
+    stream.bind(op.node, f"{row}->node")
+    return stream
+
+
+def walked(stream: Stream, op: ops.Walked, wanted: frozenset[Var]) -> Stream:
+    nodes, _, arcs = stream.builder.waves[op.wave]
+    stream = Stream(stream.builder, Stage("walked", wide=True, rows=arcs.state))
+    stream.enter_scope({})
+    arc = stream.define("arc", "auto&", f"{arcs}.rows[at]")
+    stream.values |= {
+        op.edge: Value(f"{arc}.edge"),
+        op.level: Value(f"(i64){arc}.level"),
+        op.tail: Value(f"{nodes}.rows[{arc}.tail].node"),
+        op.head: Value(f"{nodes}.rows[{arc}.head].node"),
+    }
+    return stream

@@ -1,0 +1,143 @@
+"""What a column's name means for a node or an edge, whose tables may differ in its type."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphreplay.errors import UnsupportedError
+from graphreplay.gfql.derived import derive
+from graphreplay.gfql.lowering import choose
+from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
+from graphreplay.plan.patterns import tables_of
+from graphreplay.storage import layout, types
+from graphreplay.storage.store import Store, Table
+from graphreplay.storage.types import STRING, Entity, Kind, Type
+
+_LABEL = "label__"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The value of a column, wherever `guard` holds."""
+
+    value: Expr
+    guard: Expr | None = None
+
+
+def names_of(store: Store, kind: Kind) -> list[str]:
+    """The columns of a graph's nodes, the key first, or of its edges, the endpoints first."""
+    if kind is Kind.NODE:
+        first = [table.key for table in store.nodes if table.key in table.types]
+    else:
+        first = [*store.edges[0].end_names] if store.edges else []
+    return list(dict.fromkeys([*first, *(n for table in store.tables(kind) for n in table.types)]))
+
+
+def value_of(store: Store, entity: Expr, name: str) -> Expr | None:
+    """A property if any table has it; or else an endpoint's key, a type or a label."""
+    kind, numbers = _kind(entity), tables_of(entity)
+    if any(name in store.tables(kind)[number].types for number in numbers):
+        return _property(store, entity, name)
+    named = store.names(kind)
+    if name.startswith(_LABEL) and any(name[len(_LABEL) :] in own for own in named):
+        return InTables(entity, tuple(n for n in numbers if name[len(_LABEL) :] in named[n]))
+    if kind is Kind.NODE or not store.edges:
+        return None
+    if name in store.edges[0].end_names:
+        op = Op.START_NODE if name == store.edges[0].end_names[0] else Op.END_NODE
+        return key_of(store, end_of(store, op, entity))
+    if name == "type":
+        cases = [part for n in numbers for part in (InTables(entity, (n,)), _text(named[n][0]))]
+        return choose(*cases, Null(STRING))
+    return None
+
+
+def end_of(store: Store, op: Op, edge: Expr) -> Expr:
+    return Call(op, (edge,), Entity(Kind.NODE, tuple(range(len(store.nodes)))))
+
+
+def key_of(store: Store, node: Expr) -> Expr:
+    names = {table.key if table.key in table.types else None for table in store.nodes}
+    if len(names) != 1 or (name := names.pop()) is None:
+        raise UnsupportedError("this needs all node tables to have the same key as a property")
+    return _property(store, node, name)
+
+
+def cells_of(store: Store, value: Expr) -> list[Cell]:
+    """Split a property that has several types into a cell for each."""
+    if not isinstance(value, Property):
+        return [Cell(value)]
+    entity, by_type = value.entity, dict[Type, list[int]]()
+    for number, table in _tables(store, value).items():
+        by_type.setdefault(table.types.get(value.name, types.NULL), []).append(number)
+    if len(by_type.keys() - {types.NULL}) <= 1:
+        return [Cell(value)]
+    narrowed = (Entity(_kind(entity), tuple(numbers)) for numbers in by_type.values())
+    return [
+        Cell(
+            _property(store, Call(Op.CAST, (entity,), type_), value.name),
+            InTables(entity, type_.tables),
+        )
+        for type_ in narrowed
+    ]
+
+
+def is_narrow_float(store: Store, value: Expr) -> bool:
+    """Whether a column holds 32-bit floats, with which pandas compares in 32 bits."""
+    if not isinstance(value, Property):
+        return False
+    schemas = [table.properties.schema for table in _tables(store, value).values()]
+    return {s.field(value.name).type for s in schemas if value.name in s.names} == {pa.float32()}
+
+
+def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -> Expr:
+    """A column that the host works out from a property, once for the life of the graph."""
+    if not isinstance(value, Property):
+        raise UnsupportedError(f"{how} can only test a column that a table has")
+    tables = [table for table in _tables(store, value).values() if value.name in table.types]
+    # Generated code leaves numbers out of names, so all patterns share their kernels.
+    name = f"{how} {value.name}\0{list(repr(arguments).encode())}"
+    if not all(name in table.derived for table in tables):
+        columns = [layout.whole(table.properties[value.name]) for table in tables]
+        if how == "Duplicated" and len(columns) > 1:
+            whole = derive(how, _joined(columns), *arguments)
+            starts = np.cumsum([0, *map(len, columns)])
+            results = [whole[start:end] for start, end in pairwise(starts)]
+        else:
+            results = [derive(how, column, *arguments) for column in columns]
+        for table, result in zip(tables, results, strict=True):
+            table.derived[name] = result
+    return Property(value.entity, name, type_, is_key=False)
+
+
+def _joined(columns: list[pa.Array]) -> pa.Array:
+    decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns)
+    tables = [pa.table({"column": column}) for column in decoded]
+    return layout.whole(pa.concat_tables(tables, promote_options="permissive")[0])
+
+
+def _property(store: Store, entity: Expr, name: str) -> Expr:
+    owner = entity.type
+    assert isinstance(owner, Entity)
+    type_ = store.property_type(owner, name)
+    return (
+        Null() if type_ is types.NULL else Property(entity, name, type_, store.is_key(owner, name))
+    )
+
+
+def _tables(store: Store, value: Property) -> dict[int, Table]:
+    return {n: store.tables(_kind(value.entity))[n] for n in tables_of(value.entity)}
+
+
+def _kind(entity: Expr) -> Kind:
+    assert isinstance(entity.type, Entity)
+    return entity.type.kind
+
+
+def _text(text: str) -> Expr:
+    return Const(text, STRING)

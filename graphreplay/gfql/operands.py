@@ -1,0 +1,93 @@
+"""A filter's values, converted to suit the column that they are compared with."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from graphreplay.errors import QueryError
+from graphreplay.plan.values import INTEGERS
+from graphreplay.storage.types import (
+    BOOLEAN,
+    DATE,
+    DURATION,
+    FLOAT,
+    INTEGER,
+    STRING,
+    TIME,
+    Timestamp,
+    Type,
+)
+
+Conversion = tuple[Type, Callable[[Any], Any]]
+
+
+def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion | None:
+    """The type in which values of a class meet a column, and how they get it. None if they never do.
+
+    A `narrow` column of floats has 32 bits.
+    """
+    if issubclass(class_, int | float):
+        if column is FLOAT:
+            return FLOAT, _rounded if narrow else float
+        if column is BOOLEAN and class_ is bool:
+            return BOOLEAN, bool
+        if column in (INTEGER, BOOLEAN):
+            return (FLOAT, float) if class_ is float else (INTEGER, int)
+    elif isinstance(column, Timestamp) and issubclass(class_, str | dt.date):
+        return Timestamp(False, column.zone), lambda value: _moment(value, column.zone)
+    elif column is DATE and class_ in (str, dt.date):
+        return DATE, lambda value: _parsed(dt.date, value)
+    elif column is TIME and class_ in (str, dt.time):
+        return TIME, lambda value: _parsed(dt.time, value).replace(tzinfo=None)
+    elif (column, class_) == (STRING, str) or (column is DURATION and class_ is dt.timedelta):
+        return column, lambda value: value
+    return None
+
+
+def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
+    """The options that a value of the column could equal, sorted and without repeats."""
+    classes = set(map(type, options))
+    if column is STRING and classes == {str}:
+        return sorted(set(options))
+    if column is INTEGER and classes == {int} and min(options) in INTEGERS and max(options) < 2**63:
+        return sorted(set(options))
+    kept = set()
+    for option in filter(lambda option: not is_null(option), options):
+        if converted := conversion(column, type(option)):
+            value = converted[1](option)
+            if column is BOOLEAN and value in (0, 1):
+                kept.add(bool(value))
+            elif column is INTEGER and abs(value) <= 2**63 and value == int(value) in INTEGERS:
+                kept.add(int(value))
+            elif column not in (BOOLEAN, INTEGER):
+                kept.add(value)
+    return sorted(kept)
+
+
+def is_null(value: Any) -> bool:
+    return value is None or value != value
+
+
+def _rounded(value: float) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.float32(value))
+
+
+def _parsed(class_: Any, value: Any) -> Any:
+    try:
+        return class_.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        raise QueryError(f"{value!r} is not a {class_.__name__} in ISO 8601") from None
+
+
+def _moment(value: Any, zone: str | None) -> dt.datetime:
+    """Whichever side has no time zone is taken to be in UTC, as in PyGraphistry."""
+    moment = _parsed(dt.datetime, value)
+    if not isinstance(moment, dt.datetime):
+        moment = dt.datetime.combine(moment, dt.time())
+    moment = moment.astimezone(dt.UTC) if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
+    return moment if zone else moment.replace(tzinfo=None)  # type: ignore[no-any-return]

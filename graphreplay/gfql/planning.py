@@ -1,0 +1,67 @@
+"""One stage of a query, planned for one stored graph and ready to run with any values."""
+
+from __future__ import annotations
+
+from functools import partial
+from time import perf_counter
+
+from graphreplay.capture.backend import Backend
+from graphreplay.gfql import syntax as s
+from graphreplay.gfql.chains import lower_hop
+from graphreplay.gfql.lowering import Lowering
+from graphreplay.gfql.rows import Pipeline
+from graphreplay.gfql.tables import lower_facts, lower_table
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Var
+from graphreplay.plan.rewrites import optimise
+from graphreplay.plan.routing import route
+from graphreplay.replay.relay import Relay
+from graphreplay.replay.result import Origin, Result
+from graphreplay.replay.runner import Runner
+from graphreplay.storage.store import Store
+from graphreplay.tuning import Tuning
+
+
+class Planned:
+    """Its result is a table if the stage has row steps, and otherwise facts."""
+
+    def __init__(
+        self, stage: s.Stage | s.Hop, store: Store, backend: Backend, tuning: Tuning
+    ) -> None:
+        started, lowering = perf_counter(), Lowering(store, tuning.fold)
+        named = _lower(lowering, stage)
+        level = lowering.level
+        output = ops.Output(level.plan, tuple(named.values()), level.order, tuple(lowering.checks))
+        self.query = query = route(optimise(output), tuple(named), tuning.fold)
+
+        names, self._converters = tuple(lowering.converters), tuple(lowering.converters.values())
+        origin = Origin(query.columns, store, backend.name)
+        runner = partial(Runner, origin=origin, backend=backend, tuning=tuning)
+        if query.launch:
+            only = runner(query.launch, names)
+            self._run = partial(only.run, only.packer.numbers_only or only.packer.write_one)
+        else:
+            self._run = partial(Relay(query, names, origin, runner).run)
+        self._stepped, self._planning = tuning.stepped, perf_counter() - started
+
+    def run(self, values: s.Values, timeout: float | None, stepped: bool = False) -> Result:
+        arguments = tuple([convert(values) for convert in self._converters])
+        planning, self._planning = self._planning, 0.0
+        return self._run(arguments, timeout, stepped or self._stepped, planning)
+
+
+def _lower(lowering: Lowering, stage: s.Stage | s.Hop) -> dict[str, Var]:
+    if isinstance(stage, s.Hop):
+        return _fact_columns(*lower_hop(lowering, stage), (stage.step,))
+    if stage.chain and not stage.rows:
+        return _fact_columns(*lower_facts(lowering, stage.chain), stage.chain.edges)
+    rows = stage.rows[0] if isinstance(stage.rows[0], s.Rows) else None
+    pipeline = Pipeline(lowering, lower_table(lowering, stage.chain, rows), rows and rows.source)
+    for step in stage.rows[bool(rows) :]:
+        pipeline.add(step)
+    held = lowering.as_columns((value, name) for name, value in pipeline.columns.items())
+    return dict(zip(pipeline.columns, held, strict=True))
+
+
+def _fact_columns(fact: Var, hop: Var, steps: tuple[s.EdgeStep, ...]) -> dict[str, Var]:
+    return {"fact": fact, "hop": hop} if any(step.labels for step in steps) else {"fact": fact}

@@ -1,0 +1,155 @@
+"""Running a whole query: its stages in turn, and the bindings of a let."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from time import perf_counter
+from typing import Any
+
+from graphreplay.capture.backend import Backend
+from graphreplay.errors import QueryError, UnsupportedError, suggestion
+from graphreplay.explain import explain
+from graphreplay.gfql import syntax as s
+from graphreplay.gfql.facts import Facts
+from graphreplay.gfql.planning import Planned
+from graphreplay.gfql.queries import read_query
+from graphreplay.gfql.reading import Reading
+from graphreplay.gfql.selection import Selection
+from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.replay.result import Result, Stats
+from graphreplay.replay.runner import seconds
+from graphreplay.storage.store import Store
+from graphreplay.tuning import Tuning
+
+_REMEMBERED_STAGES = 1024
+
+
+class Gfql:
+    """Answers queries on one stored graph."""
+
+    def __init__(self, store: Store, backend: Backend, tuning: Tuning) -> None:
+        self.store, self.backend, self.tuning = store, backend, tuning
+        plan = partial(Planned, store=store, backend=backend, tuning=tuning)
+        self.plan: Callable[[s.Stage], Planned] = lru_cache(_REMEMBERED_STAGES)(plan)
+
+    def run(
+        self, query: Any, where: Any, output: str | None, timeout: float | None, stepped: bool
+    ) -> Subgraph:
+        started, reading = perf_counter(), Reading()
+        syntax = read_query(reading, query, where)
+        if output is not None and not isinstance(syntax, s.Let):
+            raise QueryError("output chooses among the bindings of a let, and this is none")
+        trip = _Trip(self, reading.values, None if timeout is None else seconds(timeout), stepped)
+        answer = trip.query(syntax, ChainMap(), output)
+        selection = answer.selection or Selection.everything(self.store)
+        return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started))
+
+    def explain(self, query: Any, with_source: bool) -> str:
+        match read_query(Reading(), query):
+            case s.Series(parts=[s.Stage() as stage, *_], ref=None):
+                route = self.plan(stage).query.route
+                return explain(route, self.store, self.backend.name, with_source)
+        raise UnsupportedError("only a chain or a row pipeline can be explained before it runs")
+
+
+@dataclass(frozen=True)
+class _Answer:
+    root: Gfql
+    selection: Selection | None = None
+    """None for the whole graph."""
+    rows: Result | None = None
+
+    @cached_property
+    def graph(self) -> Gfql:
+        """Where a further stage runs."""
+        if self.rows is not None:
+            raise UnsupportedError("a ref cannot go on from a row pipeline, which leaves no graph")
+        if self.selection is None:
+            return self.root
+        return Gfql(self.selection.as_store(), self.root.backend, self.root.tuning)
+
+
+_Scope = ChainMap[str, Callable[[], _Answer]]
+
+
+@dataclass
+class _Trip:
+    """One run of a query."""
+
+    root: Gfql
+    values: s.Values
+    timeout: float | None
+    stepped: bool
+    launched: list[Stats] = field(default_factory=list)
+
+    def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Answer:
+        if isinstance(query, s.Let):
+            return self._let(query, scope, output)
+        answer = _Answer(self.root) if query.ref is None else _bound(scope, query.ref)
+        for part in query.parts:
+            answer = (
+                self._degrees(answer, part)
+                if isinstance(part, s.Degrees)
+                else self._stage(answer, part)
+            )
+        return answer
+
+    def _let(self, let: s.Let, outer: _Scope, output: str | None) -> _Answer:
+        """A binding runs when it is first needed, so they may come in any order."""
+        scope, done, begun = outer.new_child(), dict[str, _Answer](), set[str]()
+
+        def answer(name: str, query: s.Query) -> _Answer:
+            if name not in done:
+                if name in begun:
+                    raise QueryError(f"the binding {name!r} refers to itself, directly or not")
+                begun.add(name)
+                done[name] = self.query(query, scope)
+            return done[name]
+
+        scope.update({name: partial(answer, name, query) for name, query in let.bindings})
+        if output is None and not let.bindings:
+            return _Answer(self.root)
+        return _bound(scope, _last(let) if output is None else output)
+
+    def _degrees(self, answer: _Answer, names: s.Degrees) -> _Answer:
+        selection = answer.selection
+        if selection is None or answer.rows is not None:
+            selection = Selection.everything(answer.graph.store)
+        return _Answer(self.root, selection.with_degrees(names))
+
+    def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
+        graph = answer.graph
+        result = graph.plan(stage).run(self.values, self.timeout, self.stepped)
+        self.launched.append(result.stats)
+        if self.timeout is not None:
+            self.timeout = max(0.0, self.timeout - self.launched[-1].timings["run"])
+        if stage.chain and not stage.rows:
+            return _Answer(self.root, Selection.of(graph.store, stage.chain, Facts.of(result)))
+        return _Answer(self.root, Selection.nothing(graph.store), result)
+
+    def stats(self, total: float) -> Stats:
+        prepare = sum(one.timings["prepare"] for one in self.launched)
+        return Stats(
+            self.root.backend.name,
+            all(one.cache_hit for one in self.launched),
+            sum(one.launches for one in self.launched),
+            sum(one.host_operators for one in self.launched),
+            {"prepare": prepare, "run": total - prepare},
+        )
+
+
+def _bound(scope: _Scope, name: str) -> _Answer:
+    if name not in scope:
+        hint = suggestion(str(name), map(str, scope)) or f"The bindings are {list(scope)}."
+        raise QueryError(f"there is no binding {name!r}", hint=hint)
+    return scope[name]()
+
+
+def _last(let: s.Let) -> str:
+    """The last binding that no other refers to."""
+    used = {query.ref for _, query in let.bindings if isinstance(query, s.Series)}
+    names = [name for name, _ in let.bindings]
+    return next((name for name in reversed(names) if name not in used), names[-1])

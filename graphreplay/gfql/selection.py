@@ -1,0 +1,88 @@
+"""Part of a stored graph, with the columns that a query has added to it."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from graphreplay.errors import UnsupportedError
+from graphreplay.gfql import columns, labelling
+from graphreplay.gfql import syntax as s
+from graphreplay.gfql.facts import Facts, Integers, Role
+from graphreplay.storage import subsets
+from graphreplay.storage.store import End, Store
+from graphreplay.storage.types import Kind
+
+
+@dataclass(frozen=True)
+class Side:
+    """Some nodes, or some edges, in the order in which they are returned."""
+
+    entities: Integers
+    before: dict[str, pa.Array] = field(default_factory=dict)
+    after: dict[str, pa.Array] = field(default_factory=dict)
+    """Added columns, which go before and after the table's own."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    store: Store
+    nodes: Side
+    edges: Side
+
+    @classmethod
+    def everything(cls, store: Store) -> Selection:
+        return cls(store, *(Side(subsets.entities(store, kind)) for kind in Kind))
+
+    @classmethod
+    def nothing(cls, store: Store) -> Selection:
+        return cls(store, *(Side(np.zeros(0, np.int64)) for _ in Kind))
+
+    @classmethod
+    def of(cls, store: Store, chain: s.Chain, facts: Facts) -> Selection:
+        def side(kind: Kind, role: Role) -> Side:
+            entities, added = facts.shown(role), {}
+            # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
+            unnamed = chain.where and kind is Kind.NODE
+            for column in [] if unnamed else labelling.added_columns(chain, kind):
+                at = facts.find(column.facts, entities)
+                if column.is_label:
+                    assert facts.hops is not None
+                    added[column.name] = pa.array(facts.hops[at], mask=at < 0)
+                else:
+                    added[column.name] = pa.array(at >= 0)
+            return Side(entities, added)
+
+        return cls(store, side(Kind.NODE, Role.NODE), side(Kind.RELATIONSHIP, Role.EDGE))
+
+    def with_degrees(self, names: s.Degrees) -> Selection:
+        nodes = self.nodes.entities
+        order = nodes.argsort()
+        outgoing, incoming = (
+            np.bincount(order[nodes.searchsorted(ends, sorter=order)], minlength=len(nodes))
+            for ends in (subsets.ends(self.store, self.edges.entities, end) for end in End)
+        )
+        counts = zip(astuple(names), (incoming, outgoing, incoming + outgoing), strict=True)
+        added = {name: pa.array(values, pa.int32()) for name, values in counts if name}
+        return replace(self, nodes=replace(self.nodes, after=self.nodes.after | added))
+
+    def table(self, kind: Kind) -> pa.Table:
+        store, side = self.store, self.nodes if kind is Kind.NODE else self.edges
+        try:
+            own = subsets.properties(store, kind, side.entities)
+            if kind is Kind.RELATIONSHIP and store.edges:
+                for name, end in zip(store.edges[0].end_names, End, strict=True):
+                    own[name] = subsets.keys(store, subsets.ends(store, side.entities, end))
+        except pa.ArrowException as error:
+            hint = "Select columns in a row pipeline, or use query()."
+            raise UnsupportedError(f"the tables do not fit in one ({error})", hint=hint) from None
+        own = {name: own[name] for name in columns.names_of(store, kind)}
+        kept = labelling.arranged(own, side.before, kind)
+        return pa.table({n: c for n, c in kept.items() if n not in side.after} | side.after)
+
+    def as_store(self) -> Store:
+        """A graph of its own, in which added columns are properties."""
+        sides = ((side.entities, side.before | side.after) for side in (self.nodes, self.edges))
+        return subsets.subgraph(self.store, *sides)

@@ -1,0 +1,68 @@
+"""The answer to a GFQL query."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import pyarrow as pa
+
+from graphreplay.gfql.selection import Selection
+from graphreplay.replay.result import Origin, Result, Stats, Trace
+from graphreplay.storage import layout, types
+from graphreplay.storage.types import Kind, Type
+
+
+class Subgraph:
+    """Nodes and edges, each as a table. After a row pipeline, `nodes` has its rows."""
+
+    def __init__(self, selection: Selection, rows: Result | None, stats: Stats) -> None:
+        self._selection, self._rows = selection, rows
+        self.stats = stats
+        """How the query was run."""
+
+    @cached_property
+    def nodes(self) -> Result:
+        """A row for each node: its key, the columns that the query added, and its properties."""
+        return self._result(Kind.NODE) if self._rows is None else self._rows
+
+    @cached_property
+    def edges(self) -> Result:
+        """A row for each edge: added columns, the keys of its endpoints, and its properties."""
+        return self._result(Kind.RELATIONSHIP)
+
+    def __repr__(self) -> str:
+        if self._rows is not None:
+            return f"<Subgraph: {len(self._rows):,} rows {self._rows.columns}>"
+        nodes, edges = self._selection.nodes.entities, self._selection.edges.entities
+        return f"<Subgraph: {len(nodes):,} nodes, {len(edges):,} edges>"
+
+    def _result(self, kind: Kind) -> Result:
+        selection, stats = self._selection, self.stats
+        table = selection.table(kind)
+        origin = Origin(tuple(table.column_names), selection.store, stats.device)
+        trace = (
+            stats.cache_hit,
+            stats.launches,
+            stats.timings["prepare"],
+            sum(stats.timings.values()),
+        )
+        side = selection.nodes if kind is Kind.NODE else selection.edges
+        return _TableResult(origin, table, len(side.entities), trace)
+
+
+class _TableResult(Result):
+    """Rows that were taken from stored tables, whose columns keep their Arrow types."""
+
+    def __init__(self, origin: Origin, table: pa.Table, count: int, trace: Trace) -> None:
+        self._origin, self._table, self._count, self._trace = origin, table, count, trace
+
+    def rows(self) -> list[tuple[object, ...]]:
+        columns = (column.to_pylist() for column in self._table.columns)
+        return list(zip(*columns, strict=True)) or [()] * self._count
+
+    def _types(self) -> Sequence[Type]:
+        return [types.from_arrow(field.type) for field in self._table.schema]
+
+    def _columns(self) -> list[pa.Array]:
+        return [layout.whole(column) for column in self._table.columns]
