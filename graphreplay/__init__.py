@@ -4,6 +4,7 @@ from graphreplay import cache
 from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.graph import Graph
+from graphreplay.integrations.ipython import load_ipython_extension, unload_ipython_extension
 from graphreplay.integrations.pygraphistry.switch import accelerate, install, refresh, uninstall
 from graphreplay.prepared import Prepared
 from graphreplay.replay.batch import Results
@@ -31,6 +32,8 @@ __all__ = [
     "accelerate",
     "cache",
     "install",
+    "load_ipython_extension",
     "refresh",
     "uninstall",
+    "unload_ipython_extension",
 ]

@@ -23,6 +23,7 @@ from graphreplay.demo import run_demo
 
 app = typer.Typer(
     help="Graph queries over dataframes, compiled once and replayed as a CUDA Graph.",
+    epilog="python -m graphreplay SCRIPT.py runs a script with PyGraphistry accelerated.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -290,7 +290,7 @@ class _Step:
                     self.waves.state(coded(Role.NODE, 2 * self.place + 1), getattr(arc, end))
 
     def report_labels(self) -> None:
-        """A seed has 0 if seeds are labelled, or else the hop at which a directed wave came back."""
+        """A seed has 0 if seeds are labelled, or else the hop by which a directed wave returns."""
         if not (labels := self.syntax.labels) or not labels.nodes:
             return
         with self.waves.branch():

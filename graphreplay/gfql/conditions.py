@@ -38,7 +38,7 @@ def condition_on(lowering: Lowering, entity: Expr, condition: s.Condition | None
         return value or Null()
 
     store = lowering.store
-    return condition and Conditions(lowering, column).lower(condition)
+    return Conditions(lowering, column).lower(condition) if condition else None
 
 
 def compared(lowering: Lowering, left: Expr, sign: str, right: Expr) -> Expr:

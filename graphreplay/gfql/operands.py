@@ -26,7 +26,7 @@ Conversion = tuple[Type, Callable[[Any], Any]]
 
 
 def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion | None:
-    """The type in which values of a class meet a column, and how they get it. None if they never do.
+    """The type in which values of a class meet a column and how they get it, if they can.
 
     A `narrow` column of floats has 32 bits.
     """
@@ -55,7 +55,7 @@ def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
         return sorted(set(options))
     if column is INTEGER and classes == {int} and min(options) in INTEGERS and max(options) < 2**63:
         return sorted(set(options))
-    kept = set()
+    kept: set[Any] = set()
     for option in filter(lambda option: not is_null(option), options):
         if converted := conversion(column, type(option)):
             value = converted[1](option)
@@ -90,4 +90,4 @@ def _moment(value: Any, zone: str | None) -> dt.datetime:
     if not isinstance(moment, dt.datetime):
         moment = dt.datetime.combine(moment, dt.time())
     moment = moment.astimezone(dt.UTC) if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
-    return moment if zone else moment.replace(tzinfo=None)  # type: ignore[no-any-return]
+    return moment if zone else moment.replace(tzinfo=None)

@@ -56,7 +56,8 @@ def _lower(lowering: Lowering, stage: s.Stage | s.Hop) -> dict[str, Var]:
     if stage.chain and not stage.rows:
         return _fact_columns(*lower_facts(lowering, stage.chain), stage.chain.edges)
     rows = stage.rows[0] if isinstance(stage.rows[0], s.Rows) else None
-    pipeline = Pipeline(lowering, lower_table(lowering, stage.chain, rows), rows and rows.source)
+    table = lower_table(lowering, stage.chain, rows)
+    pipeline = Pipeline(lowering, table, rows.source if rows else None)
     for step in stage.rows[bool(rows) :]:
         pipeline.add(step)
     held = lowering.as_columns((value, name) for name, value in pipeline.columns.items())

@@ -43,7 +43,7 @@ class Pipeline:
                 raise UnsupportedError("rows() can only be the first of the row steps")
             case s.Select():
                 chosen = {name: self._held(self._term(term), name) for name, term in step.items}
-                self.columns = self.columns | chosen if step.extend else chosen
+                self.columns = {**(self.columns if step.extend else {}), **chosen}
             case s.Drop():
                 self.columns = {n: x for n, x in self.columns.items() if n not in step.columns}
             case s.Where():

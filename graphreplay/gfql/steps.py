@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from graphreplay.errors import QueryError, ResourceError, UnsupportedError
@@ -56,11 +57,12 @@ def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any
     if len(edges) > MOST_STEPS:
         raise ResourceError(f"a chain may have {MOST_STEPS} edge steps, not {len(edges)}")
 
-    names = [name for step in (*nodes, *edges) if (name := step.name) is not None]  # type: ignore[attr-defined]
+    chain = s.Chain(tuple(nodes), tuple(edges))
+    names = [step.name for step in chain.steps if step.name is not None]
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise QueryError(f"two steps of the chain are called {repeated!r}")
-    return s.Chain(tuple(nodes), tuple(edges), tuple(_same_path(where, names)) if where else ())
+    return replace(chain, where=tuple(_same_path(where, names))) if where else chain
 
 
 def _name(fields: Fields) -> str | None:

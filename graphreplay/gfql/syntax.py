@@ -160,6 +160,10 @@ class Chain:
     edges: tuple[EdgeStep, ...]
     where: tuple[SamePath, ...] = ()
 
+    @property
+    def steps(self) -> tuple[NodeStep | EdgeStep, ...]:
+        return (*self.nodes, *self.edges)
+
 
 @dataclass(frozen=True, slots=True)
 class Hop:

@@ -28,7 +28,7 @@ def lower_table(lowering: Lowering, chain: s.Chain | None, rows: s.Rows | None) 
     kind = Kind.RELATIONSHIP if rows and rows.of_edges else Kind.NODE
     if chain is None:
         table = _whole(lowering, kind)
-    elif rows == s.Rows() and any(step.name for step in (*chain.nodes, *chain.edges)):  # type: ignore[attr-defined]
+    elif rows == s.Rows() and any(step.name for step in chain.steps):
         return _paths(lowering, chain)
     else:
         table = _subgraph(lowering, chain, kind)

@@ -2,19 +2,168 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.gfql import syntax as s
+from graphreplay.gfql.queries import read_query
+from graphreplay.gfql.reading import Reading, described
+from graphreplay.gfql.steps import HOP_FIELDS, read_edge
+from graphreplay.integrations.pygraphistry.compounds import Compound
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 
-Reader = Callable[[Plotter, tuple[Any, ...], dict[str, Any]], Request]
+Arguments = dict[str, Any]
 
-
-def _gfql(g: Plotter, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
-    if len(args) == 1 and type(args[0]) is str and kwargs.keys() <= {"params"}:
-        return read_cypher(g, args[0], kwargs.get("params"))
-    raise Declined("not yet")
+_FLAGS = ("to_fixed_point", "label_seeds")
 
 
-READERS: dict[str, Reader] = {"gfql": _gfql, "chain": _gfql, "hop": _gfql}
+class _Exact(Reading):
+    def lenient(self, what: str) -> None:
+        raise Declined(what)
+
+
+def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments) -> Request:
+    if (indexes := getattr(g, "_gfql_index_registry", None)) and not indexes.is_empty():
+        raise Declined("an indexed graph")
+    if getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
+        raise Declined("an indexed graph")
+    if getattr(g, "_gfql_schema", None) is not None:
+        raise Declined("a declared schema")
+
+    read, positional, named, defaults = _METHODS[method]
+    given = {**dict(zip(positional, args, strict=False)), **kwargs}
+    if len(given) != len(args) + len(kwargs):
+        raise Declined("an error in the query")
+    engine = given.pop("engine", "auto")
+    if getattr(engine, "value", engine) not in ("auto", "pandas"):
+        raise Declined("an engine other than pandas")
+    for name in sorted(given.keys() - {*named, *positional}):
+        if name not in defaults or given.pop(name) is not defaults[name]:
+            raise Declined(f"the argument {name}")
+    try:
+        return read(g, given)
+    except UnsupportedError:
+        raise Declined("a feature that is not supported") from None
+    except QueryError:
+        raise Declined("an error in the query") from None
+
+
+def _gfql(g: Plotter, given: Arguments) -> Request:
+    query, params, output = given.get("query"), given.get("params"), given.get("output")
+    if given.get("where") is not None:
+        raise Declined("same-path where")
+    if type(query) is str and output is None and given.get("language") in (None, "cypher"):
+        return read_cypher(g, query, params)
+    if params is not None or given.get("language") is not None:
+        raise Declined("an error in the query")
+    if type(query).__name__ == "ASTLet":
+        return _let(query, output)
+    if output is not None:
+        raise Declined("the argument output")
+    return _series(_steps(query))
+
+
+def _chain(g: Plotter, given: Arguments) -> Request:
+    steps = _steps(query := given.get("ops"))
+    if not (type(query) is list or type(query).__name__ == "Chain") or dict in map(type, steps):
+        raise Declined("an error in the query")
+    return _series(steps)
+
+
+def _steps(query: Any) -> list[Any]:
+    if type(query) is list:
+        return query
+    type_, fields = described(query, "a query")
+    if type_ != "Chain" and not isinstance(query, dict):
+        return [query]
+    if type_ != "Chain" or type(fields.get("chain")) is not list:
+        raise Declined("a query in this form")
+    if fields.get("where"):
+        raise Declined("same-path where")
+    return fields["chain"]  # type: ignore[no-any-return]
+
+
+def _series(steps: list[Any]) -> Request:
+    reading = _Exact()
+    query = read_query(reading, steps)
+    assert isinstance(query, s.Series)
+    first = query.parts[0] if query.parts else None
+    if not (isinstance(first, s.Stage) and (chain := first.chain)):
+        raise Declined("a query that does not start with a chain")
+    types = [described(step, "a step")[0] for step in steps]
+    length = types.index("Call") if "Call" in types else len(types)
+    request = ChainRequest(chain, reading.values, is_whole=length == 2 * len(chain.edges) + 1)
+    if length == len(steps):
+        return request
+    if first.rows[:1] == (s.Rows(),) and any(step.name for step in chain.steps):
+        raise Declined("rows() over paths")
+    return Compound([request], lambda g, answers: answers[0].gfql(steps[length:]))
+
+
+def _let(let: Any, output: str | None) -> Request:
+    bindings = let.bindings
+    chains = [name for name, bound in bindings.items() if type(bound).__name__ == "Chain"]
+    others = (bound for name, bound in bindings.items() if name not in chains)
+    if not chains or any(type(bound).__name__ != "ASTRef" for bound in others):
+        raise Declined("a let with more than chains and refs")
+
+    def finish(g: Plotter, answers: list[Plotter]) -> Plotter:
+        answered = bindings | dict(zip(chains, answers, strict=True))
+        return g.gfql(type(let)(answered), output=output)
+
+    return Compound([_series(_steps(bindings[name])) for name in chains], finish)
+
+
+def _hop(g: Plotter, given: Arguments) -> Request:
+    reading, seeds = _Exact(), given.pop("nodes", None)
+    if any(given.get(name, "") is None for name in ("direction", *_FLAGS)):
+        raise Declined("an error in the query")
+    if "" in (given.get("label_node_hops"), given.get("label_edge_hops")):
+        raise Declined("a step's name that clashes with a column")
+    for name in ("edge_match", "source_node_match", "destination_node_match"):
+        if any(isinstance(value, dict) for value in (given.get(name) or {}).values()):
+            raise Declined("a predicate in the wire format, which hop does not read")
+    step = read_edge(reading, given)
+    if seeds is None:
+        return HopRequest(s.Hop(None, step), reading.values, None)
+    node = g._node or "id"
+    if type(seeds) is not pd.DataFrame or type(ids := seeds.get(node)) is not pd.Series:
+        raise Declined("seeds that are not a pandas frame with the id column")
+    if not {*map(type, keys := ids.tolist())} <= {int, str}:
+        raise Declined("seeds of another dtype than the ids")
+    return HopRequest(s.Hop(reading.slot(keys), step), reading.values, ids.dtype)
+
+
+class _Method(NamedTuple):
+    read: Callable[[Plotter, Arguments], Request]
+    positional: tuple[str, ...]
+    named: Collection[str]
+    defaults: Arguments
+    """Further arguments, which are understood only at these values."""
+
+
+_METHODS = {
+    "gfql": _Method(
+        _gfql,
+        ("query", "engine"),
+        ("params", "output", "where", "language"),
+        {"policy": None, "strict": None, "index_policy": None, "validate": False},
+    ),
+    "chain": _Method(
+        _chain,
+        ("ops", "engine"),
+        (),
+        {"policy": None, "strict": None, "start_nodes": None, "validate_schema": True},
+    ),
+    "hop": _Method(
+        _hop,
+        ("nodes", "hops"),
+        HOP_FIELDS,
+        {"return_as_wave_front": False, "include_zero_hop_seed": False, "target_wave_front": None},
+    ),
+}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphreplay.integrations.pygraphistry.background import WORKER
-from graphreplay.integrations.pygraphistry.calls import READERS
+from graphreplay.integrations.pygraphistry.calls import read_call
 from graphreplay.integrations.pygraphistry.mirror import Mirror, mirror_of
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
 from graphreplay.integrations.pygraphistry.switch import Settings
@@ -66,7 +66,7 @@ def _attempt(
 ) -> tuple[Plotter | None, str | None]:
     """The answer, or the reason why there is none."""
     try:
-        request = READERS[name](g, args, kwargs)
+        request = read_call(name, g, args, kwargs)
         mirror = mirror_of(g, settings.device, settings.verify)
         if request.key not in mirror.ready:
             if not settings.wait:
@@ -74,6 +74,7 @@ def _attempt(
                 return None, "compiling"
             mirror.ready.add(request.key)
         mirror.load(request.node_columns, request.edge_columns)
+        request.admit(g, mirror)
         return request.present(g, mirror, request.fetch(mirror, None)), None
     except Declined as declined:
         return None, str(declined)

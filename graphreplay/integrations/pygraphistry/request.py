@@ -26,6 +26,9 @@ class Request(ABC):
     edge_columns: Collection[str] = ()
     """The columns that its kernels read, which `fetch` finds among the mirror's properties."""
 
+    def admit(self, g: Plotter, mirror: Mirror) -> None:  # noqa: B027 - most have nothing to add
+        """Decline for anything about the frames that is not watched, such as an index."""
+
     @abstractmethod
     def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
         """Run the kernels. This may happen on another thread, only to have them compiled."""

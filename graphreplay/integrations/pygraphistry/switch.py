@@ -30,6 +30,12 @@ class Report:
     fallbacks: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
 
+    def __str__(self) -> str:
+        lines = [f"  {count:,} x {reason}" for reason, count in self.reasons.most_common()]
+        return "\n".join(
+            [f"{self.accelerated:,} accelerated, {self.fallbacks:,} fell back", *lines]
+        )
+
     def _count(self, reason: str | None) -> None:
         with _lock:
             if reason is None:

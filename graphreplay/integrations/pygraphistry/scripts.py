@@ -1,0 +1,38 @@
+"""`python -m graphreplay script.py`: a script as Python would run it, in transparent mode."""
+
+from __future__ import annotations
+
+import argparse
+import runpy
+import sys
+from pathlib import Path
+
+from graphreplay.errors import ResourceError
+from graphreplay.integrations.pygraphistry.switch import install
+
+
+def run_script(words: list[str]) -> None:
+    """Not a Typer command, as that would take the script's own interrupts and exits for its own."""
+    parser = argparse.ArgumentParser(
+        prog="python -m graphreplay",
+        description="Run a Python script with PyGraphistry's gfql, chain and hop accelerated.",
+    )
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--wait", action="store_true", help="compile at a query's first call")
+    parser.add_argument("--verify", action="store_true", help="checksum the frames at every call")
+    parser.add_argument("--report", action="store_true", help="count the calls at the end")
+    parser.add_argument("script", nargs=argparse.PARSER, help="the script and its arguments")
+    options = parser.parse_args(words)
+    if not (script := Path(options.script[0])).is_file():
+        parser.error(f"there is no script or command {options.script[0]!r}")
+    try:
+        report = install(device=options.device, wait=options.wait, verify=options.verify)
+    except (ImportError, ValueError, ResourceError) as error:
+        parser.error(str(error))
+
+    sys.argv[:], sys.path[0] = options.script, str(script.resolve().parent)
+    try:
+        runpy.run_path(options.script[0], run_name="__main__")
+    finally:
+        if options.report:
+            print(report, file=sys.stderr)

@@ -1,0 +1,167 @@
+"""Chains and hops, with the columns, the order and the index that PyGraphistry gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import pandas as pd
+
+from graphreplay.gfql import labelling
+from graphreplay.gfql import syntax as s
+from graphreplay.gfql.facts import Facts, Role
+from graphreplay.gfql.planning import Planned
+from graphreplay.integrations.pygraphistry import layouts
+from graphreplay.integrations.pygraphistry.layouts import assembled
+from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
+from graphreplay.plan.patterns import Direction
+from graphreplay.storage.types import Kind
+
+
+class _Traversal(Request):
+    def __init__(
+        self,
+        stage: s.Stage | s.Hop,
+        nodes: tuple[s.NodeStep, ...],
+        edges: tuple[s.EdgeStep, ...],
+        values: s.Values,
+    ) -> None:
+        self.key = self._stage = stage
+        self._nodes, self._edges, self._values = nodes, edges, values
+        self.node_columns, self.edge_columns = map(self._columns, Kind)
+
+    def _conditions(self, kind: Kind) -> Iterator[s.Condition]:
+        if kind is Kind.RELATIONSHIP:
+            return filter(None, (step.condition for step in self._edges))
+        ends = (end for step in self._edges for end in (step.tail, step.head))
+        return filter(None, (*(step.condition for step in self._nodes), *ends))
+
+    def _columns(self, kind: Kind) -> list[str]:
+        tests = [test for condition in self._conditions(kind) for test in s.tests_in(condition)]
+        others = (test.other for test in tests if isinstance(test, s.CompareColumns))
+        return [*(test.column for test in tests), *others]
+
+    def fetch(self, mirror: Mirror, timeout: float | None) -> Facts:
+        numbers, planned = mirror.once(self.key, lambda: self._plan(mirror))
+        numbers.check(self._values)
+        return Facts.of(planned.run(self._values, timeout))
+
+    def _plan(self, mirror: Mirror) -> tuple[Numbers, Planned]:
+        vetting = Vetting(mirror)
+        for kind in Kind:
+            for condition in self._conditions(kind):
+                vetting.vet(kind, condition)
+        return vetting.numbers, Planned(self._stage, mirror.store, mirror.backend, mirror.tuning)
+
+
+class ChainRequest(_Traversal):
+    def __init__(self, chain: s.Chain, values: s.Values, is_whole: bool) -> None:
+        """A chain `is_whole` if it was written with a node step at each end."""
+        super().__init__(s.Stage(chain), chain.nodes, chain.edges, values)
+        if chain.where:
+            raise Declined("same-path where")
+        if any(step.labels for step in chain.edges):
+            raise Declined("hop labels in a chain")
+        self._chain, self._is_short = chain, is_whole and _is_short(chain)
+
+    def admit(self, g: Plotter, mirror: Mirror) -> None:
+        layouts.require_bare(g)
+        if self._edges and not self._is_short:
+            layouts.require_joinable(g, mirror)
+        elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
+            raise Declined("an edge id that is no column of its own")
+        for name in (step.name for step in self._chain.steps if step.name is not None):
+            taken = any(name in mirror.dtypes(kind) for kind in Kind) or name[:2] in ("", "__")
+            # PyGraphistry takes any column with "hop" in its name for a hop label.
+            if taken or "hop" in name.lower() or name.endswith(("_x", "_y")):
+                raise Declined("a step's name that clashes with a column")
+
+    def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
+        node, _, _, edge = mirror.bindings
+        short, frame = self._is_short, mirror.node_frame(g)
+        rows = fetched.shown(Role.NODE, by_step=not short)
+        names = self._names(Kind.NODE, fetched, rows)
+        if names or (self._edges and not short):
+            nodes = assembled(frame, rows, node, names)
+        elif self._edges or self._nodes[0].condition:
+            nodes = frame.take(rows)
+        else:
+            nodes = frame if mirror.nodes else frame.copy()
+
+        rows = fetched.shown(Role.EDGE)
+        names = self._names(Kind.RELATIONSHIP, fetched, rows)
+        if not self._edges:
+            edges = g._edges.iloc[:0]
+            if edge and not short:
+                edges = edges[[edge, *edges.columns.drop(edge)]]
+        elif names or not short:
+            edges = assembled(g._edges, mirror.frame_rows(rows), None if short else edge, names)
+        else:
+            edges = g._edges.take(mirror.frame_rows(rows))
+        return layouts.result_graph(g, mirror, nodes, edges)
+
+    def _names(self, kind: Kind, facts: Facts, rows: Rows) -> dict[str, Any]:
+        added = labelling.added_columns(self._chain, kind)
+        return {column.name: facts.find(column.facts, rows) >= 0 for column in added}
+
+
+def _is_short(chain: s.Chain) -> bool:
+    """Whether PyGraphistry answers by masks, which keep the order and the index of the frames."""
+    if len(chain.edges) > 1 or any(_has_query_string(step.condition) for step in chain.steps):
+        return False
+    plain_nodes = all(step == s.NodeStep() for step in chain.nodes)
+    return all(
+        step.single
+        and not (step.tail or step.head)
+        and (plain_nodes or step.direction is not Direction.EITHER)
+        for step in chain.edges
+    )
+
+
+def _has_query_string(condition: s.Condition | None) -> bool:
+    if isinstance(condition, s.Logic):
+        return any(map(_has_query_string, condition.parts))
+    return isinstance(condition, s.QueryString)
+
+
+class HopRequest(_Traversal):
+    def __init__(self, hop: s.Hop, values: s.Values, seeds_dtype: Any) -> None:
+        super().__init__(hop, (), (hop.step,), values)
+        self._hop, self._seeds_dtype = hop, seeds_dtype
+        if hop.seeds is None and hop.step.labels and hop.step.labels.nodes:
+            raise Declined("hop labels with no seeds")
+
+    def admit(self, g: Plotter, mirror: Mirror) -> None:
+        layouts.require_bare(g)
+        layouts.require_joinable(g, mirror)
+        if self._hop.seeds is not None:
+            own = family_of(mirror.dtypes(Kind.NODE)[mirror.bindings.node])
+            if family_of(self._seeds_dtype) != own:
+                raise Declined("seeds of another dtype than the ids")
+
+    def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
+        frame, labels = mirror.node_frame(g), self._hop.step.labels
+        node_rows, edge_rows = fetched.shown(Role.NODE), fetched.shown(Role.EDGE)
+        node_label, edge_label = {}, {}
+        if labels:
+            assert fetched.hops is not None
+            if not len(edge_rows) and (labels.nodes or labels.edges):
+                raise Declined("hop labels on an empty result")
+            if labels.nodes:
+                at = fetched.find([(Role.LABEL, 0)], node_rows)
+                hops = pd.arrays.IntegerArray(fetched.hops[at], at < 0)
+                node_label[_free_name(labels.nodes, frame)] = hops
+            if labels.edges:
+                at = fetched.find([(Role.EDGE, 0)], edge_rows)
+                edge_label[_free_name(labels.edges, g._edges)] = fetched.hops[at]
+        nodes = assembled(frame, node_rows, after=node_label)
+        edges = assembled(g._edges, mirror.frame_rows(edge_rows), after=edge_label)
+        return layouts.result_graph(g, mirror, nodes, edges)
+
+
+def _free_name(name: str, frame: pd.DataFrame) -> str:
+    candidates = (f"{name}_{number}" if number else name for number in count())
+    return next(candidate for candidate in candidates if candidate not in frame.columns)
