@@ -76,7 +76,7 @@ def suggestion(name: str, known: Iterable[str]) -> str | None:
 def warn(message: str) -> None:
     """Issue a warning that points at the user's line, however deep in the package we are."""
     frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+    level, inner = 1, (f"{__package__}.", "contextlib")
+    while frame and frame.f_globals.get("__name__", "").startswith(inner):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)

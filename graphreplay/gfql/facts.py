@@ -87,3 +87,8 @@ class Facts:
                 at = stated.searchsorted(wanted).clip(max=len(stated) - 1)
                 places = np.where(stated[at] == wanted, at + span.start, places)
         return places
+
+    def hops_at(self, places: Integers) -> Integers:
+        """The hops of the facts that `find` gave. They mean nothing where it found none."""
+        assert self.hops is not None
+        return self.hops[places]

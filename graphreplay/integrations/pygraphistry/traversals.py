@@ -63,8 +63,10 @@ class ChainRequest(_Traversal):
         super().__init__(s.Stage(chain), chain.nodes, chain.edges, values)
         if chain.where:
             raise Declined("same-path where")
-        if any(step.labels for step in chain.edges):
-            raise Declined("hop labels in a chain")
+        for labels in filter(None, (step.labels for step in chain.edges)):
+            # PyGraphistry drops labels without "hop" in their names, and mixes those of steps.
+            if labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges)):
+                raise Declined("hop labels in a chain")
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
@@ -73,17 +75,22 @@ class ChainRequest(_Traversal):
             layouts.require_joinable(g, mirror)
         elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
             raise Declined("an edge id that is no column of its own")
-        for name in (step.name for step in self._chain.steps if step.name is not None):
-            taken = any(name in mirror.dtypes(kind) for kind in Kind) or name[:2] in ("", "__")
-            # PyGraphistry takes any column with "hop" in its name for a hop label.
-            if taken or "hop" in name.lower() or name.endswith(("_x", "_y")):
-                raise Declined("a step's name that clashes with a column")
+        names = [step.name for step in self._chain.steps if step.name is not None]
+        labels = [step.labels.edges for step in self._edges if step.labels and step.labels.edges]
+        # PyGraphistry takes any column with "hop" in its name for a hop label.
+        if any("hop" in name.lower() for name in names) or any(
+            name[:2] in ("", "__")
+            or name.endswith(("_x", "_y"))
+            or any(name in mirror.dtypes(kind) for kind in Kind)
+            for name in (*names, *labels)
+        ):
+            raise Declined("a step's name that clashes with a column")
 
     def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
         node, _, _, edge = mirror.bindings
         short, frame = self._is_short, mirror.node_frame(g)
         rows = fetched.shown(Role.NODE, by_step=not short)
-        names = self._names(Kind.NODE, fetched, rows)
+        names = self._added(Kind.NODE, fetched, rows)
         if names or (self._edges and not short):
             nodes = assembled(frame, rows, node, names)
         elif self._edges or self._nodes[0].condition:
@@ -92,7 +99,7 @@ class ChainRequest(_Traversal):
             nodes = frame if mirror.nodes else frame.copy()
 
         rows = fetched.shown(Role.EDGE)
-        names = self._names(Kind.RELATIONSHIP, fetched, rows)
+        names = self._added(Kind.RELATIONSHIP, fetched, rows)
         if not self._edges:
             edges = g._edges.iloc[:0]
             if edge and not short:
@@ -103,9 +110,14 @@ class ChainRequest(_Traversal):
             edges = g._edges.take(mirror.frame_rows(rows))
         return layouts.result_graph(g, mirror, nodes, edges)
 
-    def _names(self, kind: Kind, facts: Facts, rows: Rows) -> dict[str, Any]:
-        added = labelling.added_columns(self._chain, kind)
-        return {column.name: facts.find(column.facts, rows) >= 0 for column in added}
+    def _added(self, kind: Kind, facts: Facts, rows: Rows) -> dict[str, Any]:
+        added = {}
+        for column in labelling.added_columns(self._chain, kind):
+            at = facts.find(column.facts, rows)
+            if column.is_label and not len(at):  # its dtype depends on where the rows ran out
+                raise Declined("hop labels in a chain")
+            added[column.name] = facts.hops_at(at) if column.is_label else at >= 0
+        return added
 
 
 def _is_short(chain: s.Chain) -> bool:
@@ -131,8 +143,8 @@ class HopRequest(_Traversal):
     def __init__(self, hop: s.Hop, values: s.Values, seeds_dtype: Any) -> None:
         super().__init__(hop, (), (hop.step,), values)
         self._hop, self._seeds_dtype = hop, seeds_dtype
-        if hop.seeds is None and hop.step.labels and hop.step.labels.nodes:
-            raise Declined("hop labels with no seeds")
+        if hop.step.labels and (hop.seeds is None or not values[hop.step.slot].most):
+            raise Declined("hop labels with no seeds or no hops")
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         layouts.require_bare(g)
@@ -146,17 +158,13 @@ class HopRequest(_Traversal):
         frame, labels = mirror.node_frame(g), self._hop.step.labels
         node_rows, edge_rows = fetched.shown(Role.NODE), fetched.shown(Role.EDGE)
         node_label, edge_label = {}, {}
-        if labels:
-            assert fetched.hops is not None
-            if not len(edge_rows) and (labels.nodes or labels.edges):
-                raise Declined("hop labels on an empty result")
-            if labels.nodes:
-                at = fetched.find([(Role.LABEL, 0)], node_rows)
-                hops = pd.arrays.IntegerArray(fetched.hops[at], at < 0)
-                node_label[_free_name(labels.nodes, frame)] = hops
-            if labels.edges:
-                at = fetched.find([(Role.EDGE, 0)], edge_rows)
-                edge_label[_free_name(labels.edges, g._edges)] = fetched.hops[at]
+        if labels and labels.nodes:
+            at = fetched.find([(Role.LABEL, 0)], node_rows)
+            hops = pd.arrays.IntegerArray(fetched.hops_at(at), at < 0)
+            node_label[_free_name(labels.nodes, frame)] = hops
+        if labels and labels.edges:
+            at = fetched.find([(Role.EDGE, 0)], edge_rows)
+            edge_label[_free_name(labels.edges, g._edges)] = fetched.hops_at(at).astype(int if len(at) else float)
         nodes = assembled(frame, node_rows, after=node_label)
         edges = assembled(g._edges, mirror.frame_rows(edge_rows), after=edge_label)
         return layouts.result_graph(g, mirror, nodes, edges)

@@ -45,9 +45,13 @@ class Watched:
             self._hold(frame)
             if before != (list(self.dtypes.items()), len(frame)):
                 return False
-        elif not verify and (_ALWAYS_COPIES_ON_WRITE or pd.options.mode.copy_on_write is True):
+        elif not verify and _copies_on_write():
             return True
         return all(_checksum(frame[name]) == known for name, known in [*self._checksums.items()])
+
+
+def _copies_on_write() -> bool:
+    return _ALWAYS_COPIES_ON_WRITE or pd.options.mode.copy_on_write is True
 
 
 def _parts(frame: pd.DataFrame) -> list[Any]:

@@ -1,0 +1,258 @@
+"""Turning transparent mode on and off, and what it does about compiling, edits and faults."""
+
+import gc
+import subprocess
+import sys
+import threading
+import warnings
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from graphistry_frames import compare, plotter
+
+import graphreplay as gr
+from graphreplay.capture.devices import open_backend
+from graphreplay.integrations.pygraphistry import mirror, switch, traversals, watching
+from graphreplay.integrations.pygraphistry.background import WORKER
+
+pg = pytest.importorskip("graphistry")
+
+
+@pytest.fixture(autouse=True)
+def _off_afterwards():
+    yield
+    gr.uninstall()
+    WORKER.finish()
+
+
+def line():
+    edges = pd.DataFrame({"src": [0, 1, 2], "dst": [1, 2, 3], "w": [1, 1, 1]})
+    return plotter(pd.DataFrame({"id": range(4), "note": [*"abcd"]}), edges)
+
+
+def step(g, seed=0, hops=1):
+    return g.gfql([pg.n({"id": seed}), pg.e_forward({"w": 1}, hops=hops), pg.n()])
+
+
+def reached(g, seed=0, hops=1):
+    return sorted(step(g, seed, hops)._edges["dst"])
+
+
+def methods():
+    return [getattr(type(line()), name) for name in ("gfql", "chain", "hop")]
+
+
+def test_blocks_nest_and_leave_nothing_behind(device):
+    before, g = methods(), line()
+    with gr.accelerate(device=device) as outer:
+        reached(g)
+        with pytest.raises(KeyError), gr.accelerate(device=device) as inner:  # noqa: PT012
+            reached(g)
+            raise KeyError
+        reached(g)
+    reached(g)
+    assert (outer.accelerated, inner.accelerated) == (3, 1)
+    assert methods() == before
+
+
+def test_installing_twice_takes_one_uninstall(device):
+    before, report = methods(), gr.install(device=device)
+    assert gr.install(device=device, wait=True) is report
+    with gr.accelerate(device=device):
+        pass
+    assert reached(line()) == [1]
+    assert report.accelerated == 1
+    gr.uninstall()
+    assert methods() == before
+
+
+def test_a_device_that_is_named_must_exist():
+    before = methods()
+    with pytest.raises(ValueError, match="device must be"):
+        gr.install(device="gpu")
+    assert methods() == before
+
+
+def test_pygraphistry_answers_while_the_shape_is_compiled(device, monkeypatch):
+    backend, may_compile, threads = open_backend(device), threading.Event(), []
+    load = backend.load
+
+    def slow_load(program):
+        threads.append(threading.current_thread())
+        assert may_compile.wait(60)
+        return load(program)
+
+    gr.cache.clear()
+    monkeypatch.setattr(backend, "load", slow_load)
+    g, report = line(), gr.install(device=device)
+    assert [reached(g), reached(g, 1)] == [[1], [2]]
+    assert (report.accelerated, report.reasons) == (0, {"compiling": 2})
+    may_compile.set()
+    WORKER.finish()
+    assert reached(g, 2) == [3]
+    assert report.accelerated == 1
+    assert len(threads) == 1
+    assert threads[0] is not threading.current_thread()
+
+
+def test_values_and_derived_graphs_compile_nothing(device):
+    g = line()
+    with gr.accelerate(device=device) as report:
+        reached(g)
+        compiled = gr.cache.info().misses
+        assert reached(g, 1, hops=2) == [2, 3]
+        assert reached(g.edges(g._edges.iloc[1:]), 1) == [2]
+        assert reached(step(g, 0, 3), 2) == [3]
+    assert (gr.cache.info().misses, report.fallbacks) == (compiled, 0)
+
+
+def test_frames_are_loaded_once(device, monkeypatch):
+    loads, load = [], mirror.load
+    monkeypatch.setattr(mirror, "load", lambda *a, **k: loads.append(1) or load(*a, **k))
+    g = line()
+    with gr.accelerate(device=device):
+        reached(g)
+        reached(g.bind(point_title="note"))
+        g._nodes.loc[1, "note"] = "edited"  # which no kernel reads
+        assert step(g)._nodes["note"].tolist() == ["a", "edited"]
+    assert len(loads) == 1
+
+
+def test_dropped_frames_are_released(device):
+    g = line()
+    with gr.accelerate(device=device):
+        reached(g)
+        loaded = mirror.mirror_of(g, device, verify=False)
+        left = [weakref.ref(x) for x in (g._nodes, g._edges, loaded, loaded.store)]
+        del g, loaded
+        gc.collect()
+        assert [reference() for reference in left] == [None] * 4
+
+
+def assign(frame, name, values):
+    frame[name] = values
+
+
+def write(indexer, place, value):
+    indexer[place] = value
+
+
+EDITS = {
+    "cell": lambda g: write(g._edges.loc, (0, "dst"), 3),
+    "filtered cell": lambda g: write(g._edges.iat, (0, 2), 5),
+    "id": lambda g: write(g._nodes.iloc, (1, 0), 9),
+    "column": lambda g: assign(g._edges, "src", [2, 0, 0]),
+    "dtype": lambda g: assign(g._edges, "w", [1.5, 1.0, 1.0]),
+    "new row": lambda g: write(g._edges.loc, 7, [0, 2, 1]),
+    "dropped row": lambda g: g._edges.drop(0, inplace=True),
+    "sorted": lambda g: g._edges.sort_values("src", ascending=False, inplace=True),
+    "swapped names": lambda g: setattr(g._edges, "columns", ["dst", "src", "w"]),
+    "index": lambda g: setattr(g._edges, "index", [7, 8, 9]),
+}
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
+@pytest.mark.parametrize("name", EDITS)
+def test_edits_in_place_are_noticed(name, device):
+    g = line()
+    compare(lambda: step(g), device)
+    EDITS[name](g)
+    assert compare(lambda: step(g), device).accelerated == 1
+
+
+def on_raw_array():
+    targets = np.array([1, 2, 3])
+    edges = pd.DataFrame({"src": [0, 1, 2], "dst": targets, "w": 1}, copy=False)
+    return plotter(line()._nodes, edges), targets
+
+
+@pytest.mark.parametrize("remedy", ["verify", "refresh", "no copy-on-write"])
+def test_writes_through_a_raw_array(remedy, device, monkeypatch):
+    if remedy == "no copy-on-write":
+        monkeypatch.setattr(watching, "_copies_on_write", lambda: False)
+    g, targets = on_raw_array()
+    with gr.accelerate(device=device, verify=remedy == "verify") as report:
+        assert reached(g) == [1]
+        targets[0] = 3
+        if remedy == "refresh":
+            gr.refresh(g)
+        assert sorted(step(g)._nodes["id"]) == [0, 3]
+    assert report.fallbacks == 0
+
+
+def test_editing_a_result_leaves_the_input_alone(device):
+    g = line()
+    with gr.accelerate(device=device):
+        edges = step(g)._edges
+        edges.loc[:, "dst"] = 0
+        assert reached(g) == [1]
+
+
+def test_a_fault_falls_back_and_is_reported(device, monkeypatch):
+    monkeypatch.setattr(traversals.ChainRequest, "present", lambda *_: 1 / 0)
+    g = line()
+    report = compare(lambda: step(g, hops=2), device)
+    assert report.reasons == {"fault: ZeroDivisionError: division by zero": 1}
+    assert str(report).startswith("0 accelerated, 1 fell back\n  1 x fault")
+
+
+def test_an_untested_version_gets_one_warning(device, monkeypatch):
+    monkeypatch.setattr(pg, "__version__", "99.0")
+    monkeypatch.setattr(switch, "_warned_of", set())
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        for _ in range(2):
+            with gr.accelerate(device=device):
+                assert reached(line()) == [1]
+    assert [("99.0" in str(w.message), w.filename) for w in caught] == [(True, __file__)]
+
+
+def test_the_warning_of_chain_names_the_callers_line(device):
+    with gr.accelerate(device=device), pytest.warns(DeprecationWarning, match="chain") as caught:
+        line().chain([pg.n({"id": 0})])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_threads_share_a_graph(device):
+    g = line()
+    with gr.accelerate(device=device) as report, ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda turn: reached(g, turn % 3), range(60)))
+    assert answers == [[turn % 3 + 1] for turn in range(60)]
+    assert report.accelerated == 60
+
+
+def test_the_notebook_extension():
+    shell = pytest.importorskip("IPython.core.interactiveshell").InteractiveShell()
+    before = methods()
+    shell.run_line_magic("load_ext", "graphreplay")
+    assert methods() != before
+    shell.run_line_magic("unload_ext", "graphreplay")
+    assert methods() == before
+
+
+SCRIPT = """
+import sys, graphistry, pandas, beside
+g = graphistry.edges(pandas.DataFrame({"a": [1, 2], "b": [2, 3]}), "a", "b")
+print(__name__, sys.argv[1:], g.hop(pandas.DataFrame({"id": [beside.SEED]}))._edges.values.tolist())
+sys.exit(3)
+"""
+
+
+def python(*words):
+    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True)
+
+
+def test_running_a_script(device, tmp_path):
+    (tmp_path / "beside.py").write_text("SEED = 2")
+    (script := tmp_path / "script.py").write_text(SCRIPT)
+    done = python("-m", "graphreplay", "--wait", "--report", "--device", device, script, "--help")
+    assert (done.returncode, done.stdout) == (3, "__main__ ['--help'] [[2, 3]]\n")
+    assert "1 accelerated, 0 fell back" in done.stderr
+    assert "no script or command 'typo'" in python("-m", "graphreplay", "typo").stderr
+
+
+def test_pygraphistry_is_optional():
+    code = "import sys; sys.modules['graphistry'] = None; import graphreplay; graphreplay.install()"
+    assert "transparent mode needs PyGraphistry" in python("-c", code).stderr
