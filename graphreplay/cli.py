@@ -41,7 +41,7 @@ DeviceOption = Annotated[
 ]
 
 _ONLY_HELP = (
-    "Run this workload, or those with this word in their name, such as 'rmat' or 'cold'. "
+    "Run this workload, or those with this word in their name, such as 'rmat' or 'gfql'. "
     f"May be repeated. Workloads: {', '.join(workload.name for workload in workloads.WORKLOADS)}. "
     "With --workload, it chooses among the file's queries."
 )

@@ -149,7 +149,8 @@ def test_a_wrong_cold_answer_is_caught():
 
 def test_workloads_are_chosen_by_name_or_by_a_word_of_it():
     chosen = workloads.select(["rmat", "reach-grid", "hops-rmat"])
-    assert [w.name for w in chosen] == ["neighbours-rmat", "hops-rmat", "reach-rmat", "reach-grid"]
+    names = ["neighbours-rmat", "hops-rmat", "reach-rmat", "reach-grid", "gfql-2step-rmat"]
+    assert [w.name for w in chosen] == names
     assert workloads.select([]) == list(workloads.WORKLOADS)
 
 

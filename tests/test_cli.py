@@ -38,8 +38,10 @@ def test_quick_bench_reports_every_workload(device, tmp_path):
     result = invoke("bench", "--quick", "--device", device, "--json", tmp_path / "out.json")
     assert result.exit_code == 0, result.output
     report = json.loads((tmp_path / "out.json").read_text())
-    rows = {row["name"]: row for row in report["warm"] + report["cold"]}
-    assert list(rows) == [workload.name for workload in WORKLOADS]
+    sections = "warm", "cold", "gfql", "fallbacks"
+    rows = {row["name"]: row for section in sections for row in report[section]}
+    names = [w.name for w in WORKLOADS if find_spec("graphistry") or "gfql" not in w.name]
+    assert list(rows) == names
     assert all(name in result.stdout for name in rows)
     assert report["device"].startswith(device)
     assert report["hardware"] in result.stdout
@@ -49,6 +51,27 @@ def test_quick_bench_reports_every_workload(device, tmp_path):
     compared = {row["name"] for row in report["warm"] if row["peers"]}
     expected = {"neighbours-uniform", "neighbours-rmat", "hops-uniform"}
     assert compared == (expected if device == "cpu" and find_spec("ladybug") else set())
+
+
+@pytest.mark.parametrize("missing", [["graphistry"], ["pandas", "polars"]])
+def test_bench_runs_without_pygraphistry(missing):
+    script = f"""
+import sys
+
+class Absent:
+    def find_spec(name, *_):
+        if name in {missing}:
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent)
+from graphreplay.cli import app
+app()
+"""
+    options = "--quick", "--device", "cpu", "--only", "gfql", "--only", "grid"
+    done = python("-c", script, "bench", *options)
+    assert "Skipped graphistry: it cannot be imported." in done.stdout
+    assert done.stdout.endswith("Every timed answer matched the NumPy reference.\n")
+    assert "rmat" not in done.stdout + done.stderr
 
 
 def test_only_runs_nothing_else():

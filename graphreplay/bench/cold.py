@@ -65,7 +65,7 @@ def _spawn(request: str, folder: Path) -> Any:
 
 
 def _first_runs(device: str, quick: bool, arguments: dict[str, Any]) -> dict[str, Any]:
-    workloads = [workload for workload in WORKLOADS if workload.name in arguments]
+    workloads = [w for w in WORKLOADS if isinstance(w, Cold) and w.name in arguments]
     graph = workloads[0].dataset.generate(quick).load(device)
     runs = {}
     for workload in workloads:

@@ -13,11 +13,11 @@ def show(report: Report, console: Console) -> None:
     console.print(f"graphreplay {report.version} on {report.device}: {report.hardware}")
     if report.quick:
         console.print("Quick run: the graphs are small, so no targets apply.")
-    for section in (_graphs, _warm, _peers, _cold):
+    for section in (_graphs, _warm, _peers, _cold, _gfql, _fallbacks):
         section(report, console)
     for name in report.skipped:
         console.print(f"\nSkipped {name}: it cannot be imported. Install graphreplay\\[bench].")
-    console.print("\nEvery timed answer matched the NumPy reference.")
+    _checked(report, console)
 
 
 def duration(microseconds: float) -> str:
@@ -84,6 +84,50 @@ def _cold(report: Report, console: Console) -> None:
             _within(row.from_disk_us, row.from_disk_target_us),
         )
     console.print("", table)
+
+
+def _gfql(report: Report, console: Console) -> None:
+    if not report.gfql:
+        return
+    table = _table("PyGraphistry", "Answer", "pandas", "Its best", "Ours", "Speed-up", "Target")
+    for row in report.gfql:
+        plain, best = row.settings["pandas"].median_us, row.settings[row.best].median_us
+        ours, target = row.accelerated.median_us, row.target_speedup
+        verdict = _verdict(f"{target:g}x", best / ours >= target) if target else "-"
+        times = map(duration, (plain, best, ours))
+        size = f"{row.median_answer_edges:,}"
+        table.add_row(row.name, size, *times, f"{best / ours:.2f}x", verdict)
+    console.print("", table)
+    console.print("Answer is the median number of edges returned. Speed-up is over its best.")
+    for row in report.gfql:
+        how = f"{row.name}: PyGraphistry {row.version} was best with {row.best}"
+        calls = f"{row.accelerated.calls:,} calls of {row.query}"
+        console.print(f"{how}\n  {calls}", markup=False, soft_wrap=True)
+
+
+def _fallbacks(report: Report, console: Console) -> None:
+    if not report.fallbacks:
+        return
+    table = _table("Falling back", "Calls", "Plain", "Patched", "Overhead", "Target")
+    for row in report.fallbacks:
+        plain, patched, target = row.plain.median_us, row.patched.median_us, row.target_overhead
+        verdict = _verdict(f"{target:.0%}", patched <= plain * (1 + target)) if target else "-"
+        times, overhead = map(duration, (plain, patched)), f"{patched / plain - 1:+.1%}"
+        table.add_row(row.name, f"{row.patched.calls:,}", *times, overhead, verdict)
+    console.print("", table)
+    for row in report.fallbacks:
+        why = f"{row.name} fell back on {'; '.join(row.reasons)}"
+        console.print(f"{why}\n  {row.query}", markup=False, soft_wrap=True)
+
+
+def _checked(report: Report, console: Console) -> None:
+    has_gfql = bool(report.gfql or report.fallbacks)
+    console.print()
+    if report.warm or report.cold:
+        answer = "Cypher answer" if has_gfql else "answer"
+        console.print(f"Every timed {answer} matched the NumPy reference.")
+    if has_gfql:
+        console.print("Every timed GFQL answer matched PyGraphistry's own on pandas.")
 
 
 def _table(first: str, *others: str) -> Table:

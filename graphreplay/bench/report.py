@@ -50,6 +50,31 @@ class ColdFigures:
     from_disk_target_us: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class GfqlFigures:
+    name: str
+    query: str
+    version: str
+    """PyGraphistry's."""
+    median_answer_edges: int
+    accelerated: Timing
+    settings: dict[str, Timing]
+    """PyGraphistry alone, in each setting. "pandas" is the graph that was accelerated."""
+    best: str
+    target_speedup: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class FallbackFigures:
+    name: str
+    query: str
+    reasons: list[str]
+    plain: Timing
+    patched: Timing
+    target_overhead: float | None
+    """A fraction of the plain time."""
+
+
 @dataclass(slots=True)
 class Report:
     """A target is None where it does not apply: on quick graphs, or a GPU's on the CPU."""
@@ -62,6 +87,8 @@ class Report:
     warm: list[WarmFigures] = field(default_factory=list)
     cold: list[ColdFigures] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    gfql: list[GfqlFigures] = field(default_factory=list)
+    fallbacks: list[FallbackFigures] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from importlib import import_module
 from statistics import median_low
 from time import perf_counter
 from typing import Any
@@ -19,7 +20,7 @@ from graphreplay.bench.peers import PEERS, Peer, best_of
 from graphreplay.bench.reference import Reference, Rows
 from graphreplay.bench.report import GraphFigures, PeerFigures, Report, WarmFigures
 from graphreplay.bench.timing import Budget, Case, Timing, measure
-from graphreplay.bench.workloads import Cold, Dataset, Question, Warm, Workload
+from graphreplay.bench.workloads import Cold, Dataset, Fallback, Gfql, Question, Warm, Workload
 from graphreplay.prepared import Mode
 
 _FULL = Budget(calls=1024, seconds=1.0, warm_up_seconds=0.25)
@@ -36,6 +37,9 @@ def run(
     # A tiny graph first, so that no load time includes starting the device.
     device = uniform(16, 64).load(device).device
     report = Report(graphreplay.__version__, device, hardware.describe(device), quick)
+    others = [workload for workload in workloads if not isinstance(workload, Gfql | Fallback)]
+    if len(others) < len(workloads) and not _can_import("graphistry", report):
+        workloads = others
     for dataset in dict.fromkeys(workload.dataset for workload in workloads):
         progress(f"building the {dataset.name} graph")
         chosen = [workload for workload in workloads if workload.dataset is dataset]
@@ -67,6 +71,41 @@ def _run_dataset(
         progress("cold starts")
         cases = [_cases(workload.question, reference, 1)[0] for workload in cold]
         report.cold += measure_cold(cold, cases, report.device, report.quick)
+
+    if gfql := [workload for workload in workloads if isinstance(workload, Gfql | Fallback)]:
+        _run_gfql(gfql, edges, reference, report, progress)
+
+
+def _run_gfql(
+    workloads: Sequence[Gfql | Fallback],
+    edges: EdgeList,
+    reference: Reference,
+    report: Report,
+    progress: Callable[[str], None],
+) -> None:
+    # These import PyGraphistry, which is optional.
+    from graphreplay.bench.gfql.graphs import Graphs
+    from graphreplay.bench.gfql.measuring import measure_fallback, measure_gfql
+
+    graphs = Graphs(edges, with_polars=_can_import("polars", report))
+    common = graphs, reference, report.device, report.quick
+    for workload in workloads:
+        progress(workload.name)
+        if isinstance(workload, Gfql):
+            report.gfql.append(measure_gfql(workload, *common))
+        else:
+            report.fallbacks.append(measure_fallback(workload, *common))
+
+
+def _can_import(name: str, report: Report) -> bool:
+    """If not, the report says that it was skipped."""
+    try:
+        import_module(name)
+    except ImportError:
+        if name not in report.skipped:
+            report.skipped.append(name)
+        return False
+    return True
 
 
 def _open_peers(

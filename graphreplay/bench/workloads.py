@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -66,7 +67,49 @@ class Cold:
     from_disk_target_us: float = 50_000
 
 
-Workload = Warm | Cold
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """A GFQL chain that goes forward from the start node `seed`."""
+
+    hops: tuple[int, ...]
+    """The depth of each edge step."""
+    score_below: float | None = None
+    """A further condition on the start node."""
+
+    @property
+    def text(self) -> str:
+        score = "" if self.score_below is None else f", 'score': lt({self.score_below})"
+        depths = ("" if hops == 1 else f"hops={hops}" for hops in self.hops)
+        steps = "".join(f", e_forward({depth}), n()" for depth in depths)
+        return f"g.gfql([n({{'id': seed{score}}}){steps}])"
+
+
+@dataclass(frozen=True, slots=True)
+class Gfql:
+    """A PyGraphistry call in transparent mode, against PyGraphistry's best CPU setting."""
+
+    name: str
+    dataset: Dataset
+    chain: Chain
+    starts: int
+    """How many calls each side makes, each from another start node."""
+    target_speedup: float
+    target_on_cpu: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Fallback:
+    """A call that transparent mode leaves to PyGraphistry, against the same call without it."""
+
+    name: str
+    dataset: Dataset
+    chain: Chain
+    indexed: bool = False
+    starts: int = 1024
+    target_overhead: float = 0.05
+
+
+Workload = Warm | Cold | Gfql | Fallback
 
 
 def _count(rows: Rows) -> int:
@@ -115,6 +158,15 @@ WORKLOADS: tuple[Workload, ...] = (
     Warm("batch-uniform", UNIFORM, HOPS, 4_000, batch=1_000),
     Cold("cold-neighbours", UNIFORM, NEIGHBOURS),
     Cold("cold-hops", UNIFORM, HOPS),
+    Gfql("gfql-1step-uniform", UNIFORM, Chain((1,)), 256, 2),
+    Gfql("gfql-2step-uniform", UNIFORM, Chain((1, 1)), 32, 25),
+    Gfql("gfql-2hops-uniform", UNIFORM, Chain((2,)), 32, 25),
+    Gfql("gfql-3hops-uniform", UNIFORM, Chain((3,)), 32, 25),
+    Gfql("gfql-2step-rmat", RMAT, Chain((1, 1)), 7, 100, target_on_cpu=False),
+    # Finding one node is PyGraphistry's quickest call, so an overhead shows most there. An indexed
+    # graph is declined at once, and an infinite bound only when all is ready to run the query.
+    Fallback("gfql-fallback-early", UNIFORM, Chain(()), indexed=True),
+    Fallback("gfql-fallback-late", UNIFORM, Chain((), score_below=math.inf)),
 )
 
 

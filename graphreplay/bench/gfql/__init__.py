@@ -1,0 +1,1 @@
+"""Transparent mode against PyGraphistry alone. The modules here need PyGraphistry and pandas."""
