@@ -1,0 +1,136 @@
+"""What a graph's columns may be used for, so that kernels and pandas agree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphreplay.integrations.pygraphistry.cypher import reasons
+from graphreplay.integrations.pygraphistry.cypher.values import REINTERPRETED
+from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.storage.types import Kind
+
+_SUMMED_BITS = 22
+"""A float holds any sum of 2**31 numbers of this many bits, in whatever order they are added."""
+
+
+class Family(Enum):
+    INTEGER = auto()
+    FLOAT = auto()
+    BOOLEAN = auto()
+    TEXT = auto()
+    CATEGORY = auto()
+    TIMESTAMP = auto()
+    OTHER = auto()
+    """It can be returned, but kernels do not read it."""
+
+
+def family_of(dtype: Any) -> Family:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Family.CATEGORY if dtype.categories.inferred_type == "string" else Family.OTHER
+    if isinstance(dtype, pd.ArrowDtype | pd.SparseDtype):
+        raise Declined(reasons.DTYPE)
+    if isinstance(dtype, pd.StringDtype) or dtype == np.dtype(object):
+        return Family.TEXT
+    if dtype.kind == "i" or (dtype.kind == "u" and dtype.itemsize < 8):
+        return Family.INTEGER
+    if dtype == np.dtype(float):
+        return Family.FLOAT
+    if dtype.kind not in "bufmM":
+        raise Declined(reasons.DTYPE)
+    return {"b": Family.BOOLEAN, "M": Family.TIMESTAMP}.get(dtype.kind, Family.OTHER)
+
+
+@dataclass(frozen=True)
+class Column:
+    mirror: Mirror
+    kind: Kind
+    name: str
+
+    @property
+    def dtype(self) -> Any:
+        return self.mirror.dtypes(self.kind)[self.name]
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.dtype)
+
+    @property
+    def is_node_id(self) -> bool:
+        return self.kind is Kind.NODE and self.name == self.mirror.bindings.node
+
+    def require(self, *families: Family) -> None:
+        if self.family not in families:
+            raise Declined(reasons.DTYPE)
+
+    def holds(self, test: Callable[[pd.Series], bool]) -> bool:
+        """Taking the cells has the mirror watch them, so the answer cannot go stale."""
+        frame = self.mirror.nodes if self.kind is Kind.NODE else self.mirror.edges
+
+        def run() -> bool:
+            implied: Any = self.mirror.implied_nodes
+            return test(frame.take(self.name) if frame else implied[self.name])
+
+        return self.mirror.once((test, self.kind, self.name), run)
+
+    def load(self) -> None:
+        """Make it a property of the store."""
+        if self.family is Family.OTHER:
+            raise Declined(reasons.DTYPE)
+        self.mirror.load(*(([self.name], []) if self.kind is Kind.NODE else ([], [self.name])))
+
+    def check_fits_floats(self) -> None:
+        if self.dtype.kind in "iu" and self.dtype.itemsize == 8 and not self.holds(_fits_floats):
+            raise Declined(reasons.CONTENT)
+
+    def check_groups(self) -> None:
+        """Cells that are equal must look alike, as any one of them stands for the rest."""
+        if (self.family is Family.FLOAT and self.holds(_has_negative_zero)) or (
+            self.dtype == np.dtype(object) and self.holds(_has_unlike_nulls)
+        ):
+            raise Declined(reasons.CONTENT)
+
+    def check_is_plain_text(self) -> None:
+        if self.family in (Family.TEXT, Family.CATEGORY) and self.holds(_is_reinterpreted):
+            raise Declined(reasons.CONTENT)
+
+    def check_sorts(self) -> None:
+        if self.family is Family.CATEGORY and not self.dtype.categories.is_monotonic_increasing:
+            raise Declined(reasons.DTYPE)
+        self.check_groups()
+        self.check_is_plain_text()
+
+    def check_sums_as_floats(self) -> None:
+        if not self.holds(_sums_exactly):
+            raise Declined(reasons.INEXACT_SUM)
+
+
+def _fits_floats(cells: pd.Series) -> bool:
+    return not ((cells >= 2**53) | (cells <= -(2**53))).any()
+
+
+def _has_negative_zero(cells: pd.Series) -> bool:
+    return bool(np.signbit(cells[cells == 0]).any())
+
+
+def _has_unlike_nulls(cells: pd.Series) -> bool:
+    return len(set(map(type, cells[cells.isna()]))) > 1
+
+
+def _is_reinterpreted(cells: pd.Series) -> bool:
+    return bool(cells.dropna().astype("str").str.contains(REINTERPRETED).any())
+
+
+def _sums_exactly(cells: pd.Series) -> bool:
+    numbers = cells.dropna().to_numpy(float)
+    if not np.isfinite(numbers).all():
+        return False
+    _, exponent = np.frexp(np.abs(numbers).max(initial=0))
+    scaled = np.ldexp(numbers, _SUMMED_BITS - exponent)
+    return bool(exponent <= _SUMMED_BITS and (scaled == np.rint(scaled)).all())

@@ -1,0 +1,49 @@
+"""Checks at each call, of what a mirror does not watch or only the result can tell."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from graphreplay.integrations.pygraphistry.cypher import reasons
+from graphreplay.integrations.pygraphistry.cypher.columns import Column
+from graphreplay.integrations.pygraphistry.cypher.query import Query
+from graphreplay.integrations.pygraphistry.cypher.routes import Route, walks
+from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.storage.types import Kind
+
+
+def check_frames(g: Plotter, mirror: Mirror, route: Route, is_empty: bool) -> None:
+    if g._edges.attrs or mirror.node_frame(g).attrs:  # some routes copy them, and some do not
+        raise Declined(reasons.FRAMES)
+    if g._dataset_id or g._nodes_file_id or g._edges_file_id:  # likewise the ids of an upload
+        raise Declined(reasons.UPLOADED)
+    # PyGraphistry makes nodes for the chain, but its joins then miss them or their dtype.
+    if g._nodes is None and route is Route.CHAIN_AND_PATHS and (is_empty or g._node):
+        raise Declined(reasons.NO_NODES)
+
+
+def check_edge_ids(g: Plotter, mirror: Mirror, query: Query, route: Route) -> None:
+    """A hop also brings the edges that share an id with one that it walked, and their ends.
+
+    Joins drop those again unless they dangle, but a chain takes their ends as reached.
+    """
+    if name := mirror.bindings.edge:
+        column = Column(mirror, Kind.RELATIONSHIP, name)
+        are_plain = column.holds(_are_plain)
+        are_unique = are_plain and column.holds(_are_unique)
+    else:
+        are_plain = _are_plain(g._edges.index)
+        are_unique = are_plain and _are_unique(g._edges.index)
+    some_dangle = mirror.store.edges[0].size < len(g._edges)
+    if not are_plain or (not are_unique and (some_dangle or walks(query, route))):
+        raise Declined(reasons.EDGE_IDS)
+
+
+def _are_plain(ids: pd.Series | pd.Index) -> bool:
+    index = ids if isinstance(ids, pd.Index) else pd.Index(ids)
+    return index.inferred_type in ("integer", "string", "empty") and not index.hasnans
+
+
+def _are_unique(ids: pd.Series | pd.Index) -> bool:
+    return bool(ids.is_unique)

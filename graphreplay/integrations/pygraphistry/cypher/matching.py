@@ -1,0 +1,180 @@
+"""A query's pattern and conditions, as Cypher over the mirror's one table of each kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from graphreplay.integrations.pygraphistry.cypher import reasons
+from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family
+from graphreplay.integrations.pygraphistry.cypher.conditions import SEARCHES
+from graphreplay.integrations.pygraphistry.cypher.query import (
+    Condition,
+    HasLabel,
+    Logic,
+    Query,
+    Ref,
+    Slot,
+    Test,
+    places_in,
+)
+from graphreplay.integrations.pygraphistry.cypher.schema import Schema
+from graphreplay.integrations.pygraphistry.cypher.values import Typed
+from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.plan.patterns import Direction
+
+_ARROWS = {Direction.FORWARD: "-[{}]->", Direction.BACKWARD: "<-[{}]-", Direction.EITHER: "-[{}]-"}
+_ACCEPTS: dict[Family, tuple[type, ...]] = {
+    Family.INTEGER: (int, float),
+    Family.FLOAT: (float, int),
+    Family.BOOLEAN: (bool,),
+    Family.TEXT: (str,),
+    Family.CATEGORY: (str,),
+}
+"""The values that a column can be compared with. The first is of its own type."""
+
+Argument = Callable[[Sequence[Any]], Any]
+"""Makes one of the engine's parameters from the values of the slots."""
+
+
+def variable(place: int) -> str:
+    return f"{'r' if place % 2 else 'n'}{place // 2}"
+
+
+class Matcher:
+    """It declines whatever pandas would test differently, and loads the columns that it reads."""
+
+    def __init__(self, query: Query, schema: Schema, types: Sequence[Typed]) -> None:
+        self._query, self._schema, self._types = query, schema, types
+        self.arguments: dict[str, Argument] = {}
+        conditions = (*query.filters, *query.comparisons, *query.conditions)
+        self._tests = [(places_in([each]), self._condition(each)) for each in conditions]
+
+    def paths(self) -> str:
+        return self._match(0, len(self._query.links))
+
+    def walks(self) -> str:
+        """Each end of a walk, once."""
+        hops = range(len(self._query.links))
+        return " ".join(f"{self._match(i, i + 1)} WITH DISTINCT n{i + 1}" for i in hops)
+
+    def first_hops(self) -> str:
+        """The relationships that leave the first node, whatever comes after them."""
+        filters = [self._condition(test) for test in self._query.filters if test.subject.place < 2]
+        arrow = _ARROWS[self._query.links[0].direction].format("r0")
+        return f"MATCH (n0){arrow}(){_where(filters)}"
+
+    def _match(self, start: int, end: int) -> str:
+        pattern, pending = f"(n{start})", set(range(2 * start + bool(start), 2 * end + 1))
+        for number, link in enumerate(self._query.links[start:end], start):
+            inside, place = f"r{number}", 2 * number + 1
+            if link.most > 1:
+                inside += f"*1..{link.most}"
+                inside += _where([test for places, test in self._tests if places == {place}])
+                pending.remove(place)
+            pattern += f"{_ARROWS[link.direction].format(inside)}(n{number + 1})"
+        return f"MATCH {pattern}{_where([t for places, t in self._tests if places <= pending])}"
+
+    def column(self, ref: Ref) -> Column:
+        column = self._schema.column(ref)
+        if ref.is_node and self._query.links and not column.is_node_id:
+            column.check_fits_floats()  # PyGraphistry's hops pass integers through floats
+        return column
+
+    def property(self, ref: Ref) -> str:
+        return _read(ref.place, self.column(ref))
+
+    def count(self, slot: Slot) -> str:
+        """The operand of SKIP or LIMIT."""
+        if self._types[slot.number] != Typed(int):
+            raise Declined(reasons.VALUE)
+        return self._argument(f"v{slot.number}", lambda values: _count(values[slot.number]))
+
+    def _argument(self, name: str, make: Argument) -> str:
+        self.arguments[name] = make
+        return f"${name}"
+
+    def _condition(self, condition: Condition) -> str:
+        match condition:
+            case Logic(operator="NOT", operands=(operand,)):
+                return f"(NOT {self._condition(operand)})"
+            case Logic():
+                parts = map(self._condition, condition.operands)
+                return f"({f' {condition.operator} '.join(parts)})"
+            case HasLabel():
+                column = self._schema.label_column(condition)
+                wanted = "true" if column.family is Family.BOOLEAN else f"'{condition.label}'"
+                return f"{_read(condition.subject.place, column)} = {wanted}"
+            case Test(operand=Slot() as slot):
+                return self._against_value(condition, slot.number)
+            case Test(operand=Ref() as other):
+                return self._against_property(condition, other)
+        return f"{self.property(condition.subject)} {condition.operator}"
+
+    def _against_value(self, test: Test, number: int) -> str:
+        column, (item, is_list) = self.column(test.subject), self._types[number]
+        column.require(*_comparable(test.operator))
+        own, *others = _ACCEPTS[column.family]
+        if item not in (None, own, *others) or is_list != (test.operator == "IN"):
+            raise Declined(reasons.VALUE)
+        subject = self.property(test.subject)
+        if own is int and item is float:
+            column.check_fits_floats()
+        if test not in self._query.filters and not is_list:
+            column.check_is_plain_text()
+        convert = _as_float if own is float else (lambda value: value)
+        if not is_list:
+            value = self._argument(f"v{number}", lambda values: convert(values[number]))
+            return f"{subject} {test.operator} {value}"
+        # An empty list has no type, so it would be planned apart from the others.
+        some = self._argument(f"some{number}", lambda values: bool(values[number]))
+        items = self._argument(
+            f"v{number}",
+            lambda values: (
+                ([*map(convert, values[number])] if own is float else values[number]) or [own()]
+            ),
+        )
+        return f"({some} AND {subject} IN {items})"
+
+    def _against_property(self, test: Test, other: Ref) -> str:
+        left, right = self.column(test.subject), self.column(other)
+        left.require(*_comparable(test.operator))
+        is_alike = left.dtype == right.dtype
+        if not is_alike and not {left.family, right.family} <= {Family.INTEGER, Family.FLOAT}:
+            raise Declined(reasons.DTYPE)
+        texts = self.property(test.subject), self.property(other)
+        for column in (left, right):
+            column.check_is_plain_text()
+            if not is_alike:
+                column.check_fits_floats()
+        return f" {test.operator} ".join(texts)
+
+
+def _read(place: int, column: Column) -> str:
+    column.load()
+    return f"{variable(place)}.`{column.name.replace('`', '``')}`"
+
+
+def _where(tests: Sequence[str]) -> str:
+    return f" WHERE {' AND '.join(tests)}" if tests else ""
+
+
+def _comparable(operator: str) -> tuple[Family, ...]:
+    if operator in SEARCHES:
+        return (Family.TEXT,)
+    ordered = Family.INTEGER, Family.FLOAT, Family.TEXT
+    if operator == "IN":
+        return (*ordered, Family.CATEGORY)
+    return (*ordered, Family.CATEGORY, Family.BOOLEAN) if operator in ("=", "<>") else ordered
+
+
+def _as_float(number: float) -> float:
+    if type(number) is int and abs(number) > 2**53:
+        raise Declined(reasons.VALUE)
+    return float(number)
+
+
+def _count(number: int) -> int:
+    if not 0 <= number < 2**53:
+        raise Declined(reasons.VALUE)
+    return number

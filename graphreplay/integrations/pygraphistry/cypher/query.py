@@ -1,0 +1,142 @@
+"""The family of queries that is covered: one path, conditions on it, and a RETURN.
+
+A *place* counts along the path, so nodes have the even places and relationships the odd ones.
+Literals and parameters are both slots, which makes queries that differ only in values equal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from graphreplay.plan.patterns import Direction
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """A property, or with no `column` the element itself."""
+
+    place: int
+    column: str | None = None
+
+    @property
+    def is_node(self) -> bool:
+        return self.place % 2 == 0
+
+
+@dataclass(frozen=True, slots=True)
+class Test:
+    subject: Ref
+    operator: str
+    operand: Slot | Ref | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HasLabel:
+    subject: Ref
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Logic:
+    operator: str
+    operands: tuple[Condition, ...]
+
+
+Condition = Test | HasLabel | Logic
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    direction: Direction
+    most: int = 1
+    """It stands for one relationship up to this many."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    name: str
+    ref: Ref | None
+    """None only in count(*)."""
+    aggregate: str | None = None
+    distinct: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SortKey:
+    by: Output
+    descending: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    names: tuple[str | None, ...]
+    """The variable at each place."""
+    links: tuple[Link, ...]
+    filters: tuple[Test | HasLabel, ...]
+    """What PyGraphistry tests on its frames while it matches."""
+    comparisons: tuple[Test, ...]
+    """Tests between two properties in a plain WHERE, for which it has a matcher of its own."""
+    conditions: tuple[Condition, ...]
+    """The conjuncts of any other WHERE, which it tests on finished rows."""
+    outputs: tuple[Output, ...]
+    distinct: bool
+    order: tuple[SortKey, ...]
+    skip: Slot | None
+    limit: Slot | None
+
+    @property
+    def keys(self) -> tuple[Output, ...]:
+        return tuple(output for output in self.outputs if not output.aggregate)
+
+    @property
+    def aggregates(self) -> tuple[Output, ...]:
+        return tuple(output for output in self.outputs if output.aggregate)
+
+    @property
+    def returned_places(self) -> set[int]:
+        return {output.ref.place for output in self.outputs if output.ref}
+
+    @property
+    def returns_nodes(self) -> bool:
+        return any(key.ref and key.ref.column is None for key in self.keys)
+
+    @property
+    def has_tail(self) -> bool:
+        """Whether anything happens to the rows once they are projected."""
+        return bool(self.distinct or self.order or self.skip or self.limit)
+
+    @property
+    def is_sorted_fully(self) -> bool:
+        """Whether the rows that ORDER BY leaves tied are all alike."""
+        return {key.by for key in self.order} >= set(self.keys)
+
+    @property
+    def has_variable_length(self) -> bool:
+        return any(link.most > 1 for link in self.links)
+
+    @property
+    def is_one_directed_hop(self) -> bool:
+        return self.links in ((Link(Direction.FORWARD),), (Link(Direction.BACKWARD),))
+
+
+def leaves(conditions: Iterable[Condition]) -> Iterator[Test | HasLabel]:
+    for condition in conditions:
+        if isinstance(condition, Logic):
+            yield from leaves(condition.operands)
+        else:
+            yield condition
+
+
+def places_in(conditions: Iterable[Condition]) -> set[int]:
+    parts = (
+        part
+        for leaf in leaves(conditions)
+        for part in (leaf.subject, leaf.operand if isinstance(leaf, Test) else None)
+    )
+    return {part.place for part in parts if isinstance(part, Ref)}

@@ -1,0 +1,93 @@
+"""Reading the items of RETURN and ORDER BY."""
+
+from __future__ import annotations
+
+from graphreplay.cypher import syntax as s
+from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
+from graphreplay.integrations.pygraphistry.cypher.query import Output, SortKey
+from graphreplay.integrations.pygraphistry.cypher.scope import Scope
+from graphreplay.integrations.pygraphistry.request import Declined
+
+_AGGREGATES = ("count", "sum", "min", "max", "avg")
+
+
+def read_outputs(clause: s.Projection, scope: Scope) -> tuple[Output, ...]:
+    outputs = tuple(_output(item, scope) for item in clause.items)
+    keys = [output.ref for output in outputs if output.ref and not output.aggregate]
+    whole = [ref for ref in keys if not ref.column]
+    aggregates = len(outputs) - len(keys)
+    if (
+        clause.star
+        or (whole and (len(set(whole)) < len(outputs) or not all(ref.is_node for ref in whole)))
+        or (aggregates and clause.distinct)
+        or (not keys and (clause.order or clause.skip or clause.limit))
+    ):
+        raise Declined(reasons.RETURN)
+    names = [output.name for output in outputs]
+    renamed = {
+        output.name
+        for output in outputs
+        if not (whole and output.ref and scope.names[output.ref.place] == output.name)
+    }
+    shadows = not renamed.isdisjoint(scope.names) and (whole or aggregates or clause.order)
+    if shadows or len(set(names)) < len(names):
+        raise Declined(reasons.NAMES)
+    return outputs
+
+
+def _output(item: s.Item, scope: Scope) -> Output:
+    node = item.expression
+    name = spelling.checked_name(item.alias.name) if item.alias else node.span.source
+    output = None
+    match node:
+        case s.Function(star=True):
+            output = Output(name, None, "count")
+        case s.Function(arguments=(argument,)) if node.name in _AGGREGATES:
+            if (ref := scope.ref(argument)) and (
+                ref.column or ref.is_node or not node.distinct
+                if node.name == "count"
+                else ref.column and not node.distinct
+            ):
+                output = Output(name, ref, node.name, node.distinct)
+        case _ if ref := scope.ref(node):
+            output = Output(name, ref)
+    if output is None:
+        raise Declined(reasons.RETURN)
+    spelling.check_source(item, spelling.ITEM)
+    return output
+
+
+def read_order(
+    clause: s.Projection, outputs: tuple[Output, ...], scope: Scope
+) -> tuple[SortKey, ...]:
+    keys = []
+    for item in clause.order:
+        if not (output := _sorted_by(item.expression, clause, outputs, scope)):
+            raise Declined(reasons.ORDER)
+        spelling.check_source(item, spelling.ITEM)
+        keys.append(SortKey(output, item.descending))
+    if len({key.by for key in keys}) < len(keys):
+        raise Declined(reasons.ORDER)
+    return tuple(keys)
+
+
+def _sorted_by(
+    node: s.Expression, clause: s.Projection, outputs: tuple[Output, ...], scope: Scope
+) -> Output | None:
+    first, ref = outputs[0], scope.ref(node)
+    if first.ref and not first.ref.column and not first.aggregate:  # whole nodes
+        sortable = ref and ref.column and ref.place == first.ref.place
+        return Output(node.span.source, ref) if sortable and not clause.items[0].alias else None
+    if isinstance(node, s.Variable):
+        return next((output for output in outputs if output.name == node.name), None)
+    if any(output.aggregate for output in outputs):
+        places = {output.ref.place for output in outputs if output.ref}
+        if isinstance(node, s.Function) and (len(places) > 1 or places.pop() % 2):
+            return None
+        pairs = zip(clause.items, outputs, strict=True)
+        alike = [out for item, out in pairs if item.expression.span.source == node.span.source]
+        return alike[0] if len(alike) == 1 else None
+    # PyGraphistry takes the first item with that property, of whichever variable.
+    alike = [output for output in outputs if ref and output.ref and output.ref.column == ref.column]
+    is_right = ref and first.ref and ref.place == first.ref.place and alike and alike[0].ref == ref
+    return alike[0] if is_right else None

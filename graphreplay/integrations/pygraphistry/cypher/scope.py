@@ -1,0 +1,51 @@
+"""The names and values of a query that is being read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphreplay.cypher import syntax as s
+from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
+from graphreplay.integrations.pygraphistry.cypher.query import Ref, Slot
+from graphreplay.integrations.pygraphistry.request import Declined
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+
+
+@dataclass
+class Scope:
+    names: tuple[str | None, ...]
+    sources: list[Any] = field(default_factory=list)
+    """For each slot, its literal value or its `Parameter`."""
+
+    def ref(self, node: s.Expression) -> Ref | None:
+        match node:
+            case s.Variable(name=name) if name in self.names:
+                return Ref(self.names.index(name))
+            case s.Property(subject=s.Variable(name=name)) if name in self.names:
+                return Ref(self.names.index(name), spelling.checked_name(node.name))
+        return None
+
+    def constant(self, source: Any) -> Slot:
+        self.sources.append(source)
+        return Slot(len(self.sources) - 1)
+
+    def slot(self, node: s.Expression) -> Slot:
+        match node:
+            case s.Parameter():
+                return self.constant(Parameter(spelling.checked_name(node.name)))
+            case s.ListLiteral():
+                return self.constant([_literal(item) for item in node.items])
+        return self.constant(_literal(node))
+
+
+def _literal(node: s.Expression) -> Any:
+    if not isinstance(node, s.Literal):
+        raise Declined(reasons.VALUE)
+    if node.kind in (int, float):
+        spelling.check_source(node, spelling.NUMBER)
+    return node.value
