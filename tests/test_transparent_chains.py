@@ -174,6 +174,15 @@ def test_arguments_that_fall_back(device):
         assert compare(call, device).reasons == {reason: 1}
 
 
+def test_scans_of_a_large_graph_on_the_cpu_stay_with_pandas():
+    ids = np.arange(20_000)
+    nodes = pd.DataFrame({"id": ids, "rare": ids % 100, "common": ids % 2})
+    g = plotter(nodes, pd.DataFrame({"src": ids, "dst": ids[::-1]}))
+    for start, is_scan in (({"rare": [7]}, False), ({"rare": [*range(50)]}, True), (None, True)):
+        report = compare(lambda start=start: g.gfql([n(start), e_forward(), n()]), "cpu")
+        assert report.reasons == ({"a scan that pandas does as quickly": 1} if is_scan else {})
+
+
 def test_polars_frames_stay_with_polars(device):
     polars = pytest.importorskip("polars")
     g = plotter(None, polars.DataFrame({"src": [1, 2], "dst": [2, 3]}))

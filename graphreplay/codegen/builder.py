@@ -41,7 +41,7 @@ class Scratch:
     row: Record | CType
     fan_out: int = 0
     sources: Scratch | None = None
-    like: Scratch | None = None
+    like: tuple[Scratch, ...] = ()
 
     def __str__(self) -> str:
         return f"f.{self.name}"
@@ -57,7 +57,8 @@ class Scratch:
         return f"s.{self.name}"
 
     def finished(self) -> program.Buffer:
-        sources, like = (other.number if other else None for other in (self.sources, self.like))
+        sources = self.sources.number if self.sources else None
+        like = tuple(other.number for other in self.like)
         return program.Buffer(self.purpose, self.role, self.row.size, self.fan_out, sources, like)
 
 

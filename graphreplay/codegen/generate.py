@@ -86,6 +86,7 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
     first = next(streams)
     rows = builder.buffer("result", "the result", Role.ROWS)
     spill = builder.buffer("spill", "the strings and lists of the result", Role.ROWS, U64)
+    rows.like = tuple(wave.arcs for wave in builder.waves.values())
     record = rows.record
     placed = op.order == (first.dense,)
     order = [*builder.root.keys, *(() if placed else op.order)]

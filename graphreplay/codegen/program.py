@@ -93,8 +93,8 @@ class Buffer:
     """For a frontier that is taken in chunks: how many rows one unit of its work can push."""
     sources: int | None = None
     """For the buffers of a search: the number of the frontier that holds its sources."""
-    like: int | None = None
-    """The number of a buffer whose capacity this one shares, so that one overflow grows both."""
+    like: tuple[int, ...] = ()
+    """Earlier buffers that it grows with, which spares a run for each of its own overflows."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,10 +55,10 @@ def _buffers(builder: Builder, op: ops.Wave) -> WaveBuffers:
     nodes = builder.buffer("reached", "the nodes that a chain has reached", Role.TABLE, _REACH)
     queue = builder.buffer("fronts", "the wavefronts of a chain", Role.QUEUE, _FRONT, CURSOR)
     arcs = builder.buffer("arcs", "the edges that a chain has walked", Role.LINKED, _ARC)
-    earlier = builder.waves[op.along] if isinstance(op.along, int) else None
-    nodes.like = earlier and (earlier.nodes.like or earlier.nodes)
-    arcs.like = earlier and (earlier.arcs.like or earlier.arcs)
-    queue.like = nodes.like or nodes
+    if isinstance(op.along, int):
+        earlier = builder.waves[op.along]
+        nodes.like, arcs.like = ((b, *b.like) for b in (earlier.nodes, earlier.arcs))
+    queue.like = (nodes, *nodes.like)
     return WaveBuffers(nodes, queue, arcs)
 
 

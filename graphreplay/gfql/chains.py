@@ -221,7 +221,9 @@ class _Step:
             self._go_back_in_range(seed)
             return
         arc = self.waves.arc()
-        lands = test(Op.OR, test(Op.LESS, arc.hop, self.most), self.starts_at(arc.head))
+        # The last hop must land on a start. One directed hop always does, which spares a lookup.
+        spared = [] if self.undirected else [negated(self.longer)]
+        lands = test(Op.OR, *spared, test(Op.LESS, arc.hop, self.most), self.starts_at(arc.head))
         matches = None
         if self.undirected and (self.syntax.tail or self.syntax.head):
             is_end = self.ends_at(self.forward, arc.tail) if self.syntax.head else None

@@ -21,6 +21,8 @@ Integers = NDArray[np.int64]
 ENTITIES = 1 << 48
 """Above every entity, as a graph has at most 2^16 tables of a kind."""
 _PLACES = 1 << 10
+_FEW = 64
+"""Up to so many items, Python is quicker than NumPy."""
 
 
 class Role(IntEnum):
@@ -63,13 +65,17 @@ class Facts:
         return cls(np.ascontiguousarray(table[:, 0]), table[:, 1])
 
     def _span(self, role: Role, place: int, places: int = 1) -> slice:
-        return slice(*self.facts.searchsorted((code(role, place), code(role, place + places))))
+        start, find = code(role, place), self.facts.searchsorted
+        return slice(find(start), find(start + places * ENTITIES))
 
     def shown(self, role: Role, by_step: bool = True) -> Integers:
         """The nodes or the edges, each once: in the order of steps, or else in that of tables."""
         facts = self.facts[self._span(role, 0, _PLACES)]
-        entities = facts % ENTITIES
-        if not len(facts) or (role is Role.EDGE and facts[0] // ENTITIES == facts[-1] // ENTITIES):
+        entities = facts & ENTITIES - 1
+        if len(entities) <= _FEW:
+            distinct = dict.fromkeys(entities.tolist())
+            return np.array(list(distinct) if by_step else sorted(distinct), np.int64)
+        if role is Role.EDGE and facts[0] // ENTITIES == facts[-1] // ENTITIES:
             return entities
         # The parts are sorted, which a stable sort makes use of.
         order = entities.argsort(kind="stable")

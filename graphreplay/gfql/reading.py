@@ -72,9 +72,8 @@ def required(fields: Fields, name: str, class_: type | tuple[type, ...], what: s
 
 
 def refuse_unknown(fields: Fields, known: Collection[str], what: str) -> None:
-    for name in fields:
-        if name not in known:
-            raise QueryError(f"{what} has no field {name!r}", hint=suggestion(str(name), known))
+    for name in fields.keys() - known:
+        raise QueryError(f"{what} has no field {name!r}", hint=suggestion(str(name), known))
 
 
 def count(reading: Reading, fields: Fields, name: str, least: int = 0) -> int | None:

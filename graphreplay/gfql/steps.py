@@ -115,11 +115,10 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
     sliced = (fields.get("output_min_hops"), fields.get("output_max_hops")) != (None, None)
     if sliced or hops.least > 1:
         reading.lenient("a hop range")
-    as_written = fields.get("hops") if fields.get("min_hops") is None else fields["min_hops"]
     return EdgeStep(
         _DIRECTIONS[direction],
         reading.slot(hops),
-        single=hops.most == 1 and as_written in (1, None) and not (labelled or sliced),
+        single=hops.most == hops.path_least == 1 and not (labelled or sliced),
         ranged=hops.least > 1,
         sliced=sliced,
         condition=_condition(reading, fields, "edge_match", "edge_query"),
@@ -132,17 +131,19 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
 
 def _hops(reading: Reading, fields: Fields) -> s.Hops:
     names = ("hops", "min_hops", "max_hops", "output_min_hops", "output_max_hops")
-    hops, least, most, output_least, output_most = (count(reading, fields, n) for n in names)
+    hops, least, most, output_least, output_most = [count(reading, fields, n) for n in names]
     if most is None:
         most = hops if "hops" in fields else 1
     if most is None or field(fields, "to_fixed_point", bool):
         most = UNBOUNDED
+    path_least = (hops or 1) if least is None else least
     least, output_least = least or 0, output_least or 0
     output_most = UNBOUNDED if output_most is None else output_most
     if max(least, output_least) > min(most, output_most):
         given = ", ".join(f"{n}={fields[n]}" for n in names if fields.get(n) is not None)
         raise QueryError(f"no number of hops satisfies {given}", hint="max_hops defaults to hops.")
-    return s.Hops(*(min(n, UNBOUNDED) for n in (max(least, 1), most, output_least, output_most)))
+    bounds = max(least, 1), most, output_least, output_most, path_least
+    return s.Hops(*[min(bound, UNBOUNDED) for bound in bounds])
 
 
 def _same_path(where: Any, names: list[str]) -> Iterable[s.SamePath]:

@@ -115,6 +115,8 @@ class Hops(NamedTuple):
     most: int
     output_least: int
     output_most: int
+    path_least: int = 1
+    """For `rows()` over paths, where PyGraphistry reads `hops=k` as exactly k."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,7 +48,8 @@ class Sizes:
     """Divides every chunk, where full ones led to more work than a frontier can count."""
 
     def capacity(self, number: int, buffer: Buffer) -> int:
-        capacity = self.capacities.get(_leader(number, buffer), self.tuning.first_rows)
+        first = self.tuning.first_rows
+        capacity = max(self.capacities.get(n, first) for n in (number, *buffer.like))
         streams = self.chunked and buffer.role is Role.FRONTIER
         return max(capacity, self.tuning.chunk_rows) if streams else capacity
 
@@ -92,8 +93,7 @@ class Sizes:
                 if needed[number] > most:
                     raise ResourceError(f"{buffer.purpose} would take more than {most:,} rows")
                 ceiling = most if large else self.tuning.chunk_rows
-                leader = _leader(number, buffer)
-                capacities[leader] = max(capacities.get(leader, 0), min(grown, ceiling))
+                capacities[number] = min(grown, ceiling)
         return replace(
             self, chunked=chunked, capacities=capacities, sources_at_once=sources_at_once
         )
@@ -105,10 +105,6 @@ class Sizes:
 
     def largest(self, buffers: Sequence[Buffer]) -> Buffer:
         return max(enumerate(buffers), key=lambda b: self.capacity(*b) * b[1].row_size)[1]
-
-
-def _leader(number: int, buffer: Buffer) -> int:
-    return number if buffer.like is None else buffer.like
 
 
 def _aligned(offset: int) -> int:

@@ -1,73 +1,76 @@
-"""Building PyGraphistry's frames from rows of the user's own, so that every dtype is kept."""
+"""Building PyGraphistry's frames from rows of the user's own, so that every dtype is kept.
+
+For a small result this is most of a call. Going by pandas' blocks takes a third of the time of
+`take`, and a tenth of that of `take`, `insert` and reordering.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas._libs.internals import BlockPlacement
+from pandas.core.internals.blocks import new_block_2d
+from pandas.core.internals.managers import BlockManager
 
 from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter
-from graphreplay.integrations.pygraphistry.vetting import family_of
-from graphreplay.storage.types import Kind
+from graphreplay.integrations.pygraphistry.request import Plotter
+
+
+def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """Rows with their labels, as a mask would leave them."""
+    blocks = [_taken(block, rows, block.mgr_locs) for block in frame._mgr.blocks]
+    return _frame(blocks, frame.columns, frame.index.take(rows))
 
 
 def assembled(
     frame: pd.DataFrame,
+    names: tuple[str, ...],
     rows: Rows,
     first: str | None = None,
     before: Mapping[str, Any] = {},
     after: Mapping[str, Any] = {},
 ) -> pd.DataFrame:
-    """Rows numbered from zero, with the columns `first`, `before`, the rest, and `after`."""
-    names = frame.columns.tolist()
-    if not (before or after) and first in (None, names[0]):
-        taken = frame.take(rows)
-        taken.index = pd.RangeIndex(len(rows))
-        return taken
-    # Inserting into a frame or reordering it takes several times as long as making it anew.
-    own = {name: frame._get_column_array(n).take(rows) for n, name in enumerate(names)}
-    columns = {**({first: None} if first else {}), **before, **own, **after}
-    index = pd.RangeIndex(len(rows))
-    return pd.DataFrame._from_arrays([*columns.values()], [*columns], index, verify_integrity=False)
+    """Rows numbered from zero, with the columns `first`, `before`, the rest of `names`, `after`."""
+    columns, places = _arrangement(names, first, tuple(before), tuple(after), frame.columns.dtype)
+    blocks = [
+        _taken(block, rows, BlockPlacement(places[block.mgr_locs.indexer]))
+        for block in frame._mgr.blocks
+    ]
+    for number, values in enumerate([*before.values(), *after.values()], len(names)):
+        flat = isinstance(values, np.ndarray)
+        place = BlockPlacement(places[number : number + 1].copy())
+        blocks.append(new_block_2d(values[np.newaxis] if flat else values, place))
+    return _frame(blocks, columns, pd.RangeIndex.from_range(range(len(rows))))
+
+
+@lru_cache(maxsize=256)
+def _arrangement(
+    own: tuple[str, ...],
+    first: str | None,
+    before: tuple[str, ...],
+    after: tuple[str, ...],
+    dtype: Any,
+) -> tuple[pd.Index, Rows]:
+    """The columns in order, and the place among them of each of `own`, `before` and `after`."""
+    ordered = dict.fromkeys([*([first] if first else []), *before, *own, *after])
+    columns = pd.Index(list(ordered), dtype=dtype)
+    return columns, columns.get_indexer([*own, *before, *after])
+
+
+def _taken(block: Any, rows: Rows, place: BlockPlacement) -> Any:
+    values = block.values
+    taken = values.take(rows, axis=1) if values.ndim == 2 else values.take(rows)
+    return type(block)(taken, placement=place, ndim=2)
+
+
+def _frame(blocks: list[Any], columns: pd.Index, index: pd.Index) -> pd.DataFrame:
+    manager = BlockManager(tuple(blocks), [columns.view(), index], verify_integrity=False)
+    return pd.DataFrame._from_mgr(manager, manager.axes)
 
 
 def result_graph(g: Plotter, mirror: Mirror, nodes: pd.DataFrame, edges: pd.DataFrame) -> Plotter:
     return g.nodes(nodes, None if g._node else mirror.bindings.node).edges(edges)
-
-
-def require_joinable(g: Plotter, mirror: Mirror) -> None:
-    """Decline frames that PyGraphistry's joins would change, or in which they would mix rows up."""
-    edges, edge = g._edges, mirror.bindings.edge
-    if edge is not None:
-        mirror.once("edge ids", lambda: _require_edge_ids(mirror, edge))
-    elif not edges.index.is_unique or edges.index.nlevels > 1 or edges.index.hasnans:
-        raise Declined("an edge index with repeats")
-    for frame in (mirror.node_frame(g), edges):
-        if any(name is not None and name in frame.columns for name in frame.index.names):
-            raise Declined("an index that is named like a column")
-    mirror.once("column names", lambda: _require_plain_names(mirror))
-
-
-def require_bare(g: Plotter) -> None:
-    """pandas passes these on through some operations and not through others."""
-    for frame in (g._nodes, g._edges):
-        if frame is not None and (frame.attrs or frame.columns.name is not None):
-            raise Declined("a frame with attrs, or with a name for its columns")
-
-
-def _require_edge_ids(mirror: Mirror, edge: str) -> None:
-    bindings = mirror.bindings
-    if edge not in mirror.edges.dtypes or edge in (bindings.source, bindings.target, bindings.node):
-        raise Declined("an edge id that is no column of its own")
-    ids = mirror.edges.take(edge)
-    if not ids.is_unique or ids.hasnans or family_of(ids.dtype) not in ("integer", "text"):
-        raise Declined("edge ids that are not unique integers or strings")
-
-
-def _require_plain_names(mirror: Mirror) -> None:
-    for names in map(mirror.dtypes, Kind):
-        merged = any(name.endswith("_x") and f"{name[:-2]}_y" in names for name in names)
-        if merged or any(name.startswith("__gfql") for name in names):
-            raise Declined("columns that PyGraphistry would take for its own")

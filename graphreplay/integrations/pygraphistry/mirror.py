@@ -63,10 +63,12 @@ class Mirror:
         return self.implied_nodes if self.nodes is None else g._nodes
 
     def dtypes(self, kind: Kind) -> dict[str, Any]:
-        if kind is Kind.RELATIONSHIP:
-            return self.edges.dtypes
-        implied = {self.bindings.node: self.edges.dtypes.get(self.bindings.source)}
-        return self.nodes.dtypes if self.nodes else implied
+        if frame := self.nodes if kind is Kind.NODE else self.edges:
+            return frame.dtypes
+        return {self.bindings.node: self.edges.dtypes.get(self.bindings.source)}
+
+    def columns(self, kind: Kind) -> tuple[str, ...]:
+        return tuple(self.dtypes(kind))
 
     def frame_rows(self, edge_rows: Rows) -> Rows:
         """Dangling edges are left out of the store, and the rest keep their order."""

@@ -12,8 +12,8 @@ from graphreplay.gfql import labelling
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.facts import Facts, Role
 from graphreplay.gfql.planning import Planned
-from graphreplay.integrations.pygraphistry import layouts
-from graphreplay.integrations.pygraphistry.layouts import assembled
+from graphreplay.integrations.pygraphistry import admission, layouts
+from graphreplay.integrations.pygraphistry.layouts import assembled, masked
 from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
@@ -70,9 +70,11 @@ class ChainRequest(_Traversal):
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
-        layouts.require_bare(g)
+        admission.require_bare(g)
+        if self._is_short or not self._edges:
+            admission.require_selective(mirror, self._nodes[0], self._values)
         if self._edges and not self._is_short:
-            layouts.require_joinable(g, mirror)
+            admission.require_joinable(g, mirror)
         elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
             raise Declined("an edge id that is no column of its own")
         names = [step.name for step in self._chain.steps if step.name is not None]
@@ -92,9 +94,9 @@ class ChainRequest(_Traversal):
         rows = fetched.shown(Role.NODE, by_step=not short)
         names = self._added(Kind.NODE, fetched, rows)
         if names or (self._edges and not short):
-            nodes = assembled(frame, rows, node, names)
+            nodes = assembled(frame, mirror.columns(Kind.NODE), rows, node, names)
         elif self._edges or self._nodes[0].condition:
-            nodes = frame.take(rows)
+            nodes = masked(frame, rows)
         else:
             nodes = frame if mirror.nodes else frame.copy()
 
@@ -105,9 +107,15 @@ class ChainRequest(_Traversal):
             if edge and not short:
                 edges = edges[[edge, *edges.columns.drop(edge)]]
         elif names or not short:
-            edges = assembled(g._edges, mirror.frame_rows(rows), None if short else edge, names)
+            edges = assembled(
+                g._edges,
+                mirror.columns(Kind.RELATIONSHIP),
+                mirror.frame_rows(rows),
+                None if short else edge,
+                names,
+            )
         else:
-            edges = g._edges.take(mirror.frame_rows(rows))
+            edges = masked(g._edges, mirror.frame_rows(rows))
         return layouts.result_graph(g, mirror, nodes, edges)
 
     def _added(self, kind: Kind, facts: Facts, rows: Rows) -> dict[str, Any]:
@@ -147,8 +155,8 @@ class HopRequest(_Traversal):
             raise Declined("hop labels with no seeds or no hops")
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
-        layouts.require_bare(g)
-        layouts.require_joinable(g, mirror)
+        admission.require_bare(g)
+        admission.require_joinable(g, mirror)
         if self._hop.seeds is not None:
             own = family_of(mirror.dtypes(Kind.NODE)[mirror.bindings.node])
             if family_of(self._seeds_dtype) != own:
@@ -164,9 +172,16 @@ class HopRequest(_Traversal):
             node_label[_free_name(labels.nodes, frame)] = hops
         if labels and labels.edges:
             at = fetched.find([(Role.EDGE, 0)], edge_rows)
-            edge_label[_free_name(labels.edges, g._edges)] = fetched.hops_at(at).astype(int if len(at) else float)
-        nodes = assembled(frame, node_rows, after=node_label)
-        edges = assembled(g._edges, mirror.frame_rows(edge_rows), after=edge_label)
+            edge_label[_free_name(labels.edges, g._edges)] = fetched.hops_at(at).astype(
+                int if len(at) else float
+            )
+        nodes = assembled(frame, mirror.columns(Kind.NODE), node_rows, after=node_label)
+        edges = assembled(
+            g._edges,
+            mirror.columns(Kind.RELATIONSHIP),
+            mirror.frame_rows(edge_rows),
+            after=edge_label,
+        )
         return layouts.result_graph(g, mirror, nodes, edges)
 
 

@@ -1,0 +1,70 @@
+"""Frames and sizes for which a traversal is left to PyGraphistry."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from graphreplay.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.vetting import family_of
+from graphreplay.storage.types import Kind
+
+_SMALL_GRAPH = 10_000
+"""Nodes and edges below which a scan takes less than PyGraphistry's own overhead."""
+_FEW_STARTS = 1 / 32
+"""The share of nodes up to which following their edges beats masking the whole edge frame."""
+
+
+def require_selective(mirror: Mirror, first: s.NodeStep, values: s.Values) -> None:
+    """PyGraphistry answers a short chain by masks, which one CPU thread cannot beat at a scan."""
+    store = mirror.store
+    if store.node_count + store.edges[0].size < _SMALL_GRAPH or mirror.backend.name != "cpu":
+        return
+    tests = [first.condition]
+    if isinstance(first.condition, s.Logic) and first.condition.word == "and":
+        tests = [*first.condition.parts]
+    for test in tests:
+        if isinstance(test, s.Member) or (isinstance(test, s.Compare) and test.sign == "=="):
+            rate = mirror.once(
+                ("rate", test.column), partial(store.nodes[0].match_rate, test.column)
+            )
+            if rate * (len(values[test.slot]) if isinstance(test, s.Member) else 1) <= _FEW_STARTS:
+                return
+    raise Declined("a scan that pandas does as quickly")
+
+
+def require_joinable(g: Plotter, mirror: Mirror) -> None:
+    """Decline frames that PyGraphistry's joins would change, or in which they would mix rows up."""
+    edges, edge = g._edges, mirror.bindings.edge
+    if edge is not None:
+        mirror.once("edge ids", lambda: _require_edge_ids(mirror, edge))
+    elif not edges.index.is_unique or edges.index.nlevels > 1 or edges.index.hasnans:
+        raise Declined("an edge index with repeats")
+    for frame in (mirror.node_frame(g), edges):
+        if any(name is not None and name in frame.columns for name in frame.index.names):
+            raise Declined("an index that is named like a column")
+    mirror.once("column names", lambda: _require_plain_names(mirror))
+
+
+def require_bare(g: Plotter) -> None:
+    """pandas passes these on through some operations and not through others."""
+    for frame in (g._nodes, g._edges):
+        if frame is not None and (frame.attrs or frame.columns.name is not None):
+            raise Declined("a frame with attrs, or with a name for its columns")
+
+
+def _require_edge_ids(mirror: Mirror, edge: str) -> None:
+    bindings = mirror.bindings
+    if edge not in mirror.edges.dtypes or edge in (bindings.source, bindings.target, bindings.node):
+        raise Declined("an edge id that is no column of its own")
+    ids = mirror.edges.take(edge)
+    if not ids.is_unique or ids.hasnans or family_of(ids.dtype) not in ("integer", "text"):
+        raise Declined("edge ids that are not unique integers or strings")
+
+
+def _require_plain_names(mirror: Mirror) -> None:
+    for names in map(mirror.dtypes, Kind):
+        merged = any(name.endswith("_x") and f"{name[:-2]}_y" in names for name in names)
+        if merged or any(name.startswith("__gfql") for name in names):
+            raise Declined("columns that PyGraphistry would take for its own")
