@@ -39,7 +39,9 @@ def read_call(reading: Reading, fields: Fields) -> list[s.Degrees | s.RowStep]:
     refuse_unknown(params, _PARAMETERS[name], f"the call {name}")
     if name == "count_table":
         total = field(params, "alias", str, "count(*)"), "count", None
-        return [_rows(params), s.GroupBy((), (total,))]
+        # After a chain with names, a bare rows() would give its paths and not its nodes.
+        rows, counting = _rows(params), s.GroupBy((), (total,))
+        return [counting] if rows == s.Rows() else [rows, counting]
     return [_degrees(name, params) if name.startswith("get_") else _row_step(reading, name, params)]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.errors import UnsupportedError
+from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql.derived import derive
 from graphreplay.gfql.lowering import choose
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
@@ -31,11 +32,21 @@ class Cell:
 
 def names_of(store: Store, kind: Kind) -> list[str]:
     """The columns of a graph's nodes, the key first, or of its edges, the endpoints first."""
+    properties = (name for table in store.tables(kind) for name in table.types)
+    return list(dict.fromkeys([*_keys(store, kind), *properties]))
+
+
+def _keys(store: Store, kind: Kind) -> list[str]:
     if kind is Kind.NODE:
-        first = [table.key for table in store.nodes if table.key in table.types]
-    else:
-        first = [*store.edges[0].end_names] if store.edges else []
-    return list(dict.fromkeys([*first, *(n for table in store.tables(kind) for n in table.types)]))
+        return [table.key for table in store.nodes if table.key in table.types]
+    return [*store.edges[0].end_names] if store.edges else []
+
+
+def refuse_keys(store: Store, kind: Kind, added: Iterable[str]) -> None:
+    """An added column replaces any of its name, and a graph cannot do without its keys."""
+    for name in added:
+        if name in _keys(store, kind):
+            raise QueryError(f"an added column cannot be called {name!r}, which holds nodes' keys")
 
 
 def value_of(store: Store, entity: Expr, name: str) -> Expr | None:
@@ -99,11 +110,15 @@ def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -
     """A column that the host works out from a property, once for the life of the graph."""
     if not isinstance(value, Property):
         raise UnsupportedError(f"{how} can only test a column that a table has")
-    tables = [table for table in _tables(store, value).values() if value.name in table.types]
+    tables = list(_tables(store, value).values())
+    if how != "Duplicated":
+        tables = [t for t in tables if t.types.get(value.name, types.NULL) is not types.NULL]
+    elif isinstance(value.entity, Call) and value.entity.op is not Op.CAST:
+        raise UnsupportedError("duplicated() cannot test the endpoints of edges")
     # Generated code leaves numbers out of names, so all patterns share their kernels.
     name = f"{how} {value.name}\0{list(repr(arguments).encode())}"
     if not all(name in table.derived for table in tables):
-        columns = [layout.whole(table.properties[value.name]) for table in tables]
+        columns = [_stored(table, value.name) for table in tables]
         if how == "Duplicated" and len(columns) > 1:
             whole = derive(how, _joined(columns), *arguments)
             starts = np.cumsum([0, *map(len, columns)])
@@ -113,6 +128,10 @@ def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -
         for table, result in zip(tables, results, strict=True):
             table.derived[name] = result
     return Property(value.entity, name, type_, is_key=False)
+
+
+def _stored(table: Table, name: str) -> pa.Array:
+    return layout.whole(table.properties[name]) if name in table.types else pa.nulls(table.size)
 
 
 def _joined(columns: list[pa.Array]) -> pa.Array:

@@ -41,6 +41,10 @@ def _starts(months: int, days_later: int, column: pa.Array) -> pa.Array:
 
 
 def _duplicated(column: pa.Array, keep: str | bool) -> pa.Array:
+    if pa.types.is_floating(column.type):
+        # In pandas NaN is null and the two zeros are equal, but Arrow's hashing tells them apart.
+        floats = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        column = pa.array(floats + 0.0, from_pandas=True)
     codes = column.dictionary_encode("encode").indices.to_numpy()
     if not keep:
         return pa.array(np.bincount(codes)[codes] > 1)

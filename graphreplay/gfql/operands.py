@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -24,6 +26,10 @@ from graphreplay.storage.types import (
 
 Conversion = tuple[Type, Callable[[Any], Any]]
 
+# A bound beyond what 64 bits of nanoseconds can hold moves to the nearest that they can.
+_FIRST_NANOSECOND = dt.datetime(1677, 9, 21, 0, 12, 43, 145225, dt.UTC)
+_LAST_NANOSECOND = dt.datetime(2262, 4, 11, 23, 47, 16, 854775, dt.UTC)
+
 
 def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion | None:
     """The type in which values of a class meet a column and how they get it, if they can.
@@ -32,13 +38,13 @@ def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion |
     """
     if issubclass(class_, int | float):
         if column is FLOAT:
-            return FLOAT, _rounded if narrow else float
+            return FLOAT, _rounded if narrow else as_float
         if column is BOOLEAN and class_ is bool:
             return BOOLEAN, bool
         if column in (INTEGER, BOOLEAN):
             return (FLOAT, float) if class_ is float else (INTEGER, int)
     elif isinstance(column, Timestamp) and issubclass(class_, str | dt.date):
-        return Timestamp(False, column.zone), lambda value: _moment(value, column.zone)
+        return column, lambda value: _moment(value, column)
     elif column is DATE and class_ in (str, dt.date):
         return DATE, lambda value: _parsed(dt.date, value)
     elif column is TIME and class_ in (str, dt.time):
@@ -63,7 +69,7 @@ def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
                 kept.add(bool(value))
             elif column is INTEGER and abs(value) <= 2**63 and value == int(value) in INTEGERS:
                 kept.add(int(value))
-            elif column not in (BOOLEAN, INTEGER):
+            elif column not in (BOOLEAN, INTEGER) and (column is not FLOAT or _fits(option)):
                 kept.add(value)
     return sorted(kept)
 
@@ -72,9 +78,17 @@ def is_null(value: Any) -> bool:
     return value is None or value != value
 
 
+def _fits(value: float) -> bool:
+    return isinstance(value, float) or abs(value) <= sys.float_info.max
+
+
+def as_float(value: float) -> float:
+    return float(value) if _fits(value) else math.inf if value > 0 else -math.inf
+
+
 def _rounded(value: float) -> float:
     with np.errstate(over="ignore"):
-        return float(np.float32(value))
+        return float(np.float32(as_float(value)))
 
 
 def _parsed(class_: Any, value: Any) -> Any:
@@ -84,10 +98,16 @@ def _parsed(class_: Any, value: Any) -> Any:
         raise QueryError(f"{value!r} is not a {class_.__name__} in ISO 8601") from None
 
 
-def _moment(value: Any, zone: str | None) -> dt.datetime:
+def _moment(value: Any, column: Timestamp) -> dt.datetime:
     """Whichever side has no time zone is taken to be in UTC, as in PyGraphistry."""
     moment = _parsed(dt.datetime, value)
     if not isinstance(moment, dt.datetime):
         moment = dt.datetime.combine(moment, dt.time())
-    moment = moment.astimezone(dt.UTC) if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
-    return moment if zone else moment.replace(tzinfo=None)
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
+    if column.nanoseconds:
+        moment = min(max(moment, _FIRST_NANOSECOND), _LAST_NANOSECOND)
+    try:
+        moment = moment.astimezone(dt.UTC)
+    except OverflowError:
+        raise QueryError(f"{moment} is outside the years 1 to 9999 in UTC") from None
+    return moment if column.zone else moment.replace(tzinfo=None)

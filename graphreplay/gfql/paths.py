@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from graphreplay.errors import UnsupportedError
 from graphreplay.gfql import columns
 from graphreplay.gfql import syntax as s
@@ -19,9 +21,13 @@ from graphreplay.storage.types import INTEGER, Entity, Kind, ListOf
 class Paths:
     """Extends the plan. A step of several hops stands for each of its trails."""
 
-    def __init__(self, lowering: Lowering, chain: s.Chain, edges_differ: bool) -> None:
-        """If `edges_differ`, no edge serves two steps of one path."""
+    def __init__(self, lowering: Lowering, chain: s.Chain) -> None:
+        """As in PyGraphistry, `where` changes what a path is.
+
+        Without it, no edge serves two steps of one path, and `hops=k` means exactly k.
+        """
         self._lowering = lowering
+        self._least = attrgetter("least" if chain.where else "path_least")
         self.nodes = [lowering.entity(Kind.NODE, step.name or "node") for step in chain.nodes]
         filters = [
             condition_on(lowering, node, step.condition)
@@ -35,7 +41,7 @@ class Paths:
             self.named |= {} if link.repeat else {step.name: link.edge}
         self.named.pop(None, None)
 
-        if edges_differ or not linked:
+        if not (chain.where and linked):
             lowering.match(self.nodes, self.links, [*filters, *(t for _, ts in linked for t in ts)])
         else:
             for place, (link, tests) in enumerate(linked):
@@ -45,7 +51,7 @@ class Paths:
 
     def _link(self, step: s.EdgeStep, place: int) -> tuple[Link, list[Expr | None]]:
         """The link, and the predicates that its match must pass."""
-        lowering, slot = self._lowering, step.slot
+        lowering, slot, least = self._lowering, step.slot, self._least
         if step.labels or step.sliced:
             raise UnsupportedError(
                 "hop labels and output ranges do not go with where, or with paths"
@@ -70,7 +76,7 @@ class Paths:
             ]
         repeat = Repeat(
             ops.Finds.TRAILS,
-            least=lowering.parameter("min_hops", INTEGER, lambda values: values[slot].least),
+            least=lowering.parameter("min_hops", INTEGER, lambda values: least(values[slot])),
             most=lowering.parameter("hops", INTEGER, lambda values: values[slot].most),
             allowed=tuple(filter(None, tests)),
             via=lowering.entity(Kind.NODE, "via"),

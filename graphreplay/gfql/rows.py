@@ -15,12 +15,23 @@ from graphreplay.gfql import syntax as s
 from graphreplay.gfql.conditions import Conditions
 from graphreplay.gfql.lowering import Lowering
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, Const, Expr, Field, Null, Op, Var
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Field,
+    Null,
+    Op,
+    Property,
+    Var,
+    is_present,
+)
 from graphreplay.storage import types
-from graphreplay.storage.types import INTEGER, Form, Record
+from graphreplay.storage.types import BOOLEAN, INTEGER, Form, Kind, Record, Timestamp
 
 Columns = dict[str, Expr]
 
+_SCALARS = types.TAGGABLE | {types.DATE, types.TIME, types.DURATION}
 _AGGREGATES = {
     **{name: (name, False) for name in ("count", "sum", "min", "max", "avg", "collect")},
     "mean": ("avg", False),
@@ -40,9 +51,9 @@ class Pipeline:
         lowering = self._lowering
         match step:
             case s.Rows():
-                raise UnsupportedError("rows() can only be the first of the row steps")
+                self._again(step)
             case s.Select():
-                chosen = {name: self._held(self._term(term), name) for name, term in step.items}
+                chosen = {name: self._chosen(term, name) for name, term in step.items}
                 self.columns = {**(self.columns if step.extend else {}), **chosen}
             case s.Drop():
                 self.columns = {n: x for n, x in self.columns.items() if n not in step.columns}
@@ -63,6 +74,18 @@ class Pipeline:
                 self._group(step)
         if not self.columns:
             raise QueryError("the row pipeline has no column left")
+
+    def _again(self, step: s.Rows) -> None:
+        """The rows so far stand for the table of nodes."""
+        if step.of_edges:
+            raise UnsupportedError("the table of edges can only be read by the first row step")
+        if step.source:
+            keep_named(self._lowering, self.columns, step.source, Kind.NODE)
+
+    def _chosen(self, term: s.Term, name: str) -> Expr:
+        """A stored column stays one, as some predicates can test nothing else."""
+        value = self._term(term)
+        return value if isinstance(value, Property) else self._held(value, name)
 
     def _column(self, name: str) -> Expr:
         if (value := self._find(name)) is None:
@@ -100,6 +123,11 @@ class Pipeline:
 
     def _where(self, step: s.Where) -> None:
         lowering = self._lowering
+        tests = s.tests_in(step.condition)
+        if any(isinstance(test, s.Derived) and test.name == "Duplicated" for test in tests):
+            # A derived column compares all that a table has, and not the rows that are left.
+            hint = "Use distinct or group_by."
+            raise UnsupportedError("duplicated() is not supported in where_rows", hint=hint)
         if step.condition:
             lowering.keep(Conditions(lowering, self._column).lower(step.condition))
         if text := step.expression:
@@ -145,8 +173,14 @@ class Pipeline:
         return (ordinal,) if (ordinal := self._lowering.one_ordinal()) else ()
 
     def _unwind(self, step: s.Unwind) -> None:
+        """As in PyGraphistry, a value that is no list is its own only item."""
         lowering, text = self._lowering, str(step.items)
-        items, held = rules.listed(lowering, self._term(step.items), "unwind", Span(text, 0, 0))
+        given = self._term(step.items)
+        if isinstance(given.type, Timestamp) or given.type in _SCALARS:
+            lowering.keep(is_present(given))
+            self.columns = self.columns | {step.name: self._held(given, step.name)}
+            return
+        items, held = rules.listed(lowering, given, "unwind", Span(text, 0, 0))
         item, index = lowering.new_var(held, True, step.name), lowering.number("index")
         lowering.add(ops.Unwind, items, item, index)
         lowering.level.order += (index,)
@@ -175,6 +209,12 @@ class Pipeline:
         totals, grouped = reductions | places, tuple(dict.fromkeys(keys.values()))
         lowering.add(ops.Aggregate, grouped, tuple(totals.values()), tuple(totals))
         lowering.level.order = tuple(places)
+
+
+def keep_named(lowering: Lowering, columns: Columns, name: str, kind: Kind) -> None:
+    if name not in columns or columns[name].type is not BOOLEAN:
+        raise QueryError(f"no {'node' if kind is Kind.NODE else 'edge'} step is called {name!r}")
+    lowering.keep(columns[name])
 
 
 def _parse(text: str) -> cypher.Expression:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,39 +10,30 @@ import pyarrow as pa
 from graphreplay.errors import UnsupportedError
 from graphreplay.gfql import columns, labelling
 from graphreplay.gfql import syntax as s
-from graphreplay.gfql.facts import Facts, Integers, Role
+from graphreplay.gfql.facts import Facts, Role
 from graphreplay.storage import subsets
 from graphreplay.storage.store import End, Store
+from graphreplay.storage.subsets import Chosen
 from graphreplay.storage.types import Kind
-
-
-@dataclass(frozen=True)
-class Side:
-    """Some nodes, or some edges, in the order in which they are returned."""
-
-    entities: Integers
-    before: dict[str, pa.Array] = field(default_factory=dict)
-    after: dict[str, pa.Array] = field(default_factory=dict)
-    """Added columns, which go before and after the table's own."""
 
 
 @dataclass(frozen=True)
 class Selection:
     store: Store
-    nodes: Side
-    edges: Side
+    nodes: Chosen
+    edges: Chosen
 
     @classmethod
     def everything(cls, store: Store) -> Selection:
-        return cls(store, *(Side(subsets.entities(store, kind)) for kind in Kind))
+        return cls(store, *(Chosen(subsets.entities(store, kind), {}, {}) for kind in Kind))
 
     @classmethod
     def nothing(cls, store: Store) -> Selection:
-        return cls(store, *(Side(np.zeros(0, np.int64)) for _ in Kind))
+        return cls(store, *(Chosen(np.zeros(0, np.int64), {}, {}) for _ in Kind))
 
     @classmethod
     def of(cls, store: Store, chain: s.Chain, facts: Facts) -> Selection:
-        def side(kind: Kind, role: Role) -> Side:
+        def side(kind: Kind, role: Role) -> Chosen:
             entities, added = facts.shown(role), {}
             # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
             unnamed = chain.where and kind is Kind.NODE
@@ -53,7 +44,8 @@ class Selection:
                     added[column.name] = pa.array(facts.hops[at], mask=at < 0)
                 else:
                     added[column.name] = pa.array(at >= 0)
-            return Side(entities, added)
+            columns.refuse_keys(store, kind, added)
+            return Chosen(entities, added, {})
 
         return cls(store, side(Kind.NODE, Role.NODE), side(Kind.RELATIONSHIP, Role.EDGE))
 
@@ -66,7 +58,8 @@ class Selection:
         )
         counts = zip(astuple(names), (incoming, outgoing, incoming + outgoing), strict=True)
         added = {name: pa.array(values, pa.int32()) for name, values in counts if name}
-        return replace(self, nodes=replace(self.nodes, after=self.nodes.after | added))
+        columns.refuse_keys(self.store, Kind.NODE, added)
+        return replace(self, nodes=self.nodes._replace(after=self.nodes.after | added))
 
     def table(self, kind: Kind) -> pa.Table:
         store, side = self.store, self.nodes if kind is Kind.NODE else self.edges
@@ -84,5 +77,4 @@ class Selection:
 
     def as_store(self) -> Store:
         """A graph of its own, in which added columns are properties."""
-        sides = ((side.entities, side.before | side.after) for side in (self.nodes, self.edges))
-        return subsets.subgraph(self.store, *sides)
+        return subsets.subgraph(self.store, self.nodes, self.edges)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -11,6 +12,9 @@ from graphreplay.gfql.selection import Selection
 from graphreplay.replay.result import Origin, Result, Stats, Trace
 from graphreplay.storage import layout, types
 from graphreplay.storage.types import Kind, Type
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Subgraph:
@@ -60,6 +64,17 @@ class _TableResult(Result):
     def rows(self) -> list[tuple[object, ...]]:
         columns = (column.to_pylist() for column in self._table.columns)
         return list(zip(*columns, strict=True)) or [()] * self._count
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """Stored integers may be of any width, and each has a nullable dtype."""
+        import pandas
+
+        frame = super().to_pandas()
+        for name, column in zip(self.columns, self._table.columns, strict=True):
+            if column.null_count and pa.types.is_integer(column.type):
+                dtype = pandas.api.types.pandas_dtype(str(column.type).title().replace("Ui", "UI"))
+                frame[name] = column.to_pandas(types_mapper={column.type: dtype}.get)
+        return frame
 
     def _types(self) -> Sequence[Type]:
         return [types.from_arrow(field.type) for field in self._table.schema]

@@ -9,17 +9,17 @@ from graphreplay.gfql.chains import lower_chain
 from graphreplay.gfql.facts import ENTITIES, Role, code, coded
 from graphreplay.gfql.lowering import Lowering, choose
 from graphreplay.gfql.paths import Paths
-from graphreplay.gfql.rows import Columns
+from graphreplay.gfql.rows import Columns, keep_named
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Const, Expr, Null, Op, Var, is_present, test
 from graphreplay.plan.operators import Reducer, Reduction
 from graphreplay.plan.patterns import Direction
-from graphreplay.storage.types import BOOLEAN, INTEGER, Entity, Kind
+from graphreplay.storage.types import INTEGER, Entity, Kind
 
 
 def lower_facts(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     if chain.where:
-        return Paths(lowering, chain, edges_differ=False).facts()
+        return Paths(lowering, chain).facts()
     return lower_chain(lowering, chain)
 
 
@@ -33,9 +33,7 @@ def lower_table(lowering: Lowering, chain: s.Chain | None, rows: s.Rows | None) 
     else:
         table = _subgraph(lowering, chain, kind)
     if rows and rows.source:
-        if getattr(table.get(rows.source), "type", None) is not BOOLEAN:
-            raise QueryError(f"no step for a {kind.value} is called {rows.source!r}")
-        lowering.keep(table[rows.source])
+        keep_named(lowering, table, rows.source, kind)
     return table
 
 
@@ -54,7 +52,7 @@ def _whole(lowering: Lowering, kind: Kind) -> Columns:
     if kind is Kind.RELATIONSHIP:
         step = s.EdgeStep(Direction.FORWARD, 0, True, False, False, None, None, None, None, None)
         anything = s.Chain((s.NodeStep(), s.NodeStep()), (step,))
-        entity = Paths(lowering, anything, edges_differ=False).links[0].edge
+        entity = Paths(lowering, anything).links[0].edge
     else:
         lowering.match([entity := lowering.entity(kind, "node")], [], [])
     _in_order(lowering, [entity])
@@ -63,7 +61,7 @@ def _whole(lowering: Lowering, kind: Kind) -> Columns:
 
 def _paths(lowering: Lowering, chain: s.Chain) -> Columns:
     """Each name has its node's key, and `name.column` for each column."""
-    paths, table = Paths(lowering, chain, edges_differ=not chain.where), Columns()
+    paths, table = Paths(lowering, chain), Columns()
     for name, entity in paths.named.items():
         own = _columns(lowering, entity)
         if entity in paths.nodes and own:
@@ -96,6 +94,7 @@ def _subgraph(lowering: Lowering, chain: s.Chain, kind: Kind) -> Columns:
             totals[hops[-1]] = Reduction(Reducer.MIN, choose(here, hop, Null(INTEGER)))
         found = Call(Op.COALESCE, tuple(hops), INTEGER)
         added[column.name] = found if column.is_label else is_present(found)
+    columns.refuse_keys(lowering.store, kind, added)
     lowering.add(ops.Aggregate, (entity,), tuple(totals.values()), tuple(totals))
     lowering.keep(test(Op.LESS, first, coded(Role(shown + 1), 0)))
     lowering.level.order = (first,)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,15 @@ from graphreplay.storage.store import End, Store, Table
 from graphreplay.storage.types import Kind
 
 Integers = NDArray[np.int64]
-Chosen = tuple[Integers, dict[str, pa.Array]]
-"""Entities, and columns to add to them."""
+
+
+class Chosen(NamedTuple):
+    """Some nodes or some relationships, in order, with columns to add to them."""
+
+    entities: Integers
+    before: dict[str, pa.Array]
+    after: dict[str, pa.Array]
+    """Added columns go before or after the table's own, and replace any of the same name."""
 
 
 def entities(store: Store, kind: Kind) -> Integers:
@@ -60,7 +67,7 @@ def _gathered(
     parts = [_taken(table(number), own) for number, own in enumerate(rows)]
     if count > 1:
         parts = [_uniform(part, len(own)) for part, own in zip(parts, rows, strict=True)]
-        whole = pa.concat_tables(parts, promote_options="permissive").drop_columns(_FILLER)
+        whole = _joined(parts).drop_columns(_FILLER)
         parts = [_taken(whole, np.concatenate(places).argsort())]
     return dict(zip(parts[0].column_names, parts[0].columns, strict=True))
 
@@ -77,6 +84,18 @@ def _uniform(table: pa.Table, size: int) -> pa.Table:
     return pa.table({**decoded, _FILLER: pa.nulls(size)})
 
 
+def _joined(parts: list[pa.Table]) -> pa.Table:
+    """Where types conflict, the tables that give no rows have no say."""
+    try:
+        return pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException:
+        voting = (
+            part if len(part) else pa.table(dict.fromkeys(part.column_names, pa.nulls(0)))
+            for part in parts
+        )
+        return pa.concat_tables(voting, promote_options="permissive")
+
+
 def _taken(table: pa.Table, rows: Integers) -> pa.Table:
     return table.take(rows) if table.num_columns else table
 
@@ -84,20 +103,22 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
 def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
     """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
     memory = store.memory
-    node_parts = list(_by_table(len(store.nodes), nodes[0]))
+    node_parts = list(_by_table(len(store.nodes), nodes.entities))
     bases = np.cumsum([0, *(len(rows) for _, rows in node_parts)], dtype=np.int64)
-    kept = np.concatenate([nodes[0][:0], *(nodes[0][places] for places, _ in node_parts)])
+    kept = np.concatenate(
+        [nodes.entities[:0], *(nodes.entities[places] for places, _ in node_parts)]
+    )
     order = kept.argsort()
 
     with memory.active():
         node_tables = []
         for table, (places, rows) in zip(store.nodes, node_parts, strict=True):
             own_keys = layout.whole(table.keys.take(rows))
-            changes = _shrunk(table, places, rows, nodes[1])
+            changes = _shrunk(table, places, rows, nodes)
             index = build_index(own_keys, memory)
             node_tables.append(replace(table, keys=own_keys, index=index, **changes))
         edge_tables = []
-        for number, (places, rows) in enumerate(_by_table(len(store.edges), edges[0])):
+        for number, (places, rows) in enumerate(_by_table(len(store.edges), edges.entities)):
             sources, targets = (
                 order[kept.searchsorted(store.ends(number, end, rows), sorter=order)].astype(
                     "int32"
@@ -112,16 +133,16 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
                     targets=targets,
                     forward=build_adjacency(near, far, bases, memory),
                     backward=build_adjacency(far, near, bases, memory),
-                    **_shrunk(store.edges[number], places, rows, edges[1]),
+                    **_shrunk(store.edges[number], places, rows, edges),
                 )
             )
     return Store(node_tables, edge_tables, bases, memory)
 
 
-def _shrunk(
-    table: Table, places: Integers, rows: Integers, added: dict[str, pa.Array]
-) -> dict[str, Any]:
+def _shrunk(table: Table, places: Integers, rows: Integers, chosen: Chosen) -> dict[str, Any]:
     taken = _taken(table.properties, rows)
-    columns = dict(zip(taken.column_names, taken.columns, strict=True))
-    columns |= {name: column.take(places) for name, column in added.items()}
+    added = {name: column.take(places) for name, column in (chosen.before | chosen.after).items()}
+    own = {name: taken[name] for name in taken.column_names if name not in added}
+    columns = {name: added[name] for name in chosen.before if name not in chosen.after}
+    columns |= own | {name: added[name] for name in chosen.after}
     return {"size": len(rows), "properties": pa.table(columns), "derived": {}}
