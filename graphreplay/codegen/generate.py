@@ -27,9 +27,9 @@ def generate(
 
 
 def _results(builder: Builder, plan: ops.Output) -> Iterator[Stream]:
-    """The pipelines that end in the result. Those of a final union need no buffer between."""
+    """The pipelines that end in the result. The reports on waves need no buffer between."""
     last = plan.input
-    if not isinstance(last, ops.Union) or plan.order:
+    if not (isinstance(last, ops.Union) and isinstance(last.input, ops.Wave)) or plan.order:
         yield _produce(builder, last, ops.needs(plan, frozenset()))
         return
     for stream, values in scopes.branches(builder, last, _produce):
@@ -107,10 +107,11 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
             stream.emit("reserve(&s.control.status.rows, 1);")
             row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
         with stream.block(f"if (auto* row = {row})"):
-            for name, column in [*named, *keys.items()]:
+            for name, column in named:
                 code, wide = values[column].code, ctype(column.type).size > 8
                 stream.emit(f"row->{name} = {f'exported({heap}, {code})' if wide else code};")
             stream.emit(*(f"row->{name} = {values[var].null};" for name, var in flags.items()))
+            stream.emit(*(f"row->{name} = {values[var].code};" for name, var in keys.items()))
             if (any_null := either(*(values[column].null for column in op.columns))) != "false":
                 stream.emit(f"if ({any_null}) note_null(run);")
         stream.finish()
