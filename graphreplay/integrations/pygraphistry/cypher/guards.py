@@ -16,7 +16,7 @@ from graphreplay.storage.types import Kind
 def check_frames(g: Plotter, mirror: Mirror, route: Route, is_empty: bool) -> None:
     if g._edges.attrs or mirror.node_frame(g).attrs:  # some routes copy them, and some do not
         raise Declined(reasons.FRAMES)
-    if g._dataset_id or g._nodes_file_id or g._edges_file_id:  # likewise the ids of an upload
+    if g._dataset_id is not None or hasattr(g, "search_index"):  # likewise
         raise Declined(reasons.UPLOADED)
     # PyGraphistry makes nodes for the chain, but its joins then miss them or their dtype.
     if g._nodes is None and route is Route.CHAIN_AND_PATHS and (is_empty or g._node):

@@ -60,9 +60,12 @@ def choose_route(query: Query, schema: Schema, empty_slots: Collection[int] = ()
         filters=(*query.filters, *(test for test in moved if isinstance(test, Test))),
         conditions=tuple(test for test in query.conditions if test not in moved),
     )
+    schema.check_filters(query.filters)
     route = _aggregating(query, schema) if query.aggregates else _projecting(query, schema)
     if query.comparisons and not (query.aggregates and route is Route.PATHS):
         raise Declined(reasons.SAME_PATH)
+    if query.returns_nodes and route is Route.PATHS and not schema.has_node_frame:
+        raise Declined(reasons.NO_NODES)
     # A second relationship may leave gaps in the hop numbers, which changes a dtype in `_edges`.
     if numbers_hops(query, route) and len(query.links) > 1:
         raise Declined(reasons.LENGTH)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family, family_of
-from graphreplay.integrations.pygraphistry.cypher.query import HasLabel, Query, Ref
+from graphreplay.integrations.pygraphistry.cypher.query import HasLabel, Query, Ref, Test
 from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined
 from graphreplay.storage.types import Kind
@@ -24,7 +26,6 @@ class Schema:
         self.has_node_frame = mirror.nodes is not None
         self._check_frames()
         self._check_names(query)
-        self._check_labels(query)
 
     def _check_frames(self) -> None:
         for dtype in (*self.nodes.values(), *self.edges.values()):
@@ -53,14 +54,18 @@ class Schema:
         ):
             raise Declined(reasons.NAMES)
 
-    def _check_labels(self, query: Query) -> None:
-        """A label overwrites any other filter of its column, on some routes."""
-        tested = {test.subject for test in query.filters}
-        for test in query.filters:
-            if isinstance(test, HasLabel):
-                if (ref := Ref(test.subject.place, self.label_column(test).name)) in tested:
-                    raise Declined(reasons.PATTERN)
-                tested.add(ref)
+    def check_filters(self, filters: Sequence[Test | HasLabel]) -> None:
+        """Some of an element's filters do not combine."""
+        for place in {test.subject.place for test in filters}:
+            own = [test for test in filters if test.subject.place == place]
+            labels = [self.label_column(test) for test in own if isinstance(test, HasLabel)]
+            columns = [self.column(test.subject) for test in own if isinstance(test, Test)] + labels
+            if any(columns.count(label) > 1 for label in labels):  # a label overwrites the other
+                raise Declined(reasons.PATTERN)
+            # pandas raises at `&` between one of its own masks and one of Arrow's with nulls.
+            masked = [c.dtype for c in columns if getattr(c.dtype, "na_value", None) is pd.NA]
+            if len(masked) > 1 and pd.StringDtype("pyarrow") in masked:
+                raise Declined(reasons.DTYPE)
 
     def column(self, ref: Ref) -> Column:
         """A node by itself stands for its id."""

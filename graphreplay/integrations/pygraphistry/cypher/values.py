@@ -11,7 +11,7 @@ from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.scope import Parameter
 from graphreplay.integrations.pygraphistry.request import Declined
 
-REINTERPRETED = r"^\s*([\[({]|\w+\(|[+-]?\d{4,9}-\d\d-\d\d|\d\d:\d\d|-?P[-\d.YMWDTHS]*[YMWDHS]$)"
+REINTERPRETED = r"^\s*(?:[\[({]|\w+\(|[+-]?\d{4,9}-\d\d-\d\d|\d\d:\d\d|-?P[-\d.YMWDTHS]*[YMWDHS]$)"
 """Strings that PyGraphistry may take for lists, maps, dates, times or durations."""
 
 _UNSAFE = re.compile(REINTERPRETED + r"|[\x00-\x1f\\`$\ud800-\udfff]|--|-\[")
