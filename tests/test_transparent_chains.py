@@ -12,6 +12,7 @@ pg = pytest.importorskip("graphistry")
 from graphistry import e_forward, e_reverse, e_undirected, n  # noqa: E402
 from graphistry.compute import ast  # noqa: E402
 from graphistry.compute.chain import Chain  # noqa: E402
+from graphistry.compute.predicates import numeric  # noqa: E402
 
 
 def some(g, count=3):
@@ -109,6 +110,8 @@ FALLBACKS = [
     ("an error in the query", [n(name="a"), e_forward(), n(name="a")]),
     ("a step's name that clashes with a column", [n(name="hop1"), e_forward(hops=2), n()]),
     ("a step's name that clashes with a column", [n(name="v")]),
+    ("a numeric predicate with another value", [n({"word": numeric.gt("a")})]),
+    ("a predicate in the wire format outside a step in it", [n({"v": {"type": "IsNA"}})]),
     ("an unknown column", [n({"nothing": 1})]),
     ("a predicate on a column of this dtype", [n({"v": "one"})]),
     ("a predicate on a column of this dtype", [n({"seen": pg.gt(dt.date(2024, 2, 1))})]),

@@ -9,9 +9,17 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from graphreplay.errors import QueryError, suggestion
-from graphreplay.gfql import derived
+from graphreplay.gfql import derived, operands
 from graphreplay.gfql import syntax as s
-from graphreplay.gfql.reading import Fields, Reading, described, field, is_described, required
+from graphreplay.gfql.reading import (
+    Fields,
+    Reading,
+    described,
+    field,
+    is_described,
+    refuse_unknown,
+    required,
+)
 from graphreplay.gfql.syntax import Condition, Logic, Part
 from graphreplay.host import automata
 
@@ -25,7 +33,17 @@ _PARTS = {
     "Match": Part.START,
     "Fullmatch": Part.WHOLE,
 }
-_OTHERS = ("Between", "IsIn", "AllOf", "IsNA", "IsNull", "NotNA", "NotNull", "Duplicated")
+_FIELDS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_SIGNS, ("val",)),
+    **dict.fromkeys(("Startswith", "Endswith"), ("pat", "case", "na")),
+    **dict.fromkeys(("Match", "Fullmatch"), ("pat", "case", "na", "flags")),
+    **dict.fromkeys(("IsNA", "IsNull", "NotNA", "NotNull", *derived.PREDICATES), ()),
+    "Contains": ("pat", "case", "na", "flags", "regex"),
+    "Between": ("lower", "upper", "inclusive"),
+    "IsIn": ("options",),
+    "AllOf": ("predicates",),
+    "Duplicated": ("keep",),
+}
 _SCALARS = (bool, int, float, str, dt.datetime, dt.date, dt.time, dt.timedelta)
 _SPECIAL = re.compile(r"[.^$*+?{}\[\]\\|()]")
 _PORTABLE = re.compile(
@@ -40,6 +58,8 @@ def read_filter(reading: Reading, fields: Fields, name: str) -> Condition | None
         if not isinstance(column, str):
             raise QueryError(f"the keys of {name} must be names of columns, not {column!r}")
         if type(value) not in _SCALARS and is_described(value):
+            if isinstance(value, dict) and "type" not in fields:
+                reading.lenient("a predicate in the wire format outside a step in it")
             tests.append(_predicate(reading, column, value))
         elif isinstance(value := reading.plain(value), list):
             tests.append(member(reading, column, value, finds_null=False))
@@ -63,7 +83,7 @@ def compare(reading: Reading, column: str, sign: str, value: Any) -> Condition:
         raise QueryError(f"column {column!r} cannot be compared with a {type(value).__name__}")
     if class_ is int and not -(2**63) <= value < 2**63:
         reading.lenient("an integer beyond 64 bits")
-        value, class_ = float(value), float
+        value, class_ = operands.as_float(value), float
     return s.Compare(column, sign, reading.slot(value), class_)
 
 
@@ -76,6 +96,19 @@ def member(reading: Reading, column: str, options: list[Any], finds_null: bool) 
 
 def _predicate(reading: Reading, column: str, predicate: Any) -> Condition:
     name, fields = described(predicate, f"the predicate on {column!r}")
+    if name in ("datetime", "date", "time"):
+        reading.lenient("a date outside a predicate")
+        return compare(reading, column, "==", _operand(reading, predicate))
+    if name not in _FIELDS:
+        raise QueryError(f"there is no predicate {name!r}", hint=suggestion(name, _FIELDS))
+    if isinstance(predicate, dict):
+        refuse_unknown(fields, ("type", *_FIELDS[name]), f"the predicate {name}")
+        if any(value is None for key, value in fields.items() if key != "na"):
+            reading.lenient("a null field")
+    elif type(predicate).__module__.endswith(".numeric"):
+        # PyGraphistry has two classes of each name, and these take only numbers.
+        if any(type(fields.get(key, 0)) not in (int, float) for key in ("val", "lower", "upper")):
+            reading.lenient("a numeric predicate with another value")
     if sign := _SIGNS.get(name):
         return compare(reading, column, sign, _bound(reading, fields, "val", name))
     if name in _PARTS:
@@ -102,15 +135,9 @@ def _predicate(reading: Reading, column: str, predicate: Any) -> Condition:
             return s.Missing(column)
         case "NotNA" | "NotNull":
             return Logic("not", (s.Missing(column),))
-        case "Duplicated":
-            if (keep := fields.get("keep", "first")) not in ("first", "last", False):
-                raise QueryError(f"keep must be 'first', 'last' or False, not {keep!r}")
-            return s.Derived(column, name, (keep,))
-    if name in ("datetime", "date", "time"):
-        reading.lenient("a date outside a predicate")
-        return compare(reading, column, "==", _operand(reading, predicate))
-    hint = suggestion(name, [*_SIGNS, *_PARTS, *_OTHERS, *derived.PREDICATES])
-    raise QueryError(f"there is no predicate {name!r}", hint=hint)
+    if (keep := fields.get("keep", "first")) not in ("first", "last", False):
+        raise QueryError(f"keep must be 'first', 'last' or False, not {keep!r}")
+    return s.Derived(column, name, (keep,))
 
 
 def _bound(reading: Reading, fields: Fields, name: str, predicate: str) -> Any:

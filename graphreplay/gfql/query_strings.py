@@ -80,7 +80,7 @@ class _Translation:
 
     def _comparison(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Condition:
         sign = _SIGNS.get(type(op))
-        if sign and not isinstance(left, ast.Name):
+        if sign and isinstance(right, ast.Name) and not isinstance(left, ast.Name):
             left, right, sign = right, left, sign.translate(_MIRRORED)
         column = self._column(left)
         if sign and isinstance(right, ast.Name):

@@ -66,7 +66,7 @@ def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any
 
 
 def _name(fields: Fields) -> str | None:
-    return field(fields, "name" if "name" in fields else "_name", str)  # type: ignore[no-any-return]
+    return field(fields, "name" if "type" in fields else "_name", str)  # type: ignore[no-any-return]
 
 
 def _node(reading: Reading, fields: Fields) -> NodeStep:
@@ -105,6 +105,10 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
     direction = field(fields, "direction", str, "forward")
     if direction not in _DIRECTIONS:
         raise QueryError(f"direction must be one of {list(_DIRECTIONS)}, not {direction!r}")
+    if any(fields.get(name, "") is None for name in ("direction", "to_fixed_point", "label_seeds")):
+        reading.lenient("a null field")
+    if "" in (fields.get("label_node_hops"), fields.get("label_edge_hops")):
+        reading.lenient("a hop label with no name")
     hops = _hops(reading, fields)
     labels = s.Labels(
         field(fields, "label_node_hops", str) or None,

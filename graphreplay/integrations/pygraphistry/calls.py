@@ -19,8 +19,6 @@ from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRe
 
 Arguments = dict[str, Any]
 
-_FLAGS = ("to_fixed_point", "label_seeds")
-
 
 class _Exact(Reading):
     def lenient(self, what: str) -> None:
@@ -121,13 +119,6 @@ def _let(let: Any, output: str | None) -> Request:
 
 def _hop(g: Plotter, given: Arguments) -> Request:
     reading, seeds = _Exact(), given.pop("nodes", None)
-    if any(given.get(name, "") is None for name in ("direction", *_FLAGS)):
-        raise Declined("an error in the query")
-    if "" in (given.get("label_node_hops"), given.get("label_edge_hops")):
-        raise Declined("a step's name that clashes with a column")
-    for name in ("edge_match", "source_node_match", "destination_node_match"):
-        if any(isinstance(value, dict) for value in (given.get(name) or {}).values()):
-            raise Declined("a predicate in the wire format, which hop does not read")
     step = read_edge(reading, given)
     if seeds is None:
         return HopRequest(s.Hop(None, step), reading.values, None)
