@@ -11,11 +11,13 @@ from graphreplay.cypher.parser import load_parser
 from graphreplay.gfql.running import Gfql
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepped
+from graphreplay.replay.batch import Results
 from graphreplay.replay.lane import idle_lanes
 from graphreplay.replay.result import Result
 from graphreplay.storage.frames import split_frames
 from graphreplay.storage.loading import load
 from graphreplay.storage.tables import Edges, Nodes
+from graphreplay.tasks import Tasks
 from graphreplay.tuning import current_tuning
 
 Dangling = Literal["error", "drop"]
@@ -52,6 +54,7 @@ class Graph:
         self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
         prepare = partial(Prepared, store=self._store, backend=backend, tuning=current_tuning())
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
+        self._tasks = Tasks(self._store, self._prepare)
         self._gfql = Gfql(self._store, backend, current_tuning())
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()
@@ -131,6 +134,22 @@ class Graph:
     def prepare(self, text: str) -> Prepared:
         """Parse a query, to call it with parameters or to run it for `many` sets of them."""
         return self._prepare(text)
+
+    def run_all(
+        self,
+        tasks: Iterable[tuple[Prepared | str, Params | None]],
+        *,
+        timeout: float | None = None,
+        mode: Mode = "replay",
+    ) -> Results:
+        """Run tasks of different shapes in one launch. Each set of shapes is compiled once.
+
+        Args:
+            tasks: Pairs of a query, prepared or as text, and its parameters.
+            timeout: Seconds for them all.
+            mode: As in `query`.
+        """
+        return self._tasks.run(tasks, timeout, mode)
 
     def gfql(
         self,

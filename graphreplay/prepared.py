@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
@@ -15,28 +15,28 @@ from graphreplay.cypher.binder import bind, parameters_of
 from graphreplay.cypher.context import Options
 from graphreplay.cypher.parser import parse
 from graphreplay.cypher.syntax import NOW
-from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError, suggestion
+from graphreplay.errors import QueryError, ResourceError, UnsupportedError, suggestion
 from graphreplay.explain import explain, guess_and_plan
+from graphreplay.futures import Pending, submit
 from graphreplay.host.expressions import Evaluator
 from graphreplay.host.functions import NeedsHost
 from graphreplay.plan.query import Launch, Query, steps_of
-from graphreplay.plan.values import fits, plain, type_of
+from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.replay.batch import OneByOne, Results
 from graphreplay.replay.packing import Values, Write
+from graphreplay.replay.queue import Batches
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
+from graphreplay.replay.sets import Sets, read_sets
 from graphreplay.storage.store import Store
-from graphreplay.storage.tables import read_table
-from graphreplay.storage.types import DYNAMIC, Type, unify
+from graphreplay.storage.types import DYNAMIC, Type
 from graphreplay.tuning import Tuning
 
 Params = Mapping[str, Any]
 Mode = Literal["replay", "stepped"]
 
 _NUMBERS = {bool, int, float}
-_SELF_DESCRIBING = {*_NUMBERS, str, dt.date, type(None)}
-"""Classes whose values all have one type, so that the class alone picks the plan."""
 
 
 class _Use(Enum):
@@ -59,6 +59,7 @@ class Prepared:
         self._modes = {"replay": tuning.stepped, "stepped": True}
         self._variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
         self._by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
+        self._batched: dict[Runner, Batches] = {}
 
     def __repr__(self) -> str:
         return f"<Prepared {self._text!r}>"
@@ -109,11 +110,28 @@ class Prepared:
                 raise UnsupportedError(message, hint="\n  ".join(runner.reasons))
             return runner.run(values, timeout, stepped, perf_counter() - started)
         write: Write = runner.packer.write_one
-        if _SELF_DESCRIBING.issuperset(classes := tuple(map(type, values))):
+        if SELF_DESCRIBING.issuperset(classes := tuple(map(type, values))):
             if _NUMBERS.issuperset(classes):
                 write = runner.packer.numbers_only or write
             self._by_classes[classes] = runner, write
         return runner.run(write, values, timeout, stepped, perf_counter() - started)
+
+    def submit(
+        self,
+        params: Params | None = None,
+        *,
+        timeout: float | None = None,
+        strict: bool = False,
+        mode: Mode = "replay",
+    ) -> Pending:
+        """Start the query on another thread. The arguments are those of `Graph.query`.
+
+        Returns:
+            A `concurrent.futures.Future` of the Result, which can also be awaited.
+        """
+        if isinstance(params, Mapping):  # the caller may go on to change it
+            params = {name: plain(value) for name, value in params.items()}
+        return submit(partial(self, params, timeout=timeout, strict=strict, mode=mode))
 
     def many(
         self, params: Iterable[Params] | Any, *, timeout: float | None = None, mode: Mode = "replay"
@@ -121,25 +139,37 @@ class Prepared:
         """Run the query for many sets of parameters, in one launch unless it has host operators.
 
         Args:
-            params: A dict for each set, or a table with a column for each parameter.
+            params: A dict for each set, or a table with a column for each parameter. In a dict of
+                columns, CuPy arrays of numbers stay on the GPU.
             timeout: Seconds for the whole batch.
             mode: As in `Graph.query`.
         """
-        started, stepped = perf_counter(), self._stepped(mode)
-        sets = self._sets(params)
-        if not sets:
-            return OneByOne({}, {})
-        types = tuple(map(self._shared_type, self._names, zip(*sets, strict=True)))
-        if DYNAMIC not in types and isinstance(runner := self._variant(types, _Use.BATCH), Runner):
+        started, sets = perf_counter(), read_sets(params, self._names, self._store.memory)
+        return self._run_sets(sets, timeout, mode, started)
+
+    def _run_sets(
+        self, sets: Sets, timeout: float | None, mode: Mode, started: float | None = None
+    ) -> Results:
+        started, stepped = started or perf_counter(), self._stepped(mode)
+        if batches := self._batches(sets):
             with suppress(NeedsHost):
-                return runner.run_batch(sets, timeout, stepped, perf_counter() - started)
+                return batches.run(sets, timeout, stepped, perf_counter() - started)
         return self._one_by_one(sets, timeout, mode)
 
-    def _one_by_one(self, sets: list[Values], timeout: float | None, mode: Mode) -> Results:
-        answers, failures = {}, {}
-        for number, values in enumerate(sets):
+    def _batches(self, sets: Sets) -> Batches | None:
+        """What runs these sets in one launch, if anything can."""
+        types = tuple(sets.types.values())
+        if len(sets.failures) == sets.count or DYNAMIC in types:
+            return None
+        if not isinstance(runner := self._variant(types, _Use.BATCH), Runner):
+            return None
+        return self._batched.get(runner) or self._batched.setdefault(runner, Batches(runner))
+
+    def _one_by_one(self, sets: Sets, timeout: float | None, mode: Mode) -> Results:
+        answers, failures = {}, dict(sets.failures)
+        for number in (number for number in range(sets.count) if number not in sets.failures):
             try:
-                params = dict(zip(self._names, values, strict=True))
+                params = dict(zip(self._names, sets.rows[number], strict=True))
                 answers[number] = self(params, timeout=timeout, mode=mode)
             except (ResourceError, UnsupportedError):
                 raise
@@ -168,10 +198,10 @@ class Prepared:
     def _stepped(self, mode: Mode) -> bool:
         return is_stepped(mode) or self._tuning.stepped
 
-    def _values(self, params: Params | None, where: str = "") -> Values:
+    def _values(self, params: Params | None) -> Values:
         params = {} if params is None else params
         if not isinstance(params, Mapping):
-            raise QueryError(f"parameters must be a dict, not a {type(params).__name__}{where}")
+            raise QueryError(f"parameters must be a dict, not a {type(params).__name__}")
         if NOW in self._spans:
             params = {**params, NOW: dt.datetime.now(dt.UTC)}
         for name, span in self._spans.items():
@@ -179,28 +209,14 @@ class Prepared:
                 hint = suggestion(
                     name, [str(given) for given in params if given not in self._spans]
                 )
-                raise QueryError(f"parameter ${name} is missing{where}", span, hint)
+                raise QueryError(f"parameter ${name} is missing", span, hint)
         return tuple([plain(params[name]) for name in self._names])
-
-    def _sets(self, params: Any) -> list[Values]:
-        tabular = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
-        if tabular or not isinstance(params, Iterable):
-            try:
-                params = read_table(params, "The table of parameters").data.to_pylist()
-            except DataError as error:
-                raise QueryError(str(error)) from None
-        return [self._values(one, f" in set {number}") for number, one in enumerate(params)]
 
     def _types(self, values: Values) -> tuple[Type, ...]:
         return tuple(map(self._type, self._names, values))
 
     def _type(self, name: str, value: Any) -> Type:
         return type_of(value, f"parameter ${name}", self._spans[name])
-
-    def _shared_type(self, name: str, values: Sequence[Any]) -> Type:
-        samples = dict(zip(map(type, values), values, strict=True))
-        telling = samples.values() if _SELF_DESCRIBING.issuperset(samples) else values
-        return unify({self._type(name, value) for value in telling})
 
     def _variant(self, types: tuple[Type, ...], use: _Use) -> Runner | Relay:
         if variant := self._variants.get((types, use)):

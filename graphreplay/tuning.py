@@ -19,6 +19,9 @@ class Tuning:
     chunk_rows: int = 1 << 21
     """The capacity past which a pipeline runs in chunks instead of growing. A power of two."""
 
+    batch_rows: int = 1 << 24
+    """The capacity past which a batch takes fewer parameter sets at a time instead of growing."""
+
     shuffle: int = 0
     """If not zero, the seed of the order in which CPU kernels visit their items."""
 

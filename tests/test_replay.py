@@ -306,8 +306,8 @@ def test_a_failing_set_leaves_the_others_and_the_next_batch_alone(graph):
 
 
 def test_many_says_which_set_is_malformed(graph):
-    with pytest.raises(gr.QueryError, match=r"\$id is missing in set 1"):
-        graph.prepare(NEXT).many([{"id": 1}, {}])
+    with pytest.raises(gr.QueryError, match=r"set 1: parameter \$id is missing"):
+        graph.prepare(NEXT).many([{"id": 1}, {}]).to_arrow()
 
 
 @pytest.mark.parametrize("mode", ["replay", "stepped"])

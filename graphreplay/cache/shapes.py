@@ -23,6 +23,17 @@ class Signature:
     tuning: Tuning
 
 
+@dataclass(frozen=True, slots=True)
+class QueueSignature:
+    """The shapes that one graph runs in turns."""
+
+    shapes: tuple[Signature, ...]
+    tuning: Tuning
+
+
+Key = Signature | QueueSignature
+
+
 class Entry:
     """A cached thing. A replay notes its use here directly, which takes no lock."""
 
@@ -44,7 +55,7 @@ class ShapeCache:
         self.max_entries, self.max_bytes = max_entries, max_bytes
         self.misses = self.evictions = self._past_hits = 0
         self.on_clear: list[Callable[[], None]] = []
-        self._entries: dict[Signature, Entry] = {}
+        self._entries: dict[Key, Entry] = {}
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -58,7 +69,7 @@ class ShapeCache:
     def hits(self) -> int:
         return self._past_hits + sum(entry.hits for entry in list(self._entries.values()))
 
-    def get(self, signature: Signature, create: Callable[[Signature], E]) -> E:
+    def get(self, signature: Key, create: Callable[[Key], E]) -> E:
         """`create` runs under the lock, so it must leave compiling for later."""
         with self._lock:
             if (entry := self._entries.get(signature)) is None:

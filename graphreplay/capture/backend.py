@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.codegen.program import If, Kernel, Node, Program, Sequence, While
+from graphreplay.codegen.program import If, Kernel, Node, Program, Sequence, Switch, While
 from graphreplay.storage.memory import Memory
 
 # Places in `Outbox` of base.h: the first in 64-bit words, the others in 32-bit words.
@@ -77,10 +77,10 @@ class Queue(ABC):
         """The same Program with its control flow in Python: the baseline, and for profilers."""
         launch = self.launcher(library)
 
-        def decided() -> bool:
+        def decided() -> int:
             self.drain()
             self.ports.check()
-            return bool(self.flags[DECISION])
+            return self.flags[DECISION]
 
         def step(node: Node) -> int:
             launches = 0
@@ -92,6 +92,8 @@ class Queue(ABC):
                     return sum(map(step, node.steps))
                 case If() if decided():
                     return step(node.body)
+                case Switch():
+                    return step(node.arms[decided()])
                 case While():
                     while decided():
                         launches += step(node.body)

@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from graphreplay.capture import nvrtc
 from graphreplay.capture.backend import CANCEL, TICKET, Backend, Executable, Library, Ports, Queue
-from graphreplay.codegen.program import THREADS, If, Kernel, Program, Sequence, kernels_of
+from graphreplay.codegen.program import THREADS, If, Kernel, Program, Sequence, Switch, kernels_of
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import CudaMemory
 
 _OLDEST_DRIVER = 12040  # the first whose conditional nodes are sound
+_FIRST_WITH_SWITCH = 12080
 _OLDEST_ARCHITECTURE = 70  # hash tables rely on the threads of a warp making progress apart
 _BLOCKS_PER_SM = 2
 _GRAPH_BYTES_PER_KERNEL = 22 << 10  # the driver does not say; measured on a 12-kernel graph
@@ -126,6 +127,12 @@ class _CudaQueue(Queue):
                 last = last.launch(config, function, *self._arguments)
             elif isinstance(step, Sequence):
                 last = self._add(last, step, library, conditions)
+            elif isinstance(step, Switch):
+                if _checked(driver.cuDriverGetVersion()) < _FIRST_WITH_SWITCH:
+                    raise ResourceError("tasks of several shapes need a driver for CUDA 12.8")
+                last = last.switch(conditions[step.condition], len(step.arms))
+                for branch, arm in zip(last.branches, step.arms, strict=True):
+                    self._add(branch, arm, library, conditions)
             elif isinstance(step, If):
                 last = last.if_then(conditions[step.condition])
                 self._add(last.then, step.body, library, conditions)

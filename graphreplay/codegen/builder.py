@@ -42,6 +42,7 @@ class Scratch:
     fan_out: int = 0
     sources: Scratch | None = None
     like: tuple[Scratch, ...] = ()
+    sets: Scratch | None = None
 
     def __str__(self) -> str:
         return f"f.{self.name}"
@@ -57,9 +58,11 @@ class Scratch:
         return f"s.{self.name}"
 
     def finished(self) -> program.Buffer:
-        sources = self.sources.number if self.sources else None
+        sources, sets = (other.number if other else None for other in (self.sources, self.sets))
         like = tuple(other.number for other in self.like)
-        return program.Buffer(self.purpose, self.role, self.row.size, self.fan_out, sources, like)
+        return program.Buffer(
+            self.purpose, self.role, self.row.size, self.fan_out, sources, like, sets
+        )
 
 
 class WaveBuffers(NamedTuple):
@@ -92,36 +95,44 @@ class Scope:
 
 @dataclass(eq=False)
 class Builder:
-    parameter_types: tuple[Type, ...]
     batched: bool
     chunked: bool
-    checks: tuple[Expr, ...]
+    queued: bool = False
+    """It takes several plans, and runs each for the parameter sets of a turn."""
     steps: list[Node] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._numbers = count()
         self._declarations: list[Record | str] = []
         self._kernels = {"begin": "KERNEL(begin, Frame) { enter(frame, state, inbox); }"}
-        self._buffers: list[Scratch] = []
+        self.buffers: list[Scratch] = []
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
         self._conditions = 0
         self._heap: Scratch | None = None
 
-        self.parameters = self.record("Parameters")
-        for slot, type_ in enumerate(self.parameter_types):
+        self.headers: dict[str, None] = {}
+        self.waves: dict[int, WaveBuffers] = {}
+        self.lasting: list[tuple[str, CType, int | None]] = []
+        """The fields of the state that come before the counters, which each turn resets."""
+        self.stamp = "s.turn.stamp" if self.queued else "f.launch.stamp"
+        self.payload = "s.turn.parameters" if self.queued else "f.launch.payload"
+
+    def open_plan(self, parameter_types: tuple[Type, ...], checks: tuple[Expr, ...]) -> None:
+        suffix = next(self._numbers) if self.queued else ""
+        self.parameters, self.checks = self.record(f"Parameters{suffix}"), checks
+        for slot, type_ in enumerate(parameter_types):
             self.parameters.add(f"p{slot}", argument_ctype(type_))
-        record = self.record("Scope")
+        record = self.record(f"Scope{suffix}")
         record.add("fault", U32)
         self.root = Scope("scope", record)
         if self.batched:
             rows = self.buffer("scopes", "the parameter sets", Role.ROWS, record)
-            self.root = Scope("scope", record, "f.launch.sets", rows, (QUERY,))
+            sets = "s.turn.count" if self.queued else "f.launch.sets"
+            self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
-        self.headers: dict[str, None] = {}
-        self.waves: dict[int, WaveBuffers] = {}
 
     def nested_scope(self, rows: Scratch, columns: Columns) -> Scope:
         key = Var(-100 - rows.number, types.INTEGER, name="scope")
@@ -155,9 +166,9 @@ class Builder:
     ) -> Scratch:
         name = self.name(hint)
         row = row or self.record(name.title().replace("_", ""))
-        self._buffers.append(Scratch(len(self._buffers), name, purpose, role, row))
+        self.buffers.append(Scratch(len(self.buffers), name, purpose, role, row))
         self._counters.append((name, counter))
-        return self._buffers[-1]
+        return self.buffers[-1]
 
     def counter(self, hint: str) -> str:
         self._counters.append((name := self.name(hint), U64))
@@ -195,7 +206,7 @@ class Builder:
             root=Sequence((Kernel("begin", wide=False), *self.steps)),
             conditions=self._conditions,
             parameters_size=self.parameters.size,
-            buffers=tuple(buffer.finished() for buffer in self._buffers),
+            buffers=tuple(buffer.finished() for buffer in self.buffers),
             descriptors=tuple(self._descriptors),
             frame_size=frame.size,
             state_size=state.size,
@@ -208,7 +219,7 @@ class Builder:
         frame.add("parameters", self.parameters.ctype)
         if self._conditions:
             frame.add("conditions", U64, self._conditions)
-        for buffer in self._buffers:
+        for buffer in self.buffers:
             frame.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
         for descriptor, (name, declared) in self._descriptors.items():
             frame.add(name, CType(declared, 8 * descriptor.record_words), len(descriptor))
@@ -217,7 +228,9 @@ class Builder:
     def _state(self) -> Record:
         state = Record("State")
         state.add("control", CONTROL)
-        state.add("needed", U64, len(self._buffers))
+        state.add("needed", U64, len(self.buffers))
+        for lasting in self.lasting:
+            state.add(*lasting)
         if not self.batched:
             state.add("scope", self.root.record.ctype)
         for name, counter in self._counters:

@@ -22,8 +22,17 @@ def generate(
     plan: ops.Output, parameter_types: tuple[Type, ...], batched: bool, chunked: bool
 ) -> Program:
     """`batched` code serves many parameter sets at once; `chunked` code bounds its frontiers."""
-    builder = Builder(parameter_types, batched, chunked, plan.checks)
-    return builder.finish(_output(builder, _results(builder, plan), plan))
+    builder = Builder(batched, chunked)
+    result = add_plan(builder, plan, parameter_types)
+    rows, spill = builder.buffers[result.rows], builder.buffers[result.spill]
+    builder.steps.append(builder.kernel("publish", [f"publish(run, {rows}, {spill});"], wide=False))
+    return builder.finish(result)
+
+
+def add_plan(builder: Builder, plan: ops.Output, parameter_types: tuple[Type, ...]) -> ResultLayout:
+    """Add the steps that leave a plan's result in its buffers."""
+    builder.open_plan(parameter_types, plan.checks)
+    return _output(builder, _results(builder, plan), plan)
 
 
 def _results(builder: Builder, plan: ops.Output) -> Iterator[Stream]:
@@ -62,7 +71,10 @@ def _start(builder: Builder) -> Stream:
     if not builder.started:
         builder.started = True
         if rows := builder.root.rows:
-            stream.stage.before.append(f"if (!has_room(run, {rows}, f.launch.sets)) return;")
+            sets, before = builder.root.count, stream.stage.before
+            if builder.queued:  # the host needs a turn's size to take a smaller one
+                before.append(f"if (is_leader()) raise_to({rows}.needed, {sets});")
+            before.append(f"if (!has_room(run, {rows}, {sets})) return;")
             stream.emit("scope = {};")
         for check in builder.checks:
             evaluate(stream, check)
@@ -112,10 +124,11 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
                 stream.emit(f"row->{name} = {f'exported({heap}, {code})' if wide else code};")
             stream.emit(*(f"row->{name} = {values[var].null};" for name, var in flags.items()))
             stream.emit(*(f"row->{name} = {values[var].code};" for name, var in keys.items()))
+            if builder.queued:
+                stream.emit("row->order0 += s.turn.first;")
             if (any_null := either(*(values[column].null for column in op.columns))) != "false":
                 stream.emit(f"if ({any_null}) note_null(run);")
         stream.finish()
-    builder.steps.append(builder.kernel("publish", [f"publish(run, {rows}, {spill});"], wide=False))
 
     offsets = record.offsets
     return ResultLayout(

@@ -103,7 +103,9 @@ def probe(stream: Stream, op: ops.Probe, groups: Groups) -> Stream:
     keys = {key: stream.values[key] for key in stream.builder.root.keys}
     keys.update(zip(op.table.keys, [evaluate(stream, key) for key in op.keys], strict=True))
     stream.drop_if(either(*(value.null for value in keys.values())))
-    arguments = f"{table.rows}, f.launch.stamp, {', '.join(_hash_and_test(stream, table, keys))}"
+    arguments = ", ".join(
+        [f"{table.rows}", stream.builder.stamp, *_hash_and_test(stream, table, keys)]
+    )
     group = stream.define("group", "auto*", f"find({arguments})")
     stream.drop_if(f"!{group}")
     groups.read(stream, f"(*{group})")
@@ -131,7 +133,7 @@ def _find_or_add(
     found = stream.builder.name("found")
     stream.emit(
         f"const Found<{row}> {found} = find_or_add(",
-        f"    run, {rows}, {rows.state}, f.launch.stamp, {hashed},",
+        f"    run, {rows}, {rows.state}, {stream.builder.stamp}, {hashed},",
         f"    {same},",
         f"    [&]({row}& row) {{ row = {{}}; {' '.join(table.keys.write('row', keys))} }});",
     )

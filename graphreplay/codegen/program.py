@@ -41,12 +41,23 @@ class If:
     body: Sequence
 
 
-Node = Kernel | Sequence | While | If
+@dataclass(frozen=True, slots=True)
+class Switch:
+    """The kernel before it decides `condition`, which is the number of an arm."""
+
+    condition: int
+    arms: tuple[Sequence, ...]
+
+
+Node = Kernel | Sequence | While | If | Switch
 
 
 def kernels_of(node: Node) -> Iterator[Kernel]:
     if isinstance(node, Kernel):
         yield node
+    elif isinstance(node, Switch):
+        for arm in node.arms:
+            yield from kernels_of(arm)
     else:
         for step in (node if isinstance(node, Sequence) else node.body).steps:
             yield from kernels_of(step)
@@ -64,6 +75,10 @@ def outline(node: Node, depth: int = 0) -> Iterator[str]:
         case While() | If():
             yield f"{indent}{type(node).__name__.upper()}"
             yield from outline(node.body, depth + 1)
+        case Switch():
+            for number, arm in enumerate(node.arms):
+                yield f"{indent}CASE {number}"
+                yield from outline(arm, depth + 1)
 
 
 class Role(Enum):
@@ -95,6 +110,8 @@ class Buffer:
     """For the buffers of a search: the number of the frontier that holds its sources."""
     like: tuple[int, ...] = ()
     """Earlier buffers that it grows with, which spares a run for each of its own overflows."""
+    sets: int | None = None
+    """In a queue: the buffer with a turn's parameter sets, if fewer would make this one smaller."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +153,8 @@ class Program:
     frame_size: int
     state_size: int
     result: ResultLayout
+    parts: tuple[ResultLayout, ...] = ()
+    """In a queue, the result of each shape."""
 
     @property
     def source(self) -> str:

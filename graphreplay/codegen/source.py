@@ -8,7 +8,7 @@ from functools import cache
 from importlib import resources
 
 from graphreplay.codegen.headers import optional_header
-from graphreplay.codegen.program import THREADS, If, Kernel, Node, Program, Sequence
+from graphreplay.codegen.program import THREADS, If, Kernel, Node, Program, Sequence, Switch
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
@@ -61,6 +61,13 @@ def _statements(node: Node, indent: str) -> Iterator[str]:
     elif isinstance(node, Sequence):
         for step in node.steps:
             yield from _statements(step, indent)
+    elif isinstance(node, Switch):
+        yield f"{indent}switch (frame->launch.outbox->decision) {{"
+        for number, arm in enumerate(node.arms):
+            yield f"{indent}case {number}:"
+            yield from _statements(arm, indent + "  ")
+            yield f"{indent}  break;"
+        yield f"{indent}}}"
     else:
         keyword = "if" if isinstance(node, If) else "while"
         yield f"{indent}{keyword} (frame->launch.outbox->decision) {{"

@@ -38,8 +38,8 @@ class Stream:
             if scope.columns:
                 self.values = scope.columns.read(scope.name) | self.values
         if self.builder.batched:
-            query = self.values[QUERY].code
-            self.emit(f"const Parameters& p = ((const Parameters*)f.launch.payload)[{query}];")
+            query, record = self.values[QUERY].code, self.builder.parameters.name
+            self.emit(f"const {record}& p = ((const {record}*){self.builder.payload})[{query}];")
             self.emit("const Faults fail{run, &scope.fault};")
         else:
             self.emit("const Parameters& p = f.parameters;", "const Faults fail{run, nullptr};")

@@ -26,6 +26,9 @@ _BY_CLASS: dict[type, Type] = {
     dt.timedelta: types.DURATION,
 }
 
+SELF_DESCRIBING = frozenset({bool, int, float, str, dt.date, type(None)})
+"""Classes whose values all have one type, so that the class alone picks the plan."""
+
 
 def plain(value: Any) -> Any:
     """`value` in built-in classes: NumPy, Arrow and pandas scalars and arrays are converted."""

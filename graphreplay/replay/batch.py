@@ -1,4 +1,4 @@
-"""The answers to a batch."""
+"""The answers to a batch, or to a queue of tasks."""
 
 from __future__ import annotations
 
@@ -11,25 +11,32 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.replay.result import Result, Stats
+from graphreplay.replay.result import Origin, Result, Stats
+
+Numbers = NDArray[np.int64]
 
 
 class Results(Sequence[Result]):
-    """The answers to a batch, in the order of its parameter sets.
+    """The answers to many parameter sets or tasks, in the order in which those were given.
 
-    If a set failed, taking its answer raises its QueryError; the others are unaffected.
+    If one failed, taking its answer raises its QueryError; the others are unaffected.
     """
 
+    _noun = "parameter set"
+
     def __init__(self, count: int, failures: dict[int, str], stats: Stats | None) -> None:
-        self._count, self._failures = count, failures
+        self._count = count
+        self.failures = dict(sorted(failures.items()))
+        """The message of each one that failed, by its number."""
         self.stats = stats
-        """How the batch was run; None if it was empty."""
+        """How they were run; None if nothing was."""
 
     def __len__(self) -> int:
         return self._count
 
     def __repr__(self) -> str:
-        return f"<Results of {self._count:,} parameter sets>"
+        failed = f", {len(self.failures):,} failed" if self.failures else ""
+        return f"<Results of {self._count:,} {self._noun}s{failed}>"
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -42,14 +49,18 @@ class Results(Sequence[Result]):
         self._raise_if_failed(number)
         return self._answer(number)
 
-    def to_arrow(self) -> pa.Table:
-        """All rows in one table, after a column "query" with the number of each one's set.
+    def to_arrow(self, *, skip_failed: bool = False) -> pa.Table:
+        """All rows in one table, after a column "query" with the number of each one's set or task.
 
-        That name takes a leading underscore if the query has such a column of its own.
+        That name takes a leading underscore if a query has such a column of its own.
+
+        Args:
+            skip_failed: Leave out those that failed, instead of raising the first one's error.
         """
-        if not self._count:
+        if self.failures and not skip_failed:
+            self._raise_if_failed(min(self.failures))
+        if len(self.failures) == self._count:
             return pa.table({"query": pa.array([], pa.int64())})
-        self._raise_if_failed(min(self._failures, default=0))
         table, numbers = self._table()
         name = "query"
         while name in table.column_names:
@@ -57,62 +68,122 @@ class Results(Sequence[Result]):
         return table.add_column(0, name, pa.array(numbers))
 
     def _raise_if_failed(self, number: int) -> None:
-        if number in self._failures:
-            raise QueryError(f"parameter set {number}: {self._failures[number]}")
+        if number in self.failures:
+            raise QueryError(f"{self._noun} {number}: {self.failures[number]}")
 
     def _answer(self, number: int) -> Result:
         raise NotImplementedError
 
-    def _table(self) -> tuple[pa.Table, NDArray[np.int64]]:
+    def _table(self) -> tuple[pa.Table, Numbers]:
+        """The rows of those that did not fail, in order, and whose each row is."""
         raise NotImplementedError
 
 
-class OneLaunch(Results):
-    """Answers that are parts of one result, whose rows carry the numbers of their sets."""
+class Ordered:
+    """A result whose rows carry the numbers of their sets. It is sorted when first read."""
 
-    def __init__(self, count: int, failures: dict[int, str], whole: Result) -> None:
-        super().__init__(count, failures, whole.stats)
-        self._whole = whole
-
-    def _answer(self, number: int) -> Result:
-        whole, (rows, spill, numbers) = self._whole, self._sorted
-        first, last = np.searchsorted(numbers, (number, number + 1)).tolist()
-        size = whole._reader.layout.row_size
-        own = rows[first * size : last * size]
-        return Result(
-            whole._origin, whole._reader, last - first, own, spill, whole._has_nulls, whole._trace
-        )
-
-    def _table(self) -> tuple[pa.Table, NDArray[np.int64]]:
-        return self._whole.to_arrow(), self._sorted[2]
+    def __init__(self, whole: Result) -> None:
+        self._whole, self.stats = whole, whole.stats
 
     @cached_property
-    def _sorted(self) -> tuple[bytes, bytes, NDArray[np.int64]]:
+    def _fetched(self) -> tuple[bytes, bytes, Numbers]:
         reader, (rows, spill) = self._whole._reader, self._whole._fetch()
         return rows, spill, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
+
+    def of_sets(self, first: int, end: int, origin: Origin) -> tuple[Result, Numbers]:
+        whole, (rows, spill, numbers) = self._whole, self._fetched
+        start, stop = numbers.searchsorted((first, end)).tolist()
+        size = whole._reader.layout.row_size
+        own = rows[start * size : stop * size]
+        result = Result(
+            origin, whole._reader.sorted, stop - start, own, spill, whole._has_nulls, whole._trace
+        )
+        return result, numbers[start:stop]
+
+
+class Part(Results):
+    """Answers that are a run of the sets of one launch."""
+
+    def __init__(
+        self, ordered: Ordered, origin: Origin, first: int, count: int, failures: dict[int, str]
+    ) -> None:
+        super().__init__(count, failures, ordered.stats)
+        self._ordered, self._origin, self._first = ordered, origin, first
+
+    def _answer(self, number: int) -> Result:
+        number += self._first
+        return self._ordered.of_sets(number, number + 1, self._origin)[0]
+
+    def _table(self) -> tuple[pa.Table, Numbers]:
+        result, numbers = self._ordered.of_sets(self._first, self._first + len(self), self._origin)
+        table, numbers = result.to_arrow(), numbers - self._first
+        if not self.failures:
+            return table, numbers
+        kept = ~np.isin(numbers, list(self.failures))
+        return table.filter(kept), numbers[kept]
 
 
 class OneByOne(Results):
     """Answers that were found separately, as those of a query with host operators are."""
 
     def __init__(self, answers: dict[int, Result], failures: dict[int, str]) -> None:
-        each = [answer.stats for answer in answers.values()]
-        stats = None
-        if each:
-            timings = {name: sum(one.timings[name] for one in each) for name in each[0].timings}
-            hit, launches = all(one.cache_hit for one in each), sum(one.launches for one in each)
-            stats = Stats(each[0].device, hit, launches, each[0].host_operators, timings)
+        stats = total([answer.stats for answer in answers.values()])
         super().__init__(len(answers) + len(failures), failures, stats)
         self._answers = answers
 
     def _answer(self, number: int) -> Result:
         return self._answers[number]
 
-    def _table(self) -> tuple[pa.Table, NDArray[np.int64]]:
+    def _table(self) -> tuple[pa.Table, Numbers]:
         tables = [answer.to_arrow() for answer in self._answers.values()]
-        numbers = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        try:
-            return pa.concat_tables(tables, promote_options="permissive"), numbers
-        except pa.ArrowException as error:
-            message = f"the answers have no common Arrow types ({error})"
-            raise UnsupportedError(message, hint="Take them one by one.") from None
+        return _joined(tables), np.repeat(list(self._answers), [len(table) for table in tables])
+
+
+class Mixed(Results):
+    """The answers to tasks, from those to each group of them."""
+
+    _noun = "task"
+
+    def __init__(self, groups: Sequence[tuple[list[int], Results]], stats: Stats | None) -> None:
+        """Each group comes with the numbers of its tasks."""
+        failures = {
+            numbers[n]: message for numbers, part in groups for n, message in part.failures.items()
+        }
+        super().__init__(sum(len(part) for _, part in groups), failures, stats)
+        self._groups = groups
+
+    @cached_property
+    def _places(self) -> dict[int, tuple[Results, int]]:
+        return {task: (part, n) for numbers, part in self._groups for n, task in enumerate(numbers)}
+
+    def _answer(self, number: int) -> Result:
+        part, own = self._places[number]
+        return part._answer(own)
+
+    def _table(self) -> tuple[pa.Table, Numbers]:
+        groups = [(tasks, *part._table()) for tasks, part in self._groups if _has_answers(part)]
+        numbers = np.concatenate([np.array(tasks)[own] for tasks, _, own in groups])
+        order = numbers.argsort(kind="stable")
+        return _joined([table for _, table, _ in groups]).take(order), numbers[order]
+
+
+def _has_answers(results: Results) -> bool:
+    return len(results.failures) < len(results)
+
+
+def total(each: Sequence[Stats]) -> Stats | None:
+    """The stats of several runs as one."""
+    if not each:
+        return None
+    timings = {name: sum(one.timings[name] for one in each) for name in each[0].timings}
+    hit, launches = all(one.cache_hit for one in each), sum(one.launches for one in each)
+    return Stats(each[0].device, hit, launches, max(one.host_operators for one in each), timings)
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    """A column is null in the rows of the tables that lack it."""
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except pa.ArrowException as error:
+        message = f"the answers have no common Arrow types ({error})"
+        raise UnsupportedError(message, hint="Take them one by one.") from None

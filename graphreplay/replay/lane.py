@@ -52,10 +52,10 @@ class Lane:
         self.payload = memoryview(b"")  # so that, if this is interrupted, it is done again
         source = self.backend.shared(nbytes)
         with self.memory.active():
-            self._payload = self._zeros(nbytes)
+            self.device_payload = self._zeros(nbytes)
         self.payload_source, self.payload_address = (
             source.ctypes.data,
-            self.memory.address(self._payload),
+            self.memory.address(self.device_payload),
         )
         self.payload = source.data
 

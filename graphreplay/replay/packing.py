@@ -41,7 +41,8 @@ _NULL_FLAG, _FAILED_FLAG = struct.pack("<??6x", True, False), struct.pack("<??6x
 
 class Packer:
     def __init__(self, slots: Sequence[Expr], names: Sequence[str], store: Store) -> None:
-        self._slots, self._names, self._store = slots, names, store
+        self.slots, self._names, self._store = slots, names, store
+        self._places = {name: place for place, name in enumerate(names)}
         self._constants: dict[int, Any] = {}
         """The values of the slots that no parameter affects, once they are known."""
         self._constant = [not any(isinstance(e, Named) for e in walk(slot)) for slot in slots]
@@ -49,7 +50,7 @@ class Packer:
     @cached_property
     def numbers_only(self) -> Write | None:
         """A writer for values that are not null, if all fit in the frame: one call packs them."""
-        slots, names = self._slots, self._names
+        slots, names = self.slots, self._names
         if not all(isinstance(slot, Const | Named) and slot.type in _CODES for slot in slots):
             return None
         cells = "".join(f"{_CODES[slot.type]}8x" for slot in slots)
@@ -72,69 +73,64 @@ class Packer:
         return write
 
     def write_one(self, lane: Lane, values: Values) -> bool:
-        heap = _Heap(lane.payload_address)
-        row, start = self._encode(self._arguments(values), heap), protocol.PARAMETERS_OFFSET
+        heap = Heap(lane.payload_address)
+        items = [encode(heap, self.argument(n, values), slot) for n, slot in enumerate(self.slots)]
+        row, start = b"".join(items), protocol.PARAMETERS_OFFSET
         lane.inbox[start : start + len(row)] = row
-        return _send(lane, 1, heap.data)
-
-    def write_many(self, lane: Lane, sets: Sequence[Values]) -> bool:
-        """A batch's payload starts with a row of parameters for each set."""
-        row_size = max(8, sum(8 * words_of(slot.type) + 8 for slot in self._slots))
-        heap = _Heap(lane.payload_address + row_size * len(sets))
-        encoded = [self._encode(self._arguments(values), heap) for values in sets]
-        rows = b"".join([row.ljust(row_size, b"\0") for row in encoded])
-        return _send(lane, len(sets), rows + heap.data)
+        return send(lane, 1, heap.data)
 
     def message(self, fault: Fault, values: Values) -> str:
         """What to tell the user of a fault in a run with `values`."""
-        errors = (a for a in self._arguments(values) if isinstance(a, QueryError))
+        arguments = (self.argument(number, values) for number in range(len(self.slots)))
+        errors = (argument for argument in arguments if isinstance(argument, QueryError))
         return str(next(errors)) if fault is Fault.BAD_ARGUMENT else fault.message
 
-    def _attempt(self, slot: Expr, parameters: dict[str, Any]) -> Any:
-        try:
-            return Evaluator(self._store, parameters).value(slot, {})
-        except (UnsupportedError, ResourceError):
-            raise
-        except QueryError as error:
-            return error
+    def is_constant(self, number: int) -> bool:
+        return self._constant[number]
 
-    def _arguments(self, values: Values) -> list[Any]:
-        """The value of each slot, or the error that it has instead."""
-        parameters, arguments = dict(zip(self._names, values, strict=True)), []
-        for number, slot in enumerate(self._slots):
-            if isinstance(slot, Named):
-                value = parameters[slot.name]
-            elif (value := self._constants.get(number)) is None:
-                value = self._attempt(slot, parameters)
-                if self._constant[number]:
-                    self._constants[number] = value
-            arguments.append(value)
-        return arguments
-
-    def _encode(self, arguments: list[Any], heap: _Heap) -> bytes:
-        items = []
-        for slot, value in zip(self._slots, arguments, strict=True):
+    def argument(self, number: int, values: Values) -> Any:
+        """The value of a slot, or the error that it has instead."""
+        slot = self.slots[number]
+        if isinstance(slot, Named):
+            return values[self._places[slot.name]]
+        if (value := self._constants.get(number)) is None:
             try:
-                items.append(heap.item(value, slot.type))
-            except (struct.error, OverflowError, UnicodeEncodeError) as error:
-                used = [expr.name for expr in walk(slot) if isinstance(expr, Named)]
-                what = f"parameter ${used[0]}" if used and used[0].isprintable() else "the query"
-                text = isinstance(error, UnicodeEncodeError)
-                problem = "text that is not valid Unicode" if text else "a value beyond 64 bits"
-                raise QueryError(f"{what} holds {problem}") from None
-        return b"".join(items)
+                parameters = dict(zip(self._names, values, strict=False))
+                value = Evaluator(self._store, parameters).value(slot, {})
+            except (UnsupportedError, ResourceError):
+                raise
+            except QueryError as error:
+                value = error
+            if self._constant[number]:
+                self._constants[number] = value
+        return value
 
 
-def _send(lane: Lane, sets: int, payload: bytes | bytearray) -> bool:
+def encode(heap: Heap, value: Any, slot: Expr) -> bytes:
+    try:
+        return heap.item(value, slot.type)
+    except (struct.error, OverflowError, UnicodeEncodeError) as error:
+        used = [expr.name for expr in walk(slot) if isinstance(expr, Named)]
+        what = f"parameter ${used[0]}" if used and used[0].isprintable() else "the query"
+        text = isinstance(error, UnicodeEncodeError)
+        problem = "text that is not valid Unicode" if text else "a value beyond 64 bits"
+        raise QueryError(f"{what} holds {problem}") from None
+
+
+def send(lane: Lane, sets: int, payload: bytes | bytearray) -> bool:
     if len(payload) > len(lane.payload):
         lane.grow_payload(2 * len(payload))
         return False
     lane.payload[: len(payload)] = payload
-    _RUN.pack_into(lane.inbox, protocol.RUN_OFFSET, lane.stamp, sets, len(payload) // 8)
+    announce(lane, sets, len(payload) // 8)
     return True
 
 
-class _Heap:
+def announce(lane: Lane, sets: int, words_to_copy: int) -> None:
+    _RUN.pack_into(lane.inbox, protocol.RUN_OFFSET, lane.stamp, sets, words_to_copy)
+
+
+class Heap:
     """Strings and lists, gathered for the address at which kernels will find them."""
 
     def __init__(self, base: int) -> None:

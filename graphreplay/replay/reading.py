@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate, compress
 from typing import Any
 
@@ -47,6 +49,11 @@ class Reader:
         self.direct = _format(values, layout.row_size).iter_unpack if direct else None
         """Unpacks whole rows, if they hold only numbers and booleans and none is null."""
 
+    @cached_property
+    def sorted(self) -> Reader:
+        """A reader of rows that are in their final order already."""
+        return Reader(replace(self.layout, order_offsets=()))
+
     def columns(self, rows: bytes, spill: bytes) -> list[Sequence[Any]]:
         cells = self.layout.cells
         if not rows:
@@ -69,6 +76,8 @@ class Reader:
         if not self.layout.order_offsets or len(rows) <= self.layout.row_size:
             return rows
         keys = [self.field(rows, offset, "i8") for offset in reversed(self.layout.order_offsets)]
+        if (keys[-1][1:] > keys[-1][:-1]).all():
+            return rows
         table = np.frombuffer(rows, np.int64).reshape(len(keys[0]), -1)
         return table[np.lexsort(keys)].tobytes()
 

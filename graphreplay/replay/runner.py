@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from graphreplay.cache.shapes import SHAPES, Signature
+from graphreplay.cache.shapes import SHAPES, Key, Signature
 from graphreplay.capture.backend import Backend
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.errors import QueryError, ResourceError
 from graphreplay.plan.query import Launch
-from graphreplay.replay.batch import OneLaunch, Results
 from graphreplay.replay.lane import LAST_STAMP, SMALL_RESULT_BYTES, Lane, idle_lanes
-from graphreplay.replay.packing import Packer, Values, Write
+from graphreplay.replay.packing import Packer, Write
 from graphreplay.replay.protocol import OUTBOX_HEADER, STATUS
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.shape import Instance, Instances, Shape
@@ -27,22 +24,16 @@ _read_status = STATUS.unpack_from
 _TOO_SMALL = Halt.OVERFLOWED | Halt.CROWDED
 
 
-class Runner:
-    """One launch of a query text on one graph, for one choice of parameter types."""
+Collect = Callable[[Instance, Lane, Result, bool], None]
+"""Reads more from scratch before the lane is given back. It is told whether any set had a fault."""
 
-    def __init__(
-        self,
-        launch: Launch,
-        names: Sequence[str],
-        origin: Origin,
-        backend: Backend,
-        tuning: Tuning,
-        batched: bool = False,
-    ) -> None:
-        types = launch.parameter_types
-        self.signature = Signature(backend.name, launch.plan, types, batched, tuning)
-        self.packer = Packer(launch.slots, names, origin.store)
-        self._backend, self._lanes, self._origin = backend, idle_lanes(backend), origin
+
+class Launcher:
+    """Launches one shape on one graph, as often as it takes for its buffers to be large enough."""
+
+    def __init__(self, key: Key, origin: Origin, backend: Backend) -> None:
+        self._key, self.origin, self.backend = key, origin, backend
+        self._lanes = idle_lanes(backend)
         self._instances: tuple[Instances, Instances] = ({}, {})
 
     def run(
@@ -52,15 +43,15 @@ class Runner:
         timeout: float | None,
         stepped: bool,
         planning: float = 0.0,
-        faults: dict[int, Fault] | None = None,
+        collect: Collect | None = None,
     ) -> Result:
-        """`planning` is the time spent on this call already. A batch's faults go in `faults`."""
+        """`planning` is the time spent on this call already."""
         started = perf_counter()
         preparing, launches, hit = 0.0, 0, True
         try:
             lane = self._lanes.pop()
         except IndexError:
-            lane = Lane(self._backend)
+            lane = Lane(self.backend)
         try:
             if lane.running:  # a second interrupt cut the clean-up after a first one short
                 lane.abandon_run()
@@ -94,7 +85,7 @@ class Runner:
                     break
                 # An overflow comes first: rows that it cut short can cause faults of their own.
                 if halt & Halt.FAULTED and not halt & _TOO_SMALL:
-                    raise QueryError(self.packer.message(Fault(fault), arguments))
+                    raise QueryError(self._message(Fault(fault), arguments))
                 _recover(instance, lane, halt)
 
             reader = instance.reader
@@ -107,35 +98,51 @@ class Runner:
             else:
                 rows = lane.copy_of(instance.places[layout.rows].rows, size)
                 spill = lane.copy_of(instance.places[layout.spill].rows, 8 * spilt)
-            if fault and faults is not None:
-                faults.update(_faults(instance, lane, len(arguments)))
+            shape = instance.shape
+            shape.hits += hit
+            shape.proven = instance.sizes
+            shape.last_used = ended = perf_counter()
+            trace = hit, launches, planning + preparing, planning + ended - started
+            result = Result(self.origin, reader, count, rows, spill, nulls, trace)
+            if collect:
+                collect(instance, lane, result, fault)
+            return result
         except MemoryError as error:
-            raise ResourceError(f"{self._backend.name} ran out of memory") from error
+            raise ResourceError(f"{self.backend.name} ran out of memory") from error
         finally:
             self._lanes.append(lane)
 
-        shape = instance.shape
-        shape.hits += hit
-        shape.proven = instance.sizes
-        shape.last_used = ended = perf_counter()
-        trace = hit, launches, planning + preparing, planning + ended - started
-        return Result(self._origin, reader, count, rows, spill, nulls, trace)
-
-    def run_batch(
-        self, sets: Sequence[Values], timeout: float | None, stepped: bool, planning: float
-    ) -> Results:
-        faults: dict[int, Fault] = {}
-        whole = self.run(self.packer.write_many, sets, timeout, stepped, planning, faults)
-        failures = {n: self.packer.message(fault, sets[n]) for n, fault in faults.items()}
-        return OneLaunch(len(sets), failures, whole)
+    def _message(self, fault: Fault, arguments: Any) -> str:
+        return fault.message
 
     def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
-        shape, store = SHAPES.get(self.signature, Shape), self._origin.store
+        shape, store = SHAPES.get(self._key, Shape), self.origin.store
         self._instances = shape.instances(store)
         instance = self._instances[stepped].get(lane)  # another text may have the same shape
         if instance is not None and instance.generation == lane.generation:
             return instance, False
         return shape.instantiate(store, lane, stepped)
+
+
+class Runner(Launcher):
+    """One launch of a query text on one graph, for one choice of parameter types."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        names: Sequence[str],
+        origin: Origin,
+        backend: Backend,
+        tuning: Tuning,
+        batched: bool = False,
+    ) -> None:
+        types = launch.parameter_types
+        self.signature = Signature(backend.name, launch.plan, types, batched, tuning)
+        self.packer = Packer(launch.slots, names, origin.store)
+        super().__init__(self.signature, origin, backend)
+
+    def _message(self, fault: Fault, arguments: Any) -> str:
+        return self.packer.message(fault, arguments)
 
 
 def seconds(timeout: float) -> float:
@@ -150,13 +157,3 @@ def _recover(instance: Instance, lane: Lane, halt: int) -> None:
         raise ResourceError("the query reached the bound on one of its loops and was stopped")
     instance.shape.learn(instance, lane, halt)
     lane.queue.ports.check()
-
-
-def _faults(instance: Instance, lane: Lane, sets: int) -> dict[int, Fault]:
-    number = instance.program.result.scopes
-    assert number is not None
-    size = instance.program.buffers[number].row_size
-    with lane.memory.active():
-        scopes = lane.memory.get(lane.copy_of(instance.places[number].rows, sets * size))
-    codes = scopes.view(np.uint32)[:: size // 4]
-    return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

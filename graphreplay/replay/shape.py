@@ -9,11 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from graphreplay.cache.shapes import SHAPES, Entry, Signature
+from graphreplay.cache.shapes import SHAPES, Entry, Key, QueueSignature, Signature
 from graphreplay.capture.backend import Executable, Library
 from graphreplay.codegen.builder import CONTROL
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import Program
+from graphreplay.codegen.queue import generate_queue
 from graphreplay.codegen.status import Halt
 from graphreplay.errors import ResourceError
 from graphreplay.replay import protocol
@@ -22,6 +23,10 @@ from graphreplay.replay.reading import Reader
 from graphreplay.replay.sizes import Place, Sizes
 from graphreplay.storage.descriptors import words
 from graphreplay.storage.store import Store
+
+
+class Outgrown(Exception):  # noqa: N818 - it asks for another form, and no user sees it
+    """A batch is too large to be run all at once."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +41,7 @@ class Instance:
     generation: int
     sizes: Sizes
     places: tuple[Place, ...]
+    parts: tuple[Reader, ...]
 
 
 Instances = dict[Lane, Instance]
@@ -46,12 +52,12 @@ class _Form:
     """The straight or the chunked form of a shape. A captured graph serves only one lane."""
 
     library: Library
-    reader: Reader
+    readers: list[Reader]
     executables: dict[tuple[Lane, bool], Executable]
 
 
 class Shape(Entry):
-    def __init__(self, signature: Signature) -> None:
+    def __init__(self, signature: Key) -> None:
         self.signature = signature
         self.sizes = self.proven = Sizes(signature.tuning)
         """`proven` are the sizes of the last run that succeeded."""
@@ -100,20 +106,27 @@ class Shape(Entry):
         gap = protocol.PARAMETERS_OFFSET - protocol.RUN_OFFSET + program.parameters_size
         frame = struct.pack(f"<{protocol.LANE_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
         assert len(frame) == program.frame_size
+        reader, *parts = form.readers
         instance = Instance(
-            self, program, form.reader, executable.run, frame, lane.generation, sizes, places
+            self, program, reader, executable.run, frame, lane.generation, sizes, places, (*parts,)
         )
         self.instances(store)[stepped][lane] = instance
         return instance, compiled
 
     def _compile(self, lane: Lane, chunked: bool) -> _Form:
         signature = self.signature
-        program = generate(signature.plan, signature.parameter_types, signature.batched, chunked)
+        if isinstance(signature, QueueSignature):
+            shapes = [(shape.plan, shape.parameter_types) for shape in signature.shapes]
+            program = generate_queue(shapes, chunked)
+        else:
+            types = signature.parameter_types
+            program = generate(signature.plan, types, signature.batched, chunked)
         if max(program.frame_size, program.state_size) > FRAME_BYTES:
             raise ResourceError("the query has too many literals, parameters and properties")
         library = lane.backend.load(program)
         self.nbytes += library.nbytes
-        return self.forms.setdefault(chunked, _Form(library, Reader(program.result), {}))
+        readers = [Reader(layout) for layout in (program.result, *program.parts)]
+        return self.forms.setdefault(chunked, _Form(library, readers, {}))
 
     def _reserve(self, lane: Lane, sizes: Sizes, program: Program, nodes: int) -> tuple[Place, ...]:
         arrangement = sizes.arrange(program.buffers, nodes)
@@ -134,12 +147,17 @@ class Shape(Entry):
         """Change the sizes after a run that they were too small for."""
         buffers = instance.program.buffers
         needed = struct.unpack(f"<{len(buffers)}Q", lane.state(CONTROL.size, 8 * len(buffers)))
+        signature, result = self.signature, instance.program.result
+        is_batch = isinstance(signature, Signature) and signature.batched
+        held = (size for n, size in enumerate(needed) if n not in (result.rows, result.spill))
         try:
+            if is_batch and max(held) > signature.tuning.batch_rows:
+                raise Outgrown
             if halt & Halt.CROWDED:
                 self.sizes = instance.sizes.after_crowding()
             else:
                 self.sizes = instance.sizes.after_overflow(buffers, needed)
-        except ResourceError:
+        except (ResourceError, Outgrown):
             self.start_over(lane)
             raise
         self._forget_instances()

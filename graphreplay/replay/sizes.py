@@ -88,6 +88,12 @@ class Sizes:
             elif large and buffer.sources is not None and needed[buffer.sources] > 1:
                 chunked = True
                 sources_at_once[buffer.sources] = max(1, needed[buffer.sources] // _SHRINKAGE)
+            elif (
+                needed[number] > self.tuning.batch_rows
+                and buffer.sets is not None
+                and needed[buffer.sets] > 1
+            ):
+                sources_at_once[buffer.sets] = max(1, needed[buffer.sets] // _GROWTH)
             else:
                 most = _MOST_FRONTIER_ROWS if buffer.role in _FRONTIERS else _MOST_ROWS
                 if needed[number] > most:

@@ -33,6 +33,10 @@ class Memory:
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
 
+    def adopt(self, values: Any) -> Any:
+        """A user's array as one that this memory or Arrow can read. A GPU's stays on its GPU."""
+        return values.get() if type(values).__module__.startswith("cupy") else values
+
     def trim(self) -> None:
         """Give back what freed arrays left in a pool."""
 
@@ -65,6 +69,12 @@ class CudaMemory(Memory):
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
+
+    def adopt(self, values: Any) -> Any:
+        if not isinstance(values, self.xp.ndarray):
+            return values
+        is_plain = values.ndim == 1 and values.dtype.kind in "iufb" and values.dtype != np.uint64
+        return values if is_plain and values.device.id == self._index else values.get()
 
     def trim(self) -> None:
         self.xp.get_default_memory_pool().free_all_blocks()

@@ -95,7 +95,7 @@ FN bool tick(Run run, u64 items) {
 
 FN bool is_leader() { return true; }
 FN void count_turn(Run run) { tick(run, 16); }
-FN void decide(Run run, u64, bool value) { run.launch.outbox->decision = value; }
+FN void decide(Run run, u64, u32 value) { run.launch.outbox->decision = value; }
 template <class F> FN void when_all_done(Run, F f) { f(); }
 
 // Loops

@@ -103,7 +103,7 @@ FN void count_turn(Run run) {
 }
 
 // One thread decides the condition of the loop or branch that comes next.
-FN void decide(Run run, u64 handle, bool value) {
+FN void decide(Run run, u64 handle, u32 value) {
   if (run.launch.stepped) run.launch.outbox->decision = value;
   else cudaGraphSetConditional(handle, value);
 }

@@ -1,0 +1,123 @@
+"""Many parameter sets into a lane's payload: a row of parameters for each, a column at a time."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphreplay.errors import QueryError
+from graphreplay.plan.expressions import Expr, Named
+from graphreplay.replay.lane import Lane
+from graphreplay.replay.packing import Heap, Packer, announce, encode, send
+from graphreplay.replay.sets import Resident, Sets
+from graphreplay.storage import layout, types
+from graphreplay.storage.layout import words_of
+from graphreplay.storage.types import Type
+
+Part = tuple[Packer, Sets]
+"""Sets for one query text. The parts of a shape are run together."""
+
+_DTYPES: dict[Type, str] = {types.INTEGER: "i8", types.FLOAT: "f8", types.BOOLEAN: "i8"}
+_TASKS = struct.Struct("<QQQ")
+"""`Tasks` in turns.h."""
+
+
+def write_batch(lane: Lane, part: Part) -> bool:
+    return _write(lane, [[part]], queued=False)
+
+
+def write_queue(lane: Lane, shapes: Sequence[Sequence[Part]]) -> bool:
+    return _write(lane, shapes, queued=True)
+
+
+def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
+    """The payload is the Tasks of a queue, then all rows, and then what those point to."""
+    counts = [sum(sets.count for _, sets in parts) for parts in shapes]
+    widths = [max(1, sum(words_of(s.type) + 1 for s in parts[0][0].slots)) for parts in shapes]
+    start = _TASKS.size // 8 * len(shapes) if queued else 0
+    words = np.zeros(start + int(np.dot(counts, widths)), np.int64)
+    heap = Heap(lane.payload_address + words.nbytes)
+    residents: list[tuple[slice, Any, str]] = []
+    for number, (parts, count, width) in enumerate(zip(shapes, counts, widths, strict=True)):
+        if queued:
+            address = lane.payload_address + 8 * start
+            _TASKS.pack_into(words.data, number * _TASKS.size, count, address, width)
+        for packer, sets in parts:
+            end = start + sets.count * width
+            rows = words[start:end].reshape(sets.count, width)
+            for offset, resident, dtype in _fill(rows, packer, sets, heap):
+                residents.append((slice(start + offset, end, width), resident.array, dtype))
+            start = end
+    if not residents:
+        return send(lane, sum(counts), words.tobytes() + heap.data)
+
+    # The first kernel would copy the host's payload over these columns, so all is put in place.
+    if (size := words.nbytes + len(heap.data)) > len(lane.payload):
+        lane.grow_payload(2 * size)
+        return False
+    with lane.memory.active():
+        payload = lane.device_payload[:size].view(np.int64)
+        payload[:] = lane.memory.put(np.concatenate([words, np.frombuffer(heap.data, np.int64)]))
+        for cells, array, dtype in residents:
+            payload.view(dtype)[cells] = array
+    announce(lane, sum(counts), 0)
+    return True
+
+
+def _fill(
+    rows: NDArray[np.int64], packer: Packer, sets: Sets, heap: Heap
+) -> list[tuple[int, Resident, str]]:
+    """Returns the columns that are left to be filled in on the device, each with its offset."""
+    residents, offset = [], 0
+    for number, slot in enumerate(packer.slots):
+        cells = rows[:, offset : offset + words_of(slot.type) + 1]
+        column = sets.columns[slot.name] if isinstance(slot, Named) else None
+        suits = isinstance(slot, Named) and sets.types[slot.name] == slot.type
+        if suits and isinstance(column, Resident):
+            residents.append((offset, column, _DTYPES[slot.type]))
+        elif not (suits and _fill_at_once(cells, column, slot.type, heap)):
+            cells[:] = _one_by_one(packer, number, slot, sets, heap)
+        offset += cells.shape[1]
+    return residents
+
+
+def _fill_at_once(cells: NDArray[np.int64], column: Any, type_: Type, heap: Heap) -> bool:
+    """False if it cannot be done, which includes a value that is at fault."""
+    with suppress(OverflowError, UnicodeError, pa.ArrowException):
+        if isinstance(column, list) and type_ in _DTYPES and None not in column:
+            cells[:, 0].view(_DTYPES[type_])[:] = column
+            return True
+        if isinstance(column, list) and type_ is types.STRING:
+            column = pa.array(column, pa.large_string())
+        if isinstance(column, pa.Array):
+            cells[:, :-1] = layout.lay_out(column, type_, lambda array: heap.place(array.tobytes()))
+            cells[:, -1] = ~layout.present(column) if column.null_count or _is_coded(column) else 0
+            return True
+    return False
+
+
+def _is_coded(column: pa.Array) -> bool:
+    return bool(pa.types.is_dictionary(column.type))
+
+
+def _one_by_one(
+    packer: Packer, number: int, slot: Expr, sets: Sets, heap: Heap
+) -> NDArray[np.int64]:
+    """One row for each set, or just one if the slot is the same for all."""
+    rows = [()] if packer.is_constant(number) else sets.rows
+    items = []
+    for place, values in enumerate(rows):
+        try:
+            items.append(encode(heap, packer.argument(number, values), slot))
+        except QueryError as error:
+            if packer.is_constant(number):
+                raise
+            sets.failures.setdefault(place, str(error))
+            items.append(heap.item(None, slot.type))
+    return np.frombuffer(b"".join(items), np.int64).reshape(len(rows), -1)

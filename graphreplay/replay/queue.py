@@ -1,0 +1,99 @@
+"""Running batches: of one shape in a plain launch, or of several shapes in turns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from graphreplay.cache.shapes import QueueSignature
+from graphreplay.codegen.program import ResultLayout
+from graphreplay.codegen.status import Fault
+from graphreplay.replay.batch import Ordered, Part, Results
+from graphreplay.replay.batching import write_batch, write_queue
+from graphreplay.replay.lane import Lane
+from graphreplay.replay.result import Result
+from graphreplay.replay.runner import Launcher, Runner
+from graphreplay.replay.sets import Sets
+from graphreplay.replay.shape import Instance, Outgrown
+
+Tasks = tuple[Runner, Sets]
+"""Parameter sets for one query text."""
+
+
+class Batches:
+    """Runs one text for many sets. Once a batch has been too large, it takes them in turns."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self._queue: Queue | None = None
+
+    def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
+        runner, faults = self.runner, dict[int, Fault]()
+
+        def collect(instance: Instance, lane: Lane, whole: Result, faulted: bool) -> None:
+            if faulted:
+                faults.update(_faults(instance, lane, instance.program.result, sets.count))
+
+        if self._queue is None:
+            try:
+                part = runner.packer, sets
+                whole = runner.run(write_batch, part, timeout, stepped, planning, collect)
+                return _parts([(runner, sets)], whole, faults)[0]
+            except Outgrown:
+                self._queue = Queue([runner])
+        return self._queue.drain([[(runner, sets)]], timeout, stepped, planning)[0][0]
+
+
+class Queue(Launcher):
+    """One graph for the tasks of several shapes, each given by a runner of it."""
+
+    def __init__(self, runners: Sequence[Runner]) -> None:
+        first, shapes = runners[0], tuple(runner.signature for runner in runners)
+        super().__init__(
+            QueueSignature(shapes, first.signature.tuning), first.origin, first.backend
+        )
+
+    def drain(
+        self,
+        shapes: Sequence[Sequence[Tasks]],
+        timeout: float | None,
+        stepped: bool,
+        planning: float,
+    ) -> list[list[Results]]:
+        """For each shape, the answers to each of its groups of tasks."""
+        answers = []
+
+        def collect(instance: Instance, lane: Lane, tallies: Result, faulted: bool) -> None:
+            each = zip(shapes, instance.parts, tallies.rows(), strict=True)
+            for tasks, reader, (done, count, spilt, nulls) in each:
+                layout, places = reader.layout, instance.places
+                rows = lane.copy_of(places[layout.rows].rows, count * layout.row_size)
+                spill = lane.copy_of(places[layout.spill].rows, 8 * spilt) if spilt else b""
+                whole = Result(self.origin, reader, count, rows, spill, nulls, tallies._trace)
+                faults = _faults(instance, lane, layout, done) if faulted else {}
+                answers.append(_parts(tasks, whole, faults))
+
+        parts = [[(runner.packer, sets) for runner, sets in tasks] for tasks in shapes]
+        self.run(write_queue, parts, timeout, stepped, planning, collect)
+        return answers
+
+
+def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> list[Results]:
+    ordered, parts = Ordered(whole), list[Results]()
+    firsts = accumulate((sets.count for _, sets in tasks), initial=0)
+    for (runner, sets), first in zip(tasks, firsts, strict=False):
+        own = {n - first: fault for n, fault in faults.items() if 0 <= n - first < sets.count}
+        failures = {n: runner.packer.message(fault, sets.rows[n]) for n, fault in own.items()}
+        parts.append(Part(ordered, runner.origin, first, sets.count, failures | sets.failures))
+    return parts
+
+
+def _faults(instance: Instance, lane: Lane, layout: ResultLayout, sets: int) -> dict[int, Fault]:
+    assert layout.scopes is not None
+    size = instance.program.buffers[layout.scopes].row_size
+    with lane.memory.active():
+        scopes = lane.memory.get(lane.copy_of(instance.places[layout.scopes].rows, sets * size))
+    codes = scopes.view(np.uint32)[:: size // 4]
+    return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

@@ -1,0 +1,119 @@
+"""`Graph.run_all`: tasks are grouped by shape, and the groups drained from one queue."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import count
+from time import perf_counter
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from graphreplay.cache.shapes import Signature
+from graphreplay.errors import QueryError, ResourceError, UnsupportedError
+from graphreplay.host.functions import NeedsHost
+from graphreplay.prepared import Mode, Prepared
+from graphreplay.replay.batch import Mixed, OneByOne, Results, total
+from graphreplay.replay.queue import Queue
+from graphreplay.replay.result import Stats
+from graphreplay.replay.runner import Runner, seconds
+from graphreplay.replay.sets import Sets, sets_of
+from graphreplay.storage.store import Store
+
+MOST_SHAPES = 32
+"""In one launch. A queue is compiled as a whole, so its cost must have a bound."""
+_REMEMBERED_QUEUES = 64
+
+
+class _Group:
+    """The tasks of one query."""
+
+    def __init__(self, query: Prepared, numbers: list[int], sets: Sets) -> None:
+        self.query, self.numbers, self.sets = query, numbers, sets
+        self.answers: Results | None = None
+
+
+class Tasks:
+    def __init__(self, store: Store, prepare: Callable[[str], Prepared]) -> None:
+        self._store, self._prepare = store, prepare
+        self._queues: dict[tuple[int, ...], Queue] = {}
+        # Shapes go by number, because comparing two plans takes longer than running one.
+        self._numbers: dict[Signature, int] = defaultdict(count().__next__)
+        self._shape_of: WeakKeyDictionary[Runner, int] = WeakKeyDictionary()
+
+    def run(self, tasks: Iterable[Any], timeout: float | None, mode: Mode) -> Results:
+        started, groups, spent = perf_counter(), self._groups(tasks), list[Stats]()
+
+        def remaining() -> float | None:
+            used = sum(stats.timings["run"] for stats in spent)
+            return None if timeout is None else max(0.0, seconds(timeout) - used)
+
+        by_shape: dict[int, list[tuple[Runner, _Group]]] = defaultdict(list)
+        for group in groups:
+            if runner := self._runner(group):
+                if runner not in self._shape_of:
+                    self._shape_of[runner] = self._numbers[runner.signature]
+                by_shape[self._shape_of[runner]].append((runner, group))
+        shapes, planning = sorted(by_shape), perf_counter() - started
+        for first in range(0, len(shapes), MOST_SHAPES):
+            chosen = {shape: by_shape[shape] for shape in shapes[first : first + MOST_SHAPES]}
+            with suppress(NeedsHost):
+                spent.append(self._drain(chosen, remaining(), mode, 0.0 if spent else planning))
+        for group in groups:
+            if group.answers is None:
+                group.answers = group.query._run_sets(group.sets, remaining(), mode)
+                spent += filter(None, [group.answers.stats])
+        return Mixed([(g.numbers, g.answers) for g in groups if g.answers], total(spent))
+
+    def _groups(self, tasks: Iterable[Any]) -> list[_Group]:
+        by_query: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        for number, task in enumerate(tasks):
+            try:
+                query, params = task
+                numbers, dicts = by_query[query]
+            except (TypeError, ValueError):
+                raise TypeError(
+                    f"task {number} must be a pair: a query and its parameters"
+                ) from None
+            numbers.append(number)
+            dicts.append(params)
+        groups = []
+        for query, (numbers, dicts) in by_query.items():
+            prepared = query if isinstance(query, Prepared) else self._prepare(query)
+            if prepared._store is not self._store:
+                raise ValueError(f"task {numbers[0]} was prepared on another graph")
+            groups.append(_Group(prepared, numbers, sets_of(dicts, prepared._names)))
+        return groups
+
+    def _runner(self, group: _Group) -> Runner | None:
+        """None if the group cannot go in a queue. If it cannot be planned, its tasks fail."""
+        try:
+            batches = group.query._batches(group.sets)
+        except (ResourceError, UnsupportedError):
+            raise
+        except QueryError as error:
+            failures = dict.fromkeys(range(group.sets.count), str(error))
+            group.answers = OneByOne({}, failures | group.sets.failures)
+            return None
+        return batches.runner if batches else None
+
+    def _drain(
+        self,
+        shapes: dict[int, list[tuple[Runner, _Group]]],
+        timeout: float | None,
+        mode: Mode,
+        planning: float,
+    ) -> Stats:
+        if (queue := self._queues.get(key := tuple(shapes))) is None:
+            if len(self._queues) >= _REMEMBERED_QUEUES:
+                self._queues.clear()
+            queue = self._queues[key] = Queue([members[0][0] for members in shapes.values()])
+        tasks = [[(runner, group.sets) for runner, group in shape] for shape in shapes.values()]
+        groups = [group for shape in shapes.values() for _, group in shape]
+        answers = queue.drain(tasks, timeout, groups[0].query._stepped(mode), planning)
+        for group, part in zip(groups, (part for shape in answers for part in shape), strict=True):
+            group.answers = part
+        stats = answers[0][0].stats
+        assert stats
+        return stats
