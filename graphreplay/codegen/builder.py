@@ -14,6 +14,7 @@ from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Rol
 from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
 from graphreplay.codegen.rows import Columns
 from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.operators import Algorithm
 from graphreplay.storage import types
 from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
@@ -131,6 +132,7 @@ class Builder:
             sets = "s.turn.count" if self.queued else "f.launch.sets"
             self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
+        self.computed: dict[int, tuple[Scratch, Algorithm]] = {}
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from graphreplay.codegen import grouping, matching, ordering, scopes, search, waves
+from graphreplay.codegen import algorithms, grouping, matching, ordering, scopes, search, waves
 from graphreplay.codegen.builder import Builder
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
@@ -62,6 +62,9 @@ def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream
             return grouping.probe(
                 _produce(builder, plan.input, ops.needs(plan, wanted)), plan, groups
             )
+        case ops.Compute():
+            algorithms.compute(builder, plan, _produce)
+            return _produce(builder, plan.input, wanted)
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
     return _OPERATORS[type(plan)](stream, plan, wanted)
 
@@ -154,6 +157,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Wave: waves.wave,
     ops.Reached: waves.reached,
     ops.Walked: waves.walked,
+    ops.Computed: algorithms.read,
     ops.Filter: _filter,
     ops.Project: _project,
     ops.Distinct: grouping.distinct,

@@ -94,6 +94,8 @@ class Role(Enum):
     VISITED = auto()
     """A table that can also serve as an array over all nodes."""
     SORT = auto()
+    PER_NODE = auto()
+    """A row for each node of the graph."""
     LINKED = auto()
     """Rows that may each stand in two lists of row numbers."""
 

@@ -40,7 +40,7 @@ def generate_queue(shapes: Listed[tuple[Output, tuple[Type, ...]]], chunked: boo
                 buffer.sets = builder.root.rows
         parts.append(replace(result, scopes=_keep_faults(builder)))
         arms.append(Sequence(tuple(builder.steps)))
-        strides.append(f"{builder.root.rows}.stride")
+        strides.append("1" if builder.computed else f"{builder.root.rows}.stride")
 
     more = builder.condition()
     lines = [

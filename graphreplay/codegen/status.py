@@ -37,6 +37,8 @@ class Fault(IntEnum):
     YEAR_RANGE = auto()
     DURATION_RANGE = auto()
     TOO_FINE = auto()
+    BAD_WEIGHT = auto()
+    BAD_SETTING = auto()
 
     @property
     def message(self) -> str:
@@ -64,4 +66,6 @@ _MESSAGES = {
     Fault.YEAR_RANGE: "a date falls outside the years 1 to 9999",
     Fault.DURATION_RANGE: "a duration is longer than 292 years",
     Fault.TOO_FINE: "a duration finer than microseconds met a timestamp in microseconds",
+    Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
+    Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",
 }

@@ -9,6 +9,7 @@ from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import NOT_IMPORTED, Context, Level, Options
 from graphreplay.cypher.expressions import Binder
 from graphreplay.cypher.match import bind_match
+from graphreplay.cypher.procedures import bind_procedure
 from graphreplay.cypher.projection import bind_projection
 from graphreplay.errors import QueryError, Span
 from graphreplay.plan import operators as ops
@@ -89,6 +90,8 @@ def _is_one_row(branch: Level) -> bool:
 
 
 def _returns(clauses: Sequence[s.Clause]) -> bool:
+    if len(clauses) == 1 and isinstance(clauses[0], s.CallProcedure):
+        return True
     return isinstance(last := clauses[-1], s.Projection) and last.final
 
 
@@ -103,6 +106,8 @@ def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -
                 _unwind(context, clause)
             case s.CallSubquery():
                 _call(context, clause)
+            case s.CallProcedure():
+                bind_procedure(context, clause)
             case s.Projection(final=True) if clause is not clauses[-1]:
                 raise QueryError(
                     "RETURN must be the last clause", clause.span, "Did you mean WITH?"

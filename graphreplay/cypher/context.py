@@ -32,6 +32,7 @@ class Level:
     """The ordinals by which the rows are sorted, once they have an order."""
     lengths: dict[Var, Var] = field(default_factory=dict)
     """For paths and lists of relationships, a column that spares building them to ask."""
+    is_inner: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class Context:
         outer = self.level
         imported = dict(scope) if lasting else {}
         unseen = outer.out_of_reach | dict.fromkeys(outer.scope.keys() - scope.keys(), NOT_IMPORTED)
-        self.level = Level(dict(scope), imported, unseen, lengths=dict(outer.lengths))
+        self.level = Level(
+            dict(scope), imported, unseen, lengths=dict(outer.lengths), is_inner=True
+        )
         for guard in guards:
             self.add(ops.Filter, guard)
         try:

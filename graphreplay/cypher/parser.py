@@ -80,7 +80,7 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
     if "_MATCH" in accepted and word in _OTHER_CLAUSES:
         return UnsupportedError(f"{word} is not supported", span)
     if previous.type == "_CALL":
-        return UnsupportedError("procedure calls are not supported yet", span)
+        return QueryError("CALL needs a subquery in braces, or a procedure with parentheses", span)
     tests_subject = previous.type == "_WHEN" and word in ("=", "<>", "<", "<=", ">", ">=")
     if (
         tests_subject

@@ -249,6 +249,17 @@ class CallSubquery(Syntax):
 
 
 @dataclass(frozen=True, slots=True)
+class CallProcedure(Syntax):
+    name: str
+    """In lower case."""
+    name_span: Span = field(compare=False, repr=False)
+    arguments: tuple[Expression, ...]
+    yields: tuple[tuple[Variable, Variable], ...]
+    """Each column with the name that it gets. With none, all keep their own."""
+    where: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
 class Item(Syntax):
     expression: Expression
     alias: Variable | None
@@ -274,7 +285,7 @@ class Projection(Syntax):
     final: bool = False
 
 
-Clause = Match | Unwind | CallSubquery | Projection
+Clause = Match | Unwind | CallSubquery | CallProcedure | Projection
 
 
 @dataclass(frozen=True, slots=True)

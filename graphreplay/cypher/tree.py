@@ -9,7 +9,7 @@ from lark import Token, Tree
 
 from graphreplay.cypher import literals
 from graphreplay.cypher import syntax as s
-from graphreplay.errors import QueryError, Span
+from graphreplay.errors import QueryError, Span, UnsupportedError
 from graphreplay.plan.expressions import Gives
 from graphreplay.plan.operators import Finds
 from graphreplay.plan.patterns import Direction
@@ -105,6 +105,18 @@ class _Builder:
     ) -> s.CallSubquery:
         star = bool(imports) and isinstance(imports[0], Token)
         return s.CallSubquery(span, body, () if star else imports, star, bool(optional))
+
+    def on_procedure(self, span: Span, optional: Any, name: Token, *rest: Any) -> s.CallProcedure:
+        if optional:
+            raise UnsupportedError("OPTIONAL CALL of a procedure is not supported", span)
+        place = Span(self.text, name.start_pos or 0, name.end_pos or 0)
+        return s.CallProcedure(span, name.lower(), place, rest[:-1], *(rest[-1] or ((), None)))
+
+    def on_yields(self, span: Span, *parts: Any) -> tuple[tuple[Any, ...], s.Expression | None]:
+        return (() if isinstance(parts[0], Token) else parts[:-1]), parts[-1]
+
+    def on_yielded(self, span: Span, column: s.Variable, alias: Any) -> tuple[s.Variable, ...]:
+        return column, alias or column
 
     def on_with(self, span: Span, projection: s.Projection, where: Any) -> s.Projection:
         return replace(projection, span=span, where=where)

@@ -164,6 +164,46 @@ class Walked:
     level: Var = field(metadata=_BINDS)
 
 
+class Algorithm(Enum):
+    """The value is the name of its procedure."""
+
+    PAGERANK = "pagerank"
+    COMPONENTS = "components"
+    DISTANCES = "distances"
+    CORES = "kcore"
+    DEGREE = "degree"
+    TRIANGLES = "triangles"
+
+
+@dataclass(frozen=True, slots=True)
+class Compute:
+    """Runs an algorithm over the nodes of `tables`, once for a set of parameters, and then passes
+    its input on. Computed reads the result, by `number`.
+
+    `seeds` gives a row for each `seed`. It reads an outer row only where there is just one.
+    """
+
+    input: Plan
+    number: int
+    algorithm: Algorithm
+    tables: tuple[int, ...]
+    legs: tuple[Leg, ...]
+    weight: str | None
+    settings: tuple[Expr, ...]
+    seeds: Plan | None
+    seed: Var | None
+
+
+@dataclass(frozen=True, slots=True)
+class Computed:
+    """Adds an algorithm's result for `node`, and drops the row if there is none."""
+
+    input: Plan
+    number: int
+    node: Var
+    result: Var = field(metadata=_BINDS)
+
+
 @dataclass(frozen=True, slots=True)
 class Filter:
     input: Plan
@@ -298,7 +338,7 @@ class Output:
 Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Slice
 """The operators that the host has too."""
 Matching = Scan | Lookup | Expand | Connect | Search | Wave | Reached | Walked
-Step = Matching | Probe | Apply | Union | Relational | Output
+Step = Matching | Compute | Computed | Probe | Apply | Union | Relational | Output
 Plan = Start | Step
 
 
@@ -328,6 +368,8 @@ def subplans(plan: Plan, wanted: frozenset[Var]) -> list[tuple[Plan, frozenset[V
             return list(zip(plan.branches, given, strict=True))
         case Probe():
             return [(plan.table, wanted & binds(plan))]
+        case Compute() if plan.seeds:
+            return [(plan.seeds, reads(plan.seed))]
     return []
 
 
@@ -339,6 +381,8 @@ def with_subplans(plan: Plan, plans: Sequence[Any]) -> Plan:
             return replace(plan, branches=tuple(plans))
         case Probe():
             return replace(plan, table=plans[0])
+        case Compute() if plan.seeds:
+            return replace(plan, seeds=plans[0])
     return plan
 
 
@@ -351,7 +395,7 @@ def needs(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
             used = reads(plan.keys, kept(plan.reductions, plan.results, wanted))
         case Probe():
             used = reads(plan.keys)
-        case Apply() | Union():
+        case Apply() | Union() | Compute():
             used = frozenset().union(*(free(*inner) for inner in subplans(plan, wanted)))
         case _:
             used = reads([value for _, value in arguments(plan)])

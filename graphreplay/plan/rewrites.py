@@ -129,6 +129,10 @@ def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return None
 
 
+def has_at_most_one_row(plan: Plan) -> bool:
+    return _never_repeats(plan, ())
+
+
 def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
     """Whether no two rows of `plan` can agree on all of `values`."""
     known = {_identified(value) for value in values}
@@ -141,7 +145,7 @@ def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
             case ops.Project():
                 pairs = zip(plan.values, plan.results, strict=True)
                 known |= {_identified(value) for value, result in pairs if result in known}
-            case ops.Filter() | ops.Sort() | ops.Slice():
+            case ops.Filter() | ops.Sort() | ops.Slice() | ops.Compute() | ops.Computed():
                 pass
             case ops.Lookup() if len(plan.tables) <= 1:
                 pass

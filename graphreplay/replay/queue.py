@@ -10,6 +10,7 @@ import numpy as np
 from graphreplay.cache.shapes import QueueSignature
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.codegen.status import Fault
+from graphreplay.plan import operators as ops
 from graphreplay.replay.batch import Ordered, Part, Results
 from graphreplay.replay.batching import write_batch, write_queue
 from graphreplay.replay.lane import Lane
@@ -27,7 +28,8 @@ class Batches:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self._queue: Queue | None = None
+        # An algorithm has one value for each node, so it serves one set at a time.
+        self._queue = Queue([runner]) if _computes(runner.signature.plan) else None
 
     def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
         runner, faults = self.runner, dict[int, Fault]()
@@ -78,6 +80,13 @@ class Queue(Launcher):
         parts = [[(runner.packer, sets) for runner, sets in tasks] for tasks in shapes]
         self.run(write_queue, parts, timeout, stepped, planning, collect)
         return answers
+
+
+def _computes(plan: ops.Plan) -> bool:
+    inner = (sub for step in ops.chain(plan) for sub, _ in ops.subplans(step, frozenset()))
+    return any(isinstance(step, ops.Compute) for step in ops.chain(plan)) or any(
+        map(_computes, inner)
+    )
 
 
 def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> list[Results]:

@@ -57,11 +57,13 @@ class Sizes:
         places, scratch, stamped = [], 0, 0
         for number, buffer in enumerate(buffers):
             capacity, rows = self.capacity(number, buffer), scratch
+            if any(buffers[n].role is Role.PER_NODE for n in (number, *buffer.like)):
+                capacity = max(node_count, 0 if buffer.role is Role.PER_NODE else capacity)
             index = scratch = _aligned(scratch + capacity * buffer.row_size)
             if buffer.role in _TABLES:
                 slots = max(2 * capacity, node_count if buffer.role is Role.VISITED else 0)
                 index, stamped = stamped, _aligned(stamped + 8 * slots)
-            elif buffer.role is not Role.ROWS:
+            elif buffer.role not in (Role.ROWS, Role.PER_NODE):
                 scratch = _aligned(scratch + 8 * capacity)
             stride = self._stride(number, buffer)
             places.append(Place(rows, index, buffer.role in _TABLES, capacity, stride))

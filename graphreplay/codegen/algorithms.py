@@ -1,0 +1,136 @@
+"""Whole-graph algorithms, as kernels and loops. `algorithms.h` holds what each kernel does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from graphreplay.codegen.builder import Builder, Scratch
+from graphreplay.codegen.expressions import evaluate
+from graphreplay.codegen.matching import describe_legs
+from graphreplay.codegen.program import Node, Role, Sequence, While
+from graphreplay.codegen.records import U64, CType
+from graphreplay.codegen.scopes import Produce
+from graphreplay.codegen.stream import CURSOR, Stream
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Var
+from graphreplay.plan.operators import Algorithm
+from graphreplay.plan.patterns import tables_of
+from graphreplay.storage.descriptors import Columns, Extents
+from graphreplay.storage.types import FLOAT, Entity, Kind
+
+_NOTE, _WAYS = CType("algorithms::Note", 32), CType("algorithms::Ways", 16)
+_TOTALS = CType("algorithms::Totals", 96)
+
+Steps = tuple["str | Steps", ...]
+"""Methods of an algorithm's struct. A nested tuple is a loop, which the methods before it and at
+its end decide."""
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    struct: str
+    steps: Steps
+    result: str = "(i64){}"
+    """How to read a note's value."""
+    missing: str = "false"
+
+
+_ALL, _LISTED = "g.enqueue_all", "g.enqueue_listed"
+_RECIPES = {
+    Algorithm.DEGREE: _Recipe("Degrees", (_ALL, "count")),
+    Algorithm.PAGERANK: _Recipe(
+        "PageRank<{seeded}>", (_ALL, "weigh", "score", ("gather", "score")), "float_of({})"
+    ),
+    Algorithm.COMPONENTS: _Recipe("Components", (_ALL, "unite", "label")),
+    Algorithm.DISTANCES: _Recipe(
+        "Distances", ("start", (_LISTED, "relax")), "float_of(~{})", "!{}"
+    ),
+    Algorithm.CORES: _Recipe(
+        "Cores", (_ALL, "count", "next_level", ("start", (_LISTED, "peel"), "next_level"))
+    ),
+    Algorithm.TRIANGLES: _Recipe("Triangles", (_ALL, "count")),
+}
+
+
+def compute(builder: Builder, op: ops.Compute, produce: Produce) -> None:
+    """Add the steps that leave a note for each node. They serve one set of parameters."""
+    builder.headers["algorithms"] = None
+    notes = builder.buffer("notes", "a value for each node", Role.PER_NODE, _NOTE, _TOTALS)
+    builder.computed[op.number] = notes, op.algorithm
+    with builder.within(builder.root):
+        stream = produce(builder, ops.Start(), frozenset())
+        if settings := [evaluate(stream, setting).code for setting in op.settings]:
+            stream.emit(f"algorithms::configure({notes.state}, fail, {', '.join(settings)});")
+        stream.finish()
+
+    kernels = _Kernels(builder, _declaration(builder, op, notes))
+    builder.steps += kernels.nodes(("g.clear",), None)
+    if op.seeds and op.seed:
+        from_a_row = ops.free(op.seeds, frozenset([op.seed]))
+        with nullcontext() if from_a_row else builder.within(builder.root):
+            stream = produce(builder, op.seeds, frozenset([op.seed]))
+            stream.emit(f"algorithms::seed({_note(stream, notes, op.seed)}, {notes.state});")
+            stream.finish()
+    builder.steps += kernels.nodes(_RECIPES[op.algorithm].steps, None)
+
+
+def _declaration(builder: Builder, op: ops.Compute, notes: Scratch) -> list[str]:
+    spare = builder.buffer("spare", "a value for each node", Role.PER_NODE, U64)
+    ways = builder.buffer("ways", "the nodes of an algorithm", Role.QUEUE, _WAYS, CURSOR)
+    ways.like = (notes,)
+    weights = "nullptr"
+    if op.weight is not None:
+        edges = Entity(Kind.RELATIONSHIP, tuple(sorted({leg.edge_table for leg in op.legs})))
+        columns = builder.describe(Columns(edges, op.weight, FLOAT), "weights", "Column", FLOAT)
+        weights = f"{columns} - {min(edges.tables, default=0)}"
+    reached = {*op.tables, *(table for leg in op.legs for table in leg.far_tables)}
+    members = [
+        "run, fail",
+        _extents(builder, op.tables),
+        f"{builder.describe(Extents(op.tables), 'tables', 'Extent')}, {len(op.tables)}",
+        f"{describe_legs(builder, op.legs)}, {len(op.legs)}",
+        str(len(reached) > len(op.tables)).lower(),
+        f"{weights}, {ways}, {ways.state}, {notes}.rows, {spare}.rows, {notes.state}",
+    ]
+    own = f"&{builder.root.rows}.rows->fault" if builder.batched else "nullptr"
+    struct = _RECIPES[op.algorithm].struct.format(seeded=str(bool(op.seeds)).lower())
+    return [
+        f"const Faults fail{{run, {own}}};",
+        f"const algorithms::{struct} algorithm{{{{{', '.join(members)}}}}};",
+    ]
+
+
+@dataclass(frozen=True)
+class _Kernels:
+    builder: Builder
+    declaration: list[str]
+
+    def nodes(self, steps: Steps, own_loop: int | None) -> Iterator[Node]:
+        loops = [None if isinstance(step, str) else self.builder.condition() for step in steps]
+        for step, loop, decided in zip(steps, loops, [*loops[1:], own_loop], strict=True):
+            if isinstance(step, str):
+                call = f"algorithm.{step}({'' if decided is None else f'f.conditions[{decided}]'});"
+                yield self.builder.kernel(step.removeprefix("g."), [*self.declaration, call], True)
+            else:
+                assert loop is not None
+                yield While(loop, Sequence(tuple(self.nodes(step, loop))))
+
+
+def read(stream: Stream, op: ops.Computed, wanted: frozenset[Var]) -> Stream:
+    notes, algorithm = stream.builder.computed[op.number]
+    value = stream.define("value", U64, f"{_note(stream, notes, op.node)}.value")
+    stream.drop_if(_RECIPES[algorithm].missing.format(value))
+    stream.bind(op.result, _RECIPES[algorithm].result.format(value))
+    return stream
+
+
+def _note(stream: Stream, notes: Scratch, node: Var) -> str:
+    extents = _extents(stream.builder, tables_of(node))
+    return f"{notes}.rows[ordinal_of({extents}, {stream.values[node].code})]"
+
+
+def _extents(builder: Builder, tables: tuple[int, ...]) -> str:
+    """Those of all tables up to the last of `tables`, as a table's number is its place."""
+    return builder.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent")

@@ -1,0 +1,236 @@
+"""Binding `CALL name({...}) YIELD ...`: the whole-graph algorithms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from graphreplay.cypher import syntax as s
+from graphreplay.cypher import typing_rules as rules
+from graphreplay.cypher.context import Context, mismatch
+from graphreplay.cypher.expressions import Binder
+from graphreplay.errors import QueryError, UnsupportedError, suggestion
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
+from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
+from graphreplay.plan.matching import plan_match
+from graphreplay.plan.operators import Algorithm
+from graphreplay.plan.patterns import Direction, Pattern, legs_along, legs_between, tables_of
+from graphreplay.plan.rewrites import has_at_most_one_row
+from graphreplay.storage import types
+from graphreplay.storage.store import Leg
+from graphreplay.storage.types import FLOAT, INTEGER, NULL, STRING, Entity, Kind, ListOf, Type
+
+_DIRECTIONS = {"out": Direction.FORWARD, "in": Direction.BACKWARD, "both": Direction.EITHER}
+_SETTINGS = {"damping": 0.85, "tolerance": 1e-6, "iterations": 100}
+
+
+@dataclass(frozen=True)
+class _Procedure:
+    algorithm: Algorithm
+    result: str
+    type: Type
+    direction: str
+    options: tuple[str, ...] = ()
+    """Besides labels and types."""
+
+
+_PROCEDURES = {
+    procedure.algorithm.value: procedure
+    for procedure in (
+        _Procedure(
+            Algorithm.PAGERANK, "score", FLOAT, "out", ("direction", "weight", "seeds", *_SETTINGS)
+        ),
+        _Procedure(Algorithm.DISTANCES, "distance", FLOAT, "out", ("direction", "weight", "seeds")),
+        _Procedure(Algorithm.DEGREE, "degree", INTEGER, "both", ("direction",)),
+        _Procedure(Algorithm.COMPONENTS, "component", INTEGER, "out"),
+        _Procedure(Algorithm.CORES, "core", INTEGER, "both"),
+        _Procedure(Algorithm.TRIANGLES, "triangles", INTEGER, "both"),
+    )
+}
+
+
+def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
+    """Each row so far goes on with every node, and that node's result."""
+    if not (procedure := _PROCEDURES.get(clause.name)):
+        hint = suggestion(clause.name, _PROCEDURES) or f"There are {', '.join(_PROCEDURES)}."
+        message = f"the procedure {clause.name!r} is not supported"
+        raise UnsupportedError(message, clause.name_span, hint)
+    level, compute = context.level, _Call(context, procedure, clause).operator()
+    node = context.new_var(Entity(Kind.NODE, compute.tables), name="node")
+    result = context.new_var(procedure.type, name=procedure.result)
+    columns = {"node": node, procedure.result: result}
+
+    if compute.seeds and ops.free(compute.seeds, reads(compute.seed)):
+        if level.is_inner or not has_at_most_one_row(level.plan):
+            hint = "Gather them first, outside any subquery: WITH collect(n) AS seeds."
+            raise UnsupportedError("the seeds must come from a single row", clause.span, hint)
+        with context.nested(level.scope) as inner:
+            inner.plan = compute
+            _read(context, compute, node, result, [])
+        given = context.apply(inner, columns.values())
+        _declare(context, clause, {name: given[column] for name, column in columns.items()})
+        conditions = s.conjuncts(clause.where)
+    else:
+        level.plan = replace(compute, input=level.plan)
+        _declare(context, clause, columns)
+        conditions = _read(context, compute, node, result, s.conjuncts(clause.where))
+    for condition in conditions:
+        for predicate in Binder(context, level.scope).conditions(condition):
+            context.add(ops.Filter, predicate)
+
+
+def _read(
+    context: Context, compute: ops.Compute, node: Var, result: Var, conditions: list[s.Expression]
+) -> list[s.Expression]:
+    """Conditions on the node alone may spare a scan. Returns the others."""
+    level, early, late = context.level, list[Expr](), []
+    for condition in conditions:
+        bound = (
+            [] if s.has_subquery(condition) else Binder(context, level.scope).conditions(condition)
+        )
+        if bound and result not in reads(bound) and not any(map(_must_wait, bound)):
+            early += bound
+        else:
+            late.append(condition)
+    pattern = Pattern((node,), (), tuple(early))
+    level.plan = plan_match(level.plan, pattern, context.store, context.new_var)
+    context.add(ops.Computed, compute.number, node, result)
+    return late
+
+
+def _must_wait(predicate: Expr) -> bool:
+    return can_raise(predicate) or bool(host_reason(predicate))
+
+
+def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var]) -> None:
+    everything = [(s.Variable(clause.span, name),) * 2 for name in columns]
+    for column, alias in clause.yields or everything:
+        if column.name not in columns:
+            hint = f"It yields {' and '.join(columns)}."
+            raise QueryError(f"{clause.name} does not yield {column.name!r}", column.span, hint)
+        if alias.name in context.level.scope:
+            raise QueryError(f"variable {alias.name!r} is defined already", alias.span)
+        context.level.scope[alias.name] = columns[column.name]
+
+
+class _Call:
+    """Reads the options of one call."""
+
+    def __init__(self, context: Context, procedure: _Procedure, clause: s.CallProcedure) -> None:
+        self.context, self.procedure, self.clause = context, procedure, clause
+        self.binder = Binder(context, context.level.scope)
+        self.options: dict[str, s.Expression] = {}
+        known = ("labels", "types", *procedure.options)
+        listed = f"Its options are {', '.join(known)}."
+        match clause.arguments:
+            case [s.MapLiteral(entries=entries)]:
+                for entry in entries:
+                    if entry.key not in known:
+                        hint = suggestion(entry.key, known) or listed
+                        raise QueryError(
+                            f"{clause.name} has no option {entry.key!r}", entry.span, hint
+                        )
+                    self.options[entry.key] = entry.value
+            case [first, *_]:
+                message = (
+                    f"{clause.name} takes its options in one map, written out as {{name: value}}"
+                )
+                raise QueryError(message, first.span, listed)
+
+    def operator(self) -> ops.Compute:
+        context, algorithm = self.context, self.procedure.algorithm
+        tables, edge_tables = (
+            self._tables(Kind.NODE, "labels"),
+            self._tables(Kind.RELATIONSHIP, "types"),
+        )
+        seeds, seed = self._seeds(tables) if "seeds" in self.options else (None, None)
+        if algorithm is Algorithm.DISTANCES and not seeds:
+            raise QueryError("distances needs seeds, from which to measure", self.clause.span)
+        settings = map(self._setting, _SETTINGS) if algorithm is Algorithm.PAGERANK else ()
+        legs, weight = self._legs(tables, edge_tables), self._weight(edge_tables)
+        number = context.new_var(NULL).number
+        return ops.Compute(
+            ops.Start(), number, algorithm, tables, legs, weight, (*settings,), seeds, seed
+        )
+
+    def _words(self, option: str) -> list[str]:
+        """Names decide the shape of a query, so they cannot be parameters."""
+        node = self.options[option]
+        items = node.items if isinstance(node, s.ListLiteral) else (node,)
+        words = [item.value for item in items if isinstance(item, s.Literal)]
+        if len(words) < len(items) or not all(isinstance(word, str) for word in words):
+            raise QueryError(f"{option} must be written out in the query, in quotes", node.span)
+        return [str(word) for word in words]
+
+    def _word(self, option: str) -> str:
+        if isinstance(self.options[option], s.ListLiteral):
+            raise QueryError(f"{option} takes one name, not a list", self.options[option].span)
+        return self._words(option)[0]
+
+    def _tables(self, kind: Kind, option: str) -> tuple[int, ...]:
+        if option not in self.options:
+            return tuple(sorted(self.context.tables_with(kind, None)))
+        labels = (s.Label(self.options[option].span, word) for word in self._words(option))
+        return tuple(sorted({n for label in labels for n in self.context.tables_with(kind, label)}))
+
+    def _legs(self, tables: tuple[int, ...], edge_tables: tuple[int, ...]) -> tuple[Leg, ...]:
+        word = self._word("direction") if "direction" in self.options else self.procedure.direction
+        if word not in _DIRECTIONS:
+            raise QueryError(
+                "direction must be 'out', 'in' or 'both'", self.options["direction"].span
+            )
+        algorithm, direction = self.procedure.algorithm, _DIRECTIONS[word]
+        if algorithm is Algorithm.PAGERANK:  # each node gathers from those that lead to it
+            direction = direction.reversed
+        legs = legs_between(
+            legs_along(self.context.store, edge_tables, direction), {*tables}, {*tables}
+        )
+        counts_ends = algorithm is Algorithm.DEGREE  # a self-loop has two
+        return tuple(replace(leg, skip_loops=False) if counts_ends else leg for leg in legs)
+
+    def _weight(self, edge_tables: tuple[int, ...]) -> str | None:
+        if "weight" not in self.options:
+            return None
+        name, store = self._word("weight"), self.context.store
+        type_ = store.property_type(Entity(Kind.RELATIONSHIP, edge_tables), name)
+        span, known = (
+            self.options["weight"].span,
+            {n for t in edge_tables for n in store.edges[t].types},
+        )
+        if name not in known and edge_tables:
+            raise QueryError(f"these relationships have no {name!r}", span, suggestion(name, known))
+        if type_ not in types.NUMERIC and type_ is not NULL:
+            raise mismatch("weight", "numbers", type_, span)
+        return name
+
+    def _setting(self, name: str) -> Expr:
+        default = _SETTINGS[name]
+        fallback = Const(default, INTEGER if isinstance(default, int) else FLOAT)
+        if not (node := self.options.get(name)):
+            return fallback
+        if s.has_subquery(node) or not is_fixed(value := self.binder.bind(node)):
+            raise QueryError(f"{name} cannot depend on the rows", node.span)
+        expect = rules.integer if fallback.type is INTEGER else rules.number
+        value = rules.cast(
+            self.context, expect(self.context, value, name, node.span), fallback.type
+        )
+        return Call(Op.COALESCE, (value, fallback), fallback.type)
+
+    def _seeds(self, tables: tuple[int, ...]) -> tuple[ops.Plan, Var]:
+        """The plan that finds them, from nodes or from keys. Others match nothing."""
+        context, node = self.context, self.options["seeds"]
+        value = self.binder.bind(node)
+        seed = context.new_var(Entity(Kind.NODE, tables), name="seed")
+        item = value.type.item if isinstance(value.type, ListOf) else value.type
+        is_node = isinstance(item, Entity) and item.kind is Kind.NODE
+        if not (is_node or item in (INTEGER, STRING, NULL)) or host_reason(value):
+            raise mismatch("seeds", "nodes, or their keys", value.type, node.span)
+        rows: ops.Plan = ops.Start()
+        if isinstance(value.type, ListOf):
+            rows = ops.Unwind(rows, value, each := context.new_var(item, True, "item"))
+            value = each
+        if is_node:
+            among = InTables(value, tuple(n for n in tables_of(value) if n in tables))
+            return ops.Project(ops.Filter(rows, among), (value,), (seed,)), seed
+        keyed = tuple(n for n in tables if context.store.nodes[n].key_type is item)
+        return ops.Lookup(rows, Null(INTEGER) if item is NULL else value, keyed, seed), seed
