@@ -122,19 +122,11 @@ class Matcher:
             column.check_fits_floats()
         if test not in self._query.filters and not is_list:
             column.check_is_plain_text()
-        convert = _as_float if own is float else (lambda value: value)
+        value = self._argument(f"v{number}", lambda values: _converted(values[number], own))
         if not is_list:
-            value = self._argument(f"v{number}", lambda values: convert(values[number]))
             return f"{subject} {test.operator} {value}"
-        # An empty list has no type, so it would be planned apart from the others.
         some = self._argument(f"some{number}", lambda values: bool(values[number]))
-        items = self._argument(
-            f"v{number}",
-            lambda values: (
-                ([*map(convert, values[number])] if own is float else values[number]) or [own()]
-            ),
-        )
-        return f"({some} AND {subject} IN {items})"
+        return f"({some} AND {subject} IN {value})"
 
     def _against_property(self, test: Test, other: Ref) -> str:
         left, right = self.column(test.subject), self.column(other)
@@ -168,10 +160,17 @@ def _comparable(operator: str) -> tuple[Family, ...]:
     return (*ordered, Family.CATEGORY, Family.BOOLEAN) if operator in ("=", "<>") else ordered
 
 
-def _as_float(number: float) -> float:
-    if type(number) is int and abs(number) > 2**53:
+def _converted(value: Any, own: type) -> Any:
+    """A value for a column whose type is `own`."""
+    if value == []:  # it has no type, so it would be compiled apart from other lists
+        return [own()]
+    if own is not float:
+        return value
+    if isinstance(value, list):
+        return [_converted(item, own) for item in value]
+    if type(value) is int and abs(value) > 2**53:
         raise Declined(reasons.VALUE)
-    return float(number)
+    return float(value)
 
 
 def _count(number: int) -> int:

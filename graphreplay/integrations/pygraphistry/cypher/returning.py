@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphreplay.cypher import syntax as s
 from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
-from graphreplay.integrations.pygraphistry.cypher.query import Output, SortKey
+from graphreplay.integrations.pygraphistry.cypher.query import Output, Ref, SortKey
 from graphreplay.integrations.pygraphistry.cypher.scope import Scope
 from graphreplay.integrations.pygraphistry.request import Declined
 
@@ -43,11 +43,7 @@ def _output(item: s.Item, scope: Scope) -> Output:
         case s.Function(star=True):
             output = Output(name, None, "count")
         case s.Function(arguments=(argument,)) if node.name in _AGGREGATES:
-            if (ref := scope.ref(argument)) and (
-                ref.column or ref.is_node or not node.distinct
-                if node.name == "count"
-                else ref.column and not node.distinct
-            ):
+            if (ref := scope.ref(argument)) and _can_aggregate(node, ref):
                 output = Output(name, ref, node.name, node.distinct)
         case _ if ref := scope.ref(node):
             output = Output(name, ref)
@@ -55,6 +51,13 @@ def _output(item: s.Item, scope: Scope) -> Output:
         raise Declined(reasons.RETURN)
     spelling.check_source(item, spelling.ITEM)
     return output
+
+
+def _can_aggregate(function: s.Function, ref: Ref) -> bool:
+    if function.name != "count":
+        return bool(ref.column) and not function.distinct
+    # PyGraphistry tells relationships apart by their properties alone.
+    return bool(ref.column) or ref.is_node or not function.distinct
 
 
 def read_order(
@@ -82,6 +85,7 @@ def _sorted_by(
         return next((output for output in outputs if output.name == node.name), None)
     if any(output.aggregate for output in outputs):
         places = {output.ref.place for output in outputs if output.ref}
+        # An aggregate that is written out again is only understood over a single node.
         if isinstance(node, s.Function) and (len(places) > 1 or places.pop() % 2):
             return None
         pairs = zip(clause.items, outputs, strict=True)

@@ -18,7 +18,10 @@ from graphreplay.storage.store import Store
 
 
 def key_places(query: Query) -> list[int]:
-    """The result has the row number at each of these, and then each aggregate."""
+    """The result has the row number at each of these, and then each aggregate.
+
+    Without keys, a count of the matches comes last.
+    """
     return sorted({key.ref.place for key in query.keys if key.ref})
 
 

@@ -100,12 +100,11 @@ def _projecting(query: Query, schema: Schema) -> Route:
         return Route.PATHS
     if only_edges:
         return _chain(query)
-    if query.returns_nodes and query.has_variable_length and len(returned) == 1:
-        if not query.distinct:  # it gives each node once, unlike any of the node's properties
-            raise Declined(reasons.LENGTH)
-    elif len(returned) == 1:
-        tested = set() if not (query.returns_nodes and query.distinct) else tested
-    if not tested <= returned:
+    is_one_node = query.returns_nodes and len(returned) == 1
+    if is_one_node and query.has_variable_length and not query.distinct:
+        raise Declined(reasons.LENGTH)  # it gives each node once, unlike the node's properties
+    # In these cases PyGraphistry raises if WHERE reads a variable that is not returned.
+    if (len(returned) > 1 or (is_one_node and query.distinct)) and not tested <= returned:
         raise Declined(reasons.CONDITION)
     return Route.SEEDED_HOP if _takes_seeded_hop(query, schema) else Route.CHAIN_AND_PATHS
 
