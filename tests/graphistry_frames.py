@@ -70,7 +70,7 @@ def _outcome(call):
 
 
 def compare(call, device, **settings):
-    """Assert that `call` gives the same graph, error and warnings either way. Returns the report."""
+    """Assert that `call` gives the same graph, error and warnings either way. Gives the report."""
     expected, expected_warnings = _outcome(call)
     with gr.accelerate(device=device, **settings) as report:
         given, given_warnings = _outcome(call)

@@ -42,7 +42,9 @@ def condition_on(lowering: Lowering, entity: Expr, condition: s.Condition | None
 
 
 def compared(lowering: Lowering, left: Expr, sign: str, right: Expr) -> Expr:
-    """A comparison that null and NaN fail."""
+    """A comparison that null and NaN fail. Beside a number, a boolean is 0 or 1."""
+    if {left.type, right.type} & types.NUMERIC:
+        left, right = (_as_number(x) if x.type is BOOLEAN else x for x in (left, right))
     if sign == "!=":
         unequal = negated(rules.compare(lowering, Op.EQUAL, left, right))
         return test(
@@ -116,12 +118,15 @@ class Conditions:
         elif not (sides := self._sides(condition, value)):
             return None
         left, right = sides
-        nullable_dtype = any(side.type in (INTEGER, BOOLEAN) and reads(side) for side in sides)
-        if not self.as_pandas or nullable_dtype:
+        if not self.as_pandas:
             return compared(self.lowering, left, condition.sign, right)
-        if condition.sign == "!=":
-            return negated(_unless_null(compared(self.lowering, left, "==", right), False))
-        return _unless_null(compared(self.lowering, left, condition.sign, right), False)
+        sign = condition.sign.replace("!", "=")
+        holds = _unless_null(compared(self.lowering, left, sign, right), False)
+        holds = negated(holds) if condition.sign == "!=" else holds
+        for side in sides:
+            if side.type in (INTEGER, BOOLEAN) and side.nullable and reads(side):
+                holds = choose(test(Op.IS_NULL, side), Null(BOOLEAN), holds)
+        return holds
 
     def _sides(self, condition: s.Compare, value: Expr) -> tuple[Expr, Expr] | None:
         store, class_, slot = self.lowering.store, condition.class_, condition.slot
@@ -136,10 +141,6 @@ class Conditions:
         if not (conversion := operands.conversion(value.type, class_, narrow)):
             return None
         type_, convert = conversion
-        if value.type is BOOLEAN and type_ is not BOOLEAN:
-            value = choose(
-                value, Const(1, INTEGER), negated(value), Const(0, INTEGER), Null(INTEGER)
-            )
         given = self.lowering.parameter(condition.column, type_, lambda v: convert(v[slot]))
         return value, given
 
@@ -184,6 +185,10 @@ class Conditions:
         if not suits:
             return None
         return columns.derived(self.lowering.store, value, name, BOOLEAN, *condition.arguments)
+
+
+def _as_number(flag: Expr) -> Expr:
+    return choose(flag, Const(1, INTEGER), negated(flag), Const(0, INTEGER), Null(INTEGER))
 
 
 def _is_nan(value: Expr) -> Expr:

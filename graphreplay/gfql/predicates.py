@@ -105,10 +105,11 @@ def _predicate(reading: Reading, column: str, predicate: Any) -> Condition:
         refuse_unknown(fields, ("type", *_FIELDS[name]), f"the predicate {name}")
         if any(value is None for key, value in fields.items() if key != "na"):
             reading.lenient("a null field")
-    elif type(predicate).__module__.endswith(".numeric"):
-        # PyGraphistry has two classes of each name, and these take only numbers.
-        if any(type(fields.get(key, 0)) not in (int, float) for key in ("val", "lower", "upper")):
-            reading.lenient("a numeric predicate with another value")
+    # PyGraphistry has two classes of each name, and those of this module take only numbers.
+    if type(predicate).__module__.endswith(".numeric") and not all(
+        type(fields.get(key, 0)) in (int, float) for key in ("val", "lower", "upper")
+    ):
+        reading.lenient("a numeric predicate with another value")
     if sign := _SIGNS.get(name):
         return compare(reading, column, sign, _bound(reading, fields, "val", name))
     if name in _PARTS:
