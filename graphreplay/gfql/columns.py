@@ -16,10 +16,12 @@ from graphreplay.gfql.lowering import choose
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage import layout, types
-from graphreplay.storage.store import Store, Table
+from graphreplay.storage.store import NodeTable, Store, Table
 from graphreplay.storage.types import STRING, Entity, Kind, Type
 
 _LABEL = "label__"
+_KEY = "key\0"
+"""Stands for the keys of nodes whose tables call them differently, or hide them."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,10 @@ def end_of(store: Store, op: Op, edge: Expr) -> Expr:
 
 
 def key_of(store: Store, node: Expr) -> Expr:
-    names = {table.key if table.key in table.types else None for table in store.nodes}
-    if len(names) != 1 or (name := names.pop()) is None:
-        raise UnsupportedError("this needs all node tables to have the same key as a property")
+    names = {table.key if table.key in table.types else _KEY for table in store.nodes}
+    if (name := names.pop() if len(names) == 1 else _KEY) == _KEY:
+        for table in store.nodes:
+            table.derived[_KEY] = table.keys
     return _property(store, node, name)
 
 
@@ -85,7 +88,7 @@ def cells_of(store: Store, value: Expr) -> list[Cell]:
         return [Cell(value)]
     entity, by_type = value.entity, dict[Type, list[int]]()
     for number, table in _tables(store, value).items():
-        by_type.setdefault(table.types.get(value.name, types.NULL), []).append(number)
+        by_type.setdefault(_type_in(table, value.name), []).append(number)
     if len(by_type.keys() - {types.NULL}) <= 1:
         return [Cell(value)]
     narrowed = (Entity(_kind(entity), tuple(numbers)) for numbers in by_type.values())
@@ -112,7 +115,7 @@ def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -
         raise UnsupportedError(f"{how} can only test a column that a table has")
     tables = list(_tables(store, value).values())
     if how != "Duplicated":
-        tables = [t for t in tables if t.types.get(value.name, types.NULL) is not types.NULL]
+        tables = [t for t in tables if _type_in(t, value.name) is not types.NULL]
     elif isinstance(value.entity, Call) and value.entity.op is not Op.CAST:
         raise UnsupportedError("duplicated() cannot test the endpoints of edges")
     # Generated code leaves numbers out of names, so all patterns share their kernels.
@@ -130,7 +133,15 @@ def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -
     return Property(value.entity, name, type_, is_key=False)
 
 
+def _type_in(table: Table, name: str) -> Type:
+    if name == _KEY and isinstance(table, NodeTable):
+        return table.key_type
+    return table.types.get(name, types.NULL)
+
+
 def _stored(table: Table, name: str) -> pa.Array:
+    if name == _KEY:
+        return table.derived[name]
     return layout.whole(table.properties[name]) if name in table.types else pa.nulls(table.size)
 
 
@@ -143,7 +154,7 @@ def _joined(columns: list[pa.Array]) -> pa.Array:
 def _property(store: Store, entity: Expr, name: str) -> Expr:
     owner = entity.type
     assert isinstance(owner, Entity)
-    type_ = store.property_type(owner, name)
+    type_ = types.unify(_type_in(store.tables(owner.kind)[n], name) for n in owner.tables)
     return (
         Null() if type_ is types.NULL else Property(entity, name, type_, store.is_key(owner, name))
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.errors import QueryError
+from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.plan.values import INTEGERS
 from graphreplay.storage.types import (
     BOOLEAN,
@@ -63,6 +63,8 @@ def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
         return sorted(set(options))
     kept: set[Any] = set()
     for option in filter(lambda option: not is_null(option), options):
+        if isinstance(column, Timestamp) and isinstance(option, dt.time):
+            raise UnsupportedError("a list cannot match timestamps by their time of day; eq() can")
         if converted := conversion(column, type(option)):
             value = converted[1](option)
             if column is BOOLEAN and value in (0, 1):

@@ -64,8 +64,8 @@ def _paths(lowering: Lowering, chain: s.Chain) -> Columns:
     paths, table = Paths(lowering, chain), Columns()
     for name, entity in paths.named.items():
         own = _columns(lowering, entity)
-        if entity in paths.nodes and own:
-            table[str(name)] = next(iter(own.values()))
+        if entity in paths.nodes:
+            table[str(name)] = columns.key_of(lowering.store, entity)
         table |= {f"{name}.{column}": value for column, value in own.items()}
     if not table:
         raise QueryError("rows() needs a name on a node step, or on an edge step of one hop")
