@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from driver_calls import driver_calls
+from gfql_wire import column, forward, n
 
 import graphreplay as gr
 from graphreplay.cache.shapes import SHAPES
@@ -53,6 +54,20 @@ def test_a_warm_batch_is_one_driver_launch(ladder):
     assert [name for name in calls if name != "cuStreamQuery"] == ["cuGraphLaunch"]
 
 
+def chain_from(seed, hops):
+    return [n({"id": seed}), forward(hops=hops), n()]
+
+
+def test_a_warm_chain_is_one_driver_launch(ladder):
+    for hops in (1, 3):  # one hop has a plan of its own, though not a shape
+        ladder.gfql(chain_from(0, hops))
+    for seed, hops in ((7, 1), (1500, 2), (2900, 3)):
+        with driver_calls() as calls:
+            ids = column(ladder.gfql(chain_from(seed, hops)).nodes, "id")
+        assert sorted(ids) == list(range(seed, seed + 2 * hops + 1))
+        assert [name for name in calls if name != "cuStreamQuery"] == ["cuGraphLaunch"]
+
+
 def test_the_recorder_sees_the_launches_of_a_stepped_run(ladder):
     ladder.query(REACH, {"id": 0}, mode="stepped")
     with driver_calls() as calls:
@@ -81,6 +96,14 @@ def test_loops_and_branches_are_nodes_of_the_instantiated_graph(ladder, tmp_path
     (shape,) = SHAPES._entries.values()
     (executable,) = shape.forms[False].executables.values()
     assert conditional_nodes(executable.graph, tmp_path) == expected
+
+
+def test_the_waves_of_a_chain_are_loops_of_the_instantiated_graph(ladder, tmp_path):
+    gr.cache.clear()
+    ladder.gfql(chain_from(0, 2))
+    (shape,) = SHAPES._entries.values()
+    (executable,) = shape.forms[False].executables.values()
+    assert conditional_nodes(executable.graph, tmp_path).count("WHILE") == 3  # on, back and cut
 
 
 def test_auto_takes_the_gpu():

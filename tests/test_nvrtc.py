@@ -4,8 +4,12 @@ import warnings
 
 import pytest
 from casefile import all_cases
+from gfql_graphs import from_pairs
+from gfql_wire import call, chain, forward, n, reverse, same_path, undirected
 
 from graphreplay.codegen.generate import generate
+from graphreplay.gfql.queries import read_query
+from graphreplay.gfql.reading import Reading
 from graphreplay.plan.query import Launch, steps_of
 
 pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
@@ -16,12 +20,36 @@ FORMS = [(False, False), (True, False), (False, True), (True, True)]
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[case.name for case in CASES])
 def test_a_case_compiles_for_the_gpu(number):
-    from graphreplay.capture import nvrtc
-
     case, (batched, chunked) = CASES[number], FORMS[number % len(FORMS)]
     prepared = case.build("cpu").prepare(case.text)
     with warnings.catch_warnings(action="ignore"):
         query = prepared._plan(prepared._types(prepared._values(case.parameter_sets[0])))
+    check_compiles(query, batched, chunked)
+
+
+LABELS = {"label_node_hops": "depth", "label_edge_hops": "step"}
+SEED, END = n({"id": [0]}, name="a"), n({"v": 1}, name="b")
+GFQL = {
+    "directed": [SEED, forward({"w": 1}, hops=2), END],
+    "undirected": [SEED, undirected(hops=2, source_node_match={"v": 1}), END],
+    "ranged and labelled": [SEED, reverse(min_hops=2, max_hops=3, **LABELS), END],
+    "sliced": [SEED, forward(max_hops=3, output_min_hops=2), END],
+    "where": chain(SEED, forward(hops=2), END, where=[same_path("a.v", "lt", "b.v")]),
+    "pipeline": [SEED, forward(), END, call("rows", source="b"), call("count_table")],
+}
+CHUNKED = {"undirected", "where"}
+
+
+@pytest.mark.parametrize("name", GFQL)
+def test_gfql_compiles_for_the_gpu(name):
+    (stage,) = read_query(Reading(), GFQL[name]).parts
+    planned = from_pairs("cpu", (0, 1)).graph._gfql.plan(stage)
+    check_compiles(planned.query, batched=False, chunked=name in CHUNKED)
+
+
+def check_compiles(query, batched, chunked):
+    from graphreplay.capture import nvrtc
+
     launch = next(step for step in steps_of(query.route) if isinstance(step, Launch))
     program = generate(launch.plan, launch.parameter_types, batched, chunked)
 
