@@ -208,6 +208,8 @@ def test_dates_and_times_compare_as_instants_or_by_their_parts(graph, match, exp
         "ratio != 2",
         "~(ratio < 1) & word != 'apple' | id == 0",
         "ratio == count",
+        "id != ratio",
+        "count < flag",
         "`two words` >= id and kind in ['a', 'c']",
         "word not in ('apple', 'a|b & c')",
         "id != [1, 2]",
