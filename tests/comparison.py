@@ -14,7 +14,7 @@ from graphreplay.tuning import tuned
 _ARROW = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
 
 
-def check(graph, query, parameter_sets, device, tuning):
+def check(graph, query, parameter_sets, device, tuning, as_tasks=False):
     """The first set should hold no null, so that the kernels compiled for it serve the rest."""
     cases = []
     for parameters in parameter_sets:
@@ -24,7 +24,8 @@ def check(graph, query, parameter_sets, device, tuning):
 
     gr.cache.clear()  # shapes remember how large their buffers had to be, and then never overflow
     with tuned(**tuning):
-        prepared = _load(graph, device).prepare(str(query))
+        loaded = _load(graph, device)
+    prepared = loaded.prepare(str(query))
 
     # Results are read last, so that one which a later run overwrites is caught as well.
     runs = [("replayed", case, prepared(case[0])) for case in [*cases, cases[0]]]
@@ -32,6 +33,9 @@ def check(graph, query, parameter_sets, device, tuning):
     for batch in (cases, cases[::-2]):
         results = prepared.many([parameters for parameters, _ in batch])
         runs += [("in a batch", *pair) for pair in zip(batch, results, strict=True)]
+    if as_tasks:
+        tasks = [task for given, _ in cases for task in ((prepared, given), ("RETURN 1", None))]
+        runs += [("as tasks", *p) for p in zip(cases, loaded.run_all(tasks)[::2], strict=True)]
 
     for how, (parameters, expected), result in runs:
         assert result.columns == list(query.clauses[-1].items)

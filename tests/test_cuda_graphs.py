@@ -83,7 +83,7 @@ def conditional_nodes(definition, folder):
     path = folder / "graph.dot"
     details = driver.CUgraphDebugDot_flags.CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS
     assert not driver.cuGraphDebugDotPrint(definition.handle, bytes(path), details)[0]
-    return sorted(re.findall(r"\b(IF|WHILE)\b", path.read_text()))
+    return sorted(re.findall(r"\b(IF|WHILE|SWITCH)\b", path.read_text()))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +104,19 @@ def test_the_waves_of_a_chain_are_loops_of_the_instantiated_graph(ladder, tmp_pa
     (shape,) = SHAPES._entries.values()
     (executable,) = shape.forms[False].executables.values()
     assert conditional_nodes(executable.graph, tmp_path).count("WHILE") == 3  # on, back and cut
+
+
+def test_mixed_tasks_are_one_launch_of_a_switch_in_a_loop(ladder, tmp_path):
+    tasks = [(query, {"id": seed}) for seed in range(50) for query in (NEIGHBOURS, REACH)]
+    gr.cache.clear()
+    ladder.run_all(tasks)
+    with driver_calls() as calls:
+        answers = [sorted(result.rows()) for result in ladder.run_all(tasks)]
+    assert answers == [ANSWERS[query](params["id"]) for query, params in tasks]
+    assert calls.count("cuGraphLaunch") == 1
+    (shape,) = SHAPES._entries.values()
+    (executable,) = shape.forms[False].executables.values()
+    assert conditional_nodes(executable.graph, tmp_path) == ["SWITCH", "WHILE", "WHILE"]
 
 
 def test_auto_takes_the_gpu():

@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 
 import pytest
+from strategies import SCALE
 
 import graphreplay as gr
 from graphreplay.tuning import tuned
@@ -62,6 +63,22 @@ def test_the_social_network_workload(snb, device, part, pytestconfig):
         assert all(outcome.hits), query["name"]
         assert outcome.host_operators == 0, query["name"]
         assert outcome.launches == 1 or pytestconfig.getoption("--stepped"), query["name"]
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_the_social_network_workload_in_batches_and_as_tasks(snb, device, part):
+    """Each shape is compiled twice more for this, so only a longer run takes them all."""
+    graph, queries = snb.load(device), snb.read_workload()[part :: 4 if SCALE > 1 else 16]
+    work = [(query, case) for query in queries for case in query["cases"]]
+    in_batches = [
+        result
+        for query in queries
+        for result in graph.prepare(query["cypher"]).many(c["params"] for c in query["cases"])
+    ]
+    as_tasks = graph.run_all((query["cypher"], case["params"]) for query, case in work)
+    for results in (in_batches, as_tasks):
+        for (query, case), result in zip(work, results, strict=True):
+            assert snb.difference(query, case, result.columns, result.rows()) is None, query["name"]
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))

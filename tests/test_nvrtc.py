@@ -8,6 +8,7 @@ from gfql_graphs import from_pairs
 from gfql_wire import call, chain, forward, n, reverse, same_path, undirected
 
 from graphreplay.codegen.generate import generate
+from graphreplay.codegen.queue import generate_queue
 from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading
 from graphreplay.plan.query import Launch, steps_of
@@ -47,11 +48,27 @@ def test_gfql_compiles_for_the_gpu(name):
     check_compiles(planned.query, batched=False, chunked=name in CHUNKED)
 
 
-def check_compiles(query, batched, chunked):
-    from graphreplay.capture import nvrtc
+PROCEDURES = ["components()", "kcore()", "degree()", "triangles()", "pagerank({seeds: [0]})"]
 
+
+def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
+    graph = from_pairs("cpu", (0, 1)).graph
+    texts = [
+        f"CALL {procedure}" for procedure in ["distances({seeds: 0, weight: 'w'})", *PROCEDURES]
+    ]
+    alone, *others = (graph.prepare(text)._plan(()) for text in texts)
+    check_compiles(alone, batched=False, chunked=False)
+    shapes = [(query.launch.plan, query.launch.parameter_types) for query in others]
+    check_program(generate_queue(shapes, chunked=False))
+
+
+def check_compiles(query, batched, chunked):
     launch = next(step for step in steps_of(query.route) if isinstance(step, Launch))
-    program = generate(launch.plan, launch.parameter_types, batched, chunked)
+    check_program(generate(launch.plan, launch.parameter_types, batched, chunked))
+
+
+def check_program(program):
+    from graphreplay.capture import nvrtc
 
     images = nvrtc.cubins(program, "sm_90")
 

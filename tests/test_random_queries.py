@@ -30,7 +30,8 @@ def test_random_query(device, seed):
     @seeded(15)
     @given(graphs(schema), parameter_sets(choices, 6), tunings)
     def agrees(graph, sets, tuning):
-        check(graph, query, sets, device, tuning)
+        in_turns = {"batch_rows": 8} if seed % 3 == 1 else {}
+        check(graph, query, sets, device, tuning | in_turns, as_tasks=bool(in_turns))
 
     agrees()
 
