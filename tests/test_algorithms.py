@@ -75,13 +75,8 @@ def cases(request, device):
 
 
 def pagerank(model, damping=0.85, seeds=None):
-    """NetworkX's own needs SciPy, so this solves the same equations with its Google matrix."""
     restart = seeds and dict.fromkeys(seeds, 1)
-    matrix = nx.google_matrix(model, damping, restart)
-    scores = [1 / len(model)] * len(model)
-    for _ in range(400):
-        scores = scores @ matrix
-    return pytest.approx(dict(zip(model, scores.tolist(), strict=True)), abs=1e-9)
+    return pytest.approx(nx.pagerank(model, damping, restart, 1000, tol=1e-14), abs=1e-9)
 
 
 def undirected(model):

@@ -38,10 +38,10 @@ def test_quick_bench_reports_every_workload(device, tmp_path):
     result = invoke("bench", "--quick", "--device", device, "--json", tmp_path / "out.json")
     assert result.exit_code == 0, result.output
     report = json.loads((tmp_path / "out.json").read_text())
-    sections = "warm", "cold", "gfql", "fallbacks"
+    sections = "warm", "cold", "gfql", "fallbacks", "throughput"
     rows = {row["name"]: row for section in sections for row in report[section]}
     names = [w.name for w in WORKLOADS if find_spec("graphistry") or "gfql" not in w.name]
-    assert list(rows) == names
+    assert sorted(rows) == sorted(names)
     assert all(name in result.stdout for name in rows)
     assert report["device"].startswith(device)
     assert report["hardware"] in result.stdout

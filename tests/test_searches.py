@@ -12,6 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
 
+import graphreplay as gr
+
 KEYS = [*range(7), *range(5), 99, None]
 CHOICES = {
     "a": KEYS,
@@ -96,3 +98,14 @@ def test_search(device, name, data):
     choices = CHOICES | {"lo": [1, 0]} if name.startswith("shortest") else CHOICES
     graph, sets = data.draw(schemas().flatmap(graphs)), data.draw(parameter_sets(choices, 10))
     check(graph, SEARCHES[name], sets, device, data.draw(st.one_of(*TUNINGS.values())))
+
+
+def test_a_shortest_path_search_ends_with_the_side_that_runs_out(device):
+    size = 400
+    edges = {"src": [*range(size), -2], "dst": [*range(1, size + 1), -1]}
+    graph = gr.Graph.from_frames(None, edges, device=device)
+    text = "MATCH p = shortestPath((a {id: 0})-[*]->(b {id: $goal})) RETURN length(p)"
+    assert graph.query(text, {"goal": size}).rows() == [(size,)]
+    apart = graph.query(text, {"goal": -1}, mode="stepped")
+    assert apart.rows() == []
+    assert apart.stats.launches < 12

@@ -13,7 +13,7 @@ def show(report: Report, console: Console) -> None:
     console.print(f"graphreplay {report.version} on {report.device}: {report.hardware}")
     if report.quick:
         console.print("Quick run: the graphs are small, so no targets apply.")
-    for section in (_graphs, _warm, _peers, _cold, _gfql, _fallbacks):
+    for section in (_graphs, _warm, _peers, _cold, _throughput, _gfql, _fallbacks):
         section(report, console)
     for name in report.skipped:
         console.print(f"\nSkipped {name}: it cannot be imported. Install graphreplay\\[bench].")
@@ -30,6 +30,8 @@ def duration(microseconds: float) -> str:
 
 
 def _graphs(report: Report, console: Console) -> None:
+    if not report.graphs:
+        return
     table = _table("Graph", "Nodes", "Edges", "Load")
     for graph in report.graphs:
         load = duration(graph.load_seconds * 1e6)
@@ -84,6 +86,25 @@ def _cold(report: Report, console: Console) -> None:
             _within(row.from_disk_us, row.from_disk_target_us),
         )
     console.print("", table)
+
+
+def _throughput(report: Report, console: Console) -> None:
+    if not report.throughput:
+        return
+    table = _table("In one launch", "Ours", "Baseline", "Speed-up", "Target")
+    for row in report.throughput:
+        compared, verdict = ["-", "-"], _within(row.median_us, row.target_us)
+        if row.baseline_us:
+            speedup, target = row.baseline_us / row.median_us, row.target_speedup
+            compared = [duration(row.baseline_us), f"{speedup:.2f}x"]
+            verdict = _verdict(f"{target:g}x", speedup >= target) if target else "-"
+        table.add_row(row.name, duration(row.median_us), *compared, verdict)
+    console.print("", table)
+    for row in report.throughput:
+        if row.baseline:
+            console.print(f"{row.name} is timed beside, and matched, {row.baseline}.")
+        else:
+            console.print(f"{row.name} matched NumPy.")
 
 
 def _gfql(report: Report, console: Console) -> None:

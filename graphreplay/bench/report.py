@@ -75,6 +75,16 @@ class FallbackFigures:
     """A fraction of the plain time."""
 
 
+@dataclass(frozen=True, slots=True)
+class ThroughputFigures:
+    name: str
+    median_us: float
+    baseline: str | None
+    baseline_us: float | None
+    target_us: float | None
+    target_speedup: float | None
+
+
 @dataclass(slots=True)
 class Report:
     """A target is None where it does not apply: on quick graphs, or a GPU's on the CPU."""
@@ -89,6 +99,7 @@ class Report:
     skipped: list[str] = field(default_factory=list)
     gfql: list[GfqlFigures] = field(default_factory=list)
     fallbacks: list[FallbackFigures] = field(default_factory=list)
+    throughput: list[ThroughputFigures] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

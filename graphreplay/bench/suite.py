@@ -19,8 +19,19 @@ from graphreplay.bench.generators import EdgeList, uniform
 from graphreplay.bench.peers import PEERS, Peer, best_of
 from graphreplay.bench.reference import Reference, Rows
 from graphreplay.bench.report import GraphFigures, PeerFigures, Report, WarmFigures
+from graphreplay.bench.throughput import measure_throughput
 from graphreplay.bench.timing import Budget, Case, Timing, measure
-from graphreplay.bench.workloads import Cold, Dataset, Fallback, Gfql, Question, Warm, Workload
+from graphreplay.bench.workloads import (
+    Cold,
+    Dataset,
+    Fallback,
+    Gfql,
+    Job,
+    Question,
+    Throughput,
+    Warm,
+    Workload,
+)
 from graphreplay.prepared import Mode
 
 _FULL = Budget(calls=1024, seconds=1.0, warm_up_seconds=0.25)
@@ -40,6 +51,11 @@ def run(
     others = [workload for workload in workloads if not isinstance(workload, Gfql | Fallback)]
     if len(others) < len(workloads) and not _can_import("graphistry", report):
         workloads = others
+    ranks = [
+        w for w in workloads if getattr(w, "job", None) in (Job.PAGERANK, Job.PAGERANK_ITERATION)
+    ]
+    if ranks and device == "cpu" and not _can_import("scipy", report):
+        workloads = [workload for workload in workloads if workload not in ranks]
     for dataset in dict.fromkeys(workload.dataset for workload in workloads):
         progress(f"building the {dataset.name} graph")
         chosen = [workload for workload in workloads if workload.dataset is dataset]
@@ -53,6 +69,13 @@ def _run_dataset(
     dataset: Dataset, workloads: Sequence[Workload], report: Report, progress: Callable[[str], None]
 ) -> None:
     edges = dataset.generate(report.quick)
+    for workload in workloads:
+        if isinstance(workload, Throughput):  # each loads a graph with a property of its own
+            progress(workload.name)
+            figures = measure_throughput(workload, edges, report.device, report.quick)
+            report.throughput.append(figures)
+    if all(isinstance(workload, Throughput) for workload in workloads):
+        return
     reference = Reference(edges)
     started = perf_counter()
     graph = edges.load(report.device)

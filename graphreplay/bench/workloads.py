@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 from graphreplay.bench.generators import EdgeList, grid, rmat, uniform
@@ -109,7 +110,26 @@ class Fallback:
     target_overhead: float = 0.05
 
 
-Workload = Warm | Cold | Gfql | Fallback
+class Job(Enum):
+    TWO_HOPS = auto()
+    MIXED = auto()
+    DISTANCES = auto()
+    PAGERANK = auto()
+    PAGERANK_ITERATION = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Throughput:
+    """Much work in one launch."""
+
+    name: str
+    dataset: Dataset
+    job: Job
+    gpu_target_us: float | None = None
+    gpu_target_speedup: float | None = None
+
+
+Workload = Warm | Cold | Gfql | Fallback | Throughput
 
 
 def _count(rows: Rows) -> int:
@@ -118,6 +138,8 @@ def _count(rows: Rows) -> int:
 
 UNIFORM = Dataset("uniform", partial(uniform, 50_000, 200_000), partial(uniform, 2_000, 8_000))
 RMAT = Dataset("rmat", partial(rmat, 20), partial(rmat, 10))
+WIDE = Dataset("wide", partial(uniform, 10**6, 16 * 10**6), partial(uniform, 500, 8_000))
+RMAT_22 = Dataset("rmat22", partial(rmat, 22), partial(rmat, 10))
 GRID = Dataset("grid", partial(grid, 512), partial(grid, 16))
 
 NEIGHBOURS = Question("MATCH (a {id: $id})-->(b) RETURN b.id", Reference.neighbours, len)
@@ -167,6 +189,11 @@ WORKLOADS: tuple[Workload, ...] = (
     # graph is declined at once, and an infinite bound only when all is ready to run the query.
     Fallback("gfql-fallback-early", UNIFORM, Chain(()), indexed=True),
     Fallback("gfql-fallback-late", UNIFORM, Chain((), score_below=math.inf)),
+    Throughput("many-counts", WIDE, Job.TWO_HOPS, gpu_target_us=400),
+    Throughput("many-distances", UNIFORM, Job.DISTANCES, gpu_target_speedup=10),
+    Throughput("mixed-tasks", UNIFORM, Job.MIXED, gpu_target_speedup=20),
+    Throughput("pagerank-whole", UNIFORM, Job.PAGERANK, gpu_target_speedup=5),
+    Throughput("pagerank-iteration", RMAT_22, Job.PAGERANK_ITERATION, gpu_target_speedup=1),
 )
 
 

@@ -16,7 +16,7 @@ from graphreplay.plan.expressions import Var
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage.descriptors import Extents
 
-_ORIGIN, _WALK, _VISIT = CType("Origin", 40), CType("Walk", 40), CType("Visit", 16)
+_ORIGIN, _WALK, _VISIT = CType("Origin", 56), CType("Walk", 40), CType("Visit", 16)
 _CLAIM, _PROGRESS = CType("Claim", 32), CType("Progress", 72)
 
 

@@ -42,6 +42,8 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
     }
     const u32 depth = from.depth + 1, side = from.branch;
     if (shortest < 2 * depth) return false;  // This turn can find nothing shorter.
+    // A side that has run out has met the other already, if it ever can.
+    if (load(&origin.depths[1 - side]) < from.depth) return false;
     const u64 node = legs[from.leg].far(at), edge = legs[from.leg].edge(at);
     if (node == (side ? origin.goal : origin.start) || !allowed(edge, node)) return false;
 
@@ -52,6 +54,7 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
           run, claims, progress.visits, progress.stamp, hash(key),
           [&](const Claim& row) { return row.key == key; },
           [&](Claim& row) { row = {key, walk.trail, depth, side}; });
+      if (found.fresh && load(&origin.depths[side]) < depth) raise_to(&origin.depths[side], depth);
       if (found.fresh) go_on(walk, node, origin);
       if (!found.row || found.row->side == side) return false;
       walk.row = found.row - claims.rows;

@@ -29,11 +29,13 @@ struct Origin {
   u64 start, goal;
   u32 least, most;
   u64 best;   // The complement of the least length at which the goal has been seen.
+  u64 depths[2];  // For a Meeting, how deep each side has got.
   u32 found;  // Whether the goal, or with no goal the start, has been given as an end.
 };
 
 FN Origin make_origin(u64 start, u64 goal, i64 least_steps, i64 most_steps) {
-  return {start, goal, (u32)least<i64>(least_steps, ~0u), (u32)least<i64>(most_steps, ~0u), 0, 0};
+  return {start, goal, (u32)least<i64>(least_steps, ~0u), (u32)least<i64>(most_steps, ~0u),
+          0, {0, 0}, 0};
 }
 
 // A row of the queue: a walk, and the edges of one leg by which it can go on.
