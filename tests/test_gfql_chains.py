@@ -174,9 +174,10 @@ def test_an_output_range_shows_its_edges_and_their_ends(line):
 
 
 @pytest.mark.parametrize("least", [0, 1])
-def test_a_low_minimum_is_no_minimum(line, least):
-    found = line.gfql(from_to(0, forward(min_hops=least, max_hops=2), [0, 1]))
-    assert pairs(found) == [(0, 1)]
+def test_only_a_minimum_of_zero_lets_a_start_be_an_end(line, least):
+    step = forward(min_hops=least, max_hops=2)
+    assert pairs(line.gfql(from_to(0, step, [0, 1]))) == [(0, 1)]
+    assert len(line.gfql(from_to(0, step, 0)).nodes) == 1 - least
 
 
 def test_node_steps_are_implied(device):

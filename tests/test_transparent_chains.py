@@ -40,6 +40,7 @@ CALLS = {
     "undirected hops": lambda g: g.gfql(Chain([seeds(g), e_undirected(hops=3), n()]).to_json()),
     "two steps": lambda g: g.chain([seeds(g), e_forward(hops=2), n(), e_reverse(name="s"), n()]),
     "edge label": lambda g: g.gfql([n(), e_forward(hops=2, label_edge_hops="hop"), n()]),
+    "no least hop": lambda g: g.gfql([seeds(g), e_forward(min_hops=0, max_hops=2), n(name="b")]),
     "degrees": lambda g: g.gfql([seeds(g), e_forward(), n(), pg.call("get_degrees")]),
     "rows": lambda g: g.gfql([seeds(g), e_forward(), n(name="b"), ast.rows(source="b")]),
     "let": lambda g: g.gfql(
@@ -65,6 +66,16 @@ def test_ids(ids, device):
     g = plotter(*random_frames(5, ids=ids))
     for name in ("short", "implied end", "hop"):
         assert compare(lambda name=name: CALLS[name](g), device).accelerated == 1
+
+
+@pytest.mark.parametrize("ids", ["object", "string"])
+def test_a_null_id_joins_nothing(ids, device):
+    nodes, edges = random_frames(5, ids=ids)
+    nodes.iloc[-1, 1] = edges.iloc[0, 1] = edges.iloc[1, 2] = None
+    for g in (plotter(nodes, edges), plotter(None, edges)):
+        for chain in ([n(), e_forward(), n()], [n(), e_undirected(hops=2), n(name="b")]):
+            assert compare(lambda g=g, chain=chain: g.gfql(chain), device).accelerated == 1
+        assert compare(lambda g=g: g.gfql([n()]), device).reasons == {"null node ids": 1}
 
 
 def test_a_graph_with_no_edges(device):

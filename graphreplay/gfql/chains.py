@@ -41,7 +41,7 @@ def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     for step, following in zip(steps, chain.nodes[1:], strict=True):
         step.go_forward(node, retraced=True)
         node = waves.reached(step.forward)
-        lowering.keep(step.ends_at(step.forward, node))
+        lowering.keep(step.leads_to(node))
         lowering.keep(condition_on(lowering, node, following.condition))
     for step in reversed(steps):
         step.go_back(node)
@@ -198,6 +198,12 @@ class _Step:
             return arrives
         exempt = negated(self.longer), negated(_is_seed(wave, node))
         return test(Op.AND, arrives, test(Op.OR, *exempt, Mark(Noted.RETURNS, wave, node)))
+
+    def leads_to(self, node: Var) -> Expr:
+        """With `min_hops=0`, a start that has a way on counts as an end too."""
+        stays = self._value("stays", lambda hops: not hops.path_least)
+        touched = Mark(Noted.TOUCHED, self.forward, node)
+        return choose(stays, touched, self.ends_at(self.forward, node))
 
     def passes(self, node: Var) -> Expr:
         """Whether going back keeps a node."""

@@ -96,7 +96,7 @@ def _chain_edge(reading: Reading, fields: Fields) -> EdgeStep:
         raise QueryError("an edge step needs a direction: 'forward', 'reverse' or 'undirected'")
     if not (fields.get("hops") or fields.get("max_hops") or fields.get("to_fixed_point")):
         reading.lenient("an edge step with no number of hops")
-    if fields.get("min_hops") is not None:
+    if fields.get("min_hops"):
         reading.lenient("a hop range")
     return read_edge(reading, fields)
 

@@ -116,7 +116,7 @@ class Hops(NamedTuple):
     output_least: int
     output_most: int
     path_least: int = 1
-    """For `rows()` over paths, where PyGraphistry reads `hops=k` as exactly k."""
+    """The least as it was written, which may be 0. For paths, `hops=k` means exactly k."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,6 +48,8 @@ class Mirror:
         self.edges = Watched(g._edges)
         self.implied_nodes: pd.DataFrame | None = None
         """The node frame that PyGraphistry makes for a graph that has none."""
+        self.has_null_ids = False
+        """Such a node is stored under a key that no edge names, so only a walk may be asked for."""
         self.ready: set[Hashable] = set()
         """The keys of the requests that need no more loading or compiling."""
         self._kept: Rows | None = None
@@ -125,10 +127,10 @@ class Mirror:
         if source == target or any(end.dtype != ids.dtype for end in ends):
             raise Declined("ids and endpoints of different dtypes")
         keys, sources, targets = map(_to_keys, (ids, *ends))
-        if keys.null_count:
-            raise Declined("null node ids")
         if not ids.is_unique:
             raise Declined("duplicate node ids")
+        if keys.null_count:
+            keys, self.has_null_ids = _with_stand_in(keys, sources, targets), True
 
         self.backend = open_backend(self._device)
         nodes = [Nodes(pa.table({node: keys}), key=node)]
@@ -167,6 +169,13 @@ def _to_keys(column: pd.Series) -> pa.Array:
     if not pa.types.is_integer(keys.type) or (pc.max(keys).as_py() or 0) >= 2**63:
         raise Declined("ids that are neither integers nor strings")
     return keys.cast(pa.int64())
+
+
+def _with_stand_in(keys: pa.Array, *ends: pa.Array) -> pa.Array:
+    if not pa.types.is_large_string(keys.type) or keys.null_count > 1:
+        raise Declined("null node ids")
+    greatest = pc.max(pa.chunked_array([keys, *ends])).as_py() or ""
+    return keys.fill_null(f"{greatest}+")
 
 
 _Key = tuple[int, int, Bindings, str]

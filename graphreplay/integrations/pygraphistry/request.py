@@ -26,8 +26,10 @@ class Request(ABC):
     edge_columns: Collection[str] = ()
     """The columns that its kernels read, which `fetch` finds among the mirror's properties."""
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:  # noqa: B027 - most have nothing to add
-        """Decline for anything about the frames that is not watched, such as an index."""
+    def admit(self, g: Plotter, mirror: Mirror) -> None:
+        """Decline for anything about the frames that the key does not settle, such as an index."""
+        if mirror.has_null_ids:
+            raise Declined("null node ids")
 
     @abstractmethod
     def fetch(self, mirror: Mirror, timeout: float | None) -> Any:

@@ -70,6 +70,8 @@ class ChainRequest(_Traversal):
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
+        if not self._edges:
+            super().admit(g, mirror)
         admission.require_bare(g)
         if self._is_short or not self._edges:
             admission.require_selective(mirror, self._nodes[0], self._values)
@@ -77,6 +79,14 @@ class ChainRequest(_Traversal):
             admission.require_joinable(g, mirror)
         elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
             raise Declined("an edge id that is no column of its own")
+        for step, following in zip(self._edges, self._nodes[1:], strict=True):
+            # With no least hop, the starts reach the next filter without their other columns.
+            tested = {test.column for test in s.tests_in(following.condition)}
+            is_plain = not (step.tail or step.head or step.labels) and tested <= {
+                mirror.bindings.node
+            }
+            if not (self._values[step.slot].path_least or is_plain):
+                raise Declined("a hop range")
         names = [step.name for step in self._chain.steps if step.name is not None]
         labels = [step.labels.edges for step in self._edges if step.labels and step.labels.edges]
         # PyGraphistry takes any column with "hop" in its name for a hop label.
