@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -110,8 +111,16 @@ def test_temporal_conformance_is_passed_or_refused(conformance, cases, device):
 
 def test_faults_reported_against_other_engines(shared, device, monkeypatch):
     monkeypatch.setenv("KIT_DEVICE", device)
-    using_gfql = "earlier_results or fixed_point or bad_queries"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    command += [str(shared / "gfql" / "field_cases.py"), "-k", f"not ({using_gfql})"]
+    command += [str(shared / "gfql" / "field_cases.py")]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("tier", "least_share"), [("basic", 0.95), ("full", 0.5)])
+def test_random_calls_of_pygraphistry(shared, device, tier, least_share, monkeypatch):
+    pytest.importorskip("graphistry")
+    differential = load(shared / "gfql" / "differential.py", "gfql_differential")
+    monkeypatch.setattr(gr, "accelerate", partial(gr.accelerate, device=device))
+    options = ["--strict", "--tier", tier, "--cases", "40", "--min-accelerated", str(least_share)]
+    assert differential.main(options) == 0
