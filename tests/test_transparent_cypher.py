@@ -8,12 +8,15 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import graphreplay as gr
+from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cypher import read_cypher, reasons
 
 graphistry = pytest.importorskip("graphistry")
 
+IS_PANDAS_OLD = int(pd.__version__.partition(".")[0]) < 3
 BINDINGS = ("_node", "_source", "_destination", "_edge", "_point_title")
 SEED = "(a {id: $seed})"
+ALLOWED = [[], [joins.MISORDERED]] if joins.can_misorder() else [[]]
 
 COVERED = [
     # A lone node
@@ -110,6 +113,9 @@ def compare(g, text, params, device):
         assert_frame_equal(got._edges, want._edges, check_exact=True)
         assert [getattr(got, name) for name in BINDINGS] == [getattr(want, n) for n in BINDINGS]
     assert report.accelerated + report.fallbacks == 1
+    if IS_PANDAS_OLD:
+        assert list(report.reasons) == [reasons.OLD_PANDAS]
+        pytest.skip(reasons.OLD_PANDAS)
     return list(report.reasons)
 
 
@@ -119,12 +125,34 @@ def test_covered_queries(text, device):
     bound = graph_of(*random_frames(1, 30), edge="eid")
     for g, seed in ((plain, 0), (plain, 7), (plain, -1), (bound, 0)):
         params = {"seed": seed, "ids": [seed, 1, 5] * (seed >= 0), "cut": seed % 4, "top": 6}
-        assert compare(g, text, params, device) == []
+        assert compare(g, text, params, device) in ALLOWED
 
 
 @pytest.mark.parametrize(("text", "reason"), DECLINED)
 def test_declined_queries(text, reason, device):
     assert compare(graph_of(*random_frames(0, 8)), text, None, device) == [reason]
+
+
+@pytest.mark.parametrize(
+    ("tail", "is_at_risk"),
+    [
+        ("(a)-->(b) RETURN a.id, b.id", True),
+        ("(a)-[r]->(b) RETURN b.id, count(*)", True),
+        ("(a {id: 4})-->()-->(b) RETURN b.id", True),
+        ("(a {id: 4})-[*1..2]->(b) RETURN b.id", True),
+        ("(a)-->(b) WHERE (b.id <> 0) RETURN a.id, b.id", True),
+        # The order is settled otherwise, or no merge keeps the length without being one-to-one.
+        ("(a)-->(b) RETURN b.id ORDER BY b.id", False),
+        ("(a)-->(b) WHERE (a.id <> 0) RETURN a.id, b.id", False),
+        ("(a)<--(b) WHERE a.id < 3 RETURN a.id, b.id LIMIT 9", False),
+    ],
+)
+def test_merges_that_keep_their_length(tail, is_at_risk, device):
+    """Six nodes have six edges, and the three that 4 reaches have three."""
+    edges = pd.DataFrame({"src": [4, 4, 1, 4, 1, 2], "dst": [2, 1, 3, 0, 4, 5]})
+    expected = [joins.MISORDERED] if is_at_risk and joins.can_misorder() else []
+    g = graph_of(pd.DataFrame({"id": range(6)}), edges)
+    assert compare(g, f"MATCH {tail}", None, device) == expected
 
 
 def test_a_seeded_hop_keeps_the_node_index_unless_a_node_repeats(device):
@@ -181,6 +209,7 @@ def test_edits_in_place_show(device):
     assert compare(g, text, {"seed": 0}, device) == []
 
 
+@pytest.mark.skipif(IS_PANDAS_OLD, reason=reasons.OLD_PANDAS)
 def test_keys_follow_shapes_and_types_but_not_values():
     def key(value, params=None):
         return read_cypher(None, f"MATCH (a {{v: {value}}}) RETURN a.id", params).key

@@ -13,8 +13,8 @@ from graphreplay.integrations.pygraphistry.cypher.values import typed, values_of
 from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
 
-_IS_PANDAS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-"""Row order and dtypes follow pandas' merge and groupby, and are worked out for 3.1."""
+_IS_PANDAS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 0)
+"""Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
 
 
 def read_cypher(g: Plotter, text: str, params: Any) -> Request:

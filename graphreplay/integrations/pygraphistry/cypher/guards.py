@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
+from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column
 from graphreplay.integrations.pygraphistry.cypher.query import Query
@@ -27,6 +28,7 @@ def check_edge_ids(g: Plotter, mirror: Mirror, query: Query, route: Route) -> No
     """A hop also brings the edges that share an id with one that it walked, and their ends.
 
     Joins drop those again unless they dangle, but a chain takes their ends as reached.
+    Bringing them is itself a merge that is not one-to-one, which pandas may misorder.
     """
     if name := mirror.bindings.edge:
         column = Column(mirror, Kind.RELATIONSHIP, name)
@@ -36,7 +38,8 @@ def check_edge_ids(g: Plotter, mirror: Mirror, query: Query, route: Route) -> No
         are_plain = _are_plain(g._edges.index)
         are_unique = are_plain and _are_unique(g._edges.index)
     some_dangle = mirror.store.edges[0].size < len(g._edges)
-    if not are_plain or (not are_unique and (some_dangle or walks(query, route))):
+    is_at_risk = joins.can_misorder() and not query.is_sorted_fully
+    if not are_plain or (not are_unique and (some_dangle or is_at_risk or walks(query, route))):
         raise Declined(reasons.EDGE_IDS)
 
 

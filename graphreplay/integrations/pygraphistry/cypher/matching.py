@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from graphreplay.integrations.pygraphistry.cypher import reasons
@@ -64,16 +64,51 @@ class Matcher:
         arrow = _ARROWS[self._query.links[0].direction].format("r0")
         return f"MATCH (n0){arrow}(){_where(filters)}"
 
+    def merges(self) -> Iterator[str]:
+        """For each hop that may have several rows to extend, what `joins.require_order` reads.
+
+        PyGraphistry tests single elements as it goes, and anything else on finished paths.
+        """
+        for number, link in enumerate(self._query.links):
+            pattern, places = self._pattern(0, number)
+            tests = _where([test for place in sorted(places) for test in self._tests_of(place)])
+            hop = _ARROWS[link.direction].format(f"r{number}")
+            degree = f"COUNT {{ (here){hop}(){_where(self._tests_of(2 * number + 1))} }}"
+            for done in range(link.most):
+                if not (number or done) and self._starts_at_one_node():
+                    continue
+                further = self._link(number, f"*{done}..{done}") if done else ""
+                yield (
+                    f"MATCH {pattern}{further}{tests} "
+                    f"WITH n{number + bool(done)} AS here, count(*) AS paths "
+                    f"WITH paths, {degree} AS degree "
+                    "RETURN sum(paths), sum(paths * degree), max(degree)"
+                )
+
+    def _starts_at_one_node(self) -> bool:
+        key = Ref(0, self._schema.bindings.node)
+        tests = (test for test in self._query.filters if isinstance(test, Test))
+        return any(test.subject == key and test.operator == "=" for test in tests)
+
     def _match(self, start: int, end: int) -> str:
+        pattern, pending = self._pattern(start, end)
+        return f"MATCH {pattern}{_where([t for places, t in self._tests if places <= pending])}"
+
+    def _pattern(self, start: int, end: int) -> tuple[str, set[int]]:
+        """Part of the path, and the places in it that are yet to be tested."""
         pattern, pending = f"(n{start})", set(range(2 * start + bool(start), 2 * end + 1))
         for number, link in enumerate(self._query.links[start:end], start):
-            inside, place = f"r{number}", 2 * number + 1
+            pattern += self._link(number, f"*1..{link.most}" if link.most > 1 else "")
             if link.most > 1:
-                inside += f"*1..{link.most}"
-                inside += _where([test for places, test in self._tests if places == {place}])
-                pending.remove(place)
-            pattern += f"{_ARROWS[link.direction].format(inside)}(n{number + 1})"
-        return f"MATCH {pattern}{_where([t for places, t in self._tests if places <= pending])}"
+                pending.remove(2 * number + 1)
+        return pattern, pending
+
+    def _link(self, number: int, hops: str) -> str:
+        inside = f"r{number}{hops}{_where(self._tests_of(2 * number + 1)) if hops else ''}"
+        return f"{_ARROWS[self._query.links[number].direction].format(inside)}(n{number + 1})"
+
+    def _tests_of(self, place: int) -> list[str]:
+        return [test for places, test in self._tests if places == {place}]
 
     def column(self, ref: Ref) -> Column:
         column = self._schema.column(ref)

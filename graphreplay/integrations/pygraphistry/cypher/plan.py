@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from graphreplay.errors import QueryError
+from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cypher import guards, reasons, remains
 from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
 from graphreplay.integrations.pygraphistry.cypher.query import Query
@@ -17,6 +18,7 @@ from graphreplay.integrations.pygraphistry.cypher.routes import (
     CHAINS,
     Route,
     choose_route,
+    follows_joins,
     numbers_hops,
 )
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
@@ -50,6 +52,8 @@ class Plan:
         self._probe = None
         if numbers_hops(query, self._route):
             self._probe = _prepared(mirror, f"{matcher.first_hops()} RETURN 1 LIMIT 1")
+        is_at_risk = follows_joins(query, usual.route) and joins.can_misorder()
+        self._merges = [_prepared(mirror, text) for text in matcher.merges()] if is_at_risk else []
         self._is_new = True
         self._arguments = matcher.arguments
         self._places = key_places(query)
@@ -64,9 +68,10 @@ class Plan:
             walked = not is_empty
             if self._probe and (is_empty or self._is_new):  # the first run compiles it
                 walked = bool(len(self._probe(arguments, timeout=timeout)))
+            self._is_new = False
+            joins.require_order(merge(arguments, timeout=timeout) for merge in self._merges)
         except QueryError:
             raise Declined(reasons.ENGINE) from None
-        self._is_new = False
         return Fetched(self, columns, is_empty, walked)
 
     def present(self, g: Plotter, mirror: Mirror, fetched: Fetched) -> Plotter:

@@ -72,6 +72,11 @@ def choose_route(query: Query, schema: Schema, empty_slots: Collection[int] = ()
     return Routed(route, query)
 
 
+def follows_joins(query: Query, route: Route) -> bool:
+    """Whether the order in which paths were joined shows in the answer."""
+    return route in (Route.PATHS, Route.CHAIN_AND_PATHS) and not query.is_sorted_fully
+
+
 def numbers_hops(query: Query, route: Route) -> bool:
     """Whether `_edges` has a column of hop numbers, whose dtype tells if any edge was walked."""
     return route in CHAINS and query.has_variable_length

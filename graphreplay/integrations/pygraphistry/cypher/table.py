@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graphreplay.integrations.pygraphistry.cells import cells_at, table_of
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
 from graphreplay.integrations.pygraphistry.cypher.query import Query, Ref
@@ -48,12 +49,12 @@ class Table:
         totals: list[pa.ChunkedArray],
     ) -> pd.DataFrame:
         arrays = [
-            _cells((edges if place % 2 else nodes)[column]).take(rows[place])
+            cells_at((edges if place % 2 else nodes)[column], rows[place])
             for place, column in self._taken
         ]
         if self._aggregates:
             arrays = [*map(self._as_group_key, arrays), *map(_converted, totals, self._dtypes)]
-        return self._frame(arrays)
+        return table_of(arrays, self._columns)
 
     def _as_group_key(self, cells: Any) -> Any:
         """Grouping infers the dtype of objects anew, from all groups, before SKIP and LIMIT."""
@@ -66,20 +67,7 @@ class Table:
     def of_nothing(self) -> pd.DataFrame:
         """The row of aggregates over no match, which ignores the dtypes of their columns."""
         zeros = [output.aggregate in ("count", "sum") for output in self._aggregates]
-        return self._frame([np.array([0 if is_zero else None]) for is_zero in zeros])
-
-    def _frame(self, arrays: list[Any]) -> pd.DataFrame:
-        # The usual constructor takes several times as long, and would turn objects into `str`.
-        blocks = [
-            (cells[np.newaxis] if isinstance(cells, np.ndarray) else cells, np.array([number]))
-            for number, cells in enumerate(arrays)
-        ]
-        index = pd.RangeIndex(len(arrays[0]))
-        return pd.api.internals.create_dataframe_from_blocks(blocks, index, self._columns.view())
-
-
-def _cells(column: pd.Series) -> Any:
-    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+        return table_of([np.array([0 if is_zero else None]) for is_zero in zeros], self._columns)
 
 
 def _converted(total: pa.ChunkedArray, dtype: Any) -> Any:
