@@ -66,6 +66,10 @@ class ResourceError(QueryError):
     """A query needs more memory or time than it may have, or a device or compiler is missing."""
 
 
+class CompilerError(ResourceError):
+    """The compiler is missing, or failed."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str | None:
     """Ask whether the nearest of the `known` names was meant, if any is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -112,7 +112,7 @@ class Prepared:
         write: Write = runner.packer.write_one
         if SELF_DESCRIBING.issuperset(classes := tuple(map(type, values))):
             if _NUMBERS.issuperset(classes):
-                write = runner.packer.numbers_only or write
+                write = runner.packer.numbers_only() or write
             self._by_classes[classes] = runner, write
         return runner.run(write, values, timeout, stepped, perf_counter() - started)
 

@@ -128,6 +128,7 @@ FALLBACKS = [
     ("a predicate on a column of this dtype", [n({"seen": pg.gt(dt.date(2024, 2, 1))})]),
     ("a column of objects that are not all strings", [n({"tags": "x"})]),
     ("a value that is not of a built-in class", [n({"v": np.int64(1)})]),
+    ("a value that is not of a built-in class", [n({"v": pg.is_in([np.int64(1)])})]),
     ("a list of more than numbers and strings", [n({"word": pg.is_in(["ab", None])})]),
     ("a number that is not finite, or that floats would round", [n({"v": pg.lt(2**60)})]),
     ("a pattern that pandas may read otherwise", [n({"word": pg.contains("(a)")})]),
@@ -161,7 +162,7 @@ ODD_GRAPHS = {
     "columns that PyGraphistry would take for its own": lambda a, b: plotter(
         a.assign(p_x=1, p_y=2), b
     ),
-    "a frame with attrs, or with a name for its columns": with_attrs,
+    "a frame with attrs, flags or an unusual index of columns": with_attrs,
     "an indexed graph": lambda a, b: plotter(a, b).gfql_index_all(),
     "no edge frame": lambda a, b: pg.nodes(a, "id"),
 }

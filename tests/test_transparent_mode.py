@@ -15,7 +15,7 @@ from graphistry_frames import compare, plotter
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
-from graphreplay.integrations.pygraphistry import mirror, switch, traversals, watching
+from graphreplay.integrations.pygraphistry import dispatch, mirror, switch, traversals, watching
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pg = pytest.importorskip("graphistry")
@@ -121,14 +121,16 @@ def test_frames_are_loaded_once(device, monkeypatch):
     assert len(loads) == 1
 
 
-def test_dropped_frames_are_released(device):
+def test_dropped_frames_are_released_without_a_collection(device, request):
     g = line()
     with gr.accelerate(device=device):
         reached(g)
+        gc.collect()
+        gc.disable()
+        request.addfinalizer(gc.enable)
         loaded = mirror.mirror_of(g, device, verify=False)
         left = [weakref.ref(x) for x in (g._nodes, g._edges, loaded, loaded.store)]
         del g, loaded
-        gc.collect()
         assert [reference() for reference in left] == [None] * 4
 
 
@@ -163,6 +165,20 @@ def test_edits_in_place_are_noticed(name, device):
     assert compare(lambda: step(g), device).accelerated == 1
 
 
+def test_an_interrupted_look_for_edits_is_taken_again(device, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    g = line()
+    with gr.accelerate(device=device):
+        reached(g)
+        g._edges.loc[0, "w"] = 5
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr(watching, "_same", interrupt)
+            reached(g)
+        assert reached(g) == []
+
+
 def on_raw_array():
     targets = np.array([1, 2, 3])
     edges = pd.DataFrame({"src": [0, 1, 2], "dst": targets, "w": 1}, copy=False)
@@ -172,7 +188,7 @@ def on_raw_array():
 @pytest.mark.parametrize("remedy", ["verify", "refresh", "no copy-on-write"])
 def test_writes_through_a_raw_array(remedy, device, monkeypatch):
     if remedy == "no copy-on-write":
-        monkeypatch.setattr(watching, "_copies_on_write", lambda: False)
+        monkeypatch.setattr(dispatch, "copies_on_write", lambda: False)
     g, targets = on_raw_array()
     with gr.accelerate(device=device, verify=remedy == "verify") as report:
         assert reached(g) == [1]
@@ -197,6 +213,55 @@ def test_a_fault_falls_back_and_is_reported(device, monkeypatch):
     report = compare(lambda: step(g, hops=2), device)
     assert report.reasons == {"fault: ZeroDivisionError: division by zero": 1}
     assert str(report).startswith("0 accelerated, 1 fell back\n  1 x fault")
+
+
+def test_a_compiler_that_fails_is_not_tried_again(monkeypatch, tmp_path):
+    (compiler := tmp_path / "c++").write_text(f"#!/bin/sh\necho >> {tmp_path}/runs\nexit 1\n")
+    compiler.chmod(0o700)
+    monkeypatch.setenv("CXX", str(compiler))
+    gr.cache.clear()
+    g, report = line(), gr.install(device="cpu")
+    for _ in range(3):
+        assert reached(g) == [1]
+        WORKER.finish()
+    assert (tmp_path / "runs").read_text() == "\n"
+    assert [(reason[:20], count) for reason, count in report.reasons.items()] == [
+        ("compiling", 1),
+        ("fault: CompilerError", 2),
+    ]
+
+
+def test_those_who_watch_pygraphistry_still_see_it_run(device, monkeypatch):
+    g = line()
+    g.hop = lambda *args, **kwargs: line().hop(*args, **kwargs)
+    assert compare(lambda: step(g), device).reasons == {"a graph with a hop method of its own": 1}
+    monkeypatch.setattr(sys.modules["graphistry.otel"], "otel_enabled", lambda: True)
+    assert compare(lambda: step(line()), device).reasons == {"tracing": 1}
+
+
+FORKING = """
+import os, signal, threading, graphistry, pandas, graphreplay as gr
+from graphreplay.capture.cpu import CpuBackend
+
+g = graphistry.edges(pandas.DataFrame({"a": [1], "b": [2]}), "a", "b")
+load, compiling, forked = CpuBackend.load, threading.Event(), threading.Event()
+CpuBackend.load = lambda *args: (compiling.set(), forked.wait(), load(*args))[-1]
+gr.install(device="cpu")
+g.hop()
+compiling.wait()
+child = os.fork()
+forked.set()
+if not child:
+    signal.alarm(60)
+    with gr.accelerate(device="cpu") as report:
+        print(len(g.hop()._edges), report.accelerated)
+else:
+    os.wait()
+"""
+
+
+def test_a_child_that_is_forked_during_a_compile_goes_on():
+    assert python("-c", FORKING).stdout == "1 1\n"
 
 
 def test_an_untested_version_gets_one_warning(device, monkeypatch):

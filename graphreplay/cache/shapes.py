@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Entry:
 
     def close(self) -> None:
         """Let go of what it holds. Runs in progress keep what they need."""
+
+    def renew_lock(self) -> None:
+        """In a forked child, whose parent may have been compiling on another thread."""
 
 
 E = TypeVar("E", bound=Entry)
@@ -90,6 +94,11 @@ class ShapeCache:
                 self.evictions += 1
                 entry.close()
 
+    def renew_locks(self) -> None:
+        self._lock = threading.RLock()
+        for entry in self._entries.values():
+            entry.renew_lock()
+
     def clear(self) -> None:
         with self._lock:
             for entry in self._entries.values():
@@ -101,3 +110,4 @@ class ShapeCache:
 
 
 SHAPES = ShapeCache(max_entries=512, max_bytes=512 << 20)
+os.register_at_fork(after_in_child=SHAPES.renew_locks)

@@ -21,7 +21,7 @@ from graphreplay.cache import kernels
 from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue
 from graphreplay.codegen.program import Kernel, Program
 from graphreplay.codegen.source import cpu_source
-from graphreplay.errors import ResourceError
+from graphreplay.errors import CompilerError
 from graphreplay.storage.memory import Memory
 
 _OPTIONS = (
@@ -50,7 +50,7 @@ class CpuBackend(Backend):
                 code = ctypes.PyDLL(file.name)
             except OSError as error:
                 hint = "Set TMPDIR to a directory from which programs may run."
-                raise ResourceError(f"cannot load compiled kernels: {error}", hint=hint) from error
+                raise CompilerError(f"cannot load compiled kernels: {error}", hint=hint) from error
         code.run.restype = code.step.restype = None
         library = Library(program, code, len(image))
         weakref.finalize(library, _ctypes.dlclose, code._handle).atexit = False
@@ -92,7 +92,7 @@ def _compiler() -> list[str]:
     for name, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
         if path := shutil.which(name):
             return [path, *options]
-    raise ResourceError(
+    raise CompilerError(
         f"running on the CPU needs a C++ compiler, and {(chosen or ['c++'])[0]} is not on the PATH",
         hint="Install g++ or clang++, or name one in the CXX environment variable.",
     )
@@ -108,7 +108,8 @@ def _compile(command: list[str], source: str) -> bytes:
             text=True,
             errors="replace",
             check=False,
+            start_new_session=True,  # Ctrl-C is not meant for a compiler in the background
         )
         if done.returncode:
-            raise ResourceError(f"{command[0]} could not compile the query:\n{done.stderr[:4000]}")
+            raise CompilerError(f"{command[0]} could not compile the query:\n{done.stderr[:4000]}")
         return output.read_bytes()

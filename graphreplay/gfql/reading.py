@@ -15,6 +15,7 @@ _WIRE_TYPES = {
     **dict.fromkeys(("ASTEdge", "ASTEdgeForward", "ASTEdgeReverse", "ASTEdgeUndirected"), "Edge"),
     **{f"AST{name}": name for name in ("Node", "Let", "Ref", "Call", "RemoteGraph")},
 }
+_BUILT_IN = frozenset({bool, int, float, str, type(None)})
 
 
 class Reading:
@@ -31,9 +32,10 @@ class Reading:
         """Called for what PyGraphistry refuses or may read otherwise. Transparent mode stops."""
 
     def plain(self, value: Any) -> Any:
-        if (converted := plain(value)) is not value and type(value) not in (list, tuple):
+        items = value if type(value) in (list, tuple) else [value]
+        if not _BUILT_IN.issuperset(map(type, items)):
             self.lenient("a value that is not of a built-in class")
-        return converted
+        return plain(value)
 
 
 def is_described(value: Any) -> bool:

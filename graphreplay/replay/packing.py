@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import struct
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -47,7 +46,6 @@ class Packer:
         """The values of the slots that no parameter affects, once they are known."""
         self._constant = [not any(isinstance(e, Named) for e in walk(slot)) for slot in slots]
 
-    @cached_property
     def numbers_only(self) -> Write | None:
         """A writer for values that are not null, if all fit in the frame: one call packs them."""
         slots, names = self.slots, self._names

@@ -64,6 +64,9 @@ class Shape(Entry):
         self.last_used = time.perf_counter()
         self.forms: dict[bool, _Form] = {}
         self._instances: WeakKeyDictionary[Store, tuple[Instances, Instances]] = WeakKeyDictionary()
+        self.renew_lock()
+
+    def renew_lock(self) -> None:
         self._lock = threading.RLock()
 
     def instances(self, store: Store) -> tuple[Instances, Instances]:

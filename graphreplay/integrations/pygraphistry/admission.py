@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
+
+import pandas as pd
 
 from graphreplay.gfql import syntax as s
 from graphreplay.integrations.pygraphistry.mirror import Mirror
@@ -10,10 +13,19 @@ from graphreplay.integrations.pygraphistry.request import Declined, Plotter
 from graphreplay.integrations.pygraphistry.vetting import family_of
 from graphreplay.storage.types import Kind
 
+_DTYPE_OF_NAMES = pd.Index(["name"]).dtype
 _SMALL_GRAPH = 10_000
 """Nodes and edges below which a scan takes less than PyGraphistry's own overhead."""
 _FEW_STARTS = 1 / 32
 """The share of nodes up to which following their edges beats masking the whole edge frame."""
+
+
+def require_unobserved(g: Plotter) -> None:
+    """Decline if someone would see that PyGraphistry's own steps do not run."""
+    if not getattr(g.hop, "stands_in", False):
+        raise Declined("a graph with a hop method of its own")
+    if (tracing := sys.modules.get("graphistry.otel")) and tracing.otel_enabled():
+        raise Declined("tracing")
 
 
 def require_selective(mirror: Mirror, first: s.NodeStep, values: s.Values) -> None:
@@ -50,8 +62,12 @@ def require_joinable(g: Plotter, mirror: Mirror) -> None:
 def require_bare(g: Plotter) -> None:
     """pandas passes these on through some operations and not through others."""
     for frame in (g._nodes, g._edges):
-        if frame is not None and (frame.attrs or frame.columns.name is not None):
-            raise Declined("a frame with attrs, or with a name for its columns")
+        if frame is None:
+            continue
+        names = frame.columns
+        odd_names = names.name is not None or names.dtype != _DTYPE_OF_NAMES
+        if frame.attrs or odd_names or not frame.flags.allows_duplicate_labels:
+            raise Declined("a frame with attrs, flags or an unusual index of columns")
 
 
 def _require_edge_ids(mirror: Mirror, edge: str) -> None:

@@ -71,7 +71,7 @@ def _prepare(mirror: Mirror | None, request: Request) -> None:
     if mirror and request.key not in mirror.ready:
         with suppress(Exception):  # the next call meets the same trouble, and reports it
             mirror.load(request.node_columns, request.edge_columns)
-            request.fetch(mirror, _TRIAL)
+            mirror.fetch(request, _TRIAL)
         mirror.ready.add(request.key)
 
 

@@ -9,11 +9,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from graphreplay.integrations.pygraphistry.admission import require_bare, require_unobserved
 from graphreplay.integrations.pygraphistry.background import WORKER
 from graphreplay.integrations.pygraphistry.calls import read_call
-from graphreplay.integrations.pygraphistry.mirror import Mirror, mirror_of
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.mirror import Mirror, forget, mirror_of
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, fault
 from graphreplay.integrations.pygraphistry.switch import Settings
+from graphreplay.integrations.pygraphistry.watching import copies_on_write
 
 Method = Callable[..., Plotter]
 
@@ -53,6 +55,7 @@ def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
             for job in later:  # only now, so that the call does not share the GIL with it
                 WORKER.submit(*job)
 
+    method.stands_in = True  # type: ignore[attr-defined]
     return method
 
 
@@ -66,18 +69,27 @@ def _attempt(
 ) -> tuple[Plotter | None, str | None]:
     """The answer, or the reason why there is none."""
     try:
+        require_unobserved(g)
         request = read_call(name, g, args, kwargs)
         mirror = mirror_of(g, settings.device, settings.verify)
-        if request.key not in mirror.ready:
-            if not settings.wait:
-                later.append((mirror, request))
-                return None, "compiling"
-            mirror.ready.add(request.key)
-        mirror.load(request.node_columns, request.edge_columns)
-        request.admit(g, mirror)
-        return request.present(g, mirror, request.fetch(mirror, None)), None
+        require_bare(g)
+        _admit(request, g, mirror, settings.wait, later)
+        # Without copy-on-write only the data can show an edit. A fallback need not look.
+        if not (settings.verify or copies_on_write() or mirror.is_current(g, verify=True)):
+            forget(g)
+            _admit(request, g, mirror := mirror_of(g, settings.device, False), settings.wait, later)
+        return request.present(g, mirror, mirror.fetch(request, None)), None
     except Declined as declined:
         return None, str(declined)
     except Exception as error:  # no fault of ours may break the user's call
-        first_line = str(error).partition("\n")[0]
-        return None, f"fault: {type(error).__name__}: {first_line[:200]}"
+        return None, fault(error)
+
+
+def _admit(
+    request: Request, g: Plotter, mirror: Mirror, wait: bool, later: list[tuple[Mirror, Request]]
+) -> None:
+    if not (wait or request.key in mirror.ready):
+        later.append((mirror, request))
+        raise Declined("compiling")
+    mirror.load(request.node_columns, request.edge_columns)
+    request.admit(g, mirror)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections.abc import Callable, Collection, Hashable
@@ -14,8 +15,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.capture.devices import open_backend
-from graphreplay.errors import DataError
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.errors import CompilerError, DataError
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, fault
 from graphreplay.integrations.pygraphistry.watching import Watched
 from graphreplay.storage import layout
 from graphreplay.storage.loading import load
@@ -52,6 +53,7 @@ class Mirror:
         """Such a node is stored under a key that no edge names, so only a walk may be asked for."""
         self.ready: set[Hashable] = set()
         """The keys of the requests that need no more loading or compiling."""
+        self._uncompiled: dict[Hashable, str] = {}
         self._kept: Rows | None = None
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
         self._lock = threading.RLock()
@@ -75,6 +77,18 @@ class Mirror:
     def frame_rows(self, edge_rows: Rows) -> Rows:
         """Dangling edges are left out of the store, and the rest keep their order."""
         return edge_rows if self._kept is None else self._kept[edge_rows]
+
+    def fetch(self, request: Request, timeout: float | None) -> Any:
+        """A request that could not be compiled is not tried again, as each try takes long."""
+        if self._uncompiled and (reason := self._uncompiled.get(request.key)):
+            raise Declined(reason)
+        try:
+            return request.fetch(self, timeout)
+        except CompilerError as error:
+            self._uncompiled[request.key] = fault(error)
+            raise
+        finally:
+            self.ready.add(request.key)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gave, or why it declined, the first time that `key` was asked for."""
@@ -207,3 +221,6 @@ def forget(g: Plotter | None = None) -> None:
     for key in list(_MIRRORS):
         if g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)}):
             _MIRRORS.pop(key, None)
+
+
+os.register_at_fork(after_in_child=forget)  # another thread may have been loading one

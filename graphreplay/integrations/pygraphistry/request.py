@@ -17,6 +17,12 @@ class Declined(Exception):  # noqa: N818 - it is no error, and no user sees it
     """PyGraphistry is to answer. The message is the reason under which the report counts it."""
 
 
+def fault(error: Exception) -> str:
+    """The reason for a fallback that is our own failure."""
+    first_line = str(error).partition("\n")[0]
+    return f"fault: {type(error).__name__}: {first_line[:200]}"
+
+
 class Request(ABC):
     """A call that has been read. Reading loads and plans nothing, and any stage may decline."""
 

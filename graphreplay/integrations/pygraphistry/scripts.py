@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import runpy
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from graphreplay.errors import ResourceError
 from graphreplay.integrations.pygraphistry.switch import install
@@ -19,7 +19,7 @@ def run_script(words: list[str]) -> None:
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--wait", action="store_true", help="compile at a query's first call")
-    parser.add_argument("--verify", action="store_true", help="checksum the frames at every call")
+    parser.add_argument("--verify", action="store_true", help="look for edits at every call")
     parser.add_argument("--report", action="store_true", help="count the calls at the end")
     parser.add_argument("script", nargs=argparse.PARSER, help="the script and its arguments")
     options = parser.parse_args(words)
@@ -31,8 +31,11 @@ def run_script(words: list[str]) -> None:
         parser.error(str(error))
 
     sys.argv[:], sys.path[0] = options.script, str(script.resolve().parent)
+    # runpy would put our own module back before threads and exit handlers have finished.
+    sys.modules["__main__"] = main = ModuleType("__main__")
+    main.__file__ = path = str(script.absolute())
     try:
-        runpy.run_path(options.script[0], run_name="__main__")
+        exec(compile(script.read_bytes(), path, "exec", dont_inherit=True), vars(main))
     finally:
         if options.report:
             print(report, file=sys.stderr)

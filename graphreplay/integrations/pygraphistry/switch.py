@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -68,8 +69,8 @@ def install(*, device: str = "auto", wait: bool = False, verify: bool = False) -
         device: As in `Graph`.
         wait: Load and compile at a query's first call. By default PyGraphistry answers while
             that happens in the background.
-        verify: Check the frames by checksum at every call, which notices writes through a raw
-            array.
+        verify: Compare the frames with what was loaded at every call, which notices writes
+            through a raw array.
 
     Returns:
         A report that counts calls as they happen. Installing again changes the settings and
@@ -147,6 +148,14 @@ def _owner() -> Any:
         )
     _warned_of.add(version)
     return import_module(_OWNER).ComputeMixin
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _module(name: str) -> Any:

@@ -72,7 +72,6 @@ class ChainRequest(_Traversal):
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         if not self._edges:
             super().admit(g, mirror)
-        admission.require_bare(g)
         if self._is_short or not self._edges:
             admission.require_selective(mirror, self._nodes[0], self._values)
         if self._edges and not self._is_short:
@@ -165,11 +164,12 @@ class HopRequest(_Traversal):
             raise Declined("hop labels with no seeds or no hops")
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
-        admission.require_bare(g)
         admission.require_joinable(g, mirror)
         if self._hop.seeds is not None:
-            own = family_of(mirror.dtypes(Kind.NODE)[mirror.bindings.node])
-            if family_of(self._seeds_dtype) != own:
+            own, labels = mirror.dtypes(Kind.NODE)[mirror.bindings.node], self._hop.step.labels
+            # Labelled seeds are joined to the ids, and only Arrow's strings keep their dtype then.
+            turns_object = labels and labels.seeds and getattr(own, "storage", None) == "python"
+            if family_of(self._seeds_dtype) != family_of(own) or turns_object:
                 raise Declined("seeds of another dtype than the ids")
 
     def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:

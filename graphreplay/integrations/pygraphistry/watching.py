@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import zlib
+import threading
 from operator import is_
 from typing import Any
 
@@ -16,42 +16,45 @@ class Watched:
     """Shares a frame's memory, but does not keep the frame alive.
 
     Under copy-on-write that sharing makes pandas move any column that the user writes to, which
-    shows at no cost. Checksums settle the rest.
+    shows at no cost. The rest is settled by comparing with a copy of each column that was taken,
+    which is quicker than a checksum and cannot miss.
     """
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._checksums: dict[str, tuple[Any, int]] = {}
-        self._hold(frame)
-
-    def _hold(self, frame: pd.DataFrame) -> None:
-        self.held = frame.copy(deep=False)
-        self.dtypes: dict[str, Any] = dict(zip(frame.columns, frame.dtypes, strict=True))
-        self._parts = _parts(frame)
+        self._copies: dict[str, pd.Series] = {}
+        self._lock = threading.Lock()
+        self.dtypes: dict[str, Any] = dict(_schema(frame))
+        self.held, self._parts = frame.copy(deep=False), _parts(frame)
 
     def take(self, name: str) -> pd.Series:
-        """A copy of a column, which is watched from now on."""
-        column = self.held[name].copy()
-        self._checksums.setdefault(name, _checksum(column))
-        return column
-
-    def has_moved(self, frame: pd.DataFrame) -> bool:
-        parts = _parts(frame)
-        return len(parts) != len(self._parts) or not all(map(is_, parts, self._parts))
+        """A column that nothing else changes, and that is watched from now on."""
+        with self._lock:
+            if name not in self._copies:
+                self._copies[name] = self.held[name].copy()
+            return self._copies[name]
 
     def is_unchanged(self, frame: pd.DataFrame, verify: bool) -> bool:
-        """Whether the frame has the same schema as before, and the same watched columns."""
-        if self.has_moved(frame):
-            before = list(self.dtypes.items()), len(self.held)
-            self._hold(frame)
-            if before != (list(self.dtypes.items()), len(frame)):
-                return False
-        elif not verify and _copies_on_write():
+        """Whether it has the same schema and watched columns, as far as shows without `verify`."""
+        parts = _parts(frame)
+        moved = len(parts) != len(self._parts) or not all(map(is_, parts, self._parts))
+        if not (moved or verify):
             return True
-        return all(_checksum(frame[name]) == known for name, known in [*self._checksums.items()])
+        if moved and (_schema(frame), len(frame)) != ([*self.dtypes.items()], len(self.held)):
+            return False
+        with self._lock:
+            if not all(_same(frame[name], copy) for name, copy in self._copies.items()):
+                return False
+            if moved:  # only now, so that no thread or interrupt leaves a change unnoticed
+                self.held, self._parts = frame.copy(deep=False), parts
+        return True
 
 
-def _copies_on_write() -> bool:
+def copies_on_write() -> bool:
     return _ALWAYS_COPIES_ON_WRITE or pd.options.mode.copy_on_write is True
+
+
+def _schema(frame: pd.DataFrame) -> list[tuple[Any, Any]]:
+    return list(zip(frame.columns, frame.dtypes, strict=True))
 
 
 def _parts(frame: pd.DataFrame) -> list[Any]:
@@ -60,11 +63,11 @@ def _parts(frame: pd.DataFrame) -> list[Any]:
     return [manager.axes[0], *[block.values for block in manager.blocks]]
 
 
-def _checksum(column: pd.Series) -> tuple[Any, int]:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return column.dtype, zlib.crc32(np.ascontiguousarray(column).view(np.uint8).data)
-    try:
-        hashes = pd.util.hash_pandas_object(column, index=False, categorize=False)
-    except (TypeError, ValueError):  # cells such as lists, which are never loaded
-        return column.dtype, 0
-    return column.dtype, zlib.crc32(hashes.to_numpy().data)
+def _same(column: pd.Series, copy: pd.Series) -> bool:
+    if isinstance(copy.dtype, np.dtype) or getattr(copy.dtype, "storage", None) == "python":
+        now, then = np.asarray(column.array), np.asarray(copy.array)
+        if now.dtype.kind in "iufbmM":
+            bits = f"u{now.itemsize}"
+            return np.array_equal(now.view(bits), then.view(bits))
+        return now.tobytes() == then.tobytes()  # of objects, their addresses
+    return bool(column.array.equals(copy.array))
