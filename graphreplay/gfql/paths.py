@@ -21,14 +21,16 @@ from graphreplay.storage.types import INTEGER, Entity, Kind, ListOf
 class Paths:
     """Extends the plan. A step of several hops stands for each of its trails."""
 
-    def __init__(self, lowering: Lowering, chain: s.Chain) -> None:
+    def __init__(self, lowering: Lowering, chain: s.Chain, start: Var | None = None) -> None:
         """As in PyGraphistry, `where` changes what a path is.
 
         Without it, no edge serves two steps of one path, and `hops=k` means exactly k.
+        `start` is a node that the plan has already, to stand for the first.
         """
         self._lowering = lowering
         self._least = attrgetter("least" if chain.where else "path_least")
         self.nodes = [lowering.entity(Kind.NODE, step.name or "node") for step in chain.nodes]
+        self.nodes[0] = start or self.nodes[0]
         filters = [
             condition_on(lowering, node, step.condition)
             for node, step in zip(self.nodes, chain.nodes, strict=True)
@@ -41,11 +43,13 @@ class Paths:
             self.named |= {} if link.repeat else {step.name: link.edge}
         self.named.pop(None, None)
 
+        first = 1 if start else 0
         if not (chain.where and linked):
-            lowering.match(self.nodes, self.links, [*filters, *(t for _, ts in linked for t in ts)])
+            predicates = [*filters, *(t for _, ts in linked for t in ts)]
+            lowering.match(self.nodes[first:], self.links, predicates)
         else:
             for place, (link, tests) in enumerate(linked):
-                new = slice(place + 1 if place else 0, place + 2)
+                new = slice(place + 1 if place else first, place + 2)
                 lowering.match(self.nodes[new], [link], [*filters[new], *tests])
         lowering.keep(*map(self._comparison, chain.where))
 

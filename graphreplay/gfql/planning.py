@@ -8,6 +8,7 @@ from time import perf_counter
 from graphreplay.capture.backend import Backend
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.chains import lower_hop
+from graphreplay.gfql.joined import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
 from graphreplay.gfql.lowering import Lowering
 from graphreplay.gfql.rows import Pipeline
 from graphreplay.gfql.tables import lower_facts, lower_table
@@ -21,13 +22,13 @@ from graphreplay.replay.runner import Runner
 from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
 
+Plannable = s.Stage | s.Hop | PathRows | JoinSizes
+
 
 class Planned:
-    """Its result is a table if the stage has row steps, and otherwise facts."""
+    """A hop gives facts, as does a stage with no row steps. The rest give tables."""
 
-    def __init__(
-        self, stage: s.Stage | s.Hop, store: Store, backend: Backend, tuning: Tuning
-    ) -> None:
+    def __init__(self, stage: Plannable, store: Store, backend: Backend, tuning: Tuning) -> None:
         started, lowering = perf_counter(), Lowering(store, tuning.fold)
         named = _lower(lowering, stage)
         level = lowering.level
@@ -39,7 +40,7 @@ class Planned:
         runner = partial(Runner, origin=origin, backend=backend, tuning=tuning)
         if query.launch:
             only = runner(query.launch, names)
-            self._run = partial(only.run, only.packer.numbers_only or only.packer.write_one)
+            self._run = partial(only.run, only.packer.numbers_only() or only.packer.write_one)
         else:
             self._run = partial(Relay(query, names, origin, runner).run)
         self._stepped, self._planning = tuning.stepped, perf_counter() - started
@@ -50,7 +51,11 @@ class Planned:
         return self._run(arguments, timeout, stepped or self._stepped, planning)
 
 
-def _lower(lowering: Lowering, stage: s.Stage | s.Hop) -> dict[str, Var]:
+def _lower(lowering: Lowering, stage: Plannable) -> dict[str, Var]:
+    if isinstance(stage, PathRows):
+        return lower_path_rows(lowering, stage)
+    if isinstance(stage, JoinSizes):
+        return lower_join_sizes(lowering, stage)
     if isinstance(stage, s.Hop):
         return _fact_columns(*lower_hop(lowering, stage), (stage.step,))
     if stage.chain and not stage.rows:

@@ -11,10 +11,11 @@ from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading, described
-from graphreplay.gfql.steps import HOP_FIELDS, read_edge
+from graphreplay.gfql.steps import HOP_FIELDS, read_chain, read_edge
 from graphreplay.integrations.pygraphistry.compounds import Compound
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 
 Arguments = dict[str, Any]
@@ -95,12 +96,29 @@ def _series(steps: list[Any]) -> Request:
         raise Declined("a query that does not start with a chain")
     types = [described(step, "a step")[0] for step in steps]
     length = types.index("Call") if "Call" in types else len(types)
-    request = ChainRequest(chain, reading.values, is_whole=length == 2 * len(chain.edges) + 1)
+    is_whole = length == 2 * len(chain.edges) + 1
+    request = ChainRequest(chain, reading.values, is_whole)
     if length == len(steps):
         return request
     if first.rows[:1] == (s.Rows(),) and any(step.name for step in chain.steps):
-        raise Declined("rows() over paths")
+        functions = [described(step, "a step")[1]["function"] for step in steps[length:]]
+        if not is_whole or functions not in (["rows", "select"], ["rows", "return_"]):
+            raise Declined(NOT_COVERED)
+        return _selection(steps[:length], first)
     return Compound([request], lambda g, answers: answers[0].gfql(steps[length:]))
+
+
+def _selection(steps: list[Any], stage: s.Stage) -> Request:
+    """PyGraphistry builds paths from the wire format of the steps, so its values are what count."""
+    wire = [step if type(step) is dict else step.to_json(validate=False) for step in steps]
+    reading, select = _Exact(), stage.rows[1]
+    assert isinstance(select, s.Select)
+    chain = read_chain(reading, [described(step, "a step") for step in wire], None)
+    # Even a range of one hop is joined by the rules for several.
+    is_ranged = any(step.get("max_hops") is not None for step in wire)
+    if is_ranged or chain != stage.chain:
+        raise Declined(NOT_COVERED)
+    return SelectionRequest(chain, reading.values, select)
 
 
 def _let(let: Any, output: str | None) -> Request:

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-import pandas as pd
-
-from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.plan import Fetched, Plan
+from graphreplay.integrations.pygraphistry.cypher.guards import check_pandas
+from graphreplay.integrations.pygraphistry.cypher.plan import Plan
+from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched
 from graphreplay.integrations.pygraphistry.cypher.reading import read
 from graphreplay.integrations.pygraphistry.cypher.values import typed, values_of
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
-
-_IS_PANDAS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 0)
-"""Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
+from graphreplay.integrations.pygraphistry.request import Plotter, Request
 
 
 def read_cypher(g: Plotter, text: str, params: Any) -> Request:
-    if _IS_PANDAS_OLD:
-        raise Declined(reasons.OLD_PANDAS)
+    check_pandas()
     return _Cypher(text, params)
 
 
@@ -37,4 +32,4 @@ class _Cypher(Request):
         return plan.fetch(self._values, timeout)
 
     def present(self, g: Plotter, mirror: Mirror, fetched: Fetched) -> Plotter:
-        return fetched.plan.present(g, mirror, fetched)
+        return fetched.presenter.present(g, mirror, fetched)

@@ -13,6 +13,14 @@ from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter
 from graphreplay.storage.types import Kind
 
+_IS_PANDAS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 0)
+"""Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
+
+
+def check_pandas() -> None:
+    if _IS_PANDAS_OLD:
+        raise Declined(reasons.OLD_PANDAS)
+
 
 def check_frames(g: Plotter, mirror: Mirror, route: Route, is_empty: bool) -> None:
     if g._edges.attrs or mirror.node_frame(g).attrs:  # some routes copy them, and some do not

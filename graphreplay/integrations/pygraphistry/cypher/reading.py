@@ -16,7 +16,7 @@ from graphreplay.integrations.pygraphistry.cypher.scope import Scope
 from graphreplay.integrations.pygraphistry.request import Declined
 from graphreplay.plan.operators import Finds
 
-_MOST_LINKS = 3
+MOST_LINKS = 3
 """With a fourth, the columns of unnamed relationships collide in PyGraphistry's joins."""
 _MOST_HOPS = 6
 """Each hop that a path may have adds a sort key."""
@@ -57,7 +57,7 @@ def _read(statement: s.Statement) -> Reading:
     names = tuple(spelling.checked_name(e.variable.name) if e.variable else None for e in elements)
     named = [name for name in names if name]
     is_chain = not (others or path.variable) and path.finds is Finds.TRAILS
-    if not (is_chain and 0 < len(set(named)) == len(named)) or len(path.nodes) > _MOST_LINKS + 1:
+    if not (is_chain and 0 < len(set(named)) == len(named)) or len(path.nodes) > MOST_LINKS + 1:
         raise Declined(reasons.PATTERN)
 
     scope = Scope(names)

@@ -1,5 +1,7 @@
 """Why a Cypher string is left to PyGraphistry, in the words of the report."""
 
+PREFIX = "Cypher: "
+
 SPELLING = "Cypher: a spelling that the parsers may read differently"
 CLAUSES = "Cypher: clauses other than one MATCH and RETURN"
 PATTERN = "Cypher: a pattern that is not covered"

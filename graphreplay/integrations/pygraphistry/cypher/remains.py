@@ -24,7 +24,12 @@ def keeps_labels(query: Query, route: Route, rows: Mapping[int, Rows]) -> bool:
 
 
 def empty_edges(
-    edges: pd.DataFrame, query: Query, route: Route, edge_id: str | None, walked: bool
+    edges: pd.DataFrame,
+    query: Query,
+    route: Route,
+    edge_id: str | None,
+    walked: bool,
+    is_short: bool,
 ) -> pd.DataFrame:
     if route in (Route.GROUPED_HOP, Route.COUNTED_HOPS):
         return pd.DataFrame()
@@ -32,7 +37,6 @@ def empty_edges(
     if route is Route.PATHS or (query.returns_nodes and route not in CHAINS):
         return empty
     added = {name: np.dtype(bool) for name in query.names[1::2] if name}
-    is_short = not query.links or query.is_one_directed_hop
     if added or not is_short or route not in CHAINS:
         empty = empty.reset_index(drop=True)
     if numbers_hops(query, route):

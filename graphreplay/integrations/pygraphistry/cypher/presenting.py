@@ -1,0 +1,68 @@
+"""From row numbers and aggregates to the graph that PyGraphistry would have returned."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from graphreplay.integrations.pygraphistry.cypher import guards, remains
+from graphreplay.integrations.pygraphistry.cypher.query import Query
+from graphreplay.integrations.pygraphistry.cypher.rewriting import key_places
+from graphreplay.integrations.pygraphistry.cypher.routes import CHAINS, Route
+from graphreplay.integrations.pygraphistry.cypher.table import Table
+from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.request import Plotter
+
+
+class Fetched(NamedTuple):
+    presenter: Presenter
+    columns: list[pa.ChunkedArray]
+    is_empty: bool
+    """Whether nothing matched, or LIMIT left nothing."""
+    walked: bool
+
+
+class Presenter:
+    def __init__(self, query: Query, route: Route, table: Table, is_short: bool) -> None:
+        """The pattern `is_short` if PyGraphistry, given it as a chain, answers by masks."""
+        self._query, self._route, self._table, self._is_short = query, route, table, is_short
+        self._places = key_places(query)
+        self._edges: dict[tuple[Route, bool], tuple[pd.DataFrame, pd.DataFrame]] = {}
+
+    def present(self, g: Plotter, mirror: Mirror, fetched: Fetched) -> Plotter:
+        query, route, nodes = self._query, self._route, mirror.node_frame(g)
+        guards.check_frames(g, mirror, route, fetched.is_empty)
+        guards.check_edge_ids(g, mirror, query, route)
+        rows = {
+            place: mirror.frame_rows(column.to_numpy()) if place % 2 else column.to_numpy()
+            for place, column in zip(self._places, fetched.columns, strict=False)
+        }
+        if fetched.is_empty and not rows:
+            table = self._table.of_nothing()
+        else:
+            table = self._table.build(nodes, g._edges, rows, fetched.columns[len(rows) :])
+        if route is Route.SEEDED_HOP and query.returns_nodes and fetched.is_empty:
+            route = Route.CHAIN_AND_PATHS  # the shortcut gives up
+        if remains.keeps_labels(query, route, rows):
+            table.index = nodes.index.take(*rows.values())
+
+        result = g.bind()
+        if route in CHAINS or mirror.bindings.edge:  # they bind the nodes that they make
+            result._node = mirror.bindings.node
+        result._nodes, result._edges = table, self._empty_edges(mirror, route, fetched.walked)
+        for binding in remains.unbound(query, route, mirror.bindings, fetched.is_empty):
+            setattr(result, binding, None)
+        if query.returns_nodes:
+            remains.mark_nodes(result, query, route)
+        return result
+
+    def _empty_edges(self, mirror: Mirror, route: Route, walked: bool) -> pd.DataFrame:
+        held, known = mirror.edges.held, self._edges.get((route, walked))
+        if known is None or known[0] is not held:
+            empty = remains.empty_edges(
+                held, self._query, route, mirror.bindings.edge, walked, self._is_short
+            )
+            known = self._edges[route, walked] = held, empty
+        return known[1].copy(deep=False)
