@@ -54,7 +54,7 @@ class Graph:
         self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
         prepare = partial(Prepared, store=self._store, backend=backend, tuning=current_tuning())
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
-        self._tasks = Tasks(self._store, self._prepare)
+        self._tasks = Tasks(self._store, self._prepare, backend.can_switch)
         self._gfql = Gfql(self._store, backend, current_tuning())
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()

@@ -28,7 +28,7 @@ from graphreplay.replay.queue import Batches
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
-from graphreplay.replay.sets import Sets, read_sets
+from graphreplay.replay.sets import Sets, read_sets, snapshot
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import DYNAMIC, Type
 from graphreplay.tuning import Tuning
@@ -129,9 +129,7 @@ class Prepared:
         Returns:
             A `concurrent.futures.Future` of the Result, which can also be awaited.
         """
-        if isinstance(params, Mapping):  # the caller may go on to change it
-            params = {name: plain(value) for name, value in params.items()}
-        return submit(partial(self, params, timeout=timeout, strict=strict, mode=mode))
+        return submit(partial(self, snapshot(params), timeout=timeout, strict=strict, mode=mode))
 
     def many(
         self, params: Iterable[Params] | Any, *, timeout: float | None = None, mode: Mode = "replay"

@@ -11,14 +11,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from graphreplay.cache.shapes import Signature
-from graphreplay.errors import QueryError, ResourceError, UnsupportedError
+from graphreplay.errors import QueryError, ResourceError
 from graphreplay.host.functions import NeedsHost
 from graphreplay.prepared import Mode, Prepared
 from graphreplay.replay.batch import Mixed, OneByOne, Results, total
 from graphreplay.replay.queue import Queue
 from graphreplay.replay.result import Stats
 from graphreplay.replay.runner import Runner, seconds
-from graphreplay.replay.sets import Sets, sets_of
+from graphreplay.replay.sets import Sets, sets_of, snapshot
 from graphreplay.storage.store import Store
 
 MOST_SHAPES = 32
@@ -29,14 +29,19 @@ _REMEMBERED_QUEUES = 64
 class _Group:
     """The tasks of one query."""
 
-    def __init__(self, query: Prepared, numbers: list[int], sets: Sets) -> None:
-        self.query, self.numbers, self.sets = query, numbers, sets
+    query: Prepared
+    sets: Sets
+    runner: Runner | None = None
+    """None if they cannot go in a queue."""
+
+    def __init__(self, numbers: list[int]) -> None:
+        self.numbers = numbers
         self.answers: Results | None = None
 
 
 class Tasks:
-    def __init__(self, store: Store, prepare: Callable[[str], Prepared]) -> None:
-        self._store, self._prepare = store, prepare
+    def __init__(self, store: Store, prepare: Callable[[str], Prepared], can_switch: bool) -> None:
+        self._store, self._prepare, self._can_switch = store, prepare, can_switch
         self._queues: dict[tuple[int, ...], Queue] = {}
         # Shapes go by number, because comparing two plans takes longer than running one.
         self._numbers: dict[Signature, int] = defaultdict(count().__next__)
@@ -51,13 +56,14 @@ class Tasks:
 
         by_shape: dict[int, list[tuple[Runner, _Group]]] = defaultdict(list)
         for group in groups:
-            if runner := self._runner(group):
+            if runner := group.runner:
                 if runner not in self._shape_of:
                     self._shape_of[runner] = self._numbers[runner.signature]
                 by_shape[self._shape_of[runner]].append((runner, group))
         shapes, planning = sorted(by_shape), perf_counter() - started
-        for first in range(0, len(shapes), MOST_SHAPES):
-            chosen = {shape: by_shape[shape] for shape in shapes[first : first + MOST_SHAPES]}
+        at_once = MOST_SHAPES if self._can_switch else 1
+        for first in range(0, len(shapes), at_once):
+            chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
             with suppress(NeedsHost):
                 spent.append(self._drain(chosen, remaining(), mode, 0.0 if spent else planning))
         for group in groups:
@@ -68,6 +74,7 @@ class Tasks:
 
     def _groups(self, tasks: Iterable[Any]) -> list[_Group]:
         by_query: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        is_held = isinstance(tasks, list | tuple)
         for number, task in enumerate(tasks):
             try:
                 query, params = task
@@ -77,26 +84,24 @@ class Tasks:
                     f"task {number} must be a pair: a query and its parameters"
                 ) from None
             numbers.append(number)
-            dicts.append(params)
-        groups = []
-        for query, (numbers, dicts) in by_query.items():
-            prepared = query if isinstance(query, Prepared) else self._prepare(query)
-            if prepared._store is not self._store:
-                raise ValueError(f"task {numbers[0]} was prepared on another graph")
-            groups.append(_Group(prepared, numbers, sets_of(dicts, prepared._names)))
-        return groups
+            dicts.append(params if is_held else snapshot(params))
+        return [self._group(query, *listed) for query, listed in by_query.items()]
 
-    def _runner(self, group: _Group) -> Runner | None:
-        """None if the group cannot go in a queue. If it cannot be planned, its tasks fail."""
+    def _group(self, query: Prepared | str, numbers: list[int], dicts: list[Any]) -> _Group:
+        """A query that is wrong fails its own tasks."""
+        group = _Group(numbers)
         try:
-            batches = group.query._batches(group.sets)
-        except (ResourceError, UnsupportedError):
+            group.query = query if isinstance(query, Prepared) else self._prepare(query)
+            if group.query._store is not self._store:
+                raise ValueError(f"task {numbers[0]} was prepared on another graph")
+            group.sets = sets_of(dicts, group.query._names)
+            if batches := group.query._batches(group.sets):
+                group.runner = batches.runner
+        except ResourceError:
             raise
         except QueryError as error:
-            failures = dict.fromkeys(range(group.sets.count), str(error))
-            group.answers = OneByOne({}, failures | group.sets.failures)
-            return None
-        return batches.runner if batches else None
+            group.answers = OneByOne({}, dict.fromkeys(range(len(numbers)), str(error)))
+        return group
 
     def _drain(
         self,

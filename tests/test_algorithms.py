@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import graphreplay as gr
@@ -211,6 +212,13 @@ def test_a_timeout_stops_an_algorithm(device):
     with pytest.raises(gr.ResourceError, match="timeout"):
         cycle.query(text, {"n": 2**60}, timeout=0.05)
     assert sorted(cycle.query(text, {"n": 3}).rows()) == [(0.0,), (1.0,)]
+
+
+def test_a_timeout_stops_a_count_of_triangles(device):
+    sources, targets = np.triu_indices(1500, 1)
+    clique = gr.Graph.from_frames(None, {"src": sources, "dst": targets}, device=device)
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        clique.query("CALL triangles() YIELD triangles RETURN max(triangles)", timeout=0.001)
 
 
 def test_an_empty_graph(device):

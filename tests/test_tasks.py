@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import Future
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -119,6 +120,33 @@ def test_arrays_in_the_graphs_own_memory(graph, monkeypatch):
     }
 
 
+def test_python_values_in_columns_keep_their_own_types(graph):
+    half = graph.prepare("RETURN $x / 2")
+    results = half.many({"x": [1, 2.5, 2**70], "unused": [object()] * 3})
+    assert (rows(results[:2]), list(results.failures)) == ([[(0,)], [(1.25,)]], [2])
+    frame = pd.DataFrame({"x": pd.array([1, 2.5, np.nan], object), "unused": [object(), 1, "a"]})
+    assert rows(half.many(frame)) == [[(0,)], [(1.25,)], [(None,)]]
+    assert rows(half.many(pd.DataFrame({"x": [4, 6]}).set_index("x"))) == [[(2,)], [(3,)]]
+
+
+def test_a_generator_may_use_one_dict_again_and_again(graph):
+    def sets(params):
+        for params["id"] in (1, 2, 5):
+            yield params
+
+    shares = [[(60,)], [(30,)], [(12,)]]
+    assert rows(graph.prepare(SHARE).many(sets({}))) == shares
+    assert rows(graph.run_all((SHARE, params) for params in sets({}))) == shares
+
+
+def test_a_set_stops_at_its_limit_or_its_fault_while_others_go_on(graph):
+    limited = graph.prepare("MATCH (a {id: $id})-[*]->(b) RETURN 1 LIMIT 2")
+    assert rows(limited.many({"id": [1, -1]}, timeout=20)) == [[(1,), (1,)], []]
+    failing = graph.prepare("MATCH (a {id: $id})-[r*]->() RETURN sum(size(r) / $by)")
+    results = failing.many({"id": [-1, 1], "by": [1, 0]}, timeout=20)
+    assert (results[0].rows(), list(results.failures)) == ([(0,)], [1])
+
+
 def test_a_table_of_parameters_must_be_whole(graph):
     reach = graph.prepare(REACH)
     with pytest.raises(gr.QueryError, match=r"\$hops is missing. Did you mean 'hop'"):
@@ -179,14 +207,16 @@ def test_mixed_tasks_with_tiny_buffers(shuffle, device):
     assert rows(graph.run_all(work)) == expected(work)
 
 
-def test_texts_with_one_shape_share_an_arm_and_keep_their_columns(graph):
+def test_texts_with_one_shape_share_an_arm_and_keep_their_columns(device):
+    graph = ring(device)
     gr.cache.clear()
     texts = [f"MATCH (a {{id: {n}}}) RETURN a.name AS c{n}" for n in range(SIZE)]
     results = graph.run_all([(text, None) for text in texts])
     assert [(r.columns, r.rows()) for r in results] == [
         ([f"c{n}"], [(f"n{n}",)]) for n in range(SIZE)
     ]
-    [queue] = [queue for queue in graph._tasks._queues.values() if len(queue._key.shapes) == 1]
+    [queue] = graph._tasks._queues.values()
+    assert len(queue._key.shapes) == 1
     assert queue.origin.columns == ("c0",)
 
 
@@ -198,8 +228,8 @@ def test_more_shapes_than_one_queue_takes(graph, monkeypatch):
 
 def test_failures_and_host_operators_among_tasks(graph):
     work = [(SHARE, {"id": 0}), (ON_HOST, {"id": 1}), (NEXT, {"id": 1}), (SHARE, {"id": 4})]
-    results = graph.run_all([*work, (REACH, {"id": 1, "hops": "two"})])
-    assert list(results.failures) == [0, 4]
+    results = graph.run_all([*work, (REACH, {"id": 1, "hops": "two"}), ("RETRN 1", None)])
+    assert list(results.failures) == [0, 4, 5]
     with pytest.raises(gr.QueryError, match=r"task 0: .*divided by zero"):
         results[0]
     assert results.stats.host_operators == 1

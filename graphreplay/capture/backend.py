@@ -110,6 +110,8 @@ class Queue(ABC):
 class Backend(ABC):
     name: str
     memory: Memory
+    can_switch = True
+    """Whether its Programs may have a Switch."""
 
     @abstractmethod
     def load(self, program: Program) -> Library:

@@ -45,7 +45,7 @@ class CudaBackend(Backend):
             raise ResourceError(f"the driver is for CUDA {version}, and 12.4 or later is needed")
         if index >= (count := _checked(driver.cuDeviceGetCount())):
             raise ResourceError(f"there is no GPU {index}: this machine has {count}")
-        self.name = f"cuda:{index}"
+        self.name, self.can_switch = f"cuda:{index}", found >= _FIRST_WITH_SWITCH
         self.memory = CudaMemory(index)
         self.device = Device(index)
         if int(self.device.arch) < _OLDEST_ARCHITECTURE:
@@ -128,8 +128,6 @@ class _CudaQueue(Queue):
             elif isinstance(step, Sequence):
                 last = self._add(last, step, library, conditions)
             elif isinstance(step, Switch):
-                if _checked(driver.cuDriverGetVersion()) < _FIRST_WITH_SWITCH:
-                    raise ResourceError("tasks of several shapes need a driver for CUDA 12.8")
                 last = last.switch(conditions[step.condition], len(step.arms))
                 for branch, arm in zip(last.branches, step.arms, strict=True):
                     self._add(branch, arm, library, conditions)

@@ -6,7 +6,7 @@ from graphreplay.codegen.builder import Builder, Scratch, decide
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.pipeline import Stage
 from graphreplay.codegen.program import If, Role, Sequence, While
-from graphreplay.codegen.records import U64, CType
+from graphreplay.codegen.records import U32, U64, CType
 from graphreplay.codegen.rows import Columns, Value
 from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
@@ -27,8 +27,20 @@ def slice_(stream: Stream, op: ops.Slice, wanted: frozenset[Var]) -> Stream:
         stream.emit(f"if ({rank} + 1 == {end} + !{end}) fetch_add(&{satisfied}, 1);")
         for stage in stream.stages:
             stage.enough.append(f"load(&{satisfied}) == {scope.count}")
+        if scope.keys:
+            _spare_full_scopes(stream, f"{rank} + 1 >= {end}")
     stream.drop_if(f"{rank} < {skip} || {rank} >= {end}")
     return stream
+
+
+def _spare_full_scopes(stream: Stream, fills: str) -> None:
+    """While other scopes still want rows, one that has its own stops making more."""
+    scope = stream.builder.scope
+    full = f"{scope.name}.{scope.record.add(stream.builder.name('full'), U32)}"
+    stream.emit(f"if ({fills} && !load(&{full})) set_bits(&{full}, 1);")
+    for stage in stream.stages:
+        if stage.frontier and stage.scope_entered is not None:
+            stage.body.insert(stage.scope_entered, f"if (load(&{full})) return;")
 
 
 def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:

@@ -27,6 +27,8 @@ class Stage:
     after: list[str] = field(default_factory=list)
     enough: list[str] = field(default_factory=list)
     """Conditions under which nothing later wants more rows."""
+    scope_entered: int | None = None
+    """The place in `body` from which the records of a row's scopes have names."""
 
 
 def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:

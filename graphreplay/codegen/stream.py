@@ -37,6 +37,9 @@ class Stream:
             self.emit(f"{scope.record.name}& {scope.name} = {own};")
             if scope.columns:
                 self.values = scope.columns.read(scope.name) | self.values
+        self.stage.scope_entered = len(self.stage.body)
+        if self.builder.batched and self.stage.frontier:  # a set that has failed costs no more
+            self.emit("if (load(&scope.fault)) return;")
         if self.builder.batched:
             query, record = self.values[QUERY].code, self.builder.parameters.name
             self.emit(f"const {record}& p = ((const {record}*){self.builder.payload})[{query}];")

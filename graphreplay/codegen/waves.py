@@ -18,7 +18,7 @@ _REACH, _ARC, _FRONT = CType("waves::Reach", 56), CType("waves::Arc", 24), CType
 
 def wave(stream: Stream, op: ops.Wave, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
-    assert not builder.scope.keys, "a wave serves one scope"
+    assert not builder.scope.keys, "a wave serves one scope, so it is in no batch or queue"
     builder.headers["waves"] = None
     own = builder.waves[op.number] = _buffers(builder, op)
     stream.emit(f"{_declare(stream, op)}.seed({stream.values[op.seed].code});")

@@ -130,6 +130,8 @@ class _Call:
                         raise QueryError(
                             f"{clause.name} has no option {entry.key!r}", entry.span, hint
                         )
+                    if entry.key in self.options:
+                        raise QueryError(f"the option {entry.key!r} is given twice", entry.span)
                     self.options[entry.key] = entry.value
             case [first, *_]:
                 message = (

@@ -79,9 +79,10 @@ class Packer:
 
     def message(self, fault: Fault, values: Values) -> str:
         """What to tell the user of a fault in a run with `values`."""
+        if fault is not Fault.BAD_ARGUMENT:
+            return fault.message
         arguments = (self.argument(number, values) for number in range(len(self.slots)))
-        errors = (argument for argument in arguments if isinstance(argument, QueryError))
-        return str(next(errors)) if fault is Fault.BAD_ARGUMENT else fault.message
+        return str(next(argument for argument in arguments if isinstance(argument, QueryError)))
 
     def is_constant(self, number: int) -> bool:
         return self._constant[number]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
@@ -24,12 +26,18 @@ Tasks = tuple[Runner, Sets]
 
 
 class Batches:
-    """Runs one text for many sets. Once a batch has been too large, it takes them in turns."""
+    """Runs one text for many sets. If they are too many at once, it takes them in turns."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         # An algorithm has one value for each node, so it serves one set at a time.
-        self._queue = Queue([runner]) if _computes(runner.signature.plan) else None
+        self._in_turns = math.inf if _computes(runner.signature.plan) else 0
+        """How many more batches are taken in turns without first trying them whole."""
+        self._misses = 0
+
+    @cached_property
+    def _queue(self) -> Queue:
+        return Queue([self.runner])
 
     def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
         runner, faults = self.runner, dict[int, Fault]()
@@ -38,13 +46,15 @@ class Batches:
             if faulted:
                 faults.update(_faults(instance, lane, instance.program.result, sets.count))
 
-        if self._queue is None:
+        if self._in_turns <= 0:
             try:
                 part = runner.packer, sets
                 whole = runner.run(write_batch, part, timeout, stepped, planning, collect)
+                self._misses = 0
                 return _parts([(runner, sets)], whole, faults)[0]
             except Outgrown:
-                self._queue = Queue([runner])
+                self._in_turns, self._misses = 2**self._misses, self._misses + 1
+        self._in_turns -= 1
         return self._queue.drain([[(runner, sets)]], timeout, stepped, planning)[0][0]
 
 
@@ -94,7 +104,10 @@ def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> l
     firsts = accumulate((sets.count for _, sets in tasks), initial=0)
     for (runner, sets), first in zip(tasks, firsts, strict=False):
         own = {n - first: fault for n, fault in faults.items() if 0 <= n - first < sets.count}
-        failures = {n: runner.packer.message(fault, sets.rows[n]) for n, fault in own.items()}
+        failures = {
+            n: runner.packer.message(fault, sets.row(n) if fault is Fault.BAD_ARGUMENT else ())
+            for n, fault in own.items()
+        }
         parts.append(Part(ordered, runner.origin, first, sets.count, failures | sets.failures))
     return parts
 

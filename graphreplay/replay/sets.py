@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from graphreplay.cypher.syntax import NOW
@@ -16,8 +17,9 @@ from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
 from graphreplay.storage import layout, types
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.tables import read_table
-from graphreplay.storage.types import Type
+from graphreplay.storage.types import Timestamp, Type
 
+_TITLE = "The table of parameters"
 _OF_KIND: dict[str, Type] = {"i": types.INTEGER, "f": types.FLOAT, "b": types.BOOLEAN}
 
 
@@ -27,6 +29,13 @@ class Resident:
 
     array: Array
     memory: Memory
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, number: int) -> Any:
+        with self.memory.active():
+            return self.array[number].item()
 
     def to_pylist(self) -> list[Any]:
         with self.memory.active():
@@ -51,6 +60,9 @@ class Sets:
         columns = [c if isinstance(c, list) else c.to_pylist() for c in self.columns.values()]
         return list(zip(*columns, strict=True)) or [()] * self.count
 
+    def row(self, number: int) -> tuple[Any, ...]:
+        return tuple(plain(column[number]) for column in self.columns.values())
+
     def add(self, name: str, values: list[Any]) -> None:
         samples = dict(zip(map(type, values), values, strict=True))
         if SELF_DESCRIBING.issuperset(samples):
@@ -63,14 +75,25 @@ class Sets:
                 except QueryError as error:
                     self.failures.setdefault(number, str(error))
                     values[number] = None
-        self.columns[name], self.types[name] = values, types.unify(found)
+        # Nanoseconds span fewer years, so a timestamp that is right alone might not fit.
+        precisions = {type_.nanoseconds for type_ in found if isinstance(type_, Timestamp)}
+        self.types[name] = types.DYNAMIC if len(precisions) > 1 else types.unify(found)
+        self.columns[name] = values
 
 
 def read_sets(params: Any, names: Sequence[str], memory: Memory) -> Sets:
     tabular = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
     if tabular or not isinstance(params, Iterable):
         return _from_table(params, names, memory)
-    return sets_of(list(params), names)
+    is_held = isinstance(params, list | tuple)
+    return sets_of(list(params if is_held else map(snapshot, params)), names)
+
+
+def snapshot(params: Any) -> Any:
+    """A copy, for a caller who may go on to change the dict or its lists."""
+    if not isinstance(params, Mapping):
+        return params
+    return {name: plain(value) for name, value in params.items()}
 
 
 def sets_of(dicts: list[Any], names: Sequence[str]) -> Sets:
@@ -100,38 +123,58 @@ def _missing(name: str, others: Iterable[Any]) -> str:
 
 
 def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
-    resident = {}
-    if isinstance(params, Mapping):
-        params = {name: memory.adopt(values) for name, values in params.items()}
-        resident = {name: values for name, values in params.items() if _can_stay(values, memory)}
-        params = {name: values for name, values in params.items() if name not in resident}
     try:
-        table = read_table(params, "The table of parameters").data
+        count, columns = _columns_of(params, names, memory)
     except DataError as error:
         raise QueryError(str(error)) from None
-    sizes = {
-        *map(len, resident.values()),
-        *([len(table)] if table.num_columns or not resident else []),
-    }
-    if len(sizes) > 1:
-        raise QueryError(f"the columns of parameters differ in length: {sorted(sizes)}")
-
-    sets, known = Sets(sizes.pop()), [*table.column_names, *resident]
-    for name in names if sets.count else ():
-        if name == NOW:
-            sets.add(name, [dt.datetime.now(dt.UTC)] * sets.count)
-        elif name in resident:
-            sets.columns[name] = Resident(resident[name], memory)
-            sets.types[name] = _OF_KIND.get(resident[name].dtype.kind, types.INTEGER)
-        elif name not in known:
-            raise QueryError(_missing(name, set(known) - set(names)))
-        elif (
-            type_ := types.from_arrow((column := layout.whole(table[name])).type)
-        ) is types.DYNAMIC:
+    sets = Sets(count)
+    for name in names if count else ():
+        column = [dt.datetime.now(dt.UTC)] * count if name == NOW else columns.get(name)
+        if column is None:
+            raise QueryError(_missing(name, columns.keys() - names))
+        if isinstance(column, list):
+            sets.add(name, column)
+        elif isinstance(column, Resident):
+            sets.columns[name] = column
+            sets.types[name] = _OF_KIND.get(column.array.dtype.kind, types.INTEGER)
+        elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
             sets.add(name, column.to_pylist())
         else:
-            sets.columns[name], sets.types[name] = column, type_
+            sets.columns[name], sets.types[name] = layout.whole(column), type_
     return sets
+
+
+def _columns_of(params: Any, names: Sequence[str], memory: Memory) -> tuple[int, dict[str, Any]]:
+    """The number of sets, and the columns by name. Those that the query ignores are left as is."""
+    is_pandas = type(params).__module__.startswith("pandas") and hasattr(params, "columns")
+    if not (is_pandas or isinstance(params, Mapping)):
+        table = read_table(params, _TITLE).data
+        return len(table), dict(zip(table.column_names, table.columns, strict=True))
+    columns = dict(params.items())
+    if is_pandas:
+        columns = {
+            name: params.index.get_level_values(name) for name in params.index.names if name
+        } | columns
+    for name in columns.keys() & names:
+        columns[name] = _column(name, memory.adopt(columns[name]), memory)
+    sizes = {len(column) for column in columns.values() if isinstance(column, Sized)}
+    if len(sizes) > 1:
+        raise QueryError(f"the columns of parameters differ in length: {sorted(sizes)}")
+    return len(params) if is_pandas else max(sizes, default=0), columns
+
+
+def _column(name: str, values: Any, memory: Memory) -> Any:
+    """Python's values keep their own types, which Arrow would make one."""
+    if _can_stay(values, memory):
+        return Resident(values, memory)
+    if isinstance(values, list | tuple):
+        return list(values)
+    if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind == "O":
+        in_pandas = hasattr(values, "isna")  # where NaN is a missing value
+        return [None if in_pandas and isinstance(x, float) and x != x else x for x in values]
+    if isinstance(values, str | bytes):
+        raise QueryError(f"parameter ${name} needs a column, with a value for each set")
+    return read_table({name: values}, _TITLE).data[name]
 
 
 def _can_stay(values: Any, memory: Memory) -> bool:

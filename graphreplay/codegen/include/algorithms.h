@@ -311,7 +311,9 @@ struct Triangles {
   }
 
   FN void count() const {
+    u32 steps = 0;  // One relationship can take long, so this polls by itself.
     g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
+      if (load(&g.run.control.status.halt)) return;
       if (near > far || !g.is_simple(near, far, leg, at)) return;
       const u64 walked = size(near) < size(far) ? near : far, probed = near ^ far ^ walked;
       u64 found = 0;
@@ -319,6 +321,7 @@ struct Triangles {
         const Leg& own = g.legs[number];
         if (own.near_table != table_of(walked)) continue;
         ROLLED for (u32 i = own.seek(walked, far + 1); i < own.offsets[(u32)walked + 1]; ++i) {
+          if (++steps % 8192 == 0) poll(g.run);
           const u64 third = own.far(i);
           if (!g.has(third) || !adjacent(g.legs, g.leg_count, probed, third)) continue;
           if (g.is_simple(walked, third, number, i)) ++found, fetch_add(&g.note(third).value, 1);
