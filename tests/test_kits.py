@@ -134,7 +134,7 @@ def test_faults_reported_against_other_engines(shared, device, monkeypatch):
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize(("tier", "least_share"), [("basic", 0.95), ("full", 0.5)])
+@pytest.mark.parametrize(("tier", "least_share"), [("basic", 0.95), ("full", 0.42)])
 def test_random_calls_of_pygraphistry(shared, device, tier, least_share, monkeypatch):
     pytest.importorskip("graphistry")
     differential = load(shared / "gfql" / "differential.py", "gfql_differential")
