@@ -85,6 +85,26 @@ def test_a_graph_with_no_edges(device):
         assert compare(lambda name=name: CALLS[name](g), device).accelerated == 1
 
 
+@pytest.mark.parametrize("ids", ["int32", "Int64", "object", "string", "str"])
+def test_a_graph_with_nothing_in_it(ids, device):
+    nodes, edges = (frame.iloc[:0] for frame in random_frames(0, ids=ids))
+    for g in (plotter(nodes, edges), plotter(None, edges)):
+        reports = [compare(lambda g=g, call=call: call(g), device) for call in CALLS.values()]
+        assert any(report.accelerated for report in reports)
+
+
+@pytest.mark.parametrize("ids", ["object", "string", "str", "string[python]"])
+@pytest.mark.parametrize("given", ["object", "string", "str", "string[python]"])
+def test_seeds_of_another_string_dtype(ids, given, device):
+    nodes, edges = random_frames(0, ids="object")
+    nodes, edges = nodes.astype({"id": ids}), edges.astype({"src": ids, "dst": ids})
+    starts = nodes[["id"]].iloc[:2].astype(given)
+    whole, empty = plotter(nodes, edges), plotter(nodes.iloc[:0], edges.iloc[:0])
+    assert compare(lambda: whole.hop(starts), device).accelerated == 1
+    compare(lambda: whole.hop(starts, label_node_hops="hops", label_seeds=True), device)
+    compare(lambda: empty.hop(starts), device)
+
+
 NOON = pd.Timestamp("2024-02-29 12:00")
 COVERED = [
     {"v": 2.0, "flag": True, "kind": "P"},

@@ -166,11 +166,17 @@ class HopRequest(_Traversal):
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         admission.require_joinable(g, mirror)
         if self._hop.seeds is not None:
-            own, labels = mirror.dtypes(Kind.NODE)[mirror.bindings.node], self._hop.step.labels
-            # Labelled seeds are joined to the ids, and only Arrow's strings keep their dtype then.
-            turns_object = labels and labels.seeds and getattr(own, "storage", None) == "python"
-            if family_of(self._seeds_dtype) != family_of(own) or turns_object:
+            own = mirror.dtypes(Kind.NODE)[mirror.bindings.node]
+            if family_of(self._seeds_dtype) != family_of(own) or self._turns_object(own, mirror):
                 raise Declined("seeds of another dtype than the ids")
+
+    def _turns_object(self, ids: Any, mirror: Mirror) -> bool:
+        """Whether joining the seeds to the ids may cost those their string dtype."""
+        if not isinstance(ids, pd.StringDtype):
+            return False
+        if (labels := self._hop.step.labels) and labels.seeds:
+            return bool(ids.storage == "python" or ids != self._seeds_dtype)
+        return bool(ids != self._seeds_dtype and not mirror.store.node_count)
 
     def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
         frame, labels = mirror.node_frame(g), self._hop.step.labels
