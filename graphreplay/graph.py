@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, overload
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.cypher.parser import load_parser
 from graphreplay.gfql.running import Gfql
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepped
+from graphreplay.procedures.registry import Procedures
 from graphreplay.replay.batch import Results
 from graphreplay.replay.lane import idle_lanes
 from graphreplay.replay.result import Result
@@ -21,6 +22,8 @@ from graphreplay.tasks import Tasks
 from graphreplay.tuning import current_tuning
 
 Dangling = Literal["error", "drop"]
+Per = Literal["node", "edge"]
+F = TypeVar("F", bound=Callable[..., Any])
 
 _REMEMBERED_TEXTS = 1024
 
@@ -52,7 +55,14 @@ class Graph:
             raise ValueError(f"dangling must be 'error' or 'drop', not {dangling!r}")
         self._backend = backend = open_backend(device)
         self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
-        prepare = partial(Prepared, store=self._store, backend=backend, tuning=current_tuning())
+        self._procedures = Procedures()
+        prepare = partial(
+            Prepared,
+            store=self._store,
+            backend=backend,
+            tuning=current_tuning(),
+            procedures=self._procedures,
+        )
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
         self._tasks = Tasks(self._store, self._prepare, backend.can_switch)
         self._gfql = Gfql(self._store, backend, current_tuning())
@@ -150,6 +160,40 @@ class Graph:
             mode: As in `query`.
         """
         return self._tasks.run(tasks, timeout, mode)
+
+    @overload
+    def procedure(
+        self, function: F, /, *, yields: Mapping[str, type], name: str | None = ..., per: Per = ...
+    ) -> F: ...
+    @overload
+    def procedure(
+        self, /, *, yields: Mapping[str, type], name: str | None = ..., per: Per = ...
+    ) -> Callable[[F], F]: ...
+    def procedure(
+        self,
+        function: Any = None,
+        /,
+        *,
+        yields: Mapping[str, type],
+        name: str | None = None,
+        per: Per = "node",
+    ) -> Any:
+        """Register a function over arrays, for queries to CALL. It also serves as a decorator.
+
+        On a GPU its CuPy work is recorded and replayed inside each query's graph. On the CPU it
+        runs with NumPy. A later procedure of the same name replaces it.
+
+        Args:
+            function: Takes a `GraphArrays`, and then its options by name. It returns an array
+                for each column, in a dict or a tuple if there are several.
+            yields: The name of each column, and its type: float, int or bool.
+            name: What queries call it, if not the function's own name.
+            per: Whether the columns have a value for each "node" or for each "edge".
+        """
+        if function is None:
+            return partial(self.procedure, yields=yields, name=name, per=per)
+        self._procedures.register(function, name, yields, per)
+        return function
 
     def gfql(
         self,

@@ -22,6 +22,7 @@ from graphreplay.host.expressions import Evaluator
 from graphreplay.host.functions import NeedsHost
 from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
+from graphreplay.procedures.registry import Procedures
 from graphreplay.replay.batch import OneByOne, Results
 from graphreplay.replay.packing import Values, Write
 from graphreplay.replay.queue import Batches
@@ -48,7 +49,14 @@ class _Use(Enum):
 class Prepared:
     """A parsed query. Call it with one set of parameters, or give `many` a batch of them."""
 
-    def __init__(self, text: str, store: Store, backend: Backend, tuning: Tuning) -> None:
+    def __init__(
+        self,
+        text: str,
+        store: Store,
+        backend: Backend,
+        tuning: Tuning,
+        procedures: Procedures | None = None,
+    ) -> None:
         if not isinstance(text, str):
             raise TypeError(f"a query must be a string, not {type(text).__name__}")
         with bounded_depth():
@@ -57,6 +65,11 @@ class Prepared:
         self._text, self._names = text, tuple(self._spans)
         self._store, self._backend, self._tuning = store, backend, tuning
         self._modes = {"replay": tuning.stepped, "stepped": True}
+        self._procedures = procedures or Procedures()
+        self._procedures.planners.add(self)
+        self._forget_plans()
+
+    def _forget_plans(self) -> None:
         self._variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
         self._by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
         self._batched: dict[Runner, Batches] = {}
@@ -234,7 +247,7 @@ class Prepared:
     def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
         by_name = dict(zip(self._names, types, strict=True))
         with bounded_depth():
-            options = Options(self._tuning.fold, regex_on_host)
+            options = Options(self._tuning.fold, regex_on_host, self._procedures.by_name)
             return bind(self._statement, self._store, by_name, options)
 
 

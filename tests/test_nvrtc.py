@@ -7,6 +7,7 @@ from casefile import all_cases
 from gfql_graphs import from_pairs
 from gfql_wire import call, chain, forward, n, reverse, same_path, undirected
 
+from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.queue import generate_queue
 from graphreplay.gfql.queries import read_query
@@ -60,6 +61,16 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
     check_compiles(alone, batched=False, chunked=False)
     shapes = [(query.launch.plan, query.launch.parameter_types) for query in others]
     check_program(generate_queue(shapes, chunked=False))
+
+
+def test_the_call_of_a_procedure_compiles_for_the_gpu():
+    from graphreplay.capture import nvrtc
+
+    graph = from_pairs("cpu", (0, 1)).graph
+    graph.procedure(lambda g, seeds, a=1, b=0.5, c=True: seeds, name="f", yields={"x": bool})
+    query = graph.prepare("CALL f({seeds: 0})")._plan(())
+    check_compiles(query, batched=False, chunked=False)
+    assert b"test_loop" in nvrtc.cubin(source.tests_source(), "sm_90")
 
 
 def check_compiles(query, batched, chunked):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -41,6 +41,8 @@ class Entry:
     nbytes = 0
     hits = 0
     last_used = 0.0
+    owners: Collection[object] = ()
+    """What it is of no use without."""
 
     def close(self) -> None:
         """Let go of what it holds. Runs in progress keep what they need."""
@@ -92,6 +94,12 @@ class ShapeCache:
                 del self._entries[signature]
                 self._past_hits += entry.hits
                 self.evictions += 1
+                entry.close()
+
+    def release(self, owner: object) -> None:
+        """Close the entries of `owner`. It takes no lock, so that a finalizer may call it."""
+        for entry in list(self._entries.values()):
+            if owner in entry.owners:
                 entry.close()
 
     def renew_locks(self) -> None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from collections.abc import Sequence as Listed
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.codegen.program import If, Kernel, Node, Program, Sequence, Switch, While
-from graphreplay.storage.memory import Memory
+from graphreplay.codegen.program import Call, If, Kernel, Node, Program, Sequence, Switch, While
+from graphreplay.storage.memory import Array, Memory
 
 # Places in `Outbox` of base.h: the first in 64-bit words, the others in 32-bit words.
 TICKET, CANCEL, DECISION = 0, 2, 3
@@ -39,6 +40,17 @@ class Library:
 
 
 @dataclass(frozen=True, eq=False)
+class Recording:
+    """A user's work, as the nodes that take the place of a Call. Its conditions are its own."""
+
+    root: Sequence
+    conditions: int = 0
+    address: int = 0
+    """That of a Python function, where kernels call back instead."""
+    held: Any = None
+
+
+@dataclass(frozen=True, eq=False)
 class Executable:
     run: Callable[[int], int]
     """Runs the frame in the inbox, whose stamp is given, to its end. Returns the launches."""
@@ -60,8 +72,12 @@ class Queue(ABC):
         self.flags = ports.outbox.cast("I")
 
     @abstractmethod
-    def capture(self, library: Library) -> Executable:
-        """The whole Program behind one launch."""
+    def record(self, function: Callable[[], None], stopped: Array) -> Recording:
+        """A loop of `function` that passes its limit will set the word in `stopped`."""
+
+    @abstractmethod
+    def capture(self, library: Library, recordings: Listed[Recording]) -> Executable:
+        """The whole Program behind one launch. There is a recording for each of its uses."""
 
     @abstractmethod
     def launcher(self, library: Library) -> Callable[[Kernel], None]:
@@ -73,7 +89,7 @@ class Queue(ABC):
     def cancel(self) -> None:  # noqa: B027
         """Stop what is running, and wait until it has."""
 
-    def stepped(self, library: Library) -> Executable:
+    def stepped(self, library: Library, recordings: Listed[Recording]) -> Executable:
         """The same Program with its control flow in Python: the baseline, and for profilers."""
         launch = self.launcher(library)
 
@@ -90,6 +106,8 @@ class Queue(ABC):
                     return 1
                 case Sequence():
                     return sum(map(step, node.steps))
+                case Call():
+                    return step(recordings[node.number].root)
                 case If() if decided():
                     return step(node.body)
                 case Switch():

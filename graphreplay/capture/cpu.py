@@ -12,17 +12,20 @@ import subprocess
 import tempfile
 import weakref
 from collections.abc import Callable
+from collections.abc import Sequence as Listed
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphreplay.cache import kernels
-from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue
-from graphreplay.codegen.program import Kernel, Program
+from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue, Recording
+from graphreplay.capture.control import Flow, LoopLimitError
+from graphreplay.codegen.program import Kernel, Program, Sequence
 from graphreplay.codegen.source import cpu_source
 from graphreplay.errors import CompilerError
-from graphreplay.storage.memory import Memory
+from graphreplay.storage.memory import Array, Memory
 
 _OPTIONS = (
     *("-std=c++17", "-O2", "-w", "-shared", "-fPIC", "-pipe"),
@@ -63,6 +66,11 @@ class CpuBackend(Backend):
         return _CpuQueue(ports)
 
 
+@dataclass(frozen=True, slots=True)
+class _Python(Kernel):
+    function: Callable[[], None]
+
+
 class _CpuQueue(Queue):
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
@@ -71,9 +79,22 @@ class _CpuQueue(Queue):
         self.interpreter = ctypes.addressof(self._interpreter)
         self._arguments = tuple(map(ctypes.c_void_p, (ports.frame, ports.state, ports.inbox)))
 
+    def record(self, function: Callable[[], None], stopped: Array) -> Recording:
+        """Nothing is recorded here: each run calls the function."""
+        flow = Flow(np, self.ports.check)
+
+        def call() -> None:
+            try:
+                with flow.current():
+                    function()
+            except LoopLimitError:
+                stopped[0] = 1
+
+        return Recording(Sequence((_Python("python", False, call),)), address=id(call))
+
     # The functions below name `library` so that it stays loaded for as long as they live.
 
-    def capture(self, library: Library) -> Executable:
+    def capture(self, library: Library, recordings: Listed[Recording]) -> Executable:
         frame, state, inbox = self._arguments
 
         def run(stamp: int) -> int:
@@ -84,7 +105,14 @@ class _CpuQueue(Queue):
 
     def launcher(self, library: Library) -> Callable[[Kernel], None]:
         numbers = {name: ctypes.c_uint64(n) for n, name in enumerate(library.program.kernels)}
-        return lambda kernel: library.code.step(*self._arguments, numbers[kernel.name])
+
+        def start(kernel: Kernel) -> None:
+            if isinstance(kernel, _Python):
+                kernel.function()
+            else:
+                library.code.step(*self._arguments, numbers[kernel.name])
+
+        return start
 
 
 def _compiler() -> list[str]:

@@ -6,6 +6,8 @@ import ctypes
 import time
 import weakref
 from collections.abc import Callable
+from collections.abc import Sequence as Listed
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,31 @@ from cuda.core import Device, LaunchConfig, ObjectCode, launch
 from cuda.core.graph import GraphDefinition
 from numpy.typing import NDArray
 
-from graphreplay.capture import nvrtc
-from graphreplay.capture.backend import CANCEL, TICKET, Backend, Executable, Library, Ports, Queue
-from graphreplay.codegen.program import THREADS, If, Kernel, Program, Sequence, Switch, kernels_of
+from graphreplay.capture import nvrtc, recorder
+from graphreplay.capture.backend import (
+    CANCEL,
+    TICKET,
+    Backend,
+    Executable,
+    Library,
+    Ports,
+    Queue,
+    Recording,
+)
+from graphreplay.capture.driver import checked
+from graphreplay.codegen.program import (
+    THREADS,
+    Call,
+    If,
+    Kernel,
+    Program,
+    Sequence,
+    Switch,
+    kernels_of,
+)
+from graphreplay.codegen.source import tests_source
 from graphreplay.errors import ResourceError
-from graphreplay.storage.memory import CudaMemory
+from graphreplay.storage.memory import Array, CudaMemory
 
 _OLDEST_DRIVER = 12040  # the first whose conditional nodes are sound
 _FIRST_WITH_SWITCH = 12080
@@ -30,20 +52,13 @@ _SPINS = range(4000)  # about 100 µs of polling with the GIL held
 _BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
 
 
-def _checked(returned: tuple[Any, ...]) -> Any:
-    error, *values = returned
-    if error:
-        raise ResourceError(f"the CUDA driver reported {error.name}")
-    return values[0] if values else None
-
-
 class CudaBackend(Backend):
     def __init__(self, index: int) -> None:
-        _checked(driver.cuInit(0))
-        if (found := _checked(driver.cuDriverGetVersion())) < _OLDEST_DRIVER:
+        checked(driver.cuInit(0))
+        if (found := checked(driver.cuDriverGetVersion())) < _OLDEST_DRIVER:
             version = f"{found // 1000}.{found % 1000 // 10}"
             raise ResourceError(f"the driver is for CUDA {version}, and 12.4 or later is needed")
-        if index >= (count := _checked(driver.cuDeviceGetCount())):
+        if index >= (count := checked(driver.cuDeviceGetCount())):
             raise ResourceError(f"there is no GPU {index}: this machine has {count}")
         self.name, self.can_switch = f"cuda:{index}", found >= _FIRST_WITH_SWITCH
         self.memory = CudaMemory(index)
@@ -65,11 +80,17 @@ class CudaBackend(Backend):
                 functions |= {name: module.get_kernel(name) for name in names}
         return Library(program, functions, sum(map(len, images.values())))
 
+    @cached_property
+    def tests(self) -> dict[str, Any]:
+        """The kernels of `tests.h`, by name."""
+        module = ObjectCode.from_cubin(nvrtc.cubin(tests_source(), f"sm_{self.device.arch}"))
+        return {name: module.get_kernel(name) for name in ("test_loop", "test_branch")}
+
     def shared(self, nbytes: int) -> NDArray[np.uint8]:
         flags = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE
         with self.memory.active():
             self.device.set_current()
-            address = int(_checked(driver.cuMemHostAlloc(nbytes, flags)))
+            address = int(checked(driver.cuMemHostAlloc(nbytes, flags)))
         ctypes.memset(address, 0, nbytes)
         owner = (ctypes.c_uint8 * nbytes).from_address(address)
         weakref.finalize(owner, driver.cuMemFreeHost, address).atexit = False
@@ -94,12 +115,15 @@ class _CudaQueue(Queue):
             for wide in (False, True)
         }
 
-    def capture(self, library: Library) -> Executable:
+    def record(self, function: Callable[[], None], stopped: Array) -> Recording:
         with self._backend.memory.active():
             self._backend.device.set_current()
-            definition = GraphDefinition()
-            conditions = [definition.create_condition(0) for _ in range(library.program.conditions)]
-            self._add(definition, library.program.root, library, conditions)
+            return recorder.record(function, stopped)
+
+    def capture(self, library: Library, recordings: Listed[Recording]) -> Executable:
+        with self._backend.memory.active():
+            self._backend.device.set_current()
+            definition, conditions = self._define(library, recordings)
             graph = definition.instantiate()
             graph.upload(self._stream)
         handle, stream, words = graph.handle, self._handle, self._words
@@ -118,31 +142,56 @@ class _CudaQueue(Queue):
         handles = tuple(int(condition.handle) for condition in conditions)
         return Executable(run, handles, kernels * _GRAPH_BYTES_PER_KERNEL, definition)
 
-    def _add(self, graph: Any, body: Sequence, library: Library, conditions: list[Any]) -> Any:
-        """Chain the steps of `body` after `graph`, which is an empty definition or a node."""
-        last = graph
-        for step in body.steps:
-            if isinstance(step, Kernel):
-                config, function = self._configs[step.wide], library.code[step.name]
-                last = last.launch(config, function, *self._arguments)
-            elif isinstance(step, Sequence):
-                last = self._add(last, step, library, conditions)
-            elif isinstance(step, Switch):
-                last = last.switch(conditions[step.condition], len(step.arms))
-                for branch, arm in zip(last.branches, step.arms, strict=True):
-                    self._add(branch, arm, library, conditions)
-            elif isinstance(step, If):
-                last = last.if_then(conditions[step.condition])
-                self._add(last.then, step.body, library, conditions)
-            else:
-                last = last.while_loop(conditions[step.condition])
-                self._add(last.body, step.body, library, conditions)
-        return last
+    def _define(self, library: Library, recordings: Listed[Recording]) -> tuple[Any, list[Any]]:
+        """The graph of a Program, and its conditions."""
+        definition = GraphDefinition()
+
+        def new_conditions(count: int) -> list[Any]:
+            return [definition.create_condition(0) for _ in range(count)]
+
+        def add(last: Any, body: Sequence, conditions: list[Any]) -> Any:
+            """Chain the steps of `body` after `last`, which is an empty definition or a node."""
+            for step in body.steps:
+                if isinstance(step, recorder.Segment):
+                    last = last.embed(step.definition)
+                elif isinstance(step, Kernel):
+                    last = last.launch(*self._launch_of(step, library, conditions))
+                elif isinstance(step, Call):
+                    recording = recordings[step.number]
+                    last = add(last, recording.root, new_conditions(recording.conditions))
+                elif isinstance(step, Sequence):
+                    last = add(last, step, conditions)
+                elif isinstance(step, Switch):
+                    last = last.switch(conditions[step.condition], len(step.arms))
+                    for branch, arm in zip(last.branches, step.arms, strict=True):
+                        add(branch, arm, conditions)
+                elif isinstance(step, If):
+                    last = last.if_then(conditions[step.condition])
+                    add(last.then, step.body, conditions)
+                else:
+                    last = last.while_loop(conditions[step.condition])
+                    add(last.body, step.body, conditions)
+            return last
+
+        conditions = new_conditions(library.program.conditions)
+        add(definition, library.program.root, conditions)
+        return definition, conditions
+
+    def _launch_of(self, kernel: Kernel, library: Library, conditions: list[Any]) -> list[Any]:
+        """The configuration, the function and its arguments. A stepped run has no conditions."""
+        config = self._configs[kernel.wide]
+        if not isinstance(kernel, recorder.Test):
+            return [config, library.code[kernel.name], *self._arguments]
+        handle = np.uint64(int(conditions[kernel.condition].handle) if conditions else 0)
+        function = self._backend.tests[kernel.name]
+        return [config, function, *self._arguments[:2], handle, *kernel.arguments]
 
     def launcher(self, library: Library) -> Callable[[Kernel], None]:
         def start(kernel: Kernel) -> None:
-            config, function = self._configs[kernel.wide], library.code[kernel.name]
-            launch(self._stream, config, function, *self._arguments)
+            if isinstance(kernel, recorder.Segment):
+                checked(driver.cuGraphLaunch(kernel.captured.graphExec, self._handle))
+            else:
+                launch(self._stream, *self._launch_of(kernel, library, []))
 
         return start
 
@@ -160,7 +209,7 @@ class _CudaQueue(Queue):
         while not done():
             returned = driver.cuStreamQuery(self._handle)
             if returned[0] != driver.CUresult.CUDA_ERROR_NOT_READY:
-                _checked(returned)
+                checked(returned)
                 return
             self.ports.check()
             if time.monotonic() > nap_after:

@@ -30,7 +30,7 @@ def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
 
     NVRTC takes a tenth of a second for a kernel, so the parts are compiled side by side.
     """
-    options = [f"--gpu-architecture={architecture}", *_OPTIONS]
+    options = _options(architecture)
 
     def compile_parts() -> bytes:
         names = sorted(program.kernels, key=lambda name: -len(program.kernels[name]))
@@ -40,9 +40,22 @@ def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
             images = pool.map(lambda part: _compile(cuda_source(program, part), options), parts)
             return marshal.dumps(dict(zip(parts, images, strict=True)))
 
-    toolchain = [f"nvrtc {version()}", *options, f"marshal {marshal.version}"]
+    toolchain = [*_toolchain(options), f"marshal {marshal.version}"]
     stored = kernels.fetch(cuda_source(program, program.kernels), toolchain, compile_parts)
     return dict(marshal.loads(stored))
+
+
+def cubin(source: str, architecture: str) -> bytes:
+    options = _options(architecture)
+    return kernels.fetch(source, _toolchain(options), lambda: _compile(source, options))
+
+
+def _options(architecture: str) -> list[str]:
+    return [f"--gpu-architecture={architecture}", *_OPTIONS]
+
+
+def _toolchain(options: list[str]) -> list[str]:
+    return [f"nvrtc {version()}", *options]
 
 
 def _compile(source: str, options: list[str]) -> bytes:

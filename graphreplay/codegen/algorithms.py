@@ -41,7 +41,9 @@ _ALL, _LISTED = "g.enqueue_all", "g.enqueue_listed"
 _RECIPES = {
     Algorithm.DEGREE: _Recipe("Degrees", (_ALL, "count")),
     Algorithm.PAGERANK: _Recipe(
-        "PageRank<{seeded}>", (_ALL, "weigh", "score", ("gather", "score")), "float_of({})"
+        "PageRank<{seeded}>",
+        ("g.enqueue_spans", "weigh", "score", ("gather", "score")),
+        "float_of({})",
     ),
     Algorithm.COMPONENTS: _Recipe("Components", (_ALL, "unite", "label")),
     Algorithm.DISTANCES: _Recipe(
@@ -54,29 +56,35 @@ _RECIPES = {
 }
 
 
-def compute(builder: Builder, op: ops.Compute, produce: Produce) -> None:
+def compute(builder: Builder, op: ops.Compute, algorithm: Algorithm, produce: Produce) -> None:
     """Add the steps that leave a note for each node. They serve one set of parameters."""
     builder.headers["algorithms"] = None
     notes = builder.buffer("notes", "a value for each node", Role.PER_NODE, _NOTE, _TOTALS)
-    builder.computed[op.number] = notes, op.algorithm
+    builder.computed[op.number] = notes, algorithm
     with builder.within(builder.root):
         stream = produce(builder, ops.Start(), frozenset())
         if settings := [evaluate(stream, setting).code for setting in op.settings]:
             stream.emit(f"algorithms::configure({notes.state}, fail, {', '.join(settings)});")
         stream.finish()
 
-    kernels = _Kernels(builder, _declaration(builder, op, notes))
+    kernels = _Kernels(builder, _declaration(builder, op, _RECIPES[algorithm], notes))
     builder.steps += kernels.nodes(("g.clear",), None)
+    for stream, node in each_seed(builder, op, produce):
+        stream.emit(f"algorithms::seed({_note(stream, notes, node)}, {notes.state});")
+    builder.steps += kernels.nodes(_RECIPES[algorithm].steps, None)
+
+
+def each_seed(builder: Builder, op: ops.Compute, produce: Produce) -> Iterator[tuple[Stream, Var]]:
+    """The pipeline of the seeds, if there is one. It ends with what the caller adds."""
     if op.seeds and op.seed:
         from_a_row = ops.free(op.seeds, frozenset([op.seed]))
         with nullcontext() if from_a_row else builder.within(builder.root):
             stream = produce(builder, op.seeds, frozenset([op.seed]))
-            stream.emit(f"algorithms::seed({_note(stream, notes, op.seed)}, {notes.state});")
+            yield stream, op.seed
             stream.finish()
-    builder.steps += kernels.nodes(_RECIPES[op.algorithm].steps, None)
 
 
-def _declaration(builder: Builder, op: ops.Compute, notes: Scratch) -> list[str]:
+def _declaration(builder: Builder, op: ops.Compute, recipe: _Recipe, notes: Scratch) -> list[str]:
     spare = builder.buffer("spare", "a value for each node", Role.PER_NODE, U64)
     ways = builder.buffer("ways", "the nodes of an algorithm", Role.QUEUE, _WAYS, CURSOR)
     ways.like = (notes,)
@@ -95,7 +103,7 @@ def _declaration(builder: Builder, op: ops.Compute, notes: Scratch) -> list[str]
         f"{weights}, {ways}, {ways.state}, {notes}.rows, {spare}.rows, {notes.state}",
     ]
     own = f"&{builder.root.rows}.rows->fault" if builder.batched else "nullptr"
-    struct = _RECIPES[op.algorithm].struct.format(seeded=str(bool(op.seeds)).lower())
+    struct = recipe.struct.format(seeded=str(bool(op.seeds)).lower())
     return [
         f"const Faults fail{{run, {own}}};",
         f"const algorithms::{struct} algorithm{{{{{', '.join(members)}}}}};",

@@ -10,7 +10,7 @@ from textwrap import indent
 from typing import NamedTuple
 
 from graphreplay.codegen import program
-from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence
+from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence, Use
 from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
 from graphreplay.codegen.rows import Columns
 from graphreplay.plan.expressions import Expr, Var
@@ -20,6 +20,7 @@ from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
 
 LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 56), 40
+_EXCHANGE = CType("Exchange", 72)
 
 QUERY = Var(-1, types.INTEGER, name="query")
 """In a batch, the number of the parameter set that a row works for: its outermost scope."""
@@ -110,6 +111,7 @@ class Builder:
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
         self._conditions = 0
+        self._uses: dict[Use, int] = {}
         self._heap: Scratch | None = None
 
         self.headers: dict[str, None] = {}
@@ -133,6 +135,8 @@ class Builder:
             self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
         self.computed: dict[int, tuple[Scratch, Algorithm]] = {}
+        self.called: dict[int, str] = {}
+        """The exchange of each Compute that calls a user's procedure."""
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
 
@@ -193,6 +197,9 @@ class Builder:
         self._conditions += 1
         return self._conditions - 1
 
+    def use(self, use: Use) -> int:
+        return self._uses.setdefault(use, len(self._uses))
+
     def kernel(self, hint: str, lines: list[str], wide: bool) -> Kernel:
         name = self.name(hint)
         body = indent("\n".join([*_KERNEL_HEAD, *lines]), "  ")
@@ -207,6 +214,7 @@ class Builder:
             kernels=self._kernels,
             root=Sequence((Kernel("begin", wide=False), *self.steps)),
             conditions=self._conditions,
+            uses=tuple(self._uses),
             parameters_size=self.parameters.size,
             buffers=tuple(buffer.finished() for buffer in self.buffers),
             descriptors=tuple(self._descriptors),
@@ -221,6 +229,8 @@ class Builder:
         frame.add("parameters", self.parameters.ctype)
         if self._conditions:
             frame.add("conditions", U64, self._conditions)
+        if self._uses:
+            frame.add("exchanges", _EXCHANGE, len(self._uses))
         for buffer in self.buffers:
             frame.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
         for descriptor, (name, declared) in self._descriptors.items():

@@ -6,8 +6,17 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from graphreplay.codegen import algorithms, grouping, matching, ordering, scopes, search, waves
-from graphreplay.codegen.builder import Builder
+from graphreplay.codegen import (
+    algorithms,
+    calls,
+    grouping,
+    matching,
+    ordering,
+    scopes,
+    search,
+    waves,
+)
+from graphreplay.codegen.builder import QUERY, Builder
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
 from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
@@ -63,7 +72,10 @@ def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream
                 _produce(builder, plan.input, ops.needs(plan, wanted)), plan, groups
             )
         case ops.Compute():
-            algorithms.compute(builder, plan, _produce)
+            if isinstance(plan.algorithm, ops.Algorithm):
+                algorithms.compute(builder, plan, plan.algorithm, _produce)
+            else:
+                calls.call(builder, plan, plan.algorithm, _produce)
             return _produce(builder, plan.input, wanted)
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
     return _OPERATORS[type(plan)](stream, plan, wanted)
@@ -103,8 +115,9 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
     spill = builder.buffer("spill", "the strings and lists of the result", Role.ROWS, U64)
     rows.like = tuple(wave.arcs for wave in builder.waves.values())
     record = rows.record
-    placed = op.order == (first.dense,)
-    order = [*builder.root.keys, *(() if placed else op.order)]
+    # Where each set of a batch has just one row, the set's number is that row's place.
+    placed = first.dense if first.dense == QUERY or op.order == (first.dense,) else None
+    order = [] if placed else [*builder.root.keys, *op.order]
 
     # Values come first and in order, so that the host can unpack rows of numbers in one call.
     names = [identifier(column.name, number) for number, column in enumerate(op.columns)]
@@ -118,7 +131,7 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
     for stream in chain([first], streams):
         values, row = stream.values, f"append(run, {rows}, s.control.status.rows)"
         if placed:
-            slot = values[op.order[0]].code
+            slot = values[placed].code + " + s.turn.first" * builder.queued
             stream.emit("reserve(&s.control.status.rows, 1);")
             row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
         with stream.block(f"if (auto* row = {row})"):
@@ -127,7 +140,7 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
                 stream.emit(f"row->{name} = {f'exported({heap}, {code})' if wide else code};")
             stream.emit(*(f"row->{name} = {values[var].null};" for name, var in flags.items()))
             stream.emit(*(f"row->{name} = {values[var].code};" for name, var in keys.items()))
-            if builder.queued:
+            if builder.queued and not placed:
                 stream.emit("row->order0 += s.turn.first;")
             if (any_null := either(*(values[column].null for column in op.columns))) != "false":
                 stream.emit(f"if ({any_null}) note_null(run);")
@@ -158,6 +171,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Reached: waves.reached,
     ops.Walked: waves.walked,
     ops.Computed: algorithms.read,
+    ops.Yielded: calls.read,
     ops.Filter: _filter,
     ops.Project: _project,
     ops.Distinct: grouping.distinct,

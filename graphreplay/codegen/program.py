@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
 
@@ -49,7 +50,25 @@ class Switch:
     arms: tuple[Sequence, ...]
 
 
-Node = Kernel | Sequence | While | If | Switch
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A user's own work, by the number of its use."""
+
+    number: int
+    name: str
+
+
+Node = Kernel | Sequence | While | If | Switch | Call
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A procedure on part of a graph. Each call in one plan has a `place`, and its own results."""
+
+    procedure: Procedure
+    tables: tuple[int, ...]
+    edge_tables: tuple[int, ...]
+    place: int
 
 
 def kernels_of(node: Node) -> Iterator[Kernel]:
@@ -58,7 +77,7 @@ def kernels_of(node: Node) -> Iterator[Kernel]:
     elif isinstance(node, Switch):
         for arm in node.arms:
             yield from kernels_of(arm)
-    else:
+    elif not isinstance(node, Call):
         for step in (node if isinstance(node, Sequence) else node.body).steps:
             yield from kernels_of(step)
 
@@ -69,6 +88,8 @@ def outline(node: Node, depth: int = 0) -> Iterator[str]:
     match node:
         case Kernel():
             yield f"{indent}{node.name}{'' if node.wide else '  (one block)'}"
+        case Call():
+            yield f"{indent}CALL {node.name}"
         case Sequence():
             for step in node.steps:
                 yield from outline(step, depth)
@@ -134,12 +155,15 @@ class ResultLayout:
     row_size: int
     cells: tuple[Cell, ...]
     order_offsets: tuple[int, ...]
-    """Integers by which the host must still sort: the query number in a batch, then ordinals."""
+    """Integers by which the host must still sort: the query number in a batch, then ordinals.
+
+    A batch with none has one row for each set, in order.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """The frame is a Launch, the parameters, then `conditions`, `buffers` and `descriptors`."""
+    """The frame is a Launch, the parameters, `conditions`, `uses`, `buffers` and `descriptors`."""
 
     headers: tuple[str, ...]
     """The optional headers that it needs."""
@@ -149,6 +173,7 @@ class Program:
     """The C++ of each kernel, by name."""
     root: Sequence
     conditions: int
+    uses: tuple[Use, ...]
     parameters_size: int
     buffers: tuple[Buffer, ...]
     descriptors: tuple[Descriptor, ...]

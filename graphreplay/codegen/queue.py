@@ -40,7 +40,8 @@ def generate_queue(shapes: Listed[tuple[Output, tuple[Type, ...]]], chunked: boo
                 buffer.sets = builder.root.rows
         parts.append(replace(result, scopes=_keep_faults(builder)))
         arms.append(Sequence(tuple(builder.steps)))
-        strides.append("1" if builder.computed else f"{builder.root.rows}.stride")
+        one_by_one = builder.computed or builder.called
+        strides.append("1" if one_by_one else f"{builder.root.rows}.stride")
 
     more = builder.condition()
     lines = [

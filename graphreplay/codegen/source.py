@@ -8,7 +8,7 @@ from functools import cache
 from importlib import resources
 
 from graphreplay.codegen.headers import optional_header
-from graphreplay.codegen.program import THREADS, If, Kernel, Node, Program, Sequence, Switch
+from graphreplay.codegen.program import THREADS, Call, If, Kernel, Node, Program, Sequence, Switch
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
@@ -30,6 +30,11 @@ def cuda_source(program: Program, names: Iterable[str]) -> str:
             *map(program.kernels.__getitem__, names),
         ]
     )
+
+
+def tests_source() -> str:
+    """A unit with the kernels that decide the loops and branches of users' procedures."""
+    return "\n".join([_prelude("cuda"), optional_header("tests")])
 
 
 def cpu_source(program: Program) -> str:
@@ -58,6 +63,9 @@ def cpu_source(program: Program) -> str:
 def _statements(node: Node, indent: str) -> Iterator[str]:
     if isinstance(node, Kernel):
         yield f"{indent}{node.name}(frame, state, inbox);"
+    elif isinstance(node, Call):
+        function = f"frame->exchanges[{node.number}].function"
+        yield f"{indent}call_python({{frame->launch, state->control}}, {function});"
     elif isinstance(node, Sequence):
         for step in node.steps:
             yield from _statements(step, indent)

@@ -39,6 +39,8 @@ class Fault(IntEnum):
     TOO_FINE = auto()
     BAD_WEIGHT = auto()
     BAD_SETTING = auto()
+    NULL_OPTION = auto()
+    LOOP_LIMIT = auto()
 
     @property
     def message(self) -> str:
@@ -68,4 +70,6 @@ _MESSAGES = {
     Fault.TOO_FINE: "a duration finer than microseconds met a timestamp in microseconds",
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
     Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",
+    Fault.NULL_OPTION: "an option of a procedure is null, and has no default",
+    Fault.LOOP_LIMIT: "a procedure's while_loop needed more turns than its limit",
 }

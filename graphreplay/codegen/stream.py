@@ -123,4 +123,5 @@ def over_scopes(builder: Builder, hint: str) -> Stream:
     scope = builder.scope
     stream = Stream(builder, Stage(hint, wide=bool(scope.keys), rows=scope.count))
     stream.enter_scope({key: Value("(i64)at") for key in scope.keys})
+    stream.dense = QUERY if scope.keys == (QUERY,) else None
     return stream

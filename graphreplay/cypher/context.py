@@ -11,6 +11,7 @@ from graphreplay.cypher import syntax as s
 from graphreplay.errors import QueryError, Span, suggestion, warn
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.procedures import Procedure
 from graphreplay.storage import types
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind, Type
@@ -39,6 +40,7 @@ class Level:
 class Options:
     fold: bool = True
     regex_on_host: bool = False
+    procedures: Mapping[str, Procedure] = field(default_factory=dict)
 
 
 class Context:

@@ -1,64 +1,79 @@
-"""Binding `CALL name({...}) YIELD ...`: the whole-graph algorithms."""
+"""Binding `CALL name({...}) YIELD ...`: the whole-graph algorithms, and users' procedures."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context, mismatch
 from graphreplay.cypher.expressions import Binder
-from graphreplay.errors import QueryError, UnsupportedError, suggestion
+from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
 from graphreplay.plan.matching import plan_match
 from graphreplay.plan.operators import Algorithm
-from graphreplay.plan.patterns import Direction, Pattern, legs_along, legs_between, tables_of
+from graphreplay.plan.patterns import Direction, Link, Pattern, legs_along, legs_between, tables_of
+from graphreplay.plan.procedures import Option, Procedure
 from graphreplay.plan.rewrites import has_at_most_one_row
 from graphreplay.storage import types
 from graphreplay.storage.store import Leg
-from graphreplay.storage.types import FLOAT, INTEGER, NULL, STRING, Entity, Kind, ListOf, Type
+from graphreplay.storage.types import (
+    BOOLEAN,
+    FLOAT,
+    INTEGER,
+    NULL,
+    STRING,
+    Entity,
+    Kind,
+    ListOf,
+    Type,
+)
 
 _DIRECTIONS = {"out": Direction.FORWARD, "in": Direction.BACKWARD, "both": Direction.EITHER}
-_SETTINGS = {"damping": 0.85, "tolerance": 1e-6, "iterations": 100}
+_EXPECT: dict[Type, Callable[[Context, Expr, str, Span], Expr]] = {
+    BOOLEAN: rules.condition,
+    INTEGER: rules.integer,
+    FLOAT: rules.number,
+}
+_RANKING = (
+    Option("damping", FLOAT, 0.85),
+    Option("tolerance", FLOAT, 1e-6),
+    Option("iterations", INTEGER, 100),
+)
 
 
 @dataclass(frozen=True)
 class _Procedure:
-    algorithm: Algorithm
-    result: str
-    type: Type
-    direction: str
+    algorithm: Algorithm | Procedure
+    yields: dict[str, Type]
+    direction: str = "out"
     options: tuple[str, ...] = ()
-    """Besides labels and types."""
+    """Besides labels, types and the settings."""
+    settings: tuple[Option, ...] = ()
+    kind: Kind = Kind.NODE
 
 
-_PROCEDURES = {
-    procedure.algorithm.value: procedure
-    for procedure in (
-        _Procedure(
-            Algorithm.PAGERANK, "score", FLOAT, "out", ("direction", "weight", "seeds", *_SETTINGS)
-        ),
-        _Procedure(Algorithm.DISTANCES, "distance", FLOAT, "out", ("direction", "weight", "seeds")),
-        _Procedure(Algorithm.DEGREE, "degree", INTEGER, "both", ("direction",)),
-        _Procedure(Algorithm.COMPONENTS, "component", INTEGER, "out"),
-        _Procedure(Algorithm.CORES, "core", INTEGER, "both"),
-        _Procedure(Algorithm.TRIANGLES, "triangles", INTEGER, "both"),
-    )
+_WALKS = ("direction", "weight", "seeds")
+_BUILT_IN = {
+    "pagerank": _Procedure(Algorithm.PAGERANK, {"score": FLOAT}, "out", _WALKS, _RANKING),
+    "distances": _Procedure(Algorithm.DISTANCES, {"distance": FLOAT}, "out", _WALKS),
+    "degree": _Procedure(Algorithm.DEGREE, {"degree": INTEGER}, "both", ("direction",)),
+    "components": _Procedure(Algorithm.COMPONENTS, {"component": INTEGER}),
+    "kcore": _Procedure(Algorithm.CORES, {"core": INTEGER}, "both"),
+    "triangles": _Procedure(Algorithm.TRIANGLES, {"triangles": INTEGER}, "both"),
 }
 
 
 def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
-    """Each row so far goes on with every node, and that node's result."""
-    if not (procedure := _PROCEDURES.get(clause.name)):
-        hint = suggestion(clause.name, _PROCEDURES) or f"There are {', '.join(_PROCEDURES)}."
-        message = f"the procedure {clause.name!r} is not supported"
-        raise UnsupportedError(message, clause.name_span, hint)
-    level, compute = context.level, _Call(context, procedure, clause).operator()
-    node = context.new_var(Entity(Kind.NODE, compute.tables), name="node")
-    result = context.new_var(procedure.type, name=procedure.result)
-    columns = {"node": node, procedure.result: result}
+    """Each row so far goes on with every node or relationship, and its results."""
+    procedure, level = _find(context, clause), context.level
+    compute = _Call(context, procedure, clause).operator()
+    entities = _entities(context, compute, procedure.kind)
+    results = tuple(context.new_var(type_, name=name) for name, type_ in procedure.yields.items())
+    columns = {column.name: column for column in (*entities, *results)}
 
     if compute.seeds and ops.free(compute.seeds, reads(compute.seed)):
         if level.is_inner or not has_at_most_one_row(level.plan):
@@ -66,35 +81,67 @@ def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
             raise UnsupportedError("the seeds must come from a single row", clause.span, hint)
         with context.nested(level.scope) as inner:
             inner.plan = compute
-            _read(context, compute, node, result, [])
+            _read(context, compute, entities, results, [])
         given = context.apply(inner, columns.values())
         _declare(context, clause, {name: given[column] for name, column in columns.items()})
         conditions = s.conjuncts(clause.where)
     else:
         level.plan = replace(compute, input=level.plan)
         _declare(context, clause, columns)
-        conditions = _read(context, compute, node, result, s.conjuncts(clause.where))
+        conditions = _read(context, compute, entities, results, s.conjuncts(clause.where))
     for condition in conditions:
         for predicate in Binder(context, level.scope).conditions(condition):
             context.add(ops.Filter, predicate)
 
 
+def _find(context: Context, clause: s.CallProcedure) -> _Procedure:
+    if own := context.options.procedures.get(clause.name):
+        return _Procedure(own, own.yields, "out", ("seeds",) * own.seeded, own.options, own.kind)
+    if clause.name not in _BUILT_IN:
+        known = [*_BUILT_IN, *context.options.procedures]
+        hint = suggestion(clause.name, known) or f"There are {', '.join(known)}."
+        message = f"the procedure {clause.name!r} is not supported"
+        raise UnsupportedError(message, clause.name_span, hint)
+    return _BUILT_IN[clause.name]
+
+
+def _entities(context: Context, compute: ops.Compute, kind: Kind) -> tuple[Var, ...]:
+    """A node, or a relationship between its two nodes."""
+    node, edge = Entity(Kind.NODE, compute.tables), Entity(Kind.RELATIONSHIP, compute.edge_tables)
+    named = {"node": node}
+    if kind is Kind.RELATIONSHIP:
+        named = {"source": node, "relationship": edge, "target": node}
+    return tuple(context.new_var(type_, name=name) for name, type_ in named.items())
+
+
 def _read(
-    context: Context, compute: ops.Compute, node: Var, result: Var, conditions: list[s.Expression]
+    context: Context,
+    compute: ops.Compute,
+    entities: tuple[Var, ...],
+    results: tuple[Var, ...],
+    conditions: list[s.Expression],
 ) -> list[s.Expression]:
-    """Conditions on the node alone may spare a scan. Returns the others."""
+    """Conditions on the entities alone may spare a scan. Returns the others."""
     level, early, late = context.level, list[Expr](), []
     for condition in conditions:
         bound = (
             [] if s.has_subquery(condition) else Binder(context, level.scope).conditions(condition)
         )
-        if bound and result not in reads(bound) and not any(map(_must_wait, bound)):
+        if bound and reads(bound).isdisjoint(results) and not any(map(_must_wait, bound)):
             early += bound
         else:
             late.append(condition)
-    pattern = Pattern((node,), (), tuple(early))
+    match entities:
+        case source, subject, target:
+            links = (Link(source, subject, target, Direction.FORWARD),)
+            pattern = Pattern((source, target), links, tuple(early))
+        case _:
+            subject, pattern = entities[0], Pattern(entities, (), tuple(early))
     level.plan = plan_match(level.plan, pattern, context.store, context.new_var)
-    context.add(ops.Computed, compute.number, node, result)
+    if isinstance(compute.algorithm, Algorithm):
+        context.add(ops.Computed, compute.number, subject, *results)
+    else:
+        context.add(ops.Yielded, compute.number, subject, results)
     return late
 
 
@@ -106,7 +153,8 @@ def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var])
     everything = [(s.Variable(clause.span, name),) * 2 for name in columns]
     for column, alias in clause.yields or everything:
         if column.name not in columns:
-            hint = f"It yields {' and '.join(columns)}."
+            *others, last = columns
+            hint = f"It yields {', '.join(others)} and {last}."
             raise QueryError(f"{clause.name} does not yield {column.name!r}", column.span, hint)
         if alias.name in context.level.scope:
             raise QueryError(f"variable {alias.name!r} is defined already", alias.span)
@@ -120,7 +168,12 @@ class _Call:
         self.context, self.procedure, self.clause = context, procedure, clause
         self.binder = Binder(context, context.level.scope)
         self.options: dict[str, s.Expression] = {}
-        known = ("labels", "types", *procedure.options)
+        known = (
+            "labels",
+            "types",
+            *procedure.options,
+            *(option.name for option in procedure.settings),
+        )
         listed = f"Its options are {', '.join(known)}."
         match clause.arguments:
             case [s.MapLiteral(entries=entries)]:
@@ -148,11 +201,11 @@ class _Call:
         seeds, seed = self._seeds(tables) if "seeds" in self.options else (None, None)
         if algorithm is Algorithm.DISTANCES and not seeds:
             raise QueryError("distances needs seeds, from which to measure", self.clause.span)
-        settings = map(self._setting, _SETTINGS) if algorithm is Algorithm.PAGERANK else ()
+        settings = tuple(map(self._setting, self.procedure.settings))
         legs, weight = self._legs(tables, edge_tables), self._weight(edge_tables)
         number = context.new_var(NULL).number
         return ops.Compute(
-            ops.Start(), number, algorithm, tables, legs, weight, (*settings,), seeds, seed
+            ops.Start(), number, algorithm, tables, edge_tables, legs, weight, settings, seeds, seed
         )
 
     def _words(self, option: str) -> list[str]:
@@ -205,18 +258,18 @@ class _Call:
             raise mismatch("weight", "numbers", type_, span)
         return name
 
-    def _setting(self, name: str) -> Expr:
-        default = _SETTINGS[name]
-        fallback = Const(default, INTEGER if isinstance(default, int) else FLOAT)
-        if not (node := self.options.get(name)):
-            return fallback
+    def _setting(self, option: Option) -> Expr:
+        name, node = option.name, self.options.get(option.name)
+        default = None if option.default is None else Const(option.default, option.type)
+        if not node:
+            if default:
+                return default
+            raise QueryError(f"{self.clause.name} needs the option {name!r}", self.clause.span)
         if s.has_subquery(node) or not is_fixed(value := self.binder.bind(node)):
             raise QueryError(f"{name} cannot depend on the rows", node.span)
-        expect = rules.integer if fallback.type is INTEGER else rules.number
-        value = rules.cast(
-            self.context, expect(self.context, value, name, node.span), fallback.type
-        )
-        return Call(Op.COALESCE, (value, fallback), fallback.type)
+        value = _EXPECT[option.type](self.context, value, name, node.span)
+        value = rules.cast(self.context, value, option.type)
+        return Call(Op.COALESCE, (value, default), option.type) if default else value
 
     def _seeds(self, tables: tuple[int, ...]) -> tuple[ops.Plan, Var]:
         """The plan that finds them, from nodes or from keys. Others match nothing."""

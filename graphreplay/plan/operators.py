@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.store import Leg
 
 T = TypeVar("T")
@@ -177,16 +178,17 @@ class Algorithm(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Compute:
-    """Runs an algorithm over the nodes of `tables`, once for a set of parameters, and then passes
-    its input on. Computed reads the result, by `number`.
+    """Runs an algorithm or a user's procedure over the nodes of `tables`, once for a set of
+    parameters, and then passes its input on. Computed or Yielded reads the result, by `number`.
 
     `seeds` gives a row for each `seed`. It reads an outer row only where there is just one.
     """
 
     input: Plan
     number: int
-    algorithm: Algorithm
+    algorithm: Algorithm | Procedure
     tables: tuple[int, ...]
+    edge_tables: tuple[int, ...]
     legs: tuple[Leg, ...]
     weight: str | None
     settings: tuple[Expr, ...]
@@ -202,6 +204,16 @@ class Computed:
     number: int
     node: Var
     result: Var = field(metadata=_BINDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Yielded:
+    """Adds what a user's procedure gave for a node or a relationship."""
+
+    input: Plan
+    number: int
+    entity: Var
+    results: tuple[Var, ...] = field(metadata=_BINDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -338,7 +350,7 @@ class Output:
 Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Slice
 """The operators that the host has too."""
 Matching = Scan | Lookup | Expand | Connect | Search | Wave | Reached | Walked
-Step = Matching | Compute | Computed | Probe | Apply | Union | Relational | Output
+Step = Matching | Compute | Computed | Yielded | Probe | Apply | Union | Relational | Output
 Plan = Start | Step
 
 

@@ -30,7 +30,10 @@ from graphreplay.storage.store import Leg, Store
 from graphreplay.storage.types import Entity, Kind
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
-_UNSHOWN = {"checks", "inner", "branches", "table", "seeds", "via", "tail", "head", "hop", "level"}
+_UNSHOWN = {
+    *("checks", "inner", "branches", "table", "seeds", "edge_tables"),
+    *("via", "tail", "head", "hop", "level"),
+}
 _CHECKS = {Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE}
 
 

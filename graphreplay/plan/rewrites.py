@@ -145,7 +145,9 @@ def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
             case ops.Project():
                 pairs = zip(plan.values, plan.results, strict=True)
                 known |= {_identified(value) for value, result in pairs if result in known}
-            case ops.Filter() | ops.Sort() | ops.Slice() | ops.Compute() | ops.Computed():
+            case ops.Filter() | ops.Sort() | ops.Slice():
+                pass
+            case ops.Compute() | ops.Computed() | ops.Yielded():
                 pass
             case ops.Lookup() if len(plan.tables) <= 1:
                 pass

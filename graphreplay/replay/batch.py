@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.replay.reading import sorting_order
 from graphreplay.replay.result import Origin, Result, Stats
 
 Numbers = NDArray[np.int64]
@@ -88,6 +89,8 @@ class Ordered:
     @cached_property
     def _fetched(self) -> tuple[bytes, bytes, Numbers]:
         reader, (rows, spill) = self._whole._reader, self._whole._fetch()
+        if not reader.layout.order_offsets:
+            return rows, spill, np.arange(len(self._whole))
         return rows, spill, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
 
     def of_sets(self, first: int, end: int, origin: Origin) -> tuple[Result, Numbers]:
@@ -116,7 +119,7 @@ class Part(Results):
 
     def _table(self) -> tuple[pa.Table, Numbers]:
         result, numbers = self._ordered.of_sets(self._first, self._first + len(self), self._origin)
-        table, numbers = result.to_arrow(), numbers - self._first
+        table, numbers = result.to_arrow(), numbers - self._first if self._first else numbers
         if not self.failures:
             return table, numbers
         kept = ~np.isin(numbers, list(self.failures))
@@ -162,8 +165,10 @@ class Mixed(Results):
 
     def _table(self) -> tuple[pa.Table, Numbers]:
         groups = [(tasks, *part._table()) for tasks, part in self._groups if _has_answers(part)]
-        numbers = np.concatenate([np.array(tasks)[own] for tasks, _, own in groups])
-        order = numbers.argsort(kind="stable")
+        numbers = np.concatenate(
+            [np.fromiter(tasks, np.int64, len(tasks))[own] for tasks, _, own in groups]
+        )
+        order = sorting_order([numbers])
         return _joined([table for _, table, _ in groups]).take(order), numbers[order]
 
 

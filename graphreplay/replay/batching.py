@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from graphreplay.errors import QueryError
 from graphreplay.plan.expressions import Expr, Named
 from graphreplay.replay.lane import Lane
-from graphreplay.replay.packing import Heap, Packer, announce, encode, send
+from graphreplay.replay.packing import Heap, Packer, announce, encode, has_payload_room
 from graphreplay.replay.sets import Resident, Sets
 from graphreplay.storage import layout, types
 from graphreplay.storage.layout import words_of
@@ -24,6 +25,7 @@ Part = tuple[Packer, Sets]
 """Sets for one query text. The parts of a shape are run together."""
 
 _DTYPES: dict[Type, str] = {types.INTEGER: "i8", types.FLOAT: "f8", types.BOOLEAN: "i8"}
+_PLAIN = (pa.int64(), pa.float64(), pa.int32(), pa.float32())
 _TASKS = struct.Struct("<QQQ")
 """`Tasks` in turns.h."""
 
@@ -41,7 +43,11 @@ def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
     counts = [sum(sets.count for _, sets in parts) for parts in shapes]
     widths = [max(1, sum(words_of(s.type) + 1 for s in parts[0][0].slots)) for parts in shapes]
     start = _TASKS.size // 8 * len(shapes) if queued else 0
-    words = np.zeros(start + int(np.dot(counts, widths)), np.int64)
+    size = start + sum(map(mul, counts, widths))
+    if not has_payload_room(lane, 8 * size):
+        return False
+    words = np.frombuffer(lane.payload, np.int64, size)
+    words.fill(0)
     heap = Heap(lane.payload_address + words.nbytes)
     residents: list[tuple[slice, Any, str]] = []
     for number, (parts, count, width) in enumerate(zip(shapes, counts, widths, strict=True)):
@@ -54,19 +60,17 @@ def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
             for offset, resident, dtype in _fill(rows, packer, sets, heap):
                 residents.append((slice(start + offset, end, width), resident.array, dtype))
             start = end
-    if not residents:
-        return send(lane, sum(counts), words.tobytes() + heap.data)
-
-    # The first kernel would copy the host's payload over these columns, so all is put in place.
-    if (size := words.nbytes + len(heap.data)) > len(lane.payload):
-        lane.grow_payload(2 * size)
+    if not has_payload_room(lane, nbytes := words.nbytes + len(heap.data)):
         return False
-    with lane.memory.active():
-        payload = lane.device_payload[:size].view(np.int64)
-        payload[:] = lane.memory.put(np.concatenate([words, np.frombuffer(heap.data, np.int64)]))
-        for cells, array, dtype in residents:
-            payload.view(dtype)[cells] = array
-    announce(lane, sum(counts), 0)
+    lane.payload[words.nbytes : nbytes] = heap.data
+    if residents:
+        # The first kernel would copy the host's payload over these columns, so all is put in place.
+        with lane.memory.active():
+            payload = lane.device_payload[:nbytes].view(np.int64)
+            payload[:] = lane.memory.put(np.frombuffer(lane.payload, np.int64, nbytes // 8))
+            for cells, array, dtype in residents:
+                payload.view(dtype)[cells] = array
+    announce(lane, sum(counts), 0 if residents else nbytes // 8)
     return True
 
 
@@ -82,7 +86,9 @@ def _fill(
         if suits and isinstance(column, Resident):
             residents.append((offset, column, _DTYPES[slot.type]))
         elif not (suits and _fill_at_once(cells, column, slot.type, heap)):
-            cells[:] = _one_by_one(packer, number, slot, sets, heap)
+            # Word by word, as NumPy is slow to repeat a short row.
+            for place, words in enumerate(_one_by_one(packer, number, slot, sets, heap).T):
+                cells[:, place] = words
         offset += cells.shape[1]
     return residents
 
@@ -92,6 +98,9 @@ def _fill_at_once(cells: NDArray[np.int64], column: Any, type_: Type, heap: Heap
     with suppress(OverflowError, UnicodeError, pa.ArrowException):
         if isinstance(column, list) and type_ in _DTYPES and None not in column:
             cells[:, 0].view(_DTYPES[type_])[:] = column
+            return True
+        if isinstance(column, pa.Array) and column.type in _PLAIN and not column.null_count:
+            cells[:, 0].view(_DTYPES[type_])[:] = column.to_numpy()
             return True
         if isinstance(column, list) and type_ is types.STRING:
             column = pa.array(column, pa.large_string())

@@ -75,7 +75,11 @@ class Packer:
         items = [encode(heap, self.argument(n, values), slot) for n, slot in enumerate(self.slots)]
         row, start = b"".join(items), protocol.PARAMETERS_OFFSET
         lane.inbox[start : start + len(row)] = row
-        return send(lane, 1, heap.data)
+        if not has_payload_room(lane, len(heap.data)):
+            return False
+        lane.payload[: len(heap.data)] = heap.data
+        announce(lane, 1, len(heap.data) // 8)
+        return True
 
     def message(self, fault: Fault, values: Values) -> str:
         """What to tell the user of a fault in a run with `values`."""
@@ -116,13 +120,12 @@ def encode(heap: Heap, value: Any, slot: Expr) -> bytes:
         raise QueryError(f"{what} holds {problem}") from None
 
 
-def send(lane: Lane, sets: int, payload: bytes | bytearray) -> bool:
-    if len(payload) > len(lane.payload):
-        lane.grow_payload(2 * len(payload))
-        return False
-    lane.payload[: len(payload)] = payload
-    announce(lane, sets, len(payload) // 8)
-    return True
+def has_payload_room(lane: Lane, nbytes: int) -> bool:
+    """If not, the payload grows, and whatever was written for its old address is of no use."""
+    if nbytes <= len(lane.payload):
+        return True
+    lane.grow_payload(2 * nbytes)
+    return False
 
 
 def announce(lane: Lane, sets: int, words_to_copy: int) -> None:

@@ -68,8 +68,7 @@ class Reader:
     def field(self, rows: bytes, offset: int, dtype: str) -> NDArray[Any]:
         """One field of every row, as a view."""
         size = self.layout.row_size
-        layout = {"names": ["field"], "formats": [dtype], "offsets": [offset], "itemsize": size}
-        return np.frombuffer(rows, np.dtype(layout))["field"]  # type: ignore[call-overload, no-any-return]
+        return np.ndarray(len(rows) // size, dtype, rows, offset if rows else 0, size)
 
     def in_order(self, rows: bytes) -> bytes:
         """Finish an order that kernels could not place rows by, because it has gaps."""
@@ -79,7 +78,13 @@ class Reader:
         if (keys[-1][1:] > keys[-1][:-1]).all():
             return rows
         table = np.frombuffer(rows, np.int64).reshape(len(keys[0]), -1)
-        return table[np.lexsort(keys)].tobytes()
+        return table.take(sorting_order(keys), axis=0).tobytes()
+
+
+def sorting_order(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.intp]:
+    """A stable sort by integers that are not negative, of which the last counts most."""
+    # NumPy sorts by radix up to 16 bits, which is several times quicker.
+    return np.lexsort([key.astype(np.min_scalar_type(key.max(initial=0))) for key in keys])
 
 
 def _decode(

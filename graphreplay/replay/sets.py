@@ -140,7 +140,8 @@ def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
         elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
             sets.add(name, column.to_pylist())
         else:
-            sets.columns[name], sets.types[name] = layout.whole(column), type_
+            in_one_piece = column.chunk(0) if column.num_chunks == 1 else layout.whole(column)
+            sets.columns[name], sets.types[name] = in_one_piece, type_
     return sets
 
 

@@ -17,6 +17,7 @@ from graphreplay.codegen.program import Program
 from graphreplay.codegen.queue import generate_queue
 from graphreplay.codegen.status import Halt
 from graphreplay.errors import ResourceError
+from graphreplay.procedures.exchange import Exchange, exchange_for
 from graphreplay.replay import protocol
 from graphreplay.replay.lane import FRAME_BYTES, SMALL_RESULT_BYTES, Lane
 from graphreplay.replay.reading import Reader
@@ -42,6 +43,7 @@ class Instance:
     sizes: Sizes
     places: tuple[Place, ...]
     parts: tuple[Reader, ...]
+    exchanges: list[Exchange]
 
 
 Instances = dict[Lane, Instance]
@@ -54,6 +56,7 @@ class _Form:
     library: Library
     readers: list[Reader]
     executables: dict[tuple[Lane, bool], Executable]
+    exchanges: dict[Lane, list[Exchange]]
 
 
 class Shape(Entry):
@@ -75,7 +78,7 @@ class Shape(Entry):
 
     def close(self) -> None:
         self._forget_instances()
-        self.forms = {}
+        self.forms, self.nbytes = {}, 0
 
     def _forget_instances(self) -> None:
         for reference in self._instances.keyrefs():
@@ -89,15 +92,21 @@ class Shape(Entry):
             sizes = self.sizes
             compiled = (form := self.forms.get(sizes.chunked)) is None
             form = form or self._compile(lane, sizes.chunked)
+            program = form.library.program
+            if lane not in form.exchanges:
+                form.exchanges[lane] = [exchange_for(u, store, lane.queue) for u in program.uses]
+            exchanges = form.exchanges[lane]
             if (lane, stepped) not in form.executables:
                 build = lane.queue.stepped if stepped else lane.queue.capture
-                form.executables[lane, stepped] = build(form.library)
+                form.executables[lane, stepped] = build(
+                    form.library, [e.recording for e in exchanges]
+                )
                 self.nbytes += form.executables[lane, stepped].nbytes
         if compiled:
             self.last_used = time.perf_counter()
             SHAPES.note_miss(self)
 
-        program, executable = form.library.program, form.executables[lane, stepped]
+        executable = form.executables[lane, stepped]
         stored = [word for descriptor in program.descriptors for word in words(descriptor, store)]
         places = self._reserve(lane, sizes, program, store.node_count)
         fixed = [
@@ -105,13 +114,23 @@ class Shape(Entry):
             *(lane.payload_source, lane.payload_address),
             *(self.signature.tuning.shuffle, stepped, lane.queue.interpreter),
         ]
-        rest = [*executable.conditions, *_buffer_words(lane, places), *stored]
+        exchanged = [word for exchange in exchanges for word in exchange.words]
+        rest = [*executable.conditions, *exchanged, *_buffer_words(lane, places), *stored]
         gap = protocol.PARAMETERS_OFFSET - protocol.RUN_OFFSET + program.parameters_size
         frame = struct.pack(f"<{protocol.LANE_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
         assert len(frame) == program.frame_size
         reader, *parts = form.readers
         instance = Instance(
-            self, program, reader, executable.run, frame, lane.generation, sizes, places, (*parts,)
+            self,
+            program,
+            reader,
+            executable.run,
+            frame,
+            lane.generation,
+            sizes,
+            places,
+            (*parts,),
+            exchanges,
         )
         self.instances(store)[stepped][lane] = instance
         return instance, compiled
@@ -128,8 +147,9 @@ class Shape(Entry):
             raise ResourceError("the query has too many literals, parameters and properties")
         library = lane.backend.load(program)
         self.nbytes += library.nbytes
+        self.owners = [use.procedure.owner for use in program.uses]
         readers = [Reader(layout) for layout in (program.result, *program.parts)]
-        return self.forms.setdefault(chunked, _Form(library, readers, {}))
+        return self.forms.setdefault(chunked, _Form(library, readers, {}, {}))
 
     def _reserve(self, lane: Lane, sizes: Sizes, program: Program, nodes: int) -> tuple[Place, ...]:
         arrangement = sizes.arrange(program.buffers, nodes)

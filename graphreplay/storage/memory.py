@@ -24,6 +24,11 @@ class Memory:
         """Direct `xp` at this memory. Work begun in the block has finished when it ends."""
         yield
 
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Like `active`, but its work and its arrays are no part of a recording in progress."""
+        yield
+
     def put(self, array: NDArray[Any]) -> Array:
         return np.ascontiguousarray(array)
 
@@ -60,6 +65,13 @@ class CudaMemory(Memory):
             yield
             # Lanes launch on streams of their own, which wait for no other.
             self.xp.cuda.get_current_stream().synchronize()
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        cuda, pool = self.xp.cuda, self.xp.get_default_memory_pool()
+        with cuda.Device(self._index), cuda.Stream.null, cuda.using_allocator(pool.malloc):
+            yield
+            cuda.Stream.null.synchronize()
 
     def put(self, array: NDArray[Any]) -> Array:
         return self.xp.asarray(np.ascontiguousarray(array))

@@ -3,6 +3,8 @@
 
 namespace algorithms {
 
+constexpr u32 SPAN = 8;
+
 // What is known of a node. Zeros, until an algorithm gives them a meaning.
 struct Note {
   u64 value;  // The result: an integer, or the bits of a float.
@@ -65,6 +67,10 @@ struct Graph {
     return found;
   }
 
+  FN bool counts(u64 near, const Leg& leg, u64 far) const {
+    return has(far) && !leg.repeats((u32)near, far);
+  }
+
   // A null weight gives -1, which leaves the relationship out.
   FN f64 weight(const Leg& leg, u32 at) const {
     if (!weights) return 1;
@@ -86,8 +92,23 @@ struct Graph {
   template <class F> FN void each_edge(F f) const {
     each_position(run, frontier, everything(cursor.total), Endless{}, [&](Ways& from, u32 at) {
       const u64 far = legs[from.leg].far(at);
-      if (has(far) && !legs[from.leg].repeats((u32)from.node, far)) f(from.node, far, from.leg, at);
+      if (counts(from.node, legs[from.leg], far)) f(from.node, far, from.leg, at);
     });
+  }
+
+  // Calls `f(near, leg, begin, end)` for the spans of positions that `enqueue_spans` has made.
+  template <class F> FN void each_span(F f) const {
+    each_position(run, frontier, everything(cursor.total), Endless{}, [&](Ways& from, u32 span) {
+      const u32* const offsets = legs[from.leg].offsets + (u32)from.node;
+      const u32 begin = offsets[0] + span * SPAN;
+      f(from.node, legs[from.leg], begin, begin + least(offsets[1] - begin, SPAN));
+    });
+  }
+
+  template <class F> FN void each_of_span(u64 near, const Leg& leg, u32 at, u32 end, F f) const {
+    ROLLED for (; at < end; ++at) {
+      if (counts(near, leg, leg.far(at))) f(leg.far(at), at);
+    }
   }
 
   // Whether this is no self-loop, and the first of all the relationships between its two nodes.
@@ -123,6 +144,18 @@ struct Graph {
     each_node([&](u64 node, Note&) { enqueue(node); });
   }
 
+  // A unit of work is a span of relationships, whose sum then takes one atomic.
+  FN void enqueue_spans() const {
+    each_node([&](u64 node, Note&) {
+      ROLLED for (u32 leg = 0; leg < leg_count; ++leg) {
+        if (legs[leg].near_table != table_of(node)) continue;
+        const u32* const offsets = legs[leg].offsets + (u32)node;
+        const u32 spans = (offsets[1] - offsets[0] + SPAN - 1) / SPAN;
+        if (Ways* row = push(run, frontier, cursor, 0, spans)) row->leg = leg, row->node = node;
+      }
+    });
+  }
+
   // The frontier becomes the nodes in the list, which is then empty.
   FN void enqueue_listed() const {
     each_row(run, totals.listed, Endless{}, [&](u64 at) { enqueue(spare[at]); });
@@ -155,19 +188,37 @@ template <bool PERSONAL> struct PageRank {
   }
 
   FN void weigh() const {
-    g.each_edge([&](u64, u64 far, u32 leg, u32 at) {
-      const f64 weight = g.weight(g.legs[leg], at);
-      if (weight > 0) fetch_add((f64*)&g.note(far).work, weight);
+    g.each_span([&](u64 near, const Leg& leg, u32 begin, u32 end) {
+      g.each_of_span(near, leg, begin, end, [&](u64 far, u32 at) {
+        const f64 weight = g.weight(leg, at);
+        if (weight > 0) fetch_add((f64*)&g.note(far).work, weight);
+      });
     });
   }
 
   FN void gather() const {
     Partial<FloatSum> inflow;
-    g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
-      const f64 weight = g.weight(g.legs[leg], at), share = float_of(g.spare[g.ordinal(far)]);
-      if (weight > 0) inflow.add((FloatSum*)&g.note(near).sum, {weight * share});
+    g.each_span([&](u64 near, const Leg& leg, u32 begin, u32 end) {
+      inflow.add((FloatSum*)&g.note(near).sum, {carried(near, leg, begin, end)});
     });
     inflow.finish();
+  }
+
+  FN f64 carried(u64 near, const Leg& leg, u32 begin, u32 end) const {
+    f64 sum = 0;
+    if (g.weights || g.leads_outside || leg.far_tables || leg.skip_loops) {
+      g.each_of_span(near, leg, begin, end, [&](u64 far, u32 at) {
+        const f64 weight = g.weight(leg, at);
+        if (weight > 0) sum += weight * float_of(g.spare[g.ordinal(far)]);
+      });
+      return sum;
+    }
+    // With nothing to test, all of a span's reads can be under way at once.
+    const u64* const shares = g.spare + g.ordinal(entity(leg.far_table, 0));
+    u32 rows[SPAN];
+    for (u32 i = 0; i < SPAN; ++i) rows[i] = begin + i < end ? leg.far_rows[begin + i] : 0;
+    for (u32 i = 0; i < SPAN; ++i) sum += begin + i < end ? float_of(shares[rows[i]]) : 0;
+    return sum;
   }
 
   // What is stranded at nodes with no way out goes where a restart does.

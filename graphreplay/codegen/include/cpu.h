@@ -73,15 +73,17 @@ FN void hold_gil(Run run) {
   run.control.saved = nullptr;
 }
 
-static __attribute__((noinline)) void poll(Run run) {
+static __attribute__((noinline)) void call_python(Run run, void* function) {
   const Interpreter& python = *run.launch.interpreter;
   run.control.ticks = 0;
   if (run.control.status.halt & CANCELLED) return;
   hold_gil(run);
-  if (void* result = python.call(python.check)) python.release(result);
+  if (void* result = python.call(function)) python.release(result);
   else set_bits(&run.control.status.halt, CANCELLED);
   run.control.saved = python.save_thread();
 }
+
+FN void poll(Run run) { call_python(run, run.launch.interpreter->check); }
 
 // Counts work done, and says whether to go on.
 FN bool tick(Run run, u64 items) {

@@ -1,0 +1,1 @@
+"""Users' own functions over arrays, which queries CALL."""

@@ -1,0 +1,87 @@
+"""A graph's procedures: reading a function's signature, and replacing one by another."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from graphreplay.cache.shapes import SHAPES
+from graphreplay.plan.operators import Algorithm
+from graphreplay.plan.procedures import Option, Procedure
+from graphreplay.storage.types import BOOLEAN, FLOAT, INTEGER, Kind, Type
+
+_TYPES: dict[Any, Type] = {bool: BOOLEAN, int: INTEGER, float: FLOAT}
+_ANNOTATIONS = _TYPES | {class_.__name__: type_ for class_, type_ in _TYPES.items()}
+_KINDS = {"node": Kind.NODE, "edge": Kind.RELATIONSHIP}
+_ENTITY_COLUMNS = {"node": ("node",), "edge": ("source", "relationship", "target")}
+_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
+
+
+class Planner(Protocol):
+    def _forget_plans(self) -> None: ...
+
+
+class Procedures:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Procedure] = {}
+        self.planners: weakref.WeakSet[Planner] = weakref.WeakSet()
+        self._releases: dict[str, Callable[[], Any]] = {}
+
+    def register(
+        self, function: Callable[..., Any], name: str | None, yields: Mapping[str, type], per: str
+    ) -> None:
+        procedure = _read(function, name, yields, per)
+        self.by_name[procedure.name] = procedure
+        if release := self._releases.get(procedure.name):
+            for planner in list(self.planners):
+                planner._forget_plans()
+            release()
+        # Recordings hold device memory, which should go with the graph and not wait for eviction.
+        self._releases[procedure.name] = weakref.finalize(self, SHAPES.release, procedure.owner)
+
+
+def _read(function: Any, name: str | None, yields: Mapping[str, type], per: str) -> Procedure:
+    if not callable(function):
+        raise TypeError(f"a procedure must be a function, not a {type(function).__name__}")
+    name = getattr(function, "__name__", "") if name is None else name
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise ValueError(f"a query could not call {name!r}. Give a name of letters and digits.")
+    if name.lower() in {algorithm.value for algorithm in Algorithm}:
+        raise ValueError(f"{name!r} is a built-in procedure. Choose another name.")
+    if per not in _KINDS:
+        raise ValueError(f"per must be 'node' or 'edge', not {per!r}")
+    if not (isinstance(yields, Mapping) and yields and all(isinstance(c, str) for c in yields)):
+        raise TypeError("yields must give each column's name and type, as in {'score': float}")
+    for column, class_ in yields.items():
+        if column in _ENTITY_COLUMNS[per]:
+            raise ValueError(f"the column {column!r} is yielded already. Choose another name.")
+        if not any(class_ is known for known in _TYPES):
+            raise TypeError(f"the column {column!r} must be a float, an int or a bool")
+
+    parameters = list(inspect.signature(function).parameters.values())
+    if not parameters or parameters[0].kind >= inspect.Parameter.KEYWORD_ONLY:
+        raise TypeError(f"{name} must take the graph's arrays as its first argument")
+    options = tuple(_option(name, p) for p in parameters[1:] if p.name != "seeds")
+    columns = {column: _TYPES[class_] for column, class_ in yields.items()}
+    seeded = len(options) < len(parameters) - 1
+    return Procedure(name.lower(), function, options, seeded, _KINDS[per], columns, object())
+
+
+def _option(procedure: str, parameter: inspect.Parameter) -> Option:
+    name, default = parameter.name, parameter.default
+    if name in ("labels", "types"):
+        raise TypeError(f"{procedure} cannot take {name!r}, which chooses its part of the graph")
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        raise TypeError(f"{procedure} must take each option by its name, unlike {parameter}")
+    required, annotated = default is parameter.empty, parameter.annotation is not parameter.empty
+    type_ = _ANNOTATIONS.get(parameter.annotation if annotated else type(default))
+    widened = type_ is FLOAT and type(default) is int
+    if type_ is None or not (required or widened or _TYPES.get(type(default)) is type_):
+        raise TypeError(
+            f"the option {name!r} of {procedure} must be a float, an int or a bool, "
+            "by its annotation or its default"
+        )
+    return Option(name, type_, None if required else float(default) if widened else default)
