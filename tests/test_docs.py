@@ -15,7 +15,9 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_of_a_page_run(page):
-    code = "\n".join(EXAMPLE.findall(page.read_text("utf-8")))
+def test_the_examples_of_a_page_run(page, pytestconfig):
+    examples = EXAMPLE.findall(page.read_text("utf-8"))
+    has_gpu = "cuda" in pytestconfig.devices
+    code = "\n".join(text for text in examples if has_gpu or not text.startswith("# On a GPU"))
     assert "assert " in code
     exec(compile(code, str(page), "exec"), {})

@@ -93,6 +93,7 @@ def test_it_composes_with_the_rest_of_a_query(g, pytestconfig):
     assert (result.stats.cache_hit, result.stats.host_operators) == (True, 0)
     assert result.stats.launches == 1 or pytestconfig.getoption("--stepped")
     assert "CALL inflow" in g.explain(text)
+    assert g.query(text.replace("$s", "$other"), {"other": 3}).stats.cache_hit
 
 
 def test_columns_of_each_type_and_nulls(g):

@@ -1,5 +1,6 @@
 """Procedures on a GPU: what is recorded, and what cannot be."""
 
+import ctypes
 import gc
 import inspect
 
@@ -61,6 +62,40 @@ def test_work_is_recorded_once_and_replayed_in_one_launch(ring, cupy):
     assert recordings == [1]
 
 
+def test_cusparse_can_be_called_through_its_c_interface(ring, cupy):
+    from cuda import pathfinder
+
+    sparse = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cusparse").abs_path)
+    handle, int32, float64 = ctypes.c_void_p(), 2, 1
+    assert sparse.cusparseCreate(ctypes.byref(handle)) == 0
+
+    @ring.procedure(yields={"value": float})
+    def work(graph, times: int):
+        csr, space = (graph.offsets, graph.targets, graph.edges["w"]), cupy.empty(1 << 20, "u1")
+        size, edges = ctypes.c_int64(SIZE), ctypes.c_int64(graph.edge_count)
+        one, zero = (ctypes.byref(ctypes.c_double(number)) for number in (1, 0))
+
+        def at(array):
+            return ctypes.c_void_p(array.data.ptr)
+
+        def made(create, *arguments):
+            assert create(ctypes.byref(descriptor := ctypes.c_void_p()), *arguments) == 0
+            return descriptor
+
+        def multiply(x, turn):
+            y = cupy.zeros(SIZE)
+            shape = size, size, edges
+            a = made(sparse.cusparseCreateCsr, *shape, *map(at, csr), int32, int32, 0, float64)
+            v, w = (made(sparse.cusparseCreateDnVec, size, at(z), float64) for z in (x, y))
+            sparse.cusparseSetStream(handle, ctypes.c_void_p(cupy.cuda.get_current_stream().ptr))
+            assert sparse.cusparseSpMV(handle, 0, one, a, v, zero, w, float64, 0, at(space)) == 0
+            return y, turn + 1
+
+        return while_loop(lambda _, turn: turn < times, multiply, (cupy.ones(SIZE), 0))[0]
+
+    assert [total(ring, times) for times in (1, 5)] == [2 * SIZE, 32 * SIZE]
+
+
 def test_an_outside_array_outlives_its_name(ring, cupy):
     bonus = cupy.full(SIZE, 3.0)
     ring.procedure(lambda g, times=1: bonus * times, name="work", yields={"value": float})
@@ -82,6 +117,7 @@ def test_an_outside_array_outlives_its_name(ring, cupy):
         lambda g: g.xp.cuda.get_current_stream().synchronize(),
         lambda g: g.sources[g.sources > 0],
         lambda g: g.xp.asarray([1.0] * SIZE),
+        lambda g: g.xp.ones((SIZE, SIZE)) @ g.xp.ones(SIZE),
         lambda g: while_loop(lambda x: x < 5, lambda x: int(x) + 1, 0),
         lambda g: cond(True, lambda: 1, lambda: g.sources.max().item()),
     ],

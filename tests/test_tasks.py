@@ -2,9 +2,11 @@
 
 import asyncio
 import datetime as dt
+import itertools
+import os
 import random
-import threading
-from concurrent.futures import Future
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -279,10 +281,13 @@ def test_futures_can_be_awaited(graph):
 
 
 def test_threads_that_mix_shapes_get_only_right_answers(graph):
-    wrong = []
+    """GRAPHREPLAY_TEST_SECONDS keeps them at it for so long."""
+    wrong, end = [], time.monotonic() + float(os.environ.get("GRAPHREPLAY_TEST_SECONDS", "0"))
 
     def work(seed):
-        for turn in range(20):
+        for turn in itertools.takewhile(
+            lambda turn: turn < 20 or time.monotonic() < end, itertools.count()
+        ):
             mixed = random_tasks(25, seed * 100 + turn)
             mixed[:4] = [(text, {"id": 1, "hops": 1}) for text in ANSWERS]
             alike = [task for task in mixed if task[0] == REACH]
@@ -293,9 +298,7 @@ def test_threads_that_mix_shapes_get_only_right_answers(graph):
             ]
             wrong.append(any(rows(results) != expected(asked) for asked, results in answers))
 
-    threads = [threading.Thread(target=work, args=(seed,)) for seed in range(16)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert wrong == [False] * 16 * 20
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(work, range(16)))
+    assert len(wrong) >= 16 * 20
+    assert not any(wrong)

@@ -106,7 +106,11 @@ class Builder:
     def __post_init__(self) -> None:
         self._numbers = count()
         self._declarations: list[Record | str] = []
-        self._kernels = {"begin": "KERNEL(begin, Frame) { enter(frame, state, inbox); }"}
+        fetch = "" if self.batched else " fetch_payload(frame->launch);"
+        self._kernels = {"begin": f"KERNEL(begin, Frame) {{ enter(frame, state, inbox);{fetch} }}"}
+        self._opening = [Kernel("begin", wide=False)]
+        if self.batched:
+            self._opening.append(self.kernel("fetch", ["fetch_large_payload(run);"], wide=True))
         self.buffers: list[Scratch] = []
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
@@ -212,7 +216,7 @@ class Builder:
             headers=tuple(self.headers),
             declarations="\n\n".join(map(str, [*self._declarations, frame, state])),
             kernels=self._kernels,
-            root=Sequence((Kernel("begin", wide=False), *self.steps)),
+            root=Sequence((*self._opening, *self.steps)),
             conditions=self._conditions,
             uses=tuple(self._uses),
             parameters_size=self.parameters.size,

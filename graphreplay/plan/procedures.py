@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphreplay.storage.types import Kind, Type
@@ -18,19 +18,19 @@ class Option:
     default: bool | int | float | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Procedure:
     """Each registration is a procedure of its own, which serves only the graph it was made on."""
 
     name: str
-    function: Callable[..., Any]
-    options: tuple[Option, ...]
+    function: Callable[..., Any] = field(compare=False)
+    options: tuple[Option, ...] = field(compare=False)
     seeded: bool
     kind: Kind
     """Whether it gives a value for each node or for each relationship."""
-    yields: dict[str, Type]
+    yields: dict[str, Type] = field(compare=False)
     owner: object
-    """Stands for it where a reference must not keep the function alive."""
+    """Tells registrations apart, and stands for this one without keeping the function alive."""
 
     def __str__(self) -> str:
         return self.name

@@ -13,7 +13,8 @@ from graphreplay.errors import QueryError, ResourceError
 _LIBRARIES = {"graphreplay", "cupy", "cupyx", "cupy_backends", "numpy", "scipy", "contextlib"}
 _RECORDED = (
     "On a GPU a procedure is recorded once and then replayed without Python, so it cannot wait "
-    "for the GPU, move data to or from the host, or make an array whose size depends on data. "
+    "for the GPU, move data to or from the host, make an array whose size depends on data, or "
+    "call cuBLAS, cuSPARSE or cuRAND through CuPy. "
     "Use graphreplay.capture.while_loop and cond for control flow, and xp.where in place of masks."
 )
 

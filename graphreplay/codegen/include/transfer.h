@@ -3,9 +3,19 @@
 template <class Frame, class State> FN void enter(Frame* frame, State* state, const Frame* inbox) {
   copy_words((u64*)frame, (const u64*)inbox, sizeof(Frame) / 8);
   zero_words((u64*)state, sizeof(State) / 8);
+}
+
+// For a single query, in the kernel that has entered.
+FN void fetch_payload(const Launch& launch) {
   wait_for_block();
-  const Launch& launch = frame->launch;
   copy_words(launch.payload, launch.payload_source, launch.payload_words);
+}
+
+// For a batch, in a kernel of its own: one block cannot keep the bus busy.
+FN void fetch_large_payload(Run run) {
+  const u64* const from = run.launch.payload_source;
+  u64* const to = run.launch.payload;
+  each_row(run, run.launch.payload_words, Endless{}, [&](u64 at) { to[at] = from[at]; });
 }
 
 // A value for the result. What it points to is copied to `spill`, and named by its offset there.
