@@ -79,7 +79,8 @@ def test_cusparse_can_be_called_through_its_c_interface(ring, cupy):
             return ctypes.c_void_p(array.data.ptr)
 
         def made(create, *arguments):
-            assert create(ctypes.byref(descriptor := ctypes.c_void_p()), *arguments) == 0
+            descriptor = ctypes.c_void_p()
+            assert create(ctypes.byref(descriptor), *arguments) == 0
             return descriptor
 
         def multiply(x, turn):
