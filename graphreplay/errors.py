@@ -70,6 +70,10 @@ class CompilerError(ResourceError):
     """The compiler is missing, or failed."""
 
 
+class ProcedureError(QueryError):
+    """A user's procedure raised an exception, or gave a result of the wrong form."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str | None:
     """Ask whether the nearest of the `known` names was meant, if any is near."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

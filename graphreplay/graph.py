@@ -65,6 +65,7 @@ class Graph:
         )
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
         self._tasks = Tasks(self._store, self._prepare, backend.can_switch)
+        self._procedures.inform(self._tasks)
         self._gfql = Gfql(self._store, backend, current_tuning())
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()

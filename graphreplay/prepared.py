@@ -15,7 +15,13 @@ from graphreplay.cypher.binder import bind, parameters_of
 from graphreplay.cypher.context import Options
 from graphreplay.cypher.parser import parse
 from graphreplay.cypher.syntax import NOW
-from graphreplay.errors import QueryError, ResourceError, UnsupportedError, suggestion
+from graphreplay.errors import (
+    ProcedureError,
+    QueryError,
+    ResourceError,
+    UnsupportedError,
+    suggestion,
+)
 from graphreplay.explain import explain, guess_and_plan
 from graphreplay.futures import Pending, submit
 from graphreplay.host.expressions import Evaluator
@@ -46,6 +52,15 @@ class _Use(Enum):
     HOST_REGEX = auto()
 
 
+class _Plans:
+    """Replaced as a whole, so that a thread which is still planning fills only the old one."""
+
+    def __init__(self) -> None:
+        self.variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
+        self.by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
+        self.batched: dict[Runner, Batches] = {}
+
+
 class Prepared:
     """A parsed query. Call it with one set of parameters, or give `many` a batch of them."""
 
@@ -66,13 +81,11 @@ class Prepared:
         self._store, self._backend, self._tuning = store, backend, tuning
         self._modes = {"replay": tuning.stepped, "stepped": True}
         self._procedures = procedures or Procedures()
-        self._procedures.planners.add(self)
+        self._procedures.inform(self)
         self._forget_plans()
 
     def _forget_plans(self) -> None:
-        self._variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
-        self._by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
-        self._batched: dict[Runner, Batches] = {}
+        self._plans = _Plans()
 
     def __repr__(self) -> str:
         return f"<Prepared {self._text!r}>"
@@ -88,7 +101,7 @@ class Prepared:
         """Run the query. The arguments are those of `Graph.query`."""
         try:
             values = tuple([params[name] for name in self._names])  # type: ignore[index]
-            runner, write = self._by_classes[tuple(map(type, values))]
+            runner, write = self._plans.by_classes[tuple(map(type, values))]
             stepped = self._modes[mode]
         except (KeyError, TypeError):
             pass
@@ -97,37 +110,32 @@ class Prepared:
                 return runner.run(write, values, timeout, stepped)
             except NeedsHost:
                 pass
+        return self._plan_and_run(params, timeout, strict, mode)
 
+    def _plan_and_run(
+        self, params: Params | None, timeout: float | None, strict: bool, mode: Mode
+    ) -> Result:
         started = perf_counter()
         values, stepped = self._values(params), self._stepped(mode)
-        types = self._types(values)
-        with suppress(NeedsHost):  # a pattern among the parameters has no small automaton
-            return self._run(
-                self._variant(types, _Use.SINGLE), values, timeout, strict, stepped, started
-            )
-        variant = self._variant(types, _Use.HOST_REGEX)
-        return self._run(variant, values, timeout, strict, stepped, started)
+        types, plans = self._types(values), self._plans
 
-    def _run(
-        self,
-        runner: Runner | Relay,
-        values: Values,
-        timeout: float | None,
-        strict: bool,
-        stepped: bool,
-        started: float,
-    ) -> Result:
-        if isinstance(runner, Relay):
-            if strict and runner.reasons:
-                message = "strict=True refuses this query, because part of it runs on the host"
-                raise UnsupportedError(message, hint="\n  ".join(runner.reasons))
-            return runner.run(values, timeout, stepped, perf_counter() - started)
-        write: Write = runner.packer.write_one
-        if SELF_DESCRIBING.issuperset(classes := tuple(map(type, values))):
-            if _NUMBERS.issuperset(classes):
-                write = runner.packer.numbers_only() or write
-            self._by_classes[classes] = runner, write
-        return runner.run(write, values, timeout, stepped, perf_counter() - started)
+        def run(use: _Use) -> Result:
+            runner = self._variant(plans, types, use)
+            if isinstance(runner, Relay):
+                if strict and runner.reasons:
+                    message = "strict=True refuses this query, because part of it runs on the host"
+                    raise UnsupportedError(message, hint="\n  ".join(runner.reasons))
+                return runner.run(values, timeout, stepped, perf_counter() - started)
+            write: Write = runner.packer.write_one
+            if SELF_DESCRIBING.issuperset(classes := tuple(map(type, values))):
+                if _NUMBERS.issuperset(classes):
+                    write = runner.packer.numbers_only() or write
+                plans.by_classes[classes] = runner, write
+            return runner.run(write, values, timeout, stepped, perf_counter() - started)
+
+        with suppress(NeedsHost):  # a pattern among the parameters has no small automaton
+            return run(_Use.SINGLE)
+        return run(_Use.HOST_REGEX)
 
     def submit(
         self,
@@ -163,18 +171,18 @@ class Prepared:
     ) -> Results:
         started, stepped = started or perf_counter(), self._stepped(mode)
         if batches := self._batches(sets):
-            with suppress(NeedsHost):
+            with suppress(NeedsHost, ProcedureError):  # one by one shows which sets it fails for
                 return batches.run(sets, timeout, stepped, perf_counter() - started)
         return self._one_by_one(sets, timeout, mode)
 
     def _batches(self, sets: Sets) -> Batches | None:
         """What runs these sets in one launch, if anything can."""
-        types = tuple(sets.types.values())
+        types, plans = tuple(sets.types.values()), self._plans
         if len(sets.failures) == sets.count or DYNAMIC in types:
             return None
-        if not isinstance(runner := self._variant(types, _Use.BATCH), Runner):
+        if not isinstance(runner := self._variant(plans, types, _Use.BATCH), Runner):
             return None
-        return self._batched.get(runner) or self._batched.setdefault(runner, Batches(runner))
+        return plans.batched.get(runner) or plans.batched.setdefault(runner, Batches(runner))
 
     def _one_by_one(self, sets: Sets, timeout: float | None, mode: Mode) -> Results:
         answers, failures = {}, dict(sets.failures)
@@ -229,10 +237,10 @@ class Prepared:
     def _type(self, name: str, value: Any) -> Type:
         return type_of(value, f"parameter ${name}", self._spans[name])
 
-    def _variant(self, types: tuple[Type, ...], use: _Use) -> Runner | Relay:
-        if variant := self._variants.get((types, use)):
+    def _variant(self, plans: _Plans, types: tuple[Type, ...], use: _Use) -> Runner | Relay:
+        if variant := plans.variants.get((types, use)):
             return variant
-        for (expected, its_use), variant in list(self._variants.items()):
+        for (expected, its_use), variant in list(plans.variants.items()):
             if its_use is use and all(map(fits, types, expected)):
                 return variant
         query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
@@ -242,7 +250,7 @@ class Prepared:
             variant = runner(query.launch, self._names, batched=use is _Use.BATCH)
         else:
             variant = Relay(query, self._names, origin, runner)
-        return self._variants.setdefault((types, use), variant)
+        return plans.variants.setdefault((types, use), variant)
 
     def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
         by_name = dict(zip(self._names, types, strict=True))

@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from graphreplay.cache.shapes import Signature
-from graphreplay.errors import QueryError, ResourceError
+from graphreplay.errors import ProcedureError, QueryError, ResourceError
 from graphreplay.host.functions import NeedsHost
 from graphreplay.prepared import Mode, Prepared
 from graphreplay.replay.batch import Mixed, OneByOne, Results, total
@@ -47,6 +47,10 @@ class Tasks:
         self._numbers: dict[Signature, int] = defaultdict(count().__next__)
         self._shape_of: WeakKeyDictionary[Runner, int] = WeakKeyDictionary()
 
+    def _forget_plans(self) -> None:
+        self._queues.clear()
+        self._numbers.clear()  # no number is given twice, so a run in progress is unharmed
+
     def run(self, tasks: Iterable[Any], timeout: float | None, mode: Mode) -> Results:
         started, groups, spent = perf_counter(), self._groups(tasks), list[Stats]()
 
@@ -64,7 +68,7 @@ class Tasks:
         at_once = MOST_SHAPES if self._can_switch else 1
         for first in range(0, len(shapes), at_once):
             chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
-            with suppress(NeedsHost):
+            with suppress(NeedsHost, ProcedureError):
                 spent.append(self._drain(chosen, remaining(), mode, 0.0 if spent else planning))
         for group in groups:
             if group.answers is None:

@@ -70,7 +70,7 @@ def test_the_call_of_a_procedure_compiles_for_the_gpu():
     graph.procedure(lambda g, seeds, a=1, b=0.5, c=True: seeds, name="f", yields={"x": bool})
     query = graph.prepare("CALL f({seeds: 0})")._plan(())
     check_compiles(query, batched=False, chunked=False)
-    assert b"test_loop" in nvrtc.cubin(source.tests_source(), "sm_90")
+    assert b"decide_loop" in nvrtc.cubin(source.decisions_source(), "sm_90")
 
 
 def check_compiles(query, batched, chunked):

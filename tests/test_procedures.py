@@ -2,8 +2,10 @@
 
 import gc
 import inspect
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from array_work import sum_by_target
 
 import graphreplay as gr
 from graphreplay.capture import cond, while_loop
+from graphreplay.procedures.user_code import held_by
 from graphreplay.tuning import tuned
 
 NODES = {
@@ -78,9 +81,66 @@ def test_labels_and_types_choose_the_part(g, options, expected):
     assert totals(g, f"inflow({{{options}}})") == expected
 
 
-def test_a_part_with_no_nodes_yields_nothing(g):
-    with pytest.warns(UserWarning, match="There is no label"):
-        assert totals(g, "inflow({labels: 'Z'})") == {}
+def test_a_part_with_no_tables_yields_nothing(g):
+    g.procedure(lambda graph: graph.nodes["size"], name="sizes", yields={"total": int})
+    assert totals(g, "inflow({labels: []})") == totals(g, "sizes({labels: [], types: []})") == {}
+
+
+def test_a_partial_binds_what_is_no_option(g):
+    bound = partial(lambda graph, name, k=1: graph.nodes[name] * k, name="size")
+    g.procedure(bound, name="sizes", yields={"total": int})
+    assert totals(g, "sizes({k: 2})")[14] == 10
+
+
+def test_options_are_arrays_on_every_backend(g):
+    @g.procedure(yields={"total": float})
+    def halved(graph, k=1.0):
+        alias = k
+        alias *= 0.5
+        return graph.nodes["size"] * k
+
+    assert totals(g, "halved()")[14] == totals(g, "halved()")[14] == 2.5
+
+
+def test_a_procedure_that_raises_loses_no_other_answer(g):
+    g.procedure(lambda graph: 1 // 0, name="wrong", yields={"total": int})
+    good = "CALL inflow() YIELD total RETURN sum(total)"
+    answers = g.run_all([(good, None), ("CALL wrong()", None), ("RETURN 1", None)])
+    assert [answers[0].rows(), answers[2].rows()] == [[(63,)], [(1,)]]
+    assert "ZeroDivisionError" in answers.failures[1]
+
+
+def test_a_timeout_stops_a_batch_between_calls():
+    g, calls = build("cpu"), []
+
+    @g.procedure(yields={"total": int})
+    def slow(graph):
+        calls.append(time.sleep(0.01))
+        return graph.nodes["size"]
+
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        g.prepare("CALL slow()").many([{}] * 100, timeout=0.005)
+    assert len(calls) <= 1
+
+
+def test_a_replaced_procedure_is_let_go(g):
+    text = "CALL old() YIELD total RETURN sum(total)"
+    old = weakref.ref(g.procedure(partial(inflow), name="old", yields={"total": float}))
+    assert g.query(text).rows() == g.run_all([(text, None)])[0].rows() == [(63,)]
+    g.procedure(inflow, name="old", yields={"total": float})
+    gc.collect()
+    assert old() is None
+
+
+def test_what_a_function_names_is_found_through_wrappers():
+    outside = np.zeros(1)
+
+    class Model:
+        def __call__(self, graph):
+            return outside
+
+    for function in (Model(), Model().__call__, partial(Model())):
+        assert any(value is outside for value in held_by(function))
 
 
 def test_it_composes_with_the_rest_of_a_query(g, pytestconfig):
@@ -315,6 +375,7 @@ def test_a_wrong_call_is_refused(g, call, message):
         (lambda g, x: 0, {}, "the option 'x'"),
         (lambda g, x="a": 0, {}, "the option 'x'"),
         (lambda g, **more: 0, {}, "by its name"),
+        (lambda g, *seeds: 0, {}, "by its name"),
         (lambda g, labels=1: 0, {}, "chooses its part"),
         ("inflow", {}, "must be a function"),
     ],

@@ -97,6 +97,12 @@ def test_cusparse_can_be_called_through_its_c_interface(ring, cupy):
     assert [total(ring, times) for times in (1, 5)] == [2 * SIZE, 32 * SIZE]
 
 
+def test_the_arms_of_a_branch_must_agree(ring):
+    ring.procedure(lambda g: cond(True, lambda: 1, lambda: 0.5), name="wrong", yields={"x": float})
+    with pytest.raises(gr.QueryError, match=r"if_true gives .*int64.*, but if_false .*float64"):
+        ring.query("CALL wrong()")
+
+
 def test_an_outside_array_outlives_its_name(ring, cupy):
     bonus = cupy.full(SIZE, 3.0)
     ring.procedure(lambda g, times=1: bonus * times, name="work", yields={"value": float})

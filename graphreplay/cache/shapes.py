@@ -87,29 +87,30 @@ class ShapeCache:
         with self._lock:
             self.misses += 1
             while len(self) > self.max_entries or self.nbytes > self.max_bytes:
-                others = [item for item in self._entries.items() if item[1] is not grown]
+                others = [item for item in list(self._entries.items()) if item[1] is not grown]
                 if not others:
                     break
                 signature, entry = min(others, key=lambda item: item[1].last_used)
-                del self._entries[signature]
+                self._entries.pop(signature, None)
                 self._past_hits += entry.hits
                 self.evictions += 1
                 entry.close()
 
     def release(self, owner: object) -> None:
-        """Close the entries of `owner`. It takes no lock, so that a finalizer may call it."""
-        for entry in list(self._entries.values()):
+        """Drop the entries of `owner`. It takes no lock, so that a finalizer may call it."""
+        for signature, entry in list(self._entries.items()):
             if owner in entry.owners:
+                self._entries.pop(signature, None)
                 entry.close()
 
     def renew_locks(self) -> None:
         self._lock = threading.RLock()
-        for entry in self._entries.values():
+        for entry in list(self._entries.values()):
             entry.renew_lock()
 
     def clear(self) -> None:
         with self._lock:
-            for entry in self._entries.values():
+            for entry in list(self._entries.values()):
                 entry.close()
             self._entries.clear()
             self.misses = self.evictions = self._past_hits = 0

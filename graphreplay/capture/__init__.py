@@ -1,6 +1,7 @@
 """A Program becomes something to launch: a CUDA Graph, stepped launches, or a CPU function.
 
-`while_loop` and `cond` give users' procedures the same control flow on the device.
+`while_loop` and `cond` give users' procedures the same control flow on the device. Nothing else
+in this package is public.
 """
 
 from graphreplay.capture.control import cond, while_loop

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from graphreplay.codegen.status import Fault
-from graphreplay.errors import ResourceError
+from graphreplay.errors import QueryError
 from graphreplay.storage.memory import Array
 
 Arrays = tuple[Array, ...]
 
 
-class LoopLimitError(ResourceError):
+class LoopLimitError(QueryError):
     """A `while_loop` would have taken more turns than it may."""
 
 
@@ -87,7 +87,11 @@ def while_loop(
 
     def turn() -> None:
         given = flow.arrays(body(*held))
-        require_same_shapes(held, given, "the state", "what the body gives")
+        shapes = [[array.shape for array in arrays] for arrays in (held, given)]
+        if shapes[0] != shapes[1]:
+            raise ValueError(
+                f"the state has the shapes {shapes[0]}, but the body gives {shapes[1]}"
+            )
         # An array that is part of the old state must be read before any of that is replaced.
         given = tuple(
             new.copy() if new is not old and _overlaps(flow.xp, new, held) else new
@@ -122,12 +126,6 @@ def cond(condition: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]
 
     results = flow.branch(flow.flag(condition), [arm(if_true), arm(if_false)])
     return results if several[0] else results[0]
-
-
-def require_same_shapes(first: Arrays, second: Arrays, one: str, other: str) -> None:
-    shapes = [[array.shape for array in arrays] for arrays in (first, second)]
-    if shapes[0] != shapes[1]:
-        raise ValueError(f"{one} has the shapes {shapes[0]}, but {other} has {shapes[1]}")
 
 
 def _overlaps(xp: Any, array: Array, others: Arrays) -> bool:

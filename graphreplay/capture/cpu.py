@@ -84,6 +84,7 @@ class _CpuQueue(Queue):
         flow = Flow(np, self.ports.check)
 
         def call() -> None:
+            self.ports.check()  # kernels cannot tell how long the earlier calls of a batch took
             try:
                 with flow.current():
                     function()

@@ -38,7 +38,7 @@ from graphreplay.codegen.program import (
     Switch,
     kernels_of,
 )
-from graphreplay.codegen.source import tests_source
+from graphreplay.codegen.source import decisions_source
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import Array, CudaMemory
 
@@ -81,10 +81,10 @@ class CudaBackend(Backend):
         return Library(program, functions, sum(map(len, images.values())))
 
     @cached_property
-    def tests(self) -> dict[str, Any]:
-        """The kernels of `tests.h`, by name."""
-        module = ObjectCode.from_cubin(nvrtc.cubin(tests_source(), f"sm_{self.device.arch}"))
-        return {name: module.get_kernel(name) for name in ("test_loop", "test_branch")}
+    def decisions(self) -> dict[str, Any]:
+        """The kernels of `decisions.h`, by name."""
+        module = ObjectCode.from_cubin(nvrtc.cubin(decisions_source(), f"sm_{self.device.arch}"))
+        return {name: module.get_kernel(name) for name in ("decide_loop", "decide_branch")}
 
     def shared(self, nbytes: int) -> NDArray[np.uint8]:
         flags = driver.CU_MEMHOSTALLOC_DEVICEMAP | driver.CU_MEMHOSTALLOC_PORTABLE
@@ -118,6 +118,7 @@ class _CudaQueue(Queue):
     def record(self, function: Callable[[], None], stopped: Array) -> Recording:
         with self._backend.memory.active():
             self._backend.device.set_current()
+            self._backend.memory.trim()  # a recording cannot use what CuPy's own pool has free
             return recorder.record(function, stopped)
 
     def capture(self, library: Library, recordings: Listed[Recording]) -> Executable:
@@ -180,10 +181,10 @@ class _CudaQueue(Queue):
     def _launch_of(self, kernel: Kernel, library: Library, conditions: list[Any]) -> list[Any]:
         """The configuration, the function and its arguments. A stepped run has no conditions."""
         config = self._configs[kernel.wide]
-        if not isinstance(kernel, recorder.Test):
+        if not isinstance(kernel, recorder.Decision):
             return [config, library.code[kernel.name], *self._arguments]
         handle = np.uint64(int(conditions[kernel.condition].handle) if conditions else 0)
-        function = self._backend.tests[kernel.name]
+        function = self._backend.decisions[kernel.name]
         return [config, function, *self._arguments[:2], handle, *kernel.arguments]
 
     def launcher(self, library: Library) -> Callable[[Kernel], None]:

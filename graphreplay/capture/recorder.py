@@ -20,10 +20,10 @@ from cuda.bindings import driver
 from cuda.core.graph import GraphDefinition
 
 from graphreplay.capture.backend import Recording
-from graphreplay.capture.control import Arrays, Flow, require_same_shapes
+from graphreplay.capture.control import Arrays, Flow
 from graphreplay.capture.driver import checked
 from graphreplay.codegen.program import If, Kernel, Node, Sequence, While
-from graphreplay.errors import QueryError
+from graphreplay.errors import ProcedureError
 from graphreplay.storage.memory import Array
 
 _EMBEDDABLE = {f"CU_GRAPH_NODE_TYPE_{k}" for k in ("KERNEL", "MEMCPY", "MEMSET", "EMPTY", "GRAPH")}
@@ -39,8 +39,8 @@ class Segment(Kernel):
 
 
 @dataclass(frozen=True, slots=True)
-class Test(Kernel):
-    """A kernel of `tests.h`, which decides `condition`."""
+class Decision(Kernel):
+    """A kernel of `decisions.h`, which decides `condition`."""
 
     condition: int
     arguments: tuple[np.uint64, ...]
@@ -80,7 +80,7 @@ class _Recorder(Flow):
 
     def loop(self, test: Callable[[], Array], turn: Callable[[], None], limit: int) -> None:
         going, turns = test(), cupy.zeros(1, "u8")
-        decide = self._test("test_loop", going, turns.data.ptr, limit, self._stopped.data.ptr)
+        decide = self._decision("decide_loop", going, turns.data.ptr, limit, self._stopped.data.ptr)
         body: list[Node] = []
         with self._writing(body):
             turn()
@@ -93,23 +93,24 @@ class _Recorder(Flow):
         for body, arm in zip(bodies, arms, strict=True):
             with self._writing(body):
                 given.append(arm())
-        require_same_shapes(given[0], given[1], "what if_true gives", "what if_false gives")
-        pairs = zip(*given, strict=True)
-        results = tuple(cupy.empty(a.shape, np.result_type(a.dtype, b.dtype)) for a, b in pairs)
+        one, other = ([(array.shape, array.dtype.name) for array in arrays] for arrays in given)
+        if one != other:
+            raise ValueError(f"if_true gives {one}, but if_false gives {other}")
+        results = tuple(cupy.empty(*form) for form in one)
         # Two IF nodes, as drivers 12.8 and 12.9 can muddle the two bodies of one.
         for body, arrays, wanted in zip(bodies, given, (True, False), strict=True):
             with self._writing(body):
                 for result, array in zip(results, arrays, strict=True):
                     result[...] = array
             if body:
-                decide = self._test("test_branch", flag, wanted)
+                decide = self._decision("decide_branch", flag, wanted)
                 self._steps += [decide, If(decide.condition, Sequence(tuple(body)))]
         return results
 
-    def _test(self, name: str, flag: Array, *more: int) -> Test:
+    def _decision(self, name: str, flag: Array, *more: int) -> Decision:
         self._conditions += 1
         arguments = tuple(map(np.uint64, (flag.data.ptr, *more)))
-        return Test(name, False, self._conditions - 1, arguments)
+        return Decision(name, False, self._conditions - 1, arguments)
 
     @contextmanager
     def _writing(self, steps: list[Node]) -> Iterator[None]:
@@ -127,12 +128,14 @@ class _Recorder(Flow):
             captured = self._stream.end_capture()
         except cupy.cuda.runtime.CUDARuntimeError as error:
             hint = "Another thread may have waited for the whole GPU meanwhile. If so, try again."
-            raise QueryError(f"a procedure could not be recorded ({error})", hint=hint) from error
+            raise ProcedureError(
+                f"a procedure could not be recorded ({error})", hint=hint
+            ) from error
         self._stream.begin_capture()
         graph = driver.CUgraph(captured.graph)
         if kinds := _kinds_of_nodes(graph):
             if foreign := sorted(kinds - _EMBEDDABLE):
-                raise QueryError(
+                raise ProcedureError(
                     f"a procedure's work cannot be part of a graph, as it holds {foreign[0]}",
                     hint="A library that it calls may allocate memory of its own.",
                 )

@@ -32,9 +32,9 @@ def cuda_source(program: Program, names: Iterable[str]) -> str:
     )
 
 
-def tests_source() -> str:
+def decisions_source() -> str:
     """A unit with the kernels that decide the loops and branches of users' procedures."""
-    return "\n".join([_prelude("cuda"), optional_header("tests")])
+    return "\n".join([_prelude("cuda"), optional_header("decisions")])
 
 
 def cpu_source(program: Program) -> str:

@@ -46,7 +46,7 @@ _RANKING = (
 
 
 @dataclass(frozen=True)
-class _Procedure:
+class _Callee:
     algorithm: Algorithm | Procedure
     yields: dict[str, Type]
     direction: str = "out"
@@ -58,12 +58,12 @@ class _Procedure:
 
 _WALKS = ("direction", "weight", "seeds")
 _BUILT_IN = {
-    "pagerank": _Procedure(Algorithm.PAGERANK, {"score": FLOAT}, "out", _WALKS, _RANKING),
-    "distances": _Procedure(Algorithm.DISTANCES, {"distance": FLOAT}, "out", _WALKS),
-    "degree": _Procedure(Algorithm.DEGREE, {"degree": INTEGER}, "both", ("direction",)),
-    "components": _Procedure(Algorithm.COMPONENTS, {"component": INTEGER}),
-    "kcore": _Procedure(Algorithm.CORES, {"core": INTEGER}, "both"),
-    "triangles": _Procedure(Algorithm.TRIANGLES, {"triangles": INTEGER}, "both"),
+    "pagerank": _Callee(Algorithm.PAGERANK, {"score": FLOAT}, "out", _WALKS, _RANKING),
+    "distances": _Callee(Algorithm.DISTANCES, {"distance": FLOAT}, "out", _WALKS),
+    "degree": _Callee(Algorithm.DEGREE, {"degree": INTEGER}, "both", ("direction",)),
+    "components": _Callee(Algorithm.COMPONENTS, {"component": INTEGER}),
+    "kcore": _Callee(Algorithm.CORES, {"core": INTEGER}, "both"),
+    "triangles": _Callee(Algorithm.TRIANGLES, {"triangles": INTEGER}, "both"),
 }
 
 
@@ -94,9 +94,9 @@ def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
             context.add(ops.Filter, predicate)
 
 
-def _find(context: Context, clause: s.CallProcedure) -> _Procedure:
+def _find(context: Context, clause: s.CallProcedure) -> _Callee:
     if own := context.options.procedures.get(clause.name):
-        return _Procedure(own, own.yields, "out", ("seeds",) * own.seeded, own.options, own.kind)
+        return _Callee(own, own.yields, "out", ("seeds",) * own.seeded, own.options, own.kind)
     if clause.name not in _BUILT_IN:
         known = [*_BUILT_IN, *context.options.procedures]
         hint = suggestion(clause.name, known) or f"There are {', '.join(known)}."
@@ -164,7 +164,7 @@ def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var])
 class _Call:
     """Reads the options of one call."""
 
-    def __init__(self, context: Context, procedure: _Procedure, clause: s.CallProcedure) -> None:
+    def __init__(self, context: Context, procedure: _Callee, clause: s.CallProcedure) -> None:
         self.context, self.procedure, self.clause = context, procedure, clause
         self.binder = Binder(context, context.level.scope)
         self.options: dict[str, s.Expression] = {}
@@ -202,7 +202,8 @@ class _Call:
         if algorithm is Algorithm.DISTANCES and not seeds:
             raise QueryError("distances needs seeds, from which to measure", self.clause.span)
         settings = tuple(map(self._setting, self.procedure.settings))
-        legs, weight = self._legs(tables, edge_tables), self._weight(edge_tables)
+        legs = self._legs(tables, edge_tables) if isinstance(algorithm, Algorithm) else ()
+        weight = self._weight(edge_tables)
         number = context.new_var(NULL).number
         return ops.Compute(
             ops.Start(), number, algorithm, tables, edge_tables, legs, weight, settings, seeds, seed
@@ -244,7 +245,7 @@ class _Call:
         return tuple(replace(leg, skip_loops=False) if counts_ends else leg for leg in legs)
 
     def _weight(self, edge_tables: tuple[int, ...]) -> str | None:
-        if "weight" not in self.options:
+        if "weight" not in self.options or "weight" not in self.procedure.options:
             return None
         name, store = self._word("weight"), self.context.store
         type_ = store.property_type(Entity(Kind.RELATIONSHIP, edge_tables), name)

@@ -31,10 +31,15 @@ class GraphArrays:
         """CuPy on a GPU, and NumPy on the CPU."""
         self.node_count: int = part.node_count
         self.edge_count: int = len(part.edge_rows)
-        self.nodes: Mapping[str, Array] = _Properties(part, "node", part.nodes, slice(None))
+        self.nodes: Mapping[str, Array] = _Properties(
+            part, "node", part.nodes, slice(self.node_count)
+        )
         """The properties that are numbers or booleans. One with nulls has floats, and NaN."""
         self.edges: Mapping[str, Array] = _Properties(part, "edge", part.edges, part.edge_rows)
         """Like `nodes`."""
+
+    def __repr__(self) -> str:
+        return f"<GraphArrays: {self.node_count:,} nodes, {self.edge_count:,} edges>"
 
     @property
     def sources(self) -> Array:
@@ -58,8 +63,10 @@ class Part:
 
     def __init__(self, store: Store, tables: Sequence[int], edge_tables: Sequence[int]) -> None:
         self.memory: Memory = store.memory
-        self.nodes = [store.nodes[number] for number in tables]
-        self.edges = [store.edges[number] for number in edge_tables]
+        edges = [store.edges[number] for number in edge_tables]
+        # A part with no tables takes no rows from all of them, so that its properties have types.
+        self.nodes = [store.nodes[number] for number in tables] or list(store.nodes)
+        self.edges = edges or list(store.edges)
         self.node_bases, self.node_count = _bases(store.nodes, tables)
         self.edge_bases, self.all_edges = _bases(store.edges, edge_tables)
         self._held: dict[Any, Array] = {}
@@ -68,8 +75,8 @@ class Part:
         for table in tables:
             first, last = store.bases[table : table + 2]
             numbers[first:last] = self.node_bases[table] + np.arange(last - first)
-        sources = numbers[_joined([table.sources for table in self.edges], "i4")]
-        targets = numbers[_joined([table.targets for table in self.edges], "i4")]
+        sources = numbers[_joined([table.sources for table in edges], "i4")]
+        targets = numbers[_joined([table.targets for table in edges], "i4")]
         among = np.flatnonzero((sources >= 0) & (targets >= 0))
         with self.memory.active():
             order = self.memory.get(self.memory.put(sources[among]).argsort(kind="stable"))
@@ -102,6 +109,9 @@ class _Properties(Mapping[str, Array]):
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in self._types if name in self)
+
+    def __repr__(self) -> str:
+        return f"<Properties {list(self)}>"
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

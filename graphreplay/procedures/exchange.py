@@ -11,7 +11,7 @@ import numpy as np
 
 from graphreplay.capture.backend import Queue
 from graphreplay.codegen.program import Use
-from graphreplay.errors import QueryError
+from graphreplay.errors import ProcedureError
 from graphreplay.plan.procedures import Procedure
 from graphreplay.procedures.arrays import DTYPES, GraphArrays, Part
 from graphreplay.procedures.user_code import blaming, held_by
@@ -56,7 +56,7 @@ def exchange_for(use: Use, store: Store, queue: Queue) -> Exchange:
 
 def _call(procedure: Procedure, part: Part, options: Array, seeds: Array, results: Array) -> None:
     given = {
-        option.name: options[number : number + 1].view(DTYPES[option.type])[0]
+        option.name: options[number : number + 1].view(DTYPES[option.type])[:1].reshape(())
         for number, option in enumerate(procedure.options)
     }
     graph = GraphArrays(part)
@@ -71,14 +71,14 @@ def _call(procedure: Procedure, part: Part, options: Array, seeds: Array, result
     columns = _by_name(procedure, returned)
     for row, (name, type_) in zip(results, procedure.yields.items(), strict=True):
         column, dtype = columns[name], np.dtype(DTYPES[type_])
-        if not isinstance(column, graph.xp.ndarray) or column.shape != (size,):
-            raise QueryError(
+        if type(column) is not graph.xp.ndarray or column.shape != (size,):
+            raise ProcedureError(
                 f"procedure {procedure.name!r} must return {name!r} as a {graph.xp.__name__} array "
                 f"with a value for each of {size:,} {'nodes' if per_node else 'edges'}, "
                 f"but gave {_described(column)}"
             )
         if not np.can_cast(column.dtype, dtype, "same_kind" if dtype.kind == "f" else "safe"):
-            raise QueryError(
+            raise ProcedureError(
                 f"procedure {procedure.name!r} yields {name!r} as {dtype}, "
                 f"which cannot hold the {column.dtype} that it returned"
             )
@@ -92,7 +92,7 @@ def _by_name(procedure: Procedure, returned: Any) -> Mapping[str, Any]:
         listed = returned if isinstance(returned, tuple) else (returned,)
         returned = dict(zip(names, listed, strict=True)) if len(listed) == len(names) else {}
     if returned.keys() != set(names):
-        raise QueryError(
+        raise ProcedureError(
             f"procedure {procedure.name!r} must return an array for each of {names}, "
             "in a dict or a tuple if there are several"
         )

@@ -6,6 +6,7 @@ import inspect
 import re
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Protocol
 
 from graphreplay.cache.shapes import SHAPES
@@ -27,8 +28,12 @@ class Planner(Protocol):
 class Procedures:
     def __init__(self) -> None:
         self.by_name: dict[str, Procedure] = {}
-        self.planners: weakref.WeakSet[Planner] = weakref.WeakSet()
+        self._planners: weakref.WeakKeyDictionary[Planner, None] = weakref.WeakKeyDictionary()
         self._releases: dict[str, Callable[[], Any]] = {}
+
+    def inform(self, planner: Planner) -> None:
+        """Tell `planner` whenever a procedure is replaced."""
+        self._planners[planner] = None
 
     def register(
         self, function: Callable[..., Any], name: str | None, yields: Mapping[str, type], per: str
@@ -36,7 +41,7 @@ class Procedures:
         procedure = _read(function, name, yields, per)
         self.by_name[procedure.name] = procedure
         if release := self._releases.get(procedure.name):
-            for planner in list(self.planners):
+            for planner in filter(None, [each() for each in self._planners.keyrefs()]):
                 planner._forget_plans()
             release()
         # Recordings hold device memory, which should go with the graph and not wait for eviction.
@@ -64,9 +69,14 @@ def _read(function: Any, name: str | None, yields: Mapping[str, type], per: str)
     parameters = list(inspect.signature(function).parameters.values())
     if not parameters or parameters[0].kind >= inspect.Parameter.KEYWORD_ONLY:
         raise TypeError(f"{name} must take the graph's arrays as its first argument")
-    options = tuple(_option(name, p) for p in parameters[1:] if p.name != "seeds")
+    bound = function.keywords if isinstance(function, partial) else {}
+    named = [parameter for parameter in parameters[1:] if parameter.name not in bound]
+    for parameter in named:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{name} must take each option by its name, unlike {parameter}")
+    options = tuple(_option(name, parameter) for parameter in named if parameter.name != "seeds")
     columns = {column: _TYPES[class_] for column, class_ in yields.items()}
-    seeded = len(options) < len(parameters) - 1
+    seeded = len(options) < len(named)
     return Procedure(name.lower(), function, options, seeded, _KINDS[per], columns, object())
 
 
@@ -74,8 +84,6 @@ def _option(procedure: str, parameter: inspect.Parameter) -> Option:
     name, default = parameter.name, parameter.default
     if name in ("labels", "types"):
         raise TypeError(f"{procedure} cannot take {name!r}, which chooses its part of the graph")
-    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-        raise TypeError(f"{procedure} must take each option by its name, unlike {parameter}")
     required, annotated = default is parameter.empty, parameter.annotation is not parameter.empty
     type_ = _ANNOTATIONS.get(parameter.annotation if annotated else type(default))
     widened = type_ is FLOAT and type(default) is int

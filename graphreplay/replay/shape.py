@@ -78,7 +78,7 @@ class Shape(Entry):
 
     def close(self) -> None:
         self._forget_instances()
-        self.forms, self.nbytes = {}, 0
+        self.forms = {}
 
     def _forget_instances(self) -> None:
         for reference in self._instances.keyrefs():

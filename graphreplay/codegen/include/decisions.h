@@ -1,12 +1,12 @@
 // On a GPU, the kernels that decide the loops and branches of a user's procedure. They are compiled
 // once, apart from any query. A frame starts with a Launch, and a state with a Control.
 
-#define TEST(name, ...) \
+#define DECISION(name, ...) \
   extern "C" __global__ void name(const Launch* launch, Control* control, u64 handle, __VA_ARGS__)
 
 // One turn of a user's loop can be long, so each one polls. A loop that passes its limit stops
 // every later one too.
-TEST(test_loop, const bool* going, u64* turns, u64 limit, u64* stopped) {
+DECISION(decide_loop, const bool* going, u64* turns, u64 limit, u64* stopped) {
   if (!is_leader()) return;
   const Run run{*launch, *control};
   poll(run);
@@ -15,6 +15,6 @@ TEST(test_loop, const bool* going, u64* turns, u64 limit, u64* stopped) {
 }
 
 // A halted run takes its branches too, because the work after them reads what they give.
-TEST(test_branch, const bool* flag, u64 wanted) {
+DECISION(decide_branch, const bool* flag, u64 wanted) {
   if (is_leader()) decide({*launch, *control}, handle, *flag == wanted);
 }
