@@ -9,7 +9,7 @@ import pandas as pd
 
 from graphreplay.gfql import syntax as s
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Settled
 from graphreplay.integrations.pygraphistry.vetting import family_of
 from graphreplay.storage.types import Kind
 
@@ -18,6 +18,22 @@ _SMALL_GRAPH = 10_000
 """Nodes and edges below which a scan takes less than PyGraphistry's own overhead."""
 _FEW_STARTS = 1 / 32
 """The share of nodes up to which following their edges beats masking the whole edge frame."""
+
+
+def why_unfit(g: Plotter) -> str | None:
+    """Why no call on this graph is answered. It is the quickest way out, so it raises nothing."""
+    if (indexes := getattr(g, "_gfql_index_registry", None)) and not indexes.is_empty():
+        return "an indexed graph"
+    if getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
+        return "an indexed graph"
+    if getattr(g, "_gfql_schema", None) is not None:
+        return "a declared schema"
+    nodes, edges = g._nodes, g._edges
+    if type(edges) is not pd.DataFrame or not (nodes is None or type(nodes) is pd.DataFrame):
+        return "no edge frame" if edges is None else "frames that are not pandas'"
+    if g._source is None or g._destination is None or (nodes is not None and g._node is None):
+        return "unbound id columns"
+    return None
 
 
 def require_unobserved(g: Plotter) -> None:
@@ -43,7 +59,7 @@ def require_selective(mirror: Mirror, first: s.NodeStep, values: s.Values) -> No
             )
             if rate * (len(values[test.slot]) if isinstance(test, s.Member) else 1) <= _FEW_STARTS:
                 return
-    raise Declined("a scan that pandas does as quickly")
+    raise Settled("a scan that pandas does as quickly")
 
 
 def require_joinable(g: Plotter, mirror: Mirror) -> None:

@@ -14,7 +14,7 @@ from graphreplay.gfql.reading import Reading, described
 from graphreplay.gfql.steps import HOP_FIELDS, read_chain, read_edge
 from graphreplay.integrations.pygraphistry.compounds import Compound
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 
@@ -23,54 +23,47 @@ Arguments = dict[str, Any]
 
 class _Exact(Reading):
     def lenient(self, what: str) -> None:
-        raise Declined(what)
+        raise Settled(what)
 
 
 def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments) -> Request:
-    if (indexes := getattr(g, "_gfql_index_registry", None)) and not indexes.is_empty():
-        raise Declined("an indexed graph")
-    if getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
-        raise Declined("an indexed graph")
-    if getattr(g, "_gfql_schema", None) is not None:
-        raise Declined("a declared schema")
-
     read, positional, named, defaults = _METHODS[method]
     given = {**dict(zip(positional, args, strict=False)), **kwargs}
     if len(given) != len(args) + len(kwargs):
-        raise Declined("an error in the query")
+        raise Settled("an error in the query")
     engine = given.pop("engine", "auto")
     if getattr(engine, "value", engine) not in ("auto", "pandas"):
-        raise Declined("an engine other than pandas")
+        raise Settled("an engine other than pandas")
     for name in sorted(given.keys() - {*named, *positional}):
         if name not in defaults or given.pop(name) is not defaults[name]:
-            raise Declined(f"the argument {name}")
+            raise Settled(f"the argument {name}")
     try:
         return read(g, given)
     except UnsupportedError:
-        raise Declined("a feature that is not supported") from None
+        raise Settled("a feature that is not supported") from None
     except QueryError:
-        raise Declined("an error in the query") from None
+        raise Settled("an error in the query") from None
 
 
 def _gfql(g: Plotter, given: Arguments) -> Request:
     query, params, output = given.get("query"), given.get("params"), given.get("output")
     if given.get("where") is not None:
-        raise Declined("same-path where")
+        raise Settled("same-path where")
     if type(query) is str and output is None and given.get("language") in (None, "cypher"):
         return read_cypher(g, query, params)
     if params is not None or given.get("language") is not None:
-        raise Declined("an error in the query")
+        raise Settled("an error in the query")
     if type(query).__name__ == "ASTLet":
         return _let(query, output)
     if output is not None:
-        raise Declined("the argument output")
+        raise Settled("the argument output")
     return _series(_steps(query))
 
 
 def _chain(g: Plotter, given: Arguments) -> Request:
     steps = _steps(query := given.get("ops"))
     if not (type(query) is list or type(query).__name__ == "Chain") or dict in map(type, steps):
-        raise Declined("an error in the query")
+        raise Settled("an error in the query")
     return _series(steps)
 
 
@@ -81,9 +74,9 @@ def _steps(query: Any) -> list[Any]:
     if type_ != "Chain" and not isinstance(query, dict):
         return [query]
     if type_ != "Chain" or type(fields.get("chain")) is not list:
-        raise Declined("a query in this form")
+        raise Settled("a query in this form")
     if fields.get("where"):
-        raise Declined("same-path where")
+        raise Settled("same-path where")
     return fields["chain"]  # type: ignore[no-any-return]
 
 
@@ -93,7 +86,7 @@ def _series(steps: list[Any]) -> Request:
     assert isinstance(query, s.Series)
     first = query.parts[0] if query.parts else None
     if not (isinstance(first, s.Stage) and (chain := first.chain)):
-        raise Declined("a query that does not start with a chain")
+        raise Settled("a query that does not start with a chain")
     types = [described(step, "a step")[0] for step in steps]
     length = types.index("Call") if "Call" in types else len(types)
     is_whole = length == 2 * len(chain.edges) + 1
@@ -103,7 +96,7 @@ def _series(steps: list[Any]) -> Request:
     if first.rows[:1] == (s.Rows(),) and any(step.name for step in chain.steps):
         functions = [described(step, "a step")[1]["function"] for step in steps[length:]]
         if not is_whole or functions not in (["rows", "select"], ["rows", "return_"]):
-            raise Declined(NOT_COVERED)
+            raise Settled(NOT_COVERED)
         return _selection(steps[:length], first)
     return Compound([request], lambda g, answers: answers[0].gfql(steps[length:]))
 
@@ -117,7 +110,7 @@ def _selection(steps: list[Any], stage: s.Stage) -> Request:
     # Even a range of one hop is joined by the rules for several.
     is_ranged = any(step.get("max_hops") is not None for step in wire)
     if is_ranged or chain != stage.chain:
-        raise Declined(NOT_COVERED)
+        raise Settled(NOT_COVERED)
     return SelectionRequest(chain, reading.values, select)
 
 
@@ -126,7 +119,7 @@ def _let(let: Any, output: str | None) -> Request:
     chains = [name for name, bound in bindings.items() if type(bound).__name__ == "Chain"]
     others = (bound for name, bound in bindings.items() if name not in chains)
     if not chains or any(type(bound).__name__ != "ASTRef" for bound in others):
-        raise Declined("a let with more than chains and refs")
+        raise Settled("a let with more than chains and refs")
 
     def finish(g: Plotter, answers: list[Plotter]) -> Plotter:
         answered = bindings | dict(zip(chains, answers, strict=True))

@@ -6,18 +6,25 @@ import functools
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from graphreplay.integrations.pygraphistry.admission import require_bare, require_unobserved
+from graphreplay.integrations.pygraphistry.admission import (
+    require_bare,
+    require_unobserved,
+    why_unfit,
+)
 from graphreplay.integrations.pygraphistry.background import WORKER
 from graphreplay.integrations.pygraphistry.calls import read_call
-from graphreplay.integrations.pygraphistry.mirror import Mirror, forget, mirror_of
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, fault
+from graphreplay.integrations.pygraphistry.mirror import Mirror, forget, mirror_of, recall
+from graphreplay.integrations.pygraphistry.outlines import outline_of
+from graphreplay.integrations.pygraphistry.refusals import Refusals
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled, fault
 from graphreplay.integrations.pygraphistry.switch import Settings
 from graphreplay.integrations.pygraphistry.watching import copies_on_write
 
 Method = Callable[..., Plotter]
+_Jobs = list[tuple[Mirror, Request]]
 
 _DEPRECATED = "chain() is deprecated. Use gfql() instead for a unified API."
 
@@ -28,6 +35,8 @@ class _Calling(threading.local):
 
 
 _calling = _Calling()
+_UNREAD = Refusals()
+"""The calls that reading declined, as it would on any graph."""
 
 
 def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
@@ -44,7 +53,7 @@ def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
         if _calling.inside or not (settings := tuple(active)):
             return (base or original)(g, *args, **kwargs)
         _calling.inside = True
-        later: list[tuple[Mirror, Request]] = []
+        later: _Jobs = []
         try:
             answer, reason = _attempt(name, g, args, kwargs, settings[-1], later)
             for each in settings:
@@ -65,29 +74,48 @@ def _attempt(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     settings: Settings,
-    later: list[tuple[Mirror, Request]],
+    later: _Jobs,
 ) -> tuple[Plotter | None, str | None]:
     """The answer, or the reason why there is none."""
     try:
+        if reason := why_unfit(g):
+            return None, reason
+        if outline := outline_of(name, args, kwargs):
+            reason = None if settings.verify else recall(g, outline, settings.device)
+            if reason := reason or _UNREAD.get(outline):
+                return None, reason
         require_unobserved(g)
-        request = read_call(name, g, args, kwargs)
-        mirror = mirror_of(g, settings.device, settings.verify)
         require_bare(g)
-        _admit(request, g, mirror, settings.wait, later)
-        # Without copy-on-write only the data can show an edit. A fallback need not look.
-        if not (settings.verify or copies_on_write() or mirror.is_current(g, verify=True)):
-            forget(g)
-            _admit(request, g, mirror := mirror_of(g, settings.device, False), settings.wait, later)
-        return request.present(g, mirror, mirror.fetch(request, None)), None
+        try:
+            request = read_call(name, g, args, kwargs)
+        except Settled as settled:
+            _UNREAD.note(outline, str(settled))
+            raise
+        return _answer(request, outline, g, settings, later), None
     except Declined as declined:
         return None, str(declined)
     except Exception as error:  # no fault of ours may break the user's call
         return None, fault(error)
 
 
-def _admit(
-    request: Request, g: Plotter, mirror: Mirror, wait: bool, later: list[tuple[Mirror, Request]]
-) -> None:
+def _answer(
+    request: Request, outline: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
+) -> Plotter:
+    mirror = mirror_of(g, settings.device, settings.verify)
+    try:
+        _admit(request, g, mirror, settings.wait, later)
+        # Without copy-on-write only the data can show an edit. A fallback need not look.
+        if not (settings.verify or copies_on_write() or mirror.is_current(g, verify=True)):
+            forget(g)
+            _admit(request, g, mirror := mirror_of(g, settings.device, False), settings.wait, later)
+        fetched = mirror.fetch(request, None)
+    except Settled as settled:
+        mirror.refusals.note(outline, str(settled))
+        raise
+    return request.present(g, mirror, fetched)
+
+
+def _admit(request: Request, g: Plotter, mirror: Mirror, wait: bool, later: _Jobs) -> None:
     if not (wait or request.key in mirror.ready):
         later.append((mirror, request))
         raise Declined("compiling")

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.errors import CompilerError, DataError
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, fault
+from graphreplay.integrations.pygraphistry.refusals import Refusals
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled, fault
 from graphreplay.integrations.pygraphistry.watching import Watched
 from graphreplay.storage import layout
 from graphreplay.storage.loading import load
@@ -53,6 +54,7 @@ class Mirror:
         """Such a node is stored under a key that no edge names, so only a walk may be asked for."""
         self.ready: set[Hashable] = set()
         """The keys of the requests that need no more loading or compiling."""
+        self.refusals = Refusals()
         self._uncompiled: dict[Hashable, str] = {}
         self._kept: Rows | None = None
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
@@ -100,7 +102,7 @@ class Mirror:
                     self.ready.clear()
                 self._remembered[key] = known
         if known[1]:
-            raise Declined(known[1])
+            raise Settled(known[1])
         return known[0]  # type: ignore[no-any-return]
 
     @staticmethod
@@ -192,27 +194,36 @@ def _with_stand_in(keys: pa.Array, *ends: pa.Array) -> pa.Array:
     return keys.fill_null(f"{greatest}+")
 
 
-_Key = tuple[int, int, Bindings, str]
+_Key = tuple[int, int, str, str, str, str, str | None]
+"""The frames' identities, the device and the bindings."""
 _MIRRORS: dict[_Key, tuple[Mirror, list[weakref.ref[pd.DataFrame]]]] = {}
 
 
+def _key(g: Plotter, device: str) -> _Key:
+    return id(g._nodes), id(g._edges), device, g._node or "id", g._source, g._destination, g._edge
+
+
+def recall(g: Plotter, outline: Hashable, device: str) -> str | None:
+    """Why a call of this outline was `Settled` on these frames, if they show no sign of an edit."""
+    if not (known := _MIRRORS.get(_key(g, device))):
+        return None
+    mirror = known[0]
+    if not (reason := mirror.refusals.get(outline)) or mirror.edges.has_moved(g._edges):
+        return None
+    return None if mirror.nodes and mirror.nodes.has_moved(g._nodes) else reason
+
+
 def mirror_of(g: Plotter, device: str, verify: bool) -> Mirror:
-    """The mirror of a graph's frames, which lasts until either is changed or dropped."""
-    nodes, edges = g._nodes, g._edges
-    if type(edges) is not pd.DataFrame or not (nodes is None or type(nodes) is pd.DataFrame):
-        raise Declined("no edge frame" if edges is None else "frames that are not pandas'")
-    if g._source is None or g._destination is None or (nodes is not None and g._node is None):
-        raise Declined("unbound id columns")
-    bindings = Bindings(g._node or "id", g._source, g._destination, g._edge)
-    key = id(nodes), id(edges), bindings, device
+    """The mirror of a graph's pandas frames, which lasts until either is changed or dropped."""
+    key = _key(g, device)
     if (known := _MIRRORS.get(key)) and known[0].is_current(g, verify):
         return known[0]
 
     def drop(_: object, mirrors: dict[_Key, Any] = _MIRRORS) -> None:
         mirrors.pop(key, None)
 
-    mirror = Mirror(g, bindings, device)
-    _MIRRORS[key] = mirror, [weakref.ref(f, drop) for f in (nodes, edges) if f is not None]
+    mirror = Mirror(g, Bindings(*key[3:]), device)
+    _MIRRORS[key] = mirror, [weakref.ref(f, drop) for f in (g._nodes, g._edges) if f is not None]
     return mirror
 
 

@@ -17,6 +17,14 @@ class Declined(Exception):  # noqa: N818 - it is no error, and no user sees it
     """PyGraphistry is to answer. The message is the reason under which the report counts it."""
 
 
+class Settled(Declined):
+    """The call's outline decides it, alone while it is read and later together with the mirror.
+
+    It is remembered, so what rests on a result, on a frame's index or on a value that outlines
+    leave out must only be `Declined`.
+    """
+
+
 def fault(error: Exception) -> str:
     """The reason for a fallback that is our own failure."""
     first_line = str(error).partition("\n")[0]
@@ -35,7 +43,7 @@ class Request(ABC):
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         """Decline for anything about the frames that the key does not settle, such as an index."""
         if mirror.has_null_ids:
-            raise Declined("null node ids")
+            raise Settled("null node ids")
 
     @abstractmethod
     def fetch(self, mirror: Mirror, timeout: float | None) -> Any:

@@ -15,7 +15,7 @@ from graphreplay.gfql.planning import Planned
 from graphreplay.integrations.pygraphistry import admission, layouts
 from graphreplay.integrations.pygraphistry.layouts import assembled, masked
 from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
 from graphreplay.plan.patterns import Direction
 from graphreplay.storage.types import Kind
@@ -62,11 +62,11 @@ class ChainRequest(_Traversal):
         """A chain `is_whole` if it was written with a node step at each end."""
         super().__init__(s.Stage(chain), chain.nodes, chain.edges, values)
         if chain.where:
-            raise Declined("same-path where")
+            raise Settled("same-path where")
         for labels in filter(None, (step.labels for step in chain.edges)):
             # PyGraphistry drops labels without "hop" in their names, and mixes those of steps.
             if labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges)):
-                raise Declined("hop labels in a chain")
+                raise Settled("hop labels in a chain")
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
@@ -77,7 +77,7 @@ class ChainRequest(_Traversal):
         if self._edges and not self._is_short:
             admission.require_joinable(g, mirror)
         elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
-            raise Declined("an edge id that is no column of its own")
+            raise Settled("an edge id that is no column of its own")
         for step, following in zip(self._edges, self._nodes[1:], strict=True):
             # With no least hop, the starts reach the next filter without their other columns.
             tested = {test.column for test in s.tests_in(following.condition)}
@@ -85,7 +85,7 @@ class ChainRequest(_Traversal):
                 mirror.bindings.node
             }
             if not (self._values[step.slot].path_least or is_plain):
-                raise Declined("a hop range")
+                raise Settled("a hop range")
         names = [step.name for step in self._chain.steps if step.name is not None]
         labels = [step.labels.edges for step in self._edges if step.labels and step.labels.edges]
         # PyGraphistry takes any column with "hop" in its name for a hop label.
@@ -95,7 +95,7 @@ class ChainRequest(_Traversal):
             or any(name in mirror.dtypes(kind) for kind in Kind)
             for name in (*names, *labels)
         ):
-            raise Declined("a step's name that clashes with a column")
+            raise Settled("a step's name that clashes with a column")
 
     def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
         node, _, _, edge = mirror.bindings

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from graphreplay.gfql import derived
 from graphreplay.gfql import syntax as s
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.outlines import EXACT_IN_FLOATS
+from graphreplay.integrations.pygraphistry.request import Declined, Settled
 from graphreplay.storage.types import Kind
 
-_EXACT_IN_FLOATS = 2**53
 _CLASSES = {
     "integer": (int, float),
     "float": (int, float),
@@ -42,8 +42,8 @@ class Numbers:
         mixed = (slot for slot in self.whole if float in map(type, values[slot]))
         for slot in (*self.small, *mixed):
             numbers = values[slot] if isinstance(values[slot], list) else [values[slot]]
-            if not all(isinstance(n, str) or abs(n) < _EXACT_IN_FLOATS for n in numbers):
-                raise Declined("a number that is not finite, or that floats would round")
+            if not all(isinstance(n, str) or abs(n) < EXACT_IN_FLOATS for n in numbers):
+                raise Settled("a number that is not finite, or that floats would round")
 
 
 class Vetting:

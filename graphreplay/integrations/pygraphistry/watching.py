@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from operator import is_
 from typing import Any
 
 import numpy as np
@@ -33,12 +32,24 @@ class Watched:
                 self._copies[name] = self.held[name].copy()
             return self._copies[name]
 
+    def has_moved(self, frame: pd.DataFrame) -> bool:
+        """Whether pandas has replaced any of the objects behind it."""
+        manager, (columns, arrays) = frame._mgr, self._parts
+        blocks = manager.blocks
+        if manager.axes[0] is not columns or len(blocks) != len(arrays):
+            return True
+        number = 0
+        for block in blocks:  # `zip` and `any` would be a good part of a fallback's cost
+            if block.values is not arrays[number]:
+                return True
+            number += 1  # noqa: SIM113
+        return False
+
     def is_unchanged(self, frame: pd.DataFrame, verify: bool) -> bool:
         """Whether it has the same schema and watched columns, as far as shows without `verify`."""
-        parts = _parts(frame)
-        moved = len(parts) != len(self._parts) or not all(map(is_, parts, self._parts))
-        if not (moved or verify):
+        if not ((moved := self.has_moved(frame)) or verify):
             return True
+        parts = _parts(frame)
         if moved and (_schema(frame), len(frame)) != ([*self.dtypes.items()], len(self.held)):
             return False
         with self._lock:
@@ -57,10 +68,10 @@ def _schema(frame: pd.DataFrame) -> list[tuple[Any, Any]]:
     return list(zip(frame.columns, frame.dtypes, strict=True))
 
 
-def _parts(frame: pd.DataFrame) -> list[Any]:
+def _parts(frame: pd.DataFrame) -> tuple[pd.Index, list[Any]]:
     """The objects behind a frame. Asking for each column instead takes 15 µs a column."""
     manager = frame._mgr
-    return [manager.axes[0], *[block.values for block in manager.blocks]]
+    return manager.axes[0], [block.values for block in manager.blocks]
 
 
 def _same(column: pd.Series, copy: pd.Series) -> bool:

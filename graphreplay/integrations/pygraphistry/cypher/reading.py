@@ -13,7 +13,7 @@ from graphreplay.integrations.pygraphistry.cypher.conditions import read_element
 from graphreplay.integrations.pygraphistry.cypher.query import Link, Query
 from graphreplay.integrations.pygraphistry.cypher.returning import read_order, read_outputs
 from graphreplay.integrations.pygraphistry.cypher.scope import Scope
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Declined, Settled
 from graphreplay.plan.operators import Finds
 
 MOST_LINKS = 3
@@ -31,7 +31,7 @@ class Reading(NamedTuple):
 
 def read(text: str) -> Reading:
     if isinstance(reading := _remembered(text), str):
-        raise Declined(reading)
+        raise Settled(reading)
     return reading
 
 

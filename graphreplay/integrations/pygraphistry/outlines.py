@@ -1,0 +1,102 @@
+"""A call's arguments as a key, in which a filter's values keep only what can have them declined.
+
+This runs just after PyGraphistry has emptied the processor's caches, where time follows the amount
+of code that is touched. So it is one loop over plain attributes, and knows nothing of steps.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Hashable, Iterable
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+EXACT_IN_FLOATS = 2**53
+
+_FILTERS = frozenset({"filter_dict", "edge_match", "source_node_match", "destination_node_match"})
+_OPERANDS = frozenset({"val", "lower", "upper", "options"})
+_LONGEST = 4096
+"""Of lists, as a further pass would slow accelerated calls, and of outlines, which are kept."""
+
+# Where the walk is: among steps and calls, among a filter's values, or in a predicate's fields.
+_IN_QUERY, _IN_FILTER, _IN_PREDICATE = range(3)
+
+_described: set[type] = set()
+"""PyGraphistry's classes that have been met, and whose attributes are all that is read of them."""
+
+
+class _UnknownError(Exception):
+    """Nothing short of reading it tells how this value is read."""
+
+
+def outline_of(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable | None:
+    """Calls with equal outlines are `Settled` alike. A call with none is read every time."""
+    if method == "hop":  # PyGraphistry takes long enough over one for reading not to count
+        return None
+    marks: list[Any] = [method]
+    try:
+        _add(marks, enumerate(args), _IN_QUERY)
+        if kwargs:
+            if type(params := kwargs.get("params")) is dict:
+                _add(marks, params.items(), _IN_FILTER)
+                kwargs = kwargs | {"params": {}}
+            _add(marks, kwargs.items(), _IN_QUERY)
+    except (_UnknownError, RecursionError):
+        return None
+    return tuple(marks) if len(marks) <= _LONGEST else None
+
+
+def _add(marks: list[Any], fields: Iterable[tuple[Any, Any]], place: int) -> None:
+    """Each field gives its name, its class, as `1 == True`, and what else matters about it."""
+    for name, value in fields:
+        marks.append(name)
+        if value is None:  # as most fields of a step are
+            continue
+        marks.append(class_ := type(value))
+        is_operand = place == _IN_FILTER or (place == _IN_PREDICATE and name in _OPERANDS)
+        if class_ in _described:
+            _add(marks, value.__dict__.items(), place and _IN_PREDICATE)
+        elif class_ is dict:
+            is_filter = place == _IN_QUERY and name in _FILTERS
+            _add(marks, value.items(), _IN_FILTER if is_filter else place and _IN_PREDICATE)
+        elif class_ is int or class_ is float:
+            if not is_operand:
+                marks.append(value if class_ is int else value.hex())  # NaN equals nothing
+            elif -EXACT_IN_FLOATS < value < EXACT_IN_FLOATS:
+                marks.append("exact")
+            else:
+                marks.append("large" if -(2**63) <= value < 2**63 else "huge")
+        elif class_ is str or class_ is bool:
+            marks.append("" if is_operand else value)
+        elif class_ is list or class_ is tuple:
+            if len(value) > _LONGEST:
+                raise _UnknownError
+            marks.append(len(value))
+            if is_operand:
+                _add(marks, enumerate(_extremes(value)), _IN_FILTER)
+            else:
+                _add(marks, enumerate(value), place and _IN_PREDICATE)
+        elif not (is_operand and isinstance(value, np.generic | dt.date)):
+            _add_unfamiliar(marks, value, place and _IN_PREDICATE)
+    marks.append(...)
+
+
+def _extremes(values: list[Any] | tuple[Any, ...]) -> Iterable[Any]:
+    """Those of a list's values that stand for the rest."""
+    classes = set(map(type, values))
+    if classes == {int}:
+        return min(values), max(values)
+    return values[:1] if classes == {str} else values
+
+
+def _add_unfamiliar(marks: list[Any], value: Any, place: int) -> None:
+    class_ = type(value)
+    if not class_.__module__.startswith("graphistry.") or not hasattr(value, "__dict__"):
+        raise _UnknownError
+    if isinstance(value, Enum):
+        marks.append(value)
+    else:
+        _described.add(class_)
+        _add(marks, value.__dict__.items(), place)
