@@ -202,7 +202,7 @@ def test_arguments_that_fall_back(device):
         "same-path where": lambda: g.gfql(chain, where=where),
         "the argument strict": lambda: g.gfql(chain, strict=True),
         "the argument nonsense": lambda: g.gfql(chain, nonsense=1),
-        "the argument return_as_wave_front": lambda: g.hop(frame(g), return_as_wave_front=True),
+        "the argument return_as_wave_front": lambda: g.hop(frame(g), return_as_wave_front=1),
         "seeds that are not a pandas frame with the id column": lambda: g.hop([1]),
     }
     for reason, call in calls.items():

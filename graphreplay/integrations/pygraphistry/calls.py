@@ -17,6 +17,7 @@ from graphreplay.integrations.pygraphistry.cypher import read_cypher
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
+from graphreplay.integrations.pygraphistry.wave_fronts import WaveFrontRequest
 
 Arguments = dict[str, Any]
 
@@ -130,15 +131,17 @@ def _let(let: Any, output: str | None) -> Request:
 
 def _hop(g: Plotter, given: Arguments) -> Request:
     reading, seeds = _Exact(), given.pop("nodes", None)
-    step = read_edge(reading, given)
+    if type(is_wave_front := given.pop("return_as_wave_front", False)) is not bool:
+        raise Settled("the argument return_as_wave_front")
+    request, step = WaveFrontRequest if is_wave_front else HopRequest, read_edge(reading, given)
     if seeds is None:
-        return HopRequest(s.Hop(None, step), reading.values, None)
+        return request(s.Hop(None, step), reading.values, None)
     node = g._node or "id"
     if type(seeds) is not pd.DataFrame or type(ids := seeds.get(node)) is not pd.Series:
         raise Declined("seeds that are not a pandas frame with the id column")
     if not {*map(type, keys := ids.tolist())} <= {int, str}:
         raise Declined("seeds of another dtype than the ids")
-    return HopRequest(s.Hop(reading.slot(keys), step), reading.values, ids.dtype)
+    return request(s.Hop(reading.slot(keys), step), reading.values, ids.dtype)
 
 
 class _Method(NamedTuple):
@@ -165,7 +168,7 @@ _METHODS = {
     "hop": _Method(
         _hop,
         ("nodes", "hops"),
-        HOP_FIELDS,
-        {"return_as_wave_front": False, "include_zero_hop_seed": False, "target_wave_front": None},
+        HOP_FIELDS | {"return_as_wave_front"},
+        {"include_zero_hop_seed": False, "target_wave_front": None},
     ),
 }

@@ -1,0 +1,51 @@
+"""`hop(return_as_wave_front=True)`: the same edges, and only the nodes at which one arrives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from graphreplay.gfql import syntax as s
+from graphreplay.gfql.facts import Facts
+from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.traversals import HopRequest
+from graphreplay.plan.patterns import Direction
+
+_NOT_COVERED = "a wave front that is not covered"
+_IS_PANDAS_OLD = int(pd.__version__.partition(".")[0]) < 3
+"""There, the dtypes that `concat` gives depend on how a frame is split into blocks."""
+
+
+class WaveFrontRequest(HopRequest):
+    def __init__(self, hop: s.Hop, values: s.Values, seeds_dtype: Any) -> None:
+        super().__init__(hop, values, seeds_dtype)
+        step, hops = hop.step, values[hop.step.slot]
+        # With no seeds or no least hop, the starts stay, as rows with nothing but an id.
+        if _IS_PANDAS_OLD or hop.seeds is None or step.labels or 0 in (hops.most, hops.path_least):
+            raise Declined(_NOT_COVERED)
+        # Otherwise the edges alone do not tell which way they were walked.
+        if step.direction is Direction.EITHER and (not step.single or step.tail or step.head):
+            raise Declined(_NOT_COVERED)
+        self._seeds = values[hop.seeds]
+
+    def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
+        whole, node = super().present(g, mirror, fetched), mirror.bindings.node
+        nodes = whole._nodes
+        is_reached = nodes[node].isin(self._heads(whole._edges, mirror))
+        if is_reached.all():
+            return whole
+        # PyGraphistry appends the other starts as bare ids and drops them again, which leaves
+        # each column in a dtype that has a null: integers become floats.
+        padded = pd.concat([nodes[is_reached], nodes.loc[~is_reached, [node]]], ignore_index=True)
+        return whole.nodes(padded[padded.index < is_reached.sum()])
+
+    def _heads(self, edges: pd.DataFrame, mirror: Mirror) -> pd.Series:
+        sources, targets = edges[mirror.bindings.source], edges[mirror.bindings.target]
+        match self._hop.step.direction:
+            case Direction.FORWARD:
+                return targets
+            case Direction.BACKWARD:
+                return sources
+        return pd.concat([targets[sources.isin(self._seeds)], sources[targets.isin(self._seeds)]])
