@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,32 +17,19 @@ from graphreplay.errors import warn
 TESTED_VERSIONS = ("0.61.2",)
 
 
+@dataclass
 class Report:
-    """What has become of PyGraphistry's calls."""
+    """What has become of PyGraphistry's calls.
 
-    def __init__(self) -> None:
-        # One plain count a call, by its reason or None: a Counter shows in the cost of a fallback.
-        self._calls: defaultdict[str | None, int] = defaultdict(int)
+    Attributes:
+        accelerated: How many were answered by graphreplay.
+        fallbacks: How many were left to PyGraphistry.
+        reasons: The fallbacks, counted by their reasons.
+    """
 
-    @property
-    def accelerated(self) -> int:
-        """How many were answered by graphreplay."""
-        return self._calls.get(None, 0)
-
-    @property
-    def fallbacks(self) -> int:
-        """How many were left to PyGraphistry."""
-        return self.reasons.total()
-
-    @property
-    def reasons(self) -> Counter[str]:
-        """The fallbacks so far, counted by their reasons."""
-        with _lock:
-            return Counter({reason: n for reason, n in self._calls.items() if reason is not None})
-
-    def __repr__(self) -> str:
-        counts = f"accelerated={self.accelerated}, fallbacks={self.fallbacks}"
-        return f"Report({counts}, reasons={self.reasons!r})"
+    accelerated: int = 0
+    fallbacks: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
         lines = [f"  {count:,} x {reason}" for reason, count in self.reasons.most_common()]
@@ -52,7 +39,11 @@ class Report:
 
     def _count(self, reason: str | None) -> None:
         with _lock:
-            self._calls[reason] += 1
+            if reason is None:
+                self.accelerated += 1
+            else:
+                self.fallbacks += 1
+                self.reasons[reason] += 1
 
 
 @dataclass(frozen=True, eq=False)
