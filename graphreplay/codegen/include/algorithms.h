@@ -3,7 +3,7 @@
 
 namespace algorithms {
 
-constexpr u32 SPAN = 8;
+constexpr u32 SPAN = 16;
 
 // What is known of a node. Zeros, until an algorithm gives them a meaning.
 struct Note {
