@@ -255,7 +255,10 @@ class Prepared:
     def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
         by_name = dict(zip(self._names, types, strict=True))
         with bounded_depth():
-            options = Options(self._tuning.fold, regex_on_host, self._procedures.by_name)
+            statistics = self._tuning.statistics(self._store)
+            options = Options(
+                self._tuning.fold, regex_on_host, self._procedures.by_name, statistics
+            )
             return bind(self._statement, self._store, by_name, options)
 
 

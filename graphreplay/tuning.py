@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
+
+from graphreplay.storage.statistics import Statistics, statistics_of
+from graphreplay.storage.store import Store
+
+ALWAYS_HELPED = 1 << 63
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +28,16 @@ class Tuning:
     """The capacity past which a batch takes fewer parameter sets at a time instead of growing."""
 
     shuffle: int = 0
-    """If not zero, the seed of the order in which CPU kernels visit their items."""
+    """If not zero, the seed of the order in which CPU kernels visit their items.
+
+    With `ALWAYS_HELPED` added, every loop that may have threads gets them, however short it is.
+    """
 
     fold: bool = True
     """Whether the host works out constant expressions that kernels could evaluate too."""
+
+    statistics: Callable[[Store], Statistics | None] = statistics_of
+    """What plans are refined by, if by anything."""
 
     stepped: bool = False
     """Launch kernels one by one whatever the query asks, as sanitizers need."""

@@ -5,33 +5,22 @@ from __future__ import annotations
 import _ctypes
 import ctypes
 import os
-import platform
-import shlex
-import shutil
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Callable
 from collections.abc import Sequence as Listed
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.cache import kernels
+from graphreplay.capture import compiler
 from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue, Recording
 from graphreplay.capture.control import Flow, LoopLimitError
 from graphreplay.codegen.program import Kernel, Program, Sequence
-from graphreplay.codegen.source import cpu_source
 from graphreplay.errors import CompilerError
 from graphreplay.storage.memory import Array, Memory
 
-_OPTIONS = (
-    *("-std=c++17", "-O2", "-w", "-shared", "-fPIC", "-pipe"),
-    *("-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing"),
-    "-ffp-contract=off",  # fused multiply-add would round differently from Python and the GPU
-)
 _PYTHON_CALLS = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyObject_CallNoArgs", "Py_DecRef")
 
 
@@ -40,11 +29,7 @@ class CpuBackend(Backend):
     memory = Memory()
 
     def load(self, program: Program) -> Library:
-        command, source = [*_compiler(), *_OPTIONS], cpu_source(program)
-        # The file's size and age tell versions apart without starting the compiler to ask.
-        binary = Path(command[0]).stat()
-        toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", platform.machine()]
-        image = kernels.fetch(source, toolchain, lambda: _compile(command, source))
+        image = compiler.library(program)
         with tempfile.NamedTemporaryFile(prefix="graphreplay-", suffix=".so") as file:
             file.write(image)
             file.flush()
@@ -75,7 +60,7 @@ class _CpuQueue(Queue):
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         calls = [ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p) for name in _PYTHON_CALLS]
-        self._interpreter = (ctypes.c_void_p * 5)(*calls, id(ports.check))
+        self._interpreter = (ctypes.c_void_p * 6)(*calls, id(ports.check), _threads())
         self.interpreter = ctypes.addressof(self._interpreter)
         self._arguments = tuple(map(ctypes.c_void_p, (ports.frame, ports.state, ports.inbox)))
 
@@ -116,29 +101,9 @@ class _CpuQueue(Queue):
         return start
 
 
-def _compiler() -> list[str]:
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    for name, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
-        if path := shutil.which(name):
-            return [path, *options]
-    raise CompilerError(
-        f"running on the CPU needs a C++ compiler, and {(chosen or ['c++'])[0]} is not on the PATH",
-        hint="Install g++ or clang++, or name one in the CXX environment variable.",
-    )
-
-
-def _compile(command: list[str], source: str) -> bytes:
-    with tempfile.TemporaryDirectory(prefix="graphreplay-") as folder:
-        output = Path(folder, "kernels.so")
-        done = subprocess.run(
-            [*command, "-x", "c++", "-", "-o", str(output)],
-            input=source,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-            start_new_session=True,  # Ctrl-C is not meant for a compiler in the background
-        )
-        if done.returncode:
-            raise CompilerError(f"{command[0]} could not compile the query:\n{done.stderr[:4000]}")
-        return output.read_bytes()
+def _threads() -> int:
+    """The most that one query may use."""
+    chosen = os.environ.get("GRAPHREPLAY_THREADS") or str(compiler.usable_cores())
+    if not (chosen.isascii() and chosen.isdigit() and int(chosen)):
+        raise ValueError(f"GRAPHREPLAY_THREADS must be a positive integer, not {chosen!r}")
+    return int(chosen)

@@ -10,7 +10,7 @@ from cuda.bindings import nvrtc
 
 from graphreplay.cache import kernels
 from graphreplay.codegen.program import Program
-from graphreplay.codegen.source import cuda_source
+from graphreplay.codegen.source import cuda_source, split
 from graphreplay.errors import ResourceError
 
 _OPTIONS = (
@@ -33,10 +33,8 @@ def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
     options = _options(architecture)
 
     def compile_parts() -> bytes:
-        names = sorted(program.kernels, key=lambda name: -len(program.kernels[name]))
-        count = min(len(names), os.cpu_count() or 1, _MOST_THREADS)
-        parts = [tuple(names[first::count]) for first in range(count)]
-        with ThreadPoolExecutor(count) as pool:
+        parts = split(program, min(os.cpu_count() or 1, _MOST_THREADS))
+        with ThreadPoolExecutor(len(parts)) as pool:
             images = pool.map(lambda part: _compile(cuda_source(program, part), options), parts)
             return marshal.dumps(dict(zip(parts, images, strict=True)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from graphreplay.codegen import nested
@@ -13,6 +14,7 @@ from graphreplay.plan.analysis import gains_precision
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
+    Degree,
     Expr,
     Field,
     InTables,
@@ -20,6 +22,7 @@ from graphreplay.plan.expressions import (
     Let,
     Loop,
     Mark,
+    MayJoin,
     Noted,
     Null,
     Op,
@@ -97,12 +100,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case InTables():
             entity = evaluate(stream, expr.entity)
             return Value(f"({in_tables(entity.code, expr.tables)})", entity.null)
-        case Adjacent():
-            ends = evaluate(stream, expr.source), evaluate(stream, expr.target)
-            legs = stream.builder.describe(Legs(expr.legs), "legs", "Leg")
-            test = f"adjacent({legs}, {len(expr.legs)}, {ends[0].code}, {ends[1].code})"
-            code = f"!({either(*(end.null for end in ends))}) && {test}"
-            return Value(stream.define("adjacent", BOOL, code))
+        case Adjacent() | Degree() | MayJoin():
+            return _on_legs(stream, expr)
         case Mark():
             return _mark(stream, expr)
         case Field():
@@ -136,10 +135,28 @@ def in_tables(entity: str, tables: Sequence[int]) -> str:
     return either(*(f"table_of({entity}) - {first}u <= {last - first}u" for first, last in runs))
 
 
+def _on_legs(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
+    ends = [evaluate(stream, end) for end in (expr.source, expr.target) if end]
+    legs = f"{stream.builder.describe(Legs(expr.legs), 'legs', 'Leg')}, {len(expr.legs)}"
+    hint = function = "adjacent"
+    if isinstance(expr, MayJoin):
+        hint, function = "may_join", f"{stream.own('sieve', 'Sieve')}.may_join"
+    elif isinstance(expr, Degree):
+        hint = function = "degree"
+        stream.builder.headers["shortcuts"] = None
+        stream.prefetch(expr.source, lambda node: f"{legs}, {node}, false")
+    call = f"{function}({legs}, {', '.join(end.code for end in ends)})"
+    known = f"!({either(*(end.null for end in ends))})"
+    code = f"{known} && {call}" if expr.type is types.BOOLEAN else f"{known} ? {call} : 0"
+    return Value(stream.define(hint, ctype(expr.type), code))
+
+
 def _property(stream: Stream, expr: Property) -> Value:
     owner, type_ = evaluate(stream, expr.entity), expr.entity.type
     assert isinstance(type_, Entity)
-    column = _column(stream, Columns(type_, expr.name, expr.type), owner.code)
+    of = functools.partial(_column, stream, Columns(type_, expr.name, expr.type))
+    column = of(owner.code)
+    stream.prefetch(expr.entity, lambda entity: f"{of(entity)}, {entity}")
     row = f"(u32){owner.code}"
     if not expr.nullable:
         return Value(stream.define(expr.name, ctype(expr.type), f"{column}.values[{row}]"))

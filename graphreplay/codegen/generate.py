@@ -162,6 +162,7 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
 
 _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Scan: matching.scan,
+    ops.IndexScan: matching.index_scan,
     ops.Lookup: matching.lookup,
     ops.Unwind: matching.unwind,
     ops.Expand: matching.expand,
@@ -176,6 +177,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Project: _project,
     ops.Distinct: grouping.distinct,
     ops.Aggregate: grouping.aggregate,
+    ops.Shortlist: ordering.shortlist,
     ops.Sort: ordering.sort,
     ops.Slice: ordering.slice_,
 }

@@ -12,7 +12,7 @@ from graphreplay.codegen.rows import Columns, Value, either
 from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Op, Var
-from graphreplay.plan.patterns import tables_of
+from graphreplay.plan.patterns import leads_only_to, tables_of
 from graphreplay.storage.descriptors import Extents, Indexes, Legs
 from graphreplay.storage.store import Leg
 
@@ -31,6 +31,26 @@ def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
     stream = stream.drain(f"scan {op.node.name}", frontier)
     stream.enter_scope(columns.read("from"))
     stream.bind(op.node, "entity(from.table, at)")
+    return stream
+
+
+def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Stream:
+    tables, value = tables_of(op.node), evaluate(stream, op.value)
+    indexes = stream.builder.describe(Indexes(tables, op.name), "index", "Index", op.value.type)
+    frontier = stream.frontier("bucket", "the rows that an index extends", len(tables))
+    columns = Columns(frontier.record, stream.carried(wanted))
+    columns.record.add("index", U32)
+    stream.drop_if(value.null)
+    stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
+    bucket = f"{indexes}[t].starts + (hash({value.code}) & {indexes}[t].mask)"
+    starts = stream.define("starts", "u32*", bucket)
+    push = f"push(run, {frontier}, {frontier.state}, {starts}[0], {starts}[1])"
+    with stream.block(f"if (auto* row = {push})"):
+        stream.emit("row->index = t;", *columns.write("(*row)", stream.values))
+
+    stream = stream.drain(f"index {op.node.name}", frontier)
+    stream.enter_scope(columns.read("from"))
+    stream.bind(op.node, f"entity({indexes}[from.index].table, {indexes}[from.index].rows[at])")
     return stream
 
 
@@ -77,27 +97,56 @@ def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
 
 
 def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
-    legs = describe_legs(stream.builder, op.legs)
+    legs, source = describe_legs(stream.builder, op.legs), stream.values[op.source].code
     two_way = any(leg.skip_loops for leg in op.legs)
-    frontier = stream.frontier("expand", "the rows that a relationship extends", fan_out(op.legs))
-    frontier.record.add("leg", U32)
-    columns = Columns(frontier.record, stream.carried(wanted | {op.source} if two_way else wanted))
-    source = stream.values[op.source].code
-    arguments = f"run, {frontier}, {frontier.state}, {legs}, {len(op.legs)}, {source}"
-    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 leg_number)", "});"):
-        stream.emit("row.leg = leg_number;", *columns.write("row", stream.values))
+    stream.prefetch(
+        op.source, lambda node: f"{legs}, {len(op.legs)}, {node}, {int(op.inline == 1)}"
+    )
+    if op.inline:
+        leg, at = _each_leg(stream, op.legs, source), stream.builder.name("at")
+        offsets = stream.define("offsets", "u32*", f"{leg}.offsets + (u32){source}")
+        stream.loop(f"u32 {at} = {offsets}[0], {at}_end = {offsets}[1]; {at} < {at}_end; ++{at}")
+        stream.fan_out *= op.inline
+    else:
+        stream = _to_frontier(stream, op, wanted | {op.source} if two_way else wanted)
+        own = f"{legs}[{'from.leg' if len(op.legs) > 1 else 0}]"
+        leg, at = stream.define("leg", "Leg&", own), "at"
 
-    stream = stream.drain(f"expand {op.target.name}", frontier)
-    stream.enter_scope(columns.read("from"))
-    leg = stream.define("leg", "Leg&", f"{legs}[{'from.leg' if len(op.legs) > 1 else 0}]")
-    stream.bind(op.target, f"{leg}.far(at)")
+    stream.bind(op.target, f"{leg}.far({at})")
     if two_way:
         ends = f"(u32){stream.values[op.source].code}, {stream.values[op.target].code}"
         stream.drop_if(f"{leg}.repeats({ends})")
     keep_in_tables(stream, op.target, (table for leg in op.legs for table in leg.far_tables))
     if op.edge in wanted:
-        stream.bind(op.edge, f"{leg}.edge(at)")
+        stream.bind(op.edge, f"{leg}.edge({at})")
+        if op.prefetch:
+            stream.stage.upcoming[op.edge] = f"{own}.edge(at)"
+    if op.prefetch and leads_only_to(op.legs, op.target):
+        stream.stage.upcoming[op.target] = f"{own}.far(at)"
     return stream
+
+
+def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
+    """End the kernel, and go on in one that takes each of the source's relationships."""
+    legs, source = describe_legs(stream.builder, op.legs), stream.values[op.source].code
+    frontier = stream.frontier("expand", "the rows that a relationship extends", fan_out(op.legs))
+    frontier.record.add("leg", U32)
+    columns = Columns(frontier.record, stream.carried(wanted))
+    arguments = f"run, {frontier}, {frontier.state}, {legs}, {len(op.legs)}, {source}"
+    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 leg_number)", "});"):
+        stream.emit("row.leg = leg_number;", *columns.write("row", stream.values))
+    stream = stream.drain(f"expand {op.target.name}", frontier)
+    stream.enter_scope(columns.read("from"))
+    return stream
+
+
+def _each_leg(stream: Stream, legs: tuple[Leg, ...], source: str) -> str:
+    """Run the rest of the kernel for each of the legs that leave the table of `source`."""
+    which = stream.builder.name("l")
+    stream.loop(f"u32 {which} = 0; {which} < {len(legs)}; ++{which}")
+    leg = stream.define("leg", "Leg&", f"{describe_legs(stream.builder, legs)}[{which}]")
+    stream.drop_if(f"{leg}.near_table != table_of({source})")
+    return leg
 
 
 def connect(stream: Stream, op: ops.Connect, wanted: frozenset[Var]) -> Stream:

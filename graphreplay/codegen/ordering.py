@@ -43,6 +43,18 @@ def _spare_full_scopes(stream: Stream, fills: str) -> None:
             stage.body.insert(stage.scope_entered, f"if (load(&{full})) return;")
 
 
+def shortlist(stream: Stream, op: ops.Shortlist, wanted: frozenset[Var]) -> Stream:
+    """A thread has one shortlist, so it serves only a lone scope."""
+    if stream.builder.scope.keys:
+        return stream
+    key, (_, end) = stream.values[op.key.value], _bounds(stream, op)
+    # Adding zero makes the two zeros of a float one, as they are to a sort.
+    rank = f"{'~' * op.key.descending}({key.null} ? NONE : rank_of({key.code} + 0))"
+    stream.drop_if(f"!{stream.own('shortlist', 'Shortlist')}.admits({rank}, {end})")
+    stream.stage.upcoming.clear()  # few rows get further
+    return stream
+
+
 def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
     scope_keys = builder.scope.keys
@@ -77,7 +89,7 @@ def rank_within(rows: Scratch, columns: Columns, group: Var) -> str:
     return f"rank_in_scope({rows}, {rows.state}, at, {group_of})"
 
 
-def _bounds(stream: Stream, op: ops.Slice | ops.Sort) -> tuple[str, str]:
+def _bounds(stream: Stream, op: ops.Slice | ops.Sort | ops.Shortlist) -> tuple[str, str]:
     """The first rank to keep, and the first after those. Two counts cannot overflow a u64."""
     skip = stream.define("skip", U64, evaluate(stream, op.skip).code if op.skip else "0")
     end = f"{skip} + {evaluate(stream, op.limit).code}" if op.limit else "NONE"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from graphreplay.codegen.builder import Builder, Scratch, decide
 from graphreplay.codegen.program import Kernel, Node, Sequence, While
+from graphreplay.plan.expressions import Expr
 
 
 @dataclass(eq=False)
@@ -27,6 +28,10 @@ class Stage:
     after: list[str] = field(default_factory=list)
     enough: list[str] = field(default_factory=list)
     """Conditions under which nothing later wants more rows."""
+    ahead: list[str] = field(default_factory=list)
+    """What to run for each position a little before `body`."""
+    upcoming: dict[Expr, str] = field(default_factory=dict)
+    """For the entities whose data `ahead` may still prefetch, the C++ for them there."""
     scope_entered: int | None = None
     """The place in `body` from which the records of a row's scopes have names."""
 
@@ -77,6 +82,9 @@ def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
         window = f"{stage.cursor}.window" if windowed else f"everything({stage.cursor}.total)"
         head = [f"const Window window = {window};"]
         row = f"{stage.frontier.row.name}& from, u32 at"
+        if stage.ahead:
+            head += [f"const auto ahead = [&]({row}) {{", *(f"  {x}" for x in stage.ahead), "};"]
+            enough += ", ahead"
         loop = f"each_position(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {enough}, [&](u64 at) {{"

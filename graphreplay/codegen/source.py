@@ -8,7 +8,17 @@ from functools import cache
 from importlib import resources
 
 from graphreplay.codegen.headers import optional_header
-from graphreplay.codegen.program import THREADS, Call, If, Kernel, Node, Program, Sequence, Switch
+from graphreplay.codegen.program import (
+    THREADS,
+    Call,
+    If,
+    Kernel,
+    Node,
+    Program,
+    Sequence,
+    Switch,
+    kernels_of,
+)
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
@@ -17,19 +27,13 @@ _SHARED = (
     *("search", "meeting", "totals", "sort", "transfer"),
 )
 _ARGUMENTS = "Frame* frame, State* state, const Frame* inbox"
+_EXPORT = 'extern "C" __attribute__((visibility("default")))'
 _RETURN_TO_PYTHON = "  hold_gil({frame->launch, state->control});"
 
 
 def cuda_source(program: Program, names: Iterable[str]) -> str:
     """A unit with the kernels `names`."""
-    return "\n".join(
-        [
-            _prelude("cuda"),
-            *map(optional_header, program.headers),
-            program.declarations,
-            *map(program.kernels.__getitem__, names),
-        ]
-    )
+    return _unit(_prelude("cuda"), program, names)
 
 
 def decisions_source() -> str:
@@ -37,32 +41,62 @@ def decisions_source() -> str:
     return "\n".join([_prelude("cuda"), optional_header("decisions")])
 
 
-def cpu_source(program: Program) -> str:
-    """Exports `run`, which is the whole Program, and `step`, which is one kernel by its number."""
-    cases = (
-        f"    case {number}: {name}(frame, state, inbox); break;"
-        for number, name in enumerate(program.kernels)
+def cpu_source(program: Program, names: Iterable[str]) -> str:
+    """A unit with the kernels `names`. That with the first kernel also has the driver."""
+    unit = _unit(_prelude("team", "cpu"), program, names := list(names))
+    return f"{unit}\n{_driver(program)}" if next(iter(program.kernels)) in names else unit
+
+
+def team_source() -> str:
+    """The unit that every CPU library is linked with."""
+    return "\n".join([_enum("Halt", Halt), *map(_read, ("base.h", "team.h", "team.cpp"))])
+
+
+def split(program: Program, count: int) -> list[tuple[str, ...]]:
+    """The names of its kernels, in parts that take about as long to compile."""
+    names = sorted(program.kernels, key=lambda name: -len(program.kernels[name]))
+    return [tuple(names[first::count]) for first in range(min(count, len(names)))]
+
+
+def _unit(prelude: str, program: Program, names: Iterable[str]) -> str:
+    headers = map(optional_header, program.headers)
+    return "\n".join(
+        [prelude, *headers, program.declarations, *(program.kernels[n] for n in names)]
     )
-    driver = [
-        f'extern "C" void run({_ARGUMENTS}) {{',
+
+
+def _driver(program: Program) -> str:
+    """Exports `run`, which is the whole Program, and `step`, which is one kernel by its number."""
+    wide = {kernel.name for kernel in kernels_of(program.root) if kernel.wide}
+    first, *rest = names = list(program.kernels)
+    lines = [
+        f"KERNEL({first}, Frame);",
+        *(f"KERNEL({name}, const Frame);" for name in rest),
+        f"enum Kernel {{ {', '.join(f'RUN_{name}' for name in names)} }};",
+        f"static const bool WIDE[] = {{{', '.join(str(int(name in wide)) for name in names)}}};\n",
+        f"static void call({_ARGUMENTS}, u64 kernel) {{",
+        "  switch (kernel) {",
+        *(f"    case RUN_{name}: return {name}(frame, state, inbox);" for name in names),
+        "  }",
+        "}\n",
+        f"static __attribute__((noinline)) void launch({_ARGUMENTS}, u64 kernel) {{",
+        "  run_kernel({call, frame, state, inbox, kernel, WIDE[kernel]});",
+        "}\n",
+        f"{_EXPORT} void run({_ARGUMENTS}) {{",
         *_statements(program.root, "  "),
         _RETURN_TO_PYTHON,
         "}\n",
-        f'extern "C" void step({_ARGUMENTS}, u64 kernel) {{',
-        "  switch (kernel) {",
-        *cases,
-        "  }",
+        f"{_EXPORT} void step({_ARGUMENTS}, u64 kernel) {{",
+        "  launch(frame, state, inbox, kernel);",
         _RETURN_TO_PYTHON,
         "}\n",
     ]
-    return "\n".join(
-        [_prelude("cpu"), *map(optional_header, program.headers), program.source, *driver]
-    )
+    return "\n".join(lines)
 
 
 def _statements(node: Node, indent: str) -> Iterator[str]:
     if isinstance(node, Kernel):
-        yield f"{indent}{node.name}(frame, state, inbox);"
+        yield f"{indent}launch(frame, state, inbox, RUN_{node.name});"
     elif isinstance(node, Call):
         function = f"frame->exchanges[{node.number}].function"
         yield f"{indent}call_python({{frame->launch, state->control}}, {function});"
@@ -84,15 +118,19 @@ def _statements(node: Node, indent: str) -> Iterator[str]:
 
 
 @cache
-def _prelude(platform: str) -> str:
-    folder = resources.files(__package__) / "include"
+def _read(name: str) -> str:
+    return (resources.files(__package__) / "include" / name).read_text("utf-8")
+
+
+@cache
+def _prelude(*platform: str) -> str:
     shared_with_python = [
         f"constexpr unsigned THREADS = {THREADS};",
         _enum("Halt", Halt),
         _enum("Fault", Fault),
         _enum("Tag", Tag, prefix="TAG_"),
     ]
-    headers = ((folder / f"{name}.h").read_text("utf-8") for name in ("base", platform, *_SHARED))
+    headers = (_read(f"{name}.h") for name in ("base", *platform, *_SHARED))
     return "\n".join([*shared_with_python, *headers])
 
 

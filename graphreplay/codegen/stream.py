@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from graphreplay.codegen.builder import QUERY, Builder, Scratch
@@ -10,9 +10,10 @@ from graphreplay.codegen.pipeline import Stage, schedule
 from graphreplay.codegen.program import Role
 from graphreplay.codegen.records import U32, CType, ctype
 from graphreplay.codegen.rows import Value
-from graphreplay.plan.expressions import Var
+from graphreplay.plan.expressions import Expr, Var
 
 CURSOR = CType("Cursor", 56)
+_MOST_PREFETCHES = 3
 
 
 class Stream:
@@ -79,6 +80,20 @@ class Stream:
         if condition != "false":
             self.emit(f"if ({condition}) {'continue' if self._loops else 'return'};")
             self.dense = None
+
+    def prefetch(self, entity: Expr, arguments: Callable[[str], str]) -> None:
+        """Say that something of `entity` is read. The first few reads are the likeliest to happen."""
+        stage = self.stage
+        if entity in stage.upcoming and len(stage.ahead) < _MOST_PREFETCHES:
+            self.builder.headers["shortcuts"] = None
+            if (line := f"prefetch({arguments(stage.upcoming[entity])});") not in stage.ahead:
+                stage.ahead.append(line)
+
+    def own(self, hint: str, type_: str) -> str:
+        """An object from shortcuts.h that each thread keeps for the whole kernel."""
+        self.builder.headers["shortcuts"] = None
+        self.stage.before.append(f"{type_} {(name := self.builder.name(hint))};")
+        return name
 
     # Ending the kernel
 

@@ -35,7 +35,7 @@ def bind(
     level = context.level
     columns = tuple(level.scope.values())
     output = optimise(ops.Output(level.plan, columns, level.order, tuple(context.checks)))
-    return route(output, tuple(level.scope), options.fold)
+    return route(output, tuple(level.scope), options.fold, options.statistics)
 
 
 def _statement(context: Context, statement: s.Statement, must_return: bool) -> None:

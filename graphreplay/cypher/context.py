@@ -13,6 +13,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage import types
+from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind, Type
 
@@ -41,6 +42,7 @@ class Options:
     fold: bool = True
     regex_on_host: bool = False
     procedures: Mapping[str, Procedure] = field(default_factory=dict)
+    statistics: Statistics | None = None
 
 
 class Context:

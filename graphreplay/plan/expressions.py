@@ -174,6 +174,31 @@ class Adjacent:
     nullable = False
 
 
+@dataclass(frozen=True, slots=True)
+class Degree:
+    """How many relationships on `legs` leave `source`, or with a `target` lead from it to that.
+
+    It is zero if either is null.
+    """
+
+    source: Expr
+    target: Expr | None
+    legs: tuple[Leg, ...]
+    type = types.INTEGER
+    nullable = False
+
+
+@dataclass(frozen=True, slots=True)
+class MayJoin:
+    """True wherever Adjacent would be, and perhaps elsewhere. Quick while `source` stays the same."""
+
+    source: Expr
+    target: Expr
+    legs: tuple[Leg, ...]
+    type = types.BOOLEAN
+    nullable = False
+
+
 class Noted(Enum):
     """What a Wave knows of a node."""
 
@@ -305,6 +330,8 @@ Expr = (
     | Field
     | InTables
     | Adjacent
+    | Degree
+    | MayJoin
     | Mark
     | Call
     | Invoke

@@ -36,6 +36,16 @@ class Scan:
 
 
 @dataclass(frozen=True, slots=True)
+class IndexScan:
+    """As Scan, but it leaves out most of the nodes whose property `name` is not `value`."""
+
+    input: Plan
+    name: str
+    value: Expr
+    node: Var = field(metadata=_BINDS)
+
+
+@dataclass(frozen=True, slots=True)
 class Lookup:
     """Each input row with the node, if any, that has `key` in each of `tables`."""
 
@@ -64,6 +74,9 @@ class Expand:
     legs: tuple[Leg, ...]
     edge: Var = field(metadata=_BINDS)
     target: Var = field(metadata=_BINDS)
+    inline: int = 0
+    """If not zero, it is a loop within the kernel, which should take at most so many turns."""
+    prefetch: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -291,6 +304,24 @@ class Sort:
 
 
 @dataclass(frozen=True, slots=True)
+class Shortlist:
+    """Drops some of the rows that `key` alone puts past the limit of the Sort that follows."""
+
+    input: Plan
+    key: SortKey
+    skip: Expr | None
+    limit: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Weigh:
+    """Each row stands for `factor` times as many. Costing turns it into a column."""
+
+    input: Plan
+    factor: Expr
+
+
+@dataclass(frozen=True, slots=True)
 class Slice:
     """Drops any `skip` rows, and keeps any `limit` of the rest."""
 
@@ -349,8 +380,9 @@ class Output:
 
 Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Slice
 """The operators that the host has too."""
-Matching = Scan | Lookup | Expand | Connect | Search | Wave | Reached | Walked
-Step = Matching | Compute | Computed | Yielded | Probe | Apply | Union | Relational | Output
+Matching = Scan | IndexScan | Lookup | Expand | Connect | Search | Wave | Reached | Walked
+Calling = Compute | Computed | Yielded
+Step = Matching | Calling | Probe | Apply | Union | Relational | Shortlist | Weigh | Output
 Plan = Start | Step
 
 
@@ -412,6 +444,14 @@ def needs(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
         case _:
             used = reads([value for _, value in arguments(plan)])
     return (wanted | used) - binds(plan)
+
+
+def wanted_after(operators: Sequence[Plan], wanted: frozenset[Var]) -> list[frozenset[Var]]:
+    """For each operator of a chain, the columns that are read after it."""
+    after = [wanted]
+    for operator in operators[:0:-1]:
+        after.append(needs(operator, after[-1]))
+    return after[::-1]
 
 
 def free(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:

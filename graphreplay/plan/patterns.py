@@ -86,3 +86,18 @@ def reachable_tables(legs: list[Leg], near: set[int]) -> set[int]:
     ):
         reached |= more
     return reached
+
+
+def mirrored(store: Store, legs: tuple[Leg, ...], near: Var, far: Var) -> tuple[Leg, ...]:
+    """The legs that follow the same edge tables the other way, from `near` to `far`."""
+    ways = dict.fromkeys((leg.edge_table, not leg.forward, leg.skip_loops) for leg in legs)
+    back = [
+        Leg(table, forward, near_table, side.far_tables, skip_loops)
+        for table, forward, skip_loops in ways
+        for near_table, side in store.adjacency(table, forward).sides.items()
+    ]
+    return tuple(legs_between(back, set(tables_of(near)), set(tables_of(far))))
+
+
+def leads_only_to(legs: tuple[Leg, ...], node: Var) -> bool:
+    return all(set(leg.far_tables) <= set(tables_of(node)) for leg in legs)

@@ -13,12 +13,14 @@ from graphreplay.plan.expressions import (
     Adjacent,
     Call,
     Const,
+    Degree,
     Field,
     InTables,
     Invoke,
     Let,
     Loop,
     Mark,
+    MayJoin,
     Named,
     Null,
     Op,
@@ -86,6 +88,9 @@ class _Printer:
                 return f"{self.text(value.record)}.{names[value.index] if names else value.index}"
             case Adjacent():
                 return f"adjacent{self.text((value.source, value.target, *value.legs))}"
+            case Degree() | MayJoin():
+                name = "degree" if isinstance(value, Degree) else "mayJoin"
+                return name + self.text((*filter(None, (value.source, value.target)), *value.legs))
             case Mark():
                 return f"{value.noted.value}({self.text(value.node)} in wave {value.wave})"
             case Invoke():

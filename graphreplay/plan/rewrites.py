@@ -135,7 +135,7 @@ def has_at_most_one_row(plan: Plan) -> bool:
 
 def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
     """Whether no two rows of `plan` can agree on all of `values`."""
-    known = {_identified(value) for value in values}
+    known = {identified(value) for value in values}
     while True:
         match plan:
             case ops.Start():
@@ -144,7 +144,7 @@ def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 return known >= set(plan.keys)
             case ops.Project():
                 pairs = zip(plan.values, plan.results, strict=True)
-                known |= {_identified(value) for value, result in pairs if result in known}
+                known |= {identified(value) for value, result in pairs if result in known}
             case ops.Filter() | ops.Sort() | ops.Slice():
                 pass
             case ops.Compute() | ops.Computed() | ops.Yielded():
@@ -160,7 +160,7 @@ def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
         plan = plan.input
 
 
-def _identified(value: Expr | None) -> Expr | None:
+def identified(value: Expr | None) -> Expr | None:
     """The node that `value` stands for if it is the key within one table, or else `value`."""
     match value:
         case Property(is_key=True, entity=Var(type=Entity(tables=[_])) as node):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason, is_fixed, outermost, rewrite, walk
+from graphreplay.plan.costing import refine
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
@@ -25,19 +28,26 @@ from graphreplay.plan.expressions import (
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, outer_name
 from graphreplay.storage import types
+from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.types import DYNAMIC, ListOf, Record
+
+_Launcher = Callable[[ops.Output, tuple[Var, ...] | None], Launch]
 
 _FOLLOWS = "its rows are on the host already"
 _ROW = -10
 """The number of the variable that holds one of the host's rows, apart from the binder's."""
 
 
-def route(output: ops.Output, columns: tuple[str, ...], fold: bool) -> Query:
+def route(
+    output: ops.Output, columns: tuple[str, ...], fold: bool, statistics: Statistics | None = None
+) -> Query:
+    """With `statistics`, the plan of each launch is refined."""
+    launcher = partial(_launch, fold=fold, statistics=statistics)
     wanted = ops.needs(replace(output, checks=()), frozenset())
     if not _plan_reason(output.input) and all(var.type is not DYNAMIC for var in wanted):
-        launch = _launch(output, None, fold)
+        launch = launcher(output, None)
         return Query((launch,), output, columns, launch)
-    return Query(_cut(ops.chain(output.input)[1:], wanted, fold), output, columns, None)
+    return Query(_cut(ops.chain(output.input)[1:], wanted, launcher), output, columns, None)
 
 
 def _reason(operator: Plan) -> str | None:
@@ -55,7 +65,7 @@ def _plan_reason(plan: Plan) -> str | None:
     return next(filter(None, map(_reason, ops.chain(plan))), None)
 
 
-def _cut(operators: list[Plan], wanted: frozenset[Var], fold: bool) -> Route:
+def _cut(operators: list[Plan], wanted: frozenset[Var], launcher: _Launcher) -> Route:
     """Once rows are on the host they stay there, until an operator that only kernels have."""
     live = [wanted]
     for operator in reversed(operators):
@@ -71,13 +81,15 @@ def _cut(operators: list[Plan], wanted: frozenset[Var], fold: bool) -> Route:
         first, last = numbers[0], numbers[-1]
         if on_host:
             for n in numbers:
-                inner = (_subroute(*sub, fold) for sub in ops.subplans(operators[n], live[n + 1]))
+                inner = (
+                    _subroute(*sub, launcher) for sub in ops.subplans(operators[n], live[n + 1])
+                )
                 counts = not _is_free(operators, n)
                 steps.append(HostStep(operators[n], reasons[n] if counts else None, tuple(inner)))
         else:
             takes = _in_order(live[first]) if first else None
             plan = ops.linked([*_unpacking(takes), *operators[first : last + 1]])
-            steps.append(_launch(ops.Output(plan, _in_order(live[last + 1])), takes, fold))
+            steps.append(launcher(ops.Output(plan, _in_order(live[last + 1])), takes))
     return tuple(steps)
 
 
@@ -104,7 +116,7 @@ def _is_free(operators: list[Plan], number: int) -> bool:
     return only(operators[: number + 1], cells=False) or only(operators[number:], cells=True)
 
 
-def _subroute(plan: Plan, wanted: frozenset[Var], fold: bool) -> Route:
+def _subroute(plan: Plan, wanted: frozenset[Var], launcher: _Launcher) -> Route:
     """The host runs a subquery once for each outer row, whose columns it passes as parameters."""
     outer = _in_order(ops.free(plan, wanted))
 
@@ -118,7 +130,7 @@ def _subroute(plan: Plan, wanted: frozenset[Var], fold: bool) -> Route:
         if isinstance(operator, ops.Start | ops.Aggregate | ops.Union):
             keys = operator.keys if isinstance(operator, ops.Aggregate) else ()
             operators += recalled(tuple(var for var in outer if var not in keys))
-    return _cut(operators, wanted, fold)
+    return _cut(operators, wanted, launcher)
 
 
 def _in_order(columns: frozenset[Var]) -> tuple[Var, ...]:
@@ -139,8 +151,11 @@ def _unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:
     ]
 
 
-def _launch(plan: ops.Output, takes: tuple[Var, ...] | None, fold: bool) -> Launch:
+def _launch(
+    plan: ops.Output, takes: tuple[Var, ...] | None, fold: bool, statistics: Statistics | None
+) -> Launch:
     """Lift what is fixed out of a plan. Equal literals get a slot each, or they would be shape."""
+    plan = refine(plan, statistics) if statistics else plan
     slots: list[Expr] = []
     lifted: dict[Expr, Param] = {}
 

@@ -68,9 +68,10 @@ class Legs:
 
 @dataclass(frozen=True, slots=True)
 class Indexes:
-    """An `Index` on the keys of each of the node `tables`."""
+    """An `Index` on each of the node `tables`: on its keys, or on the property `name`."""
 
     tables: tuple[int, ...]
+    name: str | None = None
     record_words = 4
 
     def __len__(self) -> int:
@@ -81,8 +82,11 @@ class Indexes:
         records: Records = []
         for number in self.tables:
             table = store.nodes[number]
-            keys = store.column(Kind.NODE, number, table.key, table.key_type).values
-            index = table.index
+            if self.name is None:
+                keys = store.column(Kind.NODE, number, table.key, table.key_type).values
+                index = table.index
+            else:
+                keys, index = 0, store.index(number, self.name)
             records.append(
                 (address(index.starts), address(index.rows), keys, index.mask | number << 32)
             )

@@ -13,6 +13,7 @@ from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.tables import Input
 
 MISSING = -1
+_HASHED_AT_ONCE = 1 << 14  # strings take some forty bytes of scratch for each of their own
 
 # `hash` in values.h must agree with these.
 _TEXT_BASE = 0x100000001B3
@@ -36,6 +37,24 @@ def build_index(keys: pa.Array, memory: Memory) -> KeyIndex:
     size = 1 << len(keys).bit_length()
     buckets = (_hashes(keys, memory) & xp.uint64(size - 1)).astype(xp.int64)
     return KeyIndex(group_starts(buckets, size, memory), xp.argsort(buckets).astype(xp.uint32))
+
+
+def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
+    """An index on integers or strings that may repeat. Nulls are left out."""
+    xp, size = memory.xp, 1 << len(column).bit_length()
+    rows = np.flatnonzero(layout.present(column))
+    hashes = [xp.zeros(0, xp.uint64)]
+    for start in range(0, len(rows), _HASHED_AT_ONCE):
+        hashes.append(_hashes(_plain(column.take(rows[start : start + _HASHED_AT_ONCE])), memory))
+    buckets = (xp.concatenate(hashes) & xp.uint64(size - 1)).astype(xp.int64)
+    in_order = xp.sort(buckets << 32 | memory.put(rows)).astype(xp.uint32)
+    return KeyIndex(group_starts(buckets, size, memory), in_order)
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    return values.cast(pa.int64() if pa.types.is_integer(values.type) else pa.large_string())
 
 
 def group_starts(groups: Array, size: int, memory: Memory) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from graphreplay.errors import DataError
 from graphreplay.storage import layout, types
 from graphreplay.storage.adjacency import Adjacency, Side
-from graphreplay.storage.keys import KeyIndex
+from graphreplay.storage.keys import KeyIndex, build_property_index
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.types import Entity, Kind, Type
 
@@ -45,6 +45,9 @@ class Table:
         except pa.ArrowNotImplementedError:
             return 1.0
         return 1 / (self.size if distinct == len(sample) else distinct)
+
+    def has_few_values(self, name: str) -> bool:
+        return self.size > _SAMPLE_ROWS and self.match_rate(name) > 8 / _SAMPLE_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +115,9 @@ class Store:
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
         self._columns: dict[tuple[Kind, int, str | End, Type], DeviceColumn] = {}
+        self._indexes: dict[tuple[int, str], KeyIndex] = {}
+        self.statistics: dict[Hashable, Any] = {}
+        """Those that have been worked out so far."""
 
     @property
     def node_count(self) -> int:
@@ -174,6 +180,14 @@ class Store:
             self._columns.setdefault(key, self._upload(*key))
         return self._columns[key]
 
+    def index(self, number: int, name: str) -> KeyIndex:
+        """An index on a property of a node table, which lasts as long as the store."""
+        if (number, name) not in self._indexes:
+            column = layout.whole(self.nodes[number].properties[name])
+            with self.memory.active():
+                self._indexes.setdefault((number, name), build_property_index(column, self.memory))
+        return self._indexes[number, name]
+
     def _upload(self, kind: Kind, number: int, name: str | End, type_: Type) -> DeviceColumn:
         table, column = self.tables(kind)[number], DeviceColumn()
 
@@ -189,6 +203,8 @@ class Store:
             array = table.derived[name]
         else:
             array = layout.whole(table.properties[name])
+            if pa.types.is_large_string(array.type) and table.has_few_values(name):
+                array = array.dictionary_encode()  # equal strings then share their bytes
         with self.memory.active():
             try:
                 values = layout.lay_out(array, type_, place)

@@ -52,7 +52,7 @@ struct Launch {
 // The start of every state, which is all zeros when a run begins.
 struct Control {
   Status status;
-  u64 ticks;    // Progress, by which polling is paced.
+  u64 ticks;    // Progress or time, by which polling is paced.
   u64 arrived;  // On a GPU, the blocks that have finished the current kernel.
   void* saved;  // On the CPU, Python's thread state while the GIL is released.
 };

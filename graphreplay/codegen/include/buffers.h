@@ -103,6 +103,8 @@ FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 sta
     } else if ((u32)word != BEING_FILLED) {
       if ((done = same(table.rows[(u32)word]))) found.row = table.rows + (u32)word;
       ++hashed;
+    } else {
+      give_way();
     }
   }
   if (!done) set_bits(&run.control.status.halt, EXHAUSTED);

@@ -45,6 +45,8 @@ FN void store_release(u64* at, u64 value) {
 FN u64 peek(const u64* at) { return __ldca(at); }
 
 FN void fence() { __threadfence(); }
+FN void give_way() {}
+FN void prefetch(const void*) {}
 FN u64 fetch_add(u64* at, u64 value) { return atomicAdd(at, value); }
 FN void fetch_add(f64* at, f64 value) { atomicAdd(at, value); }
 FN void raise_to(u64* at, u64 value) { atomicMax(at, value); }
@@ -179,6 +181,12 @@ FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) 
     if (threadIdx.x == 0) poll(run);
     if (__any_sync(ALL_LANES, load(&run.control.status.halt))) return;
   }
+}
+
+// Other warps hide a wait for memory, so nothing is done ahead.
+template <class Enough, class Ahead, class F>
+FN void each_unit(Run run, const u64* first, Window window, Enough enough, Ahead, F f) {
+  each_unit(run, first, window, enough, f);
 }
 
 // Sorts each tile of the row numbers below `count` into `order`; only its first `keep` matter.

@@ -1,0 +1,86 @@
+"""Compiling for the CPU, with the system's C++ compiler."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from graphreplay.cache import kernels
+from graphreplay.codegen.program import Program
+from graphreplay.codegen.source import cpu_source, split, team_source
+from graphreplay.errors import CompilerError
+
+_OPTIONS = (
+    *("-std=c++17", "-O2", "-w", "-fPIC", "-pipe", "-pthread", "-fvisibility=hidden"),
+    *("-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing"),
+    "-ffp-contract=off",  # fused multiply-add would round differently from Python and the GPU
+)
+_KERNELS_IN_A_PART = 3
+_MOST_PARTS = 12
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def library(program: Program) -> bytes:
+    """A shared library. Its kernels are compiled in parts, side by side."""
+    command, team = [*_compiler(), *_OPTIONS], team_source()
+    # The file's size and age tell versions apart without starting the compiler to ask.
+    binary = Path(command[0]).stat()
+    toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", platform.machine()]
+
+    def build() -> bytes:
+        count = min(usable_cores(), _MOST_PARTS, -(-len(program.kernels) // _KERNELS_IN_A_PART))
+        sources = [cpu_source(program, part) for part in split(program, count)]
+        with ThreadPoolExecutor(count + 1) as pool:
+            shared = pool.submit(kernels.fetch, team, toolchain, partial(_compile, command, team))
+            return _link(command, [*pool.map(partial(_compile, command), sources), shared.result()])
+
+    return kernels.fetch(team + cpu_source(program, program.kernels), toolchain, build)
+
+
+def _compiler() -> list[str]:
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    for name, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
+        if path := shutil.which(name):
+            return [path, *options]
+    raise CompilerError(
+        f"running on the CPU needs a C++ compiler, and {(chosen or ['c++'])[0]} is not on the PATH",
+        hint="Install g++ or clang++, or name one in the CXX environment variable.",
+    )
+
+
+def _compile(command: list[str], source: str) -> bytes:
+    return _output([*command, "-c"], {"unit.cpp": source.encode()})
+
+
+def _link(command: list[str], objects: list[bytes]) -> bytes:
+    return _output([*command, "-shared"], {f"{n}.o": code for n, code in enumerate(objects)})
+
+
+def _output(command: list[str], inputs: dict[str, bytes]) -> bytes:
+    """What the command makes of files with these names and contents."""
+    with tempfile.TemporaryDirectory(prefix="graphreplay-") as folder:
+        for name, content in inputs.items():
+            Path(folder, name).write_bytes(content)
+        output = Path(folder, "output")
+        done = subprocess.run(
+            [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(output)],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+            start_new_session=True,  # Ctrl-C is not meant for a compiler in the background
+        )
+        if done.returncode:
+            raise CompilerError(f"{command[0]} could not compile the query:\n{done.stderr[:4000]}")
+        return output.read_bytes()

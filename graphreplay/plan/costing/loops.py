@@ -1,0 +1,117 @@
+"""Choices that change how kernels loop, and not what they give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_raise, rewrite
+from graphreplay.plan.costing.estimates import CACHED_NODES
+from graphreplay.plan.expressions import Adjacent, Call, Const, Degree, Expr, MayJoin, Op, Var, test
+from graphreplay.plan.operators import Plan
+from graphreplay.plan.patterns import mirrored, tables_of
+from graphreplay.plan.rewrites import has_at_most_one_row, prune
+from graphreplay.storage import types
+from graphreplay.storage.statistics import Statistics
+from graphreplay.storage.store import Leg
+
+_Way = tuple[Var, Var, tuple[Leg, ...]]
+
+_BOUNDS = (1, 64, 1 << 16)
+"""How many rows a kernel's own loops may make of one: few bounds, so that graphs share shapes.
+
+The last is for where no frontier has to hold them, and keeps a kernel quick to cancel.
+"""
+_SHORT_LIST = 8
+_NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.Search)
+_SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
+_RANKED = (types.INTEGER, types.FLOAT, types.DATE, types.TIME, types.DURATION)
+
+
+def shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """Before a top-k, drop rows by its first key, and only then work out their other columns."""
+    if not isinstance(plan, ops.Sort) or not plan.limit or not plan.keys:
+        return None
+    key, below = plan.keys[0], plan.input
+    is_ranked = key.value.type in _RANKED or isinstance(key.value.type, types.Timestamp)
+    if not is_ranked or any(
+        isinstance(s, ops.Shortlist) and s.key == key for s in ops.chain(below)
+    ):
+        return None
+    operators: list[Plan] = [ops.Shortlist(below, key, plan.skip, plan.limit)]
+    if isinstance(below, ops.Project) and not any(map(can_raise, below.values)):
+        first = frozenset([key.value])
+        early, late = (prune(below, own) or below for own in (first, ops.binds(below) - first))
+        operators = [part for part in (early, *operators, late) if part is not below.input]
+        below = below.input
+    return ops.linked([*ops.chain(below)[1:], *operators, plan])
+
+
+def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
+    operators, shaped = ops.chain(plan)[1:], list[Plan]()
+    age: dict[Var, int] = {}
+    made = 1  # by the loops of the kernel so far
+    for place, operator in enumerate(operators):
+        inner = [shape_loops(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
+        operator = ops.with_subplans(operator, inner)
+        if isinstance(operator, ops.Expand):
+            operator = _looped(operator, made, operators[place + 1 :], statistics)
+        if isinstance(operator, ops.Expand) and operator.inline:
+            made *= operator.inline
+        elif isinstance(operator, _NEW_KERNEL + _SINKS):
+            made = 1
+        shaped += _Sieves(statistics, age).before(operator)
+        age |= dict.fromkeys(ops.binds(operator), place + 1)
+    return ops.linked(shaped)
+
+
+def _looped(hop: ops.Expand, made: int, rest: Sequence[Plan], statistics: Statistics) -> Plan:
+    """A frontier costs a kernel, and a write and a read for each row. Short lists do without."""
+    edges, most = statistics.edge_count(hop.legs), statistics.most_edges(hop.legs)
+    following = next((s for s in rest if isinstance(s, _NEW_KERNEL + _SINKS)), None)
+    is_short = edges <= _SHORT_LIST * statistics.size(tables_of(hop.source))
+    is_last = not isinstance(following, _NEW_KERNEL)
+    room = _BOUNDS[-1] if has_at_most_one_row(hop.input) or (is_short and is_last) else _BOUNDS[1]
+    bound = next((bound for bound in _BOUNDS if most <= bound), None)
+    if bound and (bound == 1 or made * bound <= room):
+        return replace(hop, inline=bound)
+    return replace(hop, prefetch=statistics.size(tables_of(hop.target)) > CACHED_NODES)
+
+
+class _Sieves:
+    """Puts a MayJoin before each search for a relationship between two known nodes.
+
+    It starts from the node that was bound first, which many rows in succession have in common.
+    """
+
+    def __init__(self, statistics: Statistics, age: dict[Var, int]) -> None:
+        self._statistics, self._age = statistics, age
+
+    def before(self, operator: Plan) -> list[Plan]:
+        if isinstance(operator, ops.Connect):
+            sieve, _ = self._ways(operator.source, operator.target, operator.legs)
+            return [ops.Filter(operator.input, MayJoin(*sieve)), operator]
+        if isinstance(operator, ops.Filter | ops.Project):
+            return [rewrite(replace(operator, input=ops.Start()), self._sieved)]
+        return [operator]
+
+    def _sieved(self, expr: Expr) -> Expr | None:
+        match expr:
+            case Adjacent(source=Var() as source, target=Var() as target):
+                sieve, search = self._ways(source, target, expr.legs)
+                return test(Op.AND, MayJoin(*sieve), Adjacent(*search))
+            case Degree(source=Var() as source, target=Var() as target):
+                sieve, search = self._ways(source, target, expr.legs)
+                cases = MayJoin(*sieve), Degree(*search), Const(0, types.INTEGER)
+                return Call(Op.CASE, cases, types.INTEGER)
+        return None
+
+    def _ways(self, source: Var, target: Var, legs: tuple[Leg, ...]) -> tuple[_Way, _Way]:
+        """The way to sieve, and the way with the shorter lists to search."""
+        back = mirrored(self._statistics.store, legs, target, source)
+        ways = (source, target, legs), (target, source, back)
+        return (
+            min(ways, key=lambda way: self._age.get(way[0], 0)),
+            min(ways, key=lambda way: self._statistics.most_edges(way[2])),
+        )

@@ -1,0 +1,96 @@
+"""What the planner knows of a stored graph's sizes and degrees. Each is worked out when first asked."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphreplay.storage.store import Leg, Store
+
+Legs = tuple[Leg, ...]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SAMPLE = 512
+_SMALL_GRAPH = 10_000
+
+
+def statistics_of(store: Store) -> Statistics | None:
+    """None where plans stay as they are: on a small graph, whose shapes are better shared with
+    other graphs, and on a GPU, where refined plans have not been run."""
+    size = store.node_count + sum(table.size for table in store.edges)
+    return Statistics(store) if size >= _SMALL_GRAPH and store.memory.xp is np else None
+
+
+def _remembered(method: F) -> F:
+    @wraps(method)
+    def recall(self: Statistics, *arguments: Hashable) -> Any:
+        if (key := (method.__name__, *arguments)) not in self.store.statistics:
+            self.store.statistics[key] = method(self, *arguments)
+        return self.store.statistics[key]
+
+    return recall  # type: ignore[return-value]
+
+
+class Statistics:
+    """A plan may be slow if these are wrong, but it is right whatever they say."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def size(self, tables: tuple[int, ...]) -> int:
+        return max(1, sum(self.store.nodes[table].size for table in tables))
+
+    def edge_count(self, legs: Legs) -> int:
+        return sum(self.store.side(leg).edge_count for leg in legs)
+
+    @_remembered
+    def match_rate(self, tables: tuple[int, ...], name: str) -> float:
+        """The share of nodes in which a property equals some one value."""
+        nodes = [self.store.nodes[table] for table in tables]
+        return sum(table.size * table.match_rate(name) for table in nodes) / self.size(tables)
+
+    @_remembered
+    def most_edges(self, legs: Legs) -> int:
+        """A bound on the degree of any node."""
+        by_table, memory = Counter[int](), self.store.memory
+        with memory.active():
+            for leg in legs:
+                by_table[leg.near_table] += int(memory.xp.diff(self.store.side(leg).offsets).max())
+        return max(by_table.values(), default=0)
+
+    @_remembered
+    def degree_after(self, arrival: Legs, legs: Legs) -> float:
+        """The mean degree on `legs` of the nodes at which `arrival` ends, once for each arrival.
+
+        Hubs are arrived at more often, so on a skewed graph this is far above the plain mean.
+        """
+        nodes, memory = self._arrivals(arrival), self.store.memory
+        total, near = 0, np.isin(nodes >> 32, [leg.near_table for leg in legs])
+        with memory.active():
+            for leg in legs:
+                rows = memory.put(nodes[nodes >> 32 == leg.near_table] & 0xFFFFFFFF)
+                offsets = self.store.side(leg).offsets
+                total += int((offsets[rows + 1] - offsets[rows]).sum())
+        return total / max(1, int(near.sum()))
+
+    @_remembered
+    def _arrivals(self, legs: Legs) -> NDArray[np.int64]:
+        """The far nodes of evenly spaced relationships."""
+        store, parts = self.store, [np.zeros(0, np.int64)]
+        with store.memory.active():
+            for leg in legs:
+                side, adjacency = store.side(leg), store.adjacency(leg.edge_table, leg.forward)
+                count = -(-_SAMPLE * side.edge_count // self.edge_count(legs))
+                spaced = (2 * np.arange(count) + 1) * side.edge_count // (2 * count)
+                places = store.memory.put(int(side.offsets[0]) + spaced)
+                tables: Any = leg.far_tables[0]
+                if len(leg.far_tables) > 1:
+                    tables = store.memory.get(adjacency.far_tables[places]).astype(np.int64)  # type: ignore[index]
+                rows = store.memory.get(adjacency.far_rows[places]).astype(np.int64)
+                parts.append(tables << 32 | rows)
+        return np.concatenate(parts)
