@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 import pytest
+from made_up_statistics import MadeUp
 
 import graphreplay as gr
 from graphreplay.tuning import tuned
@@ -26,6 +27,9 @@ def pytest_addoption(parser):
         "--stepped",
         action="store_true",
         help="launch kernels one by one, with exact allocations, as compute-sanitizer needs",
+    )
+    parser.addoption(
+        "--made-up", type=int, metavar="SEED", help="refine every plan, by random statistics"
     )
 
 
@@ -54,7 +58,9 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def _mode(pytestconfig):
-    with tuned(stepped=pytestconfig.getoption("--stepped")):
+    seed = pytestconfig.getoption("--made-up")
+    statistics = {} if seed is None else {"statistics": MadeUp(seed)}
+    with tuned(stepped=pytestconfig.getoption("--stepped"), **statistics):
         yield
 
 

@@ -1,0 +1,40 @@
+"""Statistics drawn at random, so that tiny graphs get every plan that a large one might."""
+
+import random
+from dataclasses import dataclass
+
+from graphreplay.storage.statistics import Statistics
+
+
+@dataclass(frozen=True)
+class MadeUp:
+    """For `tuned(statistics=...)`."""
+
+    seed: int
+
+    def __call__(self, store):
+        return _Drawn(store, self.seed)
+
+
+class _Drawn(Statistics):
+    def __init__(self, store, seed):
+        super().__init__(store)
+        self._seed = seed
+
+    def _draw(self, values, *about):
+        return random.Random(repr((self._seed, values, about))).choice(values)
+
+    def size(self, tables):
+        return sum(self._draw([3, 1000, 300_000], table) for table in tables) or 1
+
+    def edge_count(self, legs):
+        return sum(self._draw([1000, 10**6, 10**8], leg.edge_table) for leg in legs)
+
+    def match_rate(self, tables, name):
+        return self._draw([1e-6, 1e-3, 0.5], tables, name)
+
+    def most_edges(self, legs):
+        return self._draw([1, 10, 1000, 10**6, 10**6], legs)
+
+    def degree_after(self, arrival, legs):
+        return self._draw([0.5, 3, 1000, 10**6], arrival, legs)
