@@ -82,7 +82,7 @@ class Stream:
             self.dense = None
 
     def prefetch(self, entity: Expr, arguments: Callable[[str], str]) -> None:
-        """Say that something of `entity` is read. The first few reads are the likeliest to happen."""
+        """Say that something of `entity` is read. The first reads are the likeliest to happen."""
         stage = self.stage
         if entity in stage.upcoming and len(stage.ahead) < _MOST_PREFETCHES:
             self.builder.headers["shortcuts"] = None

@@ -190,7 +190,7 @@ class Degree:
 
 @dataclass(frozen=True, slots=True)
 class MayJoin:
-    """True wherever Adjacent would be, and perhaps elsewhere. Quick while `source` stays the same."""
+    """True wherever Adjacent is, and perhaps elsewhere. Quick while `source` stays the same."""
 
     source: Expr
     target: Expr

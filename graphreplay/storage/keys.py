@@ -54,7 +54,8 @@ def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
 def _plain(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    return values.cast(pa.int64() if pa.types.is_integer(values.type) else pa.large_string())
+    is_integer = pa.types.is_integer(values.type)
+    return values.cast(pa.int64() if is_integer else pa.large_string(), safe=False)
 
 
 def group_starts(groups: Array, size: int, memory: Memory) -> Array:

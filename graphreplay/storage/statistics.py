@@ -1,4 +1,4 @@
-"""What the planner knows of a stored graph's sizes and degrees. Each is worked out when first asked."""
+"""A stored graph's sizes and degrees, each worked out when the planner first asks."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def group_by_nodes(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
         and isinstance(value.entity, Var)
         and value.entity in settled
     }
-    if not owners:
+    if not owners.keys() & wanted:  # as for the table of a Probe, whose keys must stay
         return None
     keys = tuple(dict.fromkeys(owners.get(key, key) for key in plan.keys))
     late = tuple(values[key] for key in owners)
