@@ -44,16 +44,20 @@ def measure_cold(
     return figures
 
 
-def _spawn(request: str, folder: Path) -> Any:
-    caches = {
+def cache_variables(folder: Path) -> dict[str, str]:
+    """The environment in which a process keeps all that it compiles in `folder`."""
+    return {
         "GRAPHREPLAY_CACHE_DIR": str(folder / "kernels"),
         # Recent NVRTC keeps its output in the driver's cache, which would hide the compile.
         "CUDA_CACHE_PATH": str(folder / "driver"),
     }
+
+
+def _spawn(request: str, folder: Path) -> Any:
     done = subprocess.run(
         [sys.executable, "-m", __name__],
         input=request,
-        env=os.environ | caches,
+        env=os.environ | cache_variables(folder),
         capture_output=True,
         text=True,
         check=False,

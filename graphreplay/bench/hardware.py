@@ -26,6 +26,16 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def thread_counts() -> list[int]:
+    """Those worth trying for a peer, the most first."""
+    return sorted({min(threads, cores()) for threads in (1, 2, 4, cores())}, reverse=True)
+
+
+def memory() -> int:
+    """The machine's, in bytes."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def _processor() -> str:
     with suppress(OSError):
         if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):

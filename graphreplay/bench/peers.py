@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 from typing import Any, Protocol
 
 from graphreplay.bench.generators import EdgeList
-from graphreplay.bench.hardware import cores
+from graphreplay.bench.hardware import thread_counts
 from graphreplay.bench.timing import Budget, Case, Timing, measure
 
 
@@ -32,42 +33,55 @@ class Peer(Protocol):
     def close(self) -> None: ...
 
 
-class Ladybug:
-    def __init__(self, edges: EdgeList) -> None:
+class LadybugDatabase:
+    """An empty database in memory, and the settings with which it can be asked."""
+
+    def __init__(self, buffer_pool_size: int = 0) -> None:
         import ladybug
 
         self.version: str = ladybug.__version__
-        self._database = ladybug.Database(":memory:")
-        self._connections = {
-            threads: ladybug.Connection(self._database, num_threads=threads)
-            for threads in sorted({1, min(2, cores()), min(4, cores()), cores()})
+        self._database = ladybug.Database(":memory:", buffer_pool_size=buffer_pool_size)
+        self._connections = [
+            ladybug.Connection(self._database, num_threads=threads) for threads in thread_counts()
+        ]
+        # Since 0.22 at least, `execute` keeps a prepared statement for each text and `prepare` is
+        # deprecated. Either can be the faster.
+        self._settings = {
+            f"threads={threads}, {how}": (connection, prepares)
+            for how, prepares in (("statement cache", False), ("prepare()", True))
+            for threads, connection in zip(thread_counts(), self._connections, strict=True)
         }
-        loader = self._connections[cores()]
-        loader.execute("CREATE NODE TABLE N(id INT64 PRIMARY KEY)")
-        loader.execute("CREATE REL TABLE E(FROM N TO N)")
-        for name, table in zip("NE", edges.tables(), strict=True):
-            loader.execute(f"COPY {name} FROM $rows", {"rows": table})
+        self.settings = list(self._settings)
 
-    def ways(self, texts: Sequence[str]) -> Iterator[Way]:
-        for text in texts:
-            for threads, connection in self._connections.items():
-                # Since 0.22 at least, `execute` keeps a prepared statement for each text and
-                # `prepare` is deprecated. Either can be the faster.
-                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                    statements = {"prepare()": connection.prepare(text), "statement cache": text}
-                for how, statement in statements.items():
-                    call = partial(self._rows, connection, statement)
-                    yield Way(text, f"threads={threads}, {how}", call)
+    def execute(self, statement: str, **params: Any) -> None:
+        self._connections[0].execute(statement, params)
+
+    def asker(self, text: str, settings: str, timeout: float = 0) -> Callable[[Any], Any]:
+        """A function from parameters to rows. A timeout of 0 is none."""
+        connection, prepares = self._settings[settings]
+        connection.set_query_timeout(math.ceil(timeout * 1000))
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            statement = connection.prepare(text) if prepares else text
+        # For answers of this size, going through Arrow is many times slower.
+        return lambda params: connection.execute(statement, params).get_all()
 
     def close(self) -> None:
-        for connection in self._connections.values():
+        for connection in self._connections:
             connection.close()
         self._database.close()
 
-    @staticmethod
-    def _rows(connection: Any, statement: Any, params: dict[str, int]) -> Any:
-        # For answers of this size, going through Arrow is many times slower.
-        return connection.execute(statement, params).get_all()
+
+class Ladybug(LadybugDatabase):
+    def __init__(self, edges: EdgeList) -> None:
+        super().__init__()
+        self.execute("CREATE NODE TABLE N(id INT64 PRIMARY KEY)")
+        self.execute("CREATE REL TABLE E(FROM N TO N)")
+        for name, table in zip("NE", edges.tables(), strict=True):
+            self.execute(f"COPY {name} FROM $rows", rows=table)
+
+    def ways(self, texts: Sequence[str]) -> Iterator[Way]:
+        for text, settings in product(texts, self.settings):
+            yield Way(text, settings, self.asker(text, settings))
 
 
 PEERS: dict[str, Callable[[EdgeList], Peer]] = {"ladybug": Ladybug}

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from statistics import median
-from time import perf_counter
+from typing import Any
 
 from graphreplay import Graph, QueryError, ResourceError
 from graphreplay.bench.social.answers import Answer, difference
 from graphreplay.bench.social.queries import Params, Query
 from graphreplay.bench.social.report import BackendFigures, QueryFigures, Verdict
-from graphreplay.bench.timing import Budget, Timing
-from graphreplay.replay.result import Stats
+from graphreplay.bench.social.rounds import Call, rounds, timed, timing
+from graphreplay.bench.timing import Budget
+from graphreplay.replay.result import Result, Stats
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
+class _Reply:
     answer: Answer
-    seconds: float
     stats: Stats
 
 
@@ -30,48 +29,44 @@ class _Trial:
     graph: Graph
     query: Query
     timeout: float
-    first: list[_Call] = field(default_factory=list)
+    first: list[Call[_Reply]] = field(default_factory=list)
     """The first call with each parameter set."""
-    last: list[_Call] = field(default_factory=list)
+    last: list[Call[_Reply]] = field(default_factory=list)
     error: Exception | None = None
 
     def warm_up(self, params: Params) -> None:
-        self.first += self._calls([params])
+        self.first += self._unless_failed(lambda: [self._call(params)])
 
     @property
     def warm_up_seconds(self) -> float:
-        return sum(call.stats.timings["run"] for call in self.first)
+        return sum(call.value.stats.timings["run"] for call in self.first)
 
     def time(self, sets: Sequence[Params], budget: Budget) -> BackendFigures | None:
-        """Take the sets in turn, in whole rounds so that each weighs the same on both backends."""
-        seconds, stats, deadline = [], [], perf_counter() + budget.seconds
-        while True:
-            self.last = self._calls(sets)
-            if self.error:
-                return None
-            seconds += [call.seconds for call in self.last]
-            stats += [call.stats for call in self.last]
-            if len(seconds) >= budget.calls or perf_counter() >= deadline:
-                break
+        calls = self._unless_failed(lambda: rounds(self._call, sets, budget))
+        if not calls:
+            return None
+        self.last = calls[-len(sets) :]
         return BackendFigures(
-            Timing(median(seconds) * 1e6, len(seconds)),
-            launches=max(one.launches for one in stats),
-            host_operators=max(one.host_operators for one in stats),
+            timing(calls),
+            launches=max(call.value.stats.launches for call in calls),
+            host_operators=max(call.value.stats.host_operators for call in calls),
         )
 
-    def _calls(self, sets: Sequence[Params]) -> list[_Call]:
+    def _unless_failed(self, calls: Callable[[], list[Call[_Reply]]]) -> list[Call[_Reply]]:
         try:
-            return [] if self.error else [self._call(params) for params in sets]
+            return [] if self.error else calls()
         except Exception as error:  # even a crash must not cost the other queries their figures
             self.error = error
             return []
 
-    def _call(self, params: Params) -> _Call:
-        started = perf_counter()
+    def _call(self, params: Params) -> Call[_Reply]:
+        call = timed(self._ask, params)
+        result, rows = call.value
+        return Call(_Reply(Answer(result.columns, rows), result.stats), call.seconds)
+
+    def _ask(self, params: Params) -> tuple[Result, Sequence[Sequence[Any]]]:
         result = self.graph.query(self.query.text, params, timeout=self.timeout)
-        rows = result.rows()
-        seconds = perf_counter() - started
-        return _Call(Answer(result.columns, rows), seconds, result.stats)
+        return result, result.rows()
 
 
 def measure(
@@ -97,7 +92,7 @@ def measure(
         for trial in trials:
             trial.warm_up(params)
     on_cpu, on_gpu, *_ = *(trial.time(used, budget) for trial in trials), None
-    answers = [call.answer for call in max((trial.first for trial in trials), key=len)]
+    answers = [call.value.answer for call in max((trial.first for trial in trials), key=len)]
     verdict, detail = next(_faults(trials, used), (Verdict.OK, ""))
     empty = sum(answer.is_empty for answer in answers)
     return QueryFigures(query.name, verdict, detail, used, len(answers), empty, on_cpu, on_gpu)
@@ -126,5 +121,5 @@ def _differences(trials: Sequence[_Trial], sets: Sequence[Params]) -> Iterator[s
         pairs.append((f"cpu and {trial.graph.device}", trials[0].first, trial.first))
     for between, these, those in pairs:
         for params, one, other in zip(sets, these, those, strict=False):
-            if found := difference(trials[0].query, params, one.answer, other.answer):
+            if found := difference(trials[0].query, params, one.value.answer, other.value.answer):
                 yield f"between {between} for {params}: {found}"

@@ -13,6 +13,7 @@ from graphreplay.errors import suggestion
 
 Params = dict[str, Any]
 T = TypeVar("T")
+Q = TypeVar("Q", bound="Query")
 
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""", re.DOTALL)
 
@@ -49,7 +50,7 @@ def read(path: Path) -> list[Query]:
     return queries
 
 
-def select(queries: Sequence[Query], names: Sequence[str]) -> list[Query]:
+def select(queries: Sequence[Q], names: Sequence[str]) -> list[Q]:
     """The queries with any of these names, or words in their names; all if none is given."""
     for name in names:
         if not any(_is_called(query, name) for query in queries):

@@ -1,0 +1,1 @@
+"""Three suites of queries on the social network, timed beside other engines."""
