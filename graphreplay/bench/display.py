@@ -13,7 +13,8 @@ def show(report: Report, console: Console) -> None:
     console.print(f"graphreplay {report.version} on {report.device}: {report.hardware}")
     if report.quick:
         console.print("Quick run: the graphs are small, so no targets apply.")
-    for section in (_graphs, _warm, _peers, _cold, _throughput, _gfql, _fallbacks):
+    traversals = _graphs, _warm, _arrays, _peers, _cold, _growth, _loading
+    for section in (*traversals, _throughput, _gfql, _fallbacks):
         section(report, console)
     for name in report.skipped:
         console.print(f"\nSkipped {name}: it cannot be imported. Install graphreplay\\[bench].")
@@ -57,6 +58,17 @@ def _warm(report: Report, console: Console) -> None:
             console.print(f"{row.name} answers {row.batch:,} queries a call: {each} each.")
 
 
+def _arrays(report: Report, console: Console) -> None:
+    pairs = [(row, row.arrays) for row in report.warm if row.arrays]
+    if not pairs:
+        return
+    table = _table("Array at a time", pairs[0][1].library, "Replay", "Speed-up")
+    for row, arrays in pairs:
+        theirs, ours = arrays.timing.median_us, row.replay.median_us
+        table.add_row(row.name, duration(theirs), duration(ours), f"{theirs / ours:.2f}x")
+    console.print("", table)
+
+
 def _peers(report: Report, console: Console) -> None:
     pairs = [(row, peer) for row in report.warm for peer in row.peers]
     if not pairs:
@@ -85,6 +97,31 @@ def _cold(report: Report, console: Console) -> None:
             duration(row.from_disk_us),
             _within(row.from_disk_us, row.from_disk_target_us),
         )
+    console.print("", table)
+
+
+def _growth(report: Report, console: Console) -> None:
+    if not report.growth:
+        return
+    table = _table("The same work", "Edges", "Time", "Edges", "Time", "Ratio", "Target")
+    for row in report.growth:
+        ratio, target = row.large.median_us / row.small.median_us, row.target_ratio
+        small = f"{row.edges:,}", duration(row.small.median_us)
+        large = f"{row.edges * row.copies:,}", duration(row.large.median_us)
+        verdict = _verdict(f"{target:g}x", ratio <= target) if target else "-"
+        table.add_row(row.name, *small, *large, f"{ratio:.2f}x", verdict)
+    console.print("", table)
+
+
+def _loading(report: Report, console: Console) -> None:
+    if not report.loading:
+        return
+    table = _table("From Arrow", "Edges", "Time", "Target", "Bytes an edge", "Target")
+    for row in report.loading:
+        time, size, most = row.seconds * 1e6, row.bytes_per_edge, row.target_bytes
+        in_time = _within(time, row.target_seconds and row.target_seconds * 1e6)
+        in_size = _verdict(f"{most:g}", size <= most) if most else "-"
+        table.add_row(row.name, f"{row.edges:,}", duration(time), in_time, f"{size:.1f}", in_size)
     console.print("", table)
 
 
@@ -144,7 +181,7 @@ def _fallbacks(report: Report, console: Console) -> None:
 def _checked(report: Report, console: Console) -> None:
     has_gfql = bool(report.gfql or report.fallbacks)
     console.print()
-    if report.warm or report.cold:
+    if report.warm or report.cold or report.growth:
         answer = "Cypher answer" if has_gfql else "answer"
         console.print(f"Every timed {answer} matched the NumPy reference.")
     if has_gfql:

@@ -29,6 +29,14 @@ class PeerFigures:
 
 
 @dataclass(frozen=True, slots=True)
+class ArrayFigures:
+    """The same question, answered one array operation at a time."""
+
+    library: str
+    timing: Timing
+
+
+@dataclass(frozen=True, slots=True)
 class WarmFigures:
     name: str
     query: str
@@ -38,6 +46,7 @@ class WarmFigures:
     stepped: Timing
     target_us: float | None
     peers: list[PeerFigures]
+    arrays: ArrayFigures | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +94,27 @@ class ThroughputFigures:
     target_speedup: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class GrowthFigures:
+    name: str
+    edges: int
+    """Of the smaller graph."""
+    copies: int
+    small: Timing
+    large: Timing
+    target_ratio: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class LoadingFigures:
+    name: str
+    edges: int
+    seconds: float
+    bytes_per_edge: float
+    target_seconds: float | None
+    target_bytes: float | None
+
+
 @dataclass(slots=True)
 class Report:
     """A target is None where it does not apply: on quick graphs, or a GPU's on the CPU."""
@@ -100,6 +130,8 @@ class Report:
     gfql: list[GfqlFigures] = field(default_factory=list)
     fallbacks: list[FallbackFigures] = field(default_factory=list)
     throughput: list[ThroughputFigures] = field(default_factory=list)
+    growth: list[GrowthFigures] = field(default_factory=list)
+    loading: list[LoadingFigures] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"

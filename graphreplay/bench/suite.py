@@ -14,11 +14,13 @@ import pyarrow as pa
 import graphreplay
 from graphreplay import Graph
 from graphreplay.bench import hardware
+from graphreplay.bench.arrays import ArrayGraph
 from graphreplay.bench.cold import measure_cold
 from graphreplay.bench.generators import EdgeList, uniform
 from graphreplay.bench.peers import PEERS, Peer, best_of
 from graphreplay.bench.reference import Reference, Rows
-from graphreplay.bench.report import GraphFigures, PeerFigures, Report, WarmFigures
+from graphreplay.bench.report import ArrayFigures, GraphFigures, PeerFigures, Report, WarmFigures
+from graphreplay.bench.sizes import measure_growth, measure_loading
 from graphreplay.bench.throughput import measure_throughput
 from graphreplay.bench.timing import Budget, Case, Timing, measure
 from graphreplay.bench.workloads import (
@@ -26,7 +28,9 @@ from graphreplay.bench.workloads import (
     Dataset,
     Fallback,
     Gfql,
+    Growth,
     Job,
+    Loading,
     Question,
     Throughput,
     Warm,
@@ -56,13 +60,25 @@ def run(
     ]
     if ranks and device == "cpu" and not _can_import("scipy", report):
         workloads = [workload for workload in workloads if workload not in ranks]
-    for dataset in dict.fromkeys(workload.dataset for workload in workloads):
+    sharing = [workload for workload in workloads if not isinstance(workload, Growth | Loading)]
+    for dataset in dict.fromkeys(workload.dataset for workload in sharing):
         progress(f"building the {dataset.name} graph")
-        chosen = [workload for workload in workloads if workload.dataset is dataset]
+        chosen = [workload for workload in sharing if workload.dataset is dataset]
         _run_dataset(dataset, chosen, report, progress)
+    for workload in workloads:
+        if isinstance(workload, Growth):
+            progress(workload.name)
+            report.growth.append(measure_growth(workload, device, quick, _budget(quick)))
+        elif isinstance(workload, Loading):
+            progress(workload.name)
+            report.loading.append(measure_loading(workload, device, quick))
     order = [workload.name for workload in workloads]
     report.warm.sort(key=lambda figures: order.index(figures.name))
     return report
+
+
+def _budget(quick: bool) -> Budget:
+    return _QUICK if quick else _FULL
 
 
 def _run_dataset(
@@ -85,10 +101,11 @@ def _run_dataset(
     warm = [workload for workload in workloads if isinstance(workload, Warm)]
     with ExitStack() as stack:
         peers = _open_peers(warm, edges, report, stack) if report.device == "cpu" else {}
+        arrays = ArrayGraph(edges, report.device) if any(not w.batch for w in warm) else None
         for workload in warm:
             progress(workload.name)
             cases = _cases(workload.question, reference, workload.starts)
-            report.warm.append(_measure_warm(workload, graph, peers, cases, report.quick))
+            report.warm.append(_measure_warm(workload, graph, arrays, peers, cases, report.quick))
 
     if cold := [workload for workload in workloads if isinstance(workload, Cold)]:
         progress("cold starts")
@@ -152,9 +169,14 @@ def _cases(question: Question, reference: Reference, count: int) -> list[Case]:
 
 
 def _measure_warm(
-    workload: Warm, graph: Graph, peers: dict[str, Peer], cases: Sequence[Case], quick: bool
+    workload: Warm,
+    graph: Graph,
+    arrays: ArrayGraph | None,
+    peers: dict[str, Peer],
+    cases: Sequence[Case],
+    quick: bool,
 ) -> WarmFigures:
-    question, budget = workload.question, _QUICK if quick else _FULL
+    question, budget = workload.question, _budget(quick)
     replay = _time_engine(workload, graph, "replay", cases, budget)
     stepped = _time_engine(workload, graph, "stepped", cases, budget)
     compared = []
@@ -175,7 +197,18 @@ def _measure_warm(
         stepped=stepped,
         target_us=None if quick or graph.device == "cpu" else workload.gpu_target_us,
         peers=compared,
+        arrays=_time_arrays(workload, arrays, cases, budget)
+        if arrays and not workload.batch
+        else None,
     )
+
+
+def _time_arrays(
+    workload: Warm, arrays: ArrayGraph, cases: Sequence[Case], budget: Budget
+) -> ArrayFigures:
+    who, answer = f"{workload.name} in {arrays.library}", workload.question.by_arrays
+    timing = measure(who, lambda params: answer(arrays, params["id"]), cases, budget)
+    return ArrayFigures(arrays.library, timing)
 
 
 def _time_engine(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 
+from graphreplay.bench.arrays import ArrayGraph
 from graphreplay.bench.generators import EdgeList, grid, rmat, uniform
 from graphreplay.bench.reference import Reference, Rows
 
@@ -28,6 +29,7 @@ class Question:
 
     text: str
     answer: Callable[[Reference, int], Rows]
+    by_arrays: Callable[[ArrayGraph, int], Rows]
     size: Callable[[Rows], int]
     """How many nodes an answer lists or counts."""
 
@@ -129,7 +131,32 @@ class Throughput:
     gpu_target_speedup: float | None = None
 
 
-Workload = Warm | Cold | Gfql | Fallback | Throughput
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """The same seeded work on a graph, and on one that is `copies` times as large."""
+
+    name: str
+    dataset: Dataset
+    question: Question
+    starts: int = 1024
+    copies: int = 10
+    target_ratio: float = 1.3
+
+
+@dataclass(frozen=True, slots=True)
+class Loading:
+    """Loading a uniform graph from Arrow, indexes included."""
+
+    name: str
+    gpu_edges: int = 100_000_000
+    cpu_edges: int = 10_000_000
+    quick_edges: int = 100_000
+    gpu_target_seconds: float = 3
+    gpu_target_bytes: float = 24
+    """For each edge, besides properties."""
+
+
+Workload = Warm | Cold | Gfql | Fallback | Throughput | Growth | Loading
 
 
 def _count(rows: Rows) -> int:
@@ -142,13 +169,21 @@ WIDE = Dataset("wide", partial(uniform, 10**6, 16 * 10**6), partial(uniform, 500
 RMAT_22 = Dataset("rmat22", partial(rmat, 22), partial(rmat, 10))
 GRID = Dataset("grid", partial(grid, 512), partial(grid, 16))
 
-NEIGHBOURS = Question("MATCH (a {id: $id})-->(b) RETURN b.id", Reference.neighbours, len)
+NEIGHBOURS = Question(
+    "MATCH (a {id: $id})-->(b) RETURN b.id", Reference.neighbours, ArrayGraph.neighbours, len
+)
 HOPS = Question(
     "MATCH (a {id: $id})-[*1..3]->(b) RETURN count(DISTINCT b)",
     partial(Reference.reach, hops=3),
+    partial(ArrayGraph.reach, hops=3),
     _count,
 )
-REACH = Question("MATCH (a {id: $id})-[*]->(b) RETURN count(DISTINCT b)", Reference.reach, _count)
+REACH = Question(
+    "MATCH (a {id: $id})-[*]->(b) RETURN count(DISTINCT b)",
+    Reference.reach,
+    ArrayGraph.reach,
+    _count,
+)
 
 _LADYBUG_NEIGHBOURS = Rival(
     "ladybug",
@@ -194,6 +229,9 @@ WORKLOADS: tuple[Workload, ...] = (
     Throughput("mixed-tasks", UNIFORM, Job.MIXED, gpu_target_speedup=20),
     Throughput("pagerank-whole", UNIFORM, Job.PAGERANK, gpu_target_speedup=5),
     Throughput("pagerank-iteration", RMAT_22, Job.PAGERANK_ITERATION, gpu_target_speedup=1),
+    Growth("growth-neighbours", UNIFORM, NEIGHBOURS),
+    Growth("growth-hops", UNIFORM, HOPS),
+    Loading("loading"),
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ class Job:
     budget: Budget
     timeout: float
     """For each call."""
+    first_call_to_beat: float = math.inf
+    """If the first call takes more seconds than this, another way is clearly quicker."""
 
     def failed(self, verdict: Verdict, detail: str) -> Attempt:
         if verdict is Verdict.TIMED_OUT:
@@ -87,6 +90,8 @@ class _Caller:
 
 def _measure(call: _Caller, job: Job) -> Attempt:
     first = call(job.sets[0])
+    if first.seconds > job.first_call_to_beat:
+        return job.failed(Verdict.LEFT_OUT, "another way was quicker")
     warm_up: list[Call[Any]] = []
     for params in job.sets:
         warm_up.append(call(params))
@@ -102,5 +107,12 @@ def _measure(call: _Caller, job: Job) -> Attempt:
         params, expected, given = sets[number], answers[number], call.answer(repeat)
         if given != expected and (found := difference(job.query, params, given, expected)):
             return job.failed(Verdict.DIFFERENT, f"between two calls with {params}: {found}")
-    outcome = Outcome(Verdict.OK, "", job.text, job.settings, timing(calls), first.seconds * 1e6)
+    outcome = Outcome(
+        Verdict.OK,
+        text=job.text,
+        settings=job.settings,
+        timing=timing(calls),
+        sets=len(sets),
+        first_us=first.seconds * 1e6,
+    )
     return Attempt(outcome, answers, max(one.seconds for one in (first, *warm_up)))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,8 +23,11 @@ from graphreplay.bench.timing import Budget
 _GRACE_SECONDS = 5.0
 """How long an engine has to notice its time limit. Killing it means loading it again."""
 _OUTPACED = 2
-"""A way is given up once a call takes this many times the slowest call of a way that worked."""
-_SHORTEST_TIMEOUT = 0.5
+"""A way is given up once a call takes this many times as long as it did in a way that worked."""
+_NOTICEABLE_SECONDS = 0.25
+"""A call that is quicker than this is never a reason to give up."""
+_TUNING_SECONDS = 3.0
+"""After this long on a query's other settings, no more of them are begun."""
 
 Attempts = dict[str, list[Attempt]]
 """By the name of their query."""
@@ -73,7 +77,7 @@ class _Setup:
             attempts.append(self._try(query, text, usual, attempts))
         tried = [one.outcome for one in attempts[-len(texts) :]]
         if times := {one.text: one.timing.median_us for one in tried if one.timing}:
-            deadline = perf_counter() + self._contest.limits.call_seconds
+            deadline = perf_counter() + _TUNING_SECONDS
             for settings in others:
                 if perf_counter() < deadline:
                     quickest = min(times, key=times.__getitem__)
@@ -89,10 +93,10 @@ class _Setup:
     ) -> Attempt:
         if not (child := self._loaded()):
             return self._left_out()
-        contest = self._contest
-        paces = [_OUTPACED * one.slowest_seconds for one in earlier if one.answers]
-        timeout = min([contest.limits.call_seconds, *(max(_SHORTEST_TIMEOUT, p) for p in paces)])
-        job = Job(query, contest.sets[query.name], text, settings, contest.budget, timeout)
+        contest, worked = self._contest, [one for one in earlier if one.answers]
+        timeout = min(contest.limits.call_seconds, _patience(a.slowest_seconds for a in worked))
+        first = _patience((one.outcome.first_us or 0) / 1e6 for one in worked)
+        job = Job(query, contest.sets[query.name], text, settings, contest.budget, timeout, first)
         try:
             done: Attempt = child.call("attempt", job)
         except LostError as error:
@@ -126,3 +130,7 @@ class _Setup:
 
     def _left_out(self) -> Attempt:
         return Attempt(Outcome(Verdict.LEFT_OUT, self._figures.left_out))
+
+
+def _patience(earlier_seconds: Iterable[float]) -> float:
+    return max(_NOTICEABLE_SECONDS, _OUTPACED * min(earlier_seconds, default=math.inf))

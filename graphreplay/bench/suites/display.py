@@ -28,7 +28,8 @@ def lines(report: Report) -> Iterator[str]:
     if not report.targets_apply:
         yield f"Targets are judged only on whole suites at scale {TARGET_SCALE}, without --quick."
     yield "Means are geometric. Speed-ups are over the fastest peer for each query."
-    yield "< and > mark a bound: a side with no time counts as taking the time limit."
+    yield "A side with no time counts as taking the limit: < and > mark bounds, ~ a mix of both."
+    yield "* marks a median over only the first parameter sets, because its calls were slow."
 
 
 def _heading(report: Report) -> Iterator[str]:
@@ -50,7 +51,7 @@ def _heading(report: Report) -> Iterator[str]:
             facts = [f"loaded in {duration(setup.load_seconds * 1e6)}"] if setup.loads else []
             facts += [f"{setup.loads} times"] if setup.loads > 1 else []
             facts += [f"LEFT OUT: {_short(setup.left_out)}"] if setup.left_out else []
-            name = f"{engine.name} {setup.version}".rstrip()
+            name = f"{engine.family} {setup.version}".rstrip()
             yield f"{name} ({setup.name}): {', '.join(facts)}"
 
 
@@ -60,7 +61,7 @@ def _times(report: Report, suite: Suite) -> Iterator[str]:
     summaries = [summary for summary in report.summaries if summary.suite is suite]
     rows = [["Warm median", *names, *(f"{summary.backend} speed-up" for summary in summaries)]]
     for number, query in enumerate(queries):
-        times = [_time(query.outcomes.get(name)) for name in names]
+        times = [_time(query.outcomes.get(name), len(query.params)) for name in names]
         rows.append([query.name, *times, *(_speedup(s.comparisons[number]) for s in summaries)])
     return _aligned(rows)
 
@@ -123,10 +124,12 @@ def _suite_rows(report: Report, summary: Summary) -> Iterator[list[str]]:
     yield [f"{suite}: median first run", duration(summary.first_run_us), ""]
 
 
-def _time(outcome: Outcome | None) -> str:
+def _time(outcome: Outcome | None, sets: int) -> str:
     if outcome is None:
         return "-"
-    return duration(outcome.timing.median_us) if outcome.timing else outcome.verdict
+    if outcome.timing is None:
+        return outcome.verdict
+    return ("*" if outcome.sets < sets else "") + duration(outcome.timing.median_us)
 
 
 def _speedup(comparison: Comparison) -> str:
@@ -139,7 +142,6 @@ def _speedup(comparison: Comparison) -> str:
 
 
 def _bound(is_more: bool, is_less: bool) -> str:
-    """A mean of bounds from both sides is only a guess."""
     return "~" if is_more and is_less else ">" if is_more else "<" if is_less else ""
 
 

@@ -84,7 +84,7 @@ def _draw_suite(
 
 
 def _tick(microseconds: float) -> str:
-    value, unit = duration(microseconds).split()
+    value, unit = duration(float(microseconds)).split()
     return f"{float(value):g} {unit}"
 
 

@@ -41,6 +41,8 @@ class Outcome:
     text: str = ""
     settings: str = ""
     timing: Timing | None = None
+    sets: int = 0
+    """How many of the parameter sets there was time for."""
     first_us: float | None = None
 
 

@@ -69,7 +69,7 @@ _PEERS = (
     Contender(
         "cudf",
         "graphistry",
-        {"PyGraphistry": partial(Graphistry, frames="cudf")},
+        {"cuDF": partial(Graphistry, frames="cudf")},
         needs=("graphistry", "cudf"),
         on_gpu=True,
     ),
