@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from graphreplay.bench import cold, display, generators, peers, suite, timing, workloads
+from graphreplay.bench import cold, display, generators, peers, sizes, suite, timing, workloads
+from graphreplay.bench.arrays import ArrayGraph
 from graphreplay.bench.reference import Reference
 from graphreplay.bench.report import ColdFigures, PeerFigures, Report, WarmFigures
 from graphreplay.bench.timing import BenchError, Budget, Case, Timing
@@ -27,15 +28,15 @@ def as_networkx(edges):
 
 
 @pytest.mark.parametrize(
-    ("generate", "sizes", "nodes", "count"),
+    ("generate", "shape", "nodes", "count"),
     [(generators.uniform, (100, 700), 100, 700), (generators.rmat, (11, 4), 2048, 8192)],
 )
-def test_random_graphs_have_their_size_and_follow_their_seed(generate, sizes, nodes, count):
-    edges = generate(*sizes)
+def test_random_graphs_have_their_size_and_follow_their_seed(generate, shape, nodes, count):
+    edges = generate(*shape)
     assert (edges.node_count, len(pairs(edges))) == (nodes, count)
     assert {end for pair in pairs(edges) for end in pair} <= set(range(nodes))
-    assert pairs(generate(*sizes)) == pairs(edges)
-    assert pairs(generate(*sizes, seed=2)) != pairs(edges)
+    assert pairs(generate(*shape)) == pairs(edges)
+    assert pairs(generate(*shape, seed=2)) != pairs(edges)
 
 
 def test_rmat_fills_its_quadrants_in_proportion():
@@ -74,6 +75,29 @@ def test_reference_agrees_with_networkx(edges):
         for hops in (1, 2, 3, None):
             near = {b for to in distances for b, d in to.items() if hops is None or d < hops}
             assert reference.reach(start, hops) == [(len(near),)]
+
+
+@pytest.mark.parametrize("edges", [generators.uniform(400, 500), generators.rmat(6, 3)])
+def test_the_array_baseline_agrees_with_the_reference(edges, device):
+    reference, arrays = Reference(edges), ArrayGraph(edges, device)
+    for start in range(60):
+        assert sorted(arrays.neighbours(start)) == reference.neighbours(start)
+        for hops in (1, 3, None):
+            assert arrays.reach(start, hops) == reference.reach(start, hops)
+
+
+def test_a_grown_graph_gives_each_start_the_same_work():
+    edges = generators.uniform(30, 50)
+    grown = sizes.interleaved(edges, 10)
+    assert (grown.node_count, len(grown.sources)) == (300, 500)
+    small, large = Reference(edges), Reference(grown)
+    assert all(large.reach(node, 3) == small.reach(node // 10, 3) for node in range(300))
+
+
+def test_loading_counts_the_adjacency_in_both_directions():
+    figures = sizes.measure_loading(workloads.Loading("loading"), "cpu", quick=True)
+    assert figures.edges == 100_000
+    assert 8 <= figures.bytes_per_edge < 64
 
 
 def test_a_start_counts_only_when_a_cycle_returns_in_time():

@@ -38,7 +38,7 @@ def test_quick_bench_reports_every_workload(device, tmp_path):
     result = invoke("bench", "--quick", "--device", device, "--json", tmp_path / "out.json")
     assert result.exit_code == 0, result.output
     report = json.loads((tmp_path / "out.json").read_text())
-    sections = "warm", "cold", "gfql", "fallbacks", "throughput"
+    sections = "warm", "cold", "gfql", "fallbacks", "throughput", "growth", "loading"
     rows = {row["name"]: row for section in sections for row in report[section]}
     names = [w.name for w in WORKLOADS if find_spec("graphistry") or "gfql" not in w.name]
     assert sorted(rows) == sorted(names)
@@ -48,6 +48,7 @@ def test_quick_bench_reports_every_workload(device, tmp_path):
     assert [graph["name"] for graph in report["graphs"]] == ["uniform", "rmat", "grid"]
     assert rows["reach-grid"]["median_answer_size"] == report["graphs"][2]["nodes"]
     assert rows["hops-rmat"]["target_us"] is None
+    assert rows["reach-rmat"]["arrays"]["library"] == ("NumPy" if device == "cpu" else "CuPy")
     compared = {row["name"] for row in report["warm"] if row["peers"]}
     expected = {"neighbours-uniform", "neighbours-rmat", "hops-uniform"}
     assert compared == (expected if device == "cpu" and find_spec("ladybug") else set())
@@ -144,6 +145,13 @@ def test_bad_workload_options_are_refused_before_any_work(workload, tmp_path):
     (broken := tmp_path / "broken.jsonl").write_text('\n{"name": "q"}')
     for arguments, message in [
         (["--scale", 1], "it needs --workload"),
+        (["--peer", "duckdb"], "it needs --suite"),
+        (["--suite", "long"], "is not one of"),
+        (["--suite", "short", "--workload", workload], "cannot go with --suite"),
+        (["--suite", "short", "--no-peers", "--peer", "duckdb"], "cannot go with --no-peers"),
+        (["--suite", "short", "--only", "star"], "no query is called"),
+        (["--suite", "short", "--memory", 0], "must be positive"),
+        (["--suite", "short", "--plot", tmp_path / "times.doc"], "--plot"),
         (["--workload", broken], "line 2 is not a query"),
         (["--workload", workload, "--only", "endles"], "no query is called"),
         (["--workload", workload, "--scale", 0], "0.005"),
@@ -153,6 +161,33 @@ def test_bad_workload_options_are_refused_before_any_work(workload, tmp_path):
         assert result.exit_code == 2
         assert message in result.stderr
         assert "building" not in result.stderr
+
+
+def test_a_suite_is_printed_saved_and_drawn(device, tmp_path):
+    pytest.importorskip("duckdb")
+    pytest.importorskip("matplotlib")
+    chosen = "--suite", "patterns", "--suite", "short", "--only", "body"
+    files = "--json", tmp_path / "out.json", "--plot", tmp_path / "out.svg"
+    options = "--peer", "duckdb", "--quick", "--device", device
+    result = invoke("bench", *chosen, "--only", "patterns-message-star", *files, *options)
+    assert result.exit_code == 0, result.output
+    report = json.loads((tmp_path / "out.json").read_text())
+    lookup, star = report["queries"]
+    ours = ["cpu", "stepped"] if device == "cpu" else ["gpu", "cpu", "stepped"]
+    assert (list(lookup["outcomes"]), list(star["outcomes"])) == (ours, [*ours, "duckdb"])
+    assert {outcome["verdict"] for outcome in star["outcomes"].values()} == {"ok"}
+    assert star["agreed"] == ["duckdb", "graphreplay"]
+    assert "short-message-body: no peer confirmed our answer" in result.stdout
+    assert 'id="duckdb"' in (tmp_path / "out.svg").read_text()
+
+
+def test_a_plot_without_matplotlib_is_refused_before_any_work(monkeypatch, tmp_path):
+    monkeypatch.delitem(sys.modules, "graphreplay.bench.suites.plot", raising=False)
+    monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
+    result = invoke("bench", "--suite", "short", "--plot", tmp_path / "out.png")
+    assert result.exit_code == 2
+    assert "it needs matplotlib" in result.stderr
+    assert "building" not in result.stderr
 
 
 @pytest.mark.parametrize("command", ["demo", "bench"])

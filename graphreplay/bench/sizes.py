@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from graphreplay import Graph
 from graphreplay.bench.generators import EdgeList, uniform
-from graphreplay.bench.reference import Reference
+from graphreplay.bench.reference import Reference, Rows
 from graphreplay.bench.report import GrowthFigures, LoadingFigures
 from graphreplay.bench.timing import Budget, Case, Timing, check, measure
 from graphreplay.bench.workloads import NEIGHBOURS, Growth, Loading
@@ -59,7 +59,7 @@ def measure_loading(workload: Loading, device: str, quick: bool) -> LoadingFigur
         bytes_per_edge = held() / count
 
     start = int(edges.sources[0])
-    expected = [(target,) for target in edges.targets[edges.sources == start].tolist()]
+    expected: Rows = [(target,) for target in edges.targets[edges.sources == start].tolist()]
     rows = graph.query(NEIGHBOURS.text, {"id": start}).rows()
     check(workload.name, Case(f"$id = {start}", None, expected), rows)
     applies = not quick and device != "cpu"

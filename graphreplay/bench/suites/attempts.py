@@ -35,7 +35,7 @@ class Job:
     timeout: float
     """For each call."""
     first_call_to_beat: float = math.inf
-    """If the first call takes more seconds than this, another way is clearly quicker."""
+    """If the first call takes more seconds than this, another way is quicker and this one ends."""
 
     def failed(self, verdict: Verdict, detail: str) -> Attempt:
         if verdict is Verdict.TIMED_OUT:

@@ -23,7 +23,7 @@ from graphreplay.bench.timing import Budget
 _GRACE_SECONDS = 5.0
 """How long an engine has to notice its time limit. Killing it means loading it again."""
 _OUTPACED = 2
-"""A way is given up once a call takes this many times as long as it did in a way that worked."""
+"""A way is stopped once a call takes this many times the slowest call of a way that worked."""
 _NOTICEABLE_SECONDS = 0.25
 """A call that is quicker than this is never a reason to give up."""
 _TUNING_SECONDS = 3.0
@@ -94,7 +94,9 @@ class _Setup:
         if not (child := self._loaded()):
             return self._left_out()
         contest, worked = self._contest, [one for one in earlier if one.answers]
-        timeout = min(contest.limits.call_seconds, _patience(a.slowest_seconds for a in worked))
+        timeout = min(
+            contest.limits.call_seconds, _patience(_OUTPACED * a.slowest_seconds for a in worked)
+        )
         first = _patience((one.outcome.first_us or 0) / 1e6 for one in worked)
         job = Job(query, contest.sets[query.name], text, settings, contest.budget, timeout, first)
         try:
@@ -132,5 +134,5 @@ class _Setup:
         return Attempt(Outcome(Verdict.LEFT_OUT, self._figures.left_out))
 
 
-def _patience(earlier_seconds: Iterable[float]) -> float:
-    return max(_NOTICEABLE_SECONDS, _OUTPACED * min(earlier_seconds, default=math.inf))
+def _patience(seconds: Iterable[float]) -> float:
+    return max(_NOTICEABLE_SECONDS, min(seconds, default=math.inf))

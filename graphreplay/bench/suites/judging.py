@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from graphreplay.bench.social.answers import difference
+from graphreplay.bench.social.answers import Answer, difference
 from graphreplay.bench.social.queries import Params
 from graphreplay.bench.suites.attempts import Attempt
 from graphreplay.bench.suites.definitions import SuiteQuery
@@ -17,37 +17,44 @@ def judge(
     attempts: Mapping[str, Sequence[Attempt]],
     families: Mapping[str, str],
 ) -> QueryFigures:
-    """The right answers are those that the most families give, and in a tie the first given.
-
-    `attempts` and `families` are both by the name of the contender.
-    """
-
-    def disagreement(one: Attempt, other: Attempt) -> str | None:
-        for params, given, expected in zip(sets, one.answers, other.answers, strict=False):
-            if found := difference(query, params, given, expected):
-                return f"{found}, for {params}" if params else found
-        return None
-
-    answered = [(families[name], a) for name, some in attempts.items() for a in some if a.answers]
-
-    def backers(one: Attempt) -> list[str]:
-        return sorted({family for family, other in answered if not disagreement(one, other)})
-
-    right = max((one for _, one in answered), key=lambda one: len(backers(one)), default=None)
+    """`attempts` and `families` are both by the name of the contender."""
+    # Each set has a vote of its own, because a slow engine answers only the first few.
+    right: list[Answer] = []
+    for number, params in enumerate(sets):
+        votes = [
+            (families[name], one.answers[number])
+            for name, some in attempts.items()
+            for one in some
+            if number < len(one.answers)
+        ]
+        if votes:
+            right.append(_most_given(query, params, votes))
 
     def checked(one: Attempt) -> Outcome:
-        if right and (found := disagreement(one, right)):
-            return Outcome(Verdict.DIFFERENT, found, one.outcome.text, one.outcome.settings)
+        for params, given, expected in zip(sets, one.answers, right, strict=False):
+            if found := difference(query, params, given, expected):
+                detail = f"{found}, for {params}" if params else found
+                return Outcome(Verdict.DIFFERENT, detail, one.outcome.text, one.outcome.settings)
         return one.outcome
 
+    outcomes = {name: min(map(checked, some), key=_merit) for name, some in attempts.items()}
     return QueryFigures(
         name=query.name,
         suite=query.suite,
         params=list(sets),
-        empty_answers=sum(answer.is_empty for answer in right.answers) if right else 0,
-        agreed=backers(right) if right else [],
-        outcomes={name: min(map(checked, some), key=_merit) for name, some in attempts.items()},
+        empty_answers=sum(answer.is_empty for answer in right),
+        agreed=sorted({families[name] for name, outcome in outcomes.items() if outcome.timing}),
+        outcomes=outcomes,
     )
+
+
+def _most_given(query: SuiteQuery, params: Params, votes: Sequence[tuple[str, Answer]]) -> Answer:
+    """The answer that the most families give, and in a tie the first."""
+
+    def backers(answer: Answer) -> int:
+        return len({who for who, other in votes if not difference(query, params, answer, other)})
+
+    return max((answer for _, answer in votes), key=backers)
 
 
 def _merit(outcome: Outcome) -> tuple[int, float]:
