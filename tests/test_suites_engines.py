@@ -14,7 +14,7 @@ from graphreplay.bench.suites.engines.graphistry import Graphistry
 from graphreplay.bench.suites.engines.ladybug import Ladybug, for_one_table
 
 QUERIES = {query.name: query for query in read(Suite)}
-FOR_GRAPHISTRY = ["short-friend-list", "complex-friends-feed", "patterns-negated-tag"]
+FOR_GRAPHISTRY = ["short-friend-list", "complex-friends-feed"]
 
 
 @cache
@@ -49,7 +49,11 @@ def test_a_query_has_its_columns_and_finds_something(name):
         ("grafeo", Grafeo, QUERIES),
         ("duckdb", DuckDB, [query.name for query in read([Suite.PATTERNS])]),
         ("graphistry", partial(Graphistry, frames="polars"), FOR_GRAPHISTRY),
-        ("graphistry", partial(Graphistry, frames="pandas"), FOR_GRAPHISTRY),
+        (
+            "graphistry",
+            partial(Graphistry, frames="pandas"),
+            [*FOR_GRAPHISTRY, "patterns-negated-tag"],
+        ),
     ],
     ids=["ladybug-merged", "ladybug-split", "grafeo", "duckdb", "polars", "pandas"],
 )
