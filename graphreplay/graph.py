@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any, Literal, TypeVar, overload
 
@@ -20,6 +22,7 @@ from graphreplay.storage.loading import load
 from graphreplay.storage.tables import Edges, Nodes
 from graphreplay.tasks import Tasks
 from graphreplay.tuning import current_tuning
+from graphreplay.workloads.tap import Tap
 
 Dangling = Literal["error", "drop"]
 Per = Literal["node", "edge"]
@@ -55,13 +58,14 @@ class Graph:
             raise ValueError(f"dangling must be 'error' or 'drop', not {dangling!r}")
         self._backend = backend = open_backend(device)
         self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
-        self._procedures = Procedures()
+        self._procedures, self._tap = Procedures(), Tap()
         prepare = partial(
             Prepared,
             store=self._store,
             backend=backend,
             tuning=current_tuning(),
             procedures=self._procedures,
+            tap=self._tap,
         )
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
         self._tasks = Tasks(self._store, self._prepare, backend.can_switch)
@@ -140,6 +144,10 @@ class Graph:
             QueryError: The query or a parameter is wrong. Its subclass UnsupportedError is for
                 a feature that is missing, and ResourceError for want of memory or time.
         """
+        if self._tap and self._tap.is_listening():
+            from graphreplay.workloads import calls
+
+            return calls.text(self, text, params, timeout=timeout, strict=strict, mode=mode)
         return self._prepare(text)(params, timeout=timeout, strict=strict, mode=mode)
 
     def prepare(self, text: str) -> Prepared:
@@ -160,6 +168,10 @@ class Graph:
             timeout: Seconds for them all.
             mode: As in `query`.
         """
+        if self._tap and self._tap.is_listening():
+            from graphreplay.workloads import calls
+
+            return calls.run_all(self, tasks, timeout, mode)
         return self._tasks.run(tasks, timeout, mode)
 
     @overload
@@ -217,8 +229,25 @@ class Graph:
         Raises:
             QueryError: As in `query`.
         """
+        if self._tap and self._tap.is_listening():
+            from graphreplay.workloads import calls
+
+            return calls.gfql(self, query, where=where, output=output, timeout=timeout, mode=mode)
         with bounded_depth():
             return self._gfql.run(query, where, output, timeout, is_stepped(mode))
+
+    @contextmanager
+    def record(self, path: str | os.PathLike[str]) -> Iterator[None]:
+        """Log every query of this graph, from all threads, for `graphreplay replay`.
+
+        Each line has a query, its parameters, its time and a digest of its answer. Leaving the
+        block waits for the queries that began or were submitted in it.
+
+        Raises:
+            FileExistsError: There is a file at `path` already.
+        """
+        with self._tap.recording(path, self.device):
+            yield
 
     def explain(self, text: Any, params: Params | None = None, *, source: bool = False) -> str:
         """Describe a query's plan and Program without running it.

@@ -26,6 +26,7 @@ from graphreplay.explain import explain, guess_and_plan
 from graphreplay.futures import Pending, submit
 from graphreplay.host.expressions import Evaluator
 from graphreplay.host.functions import NeedsHost
+from graphreplay.plan.operators import Output
 from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.procedures.registry import Procedures
@@ -39,6 +40,7 @@ from graphreplay.replay.sets import Sets, read_sets, snapshot
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import DYNAMIC, Type
 from graphreplay.tuning import Tuning
+from graphreplay.workloads.tap import Tap
 
 Params = Mapping[str, Any]
 Mode = Literal["replay", "stepped"]
@@ -59,6 +61,7 @@ class _Plans:
         self.variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
         self.by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
         self.batched: dict[Runner, Batches] = {}
+        self.outputs: list[Output] = []
 
 
 class Prepared:
@@ -71,6 +74,7 @@ class Prepared:
         backend: Backend,
         tuning: Tuning,
         procedures: Procedures | None = None,
+        tap: Tap | None = None,
     ) -> None:
         if not isinstance(text, str):
             raise TypeError(f"a query must be a string, not {type(text).__name__}")
@@ -82,6 +86,7 @@ class Prepared:
         self._modes = {"replay": tuning.stepped, "stepped": True}
         self._procedures = procedures or Procedures()
         self._procedures.inform(self)
+        self._tap = Tap() if tap is None else tap
         self._forget_plans()
 
     def _forget_plans(self) -> None:
@@ -99,6 +104,10 @@ class Prepared:
         mode: Mode = "replay",
     ) -> Result:
         """Run the query. The arguments are those of `Graph.query`."""
+        if self._tap and self._tap.is_listening():
+            from graphreplay.workloads import calls
+
+            return calls.query(self, params, timeout=timeout, strict=strict, mode=mode)
         try:
             values = tuple([params[name] for name in self._names])  # type: ignore[index]
             runner, write = self._plans.by_classes[tuple(map(type, values))]
@@ -150,7 +159,12 @@ class Prepared:
         Returns:
             A `concurrent.futures.Future` of the Result, which can also be awaited.
         """
-        return submit(partial(self, snapshot(params), timeout=timeout, strict=strict, mode=mode))
+        params = snapshot(params)
+        if self._tap and self._tap.is_listening():
+            from graphreplay.workloads import calls
+
+            return calls.submit(self, params, timeout=timeout, strict=strict, mode=mode)
+        return submit(partial(self, params, timeout=timeout, strict=strict, mode=mode))
 
     def many(
         self, params: Iterable[Params] | Any, *, timeout: float | None = None, mode: Mode = "replay"
@@ -163,6 +177,10 @@ class Prepared:
             timeout: Seconds for the whole batch.
             mode: As in `Graph.query`.
         """
+        if self._tap and self._tap.is_listening():
+            from graphreplay.workloads import calls
+
+            return calls.many(self, params, timeout, mode)
         started, sets = perf_counter(), read_sets(params, self._names, self._store.memory)
         return self._run_sets(sets, timeout, mode, started)
 
@@ -244,13 +262,16 @@ class Prepared:
             if its_use is use and all(map(fits, types, expected)):
                 return variant
         query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
+        plans.outputs.append(query.output)
+        variant = self._runner(query, self._names, batched=use is _Use.BATCH)
+        return plans.variants.setdefault((types, use), variant)
+
+    def _runner(self, query: Query, names: tuple[str, ...], batched: bool) -> Runner | Relay:
         origin = Origin(query.columns, self._store, self._backend.name)
         runner = partial(Runner, origin=origin, backend=self._backend, tuning=self._tuning)
         if query.launch:
-            variant = runner(query.launch, self._names, batched=use is _Use.BATCH)
-        else:
-            variant = Relay(query, self._names, origin, runner)
-        return plans.variants.setdefault((types, use), variant)
+            return runner(query.launch, names, batched=batched)
+        return Relay(query, names, origin, runner)
 
     def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
         by_name = dict(zip(self._names, types, strict=True))

@@ -7,6 +7,7 @@ from rich.console import Console
 
 from graphreplay.cli.bench import bench
 from graphreplay.cli.common import Device, DeviceOption, plain_errors
+from graphreplay.cli.replay import replay
 from graphreplay.demo import run_demo
 
 app = typer.Typer(
@@ -26,3 +27,4 @@ def demo(device: DeviceOption = Device.AUTO) -> None:
 
 
 app.command()(bench)
+app.command()(replay)

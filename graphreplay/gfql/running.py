@@ -19,6 +19,7 @@ from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading
 from graphreplay.gfql.selection import Selection
 from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.plan.operators import Output
 from graphreplay.replay.result import Result, Stats
 from graphreplay.replay.runner import seconds
 from graphreplay.storage.store import Store
@@ -45,7 +46,7 @@ class Gfql:
         trip = _Trip(self, reading.values, None if timeout is None else seconds(timeout), stepped)
         answer = trip.query(syntax, ChainMap(), output)
         selection = answer.selection or Selection.everything(self.store)
-        return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started))
+        return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started), answer.plan)
 
     def explain(self, query: Any, with_source: bool) -> str:
         match read_query(Reading(), query):
@@ -61,6 +62,8 @@ class _Answer:
     selection: Selection | None = None
     """None for the whole graph."""
     rows: Result | None = None
+    plan: Output | None = None
+    """The one that gave the rows."""
 
     @cached_property
     def graph(self) -> Gfql:
@@ -122,13 +125,14 @@ class _Trip:
 
     def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
         graph = answer.graph
-        result = graph.plan(stage).run(self.values, self.timeout, self.stepped)
+        planned = graph.plan(stage)
+        result = planned.run(self.values, self.timeout, self.stepped)
         self.launched.append(result.stats)
         if self.timeout is not None:
             self.timeout = max(0.0, self.timeout - self.launched[-1].timings["run"])
         if stage.chain and not stage.rows:
             return _Answer(self.root, Selection.of(graph.store, stage.chain, Facts.of(result)))
-        return _Answer(self.root, Selection.nothing(graph.store), result)
+        return _Answer(self.root, Selection.nothing(graph.store), result, planned.query.output)
 
     def stats(self, total: float) -> Stats:
         prepare = sum(one.timings["prepare"] for one in self.launched)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from graphreplay.gfql.selection import Selection
+from graphreplay.plan.operators import Output
 from graphreplay.replay.result import Origin, Result, Stats, Trace
 from graphreplay.storage import layout, types
 from graphreplay.storage.types import Kind, Type
@@ -20,8 +21,11 @@ if TYPE_CHECKING:
 class Subgraph:
     """Nodes and edges, each as a table. After a row pipeline, `nodes` has its rows."""
 
-    def __init__(self, selection: Selection, rows: Result | None, stats: Stats) -> None:
-        self._selection, self._rows = selection, rows
+    def __init__(
+        self, selection: Selection, rows: Result | None, stats: Stats, plan: Output | None = None
+    ) -> None:
+        """`plan` is the one that gave the rows."""
+        self._selection, self._rows, self._plan = selection, rows, plan
         self.stats = stats
         """How the query was run."""
 

@@ -32,6 +32,8 @@ _DEPRECATED = "chain() is deprecated. Use gfql() instead for a unified API."
 class _Calling(threading.local):
     inside = False
     """PyGraphistry calls `hop` itself, on temporary graphs. Such calls pass straight through."""
+    recorded = False
+    """The call is on its way into a log already."""
 
 
 _calling = _Calling()
@@ -48,10 +50,13 @@ def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
 
     @functools.wraps(original)
     def method(g: Plotter, /, *args: Any, **kwargs: Any) -> Plotter:
-        if base:
+        if base and not _calling.recorded:
             warnings.warn(_DEPRECATED, DeprecationWarning, stacklevel=2)
         if _calling.inside or not (settings := tuple(active)):
             return (base or original)(g, *args, **kwargs)
+        for each in settings:
+            if each.recording and not _calling.recorded:
+                return recorded(settings, g, args, kwargs)
         _calling.inside = True
         later: _Jobs = []
         try:
@@ -63,6 +68,18 @@ def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
             _calling.inside = False
             for job in later:  # only now, so that the call does not share the GIL with it
                 WORKER.submit(*job)
+
+    def recorded(
+        settings: Sequence[Settings], g: Plotter, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Plotter:
+        from graphreplay.integrations.pygraphistry.recording import record
+
+        recordings = [each.recording for each in settings if each.recording]
+        _calling.recorded = True
+        try:
+            return record(recordings, name, g, args, kwargs, lambda: method(g, *args, **kwargs))
+        finally:
+            _calling.recorded = False
 
     method.stands_in = True  # type: ignore[attr-defined]
     return method

@@ -21,13 +21,16 @@ def run_script(words: list[str]) -> None:
     parser.add_argument("--wait", action="store_true", help="compile at a query's first call")
     parser.add_argument("--verify", action="store_true", help="look for edits at every call")
     parser.add_argument("--report", action="store_true", help="count the calls at the end")
+    parser.add_argument("--record", metavar="LOG", help="log the calls, for graphreplay replay")
     parser.add_argument("script", nargs=argparse.PARSER, help="the script and its arguments")
     options = parser.parse_args(words)
     if not (script := Path(options.script[0])).is_file():
         parser.error(f"there is no script or command {options.script[0]!r}")
     try:
-        report = install(device=options.device, wait=options.wait, verify=options.verify)
-    except (ImportError, ValueError, ResourceError) as error:
+        report = install(
+            device=options.device, wait=options.wait, verify=options.verify, record=options.record
+        )
+    except (ImportError, OSError, ValueError, ResourceError) as error:
         parser.error(str(error))
 
     sys.argv[:], sys.path[0] = options.script, str(script.resolve().parent)

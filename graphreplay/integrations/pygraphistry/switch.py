@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.errors import warn
 
+if TYPE_CHECKING:
+    from graphreplay.integrations.pygraphistry.recording import Recording
+
 TESTED_VERSIONS = ("0.61.2",)
+
+LogPath = str | os.PathLike[str] | None
 
 
 @dataclass
@@ -54,6 +61,7 @@ class Settings:
     installed: bool
     """Whether it lasts until `uninstall`, instead of for a block."""
     report: Report = field(default_factory=Report)
+    recording: Recording | None = None
 
 
 _lock = threading.RLock()
@@ -62,7 +70,9 @@ _originals: dict[str, Any] = {}
 _warned_of: set[str] = set()
 
 
-def install(*, device: str = "auto", wait: bool = False, verify: bool = False) -> Report:
+def install(
+    *, device: str = "auto", wait: bool = False, verify: bool = False, record: LogPath = None
+) -> Report:
     """Speed up PyGraphistry's `gfql`, `chain` and `hop` in all threads, until `uninstall`.
 
     Args:
@@ -71,6 +81,7 @@ def install(*, device: str = "auto", wait: bool = False, verify: bool = False) -
             that happens in the background.
         verify: Compare the frames with what was loaded at every call, which notices writes
             through a raw array.
+        record: Log every call to this new file, for `graphreplay replay`.
 
     Returns:
         A report that counts calls as they happen. Installing again changes the settings and
@@ -79,29 +90,32 @@ def install(*, device: str = "auto", wait: bool = False, verify: bool = False) -
     with _lock:
         before = [settings for settings in _active if settings.installed]
         report = before[0].report if before else Report()
-        _begin(Settings(device, wait, verify, True, report))
+        _begin(Settings(device, wait, verify, True, report), record)
         _end(before)
+    _close(before)
     return report
 
 
 def uninstall() -> None:
     """Undo `install`, and release the graphs that were loaded."""
     with _lock:
-        _end([settings for settings in _active if settings.installed])
+        _end(ended := [settings for settings in _active if settings.installed])
         if not _active and _warned_of:
             _module("mirror").forget()
+    _close(ended)
 
 
 @contextmanager
 def accelerate(
-    *, device: str = "auto", wait: bool = True, verify: bool = False
+    *, device: str = "auto", wait: bool = True, verify: bool = False, record: LogPath = None
 ) -> Iterator[Report]:
     """Like `install`, for one block. By default it waits for the compiler."""
-    _begin(settings := Settings(device, wait, verify, installed=False))
+    settings = _begin(Settings(device, wait, verify, installed=False), record)
     try:
         yield settings.report
     finally:
         _end([settings])
+        _close([settings])
 
 
 def refresh(g: Any) -> None:
@@ -111,16 +125,38 @@ def refresh(g: Any) -> None:
     _module("mirror").forget(g)
 
 
-def _begin(settings: Settings) -> None:
+def _begin(settings: Settings, record: LogPath) -> Settings:
     if settings.device != "auto":
         open_backend(settings.device)  # a device that is named must work
     with _lock:
         owner = _owner()
+        if record is not None:
+            settings = replace(settings, recording=_recording(settings, Path(record)))
         if not _active:
             for name in ("gfql", "chain", "hop"):
                 _originals[name] = original = getattr(owner, name)
                 setattr(owner, name, _module("dispatch").stand_in(name, original, _active))
         _active.append(settings)
+    return settings
+
+
+def _recording(settings: Settings, path: Path) -> Recording:
+    """Installing again with the same log goes on with it."""
+    for earlier in _active:
+        goes_on = settings.installed and earlier.installed
+        if goes_on and earlier.recording and earlier.recording.path == path.absolute():
+            return earlier.recording
+    recording: Recording = _module("recording").Recording(path, settings.device)
+    atexit.register(recording.close)
+    return recording
+
+
+def _close(ended: list[Settings]) -> None:
+    """Not under the lock, which the calls that a log waits for need."""
+    for recording in filter(None, [settings.recording for settings in ended]):
+        if all(settings.recording is not recording for settings in _active):
+            atexit.unregister(recording.close)
+            recording.close()
 
 
 def _end(ended: list[Settings]) -> None:

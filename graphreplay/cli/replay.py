@@ -1,0 +1,77 @@
+"""`graphreplay replay`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+from graphreplay.cli.common import Device, DeviceOption, check_writable, plain_errors
+
+if TYPE_CHECKING:
+    from graphreplay.workloads.report import Report
+
+_GRAPH_HELP = (
+    "A JSON manifest of tables or its folder, or module:attribute or file.py:attribute for a graph "
+    "or a function that gives one. Repeat it for a log of several PyGraphistry graphs."
+)
+
+
+def replay(
+    log: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A recorded log.")],
+    graph: Annotated[list[str], typer.Option("--graph", metavar="GRAPH", help=_GRAPH_HELP)],
+    device: DeviceOption = Device.AUTO,
+    repeat: Annotated[int, typer.Option(metavar="N", min=1, help="Run the log N times.")] = 1,
+    json: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also write the figures to this file."),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also draw them, as PNG, SVG or PDF."),
+    ] = None,
+) -> None:
+    """Run a recorded log again, check its answers, and time each shape. A mismatch is an error."""
+    # Only here, so that other commands and accelerated scripts start no slower.
+    from graphreplay.workloads import display, replaying
+    from graphreplay.workloads.log import LogError
+
+    _check_output(json, "--json", log, graph)
+    _check_output(plot, "--plot", log, graph)
+    draw = _drawer(plot) if plot else None
+    with plain_errors():
+        try:
+            report = replaying.replay(log, graph, device.value, repeat)
+        except LogError as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(1) from None
+        display.show(report, Console(highlight=False))
+        if json:
+            json.write_text(report.to_json())
+        if plot and draw:
+            draw(report, plot)
+    if report.failed:
+        raise typer.Exit(1)
+
+
+def _check_output(file: Path | None, option: str, log: Path, graphs: list[str]) -> None:
+    check_writable(file, option)
+    named = [Path(name) for name in graphs]
+    inputs = [log, *named, *(folder / "tables.json" for folder in named)]
+    if file and file.resolve() in map(Path.resolve, inputs):
+        raise typer.BadParameter(f"it would overwrite {file}, which is an input", param_hint=option)
+
+
+def _drawer(file: Path) -> Callable[[Report, Path], None]:
+    try:
+        from graphreplay.workloads import plot
+    except ModuleNotFoundError:
+        message = 'it needs matplotlib. Install it with: pip install "graphreplay[plot]"'
+        raise typer.BadParameter(message, param_hint="--plot") from None
+    if file.suffix[1:].lower() not in plot.formats():
+        message = f"the file's name must end in one of {', '.join(plot.formats())}"
+        raise typer.BadParameter(message, param_hint="--plot")
+    return plot.draw

@@ -1,0 +1,1 @@
+"""Recording the calls that a program makes, and running them again."""

@@ -1,0 +1,113 @@
+"""Whether an answer is one that the recorded query could have given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphreplay.workloads.answers import Rows
+from graphreplay.workloads.digests import Digest, Printed, sampled, short
+from graphreplay.workloads.inference import CHOICE, TIES
+from graphreplay.workloads.rules import Order
+
+
+class Grade(IntEnum):
+    MATCHED = 0
+    PARTIAL = 1
+    """What could be checked is right, and the rest differs as the query allows."""
+    SKIPPED = 2
+    MISMATCHED = 3
+
+
+class Verdict(NamedTuple):
+    grade: Grade
+    reason: str = ""
+
+
+MATCHED = Verdict(Grade.MATCHED)
+
+
+def mismatch(reason: str) -> Verdict:
+    return Verdict(Grade.MISMATCHED, reason)
+
+
+@dataclass(frozen=True, slots=True)
+class Wider:
+    """An answer with the rows before and after it, and the sort keys as further columns."""
+
+    rows: Rows
+    skipped: int
+    is_whole: bool
+    """Whether it goes on to the last row that there is."""
+
+
+Widen = Callable[[int], Wider | None]
+"""Given the number of a parameter set, runs the query again for that, if it can."""
+
+_OTHER_ROWS, _OTHER_ORDER = "the rows differ", "the rows are in another order"
+
+
+def check(recorded: Digest, rows: Rows, widen: Widen | None) -> Verdict:
+    rule = recorded.rule
+    if recorded.count != len(rows) and not rule.any_rows:
+        return mismatch(f"the number of rows is {len(rows):,}, and was {recorded.count:,}")
+    if not (recorded.count and len(rows)):
+        return MATCHED if recorded.count == len(rows) else Verdict(Grade.PARTIAL, rule.caveat)
+    if tuple(rows.columns) != recorded.columns:
+        return mismatch(f"the columns are {list(rows.columns)}, and were {list(recorded.columns)}")
+    printed = Printed(rows, rule)
+    differ = {
+        name
+        for name, checksum in printed.digest().sums.items()
+        if not (name in recorded.sums and checksum.agrees(recorded.sums[name], printed.floats))
+    }
+    if not differ or (rule.caveat and "all" not in differ):
+        return MATCHED
+    if rule.any_rows or differ == {"all"}:
+        return Verdict(Grade.PARTIAL, rule.caveat)
+    if "keys" in differ or ("rows" in differ and not rule.cut):
+        return mismatch(_OTHER_ROWS if "rows" in differ else _OTHER_ORDER)
+    if not rule.cut and rule.order is not Order.HIDDEN:
+        return mismatch(_OTHER_ORDER)
+    if widen and not _is_explained(recorded, rows, differ, widen):
+        return mismatch(_OTHER_ROWS if "rows" in differ else _OTHER_ORDER)
+    return Verdict(Grade.PARTIAL, CHOICE if "rows" in differ else TIES)
+
+
+def _is_explained(recorded: Digest, rows: Rows, differ: set[str], widen: Widen) -> bool:
+    """Whether ties, which only a wider answer can show, may account for the difference."""
+    places, width = sampled(len(rows)), len(rows.columns)
+    has_choice = has_ties = False
+    sets, firsts, counts = np.unique(rows.sets, return_index=True, return_counts=True)
+    for number, first, count in zip(sets.tolist(), firsts, counts, strict=True):
+        wider = widen(number)
+        if wider is None or len(wider.rows) < wider.skipped + count:
+            return True
+        printed = Printed(wider.rows, recorded.rule, width)
+        ties = printed.ties(range(width, len(wider.rows.columns)))
+        shown = slice(wider.skipped, wider.skipped + count)
+        endless = None if wider.is_whole else ties[-1]
+        mixed = _mixed_runs(ties, printed)
+        outside = np.concatenate([ties[: shown.start], ties[shown.stop :]])
+        has_choice |= endless in ties[shown] or bool(
+            np.isin(ties[shown], np.intersect1d(mixed, outside)).any()
+        )
+        has_ties |= bool(np.isin(ties[shown], mixed).any())
+        hashes = short(printed.settled)
+        for place, sample in zip(places - first, recorded.samples, strict=False):
+            if 0 <= place < count:
+                run = ties[shown][place]
+                if run != endless and sample not in hashes[ties == run]:
+                    return False
+    return has_choice or (has_ties and "rows" not in differ)
+
+
+def _mixed_runs(ties: Any, printed: Printed) -> Any:
+    """The runs of tied rows that are not all alike."""
+    exact, inexact = printed.settled
+    unlike = (exact[1:] != exact[:-1]) | (inexact[1:] != inexact[:-1])
+    return np.unique(ties[1:][unlike & (ties[1:] == ties[:-1])])
