@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from graphistry import e_forward, gt, is_in, n
+from graphistry.compute.chain import Chain
+from graphistry.compute.gfql.same_path_types import col, compare
 
 from graphreplay.workloads.values import UnloggableError, decode, encode
 
@@ -59,3 +62,24 @@ def test_other_classes_are_logged_as_a_query_sees_them():
 def test_what_would_come_back_otherwise_is_refused(value):
     with pytest.raises(UnloggableError):
         encode(value)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [n({"x": gt(1)}, name="a"), e_forward(min_hops=2, max_hops=3)],
+        lambda: Chain([n({"x": gt(dt.date(2020, 1, 1)), "y": is_in([dt.datetime(2020, 1, 1)])})]),
+        lambda: [compare(col("a", "x"), "<", col("b", "x"))],
+    ],
+)
+def test_pygraphistry_s_objects_come_back_whole(make):
+    def contents(value):
+        if isinstance(value, list | dict):
+            return [*map(contents, value.items() if isinstance(value, dict) else value)]
+        if isinstance(value, tuple):
+            return value[0], contents(value[1])
+        return contents(vars(value)) if "graphistry" in str(type(value)) else repr(value)
+
+    assert contents(decode(json.loads(json.dumps(encode(make()))), objects=True)) == contents(
+        make()
+    )

@@ -82,9 +82,11 @@ def _of_batch(results: Results, tables: list[Rows], widen: Widen) -> Answer:
 
 def pygraphistry_call(g: Any, method: str, arguments: dict[str, Any], report: Report) -> Playable:
     """It is a cache hit if it is accelerated, and compiles nothing."""
-    before = report.fallbacks, SHAPES.misses
+    counts = [(report.fallbacks, SHAPES.misses)]
 
-    def read(answer: Any) -> Answer:
-        return Answer(answers.of_plotter(answer), (report.fallbacks, SHAPES.misses) == before)
+    def run() -> Any:
+        answer = getattr(g, method)(**arguments)
+        counts.append((report.fallbacks, SHAPES.misses))
+        return answer
 
-    return Playable(partial(getattr(g, method), **arguments), read)
+    return Playable(run, lambda answer: Answer(answers.of_plotter(answer), counts[0] == counts[1]))

@@ -28,7 +28,9 @@ def draw(report: Report, file: Path) -> None:
     figures, rows = [shape.figures for shape in shown.values()], range(len(shown))
 
     figure = Figure(figsize=(13, 1.8 + 0.32 * len(shown)), layout="constrained")
-    times, rates, hits = figure.subplots(1, 3, sharey=True, width_ratios=[3, 1.5, 1])
+    times, rates, hits = figure.subplots(
+        1, 3, sharey=True, width_ratios=[3, 1.5, 1], gridspec_kw={"wspace": 0.06}
+    )
     part = f", the {len(shown)} busiest of {len(busiest):,} shapes" * (len(shown) < len(busiest))
     figure.suptitle(f"{Path(report.log).name} on {report.device}{part}", parse_math=False)
 

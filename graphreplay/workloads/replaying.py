@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -20,6 +21,8 @@ from graphreplay.workloads.shapes import shape_of
 from graphreplay.workloads.values import decode
 
 _EXHAUSTED = ("ResourceError", "CompilerError", "MemoryError")
+_BURST = 0.01
+"""Seconds. It also bounds the memory that unchecked answers hold."""
 
 
 def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> Report:
@@ -30,7 +33,7 @@ def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> R
     is_native = all(call in GRAPH_CALLS for call in calls)
     with nullcontext() if is_native else switch.accelerate(device=device) as counts:
         session = _Session(path, recorded, sources, counts)
-        runs = [session.play(*item) for _ in range(repeat) for item in recorded.entries.items()]
+        runs = [run for _ in range(repeat) for run in session.play(recorded.entries)]
     used = sources[0].graph.device if is_native else open_backend(device).name
     return summarise(str(path), used, runs, recorded.cut_at)
 
@@ -40,6 +43,10 @@ class _Session:
         self, path: Path, recorded: Log, sources: list[Source], counts: switch.Report | None
     ) -> None:
         self._path, self._counts = path, counts
+        self._shapes: dict[int, str] = {}
+        for line, entry in recorded.entries.items():
+            with self._reading(line):
+                self._shapes[line] = "" if entry.unlogged else shape_of(entry)
         entries = recorded.entries.values()
         self._asked = {entry.graph for entry in entries}
         roots = sorted(self._asked - {entry.gives for entry in entries}) or [0]
@@ -49,29 +56,52 @@ class _Session:
         given = zip(roots, sources, strict=False) if counts else ()
         self._plotters = {number: source.plotter for number, source in given}
 
-    def play(self, line: int, entry: Entry) -> Run:
+    def play(self, entries: dict[int, Entry]) -> Iterator[Run]:
+        """Calls run in bursts, as checking each at once would leave the next a cold processor."""
+        unchecked: list[Callable[[], Run]] = []
+        deadline = perf_counter() + _BURST
+        for line, entry in entries.items():
+            unchecked.append(self._run(line, entry))
+            if perf_counter() > deadline:
+                yield from (finish() for finish in unchecked)
+                unchecked, deadline = [], perf_counter() + _BURST
+        yield from (finish() for finish in unchecked)
+
+    def _run(self, line: int, entry: Entry) -> Callable[[], Run]:
+        """Make a call, and return what checks it."""
         if entry.unlogged:
-            return Run(line, Verdict(Grade.SKIPPED, entry.unlogged))
+            return partial(Run, line, Verdict(Grade.SKIPPED, entry.unlogged))
         if self._counts and entry.graph not in self._plotters:
             reason = "the call was on another graph, which a further --graph can give"
-            return Run(line, Verdict(Grade.SKIPPED, reason))
-        try:
-            playable, shape = self._playable(entry), shape_of(entry)
-        except Exception as error:  # decoding runs the parsers of several libraries
-            raise LogError(f"{self._path}, line {line}: bad arguments ({error!r})") from None
+            return partial(Run, line, Verdict(Grade.SKIPPED, reason))
+        with self._reading(line):
+            playable = self._playable(entry)
         started = perf_counter()
         try:
             result = playable.run()
         except CompilerError:
             raise  # it would be the same for every line
         except Exception as error:
-            return Run(line, _after_error(entry.outcome, error), shape)
+            return partial(Run, line, _after_error(entry.outcome, error), self._shapes[line])
         seconds = perf_counter() - started
         if entry.gives in self._asked:
             self._plotters[entry.gives] = result
-        answer = playable.read(result)
-        verdict = _after_answer(entry.outcome, answer)
-        return Run(line, verdict, shape, seconds, entry.seconds, answer.queries, answer.cache_hit)
+
+        def finish() -> Run:
+            answer = playable.read(result)
+            verdict, shape = _after_answer(entry.outcome, answer), self._shapes[line]
+            times = seconds, entry.seconds
+            return Run(line, verdict, shape, *times, answer.queries, answer.cache_hit)
+
+        return finish
+
+    @contextmanager
+    def _reading(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # decoding runs the parsers of several libraries
+            message = f"{self._path}, line {line}: the arguments cannot be read ({error!r})"
+            raise LogError(message) from None
 
     def _playable(self, entry: Entry) -> Playable:
         objects = self._counts is not None

@@ -44,6 +44,8 @@ def _gfql(data: Json, is_filter: bool) -> str:
     match data:
         case {"$gfql": [_, inner]} | {"$tuple": inner}:
             return _gfql(inner, is_filter)
+        case {"$object": [path, fields]}:
+            return f"{path.rpartition('.')[2]}({_fields(fields, is_filter)})"
         case {"type": str(type_)} if not is_filter or type_[:1].isupper():
             fields = {name: value for name, value in data.items() if name != "type"}
             return f"{type_}({_fields(fields, is_filter)})"

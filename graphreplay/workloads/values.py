@@ -50,8 +50,8 @@ def encode(value: Any, *, convert: bool = True) -> Json:
             return dict(zip(value, each(value.values()), strict=True))
         return {"$map": [each(pair) for pair in value.items()]}
     if wire.is_object(value):
-        if (fields := wire.fields_of(value)) is None:
-            raise UnloggableError(f"GFQL's wire format cannot hold this {class_.__name__}")
+        if (fields := wire.to_wire(value)) is None:
+            return {"$object": [wire.class_path(value), encode(vars(value), convert=convert)]}
         return {"$gfql": [class_.__name__, encode(fields, convert=convert)]}
     if tagged := _standard(value) or _numpy(value) or _arrow(value) or _pandas(value):
         return tagged
@@ -61,7 +61,7 @@ def encode(value: Any, *, convert: bool = True) -> Json:
 
 
 def decode(data: Json, *, objects: bool = False) -> Any:
-    """With `objects`, GFQL comes back as PyGraphistry's objects, and otherwise as dicts."""
+    """With `objects`, the wire format comes back as the objects that it stands for."""
 
     def each(items: Json) -> list[Any]:
         return [decode(item, objects=objects) for item in items]
@@ -80,7 +80,9 @@ def decode(data: Json, *, objects: bool = False) -> Any:
             return dict(map(each, body))
         case "$gfql":
             name, fields = each(body)
-            return wire.revive(name, fields) if objects else fields
+            return wire.from_wire(name, fields) if objects else fields
+        case "$object":
+            return wire.from_attributes(*decode(body, objects=True))
     if tag not in _DECODERS:
         raise ValueError(f"there is no kind of value called {tag}")
     return _DECODERS[tag](body)
