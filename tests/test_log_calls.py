@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from graphistry import e_forward, gt, n
+from graphistry.compute.ast import order_by, rows, select
 from logs import build, changed, checks, lines, people, replay
 
 import graphreplay as gr
@@ -39,7 +40,7 @@ def log(tmp_path):
 def test_every_kind_of_call_is_logged_once_and_checked(graph, renamed, log):
     early = graph.prepare(NAME)
     early({"id": 0})
-    rows = [{"type": "Node"}, {"type": "Call", "function": "rows", "params": {}}]
+    wire = [{"type": "Node"}, {"type": "Call", "function": "rows", "params": {}}]
     with graph.record(log):
         assert graph.query(NAME, {"id": 1}, timeout=30).rows() == [("person 01",)]
         early({"id": np.int32(1)})
@@ -48,13 +49,22 @@ def test_every_kind_of_call_is_logged_once_and_checked(graph, renamed, log):
         graph.prepare(ON_HOST).many([{"id": 1}, {"id": 2}])
         graph.run_all(iter([(early, {"id": 2}), (SHARE, {"id": 5}), (NAME, {"id": 1})]))
         graph.gfql([n({"id": 1}), e_forward({"amount": gt(5.5)}), n()])
-        graph.gfql(rows)
+        graph.gfql(wire)
     early({"id": 2})
     calls = ["query"] * 3 + ["many"] * 2 + ["run_all", "gfql", "gfql"]
     assert [line["call"] for line in lines(log)] == calls
     assert lines(log)[0]["arguments"] == {"query": NAME, "params": {"id": 1}, "timeout": 30}
     assert checks(replay(log, graph)) == {"matched": 8}
     assert checks(replay(log, renamed)) == {"mismatched": 8}
+
+
+def test_gfql_rows_keep_their_order(graph, device, log):
+    steps = [n(), rows(), order_by([("age", "asc")]), select([("name", "name")])]
+    with graph.record(log):
+        graph.gfql(steps)
+    assert checks(replay(log, build(device, shuffle=5))) == {"matched": 1}
+    reversed_ages = build(device, people() | {"age": people()["age"][::-1]})
+    assert replay(log, reversed_ages)["findings"][0]["reason"] == "the rows are in another order"
 
 
 def test_tables_of_parameters_of_every_kind(graph, renamed, log):

@@ -24,6 +24,8 @@ PAYEES = "MATCH (a)-->(b) RETURN a.id AS id, collect([b.age, b.id]) AS payees"
 RANKED = "MATCH (a) WITH a ORDER BY a.age, a.id RETURN collect(a.name) AS names"
 RANDOM = "MATCH (a) RETURN a.name AS name, rand() AS luck, datetime() AS now"
 ENTITIES = "MATCH p = (a)-[r]->(b) RETURN p, r, b"
+PAID_BY_YOUNGEST = "MATCH (a) WITH a ORDER BY a.age LIMIT {limit} MATCH (a)-->(b) RETURN b.name"
+"""Nine people share the least age."""
 
 RENAMED = changed(people(), "name", 0, "somebody else")
 AGES_REVERSED = people() | {"age": people()["age"][::-1]}
@@ -55,6 +57,7 @@ def upside_down(table):
         (f"{BY_HIDDEN_AGE} SKIP 3 LIMIT 12", "partial"),
         ("MATCH (a) WITH a LIMIT 5 MATCH (a)-->(b) RETURN count(*)", "partial"),
         ("MATCH (a) RETURN collect(a.name)[0]", "partial"),
+        (PAID_BY_YOUNGEST.format(limit=5), "partial"),
         (RANDOM, "partial"),
     ],
 )
@@ -73,6 +76,8 @@ def test_the_order_of_work_raises_no_alarm(query, at_worst, device, tmp_path):
         (TOTALS, None, changed(payments(), "amount", 7, payments()["amount"][7] + 0.001)),
         (PAYEES, changed(people(), "age", 3, 99), None),
         (RANKED, AGES_REVERSED, None),
+        (PAID_BY_YOUNGEST.format(limit=9), AGES_REVERSED, None),
+        ("MATCH (a) WITH a LIMIT 500 MATCH (a)-->(b) RETURN b.name", RENAMED, None),
         (BY_HIDDEN_AGE, AGES_REVERSED, None),
         (f"{BY_AGE} SKIP 3 LIMIT 12", people() | {"age": people()["age"] + 1}, None),
         (f"{BY_AGE} SKIP 3 LIMIT 12", changed(people(), "name", 56, "somebody else"), None),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,6 +50,8 @@ def replay(
         except LogError as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a query may hold what the terminal lacks
         display.show(report, Console(highlight=False))
         if json:
             json.write_text(report.to_json())

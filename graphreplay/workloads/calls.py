@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial, reduce
 from operator import or_
 from time import perf_counter
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _DEFAULTS = {"timeout": None, "strict": False, "mode": "replay", "where": None, "output": None}
-_RULES: WeakKeyDictionary[Prepared, tuple[Sequence[Output], Rule]] = WeakKeyDictionary()
+_RULES: WeakKeyDictionary[Prepared, tuple[Sequence[Output], list[Rule]]] = WeakKeyDictionary()
 
 
 def query(
@@ -155,20 +156,27 @@ def _run(
 
 
 def _digest(rows: Rows, *queries: Prepared) -> Digest:
-    """The rule must hold whichever of the queries' plans gave the rows."""
-    rules = [_rule(prepared) for prepared in queries if prepared._plans.outputs]
-    if len(rows) and not rules:
-        raise UnloggableError("its plan was forgotten while it ran")
-    return Printed(rows, reduce(or_, rules) if rules else Rule()).digest()
+    """The rules must hold whichever of the queries' plans gave the rows."""
+    if not (each := [_rules(prepared) for prepared in queries if prepared._plans.outputs]):
+        if len(rows):
+            raise UnloggableError("its plan was forgotten while it ran")
+        return Printed(rows, Rule()).digest()
+    rule, firm = (reduce(or_, rules) for rules in zip(*each, strict=True))
+    digest = Printed(rows, rule).digest()
+    return digest if firm == rule else replace(digest, firm=Printed(rows, firm).digest())
 
 
-def _rule(prepared: Prepared) -> Rule:
+def _rules(prepared: Prepared) -> list[Rule]:
+    """The rule, and the firm one."""
     outputs = tuple(prepared._plans.outputs)
-    known, rule = _RULES.get(prepared, ((), Rule()))
+    known, rules = _RULES.get(prepared, ((), []))
     if [*map(id, known)] != [*map(id, outputs)]:
-        rule = reduce(or_, (infer(output).rule for output in outputs))
-        _RULES[prepared] = outputs, rule
-    return rule
+        rules = [
+            reduce(or_, (infer(output, firm=firm).rule for output in outputs))
+            for firm in (False, True)
+        ]
+        _RULES[prepared] = outputs, rules
+    return rules
 
 
 def _params(params: Any, cypher: str) -> Json:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -12,6 +10,7 @@ import numpy as np
 from graphreplay.workloads.answers import Rows
 from graphreplay.workloads.digests import Digest, Printed, sampled, short
 from graphreplay.workloads.inference import CHOICE, TIES
+from graphreplay.workloads.probing import Probe
 from graphreplay.workloads.rules import Order
 
 
@@ -35,23 +34,19 @@ def mismatch(reason: str) -> Verdict:
     return Verdict(Grade.MISMATCHED, reason)
 
 
-@dataclass(frozen=True, slots=True)
-class Wider:
-    """An answer with the rows before and after it, and the sort keys as further columns."""
-
-    rows: Rows
-    skipped: int
-    is_whole: bool
-    """Whether it goes on to the last row that there is."""
-
-
-Widen = Callable[[int], Wider | None]
-"""Given the number of a parameter set, runs the query again for that, if it can."""
-
 _OTHER_ROWS, _OTHER_ORDER = "the rows differ", "the rows are in another order"
 
 
-def check(recorded: Digest, rows: Rows, widen: Widen | None) -> Verdict:
+def check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
+    verdict = _check(recorded, rows, probe)
+    if verdict.grade is not Grade.PARTIAL or not recorded.firm:
+        return verdict
+    firm = _check(recorded.firm, rows, probe)
+    is_excused = firm.grade is Grade.MISMATCHED and (not probe or probe.had_choice())
+    return verdict if is_excused else firm
+
+
+def _check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
     rule = recorded.rule
     if recorded.count != len(rows) and not rule.any_rows:
         return mismatch(f"the number of rows is {len(rows):,}, and was {recorded.count:,}")
@@ -73,23 +68,23 @@ def check(recorded: Digest, rows: Rows, widen: Widen | None) -> Verdict:
         return mismatch(_OTHER_ROWS if "rows" in differ else _OTHER_ORDER)
     if not rule.cut and rule.order is not Order.HIDDEN:
         return mismatch(_OTHER_ORDER)
-    if widen and not _is_explained(recorded, rows, differ, widen):
+    if probe and not _is_explained(recorded, rows, differ, probe):
         return mismatch(_OTHER_ROWS if "rows" in differ else _OTHER_ORDER)
     return Verdict(Grade.PARTIAL, CHOICE if "rows" in differ else TIES)
 
 
-def _is_explained(recorded: Digest, rows: Rows, differ: set[str], widen: Widen) -> bool:
+def _is_explained(recorded: Digest, rows: Rows, differ: set[str], probe: Probe) -> bool:
     """Whether ties, which only a wider answer can show, may account for the difference."""
     places, width = sampled(len(rows)), len(rows.columns)
     has_choice = has_ties = False
     sets, firsts, counts = np.unique(rows.sets, return_index=True, return_counts=True)
     for number, first, count in zip(sets.tolist(), firsts, counts, strict=True):
-        wider = widen(number)
-        if wider is None or len(wider.rows) < wider.skipped + count:
+        wider = probe.widen(number)
+        if wider is None or len(wider.rows) < wider.skip + count:
             return True
         printed = Printed(wider.rows, recorded.rule, width)
         ties = printed.ties(range(width, len(wider.rows.columns)))
-        shown = slice(wider.skipped, wider.skipped + count)
+        shown = slice(wider.skip, wider.skip + count)
         endless = None if wider.is_whole else ties[-1]
         mixed = _mixed_runs(ties, printed)
         outside = np.concatenate([ties[: shown.start], ties[shown.stop :]])

@@ -59,11 +59,17 @@ class Digest:
     """By the names that `Printed.digest` gives them."""
     samples: tuple[int, ...] = ()
     """Short hashes of the rows at `sampled` places, where the answer alone cannot show ties."""
+    firm: Digest | None = None
+    """A stricter one, which holds if no SKIP or LIMIT before the end fell between tied rows."""
 
     def to_json(self) -> dict[str, Any]:
         sums = {name: checksum.to_json() for name, checksum in self.sums.items()}
         samples = "".join(f"{sample:08x}" for sample in self.samples)
-        optional = {"rule": self.rule.to_json(), "samples": samples}
+        optional = {
+            "rule": self.rule.to_json(),
+            "samples": samples,
+            "firm": self.firm and self.firm.to_json(),
+        }
         data = {"columns": self.columns, "count": self.count, "sums": sums}
         return data | {name: value for name, value in optional.items() if value}
 
@@ -76,6 +82,7 @@ class Digest:
             Rule.from_json(data.get("rule", {})),
             {name: Checksum.from_json(value) for name, value in data["sums"].items()},
             tuple(samples.tolist()),
+            cls.from_json(data["firm"]) if "firm" in data else None,
         )
         if digest.count and not set(digest.rule.keys) <= set(range(len(digest.columns))):
             raise ValueError("a digest is sorted by a column that it lacks")

@@ -18,6 +18,7 @@ from graphreplay.workloads.doubts import NONE, ROUNDED, SUMMED, Doubt, doubt_of,
 from graphreplay.workloads.rules import Order, Rule
 
 Vars = frozenset[Var]
+Cut = ops.Sort | ops.Slice
 
 CHOICE = "SKIP or LIMIT chooses among rows in no total order"
 TIES = "rows may tie on what they are sorted by"
@@ -25,11 +26,20 @@ _SUMS = (Reducer.SUM, Reducer.AVG, Reducer.STDEV, Reducer.STDEV_P)
 
 
 @dataclass(frozen=True, slots=True)
+class Choice:
+    """A SKIP or LIMIT before the end of a query, whose keys may tie."""
+
+    cut: Cut
+    keys: tuple[Var, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Inferred:
     rule: Rule
     keys: tuple[Var, ...]
     """What the rows are sure to be sorted by, whether or not the answer shows it."""
-    cut: ops.Sort | ops.Slice | None
+    cut: Cut | None
+    choices: tuple[Choice, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +49,16 @@ class _Ranking:
     """Whether the rows are sorted by these keys and by nothing that is in doubt."""
 
 
-def infer(output: ops.Output, *, stable: bool = False) -> Inferred:
-    """With `stable`, rows have a total order from the start, as they do in GFQL."""
+def infer(output: ops.Output, *, stable: bool = False, firm: bool = False) -> Inferred:
+    """What every right answer to a plan has in common.
+
+    Args:
+        output: The plan.
+        stable: Its rows have a total order from the start, as they do in GFQL.
+        firm: Suppose that none of the `choices` falls between rows that tie.
+    """
     last = next(op for op in ops.chain(output.input)[::-1] if not isinstance(op, ops.Project))
-    flow = _Flow(stable, final=last)
+    flow = _Flow(stable, final=last, firm=firm)
     flow.follow(output.input, frozenset((*output.columns, *output.order)))
     doubts = [flow.doubt(column) for column in output.columns]
     ranking = flow.ranking(output.order)
@@ -67,7 +83,7 @@ def infer(output: ops.Output, *, stable: bool = False) -> Inferred:
         any_rows=bool(flow.any_rows),
         caveat=next(filter(None, caveats), ""),
     )
-    return Inferred(rule, ranking.keys, flow.cut)
+    return Inferred(rule, ranking.keys, flow.cut, tuple(flow.choices))
 
 
 @dataclass
@@ -85,7 +101,9 @@ class _Flow:
     any_rows: str = ""
     """Why the rows may differ even in their settled columns, or in number."""
     sorts: bool = False
-    cut: ops.Sort | ops.Slice | None = None
+    cut: Cut | None = None
+    choices: list[Choice] = field(default_factory=list)
+    firm: bool = False
 
     def doubt(self, expr: Expr) -> Doubt:
         return doubt_of(expr, self.doubts)
@@ -234,11 +252,11 @@ class _Flow:
         ranking = self.ranking(key for key in reduction.order if isinstance(key, Var))
         if self.is_total(replace(ranking, keys=(*keys, *ranking.keys)), reads(argument)):
             return doubt.listed()
-        if reduction.order and self.sorts:
+        if self.sorts and not self._fixed_by(keys) >= set(ranking.keys):
             self.caveats.append("the items of a list may tie on what they are sorted by")
         return doubt.listed(shuffled=True)
 
-    def _sort(self, operator: ops.Sort | ops.Slice, live: Vars) -> None:
+    def _sort(self, operator: Cut, live: Vars) -> None:
         columns = [key.value for key in operator.keys] if isinstance(operator, ops.Sort) else []
         ranking, live = self.ranking(columns), live - ops.binds(operator)
         is_total = self.is_total(ranking, live)
@@ -256,7 +274,8 @@ class _Flow:
         if operator is self.final:
             self.cut = operator
             return
-        for column in live - self._fixed_by(ranking.keys):
+        self.choices.append(Choice(operator, ranking.keys))
+        for column in () if self.firm else live - self._fixed_by(ranking.keys):
             self.doubts[column] = self.doubt(column) | Doubt(open=CHOICE)
 
     def _apply(self, apply: ops.Apply, live: Vars) -> None:

@@ -10,12 +10,10 @@ from typing import Any
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.graph import Graph
 from graphreplay.integrations.pygraphistry.switch import Report
-from graphreplay.plan.values import plain
 from graphreplay.replay.batch import Results
 from graphreplay.workloads import answers
 from graphreplay.workloads.answers import Rows
-from graphreplay.workloads.checking import Widen, Wider
-from graphreplay.workloads.widening import Widener
+from graphreplay.workloads.probing import Probe, Prober
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +21,8 @@ class Answer:
     tables: Sequence[Rows]
     """One for each digest."""
     cache_hit: bool
-    widen: Widen | None = None
+    probes: Sequence[Probe] = ()
+    """One for each table, if the call is Cypher on a Graph."""
     queries: int = 1
     failed: tuple[int, ...] = ()
 
@@ -38,30 +37,30 @@ class Playable:
 class GraphPlayer:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._widener = cache(lambda text: Widener(graph.prepare(text)))
+        self._prober = cache(lambda text: Prober(graph.prepare(text)))
 
     def query(self, query: Any = None, params: Any = None, **options: Any) -> Playable:
         def read(result: Any) -> Answer:
-            rows = answers.of_result(result)
-            return Answer([rows], result.stats.cache_hit, lambda _: self._widen(query, params))
+            probe = Probe(partial(self._prober, query), [0], lambda _: params)
+            return Answer([answers.of_result(result)], result.stats.cache_hit, [probe])
 
         return Playable(partial(self._graph.query, query, params, **options), read)
 
     def many(self, query: str, sets: Any, **options: Any) -> Playable:
-        def widen(number: int) -> Wider | None:
-            if isinstance(sets, list):
-                return self._widen(query, sets[number])
-            return self._widen(query, {name: plain(sets[name][number]) for name in sets})
+        def params(number: int) -> Any:
+            return sets[number] if isinstance(sets, list) else {n: sets[n][number] for n in sets}
 
         def read(results: Results) -> Answer:
-            return _of_batch(results, [answers.of_many(results)], widen)
+            texts = [query] * len(results)
+            return self._of_batch(results, [answers.of_many(results)], texts, params)
 
         return Playable(lambda: self._graph.prepare(query).many(sets, **options), read)
 
     def run_all(self, tasks: list[tuple[str, Any]], **options: Any) -> Playable:
         def read(results: Results) -> Answer:
-            tables = answers.of_tasks(results, [text for text, _ in tasks])
-            return _of_batch(results, tables, lambda number: self._widen(*tasks[number]))
+            texts = [text for text, _ in tasks]
+            tables = answers.of_tasks(results, texts)
+            return self._of_batch(results, tables, texts, lambda number: tasks[number][1])
 
         return Playable(partial(self._graph.run_all, tasks, **options), read)
 
@@ -71,13 +70,16 @@ class GraphPlayer:
 
         return Playable(partial(self._graph.gfql, query, **options), read)
 
-    def _widen(self, text: str, params: Any) -> Wider | None:
-        return self._widener(text).widen(params)
-
-
-def _of_batch(results: Results, tables: list[Rows], widen: Widen) -> Answer:
-    hit = bool(results.stats and results.stats.cache_hit)
-    return Answer(tables, hit, widen, len(results), tuple(results.failures))
+    def _of_batch(
+        self, results: Results, tables: list[Rows], texts: list[str], params: Callable[[int], Any]
+    ) -> Answer:
+        numbers: dict[str, list[int]] = {text: [] for text in texts}
+        for number, text in enumerate(texts):
+            if number not in results.failures:
+                numbers[text].append(number)
+        probes = [Probe(partial(self._prober, text), own, params) for text, own in numbers.items()]
+        hit = bool(results.stats and results.stats.cache_hit)
+        return Answer(tables, hit, probes, len(results), tuple(results.failures))
 
 
 def pygraphistry_call(g: Any, method: str, arguments: dict[str, Any], report: Report) -> Playable:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import starmap, zip_longest
 from pathlib import Path
 from time import perf_counter
 
@@ -131,5 +132,5 @@ def _after_answer(recorded: Outcome, answer: Answer) -> Verdict:
         return mismatch(f"number {min(changed)} of the batch {now}")
     if len(recorded.digests) != len(answer.tables):
         return mismatch("the log has no digest for this answer")
-    pairs = zip(recorded.digests, answer.tables, strict=True)
-    return max((check(digest, rows, answer.widen) for digest, rows in pairs), default=MATCHED)
+    each = zip_longest(recorded.digests, answer.tables, answer.probes)
+    return max(starmap(check, each), default=MATCHED)
