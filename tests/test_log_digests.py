@@ -58,6 +58,7 @@ def upside_down(table):
         ("MATCH (a) WITH a LIMIT 5 MATCH (a)-->(b) RETURN count(*)", "partial"),
         ("MATCH (a) RETURN collect(a.name)[0]", "partial"),
         (PAID_BY_YOUNGEST.format(limit=5), "partial"),
+        ("MATCH (a) WITH a ORDER BY a.id MATCH (a)-->(b) RETURN DISTINCT b.id", "partial"),
         (RANDOM, "partial"),
     ],
 )

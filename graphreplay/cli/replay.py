@@ -47,7 +47,7 @@ def replay(
     with plain_errors():
         try:
             report = replaying.replay(log, graph, device.value, repeat)
-        except LogError as error:
+        except (LogError, ImportError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
         if isinstance(sys.stdout, TextIOWrapper):

@@ -230,8 +230,6 @@ class _Flow:
         for reduction, result in zip(aggregate.reductions, aggregate.results, strict=True):
             doubt = self._reduced(reduction, aggregate.keys)
             self.doubts[result] = doubt | Doubt(open=self.any_rows)
-            if reduction.reducer is Reducer.MIN and reduction.argument in self.rankings:
-                self._fix(result, aggregate.keys)  # the place of a group's first row
         self._fix(aggregate.keys, aggregate.results)
         if not aggregate.keys:
             self.any_rows = ""
@@ -285,7 +283,7 @@ class _Flow:
             # A subquery's order holds within each outer row, and says nothing across them.
             across = Doubt(open=TIES if value in inner.rankings else "")
             self.doubts[result] = inner.doubt(value) | across
-            if value in fixed:
+            if value in fixed and not inner.doubt(value).unlike:
                 self._fix(tuple(ops.free(apply.inner, frozenset(apply.values))), result)
 
     def _inner(self, plan: Plan, wanted: Vars) -> _Flow:
