@@ -6,6 +6,8 @@ from graph_model import Graph, Node, Relationship
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 
+from graphreplay.tuning import ALWAYS_HELPED
+
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 """Multiplies the number of random queries, and of graphs for each search."""
 MOST_GRAPHS = int(os.environ.get("GRAPHREPLAY_TEST_GRAPHS", "1000000"))
@@ -34,9 +36,10 @@ def seeded(examples):
 
 
 _SHUFFLES = st.integers(1, 2**31)
+_HELPED = _SHUFFLES.map(lambda seed: seed + ALWAYS_HELPED)
 TUNINGS = {
     "default": st.just({}),
-    "shuffled": st.fixed_dictionaries({"shuffle": _SHUFFLES}),
+    "shuffled": st.fixed_dictionaries({"shuffle": _SHUFFLES | _HELPED}),
     "tiny": st.fixed_dictionaries(
         {
             "shuffle": st.just(0) | _SHUFFLES,

@@ -8,13 +8,17 @@ import numpy as np
 import pytest
 
 import graphreplay as gr
-from graphreplay.tuning import tuned
+from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SCOPES = {
     "everything": ("labels: ['A', 'B']", "AB", "EF"),
     "part": ("labels: 'A', types: ['E']", "A", "E"),
 }
-TUNINGS = {"plain": {}, "shuffled": {"shuffle": 3}, "tiny": {"first_rows": 1, "chunk_rows": 4}}
+TUNINGS = {
+    "plain": {},
+    "shuffled": {"shuffle": ALWAYS_HELPED + 3},
+    "tiny": {"first_rows": 1, "chunk_rows": 4},
+}
 
 
 class Case:

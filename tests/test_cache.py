@@ -15,6 +15,8 @@ VARIABLE = "GRAPHREPLAY_CACHE_DIR"
 SHAPE_A = "UNWIND [6] AS x RETURN x * 7"
 SHAPE_B = "UNWIND [40] AS x RETURN x + 2"
 SHAPE_C = "UNWIND [43] AS x RETURN x - 1"
+FIRST_ENTRIES = {"cuda": 1, "cpu": 2}
+"""What the first shape leaves on disk. On the CPU, all shapes are linked with one more."""
 
 
 @pytest.fixture(autouse=True)
@@ -48,17 +50,18 @@ def entries(directory):
     return {p: (p.stat().st_ino, p.stat().st_mtime_ns) for p in directory.glob("*.kernels")}
 
 
-def test_info_and_clear(hits, directory):
+def test_info_and_clear(hits, device, directory):
     assert hits(SHAPE_A, SHAPE_A, SHAPE_A) == [False, True, True]
     info, stored = gr.cache.info(), entries(directory)
     assert (info.entries, info.hits, info.misses, info.evictions) == (1, 2, 1, 0)
     assert 0 < info.bytes <= info.max_bytes
-    assert (info.directory, info.disk_entries) == (directory, 1)
+    assert (info.directory, info.disk_entries) == (directory, FIRST_ENTRIES[device])
     assert info.disk_bytes == sum(path.stat().st_size for path in stored)
 
     gr.cache.clear()
     info = gr.cache.info()
-    assert (info.entries, info.bytes, info.hits, info.misses, info.disk_entries) == (0, 0, 0, 0, 1)
+    assert (info.entries, info.bytes, info.hits, info.misses) == (0, 0, 0, 0)
+    assert info.disk_entries == FIRST_ENTRIES[device]
     assert hits(SHAPE_A, SHAPE_A) == [False, True]
     assert entries(directory) == stored
 
@@ -99,7 +102,7 @@ def test_a_new_process_compiles_nothing_that_is_on_disk(device, directory):
         f"print(graph.query({text!r}, {{'id': 1}}).rows())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[(2,)]\n"
-    assert len(stored) == 1
+    assert len(stored) == FIRST_ENTRIES[device]
     assert entries(directory) == stored
 
 
@@ -135,7 +138,7 @@ def test_the_cpus_key_covers_the_compilers_options(monkeypatch):
         monkeypatch.setenv("CXX", command)
         gr.cache.clear()
         gr.Graph(device="cpu").query(SHAPE_A)
-    assert gr.cache.info().disk_entries == 2
+    assert gr.cache.info().disk_entries == 2 * FIRST_ENTRIES["cpu"]
 
 
 def test_queries_run_without_a_usable_directory(hits, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from gfql_reference import run_chain
 from gfql_wire import chain, column, forward, ge, le, n, records, reverse, undirected
 
 import graphreplay as gr
-from graphreplay.tuning import tuned
+from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 
@@ -81,7 +81,7 @@ def test_a_chain_agrees_with_the_model(device, shape):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_order_of_work_changes_nothing(device, shape):
-    with tuned(shuffle=7):
+    with tuned(shuffle=ALWAYS_HELPED + 7):
         check_many(shape, device, graphs=10)
 
 
