@@ -61,6 +61,42 @@ FN void raise_to(u64* at, u64 value) {
 
 FN u64 reserve(u64* at, u64 fixed, u32 amount = 0) { return fetch_add(at, fixed + amount); }
 
+// Threads that update the same few groups would fight over them, so each keeps its latest ones.
+template <class Total> struct Outlet {
+  static constexpr u32 BITS = 12;
+
+  struct Kept {
+    Total* target;
+    Total own;
+  }* kept = nullptr;
+
+  FN void commit(Total* target, Total own) {
+    if (is_alone()) own.commit(target);
+    else kept = keep(kept, target, own);
+  }
+
+  FN void finish() const {
+    if (kept) drain(kept);
+  }
+
+  static __attribute__((noinline)) Kept* keep(Kept* kept, Total* target, Total own) {
+    if (!kept && !(kept = (Kept*)__builtin_calloc(1 << BITS, sizeof(Kept)))) {
+      return own.commit(target), kept;
+    }
+    Kept& slot = kept[(u64)target * 0x9e3779b97f4a7c15ull >> (64 - BITS)];
+    if (slot.target == target) return slot.own.merge(own), kept;
+    if (slot.target) slot.own.commit(slot.target);
+    return slot = {target, own}, kept;
+  }
+
+  static __attribute__((noinline)) void drain(Kept* kept) {
+    for (Kept* slot = kept; slot < kept + (1 << BITS); ++slot) {
+      if (slot->target) slot->own.commit(slot->target);
+    }
+    __builtin_free(kept);
+  }
+};
+
 template <class Total> FN void commit_together(Total* target, Total own) {
   if (target) own.commit(target);
 }

@@ -71,6 +71,12 @@ FN u64 reserve(u64* counter, u64 fixed, u32 amount = 0) {
   return __shfl_sync(mask, base, leader) + before;
 }
 
+// Takes partial aggregates, and has committed them all by the end of `finish`.
+template <class Total> struct Outlet {
+  FN void commit(Total* target, Total own) const { own.commit(target); }
+  FN void finish() const {}
+};
+
 // Commits each thread's partial aggregate, with one commit for a warp that shares its target.
 // Every thread must call it; one with no target must hold an empty aggregate.
 template <class Total> FN void commit_together(Total* target, Total own) {

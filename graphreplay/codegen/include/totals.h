@@ -128,13 +128,17 @@ template <class T> FN void offer(Heap heap, u64* best, T value, int sign) {
 template <class Total> struct Partial {
   Total* target = nullptr;
   Total own = {};
+  Outlet<Total> outlet;
 
   FN void add(Total* to, Total value) {
     if (to == target) return own.merge(value);
-    if (target) own.commit(target);
+    if (target) outlet.commit(target, own);
     target = to;
     own = value;
   }
 
-  FN void finish() const { commit_together(target, own); }
+  FN void finish() const {
+    outlet.finish();
+    commit_together(target, own);
+  }
 };
