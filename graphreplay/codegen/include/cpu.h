@@ -70,12 +70,12 @@ template <class Total> struct Outlet {
     Total own;
   }* kept = nullptr;
 
-  FN void commit(Total* target, Total own) {
+  FN void pass_on(Total* target, Total own) {
     if (is_alone()) own.commit(target);
     else kept = keep(kept, target, own);
   }
 
-  FN void finish() const {
+  FN void flush() const {
     if (kept) drain(kept);
   }
 

@@ -71,10 +71,10 @@ FN u64 reserve(u64* counter, u64 fixed, u32 amount = 0) {
   return __shfl_sync(mask, base, leader) + before;
 }
 
-// Takes partial aggregates, and has committed them all by the end of `finish`.
+// Takes partial aggregates, and has committed them all by the end of `flush`.
 template <class Total> struct Outlet {
-  FN void commit(Total* target, Total own) const { own.commit(target); }
-  FN void finish() const {}
+  FN void pass_on(Total* target, Total own) const { own.commit(target); }
+  FN void flush() const {}
 };
 
 // Commits each thread's partial aggregate, with one commit for a warp that shares its target.

@@ -125,20 +125,19 @@ template <class T> FN void offer(Heap heap, u64* best, T value, int sign) {
 }
 
 // A thread's share of a total. It touches shared memory only when its rows change group.
-template <class Total> struct Partial {
+template <class Total> struct Partial : Outlet<Total> {
   Total* target = nullptr;
   Total own = {};
-  Outlet<Total> outlet;
 
   FN void add(Total* to, Total value) {
     if (to == target) return own.merge(value);
-    if (target) outlet.commit(target, own);
+    if (target) this->pass_on(target, own);
     target = to;
     own = value;
   }
 
   FN void finish() const {
-    outlet.finish();
+    this->flush();
     commit_together(target, own);
   }
 };
