@@ -23,7 +23,9 @@ from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.types import INTEGER, Entity, Kind
 
 _START = ops.Start()
-_MOST_HOPS, _MOST_STATES = 20, 48
+_MOST_COLUMNS = 41
+"""Those of a chain of twenty hops. A larger run stays in the order that it has."""
+_MOST_STATES = 600
 _FEW_NODES = 16
 """So few may be paired with every row, although a relationship could be followed instead."""
 _MOST_MERGED_ROWS = 1 << 24
@@ -58,7 +60,7 @@ class Run:
 def reorder(run: Run, statistics: Statistics, steps: Steps) -> None:
     """Add to `steps` what gives the rows of `run`."""
     search = _Search(run, Estimates(statistics))
-    if len(search.hops) > _MOST_HOPS:
+    if len(search.bound) > _MOST_COLUMNS:
         for operator in run.operators:
             steps.add(operator)
         return
@@ -103,7 +105,8 @@ class _Search:
         waiting = defaultdict[int, dict[frozenset[Var], _State]](dict)
         waiting[len(self.bound)][self.bound] = self._filtered(start)
         for left in range(len(self.bound), 0, -1):
-            for state in sorted(waiting[left].values(), key=lambda s: s.outlook)[:_MOST_STATES]:
+            ranked = sorted(waiting[left].values(), key=lambda state: state.outlook)
+            for state in ranked[: _MOST_STATES // len(self.bound)]:
                 for moved in map(self._filtered, self._moves(state)):
                     rivals = waiting[len(moved.unbound)]
                     rival = rivals.get(moved.unbound)
