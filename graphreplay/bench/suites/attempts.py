@@ -81,11 +81,9 @@ class _Caller:
         if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
             return Verdict.OUT_OF_MEMORY
         # Each engine has its own error for having been stopped.
-        is_late = perf_counter() - self._started >= self._job.timeout
-        if isinstance(error, self._engine.refusals):
-            return Verdict.TIMED_OUT if is_late else Verdict.REFUSED
-        stopped = isinstance(error, Overtime) or isinstance(error.__context__, Overtime)
-        return Verdict.TIMED_OUT if stopped else Verdict.CRASHED
+        if isinstance(error, Overtime) or perf_counter() - self._started >= self._job.timeout:
+            return Verdict.TIMED_OUT
+        return Verdict.REFUSED if isinstance(error, self._engine.refusals) else Verdict.CRASHED
 
 
 def _measure(call: _Caller, job: Job) -> Attempt:
