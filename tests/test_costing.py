@@ -202,3 +202,30 @@ def test_a_shortlist_keeps_ties(large, tables, skip, limit):
     assert "Shortlist" in operators(large, text)
     expected = np.argsort(-tables["scores"], kind="stable")[skip : skip + limit]
     assert large.query(text, {"skip": skip, "limit": limit}).rows() == [(n,) for n in expected]
+
+
+def test_a_filter_that_can_fail_sees_no_new_rows(large):
+    text = """MATCH (a:Person {id: $id}) MATCH (a)-[:KNOWS]->(b)
+        WHERE date($day) > date('2020-01-01') RETURN b.id"""
+    assert large.query(text, {"id": -1, "day": "bad"}).rows() == []
+    with pytest.raises(gr.QueryError, match="bad"):
+        large.query(text, {"id": 1, "day": "bad"})
+
+
+def test_a_key_is_preferred_to_a_value_that_many_nodes_have(large):
+    text = "MATCH (:Person {id: 7})-[:KNOWS]->()-[:WROTE]->(:Post {score: 3}) RETURN count(*)"
+    assert operators(large, text).count("Aggregate") == 1
+    assert operators(large, text)[1] == "Lookup"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (a:Person {id: 1})-[:KNOWS]->(b) RETURN b.id LIMIT 1",
+        """MATCH (a:Person) CALL (a) { MATCH (a)-[:LIKES]->(m)<-[:LIKES]-(b) RETURN b }
+        RETURN sum(b.id)""",
+    ],
+)
+def test_a_first_hop_keeps_its_frontier_for_chunks_and_limits(large, text):
+    first_hop = next(line for line in large.explain(text).splitlines() if "Expand" in line)
+    assert "inline" not in first_hop

@@ -103,6 +103,12 @@ def can_raise(expr: Expr) -> bool:
     return any(map(_raises, walk(expr)))
 
 
+def can_fail(expr: Expr) -> bool:
+    """Like `can_raise`, but a bad parameter counts too. That is an error once any row reads it."""
+    calls = (part for part in walk(expr) if isinstance(part, Invoke))
+    return can_raise(expr) or any(call.raises or not call.kernel for call in calls)
+
+
 def _raises(expr: Expr) -> bool:
     if isinstance(expr, Invoke):
         return (expr.raises and not is_fixed(expr)) or expr.volatile

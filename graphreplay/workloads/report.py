@@ -104,6 +104,8 @@ def _figures(shapes: Sequence[Sequence[Run]]) -> Figures:
     answered = [[run for run in own if run.seconds is not None] for own in shapes]
     cold = [own[0] for own in answered if own]
     warm = [run for own in answered for run in own[1:]]
+    first_lines = {run.line for run in cold}  # repeated they are warm, but they were logged cold
+    recorded = [run.recorded_seconds for run in warm if run.line not in first_lines]
     grades = Counter(run.verdict.grade for run in runs)
     return Figures(
         calls=len(runs),
@@ -111,7 +113,7 @@ def _figures(shapes: Sequence[Sequence[Run]]) -> Figures:
         cold_us=sum(_seconds(cold)) * 1e6 if cold else None,
         p50_us=_percentile(_seconds(warm), 50),
         p99_us=_percentile(_seconds(warm), 99),
-        recorded_p50_us=_percentile([run.recorded_seconds for run in warm], 50),
+        recorded_p50_us=_percentile(recorded, 50),
         queries_per_second=sum(r.queries for r in warm) / sum(_seconds(warm)) if warm else None,
         cache_hit_rate=float(np.mean([run.cache_hit for run in cold + warm])) if cold else None,
         checks={_name(grade): grades[grade] for grade in Grade},

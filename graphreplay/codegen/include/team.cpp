@@ -19,7 +19,8 @@ constexpr u64 TRIAL = 1'000'000;       // How often a team must show that it is 
 constexpr u64 LONGEST_WAIT = 256'000'000;
 constexpr u64 UNTIMED_STEP = 1'000;    // What a turn counts for, or a loop of a few items.
 
-constexpr u64 FEW_ITEMS = 4, FIRST_STRETCH = 32, MOST_HELPERS = 63, FIRST_TENURE = 16;
+constexpr u64 FEW_ITEMS = 4, FIRST_STRETCH = 32, LONGEST_STRETCH = 4096;
+constexpr u64 MOST_HELPERS = 63, FIRST_TENURE = 16;
 constexpr f64 LEAST_GAIN = 1.1;
 constexpr u64 ALWAYS_HELPED = 1ull << 63;  // In `Launch::shuffle`. See `Tuning`.
 
@@ -167,7 +168,7 @@ void pace_thread(Thread& thread) {
   const u64 time = now(), took = time - thread.last_look;
   thread.last_look = time;
   if (!thread.launch->shuffle) {
-    if (took < STRETCH / 2) thread.stretch *= 2;
+    if (took < STRETCH / 2) thread.stretch = least(2 * thread.stretch, LONGEST_STRETCH);
     else if (took > 2 * STRETCH) thread.stretch = (thread.stretch + 1) / 2;
   }
   if (!thread.leads) return;

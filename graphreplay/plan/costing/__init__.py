@@ -7,19 +7,20 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, groupby
 
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.costing import weights
 from graphreplay.plan.costing.degrees import degrees_for_subqueries
 from graphreplay.plan.costing.grouping import count_nodes, group_by_nodes
 from graphreplay.plan.costing.loops import shape_loops, shortlist
 from graphreplay.plan.costing.ordering import Run, can_move, reorder
 from graphreplay.plan.costing.steps import Steps
+from graphreplay.plan.costing.weights import count_optional_rows, weighable
 from graphreplay.plan.expressions import Property, Var
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.rewrites import everywhere, project_late, prune
+from graphreplay.plan.rewrites import everywhere, has_at_most_one_row, project_late, prune
 from graphreplay.plan.seeks import NewVar
 from graphreplay.storage.statistics import Statistics
 
@@ -39,29 +40,24 @@ class _Refiner:
     statistics: Statistics
     new_var: NewVar
 
-    def level(self, plan: Plan, wanted: frozenset[Var]) -> Plan:
+    def level(self, plan: Plan, wanted: frozenset[Var], for_each_row: bool = False) -> Plan:
         """Refine a query or a subquery, and those inside it."""
-        outer = ops.free(plan, wanted)
-        plan = everywhere(
-            lambda operator, after: weights.count_optional_rows(operator, after, self.new_var),
-            plan,
-            wanted,
-        )
+        plan = everywhere(partial(count_optional_rows, new_var=self.new_var), plan, wanted)
         operators = ops.chain(everywhere(degrees_for_subqueries, plan, wanted))[1:]
-        weighable, steps = weights.weighable(operators), Steps(self.new_var)
-        wanted_after = ops.wanted_after(operators, wanted)
+        repeats, wanted_after = weighable(operators), ops.wanted_after(operators, wanted)
         properties = Counter(e.entity for e in {e for e in walk(plan) if isinstance(e, Property)})
+        steps = Steps(self.new_var)
         for movable, group in groupby(range(len(operators)), lambda n: can_move(operators[n])):
             numbers = list(group)
             if movable:
-                own, last = [operators[n] for n in numbers], numbers[-1]
-                reorder(
-                    Run(own, wanted_after[last], outer, weighable[last], properties),
-                    self.statistics,
-                    steps,
-                )
+                first, last = numbers[0], numbers[-1]
+                own, before = operators[first : last + 1], ops.linked(operators[:first])
+                is_alone = not for_each_row and has_at_most_one_row(before)
+                run = Run(own, wanted_after[last], is_alone, repeats[last], properties)
+                reorder(run, self.statistics, steps)
                 continue
             for n in numbers:
-                inner = [self.level(*sub) for sub in ops.subplans(operators[n], wanted_after[n])]
-                steps.add(ops.with_subplans(operators[n], inner))
+                each = for_each_row or isinstance(operators[n], ops.Apply)
+                subplans = ops.subplans(operators[n], wanted_after[n])
+                steps.add(ops.with_subplans(operators[n], [self.level(*s, each) for s in subplans]))
         return ops.linked(steps.operators)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_raise, reads, rewrite
+from graphreplay.plan.analysis import can_fail, reads, rewrite
 from graphreplay.plan.expressions import Call, Const, Degree, Expr, Null, Op, Var, all_of, test
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 from graphreplay.plan.patterns import leads_only_to
@@ -47,7 +47,7 @@ def _row_count(plan: Plan) -> Expr | None:
             degree = Degree(hop.source, None, hop.legs)
         case _:
             return None
-    if reads(conditions) & ops.binds(hop) or any(map(can_raise, conditions)):
+    if reads(conditions) & ops.binds(hop) or any(map(can_fail, conditions)):
         return None
     guard = all_of(conditions)
     return Call(Op.CASE, (guard, degree, Const(0, INTEGER)), INTEGER) if guard else degree

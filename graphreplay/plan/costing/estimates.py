@@ -32,8 +32,10 @@ class Origin(Enum):
     SCANNED = auto()
     SPREAD = auto()
     """Each is there about once, in no order."""
-    CHOSEN = auto()
-    """By a key or a value, or by an earlier step. Those that people ask about tend to be hubs."""
+    BY_VALUE = auto()
+    """It is taken to be a hub, as the values that people ask about tend to be popular."""
+    GIVEN = auto()
+    """By a key or an earlier step. It is taken to lie between a hub and an average node."""
 
 
 Arrival = Origin | tuple[Leg, ...]
@@ -70,8 +72,9 @@ class Estimates:
         mean = self.edge_count(hop) / self.size(hop.source)
         if arrival in (Origin.SCANNED, Origin.SPREAD):
             return mean
-        if arrival is Origin.CHOSEN:
-            return self._statistics.degree_after(hop.back_legs, hop.legs) * min(1, mean)
+        hub = self._statistics.degree_after(hop.back_legs, hop.legs) * min(1, mean)
+        if arrival in (Origin.BY_VALUE, Origin.GIVEN):
+            return hub if arrival is Origin.BY_VALUE else math.sqrt(hub * mean)
         assert not isinstance(arrival, Origin)
         return max(self._statistics.degree_after(arrival, hop.legs), mean / 16)
 
@@ -79,7 +82,7 @@ class Estimates:
         """How many different nodes a column can hold, for one row that enters a run."""
         if isinstance(arrival, tuple):
             return min(self.size(node), self._statistics.edge_count(arrival))
-        return 1 if arrival in (None, Origin.CHOSEN) else self.size(node)
+        return 1 if arrival in (None, Origin.GIVEN) else self.size(node)
 
     def touch(self, var: Var, arrival: Arrival) -> float:
         """How much dearer than from the cache it is to read something of an entity."""

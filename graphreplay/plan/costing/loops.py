@@ -11,7 +11,7 @@ from graphreplay.plan.costing.estimates import CACHED_NODES
 from graphreplay.plan.expressions import Adjacent, Call, Const, Degree, Expr, MayJoin, Op, Var, test
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import mirrored, tables_of
-from graphreplay.plan.rewrites import has_at_most_one_row, prune
+from graphreplay.plan.rewrites import prune
 from graphreplay.storage import types
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Leg
@@ -51,30 +51,36 @@ def shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
 def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
     operators, shaped = ops.chain(plan)[1:], list[Plan]()
     age: dict[Var, int] = {}
-    made = 1  # by the loops of the kernel so far
+    made: int | None = None
+    """The rows that the kernel's loops have made of one so far, if it drains a frontier."""
     for place, operator in enumerate(operators):
         inner = [shape_loops(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
         operator = ops.with_subplans(operator, inner)
         if isinstance(operator, ops.Expand):
             operator = _looped(operator, made, operators[place + 1 :], statistics)
         if isinstance(operator, ops.Expand) and operator.inline:
-            made *= operator.inline
+            made = made and made * operator.inline
         elif isinstance(operator, _NEW_KERNEL + _SINKS):
-            made = 1
+            made = 1 if isinstance(operator, _NEW_KERNEL) else None
         shaped += _Sieves(statistics, age).before(operator)
         age |= dict.fromkeys(ops.binds(operator), place + 1)
     return ops.linked(shaped)
 
 
-def _looped(hop: ops.Expand, made: int, rest: Sequence[Plan], statistics: Statistics) -> Plan:
-    """A frontier costs a kernel, and a write and a read for each row. Short lists do without."""
+def _looped(
+    hop: ops.Expand, made: int | None, rest: Sequence[Plan], statistics: Statistics
+) -> Plan:
+    """A frontier costs a kernel, and a write and a read for each row. Short lists do without.
+
+    Only a kernel that drains a frontier can be run in chunks, or stopped early by a LIMIT, so no
+    other may multiply rows on their way to those.
+    """
     edges, most = statistics.edge_count(hop.legs), statistics.most_edges(hop.legs)
-    following = next((s for s in rest if isinstance(s, _NEW_KERNEL + _SINKS)), None)
+    following = next((s for s in rest if isinstance(s, (*_NEW_KERNEL, *_SINKS, ops.Slice))), None)
     is_short = edges <= _SHORT_LIST * statistics.size(tables_of(hop.source))
-    is_last = not isinstance(following, _NEW_KERNEL)
-    room = _BOUNDS[-1] if has_at_most_one_row(hop.input) or (is_short and is_last) else _BOUNDS[1]
+    room = _BOUNDS[2] if is_short and isinstance(following, _SINKS) else _BOUNDS[1] if made else 1
     bound = next((bound for bound in _BOUNDS if most <= bound), None)
-    if bound and (bound == 1 or made * bound <= room):
+    if bound and (bound == 1 or (made or 1) * bound <= room):
         return replace(hop, inline=bound)
     return replace(hop, prefetch=statistics.size(tables_of(hop.target)) > CACHED_NODES)
 

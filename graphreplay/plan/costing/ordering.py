@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_raise, reads
+from graphreplay.plan.analysis import can_fail, reads
 from graphreplay.plan.costing.estimates import Arrival, Estimates, Hop, Origin
 from graphreplay.plan.costing.steps import Steps
 from graphreplay.plan.costing.weights import Repeats
@@ -25,7 +25,8 @@ from graphreplay.storage.types import INTEGER, Entity, Kind
 _START = ops.Start()
 _MOST_COLUMNS = 41
 """Those of a chain of twenty hops. A larger run stays in the order that it has."""
-_MOST_STATES = 600
+_EFFORT = 6000
+"""Bounds the steps of a search, times the states that go on from each, times their moves."""
 _FEW_NODES = 16
 """So few may be paired with every row, although a relationship could be followed instead."""
 _MOST_MERGED_ROWS = 1 << 24
@@ -38,9 +39,9 @@ _STILL_TO_COME = 20
 
 def can_move(operator: Plan) -> bool:
     if isinstance(operator, ops.Filter):
-        return not can_raise(operator.predicate)
+        return not can_fail(operator.predicate)
     if isinstance(operator, ops.Lookup):
-        return not can_raise(operator.key)
+        return not can_fail(operator.key)
     return isinstance(operator, ops.Scan | ops.Expand | ops.Connect)
 
 
@@ -50,8 +51,8 @@ class Run:
 
     operators: Sequence[Plan]
     wanted: frozenset[Var]
-    outer: frozenset[Var]
-    """Columns that the scope holds, which rows need not."""
+    is_alone: bool
+    """Whether only one row enters it, so that its estimates are of all that it makes."""
     repeats: Repeats
     properties: Counter[Expr]
     """How many of each entity's properties the plan reads."""
@@ -106,7 +107,7 @@ class _Search:
         waiting[len(self.bound)][self.bound] = self._filtered(start)
         for left in range(len(self.bound), 0, -1):
             ranked = sorted(waiting[left].values(), key=lambda state: state.outlook)
-            for state in ranked[: _MOST_STATES // len(self.bound)]:
+            for state in ranked[: _EFFORT // len(self.bound) ** 2]:
                 for moved in map(self._filtered, self._moves(state)):
                     rivals = waiting[len(moved.unbound)]
                     rival = rivals.get(moved.unbound)
@@ -133,7 +134,7 @@ class _Search:
                 continue
             if lookup := self.lookups.get(node):
                 if not reads(lookup.key) & state.unbound:
-                    yield _then(state, _LOOKUP, 1, _adding(lookup), {node: Origin.CHOSEN})
+                    yield _then(state, _LOOKUP, 1, _adding(lookup), {node: Origin.GIVEN})
                 continue
             found = self._find(state, node)
             if not ways or self._filtered(found).rows <= _FEW_NODES * state.rows:
@@ -146,12 +147,12 @@ class _Search:
             # Its filter follows, and takes the rows down to those that the index gives.
             action = _adding(ops.IndexScan(_START, choice.name, choice.value, node))
             cost = _LOOKUP + _EXPAND * size * self.estimates.pass_rate(choice.predicate)
-            return _then(state, cost - size * _FILTER, size, action, {node: Origin.CHOSEN})
-        origin = Origin.CHOSEN if choice else Origin.SCANNED
+            return _then(state, cost - size * _FILTER, size, action, {node: Origin.BY_VALUE})
+        origin = Origin.BY_VALUE if choice else Origin.SCANNED
         return _then(state, size * _SCAN, size, _adding(ops.Scan(_START, node)), {node: origin})
 
     def _follow(self, state: _State, hop: Hop) -> _State:
-        arrival = state.arrivals.get(hop.source, Origin.CHOSEN)
+        arrival = state.arrivals.get(hop.source, Origin.GIVEN)
         degree, touch = self.estimates.degree(hop, arrival), self._touch(state, hop.source)
         binds: dict[Var, Arrival] = {hop.target: hop.legs}
         if self._is_only_counted(state, hop):
@@ -164,7 +165,7 @@ class _Search:
 
     def _connect(self, state: _State, hop: Hop) -> _State:
         def degree(way: Hop) -> float:
-            return self.estimates.degree(way, state.arrivals.get(way.source, Origin.CHOSEN))
+            return self.estimates.degree(way, state.arrivals.get(way.source, Origin.GIVEN))
 
         hop = min(hop, hop.reversed, key=degree)
         rate = min(1, degree(hop) * degree(hop.reversed) / self.estimates.edge_count(hop))
@@ -184,7 +185,7 @@ class _Search:
         return state
 
     def _touch(self, state: _State, var: Var) -> float:
-        return self.estimates.touch(var, state.arrivals.get(var, Origin.CHOSEN))
+        return self.estimates.touch(var, state.arrivals.get(var, Origin.GIVEN))
 
     # Rows that stand for many
 
@@ -207,9 +208,9 @@ class _Search:
 
     def _merged(self, state: _State) -> Iterator[_State]:
         """The same rows with those that are alike made one, if that leaves far fewer."""
-        if self.run.repeats is Repeats.KEPT:
+        if self.run.repeats is Repeats.KEPT or not self.run.is_alone:
             return
-        live = self._needed(state) - state.unbound - self.run.outer
+        live = self._needed(state) - state.unbound
         if not live or not all(map(_is_node, live)):
             return
         kinds = math.prod(self.estimates.variety(var, state.arrivals.get(var)) for var in live)
