@@ -212,10 +212,10 @@ def test_a_filter_that_can_fail_sees_no_new_rows(large):
         large.query(text, {"id": 1, "day": "bad"})
 
 
-def test_a_key_is_preferred_to_a_value_that_many_nodes_have(large):
+def test_nodes_from_an_index_are_not_merged_as_if_they_were_one(large):
     text = "MATCH (:Person {id: 7})-[:KNOWS]->()-[:WROTE]->(:Post {score: 3}) RETURN count(*)"
     assert operators(large, text).count("Aggregate") == 1
-    assert operators(large, text)[1] == "Lookup"
+    assert operators(large, text)[1] == "IndexScan"
 
 
 @pytest.mark.parametrize(

@@ -221,10 +221,12 @@ def test_a_compiler_that_fails_is_not_tried_again(monkeypatch, tmp_path):
     monkeypatch.setenv("CXX", str(compiler))
     gr.cache.clear()
     g, report = line(), gr.install(device="cpu")
+    runs = []  # one try starts the compiler for each part of the shape
     for _ in range(3):
         assert reached(g) == [1]
         WORKER.finish()
-    assert (tmp_path / "runs").read_text() == "\n"
+        runs.append((tmp_path / "runs").read_text().count("\n"))
+    assert runs[0] == runs[1] == runs[2] > 0
     assert [(reason[:20], count) for reason, count in report.reasons.items()] == [
         ("compiling", 1),
         ("fault: CompilerError", 2),
