@@ -8,27 +8,23 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from graphreplay.capture.compiler import usable_cores
+
 
 def describe(device: str) -> str:
     """The card or processor behind a `Graph.device`."""
     if device == "cpu":
-        return f"{_processor()}, {cores()} cores"
+        return f"{_processor()}, {usable_cores()} cores"
     import cupy
 
     index = int(device.partition(":")[2] or 0)
     return str(cupy.cuda.runtime.getDeviceProperties(index)["name"].decode())
 
 
-def cores() -> int:
-    """How many this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def thread_counts() -> list[int]:
     """Those worth trying for a peer, the most first."""
-    return sorted({min(threads, cores()) for threads in (1, 2, 4, cores())}, reverse=True)
+    cores = usable_cores()
+    return sorted({min(threads, cores) for threads in (1, 2, 4, cores)}, reverse=True)
 
 
 def memory() -> int:

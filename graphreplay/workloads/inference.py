@@ -109,11 +109,8 @@ class _Flow:
         return doubt_of(expr, self.doubts)
 
     def follow(self, plan: Plan, wanted: Vars) -> None:
-        steps = []
-        for operator in reversed(ops.chain(plan)):
-            steps.append((operator, wanted))
-            wanted = ops.needs(operator, wanted)
-        for operator, live in reversed(steps):
+        operators = ops.chain(plan)
+        for operator, live in zip(operators, ops.wanted_after(operators, wanted), strict=True):
             self._step(operator, live)
 
     def ranking(self, columns: Iterable[Var]) -> _Ranking:
