@@ -1,42 +1,63 @@
 """Graph queries over dataframes, compiled once and replayed as a CUDA Graph."""
 
-from graphreplay import cache, capture
-from graphreplay.errors import DataError, QueryError, ResourceError, UnsupportedError
-from graphreplay.gfql.subgraph import Subgraph
-from graphreplay.graph import Graph
-from graphreplay.integrations.ipython import load_ipython_extension, unload_ipython_extension
-from graphreplay.integrations.pygraphistry.switch import accelerate, install, refresh, uninstall
-from graphreplay.prepared import Prepared
-from graphreplay.procedures.arrays import GraphArrays
-from graphreplay.replay.batch import Results
-from graphreplay.replay.entities import Node, Path, Relationship
-from graphreplay.replay.result import Result
-from graphreplay.storage.tables import Edges, Nodes
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "DataError",
-    "Edges",
-    "Graph",
-    "GraphArrays",
-    "Node",
-    "Nodes",
-    "Path",
-    "Prepared",
-    "QueryError",
-    "Relationship",
-    "ResourceError",
-    "Result",
-    "Results",
-    "Subgraph",
-    "UnsupportedError",
-    "accelerate",
-    "cache",
-    "capture",
-    "install",
-    "load_ipython_extension",
-    "refresh",
-    "uninstall",
-    "unload_ipython_extension",
-]
+# Each name is imported on first use: NumPy, Arrow and the compiler's stages take half a second.
+_HOMES = {
+    "errors": ("DataError", "QueryError", "ResourceError", "UnsupportedError"),
+    "gfql.subgraph": ("Subgraph",),
+    "graph": ("Graph",),
+    "integrations.ipython": ("load_ipython_extension", "unload_ipython_extension"),
+    "integrations.pygraphistry.switch": ("accelerate", "install", "refresh", "uninstall"),
+    "prepared": ("Prepared",),
+    "procedures.arrays": ("GraphArrays",),
+    "replay.batch": ("Results",),
+    "replay.entities": ("Node", "Path", "Relationship"),
+    "replay.result": ("Result",),
+    "storage.tables": ("Edges", "Nodes"),
+}
+_PACKAGES = ("cache", "capture")
+
+if TYPE_CHECKING:
+    from graphreplay import cache as cache
+    from graphreplay import capture as capture
+    from graphreplay.errors import DataError as DataError
+    from graphreplay.errors import QueryError as QueryError
+    from graphreplay.errors import ResourceError as ResourceError
+    from graphreplay.errors import UnsupportedError as UnsupportedError
+    from graphreplay.gfql.subgraph import Subgraph as Subgraph
+    from graphreplay.graph import Graph as Graph
+    from graphreplay.integrations.ipython import load_ipython_extension as load_ipython_extension
+    from graphreplay.integrations.ipython import (
+        unload_ipython_extension as unload_ipython_extension,
+    )
+    from graphreplay.integrations.pygraphistry.switch import accelerate as accelerate
+    from graphreplay.integrations.pygraphistry.switch import install as install
+    from graphreplay.integrations.pygraphistry.switch import refresh as refresh
+    from graphreplay.integrations.pygraphistry.switch import uninstall as uninstall
+    from graphreplay.prepared import Prepared as Prepared
+    from graphreplay.procedures.arrays import GraphArrays as GraphArrays
+    from graphreplay.replay.batch import Results as Results
+    from graphreplay.replay.entities import Node as Node
+    from graphreplay.replay.entities import Path as Path
+    from graphreplay.replay.entities import Relationship as Relationship
+    from graphreplay.replay.result import Result as Result
+    from graphreplay.storage.tables import Edges as Edges
+    from graphreplay.storage.tables import Nodes as Nodes
+else:
+    __all__ = sorted([*_PACKAGES, *(name for names in _HOMES.values() for name in names)])
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
+
+    def __getattr__(name: str) -> object:
+        if name in _PACKAGES:
+            return _import_module(f"{__name__}.{name}")
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(_import_module(f"{__name__}.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

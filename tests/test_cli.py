@@ -25,9 +25,14 @@ def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
 
 
-def test_importing_the_library_leaves_the_command_line_out():
+def test_importing_the_library_loads_nothing_until_it_is_used():
     loaded = python("-c", "import sys, graphreplay; print(*sys.modules)").stdout.split()
-    assert not {"typer", "rich"} & set(loaded)
+    assert not {"numpy", "pyarrow", "lark"} & set(loaded)
+
+
+def test_using_the_library_leaves_the_command_line_out():
+    loaded = python("-c", "import sys; from graphreplay import *; print(*sys.modules)").stdout
+    assert not {"typer", "rich"} & set(loaded.split())
 
 
 def test_the_package_runs_as_a_module():

@@ -162,6 +162,6 @@ def test_a_full_disk_breaks_no_query(graph, log, monkeypatch):
 
 
 def test_importing_the_library_leaves_recording_out():
-    code = "import sys, graphreplay; print(*sys.modules)"
+    code = "import sys; from graphreplay import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in loaded if ".workloads." in name] == ["graphreplay.workloads.tap"]
