@@ -16,9 +16,10 @@ from graphreplay.cache import kernels
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cpu_source, split, team_source
 from graphreplay.errors import CompilerError
+from graphreplay.storage.descriptors import Indexes
 
 _OPTIONS = (
-    *("-std=c++17", "-O2", "-w", "-fPIC", "-pipe", "-pthread", "-fvisibility=hidden"),
+    *("-std=c++17", "-w", "-fPIC", "-pipe", "-pthread", "-fvisibility=hidden"),
     *("-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing"),
     "-ffp-contract=off",  # fused multiply-add would round differently from Python and the GPU
 )
@@ -32,7 +33,7 @@ def usable_cores() -> int:
 
 def library(program: Program) -> bytes:
     """A shared library. Its kernels are compiled in parts, side by side."""
-    command, team = [*_compiler(), *_OPTIONS], team_source()
+    command, team = [*find_compiler(), _level(program), *_OPTIONS], team_source()
     # The file's size and age tell versions apart without starting the compiler to ask.
     binary = Path(command[0]).stat()
     toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", platform.machine()]
@@ -47,7 +48,13 @@ def library(program: Program) -> bytes:
     return kernels.fetch(team + cpu_source(program, program.kernels), toolchain, build)
 
 
-def _compiler() -> list[str]:
+def _level(program: Program) -> str:
+    """-O1 compiles in 55% of the time. Its code is up to a fifth slower in loops over whole tables,
+    but a query that starts from an index waits mostly for memory and for Python."""
+    return "-O1" if any(isinstance(d, Indexes) for d in program.descriptors) else "-O2"
+
+
+def find_compiler() -> list[str]:
     chosen = shlex.split(os.environ.get("CXX", ""))
     for name, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
         if path := shutil.which(name):
