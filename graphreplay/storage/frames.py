@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from graphreplay.errors import DataError
 from graphreplay.storage import types
 from graphreplay.storage.keys import refuse_duplicates
-from graphreplay.storage.tables import UNTYPED, Edges, Input, Nodes, read_table
+from graphreplay.storage.tables import UNTYPED, Edges, Input, Nodes, listed, read_table
 
 _SEPARATOR = "\0"
 
@@ -27,9 +27,9 @@ def split_frames(
     label_column: str | None,
     type_column: str | None,
 ) -> tuple[list[Nodes], list[Edges]]:
-    links = read_table(edges, "The edge table")
+    links = read_table(edges, "The edge table", (source, target), listed(type_column))
     if nodes is not None:
-        points = read_table(nodes, "The node table")
+        points = read_table(nodes, "The node table", (node,), listed(label_column))
     elif label_column is None:
         points = Input("The node table", pa.table({node: _endpoints(links, source, target)}))
     else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,7 @@ from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import EdgeTable, NodeTable, Store
-from graphreplay.storage.tables import Edges, Input, Nodes, copied, read_table
+from graphreplay.storage.tables import Edges, Input, Nodes, copied, listed, read_table
 
 MAX_NODES = 2**31 - 2
 MAX_TABLE_EDGES = 2**32 - 1
@@ -37,18 +36,20 @@ def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: b
     return Store(node_tables, edge_tables, bases, memory)
 
 
-def _read(table: Any, place: str, names: Sequence[str]) -> Input:
+def _read(spec: Nodes | Edges, place: str, names: Sequence[str], keys: Sequence[str]) -> Input:
     if not all(isinstance(name, str) for name in names):
         raise DataError(f"{place}: labels and types must be strings, not {names!r}.")
     title = f"Table {place}" + (f" ({':'.join(names)})" if names else "")
-    return table if isinstance(table, Input) else read_table(table, title)
+    if isinstance(spec.table, Input):
+        return spec.table
+    return read_table(spec.table, title, keys, listed(spec.properties))
 
 
 def _load_nodes(spec: Nodes, number: int, memory: Memory) -> NodeTable:
     if not isinstance(spec, Nodes):
         raise DataError(f"nodes[{number}] is a {type(spec).__name__}; wrap it in Nodes(...).")
     labels = (spec.labels,) if isinstance(spec.labels, str) else tuple(dict.fromkeys(spec.labels))
-    table = _read(spec.table, f"nodes[{number}]", labels)
+    table = _read(spec, f"nodes[{number}]", labels, [spec.key])
     keys = copied(table.keys(spec.key))
     table.refuse_nulls(spec.key, keys, "key")
     refuse_duplicates(table, spec.key, keys)
@@ -69,7 +70,7 @@ class _EdgeLoader:
     def load(self, spec: Edges, number: int) -> EdgeTable:
         if not isinstance(spec, Edges):
             raise DataError(f"edges[{number}] is a {type(spec).__name__}; wrap it in Edges(...).")
-        table = _read(spec.table, f"edges[{number}]", [spec.type])
+        table = _read(spec, f"edges[{number}]", [spec.type], [spec.source, spec.target])
         if len(table.data) > MAX_TABLE_EDGES:
             raise DataError(f"{table.title} has over {MAX_TABLE_EDGES:,} rows. Split it.")
         sources = self._resolve(table, spec.source, spec.source_label)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from numpy.typing import NDArray
 
 from graphreplay.errors import DataError, suggestion
 from graphreplay.storage import layout, types
+from graphreplay.storage.files import is_file, read_file
 
 UNTYPED = "EDGE"
 """The type of relationships that are given none."""
@@ -132,6 +131,10 @@ class Input:
             raise self.error(name, row, f"the {what} is null ({count})", advice)
 
 
+def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
 def copied(array: pa.Array) -> pa.Array:
     return pa.concat_arrays([array])
 
@@ -140,10 +143,13 @@ def _is_exact(key: float | None) -> bool:
     return key is None or (abs(key) < 2**63 and key == int(key))
 
 
-def read_table(table: Any, title: str) -> Input:
-    """Read anything that counts as a table."""
+def read_table(
+    table: Any, title: str, keys: Sequence[str] = (), names: Sequence[str] = ()
+) -> Input:
+    """Read anything that counts as a table. The caller will ask for `keys` and `names`."""
     try:
-        data = _to_arrow(table, title)
+        read = read_file(table, title, keys, names) if is_file(table) else None
+        data = read.data if read else _to_arrow(table, title)
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
@@ -163,16 +169,6 @@ def read_table(table: Any, title: str) -> Input:
 def _to_arrow(table: Any, title: str) -> pa.Table:
     if isinstance(table, pa.Table):
         return table
-    if isinstance(table, str | os.PathLike):
-        import pyarrow.parquet as pq
-
-        if not Path(table).exists():
-            raise DataError(f"{title} cannot be read: there is no file {os.fspath(table)!r}.")
-        if Path(table).suffix.lower() in (".csv", ".tsv"):
-            raise DataError(f"{title} is a CSV file. Read it into a frame, or save it as Parquet.")
-        data = pq.read_table(table)
-        unnamed = [name for name in data.column_names if name.startswith("__index_level_")]
-        return data.drop_columns(unnamed)  # pandas saves its index as these
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.DataFrame):
         named = [name for name in table.index.names if name is not None and name not in table]
