@@ -18,6 +18,7 @@ from graphreplay.codegen.queue import generate_queue
 from graphreplay.codegen.status import Halt
 from graphreplay.errors import ResourceError
 from graphreplay.procedures.exchange import Exchange, exchange_for
+from graphreplay.progress import progress
 from graphreplay.replay import protocol
 from graphreplay.replay.lane import FRAME_BYTES, SMALL_RESULT_BYTES, Lane
 from graphreplay.replay.reading import Reader
@@ -145,7 +146,8 @@ class Shape(Entry):
             program = generate(signature.plan, types, signature.batched, chunked)
         if max(program.frame_size, program.state_size) > FRAME_BYTES:
             raise ResourceError("the query has too many literals, parameters and properties")
-        library = lane.backend.load(program)
+        with progress(f"Compiling {len(program.kernels)} kernels for {lane.backend.name}"):
+            library = lane.backend.load(program)
         self.nbytes += library.nbytes
         self.owners = [use.procedure.owner for use in program.uses]
         readers = [Reader(layout) for layout in (program.result, *program.parts)]

@@ -1,0 +1,1 @@
+"""Tables and pictures for notebooks. Nothing here is imported until something is shown."""
