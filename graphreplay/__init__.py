@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use: NumPy, Arrow and the compiler's stages take half a second.
 _HOMES = {
+    "display.drawing": ("Drawing",),
     "errors": ("DataError", "QueryError", "ResourceError", "UnsupportedError"),
     "gfql.subgraph": ("Subgraph",),
     "graph": ("Graph",),
@@ -14,6 +15,7 @@ _HOMES = {
     "integrations.pygraphistry.switch": ("accelerate", "install", "refresh", "uninstall"),
     "prepared": ("Prepared",),
     "procedures.arrays": ("GraphArrays",),
+    "profiling.profile": ("Profile",),
     "replay.batch": ("Results",),
     "replay.entities": ("Node", "Path", "Relationship"),
     "replay.result": ("Result",),
@@ -24,6 +26,7 @@ _PACKAGES = ("cache", "capture")
 if TYPE_CHECKING:
     from graphreplay import cache as cache
     from graphreplay import capture as capture
+    from graphreplay.display.drawing import Drawing as Drawing
     from graphreplay.errors import DataError as DataError
     from graphreplay.errors import QueryError as QueryError
     from graphreplay.errors import ResourceError as ResourceError
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
     from graphreplay.integrations.pygraphistry.switch import uninstall as uninstall
     from graphreplay.prepared import Prepared as Prepared
     from graphreplay.procedures.arrays import GraphArrays as GraphArrays
+    from graphreplay.profiling.profile import Profile as Profile
     from graphreplay.replay.batch import Results as Results
     from graphreplay.replay.entities import Node as Node
     from graphreplay.replay.entities import Path as Path

@@ -1,10 +1,11 @@
-"""The text of `Graph.explain`."""
+"""What `Graph.explain` gives."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from textwrap import indent
+from typing import TYPE_CHECKING, Any
 
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import outline
@@ -13,27 +14,57 @@ from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Call, Named, Op
 from graphreplay.plan.printing import format_operator, format_plan
 from graphreplay.plan.query import Launch, Query, Route
+from graphreplay.steps import Step, host_step, launch_step, program_steps
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import BOOLEAN, INTEGER, NULL, STRING, ListOf, Type
+
+if TYPE_CHECKING:
+    from graphreplay.display.drawing import Drawing
 
 _GUESSES = (INTEGER, STRING, ListOf(INTEGER), ListOf(STRING), BOOLEAN)
 
 
-def explain(route: Route, store: Store, device: str, with_source: bool) -> str:
-    def sections(route: Route) -> Iterator[str]:
+class Explanation(str):
+    """The text of a query's plan and Program. A notebook shows it as a picture."""
+
+    _steps: Sequence[Step] = ()
+    _has_source = False
+
+    def draw(self) -> Drawing:
+        """The captured graph as a picture, with its loops and branches."""
+        from graphreplay.display.flow import draw_steps
+
+        return draw_steps(self._steps)
+
+    def _repr_html_(self) -> str:
+        from graphreplay.display.markup import folded
+
+        return self.draw()._repr_html_() + folded("As text", self, is_open=self._has_source)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self)
+
+
+def explain(route: Route, store: Store, device: str, with_source: bool) -> Explanation:
+    def sections(route: Route, steps: list[Step]) -> Iterator[str]:
         for step in route:
             if isinstance(step, Launch):
                 program = generate(step.plan, step.parameter_types, batched=False, chunked=False)
+                steps.append(launch_step(device, program_steps(program, store)))
                 yield _section("Plan", format_plan(step.plan, store))
                 yield _section(f"Program, one launch on {device}", list(outline(program.root)))
                 if with_source:
                     yield _section("Kernels", program.source.splitlines())
             else:
                 title = f"Host operator, because {step.reason}" if step.reason else "Values"
-                inner = [text for inner_route in step.inner for text in sections(inner_route)]
+                steps.append(host := host_step(step, store, []))
+                inner = [text for its in step.inner for text in sections(its, host.steps)]
                 yield _section(title, [format_operator(step.operator, store), *inner])
 
-    return "\n\n".join(sections(route))
+    steps: list[Step] = []
+    explanation = Explanation("\n\n".join(sections(route, steps)))
+    explanation._steps, explanation._has_source = steps, with_source
+    return explanation
 
 
 def _section(title: str, lines: list[str]) -> str:

@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.cypher.parser import load_parser
+from graphreplay.explain import Explanation
 from graphreplay.gfql.running import Gfql
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepped
@@ -23,6 +24,9 @@ from graphreplay.storage.tables import Edges, Nodes
 from graphreplay.tasks import Tasks
 from graphreplay.tuning import current_tuning
 from graphreplay.workloads.tap import Tap
+
+if TYPE_CHECKING:
+    from graphreplay.profiling.profile import Profile
 
 Dangling = Literal["error", "drop"]
 Per = Literal["node", "edge"]
@@ -121,6 +125,16 @@ class Graph:
     def __repr__(self) -> str:
         edges = sum(table.size for table in self._store.edges)
         return f"<Graph on {self.device}: {self._store.node_count:,} nodes, {edges:,} edges>"
+
+    def _repr_html_(self) -> str:
+        from graphreplay.display.schema import graph_page
+
+        return graph_page(self).html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from graphreplay.display.schema import graph_page
+
+        printer.text(graph_page(self).text())
 
     def query(
         self,
@@ -249,8 +263,12 @@ class Graph:
         with self._tap.recording(path, self.device):
             yield
 
-    def explain(self, text: Any, params: Params | None = None, *, source: bool = False) -> str:
+    def explain(
+        self, text: Any, params: Params | None = None, *, source: bool = False
+    ) -> Explanation:
         """Describe a query's plan and Program without running it.
+
+        It is a `str`, which a notebook shows as a picture of the captured graph.
 
         Args:
             text: The query: Cypher, or a chain as `gfql` takes it.
@@ -261,6 +279,30 @@ class Graph:
         if not isinstance(text, str):
             return self._gfql.explain(text, source)
         return self._prepare(text)._explain(params, source)
+
+    @overload
+    def profile(  # type: ignore[overload-overlap]
+        self, text: str, params: Params | None = ..., *, timeout: float | None = ...
+    ) -> Profile[Result]: ...
+    @overload
+    def profile(self, text: object, *, timeout: float | None = ...) -> Profile[Subgraph]: ...
+    def profile(
+        self, text: Any, params: Params | None = None, *, timeout: float | None = None
+    ) -> Profile[Result] | Profile[Subgraph]:
+        """Run a query one kernel at a time, and count the rows and the time of each step.
+
+        Args:
+            text: The query: Cypher, or GFQL as `gfql` takes it.
+            params: The values of its `$parameters`.
+            timeout: As in `query`.
+
+        Raises:
+            QueryError: As in `query`.
+        """
+        if isinstance(text, str):
+            return self._prepare(text)._profile(params, timeout)
+        with bounded_depth():
+            return self._gfql.profile(text, params, timeout)
 
 
 def _listed(tables: Any) -> list[Any]:

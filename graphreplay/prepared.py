@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from functools import partial
 from time import perf_counter
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from graphreplay.capture.backend import Backend
 from graphreplay.cypher.binder import bind, parameters_of
@@ -22,7 +22,7 @@ from graphreplay.errors import (
     UnsupportedError,
     suggestion,
 )
-from graphreplay.explain import explain, guess_and_plan
+from graphreplay.explain import Explanation, explain, guess_and_plan
 from graphreplay.futures import Pending, submit
 from graphreplay.host.expressions import Evaluator
 from graphreplay.host.functions import NeedsHost
@@ -41,6 +41,9 @@ from graphreplay.storage.store import Store
 from graphreplay.storage.types import DYNAMIC, Type
 from graphreplay.tuning import Tuning
 from graphreplay.workloads.tap import Tap
+
+if TYPE_CHECKING:
+    from graphreplay.profiling.profile import Profile
 
 Params = Mapping[str, Any]
 Mode = Literal["replay", "stepped"]
@@ -217,7 +220,7 @@ class Prepared:
                 timeout = None if timeout is None else max(0.0, timeout - spent)
         return OneByOne(answers, failures)
 
-    def _explain(self, params: Params | None, with_source: bool) -> str:
+    def _explain(self, params: Params | None, with_source: bool) -> Explanation:
         """Parameters that are not given take the first type with which the query makes sense."""
         given = {name: plain(value) for name, value in (params or {}).items()}
         given[NOW] = dt.datetime.now(dt.UTC)
@@ -231,6 +234,22 @@ class Prepared:
         except NeedsHost:
             query = guess_and_plan(self._names, known, partial(self._plan, regex_on_host=True))
         return explain(query.route, self._store, self._backend.name, with_source)
+
+    def _profile(self, params: Params | None, timeout: float | None) -> Profile[Result]:
+        from graphreplay.profiling.profile import Profile
+        from graphreplay.profiling.routes import Profiler
+
+        values = self._values(params)
+
+        def run(regex_on_host: bool) -> Profile[Result]:
+            query, profiler = self._plan(self._types(values), regex_on_host), Profiler()
+            engine = self._origin(query), self._backend, self._tuning
+            result = profiler.run(query, self._names, values, *engine, timeout, self._text)
+            return Profile(result, profiler.steps, profiler.retries)
+
+        with suppress(NeedsHost):
+            return run(regex_on_host=False)
+        return run(regex_on_host=True)
 
     def _stepped(self, mode: Mode) -> bool:
         return is_stepped(mode) or self._tuning.stepped
@@ -267,11 +286,14 @@ class Prepared:
         return plans.variants.setdefault((types, use), variant)
 
     def _runner(self, query: Query, names: tuple[str, ...], batched: bool) -> Runner | Relay:
-        origin = Origin(query.columns, self._store, self._backend.name)
-        runner = partial(Runner, origin=origin, backend=self._backend, tuning=self._tuning)
+        origin, backend, tuning = self._origin(query), self._backend, self._tuning
+        runner = partial(Runner, origin=origin, backend=backend, tuning=tuning, text=self._text)
         if query.launch:
             return runner(query.launch, names, batched=batched)
         return Relay(query, names, origin, runner)
+
+    def _origin(self, query: Query) -> Origin:
+        return Origin(query.columns, self._store, self._backend.name)
 
     def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
         by_name = dict(zip(self._names, types, strict=True))

@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from graphreplay.cache import kernels
 from graphreplay.cache.directory import cache_directory
-from graphreplay.cache.shapes import SHAPES
+from graphreplay.cache.shapes import SHAPES, Entry, Key, QueueSignature, Signature
+from graphreplay.plan.operators import chain
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeInfo:
+    """One query shape in memory."""
+
+    query: str | None
+    """The first Cypher text that had it; None for GFQL, and for tasks that run in turns."""
+    plan: str
+    """The names of its operators."""
+    kind: Literal["query", "batch", "tasks"]
+    device: str
+    hits: int
+    bytes: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +44,23 @@ class CacheInfo:
     """Where compiled kernels are kept; None if there is no usable place."""
     disk_entries: int
     disk_bytes: int
+    shapes: tuple[ShapeInfo, ...] = field(default=(), repr=False, compare=False)
+    """Those in memory, with the most hits first."""
+
+    def _repr_html_(self) -> str:
+        from graphreplay.display.caches import cache_page
+
+        return cache_page(self).html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from graphreplay.display.caches import cache_page
+
+        printer.text(cache_page(self).text())
 
 
 def info() -> CacheInfo:
     """Describe the caches."""
-    sizes = kernels.stored_sizes()
+    sizes, shapes = kernels.stored_sizes(), [_described(*item) for item in SHAPES.items()]
     return CacheInfo(
         entries=len(SHAPES),
         bytes=SHAPES.nbytes,
@@ -44,7 +72,21 @@ def info() -> CacheInfo:
         directory=cache_directory(),
         disk_entries=len(sizes),
         disk_bytes=sum(sizes),
+        shapes=tuple(sorted(shapes, key=lambda shape: -shape.hits)),
     )
+
+
+def _described(key: Key, entry: Entry) -> ShapeInfo:
+    figures = entry.hits, entry.nbytes
+    if isinstance(key, QueueSignature):
+        plan = "; ".join(map(_operators, key.shapes))
+        return ShapeInfo(entry.text, plan, "tasks", key.shapes[0].device, *figures)
+    plan = _operators(key)
+    return ShapeInfo(entry.text, plan, "batch" if key.batched else "query", key.device, *figures)
+
+
+def _operators(signature: Signature) -> str:
+    return " > ".join(type(operator).__name__ for operator in chain(signature.plan)[1:])
 
 
 def clear(*, disk: bool = False) -> None:

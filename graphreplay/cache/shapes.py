@@ -43,6 +43,8 @@ class Entry:
     last_used = 0.0
     owners: Collection[object] = ()
     """What it is of no use without."""
+    text: str | None = None
+    """The first query that had this shape."""
 
     def close(self) -> None:
         """Let go of what it holds. Runs in progress keep what they need."""
@@ -74,6 +76,9 @@ class ShapeCache:
     @property
     def hits(self) -> int:
         return self._past_hits + sum(entry.hits for entry in list(self._entries.values()))
+
+    def items(self) -> list[tuple[Key, Entry]]:
+        return list(self._entries.items())
 
     def get(self, signature: Key, create: Callable[[Key], E]) -> E:
         """`create` runs under the lock, so it must leave compiling for later."""

@@ -89,9 +89,14 @@ class Queue(ABC):
     def cancel(self) -> None:  # noqa: B027
         """Stop what is running, and wait until it has."""
 
-    def stepped(self, library: Library, recordings: Listed[Recording]) -> Executable:
+    def stepped(
+        self,
+        library: Library,
+        recordings: Listed[Recording],
+        launcher: Callable[[Kernel], None] | None = None,
+    ) -> Executable:
         """The same Program with its control flow in Python: the baseline, and for profilers."""
-        launch = self.launcher(library)
+        launch = launcher or self.launcher(library)
 
         def decided() -> int:
             self.drain()

@@ -65,6 +65,7 @@ def compute(builder: Builder, op: ops.Compute, algorithm: Algorithm, produce: Pr
         stream = produce(builder, ops.Start(), frozenset())
         if settings := [evaluate(stream, setting).code for setting in op.settings]:
             stream.emit(f"algorithms::configure({notes.state}, fail, {', '.join(settings)});")
+        stream.stage.operators.append(op)
         stream.finish()
 
     kernels = _Kernels(builder, _declaration(builder, op, _RECIPES[algorithm], notes))

@@ -10,6 +10,7 @@ from textwrap import indent
 from typing import NamedTuple
 
 from graphreplay.codegen import program
+from graphreplay.codegen.counts import Work
 from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence, Use
 from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
 from graphreplay.codegen.rows import Columns
@@ -119,6 +120,7 @@ class Builder:
         self._heap: Scratch | None = None
 
         self.headers: dict[str, None] = {}
+        self.work: dict[str, Work] = {}
         self.waves: dict[int, WaveBuffers] = {}
         self.lasting: list[tuple[str, CType, int | None]] = []
         """The fields of the state that come before the counters, which each turn resets."""
@@ -224,6 +226,8 @@ class Builder:
             descriptors=tuple(self._descriptors),
             frame_size=frame.size,
             state_size=state.size,
+            state_offsets=state.offsets,
+            work=self.work,
             result=result,
         )
 

@@ -29,6 +29,7 @@ def call(builder: Builder, op: ops.Compute, procedure: Procedure, produce: Produ
             if value.null != "false":
                 stream.emit(f"if ({value.null}) fail(NULL_OPTION);")
             stream.emit(f"{exchange}.set({option}, {value.code});")
+        stream.stage.operators.append(op)
         stream.finish()
 
     if procedure.seeded:

@@ -78,7 +78,10 @@ def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream
                 calls.call(builder, plan, plan.algorithm, _produce)
             return _produce(builder, plan.input, wanted)
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
-    return _OPERATORS[type(plan)](stream, plan, wanted)
+    stream = _OPERATORS[type(plan)](stream, plan, wanted)
+    if not isinstance(plan, ops.Aggregate | ops.Sort | ops.Wave):  # their work is done by now
+        stream.stage.operators.append(plan)
+    return stream
 
 
 def _start(builder: Builder) -> Stream:
@@ -144,7 +147,8 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
                 stream.emit("row->order0 += s.turn.first;")
             if (any_null := either(*(values[column].null for column in op.columns))) != "false":
                 stream.emit(f"if ({any_null}) note_null(run);")
-        stream.finish()
+        stream.stage.operators.append(op)
+        stream.finish("s.control.status.rows")
 
     offsets = record.offsets
     return ResultLayout(

@@ -69,7 +69,8 @@ def accumulate(stream: Stream, op: ops.Aggregate) -> Groups:
         totals = _Totals(stream, table.rows.record, f"(*{found}.row)")
     reductions = _lined_up(stream, op.reductions)
     readers = dict(zip(op.results, map(totals.reduce, reductions), strict=True))
-    stream.finish()
+    stream.stage.operators.append(op)
+    stream.finish(table.rows.state if table else "")
     for collection in totals.collections:
         collection.finish(builder)
     return Groups(table, readers)
@@ -100,6 +101,7 @@ def aggregate(stream: Stream, op: ops.Aggregate, wanted: frozenset[Var]) -> Stre
 def probe(stream: Stream, op: ops.Probe, groups: Groups) -> Stream:
     table = groups.table
     assert table
+    stream.stage.operators.append(op)
     keys = {key: stream.values[key] for key in stream.builder.root.keys}
     keys.update(zip(op.table.keys, [evaluate(stream, key) for key in op.keys], strict=True))
     stream.drop_if(either(*(value.null for value in keys.values())))

@@ -27,6 +27,7 @@ def slice_(stream: Stream, op: ops.Slice, wanted: frozenset[Var]) -> Stream:
         stream.emit(f"if ({rank} + 1 == {end} + !{end}) fetch_add(&{satisfied}, 1);")
         for stage in stream.stages:
             stage.enough.append(f"load(&{satisfied}) == {scope.count}")
+            stage.limits.append(satisfied)
         if scope.keys:
             _spare_full_scopes(stream, f"{rank} + 1 >= {end}")
     stream.drop_if(f"{rank} < {skip} || {rank} >= {end}")
@@ -65,7 +66,8 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     )
     with stream.block(f"if (auto* row = append(run, {rows}, {rows.state}.count))"):
         stream.emit(*columns.write("(*row)", stream.values))
-    stream.finish()
+    stream.stage.operators.append(op)
+    stream.finish(f"{rows.state}.count")
 
     sort_rows(builder, rows, columns, keys, _rows_to_keep(builder, op))
     stream = Stream(builder, Stage("in order", wide=True, rows=f"{rows.state}.keep"))

@@ -9,8 +9,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from graphreplay.codegen.builder import Builder, Scratch, decide
+from graphreplay.codegen.counts import Work
 from graphreplay.codegen.program import Kernel, Node, Sequence, While
 from graphreplay.plan.expressions import Expr
+from graphreplay.plan.operators import Plan
 
 
 @dataclass(eq=False)
@@ -34,6 +36,10 @@ class Stage:
     """For the entities whose data `ahead` may still prefetch, the C++ for them there."""
     scope_entered: int | None = None
     """The place in `body` from which the records of a row's scopes have names."""
+    operators: list[Plan] = field(default_factory=list)
+    made: str = ""
+    limits: list[str] = field(default_factory=list)
+    """These three are as in `Work`, and change no code."""
 
 
 def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
@@ -89,4 +95,7 @@ def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {enough}, [&](u64 at) {{"
     lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]
-    return builder.kernel(stage.name, lines, stage.wide)
+    kernel = builder.kernel(stage.name, lines, stage.wide)
+    given = f"{stage.cursor}.{'window' if windowed else 'total'}" if stage.frontier else stage.rows
+    builder.work[kernel.name] = Work((*stage.operators,), given, stage.made, (*stage.limits,))
+    return kernel

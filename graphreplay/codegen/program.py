@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from graphreplay.codegen.counts import Work
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
@@ -179,6 +180,9 @@ class Program:
     descriptors: tuple[Descriptor, ...]
     frame_size: int
     state_size: int
+    state_offsets: dict[str, int]
+    work: dict[str, Work]
+    """What each fused kernel does, by its name."""
     result: ResultLayout
     parts: tuple[ResultLayout, ...] = ()
     """In a queue, the result of each shape."""

@@ -23,7 +23,8 @@ def apply(builder: Builder, op: ops.Apply, wanted: frozenset[Var], produce: Prod
     columns = Columns(rows.record, stream.carried(outer))
     with stream.block(f"if (auto* row = append(run, {rows}, {rows.state}))"):
         stream.emit("*row = {};", *columns.write("(*row)", stream.values))
-    stream.finish()
+    stream.stage.operators.append(op)
+    stream.finish(rows.state)
 
     with builder.within(builder.nested_scope(rows, columns)) as scope:
         stream = produce(builder, op.inner, frozenset(op.values))
@@ -46,7 +47,9 @@ def union(builder: Builder, op: ops.Union, wanted: frozenset[Var], produce: Prod
     gathered = _Gathering(builder, op.results, "the rows of a UNION")
     for stream, values in branches(builder, op, produce):
         gathered.take(stream, values)
-    return gathered.stream()
+    stream = gathered.stream()
+    stream.stage.operators.append(op)
+    return stream
 
 
 def branches(
@@ -72,7 +75,7 @@ class _Gathering:
         row = stream.values | dict(zip(self.results, values, strict=True))
         with stream.block(f"if (auto* row = append(run, {self.rows}, {self.rows.state}))"):
             stream.emit(*self.columns.write("(*row)", row))
-        stream.finish()
+        stream.finish(self.rows.state)
 
     def stream(self) -> Stream:
         stream = Stream(self.builder, Stage("gathered", wide=True, rows=self.rows.state))

@@ -122,8 +122,9 @@ class Stream:
         self._close_loops()
         return Stream(self.builder, stage, self.stages)
 
-    def finish(self) -> None:
-        """End the pipeline: its rows have all gone into a sink."""
+    def finish(self, made: str = "") -> None:
+        """End the pipeline: its rows have all gone into a sink, which may count them in `made`."""
+        self.stage.made = made
         self._close_loops()
         self.builder.steps += schedule(self.builder, self.stages)
 

@@ -22,7 +22,7 @@ def wave(stream: Stream, op: ops.Wave, wanted: frozenset[Var]) -> Stream:
     builder.headers["waves"] = None
     own = builder.waves[op.number] = _buffers(builder, op)
     stream.emit(f"{_declare(stream, op)}.seed({stream.values[op.seed].code});")
-    stream.finish()
+    stream.finish(own.nodes.state)
 
     # Levels start only once all seeds are in, however many chunks those came in.
     level = Stage("wave", True, frontier=own.queue, cursor=own.queue.state, feeds_itself=True)
@@ -34,7 +34,8 @@ def wave(stream: Stream, op: ops.Wave, wanted: frozenset[Var]) -> Stream:
         stream.values |= {var: Value(name) for var, name in arc.items()}
         stream.emit(f"return !({untrue(evaluate(stream, op.allowed)) if op.allowed else 'false'});")
     stream.emit(f"{_declare(stream, op)}.step(from, at, allowed);")
-    stream.finish()
+    level.operators.append(op)
+    stream.finish(own.arcs.state)
 
     if op.retraced:
         used, both_ways = builder.counter("links"), str(op.undirected).lower()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from graphreplay.capture.backend import Backend
 from graphreplay.gfql import syntax as s
@@ -21,6 +22,9 @@ from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
 from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
+
+if TYPE_CHECKING:
+    from graphreplay.profiling.routes import Profiler
 
 Plannable = s.Stage | s.Hop | PathRows | JoinSizes
 
@@ -43,12 +47,17 @@ class Planned:
             self._run = partial(only.run, only.packer.numbers_only() or only.packer.write_one)
         else:
             self._run = partial(Relay(query, names, origin, runner).run)
+        self._names, self._engine = names, (origin, backend, tuning)
         self._stepped, self._planning = tuning.stepped, perf_counter() - started
 
     def run(self, values: s.Values, timeout: float | None, stepped: bool = False) -> Result:
         arguments = tuple([convert(values) for convert in self._converters])
         planning, self._planning = self._planning, 0.0
         return self._run(arguments, timeout, stepped or self._stepped, planning)
+
+    def profile(self, values: s.Values, timeout: float | None, profiler: Profiler) -> Result:
+        arguments = tuple([convert(values) for convert in self._converters])
+        return profiler.run(self.query, self._names, arguments, *self._engine, timeout)
 
 
 def _lower(lowering: Lowering, stage: Plannable) -> dict[str, Var]:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphreplay.capture.backend import Backend
 from graphreplay.errors import QueryError, UnsupportedError, suggestion
-from graphreplay.explain import explain
+from graphreplay.explain import Explanation, explain
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.facts import Facts
 from graphreplay.gfql.planning import Planned
@@ -25,6 +25,10 @@ from graphreplay.replay.runner import seconds
 from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
 
+if TYPE_CHECKING:
+    from graphreplay.profiling.profile import Profile
+    from graphreplay.profiling.routes import Profiler
+
 _REMEMBERED_STAGES = 1024
 
 
@@ -37,18 +41,34 @@ class Gfql:
         self.plan: Callable[[s.Stage], Planned] = lru_cache(_REMEMBERED_STAGES)(plan)
 
     def run(
-        self, query: Any, where: Any, output: str | None, timeout: float | None, stepped: bool
+        self,
+        query: Any,
+        where: Any,
+        output: str | None,
+        timeout: float | None,
+        stepped: bool,
+        profiler: Profiler | None = None,
     ) -> Subgraph:
         started, reading = perf_counter(), Reading()
         syntax = read_query(reading, query, where)
         if output is not None and not isinstance(syntax, s.Let):
             raise QueryError("output chooses among the bindings of a let, and this is none")
-        trip = _Trip(self, reading.values, None if timeout is None else seconds(timeout), stepped)
+        timeout = None if timeout is None else seconds(timeout)
+        trip = _Trip(self, reading.values, timeout, stepped, profiler)
         answer = trip.query(syntax, ChainMap(), output)
         selection = answer.selection or Selection.everything(self.store)
         return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started), answer.plan)
 
-    def explain(self, query: Any, with_source: bool) -> str:
+    def profile(self, query: Any, params: object, timeout: float | None) -> Profile[Subgraph]:
+        from graphreplay.profiling.profile import Profile
+        from graphreplay.profiling.routes import Profiler
+
+        if params:
+            raise QueryError("a GFQL query takes no parameters, as it holds its own values")
+        answer = self.run(query, None, None, timeout, True, profiler := Profiler())
+        return Profile(answer, profiler.steps, profiler.retries)
+
+    def explain(self, query: Any, with_source: bool) -> Explanation:
         match read_query(Reading(), query):
             case s.Series(parts=[s.Stage() as stage, *_], ref=None):
                 route = self.plan(stage).query.route
@@ -86,6 +106,7 @@ class _Trip:
     values: s.Values
     timeout: float | None
     stepped: bool
+    profiler: Profiler | None
     launched: list[Stats] = field(default_factory=list)
 
     def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Answer:
@@ -126,7 +147,10 @@ class _Trip:
     def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
         graph = answer.graph
         planned = graph.plan(stage)
-        result = planned.run(self.values, self.timeout, self.stepped)
+        if self.profiler:
+            result = planned.profile(self.values, self.timeout, self.profiler)
+        else:
+            result = planned.run(self.values, self.timeout, self.stepped)
         self.launched.append(result.stats)
         if self.timeout is not None:
             self.timeout = max(0.0, self.timeout - self.launched[-1].timings["run"])

@@ -61,6 +61,15 @@ class Selection:
         columns.refuse_keys(self.store, Kind.NODE, added)
         return replace(self, nodes=self.nodes._replace(after=self.nodes.after | added))
 
+    def first(self, count: int) -> Selection:
+        """The first nodes and the first edges, which need not join them."""
+
+        def cut(side: Chosen) -> Chosen:
+            before, after = ({n: c[:count] for n, c in added.items()} for added in side[1:])
+            return Chosen(side.entities[:count], before, after)
+
+        return Selection(self.store, cut(self.nodes), cut(self.edges))
+
     def table(self, kind: Kind) -> pa.Table:
         store, side = self.store, self.nodes if kind is Kind.NODE else self.edges
         try:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -16,6 +16,8 @@ from graphreplay.storage.types import Kind, Type
 
 if TYPE_CHECKING:
     import pandas
+
+    from graphreplay.display.drawing import Drawing
 
 
 class Subgraph:
@@ -44,6 +46,28 @@ class Subgraph:
             return f"<Subgraph: {len(self._rows):,} rows {self._rows.columns}>"
         nodes, edges = self._selection.nodes.entities, self._selection.edges.entities
         return f"<Subgraph: {len(nodes):,} nodes, {len(edges):,} edges>"
+
+    def draw(
+        self,
+        *,
+        caption: str | Mapping[str, str] | None = None,
+        color: str | None = None,
+        limit: int = 300,
+    ) -> Drawing:
+        """Draw it as a network. The arguments are those of `Result.draw`."""
+        from graphreplay.display.answers import draw_subgraph
+
+        return draw_subgraph(self, caption, color, limit)
+
+    def _repr_html_(self) -> str:
+        from graphreplay.display.answers import subgraph_page
+
+        return subgraph_page(self).html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from graphreplay.display.answers import subgraph_page
+
+        printer.text(subgraph_page(self).text())
 
     def _result(self, kind: Kind) -> Result:
         selection, stats = self._selection, self.stats
@@ -79,6 +103,9 @@ class _TableResult(Result):
                 dtype = pandas.api.types.pandas_dtype(str(column.type).title().replace("Ui", "UI"))
                 frame[name] = column.to_pandas(types_mapper={column.type: dtype}.get)
         return frame
+
+    def _first(self, count: int) -> Sequence[Sequence[Any]]:
+        return [column.to_pylist() for column in self._table.slice(0, count).columns]
 
     def _types(self) -> Sequence[Type]:
         return [types.from_arrow(field.type) for field in self._table.schema]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +38,16 @@ class Results(Sequence[Result]):
     def __repr__(self) -> str:
         failed = f", {len(self.failures):,} failed" if self.failures else ""
         return f"<Results of {self._count:,} {self._noun}s{failed}>"
+
+    def _repr_html_(self) -> str:
+        from graphreplay.display.answers import batch_page
+
+        return batch_page(self).html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from graphreplay.display.answers import batch_page
+
+        printer.text(batch_page(self).text())
 
     @overload
     def __getitem__(self, index: int) -> Result: ...

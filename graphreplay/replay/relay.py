@@ -33,11 +33,14 @@ class Relay:
             self._runners[key] = self._new_runner(launch, names)
         return self._runners[key]
 
+    def trip(self, deadline: float, stepped: bool) -> Trip:
+        return Trip(self, deadline, stepped)
+
     def run(
         self, values: Values, timeout: float | None, stepped: bool, planning: float = 0.0
     ) -> Result:
         started, output = perf_counter(), self.query.output
-        trip = _Trip(self, started + (math.inf if timeout is None else seconds(timeout)), stepped)
+        trip = self.trip(started + (math.inf if timeout is None else seconds(timeout)), stepped)
         parameters = dict(zip(self.names, values, strict=True))
         for check in output.checks:
             Evaluator(self.origin.store, parameters).value(check, {})
@@ -55,7 +58,7 @@ class Relay:
 
 
 @dataclass
-class _Trip:
+class Trip:
     """One run of a Relay."""
 
     relay: Relay
@@ -70,14 +73,21 @@ class _Trip:
     def follow(self, route: Route, parameters: dict[str, Any]) -> list[Row]:
         rows: Iterable[Row] = [{}]
         for step in route:
-            if isinstance(step, Launch):
-                rows = self._launch(step, rows, parameters)
-            elif isinstance(step.operator, ops.Relational):
-                evaluator = Evaluator(self.relay.origin.store, parameters, self._remaining)
-                rows = self._in_time(host.apply(step.operator, rows, evaluator))
-            else:
-                rows = self._subqueries(step, rows, parameters)
+            rows = self.take(step, rows, parameters)
         return list(rows)
+
+    def take(
+        self, step: Launch | HostStep, rows: Iterable[Row], parameters: dict[str, Any]
+    ) -> Iterable[Row]:
+        if isinstance(step, Launch):
+            return self._launch(step, rows, parameters)
+        if isinstance(step.operator, ops.Relational):
+            evaluator = Evaluator(self.relay.origin.store, parameters, self._remaining)
+            return self._in_time(host.apply(step.operator, rows, evaluator))
+        return self._subqueries(step, rows, parameters)
+
+    def answer(self, runner: Runner, values: Values) -> Result:
+        return runner.run(runner.packer.write_one, values, self._remaining(), self.stepped)
 
     def _remaining(self) -> float:
         if (remaining := self.deadline + self.preparing - perf_counter()) < 0:
@@ -96,8 +106,7 @@ class _Trip:
             ]
             parameters = parameters | {ROWS: records}
         runner = self.relay.runner(launch, tuple(parameters))
-        values = tuple(parameters.values())
-        result = runner.run(runner.packer.write_one, values, self._remaining(), self.stepped)
+        result = self.answer(runner, tuple(parameters.values()))
         stats = result.stats
         self.hit &= stats.cache_hit
         self.launches += stats.launches

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from graphreplay.replay import arrow
 from graphreplay.replay.entities import presented
+from graphreplay.replay.heads import first_columns
 from graphreplay.replay.reading import Reader
 from graphreplay.storage import types
 from graphreplay.storage.memory import Array
@@ -19,6 +20,8 @@ from graphreplay.storage.types import Type
 if TYPE_CHECKING:
     import pandas
     import polars
+
+    from graphreplay.display.drawing import Drawing
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +145,43 @@ class Result:
         )
         return polars.DataFrame(list(series))
 
+    def draw(
+        self,
+        *,
+        caption: str | Mapping[str, str] | None = None,
+        color: str | None = None,
+        limit: int = 300,
+    ) -> Drawing:
+        """Draw the nodes, relationships and paths in the rows as a network.
+
+        Args:
+            caption: The property to write beside nodes, or one for each label or relationship
+                type. By default it is a name or a title, or else the node's key.
+            color: A property to colour nodes by, instead of their labels.
+            limit: The most nodes to draw. The drawing says if any are left out.
+
+        Raises:
+            ValueError: No column can hold a node, a relationship or a path.
+        """
+        from graphreplay.display.answers import draw_result
+
+        return draw_result(self, caption, color, limit)
+
+    def _repr_html_(self) -> str:
+        from graphreplay.display.answers import result_page
+
+        return result_page(self).html()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        from graphreplay.display.answers import result_page
+
+        printer.text(result_page(self).text())
+
+    def _first(self, count: int) -> Sequence[Sequence[Any]]:
+        """As `_host_values`, for up to `count` rows. The others are not decoded."""
+        memory, count = self._origin.store.memory, min(count, self._count)
+        return first_columns(self._reader, self._rows, self._spill, memory, count)
+
     def _fetch(self) -> tuple[bytes, bytes]:
         """The rows in their final order and their spill. A large result leaves the device here."""
         rows, spill = self._rows, self._spill
@@ -200,6 +240,9 @@ class HostResult(Result):
 
     def _host_values(self) -> Sequence[Sequence[Any]]:
         return self._held
+
+    def _first(self, count: int) -> Sequence[Sequence[Any]]:
+        return [column[:count] for column in self._held]
 
     def _values(self) -> list[Sequence[Any]]:
         return [presented(self._origin.store, column) for column in self._held]  # copies them too

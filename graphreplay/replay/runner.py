@@ -31,8 +31,8 @@ Collect = Callable[[Instance, Lane, Result, bool], None]
 class Launcher:
     """Launches one shape on one graph, as often as it takes for its buffers to be large enough."""
 
-    def __init__(self, key: Key, origin: Origin, backend: Backend) -> None:
-        self._key, self.origin, self.backend = key, origin, backend
+    def __init__(self, key: Key, origin: Origin, backend: Backend, text: str | None = None) -> None:
+        self._key, self.origin, self.backend, self._text = key, origin, backend, text
         self._lanes = idle_lanes(backend)
         self._instances: tuple[Instances, Instances] = ({}, {})
 
@@ -117,6 +117,7 @@ class Launcher:
 
     def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
         shape, store = SHAPES.get(self._key, Shape), self.origin.store
+        shape.text = shape.text or self._text
         self._instances = shape.instances(store)
         instance = self._instances[stepped].get(lane)  # another text may have the same shape
         if instance is not None and instance.generation == lane.generation:
@@ -135,11 +136,12 @@ class Runner(Launcher):
         backend: Backend,
         tuning: Tuning,
         batched: bool = False,
+        text: str | None = None,
     ) -> None:
         types = launch.parameter_types
         self.signature = Signature(backend.name, launch.plan, types, batched, tuning)
         self.packer = Packer(launch.slots, names, origin.store)
-        super().__init__(self.signature, origin, backend)
+        super().__init__(self.signature, origin, backend, text)
 
     def _message(self, fault: Fault, arguments: Any) -> str:
         return self.packer.message(fault, arguments)

@@ -36,6 +36,7 @@ class Instance:
     """All that a warm run needs. It is good while its lane's generation is the same."""
 
     shape: Shape
+    library: Library
     program: Program
     reader: Reader
     run: Callable[[int], int]
@@ -123,6 +124,7 @@ class Shape(Entry):
         reader, *parts = form.readers
         instance = Instance(
             self,
+            form.library,
             program,
             reader,
             executable.run,

@@ -1,0 +1,200 @@
+"""Results, batches of them and subgraphs, as tables and as networks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from graphreplay.display.drawing import Drawing
+from graphreplay.display.gathering import EDGES_PER_NODE, Caption, Gathering
+from graphreplay.display.page import Block, Cell, Line, Page, Picture, Table, figure
+from graphreplay.display.text import counted, duration, visible
+from graphreplay.display.values import cell
+from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.host.values import Ref
+from graphreplay.storage import types
+from graphreplay.storage.store import Store
+from graphreplay.storage.types import Kind
+
+if TYPE_CHECKING:
+    from graphreplay.replay.batch import Results
+    from graphreplay.replay.result import Result, Stats
+
+_ROWS, _ALL_ROWS, _COLUMNS, _HEADER = 10, 20, 30, 40
+"""Up to `_ALL_ROWS` rows are all shown, and of more the first `_ROWS`."""
+_SMALL_ROWS, _SMALL_NODES = 500, 100
+"""An answer within both is drawn without being asked."""
+_ROWS_PER_NODE = 30
+"""Rows can repeat their entities without end, so a drawing reads only so many for its limit."""
+_TOO_LARGE = "It is too large to draw unasked: call draw()."
+
+
+def result_page(result: Result) -> Page:
+    count = len(result) if len(result) <= _ALL_ROWS else _ROWS
+    line = Line(" · ".join([_share(count, len(result), "row"), *_how(result.stats)]))
+    return Page([Picture(partial(_unasked, result)), _table(result, count), line])
+
+
+def batch_page(results: Results) -> Page:
+    rows: list[tuple[int, Store, dict[str, Any]]] = []
+    notes, is_whole = list[Block](), len(results) <= _SMALL_ROWS
+    try:
+        for number in range(min(len(results), _SMALL_ROWS)):
+            if number not in results.failures:
+                result = results[number]
+                own = zip(*result._first(_ALL_ROWS + 1), strict=True)
+                named = (dict(zip(result.columns, row, strict=True)) for row in own)
+                rows += [(number, result._origin.store, row) for row in named]
+            if len(rows) > _ALL_ROWS:
+                rows, is_whole = rows[:_ROWS], False
+                break
+    except QueryError as error:
+        notes.append(Line(_one_line(error)))
+    names = [*dict.fromkeys(name for _, _, row in rows for name in row)]
+    cells = [
+        [figure(number), *(cell(store, row.get(name)) for name in names[:_COLUMNS])]
+        for number, store, row in rows
+    ]
+    for number, message in islice(results.failures.items(), 3):
+        notes.append(Line(f"{results._noun.capitalize()} {number} failed: {_one_line(message)}"))
+    facts = [
+        counted(len(results), results._noun),
+        *([f"{len(results.failures):,} failed"] if results.failures else []),
+        counted(len(rows), "row") if is_whole else f"first {counted(len(rows), 'row')}",
+        *(_how(results.stats) if results.stats else []),
+    ]
+    return Page([_cut(["query", *names], cells, _COLUMNS + 1), *notes, Line(" · ".join(facts))])
+
+
+def subgraph_page(subgraph: Subgraph) -> Page:
+    if subgraph._rows is not None:
+        return result_page(subgraph._rows)
+    selection = subgraph._selection
+    nodes, edges = len(selection.nodes.entities), len(selection.edges.entities)
+    is_small = nodes <= _SMALL_NODES and edges <= EDGES_PER_NODE * _SMALL_NODES
+
+    def unasked() -> Drawing | Line | None:
+        return Line(_TOO_LARGE) if not is_small else subgraph.draw() if nodes else None
+
+    blocks: list[Block] = [Picture(unasked)]
+    first = Subgraph(selection.first(_ROWS // 2), None, subgraph.stats)
+    for kind, noun, total in zip(Kind, ("node", "edge"), (nodes, edges), strict=True):
+        blocks.append(Line(_share(min(total, _ROWS // 2), total, noun), is_heading=True))
+        try:
+            blocks += [_table(first._result(kind), _ROWS)] if total else []
+        except UnsupportedError as error:
+            blocks.append(Line(_one_line(error)))
+    return Page([*blocks, Line(" · ".join(_how(subgraph.stats)))])
+
+
+def draw_result(result: Result, caption: Caption, color: str | None, limit: int) -> Drawing:
+    if not _may_be_drawn(result):
+        raise ValueError(
+            "there is nothing to draw: return nodes, relationships or paths, not their properties,"
+            " or draw the Subgraph of a GFQL query"
+        )
+    gathering = Gathering(result._origin.store, limit)
+    is_whole = _gather(gathering, result)
+    return gathering.draw(caption, color, _described(gathering, result, is_whole))
+
+
+def draw_subgraph(subgraph: Subgraph, caption: Caption, color: str | None, limit: int) -> Drawing:
+    if subgraph._rows is not None:
+        raise ValueError("there is nothing to draw: a row pipeline leaves rows, and no graph")
+    selection = subgraph._selection
+    gathering = Gathering(selection.store, limit)
+    sides = {Kind.NODE: selection.nodes, Kind.RELATIONSHIP: selection.edges}
+    # Where only a part fits, that of the first edges hangs together, and the first nodes may not.
+    for kind in [*sides][:: 1 if len(selection.nodes.entities) <= limit else -1]:
+        first = sides[kind].entities[: EDGES_PER_NODE * limit].tolist()
+        gathering.add([Ref(kind, entity) for entity in first])
+    is_whole = True
+    for kind, side in sides.items():
+        drawn = [*(gathering.nodes if kind is Kind.NODE else gathering.edges)]
+        places = np.flatnonzero(np.isin(side.entities, [ref.entity for ref in drawn]))
+        refs = [Ref(kind, entity) for entity in side.entities[places].tolist()]
+        is_whole &= len(places) == len(side.entities)
+        for name, column in (side.before | side.after).items():
+            own = zip(refs, column.take(places).to_pylist(), strict=True)
+            gathering.added.setdefault(name, {}).update(own)
+    description = gathering.summary()
+    if not is_whole:
+        totals = " and ".join(f"{len(side.entities):,}" for side in sides.values())
+        description = f"The first {description}, of {totals}. Raise limit= to see more."
+    return gathering.draw(caption, color, description)
+
+
+def _may_be_drawn(result: Result) -> bool:
+    return any(map(types.may_hold_entities, result._types()))
+
+
+def _gather(gathering: Gathering, result: Result) -> bool:
+    """Whether it took everything."""
+    most = _ROWS_PER_NODE * gathering.limit
+    return all(map(gathering.add, zip(*result._first(most), strict=True))) and len(result) <= most
+
+
+def _described(gathering: Gathering, result: Result, is_whole: bool) -> str:
+    if not is_whole:
+        rows = counted(len(result), "row")
+        return f"The first {gathering.summary()} in {rows}. Raise limit= to see more."
+    if len(gathering.nodes) > 1 and not gathering.edges:
+        return (
+            f"{counted(len(gathering.nodes), 'node')}. Return relationships or paths to see links."
+        )
+    return gathering.summary()
+
+
+def _unasked(result: Result) -> Drawing | Line | None:
+    if not _may_be_drawn(result):
+        return None
+    gathering = Gathering(result._origin.store, _SMALL_NODES)
+    try:
+        if len(result) <= _SMALL_ROWS and _gather(gathering, result):
+            description = _described(gathering, result, is_whole=True)
+            return gathering.draw(None, None, description) if gathering.nodes else None
+        gathering.add(result._first(_ROWS) if not gathering.nodes else None)
+    except QueryError:  # the table says why
+        return None
+    return Line(_TOO_LARGE) if gathering.nodes else None
+
+
+def _table(result: Result, count: int) -> Block:
+    try:
+        columns = result._first(count)[:_COLUMNS]
+    except (QueryError, OverflowError, ValueError) as error:  # a value that Python cannot hold
+        return Line(_one_line(error))
+    store = result._origin.store
+    rows = [[cell(store, value) for value in row] for row in zip(*columns, strict=True)]
+    return _cut(result.columns, rows, _COLUMNS)
+
+
+def _cut(names: Sequence[str], rows: list[list[Cell]], most: int) -> Table:
+    headers = [visible(name, _HEADER) for name in names[:most]]
+    if len(names) <= most:
+        return Table(headers, rows)
+    more = Cell("…", is_faint=True)
+    return Table([*headers, f"{len(names) - most:,} more"], [[*row, more] for row in rows])
+
+
+def _share(shown: int, total: int, noun: str) -> str:
+    return counted(total, noun) if shown == total else f"First {shown} of {counted(total, noun)}"
+
+
+def _how(stats: Stats) -> list[str]:
+    prepare, run = stats.timings["prepare"], stats.timings["run"]
+    return [
+        f"{duration(run)} on {stats.device}",
+        "cache hit" if stats.cache_hit else f"cache miss, {duration(prepare)} to prepare",
+        *([counted(stats.launches, "launch", "launches")] if stats.launches != 1 else []),
+        *([counted(stats.host_operators, "host operator")] if stats.host_operators else []),
+    ]
+
+
+def _one_line(message: object) -> str:
+    return visible(" ".join(str(message).split()), 200)

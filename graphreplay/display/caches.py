@@ -1,0 +1,42 @@
+"""The shapes in memory, and the kernels on disk."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from graphreplay.display.page import Block, Cell, Line, Page, Table, figure
+from graphreplay.display.text import counted, size, visible
+
+if TYPE_CHECKING:
+    from graphreplay.cache.control import CacheInfo, ShapeInfo
+
+_ROWS, _QUERY = 30, 110
+
+
+def cache_page(info: CacheInfo) -> Page:
+    held = f"{info.entries:,} of {counted(info.max_entries, 'shape')}"
+    title = f"Cache: {held}, {size(info.bytes)} of {size(info.max_bytes)}"
+    blocks: list[Block] = [Line(title, is_heading=True)]
+    if rows := [_row(shape) for shape in info.shapes[:_ROWS]]:
+        blocks.append(Table(["Hits", "Size", "Device", "Kind", "Shape"], rows, wraps=True))
+    if len(info.shapes) > _ROWS:
+        blocks.append(Line(f"and {len(info.shapes) - _ROWS:,} more, in .shapes"))
+    uses = [
+        counted(info.hits, "hit"),
+        counted(info.misses, "miss", "misses"),
+        counted(info.evictions, "eviction"),
+    ]
+    disk = "Nothing is kept on disk"
+    if info.directory:
+        files = counted(info.disk_entries, "file")
+        disk = f"On disk: {files}, {size(info.disk_bytes)}, in {visible(str(info.directory), 200)}"
+    return Page([*blocks, Line(" · ".join(uses)), Line(disk)])
+
+
+def _row(shape: ShapeInfo) -> list[Cell]:
+    text = " ".join((shape.query or shape.plan)[: 20 * _QUERY].split())
+    return [
+        figure(shape.hits),
+        Cell(size(shape.bytes), is_number=True),
+        *map(Cell, (shape.device, shape.kind, visible(text, _QUERY))),
+    ]

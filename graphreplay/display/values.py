@@ -1,0 +1,109 @@
+"""The host's values as short text. The cost follows what is shown, not the size of the value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from graphreplay.display.page import Cell
+from graphreplay.display.text import visible
+from graphreplay.host.graph import end_of, property_of
+from graphreplay.host.values import Ref, Walked
+from graphreplay.storage.store import End, Store
+from graphreplay.storage.types import Kind
+
+_NAMING = ("name", "title", "label", "caption", "full_name", "username", "firstname", "first_name")
+_CELL = 80
+
+
+def cell(store: Store, value: Any) -> Cell:
+    if value is None:
+        return Cell("null", is_faint=True)
+    is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return Cell(written(store, value, _CELL), is_number)
+
+
+def written(store: Store, value: Any, most: int) -> str:
+    """Strings are quoted only inside other values."""
+    if isinstance(value, str):
+        return visible(value, most)
+    count = f" ({len(value):,} items)" if isinstance(value, list) and len(value) > 1 else ""
+    text = ""
+    for piece in _pieces(store, value):
+        if len(text := text + piece) > most:
+            return visible(text, most) + count
+    return visible(text, most)
+
+
+def read(store: Store, entity: Ref, name: str) -> Any:
+    try:
+        return property_of(store, entity, name)
+    except (OverflowError, ValueError, pa.ArrowException):  # such as a date past the year 9999
+        return f"<{store.tables(entity.kind)[entity.table].properties.schema.field(name).type}>"
+
+
+def properties(store: Store, entity: Ref) -> Iterator[tuple[str, Any]]:
+    for name in store.tables(entity.kind)[entity.table].types:
+        if (value := read(store, entity, name)) is not None:
+            yield name, value
+
+
+def label_of(store: Store, entity: Ref) -> str:
+    if entity.kind is Kind.NODE:
+        return ":".join(store.nodes[entity.table].labels)
+    return store.edges[entity.table].type
+
+
+def name_of(store: Store, node: Ref) -> Any:
+    """What a reader would call a node."""
+    table = store.nodes[node.table]
+    columns = {name.lower(): name for name in table.types}
+    names = (read(store, node, columns[name]) for name in _NAMING if name in columns)
+    return next((name for name in names if name not in (None, "")), table.keys[node.row].as_py())
+
+
+def _pieces(store: Store, value: Any) -> Iterator[str]:
+    match value:
+        case None | bool():
+            yield "null" if value is None else str(value).lower()
+        case float():
+            yield repr(float(f"{value:.10g}"))
+        case str() | bytes():
+            yield repr(value[: 2 * _CELL])
+        case list() | tuple():
+            yield from _listed(store, "[]", ((None, item) for item in value))
+        case dict():
+            yield from _listed(store, "{}", value.items())
+        case Ref():
+            label, own = label_of(store, value), properties(store, value)
+            start, end = "()" if value.kind is Kind.NODE else "[]"
+            yield f"{start}:{label}" if label else start
+            if first := next(own, None):
+                yield " " * bool(label)
+                yield from _listed(store, "{}", (pair for part in ([first], own) for pair in part))
+            yield end
+        case Walked():
+            yield from _path(store, value)
+        case _:
+            yield str(value)
+
+
+def _listed(store: Store, brackets: str, items: Iterable[tuple[Any, Any]]) -> Iterator[str]:
+    yield brackets[0]
+    for number, (name, item) in enumerate(items):
+        yield ", " * bool(number) + ("" if name is None else f"{name}: ")
+        yield from _pieces(store, item)
+    yield brackets[1]
+
+
+def _path(store: Store, path: Walked) -> Iterator[str]:
+    node = path.first
+    yield f"({written(store, name_of(store, node), 24)})"
+    for edge in path.edges:
+        source, target = (end_of(store, edge, end) for end in End)
+        link = f"-[:{label_of(store, edge)}]-"
+        link, node = (f"{link}>", target) if source == node else (f"<{link}", source)
+        yield f"{link}({written(store, name_of(store, node), 24)})"

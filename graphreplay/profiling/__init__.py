@@ -1,0 +1,1 @@
+"""Running a query a step at a time, to count its rows and time."""
