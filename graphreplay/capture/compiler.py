@@ -1,4 +1,4 @@
-"""Compiling for the CPU, with the system's C++ compiler."""
+"""Compiling for the CPU, with the system's C++ compiler or else with the ziglang wheel's."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from graphreplay.cache import kernels
@@ -23,6 +24,12 @@ _OPTIONS = (
     *("-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing"),
     "-ffp-contract=off",  # fused multiply-add would round differently from Python and the GPU
 )
+_ZIG_OPTIONS = (
+    # Its own headers, as the system may have none; and code that any processor can load from a
+    # shared cache, where by default it is for this one's model.
+    *("-target", "native-linux-gnu", "-mcpu=baseline"),
+    *("-g0", "-fomit-frame-pointer", "-fno-sanitize=undefined"),  # the defaults of other compilers
+)
 _KERNELS_IN_A_PART = 3
 _MOST_PARTS = 12
 
@@ -34,6 +41,8 @@ def usable_cores() -> int:
 def library(program: Program) -> bytes:
     """A shared library. Its kernels are compiled in parts, side by side."""
     command, team = [*find_compiler(), _level(program), *_OPTIONS], team_source()
+    if _is_zig(command):
+        command += _ZIG_OPTIONS
     # The file's size and age tell versions apart without starting the compiler to ask.
     binary = Path(command[0]).stat()
     toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", platform.machine()]
@@ -55,14 +64,31 @@ def _level(program: Program) -> str:
 
 
 def find_compiler() -> list[str]:
+    """The command in $CXX if that is set; else the system's compiler; else the ziglang wheel's."""
     chosen = shlex.split(os.environ.get("CXX", ""))
     for name, *options in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
         if path := shutil.which(name):
             return [path, *options]
+    if not chosen and (zig := _wheels_zig()):
+        return [zig, "c++"]
     raise CompilerError(
         f"running on the CPU needs a C++ compiler, and {(chosen or ['c++'])[0]} is not on the PATH",
-        hint="Install g++ or clang++, or name one in the CXX environment variable.",
+        hint="Correct the CXX environment variable, or unset it."
+        if chosen
+        else "Install g++ or clang++, or the ziglang extra (pip install ziglang), "
+        "or name a compiler in the CXX environment variable.",
     )
+
+
+def _wheels_zig() -> str | None:
+    """The program itself: `python -m ziglang` would start an interpreter for every part."""
+    package = find_spec("ziglang")
+    folders = package.submodule_search_locations if package else None
+    return shutil.which("zig", path=os.pathsep.join(folders)) if folders else None
+
+
+def _is_zig(command: list[str]) -> bool:
+    return Path(command[0]).name == "zig"
 
 
 def _compile(command: list[str], source: str) -> bytes:
@@ -70,7 +96,10 @@ def _compile(command: list[str], source: str) -> bytes:
 
 
 def _link(command: list[str], objects: list[bytes]) -> bytes:
-    return _output([*command, "-shared"], {f"{n}.o": code for n, code in enumerate(objects)})
+    # Zig would first build libc++ and its other runtimes, which takes many seconds. The few
+    # functions that kernels call are found instead in the C library that Python has loaded.
+    options = ["-shared", "-nostdlib"] if _is_zig(command) else ["-shared"]
+    return _output([*command, *options], {f"{n}.o": code for n, code in enumerate(objects)})
 
 
 def _output(command: list[str], inputs: dict[str, bytes]) -> bytes:
@@ -79,8 +108,11 @@ def _output(command: list[str], inputs: dict[str, bytes]) -> bytes:
         for name, content in inputs.items():
             Path(folder, name).write_bytes(content)
         output = Path(folder, "output")
+        # Zig would keep a copy of everything that it makes, in the home directory and for ever.
+        caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), folder)
         done = subprocess.run(
             [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(output)],
+            env=os.environ | caches if _is_zig(command) else None,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -1,4 +1,4 @@
-"""The CPU backend: the system's C++ compiler makes one function of the whole Program."""
+"""The CPU backend: a C++ compiler makes one function of the whole Program."""
 
 from __future__ import annotations
 
