@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
+from graphreplay.capture.backend import Backend
 from graphreplay.capture.devices import open_backend
 from graphreplay.cypher.parser import load_parser
 from graphreplay.explain import Explanation
 from graphreplay.gfql.running import Gfql
 from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.integrations import sources
 from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepped
 from graphreplay.procedures.registry import Procedures
+from graphreplay.progress import progress
 from graphreplay.replay.batch import Results
 from graphreplay.replay.lane import idle_lanes
 from graphreplay.replay.result import Result
-from graphreplay.storage.frames import split_frames
+from graphreplay.storage.frames import Frames
 from graphreplay.storage.loading import load
+from graphreplay.storage.snapshots import updated
+from graphreplay.storage.store import Store
 from graphreplay.storage.tables import Edges, Nodes
 from graphreplay.tasks import Tasks
-from graphreplay.tuning import current_tuning
+from graphreplay.tuning import Tuning, current_tuning
 from graphreplay.workloads.tap import Tap
 
 if TYPE_CHECKING:
@@ -33,6 +39,16 @@ Per = Literal["node", "edge"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _REMEMBERED_TEXTS = 1024
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """What a snapshot passes on to the next."""
+
+    backend: Backend
+    tuning: Tuning
+    dangling: Dangling
+    frames: Frames | None = None
 
 
 class Graph:
@@ -58,23 +74,26 @@ class Graph:
         device: str = "auto",
         dangling: Dangling = "error",
     ) -> None:
-        if dangling not in ("error", "drop"):
-            raise ValueError(f"dangling must be 'error' or 'drop', not {dangling!r}")
-        self._backend = backend = open_backend(device)
-        self._store = load(_listed(nodes), _listed(edges), backend.memory, dangling == "drop")
-        self._procedures, self._tap = Procedures(), Tap()
+        backend, drop = open_backend(device), _drops(dangling)
+        store = load(_listed(nodes), _listed(edges), backend.memory, drop)
+        self._open(store, _Settings(backend, current_tuning(), dangling), Procedures())
+
+    def _open(self, store: Store, settings: _Settings, procedures: Procedures) -> None:
+        self._store, self._settings, self._backend = store, settings, settings.backend
+        self._procedures, self._tap = procedures, Tap()
+        backend = self._backend
         prepare = partial(
             Prepared,
             store=self._store,
             backend=backend,
-            tuning=current_tuning(),
+            tuning=settings.tuning,
             procedures=self._procedures,
             tap=self._tap,
         )
         self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
         self._tasks = Tasks(self._store, self._prepare, backend.can_switch)
         self._procedures.inform(self._tasks)
-        self._gfql = Gfql(self._store, backend, current_tuning())
+        self._gfql = Gfql(self._store, backend, settings.tuning)
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()
         idle_lanes(backend)
@@ -106,16 +125,105 @@ class Graph:
             device: As in `Graph`.
             dangling: As in `Graph`.
         """
-        node_tables, edge_tables = split_frames(
-            nodes,
-            edges,
-            node=node,
-            source=source,
-            target=target,
-            label_column=label_column,
-            type_column=type_column,
-        )
-        return cls(node_tables, edge_tables, device=device, dangling=dangling)
+        frames = Frames(node, source, target, label_column, type_column, nodes is None)
+        with progress("Reading tables"):
+            tables = frames.split(nodes, edges, open_backend(device).memory)
+            return cls._from_tables(frames, *tables, device=device, dangling=dangling)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        *,
+        node: str = "id",
+        label_column: str | None = None,
+        type_column: str | None = None,
+        device: str = "auto",
+    ) -> Graph:
+        """Build a graph from one of NetworkX's. Attributes become properties.
+
+        An undirected edge becomes one relationship, which `(a)--(b)` follows either way.
+
+        Args:
+            graph: A graph of any of NetworkX's classes.
+            node: The property that holds the nodes themselves.
+            label_column: An attribute with each node's label, or list of labels.
+            type_column: An attribute with each edge's type.
+            device: As in `Graph`.
+        """
+        memory = open_backend(device).memory
+        tables = sources.of_networkx(graph, node, label_column, type_column, memory)
+        return cls._from_tables(*tables, device=device, dangling="error")
+
+    @classmethod
+    def from_graphistry(
+        cls,
+        graph: Any,
+        *,
+        label_column: str | None = None,
+        type_column: str | None = None,
+        device: str = "auto",
+        dangling: Dangling = "error",
+    ) -> Graph:
+        """Build a graph from the frames and bindings of one of PyGraphistry's.
+
+        Args:
+            graph: A graph whose edges, and nodes if it has any, are bound.
+            label_column: By default, labels are read from `label__X` and `labels` or `type`.
+            type_column: By default `type`, if every edge has a string there.
+            device: As in `Graph`.
+            dangling: As in `Graph`.
+        """
+        memory = open_backend(device).memory
+        tables = sources.of_graphistry(graph, label_column, type_column, memory)
+        return cls._from_tables(*tables, device=device, dangling=dangling)
+
+    @classmethod
+    def _from_tables(
+        cls,
+        frames: Frames | None,
+        nodes: list[Nodes],
+        edges: list[Edges],
+        *,
+        device: str,
+        dangling: Dangling,
+    ) -> Graph:
+        graph = cls(nodes, edges, device=device, dangling=dangling)
+        graph._settings = replace(graph._settings, frames=frames)
+        return graph
+
+    def with_tables(
+        self,
+        nodes: Nodes | Sequence[Nodes] | Any = None,
+        edges: Edges | Sequence[Edges] | Any = None,
+        *,
+        append: bool = False,
+        dangling: Dangling | None = None,
+    ) -> Graph:
+        """A new snapshot with some tables replaced or appended to. This one stays as it is.
+
+        The two share all other tables, and their compiled queries while the schema is the same.
+
+        Args:
+            nodes: Tables, each for the one with the same labels, or else a further one. A graph
+                from `from_frames` also takes a bare frame, which stands for all its nodes.
+            edges: Likewise, for the table with the same type.
+            append: Add the rows to those that are there, instead of replacing them.
+            dangling: As in `Graph`. By default, what this graph was built with.
+
+        Raises:
+            DataError: As in `Graph`, or an appended key or column clashes with what is there.
+        """
+        settings = replace(self._settings, dangling=dangling or self._settings.dangling)
+        nodes, edges = (_listed(x) if _is_described(x) else x for x in (nodes, edges))
+        if settings.frames and not (isinstance(nodes, list) and not nodes):
+            settings = replace(settings, frames=replace(settings.frames, implies_nodes=False))
+        drop = _drops(settings.dangling)
+        with progress("Loading"):
+            store = updated(self._store, settings.frames, nodes, edges, append, drop)
+        graph = object.__new__(type(self))
+        graph._open(store, settings, self._procedures.copy())
+        return graph
 
     @property
     def device(self) -> str:
@@ -303,6 +411,16 @@ class Graph:
             return self._prepare(text)._profile(params, timeout)
         with bounded_depth():
             return self._gfql.profile(text, params, timeout)
+
+
+def _drops(dangling: Dangling) -> bool:
+    if dangling not in ("error", "drop"):
+        raise ValueError(f"dangling must be 'error' or 'drop', not {dangling!r}")
+    return dangling == "drop"
+
+
+def _is_described(tables: Any) -> bool:
+    return tables is None or isinstance(tables, Nodes | Edges | list | tuple | Iterator)
 
 
 def _listed(tables: Any) -> list[Any]:

@@ -229,18 +229,13 @@ def test_other_columns_come_back(column, expected, device):
 
 @pytest.mark.parametrize(
     ("column", "condition"),
-    [([Decimal("1.50"), Decimal("0.50"), None], "n.v > 1"), ([{"x": 2}, {"x": 1}], "n.v.x > 1")],
+    [([2, "a", None], "n.v > 1"), ([{"x": 2}, {"x": 1}], "n.v.x > 1")],
 )
 def test_the_host_computes_on_a_column_that_kernels_cannot_type(column, condition, device):
     graph, text = graph_of_column(column, device), f"MATCH (n) WHERE {condition} RETURN n.id"
     assert rows(graph, text) == [(0,)]
     with pytest.raises(gr.UnsupportedError, match="no one type that kernels can hold"):
         graph.query(text, strict=True)
-
-
-def test_unsigned_values_beyond_64_signed_bits_never_wrap(device):
-    with pytest.raises(gr.DataError, match="column 'v'"):
-        graph_of_column(np.array([2**63], np.uint64), device).query("MATCH (n) RETURN n.id, n.v")
 
 
 def test_tables_share_labels_and_types(device):
@@ -386,7 +381,7 @@ def assert_mentions(error, fragments):
         ({"id": [5.0, 6.5]}, {}, ["column 'id', row 1", "6.5"]),
         ({"id": np.array([5, 2**63], np.uint64)}, {}, ["column 'id', row 1", str(2**63)]),
         ({"id": [True]}, {}, ["column 'id', row 0", "integers or strings"]),
-        ({"id": [5, 6], "v": [1, "a"]}, {}, ["column 'v'"]),
+        ({"id": [5, 6], "v": "ab"}, {}, ["column 'v'", "one str"]),
         ({"id": [5, 6], "v": [1]}, {}, ["cannot be read", "length"]),
         (pa.table([[5], [6]], names=["id", "id"]), {}, ["more than one column called 'id'"]),
         ([5, 6], {}, ["of type list", "Arrow or pandas"]),

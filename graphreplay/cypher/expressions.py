@@ -156,6 +156,7 @@ class Binder:
             return Field(subject, index := owner.names.index(name), owner.fields[index])
         if not isinstance(owner, Entity):
             raise mismatch(f"reading .{name}", "a node, a relationship or a map", owner, span)
+        name = store.spelling(owner, name)
         if owner.tables:
             tables = store.tables(owner.kind)
             known = {key for number in owner.tables for key in tables[number].types}

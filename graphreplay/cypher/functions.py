@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from graphreplay.cypher import aggregates, library
+from graphreplay.cypher import aggregates, decimals, library
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context, mismatch
@@ -75,6 +75,8 @@ def check_call(call: s.Function) -> None:
 
 
 def scalar(context: Context, call: s.Function, arguments: Sequence[Expr]) -> Expr:
+    if call.name in library.OF_NUMBERS:
+        arguments = [decimals.computed(context.store, argument) for argument in arguments]
     if call.name not in _OWN or (call.name == "reverse" and not rules.is_list(arguments[0].type)):
         return library.bind_function(call.name, arguments, call.span)
     if call.name != "exists" and all(argument.type is NULL for argument in arguments):

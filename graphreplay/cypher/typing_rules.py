@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphreplay.cypher import library
+from graphreplay.cypher import decimals, library
 from graphreplay.cypher.context import Context, mismatch
 from graphreplay.errors import QueryError, Span, warn
 from graphreplay.plan.analysis import gains_precision, is_fixed, is_volatile
@@ -80,6 +80,7 @@ def condition(context: Context, expr: Expr, what: str, span: Span) -> Expr:
 
 
 def number(context: Context, expr: Expr, what: str, span: Span) -> Expr:
+    expr = decimals.computed(context.store, expr)
     if expr.type in (ANY, DYNAMIC):
         return cast(context, expr, NUMBER)
     if expr.type not in NUMERIC and expr.type is not NULL:
@@ -123,6 +124,8 @@ def _comparable(a: Type, b: Type) -> Type | None:
 
 
 def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span | None = None) -> Expr:
+    store = context.store
+    left, right = decimals.compared(store, left, right), decimals.compared(store, right, left)
     a, b = left.type, right.type
     if NULL in (a, b):
         return Null(BOOLEAN)
@@ -165,6 +168,8 @@ def match_text(op: Op, text: Expr, part: Expr) -> Expr:
 
 
 def arithmetic(context: Context, op: Op, operands: Sequence[Expr], span: Span) -> Expr:
+    if all(x.type in NUMERIC or decimals.computed(context.store, x) is not x for x in operands):
+        operands = [decimals.computed(context.store, operand) for operand in operands]
     given = [operand.type for operand in operands]
     if NULL in given:
         return Null()

@@ -19,7 +19,7 @@ _PADDING = "".join(map(chr, range(33)))
 _INTEGER_DIGITS = 19
 
 
-def _in_range(whole: float) -> int:
+def _in_range(whole: float | Decimal) -> int:
     if not -(2**63) <= whole < 2**63:
         raise QueryError("integer overflow: a result does not fit in 64 bits")
     return int(whole)
@@ -41,7 +41,7 @@ def _parse_integer(text: str) -> int | None:
 def to_integer(value: Any) -> int | None:
     if isinstance(value, str):
         return _parse_integer(value)
-    if not isinstance(value, int | float):
+    if not isinstance(value, int | float | Decimal):
         raise expect.wrong_type("toInteger()", "a number, a string or a boolean", value)
     return None if math.isnan(value) else _in_range(value)
 
@@ -68,6 +68,8 @@ def to_string(value: Any) -> str:
         return "true" if value else "false"
     if isinstance(value, str | int):
         return str(value)
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, float):
         return _float_text(value)
     if isinstance(value, dt.date | dt.time | dt.timedelta):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+from decimal import Decimal
 from typing import Any
 
 from graphreplay.errors import QueryError
@@ -12,6 +13,8 @@ _KINDS: tuple[tuple[type, str], ...] = (
     (bool, "a boolean"),
     (int, "an integer"),
     (float, "a float"),
+    (Decimal, "a decimal"),
+    (bytes, "bytes"),
     (str, "a string"),
     (list, "a list"),
     (dict, "a map"),
@@ -24,7 +27,7 @@ _KINDS: tuple[tuple[type, str], ...] = (
 
 
 def kind_of(value: Any) -> str:
-    other = "a node, relationship or path"
+    other = "a node, a relationship, a path or an object"
     return next((kind for class_, kind in _KINDS if isinstance(value, class_)), other)
 
 
@@ -37,7 +40,7 @@ def is_integer(value: Any) -> bool:
 
 
 def is_number(value: Any) -> bool:
-    return is_integer(value) or isinstance(value, float)
+    return is_integer(value) or isinstance(value, float | Decimal)
 
 
 def integer(what: str, value: Any) -> int:

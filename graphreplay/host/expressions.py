@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import reduce
 from typing import Any
 
@@ -79,7 +80,9 @@ class Evaluator:
                     return None
                 if isinstance(expr, InTables):
                     return entity.table in expr.tables
-                return graph.property_of(self.store, entity, expr.name)
+                value = graph.property_of(self.store, entity, expr.name)
+                is_widened = expr.type is types.FLOAT and isinstance(value, Decimal)
+                return float(value) if is_widened else value
         raise AssertionError(f"only kernels evaluate {expr}")
 
     def _call(self, call: Call, row: Row) -> Any:

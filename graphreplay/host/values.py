@@ -121,6 +121,11 @@ def _refuse_calendar_duration(*values: Any) -> None:
         raise UnsupportedError("durations with months and days cannot be compared")
 
 
+def _alike(a: Any, b: Any) -> tuple[Any, Any]:
+    """A decimal meets a float as a float, so that a price equals the literal 19.99."""
+    return (float(a), float(b)) if {type(a), type(b)} == {Decimal, float} else (a, b)
+
+
 def all_true(outcomes: Iterable[bool | None]) -> bool | None:
     """Three-valued AND, which stops at the first false."""
     result: bool | None = True
@@ -146,6 +151,7 @@ def equal(a: Any, b: Any) -> bool | None:
     if (kind := family(a)) is not family(b):
         return False
     _refuse_calendar_duration(a, b)
+    a, b = _alike(a, b)
     if kind is Family.LIST:
         return len(a) == len(b) and all_true(map(equal, a, b))
     if kind is Family.MAP:
@@ -157,6 +163,7 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     if (kind := family(a)) is not family(b) or kind in _UNORDERED:
         return None
     _refuse_calendar_duration(a, b)
+    a, b = _alike(a, b)
     if kind is Family.LIST:
         for x, y in zip(a, b, strict=False):
             if not equal(x, y):

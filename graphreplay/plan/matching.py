@@ -21,6 +21,7 @@ from graphreplay.plan.patterns import (
 )
 from graphreplay.plan.seeks import Choice, NewVar, Seek, choice_in, seek_for
 from graphreplay.storage import types
+from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Leg, Store
 from graphreplay.storage.types import ListOf
 
@@ -51,6 +52,7 @@ class _Move:
 class _Matcher:
     def __init__(self, input_: Plan, pattern: Pattern, store: Store, new_var: NewVar) -> None:
         self.plan, self.store, self.new_var = input_, store, new_var
+        self.statistics = Statistics(store)
         self.nodes, self.links = list(pattern.nodes), list(pattern.links)
         self.predicates = list(pattern.predicates)
         self.walked: list[Link] = []
@@ -104,7 +106,7 @@ class _Matcher:
     # Estimates
 
     def _size(self, node: Var) -> int:
-        return max(1, sum(self.store.nodes[table].size for table in tables_of(node)))
+        return self.statistics.size(tables_of(node))
 
     def _pass_rate(self, node: Var) -> float:
         """The share of candidates for `node` that the predicates on it would keep."""
@@ -113,8 +115,7 @@ class _Matcher:
             if node not in (used := reads(predicate)) or not self._ready(*used - {node}):
                 continue
             if choice := self._known(predicate, node):
-                name, tables = choice.name, [self.store.nodes[n] for n in tables_of(node)]
-                rows = sum(table.size * table.match_rate(name) for table in tables) if name else 1
+                rows = self.statistics.matches(tables_of(node), choice.name) if choice.name else 1
                 choices = _LIST_ITEMS if choice.many else 1
                 rate *= min(1.0, choices * rows / self._size(node))
             else:
@@ -122,8 +123,8 @@ class _Matcher:
         return rate
 
     def _growth(self, link: Link, source: Var, target: Var, legs: tuple[Leg, ...]) -> float:
-        first = [leg for leg in legs if leg.near_table in tables_of(source)]
-        degree = sum(self.store.side(leg).edge_count for leg in first) / self._size(source)
+        first = tuple(leg for leg in legs if leg.near_table in tables_of(source))
+        degree = self.statistics.edge_count(first) / self._size(source)
         if link.repeat:
             # Above one, so that ends with known keys are looked up first and end a search early.
             return float(max(degree, 2) ** _SEARCH_STEPS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import sys
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,8 @@ def type_of(value: Any, what: str, span: Span | None = None) -> Type:
         return types.DURATION
     if isinstance(value, dt.time):
         return types.DYNAMIC if value.tzinfo else types.TIME
+    if isinstance(value, Decimal) and value.is_finite():
+        return types.DYNAMIC
     if isinstance(value, list):
         classes = set(map(type, value))
         if classes <= _BY_CLASS.keys():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from graphreplay.errors import suggestion
 from graphreplay.storage import layout, types
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.store import Store, Table
+from graphreplay.storage.store import End, Store, Table
 
 DTYPES: dict[types.Type, str] = {types.BOOLEAN: "?", types.INTEGER: "i8", types.FLOAT: "f8"}
 
@@ -75,8 +75,10 @@ class Part:
         for table in tables:
             first, last = store.bases[table : table + 2]
             numbers[first:last] = self.node_bases[table] + np.arange(last - first)
-        sources = numbers[_joined([table.sources for table in edges], "i4")]
-        targets = numbers[_joined([table.targets for table in edges], "i4")]
+        sources, targets = (
+            numbers[_joined([store.ordinals(n, end, store.bases) for n in edge_tables], "i4")]
+            for end in End
+        )
         among = np.flatnonzero((sources >= 0) & (targets >= 0))
         with self.memory.active():
             order = self.memory.get(self.memory.put(sources[among]).argsort(kind="stable"))

@@ -6,6 +6,7 @@ import inspect
 import re
 import weakref
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -38,7 +39,16 @@ class Procedures:
     def register(
         self, function: Callable[..., Any], name: str | None, yields: Mapping[str, type], per: str
     ) -> None:
-        procedure = _read(function, name, yields, per)
+        self._add(_read(function, name, yields, per))
+
+    def copy(self) -> Procedures:
+        """For another graph. What was recorded holds this one's arrays, so it has new owners."""
+        copy = Procedures()
+        for procedure in list(self.by_name.values()):
+            copy._add(replace(procedure, owner=object()))
+        return copy
+
+    def _add(self, procedure: Procedure) -> None:
         self.by_name[procedure.name] = procedure
         if release := self._releases.get(procedure.name):
             for planner in filter(None, [each() for each in self._planners.keyrefs()]):

@@ -46,13 +46,13 @@ def vectorised(reader: Reader, cell: Cell, rows: bytes, spill: bytes) -> pa.Arra
         values = values.astype(np.int32)
     elif type_ not in (*_NUMPY, types.TIME, types.DURATION) and not isinstance(type_, Timestamp):
         return None
-    return pa.array(values, _arrow_type(type_), mask=nulls)
+    return pa.array(values, arrow_type(type_), mask=nulls)
 
 
 def simple(type_: Type, values: Sequence[Any]) -> pa.Array | list[Any]:
     """Python values as the array that `vectorised` gives for their type, if it gives one."""
-    arrow_type = None if type_ is types.NUMBER else _arrow_type(type_)
-    return list(values) if arrow_type is None else pa.array(values, arrow_type)
+    held = None if type_ is types.NUMBER else arrow_type(type_)
+    return list(values) if held is None else pa.array(values, held)
 
 
 def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> pa.Array:
@@ -63,6 +63,8 @@ def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> 
             type_ = types.ANY
         if type_ in (types.ANY, types.DYNAMIC) and len(classes) > 1:
             return _union(values, classes)
+        if classes == [int] and max(filter(None, values), default=0) >= 2**63:
+            return pa.array(values, pa.uint64())
         return pa.array([_plain(value) for value in values], _deep_type(store, type_))
     except (pa.ArrowException, OverflowError) as error:
         raise UnsupportedError(
@@ -75,7 +77,7 @@ def floats_hold(numbers: Sequence[int | float | None]) -> bool:
     return not any(isinstance(number, int) and abs(number) > 2**53 for number in numbers)
 
 
-def _arrow_type(type_: Type) -> pa.DataType | None:
+def arrow_type(type_: Type) -> pa.DataType | None:
     return type_.arrow if isinstance(type_, Timestamp) else _ARROW.get(type_)
 
 
@@ -97,7 +99,7 @@ def _deep_type(store: Store, type_: Type) -> pa.DataType | None:
                 if any(f is None for f in fields)
                 else pa.struct(zip(names, fields, strict=True))
             )
-    return _arrow_type(type_)
+    return arrow_type(type_)
 
 
 def _struct(store: Store, entity: Entity) -> pa.DataType:

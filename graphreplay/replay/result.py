@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from graphreplay.replay import arrow
+from graphreplay.replay import arrow, device
 from graphreplay.replay.entities import presented
 from graphreplay.replay.heads import first_columns
 from graphreplay.replay.reading import Reader
-from graphreplay.storage import types
+from graphreplay.storage import cudf_frames, objects, types
+from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Type
 
 if TYPE_CHECKING:
+    import cudf
+    import cupy
     import pandas
     import polars
 
@@ -111,7 +114,7 @@ class Result:
             if isinstance(column, list)
             else column
             for name, type_, column in zip(
-                self.columns, self._types(), self._columns(), strict=True
+                self.columns, self._types(), map(objects.unpacked, self._columns()), strict=True
             )
         ]
         return pa.table(arrays, names=self.columns)
@@ -122,7 +125,9 @@ class Result:
 
         nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
         series = {}
-        for name, type_, column in zip(self.columns, self._types(), self._columns(), strict=True):
+        for name, type_, column in zip(
+            self.columns, self._types(), map(objects.unpacked, self._columns()), strict=True
+        ):
             if not isinstance(column, list):
                 mapper = nullable.get if column.null_count else None
                 series[name] = column.to_pandas(types_mapper=mapper)
@@ -181,6 +186,32 @@ class Result:
         """As `_host_values`, for up to `count` rows. The others are not decoded."""
         memory, count = self._origin.store.memory, min(count, self._count)
         return first_columns(self._reader, self._rows, self._spill, memory, count)
+
+    def to_cudf(self) -> cudf.DataFrame:
+        """The rows as a cuDF frame. Numbers, strings and timestamps do not leave the GPU."""
+        with self._origin.store.memory.apart():  # on the stream that cuDF uses
+            columns = self._device_columns()
+        return cudf_frames.frame_of(columns)
+
+    def to_cupy(self) -> dict[str, cupy.ndarray]:
+        """A CuPy array for each column, which does not leave the GPU. A null float is NaN.
+
+        Raises:
+            UnsupportedError: A column is not of numbers or booleans, or has other nulls.
+            ResourceError: The graph is not on a GPU.
+        """
+        return device.arrays_of(self._device_columns(), self._origin.store.memory)
+
+    def _device_columns(self) -> dict[str, DeviceArray | pa.Array]:
+        memory = self._origin.store.memory
+        columns: Sequence[DeviceArray | None] = [None] * len(self._origin.columns)
+        if memory.is_gpu and type(self) is Result and self._count:
+            columns = device.columns_of(self._reader.layout, self._rows, self._spill, memory)
+        table: Any = self.to_arrow() if any(column is None for column in columns) else None
+        return {
+            name: table[name].combine_chunks() if column is None else column
+            for name, column in zip(self.columns, columns, strict=True)
+        }
 
     def _fetch(self) -> tuple[bytes, bytes]:
         """The rows in their final order and their spill. A large result leaves the device here."""

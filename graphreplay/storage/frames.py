@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,57 +11,91 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.errors import DataError
-from graphreplay.storage import types
+from graphreplay.storage import device_keys, types
+from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.keys import refuse_duplicates
-from graphreplay.storage.tables import UNTYPED, Edges, Input, Nodes, listed, read_table
+from graphreplay.storage.memory import Memory
+from graphreplay.storage.objects import OBJECTS
+from graphreplay.storage.tables import UNTYPED, Edges, Input, Keys, Nodes, listed, read_table
 
 _SEPARATOR = "\0"
+_NODES, _EDGES = "The node table", "The edge table"
 
 
-def split_frames(
-    nodes: Any,
-    edges: Any,
-    *,
-    node: str,
-    source: str,
-    target: str,
-    label_column: str | None,
-    type_column: str | None,
-) -> tuple[list[Nodes], list[Edges]]:
-    links = read_table(edges, "The edge table", (source, target), listed(type_column))
-    if nodes is not None:
-        points = read_table(nodes, "The node table", (node,), listed(label_column))
-    elif label_column is None:
-        points = Input("The node table", pa.table({node: _endpoints(links, source, target)}))
-    else:
-        raise DataError(f"label_column={label_column!r} needs a node table to be read from.")
+@dataclass(frozen=True)
+class Frames:
+    """How to read them. The names are those of `Graph.from_frames`."""
 
-    node_tables = [Nodes(points, key=node)]
-    if label_column is not None and len(points.data):
-        keys = points.keys(node)
-        points.refuse_nulls(node, keys, "key")
-        refuse_duplicates(points, node, keys)  # edges name nodes by key alone, whatever the label
-        node_tables = [
-            Nodes(part, [label for label in name.split(_SEPARATOR) if label], key=node)
-            for name, part in _parts(points, _labels(points, label_column))
+    node: str
+    source: str
+    target: str
+    label_column: str | None
+    type_column: str | None
+    implies_nodes: bool
+    """Whether there is no node frame, so that the nodes are the keys that the edges name."""
+
+    def split(self, nodes: Any, edges: Any, memory: Memory) -> tuple[list[Nodes], list[Edges]]:
+        if self.implies_nodes and self.label_column is not None:
+            raise DataError(
+                f"label_column={self.label_column!r} needs a node table to be read from."
+            )
+        links = self.read_edges(edges, memory)
+        if self.implies_nodes:
+            points = self.implied([Edges(links, source=self.source, target=self.target)])
+        else:
+            points = self.read_nodes(nodes, memory)
+        return self.by_label(points), self.by_type(links)
+
+    def read_nodes(self, frame: Any, memory: Memory) -> Input:
+        return read_table(frame, _NODES, [self.node], listed(self.label_column), memory)
+
+    def read_edges(self, frame: Any, memory: Memory) -> Input:
+        ends = self.source, self.target
+        return read_table(frame, _EDGES, ends, listed(self.type_column), memory)
+
+    def by_label(self, points: Input) -> list[Nodes]:
+        if self.label_column is None or not len(points.data):
+            return [Nodes(points, key=self.node)]
+        keys = points.keys(self.node)
+        points.refuse_nulls(self.node, keys, "key")
+        refuse_duplicates(points, self.node, keys)  # edges name nodes by key, whatever the label
+        parts = _device_parts(points, self.label_column) or _parts(
+            points, _labels(points, self.label_column)
+        )
+        return [
+            Nodes(part, [label for label in name.split(_SEPARATOR) if label], key=self.node)
+            for name, part in parts
         ]
 
-    typed = [(UNTYPED, links)]
-    if type_column is not None:
-        names = _as_text(links, type_column, links.column(type_column), pa.large_string())
-        links.refuse_nulls(type_column, names, "relationship type")
-        typed = list(_parts(links, names)) or typed
-    return node_tables, [Edges(part, name, source=source, target=target) for name, part in typed]
+    def by_type(self, links: Input) -> list[Edges]:
+        parts = [(UNTYPED, links)]
+        if (column := self.type_column) is not None:
+            parts = _device_parts(links, column) or [*_parts(links, _types(links, column))] or parts
+        return [Edges(part, name, source=self.source, target=self.target) for name, part in parts]
+
+    def implied(self, edges: Sequence[Edges]) -> Input:
+        """A node for each key that these edges name. Their tables have been read."""
+        named = [(spec.table, end) for spec in edges for end in (spec.source, spec.target)]
+        is_text = all(table.is_text for table, _ in named)
+        ends = [table.keys(end) for table, end in named]
+        ends = [keys for keys in ends if keys.null_count < len(keys)]
+        if len({keys.type for keys in ends}) > 1:
+            if not is_text:
+                raise DataError(
+                    f"{named[0][0].title} has integer keys in one of the columns {named[0][1]!r} "
+                    f"and {named[1][1]!r} and string keys in the other. Convert one of them."
+                )
+            ends = [on_host(keys).cast(pa.large_string()) for keys in ends]
+        return Input(_NODES, table_of({self.node: _distinct(ends)}), is_text=is_text)
 
 
-def _endpoints(links: Input, source: str, target: str) -> pa.Array:
-    ends = [keys for name in (source, target) if len(keys := links.keys(name).drop_null())]
-    if len({keys.type for keys in ends}) > 1:
-        raise DataError(
-            f"{links.title} has integer keys in one of the columns {source!r} and {target!r} "
-            "and string keys in the other. Convert one of them."
-        )
-    return pc.unique(pa.chunked_array(ends)) if ends else pa.array([], pa.int64())
+def _distinct(ends: list[Keys]) -> Keys:
+    if not ends:
+        return pa.array([], pa.int64())
+    is_on_device = all(isinstance(keys, DeviceArray) for keys in ends)
+    if is_on_device and (found := device_keys.factorised(device_keys.joined(ends))):
+        return found[0]
+    return pc.unique(pa.chunked_array([on_host(keys) for keys in ends])).drop_null()
 
 
 def _labels(points: Input, name: str) -> pa.Array:
@@ -72,7 +107,15 @@ def _labels(points: Input, name: str) -> pa.Array:
     return _as_text(points, name, column, pa.large_string()).fill_null("")
 
 
+def _types(links: Input, name: str) -> pa.Array:
+    names = _as_text(links, name, links.column(name), pa.large_string())
+    links.refuse_nulls(name, names, "relationship type")
+    return names
+
+
 def _as_text(table: Input, name: str, column: pa.Array, text: pa.DataType) -> pa.Array:
+    if column.type == OBJECTS:
+        raise table.error(name, 0, "names must be strings, or lists of strings in every row")
     try:
         return column.cast(text)
     except pa.ArrowException:
@@ -86,3 +129,18 @@ def _parts(table: Input, names: pa.Array) -> Iterator[tuple[str, Input]]:
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))
     for name, rows in zip(distinct.to_pylist(), groups, strict=False):
         yield name, table.take(rows)
+
+
+def _device_parts(table: Input, name: str) -> list[tuple[str, Input]]:
+    """As `_parts`, or none unless the column is on the device, with a name in every row."""
+    column = held_in(table.data).get(name)
+    if not isinstance(column, DeviceArray) or pa.types.is_floating(column.type):
+        return []
+    if not (keys := device_keys.as_keys(column)) or not (found := device_keys.factorised(keys)):
+        return []
+    (distinct, codes), memory = found, column.memory
+    with memory.active():
+        return [
+            (name, table.take(memory.xp.flatnonzero(codes == code)))
+            for name, code in sorted((str(key), n) for n, key in enumerate(distinct.on_host))
+        ]

@@ -8,16 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.storage import layout
+from graphreplay.storage import device_keys, layout
+from graphreplay.storage.device import DeviceArray, on_host
+from graphreplay.storage.hashing import hashes, integers
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.tables import Input
+from graphreplay.storage.tables import Input, Keys
 
 MISSING = -1
 _HASHED_AT_ONCE = 1 << 14  # strings take some forty bytes of scratch for each of their own
-
-# `hash` in values.h must agree with these.
-_TEXT_BASE = 0x100000001B3
-_MIX_FACTORS = (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +30,10 @@ class KeyIndex:
         return len(self.starts) - 2
 
 
-def build_index(keys: pa.Array, memory: Memory) -> KeyIndex:
+def build_index(keys: Keys, memory: Memory) -> KeyIndex:
     xp = memory.xp
     size = 1 << len(keys).bit_length()
-    buckets = (_hashes(keys, memory) & xp.uint64(size - 1)).astype(xp.int64)
+    buckets = (hashes(keys, memory) & xp.uint64(size - 1)).astype(xp.int64)
     return KeyIndex(group_starts(buckets, size, memory), xp.argsort(buckets).astype(xp.uint32))
 
 
@@ -43,10 +41,10 @@ def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
     """An index on integers or strings that may repeat. Nulls are left out."""
     xp, size = memory.xp, 1 << len(column).bit_length()
     rows = np.flatnonzero(layout.present(column))
-    hashes = [xp.zeros(0, xp.uint64)]
+    parts = [xp.zeros(0, xp.uint64)]
     for start in range(0, len(rows), _HASHED_AT_ONCE):
-        hashes.append(_hashes(_plain(column.take(rows[start : start + _HASHED_AT_ONCE])), memory))
-    buckets = (xp.concatenate(hashes) & xp.uint64(size - 1)).astype(xp.int64)
+        parts.append(hashes(_plain(column.take(rows[start : start + _HASHED_AT_ONCE])), memory))
+    buckets = (xp.concatenate(parts) & xp.uint64(size - 1)).astype(xp.int64)
     in_order = xp.sort(buckets << 32 | memory.put(rows)).astype(xp.uint32)
     return KeyIndex(group_starts(buckets, size, memory), in_order)
 
@@ -67,32 +65,11 @@ def group_starts(groups: Array, size: int, memory: Memory) -> Array:
     return starts
 
 
-def _hashes(keys: pa.Array, memory: Memory) -> Array:
-    xp = memory.xp
-    if pa.types.is_integer(keys.type):
-        hashes = memory.put(keys.to_numpy()).astype(xp.uint64)
-    else:
-        hashes = _fold_text(keys, memory)
-    for factor in _MIX_FACTORS:
-        hashes = (hashes ^ (hashes >> xp.uint64(33))) * xp.uint64(factor)
-    return hashes ^ (hashes >> xp.uint64(33))
-
-
-def _fold_text(keys: pa.Array, memory: Memory) -> Array:
-    """For each string, the sum of `byte[i] * base ** (i + 1)`, wrapping at 64 bits."""
-    xp = memory.xp
-    host_offsets, text = layout.text_of(keys)
-    sums = xp.zeros(len(text) + 1, xp.uint64)
-    offsets = memory.put(host_offsets)
-    if len(text):
-        sizes = np.diff(host_offsets)
-        powers = memory.put(np.cumprod(np.full(sizes.max(), _TEXT_BASE, np.uint64)))
-        places = xp.arange(len(text)) - memory.put(np.repeat(host_offsets[:-1], sizes))
-        sums[1:] = xp.cumsum(powers[places] * memory.put(text))
-    return sums[offsets[1:]] - sums[offsets[:-1]]
-
-
-def refuse_duplicates(table: Input, column: str, keys: pa.Array) -> None:
+def refuse_duplicates(table: Input, column: str, keys: Keys) -> None:
+    found = device_keys.factorised(keys) if isinstance(keys, DeviceArray) else None
+    if found and len(found[0]) == len(keys):
+        return
+    keys = on_host(keys)
     if pc.count_distinct(keys).as_py() == len(keys):
         return
     first = pc.index_in(keys, keys).to_numpy()
@@ -101,15 +78,19 @@ def refuse_duplicates(table: Input, column: str, keys: pa.Array) -> None:
     raise table.error(column, row, f"duplicate key {keys[row].as_py()!r}, first in row {earlier}")
 
 
-def find_rows(keys: pa.Array, wanted: pa.Array, memory: Memory) -> Array:
+def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
     """For each of `wanted`, its row among the unique `keys`, or MISSING."""
     xp = memory.xp
     if keys.type != wanted.type or not len(keys) or not len(wanted):
         return xp.full(len(wanted), MISSING, xp.int32)
     if not pa.types.is_integer(keys.type) or wanted.null_count:
-        return memory.put(pc.index_in(wanted, keys).fill_null(MISSING).to_numpy())
+        if isinstance(wanted, DeviceArray):
+            found = device_keys.find_text(_beside(keys, memory), wanted, MISSING)
+            if found is not None:
+                return found
+        return memory.put(pc.index_in(on_host(wanted), on_host(keys)).fill_null(MISSING).to_numpy())
 
-    have, want = memory.put(keys.to_numpy()), memory.put(wanted.to_numpy())
+    have, want = integers(keys, memory), integers(wanted, memory)
     low, high = int(have.min()), int(have.max())
     if high - low < 4 * len(keys):
         by_key = xp.full(high - low + 1, MISSING, xp.int32)
@@ -118,3 +99,10 @@ def find_rows(keys: pa.Array, wanted: pa.Array, memory: Memory) -> Array:
     order = xp.argsort(have).astype(xp.int32)
     rows = order[xp.searchsorted(have[order], want).clip(0, len(keys) - 1)]
     return xp.where(have[rows] == want, rows, MISSING)
+
+
+def _beside(text: Keys, memory: Memory) -> DeviceArray:
+    if isinstance(text, DeviceArray):
+        return text
+    offsets, values = layout.text_of(text)
+    return DeviceArray(memory, text.type, memory.put(values), None, memory.put(offsets))

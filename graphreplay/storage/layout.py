@@ -93,6 +93,8 @@ def lay_out(array: pa.Array, type_: Type, place: Place) -> NDArray[np.int64]:
 
 def _one_word_each(array: pa.Array, type_: Type) -> NDArray[np.int64]:
     if type_ is types.FLOAT:
+        if pa.types.is_decimal(array.type):
+            array = array.cast(pa.large_string())  # the direct cast does not round to the nearest
         return np.asarray(array.cast(pa.float64()).fill_null(0).to_numpy()).view(np.int64)
     if type_ is types.DATE:
         array = array.cast(pa.date32(), safe=False).cast(pa.int32())

@@ -18,6 +18,7 @@ class Memory:
     """The host's memory. Code written against `xp` runs on either kind."""
 
     xp: Any = np
+    is_gpu = False
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -34,6 +35,26 @@ class Memory:
 
     def get(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
+
+    def holds(self, array: Any) -> bool:
+        """Whether it is an array of this memory's that NumPy cannot read."""
+        return False
+
+    def near(self, array: Array) -> Array:
+        """An array of either kind, in this memory."""
+        return array if self.holds(array) else self.put(array)
+
+    def far(self, array: Array) -> NDArray[Any]:
+        """An array of either kind, in the host's memory."""
+        return self.get(array) if self.holds(array) else np.asarray(array)
+
+    def is_current_gpu(self) -> bool:
+        """Whether this is where cuDF keeps the calling thread's frames."""
+        return False
+
+    def borrow(self, address: int, nbytes: int, owner: object) -> Array:
+        """Another library's bytes, once what it queued on the default streams has run."""
+        raise NotImplementedError("only a GPU's memory is borrowed")
 
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
@@ -52,6 +73,8 @@ class Memory:
 
 class CudaMemory(Memory):
     """The memory of one GPU."""
+
+    is_gpu = True
 
     def __init__(self, index: int) -> None:
         import cupy
@@ -78,6 +101,19 @@ class CudaMemory(Memory):
 
     def get(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get())
+
+    def holds(self, array: Any) -> bool:
+        return isinstance(array, self.xp.ndarray)
+
+    def is_current_gpu(self) -> bool:
+        return bool(self.xp.cuda.Device().id == self._index)
+
+    def borrow(self, address: int, nbytes: int, owner: object) -> Array:
+        cuda = self.xp.cuda
+        cuda.Stream.null.synchronize()
+        cuda.Stream.ptds.synchronize()
+        memory = cuda.UnownedMemory(address, nbytes, owner, self._index)
+        return self.xp.ndarray(nbytes, np.uint8, cuda.MemoryPointer(memory, 0))
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from functools import wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from graphreplay.storage.device import held_in
 from graphreplay.storage.store import Leg, Store
 
 Legs = tuple[Leg, ...]
@@ -17,13 +18,29 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SAMPLE = 512
 _SMALL_GRAPH = 10_000
+_FAR, _FEW_ROWS = 10, 1_000
 
 
 def statistics_of(store: Store) -> Statistics | None:
     """None where plans stay as they are: on a small graph, whose shapes are better shared with
     other graphs, and on a GPU, where refined plans have not been run."""
-    size = store.node_count + sum(table.size for table in store.edges)
-    return Statistics(store) if size >= _SMALL_GRAPH and store.memory.xp is np else None
+    is_large = sum(_first_sizes(store)) >= _SMALL_GRAPH
+    return Statistics(store) if is_large and store.memory.xp is np else None
+
+
+def carry_over(earlier: Store, store: Store) -> None:
+    """A snapshot keeps its predecessor's statistics, and so its plans, until they are far off."""
+    first, now = np.add(_first_sizes(earlier), _FEW_ROWS), np.add(_sizes(store), _FEW_ROWS)
+    if len(first) == len(now) and (np.maximum(first / now, now / first) <= _FAR).all():
+        store.statistics = earlier.statistics
+
+
+def _sizes(store: Store) -> list[int]:
+    return [table.size for table in (*store.nodes, *store.edges)]
+
+
+def _first_sizes(store: Store) -> list[int]:
+    return list(store.statistics.setdefault("sizes", _sizes(store)))
 
 
 def _remembered(method: F) -> F:
@@ -41,25 +58,35 @@ class Statistics:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self._arrivals = cache(partial(_arrivals, store))
 
+    @_remembered
     def size(self, tables: tuple[int, ...]) -> int:
         return max(1, sum(self.store.nodes[table].size for table in tables))
 
+    @_remembered
     def edge_count(self, legs: Legs) -> int:
         return sum(self.store.side(leg).edge_count for leg in legs)
 
     @_remembered
-    def match_rate(self, tables: tuple[int, ...], name: str) -> float:
-        """The share of nodes in which a property equals some one value."""
+    def matches(self, tables: tuple[int, ...], name: str) -> float:
+        """The number of nodes in which a property equals some one value."""
         nodes = [self.store.nodes[table] for table in tables]
-        return sum(table.size * table.match_rate(name) for table in nodes) / self.size(tables)
+        return sum(table.size * table.match_rate(name) for table in nodes)
+
+    def match_rate(self, tables: tuple[int, ...], name: str) -> float:
+        return self.matches(tables, name) / self.size(tables)
+
+    @_remembered
+    def column_bytes(self, tables: tuple[int, ...], name: str) -> int:
+        return sum(held_in(self.store.nodes[table].properties)[name].nbytes for table in tables)
 
     @_remembered
     def most_edges(self, legs: Legs) -> int:
         """A bound on the degree of any node."""
         by_table, memory = Counter[int](), self.store.memory
         with memory.active():
-            for leg in legs:
+            for leg in _with_edges(self.store, legs):
                 by_table[leg.near_table] += int(memory.xp.diff(self.store.side(leg).offsets).max())
         return max(by_table.values(), default=0)
 
@@ -78,19 +105,23 @@ class Statistics:
                 total += int((offsets[rows + 1] - offsets[rows]).sum())
         return total / max(1, int(near.sum()))
 
-    @_remembered
-    def _arrivals(self, legs: Legs) -> NDArray[np.int64]:
-        """The far nodes of evenly spaced relationships."""
-        store, parts = self.store, [np.zeros(0, np.int64)]
-        with store.memory.active():
-            for leg in legs:
-                side, adjacency = store.side(leg), store.adjacency(leg.edge_table, leg.forward)
-                count = -(-_SAMPLE * side.edge_count // self.edge_count(legs))
-                spaced = (2 * np.arange(count) + 1) * side.edge_count // (2 * count)
-                places = store.memory.put(int(side.offsets[0]) + spaced)
-                tables: Any = leg.far_tables[0]
-                if len(leg.far_tables) > 1:
-                    tables = store.memory.get(adjacency.far_tables[places]).astype(np.int64)  # type: ignore[index]
-                rows = store.memory.get(adjacency.far_rows[places]).astype(np.int64)
-                parts.append(tables << 32 | rows)
-        return np.concatenate(parts)
+
+def _with_edges(store: Store, legs: Legs) -> list[Leg]:
+    return [leg for leg in legs if store.side(leg).edge_count]
+
+
+def _arrivals(store: Store, legs: Legs) -> NDArray[np.int64]:
+    """The far nodes of evenly spaced relationships."""
+    parts, total = [np.zeros(0, np.int64)], sum(store.side(leg).edge_count for leg in legs)
+    with store.memory.active():
+        for leg in _with_edges(store, legs):
+            side, adjacency = store.side(leg), store.adjacency(leg.edge_table, leg.forward)
+            count = -(-_SAMPLE * side.edge_count // total)
+            spaced = (2 * np.arange(count) + 1) * side.edge_count // (2 * count)
+            places = store.memory.put(int(side.offsets[0]) + spaced)
+            tables: Any = leg.far_tables[0]
+            if len(leg.far_tables) > 1:
+                tables = store.memory.get(adjacency.far_tables[places]).astype(np.int64)  # type: ignore[index]
+            rows = store.memory.get(adjacency.far_rows[places]).astype(np.int64)
+            parts.append(tables << 32 | rows)
+    return np.concatenate(parts)

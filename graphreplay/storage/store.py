@@ -16,30 +16,45 @@ from numpy.typing import NDArray
 from graphreplay.errors import DataError
 from graphreplay.storage import layout, types
 from graphreplay.storage.adjacency import Adjacency, Side
+from graphreplay.storage.columns import Column, placed
+from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
 from graphreplay.storage.keys import KeyIndex, build_property_index
 from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.tables import Keys, spelling_among
 from graphreplay.storage.types import Entity, Kind, Type
 
 _SAMPLE_ROWS = 4096
+_FLOAT_DIGITS = 15
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     title: str
     size: int
-    properties: pa.Table
+    properties: pa.Table | DeviceTable
+    is_text: bool = field(default=False, kw_only=True)
+    """As in `Input`."""
     derived: dict[str, pa.Array] = field(default_factory=dict, kw_only=True)
     """Columns worked out from properties, which kernels read alike but users never see."""
 
     @cached_property
     def types(self) -> dict[str, Type]:
-        return {field.name: types.from_arrow(field.type) for field in self.properties.schema}
+        return {name: _type_of(column) for name, column in held_in(self.properties).items()}
+
+    @cached_property
+    def decimals(self) -> set[str]:
+        return {field.name for field in self.properties.schema if pa.types.is_decimal(field.type)}
+
+    @cached_property
+    def short_decimals(self) -> set[str]:
+        """Those with so few digits that no two of them, or one and an integer, share a float."""
+        return {name for name in self.decimals if _digits(self.properties[name]) <= _FLOAT_DIGITS}
 
     def match_rate(self, name: str) -> float:
         """Estimate the share of rows in which a property equals some one value."""
         if name not in self.types or not self.size:
             return 0.0
-        sample = self.properties[name].slice(0, _SAMPLE_ROWS)
+        sample = self.properties.select([name]).slice(0, _SAMPLE_ROWS)[name]
         try:
             distinct = len(pc.unique(sample))
         except pa.ArrowNotImplementedError:
@@ -50,27 +65,47 @@ class Table:
         return self.size > _SAMPLE_ROWS and self.match_rate(name) > 8 / _SAMPLE_ROWS
 
 
+def _digits(decimals: pa.ChunkedArray) -> int:
+    extremes = filter(None, pc.min_max(decimals).as_py().values())
+    return max((value.adjusted() + 1 for value in extremes), default=0) + int(decimals.type.scale)
+
+
+def _type_of(column: pa.ChunkedArray | DeviceArray) -> Type:
+    if column.type == pa.uint64() and (pc.max(on_host(column)).as_py() or 0) >= 2**63:
+        return types.DYNAMIC
+    return types.from_arrow(column.type)
+
+
 @dataclass(frozen=True, eq=False)
 class NodeTable(Table):
     labels: tuple[str, ...]
     key: str
-    keys: pa.Array
+    key_column: Keys
     index: KeyIndex
 
     @property
+    def keys(self) -> pa.Array:
+        return on_host(self.key_column)
+
+    @property
     def key_type(self) -> Type:
-        return types.INTEGER if pa.types.is_integer(self.keys.type) else types.STRING
+        return types.INTEGER if pa.types.is_integer(self.key_column.type) else types.STRING
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeTable(Table):
     type: str
-    sources: NDArray[np.int32]
-    targets: NDArray[np.int32]
+    sources: Array
+    targets: Array
+    """Ordinals. They are on the host unless the table came from the device."""
+    bases: NDArray[np.int64]
+    """Those of the store that it was loaded for, by which its ordinals count."""
     forward: Adjacency
     backward: Adjacency
     end_names: tuple[str, str]
     """What the user's table calls its source and target columns."""
+    end_labels: tuple[str | None, str | None]
+    """The labels among which those were looked up."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,15 +127,6 @@ class End(Enum):
     TARGET = "target"
 
 
-@dataclass(eq=False)
-class DeviceColumn:
-    """The addresses of a column's values and validity bits, and the arrays behind them."""
-
-    values: int = 0
-    valid: int = 0
-    arrays: list[Array] = field(default_factory=list)
-
-
 class Store:
     """What it holds never changes. Columns may be added, and move to the device on first use."""
 
@@ -114,7 +140,7 @@ class Store:
         self.nodes, self.edges, self.memory = nodes, edges, memory
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
-        self._columns: dict[tuple[Kind, int, str | End, Type], DeviceColumn] = {}
+        self._columns: dict[tuple[Kind, int, str | End, Type], Column] = {}
         self._indexes: dict[tuple[int, str], KeyIndex] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
@@ -129,15 +155,48 @@ class Store:
     def add_property(self, kind: Kind, number: int, name: str, values: pa.Array) -> None:
         """Only for a store that is loaded bit by bit: no plan may have looked for `name` yet."""
         tables: list[Any] = self.nodes if kind is Kind.NODE else self.edges
-        held = tables[number].properties
-        columns = {**dict(zip(held.column_names, held.columns, strict=True)), name: values}
-        tables[number] = replace(tables[number], properties=pa.table(columns))
+        columns = {**held_in(tables[number].properties), name: values}
+        tables[number] = replace(tables[number], properties=table_of(columns))
+
+    def inherit(self, earlier: Store) -> None:
+        """Share what an earlier snapshot has laid out or indexed for tables that are the same."""
+        for (kind, number, name, type_), column in list(earlier._columns.items()):
+            old, new = earlier.tables(kind)[number], self.tables(kind)[number]
+            if isinstance(name, End):
+                is_same = earlier.edges[number].sources is self.edges[number].sources
+            else:
+                is_same = old.properties is new.properties and name not in old.derived
+            if is_same:
+                self._columns[kind, number, name, type_] = column
+        for (number, name), index in list(earlier._indexes.items()):
+            if earlier.nodes[number].properties is self.nodes[number].properties:
+                self._indexes[number, name] = index
+
+    def footprint(self) -> tuple[int, int]:
+        """About how many bytes it has on the host, and how many on a GPU."""
+        held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
+        for nodes in self.nodes:
+            held += [] if nodes.key in nodes.types else [nodes.key_column]
+        for index in (*(nodes.index for nodes in self.nodes), *list(self._indexes.values())):
+            held += [index.starts, index.rows]
+        for edges in self.edges:
+            held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
+        held += [array for column in list(self._columns.values()) for array in column.arrays]
+        far = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
+        return sum(array.nbytes for array in held) - far, far
 
     def names(self, kind: Kind) -> list[tuple[str, ...]]:
         """For each table, the labels of its nodes or the type of its relationships."""
         if kind is Kind.NODE:
             return [table.labels for table in self.nodes]
         return [(table.type,) for table in self.edges]
+
+    def spelling(self, entity: Entity, name: str) -> str:
+        """The property that a query means. A text file's header may be in another letter case."""
+        tables = [self.tables(entity.kind)[number] for number in entity.tables]
+        if any(name in table.types for table in tables):
+            return name
+        return spelling_among(name, {n for t in tables if t.is_text for n in t.types}) or name
 
     def property_type(self, entity: Entity, name: str) -> Type:
         tables = self.tables(entity.kind)
@@ -168,12 +227,25 @@ class Store:
 
     def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
         """The nodes at one end of some relationships, as entities."""
-        table = self.edges[edge_table]
-        ordinals = (table.sources if end is End.SOURCE else table.targets)[rows]
-        tables = np.searchsorted(self.bases, ordinals, side="right") - 1
-        return np.asarray(tables << 32 | ordinals - self.bases[tables])
+        table, memory = self.edges[edge_table], self.memory
+        ordinals = table.sources if end is End.SOURCE else table.targets
+        if memory.holds(ordinals) and not isinstance(rows, slice):
+            with memory.active():
+                taken = ordinals[memory.put(np.asarray(rows, np.int64))]
+                ordinals = memory.get(taken).reshape(np.shape(rows))
+        else:
+            ordinals = memory.far(ordinals)[rows]
+        return np.asarray(_entities(ordinals, table.bases, np))
 
-    def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> DeviceColumn:
+    def ordinals(self, edge_table: int, end: End, bases: NDArray[np.int64]) -> NDArray[np.int32]:
+        """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""
+        table = self.edges[edge_table]
+        if np.array_equal(table.bases, bases):
+            return self.memory.far(table.sources if end is End.SOURCE else table.targets)
+        nodes = self.ends(edge_table, end)
+        return np.asarray(bases[nodes >> 32] + (nodes & 0xFFFFFFFF), np.int32)
+
+    def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
         """A property of one table as `type_`. It stays on the device as long as the store lives."""
         key = kind, number, name, type_
         if key not in self._columns:
@@ -188,30 +260,37 @@ class Store:
                 self._indexes.setdefault((number, name), build_property_index(column, self.memory))
         return self._indexes[number, name]
 
-    def _upload(self, kind: Kind, number: int, name: str | End, type_: Type) -> DeviceColumn:
-        table, column = self.tables(kind)[number], DeviceColumn()
-
-        def place(array: NDArray[Any]) -> int:
-            column.arrays.append(self.memory.put(array))
-            return self.memory.address(column.arrays[-1])
-
-        if isinstance(name, End):
-            array = pa.array(self.ends(number, name))
-        elif isinstance(table, NodeTable) and name == table.key:
-            array = table.keys
-        elif name in table.derived:
-            array = table.derived[name]
-        else:
-            array = layout.whole(table.properties[name])
-            if pa.types.is_large_string(array.type) and table.has_few_values(name):
-                array = array.dictionary_encode()  # equal strings then share their bytes
+    def _upload(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
+        table = self.tables(kind)[number]
         with self.memory.active():
+            array = self._end_column(number, name) if isinstance(name, End) else _held(table, name)
             try:
-                values = layout.lay_out(array, type_, place)
+                return placed(array, type_, self.memory)
             except pa.ArrowInvalid as error:
                 problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
                 raise DataError(problem) from error
-            column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
-            if not (present := layout.present(array)).all():
-                column.valid = place(np.packbits(present, bitorder="little"))
+
+    def _end_column(self, number: int, end: End) -> pa.Array | DeviceArray:
+        table, memory = self.edges[number], self.memory
+        if not memory.holds(ordinals := table.sources if end is End.SOURCE else table.targets):
+            return pa.array(self.ends(number, end))
+        nodes = _entities(ordinals, memory.put(table.bases), memory.xp)
+        return DeviceArray(memory, pa.int64(), nodes)
+
+
+def _entities(ordinals: Array, bases: Array, xp: Any) -> Array:
+    tables = xp.searchsorted(bases, ordinals, side="right") - 1
+    return tables << 32 | ordinals - bases[tables]
+
+
+def _held(table: Table, name: str) -> pa.Array | DeviceArray:
+    if isinstance(table, NodeTable) and name == table.key:
+        return table.key_column
+    if name in table.derived:
+        return table.derived[name]
+    if isinstance(column := held_in(table.properties)[name], DeviceArray):
         return column
+    array = layout.whole(column)
+    # With a dictionary, equal strings share their bytes.
+    is_repetitive = pa.types.is_large_string(array.type) and table.has_few_values(name)
+    return array.dictionary_encode() if is_repetitive else array

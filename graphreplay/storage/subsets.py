@@ -116,7 +116,7 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
             own_keys = layout.whole(table.keys.take(rows))
             changes = _shrunk(table, places, rows, nodes)
             index = build_index(own_keys, memory)
-            node_tables.append(replace(table, keys=own_keys, index=index, **changes))
+            node_tables.append(replace(table, key_column=own_keys, index=index, **changes))
         edge_tables = []
         for number, (places, rows) in enumerate(_by_table(len(store.edges), edges.entities)):
             sources, targets = (
@@ -131,6 +131,7 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
                     store.edges[number],
                     sources=sources,
                     targets=targets,
+                    bases=bases,
                     forward=build_adjacency(near, far, bases, memory),
                     backward=build_adjacency(far, near, bases, memory),
                     **_shrunk(store.edges[number], places, rows, edges),

@@ -1,23 +1,29 @@
-"""The tables that users hand over, and their conversion to Arrow."""
+"""The tables that users hand over, and the checks that point into them."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from graphreplay.errors import DataError, suggestion
-from graphreplay.storage import layout, types
+from graphreplay.storage import device_keys, layout, types
+from graphreplay.storage.conversion import columns_of
+from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
 from graphreplay.storage.files import is_file, read_file
+from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.objects import OBJECTS
+
+Keys: TypeAlias = pa.Array | DeviceArray
+"""64-bit integers or large strings. Those on the device are never null."""
 
 UNTYPED = "EDGE"
 """The type of relationships that are given none."""
+
+_AS_STRINGS = "Convert the keys to strings."
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +31,7 @@ class Nodes:
     """A table with one node in each row.
 
     Args:
-        table: An Arrow or pandas table, a dict of arrays, or the path of a Parquet file.
+        table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
         labels: The labels of every node in the table. Tables may share labels.
         key: The column that edges refer to: integers or strings, unique and never null.
         properties: The columns that queries can read; by default, all of them.
@@ -43,7 +49,7 @@ class Edges:
     """A table with one relationship in each row.
 
     Args:
-        table: An Arrow or pandas table, a dict of arrays, or the path of a Parquet file.
+        table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
         type: The type of every relationship in the table. Tables may share a type.
         source: The column with the key of the node that each relationship leaves.
         target: The column with the key of the node that each relationship enters.
@@ -67,16 +73,35 @@ class Input:
     """A user's table in Arrow form, with what an error message needs to point into it."""
 
     title: str
-    data: pa.Table
-    origin: NDArray[np.int64] | None = None
-    """Where each row stood in the user's table, if this is only part of it."""
+    data: Any
+    """An Arrow table, or a `DeviceTable`."""
+    origins: tuple[Array, ...] = ()
+    """If this is only part of the user's table: the rows that were taken, time after time."""
+    is_text: bool = False
+    """Whether it was a text file, in which `7` may be a string and `Name` may be `name`."""
 
-    def take(self, rows: NDArray[np.int64]) -> Input:
-        origin = rows if self.origin is None else self.origin[rows]
-        return replace(self, data=self.data.take(rows), origin=origin)
+    def take(self, rows: Array, memory: Memory | None = None) -> Input:
+        """`memory` is where the rows are, if that may not be where the table is."""
+        if memory and not isinstance(self.data, DeviceTable):
+            rows = memory.far(rows)
+        take = self.data.part if isinstance(self.data, DeviceTable) else self.data.take
+        return replace(self, data=take(rows), origins=(*self.origins, rows))
+
+    def spelled(self, known: Iterable[str], but: Sequence[str]) -> Input:
+        """A text file's names as `known` has them, where they differ only in letter case."""
+        if not self.is_text:
+            return self
+        own, known = self.data.column_names, set(known)
+        names = list(own)
+        for number, name in enumerate(own):
+            other = None if name in but else spelling_among(name, known)
+            names[number] = name if other is None or other in names else other
+        return replace(self, data=self.data.rename_columns(names))
 
     def row_number(self, row: int) -> int:
-        return row if self.origin is None else int(self.origin[row])
+        for rows in reversed(self.origins):
+            row = int(rows[row])
+        return row
 
     def error(self, column: str, row: int, problem: str, advice: str = "") -> DataError:
         place = f"{self.title}, column {column!r}, row {self.row_number(row)}"
@@ -84,7 +109,7 @@ class Input:
 
     def column(self, name: str) -> pa.Array:
         self.require(name)
-        return layout.whole(self.data.column(name))
+        return layout.whole(self.data[name])
 
     def require(self, name: str) -> None:
         names = self.data.column_names
@@ -92,19 +117,23 @@ class Input:
             hint = suggestion(str(name), names) or f"Its columns are {names}."
             raise DataError(f"{self.title} has no column {name!r}. {hint}")
 
-    def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> pa.Table:
+    def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> dict[str, Any]:
         """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
-        if chosen is None:
-            chosen = [name for name in self.data.column_names if name not in but]
+        held = held_in(self.data)
         copies = {}
-        for name in [chosen] if isinstance(chosen, str) else chosen:
+        for name in (
+            [name for name in held if name not in but] if chosen is None else listed(chosen)
+        ):
             self.require(name)
-            column = self.data.column(name)
-            copies[name] = pa.chunked_array(map(copied, column.chunks), column.type)
-        return pa.table(copies)
+            copies[name] = copied(held[name])
+        return copies
 
-    def keys(self, name: str) -> pa.Array:
-        """A column of keys as int64 or large_string, nulls left in."""
+    def keys(self, name: str) -> Keys:
+        """A column of keys, nulls left in."""
+        self.require(name)
+        column = held_in(self.data)[name]
+        if isinstance(column, DeviceArray) and (ready := device_keys.as_keys(column)):
+            return ready
         keys = self.column(name)
         if pa.types.is_dictionary(keys.type):
             keys = layout.whole(keys.dictionary).take(keys.indices)
@@ -113,20 +142,32 @@ class Input:
             return keys
         if keys.null_count == len(keys):
             return pa.nulls(len(keys), pa.int64())
-        # pandas turns an integer column into floats as soon as one cell is missing.
-        if type_ in (types.INTEGER, types.FLOAT):
+        if type_ is types.FLOAT:
+            self._refuse_rounded(name, keys)
+        if type_ in (types.INTEGER, types.FLOAT) or pa.types.is_decimal(keys.type):
             try:
                 return keys.cast(pa.int64())
             except pa.ArrowInvalid:
                 row = next(i for i, key in enumerate(keys.to_pylist()) if not _is_exact(key))
                 problem = f"key {keys[row].as_py()!r} is not exactly a signed 64-bit integer"
-                raise self.error(name, row, problem) from None
-        row = pc.index(keys.is_valid(), True).as_py()
-        raise self.error(name, row, f"keys must be integers or strings, not {keys.type}")
+                raise self.error(name, row, problem, _AS_STRINGS) from None
+        row, found = pc.index(keys.is_valid(), True).as_py(), str(keys.type)
+        if keys.type == OBJECTS:
+            classes = {type(key).__name__ for key in keys.to_pylist() if key is not None}
+            found = " and ".join(sorted(classes))
+        raise self.error(name, row, f"keys must be integers or strings, not {found}", _AS_STRINGS)
 
-    def refuse_nulls(self, name: str, values: pa.Array, what: str, advice: str = "") -> None:
+    def _refuse_rounded(self, name: str, keys: pa.Array) -> None:
+        """pandas turns integers into floats as soon as one is missing, which rounds long ones."""
+        sizes = pc.abs(keys.cast(pa.float64()))
+        rounded = pc.greater_equal(sizes, float(types.exact_below(keys.type)))
+        if (row := pc.index(rounded, True).as_py()) >= 0:
+            problem = f"key {keys[row].as_py()!r} is a float that is too large to be exact"
+            raise self.error(name, row, problem, "Read the column as Int64 or as strings.")
+
+    def refuse_nulls(self, name: str, values: Keys, what: str, advice: str = "") -> None:
         if values.null_count:
-            row = pc.index(values.is_null(), True).as_py()
+            row = pc.index(on_host(values).is_null(), True).as_py()
             count = f"{values.null_count:,} of {len(values):,} rows"
             raise self.error(name, row, f"the {what} is null ({count})", advice)
 
@@ -135,8 +176,16 @@ def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
 
 
-def copied(array: pa.Array) -> pa.Array:
-    return pa.concat_arrays([array])
+def spelling_among(name: str, known: set[str]) -> str | None:
+    """The only `known` name that differs from `name` just in letter case, if there is one."""
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 and alike[0] != name else None
+
+
+def copied(column: Any) -> Any:
+    if isinstance(column, pa.ChunkedArray):
+        return pa.chunked_array(map(copied, column.chunks), column.type)
+    return column if isinstance(column, DeviceArray) else pa.concat_arrays([column])
 
 
 def _is_exact(key: float | None) -> bool:
@@ -144,50 +193,30 @@ def _is_exact(key: float | None) -> bool:
 
 
 def read_table(
-    table: Any, title: str, keys: Sequence[str] = (), names: Sequence[str] = ()
+    table: Any,
+    title: str,
+    keys: Sequence[str] = (),
+    names: Sequence[str] = (),
+    memory: Memory | None = None,
+    *,
+    no_others: bool = False,
 ) -> Input:
-    """Read anything that counts as a table. The caller will ask for `keys` and `names`."""
+    """Read anything that counts as a table. The caller will ask for `keys` and `names`.
+
+    Columns that are in `memory` already stay there.
+    """
+    if isinstance(table, Input):
+        return table
     try:
-        read = read_file(table, title, keys, names) if is_file(table) else None
-        data = read.data if read else _to_arrow(table, title)
+        file = read_file(table, title, keys, names) if is_file(table) else None
+        only = {*keys, *names} if no_others else None
+        columns = columns_of(file.data if file else table, title, memory or Memory(), only)
+        if len(by_name := dict(columns)) < len(columns):
+            given = [name for name, _ in columns]
+            repeated = next(name for name in given if given.count(name) > 1)
+            raise DataError(f"{title} has more than one column called {repeated!r}.")
+        return Input(title, table_of(by_name), is_text=bool(file and file.is_text))
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
         raise DataError(f"{title} cannot be read: {error}") from error
-    names = data.column_names
-    if len(set(names)) < len(names):
-        repeated = next(name for name in names if names.count(name) > 1)
-        raise DataError(f"{title} has more than one column called {repeated!r}.")
-    for index, field in enumerate(data.schema):
-        if pa.types.is_string_view(field.type):  # Arrow cannot take rows from these
-            data = data.set_column(index, field.name, data[index].cast(pa.large_string()))
-        elif pa.types.is_run_end_encoded(field.type):  # nor from these
-            data = data.set_column(index, field.name, pc.run_end_decode(data[index]))
-    return Input(title, data)
-
-
-def _to_arrow(table: Any, title: str) -> pa.Table:
-    if isinstance(table, pa.Table):
-        return table
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(table, pandas.DataFrame):
-        named = [name for name in table.index.names if name is not None and name not in table]
-        return _from_columns(list((table.reset_index(named) if named else table).items()), title)
-    if isinstance(table, Mapping):
-        return _from_columns(list(table.items()), title)
-    if hasattr(table, "__arrow_c_stream__") or hasattr(table, "__arrow_c_array__"):
-        return pa.table(table)
-    raise DataError(
-        f"{title} is of type {type(table).__name__}. Give an Arrow or pandas table, "
-        "a dict of arrays, or the path of a Parquet file."
-    )
-
-
-def _from_columns(columns: list[tuple[Any, Any]], title: str) -> pa.Table:
-    arrays = []
-    for name, values in columns:
-        try:
-            arrays.append(values if isinstance(values, pa.ChunkedArray) else pa.array(values))
-        except (pa.ArrowException, TypeError, OverflowError) as error:
-            raise DataError(f"{title}, column {name!r} cannot be read: {error}") from error
-    return pa.table(arrays, names=[str(name) for name, _ in columns])

@@ -173,6 +173,11 @@ def from_arrow(arrow: pa.DataType) -> Type:
     return next((type_ for test, type_ in simple if test(arrow)), DYNAMIC)
 
 
+def exact_below(floats: pa.DataType) -> int:
+    """From here on, several integers round to one float of this width."""
+    return 1 << {16: 11, 32: 24, 64: 53}[floats.bit_width]
+
+
 def unify(types: Iterable[Type]) -> Type:
     """The narrowest type that holds values of all of `types` unchanged."""
     result: Type = NULL

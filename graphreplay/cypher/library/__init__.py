@@ -21,6 +21,7 @@ _FUNCTIONS: dict[str, Function] = {
 
 NAMES = frozenset(_FUNCTIONS)
 """In lower case."""
+OF_NUMBERS = frozenset({"tofloat", *(function.name.lower() for function in numbers.FUNCTIONS)})
 SPELLINGS = tuple(function.name for function in _FUNCTIONS.values())
 NOT_YET = frozenset({"elementid", "point", "distance", "time", "normalize", "valuetype"})
 """Cypher's functions that are refused."""

@@ -11,6 +11,7 @@ from graphreplay.gfql import syntax as s
 from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Settled
 from graphreplay.integrations.pygraphistry.vetting import family_of
+from graphreplay.storage.conversion import is_from
 from graphreplay.storage.types import Kind
 
 _DTYPE_OF_NAMES = pd.Index(["name"]).dtype
@@ -29,7 +30,8 @@ def why_unfit(g: Plotter) -> str | None:
     if getattr(g, "_gfql_schema", None) is not None:
         return "a declared schema"
     nodes, edges = g._nodes, g._edges
-    if type(edges) is not pd.DataFrame or not (nodes is None or type(nodes) is pd.DataFrame):
+    is_known = type(edges) is pd.DataFrame or is_from(edges, "cudf", "DataFrame")
+    if not is_known or not (nodes is None or type(nodes) is type(edges)):
         return "no edge frame" if edges is None else "frames that are not pandas'"
     if g._source is None or g._destination is None or (nodes is not None and g._node is None):
         return "unbound id columns"
@@ -78,7 +80,7 @@ def require_joinable(g: Plotter, mirror: Mirror) -> None:
 def require_bare(g: Plotter) -> None:
     """pandas passes these on through some operations and not through others."""
     for frame in (g._nodes, g._edges):
-        if frame is None:
+        if type(frame) is not pd.DataFrame:
             continue
         names = frame.columns
         odd_names = names.name is not None or names.dtype != _DTYPE_OF_NAMES

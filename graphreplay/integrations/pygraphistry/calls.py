@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Collection
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,6 +15,7 @@ from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading, described
 from graphreplay.gfql.steps import HOP_FIELDS, read_chain, read_edge
 from graphreplay.integrations.pygraphistry.compounds import Compound
+from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
@@ -33,13 +36,18 @@ def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments)
     if len(given) != len(args) + len(kwargs):
         raise Settled("an error in the query")
     engine = given.pop("engine", "auto")
-    if getattr(engine, "value", engine) not in ("auto", "pandas"):
-        raise Settled("an engine other than pandas")
+    if (engine := getattr(engine, "value", engine)) not in ("auto", "pandas", "cudf"):
+        raise Settled("an engine other than pandas or cuDF")
+    if on_cudf := engine == "cudf" or is_cudf(g._edges):
+        if engine == "pandas" or not ("cudf" in sys.modules or find_spec("cudf")):
+            raise Declined("an engine that does not suit the frames, or is not installed")
+        if is_cudf(given.get("nodes")):
+            given["nodes"] = given["nodes"][[g._node or "id"]].to_pandas()
     for name in sorted(given.keys() - {*named, *positional}):
         if name not in defaults or given.pop(name) is not defaults[name]:
             raise Settled(f"the argument {name}")
     try:
-        return read(g, given)
+        return CudfRequest(read(g, given)) if on_cudf else read(g, given)
     except UnsupportedError:
         raise Settled("a feature that is not supported") from None
     except QueryError:

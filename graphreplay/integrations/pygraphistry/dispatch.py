@@ -16,6 +16,7 @@ from graphreplay.integrations.pygraphistry.admission import (
 )
 from graphreplay.integrations.pygraphistry.background import WORKER
 from graphreplay.integrations.pygraphistry.calls import read_call
+from graphreplay.integrations.pygraphistry.cudf_graphs import CudfMirror, is_cudf
 from graphreplay.integrations.pygraphistry.mirror import Mirror, forget, mirror_of, recall
 from graphreplay.integrations.pygraphistry.outlines import outline_of
 from graphreplay.integrations.pygraphistry.refusals import Refusals
@@ -118,13 +119,15 @@ def _attempt(
 def _answer(
     request: Request, outline: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
 ) -> Plotter:
-    mirror = mirror_of(g, settings.device, settings.verify)
+    class_ = CudfMirror if is_cudf(g._edges) else Mirror
+    mirror = mirror_of(g, settings.device, settings.verify, class_)
     try:
         _admit(request, g, mirror, settings.wait, later)
         # Without copy-on-write only the data can show an edit. A fallback need not look.
         if not (settings.verify or copies_on_write() or mirror.is_current(g, verify=True)):
             forget(g)
-            _admit(request, g, mirror := mirror_of(g, settings.device, False), settings.wait, later)
+            mirror = mirror_of(g, settings.device, False, class_)
+            _admit(request, g, mirror, settings.wait, later)
         fetched = mirror.fetch(request, None)
     except Settled as settled:
         mirror.refusals.note(outline, str(settled))

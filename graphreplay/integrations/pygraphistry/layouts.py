@@ -22,6 +22,8 @@ from graphreplay.integrations.pygraphistry.request import Plotter
 
 def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     """Rows with their labels, as a mask would leave them."""
+    if type(frame) is not pd.DataFrame:
+        return frame.take(rows)
     blocks = [_taken(block, rows, block.mgr_locs) for block in frame._mgr.blocks]
     return _frame(blocks, frame.columns, frame.index.take(rows))
 
@@ -36,6 +38,9 @@ def assembled(
 ) -> pd.DataFrame:
     """Rows numbered from zero, with the columns `first`, `before`, the rest of `names`, `after`."""
     columns, places = _arrangement(names, first, tuple(before), tuple(after), frame.columns.dtype)
+    if type(frame) is not pd.DataFrame:  # cuDF's
+        taken = frame.take(rows).reset_index(drop=True)
+        return taken.assign(**before, **after)[list(columns)]
     blocks = [
         _taken(block, rows, BlockPlacement(places[block.mgr_locs.indexer]))
         for block in frame._mgr.blocks

@@ -43,11 +43,12 @@ class Mirror:
     """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
 
     store: Store
+    watch = Watched
 
     def __init__(self, g: Plotter, bindings: Bindings, device: str) -> None:
         self.bindings, self._device, self.tuning = bindings, device, current_tuning()
-        self.nodes = None if g._nodes is None else Watched(g._nodes)
-        self.edges = Watched(g._edges)
+        self.nodes = None if g._nodes is None else self.watch(g._nodes)
+        self.edges = self.watch(g._edges)
         self.implied_nodes: pd.DataFrame | None = None
         """The node frame that PyGraphistry makes for a graph that has none."""
         self.has_null_ids = False
@@ -132,7 +133,7 @@ class Mirror:
     def _load_structure(self) -> None:
         node, source, target, _ = self.bindings
         for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
-            if frame and not _has_plain_columns(frame.held, bound):
+            if frame and not has_plain_columns(frame.held, bound):
                 raise Declined("columns that are missing, repeated or not named by strings")
         ends = [self.edges.take(source), self.edges.take(target)]
         if self.nodes:
@@ -160,7 +161,7 @@ class Mirror:
             self.store = load(nodes, edges, self.backend.memory, drop=False)
 
 
-def _has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
+def has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
     names = frame.columns
     plain = names.is_unique and all(type(name) is str for name in names)
     return plain and all(name in names for name in needed)
@@ -213,8 +214,8 @@ def recall(g: Plotter, outline: Hashable, device: str) -> str | None:
     return None if mirror.nodes and mirror.nodes.has_moved(g._nodes) else reason
 
 
-def mirror_of(g: Plotter, device: str, verify: bool) -> Mirror:
-    """The mirror of a graph's pandas frames, which lasts until either is changed or dropped."""
+def mirror_of(g: Plotter, device: str, verify: bool, class_: type[Mirror] = Mirror) -> Mirror:
+    """The mirror of a graph's frames, which lasts until either is changed or dropped."""
     key = _key(g, device)
     if (known := _MIRRORS.get(key)) and known[0].is_current(g, verify):
         return known[0]
@@ -222,7 +223,7 @@ def mirror_of(g: Plotter, device: str, verify: bool) -> Mirror:
     def drop(_: object, mirrors: dict[_Key, Any] = _MIRRORS) -> None:
         mirrors.pop(key, None)
 
-    mirror = Mirror(g, Bindings(*key[3:]), device)
+    mirror = class_(g, Bindings(*key[3:]), device)
     _MIRRORS[key] = mirror, [weakref.ref(f, drop) for f in (g._nodes, g._edges) if f is not None]
     return mirror
 

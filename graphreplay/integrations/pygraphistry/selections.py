@@ -70,7 +70,7 @@ class SelectionRequest(ChainRequest):
     def _plan_paths(self, mirror: Mirror) -> _Plan:
         vetting, chain, query = Vetting(mirror), self._chain, self._query
         for kind in Kind:
-            for condition in self._conditions(kind):
+            for condition in self.conditions(kind):
                 vetting.vet(kind, condition)
         with _reworded():
             schema, route = Schema(mirror, query), Route.CHAIN_AND_PATHS

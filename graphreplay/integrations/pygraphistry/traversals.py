@@ -30,17 +30,17 @@ class _Traversal(Request):
         values: s.Values,
     ) -> None:
         self.key = self._stage = stage
-        self._nodes, self._edges, self._values = nodes, edges, values
+        self._nodes, self.edge_steps, self._values = nodes, edges, values
         self.node_columns, self.edge_columns = map(self._columns, Kind)
 
-    def _conditions(self, kind: Kind) -> Iterator[s.Condition]:
+    def conditions(self, kind: Kind) -> Iterator[s.Condition]:
         if kind is Kind.RELATIONSHIP:
-            return filter(None, (step.condition for step in self._edges))
-        ends = (end for step in self._edges for end in (step.tail, step.head))
+            return filter(None, (step.condition for step in self.edge_steps))
+        ends = (end for step in self.edge_steps for end in (step.tail, step.head))
         return filter(None, (*(step.condition for step in self._nodes), *ends))
 
     def _columns(self, kind: Kind) -> list[str]:
-        tests = [test for condition in self._conditions(kind) for test in s.tests_in(condition)]
+        tests = [test for condition in self.conditions(kind) for test in s.tests_in(condition)]
         others = (test.other for test in tests if isinstance(test, s.CompareColumns))
         return [*(test.column for test in tests), *others]
 
@@ -52,7 +52,7 @@ class _Traversal(Request):
     def _plan(self, mirror: Mirror) -> tuple[Numbers, Planned]:
         vetting = Vetting(mirror)
         for kind in Kind:
-            for condition in self._conditions(kind):
+            for condition in self.conditions(kind):
                 vetting.vet(kind, condition)
         return vetting.numbers, Planned(self._stage, mirror.store, mirror.backend, mirror.tuning)
 
@@ -70,15 +70,15 @@ class ChainRequest(_Traversal):
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
-        if not self._edges:
+        if not self.edge_steps:
             super().admit(g, mirror)
-        if self._is_short or not self._edges:
+        if self._is_short or not self.edge_steps:
             admission.require_selective(mirror, self._nodes[0], self._values)
-        if self._edges and not self._is_short:
+        if self.edge_steps and not self._is_short:
             admission.require_joinable(g, mirror)
         elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
             raise Settled("an edge id that is no column of its own")
-        for step, following in zip(self._edges, self._nodes[1:], strict=True):
+        for step, following in zip(self.edge_steps, self._nodes[1:], strict=True):
             # With no least hop, the starts reach the next filter without their other columns.
             tested = {test.column for test in s.tests_in(following.condition)}
             is_plain = not (step.tail or step.head or step.labels) and tested <= {
@@ -87,7 +87,9 @@ class ChainRequest(_Traversal):
             if not (self._values[step.slot].path_least or is_plain):
                 raise Settled("a hop range")
         names = [step.name for step in self._chain.steps if step.name is not None]
-        labels = [step.labels.edges for step in self._edges if step.labels and step.labels.edges]
+        labels = [
+            step.labels.edges for step in self.edge_steps if step.labels and step.labels.edges
+        ]
         # PyGraphistry takes any column with "hop" in its name for a hop label.
         if any("hop" in name.lower() for name in names) or any(
             name[:2] in ("", "__")
@@ -102,16 +104,16 @@ class ChainRequest(_Traversal):
         short, frame = self._is_short, mirror.node_frame(g)
         rows = fetched.shown(Role.NODE, by_step=not short)
         names = self._added(Kind.NODE, fetched, rows)
-        if names or (self._edges and not short):
+        if names or (self.edge_steps and not short):
             nodes = assembled(frame, mirror.columns(Kind.NODE), rows, node, names)
-        elif self._edges or self._nodes[0].condition:
+        elif self.edge_steps or self._nodes[0].condition:
             nodes = masked(frame, rows)
         else:
             nodes = frame if mirror.nodes else frame.copy()
 
         rows = fetched.shown(Role.EDGE)
         names = self._added(Kind.RELATIONSHIP, fetched, rows)
-        if not self._edges:
+        if not self.edge_steps:
             edges = g._edges.iloc[:0]
             if edge and not short:
                 edges = edges[[edge, *edges.columns.drop(edge)]]

@@ -130,7 +130,7 @@ class Estimates:
             type_ in (types.INTEGER, types.STRING)
             and not can_raise(choice.value)
             and all(table.types.get(str(name)) == type_ for table in tables)
-            and sum(table.properties[name].nbytes for table in tables) <= _MOST_INDEXED_BYTES
+            and self._statistics.column_bytes(tables_of(node), str(name)) <= _MOST_INDEXED_BYTES
             and self.size(node) >= _LEAST_INDEXED_NODES
             and self.pass_rate(choice.predicate) <= _MOST_INDEXED_RATE
         )

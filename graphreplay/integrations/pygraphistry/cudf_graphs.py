@@ -1,0 +1,138 @@
+"""Graphs with cuDF frames, and calls with `engine="cudf"`.
+
+Only chains and hops are answered, and only with tests that cuDF and pandas cannot differ on.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from graphreplay.capture.devices import open_backend
+from graphreplay.errors import DataError
+from graphreplay.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.mirror import Mirror, has_plain_columns
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
+from graphreplay.integrations.pygraphistry.vetting import family_of
+from graphreplay.storage.conversion import column_of, is_from
+from graphreplay.storage.device import DeviceArray, held_in
+from graphreplay.storage.loading import load
+from graphreplay.storage.tables import Edges, Nodes
+from graphreplay.storage.types import Kind
+
+_NOT_COVERED = "cuDF: more than a chain or hop with plain comparisons"
+
+
+def is_cudf(frame: Any) -> bool:
+    return is_from(frame, "cudf", "DataFrame")
+
+
+class _Watched:
+    """As `Watched`, but it compares its columns at every call, which is quick on a GPU."""
+
+    def __init__(self, frame: Any) -> None:
+        self._copies: dict[str, Any] = {}
+        self.dtypes: dict[str, Any] = dict(frame.iloc[:0].to_pandas().dtypes.items())
+        self.held = frame.copy(deep=False)
+
+    def take(self, name: str) -> Any:
+        if name not in self._copies:
+            self._copies.setdefault(name, self.held[name].reset_index(drop=True).copy())
+        return self._copies[name]
+
+    def has_moved(self, frame: Any) -> bool:
+        return True
+
+    def is_unchanged(self, frame: Any, verify: bool) -> bool:
+        before, self.held = self.held, frame.copy(deep=False)
+        return (_outline(frame) == _outline(before)) and all(
+            frame[name].reset_index(drop=True).equals(copy)
+            for name, copy in list(self._copies.items())
+        )
+
+
+def _outline(frame: Any) -> tuple[int, list[tuple[str, str]]]:
+    return len(frame), [(name, repr(dtype)) for name, dtype in frame.dtypes.items()]
+
+
+class CudfMirror(Mirror):
+    watch = _Watched  # type: ignore[assignment]
+
+    def _load_column(self, kind: Kind, name: str) -> None:
+        frame = self.nodes if kind is Kind.NODE else self.edges
+        assert frame
+        self.store.add_property(kind, 0, name, column_of(frame.take(name), self.backend.memory))
+
+    def _load_structure(self) -> None:
+        import cudf
+
+        node, source, target, _ = self.bindings
+        for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
+            if frame and not has_plain_columns(frame.held, bound):
+                raise Declined("columns that are missing, repeated or not named by strings")
+        ends = {"src": self.edges.take(source), "dst": self.edges.take(target)}
+        if self.nodes:
+            ids = self.nodes.take(node)
+        else:
+            ids = cudf.concat(list(ends.values())).drop_duplicates().reset_index(drop=True)
+            self.implied_nodes = ids.to_frame(node)
+        if source == target or any(end.dtype != ids.dtype for end in ends.values()):
+            raise Declined("ids and endpoints of different dtypes")
+        if family_of(self.dtypes(Kind.NODE)[node]) not in ("integer", "text"):
+            raise Declined("ids that are neither integers nor strings")
+        self.backend = open_backend(self._device)
+        nodes = [Nodes({node: ids}, key=node)]
+        try:
+            self.store = load(nodes, [Edges(ends)], self.backend.memory, drop=False)
+        except DataError:
+            raise Declined("cuDF: null or repeated ids, or dangling edges") from None
+
+
+class CudfRequest(Request):
+    def __init__(self, inner: Request) -> None:
+        if type(inner) not in (ChainRequest, HopRequest):
+            raise Declined(_NOT_COVERED)
+        assert isinstance(inner, ChainRequest | HopRequest)
+        conditions = [condition for kind in Kind for condition in inner.conditions(kind)]
+        if not all(map(_is_plain, conditions)) or any(step.labels for step in inner.edge_steps):
+            raise Declined(_NOT_COVERED)
+        self._inner, self.key = inner, inner.key
+        self.node_columns, self.edge_columns = inner.node_columns, inner.edge_columns
+
+    def admit(self, g: Plotter, mirror: Mirror) -> None:
+        self._inner.admit(g, mirror)
+        for kind, names in zip(Kind, (self.node_columns, self.edge_columns), strict=True):
+            for name in names:
+                if not mirror.once(("whole", kind, name), lambda: _is_whole(mirror, kind, name)):  # noqa: B023
+                    raise Declined("cuDF: a test of a column with nulls, or of this dtype")
+        if mirror.has_null_ids:
+            raise Declined("null node ids")
+
+    def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
+        return self._inner.fetch(mirror, timeout)
+
+    def present(self, g: Plotter, mirror: Mirror, fetched: Any) -> Plotter:
+        answer = self._inner.present(g, mirror, fetched)
+        return answer if is_cudf(g._edges) else answer.to_cudf()
+
+
+def _is_plain(condition: s.Condition) -> bool:
+    if isinstance(condition, s.Logic):
+        return all(map(_is_plain, condition.parts))
+    return isinstance(condition, s.Compare | s.Member)
+
+
+def _is_whole(mirror: Mirror, kind: Kind, name: str) -> bool:
+    """Whether it is of a simple dtype, and has a value in every row."""
+    dtype = mirror.dtypes(kind).get(name)
+    column = held_in(mirror.store.tables(kind)[0].properties).get(name)
+    if column is None or column.null_count:
+        return False
+    if str(dtype).lower() != "float64":
+        return family_of(dtype) in ("integer", "text", "boolean")
+    if not isinstance(column, DeviceArray):
+        return not np.isnan(column.to_numpy()).any()
+    with column.memory.active():
+        return not column.memory.xp.isnan(column.values).any()

@@ -1,0 +1,139 @@
+"""The frames and arrays of other libraries, as Arrow's columns or as columns on the device."""
+
+from __future__ import annotations
+
+import datetime as dt
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sized
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.errors import DataError
+from graphreplay.storage import cudf_frames, objects
+from graphreplay.storage.device import DeviceArray
+from graphreplay.storage.memory import Memory
+
+Columns = list[tuple[str, Any]]
+
+_REFUSALS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
+
+def is_from(value: Any, library: str, *classes: str) -> bool:
+    """Like `isinstance`, without importing a library that the user has not."""
+    module = sys.modules.get(library)
+    return bool(module) and isinstance(value, tuple(getattr(module, name) for name in classes))
+
+
+def columns_of(table: Any, title: str, memory: Memory, only: Collection[str] | None) -> Columns:
+    if is_from(table, "polars", "LazyFrame"):
+        table = table.collect()
+    # cuDF has an Arrow stream too, but that goes through the host.
+    if is_from(table, "pandas", "DataFrame") or is_from(table, "cudf", "DataFrame"):
+        named = [name for name in table.index.names if name is not None and name not in table]
+        given = list((table.reset_index(named) if named else table).items())
+    elif is_from(table, "polars", "DataFrame"):
+        given = [(series.name, series) for series in table]
+    elif isinstance(table, Mapping):
+        given = list(table.items())
+    elif hasattr(table, "__arrow_c_stream__") or hasattr(table, "__arrow_c_array__"):
+        data = table if isinstance(table, pa.Table) else pa.table(table)
+        given = list(zip(data.column_names, data.columns, strict=True))
+    else:
+        raise DataError(
+            f"{title} is of type {type(table).__name__}. Give an Arrow or pandas table, a frame "
+            "of Polars, DuckDB or cuDF, a dict of arrays, or the path of a file."
+        )
+    columns = []
+    if only is not None and {str(name) for name, _ in given} >= {*only}:
+        given = [(name, values) for name, values in given if str(name) in only]
+    for name, values in given:
+        try:
+            columns.append((str(name), column_of(values, memory)))
+        except _REFUSALS as error:
+            raise DataError(f"{title}, column {name!r} cannot be read: {error}") from error
+    return columns
+
+
+def column_of(values: Any, memory: Memory) -> pa.Array | pa.ChunkedArray | DeviceArray:
+    if isinstance(values, DeviceArray):
+        return values
+    if is_from(values, "cudf", "Series"):
+        column = cudf_frames.read(values, memory)
+        return column if isinstance(column, DeviceArray) else _takeable(column)
+    if memory.holds(values := memory.adopt(values)):
+        return DeviceArray.copy_of(memory, pa.from_numpy_dtype(values.dtype), values)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _takeable(values)
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
+        raise TypeError(f"it is one {type(values).__name__}, and not a value for each row")
+    if is_from(values, "polars", "Series"):
+        is_known = str(values.dtype) not in ("Object", "Int128", "UInt128")
+        return _takeable(values.to_arrow()) if is_known else _from_python(values.to_list())
+    return _from_python(values if isinstance(values, Sized) else list(values))
+
+
+def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
+    if is_from(getattr(values, "dtype", None), "pandas", "SparseDtype"):
+        values = values.sparse.to_dense()
+    try:
+        column = pa.array(values)
+    except _REFUSALS:
+        return objects.column_of(_cells(values))
+    return _takeable(column) if _is_faithful(column, values) else objects.column_of(_cells(values))
+
+
+def _cells(values: Any) -> Iterable[Any]:
+    cells = (cell.item() if isinstance(cell, np.number | np.bool_) else cell for cell in values)
+    if not is_from(values, "pandas", "Series"):
+        return cells
+    return (None if missing else cell for cell, missing in zip(cells, values.isna(), strict=True))
+
+
+def _is_faithful(column: pa.Array, values: Any) -> bool:
+    """Among Python's objects, Arrow silently makes one type of several: dates of datetimes,
+    bytes of strings, floats of booleans, and local times of instants."""
+    type_ = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if getattr(type_, "extension_name", "").startswith("pandas."):
+        return False  # periods and intervals would come back as their parts
+    tests = (pa.types.is_temporal, pa.types.is_binary, pa.types.is_floating)
+    if getattr(values, "dtype", object) != np.dtype(object) or not any(t(type_) for t in tests):
+        return True
+    present = zip(values, pc.is_valid(column).to_numpy(zero_copy_only=False), strict=True)
+    return len({_sort_of(value) for value, is_present in present if is_present}) <= 1
+
+
+def _sort_of(value: Any) -> object:
+    if isinstance(value, dt.datetime | dt.time):
+        return dt.time if isinstance(value, dt.time) else dt.datetime, value.tzinfo is None
+    sorts = (bool, str, dt.date, dt.timedelta)
+    return next((sort for sort in sorts if isinstance(value, sort)), None)
+
+
+def _takeable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Arrow cannot take rows from views or from runs."""
+    if pa.types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
+    if (type_ := _without_views(column.type)) == column.type:
+        return column
+    if "list_view" in str(column.type):  # which it does not cast reliably either
+        return pa.array(column.to_pylist(), type_)
+    return column.cast(type_)
+
+
+def _without_views(type_: pa.DataType) -> pa.DataType:
+    tests = pa.types
+    if tests.is_string_view(type_) or tests.is_binary_view(type_):
+        return pa.large_string() if tests.is_string_view(type_) else pa.large_binary()
+    if "_view" not in str(type_):
+        return type_
+    if tests.is_dictionary(type_):
+        return pa.dictionary(type_.index_type, _without_views(type_.value_type), type_.ordered)
+    if tests.is_struct(type_):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in type_])
+    if tests.is_map(type_):
+        return pa.map_(_without_views(type_.key_type), _without_views(type_.item_type))
+    is_list = hasattr(type_, "value_field")
+    return pa.large_list(_without_views(type_.value_type)) if is_list else type_

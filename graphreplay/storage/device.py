@@ -1,0 +1,235 @@
+"""Columns that arrive in a GPU's memory and stay there, behind the few calls of Arrow's that the
+rest of storage makes. The host gets a copy of a column only when something there reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphreplay.storage import types
+from graphreplay.storage.layout import Tag, words_of
+from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.types import Timestamp, Type
+
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def dtype_of(type_: pa.DataType) -> np.dtype[Any]:
+    """What a fixed-width type is held as. Booleans take a byte each, unlike Arrow's."""
+    if pa.types.is_temporal(type_):
+        return np.dtype(f"i{type_.byte_width}")
+    names = {"double": "f8", "float": "f4", "halffloat": "f2"}
+    return np.dtype(names.get(str(type_), str(type_)))
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceArray:
+    """Numbers, booleans, times or strings. Nothing else writes to its arrays."""
+
+    memory: Memory
+    type: pa.DataType
+    values: Array
+    """One for each row, or the bytes of all strings."""
+    valid: Array | None = None
+    """A boolean for each row, if any may be null."""
+    offsets: Array | None = None
+    """For strings: 64-bit, from zero to the number of bytes."""
+
+    @classmethod
+    def copy_of(
+        cls,
+        memory: Memory,
+        type_: pa.DataType,
+        values: Array,
+        mask: Array | None = None,
+        offsets: Array | None = None,
+        rows: slice = slice(None),
+    ) -> DeviceArray:
+        """Some rows of buffers in Arrow's layout: `mask` is bytes, with a bit for each row."""
+        xp = memory.xp
+        first, end, _ = rows.indices(len(values) if offsets is None else len(offsets) - 1)
+        with memory.active():
+            valid = None
+            if mask is not None:
+                bits = (mask[first // 8 : -(-end // 8), None] >> xp.arange(8, dtype=xp.uint8)) & 1
+                valid = bits.ravel()[first % 8 :][: end - first].astype(bool)
+            if offsets is None:
+                return cls(memory, type_, values[first:end].copy(), valid)
+            offsets = offsets[first : end + 1].astype(xp.int64)
+            text = values[int(offsets[0]) : int(offsets[-1])].copy()
+            return cls(memory, pa.large_string(), text, valid, offsets - offsets[0])
+
+    def __len__(self) -> int:
+        return len(self.values) if self.offsets is None else len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> pa.Scalar:
+        return self.take(np.array([row])).on_host[0]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(int(a.nbytes) for a in (self.values, self.valid, self.offsets) if a is not None)
+
+    @cached_property
+    def null_count(self) -> int:
+        if self.valid is None:
+            return 0
+        with self.memory.active():
+            return len(self) - int(self.valid.sum())
+
+    @cached_property
+    def on_host(self) -> pa.Array:
+        get = self.memory.get
+        with self.memory.active():
+            values = get(self.values)
+            parts = [values] if self.offsets is None else [get(self.offsets), values]
+            if pa.types.is_boolean(self.type):
+                parts = [np.packbits(values, bitorder="little")]
+            mask = pa.py_buffer(get(self.mask())) if self.null_count else None
+        return pa.Array.from_buffers(self.type, len(self), [mask, *map(pa.py_buffer, parts)])
+
+    def mask(self, multiple: int = 1) -> Array:
+        """The validity bits, padded to a `multiple` of bytes."""
+        xp = self.memory.xp
+        with self.memory.active():
+            bits = xp.zeros(-(-len(self) // (8 * multiple)) * 8 * multiple, xp.uint8)
+            bits[: len(self)] = 1 if self.valid is None else self.valid
+            return (bits.reshape(-1, 8) << xp.arange(8, dtype=xp.uint8)).sum(axis=1, dtype=xp.uint8)
+
+    def take(self, rows: Array) -> DeviceArray:
+        with self.memory.active():
+            rows = self.memory.near(rows)
+            valid = None if self.valid is None else self.valid[rows]
+            if self.offsets is None:
+                return replace(self, values=self.values[rows], valid=valid)
+            starts = self.offsets[rows]
+            sizes = self.offsets[1:][rows] - starts
+            return gathered_text(self.memory, self.values, starts, sizes, valid)
+
+    def filled(self) -> Array:
+        """The values, with zero where a row is null."""
+        if not self.null_count:
+            return self.values
+        with self.memory.active():
+            return self.memory.xp.where(self.valid, self.values, self.values.dtype.type(0))
+
+    def lay_out(self, type_: Type) -> Array | None:
+        """As `layout.lay_out`, pointing into `values`. None if some value does not fit `type_`."""
+        xp, own = self.memory.xp, types.from_arrow(self.type)
+        with self.memory.active():
+            words = xp.zeros((len(self), words_of(type_)), xp.int64)
+            if self.offsets is not None:
+                words[:, 0] = self.offsets[:-1] + self.memory.address(self.values)
+                words[:, 1] = self.offsets[1:] - self.offsets[:-1]
+            elif own is types.FLOAT:
+                words[:, 0] = self.filled().astype(xp.float64).view(xp.int64)
+            else:
+                values, factor = self.filled(), _factor(self.type, type_)
+                if len(self) and max(int(values.max()), -1 - int(values.min())) * factor >= 2**63:
+                    return None
+                words[:, 0] = values.astype(xp.int64) * factor
+            if type_ in (types.NUMBER, types.ANY):
+                assert isinstance(own, types.Simple)
+                words[:, 1] |= int(Tag[own.name]) << 32
+            return words
+
+
+def _factor(arrow: pa.DataType, type_: Type) -> int:
+    """How many ticks of `type_` make one of the column's."""
+    if not (pa.types.is_timestamp(arrow) or pa.types.is_duration(arrow)):
+        return 1
+    return _TICKS[type_.arrow.unit if isinstance(type_, Timestamp) else "ns"] // _TICKS[arrow.unit]
+
+
+def places_in_text(memory: Memory, offsets: Array) -> tuple[Array, Array]:
+    """For each byte of all strings: its string, and its place in that."""
+    every = memory.xp.arange(int(offsets[-1]))
+    owners = memory.xp.searchsorted(offsets, every, side="right") - 1
+    return owners, every - offsets[owners]
+
+
+def gathered_text(
+    memory: Memory, text: Array, starts: Array, sizes: Array, valid: Array | None
+) -> DeviceArray:
+    """Strings that lie anywhere in `text`."""
+    offsets = memory.xp.zeros(len(sizes) + 1, memory.xp.int64)
+    offsets[1:] = memory.xp.cumsum(sizes)
+    owners, places = places_in_text(memory, offsets)
+    return DeviceArray(memory, pa.large_string(), text[starts[owners] + places], valid, offsets)
+
+
+def on_host(column: Any) -> Any:
+    """A column or a table in Arrow's own form."""
+    if isinstance(column, DeviceTable):
+        return pa.table(column.columns, column.column_names)
+    return column.on_host if isinstance(column, DeviceArray) else column
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceTable:
+    """Columns of which some are on the device. Indexing it, `take` and `slice` give Arrow's."""
+
+    held: dict[str, DeviceArray | pa.ChunkedArray]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.held.values())))
+
+    def __getitem__(self, name: str) -> pa.ChunkedArray:
+        column = self.held[name]
+        return pa.chunked_array([column.on_host]) if isinstance(column, DeviceArray) else column
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema((name, column.type) for name, column in self.held.items())
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self.held)
+
+    @property
+    def columns(self) -> list[pa.ChunkedArray]:
+        return [self[name] for name in self.held]
+
+    @property
+    def num_columns(self) -> int:
+        return len(self.held)
+
+    def select(self, names: Sequence[str]) -> DeviceTable | pa.Table:
+        return table_of({name: self.held[name] for name in names})
+
+    def part(self, rows: Array) -> DeviceTable:
+        """Some rows, still on the device."""
+        memory = next(c.memory for c in self.held.values() if isinstance(c, DeviceArray))
+        with memory.active():
+            taken = {
+                name: column.take(rows if isinstance(column, DeviceArray) else memory.far(rows))
+                for name, column in self.held.items()
+            }
+        return DeviceTable(taken)
+
+    def take(self, rows: Any) -> pa.Table:
+        return on_host(self.part(np.asarray(rows, np.int64)))
+
+    def slice(self, offset: int, length: int) -> pa.Table:
+        return self.take(np.arange(offset, min(offset + length, len(self))))
+
+
+def held_in(table: DeviceTable | pa.Table) -> dict[str, DeviceArray | pa.ChunkedArray]:
+    """Each column, wherever it is."""
+    if isinstance(table, DeviceTable):
+        return table.held
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def table_of(columns: Mapping[str, Any]) -> DeviceTable | pa.Table:
+    if not any(isinstance(column, DeviceArray) for column in columns.values()):
+        return pa.table(dict(columns))
+    if len(sizes := {len(column) for column in columns.values()}) > 1:
+        raise ValueError(f"its columns differ in length: {sorted(sizes)}")
+    return DeviceTable(
+        {n: pa.chunked_array([c]) if isinstance(c, pa.Array) else c for n, c in columns.items()}
+    )

@@ -1,0 +1,260 @@
+"""CuPy's arrays and cuDF's frames, in and out, with no copy on the host.
+
+On "cuda" these use the real libraries, and skip what is not installed. On "cpu" they use stand-ins.
+"""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import stand_in_gpu
+from casefile import exact
+
+import graphreplay as gr
+from graphreplay.capture.devices import open_backend
+from graphreplay.storage import device_keys
+from graphreplay.storage.device import DeviceArray, dtype_of
+
+SIZE = 50_000
+PAIRS = "MATCH (a)-[r]->(b) RETURN a.id, b.id ORDER BY a.id, b.id"
+VALUES = "MATCH (n) RETURN n.v AS v ORDER BY n.id"
+NOON = dt.datetime(2024, 7, 1, 12)
+COLUMNS = [
+    pa.array([True, None, False]),
+    pa.array([-128, None, 127], pa.int8()),
+    pa.array([2**32 - 1, None, 0], pa.uint32()),
+    pa.array([2**63 - 1, None, -(2**63)]),
+    pa.array([0.5, None, -1.25], pa.float32()),
+    pa.array([0.1, 1e300, -0.0]),
+    pa.array(["東京", None, "", "longer than a word"]),
+    pa.array([NOON, None, dt.datetime(1969, 1, 1)], pa.timestamp("s")),
+    pa.array([NOON, None], pa.timestamp("ns")),
+    pa.array([dt.timedelta(days=-2), None], pa.duration("ms")),
+]
+
+
+@pytest.fixture
+def memory(device, monkeypatch):
+    return stand_in_gpu.install_gpu(monkeypatch) if device == "cpu" else open_backend(device).memory
+
+
+@pytest.fixture
+def cudf(device, memory, monkeypatch):
+    return (
+        stand_in_gpu.install_cudf(monkeypatch) if device == "cpu" else pytest.importorskip("cudf")
+    )
+
+
+@pytest.fixture
+def downloads(memory, monkeypatch):
+    """The size of each copy to the host."""
+    sizes, get = [], type(memory).get
+    monkeypatch.setattr(type(memory), "get", lambda m, a: sizes.append(a.nbytes) or get(m, a))
+    return sizes
+
+
+def on_device(memory, values, skipped=0):
+    """From buffers as cuDF has them, as a slice that leaves out some first rows."""
+    array = pa.array(values)
+    whole = pa.concat_arrays([array.take([0] * skipped) if skipped else array[:0], array])
+    mask, *buffers = (whole.cast(pa.uint8()) if array.type == pa.bool_() else whole).buffers()
+    dtypes = ["i4", "u1"] if array.type == pa.string() else [dtype_of(array.type)]
+    *offsets, data = (
+        memory.put(np.frombuffer(buffer, dtype))
+        for buffer, dtype in zip(buffers, dtypes, strict=True)
+    )
+    mask = memory.put(np.frombuffer(mask, "u1")) if array.null_count else None
+    rows = slice(skipped, len(whole))
+    return DeviceArray.copy_of(memory, array.type, data, mask, *offsets, rows=rows)
+
+
+def table(memory, **columns):
+    return {name: on_device(memory, values, 3) for name, values in columns.items()}
+
+
+@pytest.mark.parametrize("skipped", [0, 13])
+@pytest.mark.parametrize("column", COLUMNS, ids=lambda column: str(column.type))
+def test_columns_go_in_and_come_out(column, skipped, memory, device):
+    nodes = {"id": range(len(column)), "v": on_device(memory, column, skipped)}
+    graph, expected = gr.Graph([gr.Nodes(nodes)], device=device), column.to_pylist()
+    result = graph.query(VALUES)
+    assert [value for (value,) in result] == expected
+    assert result._device_columns()["v"].on_host.to_pylist() == expected
+    whole = graph.query("MATCH (n) RETURN n ORDER BY n.id")
+    assert [node.properties.get("v") for (node,) in whole] == expected
+
+
+def test_tables_may_disagree_on_the_type_of_a_column(memory, device):
+    columns = [1], [2.5], ["x"], [True]
+    nodes = [gr.Nodes(table(memory, id=[n], v=values)) for n, values in enumerate(columns)]
+    assert exact(gr.Graph(nodes, device=device).query(VALUES).rows()) == exact(
+        [*map(tuple, columns)]
+    )
+
+
+@pytest.mark.parametrize("with_nodes", [True, False])
+@pytest.mark.parametrize("keys", [int, str, float])
+def test_a_large_graph_never_visits_the_host(keys, with_nodes, memory, downloads, device):
+    rng = np.random.default_rng(1)
+    ids = [keys(7 * n) for n in range(SIZE)]
+    sources, targets = rng.permutation(SIZE), rng.permutation(SIZE)
+    edges = table(memory, src=[ids[n] for n in sources], dst=[ids[n] for n in targets])
+    edges |= {"w": memory.put(sources / 2), "t": on_device(memory, np.where(sources % 3, "A", "B"))}
+    nodes = table(memory, id=ids) if with_nodes else None
+    graph = gr.Graph.from_frames(nodes, edges, type_column="t", device=device)
+    result = graph.query("MATCH ()-[r:A]->() RETURN r.w AS w, endNode(r).id AS b ORDER BY w")
+    columns = result._device_columns()
+    assert max(downloads) < SIZE // 10
+    assert graph._store.footprint()[0] == 0
+
+    kept = np.argsort(sources)[np.arange(SIZE) % 3 > 0]
+    assert columns["w"].on_host.to_pylist() == (sources[kept] / 2).tolist()
+    assert columns["b"].on_host.to_pylist() == [ids[n] for n in targets[kept]]
+
+
+def test_later_edits_do_not_reach_the_graph(memory, device):
+    ids, values = memory.put(np.arange(3)), memory.put(np.arange(3.0))
+    graph = gr.Graph([gr.Nodes({"id": ids, "v": values})], device=device)
+    ids[:], values[:] = 9, 9
+    assert graph.query(VALUES).rows() == [(0.0,), (1.0,), (2.0,)]
+
+
+@pytest.mark.parametrize(
+    ("ids", "sources", "message"),
+    [
+        ([1, 2, 1], [1], "row 2: duplicate key 1"),
+        (["a", "b", "b"], ["a"], "row 2: duplicate key 'b'"),
+        ([1, None], [1], "row 1: the key is null"),
+        ([1.0, 2.5], [1], "row 1: key 2.5"),
+        ([1, 2], [1, 3], "row 1: no node has the key 3"),
+        (["ab", "c"], ["ab", "ba"], "row 1: no node has the key 'ba'"),
+        (["1"], [1], "One side has integer keys"),
+    ],
+)
+def test_bad_keys_are_named(ids, sources, message, memory, device):
+    tables = table(memory, id=ids), table(memory, src=sources, dst=sources)
+    with pytest.raises(gr.DataError, match=message):
+        gr.Graph.from_frames(*tables, device=device)
+
+
+def test_dangling_edges_are_dropped_with_their_properties(memory, device):
+    edges = table(memory, src=["a", "x", "b"], dst=["b", "a", "a"], w=["p", "q", None])
+    with pytest.warns(UserWarning, match="dropped 1 of 3"):
+        graph = gr.Graph.from_frames(
+            {"id": ["a", "b"]}, edges | {"k": [1, 2, 3]}, dangling="drop", device=device
+        )
+    found = graph.query("MATCH (a)-[r]->() RETURN r ORDER BY a.id").rows()
+    assert [(r.source.properties["id"], r.properties) for (r,) in found] == [
+        ("a", {"w": "p", "k": 1}),
+        ("b", {"k": 3}),
+    ]
+
+
+def test_strings_with_one_hash_are_told_apart(memory, device):
+    a, b = "a", "b"
+    for _ in range(11):  # Thue and Morse's words defeat any polynomial hash of 64 bits
+        a, b = a + b, b + a
+    assert device_keys.factorised(on_device(memory, [a, b])) is None
+    graph = gr.Graph.from_frames(None, table(memory, src=[a], dst=[b]), device=device)
+    assert graph.query(PAIRS).rows() == [(a, b)]
+    with pytest.raises(gr.DataError, match="dangle"):
+        gr.Graph.from_frames(table(memory, id=[a]), table(memory, src=[a], dst=[b]), device=device)
+
+
+def test_snapshots_take_device_tables(memory, device):
+    graph = gr.Graph.from_frames(None, table(memory, src=[1], dst=[2]), device=device)
+    more = table(memory, src=[3], dst=[1])
+    assert graph.with_tables(edges=more, append=True).query(PAIRS).rows() == [(1, 2), (3, 1)]
+    assert graph.with_tables(edges=more).query(PAIRS).rows() == [(3, 1)]
+    reordered = graph.with_tables(nodes=table(memory, id=[2, 1]))
+    assert reordered.query(PAIRS).rows() == [(1, 2)]
+
+
+def test_to_cupy(memory, device):
+    graph = gr.Graph([gr.Nodes({"id": [3, 1, 2], "v": [0.5, None, 2.0]})], device=device)
+    text = (
+        "UNWIND [2, 0, 1] AS k MATCH (n) WHERE n.id = k + 1 RETURN n.id AS id, n.v AS v, k > 0 AS b"
+    )
+    result = graph.query(text)
+    arrays = result.to_cupy()
+    assert all(map(memory.holds, arrays.values()))
+    expected = {"id": [3, 1, 2], "v": [0.5, np.nan, 2.0], "b": [True, False, True]}
+    np.testing.assert_equal({name: memory.get(array) for name, array in arrays.items()}, expected)
+    arrays["id"][:] = 0
+    assert [row[0] for row in result] == [3, 1, 2]
+    assert memory.get(graph.query("MATCH (n) RETURN sum(n.v) AS s").to_cupy()["s"]) == [2.5]
+    assert len(graph.query("MATCH (n {id: 9}) RETURN n.v AS v").to_cupy()["v"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [("toString(n.id)", "type string"), ("n.v", "has nulls"), ("n", "CuPy")]
+)
+def test_to_cupy_refuses_what_arrays_cannot_hold(value, message, memory, device):
+    graph = gr.Graph([gr.Nodes({"id": [1, 2], "v": [1, None]})], device=device)
+    with pytest.raises(gr.UnsupportedError, match=message):
+        graph.query(f"MATCH (n) RETURN {value}").to_cupy()
+
+
+def test_to_cupy_needs_a_gpu():
+    with pytest.raises(gr.ResourceError, match="needs a graph on a GPU"):
+        gr.Graph(device="cpu").query("RETURN 1").to_cupy()
+
+
+@pytest.mark.gpu
+def test_arrays_are_read_after_the_work_on_the_callers_stream():
+    import cupy
+
+    with cupy.cuda.Stream(non_blocking=True):
+        ids, values = cupy.arange(1 << 22), cupy.zeros(1 << 22)
+        for _ in range(200):
+            values += 1
+        graph = gr.Graph([gr.Nodes({"id": ids, "v": values})], device="cuda")
+        found = graph.query("MATCH (n) RETURN n.v AS v").to_cupy()["v"]
+    with cupy.cuda.Stream(non_blocking=True):
+        assert int((found == 200).sum()) == 1 << 22
+
+
+FRAME = pd.DataFrame(
+    {
+        "id": ["a", "b", "c", "d"],
+        "n": pd.array([1, None, 3, 4], "Int32"),
+        "flag": [True, False, True, False],
+        "text": [None, "é", "", "last"],
+        "kind": pd.Categorical(["x", None, "y", "x"]),
+        "at": pd.to_datetime([NOON] * 4).tz_localize("Europe/Oslo"),
+        "price": [Decimal("1.50")] * 4,
+        "tags": [[1], [], [2, 3], [4]],
+    }
+)
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1, 3), slice(0)], ids=str)
+def test_cudf_frames_go_in_and_come_out(rows, cudf, device):
+    text = f"MATCH (n) RETURN {', '.join(f'n.{c} AS {c}' for c in FRAME)} ORDER BY id"
+    frame = cudf.from_pandas(FRAME)[rows]
+    result = gr.Graph([gr.Nodes(frame)], device=device).query(text)
+    expected = gr.Graph([gr.Nodes(FRAME[rows])], device=device).query(text)
+    assert result.rows() == expected.rows()
+    assert isinstance(found := result.to_cudf(), cudf.DataFrame)
+    assert found.to_arrow().to_pylist() == expected.to_arrow().to_pylist()
+
+
+def test_a_cudf_frame_never_visits_the_host(cudf, downloads, device):
+    keys = [f"key {n}" for n in range(SIZE)]
+    edges = cudf.DataFrame({"src": keys, "dst": keys[::-1], "w": np.arange(SIZE)})
+    graph = gr.Graph.from_frames(None, edges, device=device)
+    found = graph.query("MATCH ()-[r]->(b) RETURN r.w AS w, b.id AS id ORDER BY w").to_cudf()
+    assert max(downloads) < SIZE // 10
+    assert graph._store.footprint()[0] == 0
+    assert found.to_arrow()["id"].to_pylist() == keys[::-1]
+
+
+def test_a_cudf_frame_loads_on_the_cpu(device, monkeypatch):
+    cudf = (
+        stand_in_gpu.install_cudf(monkeypatch) if device == "cpu" else pytest.importorskip("cudf")
+    )
+    graph = gr.Graph.from_frames(None, cudf.DataFrame({"src": [1], "dst": [2]}), device="cpu")
+    assert graph.query(PAIRS).to_cudf().to_arrow().to_pylist() == [{"a.id": 1, "b.id": 2}]
