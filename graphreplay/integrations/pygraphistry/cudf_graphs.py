@@ -54,7 +54,7 @@ class _Watched:
 
 
 def _outline(frame: Any) -> tuple[int, list[tuple[str, str]]]:
-    return len(frame), [(name, repr(dtype)) for name, dtype in frame.dtypes.items()]
+    return len(frame), [(name, str(dtype)) for name, dtype in frame.dtypes.items()]
 
 
 class CudfMirror(Mirror):
