@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from graphreplay.storage.objects import OBJECTS
 from graphreplay.storage.tables import UNTYPED, Edges, Input, Keys, Nodes, listed, read_table
 
 _SEPARATOR = "\0"
+_NO_ROWS = np.zeros(0, np.int64)
 _NODES, _EDGES = "The node table", "The edge table"
 
 
@@ -45,6 +46,22 @@ class Frames:
         else:
             points = self.read_nodes(nodes, memory)
         return self.by_label(points), self.by_type(links)
+
+    def fresh_nodes(self, frame: Any, known: list[tuple[str, ...]], memory: Memory) -> list[Nodes]:
+        """With an empty table for each of the `known` sets of labels that the frame lacks."""
+        points = self.read_nodes(frame, memory)
+        specs = self.by_label(points) if len(points.data) else []
+        present, nothing = {frozenset(spec.labels) for spec in specs}, points.take(_NO_ROWS)
+        absent = (labels for labels in known if frozenset(labels) not in present)
+        return [*specs, *(Nodes(nothing, labels, key=self.node) for labels in absent)]
+
+    def fresh_edges(self, frame: Any, known: list[str], memory: Memory) -> list[Edges]:
+        """With an empty table for each of the `known` types that the frame lacks."""
+        links = self.read_edges(frame, memory)
+        specs = self.by_type(links) if len(links.data) else []
+        nothing = Edges(links.take(_NO_ROWS), source=self.source, target=self.target)
+        absent = (type_ for type_ in known if all(spec.type != type_ for spec in specs))
+        return [*specs, *(replace(nothing, type=type_) for type_ in absent)]
 
     def read_nodes(self, frame: Any, memory: Memory) -> Input:
         return read_table(frame, _NODES, [self.node], listed(self.label_column), memory)

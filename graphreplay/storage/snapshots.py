@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from graphreplay.errors import DataError
@@ -21,17 +19,14 @@ from graphreplay.storage.loading import (
     EdgeLoader,
     Resolved,
     bases_of,
-    labels_of,
     load_nodes,
     read_all,
 )
+from graphreplay.storage.placing import edge_places, node_places
 from graphreplay.storage.statistics import carry_over
 from graphreplay.storage.store import EdgeTable, End, NodeTable, Store
 from graphreplay.storage.tables import Edges, Input, Nodes
-
-_EdgeName = tuple[str, str | None, str | None]
-
-_NO_ROWS = np.zeros(0, np.int64)
+from graphreplay.storage.types import Kind
 
 
 def updated(
@@ -39,8 +34,14 @@ def updated(
 ) -> Store:
     """`nodes` and `edges` are each a list of descriptions, or a frame for `frames` to cut."""
     change, memory = _Change(store, frames, append), store.memory
-    edge_specs = read_all(Edges, change.edge_specs(edges), memory, store.edges)
-    node_specs = read_all(Nodes, change.node_specs(nodes), memory, store.nodes)
+    if not isinstance(nodes, list):
+        labels = [] if append else store.names(Kind.NODE)
+        nodes = _recipe(frames, "Nodes").fresh_nodes(nodes, labels, memory)
+    if not isinstance(edges, list):
+        types = [] if append else [table.type for table in store.edges]
+        edges = _recipe(frames, "Edges").fresh_edges(edges, types, memory)
+    node_specs = read_all(Nodes, nodes, memory, store.nodes)
+    edge_specs = read_all(Edges, edges, memory, store.edges)
     with memory.active():
         node_tables = change.nodes(node_specs or change.implied(edge_specs))
         loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
@@ -51,46 +52,20 @@ def updated(
     return fresh
 
 
+def _recipe(frames: Frames | None, class_: str) -> Frames:
+    if frames is None:
+        raise DataError(
+            f"Wrap the {class_.lower()} in {class_}(...), to say which table they are. "
+            "Only a graph from from_frames takes a bare frame."
+        )
+    return frames
+
+
 class _Change:
     def __init__(self, store: Store, frames: Frames | None, append: bool) -> None:
         self._store, self._frames, self._append = store, frames, append
         self._moved: set[int] = set()
         """The node tables in which some row no longer has the key that it had."""
-
-    # Frames
-
-    def node_specs(self, given: Any) -> list[Nodes]:
-        if isinstance(given, list):
-            return given
-        frames = self._recipe("nodes", "Nodes")
-        points = frames.read_nodes(given, self._store.memory)
-        specs = frames.by_label(points) if len(points.data) else []
-        if self._append:
-            return specs
-        present, nothing = {frozenset(labels_of(spec)) for spec in specs}, points.take(_NO_ROWS)
-        absent = [table for table in self._store.nodes if frozenset(table.labels) not in present]
-        return [*specs, *(Nodes(nothing, table.labels, key=frames.node) for table in absent)]
-
-    def edge_specs(self, given: Any) -> list[Edges]:
-        if isinstance(given, list):
-            return given
-        frames = self._recipe("edges", "Edges")
-        links = frames.read_edges(given, self._store.memory)
-        specs = frames.by_type(links) if len(links.data) else []
-        if self._append:
-            return specs
-        present, nothing = {spec.type for spec in specs}, links.take(_NO_ROWS)
-        absent = [table.type for table in self._store.edges if table.type not in present]
-        ends = {"source": frames.source, "target": frames.target}
-        return [*specs, *(Edges(nothing, type_, **ends) for type_ in absent)]
-
-    def _recipe(self, argument: str, class_: str) -> Frames:
-        if self._frames is None:
-            raise DataError(
-                f"Wrap the {argument} in {class_}(...), to say which table they are. "
-                "Only a graph from from_frames takes a bare frame."
-            )
-        return self._frames
 
     def implied(self, edges: list[Edges]) -> list[Nodes]:
         """In a graph with no node frame: the nodes that the edges will name."""
@@ -102,7 +77,7 @@ class _Change:
             rows = find_rows(store.nodes[0].key_column, points.keys(frames.node), store.memory)
             points = points.take(store.memory.xp.flatnonzero(rows == MISSING), store.memory)
         else:
-            kept = sorted({*range(len(store.edges))} - {*self._edge_places(edges)})
+            kept = sorted({*range(len(store.edges))} - {*edge_places(store, edges, append=False)})
             points = frames.implied([*edges, *map(self._keyed, kept)])
         return [Nodes(points, key=frames.node)]
 
@@ -111,9 +86,7 @@ class _Change:
     def nodes(self, specs: list[Nodes]) -> list[NodeTable]:
         store, memory = self._store, self._store.memory
         tables = [replace(table, derived={}) for table in store.nodes]
-        names = [frozenset(table.labels) for table in tables]
-        places = self._places(names, [frozenset(labels_of(spec)) for spec in specs], specs)
-        for spec, number in zip(specs, places, strict=True):
+        for spec, number in zip(specs, node_places(store, specs, self._append), strict=True):
             if number is not None:
                 spec = replace(spec, table=conformed(spec.table, tables[number]))
             table = load_nodes(spec, memory)
@@ -133,7 +106,7 @@ class _Change:
 
     def edges(self, specs: list[Edges], loader: EdgeLoader) -> list[EdgeTable]:
         given, added = defaultdict(list), []
-        for spec, number in zip(specs, self._edge_places(specs), strict=True):
+        for spec, number in zip(specs, edge_places(self._store, specs, self._append), strict=True):
             if number is None:
                 added.append(loader.load(spec))
             else:
@@ -145,9 +118,8 @@ class _Change:
                     target_label=spec.target_label or old.end_labels[1],
                 )
                 given[number].append(spec)
-        return [
-            self._edge_table(n, given[n], loader) for n in range(len(self._store.edges))
-        ] + added
+        kept = [self._edge_table(n, given[n], loader) for n in range(len(self._store.edges))]
+        return kept + added
 
     def _edge_table(self, number: int, specs: list[Edges], loader: EdgeLoader) -> EdgeTable:
         store, memory = self._store, self._store.memory
@@ -181,43 +153,6 @@ class _Change:
         ends = (subsets.keys(store, store.ends(number, end)) for end in End)
         columns = {**held_in(old.properties), **dict(zip(old.end_names, ends, strict=True))}
         return _described(old, table_of(columns))
-
-    def _edge_places(self, specs: list[Edges]) -> list[int | None]:
-        old = [(table.type, *table.end_labels) for table in self._store.edges]
-        return self._places(old, [_name_among(old, spec) for spec in specs], specs)
-
-    def _places(
-        self, old: Sequence[Hashable], new: Sequence[Hashable], specs: Sequence[Nodes | Edges]
-    ) -> list[int | None]:
-        """For each new table, the number of the old one with the same name, if there is one."""
-        numbers = defaultdict(list)
-        for number, name in enumerate(old):
-            numbers[name].append(number)
-        if self._append:
-            return [numbers[name][-1] if numbers[name] else None for name in new]
-        for spec, name in zip(specs, new, strict=True):
-            if name in old and new.count(name) != old.count(name):
-                raise DataError(
-                    f"{spec.table.title}: {new.count(name)} of the new tables stand for "
-                    f"{old.count(name)} of the graph's. Give one for each, or pass append=True."
-                )
-        return [numbers[name].pop(0) if numbers[name] else None for name in new]
-
-
-def _name_among(known: list[_EdgeName], spec: Edges) -> _EdgeName:
-    """Labels at the ends tell tables of one type apart. One that is left out fits any."""
-    own = spec.type, spec.source_label, spec.target_label
-    fitting = {
-        name
-        for name in known
-        if all(a is None or b is None or a == b for a, b in zip(name, own, strict=True))
-    }
-    if len(fitting) > 1 and own not in fitting:
-        raise DataError(
-            f"{spec.table.title}: the graph has {len(fitting)} tables of this type. "
-            "Say which is meant with source_label and target_label."
-        )
-    return fitting.pop() if len(fitting) == 1 else own
 
 
 def _described(old: EdgeTable, data: Any) -> Edges:
