@@ -1,4 +1,4 @@
-"""Tables in files."""
+"""Tables in files: Parquet, Arrow and delimited text."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ from typing import Any
 import pyarrow as pa
 
 from graphreplay.errors import DataError
+from graphreplay.storage.files.formats import read_binary, read_folder, refuse_others, unpacked
+from graphreplay.storage.files.options import Csv
+
+__all__ = ["Contents", "Csv", "is_file", "read_file"]
+
+_TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 
 
 @dataclass(frozen=True)
@@ -21,17 +27,31 @@ class Contents:
 
 
 def is_file(table: Any) -> bool:
-    return isinstance(table, str | os.PathLike)
+    return isinstance(table, str | os.PathLike | Csv)
 
 
 def read_file(source: Any, title: str, keys: Sequence[str], names: Sequence[str]) -> Contents:
     """`keys` and `names` are the columns that the caller will ask for: node keys, and others."""
-    import pyarrow.parquet as pq
+    options = source if isinstance(source, Csv) else Csv(source)
+    name = os.fspath(options.path)
+    if not name or not (path := Path(name).expanduser()).exists():
+        raise DataError(f"{title} cannot be read: there is no file {name!r}.")
+    title = f"{title}, file {name!r}"
+    try:
+        if path.is_dir():
+            return Contents(read_folder(path, title))
+        data = unpacked(path.read_bytes())
+        if (table := read_binary(data, path)) is not None:
+            return Contents(table)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"{title} cannot be read: {error}") from error
+    refuse_others(data, path, title)
 
-    if not Path(source).exists():
-        raise DataError(f"{title} cannot be read: there is no file {os.fspath(source)!r}.")
-    if Path(source).suffix.lower() in (".csv", ".tsv"):
-        raise DataError(f"{title} is a CSV file. Read it into a frame, or save it as Parquet.")
-    data = pq.read_table(source)
-    unnamed = [name for name in data.column_names if name.startswith("__index_level_")]
-    return Contents(data.drop_columns(unnamed))  # pandas saves its index as these
+    from graphreplay.storage.files.text import read_text
+
+    try:
+        return Contents(read_text(data, options, title, keys, names), is_text=True)
+    except DataError as error:
+        if _TEXT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes)):
+            error.args = (f"{error} It is neither Parquet nor Arrow, and cannot be read as CSV.",)
+        raise

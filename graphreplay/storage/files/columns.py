@@ -1,0 +1,142 @@
+"""The type of a column of text, judged by all of its cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.storage.files import dates, numbers
+from graphreplay.storage.files.options import Csv
+from graphreplay.storage.files.plain import may_hold_spaces, plain_numbers
+from graphreplay.storage.files.spelling import (
+    Cells,
+    Typed,
+    Undecided,
+    first_where,
+    first_without,
+    matches,
+)
+
+_MISSING = (
+    *("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"),
+    *("NULL", "null", "None", "\\N", "-"),
+)
+"""Null among numbers, dates and booleans. Among strings, NA may be Namibia."""
+_BOOLEAN = "(?i:true|false)"
+_TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
+_KINDS = {"number": numbers.NUMBER, "date": dates.DATE, "boolean": _BOOLEAN, "time": _TIME}
+_SAMPLE = 1000
+_MOSTLY = 0.6
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """Strings, because of a value that is not of the kind that most are."""
+
+    values: Cells
+    kind: str
+    stray: str
+
+
+Reading = Typed | Mixed | Undecided
+
+
+@dataclass(frozen=True)
+class ColumnReader:
+    options: Csv
+    delimiter: str
+    is_quoted: Callable[[str], bool]
+    pool: Executor
+
+    def keys(self, cells: Cells) -> Reading:
+        if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
+            return Typed(integers)
+        cells = self._strings(cells, self._trimmed(cells))
+        if (integers := numbers.read_keys(cells)) is not None:
+            return Typed(integers)
+        # Keys may mix digits and letters, but one word among numbers is a total or a null.
+        if _share(cells[:_SAMPLE], r"\d+") >= _MOSTLY:
+            words = pc.unique(cells.filter(pc.invert(matches(cells, r".*\d.*"))))
+            if len(words) == 1:
+                return Mixed(cells, "number", words[0].as_py())
+        return Typed(cells)
+
+    def values(self, cells: Cells) -> Reading:
+        if cells.null_count == len(cells):
+            return Typed(pa.chunked_array([pa.nulls(len(cells))]))
+        date_format = self.options.date_format
+        if not date_format and (plain := self._plain(cells)):
+            return plain
+        trimmed = self._trimmed(cells)
+        sample = trimmed.drop_null()[:_SAMPLE]
+        if len(known := _without(sample, _MISSING).drop_null()) < len(sample) / 2:
+            known = _without(trimmed, _MISSING).drop_null()[:_SAMPLE]
+        kind = next((k for k, pattern in _KINDS.items() if _share(known, pattern) >= _MOSTLY), None)
+        if kind is None and not (date_format and len(known)):
+            return Typed(self._strings(cells, trimmed))
+
+        present = _without(trimmed, _MISSING)
+        own_format = None if kind == "date" else date_format
+        if own_format and (formatted := dates.read_formatted(present, own_format)) is not None:
+            return Typed(formatted)
+        reading = self._of_kind(kind, present) if kind else None
+        if isinstance(reading, str):
+            return Mixed(self._strings(cells, trimmed), str(kind), reading)
+        return reading or Typed(self._strings(cells, trimmed))
+
+    def _of_kind(self, kind: str, cells: Cells) -> Typed | Undecided | str | None:
+        """A string is the first value of another kind."""
+        if dates.order_of(self.options.date_format) != "ydm" and (plain := self._plain(cells)):
+            return plain
+        if (stray := first_without(cells, _KINDS[kind])) is not None:
+            return stray
+        if kind == "number":
+            return numbers.read_numbers(cells, self.options.decimal, self.delimiter)
+        if kind == "date":
+            return dates.read_dates(cells, self.options.date_format)
+        if kind == "boolean":
+            return Typed(pc.equal(pc.ascii_lower(cells), "true"))
+        moments = pc.replace_substring_regex(cells, r"^0?(\d:)", r"0\1")
+        moments = pc.binary_join_element_wise("1970-01-01", moments, " ")
+        return Typed(moments.cast(pa.timestamp("ns")).cast(pa.time64("ns")))
+
+    def _plain(self, cells: Cells) -> Typed | None:
+        if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
+            return Typed(integers)
+        if (moments := dates.iso_dates(cells)) is not None:
+            return Typed(moments)
+        floats = plain_numbers(cells, pa.float64(), self.pool)
+        if floats is None or first_without(cells, numbers.PATTERNS[","]) is None:
+            return None  # they may be thousands, as in 1.234
+        return Typed(floats, ".")
+
+    def _trimmed(self, cells: Cells) -> Cells:
+        if not may_hold_spaces(cells):
+            return cells
+        if _size(trimmed := pc.utf8_trim_whitespace(cells)) == _size(cells):
+            return cells
+        return _without(trimmed, ("", *self.options.nulls))
+
+    def _strings(self, cells: Cells, trimmed: Cells) -> Cells:
+        """Spaces around a value are meant only if they are inside quotes."""
+        if trimmed is cells:
+            return cells
+        padded = first_where(cells, pc.not_equal(cells, trimmed))
+        return cells if padded and self.is_quoted(padded) else trimmed
+
+
+def _without(cells: Cells, nulls: tuple[str, ...]) -> Cells:
+    is_null = pc.is_in(cells, pa.array(nulls))
+    return pc.if_else(is_null, None, cells) if pc.any(is_null).as_py() else cells
+
+
+def _share(sample: Cells, pattern: str) -> float:
+    return float(pc.mean(matches(sample, pattern).cast(pa.int8())).as_py() or 0)
+
+
+def _size(cells: Cells) -> int:
+    return int(pc.sum(pc.binary_length(cells)).as_py() or 0)

@@ -1,0 +1,100 @@
+"""Numbers as people write them, with either decimal mark and with digits in groups."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.storage.files.options import option
+from graphreplay.storage.files.plain import may_hold
+from graphreplay.storage.files.spelling import (
+    CellError,
+    Cells,
+    Typed,
+    Undecided,
+    first_with,
+    first_without,
+    matches,
+)
+
+_SPACES = " '\u00a0\u2009\u202f\u2019"
+_OTHER = {".": ",", ",": "."}
+_USUAL = {",": ".", ";": ","}
+"""The decimal mark that goes with a delimiter."""
+
+
+def _pattern(mark: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACES}]\d{{3}})+"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (mark == ".")
+    digits = rf"(?:\d+|{grouped}{lakhs})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return rf"[-+\x{{2212}}]?(?:(?:{digits})(?:[eE][-+]?\d+)?|inf|Inf|INF|Infinity)"
+
+
+PATTERNS = {mark: _pattern(mark) for mark in _OTHER}
+NUMBER = "|".join(PATTERNS.values())
+_CODE = r"-?0\d.*|\+\d{7,}"
+"""Leading zeros and the plus of a telephone number would be lost."""
+_ADDRESS = r"\d{1,3}(?:[ .]\d{3}){2,}"
+"""As likely a network address or a serial number as millions."""
+_ROUNDED = r"-?(?:\d(?:[.,]\d+)?[eE]\+\d\d|(?:9|[1-9]\d+)\d{15}\.0)"
+
+
+def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Typed | Undecided | None:
+    """Every cell matches NUMBER. None if they are codes, which only a string keeps whole."""
+    if first_with(cells, _CODE):
+        return None
+    misfits = {mark: first_without(cells, pattern) for mark, pattern in PATTERNS.items()}
+    marks = [mark for mark, misfit in misfits.items() if misfit is None]
+    if not marks:
+        problem = f"has another decimal mark than {misfits[',']!r} in the same column"
+        raise CellError(str(misfits["."]), problem)
+    if decimal is None and first_without(cells, _ADDRESS) is None:
+        first = str(first_with(cells, _ADDRESS))
+        raise CellError(first, "may be a number or a code", option("decimal", ","))
+    if marks == [","] and delimiter == "," and decimal is None:
+        problem = "may have a decimal comma or be a list, in a file that is divided by commas"
+        raise CellError(str(misfits["."]), problem, option("decimal", ","))
+    if len(marks) == 1:
+        return _typed(cells, marks[0], shows=marks[0])
+    if (value := first_with(cells, ".*[.,].*")) is None or decimal:
+        return _typed(cells, decimal or ".")
+
+    def by_other_columns(shown: set[str]) -> Cells:
+        seen = shown & _OTHER.keys()
+        if not seen and delimiter == "," and first_with(cells, ".*,.*") is None:
+            seen = {"."}  # as every program writes it
+        if len(seen) != 1 or _USUAL.get(delimiter, *seen) not in seen:
+            whole, part = value.replace(",", "").replace(".", ""), value.replace(",", ".")
+            problem = f"may be {whole} or {part}, and no other number shows the decimal mark"
+            raise CellError(value, problem, *(option("decimal", mark) for mark in _OTHER))
+        typed = _typed(cells, *seen)
+        return typed.values if typed else cells
+
+    return by_other_columns
+
+
+def read_keys(cells: Cells) -> Cells | None:
+    """Integers, if they can be spelled again as they were, but for the .0 that pandas adds."""
+    if first_without(cells, r"0|-?[1-9]\d*|(?:0|-?[1-9]\d{0,14}|-?[1-8]\d{15})[.,]0") is None:
+        return _integers(pc.replace_substring_regex(cells, r"[.,]0$", ""))
+    if may_hold(cells, "+.") and (value := first_with(cells, _ROUNDED)):
+        raise CellError(value, "is a key that was saved as a float, and may have lost digits")
+    return None
+
+
+def _typed(cells: Cells, mark: str, shows: str | None = None) -> Typed | None:
+    for old, new in ((rf"^\+|[{_OTHER[mark]}{_SPACES}]", ""), (",", "."), ("\u2212", "-")):
+        cells = pc.replace_substring_regex(cells, old, new)
+    if first_without(cells, r"-?\d+") is None:
+        return None if (integers := _integers(cells)) is None else Typed(integers, shows)
+    values = cells.cast(pa.float64())
+    is_rounded = pc.and_(matches(cells, r"-?\d+"), pc.greater(pc.abs(values), float(2**53 - 1)))
+    overflows = pc.and_(pc.is_inf(values), matches(cells, r".*\d"))
+    return None if pc.any(pc.or_(is_rounded, overflows)).as_py() else Typed(values, shows)
+
+
+def _integers(cells: Cells) -> Cells | None:
+    try:
+        return cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,49 @@
+"""What the readers of numbers and of dates share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells: TypeAlias = pa.ChunkedArray
+
+
+class CellError(Exception):
+    """A value that cannot be read without guessing. Whoever knows its line reports it."""
+
+    def __init__(self, value: str, problem: str, *options: str) -> None:
+        self.value, self.problem, self.options = value, problem, options
+
+
+@dataclass(frozen=True)
+class Typed:
+    values: Cells
+    shows: str | None = None
+    """The decimal mark or the order of dates, if the column can be read in no other way."""
+
+
+Undecided: TypeAlias = Callable[[set[str]], Cells]
+"""Reads a column by what the other columns of its file show, or raises CellError."""
+
+
+def matches(cells: Cells, pattern: str) -> Cells:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def first_with(cells: Cells, pattern: str) -> str | None:
+    return first_where(cells, matches(cells, pattern))
+
+
+def first_without(cells: Cells, pattern: str) -> str | None:
+    head = cells[:1000]  # most columns that differ do so at once
+    found = first_where(head, pc.invert(matches(head, pattern)))
+    return first_where(cells, pc.invert(matches(cells, pattern))) if found is None else found
+
+
+def first_where(cells: Cells, mask: Cells) -> str | None:
+    row = pc.index(mask, True).as_py()
+    return None if row < 0 else str(cells[row].as_py())

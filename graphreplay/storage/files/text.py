@@ -1,0 +1,93 @@
+"""A file of delimited text as a table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from graphreplay.errors import DataError, warn
+from graphreplay.storage.files.cells import Body
+from graphreplay.storage.files.columns import ColumnReader, Mixed, Reading
+from graphreplay.storage.files.decoding import as_utf8
+from graphreplay.storage.files.heading import find_heading
+from graphreplay.storage.files.options import Csv, option
+from graphreplay.storage.files.records import shown
+from graphreplay.storage.files.spelling import CellError, Cells, Typed, first_without
+
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+def read_text(
+    data: bytes, options: Csv, title: str, keys: Sequence[str], names: Sequence[str]
+) -> pa.Table:
+    data = as_utf8(data, options.encoding, title)
+    heading = find_heading(data, options, title, keys, names)
+    body = Body(data, heading, options, title)
+    cells, kept = body.columns(), {name.casefold() for name in options.text}
+    numbers = _numbered(heading.names, cells)
+
+    def place(name: str, value: str) -> str:
+        return (
+            f"{title}, line {body.line_of(numbers[name], value)}, column {name!r}: {shown(value)}"
+        )
+
+    @contextmanager
+    def blame(name: str) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            advice = f"Give {' or '.join(error.options)}. " if error.options else ""
+            advice += f"To keep the column as it is written, give {option('text', [name])}."
+            raise DataError(f"{place(name, error.value)} {error.problem}. {advice}") from None
+
+    first = next(iter(numbers), None)
+    if first is not None and first.casefold() not in kept:
+        with blame(first):
+            _refuse_total([cells[number] for number in numbers.values()])
+
+    readings: dict[str, Reading] = {}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        reader = ColumnReader(options, heading.delimiter, body.is_quoted, pool)
+        for name, number in numbers.items():
+            read = (
+                Typed if name.casefold() in kept else reader.keys if name in keys else reader.values
+            )
+            with blame(name):
+                readings[name] = read(cells[number])
+
+    evident = {one.shows for one in readings.values() if isinstance(one, Typed) and one.shows}
+    columns = {}
+    for name, reading in readings.items():
+        with blame(name):
+            columns[name] = reading(evident) if callable(reading) else reading.values
+        if isinstance(reading, Mixed):
+            warn(
+                f"{place(name, reading.stray)} is not a {reading.kind} like most of the column, so "
+                f"all of it is text. Give {option('nulls', [reading.stray])} if that is a missing "
+                f"value, or {option('text', [name])} if text is meant."
+            )
+    return pa.table(columns)
+
+
+def _refuse_total(cells: list[Cells]) -> None:
+    if len(cells) > 1 and len(cells[0]) > 1:
+        word, *sums = ((column[-1].as_py() or "").strip() for column in cells)
+        if _TOTAL.fullmatch(word) and not any(map(str.isalpha, "".join(sums))):
+            raise CellError(word, "seems to start a row of totals. If so, remove that row")
+
+
+def _numbered(names: list[str], cells: list[Cells]) -> dict[str, int]:
+    """The place of each column that is kept. pandas and R save row numbers with no name."""
+    numbers = {}
+    for number, (name, column) in enumerate(zip(names, cells, strict=True)):
+        if not name and first_without(column, r"\s*" if number else r"\d*") is not None:
+            name = f"column{number + 1}"
+            while name in names:
+                name = f"_{name}"
+        if name:
+            numbers[name] = number
+    return numbers

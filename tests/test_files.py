@@ -1,0 +1,443 @@
+"""Tables in files: each is read as it was meant, or refused with the way to settle it."""
+
+import bz2
+import csv
+import datetime as dt
+import gzip
+import io
+import math
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import graphreplay as gr
+from graphreplay.storage.files import Csv, read_file
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+CLEAN = "id,name,score,born\n1,Zoë,1.5,1990-01-25\n2,NA,,2001-02-03\n3,Cy,1200.25,\n"
+PEOPLE = {
+    "id": [1, 2, 3],
+    "name": ["Zoë", "NA", "Cy"],
+    "score": [1.5, None, 1200.25],
+    "born": [dt.date(1990, 1, 25), dt.date(2001, 2, 3), None],
+}
+HEADER, *ROWS = CLEAN.splitlines(keepends=True)
+BODY = "".join(ROWS)
+GERMAN = "id;name;score;born\n1;Zoë;1,5;25.01.1990\n2;NA;;03.02.2001\n3;Cy;1.200,25;\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, keys=("id",), names=(), name="table.csv", **options):
+        (path := tmp_path / name).write_bytes(content.encode() if type(content) is str else content)
+        return read_file(Csv(path, **options), "Table", keys, names).data.to_pydict()
+
+    return read
+
+
+@pytest.fixture
+def column(read):
+    def column(*cells, delimiter="\t", key=False, **options):
+        writer = csv.writer(text := io.StringIO(), delimiter=delimiter)
+        writer.writerows([("id", "x"), *enumerate(cells)])
+        return read(text.getvalue(), ("id", "x") if key else ("id",), **options)["x"]
+
+    return column
+
+
+def refusal(call, *arguments, **options):
+    with pytest.raises(gr.DataError) as caught:
+        call(*arguments, **options)
+    return str(caught.value)
+
+
+def same(found, expected):
+    return found == expected and [*map(type, found)] == [*map(type, expected)]
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "german": GERMAN,
+    "declared": f"sep=;\r\n{GERMAN}",
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "ctrl-z": f"{CLEAN}\x1a",
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")},
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "title": f"People, as of March\n\n{CLEAN}",
+    "padded title": f"People;;;\nSaved by;Ada;;\n;;;\n{GERMAN}",
+    "title that is a name": f"ID\n{CLEAN}",
+    "title with a quote": f'"Best" people, 5" tall\n{CLEAN}',
+    "comments": f"# saved, by, a, script\n{HEADER}# more\n{BODY}",
+    "numpy header": f"# {CLEAN}",
+    "blank rows": f"\n\n{HEADER}\n{ROWS[0]},,,\n  \n{ROWS[1]} , , , \n{ROWS[2]},,,\n\n",
+    "spaced blank row": f"{CLEAN} , , , \n",
+    "spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": CLEAN.replace(",Zoë", ', "Zoë" ').replace(",name", ', "name"'),
+    "key in capitals": CLEAN.replace("id", " ID\u00a0"),
+    "all quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "trailing delimiters": CLEAN.replace("\n", ",,\n"),
+    "trailing in rows": HEADER + BODY.replace("\n", ",\n"),
+    "trailing in header": HEADER.replace("\n", ",\n") + BODY,
+    "trailing in one row": CLEAN.replace("03\n", "03,\n"),
+    "row numbers": f",{HEADER}" + "".join(f"{n},{row}" for n, row in enumerate(ROWS)),
+    "joined files": HEADER + ROWS[0] + "\ufeff" + HEADER + ROWS[1] + ROWS[2],
+    "float ids": HEADER + "".join(row.replace(",", ".0,", 1) for row in ROWS),
+    "null words": CLEAN.replace(",,", ",NULL,").replace(",\n", ",N/A\n"),
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_table_is_the_same_however_it_was_saved(read, content):
+    found = read(content)
+    assert list(found) == list(PEOPLE)
+    assert all(same(found[name], values) for name, values in PEOPLE.items())
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options"),
+    [
+        (CLEAN.encode("cp1252"), r"line 2: 'Zo\xeb' is not utf-8", {"encoding": "cp1252"}),
+        (BODY, "line 1: '1,Zoë,1.5,1990-01-25' has no column 'id'", {"header": list(PEOPLE)}),
+        (f"a,b,c,d\n{CLEAN}", "line 2: 'id,name,score,born' may be the header", {"header": 2}),
+        (CLEAN.replace(",", "~"), "If '~' divides its cells", {"delimiter": "~"}),
+        (
+            CLEAN.replace("1990-01-25", "1/25/90").replace("2001-02-03", "2/3/01"),
+            "line 2, column 'born': '1/25/90' has a year of two digits",
+            {"date_format": "%m/%d/%y"},
+        ),
+        (
+            CLEAN.replace(",\n", ",0000-00-00\n"),
+            "line 4, column 'born': '0000-00-00' is no date",
+            {"nulls": ["0000-00-00"]},
+        ),
+    ],
+)
+def test_the_option_that_a_refusal_names_settles_it(read, content, message, options):
+    refused = refusal(read, content)
+    assert message in refused
+    assert "table.csv" in refused
+    assert f"Csv(..., {next(iter(options))}=" in refused
+    assert read(content, **options) == PEOPLE
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("id,a\n1,x\n2\n", "line 3: '2' has 1 cell, but the header has 2"),
+        ("id,a\r1,x\r2,y,z\r", "line 3: '2,y,z' has 3 cells, but the header has 2"),
+        ('Title\n\nid,a\n1,"x\ny"\n\n2,y,z\n', "line 7: '2,y,z' has 3 cells"),
+        ("id,a,\n1,x,\n2,Smith, Jo\n", "line 3: '2,Smith, Jo' has 3 cells"),
+        ("id,a\n0,1,x\n1,2,y\n", "line 2: '0,1,x' has 3 cells"),
+        ("id\nAda\nSmith, Jo\n", "line 3: 'Smith, Jo' has 2 cells"),
+        ('id,a\n1,"x\n2,y\n', "line 2: the quote that opens '\"x' is not closed"),
+        ('id,a\n1,x\n2,"y\n3,"z"\n', "line 3: the quote that opens"),
+        ("id,a,a\n1,2,3\n", "line 1: columns 2 and 3 are both called 'a'"),
+        ("Id,ID\n1,2\n", "columns 1 and 2 are both called 'id'"),
+        ("ids,a\n1,2\n", "has no column 'id'. Did you mean 'ids'?"),
+        ("id,a\n1,\0\n", "line 2 has a zero byte"),
+        ("id\n5\n1.23457E+18\n", "line 3, column 'id': '1.23457E+18' is a key that was saved as"),
+        ("id\n9007199254740992.0\n", "is a key that was saved as a float"),
+        (
+            "id,a\nx,5\ny,6\nTotal,11\n",
+            "line 4, column 'id': 'Total' seems to start a row of totals",
+        ),
+        ("1,x,\n2,y,\nid,a,b\n", "line 3: 'id,a,b' may be the header"),
+        (b"PK\x03\x04\x14", "is a workbook or an archive"),
+        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (CLEAN.encode("utf-16")[:-1], "line 4: "),
+    ],
+)
+def test_a_damaged_file_is_refused_at_its_line(read, content, message):
+    assert message in refusal(read, content)
+
+
+def test_small_tables(read):
+    assert read("id,name") == read("id,name\r\n") == {"id": [], "name": []}
+    assert read("id\n1\n\n \n2\n") == {"id": [1, 2]}
+    assert read("People\n\nid\nAda King\nBo\n") == {"id": ["Ada King", "Bo"]}
+    assert read("full name\nAda King\n", keys=()) == {"full name": ["Ada King"]}
+    assert read("id,id #\n1,2\n") == {"id": [1], "id #": [2]}
+    assert read("", header=["id"]) == {"id": []}
+    assert read("1\n2\n", header=["id"]) == {"id": [1, 2]}
+
+
+def test_edge_lists_as_collections_publish_them(read):
+    ends, expected = ("src", "dst"), {"src": [0, 1], "dst": [1, 2]}
+    assert read("src dst\n0 1\n1 2\n", ends) == expected
+    for delimiter in " \t":
+        text = "# A graph, directed\n# Nodes: 3\n0 1\n1 2\n".replace(" ", delimiter)
+        assert read(text, ends, header=ends) == expected
+
+
+def test_a_table_with_no_asked_names_finds_its_own_header(read):
+    assert read("Seeds, March\na;b\n1;2,5\n3;4\n", keys=()) == {"a": [1, 3], "b": [2.5, 4]}
+    assert "can be divided in two ways" in refusal(read, "a;b,c\n1;2,5\n", keys=())
+    assert "holds numbers, and not column names" in refusal(read, "1,2\n3,4\n", keys=())
+
+
+def test_only_asked_names_change_their_case(read):
+    assert list(read("ID,KIND,Name\n1,a,b\n", names=["kind"])) == ["id", "kind", "Name"]
+    assert list(read("ID,id\n1,2\n")) == ["ID", "id"]
+    assert read("id,,b\n1,x,y\n") == {"id": [1], "column2": ["x"], "b": ["y"]}
+
+
+def test_quotes(read):
+    text = 'id,a\n1,"x,""y""\r\nz"\n2,5" tall\n3," kept "\n'
+    assert read(text)["a"] == ['x,"y"\r\nz', '5" tall', " kept "]
+    titles = 'id\ta\n1\t"Big" Al\n2\t"Open\n'
+    assert 'Csv(..., quote="")' in refusal(read, titles)
+    assert read(titles, quote="")["a"] == ['"Big" Al', '"Open']
+    assert read("id,a\n1,'x,y'\n", quote="'")["a"] == ["x,y"]
+
+
+def test_a_cell_may_be_longer_than_a_block(read):
+    assert read(f'id,a\n1,"{"x" * 3_000_000}"\n2,y\n')["a"] == ["x" * 3_000_000, "y"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["0", "-7", "9223372036854775807"], [0, -7, 2**63 - 1]),
+        (["12.0", "3", ""], [12, 3, None]),
+        *(
+            (["1", odd], ["1", odd])
+            for odd in ("007", "-0", "+1", "1e5", "0x1F", "1.5", "1,234", "9223372036854775808")
+        ),
+        (["2024-01-01"], ["2024-01-01"]),
+        (["NA", "DE"], ["NA", "DE"]),
+    ],
+)
+def test_keys_are_integers_only_if_nothing_is_lost(column, cells, expected):
+    assert same(column(*cells, key=True), expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1234567890123456789", "", "NA"], [1234567890123456789, None, None]),
+        (["1", "2.5", "1e3", "-.5", "+4", "-inf"], [1.0, 2.5, 1000.0, -0.5, 4.0, -math.inf]),
+        (["1.234", "0.500"], [1.234, 0.5]),
+        (["1,234", "2,5"], [1.234, 2.5]),
+        (["1,234", "1,234,567"], [1234, 1234567]),
+        (["1,234.5", "12,34,567"], [1234.5, 1234567.0]),
+        (["1\u202f234,5", "\u22122"], [1234.5, -2.0]),
+        (["1'234.50"], [1234.5]),
+        (["TRUE", "false", ""], [True, False, None]),
+        (["", ""], [None, None]),
+        (["9:05:00", "23:59:59.5"], [dt.time(9, 5), dt.time(23, 59, 59, 500_000)]),
+    ],
+)
+def test_values(column, cells, expected):
+    assert same(column(*cells), expected)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "12"],
+        ["00.5", "1.5"],
+        ["0x10", "0x11"],
+        ["+4915112345678"],
+        ["18446744073709551615", "1"],
+        ["9007199254740993", "0.5"],
+        ["1e999"],
+        ["NA", "NA"],
+        ["NA", "null", "None", "Nan"],
+        ["1.2.10", "1.2.11"],
+        ["10.0.0.1"],
+        ["1234-56-78", "4321-65-87"],
+        ["yes", "no"],
+        ["$5", "7%"],
+    ],
+)
+def test_text_that_looks_like_something_else_stays_text(column, cells):
+    assert column(*cells) == cells
+
+
+@pytest.mark.parametrize("delimiter", ";\t,")
+@pytest.mark.parametrize("mark", ".,")
+def test_three_digits_after_a_mark_are_not_guessed(column, delimiter, mark):
+    cells, other = ["7", f"1{mark}234"], ".,".replace(mark, "")
+    if (delimiter, mark) == (",", "."):
+        assert column(*cells, delimiter=delimiter) == [7, 1.234]
+    else:
+        message = refusal(column, *cells, delimiter=delimiter)
+        assert f"line 3, column 'x': '{cells[1]}' may be 1234 or 1.234" in message
+        assert 'Csv(..., decimal=",")' in message
+    assert column(*cells, delimiter=delimiter, decimal=mark) == [7, 1.234]
+    assert column(*cells, delimiter=delimiter, decimal=other) == [7, 1234]
+    assert column(*cells, delimiter=delimiter, text=["X"]) == cells
+
+
+def test_other_columns_settle_a_doubt_unless_they_disagree(read):
+    assert read("id;a;b\n1;1.234;2,5\n")["a"] == [1234]
+    assert read("id\ta\tb\n1\t1.234\t2.5\n")["a"] == [1.234]
+    assert "may be 1234" in refusal(read, "id;a;version\n1;1.234;2.5\n")
+    assert read("id,a,b\n1,01/02/2024,01/25/2024\n")["a"] == [dt.date(2024, 1, 2)]
+    assert "day or the month" in refusal(read, "id,a,b,c\n1,1/2/2024,1/25/2024,25/1/2024\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1,5", "2.5"], "has another decimal mark"),
+        (["1,2", "3"], "'1,2' may have a decimal comma or be a list"),
+        (["192.168.100.200"], "may be a number or a code"),
+        (["01/01/2024", "01/02/2024"], "line 3, column 'x': '01/02/2024' may have the day or"),
+        (["25/01/2024", "26/01/2024", "01/25/2024"], "'01/25/2024' is no date"),
+        (["2023-02-28", "2023-02-29"], "'2023-02-29' is no date"),
+        (["2024-01-01 10:00Z", "2024-01-01 10:00"], "has no time zone"),
+        (["25/01/2024 13:00 PM"], "has no such time of day"),
+    ],
+)
+def test_doubtful_columns_are_refused(column, cells, message):
+    assert message in refusal(column, *cells, delimiter=",")
+    assert column(*cells, delimiter=",", text=["x"]) == cells
+
+
+DAY, MOMENT = dt.date(2024, 1, 25), dt.datetime(2024, 1, 25, 14, 30)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *((text, DAY) for text in ("2024/1/25", "25/01/2024", "1-25-2024", "25. 1. 2024")),
+        *((text, DAY) for text in ("25 Jan 2024", "January 25th, 2024", "25-JAN-2024")),
+        ("01.02.2024", dt.date(2024, 2, 1)),
+        *((text, MOMENT) for text in ("2024-01-25T14:30", "1/25/2024 2:30 PM", "25.01.2024 14:30")),
+        ("1/25/2024 12:05:00 am", dt.datetime(2024, 1, 25, 0, 5)),
+        ("2024/01/25 14:30:00,25", MOMENT.replace(microsecond=250_000)),
+        *(
+            (text, MOMENT.replace(tzinfo=dt.UTC))
+            for text in ("2024-01-25T15:30+01", "2024-01-25 14:30 UTC", "25/1/2024 9:00 -05:30")
+        ),
+    ],
+)
+def test_dates(column, text, expected):
+    assert same(column(text, "", text), [expected, None, expected])
+
+
+def test_a_format_for_dates(column):
+    assert column("01/02/2024", date_format="%d/%m/%Y") == [dt.date(2024, 2, 1)]
+    assert column("1/2/2024 3:00", date_format="%m/%d/%Y") == [dt.datetime(2024, 1, 2, 3)]
+    assert column("25-Jan-24", date_format="%d-%b-%y") == [DAY]
+    assert column("2024-01-25", date_format="%d/%m/%Y") == [DAY]
+    assert column("20240125", "", date_format="%Y%m%d") == [DAY, None]
+    assert column("202411", date_format="%Y%m%d") == [202411]
+    assert column("Thu 25.1.2024 14h30", date_format="%a %d.%m.%Y %Hh%M") == [MOMENT]
+    assert "'25/01/2024' is no date" in refusal(column, "25/01/2024", date_format="%m/%d/%Y")
+    assert "'20241325' is no date" in refusal(column, "20240125", "20241325", date_format="%Y%m%d")
+
+
+def test_nanoseconds_are_kept(tmp_path):
+    (path := tmp_path / "a.csv").write_text("at\n1970-01-01T00:00:01.000000007\n")
+    assert read_file(path, "Table", (), ()).data["at"].cast(pa.int64()).to_pylist() == [10**9 + 7]
+
+
+def test_a_type_is_judged_by_the_last_row_too(read):
+    start = "id,a,b,c,d\n" + "".join(f"{n},{n},{n},{n},\n" for n in range(60_000))
+    with pytest.warns(UserWarning, match="line 60002, column 'c': 'n.k.' is not a number"):
+        found = read(start + "007,0.5,01,n.k.,5\n")
+    assert same([values[1] for values in found.values()], ["1", 1.0, "1", "1", None])
+    assert same([values[-1] for values in found.values()], ["007", 0.5, "01", "n.k.", 5])
+
+
+def test_a_word_among_keys_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="line 4, column 'id': 'NA' is not a number"):
+        assert read("id,a\n1,5\n2,6\nNA,11\n")["id"] == ["1", "2", "NA"]
+
+
+def test_words_for_null(column):
+    assert column("NA", "DE", " NA", nulls=["NA"]) == [None, "DE", None]
+    assert column("1", "?", nulls="?") == [1, None]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"delimiter": "::"},
+        {"delimiter": '"'},
+        {"decimal": ";"},
+        {"encoding": "klingon"},
+        {"date_format": "dd/mm/yyyy"},
+        {"header": 0},
+        {"header": True},
+        {"text": [1]},
+        {"quote": None},
+    ],
+)
+def test_a_bad_option_is_refused_at_once(options):
+    assert next(iter(options)) in refusal(Csv, "a.csv", **options)
+
+
+@settings(max_examples=60, deadline=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(-(2**63), 2**63 - 1),
+            st.none() | st.floats(allow_nan=False),
+            st.none() | st.dates(),
+            st.text(',;"\r\n\t #a', max_size=6).map("x{}x".format),
+        ),
+        min_size=1,
+        max_size=5,
+    )
+)
+def test_what_python_writes_is_read_back(tmp_path_factory, rows):
+    with (path := tmp_path_factory.getbasetemp() / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("id", "a", "b", "c"), *rows])
+    found = read_file(path, "Table", ["id"], ()).data.to_pylist()
+    assert [tuple(row.values()) for row in found] == rows
+
+
+@pytest.mark.parametrize("write", [pq.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
+def test_formats_with_types_are_told_by_their_contents(write, tmp_path):
+    table = pa.table(PEOPLE | {"__index_level_0__": [5, 6, 7]})
+    with write(str(path := tmp_path / "people"), table.schema) as writer:
+        writer.write_table(table)
+    contents = read_file(path, "Table", ["id"], ())
+    assert (contents.data.to_pydict(), contents.is_text) == (PEOPLE, False)
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.feather"])
+def test_a_damaged_file_with_types_is_not_read_as_text(read, name):
+    assert f"{name}' cannot be read" in refusal(read, CLEAN, name=name)
+
+
+def test_a_folder_of_parquet_files(tmp_path):
+    assert "no Parquet files" in refusal(read_file, tmp_path, "Table", (), ())
+    for folder, part in {"code=007/n=1": {"id": [1]}, "code=8/n=2": {"id": [2], "a": [5]}}.items():
+        (tmp_path / folder).mkdir(parents=True)
+        pq.write_table(pa.table(part), tmp_path / folder / "part.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    found = read_file(tmp_path, "Table", (), ()).data.to_pydict()
+    assert found == {"id": [1, 2], "a": [None, 5], "code": ["007", "8"], "n": [1, 2]}
+
+
+def test_files_serve_as_nodes_edges_and_parameters(tmp_path, device):
+    (nodes := tmp_path / "people.csv").write_text(GERMAN, "cp1252")
+    (edges := tmp_path / "knows.tsv").write_text("Src\tDst\n1\t2\n3\t1\n", "utf-16")
+    (seeds := tmp_path / "seeds.txt").write_text("id\n3\n1\n")
+    graph = gr.Graph.from_frames(Csv(nodes, encoding="cp1252"), edges, device=device)
+    answers = graph.prepare("MATCH ({id: $id})-->(b) RETURN b.name").many(Csv(seeds))
+    assert [answer.rows() for answer in answers] == [[("Zoë",)], [("NA",)]]
+
+
+def test_files_with_only_a_header_make_a_graph(tmp_path):
+    (nodes := tmp_path / "nodes.csv").write_text("id,kind\nada,Person\n")
+    (edges := tmp_path / "edges.csv").write_text("src,dst,kind,amount\n")
+    graph = gr.Graph.from_frames(nodes, edges, label_column="kind", type_column="kind")
+    text = "MATCH (a:Person) OPTIONAL MATCH (a)-[r]->() RETURN a.id, r.amount"
+    assert graph.query(text).rows() == [("ada", None)]
