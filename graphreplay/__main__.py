@@ -3,11 +3,12 @@
 import sys
 
 from graphreplay.cli import app
-from graphreplay.integrations.pygraphistry.scripts import run_script
 
 _words = sys.argv[1:]
-_commands = [command.callback.__name__ for command in app.registered_commands if command.callback]
+_commands = [one.name or one.callback.__name__ for one in app.registered_commands if one.callback]
 if not _words or _words[0] in ("--help", *_commands):
     app(prog_name="graphreplay")
 else:
+    from graphreplay.integrations.pygraphistry.scripts import run_script
+
     run_script(_words)

@@ -157,7 +157,9 @@ def test_a_plot_without_matplotlib_is_refused_before_the_run(tmp_path, monkeypat
     monkeypatch.delattr(workloads, "plot", raising=False)
     monkeypatch.delitem(sys.modules, "graphreplay.workloads.plot", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    assert "graphreplay[plot]" in refusal(VERSION_1, "--graph", SHOP, "--plot", tmp_path / "a.png")
+    assert "pip install matplotlib" in refusal(
+        VERSION_1, "--graph", SHOP, "--plot", tmp_path / "a.png"
+    )
 
 
 def test_the_social_workload_replays_in_another_order_of_work(shared, device, tmp_path):

@@ -1,14 +1,11 @@
-"""The `graphreplay` command."""
+"""The `graphreplay` command. Each command imports the engine only when it runs."""
 
 from __future__ import annotations
 
 import typer
-from rich.console import Console
 
-from graphreplay.cli.bench import bench
+from graphreplay.cli import cache, doctor, query, replay
 from graphreplay.cli.common import Device, DeviceOption, plain_errors
-from graphreplay.cli.replay import replay
-from graphreplay.demo import run_demo
 
 app = typer.Typer(
     help="Graph queries over dataframes, compiled once and replayed as a CUDA Graph.",
@@ -17,14 +14,29 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+for _command in (query.query, query.explain, doctor.doctor, cache.cache, replay.replay):
+    app.command()(_command)
 
 
 @app.command()
 def demo(device: DeviceOption = Device.AUTO) -> None:
     """Ask an analyst's questions of a generated payments graph, cold and then warm."""
+    from rich.console import Console
+
+    from graphreplay.demo import run_demo
+
     with plain_errors():
         run_demo(device.value, Console(highlight=False))
 
 
-app.command()(bench)
-app.command()(replay)
+@app.command(
+    "bench",
+    add_help_option=False,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+)
+def _bench(context: typer.Context) -> None:
+    """Time queries on generated graphs. A wrong answer is an error; a missed target is not."""
+    # Even its options come from the benchmarks' modules, so it parses them itself.
+    from graphreplay.cli import bench
+
+    bench.app(context.args, prog_name=context.command_path)

@@ -20,6 +20,7 @@ from graphreplay.bench.suites import suite as suites
 from graphreplay.bench.suites.definitions import Suite
 from graphreplay.bench.suites.report import Limits, Report
 from graphreplay.bench.suites.roster import PeerName
+from graphreplay.bench.timing import BenchError
 from graphreplay.cli.common import (
     Device,
     DeviceOption,
@@ -51,7 +52,10 @@ _MEMORY_HELP = f"Stop an engine that holds this much ({suites.MEMORY_SHARE:.0%} 
 _PLOT_HELP = "Also draw the times in this file, such as times.png or times.svg. Needs matplotlib."
 _SUITES = "With --suite"
 
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
+
+@app.command()
 def bench(
     device: DeviceOption = Device.AUTO,
     only: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_ONLY_HELP)] = None,
@@ -141,7 +145,7 @@ def _bench_suites(
         chosen = queries.select(definitions.read(names), only)
     with blame("--plot"):
         save_plot = _plotter(plot) if plot else None
-    with plain_errors():
+    with plain_errors(BenchError):
         report = suites.run(
             chosen,
             limits,
@@ -165,7 +169,7 @@ def _plotter(file: Path) -> Callable[[Report], None]:
     try:
         from graphreplay.bench.suites.plot import check_format, draw
     except ImportError:
-        raise ValueError("it needs matplotlib: pip install 'graphreplay[plot]'") from None
+        raise ValueError("it needs matplotlib: pip install matplotlib") from None
     check_format(file)
     return lambda report: draw(report).savefig(file, dpi=150)
 
@@ -183,7 +187,7 @@ def _bench_file(
         listed = queries.read(file)
     with blame("--only"):
         chosen = queries.select(listed, only)
-    with plain_errors():
+    with plain_errors(BenchError):
         say_step("building the social network")
         report = social.run(
             chosen, typer.echo, device=device.value, scale=scale, quick=quick, timeout=timeout
@@ -197,7 +201,7 @@ def _bench_file(
 def _bench_built_in(only: list[str], device: Device, quick: bool, json: Path | None) -> None:
     with blame("--only"):
         chosen = workloads.select(only)
-    with plain_errors():
+    with plain_errors(BenchError):
         report = suite.run(chosen, device.value, quick, say_step)
         display.show(report, Console(highlight=False))
         if json:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -11,8 +13,10 @@ from typing import Annotated
 
 import typer
 
-from graphreplay import DataError, QueryError
-from graphreplay.bench.timing import BenchError
+from graphreplay.errors import DataError, QueryError
+
+CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What a terminal would obey, and not show."""
 
 
 class Device(StrEnum):
@@ -46,13 +50,27 @@ def blame(option: str) -> Iterator[None]:
         raise typer.BadParameter(str(error), param_hint=option) from None
 
 
+def harmless(text: str, keep: str = "") -> str:
+    return CONTROLS.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
 @contextmanager
-def plain_errors() -> Iterator[None]:
-    """End with one message, and no traceback, on an error that is the user's to act on."""
+def plain_errors(*others: type[Exception], advise: Callable[[str], str] = str) -> Iterator[None]:
+    """End with one message, and no traceback, on an error that is the user's to act on.
+
+    `advise` puts this command's own options in the place of Python's.
+    """
+
+    def say(kind: str, message: object) -> None:
+        typer.echo(harmless(f"{kind}: {advise(str(message))}", keep="\n"), err=True)
+
+    kinds: tuple[type[Exception], ...] = (QueryError, DataError, OSError, MemoryError, *others)
     try:
-        yield
-    except BrokenPipeError:
-        raise  # Typer ends quietly when the reader of a pipe has left
-    except (QueryError, DataError, BenchError, OSError) as error:
-        typer.echo(f"{type(error).__name__}: {error}", err=True)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say("Warning", message)
+            yield
+    except (BrokenPipeError, typer.BadParameter, typer.Exit):
+        raise  # Typer reports these, and ends quietly when the reader of a pipe has left
+    except kinds as error:
+        say(type(error).__name__, error)
         raise typer.Exit(1) from None

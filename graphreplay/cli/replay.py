@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from graphreplay.cli.common import Device, DeviceOption, check_writable, plain_errors
+from graphreplay.cli.advice import as_fields
+from graphreplay.cli.common import Device, DeviceOption, plain_errors
+from graphreplay.cli.destination import check_output, replacing
 
 if TYPE_CHECKING:
     from graphreplay.workloads.report import Report
 
 _GRAPH_HELP = (
-    "A JSON manifest of tables or its folder, or module:attribute or file.py:attribute for a graph "
+    "A manifest of tables or its folder, or module:attribute or file.py:attribute for a graph "
     "or a function that gives one. Repeat it for a log of several PyGraphistry graphs."
 )
 
@@ -41,10 +43,11 @@ def replay(
     from graphreplay.workloads import display, replaying
     from graphreplay.workloads.log import LogError
 
-    _check_output(json, "--json", log, graph)
-    _check_output(plot, "--plot", log, graph)
-    draw = _drawer(plot) if plot else None
-    with plain_errors():
+    with plain_errors(advise=as_fields):
+        inputs = [log, *(file for name in graph for file in _files_of(name))]
+        check_output(json, "--json", inputs)
+        check_output(plot, "--plot", inputs)
+        draw = _drawer(plot) if plot else None
         try:
             report = replaying.replay(log, graph, device.value, repeat)
         except (LogError, ImportError) as error:
@@ -54,26 +57,28 @@ def replay(
             sys.stdout.reconfigure(errors="replace")  # a query may hold what the terminal lacks
         display.show(report, Console(highlight=False))
         if json:
-            json.write_text(report.to_json())
+            with replacing(json) as file:
+                file.write(report.to_json().encode())
         if plot and draw:
             draw(report, plot)
     if report.failed:
         raise typer.Exit(1)
 
 
-def _check_output(file: Path | None, option: str, log: Path, graphs: list[str]) -> None:
-    check_writable(file, option)
-    named = [Path(name) for name in graphs]
-    inputs = [log, *named, *(folder / "tables.json" for folder in named)]
-    if file and file.resolve() in map(Path.resolve, inputs):
-        raise typer.BadParameter(f"it would overwrite {file}, which is an input", param_hint=option)
+def _files_of(graph: str) -> list[Path]:
+    from graphreplay.workloads.graphs import is_manifest
+    from graphreplay.workloads.manifest import find_manifest, read_manifest
+
+    if not is_manifest(graph):
+        return [Path(graph.rpartition(":")[0] or graph)] if ".py:" in graph else []
+    return [find_manifest(Path(graph)), *read_manifest(Path(graph)).files]
 
 
 def _drawer(file: Path) -> Callable[[Report, Path], None]:
     try:
         from graphreplay.workloads import plot
     except ModuleNotFoundError:
-        message = 'it needs matplotlib. Install it with: pip install "graphreplay[plot]"'
+        message = "it needs matplotlib: pip install matplotlib"
         raise typer.BadParameter(message, param_hint="--plot") from None
     if file.suffix[1:].lower() not in plot.formats():
         message = f"the file's name must end in one of {', '.join(plot.formats())}"

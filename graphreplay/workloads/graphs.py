@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import sys
 from functools import cached_property, reduce
 from importlib import import_module
@@ -12,20 +11,12 @@ from runpy import run_path
 from types import SimpleNamespace
 from typing import Any
 
-from graphreplay.errors import DataError, suggestion
+import pyarrow as pa
+
 from graphreplay.graph import Graph
-from graphreplay.storage.tables import Edges, Nodes, read_table
-from graphreplay.workloads.log import LogError, check_version
-
-MANIFEST, MANIFEST_VERSION = "tables.json", 1
-
-_LISTS = ("labels", "properties")
-_FIELDS = {
-    "nodes": ("file", "labels", "key", "properties"),
-    "edges": ("file", "type", "source", "target", "source_label", "target_label", "properties"),
-}
-
-Tables = tuple[list[Nodes], list[Edges]]
+from graphreplay.storage.tables import read_table
+from graphreplay.workloads.log import LogError
+from graphreplay.workloads.manifest import EdgeFile, Manifest, read_manifest
 
 
 class Source:
@@ -34,16 +25,16 @@ class Source:
     def __init__(self, name: str, device: str) -> None:
         self._name, self.device = name, device
         self._given: Any
-        if (path := Path(name)).exists() and path.suffix != ".py":
-            self._given = read_manifest(path / MANIFEST if path.is_dir() else path)
+        if is_manifest(name):
+            self._given = read_manifest(Path(name))
         else:
             self._given = _attribute(name, device)
 
     @cached_property
     def graph(self) -> Graph:
         given = self._given
-        if isinstance(given, tuple):
-            return Graph(*given, device=self.device)
+        if isinstance(given, Manifest):
+            return given.load(self.device)
         if not isinstance(given, Graph):
             names = {"node": given._node or "id", "source": given._source}
             tables = given._nodes, given._edges
@@ -58,11 +49,13 @@ class Source:
     @cached_property
     def plotter(self) -> Any:
         match self._given:
-            case ([] | [_]) as nodes, [edges]:
-                graphistry = import_module("graphistry")
-                plotter = graphistry.edges(_frame(edges), edges.source, edges.target)
-                return plotter.nodes(_frame(nodes[0]), nodes[0].key) if nodes else plotter
-            case tuple() | Graph():
+            case Manifest(([] | [_]) as files, [EdgeFile(edges)]):
+                ends = edges.source, edges.target
+                plotter = import_module("graphistry").edges(_frame(edges.table, *ends), *ends)
+                for nodes in (file.nodes for file in files):
+                    plotter = plotter.nodes(_frame(nodes.table, nodes.key), nodes.key)
+                return plotter
+            case Manifest() | Graph():
                 raise LogError(
                     f"the log is of PyGraphistry's calls, so {self._name} must be a PyGraphistry "
                     "graph, or a manifest with one table of edges and at most one of nodes"
@@ -70,47 +63,12 @@ class Source:
         return self._given
 
 
-def _frame(table: Nodes | Edges) -> Any:
-    return read_table(table.table, str(table.table)).data.to_pandas()
+def is_manifest(name: str) -> bool:
+    return Path(name).exists() and Path(name).suffix != ".py"
 
 
-def read_manifest(path: Path) -> Tables:
-    try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise DataError(f"{path} is not a JSON manifest of tables: {error}") from None
-    if isinstance(manifest, dict):
-        check_version(path, manifest.get("version", 1), MANIFEST_VERSION)
-    _check_names(manifest, ("version", *_FIELDS), str(path))
-    if not any(map(manifest.get, _FIELDS)):
-        raise DataError(f"{path} lists no tables under 'nodes' or 'edges'")
-    nodes, edges = (_listed(path, kind, manifest.get(kind, [])) for kind in _FIELDS)
-    return [Nodes(**fields) for fields in nodes], [Edges(**fields) for fields in edges]
-
-
-def _listed(path: Path, kind: str, tables: Any) -> list[dict[str, Any]]:
-    if not isinstance(tables, list):
-        raise DataError(f"{path}: {kind!r} must be a list")
-    listed = []
-    for number, table in enumerate(tables):
-        _check_names(table, _FIELDS[kind], place := f"{path}, {kind}[{number}]")
-        fields = {name: value for name, value in table.items() if value is not None}
-        for name, value in fields.items():
-            words = value if name in _LISTS and isinstance(value, list) else [value]
-            if not all(isinstance(word, str) for word in words):
-                raise DataError(f"{place}: {name!r} must be text, not {value!r}")
-        if "file" not in fields:
-            raise DataError(f"{place} needs a 'file'")
-        listed.append({"table": path.parent / fields.pop("file"), **fields})
-    return listed
-
-
-def _check_names(fields: Any, known: tuple[str, ...], place: str) -> None:
-    if not isinstance(fields, dict):
-        raise DataError(f"{place} must be an object, with fields among {list(known)}")
-    for name in sorted(fields.keys() - known):
-        hint = suggestion(name, known) or f"There are {list(known)}."
-        raise DataError(f"{place} has an unknown field {name!r}. {hint}")
+def _frame(file: Any, *keys: str) -> Any:
+    return pa.table(read_table(file, "The table", keys).data).to_pandas()
 
 
 def _attribute(name: str, device: str) -> Any:

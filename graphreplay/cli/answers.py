@@ -1,0 +1,121 @@
+"""Writing an answer as a table for people, or as CSV, JSON Lines or Parquet."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+from rich.cells import cell_len
+
+from graphreplay.cli.common import CONTROLS, harmless
+from graphreplay.cli.values import cell_text, json_text, readable
+from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.replay.batch import Results
+from graphreplay.replay.result import Result
+
+_WIDEST = 60
+"""A longer cell runs on, and does not widen its column."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One result, or those of a batch after a column with the number of each set."""
+
+    result: Result | Results
+
+    def __post_init__(self) -> None:
+        if isinstance(self.result, Results) and (failures := self.result.failures):
+            number, message = next(iter(failures.items()))
+            count = f"{len(failures):,} of {len(self.result):,} parameter sets failed"
+            raise QueryError(f"{count}. The first is set {number}, counted from 0: {message}")
+
+    @cached_property
+    def columns(self) -> list[str]:
+        if isinstance(self.result, Result):
+            return self.result.columns
+        own, name = self.result[0].columns if self.result else [], "query"
+        while name in own:
+            name = f"_{name}"
+        return [name, *own]
+
+    @cached_property
+    def rows(self) -> list[tuple[Any, ...]]:
+        if isinstance(self.result, Result):
+            return self.result.rows()
+        return [(number, *row) for number, one in enumerate(self.result) for row in one.rows()]
+
+
+def write(answer: Answer, format_: str, stream: BinaryIO) -> None:
+    if format_ == "parquet":
+        _write_parquet(answer, stream)
+        return
+    lines = {"table": _table, "csv": _csv, "jsonl": _json_lines}[format_](answer)
+    if stream.isatty():
+        lines = (harmless(line.removesuffix("\n")) + "\n" for line in lines)
+    stream.writelines(line.encode(errors="backslashreplace") for line in lines)
+
+
+def _table(answer: Answer) -> Iterator[str]:
+    columns = []
+    for number, name in enumerate(answer.columns):
+        values = [row[number] for row in answer.rows]
+        cells = [harmless(v if isinstance(v, str) else readable(v)) for v in (name, *values)]
+        width = max([min(_WIDEST, cell_len(cell)) for cell in cells])
+        is_numeric = {type(value) for value in values} - {type(None)} <= {int, float}
+        cells.insert(1, "-" * width)
+        pads = (" " * (width - cell_len(cell)) for cell in cells)
+        columns.append([p + c if is_numeric else c + p for c, p in zip(cells, pads, strict=True)])
+    yield from ("  ".join(cells).rstrip() + "\n" for cells in zip(*columns, strict=True))
+    yield f"({len(answer.rows):,} row{'s' * (len(answer.rows) != 1)})\n"
+
+
+def _csv(answer: Answer) -> Iterator[str]:
+    writer = csv.writer(line := io.StringIO())  # it quotes only the line ends that it would write
+    for row in chain([answer.columns], answer.rows):
+        writer.writerow(map(cell_text, row))
+        yield line.getvalue().removesuffix("\r\n") + "\n"
+        line.seek(0)
+        line.truncate()
+
+
+def _json_lines(answer: Answer) -> Iterator[str]:
+    for row in answer.rows:
+        line = json_text(dict(zip(answer.columns, row, strict=True)))
+        yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
+
+
+def _write_parquet(answer: Answer, stream: BinaryIO) -> None:
+    """A column that Parquet has no type for is written as JSON text."""
+    import pyarrow.parquet as pq
+
+    def fits(column: pa.Array) -> bool:
+        with suppress(pa.ArrowException):
+            pq.write_table(pa.table([column[:1]], ["column"]), pa.BufferOutputStream())
+            return True
+        return False
+
+    typed = []
+    with suppress(UnsupportedError):
+        typed = answer.result.to_arrow().columns
+    columns = {}
+    for number, name in enumerate(answer.columns):
+        column = typed[number] if typed else _inferred([row[number] for row in answer.rows])
+        if column is None or not fits(column):
+            values = (row[number] for row in answer.rows)
+            column = pa.array([None if v is None else json_text(v) for v in values], pa.string())
+        columns[name] = column
+    pq.write_table(pa.table(columns), stream)
+
+
+def _inferred(values: list[Any]) -> pa.Array | None:
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        if (array := pa.array(values)).to_pylist() == values or pa.types.is_floating(array.type):
+            return array
+    return None

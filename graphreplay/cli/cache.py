@@ -1,0 +1,31 @@
+"""`graphreplay cache`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from graphreplay.cli.common import harmless, plain_errors
+
+
+class Action(StrEnum):
+    SHOW = "show"
+    CLEAR = "clear"
+
+
+def cache(action: Annotated[Action, typer.Argument(help="What to do.")] = Action.SHOW) -> None:
+    """Show the compiled kernels that are kept on disk, or clear them."""
+    from graphreplay.cache import clear, info
+    from graphreplay.cache.directory import VARIABLE
+
+    with plain_errors():
+        if (found := info()).directory is None:
+            typer.echo(f"No kernels are kept, as there is no usable folder. Set {VARIABLE}.")
+            return
+        files = f"{found.disk_entries:,} compiled file{'s' * (found.disk_entries != 1)}"
+        held = harmless(f"{files} ({found.disk_bytes / 1e6:,.1f} MB) in {found.directory}")
+        if action is Action.CLEAR:
+            clear(disk=True)
+        typer.echo(f"Removed {held}" if action is Action.CLEAR else held)

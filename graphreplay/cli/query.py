@@ -1,0 +1,138 @@
+"""`graphreplay query` and `graphreplay explain`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from graphreplay.cli.advice import as_flags
+from graphreplay.cli.common import harmless, plain_errors
+from graphreplay.cli.destination import check_output, replacing
+from graphreplay.cli.inputs import Inputs, with_inputs
+from graphreplay.cli.parameters import read_params, read_sets, read_text
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSONL = "jsonl"
+    PARQUET = "parquet"
+
+
+_BY_SUFFIX = {f".{one}": one for one in Format} | {".txt": Format.TABLE, ".ndjson": Format.JSONL}
+_PARAM_HELP = (
+    "A number, true, false, null, an ISO date or a JSON list; anything else is a string. "
+    "NAME:string=VALUE is always one. May be repeated."
+)
+_PARAMS_HELP = "Run the query for each row of this table, or each object of this JSON Lines file."
+
+Text = Annotated[
+    str | None,
+    typer.Argument(metavar="QUERY", help="Cypher. Without it or --file, standard input is read."),
+]
+File = Annotated[
+    Path | None,
+    typer.Option("--file", "-f", metavar="FILE", dir_okay=False, help="Read the query from here."),
+]
+Param = Annotated[
+    list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help=_PARAM_HELP)
+]
+
+
+@with_inputs
+def query(
+    inputs: Inputs,
+    cypher: Text = None,
+    file: File = None,
+    param: Param = None,
+    params: Annotated[Path | None, typer.Option(metavar="FILE", help=_PARAMS_HELP)] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", dir_okay=False, help="Write to this file."),
+    ] = None,
+    format_: Annotated[
+        Format | None, typer.Option("--format", help="The default is by --output, or a table.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop the query after this long.")
+    ] = None,
+) -> None:
+    """Run a Cypher query on CSV, Parquet or Arrow files."""
+    from graphreplay.cli.answers import Answer, write
+
+    with plain_errors(Exception, advise=as_flags):
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise typer.BadParameter("it must be positive and finite", param_hint="--timeout")
+        format_, values = format_ or _format_of(output), read_params(param or ())
+        if format_ is Format.PARQUET and not output and sys.stdout.isatty():
+            raise typer.BadParameter("a terminal cannot show Parquet", param_hint="--format")
+        manifest, files = inputs.manifest()
+        check_output(output, "--output", [*files, *filter(None, (file, params))])
+        names = _parameters(text := _text(cypher, file))
+        sets = read_sets(params, names, values, inputs.csv) if params else None
+
+        prepared = manifest.load(inputs.device.value).prepare(text)
+        if sets is None:
+            answer = Answer(prepared(values, timeout=timeout))
+        else:
+            answer = Answer(prepared.many(sets, timeout=timeout))
+        if output:
+            with replacing(output) as stream:
+                write(answer, format_, stream)
+        else:
+            write(answer, format_, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+
+
+@with_inputs
+def explain(
+    inputs: Inputs,
+    cypher: Text = None,
+    file: File = None,
+    param: Param = None,
+    kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
+) -> None:
+    """Show how a query would run on these files, without running it."""
+    with plain_errors(Exception, advise=as_flags):
+        values, (manifest, _) = read_params(param or ()), inputs.manifest()
+        _parameters(text := _text(cypher, file))
+        plan = manifest.load(inputs.device.value).explain(text, values, source=kernels)
+        typer.echo(harmless(str(plan), keep="\n").encode())
+
+
+def _format_of(output: Path | None) -> Format:
+    if output and output.suffix.lower() not in _BY_SUFFIX:
+        problem = "its name must end in .csv, .jsonl, .parquet or .txt, unless --format is given"
+        raise typer.BadParameter(problem, param_hint="--output")
+    return _BY_SUFFIX[output.suffix.lower()] if output else Format.TABLE
+
+
+def _text(argument: str | None, file: Path | None) -> str:
+    if argument is not None and file:
+        raise typer.BadParameter("the query is given as an argument too", param_hint="--file")
+    if file:
+        text = read_text(file.read_bytes(), file)
+    elif argument == "-" or (argument is None and not sys.stdin.isatty()):
+        text = read_text(sys.stdin.buffer.read(), "The query")
+    else:
+        text = argument or ""
+    if not text.strip():
+        raise typer.BadParameter("give a query: as an argument, with --file, or on standard input")
+    if text.endswith((".cypher", ".cql")) and " " not in text:
+        raise typer.BadParameter(f"to read the query from a file, give --file {text}")
+    return text.replace("\r\n", "\n")
+
+
+def _parameters(text: str) -> list[str]:
+    """Their names. Parsing first also finds a slip of the pen before a long load."""
+    from graphreplay.cypher.binder import parameters_of
+    from graphreplay.cypher.parser import parse
+    from graphreplay.prepared import bounded_depth
+
+    with bounded_depth():
+        return list(parameters_of(parse(text)))

@@ -1,0 +1,189 @@
+"""A manifest: the files of a graph, listed in TOML or JSON. See docs/command-line.md."""
+
+from __future__ import annotations
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import graphreplay
+from graphreplay.errors import DataError, suggestion
+from graphreplay.graph import Graph
+from graphreplay.storage.files import Csv
+from graphreplay.storage.frames import split_frames
+from graphreplay.storage.tables import Edges, Input, Nodes, listed, read_table
+
+NAMES, VERSION = ("tables.json", "tables.toml"), 1
+
+_LISTS = ("labels", "properties")
+_CSV = tuple(field.name for field in fields(Csv) if field.name != "path")
+_FIELDS = {
+    "nodes": ("file", "labels", "label_column", "key", "properties"),
+    "edges": (
+        *("file", "type", "type_column", "source", "target"),
+        *("source_label", "target_label", "properties"),
+    ),
+}
+_NO_NODES = {"id": pa.array([], pa.int64())}
+_NO_EDGES = {"src": _NO_NODES["id"], "dst": _NO_NODES["id"]}
+
+
+@dataclass(frozen=True)
+class NodeFile:
+    nodes: Nodes
+    label_column: str | None = None
+
+    def read(self) -> list[Nodes]:
+        spec = self.nodes
+        if self.label_column is None:
+            table = read_table(spec.table, "The node table", [spec.key], listed(spec.properties))
+            return [replace(spec, table=_titled(table, spec))]
+        names = {"node": spec.key, "source": "src", "target": "dst"}
+        parts, _ = split_frames(
+            spec.table, _NO_EDGES, **names, label_column=self.label_column, type_column=None
+        )
+        labels = listed(spec.labels)
+        return [
+            replace(spec, table=_titled(part.table, spec), labels=(*labels, *listed(part.labels)))
+            for part in parts
+        ]
+
+
+@dataclass(frozen=True)
+class EdgeFile:
+    edges: Edges
+    type_column: str | None = None
+
+    def read(self) -> list[Edges]:
+        spec = self.edges
+        if self.type_column is None:
+            ends = spec.source, spec.target
+            table = read_table(spec.table, "The edge table", ends, listed(spec.properties))
+            return [replace(spec, table=_titled(table, spec))]
+        names = {"node": "id", "source": spec.source, "target": spec.target}
+        _, parts = split_frames(
+            _NO_NODES, spec.table, **names, label_column=None, type_column=self.type_column
+        )
+        return [replace(spec, table=_titled(part.table, spec), type=part.type) for part in parts]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    nodes: list[NodeFile]
+    edges: list[EdgeFile]
+    dangling: Literal["error", "drop"] = "error"
+    key: str = "id"
+    """With no files of nodes, the property that holds each key that the edges name."""
+
+    @property
+    def files(self) -> list[Path]:
+        tables = [file.nodes.table for file in self.nodes] + [f.edges.table for f in self.edges]
+        return [Path(table.path).expanduser() for table in tables]
+
+    def load(self, device: str) -> Graph:
+        nodes = [part for file in self.nodes for part in file.read()]
+        edges = [part for file in self.edges for part in file.read()]
+        if not self.nodes:
+            nodes = [Nodes({self.key: _endpoints(edges)}, key=self.key)]
+        return Graph(nodes, edges, device=device, dangling=self.dangling)
+
+
+def _titled(table: Input, spec: Nodes | Edges) -> Input:
+    return replace(table, title=f"{table.title}, file {os.fspath(spec.table.path)!r}")
+
+
+def _endpoints(edges: list[Edges]) -> pa.Array:
+    ends = [spec.table.keys(name) for spec in edges for name in (spec.source, spec.target)]
+    type_ = pa.int64() if all(keys.type == pa.int64() for keys in ends) else pa.large_string()
+    return pc.unique(pa.chunked_array([keys.cast(type_) for keys in ends], type_)).drop_null()
+
+
+def find_manifest(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    found = [path / name for name in NAMES if (path / name).exists()]
+    if len(found) != 1:
+        raise DataError(f"{path} must hold one of {' and '.join(NAMES)}. Or name the manifest.")
+    return found[0]
+
+
+def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Manifest:
+    """`defaults` are options of `Csv`, for the files whose entries do not give them."""
+    manifest = _parsed(path := find_manifest(path))
+    if isinstance(manifest, dict):
+        _check_version(path, manifest.get("version", 1))
+    _check_names(manifest, ("version", "dangling", *_FIELDS), str(path))
+    if not any(map(manifest.get, _FIELDS)):
+        raise DataError(f"{path} lists no tables under 'nodes' or 'edges'")
+    if (dangling := manifest.get("dangling", "error")) not in ("error", "drop"):
+        raise DataError(f"{path}: 'dangling' must be 'error' or 'drop', not {dangling!r}")
+    nodes, edges = (_listed(path, kind, manifest.get(kind, []), defaults or {}) for kind in _FIELDS)
+    return Manifest(
+        [NodeFile(Nodes(**arguments), column) for arguments, column in nodes],
+        [EdgeFile(Edges(**arguments), column) for arguments, column in edges],
+        dangling,
+    )
+
+
+def _parsed(path: Path) -> Any:
+    data, is_toml = path.read_bytes(), path.suffix.lower() == ".toml"
+    try:
+        return (
+            tomllib.loads(data.decode(json.detect_encoding(data))) if is_toml else json.loads(data)
+        )
+    except ValueError as error:
+        kind = "TOML" if is_toml else "JSON"
+        raise DataError(f"{path} is not a {kind} manifest of tables: {error}") from None
+
+
+def _check_version(path: Path, version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise DataError(f"{path}: the version must be a whole number from 1, not {version!r}")
+    if version > VERSION:
+        raise DataError(
+            f"{path} has format version {version}, and graphreplay {graphreplay.__version__} "
+            f"reads up to version {VERSION}. Upgrade graphreplay."
+        )
+
+
+def _listed(
+    path: Path, kind: str, tables: Any, defaults: Mapping[str, Any]
+) -> list[tuple[dict[str, Any], str | None]]:
+    """For each table, the arguments of Nodes or Edges, and its column of labels or types."""
+    if not isinstance(tables, list):
+        raise DataError(f"{path}: {kind!r} must be a list. In TOML, head each table [[{kind}]].")
+    entries = []
+    for number, table in enumerate(tables):
+        _check_names(table, _FIELDS[kind] + _CSV, place := f"{path}, {kind}[{number}]")
+        given = {name: value for name, value in table.items() if value is not None}
+        options = {name: given.pop(name) for name in _CSV if name in given}
+        for name, value in given.items():
+            words = value if name in _LISTS and isinstance(value, list) else [value]
+            if not all(isinstance(word, str) for word in words):
+                raise DataError(f"{place}: {name!r} must be text, not {value!r}")
+        if "file" not in given:
+            raise DataError(f"{place} needs a 'file'")
+        if {"type", "type_column"} <= given.keys():
+            raise DataError(f"{place} has both 'type' and 'type_column'. Give one.")
+        try:
+            file = Csv(path.parent / given.pop("file"), **{**defaults, **options})
+        except DataError as error:
+            raise DataError(f"{place}: {error}") from None
+        column = given.pop("label_column" if kind == "nodes" else "type_column", None)
+        entries.append(({"table": file, **given}, column))
+    return entries
+
+
+def _check_names(given: Any, known: tuple[str, ...], place: str) -> None:
+    if not isinstance(given, dict):
+        raise DataError(f"{place} must be an object, with fields among {list(known)}")
+    for name in sorted(given.keys() - known):
+        hint = suggestion(name, known) or f"There are {list(known)}."
+        raise DataError(f"{place} has an unknown field {name!r}. {hint}")
