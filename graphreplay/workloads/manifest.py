@@ -10,14 +10,12 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 import graphreplay
 from graphreplay.errors import DataError, suggestion
 from graphreplay.graph import Graph
+from graphreplay.progress import progress
 from graphreplay.storage.files import Csv
-from graphreplay.storage.frames import split_frames
+from graphreplay.storage.frames import Frames
 from graphreplay.storage.tables import Edges, Input, Nodes, listed, read_table
 
 NAMES, VERSION = ("tables.json", "tables.toml"), 1
@@ -31,8 +29,7 @@ _FIELDS = {
         *("source_label", "target_label", "properties"),
     ),
 }
-_NO_NODES = {"id": pa.array([], pa.int64())}
-_NO_EDGES = {"src": _NO_NODES["id"], "dst": _NO_NODES["id"]}
+_FRAMES = Frames("id", "src", "dst", None, None, implies_nodes=False)
 
 
 @dataclass(frozen=True)
@@ -42,18 +39,10 @@ class NodeFile:
 
     def read(self) -> list[Nodes]:
         spec = self.nodes
-        if self.label_column is None:
-            table = read_table(spec.table, "The node table", [spec.key], listed(spec.properties))
-            return [replace(spec, table=_titled(table, spec))]
-        names = {"node": spec.key, "source": "src", "target": "dst"}
-        parts, _ = split_frames(
-            spec.table, _NO_EDGES, **names, label_column=self.label_column, type_column=None
-        )
+        table = _read(spec, "The node table", [spec.key], self.label_column)
+        parts = replace(_FRAMES, node=spec.key, label_column=self.label_column).by_label(table)
         labels = listed(spec.labels)
-        return [
-            replace(spec, table=_titled(part.table, spec), labels=(*labels, *listed(part.labels)))
-            for part in parts
-        ]
+        return [replace(spec, table=one.table, labels=(*labels, *one.labels)) for one in parts]
 
 
 @dataclass(frozen=True)
@@ -63,15 +52,11 @@ class EdgeFile:
 
     def read(self) -> list[Edges]:
         spec = self.edges
+        table = _read(spec, "The edge table", [spec.source, spec.target], self.type_column)
         if self.type_column is None:
-            ends = spec.source, spec.target
-            table = read_table(spec.table, "The edge table", ends, listed(spec.properties))
-            return [replace(spec, table=_titled(table, spec))]
-        names = {"node": "id", "source": spec.source, "target": spec.target}
-        _, parts = split_frames(
-            _NO_NODES, spec.table, **names, label_column=None, type_column=self.type_column
-        )
-        return [replace(spec, table=_titled(part.table, spec), type=part.type) for part in parts]
+            return [replace(spec, table=table)]
+        parts = replace(_FRAMES, type_column=self.type_column).by_type(table)
+        return [replace(spec, table=one.table, type=one.type) for one in parts]
 
 
 @dataclass(frozen=True)
@@ -88,21 +73,18 @@ class Manifest:
         return [Path(table.path).expanduser() for table in tables]
 
     def load(self, device: str) -> Graph:
-        nodes = [part for file in self.nodes for part in file.read()]
-        edges = [part for file in self.edges for part in file.read()]
-        if not self.nodes:
-            nodes = [Nodes({self.key: _endpoints(edges)}, key=self.key)]
-        return Graph(nodes, edges, device=device, dangling=self.dangling)
+        with progress("Reading tables"):
+            nodes = [part for file in self.nodes for part in file.read()]
+            edges = [part for file in self.edges for part in file.read()]
+            if not self.nodes:
+                nodes = [Nodes(replace(_FRAMES, node=self.key).implied(edges), key=self.key)]
+            return Graph(nodes, edges, device=device, dangling=self.dangling)
 
 
-def _titled(table: Input, spec: Nodes | Edges) -> Input:
-    return replace(table, title=f"{table.title}, file {os.fspath(spec.table.path)!r}")
-
-
-def _endpoints(edges: list[Edges]) -> pa.Array:
-    ends = [spec.table.keys(name) for spec in edges for name in (spec.source, spec.target)]
-    type_ = pa.int64() if all(keys.type == pa.int64() for keys in ends) else pa.large_string()
-    return pc.unique(pa.chunked_array([keys.cast(type_) for keys in ends], type_)).drop_null()
+def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> Input:
+    names = [*listed(column), *listed(spec.properties)]
+    table = read_table(spec.table, title, keys, names, no_others=spec.properties is not None)
+    return replace(table, title=f"{title}, file {os.fspath(spec.table.path)!r}")
 
 
 def find_manifest(path: Path) -> Path:
