@@ -33,8 +33,8 @@ class Captions:
         return complex(each.real.min(), each.imag.min()), complex(each.real.max(), each.imag.max())
 
     def beside(self, node: complex, text: str) -> None:
-        half = complex(svg.width_of(text) / 2, _HALF_LINE)
-        down, across = 1j * (self._radius + half.imag + 2), self._radius + half.real + 3
+        half = complex(svg.width_of(text) / 2 + 2, _HALF_LINE)
+        down, across = 1j * (self._radius + half.imag + 2), self._radius + half.real + 1
         spots = (node + down, node - down, node + across, node - across)
         if text and (free := [spot for spot in spots if self._is_free(spot, half)]):
             spot = min(free, key=lambda spot: _within(self._lines - spot, half + 3 + 3j))

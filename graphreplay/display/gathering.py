@@ -77,7 +77,8 @@ class Gathering:
             groups = [_group(":".join(table.labels)) for table in self.store.nodes]
         else:
             groups = sorted(dot.group for dot in dots)
-        return draw_network(dots, [*self._links(caption)], description, [*dict.fromkeys(groups)])
+        types = [_group(table.type) for table in self.store.edges]
+        return draw_network(dots, [*self._links(caption)], description, groups, types)
 
     def _check(self, caption: Caption, color: str | None) -> None:
         named = caption if isinstance(caption, Mapping) else {}
@@ -116,14 +117,21 @@ class Gathering:
             parallel[*ends, values.label_of(self.store, edge)].append(edge)
         has_several_types = len({type_ for _, _, type_ in parallel}) > 1
         for (source, target, type_), edges in parallel.items():
-            group = visible(type_, 2 * _CAPTION)
+            group = _group(type_)
             shown = self._caption(type_) if has_several_types else ""
             if (count := len(edges)) > _MOST_PARALLEL:
                 lines = [values.written(self.store, e, _TIP_LINE) for e in edges[:_TIP_LINES]]
                 tip = "\n".join(
                     [counted(count, "relationship"), *lines, "…" * (count > len(lines))]
                 )
-                yield Link(source, target, f"{count:,} {shown}".strip(), group, tip.strip(), count)
+                yield Link(
+                    source,
+                    target,
+                    f"{shown} \N{MULTIPLICATION SIGN}{count:,}".strip(),
+                    group,
+                    tip.strip(),
+                    count,
+                )
                 continue
             for edge in edges:
                 if isinstance(caption, Mapping) and type_ in caption:

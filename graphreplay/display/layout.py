@@ -65,8 +65,10 @@ def _hops(count: int, pairs: Sequence[tuple[int, int]]) -> NDArray[np.int64]:
 def _shaped(hops: NDArray[np.int64]) -> Points:
     """Stress majorisation from classical scaling: distances on the page follow those in hops."""
     count = len(hops)
-    if count <= 2:
-        return np.arange(count, dtype=complex)
+    if hops.max() == count - 1:  # a path, which winds like lines of text read both ways
+        across = max(7, round(1.3 * count**0.5))
+        row, column = np.divmod(hops[hops.max(axis=1).argmax()], across)
+        return np.asarray(np.where(row % 2, across - 1 - column, column) + 0.75j * row)
     # A hub's edges are longer, to make room for its neighbours.
     room = np.sqrt(np.maximum((hops == 1).sum(axis=1) / 9, 1)) - 1
     wanted = (hops + np.add.outer(room, room) / 2) * (hops > 0)

@@ -13,7 +13,7 @@ from graphreplay.display.drawing import Drawing
 from graphreplay.display.layout import lay_out
 from graphreplay.display.markup import element
 
-_MARGIN, _LEGEND_LINE, _LEAST_WIDTH = 14, 19, 380
+_MARGIN, _LEGEND_LINE, _WIDEST_LEGEND = 14, 19, 680
 _MOST_CAPTIONED_LINKS = 60
 
 
@@ -39,13 +39,14 @@ def draw_network(
     dots: Sequence[Dot],
     links: Sequence[Link],
     description: str,
-    groups: Sequence[str] = (),
+    groups: Sequence[str],
+    types: Sequence[str] = (),
     has_legend: bool = True,
 ) -> Drawing:
-    """The `groups` of dots keep their colours from one drawing to the next."""
+    """The `groups` of dots and the `types` of links keep their colours from one drawing to the next."""
     pairs = [(link.source, link.target) for link in links]
     widest = max((svg.width_of(link.caption) for link in links), default=0)
-    layout = lay_out(len(dots), pairs, longest=max(120, widest + 70))
+    layout = lay_out(len(dots), pairs, longest=max(100, widest + 55) + len(dots))
     places, radius = layout.places.tolist(), layout.radius
     arrow = 3.5 + 0.33 * radius
     curves = route(places, pairs, radius, arrow)
@@ -62,8 +63,10 @@ def draw_network(
     for link in links:
         link_counts[link.group] += link.count
     fills = _colors(dot_counts, groups, svg.PALETTE)
-    spare = [color for color in reversed(svg.PALETTE) if color not in fills.values()]
-    strokes = _colors(link_counts, (), [svg.GREY, *spare] if has_legend else [])
+    spare = [color for color in (*svg.PALETTE[4:], *svg.PALETTE[:4]) if color not in fills.values()]
+    if len(link_counts) <= len(spare) + 1:  # or else grey is for all the others
+        spare.insert(0, svg.GREY)
+    strokes = _colors(link_counts, types if len(link_counts) > 1 else (), spare)
     faint = 0.9 if len(links) <= 150 else 0.55
     body = [
         *(_link(*pair, strokes, faint) for pair in zip(links, curves, strict=True)),
@@ -73,9 +76,10 @@ def draw_network(
 
     low, high = captions.bounds()
     size, note = high - low, description if has_legend else ""
-    width = max(size.real, svg.width_of(note), _LEAST_WIDTH) + 2 * _MARGIN
-    keys = [*_keys(dot_counts, fills, True), *_keys(link_counts, strokes, False)]
-    legend, top = _legend(keys if has_legend else [], width)
+    keys = [*_keys(dot_counts, fills, True), *_keys(link_counts, strokes, False)] * has_legend
+    in_a_row = min(sum(key.width for key in keys), _WIDEST_LEGEND)
+    width = max(size.real, svg.width_of(note), in_a_row) + 2 * _MARGIN
+    legend, top = _legend(keys, width)
     shift = complex((width - size.real) / 2, top + _MARGIN) - low
     height = top + size.imag + 2 * _MARGIN + _LEGEND_LINE * bool(note)
     parts = [
@@ -88,6 +92,7 @@ def draw_network(
 
 def _colors(counts: Counter[str], known: Sequence[str], palette: Sequence[str]) -> dict[str, str]:
     """Groups for which none is left are grey."""
+    known = [*dict.fromkeys(known)]
     if len(known) > len(palette) or not counts.keys() <= set(known):
         known = [group for group, _ in counts.most_common()]
     return {group: color for group, color in zip(known, palette, strict=False) if group in counts}
@@ -117,6 +122,10 @@ class _Key:
     color: str
     is_dot: bool
 
+    @property
+    def width(self) -> float:
+        return 29 + svg.width_of(self.text)
+
 
 def _keys(counts: Counter[str], colors: dict[str, str], is_dot: bool) -> list[_Key]:
     keys = [_Key(f"{group} ({counts[group]:,})", color, is_dot) for group, color in colors.items()]
@@ -129,8 +138,7 @@ def _legend(keys: Iterable[_Key], width: float) -> tuple[list[str], float]:
     """Its parts, and its height."""
     parts, at = [], complex(_MARGIN, _MARGIN)
     for key in keys:
-        needed = 19 + svg.width_of(key.text)
-        if at.real + needed > width - _MARGIN and at.real > _MARGIN:
+        if at.real + key.width > width and at.real > _MARGIN:
             at = complex(_MARGIN, at.imag + _LEGEND_LINE)
         if key.is_dot:
             parts.append(element("circle", cx=at.real + 8, cy=at.imag, r=5.5, fill=key.color))
@@ -139,5 +147,5 @@ def _legend(keys: Iterable[_Key], width: float) -> tuple[list[str], float]:
             parts.append(element("path", d=line, stroke=key.color, stroke_width=1.6))
             parts.append(svg.arrowhead(at + 15, 1, 7, key.color))
         parts.append(svg.words(key.text, at + 19))
-        at += needed + 10
+        at += key.width
     return parts, at.imag + 8 if parts else 0

@@ -11,6 +11,9 @@ from graphreplay.display.markup import NO_MATH, element, prose
 from graphreplay.display.text import columns_of
 
 
+_UNBROKEN = 30
+
+
 class Cell(NamedTuple):
     """One line of text that has been made `visible`."""
 
@@ -57,9 +60,8 @@ class Table:
         return element("div", table, style="overflow-x:auto")
 
     def _cell(self, tag: str, cell: Cell, side: str) -> str:
-        style = (
-            f"text-align:{side};white-space:{'normal' if self.wraps and side == 'left' else 'pre'}"
-        )
+        wraps = self.wraps and len(cell.text) > _UNBROKEN
+        style = f"text-align:{side};white-space:{'normal' if wraps else 'pre'};padding:3px 8px"
         if cell.is_faint:
             return element(tag, element("i", prose(cell.text), style="opacity:0.55"), style=style)
         return element(tag, prose(cell.text), style=style)

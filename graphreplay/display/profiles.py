@@ -48,4 +48,6 @@ def _summary(profile: Profile[Any]) -> str:
     facts = [size, f"{duration(seconds)} on {answer.stats.device}, one kernel at a time"]
     if profile.retries:
         facts.append(f"after {counted(profile.retries, 'attempt')} in which buffers grew")
+    elif not answer.stats.cache_hit:
+        facts.append("a first run, which is slower")
     return " · ".join(facts)
