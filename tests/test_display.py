@@ -4,6 +4,7 @@ import base64
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from html.parser import HTMLParser
 from itertools import combinations
 from xml.etree import ElementTree
@@ -101,6 +102,8 @@ def test_a_graph_shows_its_schema_and_memory(graph):
     assert ["Person", "3", "id"] in starts
     assert ["VISITED", "1", "Person → Shop"] in starts
     assert "name (string)" in shown.text
+    host, device = graph._store.footprint()
+    assert text.size(host + device if graph.device == "cpu" else host) in shown.text
     assert "0 nodes, 0 relationships" in Shown(gr.Graph(device=graph.device)).text
 
 
@@ -133,9 +136,18 @@ def test_only_the_rows_shown_are_decoded(graph, size, monkeypatch):
     assert decoded == [len(expected)]
 
 
-@pytest.mark.parametrize("count", [1, 7, 60, 200])
+def test_a_very_long_list_is_decoded_only_in_part(graph):
+    query = "MATCH (a {id: 1}) UNWIND range(1, 30000) AS n RETURN collect(n), collect(a)"
+    result = graph.query(query)
+    assert [len(column[0]) for column in result._first(1)] == [10_000, 10_000]
+    assert all(cell.endswith("… (30,000 items)") for cell in Shown(result).rows[1])
+    assert result.draw().description.startswith("The first 1 node")
+    assert [len(items) for items in result.rows()[0]] == [30_000, 30_000]
+
+
+@pytest.mark.parametrize("count", [1, 7, 6000, 20_000])
 def test_the_first_rows_are_those_of_a_stable_sort(count):
-    keys = list(np.random.default_rng(count).integers(0, 3, (3, 200)))
+    keys = list(np.random.default_rng(count).integers(0, 3, (3, 20_000)))
     assert heads._least(keys, count).tolist() == np.lexsort(keys[::-1])[:count].tolist()
 
 
@@ -144,6 +156,16 @@ def test_a_value_that_python_cannot_hold_is_no_error(device):
     graph = gr.Graph([gr.Nodes(nodes)], device=device)
     assert "Use to_arrow()" in Shown(graph.query("MATCH (a) RETURN a.day")).text
     assert "date32" in Shown(graph.query("MATCH (a) RETURN a")).text
+
+
+def test_columns_that_are_only_carried_are_shown(device):
+    pandas = pytest.importorskip("pandas")
+    cells = {"price": [Decimal("1.50")], "raw": [b"\x00"], "parts": [{"a": 1}], "z": [1 + 2j]}
+    graph = gr.Graph([gr.Nodes(pandas.DataFrame({"id": [1], **cells}))], device=device)
+    ((tip, _),) = marks(graph.query("MATCH (a) RETURN a").draw(), "circle")
+    assert tip.splitlines()[2:] == ["price: 1.50", r"raw: b'\x00'", "parts: {a: 1}", "z: (1+2j)"]
+    assert Shown(graph.gfql(HOP[2:])).rows[1] == ["1", "1.50", r"b'\x00'", "{a: 1}", "(1+2j)"]
+    assert re.search(r"price \(decimal.*z \(object\)", Shown(graph).text)
 
 
 def test_a_batch_shows_rows_and_failures(graph):

@@ -18,7 +18,7 @@ def cache_page(info: CacheInfo) -> Page:
     title = f"Cache: {held}, {size(info.bytes)} of {size(info.max_bytes)}"
     blocks: list[Block] = [Line(title, is_heading=True)]
     if rows := [_row(shape) for shape in info.shapes[:_ROWS]]:
-        blocks.append(Table(["Hits", "Size", "Device", "Kind", "Shape"], rows, wraps=True))
+        blocks.append(Table(["Hits", "Size", "Device", "Kind", "Shape"], rows))
     if len(info.shapes) > _ROWS:
         blocks.append(Line(f"and {len(info.shapes) - _ROWS:,} more, in .shapes"))
     uses = [

@@ -16,6 +16,7 @@ from graphreplay.display.text import counted, visible
 from graphreplay.errors import suggestion
 from graphreplay.host.graph import end_of
 from graphreplay.host.values import Ref, Walked
+from graphreplay.replay.heads import CutList
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.types import Kind
 
@@ -55,7 +56,7 @@ class Gathering:
             case Walked():
                 return self.add(value.first) and self.add(value.edges)
             case list() | tuple():
-                return all(map(self.add, value))
+                return all(map(self.add, value)) and not _hides_entities(value)
             case dict():
                 return all(map(self.add, value.values()))
         return True
@@ -155,6 +156,10 @@ class Gathering:
         ]
         lines[_TIP_LINES:] = ["…"] * (len(lines) > _TIP_LINES)
         return "\n".join([_group(values.label_of(store, entity)), *lines])
+
+
+def _hides_entities(items: object) -> bool:
+    return isinstance(items, CutList) and isinstance(items[0], Ref | Walked | list | dict)
 
 
 def _group(label: str) -> str:

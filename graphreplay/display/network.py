@@ -43,10 +43,11 @@ def draw_network(
     types: Sequence[str] = (),
     has_legend: bool = True,
 ) -> Drawing:
-    """The `groups` of dots and the `types` of links keep their colours from one drawing to the next."""
+    """The `groups` of dots and the `types` of links keep their colours in every drawing."""
     pairs = [(link.source, link.target) for link in links]
-    widest = max((svg.width_of(link.caption) for link in links), default=0)
-    layout = lay_out(len(dots), pairs, longest=max(100, widest + 55) + len(dots))
+    wanted = [svg.width_of(dot.caption) for dot in dots]
+    wanted += [svg.width_of(link.caption) + 55 for link in links]
+    layout = lay_out(len(dots), pairs, longest=max([100, *wanted]) + len(dots))
     places, radius = layout.places.tolist(), layout.radius
     arrow = 3.5 + 0.33 * radius
     curves = route(places, pairs, radius, arrow)

@@ -10,7 +10,6 @@ from graphreplay.display.drawing import Drawing
 from graphreplay.display.markup import NO_MATH, element, prose
 from graphreplay.display.text import columns_of
 
-
 _UNBROKEN = 30
 
 
@@ -43,7 +42,6 @@ class Line:
 class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    wraps: bool = False
 
     def html(self) -> str:
         """Styles are inline, as those are all that an untrusted notebook keeps."""
@@ -60,8 +58,8 @@ class Table:
         return element("div", table, style="overflow-x:auto")
 
     def _cell(self, tag: str, cell: Cell, side: str) -> str:
-        wraps = self.wraps and len(cell.text) > _UNBROKEN
-        style = f"text-align:{side};white-space:{'normal' if wraps else 'pre'};padding:3px 8px"
+        spaces = "pre-wrap;min-width:16em" if len(cell.text) > _UNBROKEN else "pre"
+        style = f"text-align:{side};white-space:{spaces};padding:3px 8px"
         if cell.is_faint:
             return element(tag, element("i", prose(cell.text), style="opacity:0.55"), style=style)
         return element(tag, prose(cell.text), style=style)

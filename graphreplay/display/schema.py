@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from graphreplay.display.drawing import Drawing
 from graphreplay.display.network import Dot, Link, draw_network
 from graphreplay.display.page import Block, Cell, Line, Page, Picture, Table, figure
-from graphreplay.display.text import counted, visible
+from graphreplay.display.text import counted, size, visible
 from graphreplay.storage import store as stored
 from graphreplay.storage import types
+from graphreplay.storage.objects import OBJECTS
 
 if TYPE_CHECKING:
     from graphreplay.graph import Graph
@@ -52,8 +53,16 @@ def graph_page(graph: Graph) -> Page:
             Picture(partial(_diagram, counts, joins)),
             *_table(["Label", "Nodes", "Key", "Properties"], node_rows, len(nodes)),
             *_table(["Type", "Relationships", "Joins", "Properties"], edge_rows, len(edges)),
+            Line(_memory(graph)),
         ]
     )
+
+
+def _memory(graph: Graph) -> str:
+    host, device = graph._store.footprint()
+    if graph.device == "cpu":
+        return f"{size(host + device)} in memory"
+    return f"{size(host)} on the host · {size(device)} on {graph.device}"
 
 
 def _size(tables: Sequence[stored.Table]) -> int:
@@ -75,10 +84,10 @@ def _row(name: str, tables: Sequence[stored.Table], detail: str) -> list[Cell]:
 
 
 def _type_name(table: stored.Table, column: str) -> str:
-    type_ = table.types[column]
-    return visible(
-        str(table.properties.schema.field(column).type if type_ is types.DYNAMIC else type_), _NAME
-    )
+    if table.types[column] is not types.DYNAMIC:
+        return str(table.types[column])
+    arrow = table.properties.schema.field(column).type
+    return "object" if arrow == OBJECTS else visible(str(arrow), _NAME)
 
 
 def _some(texts: Iterable[str], most: int) -> str:
@@ -89,7 +98,7 @@ def _some(texts: Iterable[str], most: int) -> str:
 
 def _table(headers: list[str], rows: list[list[Cell]], total: int) -> list[Block]:
     more = [Line(f"and {total - len(rows):,} more")] if total > len(rows) else []
-    return [Table(headers, rows, wraps=True), *more] if rows else []
+    return [Table(headers, rows), *more] if rows else []
 
 
 def _diagram(counts: dict[str, int], joins: _Joins) -> Drawing | None:

@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from graphreplay.display.page import Cell
 from graphreplay.display.text import visible
-from graphreplay.host.graph import end_of, property_of
+from graphreplay.host.graph import end_of
 from graphreplay.host.values import Ref, Walked
+from graphreplay.replay.heads import CutList
+from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.types import Kind
 
@@ -30,8 +32,8 @@ def written(store: Store, value: Any, most: int) -> str:
     """Strings are quoted only inside other values."""
     if isinstance(value, str):
         return visible(value, most)
-    count = f" ({len(value):,} items)" if isinstance(value, list) and len(value) > 1 else ""
-    text = ""
+    items = value.total if isinstance(value, CutList) else len(value) if type(value) is list else 0
+    text, count = "", f" ({items:,} items)" if items > 1 else ""
     for piece in _pieces(store, value):
         if len(text := text + piece) > most:
             return visible(text, most) + count
@@ -39,10 +41,15 @@ def written(store: Store, value: Any, most: int) -> str:
 
 
 def read(store: Store, entity: Ref, name: str) -> Any:
+    table = store.tables(entity.kind)[entity.table]
+    if name not in table.types:
+        return None
+    held = table.properties  # indexing a DeviceTable would fetch the whole column
+    column = held.held[name] if isinstance(held, DeviceTable) else held[name]
     try:
-        return property_of(store, entity, name)
+        return column[entity.row].as_py()
     except (OverflowError, ValueError, pa.ArrowException):  # such as a date past the year 9999
-        return f"<{store.tables(entity.kind)[entity.table].properties.schema.field(name).type}>"
+        return f"<{column.type}>"
 
 
 def properties(store: Store, entity: Ref) -> Iterator[tuple[str, Any]]:
@@ -62,7 +69,8 @@ def name_of(store: Store, node: Ref) -> Any:
     table = store.nodes[node.table]
     columns = {name.lower(): name for name in table.types}
     names = (read(store, node, columns[name]) for name in _NAMING if name in columns)
-    return next((name for name in names if name not in (None, "")), table.keys[node.row].as_py())
+    name = next((name for name in names if isinstance(name, str) and name), None)
+    return name or table.key_column[node.row].as_py()
 
 
 def _pieces(store: Store, value: Any) -> Iterator[str]:

@@ -11,23 +11,34 @@ from numpy.typing import NDArray
 
 from graphreplay.replay.reading import Reader
 from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.types import ListOf
 
 _FEW = 256
 """Up to so many rows, their strings and lists are fetched one by one."""
+_SAMPLE = 1000
+_MOST_ITEMS = 10_000
+
+
+class CutList(list[Any]):
+    """The start of a list that has `total` items."""
+
+    total: int
 
 
 def first_columns(
     reader: Reader, rows: bytes | Array, spill: bytes | Array, memory: Memory, count: int
 ) -> list[Sequence[Any]]:
-    """The host's values for the first `count` rows, of which there must be so many."""
+    """The host's values for the first `count` rows, of which there must be so many.
+
+    They are for showing: a cell with a very long list gets a CutList.
+    """
     if not count:
         return reader.columns(b"", b"")
     with memory.active():
-        is_here = isinstance(rows, bytes)
-        words = np.frombuffer(rows, np.int64) if is_here else rows.view(np.int64)  # type: ignore[union-attr]
-        table, place = words.reshape(-1, reader.layout.row_size // 8), memory
-        if is_here:
-            place = Memory()
+        place = memory
+        if isinstance(rows, bytes):
+            rows, place = np.frombuffer(rows, np.uint8), Memory()
+        table = rows.view(np.int64).reshape(-1, reader.layout.row_size // 8)
         if offsets := reader.layout.order_offsets:
             keys = [place.get(table[:, offset // 8]) for offset in offsets]
             table = table[place.put(_least(keys, count))]
@@ -35,7 +46,28 @@ def first_columns(
             spill = (
                 _Pieces(spill, memory) if count <= _FEW else _Pieces(memory.get(spill), Memory())
             )
-        return reader.columns(place.get(table[:count]).tobytes(), cast(bytes, spill))
+        return _decoded(reader, place.get(table[:count]).copy(), cast(bytes, spill))
+
+
+def _decoded(reader: Reader, table: NDArray[np.int64], spill: bytes) -> list[Sequence[Any]]:
+    totals = {}
+    for number, cell in enumerate(reader.layout.cells):
+        if isinstance(cell.type, ListOf):
+            sizes = table[:, cell.offset // 8 + 1]
+            totals[number] = sizes.tolist()
+            sizes.clip(max=_MOST_ITEMS, out=sizes)
+    columns = reader.columns(table.tobytes(), spill)
+    for number, own in totals.items():
+        columns[number] = [*map(_marked, columns[number], own)]
+    return columns
+
+
+def _marked(items: list[Any] | None, total: int) -> list[Any] | None:
+    if items is None or len(items) == total:
+        return items
+    cut = CutList(items)
+    cut.total = total
+    return cut
 
 
 @dataclass(frozen=True)
@@ -51,14 +83,14 @@ class _Pieces:
 
 def _least(keys: list[NDArray[np.int64]], count: int) -> NDArray[np.intp]:
     """The first `count` places of a stable sort by `keys`, of which the first counts most."""
-    chosen: list[NDArray[np.intp]] = []
-    tied = None
+    # A sample gives a bound that rules out most rows in one pass.
+    sample = keys[0][:: max(1, len(keys[0]) // (_SAMPLE * count))]
+    tied = np.flatnonzero(keys[0] <= np.partition(sample, count - 1)[count - 1])
+    chosen = []
     for key in keys:
-        values = key if tied is None else key[tied]
+        values = key[tied]
         last = np.partition(values, count - 1)[count - 1]
-        less, same = np.flatnonzero(values < last), np.flatnonzero(values == last)
-        chosen.append(less if tied is None else tied[less])
-        tied, count = same if tied is None else tied[same], count - len(less)
-    assert tied is not None
+        chosen.append(tied[values < last])
+        tied, count = tied[values == last], count - len(chosen[-1])
     places = np.sort(np.concatenate([*chosen, tied[:count]]))
     return places[np.lexsort([key[places] for key in reversed(keys)])]
