@@ -19,6 +19,7 @@ _HOMES = {
     "replay.batch": ("Results",),
     "replay.entities": ("Node", "Path", "Relationship"),
     "replay.result": ("Result",),
+    "storage.files.options": ("Csv",),
     "storage.tables": ("Edges", "Nodes"),
 }
 _PACKAGES = ("cache", "capture")
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from graphreplay.replay.entities import Path as Path
     from graphreplay.replay.entities import Relationship as Relationship
     from graphreplay.replay.result import Result as Result
+    from graphreplay.storage.files.options import Csv as Csv
     from graphreplay.storage.tables import Edges as Edges
     from graphreplay.storage.tables import Nodes as Nodes
 else:

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import graphreplay as gr
-from graphreplay.storage.files import Csv, read_file
+from graphreplay import Csv
+from graphreplay.storage.files import read_file
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
