@@ -48,7 +48,8 @@ def empty_path(tmp_path, monkeypatch):
 def wheel(tmp_path, monkeypatch):
     """The path of the program in something like the ziglang wheel."""
     zig = program(tmp_path / "ziglang" / "zig")
-    (tmp_path / "ziglang" / "__init__.py").touch()
+    (tmp_path / "ziglang.dist-info").mkdir()
+    (tmp_path / "ziglang.dist-info" / "METADATA").write_text("Name: ziglang\nVersion: 0.16.0\n")
     monkeypatch.syspath_prepend(tmp_path)
     return zig
 
@@ -84,8 +85,14 @@ def test_the_wheel_does_not_stand_in_for_a_mistaken_cxx(empty_path, wheel, monke
 
 
 def test_with_no_compiler_the_error_offers_the_extra(empty_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "ziglang", None)
+    monkeypatch.setattr(sys, "path", [p for p in sys.path if not Path(p, "ziglang").exists()])
     with pytest.raises(gr.ResourceError, match=r"ziglang extra \(pip install ziglang\)"):
+        compiler.find_compiler()
+
+
+def test_an_old_wheel_is_refused(empty_path, wheel, tmp_path):
+    (tmp_path / "ziglang.dist-info" / "METADATA").write_text("Name: ziglang\nVersion: 0.9.1\n")
+    with pytest.raises(gr.ResourceError, match=r"ziglang 0\.9\.1 is too old"):
         gr.Graph(device="cpu").query(SUM, {"n": 7})
 
 

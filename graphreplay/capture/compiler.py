@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from graphreplay.cache import kernels
@@ -30,6 +29,8 @@ _ZIG_OPTIONS = (
     *("-target", "native-linux-gnu", "-mcpu=baseline"),
     *("-g0", "-fomit-frame-pointer", "-fno-sanitize=undefined"),  # the defaults of other compilers
 )
+# Earlier ones always build and link their own mathematics, which rounds differently from Python's.
+_OLDEST_ZIG = (0, 16)
 _KERNELS_IN_A_PART = 3
 _MOST_PARTS = 12
 
@@ -82,9 +83,18 @@ def find_compiler() -> list[str]:
 
 def _wheels_zig() -> str | None:
     """The program itself: `python -m ziglang` would start an interpreter for every part."""
-    package = find_spec("ziglang")
-    folders = package.submodule_search_locations if package else None
-    return shutil.which("zig", path=os.pathsep.join(folders)) if folders else None
+    from importlib import metadata  # slow to import, and seldom needed
+
+    try:
+        wheel = metadata.distribution("ziglang")
+    except metadata.PackageNotFoundError:
+        return None
+    if tuple(map(int, wheel.version.split(".")[:2])) < _OLDEST_ZIG:
+        raise CompilerError(
+            f"there is no C++ compiler on the PATH, and ziglang {wheel.version} is too old",
+            hint="Run: pip install --upgrade ziglang",
+        )
+    return shutil.which(str(wheel.locate_file("ziglang/zig")))
 
 
 def _is_zig(command: list[str]) -> bool:
