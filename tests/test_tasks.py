@@ -149,6 +149,18 @@ def test_a_set_stops_at_its_limit_or_its_fault_while_others_go_on(graph):
     assert (results[0].rows(), list(results.failures)) == ([(0,)], [1])
 
 
+def test_a_batch_as_a_frame(graph):
+    text = "RETURN CASE WHEN $n > 1 THEN 6 / ($n - 3) END AS share"
+    results = graph.prepare(text).many({"n": [1, 2, 3]})
+    with pytest.raises(gr.QueryError, match="parameter set 2"):
+        results.to_pandas()
+    frame = results.to_pandas(skip_failed=True)
+    assert frame.dtypes.astype(str).to_dict() == {"query": "int64", "share": "Int64"}
+    assert frame["share"].tolist() == [pd.NA, -6]
+    pytest.importorskip("polars")
+    assert results.to_polars(skip_failed=True).rows() == [(0, None), (1, -6)]
+
+
 def test_a_table_of_parameters_must_be_whole(graph):
     reach = graph.prepare(REACH)
     with pytest.raises(gr.QueryError, match=r"\$hops is missing. Did you mean 'hop'"):

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.replay import frames
 from graphreplay.replay.reading import sorting_order
 from graphreplay.replay.result import Origin, Result, Stats
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 Numbers = NDArray[np.int64]
 
@@ -77,6 +82,14 @@ class Results(Sequence[Result]):
         while name in table.column_names:
             name = f"_{name}"
         return table.add_column(0, name, pa.array(numbers))
+
+    def to_pandas(self, *, skip_failed: bool = False) -> pandas.DataFrame:
+        """The table of `to_arrow` as a pandas frame."""
+        return frames.pandas_frame(self.to_arrow(skip_failed=skip_failed))
+
+    def to_polars(self, *, skip_failed: bool = False) -> polars.DataFrame:
+        """The table of `to_arrow` as a Polars frame."""
+        return frames.polars_frame(self.to_arrow(skip_failed=skip_failed))
 
     def _raise_if_failed(self, number: int) -> None:
         if number in self.failures:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from graphreplay.replay import arrow, device
+from graphreplay.replay import arrow, device, frames
 from graphreplay.replay.entities import presented
 from graphreplay.replay.heads import first_columns
 from graphreplay.replay.reading import Reader
@@ -123,14 +123,12 @@ class Result:
         """The rows as a pandas frame. Integers and booleans with nulls get nullable dtypes."""
         import pandas
 
-        nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
         series = {}
         for name, type_, column in zip(
             self.columns, self._types(), map(objects.unpacked, self._columns()), strict=True
         ):
             if not isinstance(column, list):
-                mapper = nullable.get if column.null_count else None
-                series[name] = column.to_pandas(types_mapper=mapper)
+                series[name] = frames.pandas_series(column)
             elif type_ is types.NUMBER and arrow.floats_hold(column):
                 series[name] = pandas.Series(column, dtype="float64")
             else:
@@ -139,16 +137,7 @@ class Result:
 
     def to_polars(self) -> polars.DataFrame:
         """The rows as a Polars frame."""
-        import polars
-
-        table = self.to_arrow()
-        series = (
-            polars.Series(name, column.to_pylist(), dtype=polars.Object)
-            if pa.types.is_union(column.type)  # which Polars does not have
-            else polars.Series(name, column)
-            for name, column in zip(self.columns, table.columns, strict=True)
-        )
-        return polars.DataFrame(list(series))
+        return frames.polars_frame(self.to_arrow())
 
     def draw(
         self,
