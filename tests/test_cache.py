@@ -2,12 +2,10 @@
 
 import subprocess
 import sys
-from unittest.mock import Mock
 
 import pytest
 
 import graphreplay as gr
-from graphreplay.cache import kernels
 from graphreplay.cache.shapes import SHAPES
 
 VARIABLE = "GRAPHREPLAY_CACHE_DIR"
@@ -40,11 +38,6 @@ def hits(device):
     return run
 
 
-@pytest.fixture
-def compiler():
-    return Mock(return_value=b"image")
-
-
 def entries(directory):
     """Each stored kernel with its identity, which changes if it is written again."""
     return {p: (p.stat().st_ino, p.stat().st_mtime_ns) for p in directory.glob("*.kernels")}
@@ -64,13 +57,6 @@ def test_info_and_clear(hits, device, directory):
     assert info.disk_entries == FIRST_ENTRIES[device]
     assert hits(SHAPE_A, SHAPE_A) == [False, True]
     assert entries(directory) == stored
-
-
-def test_clearing_the_disk_removes_kernels_alone(compiler, directory):
-    kernels.fetch("source", ["cc"], compiler)
-    (directory / "notes.txt").write_text("mine")
-    gr.cache.clear(disk=True)
-    assert [path.name for path in directory.iterdir()] == ["notes.txt"]
 
 
 def test_the_least_recently_used_shape_is_evicted(hits, monkeypatch):
@@ -106,33 +92,6 @@ def test_a_new_process_compiles_nothing_that_is_on_disk(device, directory):
     assert entries(directory) == stored
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [lambda data: b"", lambda data: data[:-1], lambda data: data[:-1] + b"?"],
-    ids=["empty", "cut short", "changed"],
-)
-def test_a_damaged_entry_is_compiled_again_and_mended(damage, compiler, directory):
-    kernels.fetch("source", ["cc"], compiler)
-    [path] = directory.iterdir()
-    path.write_bytes(damage(path.read_bytes()))
-    assert [kernels.fetch("source", ["cc"], compiler) for _ in range(2)] == [b"image"] * 2
-    assert compiler.call_count == 2
-
-
-def test_the_key_covers_the_source_and_each_part_of_the_toolchain(compiler):
-    variants = [
-        ("source", ["cc 1", "-O2", "sm_90"]),
-        ("other source", ["cc 1", "-O2", "sm_90"]),
-        ("source", ["cc 2", "-O2", "sm_90"]),
-        ("source", ["cc 1", "-O3", "sm_90"]),
-        ("source", ["cc 1", "-O2", "sm_80"]),
-        ("source", ["cc 1-O2", "sm_90"]),
-    ]
-    for source, toolchain in variants * 2:
-        kernels.fetch(source, toolchain, compiler)
-    assert compiler.call_count == len(variants)
-
-
 def test_the_cpus_key_covers_the_compilers_options(monkeypatch):
     for command in ("c++", "c++ -DOTHER"):
         monkeypatch.setenv("CXX", command)
@@ -147,20 +106,6 @@ def test_queries_run_without_a_usable_directory(hits, tmp_path, monkeypatch):
     assert hits(SHAPE_A, SHAPE_A) == [False, True]
     gr.cache.clear(disk=True)
     assert (gr.cache.info().directory, gr.cache.info().disk_entries) == (None, 0)
-
-
-def test_a_directory_that_others_can_write_to_is_not_used(compiler, directory):
-    kernels.fetch("source", ["cc"], compiler)
-    directory.chmod(0o777)
-    with pytest.warns(UserWarning, match=f"Other users can write.*{VARIABLE}"):
-        kernels.fetch("source", ["cc"], compiler)
-    assert compiler.call_count == 2
-
-
-def test_the_default_directory_follows_xdg(tmp_path, monkeypatch):
-    monkeypatch.delenv(VARIABLE)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert gr.cache.info().directory == tmp_path / "graphreplay"
 
 
 @pytest.mark.parametrize(

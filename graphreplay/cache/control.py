@@ -60,7 +60,7 @@ class CacheInfo:
 
 def info() -> CacheInfo:
     """Describe the caches."""
-    sizes, shapes = kernels.stored_sizes(), [_described(*item) for item in SHAPES.items()]
+    sizes, shapes = kernels.stored().values(), [_described(*item) for item in SHAPES.items()]
     return CacheInfo(
         entries=len(SHAPES),
         bytes=SHAPES.nbytes,

@@ -20,8 +20,12 @@ def cache_directory() -> Path | None:
         status = path.stat()
     except (OSError, RuntimeError):
         return None
-    # What is in it gets executed, so nobody else may be able to put things there.
-    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+    if not is_private(status):
         warn(f"Other users can write to {path}, so kernels are not cached there. Set {VARIABLE}.")
         return None
     return path
+
+
+def is_private(status: os.stat_result) -> bool:
+    """What is in the cache gets executed, so nobody else may be able to write it."""
+    return status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +34,7 @@ _ZIG_OPTIONS = (
 _OLDEST_ZIG = (0, 16)
 _KERNELS_IN_A_PART = 3
 _MOST_PARTS = 12
+_PROCESSORS = Path("/proc/cpuinfo")
 
 
 def usable_cores() -> int:
@@ -46,7 +48,7 @@ def library(program: Program) -> bytes:
         command += _ZIG_OPTIONS
     # The file's size and age tell versions apart without starting the compiler to ask.
     binary = Path(command[0]).stat()
-    toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", platform.machine()]
+    toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", *_machine(command)]
 
     def build() -> bytes:
         count = min(usable_cores(), _MOST_PARTS, -(-len(program.kernels) // _KERNELS_IN_A_PART))
@@ -56,6 +58,22 @@ def library(program: Program) -> bytes:
             return _link(command, [*pool.map(partial(_compile, command), sources), shared.result()])
 
     return kernels.fetch(team + cpu_source(program, program.kernels), toolchain, build)
+
+
+def _machine(command: list[str]) -> list[str]:
+    """What else the code depends on. Machines may share a home directory, and so a cache."""
+    described = [platform.machine(), *platform.libc_ver()]
+    if any(option.endswith("=native") for option in command):
+        described.append(_processor())
+    return described
+
+
+def _processor() -> str:
+    with suppress(OSError), _PROCESSORS.open() as lines:
+        for line in lines:
+            if line.startswith(("flags", "Features")):
+                return line
+    return platform.node()
 
 
 def _level(program: Program) -> str:

@@ -29,16 +29,16 @@ class CpuBackend(Backend):
     memory = Memory()
 
     def load(self, program: Program) -> Library:
-        image = compiler.library(program)
-        with tempfile.NamedTemporaryFile(prefix="graphreplay-", suffix=".so") as file:
-            file.write(image)
-            file.flush()
-            try:
+        try:
+            image = compiler.library(program)
+            with tempfile.NamedTemporaryFile(prefix="graphreplay-", suffix=".so") as file:
+                file.write(image)
+                file.flush()
                 # PyDLL keeps the GIL and raises what a signal handler left; see `Interpreter`.
                 code = ctypes.PyDLL(file.name)
-            except OSError as error:
-                hint = "Set TMPDIR to a directory from which programs may run."
-                raise CompilerError(f"cannot load compiled kernels: {error}", hint=hint) from error
+        except OSError as error:
+            hint = "Set TMPDIR to a directory that has room, and from which programs may run."
+            raise CompilerError(f"cannot build or load kernels: {error}", hint=hint) from error
         code.run.restype = code.step.restype = None
         library = Library(program, code, len(image))
         weakref.finalize(library, _ctypes.dlclose, code._handle).atexit = False
