@@ -50,6 +50,20 @@ def test_it_assigns_its_result(shell):
     assert ids(shell.user_ns["drawn"]) == ids(profile.result) == [3]
 
 
+def test_it_takes_the_options_of_a_drawing(shell):
+    shell.user_ns["id"] = 1
+    result = run(shell, "")
+    assert run(shell, "--color id --limit 2") == result.draw(color="id", limit=2)
+    shell.user_ns["g"] = graph = gr.Graph(
+        [gr.Nodes({"id": [1, 2], "age": [30, 40]}, "P")],
+        [gr.Edges({"src": [1], "dst": [2], "km": [7]}, "TO")],
+        device=result.stats.device,
+    )
+    draw = graph.query(QUERY, {"id": 1}).draw
+    assert run(shell, "--caption age") == draw(caption="age") != draw()
+    assert run(shell, "--caption P=age --caption TO=km") == draw(caption={"P": "age", "TO": "km"})
+
+
 def test_explain_needs_no_values(shell):
     del shell.user_ns["id"]
     assert run(shell, "--explain") == shell.user_ns["g"].explain(QUERY)
@@ -75,6 +89,9 @@ def test_only_another_graph_makes_it_ask_which(shell, device):
         (" -o class\nRETURN 1", "cannot be the name of a variable"),
         (" --draw --explain\nRETURN 1", "not allowed with"),
         (" --timeout -1\nRETURN 1", "--timeout"),
+        (" --color id --profile\nRETURN 1", "--color is for a network"),
+        (" --caption id --caption EDGE=id\nRETURN 1", "write each as"),
+        (" --color idd\nMATCH (a) RETURN a", "Did you mean 'id'"),
         (" --draw\nRETURN 1", "nothing to draw"),
     ],
 )

@@ -17,7 +17,7 @@ from graphreplay.graph import Graph
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}\n{self.format_usage().strip()}")
+        raise UsageError(f"{message}\nSee `%%cypher?` for the options.")
 
 
 def _options(line: str) -> argparse.Namespace:
@@ -25,6 +25,9 @@ def _options(line: str) -> argparse.Namespace:
     parser.add_argument("graph", nargs="?")
     parser.add_argument("-o", "--out", metavar="NAME")
     parser.add_argument("--timeout", type=float, metavar="SECONDS")
+    parser.add_argument("--caption", action="append", default=[], metavar="[LABEL=]PROPERTY")
+    parser.add_argument("--color", metavar="PROPERTY")
+    parser.add_argument("--limit", type=int, metavar="NODES")
     views = parser.add_mutually_exclusive_group()
     for view in ("--draw", "--explain", "--profile"):
         views.add_argument(view, action="store_true")
@@ -33,7 +36,23 @@ def _options(line: str) -> argparse.Namespace:
         raise UsageError("--timeout must be a number of seconds, and not negative")
     if options.out and (not options.out.isidentifier() or keyword.iskeyword(options.out)):
         raise UsageError(f"{options.out!r} cannot be the name of a variable")
+    options.drawing = _drawing(options)
+    if options.drawing and (options.explain or options.profile):
+        raise UsageError(f"--{min(options.drawing)} is for a network, not --explain or --profile")
     return options
+
+
+def _drawing(options: argparse.Namespace) -> dict[str, Any]:
+    """The arguments for `Result.draw` that were given."""
+    pairs = [text.split("=", 1) for text in options.caption]
+    if all(len(pair) == 2 for pair in pairs):
+        caption = dict(pairs) or None
+    elif len(pairs) == 1:
+        caption = options.caption[0]
+    else:
+        raise UsageError("with several captions, write each as --caption LABEL=PROPERTY")
+    given = {"caption": caption, "color": options.color, "limit": options.limit}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 @magics_class
@@ -49,6 +68,9 @@ class CypherMagics(Magics):
         GRAPH              the variable that holds the graph, if there are several
         -o, --out NAME     assign the result, instead of showing it
         --draw             show the result as a network
+        --caption PROPERTY draw it with these captions; or LABEL=PROPERTY, for each label or type
+        --color PROPERTY   draw it with a colour for each value
+        --limit NODES      draw at most so many
         --explain          show the captured graph, and run nothing
         --profile          show the rows and time of each step
         --timeout SECONDS  stop the query after so long
@@ -65,10 +87,10 @@ class CypherMagics(Magics):
             raise
         if options.out:
             self.shell.user_ns[options.out] = result
-        if not options.draw:
+        if not (options.draw or options.drawing):
             return None if options.out and shown is result else shown
         try:
-            return result.draw()
+            return result.draw(**options.drawing)
         except ValueError as error:
             raise UsageError(str(error)) from None
 
