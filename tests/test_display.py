@@ -1,6 +1,7 @@
 """What graphs, answers and caches show in a notebook."""
 
 import base64
+import dataclasses
 import re
 import subprocess
 import sys
@@ -15,6 +16,8 @@ import pytest
 
 import graphreplay as gr
 from graphreplay.display import text
+from graphreplay.display.captions import Captions
+from graphreplay.display.curves import route
 from graphreplay.display.layout import lay_out
 from graphreplay.replay import heads
 from graphreplay.replay.reading import Reader
@@ -174,8 +177,20 @@ def test_a_batch_shows_rows_and_failures(graph):
     assert shown.rows == [["query", "share"], ["0", "3"], ["2", "2"]]
     assert "Parameter set 1 failed: an integer was divided by zero" in shown.text
     assert "3 parameter sets · 1 failed · 2 rows" in shown.text
-    assert "first 10 rows" in Shown(graph.prepare("RETURN 6 / $n").many([{"n": 1}] * 99)).text
+    assert "first 10 of 99 rows" in Shown(graph.prepare("RETURN 6 / $n").many([{"n": 1}] * 99)).text
     assert "0 tasks" in Shown(graph.run_all([])).text
+
+
+def test_a_batch_shows_rows_that_come_after_many_empty_answers(graph):
+    sets = [{"id": 0}] * 1000 + [{"id": 2}, {"id": 0}, {"id": 1}]
+    name = "MATCH (a {id: $id}) RETURN a.name AS name"
+    on_host = "MATCH (a {id: $id}) RETURN [a.name, {k: 1}][a.id / 9] AS name"
+    for results in (
+        *(graph.prepare(query).many(sets) for query in (name, on_host)),
+        graph.run_all([(on_host if each["id"] == 2 else name, each) for each in sets]),
+    ):
+        assert Shown(results).rows[1:] == [["1,000", "Bo"], ["1,002", "Ada"]]
+        assert "· 2 rows" in Shown(results).text
 
 
 def test_a_drawing_has_each_entity_once(graph):
@@ -216,6 +231,26 @@ def test_captions_and_colours_can_be_chosen(graph):
     ]:
         with pytest.raises(ValueError, match=message):
             result.draw(**options)
+
+
+def test_a_label_without_the_colours_property_keeps_its_name(device):
+    nodes = [gr.Nodes({"id": [1, 2], "city": ["Oslo", None]}, "P"), gr.Nodes({"id": [3]}, "Shop")]
+    drawing = gr.Graph(nodes, device=device).query("MATCH (a) RETURN a").draw(color="city")
+    assert {"city: Oslo (1)", "city: null (1)", "Shop (1)"} <= set(words(drawing))
+
+
+def test_short_captions_are_level_and_those_of_loops_lie_outside_them(device):
+    edges = {"src": [1, 2, 3, 1], "dst": [2, 3, 1, 1], "note": ["6", "9", "1", "round and round"]}
+    graph = gr.Graph.from_frames({"id": [1, 2, 3], "name": [*"abc"]}, edges, device=device)
+    drawing = graph.query(ALL).draw(caption={"EDGE": "note"})
+    assert set(edges["note"]) <= set(words(drawing))
+    assert "rotate" not in drawing.svg
+
+    loop, _ = route([0j, 100], [(0, 0), (0, 1)], 15, 8)
+    captions = Captions(np.array([0j, 100]), 15, [loop])
+    captions.along(loop, "round and round")
+    blank = ElementTree.fromstring(f"<g>{captions.texts[0]}</g>")[0]
+    assert float(blank.get("x")) + float(blank.get("width")) < loop.at(0.5).real < 0
 
 
 def test_a_large_answer_is_cut_and_says_so(device):
@@ -282,6 +317,13 @@ def test_the_cache_lists_its_shapes(graph):
     assert "Wave" in chain.plan
     assert cypher.bytes + chain.bytes == info.bytes
     assert Shown(info).rows[1] == ["2", text.size(cypher.bytes), graph.device, "query", ALL]
+
+
+def test_the_cache_does_not_name_the_users_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "ada"))
+    for folder, shown in (("ada/kernels", "~/kernels"), ("adam", tmp_path / "adam")):
+        info = dataclasses.replace(gr.cache.info(), directory=tmp_path / folder)
+        assert Shown(info).text.endswith(f"in {shown}")
 
 
 def test_data_stays_text(device):

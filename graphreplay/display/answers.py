@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
@@ -17,12 +18,12 @@ from graphreplay.display.values import cell
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.host.values import Ref
+from graphreplay.replay.batch import Mixed, Numbers, OneByOne, Part, Results
 from graphreplay.storage import types
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind
 
 if TYPE_CHECKING:
-    from graphreplay.replay.batch import Results
     from graphreplay.replay.result import Result, Stats
 
 _ROWS, _ALL_ROWS, _COLUMNS, _HEADER = 10, 20, 30, 40
@@ -31,7 +32,7 @@ _SMALL_ROWS, _SMALL_NODES = 500, 100
 """An answer within both is drawn without being asked."""
 _ROWS_PER_NODE = 30
 """Rows can repeat their entities without end, so a drawing reads only so many for its limit."""
-_TOO_LARGE = "It is too large to draw unasked: call draw()."
+_TOO_LARGE = "This is large, so call draw() to see it as a network."
 
 
 def result_page(result: Result) -> Page:
@@ -42,17 +43,15 @@ def result_page(result: Result) -> Page:
 
 def batch_page(results: Results) -> Page:
     rows: list[tuple[int, Store, dict[str, Any]]] = []
-    notes, is_whole = list[Block](), len(results) <= _SMALL_ROWS
+    notes, total = list[Block](), 0
     try:
-        for number in range(min(len(results), _SMALL_ROWS)):
-            if number not in results.failures:
-                result = results[number]
-                own = zip(*result._first(_ALL_ROWS + 1), strict=True)
-                named = (dict(zip(result.columns, row, strict=True)) for row in own)
-                rows += [(number, result._origin.store, row) for row in named]
-            if len(rows) > _ALL_ROWS:
-                rows, is_whole = rows[:_ROWS], False
-                break
+        total = len(owners := _owners(results))
+        first = Counter(owners[: total if total <= _ALL_ROWS else _ROWS].tolist())
+        for number, count in first.items():
+            result = results[number]
+            own = zip(*result._first(count), strict=True)
+            named = (dict(zip(result.columns, row, strict=True)) for row in own)
+            rows += [(number, result._origin.store, row) for row in named]
     except QueryError as error:
         notes.append(Line(_one_line(error)))
     names = [*dict.fromkeys(name for _, _, row in rows for name in row)]
@@ -65,10 +64,24 @@ def batch_page(results: Results) -> Page:
     facts = [
         counted(len(results), results._noun),
         *([f"{len(results.failures):,} failed"] if results.failures else []),
-        counted(len(rows), "row") if is_whole else f"first {counted(len(rows), 'row')}",
+        _share(len(rows), total, "row").lower(),
         *(_how(results.stats) if results.stats else []),
     ]
     return Page([_cut(["query", *names], cells, _COLUMNS + 1), *notes, Line(" · ".join(facts))])
+
+
+def _owners(results: Results) -> Numbers:
+    """For each row in order, the number of its set or task. Most of those may have no rows."""
+    each = [np.zeros(0, np.int64)]
+    match results:
+        case Part(_first=first):
+            _, numbers = results._ordered.of_sets(first, first + len(results), results._origin)
+            each.append(numbers[~np.isin(numbers - first, list(results.failures))] - first)
+        case OneByOne():
+            each += [np.full(len(answer), number) for number, answer in results._answers.items()]
+        case Mixed():
+            each += [np.array(tasks, np.int64)[_owners(part)] for tasks, part in results._groups]
+    return np.sort(np.concatenate(each), kind="stable")
 
 
 def subgraph_page(subgraph: Subgraph) -> Page:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphreplay.display.page import Block, Cell, Line, Page, Table, figure
@@ -29,8 +31,15 @@ def cache_page(info: CacheInfo) -> Page:
     disk = "Nothing is kept on disk"
     if info.directory:
         files = counted(info.disk_entries, "file")
-        disk = f"On disk: {files}, {size(info.disk_bytes)}, in {visible(str(info.directory), 200)}"
+        disk = f"On disk: {files}, {size(info.disk_bytes)}, in {_from_home(info.directory)}"
     return Page([*blocks, Line(" · ".join(uses)), Line(disk)])
+
+
+def _from_home(folder: Path) -> str:
+    """Notebooks are shared with their outputs, which need not name the user."""
+    with suppress(RuntimeError, ValueError):  # there is no home, or it lies elsewhere
+        folder = "~" / folder.relative_to(Path.home())
+    return visible(str(folder), 200)
 
 
 def _row(shape: ShapeInfo) -> list[Cell]:

@@ -44,16 +44,19 @@ class Captions:
         half, chord = complex(0.45 * svg.width_of(text), 5), curve.end - curve.start
         if not text or (not curve.is_loop and 2 * half.real > abs(chord)):
             return
-        angle = math.remainder(cmath.phase(chord), math.pi)
-        turn = cmath.rect(1, angle)
+        # On its side, a 1 is a dash and a 6 may be a 9.
+        is_level = curve.is_loop or len(text) <= 2
+        angle = 0 if is_level else math.remainder(cmath.phase(chord), math.pi)
         # A slanting caption is taken as a row of small squares, as its own box is mostly empty.
-        row = np.linspace(-1, 1, 2 + len(text) // 2) * max(half.real - 4, 0) * turn
-        for share in (0.5,) if curve.is_loop else (0.5, 0.38, 0.62):
-            spot = curve.at(share)
+        row = np.linspace(-1, 1, 2 + len(text) // 2) * cmath.rect(max(half.real - 4, 0), angle)
+        spots = [_beyond(curve, half)] if curve.is_loop else map(curve.at, (0.5, 0.38, 0.62))
+        for spot in spots:
             if all(self._is_free(centre, 4.5 + 4.5j) for centre in spot + row):
-                turned = f"rotate({math.degrees(angle):.0f} {svg.points(spot)})"
+                turned = f"rotate({math.degrees(angle):.0f} {svg.points(spot)})" if angle else None
                 words = svg.words(text, spot, font_size=9.5, fill_opacity=0.75, transform=turned)
-                self._take(spot + row, 4.5 + 4.5j, words)
+                # The letters' halo alone lets the line show between them.
+                blank = svg.blank(spot, complex(half.real, 2.5), transform=turned)
+                self._take(spot + row, 4.5 + 4.5j, blank + words)
                 return
 
     def _is_free(self, centre: complex, half: complex) -> bool:
@@ -63,6 +66,13 @@ class Captions:
         self._centres = np.append(self._centres, centres)
         self._halves = np.append(self._halves, np.full(np.size(centres), half))
         self.texts.append(text)
+
+
+def _beyond(loop: Curve, half: complex) -> complex:
+    """A loop is too small to be written over. Outside it, a caption of this size just clears it."""
+    far = loop.at(0.5)
+    out = cmath.rect(1, cmath.phase(far - (loop.start + loop.end) / 2))
+    return far + 3 * out + complex(half.real * out.real, half.imag * out.imag)
 
 
 def _within(offsets: Points, halves: complex | Points) -> int:

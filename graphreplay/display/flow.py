@@ -118,11 +118,12 @@ class _Chart:
         elif step.kind == "if":
             self._arrow(color, complex(left + 12, body), complex(left + 12, bottom), dashes="3 3")
 
+        width = self.width - _MARGIN - _INSET * depth - left
         box = element(
             "rect",
             x=left,
             y=top,
-            width=self.width - _MARGIN - _INSET * depth - left,
+            width=width,
             height=bottom - top,
             rx=5,
             fill=color,
@@ -142,7 +143,10 @@ class _Chart:
             )
         tip = "\n".join([title(step), *(visible(text, _LONGEST) for text in step.operators)])
         is_idle = step.launches == 0 and not step.steps
-        self.parts.insert(place, svg.hovered(tip, box, *texts, opacity=0.5 if is_idle else None))
+        shown = svg.hovered(tip, box, *texts, opacity=0.5 if is_idle else None)
+        # Without a blank under it, its colour would mix with those of the frames around it.
+        half = complex(width, bottom - top) / 2
+        self.parts.insert(place, svg.blank(complex(left, top) + half, half, rx=5) + shown)
         return bottom
 
     def _wrapped(self, operator: str) -> list[str]:

@@ -108,7 +108,7 @@ class Gathering:
             )
         name = values.name_of(store, node) if caption is None else self._read(node, caption)
         group = values.label_of(store, node)
-        if color is not None:
+        if color is not None and (color in self.added or color in store.nodes[node.table].types):
             group = f"{color}: {values.written(store, self._read(node, color), _CAPTION)}"
         return Dot(self._caption(name), _group(group), self._tip(node))
 

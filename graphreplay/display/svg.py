@@ -48,6 +48,13 @@ def words(text: str, at: complex, **attributes: str | float | None) -> str:
     return element("text", escaped(text), x=at.real, y=y, fill="currentColor", **attributes)
 
 
+def blank(centre: complex, half: complex, **attributes: str | float | None) -> str:
+    """A box in the background's colour."""
+    corner, size = centre - half, 2 * half
+    box = {"x": corner.real, "y": corner.imag, "width": size.real, "height": size.imag}
+    return element("rect", **box, fill="#fff", stroke="none", class_="gr-paper", **attributes)
+
+
 def haloed(*texts: str) -> str:
     """Texts with the background's colour around them, which keeps them readable over lines."""
     return element(
