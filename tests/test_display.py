@@ -7,7 +7,7 @@ import subprocess
 import sys
 from decimal import Decimal
 from html.parser import HTMLParser
-from itertools import combinations
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -236,7 +236,7 @@ def test_captions_and_colours_can_be_chosen(graph):
 def test_a_label_without_the_colours_property_keeps_its_name(device):
     nodes = [gr.Nodes({"id": [1, 2], "city": ["Oslo", None]}, "P"), gr.Nodes({"id": [3]}, "Shop")]
     drawing = gr.Graph(nodes, device=device).query("MATCH (a) RETURN a").draw(color="city")
-    assert {"city: Oslo (1)", "city: null (1)", "Shop (1)"} <= set(words(drawing))
+    assert words(drawing)[3:6] == ["city: Oslo (1)", "city: null (1)", "Shop (1)"]
 
 
 def test_short_captions_are_level_and_those_of_loops_lie_outside_them(device):
@@ -251,6 +251,22 @@ def test_short_captions_are_level_and_those_of_loops_lie_outside_them(device):
     captions.along(loop, "round and round")
     blank = ElementTree.fromstring(f"<g>{captions.texts[0]}</g>")[0]
     assert float(blank.get("x")) + float(blank.get("width")) < loop.at(0.5).real < 0
+
+
+def test_each_of_several_loops_has_its_caption(device):
+    types = ["KNOWS", "FOLLOWS", "REPORTS_TO", "OWNS"]
+    edges = {"src": [1] * 4, "dst": [1, 1, 1, 2], "type": types}
+    graph = gr.Graph.from_frames(None, edges, type_column="type", device=device)
+    assert set(types) <= set(words(graph.query(ALL).draw()))
+
+
+def test_a_kernel_in_a_loop_is_drawn_on_a_blank(graph):
+    parts = [*ElementTree.fromstring(graph.explain("MATCH ()-[*]->(b) RETURN b").draw().svg)]
+    pairs = [(under, box[1]) for under, box in pairwise(parts) if box.tag.endswith("}g")]
+    assert len(pairs) > 4
+    for under, box in pairs:
+        assert under.get("class") == "gr-paper"
+        assert all(under.get(name) == box.get(name) for name in ("x", "y", "width", "height"))
 
 
 def test_a_large_answer_is_cut_and_says_so(device):

@@ -44,9 +44,9 @@ class Captions:
         half, chord = complex(0.45 * svg.width_of(text), 5), curve.end - curve.start
         if not text or (not curve.is_loop and 2 * half.real > abs(chord)):
             return
-        # On its side, a 1 is a dash and a 6 may be a 9.
-        is_level = curve.is_loop or len(text) <= 2
-        angle = 0 if is_level else math.remainder(cmath.phase(chord), math.pi)
+        # On its side, a 1 is a dash and a 6 may be a 9. Nested loops leave room only along them.
+        is_level = (curve.is_loop and not curve.is_nested) or len(text) <= 2
+        angle = 0 if is_level else math.remainder(cmath.phase(curve.tip - curve.start), math.pi)
         # A slanting caption is taken as a row of small squares, as its own box is mostly empty.
         row = np.linspace(-1, 1, 2 + len(text) // 2) * cmath.rect(max(half.real - 4, 0), angle)
         spots = [_beyond(curve, half)] if curve.is_loop else map(curve.at, (0.5, 0.38, 0.62))
@@ -71,7 +71,9 @@ class Captions:
 def _beyond(loop: Curve, half: complex) -> complex:
     """A loop is too small to be written over. Outside it, a caption of this size just clears it."""
     far = loop.at(0.5)
-    out = cmath.rect(1, cmath.phase(far - (loop.start + loop.end) / 2))
+    out = cmath.rect(1, cmath.phase(far - (loop.start + loop.tip) / 2))
+    if loop.is_nested:
+        return far + (half.imag + 2) * out
     return far + 3 * out + complex(half.real * out.real, half.imag * out.imag)
 
 

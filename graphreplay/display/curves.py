@@ -5,7 +5,7 @@ from __future__ import annotations
 import cmath
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphreplay.display.svg import points
 
@@ -23,6 +23,8 @@ class Curve:
     end: complex
     tip: complex
     is_loop: bool = False
+    is_nested: bool = False
+    """Whether it is one of several loops on its node."""
 
     @property
     def path(self) -> str:
@@ -50,7 +52,8 @@ def route(
         for rank, number in enumerate(numbers):
             source, target = pairs[number]
             if low == high:
-                curves[number] = _loop(places[low], _clearest(headings[low]), rank, radius, arrow)
+                loop = _loop(places[low], _clearest(headings[low]), rank, radius, arrow)
+                curves[number] = replace(loop, is_nested=len(numbers) > 1)
             else:
                 bend = (rank - (len(numbers) - 1) / 2) * fan * (1 if source == low else -1)
                 curves[number] = _arc(places[source], places[target], bend, radius, arrow)

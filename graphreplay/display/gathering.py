@@ -77,7 +77,9 @@ class Gathering:
         if color is None:
             groups = [_group(":".join(table.labels)) for table in self.store.nodes]
         else:
-            groups = sorted(dot.group for dot in dots)
+            # Values come before labels, so they keep their colours whichever labels are drawn.
+            groups = sorted({dot.group for dot in dots})
+            groups.sort(key=lambda group: not group.startswith(f"{color}: "))
         types = [_group(table.type) for table in self.store.edges]
         return draw_network(dots, [*self._links(caption)], description, groups, types)
 
