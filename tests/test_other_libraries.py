@@ -251,3 +251,35 @@ def test_graphistry_needs_bound_edges(device):
     assert graph.query(PAIRS).rows() == [(1, 2)]
     with pytest.raises(gr.DataError, match="source and destination bound"):
         gr.Graph.from_graphistry(graphistry.edges(edges), device=device)
+
+
+def carried(values):
+    graph = gr.Graph([gr.Nodes({"id": range(len(values)), "v": values})])
+    return graph.query("MATCH (n) RETURN n.v AS v ORDER BY n.id")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [[dt.date(2024, 1, 1)], [dt.datetime(2024, 1, 1, 5)]],
+        [[1.5], [True]],
+        [["a"], [b"b"]],
+        [{"a": 1}, {"b": 2}],
+        [{"a": [1.5]}, {"a": [True]}],
+        [dt.time(1, tzinfo=dt.timezone(dt.timedelta(hours=2))), None],
+    ],
+)
+def test_nested_objects_and_zoned_times_come_back_unchanged(values):
+    assert repr([value for (value,) in carried(values).rows()]) == repr(values)
+
+
+def test_the_values_of_pandas_keep_their_meaning_in_a_list():
+    assert carried([pd.NA, 1]).rows() == [(None,), (1,)]
+    moment = pd.Timestamp("2024-01-01 00:00:00.000000001")
+    assert carried([pd.NaT, moment]).to_arrow()["v"].to_pylist() == [None, moment]
+
+
+def test_a_networkx_attribute_in_the_place_of_the_key_is_refused():
+    (graph := pytest.importorskip("networkx").Graph()).add_node(1, id=np.array([1, 2]))
+    with pytest.raises(gr.DataError, match="of its own"):
+        gr.Graph.from_networkx(graph)

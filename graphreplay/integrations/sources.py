@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -27,7 +27,7 @@ def of_networkx(
     if not all(hasattr(graph, name) for name in ("nodes", "edges", "is_multigraph")):
         raise TypeError(f"from_networkx needs a NetworkX graph, not a {type(graph).__name__}")
     for name, own in graph.nodes(data=node):
-        if own is not None and own != name:
+        if own is not None and not (isinstance(own, Hashable) and own in {name}):
             raise DataError(
                 f"Node {name!r} has an attribute {node!r} of its own. "
                 "Pass node= to name the property that holds the nodes themselves."

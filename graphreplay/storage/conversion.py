@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime as dt
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sized
+from contextlib import suppress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -81,8 +83,28 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
     try:
         column = pa.array(values)
     except _REFUSALS:
+        if isinstance(values, list | tuple) and any(map(_is_pandas_null, values)):
+            return _from_python([None if _is_pandas_null(value) else value for value in values])
         return objects.column_of(_cells(values))
+    if column.type == pa.timestamp("us", getattr(column.type, "tz", None)) and _has_nanoseconds(
+        values
+    ):
+        with suppress(*_REFUSALS):
+            column = pa.array(values, pa.timestamp("ns", column.type.tz))
     return _takeable(column) if _is_faithful(column, values) else objects.column_of(_cells(values))
+
+
+def _is_pandas_null(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+
+
+def _has_nanoseconds(values: Any) -> bool:
+    return _holds_objects(values) and any(getattr(value, "nanosecond", 0) > 0 for value in values)
+
+
+def _holds_objects(values: Any) -> bool:
+    return bool(getattr(values, "dtype", object) == np.dtype(object))
 
 
 def _cells(values: Any) -> Iterable[Any]:
@@ -93,21 +115,36 @@ def _cells(values: Any) -> Iterable[Any]:
 
 
 def _is_faithful(column: pa.Array, values: Any) -> bool:
-    """Among Python's objects, Arrow silently makes one type of several: dates of datetimes,
-    bytes of strings, floats of booleans, and local times of instants."""
     type_ = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if getattr(type_, "extension_name", "").startswith("pandas."):
         return False  # periods and intervals would come back as their parts
-    tests = (pa.types.is_temporal, pa.types.is_binary, pa.types.is_floating)
-    if getattr(values, "dtype", object) != np.dtype(object) or not any(t(type_) for t in tests):
+    if not _holds_objects(values):
         return True
-    present = zip(values, pc.is_valid(column).to_numpy(zero_copy_only=False), strict=True)
-    return len({_sort_of(value) for value, is_present in present if is_present}) <= 1
+    return _fits(type_, compress(values, pc.is_valid(column).to_numpy(zero_copy_only=False)))
+
+
+def _fits(type_: pa.DataType, values: Iterable[Any]) -> bool:
+    """Among Python's objects, Arrow silently makes one type of several: dates of datetimes,
+    bytes of strings, floats of booleans, local times of instants, and one struct of all dicts."""
+    tests, present = pa.types, (value for value in values if value is not None)
+    if tests.is_list(type_):
+        return _fits(type_.value_type, chain.from_iterable(filter(_holds_objects, present)))
+    if tests.is_struct(type_):
+        rows = [row for row in present if isinstance(row, dict)]
+        return all(len(row) == type_.num_fields for row in rows) and all(
+            _fits(field.type, (row.get(field.name) for row in rows)) for field in type_
+        )
+    if tests.is_time(type_):
+        return all(getattr(value, "tzinfo", None) is None for value in present)
+    if tests.is_floating(type_):
+        return {bool, np.bool_}.isdisjoint(map(type, present))
+    is_doubtful = tests.is_temporal(type_) or tests.is_binary(type_)
+    return not is_doubtful or len(set(map(_sort_of, present))) <= 1
 
 
 def _sort_of(value: Any) -> object:
-    if isinstance(value, dt.datetime | dt.time):
-        return dt.time if isinstance(value, dt.time) else dt.datetime, value.tzinfo is None
+    if isinstance(value, dt.datetime):
+        return dt.datetime, value.tzinfo is None
     sorts = (bool, str, dt.date, dt.timedelta)
     return next((sort for sort in sorts if isinstance(value, sort)), None)
 
