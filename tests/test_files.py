@@ -7,6 +7,7 @@ import gzip
 import io
 import math
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -442,3 +443,110 @@ def test_files_with_only_a_header_make_a_graph(tmp_path):
     graph = gr.Graph.from_frames(nodes, edges, label_column="kind", type_column="kind")
     text = "MATCH (a:Person) OPTIONAL MATCH (a)-[r]->() RETURN a.id, r.amount"
     assert graph.query(text).rows() == [("ada", None)]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(text):
+        (path := tmp_path / f"{len([*tmp_path.iterdir()])}.csv").write_text(text)
+        return path
+
+    return saved
+
+
+def values(graph, expression="n.v"):
+    return [value for (value,) in graph.query(f"MATCH (n) RETURN {expression}").rows()]
+
+
+def test_each_value_keeps_its_spaces_only_if_it_is_quoted(read):
+    assert read('id,v\n1, a\n2," b"\n3,c \n4,"d"" "\n')["v"] == ["a", " b", "c", 'd" ']
+
+
+def test_a_header_that_is_also_given_as_an_option_is_no_row(read):
+    assert read("id,v\n1,2\n", header=["id", "v"]) == {"id": [1], "v": [2]}
+    assert "number of a line" in refusal(Csv, "table.csv", header="2")
+
+
+def test_a_date_with_dots_settles_no_other_spelling(column):
+    assert "day or the month first" in refusal(column, "3.4.2024", "1/2/2024")
+
+
+def test_a_time_zone_must_exist(column):
+    assert "no such time zone" in refusal(column, "2024-01-25 10:00+25:00")
+
+
+def test_an_encoding_that_garbles_utf8_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="seems to be UTF-8"):
+        read(CLEAN, encoding="cp1252")
+
+
+def test_a_doubt_about_an_unused_column_is_no_error(saved):
+    file = saved("id,v,day,other\n1,01/02/2024,25/02/2024,1.2.24\n2,,,01.02.24\n")
+    graph = gr.Graph([gr.Nodes(file, properties=["v"])])
+    assert set(values(graph)) == {dt.date(2024, 2, 1), None}
+
+
+@pytest.mark.parametrize("save", ["to_parquet", "to_feather"])
+def test_an_index_that_pandas_saves_as_a_range_is_a_column(save, tmp_path):
+    frame = pd.DataFrame({"v": ["a", "b"]}, pd.RangeIndex(10, 30, 10, name="id"))
+    getattr(frame, save)(path := tmp_path / "nodes")
+    assert read_file(path, "Table", (), ()).data.to_pydict() == {"id": [10, 20], "v": ["a", "b"]}
+
+
+def test_labels_and_types_are_as_they_are_written(saved):
+    nodes, edges = saved("id,k\n1,1.10\n2,1.1\n"), saved("src,dst,t\n1,2,TRUE\n")
+    graph = gr.Graph.from_frames(nodes, edges, label_column="k", type_column="t")
+    rows = graph.query("MATCH (a)-[r]->(b) RETURN labels(a), type(r), labels(b)").rows()
+    assert rows == [(["1.10"], "TRUE", ["1.1"])]
+
+
+@pytest.mark.parametrize(
+    ("first", "more", "expected"),
+    [
+        (["x1"], ["1.10"], ["x1", "1.10"]),
+        (["01234"], ["1 234", "NA", "+5"], ["01234", "1 234", "NA", "+5"]),
+        (["yes"], ["TRUE"], ["yes", "TRUE"]),
+        (["soon"], ["25.01.2024"], ["soon", "25.01.2024"]),
+        (["2024-01-25"], ["NA"], [dt.date(2024, 1, 25), None]),
+        (["5"], ["NULL", "NULL"], [5, None, None]),
+    ],
+)
+def test_a_column_in_two_files_is_read_as_in_one(first, more, expected, saved):
+    old, new = (
+        saved(f"id,{name}\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells, start)))
+        for name, cells, start in (("v", first, 0), ("V", more, 10))
+    )
+    tables = [gr.Nodes(old, "A"), gr.Nodes(new, "A")]
+    appended = gr.Graph(tables[:1]).with_tables(tables[1], append=True)
+    for graph in (appended, gr.Graph(tables), gr.Graph(tables[::-1])):
+        assert values(graph, "n.v ORDER BY n.id") == expected
+
+
+def test_appended_digits_are_keys_like_those_that_are_there(saved):
+    nodes, edges = saved("id,k,v\n1,A,a\nx,B,b\n"), saved("src,dst\n1,x\n")
+    graph = gr.Graph.from_frames(nodes, edges, label_column="k")
+    more = graph.with_tables(saved("id,k,v\n5,C,1.50\n"), append=True)
+    assert more.query("MATCH (n:C) RETURN n.id, n.v").rows() == [("5", "1.50")]
+    assert "'1' already" in refusal(graph.with_tables, saved("id,k\n1,C\n"), append=True)
+
+    graph = gr.Graph([gr.Nodes(nodes, properties=["v"])])
+    more = graph.with_tables(gr.Nodes(saved("id,v\n5,c\n"), properties=["v"]), append=True)
+    assert sorted(values(more)) == ["a", "b", "c"]
+
+
+def test_strings_cannot_be_appended_to_integer_keys(saved):
+    first, more = saved("src,dst\n1,2\n"), saved("src,dst\n007,2\n")
+    message = refusal(gr.Graph.from_frames(None, first).with_tables, edges=more, append=True)
+    assert 'Csv(..., text=["src", "dst"])' in message
+    graph = gr.Graph.from_frames(None, Csv(first, text=["src", "dst"]))
+    assert sorted(values(graph.with_tables(edges=more, append=True), "n.id")) == ["007", "1", "2"]
+
+    graph = gr.Graph.from_frames(saved("id,k\n1,A\n2,A\n"), first, label_column="k")
+    assert "of type integer" in refusal(graph.with_tables, saved("id,k\nx,B\n"), append=True)
+
+
+def test_a_files_keys_find_integers_and_strings_alike(saved):
+    nodes = [gr.Nodes({"id": [1, 2]}, "A"), gr.Nodes({"id": ["x", "3"]}, "B")]
+    graph = gr.Graph(nodes, [gr.Edges(saved("src,dst\n1,x\n3,2\n"))])
+    for one in (graph, graph.with_tables(gr.Nodes({"id": [2, 1]}, "A"))):
+        assert set(one.query("MATCH (a)-->(b) RETURN a.id, b.id").rows()) == {(1, "x"), ("3", 2)}

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -227,3 +228,21 @@ def test_any_series_of_frames_answers_as_its_rows_say(changes, device):
         ]
         assert answers(graph, KEYS) == [sorted(rows, key=repr) for rows in expected]
     assert gr.cache.info().misses == misses
+
+
+def test_edges_follow_their_nodes_when_tables_differ_in_their_type_of_key(device):
+    nodes = [gr.Nodes({"id": [1, 2]}, "Person"), gr.Nodes({"id": ["pen", "ink"]}, "Item")]
+    graph = gr.Graph(nodes, [gr.Edges({"src": [1, 2], "dst": ["ink", "pen"]})], device=device)
+    graph = graph.with_tables(gr.Nodes({"id": ["ink", "cap", "pen"]}, "Item"))
+    assert sorted(graph.query("MATCH (a)-->(b) RETURN a.id, b.id").rows()) == [
+        (1, "ink"),
+        (2, "pen"),
+    ]
+
+
+def test_floats_that_are_appended_to_decimals_round_none():
+    exact = Decimal("12345678901234567.89")
+    graph = gr.Graph([gr.Nodes({"id": [1], "v": [exact]})])
+    graph = graph.with_tables(gr.Nodes({"id": [2, 3], "v": [0.125, None]}), append=True)
+    rows = graph.query("MATCH (n) RETURN n.v ORDER BY n.id").rows()
+    assert rows == [(exact,), (Decimal("0.125"),), (None,)]

@@ -1,39 +1,82 @@
-"""Fresh rows in the column types of the table that they join, so that the schema holds."""
+"""Rows in the column types of the tables that they join, so that the schema holds."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphreplay.errors import DataError
 from graphreplay.storage import objects, types
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
-from graphreplay.storage.store import Table
+from graphreplay.storage.files import MISSING_WORDS, option
+from graphreplay.storage.store import NodeTable, Table
 from graphreplay.storage.tables import Input
 
-_FROM_DIGITS: dict[types.Type, pa.DataType] = {
-    types.STRING: pa.large_string(),
-    types.FLOAT: pa.float64(),
-}
+
+def conformed(table: Input, old: Table, key: str | None = None) -> Input:
+    """Types that the new rows leave open: of columns with no value, and of a text file's cells.
+
+    `key` is the column with the keys, if `old` is a table of nodes.
+    """
+    before = {field.name: field.type for field in old.properties.schema}
+    if key is not None and isinstance(old, NodeTable) and old.size:
+        before[key] = old.key_column.type
+    return _retyped(table, before)
 
 
-def conformed(table: Input, old: Table) -> Input:
-    """Types that the new rows leave open: of columns with no value, and of a text file's digits."""
-    columns, before = dict(held_in(table.data)), old.properties.schema
-    for name in columns.keys() & before.names:
-        column, type_ = columns[name], before.field(name).type
+def agreed(tables: Sequence[Input]) -> list[Input]:
+    """Tables of one label or type. A text file's column is strings if it is so in another."""
+    if len(tables) < 2 or not any(table.is_text for table in tables):
+        return list(tables)
+    known: dict[str, pa.DataType] = {}
+    for table in tables:
+        for name, column in held_in(table.data).items():
+            if not _is_blank(table, column) and (name not in known or _is_string(column.type)):
+                known[name] = column.type
+    return [_retyped(table, known) if table.is_text else table for table in tables]
+
+
+def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
+    columns = dict(held_in(table.data))
+    for name in columns.keys() & wanted.keys():
+        column, type_ = columns[name], wanted[name]
         if isinstance(column, DeviceArray):
             continue
         if column.null_count == len(column):
             columns[name] = pa.nulls(len(column), type_)
-        elif table.is_text and pa.types.is_integer(column.type):
+        elif not table.is_text or pa.types.is_null(type_):
+            continue
+        elif _is_string(type_):
+            columns[name] = table.as_written(name)
+        elif _is_blank(table, column):
+            columns[name] = pa.nulls(len(column), type_)
+        elif (
+            name in table.written
+            and pa.types.is_integer(column.type)
+            and pa.types.is_floating(type_)
+        ):
             with suppress(pa.ArrowInvalid):
-                columns[name] = column.cast(_FROM_DIGITS.get(old.types[name], column.type))
+                columns[name] = column.cast(pa.float64())
     return replace(table, data=table_of(columns))
+
+
+def _is_string(type_: pa.DataType) -> bool:
+    return types.from_arrow(type_) is types.STRING
+
+
+def _is_blank(table: Input, column: Any) -> bool:
+    """Whether it says nothing of its type. In a text file, NA alone may be a missing number."""
+    if column.null_count == len(column):
+        return True
+    if not (table.is_text and _is_string(column.type)):
+        return False
+    return bool(pc.all(pc.is_in(column.drop_null(), pa.array(MISSING_WORDS))).as_py())
 
 
 def stacked(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[str, Any]:
@@ -47,10 +90,16 @@ def stacked(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[
             kinds = " and ".join(
                 dict.fromkeys(str(p.type) for p in pieces if p.null_count < len(p))
             )
-            raise DataError(
-                f"{title}, column {name!r} cannot be appended: no one type holds {kinds}."
-            ) from None
+            problem = f"{title}, column {name!r} cannot be appended: no one type holds {kinds}."
+            has_strings = any(_is_string(piece.type) for piece in pieces)
+            raise DataError(f"{problem} {text_advice(name)}" if has_strings else problem) from None
     return columns
+
+
+def text_advice(*names: str) -> str:
+    return (
+        f"Convert one side. To load a CSV file's digits as strings, give {option('text', names)}."
+    )
 
 
 def _joined(pieces: list[Any]) -> pa.ChunkedArray:
@@ -71,6 +120,10 @@ def _like(piece: Any, type_: pa.DataType) -> Any:
     of integers that have gaps."""
     if piece.null_count == len(piece):
         return pa.nulls(len(piece), type_)
+    if pa.types.is_decimal(type_) and pa.types.is_floating(piece.type):
+        # Widened to floats, the decimals that are there would no longer be exact.
+        with suppress(pa.ArrowException, TypeError):
+            piece = pa.array([x if x is None else Decimal(repr(x)) for x in piece.to_pylist()])
     given, wanted = types.from_arrow(piece.type), types.from_arrow(type_)
     is_alike = given == wanted or {given, wanted} <= types.NUMERIC or _same_clock(given, wanted)
     if is_alike and not pa.types.is_dictionary(type_):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.errors import DataError
-from graphreplay.storage import device_keys, types
+from graphreplay.storage import device_keys, layout, types
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.keys import refuse_duplicates
 from graphreplay.storage.memory import Memory
@@ -133,6 +133,8 @@ def _types(links: Input, name: str) -> pa.Array:
 def _as_text(table: Input, name: str, column: pa.Array, text: pa.DataType) -> pa.Array:
     if column.type == OBJECTS:
         raise table.error(name, 0, "names must be strings, or lists of strings in every row")
+    if table.is_text:
+        column = pc.if_else(column.is_valid(), layout.whole(table.as_written(name)), None)
     try:
         return column.cast(text)
     except pa.ArrowException:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from graphreplay.errors import DataError, suggestion, warn
 from graphreplay.progress import progress
 from graphreplay.storage.adjacency import build_adjacency
+from graphreplay.storage.conforming import agreed
 from graphreplay.storage.device import DeviceArray, on_host, table_of
 from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
 from graphreplay.storage.memory import Array, Memory
@@ -51,10 +53,14 @@ def read_all(
     """The same descriptions, each with an `Input` as its table.
 
     Text files take their spelling of a name from the `earlier` tables, or else from the others.
+    They take a column's type from the others with the same labels or type.
     """
     tables = [_read(class_, spec, number, memory) for number, spec in enumerate(specs)]
-    spelled = _spelled(specs, tables, earlier)
-    return [replace(spec, table=table) for spec, table in zip(specs, spelled, strict=True)]
+    groups = defaultdict(list)
+    for spec, table in zip(specs, _spelled(specs, tables, earlier), strict=True):
+        groups[frozenset(_names(spec))].append(table)
+    typed = {names: iter(agreed(group)) for names, group in groups.items()}
+    return [replace(spec, table=next(typed[frozenset(_names(spec))])) for spec in specs]
 
 
 def _spelled(
@@ -71,12 +77,16 @@ def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> Input:
     place = f"{class_.__name__.lower()}[{number}]"
     if not isinstance(spec, class_):
         raise DataError(f"{place} is a {type(spec).__name__}; wrap it in {class_.__name__}(...).")
-    names = labels_of(spec) if isinstance(spec, Nodes) else (spec.type,)
+    names = _names(spec)
     if not all(isinstance(name, str) for name in names):
         raise DataError(f"{place}: labels and types must be strings, not {names!r}.")
     title = f"Table {place}" + (f" ({':'.join(names)})" if names else "")
     chosen, is_all = listed(spec.properties), spec.properties is None
     return read_table(spec.table, title, _keys(spec), chosen, memory, no_others=not is_all)
+
+
+def _names(spec: Nodes | Edges) -> tuple[str, ...]:
+    return labels_of(spec) if isinstance(spec, Nodes) else (spec.type,)
 
 
 def _keys(spec: Nodes | Edges) -> list[str]:
@@ -219,8 +229,8 @@ def _padded(keys: pa.Array, key: str) -> str | None:
 
 
 def _comparable(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
-    """A text file's digits are strings if the other side has strings."""
+    """A text file's keys have no type of their own, so they meet others by their spelling."""
     have = nodes.key_column
-    if have.type != keys.type and (is_text if keys.type == pa.int64() else nodes.is_text):
+    if have.type != keys.type and (is_text or nodes.is_text):
         return on_host(have).cast(pa.large_string()), on_host(keys).cast(pa.large_string())
     return have, keys

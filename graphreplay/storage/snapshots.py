@@ -6,12 +6,14 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from graphreplay.errors import DataError
-from graphreplay.storage import subsets
+from graphreplay.storage import types
 from graphreplay.storage.adjacency import widened
-from graphreplay.storage.conforming import conformed, stacked
+from graphreplay.storage.conforming import conformed, stacked, text_advice
 from graphreplay.storage.device import DeviceArray, held_in, table_of
 from graphreplay.storage.frames import Frames
 from graphreplay.storage.keys import MISSING, build_index, find_rows
@@ -34,14 +36,21 @@ def updated(
 ) -> Store:
     """`nodes` and `edges` are each a list of descriptions, or a frame for `frames` to cut."""
     change, memory = _Change(store, frames, append), store.memory
+    is_bare = not isinstance(nodes, list), not isinstance(edges, list)
     if not isinstance(nodes, list):
         labels = [] if append else store.names(Kind.NODE)
         nodes = _recipe(frames, "Nodes").fresh_nodes(nodes, labels, memory)
     if not isinstance(edges, list):
-        types = [] if append else [table.type for table in store.edges]
-        edges = _recipe(frames, "Edges").fresh_edges(edges, types, memory)
+        names = [] if append else [table.type for table in store.edges]
+        edges = _recipe(frames, "Edges").fresh_edges(edges, names, memory)
     node_specs = read_all(Nodes, nodes, memory, store.nodes)
     edge_specs = read_all(Edges, edges, memory, store.edges)
+    # The parts of a frame have the same columns, so that of a new label or type is like the rest.
+    for number in _further(node_places(store, node_specs, append)) if is_bare[0] else ():
+        node_specs[number] = change.like_other_nodes(node_specs[number])
+    for number in _further(edge_places(store, edge_specs, append)) if is_bare[1] else ():
+        spec = edge_specs[number]
+        edge_specs[number] = replace(spec, table=conformed(spec.table, store.edges[0]))
     with memory.active():
         node_tables = change.nodes(node_specs or change.implied(edge_specs))
         loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
@@ -50,6 +59,10 @@ def updated(
     fresh.inherit(store)
     carry_over(store, fresh)
     return fresh
+
+
+def _further(places: list[int | None]) -> list[int]:
+    return [number for number, place in enumerate(places) if place is None]
 
 
 def _recipe(frames: Frames | None, class_: str) -> Frames:
@@ -73,7 +86,8 @@ class _Change:
         if not (frames and frames.implies_nodes and edges):
             return []
         if self._append:
-            points = conformed(frames.implied(edges), store.nodes[0])
+            points = conformed(frames.implied(edges), store.nodes[0], frames.node)
+            _refuse_other_keys(Nodes(points, key=frames.node), store.nodes[0], edges[0])
             rows = find_rows(store.nodes[0].key_column, points.keys(frames.node), store.memory)
             points = points.take(store.memory.xp.flatnonzero(rows == MISSING), store.memory)
         else:
@@ -83,12 +97,19 @@ class _Change:
 
     # Nodes
 
+    def like_other_nodes(self, spec: Nodes) -> Nodes:
+        old = max(self._store.nodes, key=lambda table: table.size)
+        spec = replace(spec, table=conformed(spec.table, old, spec.key))
+        if self._append:
+            _refuse_other_keys(spec, old)
+        return spec
+
     def nodes(self, specs: list[Nodes]) -> list[NodeTable]:
         store, memory = self._store, self._store.memory
         tables = [replace(table, derived={}) for table in store.nodes]
         for spec, number in zip(specs, node_places(store, specs, self._append), strict=True):
             if number is not None:
-                spec = replace(spec, table=conformed(spec.table, tables[number]))
+                spec = replace(spec, table=conformed(spec.table, tables[number], spec.key))
             table = load_nodes(spec, memory)
             if self._append:
                 rivals = [] if number is None else [tables[number]]
@@ -129,7 +150,7 @@ class _Change:
         ways = old.forward, old.backward
         if any(way.sides[t].edge_count for way in ways for t in self._moved & way.sides.keys()):
             keyed = self._keyed(number)
-            return loader.build(keyed, loader.resolve(keyed), like=old)
+            return replace(loader.build(keyed, loader.resolve(keyed), old), is_text=old.is_text)
         if not specs:
             forward, backward = (widened(way, loader.bases, memory) for way in ways)
             return replace(old, forward=forward, backward=backward, derived={})
@@ -150,15 +171,28 @@ class _Change:
     def _keyed(self, number: int) -> Edges:
         """An edge table as it might have been given, to find its ends anew."""
         store, old = self._store, self._store.edges[number]
-        ends = (subsets.keys(store, store.ends(number, end)) for end in End)
-        columns = {**held_in(old.properties), **dict(zip(old.end_names, ends, strict=True))}
-        return _described(old, table_of(columns))
+        ends = [_keys_at(store, store.ordinals(number, end, store.bases)) for end in End]
+        keys = dict(zip(old.end_names, (keys for keys, _ in ends), strict=True))
+        is_mixed = any(is_mixed for _, is_mixed in ends)
+        return _described(old, table_of({**held_in(old.properties), **keys}), is_mixed)
 
 
-def _described(old: EdgeTable, data: Any) -> Edges:
+def _keys_at(store: Store, ordinals: NDArray[np.int32]) -> tuple[pa.Array, bool]:
+    """The keys of these nodes, and whether they are strings only because some of them are."""
+    tables = store.bases.searchsorted(ordinals, "right") - 1
+    counts = np.bincount(tables, minlength=len(store.nodes))
+    used = [table.keys for table, count in zip(store.nodes, counts, strict=True) if count]
+    if is_mixed := len({keys.type for keys in used}) > 1:
+        used = [keys.cast(pa.large_string()) for keys in used]
+    left_out = np.cumsum(np.diff(store.bases) * (counts == 0))
+    whole = pa.concat_arrays(used or [pa.array([], pa.int64())])
+    return whole.take(ordinals - left_out[tables]), is_mixed
+
+
+def _described(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
     source, target = old.end_names
     return Edges(
-        Input(old.title, data, is_text=old.is_text),
+        Input(old.title, data, is_text=old.is_text or is_mixed),
         old.type,
         source=source,
         target=target,
@@ -185,12 +219,20 @@ def _refuse_known(spec: Nodes, new: NodeTable, rivals: list[NodeTable], store: S
             raise spec.table.error(spec.key, row, problem, "To change nodes, replace their table.")
 
 
+def _refuse_other_keys(spec: Nodes, old: NodeTable, implying: Edges | None = None) -> None:
+    keys = spec.table.keys(spec.key)
+    if old.size and len(keys) and (own := types.from_arrow(keys.type)) is not old.key_type:
+        names = (implying.source, implying.target) if implying else (spec.key,)
+        raise DataError(
+            f"{(implying or spec).table.title} cannot be appended: the graph's keys are of type "
+            f"{old.key_type}, and these of {own}. {text_advice(*names)}"
+        )
+
+
 def _longer(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeTable:
     if not more.size:
         return old
-    if old.size and more.key_type is not old.key_type:
-        problem = f"the graph's keys are of type {old.key_type}, and these of {more.key_type}"
-        raise spec.table.error(spec.key, 0, problem, "Convert them.")
+    _refuse_other_keys(spec, old)
     if more.key != old.key:
         raise DataError(
             f"{more.title} must have its keys in {old.key!r}, as the graph's table has."

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import reduce
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -79,6 +80,8 @@ class Input:
     """If this is only part of the user's table: the rows that were taken, time after time."""
     is_text: bool = False
     """Whether it was a text file, in which `7` may be a string and `Name` may be `name`."""
+    written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
+    """As in `Contents`. These have all rows of the user's table."""
 
     def take(self, rows: Array, memory: Memory | None = None) -> Input:
         """`memory` is where the rows are, if that may not be where the table is."""
@@ -96,7 +99,15 @@ class Input:
         for number, name in enumerate(own):
             other = None if name in but else spelling_among(name, known)
             names[number] = name if other is None or other in names else other
-        return replace(self, data=self.data.rename_columns(names))
+        renamed = dict(zip(own, names, strict=True))
+        written = {renamed[name]: cells for name, cells in self.written.items()}
+        return replace(self, data=self.data.rename_columns(names), written=written)
+
+    def as_written(self, name: str) -> pa.ChunkedArray:
+        """A text file's column as strings, so that `1.10` is not `1.1`."""
+        if name not in self.written:
+            return self.data[name].cast(pa.string())
+        return reduce(pa.ChunkedArray.take, self.origins, self.written[name])
 
     def row_number(self, row: int) -> int:
         for rows in reversed(self.origins):
@@ -208,14 +219,15 @@ def read_table(
     if isinstance(table, Input):
         return table
     try:
-        file = read_file(table, title, keys, names) if is_file(table) else None
+        file = read_file(table, title, keys, names, no_others) if is_file(table) else None
         only = {*keys, *names} if no_others else None
         columns = columns_of(file.data if file else table, title, memory or Memory(), only)
         if len(by_name := dict(columns)) < len(columns):
             given = [name for name, _ in columns]
             repeated = next(name for name in given if given.count(name) > 1)
             raise DataError(f"{title} has more than one column called {repeated!r}.")
-        return Input(title, table_of(by_name), is_text=bool(file and file.is_text))
+        read = Input(title, table_of(by_name))
+        return replace(read, is_text=file.is_text, written=file.written) if file else read
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:

@@ -4,34 +4,32 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from graphreplay.errors import DataError
+from graphreplay.storage.files.contents import MISSING_WORDS, Contents
 from graphreplay.storage.files.formats import read_binary, read_folder, refuse_others, unpacked
-from graphreplay.storage.files.options import Csv
+from graphreplay.storage.files.options import Csv, option
 
-__all__ = ["Contents", "Csv", "is_file", "read_file"]
+__all__ = ["MISSING_WORDS", "Contents", "Csv", "is_file", "option", "read_file"]
 
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
-
-
-@dataclass(frozen=True)
-class Contents:
-    data: pa.Table
-    is_text: bool = False
-    """Whether its types were inferred and its names typed by hand, as in a CSV file."""
 
 
 def is_file(table: Any) -> bool:
     return isinstance(table, str | os.PathLike | Csv)
 
 
-def read_file(source: Any, title: str, keys: Sequence[str], names: Sequence[str]) -> Contents:
-    """`keys` and `names` are the columns that the caller will ask for: node keys, and others."""
+def read_file(
+    source: Any, title: str, keys: Sequence[str], names: Sequence[str], no_others: bool = False
+) -> Contents:
+    """`keys` and `names` are the columns that the caller will ask for: node keys, and others.
+
+    With `no_others`, the rest may be left out, so that a doubt about them is no error.
+    """
     options = source if isinstance(source, Csv) else Csv(source)
     name = os.fspath(options.path)
     if not name or not (path := Path(name).expanduser()).exists():
@@ -50,7 +48,7 @@ def read_file(source: Any, title: str, keys: Sequence[str], names: Sequence[str]
     from graphreplay.storage.files.text import read_text
 
     try:
-        return Contents(read_text(data, options, title, keys, names), is_text=True)
+        return read_text(data, options, title, keys, names, no_others)
     except DataError as error:
         if _TEXT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes)):
             error.args = (f"{error} It is neither Parquet nor Arrow, and cannot be read as CSV.",)

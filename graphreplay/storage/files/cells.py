@@ -45,10 +45,10 @@ class Body:
         found = (row.line for row in rows if row.cells[column].strip() == value.strip())
         return next(found, self._heading.body_line)
 
-    def is_quoted(self, value: str) -> bool:
-        quote = self._options.quote
-        cell = quote + value.replace(quote, quote * 2) + quote
-        return self._has_quotes and cell.encode() in self._data
+    def padded_in_quotes(self) -> pa.Array:
+        """The values that have spaces at an end, and stand in quotes somewhere."""
+        quoted = self._quoting.contents(self._data, self._start) if self._has_quotes else ()
+        return pa.array([value for value in quoted if value != value.strip()], pa.string())
 
     def _regular(self) -> pa.Table | None:
         """None unless the quotes are sound and all rows have the same number of cells."""

@@ -10,22 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.storage.files import dates, numbers
+from graphreplay.storage.files.contents import MISSING_WORDS
 from graphreplay.storage.files.options import Csv
 from graphreplay.storage.files.plain import may_hold_spaces, plain_numbers
 from graphreplay.storage.files.spelling import (
     Cells,
     Typed,
     Undecided,
-    first_where,
     first_without,
     matches,
 )
 
-_MISSING = (
-    *("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT"),
-    *("NULL", "null", "None", "\\N", "-"),
-)
-"""Null among numbers, dates and booleans. Among strings, NA may be Namibia."""
 _BOOLEAN = "(?i:true|false)"
 _TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
 _KINDS = {"number": numbers.NUMBER, "date": dates.DATE, "boolean": _BOOLEAN, "time": _TIME}
@@ -49,13 +44,13 @@ Reading = Typed | Mixed | Undecided
 class ColumnReader:
     options: Csv
     delimiter: str
-    is_quoted: Callable[[str], bool]
+    padded_in_quotes: Callable[[], pa.Array]
     pool: Executor
 
     def keys(self, cells: Cells) -> Reading:
         if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
             return Typed(integers)
-        cells = self._strings(cells, self._trimmed(cells))
+        cells = self._strings(cells, self.trimmed(cells))
         if (integers := numbers.read_keys(cells)) is not None:
             return Typed(integers)
         # Keys may mix digits and letters, but one word among numbers is a total or a null.
@@ -71,15 +66,15 @@ class ColumnReader:
         date_format = self.options.date_format
         if not date_format and (plain := self._plain(cells)):
             return plain
-        trimmed = self._trimmed(cells)
+        trimmed = self.trimmed(cells)
         sample = trimmed.drop_null()[:_SAMPLE]
-        if len(known := _without(sample, _MISSING).drop_null()) < len(sample) / 2:
-            known = _without(trimmed, _MISSING).drop_null()[:_SAMPLE]
+        if len(known := _without(sample, MISSING_WORDS).drop_null()) < len(sample) / 2:
+            known = _without(trimmed, MISSING_WORDS).drop_null()[:_SAMPLE]
         kind = next((k for k, pattern in _KINDS.items() if _share(known, pattern) >= _MOSTLY), None)
         if kind is None and not (date_format and len(known)):
             return Typed(self._strings(cells, trimmed))
 
-        present = _without(trimmed, _MISSING)
+        present = _without(trimmed, MISSING_WORDS)
         own_format = None if kind == "date" else date_format
         if own_format and (formatted := dates.read_formatted(present, own_format)) is not None:
             return Typed(formatted)
@@ -114,7 +109,7 @@ class ColumnReader:
             return None  # they may be thousands, as in 1.234
         return Typed(floats, ".")
 
-    def _trimmed(self, cells: Cells) -> Cells:
+    def trimmed(self, cells: Cells) -> Cells:
         if not may_hold_spaces(cells):
             return cells
         if _size(trimmed := pc.utf8_trim_whitespace(cells)) == _size(cells):
@@ -125,8 +120,8 @@ class ColumnReader:
         """Spaces around a value are meant only if they are inside quotes."""
         if trimmed is cells:
             return cells
-        padded = first_where(cells, pc.not_equal(cells, trimmed))
-        return cells if padded and self.is_quoted(padded) else trimmed
+        is_meant = pc.is_in(cells, self.padded_in_quotes())
+        return pc.if_else(pc.and_(is_meant, trimmed.is_valid()), cells, trimmed)
 
 
 def _without(cells: Cells, nulls: tuple[str, ...]) -> Cells:

@@ -40,6 +40,7 @@ _NAMED = (
     r"(?:[-/]|[.,]? )(?:\d\d|\d{4})"
 )
 DATE = rf"(?i:(?:{_NUMERIC}|{_SHORT}|{_NAMED}){re.sub(r'P<[a-z]+>', ':', _CLOCK)})"
+_WIDEST_OFFSET = 18 * 60
 _CODES = {"d": "%d", "m": "%m", "y": "%Y"}
 
 
@@ -79,7 +80,9 @@ def read_dates(cells: Cells, date_format: str | None) -> Typed | Undecided | Non
     if dates.short_years(best).any() and orders != [given]:
         raise CellError(dates.text(dates.short_years(best)), "has a year of two digits", *choices)
     differs = days[best] != days[fitting[-1]]
-    if not differs.any() or dates.mark == ".":  # nobody who writes dots puts the month first
+    if (
+        not differs.any() or dates.dotted[differs].all()
+    ):  # nobody who writes dots puts the month first
         return Typed(dates.column(days[best]), best if len(fitting) == 1 < len(orders) else None)
 
     def by_other_columns(shown: set[str]) -> Cells:
@@ -121,6 +124,7 @@ class _Dates:
         self._cells, self._distinct = cells, pc.unique(cells).drop_null()
         self._parts = pc.extract_regex(self._distinct, f"^{_PARTS}$")
         self.mark = self._parts.field("mark")[0].as_py().strip() or " "
+        self.dotted = np.asarray(pc.starts_with(self._parts.field("mark"), "."))
         self._sizes = {name: self._size(name) for name in "abc"}
         self._named, self._numbers = {}, {}
         for name in "abc":
@@ -183,6 +187,8 @@ class _Dates:
         hour = np.where(has_half, hour % 12 + 12 * is_late.to_numpy(zero_copy_only=False), hour)
         zones = pc.dictionary_encode(self._parts.field("zone"))
         offsets = np.array([*map(_minutes, zones.dictionary.to_pylist())])[zones.indices.to_numpy()]
+        if (wrong := np.abs(offsets) > _WIDEST_OFFSET).any():
+            raise CellError(self.text(wrong), "has no such time zone")
         seconds = days.astype(np.int64) * 86400 + hour * 3600 + (minute - offsets) * 60 + second
         nanoseconds = self._number("fraction") * 10 ** (9 - self._size("fraction"))
         zone = "UTC" if zoned.any() else None

@@ -9,7 +9,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.errors import DataError
+from graphreplay.errors import DataError, warn
 from graphreplay.storage.files.options import option
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -20,6 +20,11 @@ def as_utf8(data: bytes, encoding: str | None, title: str) -> bytes:
     if encoding is None or data.startswith(_MARKS):
         encoding = json.detect_encoding(data[:4])  # by the mark, or by where the zero bytes are
     if not (encoding.startswith("utf-8") and _is_utf8(data)):
+        if not (encoding.lower().startswith("utf") or data.isascii()) and _is_utf8(data):
+            warn(
+                f"{title} seems to be UTF-8, but is read as {encoding}, which garbles its accents. "
+                "Give an encoding only for the files that need it."
+            )
         try:
             data = data.decode(encoding).encode()
         except UnicodeDecodeError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from graphreplay.errors import DataError
@@ -28,13 +29,13 @@ def read_binary(data: bytes, path: Path) -> pa.Table | None:
     """None if it is neither Parquet nor Arrow. One that is named so and is damaged raises."""
     suffix, file = path.suffix.lower(), pa.BufferReader(data)
     if data.startswith(b"\xff\xff\xff\xff"):
-        return _without_index(pa.ipc.open_stream(file).read_all())
+        return _as_in_pandas(pa.ipc.open_stream(file).read_all())
     if data.startswith(b"ARROW1\0") or suffix in (".arrow", ".arrows", ".feather", ".ipc"):
-        return _without_index(pa.ipc.open_file(file).read_all())
+        return _as_in_pandas(pa.ipc.open_file(file).read_all())
     if data[:4] == data[-4:] == b"PAR1" or suffix in (".parquet", ".pq"):
         import pyarrow.parquet as pq
 
-        return _without_index(pq.read_table(file))
+        return _as_in_pandas(pq.read_table(file))
     return None
 
 
@@ -61,6 +62,16 @@ def refuse_others(data: bytes, path: Path, title: str) -> None:
         kinds.append("JSON")
     if kinds:
         raise DataError(f"{title} is {kinds[0]}. Give the table as CSV, Parquet or Arrow.")
+
+
+def _as_in_pandas(data: pa.Table) -> pa.Table:
+    """pandas saves an index of evenly spaced integers as a note, and not as a column."""
+    for index in (data.schema.pandas_metadata or {}).get("index_columns", ()):
+        match index:
+            case {"name": str(name), "start": int(start), "stop": int(stop), "step": int(step)}:
+                if len(range(start, stop, step)) == len(data) and name not in data.column_names:
+                    data = data.add_column(0, name, pa.array(np.arange(start, stop, step)))
+    return _without_index(data)
 
 
 def _without_index(data: pa.Table) -> pa.Table:

@@ -24,7 +24,7 @@ class Heading:
     names: list[str]
     """Empty for a column that has none."""
     written: list[str]
-    """The header's cells as they stand in the file, if it has a header."""
+    """The header's cells as they stand in the file, or in the option that gives them."""
     body_line: int
     width: int
     """The number of cells in the first row, which may end in empty ones."""
@@ -78,8 +78,7 @@ def find_heading(
     cells = best.header.cells
     width = max(best.header.width, len(best.below[0].cells) if best.below else 0)
     columns = _named(cells[: best.header.width], wanted, place)
-    written = [] if isinstance(options.header, Sequence) else cells
-    return Heading(best.delimiter, columns, written, best.header.last_line + 1, width)
+    return Heading(best.delimiter, columns, cells, best.header.last_line + 1, width)
 
 
 def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -> _Split:

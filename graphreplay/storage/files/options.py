@@ -69,7 +69,9 @@ def _are_strings(value: object) -> bool:
 
 
 def _is_header(value: object) -> bool:
-    return value > 0 if type(value) is int else _are_strings(value) and bool(value)
+    if isinstance(value, tuple) and _are_strings(value):
+        return len(value) > 1 or (len(value) == 1 and not value[0].isdecimal())
+    return type(value) is int and value > 0
 
 
 def _is_encoding(value: str) -> bool:

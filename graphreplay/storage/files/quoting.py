@@ -16,6 +16,7 @@ from graphreplay.storage.files.records import shown
 class Quoting:
     def __init__(self, delimiter: str, quote: str) -> None:
         q, d = (f"\\x{ord(mark):02x}" for mark in (quote or "\0", delimiter))
+        self._quote = quote
         self._end, self._pad = f"[{d}\\r\\n]", "" if delimiter == " " else " *"
         self._quoted = f"{q}[^{q}]*(?:{q}{q}[^{q}]*)*{q}"
         self._cell = f"(?:{self._quoted}|{self._pad}(?:[^ {q}{d}\\r\\n][^{d}\\r\\n]*)?)"
@@ -29,6 +30,12 @@ class Quoting:
         """Without spaces around quoted cells, which would make the quotes part of the text."""
         padded = f"(\\A|{self._end}){self._pad}({self._quoted}){self._pad}(?={self._end}|\\Z)"
         return re.sub(padded.encode(), rb"\1\2", data)
+
+    def contents(self, data: bytes, start: int) -> set[str]:
+        """What is inside the quotes of each cell that has them."""
+        pattern = f"(?:\\A|{self._end}){self._pad}({self._quoted})"
+        cells = set(re.findall(pattern.encode(), memoryview(data)[start:]))
+        return {cell[1:-1].decode().replace(self._quote * 2, self._quote) for cell in cells}
 
     def fault(self, data: bytes, first_line: int, title: str) -> DataError:
         sound = re.match(f"(?:{self._cell}{self._end})*+".encode(), data)

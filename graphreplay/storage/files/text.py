@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 
 import pyarrow as pa
 
 from graphreplay.errors import DataError, warn
 from graphreplay.storage.files.cells import Body
 from graphreplay.storage.files.columns import ColumnReader, Mixed, Reading
+from graphreplay.storage.files.contents import Contents
 from graphreplay.storage.files.decoding import as_utf8
 from graphreplay.storage.files.heading import find_heading
 from graphreplay.storage.files.options import Csv, option
@@ -22,8 +24,13 @@ _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 
 def read_text(
-    data: bytes, options: Csv, title: str, keys: Sequence[str], names: Sequence[str]
-) -> pa.Table:
+    data: bytes,
+    options: Csv,
+    title: str,
+    keys: Sequence[str],
+    names: Sequence[str],
+    no_others: bool,
+) -> Contents:
     data = as_utf8(data, options.encoding, title)
     heading = find_heading(data, options, title, keys, names)
     body = Body(data, heading, options, title)
@@ -49,19 +56,22 @@ def read_text(
         with blame(first):
             _refuse_total([cells[number] for number in numbers.values()])
 
+    asked = {*keys, *names}
+    used = asked if no_others and asked <= numbers.keys() else numbers.keys()
     readings: dict[str, Reading] = {}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        reader = ColumnReader(options, heading.delimiter, body.is_quoted, pool)
+        reader = ColumnReader(options, heading.delimiter, cache(body.padded_in_quotes), pool)
         for name, number in numbers.items():
             read = (
                 Typed if name.casefold() in kept else reader.keys if name in keys else reader.values
             )
-            with blame(name):
+            # An unused column is read all the same, as it may settle a doubt about another.
+            with blame(name) if name in used else suppress(CellError):
                 readings[name] = read(cells[number])
 
     evident = {one.shows for one in readings.values() if isinstance(one, Typed) and one.shows}
     columns = {}
-    for name, reading in readings.items():
+    for name, reading in ((name, one) for name, one in readings.items() if name in used):
         with blame(name):
             columns[name] = reading(evident) if callable(reading) else reading.values
         if isinstance(reading, Mixed):
@@ -70,7 +80,9 @@ def read_text(
                 f"all of it is text. Give {option('nulls', [reading.stray])} if that is a missing "
                 f"value, or {option('text', [name])} if text is meant."
             )
-    return pa.table(columns)
+    guessed = (name for name, column in columns.items() if column.type != pa.string())
+    written = {name: reader.trimmed(cells[numbers[name]]) for name in guessed if name not in keys}
+    return Contents(pa.table(columns), is_text=True, written=written)
 
 
 def _refuse_total(cells: list[Cells]) -> None:
