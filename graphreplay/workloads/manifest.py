@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -117,12 +118,19 @@ def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Mani
 def _parsed(path: Path) -> Any:
     data, is_toml = path.read_bytes(), path.suffix.lower() == ".toml"
     try:
-        return (
-            tomllib.loads(data.decode(json.detect_encoding(data))) if is_toml else json.loads(data)
-        )
+        text = data.decode(json.detect_encoding(data))
+        return tomllib.loads(text) if is_toml else json.loads(text, object_pairs_hook=_fields)
     except ValueError as error:
         kind = "TOML" if is_toml else "JSON"
         raise DataError(f"{path} is not a {kind} manifest of tables: {error}") from None
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON would keep only the last of two lists of nodes."""
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"{name!r} is given twice")
+    return dict(pairs)
 
 
 def _check_version(path: Path, version: object) -> None:
@@ -152,6 +160,8 @@ def _listed(
                 raise DataError(f"{place}: {name!r} must be text, not {value!r}")
         if "file" not in given:
             raise DataError(f"{place} needs a 'file'")
+        if any(character < " " for character in given["file"]):
+            raise DataError(f"{place}: a backslash in {given['file']!r} is an escape. Write /.")
         if {"type", "type_column"} <= given.keys():
             raise DataError(f"{place} has both 'type' and 'type_column'. Give one.")
         try:
