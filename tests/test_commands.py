@@ -400,3 +400,72 @@ print(*sys.modules)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=root)
     assert "--nodes" in done.stdout
     assert not {"numpy", "pyarrow", "lark"} & set(done.stdout.split())
+
+
+CODES = "--nodes", "Shop=shops.csv", "--nodes", "Person=people.csv"
+
+
+@pytest.mark.parametrize(
+    ("match", "word", "expected"),
+    [
+        ("(n:Shop {id: $x})", "x=12", ["b"]),
+        ("(n:Shop) WHERE n.ID IN $x", "x=[12]", ["b"]),
+        ("(n:Shop) WHERE $x = n.version", "x=1.10", ["b"]),
+        ("(n:Shop) WHERE n.open = $x", "x=True", ["a"]),
+        ("(n:Shop) WHERE n.share < $x", "x=1e-1", ["a"]),
+        ("(n:Shop) WHERE n.share > $x", "x=.1", ["b"]),
+        ("(n:Person {id: $x})", "x=002", ["Bo"]),
+        ("(n:Person {id: $x})", "x:string=2", []),
+        ("(n {id: $x})", "x=2", ["Bo"]),
+    ],
+)
+def test_a_parameter_takes_the_type_of_its_property(match, word, expected):
+    write("shops.csv", "id,name,version,open,share\n007,a,beta,true,0.05\n12,b,1.10,false,0.5\n")
+    found = rows(f"MATCH {match} RETURN n.name", *CODES, "--param", word)
+    assert [name for (name,) in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("seeds.csv", "shop,person,day\n12,001,1990-01-25\n"),
+        ("seeds.jsonl", '\r{"shop": 12, "person": "1", "day": "1990-01-25"}\r'),
+    ],
+)
+def test_the_parameters_in_a_file_take_the_types_of_their_properties(name, text):
+    write("shops.csv", "id,name\n007,a\n12,b\n")
+    write(name, text)
+    query = "MATCH (s:Shop {id: $shop}), (p:Person {id: $person, born: $day}) RETURN s.name, p.name"
+    assert rows(query, *CODES, "--params", name) == [(0, "b", "Ada")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("seeds.csv", "1\n2\n", "Start the file with a row that names the parameters."),
+        ("seeds.csv", "person\n2\n", "no column 'id', for the parameter $id"),
+        ("seeds.json", '[{"id": 1},\n{"id" 2}]', "line 2 column 7"),
+    ],
+)
+def test_a_bad_file_of_parameters_is_refused(name, text, message):
+    write(name, text)
+    assert message in refusal("query", FRIENDS, *FILES, "--params", name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("m.json", '{"nodes": [{"file": "people.csv"}], "nodes": []}', "'nodes' is given twice"),
+        ("m.toml", '[[nodes]]\nfile = "data\\new.csv"', "is an escape. Write /."),
+        ("m.toml", '[[nodes]]\nfile = "people.csv"\nheader = "1"', "the number of a line"),
+    ],
+)
+def test_a_manifest_that_says_something_else_than_it_seems_to_is_refused(name, text, message):
+    write(name, text)
+    assert message in refusal("query", NODES, "--graph", name)
+
+
+def test_a_parameter_takes_the_type_of_a_relationships_property():
+    write("knows.csv", "src,dst,code\n1,2,007\n1,3,12\n")
+    for match in ("()-[:KNOWS {code: $x}]->(b)", "()-[r]->(b) WHERE r.code STARTS WITH $x"):
+        assert rows(f"MATCH {match} RETURN b.id", *FILES, "--param", "x=12") == [(3,)]

@@ -5,20 +5,28 @@ from __future__ import annotations
 import datetime as dt
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from graphreplay.errors import DataError
+from graphreplay.errors import DataError, suggestion
+
+if TYPE_CHECKING:
+    from graphreplay.storage.tables import Input
+    from graphreplay.storage.types import Type
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,18})(\.\d+(e[-+]?\d+)?)?", re.IGNORECASE)
+_ANY_NUMBER = re.compile(r"[-+]?(\d{1,19}|(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?)", re.IGNORECASE)
+_TITLE = "The table of parameters"
+_ABOUT_HEADER = re.compile(r"If (the file has no header|it is, give Csv\(\.\.\., header).*")
 
 
-def read_params(words: Sequence[str]) -> dict[str, Any]:
+def read_params(words: Sequence[str], wanted: Mapping[str, Type] | None = None) -> dict[str, Any]:
+    """`wanted` has the types of the properties that parameters are compared with."""
     params = {}
     for word in words:
         found = re.fullmatch(r"\$?([^=:]+)(:string)?=(.*)", word, re.DOTALL)
@@ -30,6 +38,11 @@ def read_params(words: Sequence[str]) -> dict[str, Any]:
             raise typer.BadParameter(f"{name!r} is given twice", param_hint="--param")
         try:
             params[name] = text if is_string else _value(text)
+            if wanted and name in wanted and not (is_string or text.startswith('"')):
+                is_word = not isinstance(params[name], list | dict | None)
+                params[name] = _fitted(
+                    text if is_word else params[name], wanted[name], params[name]
+                )
         except ValueError as error:
             problem = f"{text!r} cannot be read ({error}). For text, give {name}:string=..."
             raise typer.BadParameter(problem, param_hint="--param") from None
@@ -46,6 +59,27 @@ def _value(text: str) -> Any:
     return text if isinstance(number, int) and not -(2**63) <= number < 2**63 else number
 
 
+def _fitted(value: Any, type_: Type, otherwise: Any) -> Any:
+    """A string or an integer as a value of this type, if it spells one."""
+    from graphreplay.storage import types
+
+    if isinstance(value, list):
+        return [_fitted(item, type_, item) for item in value]
+    if type_ is types.STRING:
+        return str(value) if type(value) in (str, int) else otherwise
+    if not isinstance(value, str):
+        return otherwise
+    if type_ in types.NUMERIC and _ANY_NUMBER.fullmatch(value):
+        number = int(value) if value.lstrip("-+").isdecimal() else float(value)
+        return number if abs(number) < 2**63 else otherwise
+    if type_ is types.BOOLEAN and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if (type_ is types.DATE or isinstance(type_, types.Timestamp)) and _DATE.fullmatch(value):
+        with suppress(ValueError):
+            return _value(value)
+    return otherwise
+
+
 def read_text(data: bytes, name: object) -> str:
     try:
         return data.decode(json.detect_encoding(data))
@@ -54,35 +88,66 @@ def read_text(data: bytes, name: object) -> str:
 
 
 def read_sets(
-    file: Path, names: Sequence[str], fixed: Mapping[str, Any], csv: Mapping[str, Any]
-) -> Any:
-    """What `many` takes, with the `fixed` values in every set."""
-    from graphreplay.storage.files import Csv, read_file
+    file: Path, names: Sequence[str], fixed: Collection[str], csv: Mapping[str, Any]
+) -> Input | list[dict[str, Any]]:
+    """`names` are the query's parameters, and `fixed` are those that `--param` gives."""
+    from graphreplay.storage.files import Csv
+    from graphreplay.storage.tables import read_table
 
-    whole: Any
+    sets: Input | list[dict[str, Any]]
     if file.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         sets = _objects(file)
-        given, whole = {name for one in sets for name in one}, [{**one, **fixed} for one in sets]
+        given = {name for one in sets for name in one}
     else:
         options = {name: value for name, value in csv.items() if name != "header"}
-        table = read_file(Csv(file, **options), "The table of parameters", (), names).data
-        given = set(table.column_names)
-        columns = dict(zip(table.column_names, table.columns, strict=True))
-        whole = columns | {name: [value] * len(table) for name, value in fixed.items()}
-    for name in sorted(given & fixed.keys()):
+        try:
+            sets = read_table(Csv(file, **options), _TITLE, (), names)
+        except DataError as error:  # --header is for the graph's files
+            advice = "Start the file with a row that names the parameters."
+            raise DataError(_ABOUT_HEADER.sub(advice, str(error))) from None
+        given = set(sets.data.column_names)
+        for name in (name for name in names if name not in given and name not in fixed):
+            hint = suggestion(name, given) or f"Its columns are {sets.data.column_names}."
+            raise DataError(f"{file} has no column {name!r}, for the parameter ${name}. {hint}")
+    for name in sorted(given.intersection(fixed)):
         raise typer.BadParameter(f"{name!r} is in {file} too", param_hint="--param")
-    return whole
+    return sets
+
+
+def batch_of(
+    sets: Input | list[dict[str, Any]], fixed: Mapping[str, Any], wanted: Mapping[str, Type]
+) -> Any:
+    """What `many` takes, with the `fixed` values in every set."""
+    from graphreplay.storage import types
+
+    def fitted(name: str, value: Any) -> Any:
+        return _fitted(value, wanted[name], value) if name in wanted else value
+
+    if isinstance(sets, list):
+        return [{**{name: fitted(name, v) for name, v in one.items()}, **fixed} for one in sets]
+    columns = dict(zip(sets.data.column_names, sets.data.columns, strict=True))
+    for name in columns.keys() & wanted.keys():
+        is_string = types.from_arrow(columns[name].type) is types.STRING
+        if sets.is_text and wanted[name] is types.STRING:
+            columns[name] = sets.as_written(name)
+        elif is_string != (wanted[name] is types.STRING):
+            columns[name] = fitted(name, columns[name].to_pylist())
+    return columns | {name: [value] * len(sets.data) for name, value in fixed.items()}
 
 
 def _objects(file: Path) -> list[dict[str, Any]]:
     text = read_text(file.read_bytes(), file)
-    with suppress(ValueError):
+    try:
         whole = json.loads(text)
+    except json.JSONDecodeError as error:
+        if text.lstrip().startswith("["):
+            raise DataError(f"{file} is not JSON: {error}") from None
+    else:
         sets = whole if isinstance(whole, list) else [whole]
         if all(isinstance(one, dict) for one in sets):
             return sets
     sets = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         try:
             sets += [json.loads(line)] if line.strip() else []
         except ValueError:

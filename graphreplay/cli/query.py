@@ -6,7 +6,7 @@ import math
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,10 @@ from graphreplay.cli.advice import as_flags
 from graphreplay.cli.common import harmless, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 from graphreplay.cli.inputs import Inputs, with_inputs
-from graphreplay.cli.parameters import read_params, read_sets, read_text
+from graphreplay.cli.parameters import batch_of, read_params, read_sets, read_text
+
+if TYPE_CHECKING:
+    from graphreplay.cypher.syntax import Statement
 
 
 class Format(StrEnum):
@@ -26,8 +29,8 @@ class Format(StrEnum):
 
 _BY_SUFFIX = {f".{one}": one for one in Format} | {".txt": Format.TABLE, ".ndjson": Format.JSONL}
 _PARAM_HELP = (
-    "A number, true, false, null, an ISO date or a JSON list; anything else is a string. "
-    "NAME:string=VALUE is always one. May be repeated."
+    "A number, true, false, null, an ISO date, a JSON list, or else a string; or of the type of "
+    "the property that it is compared with. NAME:string=VALUE is always a string. May be repeated."
 )
 _PARAMS_HELP = "Run the query for each row of this table, or each object of this JSON Lines file."
 
@@ -64,6 +67,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.cli.answers import Answer, write
+    from graphreplay.cli.fitting import wanted_types
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -73,14 +77,16 @@ def query(
             raise typer.BadParameter("a terminal cannot show Parquet", param_hint="--format")
         manifest, files = inputs.manifest()
         check_output(output, "--output", [*files, *filter(None, (file, params))])
-        names = _parameters(text := _text(cypher, file))
+        statement, names = _parsed(text := _text(cypher, file))
         sets = read_sets(params, names, values, inputs.csv) if params else None
 
-        prepared = manifest.load(inputs.device.value).prepare(text)
+        graph = manifest.load(inputs.device.value)
+        prepared, wanted = graph.prepare(text), wanted_types(statement, graph._store)
+        values = read_params(param or (), wanted)
         if sets is None:
             answer = Answer(prepared(values, timeout=timeout))
         else:
-            answer = Answer(prepared.many(sets, timeout=timeout))
+            answer = Answer(prepared.many(batch_of(sets, values, wanted), timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream)
@@ -98,10 +104,14 @@ def explain(
     kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
 ) -> None:
     """Show how a query would run on these files, without running it."""
+    from graphreplay.cli.fitting import wanted_types
+
     with plain_errors(Exception, advise=as_flags):
-        values, (manifest, _) = read_params(param or ()), inputs.manifest()
-        _parameters(text := _text(cypher, file))
-        plan = manifest.load(inputs.device.value).explain(text, values, source=kernels)
+        manifest, _ = inputs.manifest()
+        statement, _ = _parsed(text := _text(cypher, file))
+        graph = manifest.load(inputs.device.value)
+        values = read_params(param or (), wanted_types(statement, graph._store))
+        plan = graph.explain(text, values, source=kernels)
         typer.echo(harmless(str(plan), keep="\n").encode())
 
 
@@ -128,11 +138,13 @@ def _text(argument: str | None, file: Path | None) -> str:
     return text.replace("\r\n", "\n")
 
 
-def _parameters(text: str) -> list[str]:
-    """Their names. Parsing first also finds a slip of the pen before a long load."""
+def _parsed(text: str) -> tuple[Statement, list[str]]:
+    """With its parameters. Parsing first also finds a slip of the pen before a long load."""
     from graphreplay.cypher.binder import parameters_of
     from graphreplay.cypher.parser import parse
+    from graphreplay.cypher.syntax import NOW
     from graphreplay.prepared import bounded_depth
 
     with bounded_depth():
-        return list(parameters_of(parse(text)))
+        statement = parse(text)
+        return statement, [name for name in parameters_of(statement) if name != NOW]
