@@ -6,6 +6,7 @@ import datetime as dt
 import gzip
 import io
 import math
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -464,7 +465,8 @@ def test_each_value_keeps_its_spaces_only_if_it_is_quoted(read):
 
 def test_a_header_that_is_also_given_as_an_option_is_no_row(read):
     assert read("id,v\n1,2\n", header=["id", "v"]) == {"id": [1], "v": [2]}
-    assert "number of a line" in refusal(Csv, "table.csv", header="2")
+    for header in ("2", "id,v"):
+        assert "or a list of column names" in refusal(Csv, "table.csv", header=header)
 
 
 def test_a_date_with_dots_settles_no_other_spelling(column):
@@ -550,3 +552,23 @@ def test_a_files_keys_find_integers_and_strings_alike(saved):
     graph = gr.Graph(nodes, [gr.Edges(saved("src,dst\n1,x\n3,2\n"))])
     for one in (graph, graph.with_tables(gr.Nodes({"id": [2, 1]}, "A"))):
         assert set(one.query("MATCH (a)-->(b) RETURN a.id, b.id").rows()) == {(1, "x"), ("3", 2)}
+
+
+def test_rows_of_any_type_are_appended_to_a_file_with_only_a_header(saved):
+    graph = gr.Graph.from_frames(None, saved("src,dst\n"))
+    graph = graph.with_tables(edges=saved("src,dst\na,b\n"), append=True)
+    assert sorted(values(graph, "n.id")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("text", ["7", "12345678901234567.89"])
+def test_numbers_that_are_appended_to_decimals_are_exact(text, saved):
+    graph = gr.Graph([gr.Nodes({"id": [1], "v": [Decimal("1.10")]})])
+    graph = graph.with_tables(gr.Nodes(saved(f"id,v\n2,{text}\n3,NA\n")), append=True)
+    assert values(graph, "n.v ORDER BY n.id") == [Decimal("1.10"), Decimal(text), None]
+
+
+def test_odd_names_of_files_and_columns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~no one.csv").write_text("0,v\n1,2\n")
+    assert values(gr.Graph([gr.Nodes("~no one.csv", key="0")])) == [2]
+    assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes("~no one.csv", key=0)])

@@ -264,7 +264,6 @@ def carried(values):
         [[dt.date(2024, 1, 1)], [dt.datetime(2024, 1, 1, 5)]],
         [[1.5], [True]],
         [["a"], [b"b"]],
-        [{"a": 1}, {"b": 2}],
         [{"a": [1.5]}, {"a": [True]}],
         [dt.time(1, tzinfo=dt.timezone(dt.timedelta(hours=2))), None],
     ],

@@ -56,14 +56,23 @@ def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
             columns[name] = table.as_written(name)
         elif _is_blank(table, column):
             columns[name] = pa.nulls(len(column), type_)
-        elif (
-            name in table.written
-            and pa.types.is_integer(column.type)
-            and pa.types.is_floating(type_)
-        ):
-            with suppress(pa.ArrowInvalid):
-                columns[name] = column.cast(pa.float64())
+        elif name in table.written:
+            with suppress(pa.ArrowException, ArithmeticError, TypeError):
+                columns[name] = _numbers_as(table, name, type_)
     return replace(table, data=table_of(columns))
+
+
+def _numbers_as(table: Input, name: str, type_: pa.DataType) -> Any:
+    column = table.data[name]
+    if pa.types.is_integer(column.type) and pa.types.is_floating(type_):
+        return column.cast(pa.float64())
+    if pa.types.is_floating(column.type) and pa.types.is_decimal(type_):
+        return _decimals(pc.if_else(column.is_valid(), table.as_written(name), None))
+    return column
+
+
+def _decimals(column: Any) -> pa.Array:
+    return pa.array([None if cell is None else Decimal(str(cell)) for cell in column.to_pylist()])
 
 
 def _is_string(type_: pa.DataType) -> bool:
@@ -108,6 +117,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     if len({piece.type for piece in pieces}) > 1:
         pieces = [_like(piece, pieces[0].type) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
+        pieces = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in pieces]
         pieces = [
             p.cast(p.type.value_type) if pa.types.is_dictionary(p.type) else p for p in pieces
         ]
@@ -120,10 +130,10 @@ def _like(piece: Any, type_: pa.DataType) -> Any:
     of integers that have gaps."""
     if piece.null_count == len(piece):
         return pa.nulls(len(piece), type_)
-    if pa.types.is_decimal(type_) and pa.types.is_floating(piece.type):
+    if pa.types.is_decimal(type_) and piece.type in (pa.int64(), pa.float64()):
         # Widened to floats, the decimals that are there would no longer be exact.
         with suppress(pa.ArrowException, TypeError):
-            piece = pa.array([x if x is None else Decimal(repr(x)) for x in piece.to_pylist()])
+            piece = _decimals(piece)
     given, wanted = types.from_arrow(piece.type), types.from_arrow(type_)
     is_alike = given == wanted or {given, wanted} <= types.NUMERIC or _same_clock(given, wanted)
     if is_alike and not pa.types.is_dictionary(type_):

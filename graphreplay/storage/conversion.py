@@ -125,15 +125,13 @@ def _is_faithful(column: pa.Array, values: Any) -> bool:
 
 def _fits(type_: pa.DataType, values: Iterable[Any]) -> bool:
     """Among Python's objects, Arrow silently makes one type of several: dates of datetimes,
-    bytes of strings, floats of booleans, local times of instants, and one struct of all dicts."""
+    bytes of strings, floats of booleans, and local times of instants."""
     tests, present = pa.types, (value for value in values if value is not None)
     if tests.is_list(type_):
         return _fits(type_.value_type, chain.from_iterable(filter(_holds_objects, present)))
     if tests.is_struct(type_):
         rows = [row for row in present if isinstance(row, dict)]
-        return all(len(row) == type_.num_fields for row in rows) and all(
-            _fits(field.type, (row.get(field.name) for row in rows)) for field in type_
-        )
+        return all(_fits(field.type, (row.get(field.name) for row in rows)) for field in type_)
     if tests.is_time(type_):
         return all(getattr(value, "tzinfo", None) is None for value in present)
     if tests.is_floating(type_):

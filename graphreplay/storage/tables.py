@@ -219,6 +219,7 @@ def read_table(
     if isinstance(table, Input):
         return table
     try:
+        keys, names = [*map(str, keys)], [*map(str, names)]
         file = read_file(table, title, keys, names, no_others) if is_file(table) else None
         only = {*keys, *names} if no_others else None
         columns = columns_of(file.data if file else table, title, memory or Memory(), only)

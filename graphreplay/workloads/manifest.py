@@ -15,7 +15,7 @@ import graphreplay
 from graphreplay.errors import DataError, suggestion
 from graphreplay.graph import Graph
 from graphreplay.progress import progress
-from graphreplay.storage.files import Csv
+from graphreplay.storage.files import Csv, path_of
 from graphreplay.storage.frames import Frames
 from graphreplay.storage.tables import Edges, Input, Nodes, listed, read_table
 
@@ -71,7 +71,7 @@ class Manifest:
     @property
     def files(self) -> list[Path]:
         tables = [file.nodes.table for file in self.nodes] + [f.edges.table for f in self.edges]
-        return [Path(table.path).expanduser() for table in tables]
+        return [path_of(table) for table in tables]
 
     def load(self, device: str) -> Graph:
         with progress("Reading tables"):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -12,9 +11,9 @@ import pyarrow as pa
 from graphreplay.errors import DataError
 from graphreplay.storage.files.contents import MISSING_WORDS, Contents
 from graphreplay.storage.files.formats import read_binary, read_folder, refuse_others, unpacked
-from graphreplay.storage.files.options import Csv, option
+from graphreplay.storage.files.options import Csv, option, path_of
 
-__all__ = ["MISSING_WORDS", "Contents", "Csv", "is_file", "option", "read_file"]
+__all__ = ["MISSING_WORDS", "Contents", "Csv", "is_file", "option", "path_of", "read_file"]
 
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 
@@ -32,7 +31,7 @@ def read_file(
     """
     options = source if isinstance(source, Csv) else Csv(source)
     name = os.fspath(options.path)
-    if not name or not (path := Path(name).expanduser()).exists():
+    if not name or not (path := path_of(options)).exists():
         raise DataError(f"{title} cannot be read: there is no file {name!r}.")
     title = f"{title}, file {name!r}"
     try:

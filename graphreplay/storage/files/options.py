@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Any
 
 from graphreplay.errors import DataError
@@ -55,6 +56,13 @@ class Csv:
             raise DataError("The options delimiter and quote must differ.")
 
 
+def path_of(file: Csv) -> Path:
+    try:
+        return Path(file.path).expanduser()
+    except RuntimeError:  # a name such as ~data.csv, which is nobody's home
+        return Path(file.path)
+
+
 def option(name: str, value: object) -> str:
     """An option as messages spell it. The command line finds these and puts its flags in."""
     return f"Csv(..., {name}={json.dumps(value, ensure_ascii=False)})"
@@ -70,7 +78,7 @@ def _are_strings(value: object) -> bool:
 
 def _is_header(value: object) -> bool:
     if isinstance(value, tuple) and _are_strings(value):
-        return len(value) > 1 or (len(value) == 1 and not value[0].isdecimal())
+        return len(value) > 1 or (len(value) == 1 and not re.fullmatch(r"\d+|.*,.*", value[0]))
     return type(value) is int and value > 0
 
 

@@ -34,7 +34,7 @@ def read_text(
     data = as_utf8(data, options.encoding, title)
     heading = find_heading(data, options, title, keys, names)
     body = Body(data, heading, options, title)
-    cells, kept = body.columns(), {name.casefold() for name in options.text}
+    cells, kept = body.columns(), {name.strip().casefold() for name in options.text}
     numbers = _numbered(heading.names, cells)
 
     def place(name: str, value: str) -> str:
