@@ -429,6 +429,7 @@ def test_a_parameter_takes_the_type_of_its_property(match, word, expected):
     ("name", "text"),
     [
         ("seeds.csv", "shop,person,day\n12,001,1990-01-25\n"),
+        ("seeds.csv", "shop,person,day\n12.0,1.0,1990-01-25\n"),
         ("seeds.jsonl", '\r{"shop": 12, "person": "1", "day": "1990-01-25"}\r'),
     ],
 )

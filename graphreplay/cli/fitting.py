@@ -25,6 +25,14 @@ def wanted_types(statement: s.Statement, store: Store) -> dict[str, Type]:
     return {parameter: types.unify(all_types) for parameter, all_types in found.items()}
 
 
+def key_parameters(statement: s.Statement, store: Store) -> set[str]:
+    """Those that are compared with the keys of nodes."""
+    compared = ((one, _entity(place, store), name) for one, place, name in _comparisons(statement))
+    return {
+        one for one, nodes, name in compared if store.is_key(nodes, store.spelling(nodes, name))
+    }
+
+
 def _comparisons(statement: s.Statement) -> Iterator[tuple[str, s.Element, str]]:
     """A parameter, and the part of a pattern whose property it meets."""
     elements = [part for part in s.walk(statement) if isinstance(part, s.Element)]

@@ -115,10 +115,14 @@ def read_sets(
 
 
 def batch_of(
-    sets: Input | list[dict[str, Any]], fixed: Mapping[str, Any], wanted: Mapping[str, Type]
+    sets: Input | list[dict[str, Any]],
+    fixed: Mapping[str, Any],
+    wanted: Mapping[str, Type],
+    keys: Collection[str],
 ) -> Any:
-    """What `many` takes, with the `fixed` values in every set."""
+    """What `many` takes, with the `fixed` values in every set. `keys` stand for nodes."""
     from graphreplay.storage import types
+    from graphreplay.storage.files.numbers import whole_keys
 
     def fitted(name: str, value: Any) -> Any:
         return _fitted(value, wanted[name], value) if name in wanted else value
@@ -130,6 +134,8 @@ def batch_of(
         is_string = types.from_arrow(columns[name].type) is types.STRING
         if sets.is_text and wanted[name] is types.STRING:
             columns[name] = sets.as_written(name)
+            if name in keys and (integers := whole_keys(columns[name])) is not None:
+                columns[name] = integers.cast("string")  # as in a file of nodes, 12.0 is 12
         elif is_string != (wanted[name] is types.STRING):
             columns[name] = fitted(name, columns[name].to_pylist())
     return columns | {name: [value] * len(sets.data) for name, value in fixed.items()}

@@ -67,7 +67,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.cli.answers import Answer, write
-    from graphreplay.cli.fitting import wanted_types
+    from graphreplay.cli.fitting import key_parameters, wanted_types
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -86,7 +86,8 @@ def query(
         if sets is None:
             answer = Answer(prepared(values, timeout=timeout))
         else:
-            answer = Answer(prepared.many(batch_of(sets, values, wanted), timeout=timeout))
+            batch = batch_of(sets, values, wanted, key_parameters(statement, graph._store))
+            answer = Answer(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream)

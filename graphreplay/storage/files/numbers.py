@@ -73,10 +73,17 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Typed | U
     return by_other_columns
 
 
-def read_keys(cells: Cells) -> Cells | None:
+def whole_keys(cells: Cells) -> Cells | None:
     """Integers, if they can be spelled again as they were, but for the .0 that pandas adds."""
     if first_without(cells, r"0|-?[1-9]\d*|(?:0|-?[1-9]\d{0,14}|-?[1-8]\d{15})[.,]0") is None:
         return _integers(pc.replace_substring_regex(cells, r"[.,]0$", ""))
+    return None
+
+
+def read_keys(cells: Cells) -> Cells | None:
+    """As `whole_keys`, but one that has been rounded is an error."""
+    if (integers := whole_keys(cells)) is not None:
+        return integers
     if may_hold(cells, "+.") and (value := first_with(cells, _ROUNDED)):
         raise CellError(value, "is a key that was saved as a float, and may have lost digits")
     return None
