@@ -336,7 +336,7 @@ def test_explain_shows_the_plan():
 def test_the_cache_is_shown_and_cleared(tmp_path, monkeypatch):
     monkeypatch.setenv("GRAPHREPLAY_CACHE_DIR", str(folder := tmp_path / "cache"))
     assert output("cache") == f"0 compiled files (0.0 MB) in {folder}\n"
-    (folder / "a.kernels").write_bytes(bytes(200_000))
+    (folder / f"{'a' * 64}.kernels").write_bytes(bytes(200_000))
     (folder / "notes.txt").touch()
     assert output("cache", "show").startswith("1 compiled file (0.2 MB)")
     assert output("cache", "clear").startswith("Removed 1 compiled file")
