@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
+from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
 from graphreplay.capture.devices import open_backend
+from graphreplay.closing import let_go, until_closed
 from graphreplay.cypher.parser import load_parser
 from graphreplay.explain import Explanation
 from graphreplay.gfql.running import Gfql
@@ -20,7 +22,8 @@ from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepp
 from graphreplay.procedures.registry import Procedures
 from graphreplay.progress import progress
 from graphreplay.replay.batch import Results
-from graphreplay.replay.lane import idle_lanes
+from graphreplay.replay.budget import bytes_in
+from graphreplay.replay.lane import keep_scratch_for, release_idle_memory
 from graphreplay.replay.result import Result
 from graphreplay.storage.frames import Frames
 from graphreplay.storage.loading import load
@@ -60,11 +63,18 @@ class Graph:
         device: "cpu", "cuda", "cuda:N", or "auto" for a GPU if one works and else the CPU.
         dangling: What to do with an edge whose source or target is no node: raise a
             DataError, or "drop" it and warn of how many were dropped.
+        memory_limit: The most for scratch memory and compiled queries, in bytes or as in "2GB".
+            Without one, scratch may take half of what is free, or four fifths on a GPU.
 
     Raises:
         DataError: A table lacks a column, has a duplicate or null key, or a dangling edge.
         ResourceError: A GPU was asked for and cannot be used.
     """
+
+    _store: Store = until_closed()
+    _prepare: Callable[[str], Prepared] = until_closed()
+    _tasks: Tasks = until_closed()
+    _gfql: Gfql = until_closed()
 
     def __init__(
         self,
@@ -73,10 +83,12 @@ class Graph:
         *,
         device: str = "auto",
         dangling: Dangling = "error",
+        memory_limit: int | str | None = None,
     ) -> None:
         backend, drop = open_backend(device), _drops(dangling)
+        tuning = current_tuning().within(bytes_in(memory_limit))
         store = load(_listed(nodes), _listed(edges), backend.memory, drop)
-        self._open(store, _Settings(backend, current_tuning(), dangling), Procedures())
+        self._open(store, _Settings(backend, tuning, dangling), Procedures())
 
     def _open(self, store: Store, settings: _Settings, procedures: Procedures) -> None:
         self._store, self._settings, self._backend = store, settings, settings.backend
@@ -96,7 +108,7 @@ class Graph:
         self._gfql = Gfql(self._store, backend, settings.tuning)
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()
-        idle_lanes(backend)
+        keep_scratch_for(store, backend)
 
     @classmethod
     def from_frames(
@@ -111,6 +123,7 @@ class Graph:
         type_column: str | None = None,
         device: str = "auto",
         dangling: Dangling = "error",
+        memory_limit: int | str | None = None,
     ) -> Graph:
         """Build a graph from one table of nodes and one of edges.
 
@@ -124,11 +137,12 @@ class Graph:
             type_column: A column with each edge's type. Without one, the type is "EDGE".
             device: As in `Graph`.
             dangling: As in `Graph`.
+            memory_limit: As in `Graph`.
         """
         frames = Frames(node, source, target, label_column, type_column, nodes is None)
         with progress("Reading tables"):
             tables = frames.split(nodes, edges, open_backend(device).memory)
-            return cls._from_tables(frames, *tables, device=device, dangling=dangling)
+            return cls._from_tables(frames, *tables, device, dangling, memory_limit)
 
     @classmethod
     def from_networkx(
@@ -139,6 +153,7 @@ class Graph:
         label_column: str | None = None,
         type_column: str | None = None,
         device: str = "auto",
+        memory_limit: int | str | None = None,
     ) -> Graph:
         """Build a graph from one of NetworkX's. Attributes become properties.
 
@@ -150,10 +165,11 @@ class Graph:
             label_column: An attribute with each node's label, or list of labels.
             type_column: An attribute with each edge's type.
             device: As in `Graph`.
+            memory_limit: As in `Graph`.
         """
         memory = open_backend(device).memory
         tables = sources.of_networkx(graph, node, label_column, type_column, memory)
-        return cls._from_tables(*tables, device=device, dangling="error")
+        return cls._from_tables(*tables, device, "error", memory_limit)
 
     @classmethod
     def from_graphistry(
@@ -164,6 +180,7 @@ class Graph:
         type_column: str | None = None,
         device: str = "auto",
         dangling: Dangling = "error",
+        memory_limit: int | str | None = None,
     ) -> Graph:
         """Build a graph from the frames and bindings of one of PyGraphistry's.
 
@@ -173,10 +190,11 @@ class Graph:
             type_column: By default `type`, if every edge has a string there.
             device: As in `Graph`.
             dangling: As in `Graph`.
+            memory_limit: As in `Graph`.
         """
         memory = open_backend(device).memory
         tables = sources.of_graphistry(graph, label_column, type_column, memory)
-        return cls._from_tables(*tables, device=device, dangling=dangling)
+        return cls._from_tables(*tables, device, dangling, memory_limit)
 
     @classmethod
     def _from_tables(
@@ -184,11 +202,11 @@ class Graph:
         frames: Frames | None,
         nodes: list[Nodes],
         edges: list[Edges],
-        *,
         device: str,
         dangling: Dangling,
+        memory_limit: int | str | None,
     ) -> Graph:
-        graph = cls(nodes, edges, device=device, dangling=dangling)
+        graph = cls(nodes, edges, device=device, dangling=dangling, memory_limit=memory_limit)
         graph._settings = replace(graph._settings, frames=frames)
         return graph
 
@@ -230,19 +248,48 @@ class Graph:
         """Where queries run: "cpu", or a GPU such as "cuda:0"."""
         return self._backend.name
 
+    def close(self) -> None:
+        """Release its tables, the compiled queries that no other graph uses, and scratch memory.
+
+        Queries that are running finish, and later ones raise a ResourceError. Results stay
+        readable, and keep the tables for as long as they live.
+        """
+        if (store := vars(self).get("_store")) is None:
+            return
+        let_go(self)
+        for planner in self._procedures.planners():
+            let_go(planner)
+            planner._forget_plans()
+        self._procedures.close()
+        SHAPES.release_used_only_by(store)
+        del store
+        release_idle_memory(self._backend)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _is_closed(self) -> bool:
+        return "_store" not in vars(self)
+
     def __repr__(self) -> str:
+        if self._is_closed:
+            return f"<Graph on {self.device}: closed>"
         edges = sum(table.size for table in self._store.edges)
         return f"<Graph on {self.device}: {self._store.node_count:,} nodes, {edges:,} edges>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from graphreplay.display.schema import graph_page
 
-        return graph_page(self).html()
+        return None if self._is_closed else graph_page(self).html()
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         from graphreplay.display.schema import graph_page
 
-        printer.text(graph_page(self).text())
+        printer.text(repr(self) if self._is_closed else graph_page(self).text())
 
     def query(
         self,

@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, Literal
 
 from graphreplay.capture.backend import Backend
+from graphreplay.closing import until_closed
 from graphreplay.cypher.binder import bind, parameters_of
 from graphreplay.cypher.context import Options
 from graphreplay.cypher.parser import parse
@@ -69,6 +70,8 @@ class _Plans:
 
 class Prepared:
     """A parsed query. Call it with one set of parameters, or give `many` a batch of them."""
+
+    _store: Store = until_closed()
 
     def __init__(
         self,

@@ -12,6 +12,8 @@ from graphreplay.storage.statistics import Statistics, statistics_of
 from graphreplay.storage.store import Store
 
 ALWAYS_HELPED = 1 << 63
+_BYTES_FOR_A_ROW = 1024  # in all the buffers of a long query
+_FEWEST_ROWS = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,22 @@ class Tuning:
 
     stepped: bool = False
     """Launch kernels one by one whatever the query asks, as sanitizers need."""
+
+    memory_limit: int | None = None
+    """The user's bound on the bytes of scratch memory and cached shapes."""
+
+    def within(self, memory_limit: int | None) -> Tuning:
+        """With smaller chunks, so that only what must be held whole can run out of room."""
+        if memory_limit is None:
+            return self
+        rows = max(_FEWEST_ROWS, (1 << memory_limit.bit_length() - 1) // _BYTES_FOR_A_ROW)
+        return replace(
+            self,
+            memory_limit=memory_limit,
+            first_rows=min(self.first_rows, rows // 8),
+            chunk_rows=min(self.chunk_rows, rows),
+            batch_rows=min(self.batch_rows, rows),
+        )
 
 
 _DEFAULT = Tuning()

@@ -46,6 +46,10 @@ class Entry:
     text: str | None = None
     """The first query that had this shape."""
 
+    def users(self) -> list[object]:
+        """What has run it, and is still there."""
+        return []
+
     def close(self) -> None:
         """Let go of what it holds. Runs in progress keep what they need."""
 
@@ -91,22 +95,32 @@ class ShapeCache:
         """Make room after an entry has compiled something. That entry itself always stays."""
         with self._lock:
             self.misses += 1
-            while len(self) > self.max_entries or self.nbytes > self.max_bytes:
-                others = [item for item in list(self._entries.items()) if item[1] is not grown]
+            self.shrink(self.max_bytes, grown)
+
+    def shrink(self, nbytes: int, kept: Entry) -> None:
+        with self._lock:
+            while len(self) > self.max_entries or self.nbytes > nbytes:
+                others = [item for item in self.items() if item[1] is not kept]
                 if not others:
                     break
-                signature, entry = min(others, key=lambda item: item[1].last_used)
-                self._entries.pop(signature, None)
-                self._past_hits += entry.hits
+                self._drop(*min(others, key=lambda item: item[1].last_used))
                 self.evictions += 1
-                entry.close()
 
     def release(self, owner: object) -> None:
         """Drop the entries of `owner`. It takes no lock, so that a finalizer may call it."""
-        for signature, entry in list(self._entries.items()):
+        for signature, entry in self.items():
             if owner in entry.owners:
-                self._entries.pop(signature, None)
-                entry.close()
+                self._drop(signature, entry)
+
+    def release_used_only_by(self, user: object) -> None:
+        for signature, entry in self.items():
+            if entry.users() == [user]:
+                self._drop(signature, entry)
+
+    def _drop(self, signature: Key, entry: Entry) -> None:
+        if self._entries.pop(signature, None):
+            self._past_hits += entry.hits
+        entry.close()
 
     def renew_locks(self) -> None:
         self._lock = threading.RLock()

@@ -36,6 +36,14 @@ class Procedures:
         """Tell `planner` whenever a procedure is replaced."""
         self._planners[planner] = None
 
+    def planners(self) -> list[Planner]:
+        return list(filter(None, [each() for each in self._planners.keyrefs()]))
+
+    def close(self) -> None:
+        self.by_name.clear()
+        while self._releases:
+            self._releases.popitem()[1]()
+
     def register(
         self, function: Callable[..., Any], name: str | None, yields: Mapping[str, type], per: str
     ) -> None:
@@ -51,7 +59,7 @@ class Procedures:
     def _add(self, procedure: Procedure) -> None:
         self.by_name[procedure.name] = procedure
         if release := self._releases.get(procedure.name):
-            for planner in filter(None, [each() for each in self._planners.keyrefs()]):
+            for planner in self.planners():
                 planner._forget_plans()
             release()
         # Recordings hold device memory, which should go with the graph and not wait for eviction.

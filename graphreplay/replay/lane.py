@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import time
-from contextlib import suppress
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from graphreplay.cache.shapes import SHAPES
+from graphreplay.cache.shapes import SHAPES, Entry
 from graphreplay.capture.backend import TICKET, Backend, Ports
 from graphreplay.errors import ResourceError
 from graphreplay.replay.protocol import OUTBOX_HEADER
 from graphreplay.storage.memory import Array
+from graphreplay.storage.store import Store
 
 FRAME_BYTES = 1 << 20
 """The room for a program's frame, and again for its state."""
@@ -19,6 +22,7 @@ LAST_STAMP = 1 << 31
 """Stamps have 32 bits, and one run may take up to 2**30."""
 
 _FIRST_PAYLOAD_BYTES = 1 << 16
+_NO_OWNER = Entry()
 
 
 class Lane:
@@ -41,11 +45,16 @@ class Lane:
         self.outbox_address: int = outbox.ctypes.data
         with self.memory.active():
             self._frames = self._zeros(2 * FRAME_BYTES)
-            self.scratch, self.stamped = self._zeros(0), self._zeros(0)
+            self.scratch = self.stamped = self._nothing = self._zeros(0)
+        self.nbytes = 0
+        """The size of those two regions."""
+        self.owner = _NO_OWNER
+        """The shape for which they last grew."""
         frame = self.memory.address(self._frames)
         ports = Ports(frame, frame + FRAME_BYTES, inbox.ctypes.data, self.outbox, self._check_time)
         self.queue = backend.queue(ports)
         self.grow_payload(_FIRST_PAYLOAD_BYTES)
+        all_lanes(backend).append(self)
 
     def grow_payload(self, nbytes: int) -> None:
         self.generation += 1
@@ -59,29 +68,24 @@ class Lane:
         )
         self.payload = source.data
 
-    def reserve(self, scratch_bytes: int, stamped_bytes: int) -> None:
-        """Make both regions at least this large, or raise MemoryError.
-
-        Scratch holds anything. The stamped region only ever holds hash slots, so whatever an
-        earlier run left there has an old stamp, and reads as empty.
-        """
-        if scratch_bytes <= len(self.scratch) and stamped_bytes <= len(self.stamped):
-            return
-        generous = max(scratch_bytes, len(self.scratch)), max(stamped_bytes, len(self.stamped))
-        self.release()
+    def allocate(self, scratch_bytes: int, stamped_bytes: int) -> None:
+        """Scratch holds anything. The stamped region only ever holds hash slots, so whatever an
+        earlier run left there has an old stamp, and reads as empty."""
+        self.generation += 1
+        self.nbytes = scratch_bytes + stamped_bytes
         with self.memory.active():
-            spare = self.memory.spare_bytes()
-            if scratch_bytes + stamped_bytes > spare:
-                raise MemoryError(f"{(scratch_bytes + stamped_bytes) / 2**30:.1f} GiB")
-            if sum(generous) <= spare:
-                scratch_bytes, stamped_bytes = generous
             self.scratch = self.memory.xp.empty(scratch_bytes, "uint8")
             self.stamped = self._zeros(stamped_bytes)
 
-    def release(self) -> None:
+    def drop_scratch(self) -> None:
+        """It makes no call to the device, so that a finalizer may use it."""
         self.generation += 1
+        self.scratch = self.stamped = self._nothing
+        self.nbytes, self.owner = 0, _NO_OWNER
+
+    def release(self) -> None:
+        self.drop_scratch()
         with self.memory.active():
-            self.scratch, self.stamped = self._zeros(0), self._zeros(0)
             self.memory.trim()
 
     def restart_stamps(self) -> None:
@@ -116,6 +120,12 @@ class Lane:
 
 
 _IDLE: dict[Backend, list[Lane]] = {}
+_ALL: dict[Backend, list[Lane]] = {}
+_STORES: dict[Backend, set[int]] = {}
+
+
+def all_lanes(backend: Backend) -> list[Lane]:
+    return _ALL.setdefault(backend, [])
 
 
 def idle_lanes(backend: Backend) -> list[Lane]:
@@ -123,17 +133,46 @@ def idle_lanes(backend: Backend) -> list[Lane]:
     return _IDLE[backend] if backend in _IDLE else _IDLE.setdefault(backend, [Lane(backend)])
 
 
-def release_idle_scratch() -> None:
-    for lanes in list(_IDLE.values()):
-        taken = []
+@contextmanager
+def idle_taken(backend: Backend) -> Iterator[list[Lane]]:
+    """No run can start on these lanes until the block ends."""
+    lanes, taken = idle_lanes(backend), list[Lane]()
+    try:
         with suppress(IndexError):
             while True:
                 taken.append(lanes.pop())
-        try:
-            for lane in taken:
-                lane.abandon_run()
-        finally:
-            lanes += taken
+        yield taken
+    finally:
+        lanes += reversed(taken)
 
 
-SHAPES.on_clear.append(release_idle_scratch)
+def release_idle_memory(backend: Backend) -> None:
+    with idle_taken(backend) as lanes:
+        for lane in lanes:
+            if len(lane.payload) > _FIRST_PAYLOAD_BYTES:
+                lane.grow_payload(_FIRST_PAYLOAD_BYTES)
+            lane.abandon_run()
+
+
+def keep_scratch_for(store: Store, backend: Backend) -> None:
+    """Graphs share their device's scratch memory, and it goes with the last of them."""
+    idle_lanes(backend)
+    _STORES.setdefault(backend, set()).add(id(store))
+    weakref.finalize(store, _forget, id(store), backend).atexit = False
+
+
+def _forget(store: int, backend: Backend) -> None:
+    _STORES[backend].discard(store)
+    if not _STORES[backend]:
+        with idle_taken(backend) as lanes:
+            for lane in lanes:
+                if not lane.running:
+                    lane.drop_scratch()
+
+
+def _release_all() -> None:
+    for backend in list(_IDLE):
+        release_idle_memory(backend)
+
+
+SHAPES.on_clear.append(_release_all)

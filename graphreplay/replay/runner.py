@@ -85,6 +85,7 @@ class Launcher:
                     break
                 # An overflow comes first: rows that it cut short can cause faults of their own.
                 if halt & Halt.FAULTED and not halt & _TOO_SMALL:
+                    instance.shape.settle(lane)
                     raise QueryError(self._message(Fault(fault), arguments))
                 _recover(instance, lane, halt)
 
@@ -106,6 +107,8 @@ class Launcher:
             result = Result(self.origin, reader, count, rows, spill, nulls, trace)
             if collect:
                 collect(instance, lane, result, fault)
+            if preparing:
+                shape.settle(lane)
             return result
         except MemoryError as error:
             raise ResourceError(f"{self.backend.name} ran out of memory") from error

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from graphreplay.cache.shapes import SHAPES, Entry, Key, QueueSignature, Signature
@@ -19,7 +21,7 @@ from graphreplay.codegen.status import Halt
 from graphreplay.errors import ResourceError
 from graphreplay.procedures.exchange import Exchange, exchange_for
 from graphreplay.progress import progress
-from graphreplay.replay import protocol
+from graphreplay.replay import budget, protocol
 from graphreplay.replay.lane import FRAME_BYTES, SMALL_RESULT_BYTES, Lane
 from graphreplay.replay.reading import Reader
 from graphreplay.replay.sizes import Place, Sizes
@@ -67,6 +69,7 @@ class Shape(Entry):
         self.sizes = self.proven = Sizes(signature.tuning)
         """`proven` are the sizes of the last run that succeeded."""
         self.last_used = time.perf_counter()
+        self._last_settled = -math.inf
         self.forms: dict[bool, _Form] = {}
         self._instances: WeakKeyDictionary[Store, tuple[Instances, Instances]] = WeakKeyDictionary()
         self.renew_lock()
@@ -82,11 +85,13 @@ class Shape(Entry):
         self._forget_instances()
         self.forms = {}
 
+    def users(self) -> list[Any]:
+        return list(filter(None, [reference() for reference in self._instances.keyrefs()]))
+
     def _forget_instances(self) -> None:
-        for reference in self._instances.keyrefs():
-            if store := reference():
-                for instances in self.instances(store):
-                    instances.clear()
+        for store in self.users():
+            for instances in self.instances(store):
+                instances.clear()
 
     def instantiate(self, store: Store, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
         """Make a lane ready to run this shape. Also says whether anything had to be compiled."""
@@ -111,6 +116,8 @@ class Shape(Entry):
         executable = form.executables[lane, stepped]
         stored = [word for descriptor in program.descriptors for word in words(descriptor, store)]
         places = self._reserve(lane, sizes, program, store.node_count)
+        if places is None:
+            return self.instantiate(store, lane, stepped)[0], compiled
         fixed = [
             *(lane.outbox_address, SMALL_RESULT_BYTES // 8),
             *(lane.payload_source, lane.payload_address),
@@ -155,20 +162,32 @@ class Shape(Entry):
         readers = [Reader(layout) for layout in (program.result, *program.parts)]
         return self.forms.setdefault(chunked, _Form(library, readers, {}, {}))
 
-    def _reserve(self, lane: Lane, sizes: Sizes, program: Program, nodes: int) -> tuple[Place, ...]:
-        arrangement = sizes.arrange(program.buffers, nodes)
+    def _reserve(
+        self, lane: Lane, sizes: Sizes, program: Program, nodes: int
+    ) -> tuple[Place, ...] | None:
+        """None if the sizes are an earlier query's and fit no longer. This one may need less."""
+        tuning, arrangement = self.signature.tuning, sizes.arrange(program.buffers, nodes)
+        regions = arrangement.scratch_bytes, arrangement.stamped_bytes
         try:
-            lane.reserve(arrangement.scratch_bytes, arrangement.stamped_bytes)
-        except MemoryError:
-            if sizes is self.proven:  # they fitted once, but memory has become scarcer
-                self.proven = Sizes(self.signature.tuning)
+            budget.reserve(lane, self, *regions, tuning.memory_limit)
+        except MemoryError as error:
+            if is_inherited := sizes is self.proven and sizes != Sizes(tuning):
+                self.proven = Sizes(tuning)
             self.start_over(lane)
-            total = (arrangement.scratch_bytes + arrangement.stamped_bytes) / 2**30
-            raise ResourceError(
-                f"the query needs {total:.1f} GiB, which is more than {lane.backend.name} can "
-                f"spare, mostly for {sizes.largest(program.buffers).purpose}"
-            ) from None
+            if is_inherited:
+                return None
+            is_ours = isinstance(error, budget.ShortageError)
+            need = error if is_ours else f"{budget.spelled(sum(regions))}, which it could not get"
+            largest = program.buffers[arrangement.largest].purpose
+            raise ResourceError(f"the query needs {need}. Most is for {largest}") from None
         return arrangement.places
+
+    def settle(self, lane: Lane) -> None:
+        """After a run that the lane was made ready for: one large query keeps no memory."""
+        before, self._last_settled = self._last_settled, time.perf_counter()
+        is_large = lane.owner is self and lane.nbytes > budget.LARGE_BYTES
+        if is_large and self._last_settled - before > budget.PATIENCE:
+            lane.release()
 
     def learn(self, instance: Instance, lane: Lane, halt: int) -> None:
         """Change the sizes after a run that they were too small for."""

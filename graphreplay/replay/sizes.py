@@ -34,6 +34,8 @@ class Arrangement:
     places: tuple[Place, ...]
     scratch_bytes: int
     stamped_bytes: int
+    largest: int
+    """The number of the buffer that takes the most."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,9 @@ class Sizes:
         return max(capacity, self.tuning.chunk_rows) if streams else capacity
 
     def arrange(self, buffers: Sequence[Buffer], node_count: int) -> Arrangement:
-        places, scratch, stamped = [], 0, 0
+        places, scratch, stamped, taken = [], 0, 0, []
         for number, buffer in enumerate(buffers):
-            capacity, rows = self.capacity(number, buffer), scratch
+            capacity, rows, before = self.capacity(number, buffer), scratch, scratch + stamped
             if any(buffers[n].role is Role.PER_NODE for n in (number, *buffer.like)):
                 capacity = max(node_count, 0 if buffer.role is Role.PER_NODE else capacity)
             index = scratch = _aligned(scratch + capacity * buffer.row_size)
@@ -67,7 +69,8 @@ class Sizes:
                 scratch = _aligned(scratch + 8 * capacity)
             stride = self._stride(number, buffer)
             places.append(Place(rows, index, buffer.role in _TABLES, capacity, stride))
-        return Arrangement(tuple(places), scratch, stamped)
+            taken.append(scratch + stamped - before)
+        return Arrangement(tuple(places), scratch, stamped, taken.index(max(taken)))
 
     def _stride(self, number: int, buffer: Buffer) -> int:
         stride = self.sources_at_once.get(number, _UNLIMITED)
@@ -79,11 +82,12 @@ class Sizes:
         """Grow what overflowed; past the size of a chunk, take less at a time where that helps."""
         chunked, capacities = self.chunked, dict(self.capacities)
         sources_at_once = dict(self.sources_at_once)
+        growth = _GROWTH if self.tuning.memory_limit is None else 2
         for number, buffer in enumerate(buffers):
             capacity = self.capacity(number, buffer)
             if needed[number] <= capacity:
                 continue
-            grown = max(_GROWTH * capacity, 1 << (needed[number] - 1).bit_length())
+            grown = max(growth * capacity, 1 << (needed[number] - 1).bit_length())
             large = needed[number] > self.tuning.chunk_rows
             if large and buffer.role is Role.FRONTIER and not self.chunked:
                 chunked = True
@@ -110,9 +114,6 @@ class Sizes:
         if self.thinning >= self.tuning.chunk_rows:
             raise ResourceError("one step of the query would visit more than 2^36 candidates")
         return replace(self, chunked=True, thinning=self.thinning * _SHRINKAGE)
-
-    def largest(self, buffers: Sequence[Buffer]) -> Buffer:
-        return max(enumerate(buffers), key=lambda b: self.capacity(*b) * b[1].row_size)[1]
 
 
 def _aligned(offset: int) -> int:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from graphreplay.storage import host_memory
 
 Array = Any
 """A NumPy or a CuPy array, according to the Memory that made it."""
@@ -67,8 +68,8 @@ class Memory:
         """Give back what freed arrays left in a pool."""
 
     def spare_bytes(self) -> int:
-        """The most that scratch memory may take."""
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        """The most that scratch memory may take. A result is copied out of it, so not all."""
+        return host_memory.free_bytes() // 2
 
 
 class CudaMemory(Memory):
