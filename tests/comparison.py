@@ -9,6 +9,8 @@ import reference
 from hypothesis import assume
 
 import graphreplay as gr
+from graphreplay.capture.devices import open_backend
+from graphreplay.replay.lane import LAST_STAMP, idle_lanes
 from graphreplay.tuning import tuned
 
 _ARROW = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), str: pa.string()}
@@ -21,11 +23,17 @@ def check(graph, query, parameter_sets, device, tuning, as_tasks=False):
         with contextlib.suppress(reference.NoAnswerError):
             cases.append((parameters, reference.answer(graph, query, parameters)))
     assume(cases)
+    compare(graph, query, cases, device, tuning, as_tasks)
 
+
+def compare(graph, query, cases, device, tuning, as_tasks=False, stamps_left=5):
+    """Each case is a set of parameters with its answer. Stamps wrap around part of the way."""
     gr.cache.clear()  # shapes remember how large their buffers had to be, and then never overflow
     with tuned(**tuning):
         loaded = _load(graph, device)
     prepared = loaded.prepare(str(query))
+    for lane in idle_lanes(open_backend(device)):
+        lane.stamp = LAST_STAMP - stamps_left
 
     # Results are read last, so that one which a later run overwrites is caught as well.
     runs = [("replayed", case, prepared(case[0])) for case in [*cases, cases[0]]]

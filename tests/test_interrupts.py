@@ -1,14 +1,20 @@
 """A run that is stopped, however rudely, leaves the next one right and as quick as it was."""
 
+import signal
+import threading
+
 import numpy as np
 import pytest
 
 import graphreplay as gr
+from graphreplay.host.graph import GRAPH_FUNCTIONS
 from graphreplay.replay.lane import Lane
 from graphreplay.tuning import tuned
 
 SIZE = 12
 TRAILS = "MATCH (a {id: 0})-[*1..$hops]->(b) RETURN count(*), count(DISTINCT b)"
+CROSSED = """MATCH (a)-->(b) UNWIND range(1, $n) AS x UNWIND range(1, $n) AS y
+    WITH * WHERE a.id + b.id + x * y > 0 RETURN count(*)"""
 
 
 @pytest.fixture
@@ -42,3 +48,41 @@ def test_a_timeout_keeps_the_sizes_of_the_last_success(clique):
 def test_a_timeout_is_a_number_of_seconds(clique, timeout):
     with pytest.raises(ValueError, match="number of seconds"):
         clique.query(TRAILS, {"hops": 1}, timeout=timeout)
+
+
+def test_a_timeout_is_noticed_inside_an_aggregate_on_the_host(clique, monkeypatch):
+    text, seen, clock = "MATCH (a)-->() RETURN count(DISTINCT keys(a))", [], [0.0]
+
+    def slow_keys(store, node):
+        seen.append(node)
+        clock[0] += 400
+        return []
+
+    assert clique.query(text).rows() == [(1,)]
+    monkeypatch.setitem(GRAPH_FUNCTIONS, "keys", slow_keys)
+    monkeypatch.setattr("graphreplay.replay.relay.perf_counter", lambda: clock[0])
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        clique.query(text, timeout=1000)
+    assert len(seen) == 3
+
+
+@pytest.mark.parametrize("how", ["one", "stepped", "batch", "tasks"])
+def test_ctrl_c_stops_an_exploding_query_and_the_next_query_is_right(how, clique):
+    query = clique.prepare(CROSSED)
+    run = {
+        "one": query,
+        "stepped": lambda params: query(params, mode="stepped"),
+        "batch": lambda params: query.many([params] * 2)[0],
+        "tasks": lambda params: clique.run_all([(query, params), ("RETURN 1", None)])[0],
+    }[how]
+    assert run({"n": 1}).rows() == [(SIZE * (SIZE - 1),)]
+    press = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        press.start()
+        with pytest.raises(KeyboardInterrupt):
+            run({"n": 10**6})
+    finally:
+        press.cancel()
+        signal.signal(signal.SIGINT, before)
+    assert run({"n": 2}).rows() == [(4 * SIZE * (SIZE - 1),)]

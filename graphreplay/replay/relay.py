@@ -12,6 +12,7 @@ from graphreplay.errors import ResourceError
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Expr
 from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, host_reasons, outer_name
 from graphreplay.replay.packing import Values
 from graphreplay.replay.result import HostResult, Origin, Result
@@ -57,6 +58,14 @@ class Relay:
         return HostResult(self.origin, types, columns, trace, len(self.reasons))
 
 
+class _TimedEvaluator(Evaluator):
+    """An aggregate evaluates for all its rows before it gives one."""
+
+    def value(self, expr: Expr, row: Row) -> Any:
+        self.check()
+        return super().value(expr, row)
+
+
 @dataclass
 class Trip:
     """One run of a Relay."""
@@ -82,8 +91,11 @@ class Trip:
         if isinstance(step, Launch):
             return self._launch(step, rows, parameters)
         if isinstance(step.operator, ops.Relational):
-            evaluator = Evaluator(self.relay.origin.store, parameters, self._remaining)
-            return self._in_time(host.apply(step.operator, rows, evaluator))
+            store = self.relay.origin.store
+            if self.deadline == math.inf:
+                return host.apply(step.operator, rows, Evaluator(store, parameters))
+            evaluator = _TimedEvaluator(store, parameters, self._remaining)
+            return self._in_time(host.apply(step.operator, self._in_time(rows), evaluator))
         return self._subqueries(step, rows, parameters)
 
     def answer(self, runner: Runner, values: Values) -> Result:

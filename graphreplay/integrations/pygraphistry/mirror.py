@@ -19,6 +19,7 @@ from graphreplay.errors import CompilerError, DataError
 from graphreplay.integrations.pygraphistry.refusals import Refusals
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled, fault
 from graphreplay.integrations.pygraphistry.watching import Watched
+from graphreplay.replay.lane import keep_scratch_for
 from graphreplay.storage import layout
 from graphreplay.storage.loading import load
 from graphreplay.storage.store import Store
@@ -159,6 +160,7 @@ class Mirror:
             self._kept = np.flatnonzero(joins.to_numpy(zero_copy_only=False))
             edges = [Edges(links.take(self._kept))]
             self.store = load(nodes, edges, self.backend.memory, drop=False)
+        keep_scratch_for(self.store, self.backend)
 
 
 def has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
