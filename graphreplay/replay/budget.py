@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import weakref
 from numbers import Integral
 from time import perf_counter
 
@@ -51,7 +52,7 @@ def reserve(lane: Lane, shape: Entry, scratch: int, stamped: int, limit: int | N
     A `limit` bounds them together with those of all other lanes, and the cached shapes.
     """
     needed = scratch + stamped
-    if lane.nbytes > needed + LARGE_BYTES and perf_counter() - lane.owner.last_used > PATIENCE:
+    if lane.nbytes > needed + LARGE_BYTES and not _is_in_use(lane.owner()):
         lane.release()
     # Keeping what it has spares the other shapes from growing it again.
     generous = max(scratch, len(lane.scratch)), max(stamped, len(lane.stamped))
@@ -67,7 +68,11 @@ def reserve(lane: Lane, shape: Entry, scratch: int, stamped: int, limit: int | N
     except BaseException:
         lane.release()
         raise
-    lane.owner = shape
+    lane.owner = weakref.ref(shape)
+
+
+def _is_in_use(shape: Entry | None) -> bool:
+    return shape is not None and perf_counter() - shape.last_used <= PATIENCE
 
 
 def _allowed(lane: Lane, limit: int | None) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from graphreplay.cache.shapes import SHAPES, Entry
@@ -22,7 +22,10 @@ LAST_STAMP = 1 << 31
 """Stamps have 32 bits, and one run may take up to 2**30."""
 
 _FIRST_PAYLOAD_BYTES = 1 << 16
-_NO_OWNER = Entry()
+
+
+def _nobody() -> None:
+    return None
 
 
 class Lane:
@@ -48,8 +51,8 @@ class Lane:
             self.scratch = self.stamped = self._nothing = self._zeros(0)
         self.nbytes = 0
         """The size of those two regions."""
-        self.owner = _NO_OWNER
-        """The shape for which they last grew."""
+        self.owner: Callable[[], Entry | None] = _nobody
+        """A weak reference to the shape for which they last grew."""
         frame = self.memory.address(self._frames)
         ports = Ports(frame, frame + FRAME_BYTES, inbox.ctypes.data, self.outbox, self._check_time)
         self.queue = backend.queue(ports)
@@ -81,7 +84,7 @@ class Lane:
         """It makes no call to the device, so that a finalizer may use it."""
         self.generation += 1
         self.scratch = self.stamped = self._nothing
-        self.nbytes, self.owner = 0, _NO_OWNER
+        self.nbytes, self.owner = 0, _nobody
 
     def release(self) -> None:
         self.drop_scratch()

@@ -185,7 +185,7 @@ class Shape(Entry):
     def settle(self, lane: Lane) -> None:
         """After a run that the lane was made ready for: one large query keeps no memory."""
         before, self._last_settled = self._last_settled, time.perf_counter()
-        is_large = lane.owner is self and lane.nbytes > budget.LARGE_BYTES
+        is_large = lane.owner() is self and lane.nbytes > budget.LARGE_BYTES
         if is_large and self._last_settled - before > budget.PATIENCE:
             lane.release()
 
