@@ -14,6 +14,7 @@ from graphreplay.capture.backend import Backend
 from graphreplay.closing import until_closed
 from graphreplay.cypher.binder import bind, parameters_of
 from graphreplay.cypher.context import Options
+from graphreplay.cypher.fitting import key_parameters, wanted_types
 from graphreplay.cypher.parser import parse
 from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import (
@@ -37,7 +38,8 @@ from graphreplay.replay.queue import Batches
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
-from graphreplay.replay.sets import Sets, read_sets, snapshot
+from graphreplay.replay.sets import Sets, read_parameters, read_sets, snapshot
+from graphreplay.storage.files import is_file
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import DYNAMIC, Type
 from graphreplay.tuning import Tuning
@@ -183,12 +185,23 @@ class Prepared:
             timeout: Seconds for the whole batch.
             mode: As in `Graph.query`.
         """
+        if is_file(params):
+            params = self._sets_in(params)
         if self._tap and self._tap.is_listening():
             from graphreplay.workloads import calls
 
             return calls.many(self, params, timeout, mode)
         started, sets = perf_counter(), read_sets(params, self._names, self._store.memory)
         return self._run_sets(sets, timeout, mode, started)
+
+    def _sets_in(self, file: Any) -> Any:
+        """A text file cannot say whether 7 is a string, so the property that it meets decides."""
+        from graphreplay.replay.spelled import fitted_columns
+
+        table, about = read_parameters(file, self._names), (self._statement, self._store)
+        if not table.is_text:
+            return table.data
+        return fitted_columns(table, wanted_types(*about), key_parameters(*about))
 
     def _run_sets(
         self, sets: Sets, timeout: float | None, mode: Mode, started: float | None = None

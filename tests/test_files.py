@@ -572,3 +572,11 @@ def test_odd_names_of_files_and_columns(tmp_path, monkeypatch):
     (tmp_path / "~no one.csv").write_text("0,v\n1,2\n")
     assert values(gr.Graph([gr.Nodes("~no one.csv", key="0")])) == [2]
     assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes("~no one.csv", key=0)])
+
+
+@pytest.mark.parametrize("text", ["id\n12\n007\n", "Seeds\n\n ID ;note\n12;a\n007;b\n", "id\n12\n"])
+def test_a_batchs_seeds_take_the_type_of_the_keys(text, tmp_path):
+    (tmp_path / "seeds.csv").write_text(text)
+    graph = gr.Graph([gr.Nodes({"id": ["007", "12"], "name": ["Ada", "Bo"]})], device="cpu")
+    answers = graph.prepare("MATCH (a {id: $id}) RETURN a.name").many(tmp_path / "seeds.csv")
+    assert answers.to_arrow()["a.name"].to_pylist() == (["Bo", "Ada"] if "007" in text else ["Bo"])

@@ -147,3 +147,14 @@ def test_a_column_of_only_nulls(people):
     result = people.query("RETURN null AS nothing, 1 AS one")
     assert result.to_arrow().to_pylist() == [{"nothing": None, "one": 1}]
     assert result.to_pandas().isna().iloc[0].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"), [("RETURN n", "Python objects"), ("RETURN n.broken", "surrogates")]
+)
+def test_what_arrow_cannot_hold_is_refused_with_the_reason(text, reason):
+    nodes = {"id": [1, 2], "thing": [1j, {2}], "broken": ["\ud800", "a"]}
+    result = gr.Graph([gr.Nodes(nodes)], device="cpu").query(f"MATCH (n) {text}")
+    assert len(result.rows()) == 2
+    with pytest.raises(gr.UnsupportedError, match=reason):
+        result.to_arrow()

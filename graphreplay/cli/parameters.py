@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +16,14 @@ if TYPE_CHECKING:
     from graphreplay.storage.tables import Input
     from graphreplay.storage.types import Type
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,18})(\.\d+(e[-+]?\d+)?)?", re.IGNORECASE)
-_ANY_NUMBER = re.compile(r"[-+]?(\d{1,19}|(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?)", re.IGNORECASE)
 _TITLE = "The table of parameters"
 _ABOUT_HEADER = re.compile(r"If (the file has no header|it is, give Csv\(\.\.\., header).*")
 
 
 def read_params(words: Sequence[str], wanted: Mapping[str, Type] | None = None) -> dict[str, Any]:
     """`wanted` has the types of the properties that parameters are compared with."""
+    from graphreplay.replay.spelled import fitted, value_of
+
     params = {}
     for word in words:
         found = re.fullmatch(r"\$?([^=:]+)(:string)?=(.*)", word, re.DOTALL)
@@ -37,47 +34,14 @@ def read_params(words: Sequence[str], wanted: Mapping[str, Type] | None = None) 
         if name in params:
             raise typer.BadParameter(f"{name!r} is given twice", param_hint="--param")
         try:
-            params[name] = text if is_string else _value(text)
+            params[name] = text if is_string else value_of(text)
             if wanted and name in wanted and not (is_string or text.startswith('"')):
                 is_word = not isinstance(params[name], list | dict | None)
-                params[name] = _fitted(
-                    text if is_word else params[name], wanted[name], params[name]
-                )
+                params[name] = fitted(text if is_word else params[name], wanted[name], params[name])
         except ValueError as error:
             problem = f"{text!r} cannot be read ({error}). For text, give {name}:string=..."
             raise typer.BadParameter(problem, param_hint="--param") from None
     return params
-
-
-def _value(text: str) -> Any:
-    """What a key would be in a CSV file, so 007 and 1e5 are strings."""
-    if date := _DATE.fullmatch(text):
-        return (dt.datetime if date[1] else dt.date).fromisoformat(text)
-    if text in ("true", "false", "null") or text.startswith(("[", "{", '"')):
-        return json.loads(text)
-    number = json.loads(text) if _NUMBER.fullmatch(text) else text
-    return text if isinstance(number, int) and not -(2**63) <= number < 2**63 else number
-
-
-def _fitted(value: Any, type_: Type, otherwise: Any) -> Any:
-    """A string or an integer as a value of this type, if it spells one."""
-    from graphreplay.storage import types
-
-    if isinstance(value, list):
-        return [_fitted(item, type_, item) for item in value]
-    if type_ is types.STRING:
-        return str(value) if type(value) in (str, int) else otherwise
-    if not isinstance(value, str):
-        return otherwise
-    if type_ in types.NUMERIC and _ANY_NUMBER.fullmatch(value):
-        number = int(value) if value.lstrip("-+").isdecimal() else float(value)
-        return number if abs(number) < 2**63 else otherwise
-    if type_ is types.BOOLEAN and value.lower() in ("true", "false"):
-        return value.lower() == "true"
-    if (type_ is types.DATE or isinstance(type_, types.Timestamp)) and _DATE.fullmatch(value):
-        with suppress(ValueError):
-            return _value(value)
-    return otherwise
 
 
 def read_text(data: bytes, name: object) -> str:
@@ -121,23 +85,15 @@ def batch_of(
     keys: Collection[str],
 ) -> Any:
     """What `many` takes, with the `fixed` values in every set. `keys` stand for nodes."""
-    from graphreplay.storage import types
-    from graphreplay.storage.files.numbers import whole_keys
-
-    def fitted(name: str, value: Any) -> Any:
-        return _fitted(value, wanted[name], value) if name in wanted else value
+    from graphreplay.replay.spelled import fitted, fitted_columns
 
     if isinstance(sets, list):
-        return [{**{name: fitted(name, v) for name, v in one.items()}, **fixed} for one in sets]
-    columns = dict(zip(sets.data.column_names, sets.data.columns, strict=True))
-    for name in columns.keys() & wanted.keys():
-        is_string = types.from_arrow(columns[name].type) is types.STRING
-        if sets.is_text and wanted[name] is types.STRING:
-            columns[name] = sets.as_written(name)
-            if name in keys and (integers := whole_keys(columns[name])) is not None:
-                columns[name] = integers.cast("string")  # as in a file of nodes, 12.0 is 12
-        elif is_string != (wanted[name] is types.STRING):
-            columns[name] = fitted(name, columns[name].to_pylist())
+        return [
+            {name: fitted(v, wanted[name], v) if name in wanted else v for name, v in one.items()}
+            | dict(fixed)
+            for one in sets
+        ]
+    columns = fitted_columns(sets, wanted, keys)
     return columns | {name: [value] * len(sets.data) for name, value in fixed.items()}
 
 

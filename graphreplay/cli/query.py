@@ -67,7 +67,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.cli.answers import Answer, write
-    from graphreplay.cli.fitting import key_parameters, wanted_types
+    from graphreplay.cypher.fitting import key_parameters, wanted_types
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -105,7 +105,7 @@ def explain(
     kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
 ) -> None:
     """Show how a query would run on these files, without running it."""
-    from graphreplay.cli.fitting import wanted_types
+    from graphreplay.cypher.fitting import wanted_types
 
     with plain_errors(Exception, advise=as_flags):
         manifest, _ = inputs.manifest()

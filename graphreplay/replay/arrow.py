@@ -66,10 +66,10 @@ def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> 
         if classes == [int] and max(filter(None, values), default=0) >= 2**63:
             return pa.array(values, pa.uint64())
         return pa.array([_plain(value) for value in values], _deep_type(store, type_))
-    except (pa.ArrowException, OverflowError) as error:
-        raise UnsupportedError(
-            f"column {name!r} has no single Arrow type ({error})", hint="Use rows() or to_pandas()."
-        ) from None
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        reason = "a property holds Python objects" if str(error) == "extension" else error
+        message = f"column {name!r} has no single Arrow type ({reason})"
+        raise UnsupportedError(message, hint="Use rows() or to_pandas().") from None
 
 
 def floats_hold(numbers: Sequence[int | float | None]) -> bool:

@@ -16,7 +16,7 @@ from graphreplay.errors import DataError, QueryError, suggestion
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
 from graphreplay.storage import layout, types
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.tables import read_table
+from graphreplay.storage.tables import Input, read_table
 from graphreplay.storage.types import Timestamp, Type
 
 _TITLE = "The table of parameters"
@@ -87,6 +87,13 @@ def read_sets(params: Any, names: Sequence[str], memory: Memory) -> Sets:
         return _from_table(params, names, memory)
     is_held = isinstance(params, list | tuple)
     return sets_of(list(params if is_held else map(snapshot, params)), names)
+
+
+def read_parameters(file: Any, names: Sequence[str]) -> Input:
+    try:
+        return read_table(file, _TITLE, (), [name for name in names if name != NOW])
+    except DataError as error:
+        raise QueryError(str(error)) from None
 
 
 def snapshot(params: Any) -> Any:
