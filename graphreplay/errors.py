@@ -5,7 +5,9 @@ from __future__ import annotations
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
 
@@ -81,8 +83,24 @@ def suggestion(name: str, known: Iterable[str]) -> str | None:
     return f"Did you mean {by_folded[near[0]]!r}?" if near else None
 
 
+_held: ContextVar[list[str] | None] = ContextVar("held warnings", default=None)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings instead of issuing them, for a user in another process."""
+    token = _held.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a warning that points at the user's line, however deep in the package we are."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level, inner = 1, (f"{__package__}.", "contextlib")
     while frame and frame.f_globals.get("__name__", "").startswith(inner):

@@ -88,7 +88,7 @@ def _cut(operators: list[Plan], wanted: frozenset[Var], launcher: _Launcher) -> 
                 steps.append(HostStep(operators[n], reasons[n] if counts else None, tuple(inner)))
         else:
             takes = _in_order(live[first]) if first else None
-            plan = ops.linked([*_unpacking(takes), *operators[first : last + 1]])
+            plan = ops.linked([*unpacking(takes), *operators[first : last + 1]])
             steps.append(launcher(ops.Output(plan, _in_order(live[last + 1])), takes))
     return tuple(steps)
 
@@ -137,7 +137,7 @@ def _in_order(columns: frozenset[Var]) -> tuple[Var, ...]:
     return tuple(sorted(columns, key=lambda var: var.number))
 
 
-def _unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:
+def unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:
     """The operators that turn the parameter ROWS into rows. Each record ends with a spare field."""
     if columns is None:
         return []
