@@ -1,0 +1,172 @@
+"""One query: an aggregate in parts where its plan allows, and anything else on one worker."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from graphreplay.cypher.syntax import NOW
+from graphreplay.errors import QueryError, ResourceError, held_warnings, warn
+from graphreplay.explain import guess_and_plan
+from graphreplay.graph import Graph
+from graphreplay.host.functions import NeedsHost
+from graphreplay.integrations.dask.jobs import Cluster
+from graphreplay.plan import splitting
+from graphreplay.plan.operators import Output
+from graphreplay.plan.query import ROWS
+from graphreplay.plan.routing import route
+from graphreplay.plan.splitting import RANGE, Split, Whole
+from graphreplay.plan.values import plain
+from graphreplay.prepared import Params, Prepared, bounded_depth
+from graphreplay.replay.result import Result, Trace
+from graphreplay.replay.runner import Runner
+from graphreplay.replay.sets import snapshot
+from graphreplay.storage.types import Type
+
+PARTS_PER_WORKER = 4
+"""Ranges of nodes differ in their work, but each part scans all nodes and has groups to merge."""
+
+_splits: WeakKeyDictionary[Prepared, dict[tuple[Type, ...], Split | None]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Call:
+    text: str
+    params: Params | None
+    timeout: float | None
+    strict: bool
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One worker makes it for all, as a GPU and a CPU might not choose the same first scan."""
+
+    call: _Call
+    split: Split
+    values: Mapping[str, Any]
+    """Those of the parameters, and the one time that the query takes for now."""
+    ranges: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class _Groups:
+    records: list[list[Any]]
+    """As ROWS takes them."""
+    trace: Trace
+
+
+def query(
+    cluster: Cluster,
+    text: str,
+    params: Params | None,
+    timeout: float | None,
+    strict: bool,
+    split: bool,
+) -> Result:
+    call, workers = _Call(text, snapshot(params), timeout, strict), cluster.size() if split else 1
+    answer: Result | _Plan = cluster.ask(_plan_or_run, call, workers)
+    if isinstance(answer, Result):
+        return answer
+    parts = cluster.start([cluster.job(_part, answer, bounds) for bounds in answer.ranges])
+    try:
+        merged: Result = cluster.ask(_merge, answer, inputs=parts)
+    finally:
+        for part in parts:
+            part.release()
+    return merged
+
+
+def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str:
+    prepared = graph.prepare(text)
+    given = {**(params or {}), NOW: dt.datetime.now(dt.UTC)}
+    known = {n: prepared._type(n, plain(given[n])) for n in prepared._names if n in given}
+    with held_warnings():  # those of wrong guesses would mislead
+        planned = guess_and_plan(prepared._names, known, prepared._plan)
+        described = graph.explain(text, params)
+    try:
+        node = splitting.split(planned, graph._store).node
+        if workers == 1:
+            raise Whole("there is no other")
+    except Whole as reason:
+        return f"Whole on one worker, because {reason}\n{described}"
+    scan = f"the scan of {node.name}" if node.name.isidentifier() else "its first scan"
+    return f"Split into {PARTS_PER_WORKER * workers} parts by {scan}, and merged\n{described}"
+
+
+def _whole(graph: Graph, call: _Call) -> Result:
+    return graph.query(call.text, call.params, timeout=call.timeout, strict=call.strict)
+
+
+def _plan_or_run(graph: Graph, call: _Call, workers: int) -> Result | _Plan:
+    if workers == 1:
+        return _whole(graph, call)
+    prepared = graph.prepare(call.text)
+    values = prepared._values(call.params)
+    known, types = _splits.setdefault(prepared, {}), prepared._types(values)
+    if types not in known:
+        planned = prepared._plan(types)
+        try:
+            with bounded_depth():
+                known[types] = splitting.split(planned, graph._store)
+        except Whole:
+            known[types] = None
+    if (split := known[types]) is None:
+        return _whole(graph, call)
+    by_name = dict(zip(prepared._names, values, strict=True))
+    ranges = split.ranges(graph._store, PARTS_PER_WORKER * workers)
+    return _Plan(call, split, by_name, ranges)
+
+
+def _part(graph: Graph, plan: _Plan, bounds: tuple[int, int]) -> _Groups | Whole:
+    try:
+        result = _launch(graph, plan, plan.split.part, dict(zip(RANGE, bounds, strict=True)))
+        if len(result) > splitting.MOST_GROUPS:
+            raise Whole(f"a part has over {splitting.MOST_GROUPS:,} groups")
+        records = [[*row, None] for row in zip(*result._host_values(), strict=True)]
+    except ResourceError:
+        raise
+    except (QueryError, NeedsHost, Whole) as error:
+        return _reason(error)
+    return _Groups(records, result._trace)
+
+
+def _merge(graph: Graph, plan: _Plan, *parts: _Groups | Whole) -> Result:
+    """After an error the query runs whole. A partial sum can overflow where the whole does not."""
+    done = [part for part in parts if isinstance(part, _Groups)]
+    reason = next((part for part in parts if isinstance(part, Whole)), None)
+    if reason is None:
+        try:
+            records = [record for part in done for record in part.records]
+            result = _launch(graph, plan, plan.split.merge, {ROWS: records})
+        except ResourceError:
+            raise
+        except (QueryError, NeedsHost, Whole) as error:
+            reason = _reason(error)
+        else:
+            hits, *amounts = zip(result._trace, *(part.trace for part in done), strict=True)
+            launches, preparing, spent = map(sum, amounts)
+            result._trace = all(hits), launches, preparing, spent
+            return result
+    result = _whole(graph, plan.call)
+    warn(f"The query was split and then run whole, because {reason}. split=False saves the try.")
+    return result
+
+
+def _launch(graph: Graph, plan: _Plan, output: Output, extra: Mapping[str, Any]) -> Result:
+    prepared, values = graph.prepare(plan.call.text), {**plan.values, **extra}
+    tuning = prepared._tuning
+    with bounded_depth():
+        routed = route(output, plan.split.columns, tuning.fold, tuning.statistics(graph._store))
+    runner = prepared._runner(routed, tuple(values), batched=False)
+    if not isinstance(runner, Runner):
+        raise Whole("part of it runs on the host")
+    return runner.run(runner.packer.write_one, tuple(values.values()), plan.call.timeout, False)
+
+
+def _reason(error: Exception) -> Whole:
+    if isinstance(error, NeedsHost):
+        return Whole("part of it runs on the host")
+    return error if isinstance(error, Whole) else Whole(f"a part failed ({error})")

@@ -1,0 +1,115 @@
+"""A batch whose parameters and answers are Dask frames, and stay on the workers."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas
+import pyarrow as pa
+from dask.delayed import delayed
+
+from graphreplay.cypher.syntax import NOW
+from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.graph import Graph
+from graphreplay.integrations.dask.batches import parameter_names
+from graphreplay.integrations.dask.jobs import Cluster
+from graphreplay.replay.arrow import arrow_type
+from graphreplay.replay.sets import read_sets
+from graphreplay.storage import types
+from graphreplay.storage.memory import Memory
+from graphreplay.storage.types import Type
+
+_NULLABLE = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
+
+
+@dataclass(frozen=True)
+class _Form:
+    """All partitions must have the same dtypes, so those follow from the plan and not the rows."""
+
+    columns: dict[str, Type]
+    error_column: str | None
+
+    @property
+    def number_column(self) -> str:
+        name = "query"
+        while name in self.columns:
+            name = f"_{name}"
+        return name
+
+    def frame(self, answers: pa.Table, failures: dict[int, str], first: int) -> pandas.DataFrame:
+        """`answers` is as `Results.to_arrow` gives it. Each failure becomes a row of nulls."""
+        numbers = np.concatenate([answers[0].to_numpy(), np.fromiter(failures, np.int64)])
+        order = np.argsort(numbers, kind="stable")
+        rows, numbers = pa.array(order, mask=order >= len(answers)), numbers[order]
+        series = {self.number_column: pandas.Series(numbers + first)}
+        for name, type_ in self.columns.items():
+            column = answers[name] if len(answers) else pa.nulls(0)
+            series[name] = _series(name, column.take(rows) if failures else column, type_)
+        if self.error_column is not None:
+            messages = pa.array(map(failures.get, numbers.tolist()), pa.string())
+            series[self.error_column] = messages.to_pandas()
+        return pandas.DataFrame(series)
+
+
+def many(
+    cluster: Cluster, text: str, params: Any, timeout: float | None, error_column: str | None
+) -> dd.DataFrame:
+    sample = read_sets(params._meta_nonempty, parameter_names(text), Memory())
+    given = tuple(
+        types.DYNAMIC if isinstance(sample.columns[name], list) and name != NOW else type_
+        for name, type_ in sample.types.items()
+    )
+    form = _Form(cluster.ask(_columns, text, given), error_column)
+    if error_column in (form.number_column, *form.columns):
+        raise ValueError(f"error_column={error_column!r} is a column of the answers already")
+
+    partitions, token = params.to_delayed(), uuid.uuid4().hex
+    firsts = delayed(_firsts)(*map(delayed(len), partitions))
+    answer = delayed(cluster.job(_answer, text, timeout, form), name=f"graphreplay-batch-{token}")
+    answers = [
+        answer(partition, firsts[number], dask_key_name=(f"graphreplay-answers-{token}", number))
+        for number, partition in enumerate(partitions)
+    ]
+    meta = form.frame(pa.table({"query": pa.array([], pa.int64())}), {}, 0)
+    with dask.config.set({"dataframe.convert-string": False}):  # or lists would become strings
+        frame: dd.DataFrame = dd.from_delayed(answers, meta, verify_meta=False)
+    cluster.lease.share_with(frame.expr)  # which every frame that is made from it holds
+    return frame
+
+
+def _firsts(*sizes: int) -> list[int]:
+    return [0, *accumulate(sizes)]
+
+
+def _columns(graph: Graph, text: str, given: tuple[Type, ...]) -> dict[str, Type]:
+    planned = graph.prepare(text)._plan(given)
+    return dict(zip(planned.columns, (var.type for var in planned.output.columns), strict=True))
+
+
+def _answer(
+    graph: Graph, text: str, timeout: float | None, form: _Form, params: Any, first: int
+) -> pandas.DataFrame:
+    results = graph.prepare(text).many(params, timeout=timeout)
+    if results.failures and form.error_column is None:
+        number, message = next(iter(results.failures.items()))
+        hint = "With error_column= the other sets are answered."
+        raise QueryError(f"parameter set {first + number}: {message}", hint=hint)
+    return form.frame(results.to_arrow(skip_failed=True), results.failures, first)
+
+
+def _series(name: str, column: pa.Array | pa.ChunkedArray, type_: Type) -> pandas.Series:
+    if (held := arrow_type(type_)) is None or type_ in (types.NULL, types.DATE, types.TIME):
+        return pandas.Series(column.to_pylist(), dtype=object)
+    try:
+        return column.cast(held).to_pandas(
+            types_mapper=_NULLABLE.get if held in _NULLABLE else None
+        )
+    except pa.ArrowException:
+        message = f"column {name!r} has values that a Dask column of {held} cannot hold exactly"
+        raise UnsupportedError(message, hint="Convert it, as with toFloat().") from None

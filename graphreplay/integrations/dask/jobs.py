@@ -1,0 +1,79 @@
+"""Work for whichever worker Dask picks.
+
+A job changes nothing but caches, and every replica answers it alike. So Dask may run it again
+after a worker has died, and the client takes one answer for each job.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from distributed import Client, Future
+
+from graphreplay.errors import held_warnings, warn
+from graphreplay.integrations.dask.parcels import Parcel, packed
+from graphreplay.integrations.dask.replicas import Lease, Ticket
+
+
+class Job:
+    """Calls `work` with a replica, `arguments`, and the results of any tasks that it follows.
+
+    It is no tuple or dataclass, in which Dask would take users' values for keys and for tasks.
+    """
+
+    def __init__(self, ticket: Ticket, work: Callable[..., Any], *arguments: Any) -> None:
+        self._ticket, self._work, self._arguments = ticket, work, arguments
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self._work(self._ticket.redeem().graph, *self._arguments, *inputs)
+
+    def reply(self, *inputs: Any) -> Reply:
+        """The same, in a form for the client."""
+        with held_warnings() as warnings:
+            value = self(*inputs)
+        return Reply(packed(value, self._ticket.redeem().graph._store), warnings)
+
+
+@dataclass(frozen=True)
+class Reply:
+    parcel: Parcel
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The workers, as one graph sees them."""
+
+    client: Client
+    lease: Lease
+
+    def job(self, work: Callable[..., Any], *arguments: Any) -> Job:
+        return Job(self.lease.ticket, work, *arguments)
+
+    def size(self) -> int:
+        return max(1, len(self.client.nthreads()))
+
+    def start(self, jobs: Sequence[Job]) -> list[Future[Any]]:
+        """Their results stay on the workers, as `inputs` for another job."""
+        return list(self.client.map(Job.__call__, jobs, key="graphreplay-part", pure=False))
+
+    def ask(
+        self, work: Callable[..., Any], *arguments: Any, inputs: Sequence[Future[Any]] = ()
+    ) -> Any:
+        job = self.job(work, *arguments)
+        return self._answers([self.client.submit(Job.reply, job, *inputs, pure=False)])[0]
+
+    def ask_all(self, jobs: Sequence[Job]) -> list[Any]:
+        return self._answers(self.client.map(Job.reply, jobs, key="graphreplay-piece", pure=False))
+
+    def _answers(self, futures: list[Future[Any]]) -> list[Any]:
+        try:
+            replies: list[Reply] = self.client.gather(futures)
+        finally:
+            for future in futures:  # a traceback would keep them, and the rest would run on
+                future.release()
+        for message in dict.fromkeys(message for reply in replies for message in reply.warnings):
+            warn(message)
+        return [reply.parcel.opened() for reply in replies]
