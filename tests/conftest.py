@@ -7,7 +7,7 @@ import pytest
 from made_up_statistics import MadeUp
 
 import graphreplay as gr
-from graphreplay.tuning import tuned
+from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -30,6 +30,9 @@ def pytest_addoption(parser):
     )
     parser.addoption(
         "--made-up", type=int, metavar="SEED", help="refine every plan, by random statistics"
+    )
+    parser.addoption(
+        "--helped", action="store_true", help="give the shortest loops threads, to look for races"
     )
 
 
@@ -59,8 +62,10 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def _mode(pytestconfig):
     seed = pytestconfig.getoption("--made-up")
-    statistics = {} if seed is None else {"statistics": MadeUp(seed)}
-    with tuned(stepped=pytestconfig.getoption("--stepped"), **statistics):
+    changes = {} if seed is None else {"statistics": MadeUp(seed)}
+    if pytestconfig.getoption("--helped"):
+        changes["shuffle"] = ALWAYS_HELPED + 1
+    with tuned(stepped=pytestconfig.getoption("--stepped"), **changes):
         yield
 
 
