@@ -105,3 +105,10 @@ def test_an_error_is_a_short_message_and_fails_the_cell(shell, cell, message, ca
 def test_a_terminal_shows_rows(shell):
     text = shell.display_formatter.format(run(shell, ""))[0]["text/plain"]
     assert [line.split() for line in text.splitlines()[:2]] == [["b.id", "r"], ["3", "[:EDGE]"]]
+
+
+def test_transparent_modes_report_shows_as_it_prints(shell):
+    pytest.importorskip("graphistry")
+    with gr.accelerate() as report:
+        shown, _ = shell.display_formatter.format(report)
+    assert shown == {"text/plain": "0 accelerated, 0 fell back"}

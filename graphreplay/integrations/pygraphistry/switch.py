@@ -44,6 +44,9 @@ class Report:
             [f"{self.accelerated:,} accelerated, {self.fallbacks:,} fell back", *lines]
         )
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
     def _count(self, reason: str | None) -> None:
         with _lock:
             if reason is None:
