@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
+from graphreplay import limits
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import outline
 from graphreplay.errors import QueryError
@@ -78,6 +79,7 @@ def guess_and_plan(
 
     Null fits anywhere, so the guesses are made one at a time with the rest left null.
     """
+    limits.GUESSES.check(len(names) - len(known))
     types = {name: known.get(name, NULL) for name in names}
 
     def suits(name: str, guess: Type) -> bool:

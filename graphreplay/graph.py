@@ -18,7 +18,8 @@ from graphreplay.explain import Explanation
 from graphreplay.gfql.running import Gfql
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.integrations import sources
-from graphreplay.prepared import Mode, Params, Prepared, bounded_depth, is_stepped
+from graphreplay.limits import bounded_depth
+from graphreplay.prepared import Mode, Params, Prepared, is_stepped
 from graphreplay.procedures.registry import Procedures
 from graphreplay.progress import progress
 from graphreplay.replay.batch import Results
@@ -431,9 +432,10 @@ class Graph:
                 any that are left out are guessed.
             source: Add the C++ of the generated kernels.
         """
-        if not isinstance(text, str):
-            return self._gfql.explain(text, source)
-        return self._prepare(text)._explain(params, source)
+        with bounded_depth():
+            if not isinstance(text, str):
+                return self._gfql.explain(text, source)
+            return self._prepare(text)._explain(params, source)
 
     @overload
     def profile(  # type: ignore[overload-overlap]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from time import perf_counter
@@ -28,6 +28,7 @@ from graphreplay.explain import Explanation, explain, guess_and_plan
 from graphreplay.futures import Pending, submit
 from graphreplay.host.expressions import Evaluator
 from graphreplay.host.functions import NeedsHost
+from graphreplay.limits import bounded_depth
 from graphreplay.plan.operators import Output
 from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
@@ -325,11 +326,3 @@ def is_stepped(mode: Mode) -> bool:
     if mode not in ("replay", "stepped"):
         raise ValueError(f"mode must be 'replay' or 'stepped', not {mode!r}")
     return mode == "stepped"
-
-
-@contextmanager
-def bounded_depth() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise ResourceError("the query is nested too deeply, or has too many clauses") from None

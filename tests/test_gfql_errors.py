@@ -10,6 +10,7 @@ import pytest
 from gfql_wire import call, chain, forward, gt, is_in, let, n, predicate, ref, same_path
 
 import graphreplay as gr
+from graphreplay.explain import Explanation
 
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 NAMED = [n(name="a"), forward(hops=2, name="e"), n(name="b")]
@@ -123,7 +124,7 @@ def test_a_damaged_query_is_planned_or_refused(graph):
             outcomes.add(type(graph.explain(damaged(rng))))
         except gr.QueryError:
             outcomes.add(gr.QueryError)
-    assert outcomes == {str, gr.QueryError}
+    assert outcomes == {Explanation, gr.QueryError}
 
 
 @pytest.mark.parametrize("name", ["id", "k", "at"])

@@ -236,7 +236,7 @@ def test_a_query_must_be_a_string(unrun):
 
 
 def test_extreme_nesting_is_a_query_error(unrun):
-    with pytest.raises(gr.ResourceError, match="nested too deeply"):
+    with pytest.raises(gr.ResourceError, match="levels of nesting"):
         unrun.query("RETURN " + "NOT " * 5000 + "true")
 
 

@@ -144,7 +144,7 @@ def _parsed(text: str) -> tuple[Statement, list[str]]:
     from graphreplay.cypher.binder import parameters_of
     from graphreplay.cypher.parser import parse
     from graphreplay.cypher.syntax import NOW
-    from graphreplay.prepared import bounded_depth
+    from graphreplay.limits import bounded_depth
 
     with bounded_depth():
         statement = parse(text)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.codegen import (
     algorithms,
     calls,
@@ -35,7 +36,16 @@ def generate(
     result = add_plan(builder, plan, parameter_types)
     rows, spill = builder.buffers[result.rows], builder.buffers[result.spill]
     builder.steps.append(builder.kernel("publish", [f"publish(run, {rows}, {spill});"], wide=False))
-    return builder.finish(result)
+    return _within_limits(builder.finish(result))
+
+
+def _within_limits(program: Program) -> Program:
+    """A compiler's time grows with the number of kernels, and with the square of their lengths."""
+    lines = [kernel.count("\n") for kernel in program.kernels.values()]
+    limits.KERNELS.check(len(lines))
+    limits.KERNEL_LINES.check(max(lines))
+    limits.LINES.check(sum(lines))
+    return program
 
 
 def add_plan(builder: Builder, plan: ops.Output, parameter_types: tuple[Type, ...]) -> ResultLayout:

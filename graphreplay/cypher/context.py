@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from graphreplay.cypher import syntax as s
+from graphreplay.cypher.extent import Extent
 from graphreplay.errors import QueryError, Span, suggestion, warn
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr, Var
@@ -58,10 +59,13 @@ class Context:
         """Statements hold expressions, which hold statements. This closes that circle."""
         self.level = Level()
         self.checks: list[Expr] = []
+        self.extent = Extent()
         self._numbers = count()
 
     def add(self, operator: Callable[..., ops.Plan], *arguments: object) -> None:
-        self.level.plan = operator(self.level.plan, *arguments)
+        before = self.level.plan
+        self.level.plan = operator(before, *arguments)
+        self.extent.add_operators(self.level.plan, before)
 
     @contextmanager
     def nested(

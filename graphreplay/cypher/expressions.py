@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from graphreplay.cypher import functions, iteration, library, subqueries
 from graphreplay.cypher import syntax as s
@@ -50,7 +51,11 @@ class Binder:
     def bind(self, node: s.Expression) -> Expr:
         if self.computed and node in self.computed:
             return self.computed[node]
-        return self._folded(self._unfolded(node), node.span)
+        extent = self.context.extent
+        before = extent.parts
+        expr = self._folded(self._unfolded(node), node.span)
+        extent.add_expression(expr, before, node.span)
+        return expr
 
     def _unfolded(self, node: s.Expression) -> Expr:
         context = self.context
@@ -75,7 +80,7 @@ class Binder:
             case s.Function():
                 return self._function(node)
             case s.ListLiteral():
-                return rules.make_list(context, [self.bind(item) for item in node.items])
+                return self._list(node)
             case s.MapLiteral():
                 return self._map(node.entries)
             case s.MapProjection():
@@ -254,6 +259,16 @@ class Binder:
         if node.name == "exists" and isinstance(node.arguments[0], s.PatternPredicate):
             return subqueries.pattern_predicate(self, node.arguments[0])
         return functions.scalar(self.context, node, [self.bind(x) for x in node.arguments])
+
+    def _list(self, node: s.ListLiteral) -> Expr:
+        """Literals of one kind come to what folding would make of them, only sooner."""
+        literals: list[Any] = [item.value for item in node.items if type(item) is s.Literal]
+        kinds = set(map(type, literals)) if len(literals) == len(node.items) else set()
+        are_integers = kinds == {int} and all(map(values.INTEGERS.__contains__, literals))
+        is_plain = are_integers or kinds in ({float}, {str})
+        if is_plain and self.context.options.fold and not self.computed:
+            return _constant(literals, DYNAMIC, node.span)
+        return rules.make_list(self.context, [self.bind(item) for item in node.items])
 
     def _map(self, entries: tuple[s.Entry, ...]) -> Expr:
         bound = dict(sorted({entry.key: self.bind(entry.value) for entry in entries}.items()))

@@ -59,5 +59,6 @@ def _reduce(outer: Binder, binder: Binder, node: s.Iteration, item: Var, items: 
         if (wider := types.unify((type_, body.type))) == type_:
             body, first = (rules.cast(context, value, type_) for value in (body, first))
             return Loop(Gives.REDUCE, item, items, body, type_, total=total, first=first)
+        context.extent.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
         widenings += 1
         type_ = wider if widenings <= _WIDENINGS else DYNAMIC

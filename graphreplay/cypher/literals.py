@@ -4,12 +4,26 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
 
 from graphreplay.errors import QueryError, Span
 
 _INTEGER = re.compile(r"0[xX][0-9a-fA-F]{1,99}|0o[0-7]{1,99}|0|[1-9][0-9]{0,99}")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
 _ESCAPED = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", "'": "'", '"': '"', "\\": "\\"}
+_PLAIN = re.compile(r"""(-?)([0-9.]+)|'[^']*'|"[^"]*\"""")
+
+
+def plain_items(span: Span) -> Iterator[tuple[Span, int | float | str]]:
+    """The items of a LONG_LIST, each with its place."""
+    for found in _PLAIN.finditer(span.text, span.start, span.end):
+        place = Span(span.text, *found.span())
+        if not found[2]:
+            yield place, found[0][1:-1] if found[0].isascii() else string(place)
+            continue
+        digits = Span(span.text, *found.span(2)) if found[1] else place
+        number = floating(digits) if "." in found[2] else integer(digits)
+        yield place, -number if found[1] else number
 
 
 def integer(span: Span) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from graphreplay import limits
 from graphreplay.cypher import paths, subqueries
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
@@ -72,6 +73,7 @@ class _Match:
         context = self.context
         for path in clause.paths:
             self._collect(path)
+            limits.PATTERN.check(len(self.mentions) + len(self.links), path.span)
         while any([self._narrow(link) for link in self.links]):  # noqa: C419 - no short cut
             pass
 
@@ -89,17 +91,18 @@ class _Match:
         for written, link in links.items():
             if not link.repeat:
                 self._add_conditions(written.syntax, link.edge)
+        walks = self._walks(clause, nodes, links)
         for condition in s.conjuncts(clause.where):
-            walks = self._walks(clause, nodes, links)
             if pushed := paths.push_into_steps(Binder(context, self.outer), condition, walks):
                 self.predicates += pushed.predicates
                 links = {written: pushed.links.get(link, link) for written, link in links.items()}
+                walks = self._walks(clause, nodes, links)
             else:
                 paths.refuse_on_shortest(clause, condition)
                 self._add(condition, partial(self.binder.conditions, condition))
 
         late = [predicate for predicate in self.predicates if reads(predicate) & derived.keys()]
-        early = tuple(predicate for predicate in self.predicates if predicate not in late)
+        early = tuple(p for p in self.predicates if not reads(p) & derived.keys())
         new = tuple(var for node, var in nodes.items() if not node.known)
         pattern = Pattern(new, tuple(links.values()), early)
         context.add(plan_match, pattern, context.store, context.new_var)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from itertools import islice
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
+from graphreplay import limits
 from graphreplay.cache.directory import cache_directory
 from graphreplay.cypher import syntax, tokens
 from graphreplay.cypher.tree import build_statement
@@ -33,15 +35,18 @@ def load_parser() -> Lark:
 
 
 def parse(text: str) -> syntax.Statement:
+    limits.CHARACTERS.check(len(text))
     parser = load_parser().parse_interactive(text)
     try:
-        raw = list(parser.lexer_thread.lex(parser.parser_state))
+        raw = list(islice(parser.lexer_thread.lex(parser.parser_state), limits.TOKENS.most + 1))
     except UnexpectedCharacters as error:
         span = Span(text, error.pos_in_stream or 0, (error.pos_in_stream or 0) + 1)
         if span.source in "'\"`":
             raise QueryError("this quote is never closed", span) from None
+        if span.source == "/":
+            raise QueryError("this comment is never closed", span) from None
         raise QueryError(f"unexpected character {span.source!r}", span) from None
-    if not raw:
+    if not limits.TOKENS.check(len(raw)):
         raise QueryError("the query is empty")
 
     previous = raw[0]
@@ -71,6 +76,8 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
         end = previous.end_pos or 0
         return QueryError("the query ends too early", Span(text, end, end), closer)
     span, word = Span(text, token.start_pos or 0, token.end_pos or 0), token.upper()
+    if token.type == "LONG_LIST":
+        return QueryError("unexpected list", span, closer)
     if "_MATCH" in accepted and word in _WRITES:
         return UnsupportedError(
             f"{word} is not supported: graphreplay is read-only",

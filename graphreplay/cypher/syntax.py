@@ -22,14 +22,14 @@ class Syntax:
 
 def walk(node: Any, into_subqueries: bool = True) -> Iterator[Syntax]:
     """`node` and everything in it, parents first."""
-    if isinstance(node, tuple):
-        for item in node:
-            yield from walk(item, into_subqueries)
-    elif isinstance(node, Syntax):
-        yield node
-        if into_subqueries or not isinstance(node, Subquery):
-            for member in fields(node):
-                yield from walk(getattr(node, member.name), into_subqueries)
+    pending = [node]
+    while pending:
+        if isinstance(node := pending.pop(), tuple):
+            pending += node[::-1]
+        elif isinstance(node, Syntax):
+            yield node
+            if type(node) is not Literal and (into_subqueries or type(node) is not Subquery):
+                pending += [getattr(node, member.name) for member in fields(node)[:0:-1]]
 
 
 def has_subquery(node: Any) -> bool:

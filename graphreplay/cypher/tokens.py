@@ -57,6 +57,10 @@ class _Tokens:
                 self.last_bar[opened[-1]] = index
             elif token == ",":
                 self.with_comma.add(opened[-1])
+        self.last_name: dict[int, int] = {}
+        for index in reversed(range(len(tokens))):
+            if tokens[index] == "." and self.is_name(index + 1):
+                self.last_name[index - 1] = self.end_of_dotted_name(index + 1)
 
     def word(self, index: int) -> str:
         return self.tokens[index].upper() if 0 <= index < len(self.tokens) else ""
@@ -86,9 +90,7 @@ class _Tokens:
             yield "_GIVES"
 
     def end_of_dotted_name(self, index: int) -> int:
-        while self.word(index + 1) == "." and self.is_name(index + 2):
-            index += 2
-        return index
+        return self.last_name.get(index, index)
 
     def _declares(self, index: int) -> bool:
         """Whether `name IN` introduces a variable here, instead of testing one."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from lark import Token, Tree
 
+from graphreplay import limits
 from graphreplay.cypher import literals
 from graphreplay.cypher import syntax as s
 from graphreplay.errors import QueryError, Span, UnsupportedError
@@ -46,13 +47,14 @@ def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
 
 class _Builder:
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, self.repeated = text, 0
 
-    def build(self, tree: Tree[Token] | Token | None) -> Any:
+    def build(self, tree: Tree[Token] | Token | None, depth: int = 0) -> Any:
         if not isinstance(tree, Tree):
             return tree
         rule, span = str(tree.data), Span(self.text, tree.meta.start_pos, tree.meta.end_pos)
-        children = tuple(map(self.build, tree.children))
+        depth = limits.descend(depth, span)
+        children = tuple([self.build(child, depth) for child in tree.children])
         if rule in _OPERATORS:
             return s.Operation(span, _OPERATORS[rule], children)
         if rule in _LABEL_OPERATORS:
@@ -184,6 +186,9 @@ class _Builder:
     # Expressions
 
     def on_comparison(self, span: Span, *parts: Any) -> s.Operation:
+        # Each operand in the middle of a chain stands in two tests.
+        self.repeated += sum(1 for _ in s.walk(parts[2:-1:2]))
+        limits.PARTS.check(self.repeated, span)
         tests = tuple(
             s.Operation(span, str(operator).replace("!=", "<>"), (left, right))
             for left, operator, right in zip(parts[:-1:2], parts[1::2], parts[2::2], strict=True)
@@ -226,6 +231,9 @@ class _Builder:
 
     def on_list(self, span: Span, *items: s.Expression) -> s.ListLiteral:
         return s.ListLiteral(span, items)
+
+    def on_long_list(self, span: Span, _: Token) -> s.ListLiteral:
+        return s.ListLiteral(span, tuple([_literal(*item) for item in literals.plain_items(span)]))
 
     def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
         return s.MapLiteral(span, entries)

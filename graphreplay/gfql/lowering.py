@@ -45,7 +45,7 @@ class Lowering(Context):
     def match(self, nodes: list[Var], links: list[Link], predicates: list[Expr | None]) -> None:
         parts = tuple(part for whole in predicates if whole for part in conjuncts(whole))
         pattern = Pattern(tuple(nodes), tuple(links), parts)
-        self.level.plan = plan_match(self.level.plan, pattern, self.store, self.new_var)
+        self.add(plan_match, pattern, self.store, self.new_var)
 
 
 def _refuse_subquery(*_: object) -> NoReturn:

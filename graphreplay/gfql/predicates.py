@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from graphreplay import limits
 from graphreplay.errors import QueryError, suggestion
 from graphreplay.gfql import derived, operands
 from graphreplay.gfql import syntax as s
@@ -94,7 +95,8 @@ def member(reading: Reading, column: str, options: list[Any], finds_null: bool) 
     return s.Member(column, reading.slot(options), finds_null)
 
 
-def _predicate(reading: Reading, column: str, predicate: Any) -> Condition:
+def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) -> Condition:
+    reading.count(1)
     name, fields = described(predicate, f"the predicate on {column!r}")
     if name in ("datetime", "date", "time"):
         reading.lenient("a date outside a predicate")
@@ -131,7 +133,8 @@ def _predicate(reading: Reading, column: str, predicate: Any) -> Condition:
             parts = required(fields, "predicates", list, name)
             if not parts:
                 raise QueryError("AllOf needs at least one predicate")
-            return Logic("and", tuple(_predicate(reading, column, part) for part in parts))
+            depth = limits.descend(depth)
+            return Logic("and", tuple([_predicate(reading, column, x, depth) for x in parts]))
         case "IsNA" | "IsNull":
             return s.Missing(column)
         case "NotNA" | "NotNull":
@@ -199,6 +202,7 @@ def _regex(reading: Reading, column: str, part: Part, pattern: str, flags: int) 
 
 @lru_cache(maxsize=256)
 def _automaton(pattern: str, flags: int, part: Part) -> list[int] | None:
+    limits.REGEX.check(len(pattern))
     try:
         compiled = re.compile(pattern, flags)
     except (re.error, ValueError, OverflowError, RecursionError) as error:

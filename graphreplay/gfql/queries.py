@@ -6,6 +6,7 @@ import json
 from itertools import groupby
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.calls import read_call
@@ -13,7 +14,7 @@ from graphreplay.gfql.reading import Fields, Reading, described, required
 from graphreplay.gfql.steps import read_chain
 
 
-def read_query(reading: Reading, query: Any, where: Any = None) -> s.Query:
+def read_query(reading: Reading, query: Any, where: Any = None, depth: int = 0) -> s.Query:
     if isinstance(query, str):
         query = _from_json(query)
     if isinstance(query, list | tuple):
@@ -25,7 +26,9 @@ def read_query(reading: Reading, query: Any, where: Any = None) -> s.Query:
         if where:
             raise QueryError("where belongs to a chain, not to a let")
         bindings = required(fields, "bindings", dict, "a let").items()
-        return s.Let(tuple((name, read_query(reading, bound)) for name, bound in bindings))
+        reading.count(len(bindings))
+        depth = limits.descend(depth)
+        return s.Let(tuple([(name, read_query(reading, q, None, depth)) for name, q in bindings]))
     if type_ not in ("Chain", "Ref", "ChainRef"):
         return _series(reading, [query], where)
     if where and fields.get("where"):
@@ -43,6 +46,7 @@ def _from_json(text: str) -> Any:
     if text.lstrip()[:1] not in ("[", "{"):
         hint = "For Cypher, use query()."
         raise QueryError("a string given to gfql must be JSON of the wire format", hint=hint)
+    limits.CHARACTERS.check(len(text))
     try:
         return json.loads(text)
     except ValueError as error:
@@ -50,6 +54,7 @@ def _from_json(text: str) -> Any:
 
 
 def _series(reading: Reading, steps: Any, where: Any, ref: str | None = None) -> s.Series:
+    reading.count(len(steps))
     items = [described(step, f"step {number} of the chain") for number, step in enumerate(steps)]
     for type_, _ in items:
         if type_ not in ("Node", "Edge", "Call"):
@@ -77,6 +82,7 @@ def _add_call(reading: Reading, parts: list[s.Stage | s.Degrees], fields: Fields
         if isinstance(call, s.Degrees):
             _append(parts, call)
         elif parts and isinstance(last := parts[-1], s.Stage):
+            limits.OPERATORS.check(len(last.rows) + 1)
             parts[-1] = s.Stage(last.chain, (*last.rows, call))
         else:
             parts.append(s.Stage(None, (call,)))

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql import predicates
 from graphreplay.gfql import syntax as s
@@ -40,6 +41,7 @@ def read_query_string(reading: Reading, fields: Fields, name: str) -> Condition 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> tuple[ast.expr, dict[str, str]]:
     """The tree, and the columns in backticks by the names that stand for them in it."""
+    limits.CHARACTERS.check(len(text))
     quoted: dict[str, str] = {}
 
     def respelled(token: re.Match[str]) -> str:
@@ -63,13 +65,15 @@ class _Translation:
     text: str
     quoted: dict[str, str]
 
-    def condition(self, node: ast.expr) -> Condition:
+    def condition(self, node: ast.expr, depth: int = 0) -> Condition:
+        self.reading.count(1)
+        depth = limits.descend(depth)
         match node:
             case ast.BoolOp():
                 word = "and" if isinstance(node.op, ast.And) else "or"
-                return Logic(word, tuple(map(self.condition, node.values)))
+                return Logic(word, tuple([self.condition(part, depth) for part in node.values]))
             case ast.UnaryOp(op=ast.Not() | ast.Invert()):
-                return Logic("not", (self.condition(node.operand),))
+                return Logic("not", (self.condition(node.operand, depth),))
             case ast.Compare():
                 pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
                 return Logic("and", tuple(self._comparison(op, *pair) for pair, op in pairs))

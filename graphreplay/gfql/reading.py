@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.gfql.syntax import Values
 from graphreplay.plan.values import plain
@@ -23,8 +24,14 @@ class Reading:
 
     def __init__(self) -> None:
         self.values: Values = []
+        self._parts = 0
+
+    def count(self, parts: int) -> None:
+        """A dict that the query holds in many places counts in each."""
+        self._parts = limits.PARTS.check(self._parts + parts)
 
     def slot(self, value: Any) -> int:
+        limits.PARTS.check(len(self.values) + 1)
         self.values.append(value)
         return len(self.values) - 1
 

@@ -108,9 +108,9 @@ class Pipeline:
         if value := self._find(term):
             return value
         expression = _parse(term)
-        # Columns that nothing reads fall away, so all can be in scope.
-        held = self._lowering.as_columns((value, name) for name, value in self.columns.items())
-        scope = dict(zip(self.columns, held, strict=True))
+        shown = self._shown(cypher.names_in(expression))
+        held = self._lowering.as_columns((self.columns[name], name) for name in shown)
+        scope = dict(zip(shown, held, strict=True))
         dotted: dict[cypher.Syntax, Var] = {}
         for part in cypher.walk(expression):
             match part:
@@ -120,6 +120,12 @@ class Pipeline:
                     elif any(column.startswith(f"{owner}.") for column in self.columns):
                         self._column(f"{owner}.{name}")
         return Binder(self._lowering, scope, dotted).bind(expression)
+
+    def _shown(self, names: set[str]) -> list[str]:
+        """The columns with these names. If one is unknown, all that a hint could suggest too."""
+        if names <= self.columns.keys() | {self._source}:
+            return [name for name in self.columns if name in names]
+        return [name for name in self.columns if name in names or "." not in name]
 
     def _where(self, step: s.Where) -> None:
         lowering = self._lowering

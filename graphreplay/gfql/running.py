@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache, partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from graphreplay import limits
 from graphreplay.capture.backend import Backend
 from graphreplay.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.explain import Explanation, explain
@@ -108,6 +109,8 @@ class _Trip:
     stepped: bool
     profiler: Profiler | None
     launched: list[Stats] = field(default_factory=list)
+    depth: int = 0
+    """How many bindings are waiting, each for the next."""
 
     def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Answer:
         if isinstance(query, s.Let):
@@ -130,7 +133,9 @@ class _Trip:
                 if name in begun:
                     raise QueryError(f"the binding {name!r} refers to itself, directly or not")
                 begun.add(name)
+                self.depth = limits.descend(self.depth)
                 done[name] = self.query(query, scope)
+                self.depth -= 1
             return done[name]
 
         scope.update({name: partial(answer, name, query) for name, query in let.bindings})

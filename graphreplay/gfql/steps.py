@@ -6,15 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from graphreplay.errors import QueryError, ResourceError, UnsupportedError
+from graphreplay import limits
+from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.predicates import both, read_filter
 from graphreplay.gfql.query_strings import read_query_string
 from graphreplay.gfql.reading import Fields, Reading, count, field, refuse_unknown
 from graphreplay.gfql.syntax import UNBOUNDED, EdgeStep, NodeStep
 from graphreplay.plan.patterns import Direction
-
-MOST_STEPS = 64
 
 _DIRECTIONS = {
     "forward": Direction.FORWARD,
@@ -39,10 +38,12 @@ def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any
     """An edge at an end, or beside another edge, implies a node with no filter."""
     nodes: list[NodeStep] = []
     edges: list[EdgeStep] = []
+    merges = 0
     for type_, fields in steps:
         if type_ == "Node":
             if len(nodes) > len(edges):
                 reading.lenient("adjacent node steps")
+                merges = limits.descend(merges)
                 nodes[-1] = _merged(nodes[-1], _node(reading, fields))
             else:
                 nodes.append(_node(reading, fields))
@@ -54,8 +55,7 @@ def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any
         edges.append(_chain_edge(reading, fields))
     if len(nodes) == len(edges):
         nodes.append(NodeStep())
-    if len(edges) > MOST_STEPS:
-        raise ResourceError(f"a chain may have {MOST_STEPS} edge steps, not {len(edges)}")
+    limits.EDGE_STEPS.check(len(edges))
 
     chain = s.Chain(tuple(nodes), tuple(edges))
     names = [step.name for step in chain.steps if step.name is not None]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from graphreplay import limits
 from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError
 from graphreplay.host import functions
@@ -57,6 +58,12 @@ ON_FLOATS = _SHARED | {
 }
 
 
+def concatenated(a: Any, b: Any) -> Any:
+    """Of two strings or two lists. In a reduce, this can double a value at every step."""
+    (limits.STRING if isinstance(a, str) else limits.ITEMS).check(len(a) + len(b))
+    return a + b
+
+
 def calculate(op: Op, *operands: Any) -> Any:
     """An arithmetic operator on operands that are not null."""
     kinds = set(map(family, operands))
@@ -65,9 +72,9 @@ def calculate(op: Op, *operands: Any) -> Any:
             return checked(_ON_INTEGERS[op](*operands))
         return ON_FLOATS[op](*map(float, operands))
     if op is Op.ADD and Family.LIST in kinds:
-        return [item for x in operands for item in (x if isinstance(x, list) else [x])]
+        return concatenated(*(x if isinstance(x, list) else [x] for x in operands))
     if op is Op.ADD and Family.STRING in kinds and kinds <= {Family.STRING, Family.NUMBER}:
-        return "".join(map(functions.to_string, operands))
+        return concatenated(*map(functions.to_string, operands))
     if kinds & TEMPORAL and op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE):
         return functions.temporal_arithmetic(op.value, *operands)
     given = " and a ".join(str(family(operand)) for operand in operands)

@@ -17,7 +17,7 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 # The standard library's parser has had no public name since Python 3.11.
@@ -56,6 +56,13 @@ def _characters_below(limit: int) -> str:
     return "".join(map(chr, range(limit)))
 
 
+@lru_cache(maxsize=256)
+def _in_either_case(members: str, flags: int) -> Ranges:
+    """Asking `re` which characters it takes keeps the two in step on the odd ones."""
+    letters = _characters_below(_ASCII if flags & re.ASCII else _CASED)
+    return [found.span() for found in re.finditer(f"[{members}]+", letters, flags)]
+
+
 def _members(kind: str, argument: Any, flags: int) -> Ranges:
     """The code points that one step of a pattern takes."""
     if kind == "ANY":
@@ -72,10 +79,7 @@ def _members(kind: str, argument: Any, flags: int) -> Ranges:
             case _:
                 raise _NoAutomatonError
     if flags & re.IGNORECASE:
-        # Asking `re` which characters it takes keeps the two in step on the odd ones.
-        either_case = re.compile(f"[{spelled(listed)}]+", flags & (re.IGNORECASE | re.ASCII))
-        letters = _characters_below(_ASCII if flags & re.ASCII else _CASED)
-        listed += [found.span() for found in either_case.finditer(letters)]
+        listed += _in_either_case(spelled(listed), flags & (re.IGNORECASE | re.ASCII))
     return complement(listed) if negated else listed
 
 
@@ -134,7 +138,9 @@ class _Graph:
             for _ in range(most - least):
                 start = self.add(_Node([self.sequence(items, flags, start), then]))
         for _ in range(least):
-            start = self.sequence(items, flags, start)
+            before, start = start, self.sequence(items, flags, start)
+            if start == before:  # the items are empty, and nested repeats of them would multiply
+                break
         return start
 
     def closure(self, starts: Iterable[int], *anchors: str) -> frozenset[int]:

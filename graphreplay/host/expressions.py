@@ -9,8 +9,9 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.codegen.status import Fault
-from graphreplay.errors import QueryError, ResourceError
+from graphreplay.errors import QueryError
 from graphreplay.host import arithmetic, graph, values
 from graphreplay.host.functions import FUNCTIONS
 from graphreplay.host.graph import expect
@@ -37,8 +38,6 @@ from graphreplay.storage.types import Entity, Form, Kind, Record, Type
 
 Row = dict[int, Any]
 """Values by the numbers of their columns."""
-
-_LONGEST_RANGE = 10**8
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,8 +211,7 @@ def _item(store: Store, owner: Any, index: Any) -> Any:
 def _range(first: int, last: int, step: int) -> list[int]:
     if not step:
         raise QueryError(Fault.ZERO_STEP.message)
-    if (last - first) // step >= _LONGEST_RANGE:
-        raise ResourceError(f"range() on the host gives at most {_LONGEST_RANGE:,} items")
+    limits.ITEMS.check((last - first) // step + 1)
     return list(range(first, last + (1 if step > 0 else -1), step))
 
 
@@ -248,7 +246,7 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.STARTS_WITH: _on_text(str.startswith),
     Op.ENDS_WITH: _on_text(str.endswith),
     Op.CONTAINS: _on_text(str.__contains__),
-    Op.CONCATENATE: lambda a, b: a + b,
+    Op.CONCATENATE: arithmetic.concatenated,
     Op.SIZE: lambda value: len(expect(value, "size()", Family.LIST, Family.STRING)),
     Op.SLICE: lambda items, a, b: expect(items, "a slice", Family.LIST)[_index(a) : _index(b)],
     Op.REVERSE: lambda items: items[::-1],

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import automata
 from graphreplay.host.automata import Ranges
@@ -111,12 +112,16 @@ def _anchor(token: str, multiline: bool, is_last: bool) -> str:
 
 
 def _respelled(pattern: str, flags: str) -> str:
-    pieces, at, in_class = [], 0, False
+    pieces, at, in_class, growth = [], 0, False, 0
     dot_is_all = ["s" in flags]  # for each group that is open
+    end = len(pattern.rstrip(")"))
     while found := (_TOKEN_IN_CLASS if in_class else _TOKEN).match(pattern, at):
         token, at = found[0], found.end()
         if token[0] == "\\" and len(token) > 1:
             token = _escape(token, in_class)
+            if found[0][1] in "pP":  # a category may have hundreds of ranges
+                growth += token.count("-")
+                limits.REGEX_RANGES.check(growth)
         elif in_class:
             if token in ("[", "&&", "--"):
                 raise _unsupported(f"{token!r} within a character class")
@@ -128,6 +133,7 @@ def _respelled(pattern: str, flags: str) -> str:
             on, _, off = token[2:-1].partition("-")
             if token[-1] == ")" or set(on + off) - set("is"):
                 raise _unsupported(f"{token!r} at this place")
+            limits.descend(len(dot_is_all) - 1)
             dot_is_all.append("s" in on or (dot_is_all[-1] and "s" not in off))
             token = "(?P<" if token == "(?<" else token
         elif token == ")":
@@ -136,13 +142,14 @@ def _respelled(pattern: str, flags: str) -> str:
             token = "(?s:.)" if dot_is_all[-1] else f"[^{_LINE_ENDS}]"
         elif token in "^$":
             ends_branch = len(dot_is_all) == 1 and pattern.startswith("|", at)
-            token = _anchor(token, "m" in flags, ends_branch or not pattern[at:].strip(")"))
+            token = _anchor(token, "m" in flags, ends_branch or at >= end)
         pieces.append(token)
     return "".join(pieces)
 
 
 @lru_cache(maxsize=256)
 def compiled(pattern: str) -> re.Pattern[str]:
+    limits.REGEX.check(len(pattern))
     flags = found[0] if (found := _LEADING_FLAGS.match(pattern)) else ""
     options = (re.UNICODE if "u" in flags else re.ASCII) | (re.IGNORECASE if "i" in flags else 0)
     try:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from graphreplay import limits
 from graphreplay.errors import QueryError
 from graphreplay.host import expect
 
@@ -46,6 +47,11 @@ def _substring(text: Any, start: Any, length: Any = None) -> str:
     return rest if length is None else rest[: _count("substring()", length)]
 
 
+def _replace(text: str, old: str, new: str) -> str:
+    limits.STRING.check(len(text) + text.count(old) * (len(new) - len(old)))
+    return text.replace(old, new)
+
+
 def _split(text: Any, delimiter: Any) -> list[str] | None:
     whole = expect.string("split()", text)
     given = delimiter if isinstance(delimiter, list) else [delimiter]
@@ -71,7 +77,7 @@ _OF_STRINGS: dict[str, Callable[..., Any]] = {
     "trim": partial(_trim, str.strip),
     "ltrim": partial(_trim, str.lstrip),
     "rtrim": partial(_trim, str.rstrip),
-    "replace": str.replace,
+    "replace": _replace,
     "char_length": len,
 }
 

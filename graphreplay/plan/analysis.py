@@ -60,7 +60,7 @@ def walk(node: Any) -> Iterator[Expr]:
 def outermost(node: Any) -> list[Expr]:
     """The expressions inside `node` that are inside no other."""
     return [
-        e for part in parts(node) for e in ([part] if isinstance(part, Expr) else outermost(part))
+        e for part in parts(node) for e in ([part] if type(part) in _CLASSES else outermost(part))
     ]
 
 
@@ -68,7 +68,7 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
     """Replace the outermost expressions in `node` for which `change` gives another."""
     result: Any = node
     class_: type = type(node)
-    if isinstance(node, Expr) and (changed := change(node)) is not None:
+    if class_ in _CLASSES and (changed := change(result)) is not None:
         result = changed
     elif isinstance(node, tuple):
         result = tuple([rewrite(item, change) for item in node])
@@ -91,7 +91,17 @@ def reads(*nodes: Any) -> frozenset[Var]:
 
 def is_fixed(expr: Expr) -> bool:
     """Whether an expression has one value for a whole run, which the parameters decide."""
-    return not reads(expr) and not is_volatile(expr)
+    local: set[Var | None] = set()
+    pending: list[Any] = [expr]
+    for node in pending:  # breadth first, which in a long chain of operators meets a column soon
+        if isinstance(node, Var) and node not in local:
+            return False
+        if isinstance(node, Invoke) and node.volatile:
+            return False
+        if isinstance(node, Loop | Let):
+            local |= {node.item, getattr(node, "total", None)}
+        pending += parts(node)
+    return True
 
 
 def is_volatile(node: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -49,6 +50,16 @@ class _Move:
     take: Callable[[], None]
 
 
+class _Facts:
+    """What is asked of a predicate at every step."""
+
+    def __init__(self, predicate: Expr) -> None:
+        self.predicate, self.reads = predicate, reads(predicate)
+        self.is_for_host = bool(host_reason(predicate))
+        # One that can raise must not see rows that never match. One for the host waits as well.
+        self.is_movable = not (self.is_for_host or can_raise(predicate))
+
+
 class _Matcher:
     def __init__(self, input_: Plan, pattern: Pattern, store: Store, new_var: NewVar) -> None:
         self.plan, self.store, self.new_var = input_, store, new_var
@@ -57,6 +68,13 @@ class _Matcher:
         self.predicates = list(pattern.predicates)
         self.walked: list[Link] = []
         self.searched: list[tuple[Link, bool]] = []
+        self._facts: dict[int, _Facts] = {}
+        """By the identity of the predicate."""
+        self.unbound: frozenset[Var] = frozenset()
+        self.waiting: list[_Facts] = []
+        self.about = defaultdict[Var, list[_Facts]](list)
+        self.ties: list[tuple[Expr, Expr]] = []
+        """The sides of equalities, of which the second reads only the rows so far."""
 
     def finish(self) -> Plan:
         if any(isinstance(p, Call) and p.op is Op.NEVER for p in self.predicates):
@@ -71,14 +89,32 @@ class _Matcher:
             self.plan = ops.Filter(self.plan, predicate)
         return self.plan
 
-    def _ready(self, *exprs: Expr) -> bool:
-        lists = [link.repeat.edges for link, _ in self.searched if link.repeat]
-        return not reads(exprs) & reads(self.nodes, [link.columns for link in self.links], lists)
+    def _ready(self, expr: Expr) -> bool:
+        return not reads(expr) & self.unbound
 
     def _filter_early(self) -> None:
-        for predicate in [p for p in self.predicates if self._ready(p) and _is_movable(p)]:
-            self.predicates.remove(predicate)
-            self.plan = ops.Filter(self.plan, predicate)
+        """Take stock after a move, and apply the predicates that it has made ready."""
+        lists = [link.repeat.edges for link, _ in self.searched if link.repeat]
+        self.unbound = reads(self.nodes, [link.columns for link in self.links], lists)
+        self.waiting, self.about = [], defaultdict(list)
+        for predicate in self.predicates:
+            if not (facts := self._facts.get(id(predicate))):
+                facts = self._facts[id(predicate)] = _Facts(predicate)
+            if facts.is_movable and not facts.reads & self.unbound:
+                self.plan = ops.Filter(self.plan, predicate)
+                continue
+            self.waiting.append(facts)
+            for var in facts.reads:
+                self.about[var].append(facts)
+        self.predicates = [facts.predicate for facts in self.waiting]
+        self.ties = [
+            (near, far)
+            for facts in self.waiting
+            if facts.is_movable and facts.reads - self.unbound
+            if isinstance(p := facts.predicate, Call) and p.op is Op.EQUAL
+            for near, far in (p.args, p.args[::-1])
+            if reads(near) and reads(far) and self._ready(far)
+        ]
 
     def _moves(self) -> Iterator[_Move]:
         followable = False
@@ -111,10 +147,10 @@ class _Matcher:
     def _pass_rate(self, node: Var) -> float:
         """The share of candidates for `node` that the predicates on it would keep."""
         rate = 1.0
-        for predicate in self.predicates:
-            if node not in (used := reads(predicate)) or not self._ready(*used - {node}):
+        for facts in self.about[node]:
+            if (facts.reads - {node}) & self.unbound:
                 continue
-            if choice := self._known(predicate, node):
+            if choice := self._known(facts, node):
                 rows = self.statistics.matches(tables_of(node), choice.name) if choice.name else 1
                 choices = _LIST_ITEMS if choice.many else 1
                 rate *= min(1.0, choices * rows / self._size(node))
@@ -134,12 +170,11 @@ class _Matcher:
 
     # Nodes
 
-    def _known(self, predicate: Expr, node: Var) -> Choice | None:
-        choice = choice_in(predicate, node, self._ready)
-        return None if choice is None or host_reason(predicate) else choice
+    def _known(self, facts: _Facts, node: Var) -> Choice | None:
+        return None if facts.is_for_host else choice_in(facts.predicate, node, self._ready)
 
     def _seek(self, node: Var) -> Seek | None:
-        choices = filter(None, (self._known(predicate, node) for predicate in self.predicates))
+        choices = filter(None, (self._known(facts, node) for facts in self.about[node]))
         seeks = filter(None, (seek_for(choice, node, self.store) for choice in choices))
         if self.searched:  # a subquery would store trails, which last only as long as their chunk
             seeks = filter(lambda seek: seek.choice.distinct, seeks)
@@ -161,18 +196,14 @@ class _Matcher:
         """The smallest part of the pattern around `node` that equalities tie to the rows so far,
         and each equality's two sides: the one on that part, and the one on the rows."""
         nodes, links = [node], list[Link]()
-        while True:
+        while self.ties:
             own = reads(nodes, [link.columns for link in links])
-            movable = list(filter(_is_movable, self.predicates))
-            sides = [
-                (near, far)
-                for p in movable
-                if isinstance(p, Call) and p.op is Op.EQUAL
-                for near, far in (p.args, p.args[::-1])
-                if reads(near) and reads(near) <= own and reads(far) and self._ready(far)
-            ]
-            if sides:
-                inside = tuple(p for p in movable if reads(p) and reads(p) <= own)
+            if sides := [(near, far) for near, far in self.ties if reads(near) <= own]:
+                inside = tuple(
+                    facts.predicate
+                    for facts in self.waiting
+                    if facts.is_movable and facts.reads and facts.reads <= own
+                )
                 return Pattern(tuple(nodes), tuple(links), inside), sides
             more = [
                 link
@@ -180,9 +211,10 @@ class _Matcher:
                 if not link.repeat and link not in links and {link.left, link.right} & own
             ]
             if not more:
-                return None
+                break
             links += more
             nodes = list(dict.fromkeys([*nodes, *(n for k in more for n in (k.left, k.right))]))
+        return None
 
     def _join(self, part: Pattern, sides: list[tuple[Expr, Expr]]) -> None:
         """The equalities stay as filters too, because grouping takes NaN to be equal to itself."""
@@ -267,11 +299,6 @@ class _Matcher:
         walked = Call(Op.TRAIL_EDGES, (trail, length), edges.type)
         value = walked if rightwards else Call(Op.REVERSE, (walked,), edges.type)
         self.plan = ops.Project(self.plan, (value,), (edges,))
-
-
-def _is_movable(predicate: Expr) -> bool:
-    """One that can raise must not see rows that never match. One for the host waits as well."""
-    return not can_raise(predicate) and not host_reason(predicate)
 
 
 def _differs(edge: Var, earlier: Link) -> Expr:

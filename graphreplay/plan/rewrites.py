@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from graphreplay.plan import operators as ops
@@ -20,7 +21,7 @@ def optimise(plan: ops.Output) -> ops.Output:
     # Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
     result = everywhere(prune, plan)
     result = reach_instead_of_trails(result, frozenset(), counted=True)
-    result = everywhere(project_late, everywhere(drop_needless_distinct, result))
+    result = project_late(everywhere(drop_needless_distinct, result))
     assert isinstance(result, ops.Output)
     return result
 
@@ -59,30 +60,60 @@ def prune(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return None
 
 
-def project_late(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
-    """Compute a column after the sorts, limits and filters that do not read it.
+def project_late(plan: Plan) -> Plan:
+    """Compute each column after the sorts, limits and filters that do not read it.
 
     It then sees fewer rows, and takes no room in a sort.
     """
-    if not isinstance(plan, ops.Sort | ops.Slice | ops.Filter):
+    settled: dict[int, Plan] = {}  # by identity, so that a long run of filters is read only once
+
+    def rule(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+        if not isinstance(plan, ops.Sort | ops.Slice | ops.Filter) or id(plan) in settled:
+            return None
+        if better := _move_columns(plan):
+            return better
+        settled.update((id(operator), operator) for operator in _after_no_unread_column(plan))
         return None
+
+    return everywhere(rule, plan)
+
+
+def _move_columns(plan: Plan) -> Plan | None:
+    """Move the last columns that nothing reads up to `plan` past it."""
     operators = ops.chain(plan)[1:]
     passed = len(operators)
-    used: frozenset[Var] = frozenset()
-    while passed and isinstance(below := operators[passed - 1], _KEEP_COLUMNS):
-        if isinstance(below, ops.Project) and any(v.type is TRAIL for v in reads(below.values)):
-            break  # a trail lies in its search's queue, which the next chunk of sources reuses
+    used: set[Var] = set()
+    while passed and _lets_columns_pass(below := operators[passed - 1]):
         if isinstance(below, ops.Project) and ops.binds(below) - used:
             late = ops.binds(below) - used
-            early, moved = (prune(below, columns) or below for columns in (used, late))
+            early, moved = (prune(below, columns) or below for columns in (frozenset(used), late))
             staying = [early] if ops.binds(below) & used else []
             return ops.linked([*operators[: passed - 1], *staying, *operators[passed:], moved])
-        used |= reads([value for _, value in ops.arguments(below)]) - ops.binds(below)
+        used |= _inputs(below)
         passed -= 1
     return None
 
 
-_KEEP_COLUMNS = (ops.Sort, ops.Slice, ops.Filter, ops.Project)
+def _after_no_unread_column(plan: Plan) -> Iterator[Plan]:
+    """The operators up to `plan` past which there is nothing to move."""
+    unread: set[Var] = set()
+    for operator in reversed([*takewhile(_lets_columns_pass, reversed(ops.chain(plan)))]):
+        unread -= _inputs(operator)
+        if isinstance(operator, ops.Project):
+            unread |= ops.binds(operator)
+        elif not unread:
+            yield operator
+
+
+def _lets_columns_pass(operator: Plan) -> bool:
+    if isinstance(operator, ops.Project):
+        # A trail lies in its search's queue, which the next chunk of sources reuses.
+        return not any(var.type is TRAIL for var in reads(operator.values))
+    return isinstance(operator, ops.Sort | ops.Slice | ops.Filter)
+
+
+def _inputs(operator: Plan) -> frozenset[Var]:
+    return reads([value for _, value in ops.arguments(operator)]) - ops.binds(operator)
 
 
 def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -> Plan:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
 import sys
 from collections.abc import Mapping
 from decimal import Decimal
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from graphreplay import limits
 from graphreplay.errors import QueryError, Span
 from graphreplay.storage import types
 from graphreplay.storage.types import Form, ListOf, Timestamp, Type
@@ -33,12 +35,34 @@ SELF_DESCRIBING = frozenset({bool, int, float, str, dt.date, type(None)})
 
 def plain(value: Any) -> Any:
     """`value` in built-in classes: NumPy, Arrow and pandas scalars and arrays are converted."""
+    return value if type(value) in _BY_CLASS else _plain(value, 0, _Tally())
+
+
+class _Tally:
+    """The items of one value so far. A list that it holds in many places counts in each."""
+
+    items = 0
+
+    def add(self, count: int) -> None:
+        self.items = limits.ITEMS.check(self.items + count)
+
+
+def _plain(value: Any, depth: int, tally: _Tally) -> Any:
     if type(value) in _BY_CLASS:
         return value
     if isinstance(value, list | tuple | set | frozenset | range):
-        return list(value) if _BY_CLASS.keys() >= set(map(type, value)) else [*map(plain, value)]
+        # A range can be too long for `len`.
+        tally.add(len(value[: limits.ITEMS.most + 1] if isinstance(value, range) else value))
+        if _BY_CLASS.keys() >= set(map(type, value)):
+            return list(value)
+        depth = limits.descend(depth)
+        return [_plain(item, depth, tally) for item in value]
     if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
+        tally.add(len(value))
+        depth = limits.descend(depth)
+        return {key: _plain(item, depth, tally) for key, item in value.items()}
+    if isinstance(shape := getattr(value, "shape", None), tuple):
+        limits.ITEMS.check(math.prod(shape))
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
@@ -49,7 +73,7 @@ def plain(value: Any) -> Any:
         return [*map(plain, value)]
     for convert in ("to_pylist", "as_py", "tolist", "to_list"):
         if hasattr(value, convert):
-            return plain(getattr(value, convert)())
+            return _plain(getattr(value, convert)(), limits.descend(depth), tally)
     if isinstance(value, str):
         return str.__str__(value)  # not `str(value)`, which gives the name of an enum's member
     return next((base(value) for base in (int, float) if isinstance(value, base)), value)

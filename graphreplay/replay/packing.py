@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from graphreplay import limits
 from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError, ResourceError, UnsupportedError
 from graphreplay.host.expressions import Evaluator, fields_of
@@ -155,6 +156,7 @@ class Heap:
         if type_ is types.FLOAT:
             return _FLOAT.pack(value)
         if isinstance(value, str):  # a tagged string has the same words, as its tag is zero
+            limits.STRING.check(len(value))
             text = value.encode()
             return _TWO_WORDS.pack(self.place(text), len(text))
         if isinstance(type_, ListOf):
@@ -181,4 +183,17 @@ class Heap:
             items = np.zeros((len(values), 2), _CODES[type_])
             items[:, 0] = values
             return items.tobytes()
+        if type_ is types.STRING and len(values) > 32 and None not in values:
+            return self._strings(values)
         return b"".join([self.item(value, type_) for value in values])
+
+    def _strings(self, values: list[str]) -> bytes:
+        """What `item` gives for each in turn."""
+        limits.STRING.check(sum(map(len, values)))
+        texts = [value.encode() for value in values]
+        items = np.zeros((len(texts), 3), np.int64)
+        items[:, 1] = [*map(len, texts)]
+        sizes = items[:, 1] + -items[:, 1] % 8
+        padded = b"".join([text + bytes(-len(text) % 8) for text in texts])
+        items[:, 0] = self.place(padded) + np.cumsum(sizes) - sizes
+        return items.tobytes()

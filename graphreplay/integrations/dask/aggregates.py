@@ -14,13 +14,14 @@ from graphreplay.explain import guess_and_plan
 from graphreplay.graph import Graph
 from graphreplay.host.functions import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
+from graphreplay.limits import bounded_depth
 from graphreplay.plan import splitting
 from graphreplay.plan.operators import Output
 from graphreplay.plan.query import ROWS
 from graphreplay.plan.routing import route
 from graphreplay.plan.splitting import RANGE, Split, Whole
 from graphreplay.plan.values import plain
-from graphreplay.prepared import Params, Prepared, bounded_depth
+from graphreplay.prepared import Params, Prepared
 from graphreplay.replay.result import Result, Trace
 from graphreplay.replay.runner import Runner
 from graphreplay.replay.sets import snapshot

@@ -21,7 +21,7 @@ from graphreplay.cypher.parser import parse
 from graphreplay.errors import QueryError, ResourceError
 from graphreplay.graph import Graph
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.prepared import bounded_depth
+from graphreplay.limits import bounded_depth
 from graphreplay.replay import arrow
 from graphreplay.replay.batch import Mixed, Numbers, OneByOne, Results, total
 from graphreplay.replay.result import Result

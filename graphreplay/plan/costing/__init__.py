@@ -29,7 +29,7 @@ def refine(plan: ops.Output, statistics: Statistics) -> ops.Output:
     numbers = count(max((e.number for e in walk(plan) if isinstance(e, Var)), default=0) + 1)
     refiner = _Refiner(statistics, lambda *about: Var(next(numbers), *about))
     refined = everywhere(count_nodes, everywhere(group_by_nodes, plan))
-    refined = everywhere(project_late, everywhere(prune, refiner.level(refined, frozenset())))
+    refined = project_late(everywhere(prune, refiner.level(refined, frozenset())))
     refined = shape_loops(everywhere(shortlist, refined), statistics)
     assert isinstance(refined, ops.Output)
     return refined

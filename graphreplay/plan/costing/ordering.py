@@ -97,6 +97,7 @@ class _Search:
         self.lookups = {o.node: o for o in operators if isinstance(o, ops.Lookup)}
         self.predicates = [o.predicate for o in operators if isinstance(o, ops.Filter)]
         self.reads = [reads(predicate) for predicate in self.predicates]
+        self.rates = [estimates.pass_rate(predicate) for predicate in self.predicates]
         self.bound = frozenset().union(*map(ops.binds, operators))
         self.nodes = sorted(self.bound - {hop.edge for hop in self.hops}, key=lambda v: v.number)
 
@@ -173,16 +174,15 @@ class _Search:
         return _then(state, _CONNECT * self._touch(state, hop.source), rate, action, {}, hop.edge)
 
     def _filtered(self, state: _State) -> _State:
+        cost, rows, waiting, actions = state.cost, state.rows, [], [*state.actions]
         for number in state.filters:
-            if not self.reads[number] & state.unbound:
-                predicate = self.predicates[number]
-                touch = max((self._touch(state, var) for var in self.reads[number]), default=1)
-                rate = self.estimates.pass_rate(predicate)
-                state = _then(
-                    state, _FILTER * touch, rate, _adding(ops.Filter(_START, predicate)), {}
-                )
-                state = replace(state, filters=tuple(n for n in state.filters if n != number))
-        return state
+            if self.reads[number] & state.unbound:
+                waiting.append(number)
+                continue
+            touch = max((self._touch(state, var) for var in self.reads[number]), default=1)
+            cost, rows = cost + rows * (_FILTER * touch), rows * self.rates[number]
+            actions.append(_adding(ops.Filter(_START, self.predicates[number])))
+        return _State(cost, rows, state.unbound, tuple(waiting), state.arrivals, tuple(actions))
 
     def _touch(self, state: _State, var: Var) -> float:
         return self.estimates.touch(var, state.arrivals.get(var, Origin.GIVEN))
