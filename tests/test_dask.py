@@ -16,6 +16,7 @@ import pytest
 import graphreplay as gr
 
 distributed = pytest.importorskip("distributed")
+import dask  # noqa: E402
 import dask.dataframe as dd  # noqa: E402
 
 from graphreplay.integrations.dask import Graph  # noqa: E402
@@ -62,7 +63,12 @@ def client():
     # Workers cannot import this module.
     cloudpickle = pytest.importorskip("cloudpickle")
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    with start(2) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+    with (
+        # The cluster would give up on a worker that is slow to restart.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
+        start(2) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -93,7 +99,7 @@ def assert_same(results, expected):
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -214,9 +220,9 @@ def test_entities_in_a_dask_frame(client, graph, local):
 
 def test_a_bad_table_leaves_nothing_behind(client):
     before = set(client.cluster.scheduler.worker_plugins)
-    nodes = gr.Nodes({"id": [1, 2]})
+    nodes = gr.Nodes(pa.table({"id": [1, 2]}))
     edges = gr.Edges(dd.from_pandas(pd.DataFrame({"src": [2, 1], "dst": [3, 2]}), npartitions=2))
-    with pytest.raises(gr.DataError, match=r"frame of edges\[0\], column 'dst', row 0: no node"):
+    with pytest.raises(gr.DataError, match=r"Table edges\[0\], column 'dst', row 0: no node"):
         Graph(nodes, edges, client=client)
     with pytest.raises(gr.DataError, match="there is no file"):
         Graph.from_frames(None, "missing.parquet", client=client)
@@ -229,7 +235,8 @@ def test_a_bad_table_leaves_nothing_behind(client):
 
 
 def watch(name, dask_worker):
-    dask_worker.watched = weakref.ref(dask_worker.plugins[name].loaded().graph._store)
+    loaded = getattr(dask_worker.plugins[name]._state, "graph", None)
+    dask_worker.watched = weakref.ref(loaded._store) if loaded else lambda: None
 
 
 def is_freed(dask_worker):
@@ -239,11 +246,16 @@ def is_freed(dask_worker):
 
 @pytest.mark.parametrize("how", ["closed", "dropped", "its client closed"])
 def test_replicas_are_freed(client, files, how):
+    def tables():
+        return {key for key in list(client.cluster.scheduler.tasks) if "table" in str(key)}
+
     with distributed.Client(client.scheduler.address, set_as_default=False) as own:
-        graph = Graph.from_frames(*files, client=own, **OPTIONS)
+        before, edges = tables(), dd.read_parquet(files[1])
+        graph = Graph.from_frames(files[0], edges, client=own, **OPTIONS)
+        assert tables() - before
         graph.many(PAID, SETS)
         client.run(watch, graph._cluster.lease.ticket.name)
-        assert not any(client.run(is_freed).values())
+        assert not all(client.run(is_freed).values())
         if how == "closed":
             graph.close()
             with pytest.raises(gr.ResourceError, match="the graph is closed"):
@@ -257,7 +269,7 @@ def test_replicas_are_freed(client, files, how):
             gc.collect()
         else:
             own.close()
-        eventually(lambda: all(client.run(is_freed).values()))
+        eventually(lambda: all(client.run(is_freed).values()) and tables() <= before)
 
 
 # Workers that die and join

@@ -147,6 +147,8 @@ def test_random_pipelines(device, seed):
     rng, graphs = random.Random(seed), [worked_queries._loaded(n, device, False) for n in range(4)]
     while True:
         body, _, names = random_pipeline(rng)[0].rpartition(" RETURN ")
+        if "n" not in names.split(", "):
+            continue
         key, value = (rng.choice(names.split(", ")) for _ in range(2))
         items = [f"count({value})", "count(*)", "sum(n.x)", "avg(n.x)", "min(n.s)", "max(n.id)"]
         is_null = f"{key} IS NULL"  # which any type allows, and no list's order affects

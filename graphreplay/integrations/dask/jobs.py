@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from distributed import Client, Future
+from distributed import Client, Future, as_completed
 
 from graphreplay.errors import held_warnings, warn
 from graphreplay.integrations.dask.parcels import Parcel, packed
@@ -70,6 +70,10 @@ class Cluster:
 
     def _answers(self, futures: list[Future[Any]]) -> list[Any]:
         try:
+            # An interrupted `gather` would log a traceback for each future that is released.
+            for future in as_completed(futures, loop=self.client.loop):
+                if future.status == "error":
+                    future.result()
             replies: list[Reply] = self.client.gather(futures)
         finally:
             for future in futures:  # a traceback would keep them, and the rest would run on

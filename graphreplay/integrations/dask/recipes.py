@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -52,15 +53,15 @@ def of_tables(
                 continue
             keys = [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
             chosen = None if spec.properties is None else listed(spec.properties)
-            tables.append(_source(spec.table, f"{kind}[{number}]", keys, chosen, client))
+            tables.append(_source(spec.table, f"Table {kind}[{number}]", keys, chosen, client))
             bare.append(replace(spec, table=None))
     return Recipe(partial(_described, bare, len(nodes), options), tuple(tables))
 
 
 def of_frames(nodes: Any, edges: Any, options: Mapping[str, Any], client: Client) -> Recipe:
     tables = (
-        _source(nodes, "nodes", [options["node"]], None, client),
-        _source(edges, "edges", [options["source"], options["target"]], None, client),
+        _source(nodes, "The node table", [options["node"]], None, client),
+        _source(edges, "The edge table", [options["source"], options["target"]], None, client),
     )
     return Recipe(partial(Graph.from_frames, **options), tables)
 
@@ -78,17 +79,20 @@ def _described(
 
 
 def _source(
-    table: Any, place: str, keys: list[str], chosen: Sequence[str] | None, client: Client
+    table: Any, title: str, keys: list[str], chosen: Sequence[str] | None, client: Client
 ) -> Any:
     if isinstance(table, Csv):
         return replace(table, path=_absolute(table.path))
     if is_file(table):
         return _absolute(table)
-    if not is_dask_frame(table):
-        return table
+    read = partial(
+        read_table, title=title, keys=keys, names=chosen or (), no_others=chosen is not None
+    )
+    if not is_dask_frame(table):  # it is read here, as a stream or a relation cannot be pickled
+        return None if table is None else read(table)
     (whole,) = table.repartition(npartitions=1).to_delayed()
-    settle = partial(_settled, title=f"The Dask frame of {place}", keys=keys, chosen=chosen)
-    return client.persist(delayed(settle, name=f"graphreplay-table-{os.urandom(16).hex()}")(whole))
+    name = f"graphreplay-table-{uuid.uuid4().hex}"
+    return client.persist(delayed(partial(_settled, read, keys))(whole, dask_key_name=name))
 
 
 def _absolute(path: str | os.PathLike[str]) -> str:
@@ -96,9 +100,9 @@ def _absolute(path: str | os.PathLike[str]) -> str:
     return str(Path(path).expanduser().absolute()) if os.fspath(path) else ""
 
 
-def _settled(frame: Any, title: str, keys: list[str], chosen: Sequence[str] | None) -> Input:
+def _settled(read: Callable[[Any], Input], keys: list[str], frame: Any) -> Input:
     """Sorted, because a frame that is lost and computed again may come back in another order."""
-    table = read_table(frame, title, keys, chosen or (), no_others=chosen is not None)
+    table = read(frame)
     columns = [*map(table.keys, keys), pa.array(row_hashes(table.data))]
     names = [str(number) for number in range(len(columns))]
     order = pc.sort_indices(pa.table(columns, names), [(name, "ascending") for name in names])
