@@ -68,6 +68,9 @@ class Record:
         self._end = 0
 
     def add(self, name: str, type_: CType, count: int | None = None) -> str:
+        """Returns the field's name, which is another if a user's column has this one."""
+        while name in self.offsets:
+            name += "_"
         self.offsets[name] = offset = self._end + -self._end % type_.alignment
         self._end = offset + type_.size * (count or 1)
         self._lines.append(f"  {type_} {name}{'' if count is None else f'[{count or 1}]'};")

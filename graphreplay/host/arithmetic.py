@@ -24,6 +24,11 @@ def checked(integer: int) -> int:
     return integer
 
 
+def beyond_floats() -> QueryError:
+    """A parameter that never enters a kernel can hold an integer of any size."""
+    return QueryError("a value is beyond 64 bits, and too large for a float")
+
+
 def _quotient(a: int, b: int) -> int:
     if not b:
         raise QueryError(Fault.DIVISION_BY_ZERO.message)

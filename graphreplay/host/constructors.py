@@ -175,7 +175,7 @@ def _construct(kind: str, value: Any) -> Any:
 def _amount(unit: str, value: Any) -> Fraction:
     if not math.isfinite(expect.number(f"{unit!r} in duration()", value)):
         raise QueryError(f"a duration cannot have {value} {unit}")
-    return Fraction(repr(value))
+    return Fraction(str(value))
 
 
 def _duration(value: Any) -> dt.timedelta | None:

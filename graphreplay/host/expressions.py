@@ -58,7 +58,10 @@ class Evaluator:
             case Null():
                 return None
             case Call():
-                return self._call(expr, row)
+                try:
+                    return self._call(expr, row)
+                except OverflowError:
+                    raise arithmetic.beyond_floats() from None
             case Loop():
                 items = self.value(expr.items, row)
                 return None if items is None else self._loop(expr, items, dict(row))
@@ -70,7 +73,10 @@ class Evaluator:
                     return None
                 if on_graph := graph.GRAPH_FUNCTIONS.get(expr.function):
                     return on_graph(self.store, *args)
-                return FUNCTIONS[expr.function](*args)
+                try:
+                    return FUNCTIONS[expr.function](*args)
+                except OverflowError:
+                    raise arithmetic.beyond_floats() from None
             case Field():
                 record = self.value(expr.record, row)
                 return None if record is None else fields_of(record, expr.record.type)[expr.index]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from graphreplay.host.arithmetic import checked
+from graphreplay.host.arithmetic import beyond_floats, checked
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.host.values import sort_key
 from graphreplay.plan import operators as ops
@@ -36,7 +36,10 @@ def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iter
             for members in _groups(op, rows) if op.keys else [list(rows)]:
                 row = {key.number: members[0][key.number] for key in op.keys}
                 for result, reduction in zip(op.results, op.reductions, strict=True):
-                    row[result.number] = _reduce(reduction, members, evaluator)
+                    try:
+                        row[result.number] = _reduce(reduction, members, evaluator)
+                    except OverflowError:
+                        raise beyond_floats() from None
                 yield row
         case ops.Sort():
             ordered = list(rows)

@@ -137,7 +137,7 @@ def _scaled(operator: str, length: int, factor: float) -> dt.timedelta:
     if isinstance(factor, int) and operator == "*":
         return ticks.to_duration(length * factor)
     # A float counts as it is written, so that a second times 0.3 is not a microsecond short.
-    written = Fraction(repr(factor))
+    written = Fraction(str(factor))
     exact = length * written if operator == "*" else length / written
     return ticks.to_duration(int(exact / MICROSECOND) * MICROSECOND)
 

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from graphreplay.errors import UnsupportedError
+from graphreplay.host import ticks
 from graphreplay.storage.types import Kind
 
 
@@ -112,7 +113,7 @@ def sort_key(value: Any) -> tuple[Any, ...]:
             return kind, repr(value)
     _refuse_calendar_duration(value)
     if kind is Family.DATETIME:  # Python compares clock readings within one zone
-        value = value.astimezone(dt.UTC)
+        value = ticks.since_epoch(value)
     return kind, value
 
 
