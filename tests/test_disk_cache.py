@@ -13,6 +13,7 @@ import pytest
 import graphreplay as gr
 from graphreplay.cache import entries, kernels
 from graphreplay.capture import compiler as cpu_compiler
+from graphreplay.cypher.parser import load_parser
 
 VARIABLE = "GRAPHREPLAY_CACHE_DIR"
 QUERY = "UNWIND [6] AS x RETURN x * 7"
@@ -180,3 +181,12 @@ def test_several_processes_compile_one_shape_at_once(device, directory):
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert [process.communicate()[0] for process in processes] == ["[(42,)]\n"] * 3
     assert {path.suffix for path in directory.iterdir()} == {".kernels", ".tables"}
+
+
+def test_damaged_tables_of_the_parser_are_built_again(directory):
+    load_parser.__wrapped__()
+    [path] = directory.iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    assert load_parser.__wrapped__().options.propagate_positions
+    assert path.stat().st_size > len(whole) // 2

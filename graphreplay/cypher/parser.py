@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
+from io import BytesIO
 from itertools import islice
+from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import __version__ as lark_version
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from graphreplay import limits
-from graphreplay.cache.directory import cache_directory
+from graphreplay.cache import entries
 from graphreplay.cypher import syntax, tokens
 from graphreplay.cypher.tree import build_statement
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 
+_OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
 _WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
 _OTHER_CLAUSES = {"CYPHER", "EXPLAIN", "LOAD", "PROFILE", "SHOW", "USE", "USING"}
 _CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
@@ -24,14 +29,15 @@ _CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
 @cache
 def load_parser() -> Lark:
     """Building the tables takes far longer than reading them back, so they are kept on disk."""
-    directory = cache_directory()
-    return Lark(
-        resources.files(__package__).joinpath("grammar.lark").read_text("utf-8"),
-        parser="lalr",
-        lexer="basic",
-        propagate_positions=True,
-        cache=str(directory / "cypher.tables") if directory else False,
-    )
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text("utf-8")
+
+    def build() -> bytes:
+        saved = BytesIO()
+        Lark(grammar, **_OPTIONS).save(saved)
+        return saved.getvalue()
+
+    inputs = [grammar, repr(_OPTIONS), lark_version, sys.version]
+    return Lark.load(BytesIO(entries.fetch("tables", inputs, build)))
 
 
 def parse(text: str) -> syntax.Statement:
