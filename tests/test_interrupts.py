@@ -9,7 +9,7 @@ import pytest
 import graphreplay as gr
 from graphreplay.host.graph import GRAPH_FUNCTIONS
 from graphreplay.replay.lane import Lane
-from graphreplay.tuning import tuned
+from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SIZE = 12
 TRAILS = "MATCH (a {id: 0})-[*1..$hops]->(b) RETURN count(*), count(DISTINCT b)"
@@ -64,6 +64,33 @@ def test_a_timeout_is_noticed_inside_an_aggregate_on_the_host(clique, monkeypatc
     with pytest.raises(gr.ResourceError, match="timeout"):
         clique.query(text, timeout=1000)
     assert len(seen) == 3
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_timeout_is_noticed_inside_an_expression_over_parameters(batched, clique):
+    query = clique.prepare("RETURN size([x IN $xs WHERE any(y IN $xs WHERE x + y < 0)])")
+
+    def run(xs, **options):
+        return query.many([{"xs": xs}], **options) if batched else [query({"xs": xs}, **options)]
+
+    assert run([-1, 5])[0].rows() == [(1,)]
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        run(list(range(100_000)), timeout=0.01)
+    assert run([-1, 0])[0].rows() == [(2,)]
+
+
+@pytest.mark.parametrize("shuffle", [0, ALWAYS_HELPED + 1])
+@pytest.mark.parametrize("costly", [0, 1, 5])
+def test_a_timeout_is_noticed_inside_one_row_on_the_cpu(costly, shuffle):
+    """With helpers, the row may fall to a thread that cannot look at the time."""
+    text = """MATCH (a) WHERE a.id % 6 = $costly AND
+        none(x IN $xs WHERE any(y IN $xs WHERE any(z IN $xs WHERE x + y + z < -a.id)))
+        RETURN count(*)"""
+    with tuned(shuffle=shuffle):
+        graph = gr.Graph([gr.Nodes({"id": range(6)})], device="cpu")
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        graph.query(text, {"costly": costly, "xs": range(20_000)}, timeout=0.05)
+    assert graph.query(text, {"costly": costly, "xs": range(100)}).rows() == [(1,)]
 
 
 @pytest.mark.parametrize("how", ["one", "stepped", "batch", "tasks"])

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from graphreplay.codegen.records import U64, ctype
 from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.stream import Stream
+from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Call, Expr, Field, Gives, Loop
-from graphreplay.storage.types import ListOf
+from graphreplay.storage.types import ANY, STRING, ListOf, is_nested
 
 Evaluate = Callable[[Stream, Expr], Value]
 
@@ -32,6 +33,12 @@ def make(stream: Stream, call: Call, args: list[Value]) -> Value:
     return Value(made)
 
 
+def _has_costly_items(expr: Loop) -> bool:
+    """If not, the loop takes about as long as making its list did, and polling would slow it."""
+    used = {part.type for part in walk((expr.where, expr.body))}
+    return any(type_ in (STRING, ANY) or is_nested(type_) for type_ in used)
+
+
 def loop(stream: Stream, expr: Loop, evaluate: Evaluate) -> Value:
     given = evaluate(stream, expr.items)
     size = stream.define("size", U64, f"{given.null} ? 0 : {given.code}.size")
@@ -39,6 +46,8 @@ def loop(stream: Stream, expr: Loop, evaluate: Evaluate) -> Value:
     stream.values[expr.item] = Value(*(f"{given.code}.items[{at}].{x}" for x in ("value", "null")))
 
     def each_item(more: str = "true") -> str:
+        if _has_costly_items(expr):
+            more += f" && {stream.patience()}.lasts(run)"
         return f"ROLLED for (u64 {at} = 0; {at} < {size} && {more}; ++{at})"
 
     if expr.gives is Gives.LIST:

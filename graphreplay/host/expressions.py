@@ -38,14 +38,16 @@ from graphreplay.storage.types import Entity, Form, Kind, Record, Type
 
 Row = dict[int, Any]
 """Values by the numbers of their columns."""
+Check = Callable[[], object]
+"""Raises once a time limit has passed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Evaluator:
     store: Store
     parameters: Mapping[str, Any]
-    check: Callable[[], object] = lambda: None
-    """Called for each item of a loop, so that a time limit can end it."""
+    check: Check = lambda: None
+    """Called for each item of a loop."""
 
     def value(self, expr: Expr, row: Row) -> Any:
         match expr:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.errors import QueryError
+from graphreplay.host.expressions import Check
 from graphreplay.plan.expressions import Expr, Named
 from graphreplay.replay.lane import Lane
 from graphreplay.replay.packing import Heap, Packer, announce, encode, has_payload_room
@@ -57,7 +58,7 @@ def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
         for packer, sets in parts:
             end = start + sets.count * width
             rows = words[start:end].reshape(sets.count, width)
-            for offset, resident, dtype in _fill(rows, packer, sets, heap):
+            for offset, resident, dtype in _fill(rows, packer, sets, heap, lane.check_time):
                 residents.append((slice(start + offset, end, width), resident.array, dtype))
             start = end
     if not has_payload_room(lane, nbytes := words.nbytes + len(heap.data)):
@@ -75,7 +76,7 @@ def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
 
 
 def _fill(
-    rows: NDArray[np.int64], packer: Packer, sets: Sets, heap: Heap
+    rows: NDArray[np.int64], packer: Packer, sets: Sets, heap: Heap, check: Check
 ) -> list[tuple[int, Resident, str]]:
     """Returns the columns that are left to be filled in on the device, each with its offset."""
     residents, offset = [], 0
@@ -87,7 +88,7 @@ def _fill(
             residents.append((offset, column, _DTYPES[slot.type]))
         elif not (suits and _fill_at_once(cells, column, slot.type, heap)):
             # Word by word, as NumPy is slow to repeat a short row.
-            for place, words in enumerate(_one_by_one(packer, number, slot, sets, heap).T):
+            for place, words in enumerate(_one_by_one(packer, number, slot, sets, heap, check).T):
                 cells[:, place] = words
         offset += cells.shape[1]
     return residents
@@ -116,15 +117,17 @@ def _is_coded(column: pa.Array) -> bool:
 
 
 def _one_by_one(
-    packer: Packer, number: int, slot: Expr, sets: Sets, heap: Heap
+    packer: Packer, number: int, slot: Expr, sets: Sets, heap: Heap, check: Check
 ) -> NDArray[np.int64]:
     """One row for each set, or just one if the slot is the same for all."""
     rows = [()] if packer.is_constant(number) else sets.rows
     items = []
     for place, values in enumerate(rows):
+        check()
         try:
-            items.append(encode(heap, packer.argument(number, values), slot))
+            items.append(encode(heap, packer.argument(number, values, check), slot))
         except QueryError as error:
+            check()  # a timeout is not one set's failure
             if packer.is_constant(number):
                 raise
             sets.failures.setdefault(place, str(error))

@@ -54,7 +54,7 @@ class Lane:
         self.owner: Callable[[], Entry | None] = _nobody
         """A weak reference to the shape for which they last grew."""
         frame = self.memory.address(self._frames)
-        ports = Ports(frame, frame + FRAME_BYTES, inbox.ctypes.data, self.outbox, self._check_time)
+        ports = Ports(frame, frame + FRAME_BYTES, inbox.ctypes.data, self.outbox, self.check_time)
         self.queue = backend.queue(ports)
         self.grow_payload(_FIRST_PAYLOAD_BYTES)
         all_lanes(backend).append(self)
@@ -114,12 +114,12 @@ class Lane:
         with self.memory.active():
             return self.scratch[offset : offset + nbytes].copy()
 
-    def _zeros(self, nbytes: int) -> Array:
-        return self.memory.xp.zeros(nbytes, "uint8")
-
-    def _check_time(self) -> None:
+    def check_time(self) -> None:
         if time.perf_counter() > self.deadline:
             raise ResourceError("the query ran past its timeout and was stopped")
+
+    def _zeros(self, nbytes: int) -> Array:
+        return self.memory.xp.zeros(nbytes, "uint8")
 
 
 _IDLE: dict[Backend, list[Lane]] = {}

@@ -13,7 +13,7 @@ import numpy as np
 from graphreplay import limits
 from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError, ResourceError, UnsupportedError
-from graphreplay.host.expressions import Evaluator, fields_of
+from graphreplay.host.expressions import Check, Evaluator, fields_of
 from graphreplay.host.values import Ref
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Const, Expr, Named
@@ -72,8 +72,8 @@ class Packer:
         return write
 
     def write_one(self, lane: Lane, values: Values) -> bool:
-        heap = Heap(lane.payload_address)
-        items = [encode(heap, self.argument(n, values), slot) for n, slot in enumerate(self.slots)]
+        heap, check, slots = Heap(lane.payload_address), lane.check_time, enumerate(self.slots)
+        items = [encode(heap, self.argument(n, values, check), slot) for n, slot in slots]
         row, start = b"".join(items), protocol.PARAMETERS_OFFSET
         lane.inbox[start : start + len(row)] = row
         if not has_payload_room(lane, len(heap.data)):
@@ -92,7 +92,7 @@ class Packer:
     def is_constant(self, number: int) -> bool:
         return self._constant[number]
 
-    def argument(self, number: int, values: Values) -> Any:
+    def argument(self, number: int, values: Values, check: Check = lambda: None) -> Any:
         """The value of a slot, or the error that it has instead."""
         slot = self.slots[number]
         if isinstance(slot, Named):
@@ -100,7 +100,7 @@ class Packer:
         if (value := self._constants.get(number)) is None:
             try:
                 parameters = dict(zip(self._names, values, strict=False))
-                value = Evaluator(self._store, parameters).value(slot, {})
+                value = Evaluator(self._store, parameters, check).value(slot, {})
             except (UnsupportedError, ResourceError):
                 raise
             except QueryError as error:

@@ -66,11 +66,11 @@ class Launcher:
                     lane.inbox[: len(instance.frame)] = lane.resident = instance.frame
                 if lane.stamp >= LAST_STAMP:
                     lane.restart_stamps()
-                if not write(lane, arguments):
-                    continue
                 lane.deadline = (
                     math.inf if timeout is None else started + preparing + seconds(timeout)
                 )
+                if not write(lane, arguments):
+                    continue
                 try:
                     lane.running = True
                     launches += instance.run(lane.stamp)
@@ -161,4 +161,4 @@ def _recover(instance: Instance, lane: Lane, halt: int) -> None:
     if not halt & _TOO_SMALL:
         raise ResourceError("the query reached the bound on one of its loops and was stopped")
     instance.shape.learn(instance, lane, halt)
-    lane.queue.ports.check()
+    lane.check_time()

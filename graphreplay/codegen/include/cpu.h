@@ -112,6 +112,17 @@ template <class F> FN void when_all_done(Run, F f) {
 
 // Loops
 
+struct Patience {
+  static constexpr u32 ITEMS = 32;
+  u32 left = ITEMS;
+
+  FN bool lasts(Run run) {
+    if (__builtin_expect(--left, 1)) return true;
+    left = is_cancelled(run) ? 1 : ITEMS;
+    return left == ITEMS;
+  }
+};
+
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
   for (Stretches items(run, count); !enough() && items.next();) {
     for (u64 row = items.from, end = items.to; row < end; ++row) f(row);

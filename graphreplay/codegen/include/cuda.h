@@ -132,6 +132,12 @@ template <class F> FN void when_all_done(Run run, F f) {
 
 // Loops. None does anything in a halted run, and each may end early once `enough()`.
 
+// Asked before each item of a list that one row walks. It may end the walk in a cancelled run,
+// but here a cancellation is noticed only between rows.
+struct Patience {
+  FN bool lasts(Run) const { return true; }
+};
+
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
   if (run.control.status.halt) return;
   const u64 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;

@@ -18,6 +18,7 @@ constexpr u64 LEAST_SHARE = 200'000;   // and then starts no helper for less wor
 constexpr u64 TRIAL = 1'000'000;       // How often a team must show that it is the quicker.
 constexpr u64 LONGEST_WAIT = 256'000'000;
 constexpr u64 UNTIMED_STEP = 1'000;    // What a turn counts for, or a loop of a few items.
+constexpr timespec NAP = {0, 100'000};
 
 constexpr u64 FEW_ITEMS = 4, FIRST_STRETCH = 32, LONGEST_STRETCH = 4096;
 constexpr u64 MOST_HELPERS = 63, FIRST_TENURE = 16;
@@ -48,7 +49,7 @@ struct Team {
   Job job;
   u32 loop;  // Which of the kernel's loops it is for.
   u64 count, stretch;
-  u32 size, started, dismissed;
+  u32 size, started, dismissed, finished;
   pthread_t helpers[MOST_HELPERS];
   alignas(64) u64 taken;
 };
@@ -60,6 +61,7 @@ struct Thread {
   Team* team;
   const bool leads;
   u32 loops = 0;
+  u64 last_poll = 0;
 
   // The loop in hand.
   const Launch* launch;
@@ -91,6 +93,13 @@ void spend(Run run, u64 time) {
   call_python(run, run.launch.interpreter->check);
 }
 
+// For a leader that is kept from taking its next stretch.
+void spend_since_last_poll(Thread& leader, Run run) {
+  const u64 time = now();
+  if (leader.last_poll) spend(run, time - leader.last_poll);
+  leader.last_poll = time;
+}
+
 void work(const Job& job, Team* team) {
   Thread thread(job, team), *const outer = self;  // A signal handler may run a query.
   self = &thread;
@@ -102,6 +111,7 @@ void* help(void* argument) {
   Team& team = *(Team*)argument;
   __atomic_fetch_add(&team.started, 1, __ATOMIC_RELAXED);
   work(team.job, &team);
+  __atomic_fetch_add(&team.finished, 1, __ATOMIC_RELAXED);
   return nullptr;
 }
 
@@ -119,6 +129,12 @@ void gather_team(Thread& leader, u64 helpers) {
 void dismiss_team(Thread& leader) {
   Team* const team = leader.team;
   store(&team->dismissed, 1u);
+  // A helper may be in a row that only a cancellation would end, so the leader goes on polling.
+  for (const u64 since = now(); load(&team->finished) < team->size;) {
+    if (now() - since < BETWEEN_CHECKS) sched_yield();
+    else nanosleep(&NAP, nullptr);
+    spend_since_last_poll(leader, {*leader.launch, *leader.control});
+  }
   for (u32 helper = 0; helper < team->size; ++helper) pthread_join(team->helpers[helper], nullptr);
   __atomic_fetch_sub(&teams, 1, __ATOMIC_SEQ_CST);
   leader.taken = least(team->taken, leader.count);
@@ -200,6 +216,11 @@ void count_turn(Run run) { spend(run, UNTIMED_STEP); }
 
 void poll(Run run) {
   if (is_leader()) spend(run, STRETCH);
+}
+
+bool is_cancelled(Run run) {
+  if (is_leader()) spend_since_last_poll(*self, run);
+  return load(&run.control.status.halt) & CANCELLED;
 }
 
 Stretches::Stretches(Run run, u64 count) : from(0), to(0) {

@@ -20,6 +20,7 @@ void hold_gil(Run run);
 
 bool is_leader();
 void poll(Run run);
+bool is_cancelled(Run run);
 void count_turn(Run run);
 void give_way();
 u32 find_owner(const u64* first, Window window, u64 at);
