@@ -96,7 +96,7 @@ def test_a_small_query_runs_when_its_shapes_earlier_sizes_no_longer_fit(device, 
     for memory in (Memory, CudaMemory):
         monkeypatch.setattr(memory, "spare_bytes", lambda self: 20 << 20)
     sort(graph, 10)
-    with pytest.raises(gr.ResourceError, match=r"can spare 20\.0 MiB"):
+    with pytest.raises(gr.ResourceError, match=r"can spare 20 MiB"):
         sort(graph, 4_000_000)
 
 

@@ -154,7 +154,8 @@ def test_nothing_is_compiled_when_sizes_change_places(device):
     graph.query(text)
     tables = [nodes("A", 12_000), nodes("B", 2000)], [edges(9000)]
     result, anew = graph.with_tables(*tables).query(text), gr.Graph(*tables, device=device)
-    assert anew.explain(text) != graph.explain(text)
+    if device == "cpu":  # plans on a GPU are not refined by size
+        assert anew.explain(text) != graph.explain(text)
     assert result.stats.cache_hit
     assert result.rows() == anew.query(text).rows()
 

@@ -16,9 +16,10 @@ from graphreplay.bench.social.generator import SMALLEST_SCALE, generate
 from graphreplay.bench.social.measuring import measure
 from graphreplay.bench.social.parameters import derive
 from graphreplay.bench.social.queries import Query
-from graphreplay.bench.social.report import Backend, BackendFigures, QueryFigures, Report, Verdict
+from graphreplay.bench.social.report import Backend, BackendFigures, QueryFigures, Report
 from graphreplay.bench.social.uses import Route, Use, find_uses
 from graphreplay.bench.timing import Budget, Timing
+from graphreplay.bench.verdicts import Verdict
 
 network = cache(lambda: generate(0.02))
 

@@ -12,9 +12,10 @@ from graphreplay.bench.suites import worker
 from graphreplay.bench.suites.contest import Contest
 from graphreplay.bench.suites.definitions import Suite, SuiteQuery
 from graphreplay.bench.suites.engines.base import Engine
-from graphreplay.bench.suites.report import Limits, Verdict
+from graphreplay.bench.suites.report import Limits
 from graphreplay.bench.suites.roster import Contender
 from graphreplay.bench.timing import Budget
+from graphreplay.bench.verdicts import Verdict
 
 MEMORY = 500_000_000
 

@@ -7,16 +7,10 @@ from graphreplay.bench.suites import display
 from graphreplay.bench.suites.attempts import Attempt
 from graphreplay.bench.suites.definitions import Suite, SuiteQuery
 from graphreplay.bench.suites.judging import judge
-from graphreplay.bench.suites.report import (
-    EngineFigures,
-    Limits,
-    Outcome,
-    Report,
-    SetupFigures,
-    Verdict,
-)
+from graphreplay.bench.suites.report import EngineFigures, Limits, Outcome, Report, SetupFigures
 from graphreplay.bench.suites.summaries import is_failure, summarise
 from graphreplay.bench.timing import Timing
+from graphreplay.bench.verdicts import Verdict
 
 FAMILIES = dict.fromkeys(["gpu", "cpu", "stepped"], "graphreplay") | {
     name: name for name in ["ladybug", "duckdb", "cudf"]

@@ -1,1 +1,1 @@
-"""Tables and pictures for notebooks. Nothing here is imported until something is shown."""
+"""Tables and pictures for notebooks. Only `text` is imported before something is shown."""

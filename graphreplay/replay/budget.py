@@ -9,6 +9,7 @@ from numbers import Integral
 from time import perf_counter
 
 from graphreplay.cache.shapes import SHAPES, Entry
+from graphreplay.display.text import size
 from graphreplay.replay.lane import Lane, all_lanes, idle_taken
 
 LARGE_BYTES = 256 << 20
@@ -23,7 +24,7 @@ _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b", re.IGNORECASE | re.
 class ShortageError(MemoryError):
     def __init__(self, needed: int, room: int, is_users_limit: bool, device: str) -> None:
         source = "memory_limit leaves" if is_users_limit else f"{device} can spare"
-        super().__init__(f"at least {spelled(needed)}, and {source} {spelled(max(0, room))}")
+        super().__init__(f"at least {size(needed)}, and {source} {size(max(0, room))}")
 
 
 def bytes_in(limit: int | str | None) -> int | None:
@@ -39,11 +40,6 @@ def bytes_in(limit: int | str | None) -> int | None:
     if nbytes <= 0:
         raise ValueError(f"memory_limit must be bytes, or a size such as '2GB', not {limit!r}")
     return nbytes
-
-
-def spelled(nbytes: int) -> str:
-    power = min(3, max(1, (nbytes.bit_length() - 1) // 10))
-    return f"{nbytes / 1024**power:,.1f} {'KMG'[power - 1]}iB"
 
 
 def reserve(lane: Lane, shape: Entry, scratch: int, stamped: int, limit: int | None) -> None:

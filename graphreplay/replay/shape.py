@@ -18,6 +18,7 @@ from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.queue import generate_queue
 from graphreplay.codegen.status import Halt
+from graphreplay.display.text import size
 from graphreplay.errors import ResourceError
 from graphreplay.procedures.exchange import Exchange, exchange_for
 from graphreplay.progress import progress
@@ -177,7 +178,7 @@ class Shape(Entry):
             if is_inherited:
                 return None
             is_ours = isinstance(error, budget.ShortageError)
-            need = error if is_ours else f"{budget.spelled(sum(regions))}, which it could not get"
+            need = error if is_ours else f"{size(sum(regions))}, which it could not get"
             largest = program.buffers[arrangement.largest].purpose
             raise ResourceError(f"the query needs {need}. Most is for {largest}") from None
         return arrangement.places

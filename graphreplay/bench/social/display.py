@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from textwrap import shorten
 
 from graphreplay.bench.display import duration
-from graphreplay.bench.social.report import SLOW_US, TARGET_SPEEDUP, QueryFigures, Report, Verdict
+from graphreplay.bench.social.report import SLOW_US, TARGET_SPEEDUP, QueryFigures, Report
+from graphreplay.bench.verdicts import Verdict
 
 
 def heading(report: Report, width: int) -> Iterator[str]:

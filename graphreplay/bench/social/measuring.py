@@ -10,9 +10,10 @@ from typing import Any
 from graphreplay import Graph, QueryError, ResourceError
 from graphreplay.bench.social.answers import Answer, difference
 from graphreplay.bench.social.queries import Params, Query
-from graphreplay.bench.social.report import BackendFigures, QueryFigures, Verdict
+from graphreplay.bench.social.report import BackendFigures, QueryFigures
 from graphreplay.bench.social.rounds import Call, rounds, timed, timing
 from graphreplay.bench.timing import Budget
+from graphreplay.bench.verdicts import Verdict
 from graphreplay.replay.result import Result, Stats
 
 

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum
 from statistics import geometric_mean
 
 from graphreplay.bench.social.queries import Params
 from graphreplay.bench.timing import Timing
+from graphreplay.bench.verdicts import Verdict
 
 SLOW_US = 10_000
 """The speed-up is taken over the queries that the CPU needs longer than this for."""
 TARGET_SPEEDUP = 10
-
-
-class Verdict(StrEnum):
-    OK = "ok"
-    REFUSED = "refused"
-    TIMED_OUT = "timed out"
-    CRASHED = "CRASHED"
-    DIFFERENT = "DIFFERENT"
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,8 +17,9 @@ from graphreplay.bench.social.rounds import Call, rounds, timed, timing
 from graphreplay.bench.suites.definitions import SuiteQuery
 from graphreplay.bench.suites.engines.base import Ask, Engine
 from graphreplay.bench.suites.isolation import Clock, Overtime
-from graphreplay.bench.suites.report import Outcome, Verdict
+from graphreplay.bench.suites.report import Outcome
 from graphreplay.bench.timing import Budget
+from graphreplay.bench.verdicts import Verdict
 
 _SLOW_SECONDS = 0.5
 """Calls that take this long gain nothing from more warming up, so their first round counts."""

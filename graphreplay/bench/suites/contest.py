@@ -15,10 +15,11 @@ from graphreplay.bench.social.queries import Params
 from graphreplay.bench.suites.attempts import Attempt, Job
 from graphreplay.bench.suites.definitions import SuiteQuery
 from graphreplay.bench.suites.isolation import Child, LostError
-from graphreplay.bench.suites.report import EngineFigures, Limits, Outcome, SetupFigures, Verdict
+from graphreplay.bench.suites.report import EngineFigures, Limits, Outcome, SetupFigures
 from graphreplay.bench.suites.roster import Contender, Load
 from graphreplay.bench.suites.worker import Worker
 from graphreplay.bench.timing import Budget
+from graphreplay.bench.verdicts import Verdict
 
 _GRACE_SECONDS = 5.0
 """How long an engine has to notice its time limit. Killing it means loading it again."""

@@ -7,8 +7,9 @@ from textwrap import shorten
 
 from graphreplay.bench.display import duration
 from graphreplay.bench.suites.definitions import FIRST_RUN_TARGETS_US, TARGET_SCALE, TARGETS, Suite
-from graphreplay.bench.suites.report import Comparison, Outcome, Report, Summary, Verdict
+from graphreplay.bench.suites.report import Comparison, Outcome, Report, Summary
 from graphreplay.bench.suites.roster import OURS
+from graphreplay.bench.verdicts import Verdict
 
 _DETAIL_WIDTH = 160
 

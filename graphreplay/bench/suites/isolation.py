@@ -13,7 +13,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Literal
 
-from graphreplay.bench.suites.report import Verdict
+from graphreplay.bench.verdicts import Verdict
 
 _POLL_SECONDS = 0.05
 

@@ -8,7 +8,8 @@ from graphreplay.bench.social.answers import Answer, difference
 from graphreplay.bench.social.queries import Params
 from graphreplay.bench.suites.attempts import Attempt
 from graphreplay.bench.suites.definitions import SuiteQuery
-from graphreplay.bench.suites.report import Outcome, QueryFigures, Verdict
+from graphreplay.bench.suites.report import Outcome, QueryFigures
+from graphreplay.bench.verdicts import Verdict
 
 
 def judge(

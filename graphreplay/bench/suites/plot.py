@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from graphreplay.bench.display import duration
-from graphreplay.bench.suites.report import QueryFigures, Report, Verdict
+from graphreplay.bench.suites.report import QueryFigures, Report
+from graphreplay.bench.verdicts import Verdict
 
 # Colours are Okabe and Ito's, which colour-blind readers can tell apart.
 _STYLES = {

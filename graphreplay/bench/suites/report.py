@@ -4,23 +4,11 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum
 
 from graphreplay.bench.social.queries import Params
 from graphreplay.bench.suites.definitions import Suite
 from graphreplay.bench.timing import Timing
-
-
-class Verdict(StrEnum):
-    """When a contender's attempts at a query end differently, the first of these is reported."""
-
-    OK = "ok"
-    DIFFERENT = "DIFFERENT"
-    TIMED_OUT = "timed out"
-    OUT_OF_MEMORY = "no memory"
-    CRASHED = "CRASHED"
-    LEFT_OUT = "left out"
-    REFUSED = "refused"
+from graphreplay.bench.verdicts import Verdict
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import geometric_mean, median
 
-from graphreplay.bench.suites.report import Comparison, QueryFigures, Report, Summary, Verdict
+from graphreplay.bench.suites.report import Comparison, QueryFigures, Report, Summary
 from graphreplay.bench.suites.roster import OURS
+from graphreplay.bench.verdicts import Verdict
 
 
 def summarise(report: Report) -> None:
