@@ -1,7 +1,10 @@
 """A run that is stopped, however rudely, leaves the next one right and as quick as it was."""
 
+import os
 import signal
 import threading
+import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -93,6 +96,45 @@ def test_a_timeout_is_noticed_inside_one_row_on_the_cpu(costly, shuffle):
     assert graph.query(text, {"costly": costly, "xs": range(100)}).rows() == [(1,)]
 
 
+@contextmanager
+def ctrl_c_after(wait):
+    thread, is_over = threading.get_ident(), threading.Event()
+
+    def press():
+        wait()
+        if not is_over.is_set():
+            signal.pthread_kill(thread, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Thread(target=press, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        is_over.set()
+        signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_kills_the_compiler(tmp_path, monkeypatch):
+    """It holds a pipe open for as long as it or its child lives."""
+    os.mkfifo(pipe := tmp_path / "pipe")
+    (script := tmp_path / "endless.sh").write_text(f"exec 3> {pipe}; sleep 600 & echo >&3; wait")
+    graph, opened = gr.Graph(device="cpu"), []
+
+    def wait_for_it():
+        opened.append(pipe.open("rb"))
+        opened[0].read(2)  # a line from the kernels' compiler, and one from the team's
+
+    gr.cache.clear()
+    with monkeypatch.context() as patch:
+        patch.setenv("CXX", f"sh {script}")
+        with ctrl_c_after(wait_for_it):
+            graph.query("RETURN 1")
+    with opened[0] as held:
+        assert not held.read().strip()
+    assert graph.query("RETURN 1").rows() == [(1,)]
+
+
 @pytest.mark.parametrize("how", ["one", "stepped", "batch", "tasks"])
 def test_ctrl_c_stops_an_exploding_query_and_the_next_query_is_right(how, clique):
     query = clique.prepare(CROSSED)
@@ -103,13 +145,6 @@ def test_ctrl_c_stops_an_exploding_query_and_the_next_query_is_right(how, clique
         "tasks": lambda params: clique.run_all([(query, params), ("RETURN 1", None)])[0],
     }[how]
     assert run({"n": 1}).rows() == [(SIZE * (SIZE - 1),)]
-    press = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        press.start()
-        with pytest.raises(KeyboardInterrupt):
-            run({"n": 10**6})
-    finally:
-        press.cancel()
-        signal.signal(signal.SIGINT, before)
+    with ctrl_c_after(lambda: time.sleep(0.2)):
+        run({"n": 10**6})
     assert run({"n": 2}).rows() == [(4 * SIZE * (SIZE - 1),)]

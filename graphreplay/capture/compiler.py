@@ -6,11 +6,11 @@ import os
 import platform
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from graphreplay.cache import kernels
@@ -50,12 +50,17 @@ def library(program: Program) -> bytes:
     binary = Path(command[0]).stat()
     toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", *_machine(command)]
 
+    def build_team() -> bytes:
+        with _compiling(command, team) as output:
+            return output()
+
     def build() -> bytes:
         count = min(usable_cores(), _MOST_PARTS, -(-len(program.kernels) // _KERNELS_IN_A_PART))
         sources = [cpu_source(program, part) for part in split(program, count)]
-        with ThreadPoolExecutor(count + 1) as pool:
-            shared = pool.submit(kernels.fetch, team, toolchain, partial(_compile, command, team))
-            return _link(command, [*pool.map(partial(_compile, command), sources), shared.result()])
+        with ExitStack() as running:
+            outputs = [running.enter_context(_compiling(command, source)) for source in sources]
+            shared = kernels.fetch(team, toolchain, build_team)
+            return _link(command, [*(output() for output in outputs), shared])
 
     return kernels.fetch(team + cpu_source(program, program.kernels), toolchain, build)
 
@@ -119,35 +124,51 @@ def _is_zig(command: list[str]) -> bool:
     return Path(command[0]).name == "zig"
 
 
-def _compile(command: list[str], source: str) -> bytes:
-    return _output([*command, "-c"], {"unit.cpp": source.encode()})
+def _compiling(command: list[str], source: str) -> AbstractContextManager[Callable[[], bytes]]:
+    return _running([*command, "-c"], {"unit.cpp": source.encode()})
 
 
 def _link(command: list[str], objects: list[bytes]) -> bytes:
     # Zig would first build libc++ and its other runtimes, which takes many seconds. The few
     # functions that kernels call are found instead in the C library that Python has loaded.
     options = ["-shared", "-nostdlib"] if _is_zig(command) else ["-shared"]
-    return _output([*command, *options], {f"{n}.o": code for n, code in enumerate(objects)})
+    files = {f"{n}.o": code for n, code in enumerate(objects)}
+    with _running([*command, *options], files) as output:
+        return output()
 
 
-def _output(command: list[str], inputs: dict[str, bytes]) -> bytes:
-    """What the command makes of files with these names and contents."""
-    with tempfile.TemporaryDirectory(prefix="graphreplay-") as folder:
+@contextmanager
+def _running(command: list[str], inputs: dict[str, bytes]) -> Iterator[Callable[[], bytes]]:
+    """Start the command on files with these names and contents, and kill it if it is left early.
+
+    The function that is given waits for what the command makes.
+    """
+    with tempfile.TemporaryDirectory(prefix="graphreplay-", ignore_cleanup_errors=True) as folder:
         for name, content in inputs.items():
             Path(folder, name).write_bytes(content)
-        output = Path(folder, "output")
+        made = Path(folder, "output")
         # Zig would keep a copy of everything that it makes, in the home directory and for ever.
-        caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), folder)
-        done = subprocess.run(
-            [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(output)],
-            env=os.environ | caches if _is_zig(command) else None,
+        caches = ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR") if _is_zig(command) else ()
+        process = subprocess.Popen(
+            [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(made)],
+            env=os.environ | dict.fromkeys(("TMPDIR", *caches), folder),
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             start_new_session=True,  # Ctrl-C is not meant for a compiler in the background
         )
-        if done.returncode:
-            raise CompilerError(f"{command[0]} could not compile the query:\n{done.stderr[:4000]}")
-        return output.read_bytes()
+
+        def output() -> bytes:
+            assert process.stdout
+            said = process.stdout.read()  # `communicate` would put Ctrl-C off by 250 ms
+            if process.wait():
+                message = said.decode(errors="replace")[:4000]
+                raise CompilerError(f"{command[0]} could not compile the query:\n{message}")
+            return made.read_bytes()
+
+        with process:
+            try:
+                yield output
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)

@@ -34,9 +34,10 @@ def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
 
     def compile_parts() -> bytes:
         parts = split(program, min(os.cpu_count() or 1, _MOST_THREADS))
-        with ThreadPoolExecutor(len(parts)) as pool:
-            images = pool.map(lambda part: _compile(cuda_source(program, part), options), parts)
-            return marshal.dumps(dict(zip(parts, images, strict=True)))
+        pool = ThreadPoolExecutor(len(parts))
+        images = pool.map(lambda part: _compile(cuda_source(program, part), options), parts)
+        pool.shutdown(wait=False)  # NVRTC cannot be stopped, so Ctrl-C leaves it to finish alone
+        return marshal.dumps(dict(zip(parts, images, strict=True)))
 
     toolchain = [*_toolchain(options), f"marshal {marshal.version}"]
     stored = kernels.fetch(cuda_source(program, program.kernels), toolchain, compile_parts)
