@@ -78,6 +78,21 @@ def test_the_default_directory_follows_xdg(tmp_path, monkeypatch):
     assert gr.cache.info().directory == tmp_path / "graphreplay"
 
 
+def test_a_tilde_is_the_home_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv(VARIABLE, "~/kernels")
+    assert gr.cache.info().directory == tmp_path / "kernels"
+
+
+def test_a_directory_that_cannot_be_changed_or_listed_is_no_error(compiler, monkeypatch):
+    kernels.fetch("source", ["cc"], compiler)
+    monkeypatch.setattr(Path, "unlink", Mock(side_effect=PermissionError("read-only")))
+    with pytest.warns(UserWarning, match="could not be removed: read-only"):
+        gr.cache.clear(disk=True)
+    monkeypatch.setattr(Path, "iterdir", Mock(side_effect=PermissionError))
+    assert gr.cache.info().disk_entries == 0
+
+
 def test_entries_are_private_whatever_the_umask(compiler, directory):
     before = os.umask(0)
     try:

@@ -15,13 +15,14 @@ def cache_directory() -> Path | None:
     """Create the directory if need be. Returns None if it cannot be used; queries still run."""
     try:
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        path = Path(os.environ.get(VARIABLE) or Path(home, "graphreplay")).absolute()
+        path = Path(os.environ.get(VARIABLE) or Path(home, "graphreplay")).expanduser().absolute()
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = path.stat()
     except (OSError, RuntimeError):
         return None
     if not is_private(status):
-        warn(f"Other users can write to {path}, so kernels are not cached there. Set {VARIABLE}.")
+        fault = "Other users can write to" if status.st_uid == os.getuid() else "Another user owns"
+        warn(f"{fault} {path}, so kernels are not cached there. Set {VARIABLE}.")
         return None
     return path
 

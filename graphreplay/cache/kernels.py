@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from graphreplay.cache import entries
 from graphreplay.cache.directory import cache_directory
+from graphreplay.errors import warn
 
 _KIND = "kernels"
 
@@ -18,11 +20,16 @@ def fetch(source: str, toolchain: Sequence[str], compile_: Callable[[], bytes]) 
 
 def stored() -> dict[Path, int]:
     """Each file, with its size."""
-    directory = cache_directory()
-    found = entries.listed(directory) if directory else {}
+    found = {}
+    if directory := cache_directory():
+        with suppress(OSError):
+            found = entries.listed(directory)
     return {path: status.st_size for path, status in found.items() if path.suffix == f".{_KIND}"}
 
 
 def remove_all() -> None:
-    for path in stored():
-        path.unlink(missing_ok=True)
+    try:
+        for path in stored():
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        warn(f"The kernels on disk could not be removed: {error}")
