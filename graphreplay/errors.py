@@ -68,6 +68,13 @@ class ResourceError(QueryError):
     """A query needs more memory or time than it may have, or a device or compiler is missing."""
 
 
+class OutOfTimeError(ResourceError):
+    """A query ran past its timeout."""
+
+    def __init__(self, message: str = "the query ran past its timeout and was stopped") -> None:
+        super().__init__(message)
+
+
 class CompilerError(ResourceError):
     """The compiler is missing, or failed."""
 

@@ -209,10 +209,18 @@ def test_dask_frames_in_and_out(client, graph, local):
         graph.many(PAID, params[["id"]])
 
 
-def test_entities_in_a_dask_frame(client, graph, local):
+@pytest.mark.parametrize("partitions", [1, 3])
+@pytest.mark.parametrize(
+    "text", [PATHS, "RETURN [1, 2.5, 'a'][$id % 3] AS x, [{a: 1}, {b: 2}][$id % 2] AS y"]
+)
+def test_objects_in_a_dask_frame_do_not_depend_on_partitions(
+    text, partitions, client, graph, local
+):
     params = pd.DataFrame({"id": [3, 59, 4]})
-    frame = client.compute(graph.many(PATHS, dd.from_pandas(params, npartitions=3))).result()
-    assert frame.to_dict("records") == local.prepare(PATHS).many(params).to_arrow().to_pylist()
+    frame = client.compute(graph.many(text, dd.from_pandas(params, partitions))).result()
+    answers = enumerate(local.prepare(text).many(params))
+    expected = [(number, *row) for number, answer in answers for row in answer]
+    assert repr(list(frame.itertuples(index=False, name=None))) == repr(expected)
 
 
 # Replicas

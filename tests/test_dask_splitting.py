@@ -8,6 +8,7 @@ import math
 import pickle
 import random
 import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,10 @@ from random_pipelines import random_pipeline
 from strategies import SCALE
 
 import graphreplay as gr
+from graphreplay.cypher.syntax import NOW
+from graphreplay.errors import OutOfTimeError
 from graphreplay.plan import splitting
+from graphreplay.plan.query import ROWS
 
 pytest.importorskip("distributed")
 from graphreplay.integrations.dask import aggregates
@@ -100,6 +104,22 @@ def test_only_the_whole_sum_can_overflow(graph):
             assert in_parts(graph, text, {"end": 8}).rows() == [(0, 0.0)]
 
 
+def test_want_of_memory_runs_whole_but_want_of_time_does_not(graph, monkeypatch):
+    text = "MATCH (p) RETURN count(*)"
+    monkeypatch.setattr(aggregates, "_launch", Mock(side_effect=gr.ResourceError("no memory")))
+    with pytest.warns(UserWarning, match=r"a part failed \(no memory"):
+        assert in_parts(graph, text).rows() == [(10,)]
+    monkeypatch.setattr(aggregates, "_launch", Mock(side_effect=OutOfTimeError))
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        in_parts(graph, text)
+
+
+@pytest.mark.parametrize("name", [*splitting.RANGE, ROWS, NOW])
+def test_no_query_can_name_the_engines_own_parameters(graph, name):
+    with pytest.raises(gr.QueryError, match="cannot start with a NUL"):
+        graph.query(f"MATCH (p) WHERE p.id > $`{name}` RETURN count(*)", {name: 3})
+
+
 def test_too_many_groups_run_whole(graph, monkeypatch):
     monkeypatch.setattr(splitting, "MOST_GROUPS", 1)
     text = "MATCH (p) RETURN p.id % 5, count(*)"
@@ -112,6 +132,8 @@ def test_too_many_groups_run_whole(graph, monkeypatch):
     ("text", "reason"),
     [
         ("MATCH (p) RETURN p.id", "no aggregate"),
+        ("MATCH (p) RETURN count(*) AS n UNION RETURN 1 AS n", "outside a subquery or a UNION"),
+        ("MATCH (p) WITH count(*) AS n RETURN 1", "nothing reads"),
         ("MATCH (p {id: $id})-->(q) RETURN count(*)", "does not start with a scan"),
         ("UNWIND [1, 2] AS n MATCH (p) RETURN count(*)", "does not start with a scan"),
         ("MATCH (p)-->(q) RETURN count(DISTINCT q)", "a DISTINCT aggregate"),

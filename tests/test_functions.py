@@ -176,6 +176,15 @@ def test_kernels_report_faults(device):
     assert column(graph, expression, good) == [["1", 2.0, 123, dt.date(9999, 12, 2)]]
 
 
+@pytest.mark.parametrize("value", ["n.d", "n", "[n]", "keys(n)", "properties(n)", "toString(n.d)"])
+def test_a_date_that_python_cannot_hold_is_a_query_error(value, device):
+    far = pa.array([5_000_000], pa.date32())
+    graph = gr.Graph([gr.Nodes(pa.table({"id": [1], "d": far}))], device=device)
+    with pytest.raises(gr.QueryError, match=r"(?s)Python cannot hold.*to_arrow"):
+        graph.query(f"MATCH (n) RETURN {value}").rows()
+    assert graph.query("MATCH (n) RETURN n.d").to_arrow()[0].chunk(0) == far
+
+
 def test_a_pattern_with_no_automaton_moves_to_the_host(device):
     graph = graph_of(device, s=["abab", "abba", None])
     assert column(graph, "n.s =~ $p", {"p": ".*ba"}, strict=True) == [False, True, None]

@@ -221,7 +221,9 @@ class _Builder:
         return _literal(span, literals.string(span))
 
     def on_parameter(self, span: Span, token: Token) -> s.Parameter:
-        return s.Parameter(span, literals.name(token[1:]))
+        if (name := literals.name(token[1:])).startswith("\0"):  # as the engine's own names do
+            raise QueryError("a parameter's name cannot start with a NUL character", span)
+        return s.Parameter(span, name)
 
     def on_name(self, span: Span, token: Token) -> s.Variable:
         return s.Variable(span, literals.name(str(token)))

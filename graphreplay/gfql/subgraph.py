@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from graphreplay.gfql.selection import Selection
+from graphreplay.host.values import to_python
 from graphreplay.plan.operators import Output
 from graphreplay.replay.result import Origin, Result, Stats, Trace
 from graphreplay.storage import layout, types
@@ -90,7 +91,7 @@ class _TableResult(Result):
         self._origin, self._table, self._count, self._trace = origin, table, count, trace
 
     def rows(self) -> list[tuple[object, ...]]:
-        columns = (column.to_pylist() for column in self._table.columns)
+        columns = map(to_python, self._table.columns)
         return list(zip(*columns, strict=True)) or [()] * self._count
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -105,7 +106,7 @@ class _TableResult(Result):
         return frame
 
     def _first(self, count: int) -> Sequence[Sequence[Any]]:
-        return [column.to_pylist() for column in self._table.slice(0, count).columns]
+        return [to_python(column) for column in self._table.slice(0, count).columns]
 
     def _types(self) -> Sequence[Type]:
         return [types.from_arrow(field.type) for field in self._table.schema]

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphreplay.errors import QueryError
 from graphreplay.host import functions
-from graphreplay.host.values import TEMPORAL, Family, Ref, Walked, family
+from graphreplay.host.values import TEMPORAL, Family, Ref, Walked, family, to_python
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.types import Kind
 
@@ -27,7 +27,7 @@ def property_of(store: Store, owner: Any, name: Any) -> Any:
         return owner.get(name)
     expect(owner, f"reading .{name}", Family.NODE, Family.RELATIONSHIP, Family.MAP)
     table = store.tables(owner.kind)[owner.table]
-    return table.properties[name][owner.row].as_py() if name in table.types else None
+    return to_python(table.properties[name][owner.row]) if name in table.types else None
 
 
 def properties(store: Store, owner: Any) -> dict[str, Any]:

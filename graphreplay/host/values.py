@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from graphreplay.errors import UnsupportedError
+from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import ticks
 from graphreplay.storage.types import Kind
 
@@ -173,3 +173,12 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     elif kind is Family.DATETIME:
         a, b = sort_key(a), sort_key(b)
     return bool(a <= b if or_equal else a < b)
+
+
+def to_python(data: pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table) -> Any:
+    """Arrow's dates and times reach further than Python's."""
+    try:
+        return data.as_py() if isinstance(data, pa.Scalar) else data.to_pylist()
+    except (OverflowError, ValueError) as error:
+        hint = "Return it in a column of its own, and use to_arrow()."
+        raise QueryError(f"Python cannot hold a value: {error}", hint=hint) from None

@@ -68,7 +68,7 @@ def split(query: Query, store: Store) -> Split:
     *operators, output = ops.chain(query.output)[1:]
     place = next((n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None)
     if place is None:
-        raise Whole("it has no aggregate")
+        raise Whole("its answer needs no aggregate outside a subquery or a UNION")
     if query.launch is None:
         raise Whole("part of it runs on the host")
     before, aggregate, after = operators[:place], operators[place], operators[place + 1 :]
@@ -82,7 +82,9 @@ def split(query: Query, store: Store) -> Split:
     for reduction, result in zip(aggregate.reductions, aggregate.results, strict=True):
         totals.add(reduction, result)
     columns = (*aggregate.keys, *totals.partial)
-    if not columns or not all(_crosses_exactly(column.type) for column in columns):
+    if not columns:
+        raise Whole("nothing reads what it aggregates")
+    if not all(_crosses_exactly(column.type) for column in columns):
         raise Whole("its groups cannot be passed between workers exactly")
 
     part = [*before[: bound_at + 1], _within_range(node), *before[bound_at + 1 :]]

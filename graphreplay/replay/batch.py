@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
@@ -102,6 +102,12 @@ class Results(Sequence[Result]):
         """The rows of those that did not fail, in order, and whose each row is."""
         raise NotImplementedError
 
+    def _runs(self) -> Iterator[tuple[Result, Numbers]]:
+        """As `_table`, in several results. They may have rows of those that failed."""
+        for number in range(self._count):
+            if number not in self.failures:
+                yield (answer := self._answer(number)), np.full(len(answer), number)
+
 
 class Ordered:
     """A result whose rows carry the numbers of their sets. It is sorted when first read."""
@@ -140,9 +146,13 @@ class Part(Results):
         number += self._first
         return self._ordered.of_sets(number, number + 1, self._origin)[0]
 
-    def _table(self) -> tuple[pa.Table, Numbers]:
+    def _runs(self) -> Iterator[tuple[Result, Numbers]]:
         result, numbers = self._ordered.of_sets(self._first, self._first + len(self), self._origin)
-        table, numbers = result.to_arrow(), numbers - self._first if self._first else numbers
+        yield result, numbers - self._first if self._first else numbers
+
+    def _table(self) -> tuple[pa.Table, Numbers]:
+        [(result, numbers)] = self._runs()
+        table = result.to_arrow()
         if not self.failures:
             return table, numbers
         kept = ~np.isin(numbers, list(self.failures))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphreplay.host.graph import nodes_of
-from graphreplay.host.values import Ref, Walked
+from graphreplay.host.values import Ref, Walked, to_python
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.types import Kind
 
@@ -74,7 +74,7 @@ def _fetch(store: Store, kind: Kind, references: Sequence[int]) -> list[Any]:
     found: dict[int, Node | Relationship] = {}
     for number, members, rows in _by_table(references):
         data = store.tables(kind)[number].properties
-        records = data.take(rows).to_pylist() if data.num_columns else [{}] * len(rows)
+        records = to_python(data.take(rows)) if data.num_columns else [{}] * len(rows)
         properties = [{k: v for k, v in record.items() if v is not None} for record in records]
         if kind is Kind.NODE:
             labels = store.nodes[number].labels

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from graphreplay.cache.shapes import SHAPES, Entry
 from graphreplay.capture.backend import TICKET, Backend, Ports
-from graphreplay.errors import ResourceError
+from graphreplay.errors import OutOfTimeError
 from graphreplay.replay.protocol import OUTBOX_HEADER
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import Store
@@ -116,7 +116,7 @@ class Lane:
 
     def check_time(self) -> None:
         if time.perf_counter() > self.deadline:
-            raise ResourceError("the query ran past its timeout and was stopped")
+            raise OutOfTimeError
 
     def _zeros(self, nbytes: int) -> Array:
         return self.memory.xp.zeros(nbytes, "uint8")

@@ -14,9 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultLayout
-from graphreplay.errors import QueryError
 from graphreplay.host.expressions import make
-from graphreplay.host.values import Ref
+from graphreplay.host.values import Ref, to_python
 from graphreplay.storage import types
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.types import Entity, ListOf, Record, Timestamp, Type
@@ -130,12 +129,7 @@ def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
         arrow = pa.date32()
     else:
         arrow = pa.time64(unit) if type_ is types.TIME else pa.duration(unit)
-    try:
-        return list(pa.array(ticks, arrow).to_pylist())
-    except (OverflowError, ValueError) as error:
-        raise QueryError(
-            f"Python cannot hold this {type_}: {error}", hint="Use to_arrow()."
-        ) from None
+    return list(to_python(pa.array(ticks, arrow)))
 
 
 def _items(type_: Type, raw: bytes, spill: bytes) -> list[Any]:

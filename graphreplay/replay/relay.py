@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from graphreplay.errors import ResourceError
+from graphreplay.errors import OutOfTimeError
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.plan import operators as ops
@@ -103,7 +103,7 @@ class Trip:
 
     def _remaining(self) -> float:
         if (remaining := self.deadline + self.preparing - perf_counter()) < 0:
-            raise ResourceError("the query ran past its timeout and was stopped")
+            raise OutOfTimeError
         return remaining
 
     def _in_time(self, rows: Iterable[Row]) -> Iterator[Row]:

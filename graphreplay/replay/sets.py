@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import DataError, QueryError, suggestion
+from graphreplay.host.values import to_python
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
 from graphreplay.storage import layout, types
 from graphreplay.storage.memory import Array, Memory
@@ -57,7 +58,7 @@ class Sets:
     @cached_property
     def rows(self) -> list[tuple[Any, ...]]:
         """The plain values of each set."""
-        columns = [c if isinstance(c, list) else c.to_pylist() for c in self.columns.values()]
+        columns = [c if isinstance(c, list) else to_python(c) for c in self.columns.values()]
         return list(zip(*columns, strict=True)) or [()] * self.count
 
     def row(self, number: int) -> tuple[Any, ...]:
@@ -145,7 +146,7 @@ def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
             sets.columns[name] = column
             sets.types[name] = _OF_KIND.get(column.array.dtype.kind, types.INTEGER)
         elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
-            sets.add(name, column.to_pylist())
+            sets.add(name, to_python(column))
         else:
             in_one_piece = column.chunk(0) if column.num_chunks == 1 else layout.whole(column)
             sets.columns[name], sets.types[name] = in_one_piece, type_

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from graphreplay.cypher.syntax import NOW
-from graphreplay.errors import QueryError, ResourceError, held_warnings, warn
+from graphreplay.errors import OutOfTimeError, QueryError, held_warnings, warn
 from graphreplay.explain import guess_and_plan
 from graphreplay.graph import Graph
 from graphreplay.host.functions import NeedsHost
@@ -127,8 +127,6 @@ def _part(graph: Graph, plan: _Plan, bounds: tuple[int, int]) -> _Groups | Whole
         if len(result) > splitting.MOST_GROUPS:
             raise Whole(f"a part has over {splitting.MOST_GROUPS:,} groups")
         records = [[*row, None] for row in zip(*result._host_values(), strict=True)]
-    except ResourceError:
-        raise
     except (QueryError, NeedsHost, Whole) as error:
         return _reason(error)
     return _Groups(records, result._trace)
@@ -142,8 +140,6 @@ def _merge(graph: Graph, plan: _Plan, *parts: _Groups | Whole) -> Result:
         try:
             records = [record for part in done for record in part.records]
             result = _launch(graph, plan, plan.split.merge, {ROWS: records})
-        except ResourceError:
-            raise
         except (QueryError, NeedsHost, Whole) as error:
             reason = _reason(error)
         else:
@@ -168,6 +164,9 @@ def _launch(graph: Graph, plan: _Plan, output: Output, extra: Mapping[str, Any])
 
 
 def _reason(error: Exception) -> Whole:
+    """Why to run the query whole, which may need less memory too. Only time cannot be made up."""
+    if isinstance(error, OutOfTimeError):
+        raise error
     if isinstance(error, NeedsHost):
         return Whole("part of it runs on the host")
     return error if isinstance(error, Whole) else Whole(f"a part failed ({error})")

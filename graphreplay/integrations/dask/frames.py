@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import dask
@@ -17,9 +17,11 @@ from dask.delayed import delayed
 from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.graph import Graph
+from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.replay.arrow import arrow_type
+from graphreplay.replay.batch import Numbers, OneByOne, Results
 from graphreplay.replay.sets import read_sets
 from graphreplay.storage import types
 from graphreplay.storage.memory import Memory
@@ -42,15 +44,19 @@ class _Form:
             name = f"_{name}"
         return name
 
-    def frame(self, answers: pa.Table, failures: dict[int, str], first: int) -> pandas.DataFrame:
-        """`answers` is as `Results.to_arrow` gives it. Each failure becomes a row of nulls."""
-        numbers = np.concatenate([answers[0].to_numpy(), np.fromiter(failures, np.int64)])
+    def frame(self, results: Results, first: int) -> pandas.DataFrame:
+        """Each failure becomes a row of nulls."""
+        runs, failures = list(results._runs()), results.failures
+        failed = np.fromiter(failures, np.int64)
+        numbers = np.concatenate([*(own for _, own in runs), failed])
+        count = len(numbers) - len(failed)
         order = np.argsort(numbers, kind="stable")
-        rows, numbers = pa.array(order, mask=order >= len(answers)), numbers[order]
+        order = order[(order >= count) | ~np.isin(numbers[order], failed)]
+        rows, numbers = np.minimum(order, count), numbers[order]
         series = {self.number_column: pandas.Series(numbers + first)}
-        for name, type_ in self.columns.items():
-            column = answers[name] if len(answers) else pa.nulls(0)
-            series[name] = _series(name, column.take(rows) if failures else column, type_)
+        columns = [result._columns() for result, _ in runs]
+        for place, (name, type_) in enumerate(self.columns.items()):
+            series[name] = _series(name, [own[place] for own in columns], rows, type_)
         if self.error_column is not None:
             messages = pa.array(map(failures.get, numbers.tolist()), pa.string())
             series[self.error_column] = messages.to_pandas()
@@ -76,7 +82,7 @@ def many(
         answer(partition, firsts[number], dask_key_name=(f"graphreplay-answers-{token}", number))
         for number, partition in enumerate(partitions)
     ]
-    meta = form.frame(pa.table({"query": pa.array([], pa.int64())}), {}, 0)
+    meta = form.frame(OneByOne({}, {}), 0)
     with dask.config.set({"dataframe.convert-string": False}):  # or lists would become strings
         frame: dd.DataFrame = dd.from_delayed(answers, meta, verify_meta=False)
     cluster.lease.share_with(frame.expr)  # which every frame that is made from it holds
@@ -100,16 +106,21 @@ def _answer(
         number, message = next(iter(results.failures.items()))
         hint = "With error_column= the other sets are answered."
         raise QueryError(f"parameter set {first + number}: {message}", hint=hint)
-    return form.frame(results.to_arrow(skip_failed=True), results.failures, first)
+    return form.frame(results, first)
 
 
-def _series(name: str, column: pa.Array | pa.ChunkedArray, type_: Type) -> pandas.Series:
+def _series(
+    name: str, pieces: list[pa.Array | list[Any]], rows: Numbers, type_: Type
+) -> pandas.Series:
+    """These rows of the pieces, which are laid end to end and followed by a null."""
     if (held := arrow_type(type_)) is None or type_ in (types.NULL, types.DATE, types.TIME):
-        return pandas.Series(column.to_pylist(), dtype=object)
+        lists = (piece if isinstance(piece, list) else to_python(piece) for piece in pieces)
+        values = [*chain.from_iterable(lists), None]
+        return pandas.Series([values[row] for row in rows.tolist()], dtype=object)
     try:
-        return column.cast(held).to_pandas(
-            types_mapper=_NULLABLE.get if held in _NULLABLE else None
-        )
+        arrays = [pa.array(p, held) if isinstance(p, list) else p.cast(held) for p in pieces]
     except pa.ArrowException:
         message = f"column {name!r} has values that a Dask column of {held} cannot hold exactly"
         raise UnsupportedError(message, hint="Convert it, as with toFloat().") from None
+    column = pa.chunked_array([*arrays, pa.nulls(1, held)]).take(rows)
+    return column.to_pandas(types_mapper=_NULLABLE.get if held in _NULLABLE else None)

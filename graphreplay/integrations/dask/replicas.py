@@ -127,7 +127,7 @@ class Lease:
 
     def share_with(self, owner: object) -> None:
         """Keep the replicas for as long as `owner` lives, unless they are freed on purpose."""
-        weakref.finalize(owner, id, self)
+        weakref.finalize(owner, id, self)  # a finalizer holds its arguments until it is called
 
     def end(self) -> None:
         client = self._client
