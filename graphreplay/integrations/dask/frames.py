@@ -118,8 +118,8 @@ def _series(
         values = [*chain.from_iterable(lists), None]
         return pandas.Series([values[row] for row in rows.tolist()], dtype=object)
     try:
-        arrays = [pa.array(p, held) if isinstance(p, list) else p.cast(held) for p in pieces]
-    except pa.ArrowException:
+        arrays = [(pa.array(p) if isinstance(p, list) else p).cast(held) for p in pieces]
+    except (pa.ArrowException, OverflowError):
         message = f"column {name!r} has values that a Dask column of {held} cannot hold exactly"
         raise UnsupportedError(message, hint="Convert it, as with toFloat().") from None
     column = pa.chunked_array([*arrays, pa.nulls(1, held)]).take(rows)
