@@ -135,7 +135,7 @@ def test_a_workload_file_runs_on_past_a_refusal_and_a_timeout(device, workload, 
     report = json.loads((tmp_path / "out.json").read_text())
     assert [query["verdict"] for query in report["queries"]] == ["refused", "timed out", "ok"]
     assert (report["queries"][2]["gpu"] is None) == (device == "cpu")
-    assert "Queries: 1 ok, 1 refused, 1 timed out. 0 of " in result.stdout
+    assert "Queries: 1 ok, 1 timed out, 1 refused. 0 of " in result.stdout
 
 
 def test_a_changing_answer_fails_a_workload_file(workload, monkeypatch):

@@ -88,14 +88,15 @@ def star(device, size):
     )
 
 
-def test_nothing_is_imported_until_it_is_shown(device):
+def test_no_page_or_picture_is_imported_until_it_is_shown(device):
     code = (
         "import sys, graphreplay as gr;"
         f"g = gr.Graph.from_frames(None, {{'src': [1], 'dst': [2]}}, device={device!r});"
         f"repr(g.query({ALL!r})), g.explain({ALL!r}), gr.cache.info();"
-        "print([name for name in sys.modules if name.startswith('graphreplay.display')])"
+        "print([name for name in sys.modules if name.startswith('graphreplay.display.')])"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert imported == "['graphreplay.display.text']\n"
 
 
 def test_a_graph_shows_its_schema_and_memory(graph):
@@ -157,7 +158,8 @@ def test_the_first_rows_are_those_of_a_stable_sort(count):
 def test_a_value_that_python_cannot_hold_is_no_error(device):
     nodes = pa.table({"id": [1], "day": pa.array([2**30], pa.date32())})
     graph = gr.Graph([gr.Nodes(nodes)], device=device)
-    assert "Use to_arrow()" in Shown(graph.query("MATCH (a) RETURN a.day")).text
+    advice = ". Return it in a column of its own, and use to_arrow()."
+    assert advice in Shown(graph.query("MATCH (a) RETURN a.day")).text
     assert "date32" in Shown(graph.query("MATCH (a) RETURN a")).text
 
 

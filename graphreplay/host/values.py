@@ -181,4 +181,4 @@ def to_python(data: pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table) -> Any:
         return data.as_py() if isinstance(data, pa.Scalar) else data.to_pylist()
     except (OverflowError, ValueError) as error:
         hint = "Return it in a column of its own, and use to_arrow()."
-        raise QueryError(f"Python cannot hold a value: {error}", hint=hint) from None
+        raise QueryError(f"Python cannot hold a value: {error}.", hint=hint) from None
