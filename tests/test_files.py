@@ -158,7 +158,7 @@ def test_the_option_that_a_refusal_names_settles_it(read, content, message, opti
         ),
         ("1,x,\n2,y,\nid,a,b\n", "line 3: 'id,a,b' may be the header"),
         (b"PK\x03\x04\x14", "is a workbook or an archive"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (CLEAN.encode("utf-16")[:-1], "line 4: "),
     ],
 )
