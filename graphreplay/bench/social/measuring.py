@@ -14,6 +14,7 @@ from graphreplay.bench.social.report import BackendFigures, QueryFigures
 from graphreplay.bench.social.rounds import Call, rounds, timed, timing
 from graphreplay.bench.timing import Budget
 from graphreplay.bench.verdicts import Verdict
+from graphreplay.errors import OutOfTimeError
 from graphreplay.replay.result import Result, Stats
 
 
@@ -109,8 +110,10 @@ def _faults(trials: Sequence[_Trial], sets: Sequence[Params]) -> Iterator[tuple[
         yield Verdict.DIFFERENT, detail
     for trial in failed:
         detail = f"on {trial.graph.device}: {trial.error}"
-        if isinstance(trial.error, ResourceError):
-            yield Verdict.TIMED_OUT if "timeout" in detail else Verdict.REFUSED, detail
+        if isinstance(trial.error, OutOfTimeError):
+            yield Verdict.TIMED_OUT, detail
+        elif isinstance(trial.error, ResourceError):
+            yield Verdict.REFUSED, detail
         else:
             yield Verdict.REFUSED if len(failed) == len(trials) else Verdict.DIFFERENT, detail
 
