@@ -17,7 +17,7 @@ from rich.cells import cell_len
 from graphreplay.cli.common import CONTROLS, harmless
 from graphreplay.cli.values import cell_text, json_text, readable
 from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.replay.batch import Results
+from graphreplay.replay.batch import Results, number_column
 from graphreplay.replay.result import Result
 
 _WIDEST = 60
@@ -40,10 +40,8 @@ class Answer:
     def columns(self) -> list[str]:
         if isinstance(self.result, Result):
             return self.result.columns
-        own, name = self.result[0].columns if self.result else [], "query"
-        while name in own:
-            name = f"_{name}"
-        return [name, *own]
+        own = self.result[0].columns if self.result else []
+        return [number_column(own), *own]
 
     @cached_property
     def rows(self) -> list[tuple[Any, ...]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
@@ -78,10 +78,7 @@ class Results(Sequence[Result]):
         if len(self.failures) == self._count:
             return pa.table({"query": pa.array([], pa.int64())})
         table, numbers = self._table()
-        name = "query"
-        while name in table.column_names:
-            name = f"_{name}"
-        return table.add_column(0, name, pa.array(numbers))
+        return table.add_column(0, number_column(table.column_names), pa.array(numbers))
 
     def to_pandas(self, *, skip_failed: bool = False) -> pandas.DataFrame:
         """The table of `to_arrow` as a pandas frame."""
@@ -203,6 +200,14 @@ class Mixed(Results):
         )
         order = sorting_order([numbers])
         return _joined([table for _, table, _ in groups]).take(order), numbers[order]
+
+
+def number_column(taken: Container[str]) -> str:
+    """The name of the column that says whose each row is, beside a query's own columns."""
+    name = "query"
+    while name in taken:
+        name = f"_{name}"
+    return name
 
 
 def _has_answers(results: Results) -> bool:

@@ -21,7 +21,7 @@ from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.replay.arrow import arrow_type
-from graphreplay.replay.batch import Numbers, OneByOne, Results
+from graphreplay.replay.batch import Numbers, OneByOne, Results, number_column
 from graphreplay.replay.sets import read_sets
 from graphreplay.storage import types
 from graphreplay.storage.memory import Memory
@@ -37,13 +37,6 @@ class _Form:
     columns: dict[str, Type]
     error_column: str | None
 
-    @property
-    def number_column(self) -> str:
-        name = "query"
-        while name in self.columns:
-            name = f"_{name}"
-        return name
-
     def frame(self, results: Results, first: int) -> pandas.DataFrame:
         """Each failure becomes a row of nulls."""
         runs, failures = list(results._runs()), results.failures
@@ -53,7 +46,7 @@ class _Form:
         order = np.argsort(numbers, kind="stable")
         order = order[(order >= count) | ~np.isin(numbers[order], failed)]
         rows, numbers = np.minimum(order, count), numbers[order]
-        series = {self.number_column: pandas.Series(numbers + first)}
+        series = {number_column(self.columns): pandas.Series(numbers + first)}
         columns = [result._columns() for result, _ in runs]
         for place, (name, type_) in enumerate(self.columns.items()):
             series[name] = _series(name, [own[place] for own in columns], rows, type_)
@@ -72,7 +65,7 @@ def many(
         for name, type_ in sample.types.items()
     )
     form = _Form(cluster.ask(_columns, text, given), error_column)
-    if error_column in (form.number_column, *form.columns):
+    if error_column in (number_column(form.columns), *form.columns):
         raise ValueError(f"error_column={error_column!r} is a column of the answers already")
 
     partitions, token = params.to_delayed(), uuid.uuid4().hex
