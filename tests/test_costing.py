@@ -15,7 +15,7 @@ from graphreplay.tuning import ALWAYS_HELPED, tuned
 pytestmark = pytest.mark.filterwarnings("ignore:There is no")
 
 
-def small_graph(**tuning):
+def small_graph(device, **tuning):
     """It has self-loops, parallel relationships, nulls, and types that join several tables."""
     rng = random.Random(5)
 
@@ -40,7 +40,7 @@ def small_graph(**tuning):
                 *(edges("R", 10, a, a), edges("R", 5, a, b)),
                 *(edges("S", 14, [*a, *b], [*a, *b, 20]), edges("T", 6, b, [20, 21])),
             ],
-            device="cpu",
+            device=device,
         )
 
 
@@ -95,14 +95,14 @@ class Writer:
 
 @pytest.fixture(scope="module")
 def plain():
-    return small_graph()
+    return small_graph("cpu")
 
 
 @pytest.mark.parametrize("seed", range(16 * SCALE))
-def test_a_refined_plan_agrees_with_the_plain_one(plain, seed):
+def test_a_refined_plan_agrees_with_the_plain_one(plain, device, seed):
     text, sets = Writer(seed).query(), [{"k": 1}, {"k": None}, {"k": 2}]
     tuning = [{}, {"shuffle": ALWAYS_HELPED + seed}, {"first_rows": 2, "chunk_rows": 64}][seed % 3]
-    query = small_graph(statistics=MadeUp(seed), **tuning).prepare(text)
+    query = small_graph(device, statistics=MadeUp(seed), **tuning).prepare(text)
     answers = query.many(sets) if seed % 4 == 3 else map(query, sets)
     for params, answer in zip(sets, answers, strict=True):
         assert Counter(answer.rows()) == Counter(plain.query(text, params).rows()), text
@@ -125,7 +125,7 @@ def tables():
 
 
 @pytest.fixture(scope="module")
-def large(tables):
+def large(tables, device):
     people = {"id": np.arange(PEOPLE), "name": pa.array(tables["names"].tolist())}
     posts = {"id": np.arange(POSTS), "score": tables["scores"]}
     edges = [
@@ -137,7 +137,7 @@ def large(tables):
         )
         for name, target in (("knows", "Person"), ("wrote", "Post"), ("likes", "Post"))
     ]
-    return gr.Graph([gr.Nodes(people, "Person"), gr.Nodes(posts, "Post")], edges, device="cpu")
+    return gr.Graph([gr.Nodes(people, "Person"), gr.Nodes(posts, "Post")], edges, device=device)
 
 
 def operators(graph, text):
@@ -192,14 +192,14 @@ def test_triangles_are_sieved(large, tables):
     text = "MATCH (a)-[:KNOWS]->(b) MATCH (b)-[:KNOWS]->(c) MATCH (c)-[:KNOWS]->(a) RETURN count(*)"
     matrix = np.zeros((PEOPLE, PEOPLE), np.float32)
     np.add.at(matrix, tuple(tables["knows"]), 1)
-    assert "mayJoin" in large.explain(text)
+    assert ("mayJoin" in large.explain(text)) == (large.device == "cpu")
     assert large.query(text).rows() == [(int((matrix @ matrix * matrix.T).sum()),)]
 
 
 @pytest.mark.parametrize(("skip", "limit"), [(0, 0), (0, 1), (40, 60), (0, 1024), (1000, 25)])
 def test_a_shortlist_keeps_ties(large, tables, skip, limit):
     text = "MATCH (m:Post) RETURN m.id ORDER BY m.score DESC, m.id SKIP $skip LIMIT $limit"
-    assert "Shortlist" in operators(large, text)
+    assert ("Shortlist" in operators(large, text)) == (large.device == "cpu")
     expected = np.argsort(-tables["scores"], kind="stable")[skip : skip + limit]
     assert large.query(text, {"skip": skip, "limit": limit}).rows() == [(n,) for n in expected]
 

@@ -84,13 +84,13 @@ def test_a_timeout_is_noticed_inside_an_expression_over_parameters(batched, cliq
 
 @pytest.mark.parametrize("shuffle", [0, ALWAYS_HELPED + 1])
 @pytest.mark.parametrize("costly", [0, 1, 5])
-def test_a_timeout_is_noticed_inside_one_row_on_the_cpu(costly, shuffle):
+def test_a_timeout_is_noticed_inside_one_row(device, costly, shuffle):
     """With helpers, the row may fall to a thread that cannot look at the time."""
     text = """MATCH (a) WHERE a.id % 6 = $costly AND
         none(x IN $xs WHERE any(y IN $xs WHERE any(z IN $xs WHERE x + y + z < -a.id)))
         RETURN count(*)"""
     with tuned(shuffle=shuffle):
-        graph = gr.Graph([gr.Nodes({"id": range(6)})], device="cpu")
+        graph = gr.Graph([gr.Nodes({"id": range(6)})], device=device)
     with pytest.raises(gr.ResourceError, match="timeout"):
         graph.query(text, {"costly": costly, "xs": range(20_000)}, timeout=0.05)
     assert graph.query(text, {"costly": costly, "xs": range(100)}).rows() == [(1,)]

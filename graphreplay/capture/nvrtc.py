@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import marshal
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 from cuda.bindings import nvrtc
 
 from graphreplay.cache import kernels
+from graphreplay.capture.compiler import usable_cores
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cuda_source, split
 from graphreplay.errors import ResourceError
@@ -33,7 +33,7 @@ def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
     options = _options(architecture)
 
     def compile_parts() -> bytes:
-        parts = split(program, min(os.cpu_count() or 1, _MOST_THREADS))
+        parts = split(program, min(usable_cores(), _MOST_THREADS))
         pool = ThreadPoolExecutor(len(parts))
         images = pool.map(lambda part: _compile(cuda_source(program, part), options), parts)
         pool.shutdown(wait=False)  # NVRTC cannot be stopped, so Ctrl-C leaves it to finish alone

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreplay.storage.device import held_in
+from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import Leg, Store
 
 Legs = tuple[Leg, ...]
@@ -22,10 +23,8 @@ _FAR, _FEW_ROWS = 10, 1_000
 
 
 def statistics_of(store: Store) -> Statistics | None:
-    """None where plans stay as they are: on a small graph, whose shapes are better shared with
-    other graphs, and on a GPU, where refined plans have not been run."""
-    is_large = sum(_first_sizes(store)) >= _SMALL_GRAPH
-    return Statistics(store) if is_large and store.memory.xp is np else None
+    """None for a small graph, whose plans stay as they are so that other graphs share them."""
+    return Statistics(store) if sum(_first_sizes(store)) >= _SMALL_GRAPH else None
 
 
 def carry_over(earlier: Store, store: Store) -> None:
@@ -54,7 +53,10 @@ def _remembered(method: F) -> F:
 
 
 class Statistics:
-    """A plan may be slow if these are wrong, but it is right whatever they say."""
+    """A plan may be slow if these are wrong, but it is right whatever they say.
+
+    The host does the arithmetic, as CuPy would compile a kernel for each step at a first query.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -87,7 +89,8 @@ class Statistics:
         by_table, memory = Counter[int](), self.store.memory
         with memory.active():
             for leg in _with_edges(self.store, legs):
-                by_table[leg.near_table] += int(memory.xp.diff(self.store.side(leg).offsets).max())
+                offsets = memory.get(self.store.side(leg).offsets)
+                by_table[leg.near_table] += int(np.diff(offsets).max())
         return max(by_table.values(), default=0)
 
     @_remembered
@@ -100,9 +103,9 @@ class Statistics:
         total, near = 0, np.isin(nodes >> 32, [leg.near_table for leg in legs])
         with memory.active():
             for leg in legs:
-                rows = memory.put(nodes[nodes >> 32 == leg.near_table] & 0xFFFFFFFF)
-                offsets = self.store.side(leg).offsets
-                total += int((offsets[rows + 1] - offsets[rows]).sum())
+                rows = nodes[nodes >> 32 == leg.near_table] & 0xFFFFFFFF
+                take = partial(_take, memory, self.store.side(leg).offsets)
+                total += int((take(rows + 1) - take(rows)).sum())
         return total / max(1, int(near.sum()))
 
 
@@ -118,10 +121,13 @@ def _arrivals(store: Store, legs: Legs) -> NDArray[np.int64]:
             side, adjacency = store.side(leg), store.adjacency(leg.edge_table, leg.forward)
             count = -(-_SAMPLE * side.edge_count // total)
             spaced = (2 * np.arange(count) + 1) * side.edge_count // (2 * count)
-            places = store.memory.put(int(side.offsets[0]) + spaced)
+            places = int(side.offsets[0]) + spaced
             tables: Any = leg.far_tables[0]
             if len(leg.far_tables) > 1:
-                tables = store.memory.get(adjacency.far_tables[places]).astype(np.int64)  # type: ignore[index]
-            rows = store.memory.get(adjacency.far_rows[places]).astype(np.int64)
-            parts.append(tables << 32 | rows)
+                tables = _take(store.memory, adjacency.far_tables, places)
+            parts.append(tables << 32 | _take(store.memory, adjacency.far_rows, places))
     return np.concatenate(parts)
+
+
+def _take(memory: Memory, array: Array, places: NDArray[np.int64]) -> NDArray[np.int64]:
+    return memory.get(array[memory.put(places)]).astype(np.int64)

@@ -132,10 +132,17 @@ template <class F> FN void when_all_done(Run run, F f) {
 
 // Loops. None does anything in a halted run, and each may end early once `enough()`.
 
-// Asked before each item of a list that one row walks. It may end the walk in a cancelled run,
-// but here a cancellation is noticed only between rows.
+// Asked before each item of a list that one row walks. It ends the walk in a cancelled run.
 struct Patience {
-  FN bool lasts(Run) const { return true; }
+  static constexpr u32 CYCLES = 1 << 23;  // Some milliseconds.
+  u32 since = clock();
+
+  FN bool lasts(Run run) {
+    if ((u32)clock() - since < CYCLES) return true;
+    poll(run);
+    if (load(&run.control.status.halt) & CANCELLED) return false;
+    return since = clock(), true;
+  }
 };
 
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {

@@ -14,7 +14,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.costing.degrees import degrees_for_subqueries
 from graphreplay.plan.costing.grouping import count_nodes, group_by_nodes
-from graphreplay.plan.costing.loops import shape_loops, shortlist
+from graphreplay.plan.costing.loops import shape_loops
 from graphreplay.plan.costing.ordering import Run, can_move, reorder
 from graphreplay.plan.costing.steps import Steps
 from graphreplay.plan.costing.weights import count_optional_rows, weighable
@@ -30,7 +30,7 @@ def refine(plan: ops.Output, statistics: Statistics) -> ops.Output:
     refiner = _Refiner(statistics, lambda *about: Var(next(numbers), *about))
     refined = everywhere(count_nodes, everywhere(group_by_nodes, plan))
     refined = project_late(everywhere(prune, refiner.level(refined, frozenset())))
-    refined = shape_loops(everywhere(shortlist, refined), statistics)
+    refined = shape_loops(refined, statistics)
     assert isinstance(refined, ops.Output)
     return refined
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, rewrite
@@ -11,7 +12,7 @@ from graphreplay.plan.costing.estimates import CACHED_NODES
 from graphreplay.plan.expressions import Adjacent, Call, Const, Degree, Expr, MayJoin, Op, Var, test
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import mirrored, tables_of
-from graphreplay.plan.rewrites import prune
+from graphreplay.plan.rewrites import everywhere, prune
 from graphreplay.storage import types
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Leg
@@ -29,7 +30,20 @@ _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 _RANKED = (types.INTEGER, types.FLOAT, types.DATE, types.TIME, types.DURATION)
 
 
-def shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
+    """A GPU's thread sees too few rows to learn from, and its warp waits for the longest list."""
+    if statistics.store.memory.is_gpu:
+        return everywhere(partial(_inline_single, statistics=statistics), plan)
+    return _for_cores(everywhere(_shortlist, plan), statistics)
+
+
+def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
+    if isinstance(plan, ops.Expand) and not plan.inline and statistics.most_edges(plan.legs) <= 1:
+        return replace(plan, inline=1)
+    return None
+
+
+def _shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """Before a top-k, drop rows by its first key, and only then work out their other columns."""
     if not isinstance(plan, ops.Sort) or not plan.limit or not plan.keys:
         return None
@@ -48,13 +62,13 @@ def shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return ops.linked([*ops.chain(below)[1:], *operators, plan])
 
 
-def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
+def _for_cores(plan: Plan, statistics: Statistics) -> Plan:
     operators, shaped = ops.chain(plan)[1:], list[Plan]()
     age: dict[Var, int] = {}
     made: int | None = None
     """The rows that the kernel's loops have made of one so far, if it drains a frontier."""
     for place, operator in enumerate(operators):
-        inner = [shape_loops(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
+        inner = [_for_cores(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
         operator = ops.with_subplans(operator, inner)
         if isinstance(operator, ops.Expand):
             operator = _looped(operator, made, operators[place + 1 :], statistics)
