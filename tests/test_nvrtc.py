@@ -6,7 +6,9 @@ import pytest
 from casefile import all_cases
 from gfql_graphs import from_pairs
 from gfql_wire import call, chain, forward, n, reverse, same_path, undirected
+from stand_in_gpu import install_gpu
 
+from graphreplay.bench.generators import uniform
 from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.queue import generate_queue
@@ -61,6 +63,18 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
     check_compiles(alone, batched=False, chunked=False)
     shapes = [(query.launch.plan, query.launch.parameter_types) for query in others]
     check_program(generate_queue(shapes, chunked=False))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (a {id: 0})-[*]-(b) RETURN count(DISTINCT b)",
+        "MATCH (a)-->(b)-->(c) MATCH (c)-->() RETURN a.id, count(*)",
+    ],
+)
+def test_a_refined_plan_compiles_for_the_gpu(text, monkeypatch):
+    install_gpu(monkeypatch)
+    check_compiles(uniform(5_000, 70_000).load("cpu").prepare(text)._plan(()), False, False)
 
 
 def test_the_call_of_a_procedure_compiles_for_the_gpu():

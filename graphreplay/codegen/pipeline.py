@@ -25,6 +25,8 @@ class Stage:
     frontier: Scratch | None = None
     cursor: str = ""
     feeds_itself: bool = False
+    pull: str = ""
+    """A `Pull`, which may take a turn of its loop in the place of the window."""
     before: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
@@ -52,7 +54,7 @@ def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
         # The last block to finish decides on the next turn, which saves a kernel for each.
         turn = None
         if stage in loops:
-            turn = f"if (!({_advance(stage, 'NONE')})) {decide(loops[stage], 'false')}"
+            turn = f"if (!({_advance(stage, 'NONE', stage.pull)})) {decide(loops[stage], 'false')}"
         elif following in loops:
             turn = decide(loops[following], _advance(following, "NONE"))
         if turn:
@@ -77,9 +79,9 @@ def _in_chunks(builder: Builder, stages: list[Stage]) -> list[Node]:
     return [advance, While(more, Sequence(body))]
 
 
-def _advance(stage: Stage, stride: str) -> str:
-    wanted = "".join(f" && !({condition})" for condition in stage.enough)
-    return f"advance(run, {stage.cursor}, {stride}){wanted}"
+def _advance(stage: Stage, stride: str, pull: str = "") -> str:
+    more = f"{pull}.advance()" if pull else f"advance(run, {stage.cursor}, {stride})"
+    return more + "".join(f" && !({condition})" for condition in stage.enough)
 
 
 def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
@@ -92,6 +94,8 @@ def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
             head += [f"const auto ahead = [&]({row}) {{", *(f"  {x}" for x in stage.ahead), "};"]
             enough += ", ahead"
         loop = f"each_position(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
+        if stage.pull:
+            loop = f"if (!{stage.pull}.takes_turn()) {loop}"
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {enough}, [&](u64 at) {{"
     lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]

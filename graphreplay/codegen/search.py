@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphreplay.codegen.builder import Builder, Scratch
 from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.matching import describe_legs, keep_in_tables
@@ -36,7 +38,8 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     queue.sources = sources
     legs = (*op.legs, *(op.back_legs or ()))
     tables = {*tables_of(op.source), *(table for leg in legs for table in leg.far_tables)}
-    searcher = _searcher(builder, op, queue, tables, keeps_trail=op.trail in wanted)
+    visited = _visited(builder, op, sources)
+    searcher = _searcher(builder, op, queue, visited, tables, keeps_trail=op.trail in wanted)
 
     stream = stream.drain("seed", sources, wide=stream.stage.wide)
     opening = (
@@ -48,6 +51,9 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     cursor = f"{queue.state}.cursor"
     stream = stream.then(Stage("level", True, frontier=queue, cursor=cursor, feeds_itself=True))
     stream.stage.before.append(searcher)
+    if op.pull and not (builder.chunked or builder.scope.keys):
+        stream.stage.before.append(_puller(builder, op, queue, visited))
+        stream.stage.pull = "pull"
     stream.emit(f"{columns.record.name}& source = {sources}.rows[from.source];")
     stream.enter_scope(columns.read("source"))
     with stream.block("const auto allowed = [&](u64 edge, u64 via) -> bool", "};"):
@@ -64,25 +70,48 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def _searcher(
-    builder: Builder, op: ops.Search, queue: Scratch, tables: set[int], keeps_trail: bool
-) -> str:
-    """The declaration of the object that does the searching."""
+def _visited(builder: Builder, op: ops.Search, sources: Scratch) -> Scratch:
     if op.back_legs is None:
         role, row = Role.ROWS if op.finds is ops.Finds.TRAILS else Role.VISITED, _VISIT
-        options = [op.finds.name, op.undirected, bool(op.goal), keeps_trail, len(op.legs)]
     else:
         role, row = Role.TABLE, _CLAIM
-        options = [len(op.legs), len(op.back_legs), keeps_trail]
     visited = builder.buffer("visited", "the nodes that a search has reached", role, row)
-    visited.sources = queue.sources
+    visited.sources = sources
+    return visited
+
+
+def _searcher(
+    builder: Builder,
+    op: ops.Search,
+    queue: Scratch,
+    visited: Scratch,
+    tables: set[int],
+    keeps_trail: bool,
+) -> str:
+    """The declaration of the object that does the searching."""
+    legs = describe_legs(builder, (*op.legs, *(op.back_legs or ())))
+    members = [f"run, {queue}, {visited}", legs, _extents(builder, tables), queue.state]
+    if op.back_legs is not None:
+        options = [len(op.legs), len(op.back_legs), keeps_trail]
+        return _declared("Meeting", options, "search", [*members, builder.heap()])
+    flags = op.undirected, bool(op.goal), keeps_trail
+    return _declared("Search", [op.finds.name, *flags, len(op.legs)], "search", members)
+
+
+def _puller(builder: Builder, op: ops.Search, queue: Scratch, visited: Scratch) -> str:
+    builder.headers["pulling"] = None
+    tables = {table for leg in op.pull for table in (leg.near_table, *leg.far_tables)}
     members = [
-        f"run, {queue}, {visited}",
-        describe_legs(builder, (*op.legs, *(op.back_legs or ()))),
-        builder.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent"),
-        queue.state,
-        *([] if op.back_legs is None else [builder.heap()]),
+        *(f"run, {queue}, {visited}", describe_legs(builder, op.pull), _extents(builder, tables)),
+        *(queue.state, f"{queue.sources}.rows->origin", builder.counter("way")),
     ]
+    return _declared("Pull", [op.undirected, len(op.pull)], "pull", members)
+
+
+def _extents(builder: Builder, tables: set[int]) -> str:
+    return builder.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent")
+
+
+def _declared(template: str, options: Sequence[object], name: str, members: list[str]) -> str:
     arguments = ", ".join(str(x).lower() if isinstance(x, bool) else str(x) for x in options)
-    template = "Search" if op.back_legs is None else "Meeting"
-    return f"const {template}<{arguments}> search{{{', '.join(members)}}};"
+    return f"const {template}<{arguments}> {name}{{{', '.join(members)}}};"

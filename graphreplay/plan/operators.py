@@ -127,6 +127,8 @@ class Search:
     target: Var | None = field(metadata=_BINDS)
     trail: Var = field(metadata=_BINDS)
     length: Var = field(metadata=_BINDS)
+    pull: tuple[Leg, ...] = ()
+    """`legs` reversed, if the nodes that are not yet reached may look for a large level instead."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,13 +90,18 @@ def reachable_tables(legs: list[Leg], near: set[int]) -> set[int]:
 
 def mirrored(store: Store, legs: tuple[Leg, ...], near: Var, far: Var) -> tuple[Leg, ...]:
     """The legs that follow the same edge tables the other way, from `near` to `far`."""
+    back = list(reversed_legs(store, legs))
+    return tuple(legs_between(back, set(tables_of(near)), set(tables_of(far))))
+
+
+def reversed_legs(store: Store, legs: tuple[Leg, ...]) -> tuple[Leg, ...]:
+    """All the legs that follow the same edge tables the other way."""
     ways = dict.fromkeys((leg.edge_table, not leg.forward, leg.skip_loops) for leg in legs)
-    back = [
+    return tuple(
         Leg(table, forward, near_table, side.far_tables, skip_loops)
         for table, forward, skip_loops in ways
         for near_table, side in store.adjacency(table, forward).sides.items()
-    ]
-    return tuple(legs_between(back, set(tables_of(near)), set(tables_of(far))))
+    )
 
 
 def leads_only_to(legs: tuple[Leg, ...], node: Var) -> bool:

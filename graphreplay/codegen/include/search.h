@@ -46,6 +46,9 @@ struct Walk {
   u32 branch;  // The ordinal of the first node after the start.
 };
 
+// In the place of a leg: the row stands for a step to the node in `trail.edge`. See pulling.h.
+constexpr u32 PULLED = ~1u;
+
 FN void complete(Walk& row, const Walk& walk, u32 leg, u32 node_row) {
   row = {walk.trail, row.shift, leg, node_row, walk.source, walk.depth, walk.branch};
 }
@@ -108,9 +111,11 @@ struct Search {
     if (HAS_GOAL && FINDS == ENDS && load(&origin.found)) return false;
     const u64 shortest = HAS_GOAL && NEAREST ? ~load(&origin.best) : NONE;
     if (depth > shortest) return false;
-    const Leg& leg = legs[LEGS > 1 ? from.leg : 0];
-    u64 node = leg.far(at);
-    if ((UNDIRECTED && leg.repeats(from.row, node)) || !allowed(leg.edge(at), node)) return false;
+    const bool pulled = FINDS == ENDS && from.leg == PULLED;
+    const Leg& leg = legs[LEGS > 1 && !pulled ? from.leg : 0];
+    u64 node = pulled ? from.trail.edge : leg.far(at);
+    if (UNDIRECTED && !pulled && leg.repeats(from.row, node)) return false;
+    if (!pulled && !allowed(leg.edge(at), node)) return false;
 
     // Breadth-first search finds the ends of trails only if it may stop after one step.
     const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && origin.least > 1);

@@ -11,7 +11,7 @@ from graphreplay.plan.analysis import can_raise, rewrite
 from graphreplay.plan.costing.estimates import CACHED_NODES
 from graphreplay.plan.expressions import Adjacent, Call, Const, Degree, Expr, MayJoin, Op, Var, test
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import mirrored, tables_of
+from graphreplay.plan.patterns import mirrored, reversed_legs, tables_of
 from graphreplay.plan.rewrites import everywhere, prune
 from graphreplay.storage import types
 from graphreplay.storage.statistics import Statistics
@@ -25,6 +25,7 @@ _BOUNDS = (1, 64, 1 << 16)
 The last is for where no frontier has to hold them, and keeps a kernel quick to cancel.
 """
 _SHORT_LIST = 8
+_DENSE, _FEWEST_PULLED = 6, 1 << 16
 _NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.Search)
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 _RANKED = (types.INTEGER, types.FLOAT, types.DATE, types.TIME, types.DURATION)
@@ -32,9 +33,24 @@ _RANKED = (types.INTEGER, types.FLOAT, types.DATE, types.TIME, types.DURATION)
 
 def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
     """A GPU's thread sees too few rows to learn from, and its warp waits for the longest list."""
+    plan = everywhere(partial(_pulled, statistics=statistics), plan)
     if statistics.store.memory.is_gpu:
         return everywhere(partial(_inline_single, statistics=statistics), plan)
     return _for_cores(everywhere(_shortlist, plan), statistics)
+
+
+def _pulled(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
+    """Only on a dense graph can one level of a search hold several edges for each node."""
+    if not isinstance(plan, ops.Search) or plan.finds is not ops.Finds.ENDS:
+        return None
+    if plan.pull or plan.goal or plan.allowed:
+        return None
+    back = reversed_legs(statistics.store, plan.legs)
+    if set(reversed_legs(statistics.store, back)) != set(plan.legs):
+        return None  # it leaves out a part of an edge table, which looking back would not
+    nodes = sum(statistics.size((leg.near_table,)) for leg in back)
+    is_dense = statistics.edge_count(plan.legs) >= max(_DENSE * nodes, _FEWEST_PULLED)
+    return replace(plan, pull=back) if is_dense else None
 
 
 def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
