@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import threading
 import time
 from contextlib import contextmanager
@@ -133,6 +134,24 @@ def test_ctrl_c_kills_the_compiler(tmp_path, monkeypatch):
     with opened[0] as held:
         assert not held.read().strip()
     assert graph.query("RETURN 1").rows() == [(1,)]
+
+
+def test_ctrl_c_kills_a_compiler_that_is_just_starting(tmp_path, monkeypatch):
+    graph, processes, launched = gr.Graph(device="cpu"), [], threading.Event()
+
+    class Slow(subprocess.Popen):
+        def __init__(self, _, **options):
+            super().__init__(["sleep", "60"], **options)
+            processes.append(self)
+            launched.set()
+            time.sleep(0.1)
+
+    gr.cache.clear()
+    monkeypatch.setenv("GRAPHREPLAY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(subprocess, "Popen", Slow)
+    with ctrl_c_after(launched.wait):
+        graph.query("RETURN 1")
+    assert [process.returncode for process in processes] == [-signal.SIGKILL]
 
 
 @pytest.mark.parametrize("how", ["one", "stepped", "batch", "tasks"])

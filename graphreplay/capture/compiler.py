@@ -9,7 +9,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -149,26 +151,50 @@ def _running(command: list[str], inputs: dict[str, bytes]) -> Iterator[Callable[
         made = Path(folder, "output")
         # Zig would keep a copy of everything that it makes, in the home directory and for ever.
         caches = ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR") if _is_zig(command) else ()
-        process = subprocess.Popen(
-            [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(made)],
-            env=os.environ | dict.fromkeys(("TMPDIR", *caches), folder),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # Ctrl-C is not meant for a compiler in the background
-        )
+        arguments = [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(made)]
+        with _process(arguments, dict.fromkeys(("TMPDIR", *caches), folder)) as process:
 
-        def output() -> bytes:
-            assert process.stdout
-            said = process.stdout.read()  # `communicate` would put Ctrl-C off by 250 ms
-            if process.wait():
-                message = said.decode(errors="replace")[:4000]
-                raise CompilerError(f"{command[0]} could not compile the query:\n{message}")
-            return made.read_bytes()
+            def output() -> bytes:
+                assert process.stdout
+                said = process.stdout.read()  # `communicate` would put Ctrl-C off by 250 ms
+                if process.wait():
+                    message = said.decode(errors="replace")[:4000]
+                    raise CompilerError(f"{command[0]} could not compile the query:\n{message}")
+                return made.read_bytes()
 
-        with process:
-            try:
-                yield output
-            finally:
+            yield output
+
+
+@contextmanager
+def _process(arguments: list[str], variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Another thread starts it: Ctrl-C inside `Popen` would leave a process that nothing knows."""
+    started = Future[subprocess.Popen[bytes]]()
+
+    def start() -> None:
+        if not started.set_running_or_notify_cancel():
+            return
+        try:
+            process = subprocess.Popen(
+                arguments,
+                env=os.environ | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # Ctrl-C is not meant for a compiler in the background
+            )
+        except Exception as error:
+            started.set_exception(error)
+        else:
+            started.set_result(process)
+
+    try:
+        try:
+            threading.Thread(target=start).start()
+        except RuntimeError:  # Python is shutting down, or is out of threads
+            start()
+        yield started.result()
+    finally:
+        if not started.cancel() and not started.exception():
+            with started.result() as process:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
