@@ -18,6 +18,8 @@ class Side:
     offsets: Array
     """Row `r` owns the positions from `offsets[r]` up to `offsets[r + 1]`."""
     edge_count: int
+    most_edges: int
+    """The greatest degree."""
     far_tables: tuple[int, ...]
 
 
@@ -60,7 +62,8 @@ def build_adjacency(
     for table in sorted(reached):
         first, last, base = cuts[table], cuts[table + 1], int(bases[table])
         offsets = group_starts(near[first:last] - base, int(bases[table + 1]) - base, memory)
-        sides[table] = Side(offsets + xp.uint32(first), last - first, tuple(sorted(reached[table])))
+        most, tables = int(xp.diff(offsets).max()) if last > first else 0, sorted(reached[table])
+        sides[table] = Side(offsets + xp.uint32(first), last - first, most, tuple(tables))
 
     mixed = any(len(side.far_tables) > 1 for side in sides.values())
     return Adjacency(

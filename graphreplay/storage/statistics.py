@@ -86,11 +86,9 @@ class Statistics:
     @_remembered
     def most_edges(self, legs: Legs) -> int:
         """A bound on the degree of any node."""
-        by_table, memory = Counter[int](), self.store.memory
-        with memory.active():
-            for leg in _with_edges(self.store, legs):
-                offsets = memory.get(self.store.side(leg).offsets)
-                by_table[leg.near_table] += int(np.diff(offsets).max())
+        by_table = Counter[int]()
+        for leg in legs:
+            by_table[leg.near_table] += self.store.side(leg).most_edges
         return max(by_table.values(), default=0)
 
     @_remembered
