@@ -42,13 +42,13 @@ def test_a_query_has_its_columns_and_finds_something(name):
 
 
 @pytest.mark.parametrize(
-    ("library", "load", "names"),
+    ("libraries", "load", "names"),
     [
         ("ladybug", partial(Ladybug, merged=True), QUERIES),
         ("ladybug", partial(Ladybug, merged=False), QUERIES),
         ("grafeo", Grafeo, QUERIES),
         ("duckdb", DuckDB, [query.name for query in read([Suite.PATTERNS])]),
-        ("graphistry", partial(Graphistry, frames="polars"), FOR_GRAPHISTRY),
+        ("graphistry polars", partial(Graphistry, frames="polars"), FOR_GRAPHISTRY),
         (
             "graphistry",
             partial(Graphistry, frames="pandas"),
@@ -57,8 +57,9 @@ def test_a_query_has_its_columns_and_finds_something(name):
     ],
     ids=["ladybug-merged", "ladybug-split", "grafeo", "duckdb", "polars", "pandas"],
 )
-def test_a_peer_agrees_in_every_text_that_it_accepts(library, load, names):
-    pytest.importorskip(library)
+def test_a_peer_agrees_in_every_text_that_it_accepts(libraries, load, names):
+    for library in libraries.split():
+        pytest.importorskip(library)
     engine = load(network(), 2**31)
     for name in names:
         query = QUERIES[name]
