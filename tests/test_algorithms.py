@@ -255,3 +255,8 @@ def test_an_empty_graph(device):
 def test_errors(text, message, line):
     with pytest.raises(gr.QueryError, match=message):
         line.query(text)
+
+
+def test_seeds_of_another_type_than_the_keys_warn(line):
+    with pytest.warns(UserWarning, match="key of type string, so the seeds match nothing"):
+        assert line.query("CALL distances({seeds: ['1']}) YIELD node RETURN node").rows() == []

@@ -351,10 +351,25 @@ def test_nanoseconds_are_kept(tmp_path):
 
 def test_a_type_is_judged_by_the_last_row_too(read):
     start = "id,a,b,c,d\n" + "".join(f"{n},{n},{n},{n},\n" for n in range(60_000))
-    with pytest.warns(UserWarning, match="line 60002, column 'c': 'n.k.' is not a number"):
+    with (
+        pytest.warns(UserWarning, match="line 60002, column 'b': '01' would lose something"),
+        pytest.warns(UserWarning, match="line 60002, column 'c': 'n.k.' is not a number"),
+    ):
         found = read(start + "007,0.5,01,n.k.,5\n")
     assert same([values[1] for values in found.values()], ["1", 1.0, "1", "1", None])
     assert same([values[-1] for values in found.values()], ["007", 0.5, "01", "n.k.", 5])
+
+
+@pytest.mark.parametrize("stray", ["007", "1e400", "9007199254740993", "99999999999999999999"])
+def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
+    cells = ["0.5", "12", "3", stray]
+    with pytest.warns(UserWarning, match=f"'{stray}' would lose something as a number"):
+        assert column(*cells) == cells
+
+
+def test_codes_of_one_length_are_text_without_a_warning(column):
+    cells = ["10115", "80331", "20095", "01067"]
+    assert column(*cells) == cells
 
 
 def test_a_word_among_keys_is_pointed_out(read):

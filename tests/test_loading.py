@@ -161,7 +161,7 @@ def test_columns_come_back_and_filter(type_, values, device):
     assert isinstance(found[0][1], type(high))
 
 
-@pytest.mark.filterwarnings("ignore:A datetime and a local datetime do not compare")
+@pytest.mark.filterwarnings("ignore:The types datetime and local datetime do not compare")
 def test_zoned_timestamps_compare_as_instants_and_keep_their_zone(device):
     graph = graph_of_column(pa.array(INSTANTS, pa.timestamp("us", "Europe/Oslo")), device)
     text = "MATCH (n) WHERE n.v = $at RETURN n.v"

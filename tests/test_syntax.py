@@ -302,6 +302,21 @@ def test_unknown_names_match_nothing_and_warn(text, message, graph):
     assert caught[0].filename == __file__
 
 
+@pytest.mark.parametrize(
+    "text", ["MATCH (n {id: '1'}) RETURN n", "MATCH (n) WHERE n.s > 0.5 RETURN n"]
+)
+def test_comparing_a_string_with_a_number_warns(text, device):
+    graph = build_graph("({id: 1, s: '7'})", device)
+    with pytest.warns(UserWarning, match="never equal or ordered"):
+        assert graph.query(text).rows() == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_explaining_without_parameters_does_not_warn_of_their_types():
+    graph = build_graph("({id: 1, s: '7'})", "cpu")
+    assert "Filter" in graph.explain("MATCH (n) WHERE n.s = $s AND n.id > $least RETURN n")
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_property_that_only_some_tables_have_does_not_warn(device):
     graph = build_graph("(:A {id: 1, v: 5}), (:B {id: 2})", device)

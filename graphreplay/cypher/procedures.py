@@ -9,7 +9,7 @@ from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context, mismatch
 from graphreplay.cypher.expressions import Binder
-from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion, warn
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
@@ -289,4 +289,6 @@ class _Call:
             among = InTables(value, tuple(n for n in tables_of(value) if n in tables))
             return ops.Project(ops.Filter(rows, among), (value,), (seed,)), seed
         keyed = tuple(n for n in tables if context.store.nodes[n].key_type is item)
+        if tables and not keyed and item is not NULL:
+            warn(f"No node here has a key of type {item}, so the seeds match nothing.")
         return ops.Lookup(rows, Null(INTEGER) if item is NULL else value, keyed, seed), seed

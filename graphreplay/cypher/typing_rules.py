@@ -131,14 +131,22 @@ def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span | None
         return Null(BOOLEAN)
     type_ = _comparable(a, b)
     if type_ is None:
-        if span and any(map(is_temporal, (a, b))):
-            warn(f"A {a} and a {b} do not compare, so {span.source!r} never holds. Convert one.")
+        if span and _look_alike(a, b):
+            warn(
+                f"The types {a} and {b} do not compare, so the two sides of {span.source!r} are "
+                "never equal or ordered. Convert one."
+            )
         return test(Op.NEVER, left, right) if op is Op.EQUAL else Null(BOOLEAN)
     if isinstance(type_, Entity):
         return test(op, left, right) if op is Op.EQUAL else Null(BOOLEAN)
     if op is not Op.EQUAL and types.is_nested(type_):
         type_ = DYNAMIC
     return test(op, *(_for_comparing(context, side, type_) for side in (left, right)))
+
+
+def _look_alike(a: Type, b: Type) -> bool:
+    """Whether a user may well have taken the one for the other."""
+    return any(map(is_temporal, (a, b))) or (STRING in (a, b) and bool(NUMERIC & {a, b}))
 
 
 def _for_comparing(context: Context, side: Expr, type_: Type) -> Expr:

@@ -17,6 +17,7 @@ from graphreplay.storage.files.spelling import (
     Cells,
     Typed,
     Undecided,
+    first_with,
     first_without,
     matches,
 )
@@ -37,7 +38,15 @@ class Mixed:
     stray: str
 
 
-Reading = Typed | Mixed | Undecided
+@dataclass(frozen=True)
+class Spoiled:
+    """Strings, because of one of a few values that a number would not keep whole."""
+
+    values: Cells
+    stray: str
+
+
+Reading = Typed | Mixed | Spoiled | Undecided
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,8 @@ class ColumnReader:
         reading = self._of_kind(kind, present) if kind else None
         if isinstance(reading, str):
             return Mixed(self._strings(cells, trimmed), str(kind), reading)
+        if reading is None and kind == "number" and (stray := _odd_number(present)):
+            return Spoiled(self._strings(cells, trimmed), stray)
         return reading or Typed(self._strings(cells, trimmed))
 
     def _of_kind(self, kind: str, cells: Cells) -> Typed | Undecided | str | None:
@@ -127,6 +138,14 @@ class ColumnReader:
 def _without(cells: Cells, nulls: tuple[str, ...]) -> Cells:
     is_null = pc.is_in(cells, pa.array(nulls))
     return pc.if_else(is_null, None, cells) if pc.any(is_null).as_py() else cells
+
+
+def _odd_number(cells: Cells) -> str | None:
+    """None if they seem to be codes: many would lose something, or all have the same length."""
+    is_even = pc.count_distinct(pc.utf8_length(cells)).as_py() == 1
+    if is_even or _share(cells, numbers.FRAGILE) > 1 - _MOSTLY:
+        return None
+    return first_with(cells, numbers.FRAGILE)
 
 
 def _share(sample: Cells, pattern: str) -> float:

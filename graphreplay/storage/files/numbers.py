@@ -36,6 +36,8 @@ _CODE = r"-?0\d.*|\+\d{7,}"
 """Leading zeros and the plus of a telephone number would be lost."""
 _ADDRESS = r"\d{1,3}(?:[ .]\d{3}){2,}"
 """As likely a network address or a serial number as millions."""
+FRAGILE = rf"{_CODE}|-?\d{{16,}}|.*[eE]\+?\d{{3,}}"
+"""What `read_numbers` may find that no number can hold."""
 _ROUNDED = r"-?(?:\d(?:[.,]\d+)?[eE]\+\d\d|(?:9|[1-9]\d+)\d{15}\.0)"
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from graphreplay.errors import DataError, warn
 from graphreplay.storage.files.cells import Body
-from graphreplay.storage.files.columns import ColumnReader, Mixed, Reading
+from graphreplay.storage.files.columns import ColumnReader, Mixed, Reading, Spoiled
 from graphreplay.storage.files.contents import Contents
 from graphreplay.storage.files.decoding import as_utf8
 from graphreplay.storage.files.heading import find_heading
@@ -79,6 +79,11 @@ def read_text(
                 f"{place(name, reading.stray)} is not a {reading.kind} like most of the column, so "
                 f"all of it is text. Give {option('nulls', [reading.stray])} if that is a missing "
                 f"value, or {option('text', [name])} if text is meant."
+            )
+        elif isinstance(reading, Spoiled):
+            warn(
+                f"{place(name, reading.stray)} would lose something as a number, so all of the "
+                f"column is text. Give {option('text', [name])} if text is meant."
             )
     guessed = (name for name, column in columns.items() if column.type != pa.string())
     written = {name: reader.trimmed(cells[numbers[name]]) for name in guessed if name not in keys}
