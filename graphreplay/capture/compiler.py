@@ -168,7 +168,7 @@ def _running(command: list[str], inputs: dict[str, bytes]) -> Iterator[Callable[
 @contextmanager
 def _process(arguments: list[str], variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     """Another thread starts it: Ctrl-C inside `Popen` would leave a process that nothing knows."""
-    started = Future[subprocess.Popen[bytes]]()
+    started: Future[subprocess.Popen[bytes]] = Future()
 
     def start() -> None:
         if not started.set_running_or_notify_cancel():
