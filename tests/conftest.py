@@ -7,6 +7,7 @@ import pytest
 from made_up_statistics import MadeUp
 
 import graphreplay as gr
+from graphreplay.capture import compiler
 from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -34,11 +35,15 @@ def pytest_addoption(parser):
     parser.addoption(
         "--helped", action="store_true", help="give the shortest loops threads, to look for races"
     )
+    parser.addoption(
+        "--optimised", action="store_true", help="optimise CPU kernels in `many_shapes` tests too"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
     config.addinivalue_line("markers", "captured: is about captured graphs, so not for --stepped")
+    config.addinivalue_line("markers", "many_shapes: spends its time compiling, for tiny graphs")
     chosen = config.getoption("--device")
     config.devices = [chosen] if chosen else _devices()
     if config.getoption("--stepped") and "cuda" in config.devices:
@@ -66,6 +71,16 @@ def _mode(pytestconfig):
     if pytestconfig.getoption("--helped"):
         changes["shuffle"] = ALWAYS_HELPED + 1
     with tuned(stepped=pytestconfig.getoption("--stepped"), **changes):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _quick_compiling(request):
+    """Unoptimised and in one part, a shape takes the CPU's compiler less than half the work."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.node.get_closest_marker("many_shapes") and not request.config.option.optimised:
+            patch.setattr(compiler, "_level", lambda program: "-O0")
+            patch.setattr(compiler, "_MOST_PARTS", 1)
         yield
 
 

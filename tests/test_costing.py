@@ -12,7 +12,7 @@ from strategies import SCALE
 import graphreplay as gr
 from graphreplay.tuning import ALWAYS_HELPED, tuned
 
-pytestmark = pytest.mark.filterwarnings("ignore:There is no")
+pytestmark = [pytest.mark.many_shapes, pytest.mark.filterwarnings("ignore:There is no")]
 
 
 def small_graph(device, **tuning):

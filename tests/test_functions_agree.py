@@ -13,6 +13,8 @@ import graphreplay as gr
 from graphreplay.host import regex
 from graphreplay.host.functions import FUNCTIONS, temporal_arithmetic, temporal_field
 
+pytestmark = pytest.mark.many_shapes
+
 seeded = settings(
     derandomize=True,
     database=None,

@@ -12,6 +12,8 @@ from gfql_wire import column, eq, forward, ge, gt, is_in, lt, n, ne, predicate
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.many_shapes
+
 MOMENTS = pd.to_datetime(
     [
         *("2024-01-01T00:00:00", "2024-02-29T23:30:00", "2023-12-31T12:00:00", None),

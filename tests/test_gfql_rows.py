@@ -26,6 +26,8 @@ from gfql_wire import (
 import graphreplay as gr
 from graphreplay.tuning import tuned
 
+pytestmark = pytest.mark.many_shapes
+
 NODES = {
     "id": [3, 1, 2, 4, 0, 5],
     "v": pa.array([2, 1, None, 2, 5, 1], pa.int32()),

@@ -67,6 +67,7 @@ def test_the_social_network_workload(snb, device, part, pytestconfig):
 
 
 @pytest.mark.parametrize("part", range(4))
+@pytest.mark.many_shapes
 def test_the_social_network_workload_in_batches_and_as_tasks(snb, device, part):
     """Each shape is compiled twice more for this, so only a longer run takes them all."""
     graph, queries = snb.load(device), snb.read_workload()[part :: 4 if SCALE > 1 else 16]
@@ -83,6 +84,7 @@ def test_the_social_network_workload_in_batches_and_as_tasks(snb, device, part):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.many_shapes
 def test_conformance(conformance, cases, device, shard):
     chosen = share([case for case in cases if case["area"] != "temporal"], shard)
     outcomes = {case["id"]: conformance.run_case(gr, case, device) for case in chosen}
@@ -104,6 +106,7 @@ def test_most_conformance_matches_need_no_host_operator(conformance, cases):
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.many_shapes
 def test_conformance_with_constants_left_to_the_kernels(conformance, cases, device, shard):
     """Most cases are constant expressions, which the host would otherwise answer alone."""
     last_of_each_scenario = {
@@ -119,6 +122,7 @@ def test_conformance_with_constants_left_to_the_kernels(conformance, cases, devi
     assert failures(outcomes) == {}
 
 
+@pytest.mark.many_shapes
 def test_temporal_conformance_is_passed_or_refused(conformance, cases, device):
     temporal = [case for case in cases if case["area"] == "temporal"]
     statuses = Counter(conformance.run_case(gr, case, device).status for case in temporal)
@@ -135,6 +139,7 @@ def test_faults_reported_against_other_engines(shared, device, monkeypatch):
 
 
 @pytest.mark.parametrize(("tier", "least_share"), [("basic", 0.95), ("full", 0.42)])
+@pytest.mark.many_shapes
 def test_random_calls_of_pygraphistry(shared, device, tier, least_share, monkeypatch):
     pytest.importorskip("graphistry")
     differential = load(shared / "gfql" / "differential.py", "gfql_differential")

@@ -16,6 +16,8 @@ from graphreplay.workloads.columns import Printer
 from graphreplay.workloads.digests import Printed
 from graphreplay.workloads.rules import Order, Rule
 
+pytestmark = pytest.mark.many_shapes
+
 NAMES = "MATCH (a) RETURN a.name AS name"
 BY_AGE = "MATCH (a) RETURN a.name AS name, a.age AS age ORDER BY a.age"
 BY_HIDDEN_AGE = f"{NAMES} ORDER BY a.age"

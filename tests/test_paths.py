@@ -5,6 +5,8 @@ from functools import cache
 import pytest
 from worked_queries import AnyOrder, OneOf, Path, Queries, check, grouped, ids, is_chunked, less
 
+pytestmark = pytest.mark.many_shapes
+
 query = Queries()
 
 

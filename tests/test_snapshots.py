@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.many_shapes
+
 EDGES = "MATCH (a)-[r]->(b) RETURN a.id, labels(a), type(r), r.w, b.id, endNode(r).v"
 BACKWARDS = "MATCH (b {id: $id})<-[r]-(a) RETURN a.id, r.w"
 NODES = "MATCH (n) RETURN n.id, labels(n), n.v"

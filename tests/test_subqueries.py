@@ -18,6 +18,8 @@ from worked_queries import (
     null_last,
 )
 
+pytestmark = pytest.mark.many_shapes
+
 query = Queries()
 
 

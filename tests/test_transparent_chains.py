@@ -14,6 +14,8 @@ from graphistry.compute import ast  # noqa: E402
 from graphistry.compute.chain import Chain  # noqa: E402
 from graphistry.compute.predicates import numeric  # noqa: E402
 
+pytestmark = pytest.mark.many_shapes
+
 
 def some(g, count=3):
     ids = g._edges["src"] if g._nodes is None else g._nodes["id"]

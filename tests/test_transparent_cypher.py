@@ -11,6 +11,8 @@ import graphreplay as gr
 from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cypher import read_cypher, reasons
 
+pytestmark = pytest.mark.many_shapes
+
 graphistry = pytest.importorskip("graphistry")
 
 IS_PANDAS_OLD = int(pd.__version__.partition(".")[0]) < 3
