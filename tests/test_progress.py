@@ -55,7 +55,7 @@ def published(monkeypatch):
 
 def wait_for(sent, start):
     deadline = time.monotonic() + 10
-    while not any(text.startswith(start) for text, _ in sent):
+    while not any(text and text.startswith(start) for text, _ in sent):
         assert time.monotonic() < deadline
         time.sleep(0.005)
 

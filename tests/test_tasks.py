@@ -264,10 +264,12 @@ def test_tasks_that_are_not_tasks(graph, device):
 
 
 def test_a_timeout_stops_a_queue_and_the_next_is_right(graph):
-    endless = "MATCH (a {id: $id})-[*]->() RETURN count(*)"
+    """The endless task holds no rows, or a GPU could run out of room before it ran out of time."""
+    endless = """MATCH (a)-->(b) UNWIND range(1, $n) AS x UNWIND range(1, $n) AS y
+        WITH * WHERE a.id + b.id + x * y > 0 RETURN count(*)"""
     with pytest.raises(gr.ResourceError, match="timeout"):
-        graph.run_all([(endless, {"id": 1}), (SHARE, {"id": 1})], timeout=0.05)
-    assert rows(graph.run_all([(endless, {"id": -1}), (SHARE, {"id": 6})])) == [[(0,)], [(10,)]]
+        graph.run_all([(endless, {"n": 10**6}), (SHARE, {"id": 1})], timeout=0.05)
+    assert rows(graph.run_all([(endless, {"n": 1}), (SHARE, {"id": 6})])) == [[(80,)], [(10,)]]
 
 
 # Threads
