@@ -26,7 +26,7 @@ def check(graph, case, run, mode):
     assert actual == expected, f"{case.text} with {run.params}"
 
 
-@pytest.mark.filterwarnings("ignore:There is no")
+@pytest.mark.filterwarnings("ignore:There is no", "ignore:The types .* do not compare")
 @pytest.mark.parametrize("case", list(all_cases()), ids=lambda case: case.name)
 def test_case(case, device):
     graph = case.build(device)

@@ -133,7 +133,7 @@ def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span | None
     if type_ is None:
         if span and _look_alike(a, b):
             warn(
-                f"The types {a} and {b} do not compare, so the two sides of {span.source!r} are "
+                f"The types {a} and {b} do not compare, so at {span.source!r} the values are "
                 "never equal or ordered. Convert one."
             )
         return test(Op.NEVER, left, right) if op is Op.EQUAL else Null(BOOLEAN)
