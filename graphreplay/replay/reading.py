@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, compress
@@ -52,6 +52,31 @@ class Reader:
     def sorted(self) -> Reader:
         """A reader of rows that are in their final order already."""
         return Reader(replace(self.layout, order_offsets=()))
+
+    @cached_property
+    def tuples(self) -> Callable[[bytes, bytes], list[tuple[Any, ...]]] | None:
+        """Gives the rows from their bytes and their spill, unless some need more than unpacking.
+
+        One comprehension, written for this layout, is several times quicker than going by columns.
+        Its text is made only of the numbers of columns.
+        """
+        fields, flags, values = {}, {}, []
+        for n, cell in enumerate(self.layout.cells):
+            if cell.type is types.STRING:
+                fields[f"at{n}, size{n}"] = cell.offset, "qq"
+                values.append(f"spill[at{n} : at{n} + size{n}].decode()")
+            elif cell.type in _DIRECT:
+                fields[f"value{n}"] = cell.offset, _DIRECT[cell.type]
+                values.append(f"value{n}")
+            else:
+                return None
+            if cell.null_offset is not None:
+                flags[f"null{n}"] = cell.null_offset, "?"
+                values[-1] = f"None if null{n} else {values[-1]}"
+        fields |= flags
+        unpack = _format([*fields.values()], self.layout.row_size).iter_unpack
+        text = f"[({', '.join(values)},) for {', '.join(fields)}, in unpack(rows)]"
+        return eval(f"lambda rows, spill: {text}", {"unpack": unpack})  # type: ignore[no-any-return]
 
     def columns(self, rows: bytes, spill: bytes) -> list[Sequence[Any]]:
         cells = self.layout.cells

@@ -105,6 +105,8 @@ class Result:
         direct = self._reader.direct
         if direct and not self._has_nulls:
             return list(direct(self._fetch()[0]))
+        if tuples := self._reader.tuples:
+            return tuples(*self._fetch())
         return list(zip(*self._values(), strict=True))
 
     def to_arrow(self) -> pa.Table:

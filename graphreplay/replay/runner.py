@@ -21,6 +21,7 @@ from graphreplay.replay.shape import Instance, Instances, Shape
 from graphreplay.tuning import Tuning
 
 _read_status = STATUS.unpack_from
+_NUMBERS = (float, int, Real)  # the abstract class is slow to test
 _TOO_SMALL = Halt.OVERFLOWED | Halt.CROWDED
 
 
@@ -151,7 +152,7 @@ class Runner(Launcher):
 
 
 def seconds(timeout: float) -> float:
-    if isinstance(timeout, Real) and timeout >= 0:
+    if isinstance(timeout, _NUMBERS) and timeout >= 0:
         return timeout
     raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
 
