@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import stopping
 
 import graphreplay as gr
 from graphreplay.host.graph import GRAPH_FUNCTIONS
@@ -167,3 +168,14 @@ def test_ctrl_c_stops_an_exploding_query_and_the_next_query_is_right(how, clique
     with ctrl_c_after(lambda: time.sleep(0.2)):
         run({"n": 10**6})
     assert run({"n": 2}).rows() == [(4 * SIZE * (SIZE - 1),)]
+
+
+@pytest.mark.parametrize("name", ["contains", "split", "replace", "trim"])
+def test_a_timeout_is_noticed_inside_one_call_on_a_string(device, name):
+    """Each would take hours."""
+    text, small, endless = stopping.CASES[name]
+    query = stopping.two_sided(device).prepare(text)
+    expected = query(small).rows()
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        query(endless, timeout=0.05)
+    assert query(small).rows() == expected

@@ -32,6 +32,7 @@ _ZIG_OPTIONS = (
     *("-target", "native-linux-gnu", "-mcpu=baseline"),
     *("-g0", "-fomit-frame-pointer", "-fno-sanitize=undefined"),  # the defaults of other compilers
 )
+_VECTOR_OPTIONS = ("-ftree-vectorize", *["-march=native"] * (platform.machine() == "x86_64"))
 # Earlier ones always build and link their own mathematics, which rounds differently from Python's.
 _OLDEST_ZIG = (0, 16)
 _KERNELS_IN_A_PART = 3
@@ -48,6 +49,8 @@ def library(program: Program) -> bytes:
     command, team = [*find_compiler(), _level(program), *_OPTIONS], team_source()
     if _is_zig(command):
         command += _ZIG_OPTIONS
+    elif "screens" in program.headers:
+        command += _VECTOR_OPTIONS
     # The file's size and age tell versions apart without starting the compiler to ask.
     binary = Path(command[0]).stat()
     toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", *_machine(command)]

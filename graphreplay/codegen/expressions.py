@@ -43,7 +43,7 @@ _FORMULAS = {
     Op.NEVER: "false",
     Op.STARTS_WITH: "starts_with(text_of({0}), text_of({1}))",
     Op.ENDS_WITH: "ends_with(text_of({0}), text_of({1}))",
-    Op.CONTAINS: "contains(text_of({0}), text_of({1}))",
+    Op.CONTAINS: "contains(run, text_of({0}), text_of({1}))",
     Op.ON_TRAIL: "{1}.has({0})",
     Op.SIZE: "size_of({0})",
     Op.CLAMP: "clamp_to_nanoseconds({0})",
@@ -152,9 +152,7 @@ def _on_legs(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
 
 
 def _property(stream: Stream, expr: Property) -> Value:
-    owner, type_ = evaluate(stream, expr.entity), expr.entity.type
-    assert isinstance(type_, Entity)
-    of = functools.partial(_column, stream, Columns(type_, expr.name, expr.type))
+    owner, of = evaluate(stream, expr.entity), functools.partial(column_of, stream, expr)
     column = of(owner.code)
     stream.prefetch(expr.entity, lambda entity: f"{of(entity)}, {entity}")
     row = f"(u32){owner.code}"
@@ -176,6 +174,13 @@ def _mark(stream: Stream, mark: Mark) -> Value:
     if mark.noted is Noted.ARRIVAL:
         return Value(f"({row} ? {row}->hop() : 0)", f"(!{row} || !{row}->arrival)")
     return Value(f"({row} && {row}->{mark.noted.value})")
+
+
+def column_of(stream: Stream, expr: Property, entity: str) -> str:
+    """The Column with this property for the table of `entity`."""
+    type_ = expr.entity.type
+    assert isinstance(type_, Entity)
+    return _column(stream, Columns(type_, expr.name, expr.type), entity)
 
 
 def _column(stream: Stream, columns: Columns, entity: str) -> str:
@@ -245,7 +250,7 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
     deep = op is Op.EQUAL and types.is_nested(call.args[0].type)
     if template := "nested_equal({0}, {1})" if deep else _PARTIAL.get(op):
         return _guarded(stream, op.name, call.type, template.format(*codes), nulls, partial=True)
-    return _guarded(stream, op.name, call.type, _formula(stream, call, codes), nulls, partial=False)
+    return _guarded(stream, op.name, call.type, formula(stream, call, codes), nulls, partial=False)
 
 
 def _guarded(
@@ -275,7 +280,7 @@ def _mismatches(call: Call, args: list[Value]) -> list[str]:
     return []
 
 
-def _formula(stream: Stream, call: Call, args: list[str]) -> str:
+def formula(stream: Stream, call: Call, args: list[str]) -> str:
     op, listed = call.op, ", ".join(args)
     if op in _FORMULAS:
         return _filled(stream, _FORMULAS[op], args)

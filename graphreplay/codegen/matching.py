@@ -9,6 +9,7 @@ from graphreplay.codegen.builder import Builder
 from graphreplay.codegen.expressions import evaluate, in_tables
 from graphreplay.codegen.records import I64, U32, ctype
 from graphreplay.codegen.rows import Columns, Value, either
+from graphreplay.codegen.screens import add_screen
 from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Op, Var
@@ -31,6 +32,8 @@ def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
     stream = stream.drain(f"scan {op.node.name}", frontier)
     stream.enter_scope(columns.read("from"))
     stream.bind(op.node, "entity(from.table, at)")
+    if op.screen:
+        add_screen(stream, op.screen, columns.read("from"))
     return stream
 
 

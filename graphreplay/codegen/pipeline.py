@@ -34,6 +34,8 @@ class Stage:
     """Conditions under which nothing later wants more rows."""
     ahead: list[str] = field(default_factory=list)
     """What to run for each position a little before `body`."""
+    screen: list[str] = field(default_factory=list)
+    """The body of a function that gives a bit for each of the 64 positions from `at`."""
     upcoming: dict[Expr, str] = field(default_factory=dict)
     """For the entities whose data `ahead` may still prefetch, the C++ for them there."""
     scope_entered: int | None = None
@@ -90,10 +92,12 @@ def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
         window = f"{stage.cursor}.window" if windowed else f"everything({stage.cursor}.total)"
         head = [f"const Window window = {window};"]
         row = f"{stage.frontier.row.name}& from, u32 at"
-        if stage.ahead:
-            head += [f"const auto ahead = [&]({row}) {{", *(f"  {x}" for x in stage.ahead), "};"]
-            enough += ", ahead"
-        loop = f"each_position(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
+        for name, code in {"ahead": stage.ahead, "screen": stage.screen}.items():
+            if code:
+                head += [f"const auto {name} = [&]({row}) {{", *(f"  {x}" for x in code), "};"]
+                enough += f", {name}"
+        each = "each_screened" if stage.screen else "each_position"
+        loop = f"{each}(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
         if stage.pull:
             loop = f"if (!{stage.pull}.takes_turn()) {loop}"
     else:

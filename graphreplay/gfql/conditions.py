@@ -165,7 +165,7 @@ class Conditions:
         given = itemgetter(condition.slot)
         if isinstance(condition, s.Accepts):
             table = self.lowering.parameter("automaton", ListOf(INTEGER), given)
-            kernel = "patterns::accepts({1}, {0})"
+            kernel = "patterns::accepts(run, {1}, {0})"
             return Invoke("=~ automaton", (value, table), BOOLEAN, kernel, "patterns")
         if condition.ignore_case:
             value = library.bind_function("tolower", [value], Span("", 0, 0))

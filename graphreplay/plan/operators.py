@@ -33,6 +33,8 @@ class Scan:
 
     input: Plan
     node: Var = field(metadata=_BINDS)
+    screen: Expr | None = None
+    """Comparisons that later filters imply. It may leave out nodes for which they are not true."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -111,6 +111,11 @@ class Record:
 Type = Simple | Timestamp | ListOf | Entity | Record
 
 
+def is_ranked(type_: Type) -> bool:
+    """Whether its values are each one machine number, in the same order."""
+    return type_ in (INTEGER, FLOAT, DATE, TIME, DURATION) or isinstance(type_, Timestamp)
+
+
 def is_nested(type_: Type) -> bool:
     return isinstance(type_, ListOf | Record)
 

@@ -52,12 +52,17 @@ FN Row* push(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u3
   return frontier.rows + slot;
 }
 
+// `f(row, position)`, as a function of a slot and a unit.
+template <class Row, class F> FN auto at_position(const Buffer<Row>& frontier, F& f) {
+  return [&](u32 slot, u64 unit) {
+    return f(frontier.rows[slot], (u32)unit + frontier.rows[slot].shift);
+  };
+}
+
 // Calls `f(row, position)` for each position that the window's rows stand for.
 template <class Row, class Enough, class F>
 FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Enough enough, F f) {
-  each_unit(run, frontier.index, window, enough, [&](u32 slot, u64 unit) {
-    f(frontier.rows[slot], (u32)unit + frontier.rows[slot].shift);
-  });
+  each_unit(run, frontier.index, window, enough, at_position(frontier, f));
 }
 
 // Moves the window on, and says whether it holds any work. Rows that were pushed while a level
@@ -136,14 +141,18 @@ struct Heap {
   }
 };
 
-FN void copy_text(u8* to, Str text) {
-  ROLLED for (u64 i = 0; i < text.size; ++i) to[i] = text.bytes[i];
+// False if the run is cancelled first.
+FN bool copy_text(Run run, u8* to, Str text) {
+  BytePatience patience;
+  ROLLED for (u64 i = 0; i < text.size; ++i) {
+    if (!patience.lasts(run)) return false;
+    to[i] = text.bytes[i];
+  }
+  return true;
 }
 
 FN Str concatenate(Heap heap, Str a, Str b) {
   u8* const bytes = heap.allocate<u8>(a.size + b.size);
-  if (!bytes) return {};
-  copy_text(bytes, a);
-  copy_text(bytes + a.size, b);
+  if (!bytes || !copy_text(heap.run, bytes, a) || !copy_text(heap.run, bytes + a.size, b)) return {};
   return {bytes, a.size + b.size};
 }

@@ -74,7 +74,9 @@ template <bool UP> FN u64 mapped(u32 code) {
 
 template <bool UP> FN Str convert(Heap heap, Str text) {
   u32 all = 0, changes = 0;
+  BytePatience patience;
   ROLLED for (u64 i = 0; i < text.size; ++i) {
+    if (!patience.lasts(heap.run)) return {};
     all |= text.bytes[i];
     changes |= text.bytes[i] ^ ascii<UP>(text.bytes[i]);
   }
@@ -82,13 +84,17 @@ template <bool UP> FN Str convert(Heap heap, Str text) {
     if (!changes) return text;
     u8* const bytes = heap.allocate<u8>(text.size);
     if (!bytes) return {};
-    ROLLED for (u64 i = 0; i < text.size; ++i) bytes[i] = ascii<UP>(text.bytes[i]);
+    ROLLED for (u64 i = 0; i < text.size; ++i) {
+      if (!patience.lasts(heap.run)) return {};
+      bytes[i] = ascii<UP>(text.bytes[i]);
+    }
     return {bytes, text.size};
   }
   // The first pass measures and the second writes.
   ROLLED for (u8* bytes = nullptr;;) {
     u64 size = 0;
     ROLLED for (u64 at = 0; at < text.size;) {
+      if (!patience.lasts(heap.run)) return {};
       const u64 begin = at;
       const u32 code = decode(text, at);
       const bool is_final = !UP && code == SIGMA && ends_word(text, begin, at);

@@ -129,8 +129,9 @@ template <class Enough, class F> FN void each_row(Run run, u64 count, Enough eno
   }
 }
 
+// Calls `f(row, from, to)` for runs of units that have the same row.
 template <class Enough, class F>
-FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
+FN void each_span(Run run, const u64* first, Window window, Enough enough, F f) {
   u64 at = NONE;
   u32 row = 0;
   for (Stretches units(run, window.end - window.begin); !enough() && units.next();) {
@@ -138,10 +139,29 @@ FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) 
     if (at != from) row = find_owner(first, window, at = from);
     while (at < end) {
       const u64 stop = row + 1 < window.high ? first[row + 1] : window.end;
-      for (const u64 last = least(stop, end); at < last; ++at) f(row, at);
-      row += at == stop;
+      f(row, at, least(stop, end));
+      row += (at = least(stop, end)) == stop;
     }
   }
+}
+
+template <class Enough, class F>
+FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
+  each_span(run, first, window, enough, [&](u32 row, u64 at, u64 end) {
+    for (; at < end; ++at) f(row, at);
+  });
+}
+
+// `screen(row, unit)` has a bit for each of the 64 units from `unit`, set if `f` may want it.
+template <class Enough, class Screen, class F>
+FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, Screen screen,
+                           F f) {
+  each_span(run, first, window, enough, [&](u32 row, u64 at, u64 end) {
+    for (; at < end; at += 64) {
+      u64 wanted = end - at < 64 ? (1ull << (end - at)) - 1 : screen(row, at);
+      for (; wanted; wanted &= wanted - 1) f(row, at + __builtin_ctzll(wanted));
+    }
+  });
 }
 
 // Takes units in groups, so that what `ahead` prefetches for one group arrives all at once.

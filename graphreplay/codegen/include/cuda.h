@@ -8,7 +8,7 @@
 
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
-constexpr u32 WARP = 32, ALL_LANES = ~0u;
+constexpr u32 WARP = 32, ALL_LANES = ~0u, ANY_HALT = ~0u;
 constexpr u32 MERGE_STRETCH = 8;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
@@ -107,7 +107,7 @@ FN void poll(Run run) {
 }
 
 FN void count_turn(Run run) {
-  if (++run.control.ticks % 32 == 0) poll(run);
+  if (++run.control.ticks % 8 == 0) poll(run);
 }
 
 // One thread decides the condition of the loop or branch that comes next.
@@ -132,15 +132,15 @@ template <class F> FN void when_all_done(Run run, F f) {
 
 // Loops. None does anything in a halted run, and each may end early once `enough()`.
 
-// Asked before each item of a list that one row walks. It ends the walk in a cancelled run.
+// Asked before each item of a loop. It ends a long loop in a cancelled run.
 struct Patience {
-  static constexpr u32 CYCLES = 1 << 23;  // Some milliseconds.
+  static constexpr u32 CYCLES = 1 << 22;  // A few milliseconds.
   u32 since = clock();
 
-  FN bool lasts(Run run) {
+  FN bool lasts(Run run, u32 halts = CANCELLED) {
     if ((u32)clock() - since < CYCLES) return true;
     poll(run);
-    if (load(&run.control.status.halt) & CANCELLED) return false;
+    if (load(&run.control.status.halt) & halts) return false;
     return since = clock(), true;
   }
 };
@@ -148,13 +148,11 @@ struct Patience {
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
   if (run.control.status.halt) return;
   const u64 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;
-  u32 turns = 0;
+  Patience patience;
   ROLLED for (u64 row = warp * WARP + threadIdx.x % WARP; row < count && !enough();
               row += gridDim.x * THREADS) {
     f(row);
-    if (++turns % 256) continue;
-    if (threadIdx.x == 0) poll(run);
-    if (load(&run.control.status.halt)) return;
+    if (!patience.lasts(run, ANY_HALT)) return;
   }
 }
 
@@ -177,7 +175,7 @@ FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) 
   const u32 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;
   const u32 tiles = least<u64>((window.end - window.begin + WARP - 1) / WARP, 16 * warps);
   const u64 share = (tiles + warps - 1) / warps * WARP;
-  u32 turns = 0;
+  Patience patience;
   ROLLED for (u64 at = window.begin + warp * share; at < window.end; at += (warps - 1) * share) {
     if (__any_sync(ALL_LANES, enough())) return;
     const u64 end = at + share;
@@ -195,16 +193,20 @@ FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) 
       const u32 own = row + passed;
       row += __popc(__ballot_sync(ALL_LANES, starts <= WARP));
       if (at + lane < window.end) f(own, at + lane);
+      if (__any_sync(ALL_LANES, !patience.lasts(run, ANY_HALT))) return;
     }
-    if (++turns % 16) continue;
-    if (threadIdx.x == 0) poll(run);
-    if (__any_sync(ALL_LANES, load(&run.control.status.halt))) return;
   }
 }
 
 // Other warps hide a wait for memory, so nothing is done ahead.
 template <class Enough, class Ahead, class F>
 FN void each_unit(Run run, const u64* first, Window window, Enough enough, Ahead, F f) {
+  each_unit(run, first, window, enough, f);
+}
+
+// A screen rules out units before `f` sees them. Here they are all taken side by side anyway.
+template <class Enough, class Screen, class F>
+FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, Screen, F f) {
   each_unit(run, first, window, enough, f);
 }
 

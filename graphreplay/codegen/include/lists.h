@@ -1,5 +1,5 @@
-// Lists, records and paths. An operation that finds the heap full gives an empty list; the run
-// has halted by then.
+// Lists, records and paths. An operation that finds the heap full, or that is cancelled, gives an
+// empty list; the run has halted by then.
 
 // A record: its first field, and a record of the others.
 template <class Head, class... Rest> struct Fields {
@@ -58,7 +58,11 @@ template <class T> FN Item<bool> nested_equal(T a, T b) {
 template <class T, class F> FN List<T> build_list(Heap heap, u64 size, F item) {
   Item<T>* const items = heap.allocate<Item<T>>(size);
   if (!items) return {};
-  ROLLED for (u64 i = 0; i < size; ++i) items[i] = item(i);
+  Patience patience;
+  ROLLED for (u64 i = 0; i < size; ++i) {
+    if (!patience.lasts(heap.run)) return {};
+    items[i] = item(i);
+  }
   return {items, size};
 }
 

@@ -43,10 +43,8 @@ FN void prefetch(const Leg* legs, u32 leg_count, u64 node, bool one_each) {
 template <class Row, class Enough, class Ahead, class F>
 FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Enough enough,
                       Ahead ahead, F f) {
-  const auto at_position = [&](auto& g) {
-    return [&](u32 slot, u64 unit) { g(frontier.rows[slot], (u32)unit + frontier.rows[slot].shift); };
-  };
-  each_unit(run, frontier.index, window, enough, at_position(ahead), at_position(f));
+  each_unit(run, frontier.index, window, enough, at_position(frontier, ahead),
+            at_position(frontier, f));
 }
 
 // A thread's bitmap of one node's neighbours, which rules out most other nodes with no search.

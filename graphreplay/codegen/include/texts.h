@@ -54,17 +54,19 @@ struct Spaces {
 };
 
 struct Among {
+  Run run;
   Str characters;
-  FN bool operator()(Str character) const { return contains(characters, character); }
+  FN bool operator()(Str character) const { return contains(run, characters, character); }
 };
 
-template <class Test> FN Str trimmed(Str text, bool front, bool back, Test unwanted) {
-  ROLLED while (front && text.size) {
+template <class Test> FN Str trimmed(Run run, Str text, bool front, bool back, Test unwanted) {
+  BytePatience patience;
+  ROLLED while (front && text.size && patience.lasts(run)) {
     const u64 end = after(text, 0, 1);
     if (!unwanted(between(text, 0, end))) break;
     text = between(text, end, text.size);
   }
-  ROLLED while (back && text.size) {
+  ROLLED while (back && text.size && patience.lasts(run)) {
     const u64 begin = before(text, text.size, 1);
     if (!unwanted(between(text, begin, text.size))) break;
     text.size = begin;
@@ -75,54 +77,55 @@ template <class Test> FN Str trimmed(Str text, bool front, bool back, Test unwan
 FN Str reversed(Heap heap, Str text) {
   u8* const bytes = heap.allocate<u8>(text.size);
   if (!bytes) return {};
+  BytePatience patience;
   ROLLED for (u64 at = 0, end; at < text.size; at = end) {
+    if (!patience.lasts(heap.run)) return {};
     end = after(text, at, 1);
-    copy_text(bytes + text.size - end, between(text, at, end));
+    copy_text(heap.run, bytes + text.size - end, between(text, at, end));
   }
   return {bytes, text.size};
 }
 
-// Calls `f` with each stretch between delimiters, and returns how many there are. An empty
-// delimiter lies between any two code points.
-template <class F> FN u64 each_part(Str text, Str delimiter, F f) {
-  u64 count = 0, begin = 0;
-  ROLLED for (u64 at = 0; at < text.size;) {
-    const bool found = delimiter.size ? starts_with(between(text, at, text.size), delimiter)
-                                      : at > begin && !continues(text.bytes[at]);
-    if (found) {
-      f(count++, between(text, begin, at));
-      begin = at += delimiter.size;
-    } else {
-      ++at;
-    }
+// Calls `f` with each stretch between delimiters, and returns how many there are, or zero in a
+// cancelled run. An empty delimiter lies between any two code points.
+template <class F> FN u64 each_part(Run run, Str text, Str delimiter, F f) {
+  BytePatience patience;
+  ROLLED for (u64 count = 0, begin = 0; patience.lasts(run);) {
+    const u64 end =
+        delimiter.size ? place_of(run, patience, text, delimiter, begin) : after(text, begin, 1);
+    if (end == NONE && load(&run.control.status.halt) & CANCELLED) break;
+    f(count++, between(text, begin, least(end, text.size)));
+    if (end >= text.size) return count;
+    begin = end + delimiter.size;
   }
-  f(count, between(text, begin, text.size));
-  return count + 1;
+  return 0;
 }
 
 FN List<Str> split(Heap heap, Str text, Str delimiter) {
-  const u64 count = each_part(text, delimiter, [](u64, Str) {});
-  Item<Str>* const items = heap.allocate<Item<Str>>(count);
+  const u64 count = each_part(heap.run, text, delimiter, [](u64, Str) {});
+  Item<Str>* const items = count ? heap.allocate<Item<Str>>(count) : nullptr;
   if (!items) return {};
-  each_part(text, delimiter, [&](u64 place, Str part) { items[place] = {part, false}; });
-  return {items, count};
+  const auto keep = [&](u64 place, Str part) { items[place] = {part, false}; };
+  return {items, each_part(heap.run, text, delimiter, keep)};
 }
 
 FN Str replaced(Heap heap, Str text, Str old, Str fresh) {
   if (!text.size) return old.size ? text : fresh;
+  const Run run = heap.run;
   // An empty string is also found at both ends.
-  const u64 ends = !old.size, found = each_part(text, old, [](u64, Str) {}) - 1 + 2 * ends;
-  if (!found) return text;
+  const u64 parts = each_part(run, text, old, [](u64, Str) {}), ends = !old.size;
+  const u64 found = parts - 1 + 2 * ends;
+  if (!parts || !found) return text;
   const u64 size = text.size + found * fresh.size - found * old.size;
   u8* const bytes = heap.allocate<u8>(size);
   if (!bytes) return {};
   u8* to = bytes;
-  each_part(text, old, [&](u64 place, Str part) {
-    if (place || ends) copy_text(to, fresh), to += fresh.size;
-    copy_text(to, part), to += part.size;
+  each_part(run, text, old, [&](u64 place, Str part) {
+    if (place || ends) copy_text(run, to, fresh), to += fresh.size;
+    copy_text(run, to, part), to += part.size;
   });
-  if (ends) copy_text(to, fresh);
-  return {bytes, size};
+  if (ends) copy_text(run, to, fresh), to += fresh.size;
+  return {bytes, (u64)(to - bytes)};
 }
 
 }  // namespace texts

@@ -28,20 +28,17 @@ template <class T> FN const T* offset_in(Heap spill, const T* at) {
 
 FN Str exported(Heap spill, Str text) {
   u8* const bytes = spill.allocate<u8>(text.size);
-  if (!bytes) return {};
-  copy_text(bytes, text);
+  if (!bytes || !copy_text(spill.run, bytes, text)) return {};
   return {offset_in(spill, bytes), text.size};
 }
 
 FN Any exported(Heap spill, Any a) { return is_text(a) ? tagged(exported(spill, text_of(a))) : a; }
 
 template <class T> FN List<T> exported(Heap spill, List<T> list) {
-  Item<T>* const items = spill.allocate<Item<T>>(list.size);
-  if (!items) return {};
-  ROLLED for (u64 i = 0; i < list.size; ++i) {
-    items[i] = {exported(spill, list.items[i].value), list.items[i].null};
-  }
-  return {offset_in(spill, items), list.size};
+  const List<T> copy = build_list<T>(spill, list.size, [&](u64 i) {
+    return Item<T>{exported(spill, list.items[i].value), list.items[i].null};
+  });
+  return {offset_in(spill, copy.items), copy.size};
 }
 
 template <class... Types> FN Fields<Types...> exported(Heap spill, Fields<Types...> record) {

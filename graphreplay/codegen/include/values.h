@@ -113,11 +113,27 @@ FN bool ends_with(Str text, Str part) {
   return part.size <= text.size && equal(Str{text.bytes + text.size - part.size, part.size}, part);
 }
 
-FN bool contains(Str text, Str part) {
-  ROLLED for (u64 at = 0; at + part.size <= text.size; ++at) {
-    if (equal(Str{text.bytes + at, part.size}, part)) return true;
+// Patience for a walk over the bytes of strings, whose steps are too quick to ask before each.
+struct BytePatience {
+  Patience patience;
+  u32 steps = 0;
+
+  FN bool lasts(Run run) { return ++steps % 256 || patience.lasts(run); }
+};
+
+// The first place from `at` where `part` stands. NONE if there is none, or the run is cancelled.
+FN u64 place_of(Run run, BytePatience& patience, Str text, Str part, u64 at) {
+  ROLLED for (u64 matched = 0; matched < part.size;) {
+    if (at + part.size > text.size || !patience.lasts(run)) return NONE;
+    if (text.bytes[at + matched] == part.bytes[matched]) ++matched;
+    else ++at, matched = 0;
   }
-  return false;
+  return at;
+}
+
+FN bool contains(Run run, Str text, Str part) {
+  BytePatience patience;
+  return place_of(run, patience, text, part, 0) != NONE;
 }
 
 FN i64 size_of(Str text) {

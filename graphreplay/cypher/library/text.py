@@ -19,8 +19,8 @@ def _of_strings(function: str, type_: Type, kernel: str, header: str | None, sit
 
 
 def _trim(function: str, site: Site) -> Expr:
-    which = "texts::Spaces()" if len(site.args) == 1 else "texts::Among{{{1}}}"
-    kernel = f"texts::trimmed({{0}}, {_TRIMMED_ENDS[function]}, {which})"
+    which = "texts::Spaces()" if len(site.args) == 1 else "texts::Among{{run, {1}}}"
+    kernel = f"texts::trimmed(run, {{0}}, {_TRIMMED_ENDS[function]}, {which})"
     return _of_strings(function, STRING, kernel, "texts", site)
 
 
@@ -59,7 +59,7 @@ def match(site: Site, in_kernels: bool) -> Expr:
     if not (in_kernels and pattern.type is STRING and is_fixed(pattern)):
         return on_host("=~", site.args, BOOLEAN)
     table = Invoke("automaton", (pattern,), ListOf(INTEGER))
-    kernel = "patterns::accepts({1}, {0})"
+    kernel = "patterns::accepts(run, {1}, {0})"
     return invoke("=~ automaton", (text, table), BOOLEAN, kernel, "patterns", text.type is ANY)
 
 

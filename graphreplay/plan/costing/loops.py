@@ -9,6 +9,7 @@ from functools import partial
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, rewrite
 from graphreplay.plan.costing.estimates import CACHED_NODES
+from graphreplay.plan.costing.screens import screened
 from graphreplay.plan.expressions import Adjacent, Call, Const, Degree, Expr, MayJoin, Op, Var, test
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import mirrored, reversed_legs, tables_of
@@ -28,7 +29,6 @@ _SHORT_LIST = 8
 _DENSE, _FEWEST_PULLED = 6, 1 << 16
 _NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.Search)
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
-_RANKED = (types.INTEGER, types.FLOAT, types.DATE, types.TIME, types.DURATION)
 
 
 def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
@@ -64,8 +64,7 @@ def _shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     if not isinstance(plan, ops.Sort) or not plan.limit or not plan.keys:
         return None
     key, below = plan.keys[0], plan.input
-    is_ranked = key.value.type in _RANKED or isinstance(key.value.type, types.Timestamp)
-    if not is_ranked or any(
+    if not types.is_ranked(key.value.type) or any(
         isinstance(s, ops.Shortlist) and s.key == key for s in ops.chain(below)
     ):
         return None
@@ -86,6 +85,8 @@ def _for_cores(plan: Plan, statistics: Statistics) -> Plan:
     for place, operator in enumerate(operators):
         inner = [_for_cores(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
         operator = ops.with_subplans(operator, inner)
+        if isinstance(operator, ops.Scan):
+            operator = screened(operator, operators[place + 1 :])
         if isinstance(operator, ops.Expand):
             operator = _looped(operator, made, operators[place + 1 :], statistics)
         if isinstance(operator, ops.Expand) and operator.inline:

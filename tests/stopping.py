@@ -1,0 +1,94 @@
+"""How long endless work goes on after its timeout, and after Ctrl-C.
+
+python tests/stopping.py [DEVICE]
+"""
+
+import signal
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import graphreplay as gr
+from graphreplay import capture
+
+WAIT = 0.3
+TRAILS = "MATCH (a {id: 0})-[*1..$n]->(b) WHERE b.id < 0 RETURN count(*)"
+PAIRS = "UNWIND range(1, $n) AS x UNWIND range(1, $n) AS y WITH x, y"
+LETTERS = "MATCH (a {id: 0}) WITH a.name + $text AS text, a.name + $part AS part"
+SHORT = {"text": "a", "part": "b"}
+LONG = {"text": "a" * 4_000_000, "part": "a" * 2_000_000 + "b"}
+LIST = "MATCH (a {id: 0}) WITH range(a.id, $n) AS xs"
+RANKS = "pagerank({iterations: $n, tolerance: 0.0, damping: 1.0, seeds: 0})"
+ONE, MANY, HUGE = ({"n": n} for n in (1, 10**6, 10**9))
+
+CASES = {
+    "trails": (TRAILS, ONE, {"n": 40}),
+    "cross product": (f"{PAIRS} WHERE (x * y) % 7 = 8 RETURN count(*)", ONE, MANY),
+    "groups": (f"{PAIRS} RETURN (x * y) % 100000 AS k, count(*) ORDER BY k LIMIT 1", ONE, MANY),
+    "contains": (f"{LETTERS} RETURN text CONTAINS part", SHORT, LONG),
+    "split": (f"{LETTERS} RETURN size(split(text, part))", SHORT, LONG),
+    "replace": (f"{LETTERS} RETURN size(replace(text, part, 'c'))", SHORT, LONG),
+    "trim": (f"{LETTERS} RETURN size(trim(text, replace(part, 'a', 'c') + text))", SHORT, LONG),
+    "nested walks": (f"{LIST} RETURN any(x IN xs WHERE any(y IN xs WHERE x + y < 0))", ONE, MANY),
+    "pagerank": (f"CALL {RANKS} YIELD score RETURN count(score)", ONE, HUGE),
+    "procedure": ("CALL spin({turns: $n}) YIELD x RETURN sum(x)", ONE, HUGE),
+}
+
+
+def spin(g, turns=1):
+    done = capture.while_loop(lambda n: n < turns, lambda n: n + 1, 0, limit=10**10)
+    return g.xp.zeros(g.node_count) + done
+
+
+def two_sided(device, size=12):
+    """Each even node leads to every odd one and back, so PageRank never settles."""
+    sources, targets = np.nonzero(np.indices((size, size)).sum(0) % 2)
+    nodes, edges = {"id": range(size), "name": [""] * size}, {"src": sources, "dst": targets}
+    graph = gr.Graph.from_frames(nodes, edges, device=device)
+    graph.procedure(spin, yields={"x": float})
+    return graph
+
+
+def after_timeout(run, params):
+    started = time.perf_counter()
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        run(params, timeout=WAIT)
+    return time.perf_counter() - started - WAIT
+
+
+def after_ctrl_c(run, params):
+    timer = threading.Timer(WAIT, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    before, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.perf_counter()
+    try:
+        timer.start()
+        run(params)
+    except KeyboardInterrupt:
+        return time.perf_counter() - started - WAIT
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, before)
+    raise AssertionError("it finished")
+
+
+def delays(run, small, endless):
+    """Each way is tried twice, as the first try may compile the chunked form."""
+    expected = sorted(run(small).rows())
+    for stop in (after_timeout, after_ctrl_c):
+        stop(run, endless)
+        yield stop(run, endless)
+        assert sorted(run(small).rows()) == expected
+
+
+def ways(query):
+    return {"alone": query, "batch": lambda given, **limit: query.many([given] * 2, **limit)[0]}
+
+
+if __name__ == "__main__":
+    graph = two_sided(sys.argv[1] if sys.argv[1:] else "cpu")
+    for name, (text, *params) in CASES.items():
+        for way, run in ways(graph.prepare(text)).items():
+            timeout, ctrl_c = delays(run, *params)
+            print(f"{name}, {way}: timeout {timeout * 1e3:.0f} ms, Ctrl-C {ctrl_c * 1e3:.0f} ms")
