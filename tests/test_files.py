@@ -367,6 +367,23 @@ def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
         assert column(*cells) == cells
 
 
+@pytest.mark.parametrize(
+    ("harmless", "stray"),
+    [
+        (["1234567890123456", "2345678901234567"], "007"),
+        (["9223372036854775807", "-9223372036854775808"], "9223372036854775808"),
+        (["9223372036854775807", "-9223372036854775808"], "-9223372036854775809"),
+        (["1,000", "1,000,000"], "100,000,000,000,000,000,000"),
+        (["1e300", "1234567890123456"], "1e400"),
+        (["1.234", "NA"], "9007199254740993"),
+    ],
+)
+def test_the_cell_that_is_pointed_out_is_the_one_that_would_lose(column, harmless, stray):
+    cells = [*harmless, "5", stray]
+    with pytest.warns(UserWarning, match=f"line 5, column 'x': '{stray}' would lose something"):
+        assert column(*cells, delimiter=",") == cells
+
+
 def test_codes_of_one_length_are_text_without_a_warning(column):
     cells = ["10115", "80331", "20095", "01067"]
     assert column(*cells) == cells

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,39 +14,20 @@ from graphreplay.storage.files.contents import MISSING_WORDS
 from graphreplay.storage.files.options import Csv
 from graphreplay.storage.files.plain import may_hold_spaces, plain_numbers
 from graphreplay.storage.files.spelling import (
+    MOSTLY,
     Cells,
+    Reading,
+    Stray,
     Typed,
-    Undecided,
-    first_with,
     first_without,
     matches,
+    share_of,
 )
 
 _BOOLEAN = "(?i:true|false)"
 _TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
 _KINDS = {"number": numbers.NUMBER, "date": dates.DATE, "boolean": _BOOLEAN, "time": _TIME}
 _SAMPLE = 1000
-_MOSTLY = 0.6
-
-
-@dataclass(frozen=True)
-class Mixed:
-    """Strings, because of a value that is not of the kind that most are."""
-
-    values: Cells
-    kind: str
-    stray: str
-
-
-@dataclass(frozen=True)
-class Spoiled:
-    """Strings, because of one of a few values that a number would not keep whole."""
-
-    values: Cells
-    stray: str
-
-
-Reading = Typed | Mixed | Spoiled | Undecided
 
 
 @dataclass(frozen=True)
@@ -63,10 +44,10 @@ class ColumnReader:
         if (integers := numbers.read_keys(cells)) is not None:
             return Typed(integers)
         # Keys may mix digits and letters, but one word among numbers is a total or a null.
-        if _share(cells[:_SAMPLE], r"\d+") >= _MOSTLY:
+        if _mostly(cells[:_SAMPLE], r"\d+"):
             words = pc.unique(cells.filter(pc.invert(matches(cells, r".*\d.*"))))
             if len(words) == 1:
-                return Mixed(cells, "number", words[0].as_py())
+                return Typed(cells, stray=Stray(words[0].as_py(), "number"))
         return Typed(cells)
 
     def values(self, cells: Cells) -> Reading:
@@ -79,7 +60,7 @@ class ColumnReader:
         sample = trimmed.drop_null()[:_SAMPLE]
         if len(known := _without(sample, MISSING_WORDS).drop_null()) < len(sample) / 2:
             known = _without(trimmed, MISSING_WORDS).drop_null()[:_SAMPLE]
-        kind = next((k for k, pattern in _KINDS.items() if _share(known, pattern) >= _MOSTLY), None)
+        kind = next((k for k, pattern in _KINDS.items() if _mostly(known, pattern)), None)
         if kind is None and not (date_format and len(known)):
             return Typed(self._strings(cells, trimmed))
 
@@ -87,19 +68,22 @@ class ColumnReader:
         own_format = None if kind == "date" else date_format
         if own_format and (formatted := dates.read_formatted(present, own_format)) is not None:
             return Typed(formatted)
-        reading = self._of_kind(kind, present) if kind else None
-        if isinstance(reading, str):
-            return Mixed(self._strings(cells, trimmed), str(kind), reading)
-        if reading is None and kind == "number" and (stray := _odd_number(present)):
-            return Spoiled(self._strings(cells, trimmed), stray)
-        return reading or Typed(self._strings(cells, trimmed))
 
-    def _of_kind(self, kind: str, cells: Cells) -> Typed | Undecided | str | None:
-        """A string is the first value of another kind."""
+        def finished(found: Typed) -> Typed:
+            """If they are strings after all, words such as NA are among them."""
+            is_text = found.values.type == pa.string()
+            return replace(found, values=self._strings(cells, trimmed)) if is_text else found
+
+        reading = self._of_kind(kind, present) if kind else Typed(present)
+        if isinstance(reading, Typed):
+            return finished(reading)
+        return lambda shown: finished(reading(shown))
+
+    def _of_kind(self, kind: str, cells: Cells) -> Reading:
         if dates.order_of(self.options.date_format) != "ydm" and (plain := self._plain(cells)):
             return plain
         if (stray := first_without(cells, _KINDS[kind])) is not None:
-            return stray
+            return Typed(cells, stray=Stray(stray, kind))
         if kind == "number":
             return numbers.read_numbers(cells, self.options.decimal, self.delimiter)
         if kind == "date":
@@ -140,16 +124,8 @@ def _without(cells: Cells, nulls: tuple[str, ...]) -> Cells:
     return pc.if_else(is_null, None, cells) if pc.any(is_null).as_py() else cells
 
 
-def _odd_number(cells: Cells) -> str | None:
-    """None if they seem to be codes: many would lose something, or all have the same length."""
-    is_even = pc.count_distinct(pc.utf8_length(cells)).as_py() == 1
-    if is_even or _share(cells, numbers.FRAGILE) > 1 - _MOSTLY:
-        return None
-    return first_with(cells, numbers.FRAGILE)
-
-
-def _share(sample: Cells, pattern: str) -> float:
-    return float(pc.mean(matches(sample, pattern).cast(pa.int8())).as_py() or 0)
+def _mostly(sample: Cells, pattern: str) -> bool:
+    return share_of(matches(sample, pattern)) >= MOSTLY
 
 
 def _size(cells: Cells) -> int:

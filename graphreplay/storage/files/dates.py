@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.storage.files.options import option
-from graphreplay.storage.files.spelling import CellError, Cells, Typed, Undecided, first_with
+from graphreplay.storage.files.spelling import CellError, Cells, Reading, Typed, first_with
 
 Integers = NDArray[np.int64]
 
@@ -61,15 +61,15 @@ def order_of(date_format: str | None) -> str:
     return "".join(codes).lower().replace("b", "m")
 
 
-def read_dates(cells: Cells, date_format: str | None) -> Typed | Undecided | None:
-    """Every cell matches DATE. None if most are no day in any order, as with serial numbers."""
+def read_dates(cells: Cells, date_format: str | None) -> Reading:
+    """Every cell matches DATE. They stay strings if most are no day, as with serial numbers."""
     dates, given = _Dates(cells), order_of(date_format)
     orders = [given] if given in dates.orders(given) else dates.orders(given)
     days = {order: dates.days(order) for order in orders}
     faults = {order: np.isnat(found) for order, found in days.items()}
     best = min(orders, key=lambda order: faults[order].sum())
     if faults[best].mean() > 0.5 and orders != [given]:
-        return None
+        return Typed(cells)
     if faults[best].any():
         value = dates.text(faults[best])
         problem = f"is no date, when the column is read as {dates.format(best)}"
@@ -80,14 +80,13 @@ def read_dates(cells: Cells, date_format: str | None) -> Typed | Undecided | Non
     if dates.short_years(best).any() and orders != [given]:
         raise CellError(dates.text(dates.short_years(best)), "has a year of two digits", *choices)
     differs = days[best] != days[fitting[-1]]
-    if (
-        not differs.any() or dates.dotted[differs].all()
-    ):  # nobody who writes dots puts the month first
+    # Nobody who writes dots puts the month first.
+    if not differs.any() or dates.dotted[differs].all():
         return Typed(dates.column(days[best]), best if len(fitting) == 1 < len(orders) else None)
 
-    def by_other_columns(shown: set[str]) -> Cells:
+    def by_other_columns(shown: set[str]) -> Typed:
         if len(seen := shown & days.keys()) == 1:
-            return dates.column(days[seen.pop()])
+            return Typed(dates.column(days[seen.pop()]))
         problem = "may have the day or the month first, and no other date shows which"
         raise CellError(dates.text(differs), problem, *choices)
 

@@ -8,13 +8,17 @@ import pyarrow.compute as pc
 from graphreplay.storage.files.options import option
 from graphreplay.storage.files.plain import may_hold
 from graphreplay.storage.files.spelling import (
+    MOSTLY,
     CellError,
     Cells,
+    Reading,
+    Stray,
     Typed,
-    Undecided,
+    first_where,
     first_with,
     first_without,
     matches,
+    share_of,
 )
 
 _SPACES = " '\u00a0\u2009\u202f\u2019"
@@ -36,15 +40,13 @@ _CODE = r"-?0\d.*|\+\d{7,}"
 """Leading zeros and the plus of a telephone number would be lost."""
 _ADDRESS = r"\d{1,3}(?:[ .]\d{3}){2,}"
 """As likely a network address or a serial number as millions."""
-FRAGILE = rf"{_CODE}|-?\d{{16,}}|.*[eE]\+?\d{{3,}}"
-"""What `read_numbers` may find that no number can hold."""
 _ROUNDED = r"-?(?:\d(?:[.,]\d+)?[eE]\+\d\d|(?:9|[1-9]\d+)\d{15}\.0)"
 
 
-def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Typed | Undecided | None:
-    """Every cell matches NUMBER. None if they are codes, which only a string keeps whole."""
-    if first_with(cells, _CODE):
-        return None
+def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
+    """Every cell matches NUMBER. They stay strings if one would lose something."""
+    if pc.any(is_code := matches(cells, _CODE)).as_py():
+        return _as_strings(cells, is_code)
     misfits = {mark: first_without(cells, pattern) for mark, pattern in PATTERNS.items()}
     marks = [mark for mark, misfit in misfits.items() if misfit is None]
     if not marks:
@@ -61,7 +63,7 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Typed | U
     if (value := first_with(cells, ".*[.,].*")) is None or decimal:
         return _typed(cells, decimal or ".")
 
-    def by_other_columns(shown: set[str]) -> Cells:
+    def by_other_columns(shown: set[str]) -> Typed:
         seen = shown & _OTHER.keys()
         if not seen and delimiter == "," and first_with(cells, ".*,.*") is None:
             seen = {"."}  # as every program writes it
@@ -69,8 +71,7 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Typed | U
             whole, part = value.replace(",", "").replace(".", ""), value.replace(",", ".")
             problem = f"may be {whole} or {part}, and no other number shows the decimal mark"
             raise CellError(value, problem, *(option("decimal", mark) for mark in _OTHER))
-        typed = _typed(cells, *seen)
-        return typed.values if typed else cells
+        return _typed(cells, *seen)
 
     return by_other_columns
 
@@ -91,15 +92,35 @@ def read_keys(cells: Cells) -> Cells | None:
     return None
 
 
-def _typed(cells: Cells, mark: str, shows: str | None = None) -> Typed | None:
+def _typed(written: Cells, mark: str, shows: str | None = None) -> Typed:
+    cells = written
     for old, new in ((rf"^\+|[{_OTHER[mark]}{_SPACES}]", ""), (",", "."), ("\u2212", "-")):
         cells = pc.replace_substring_regex(cells, old, new)
     if first_without(cells, r"-?\d+") is None:
-        return None if (integers := _integers(cells)) is None else Typed(integers, shows)
+        if (integers := _integers(cells)) is None:
+            return _as_strings(written, _beyond_64_bits(cells))
+        return Typed(integers, shows)
     values = cells.cast(pa.float64())
     is_rounded = pc.and_(matches(cells, r"-?\d+"), pc.greater(pc.abs(values), float(2**53 - 1)))
     overflows = pc.and_(pc.is_inf(values), matches(cells, r".*\d"))
-    return None if pc.any(pc.or_(is_rounded, overflows)).as_py() else Typed(values, shows)
+    if pc.any(is_lost := pc.or_(is_rounded, overflows)).as_py():
+        return _as_strings(written, is_lost)
+    return Typed(values, shows)
+
+
+def _as_strings(cells: Cells, is_lost: Cells) -> Typed:
+    """No cell is to blame if they seem to be codes: many would lose, or all have one length."""
+    is_even = pc.count_distinct(pc.utf8_length(cells)).as_py() == 1
+    if is_even or share_of(is_lost) > 1 - MOSTLY:
+        return Typed(cells)
+    return Typed(cells, stray=Stray(str(first_where(cells, is_lost))))
+
+
+def _beyond_64_bits(integers: Cells) -> Cells:
+    """Padded to one width, digits compare as their numbers do. Any with 20 or more is too long."""
+    digits = pc.utf8_lpad(pc.utf8_ltrim(integers, "-0"), 20, "0")
+    most = pc.if_else(pc.starts_with(integers, "-"), f"0{2**63}", f"0{2**63 - 1}")
+    return pc.greater(digits, most)
 
 
 def _integers(cells: Cells) -> Cells | None:

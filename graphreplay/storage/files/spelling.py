@@ -20,18 +20,38 @@ class CellError(Exception):
 
 
 @dataclass(frozen=True)
+class Stray:
+    """The first of a few cells that keep a column from having the type of the rest."""
+
+    value: str
+    unlike: str | None = None
+    """The kind that most cells are. None for a number that only a string keeps whole."""
+
+
+@dataclass(frozen=True)
 class Typed:
     values: Cells
     shows: str | None = None
     """The decimal mark or the order of dates, if the column can be read in no other way."""
+    stray: Stray | None = None
+    """Why the values are strings, if that may not be meant."""
 
 
-Undecided: TypeAlias = Callable[[set[str]], Cells]
+Undecided: TypeAlias = Callable[[set[str]], Typed]
 """Reads a column by what the other columns of its file show, or raises CellError."""
+
+Reading: TypeAlias = Typed | Undecided
+
+MOSTLY = 0.6
+"""The share of its cells that says what a column is meant to be."""
 
 
 def matches(cells: Cells, pattern: str) -> Cells:
     return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def share_of(mask: Cells) -> float:
+    return float(pc.mean(mask.cast(pa.int8())).as_py() or 0)
 
 
 def first_with(cells: Cells, pattern: str) -> str | None:

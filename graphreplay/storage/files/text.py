@@ -12,13 +12,20 @@ import pyarrow as pa
 
 from graphreplay.errors import DataError, warn
 from graphreplay.storage.files.cells import Body
-from graphreplay.storage.files.columns import ColumnReader, Mixed, Reading, Spoiled
+from graphreplay.storage.files.columns import ColumnReader
 from graphreplay.storage.files.contents import Contents
 from graphreplay.storage.files.decoding import as_utf8
 from graphreplay.storage.files.heading import find_heading
 from graphreplay.storage.files.options import Csv, option
 from graphreplay.storage.files.records import shown
-from graphreplay.storage.files.spelling import CellError, Cells, Typed, first_without
+from graphreplay.storage.files.spelling import (
+    CellError,
+    Cells,
+    Reading,
+    Stray,
+    Typed,
+    first_without,
+)
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
@@ -73,21 +80,23 @@ def read_text(
     columns = {}
     for name, reading in ((name, one) for name, one in readings.items() if name in used):
         with blame(name):
-            columns[name] = reading(evident) if callable(reading) else reading.values
-        if isinstance(reading, Mixed):
-            warn(
-                f"{place(name, reading.stray)} is not a {reading.kind} like most of the column, so "
-                f"all of it is text. Give {option('nulls', [reading.stray])} if that is a missing "
-                f"value, or {option('text', [name])} if text is meant."
-            )
-        elif isinstance(reading, Spoiled):
-            warn(
-                f"{place(name, reading.stray)} would lose something as a number, so all of the "
-                f"column is text. Give {option('text', [name])} if text is meant."
-            )
+            typed = reading if isinstance(reading, Typed) else reading(evident)
+        columns[name] = typed.values
+        if typed.stray:
+            warn(f"{place(name, typed.stray.value)} {_why_text(name, typed.stray)}")
     guessed = (name for name, column in columns.items() if column.type != pa.string())
     written = {name: reader.trimmed(cells[numbers[name]]) for name in guessed if name not in keys}
     return Contents(pa.table(columns), is_text=True, written=written)
+
+
+def _why_text(name: str, stray: Stray) -> str:
+    keep = f"{option('text', [name])} if text is meant."
+    if stray.unlike is None:
+        return f"would lose something as a number, so all of the column is text. Give {keep}"
+    return (
+        f"is not a {stray.unlike} like most of the column, so all of it is text. "
+        f"Give {option('nulls', [stray.value])} if that is a missing value, or {keep}"
+    )
 
 
 def _refuse_total(cells: list[Cells]) -> None:
