@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -14,6 +14,7 @@ from graphreplay.storage import types
 from graphreplay.storage.device import held_in, table_of
 from graphreplay.storage.frames import Frames
 from graphreplay.storage.memory import Memory
+from graphreplay.storage.naming import unused
 from graphreplay.storage.tables import Edges, Input, Nodes
 
 Tables = tuple[Frames | None, list[Nodes], list[Edges]]
@@ -38,9 +39,9 @@ def of_networkx(
 
     # Tuples and other objects cannot be keys, so such nodes are joined by number.
     are_keys = all(isinstance(name, str) for name in names) or all(map(_is_integer, names))
-    key, keys = (node, names) if are_keys else (_unused("key", nodes), range(len(names)))
+    key, keys = (node, names) if are_keys else (unused("key", nodes), range(len(names)))
     by_name = dict(zip(names, keys, strict=True))
-    source, target = _unused("src", edges), _unused("dst", edges)
+    source, target = unused("src", edges), unused("dst", edges)
     ends = {end: [by_name[link[n]] for link in links] for n, end in enumerate((source, target))}
     for columns, name, count in ((nodes, label, len(names)), (edges, type_, len(links))):
         columns |= {name: []} if name is not None and not count else {}
@@ -58,10 +59,6 @@ def _is_integer(value: Any) -> bool:
 def _columns(rows: list[Mapping[Any, Any]], but: str | None = None) -> dict[str, Any]:
     names = dict.fromkeys(name for row in rows for name in row if name != but)
     return {str(name): [row.get(name) for row in rows] for name in names}
-
-
-def _unused(name: str, taken: Collection[str]) -> str:
-    return _unused(f"_{name}", taken) if name in taken else name
 
 
 def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Memory) -> Tables:
@@ -90,7 +87,7 @@ def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Me
     if not flags:
         frames = replace(frames, label_column=label)
         return frames, *frames.split(points, links, memory)
-    own, merged = points.data.column_names, _unused("labels", points.data.column_names)
+    own, merged = points.data.column_names, unused("labels", points.data.column_names)
     columns = held_in(points.data) | {merged: _labels(points, label, flags)}
     frames = replace(frames, label_column=merged)
     node_specs, edge_specs = frames.split(replace(points, data=table_of(columns)), links, memory)

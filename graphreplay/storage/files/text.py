@@ -26,6 +26,7 @@ from graphreplay.storage.files.spelling import (
     Typed,
     first_without,
 )
+from graphreplay.storage.naming import unused
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
@@ -111,9 +112,7 @@ def _numbered(names: list[str], cells: list[Cells]) -> dict[str, int]:
     numbers = {}
     for number, (name, column) in enumerate(zip(names, cells, strict=True)):
         if not name and first_without(column, r"\s*" if number else r"\d*") is not None:
-            name = f"column{number + 1}"
-            while name in names:
-                name = f"_{name}"
+            name = unused(f"column{number + 1}", names)
         if name:
             numbers[name] = number
     return numbers
