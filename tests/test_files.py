@@ -184,6 +184,28 @@ def test_edge_lists_as_collections_publish_them(read):
         assert read(text, ends, header=ends) == expected
 
 
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("src  dst\n1    2\n10   20\n", {}),
+        ("  src  dst\n    1    2\n   10   20\n", {"delimiter": " "}),
+        ("src   dst\n10000 2\n", {}),
+        ("src dst\n1   2\n", {}),
+        ("src  dst   w  \n100  2000  5  \n", {}),
+        ("1   2\n10  20\n", {}),
+        ("1   2\n10  20\n", {"header": ["src", "dst"]}),
+    ],
+)
+def test_columns_that_are_aligned_by_spaces_are_refused_as_such(read, content, options):
+    assert "If runs of spaces align" in refusal(read, content, ("src", "dst"), **options)
+
+
+def test_runs_of_spaces_that_align_nothing(read):
+    assert read("id  a\n# a longer comment\n1  2\n") == {"id": [1], "a": [2]}
+    assert read("id a b\n1  2\n") == {"id": [1], "a": [None], "b": [2]}
+    assert "Put quotes around" in refusal(read, "id,a\n1,x  y,z\n")
+
+
 def test_a_table_with_no_asked_names_finds_its_own_header(read):
     assert read("Seeds, March\na;b\n1;2,5\n3;4\n", keys=()) == {"a": [1, 3], "b": [2.5, 4]}
     assert "can be divided in two ways" in refusal(read, "a;b,c\n1;2,5\n", keys=())

@@ -18,7 +18,7 @@ from graphreplay.storage.files.heading import Heading
 from graphreplay.storage.files.options import Csv, option
 from graphreplay.storage.files.plain import may_hold_spaces
 from graphreplay.storage.files.quoting import Quoting
-from graphreplay.storage.files.records import Record, offset_of, records, shown
+from graphreplay.storage.files.records import ALIGNED, Record, offset_of, records, shown
 
 _BLOCK, _LARGEST_BLOCK = 1 << 20, 1 << 30
 
@@ -111,7 +111,9 @@ class Body:
         count, advice = len(row.cells), "Complete the row, or remove it."
         if row.width > width:
             count, advice = row.width, f"Put quotes around a cell that holds {delimiter!r}."
-        if self._options.delimiter is None:
+        if row.seems_aligned(delimiter) or self._heading.seems_aligned:
+            advice += f" {ALIGNED}"
+        elif self._options.delimiter is None:
             other = option("delimiter", ";" if delimiter == "," else ",")
             advice += f" If {delimiter!r} is not the delimiter, give that, as in {other}."
         return DataError(

@@ -10,7 +10,7 @@ from itertools import islice
 from graphreplay.errors import DataError, suggestion
 from graphreplay.storage.files.options import Csv, option
 from graphreplay.storage.files.quoting import Quoting
-from graphreplay.storage.files.records import COMMENT, Record, offset_of, records, shown
+from graphreplay.storage.files.records import ALIGNED, COMMENT, Record, offset_of, records, shown
 
 _DELIMITERS = ",;\t| "
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # for Excel
@@ -28,6 +28,7 @@ class Heading:
     body_line: int
     width: int
     """The number of cells in the first row, which may end in empty ones."""
+    seems_aligned: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,13 @@ def find_heading(
         raise DataError(f"{place}: {shown(text)} can be divided in two ways. Give {choices}.")
     if options.header is None:
         _check_header(best, place, keys)
+    seems_aligned = best.header.seems_aligned(best.delimiter)
+    if seems_aligned and options.delimiter is None:
+        _check_gaps(best, title)
     cells = best.header.cells
     width = max(best.header.width, len(best.below[0].cells) if best.below else 0)
     columns = _named(cells[: best.header.width], wanted, place)
-    return Heading(best.delimiter, columns, cells, best.header.last_line + 1, width)
+    return Heading(best.delimiter, columns, cells, best.header.last_line + 1, width, seems_aligned)
 
 
 def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -> _Split:
@@ -115,6 +119,8 @@ def _check_header(split: _Split, place: str, keys: Sequence[str]) -> None:
             f"Its columns are {cells}. If the file has no header, name them, as in "
             f"{option('header', example)}."
         )
+        if header.seems_aligned(split.delimiter):
+            hint += f" {ALIGNED}"
         raise DataError(f"{place}: {text} {problem}. {hint}")
     # The names may be values, or the file sorted with its header. The rows above would be lost.
     above = [row for row in split.above if not row.is_comment]
@@ -123,6 +129,16 @@ def _check_header(split: _Split, place: str, keys: Sequence[str]) -> None:
             f"{place}: {text} may be the header, but the rows above it look like data. "
             f"If it is, give {option('header', header.line)}."
         )
+
+
+def _check_gaps(split: _Split, title: str) -> None:
+    """Aligned rows may happen to have enough cells, with their values in the wrong ones."""
+    named = [number for number, cell in enumerate(split.header.cells) if cell.strip()]
+    gaps = set(range(named[0], named[-1])).difference(named)
+    for row in split.below:
+        if not row.is_comment and any(cell and n in gaps for n, cell in enumerate(row.cells)):
+            text = shown(split.delimiter.join(row.cells))
+            raise DataError(f"{title}, line {row.line}: {text} does not fit the header. {ALIGNED}")
 
 
 def _named(cells: list[str], wanted: Sequence[str], place: str) -> list[str]:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 COMMENT = re.compile(r"^[#%]+(\s|$)")
+ALIGNED = "If runs of spaces align the columns, save the file with tabs or commas between cells."
+_RUN = re.compile(r"\S {2,}\S")
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -33,6 +35,11 @@ class Record:
     @property
     def is_comment(self) -> bool:
         return bool(COMMENT.match(self.cells[0]))
+
+    def seems_aligned(self, delimiter: str) -> bool:
+        """Whether it has a run of spaces between values, and nothing else divides it."""
+        is_spaced = delimiter == " " or len(self.cells) == 1
+        return is_spaced and bool(_RUN.search(" ".join(self.cells)))
 
 
 def records(data: bytes, delimiter: str, quote: str, first_line: int = 1) -> Iterator[Record]:
