@@ -473,6 +473,11 @@ def test_a_damaged_file_with_types_is_not_read_as_text(read, name):
     assert f"{name}' cannot be read" in refusal(read, CLEAN, name=name)
 
 
+@pytest.mark.parametrize("name", ["a.json", "A.JSONL"])
+def test_json_is_refused_by_its_name(read, name):
+    assert "is JSON" in refusal(read, '{"id": 1}', name=name)
+
+
 def test_a_folder_of_parquet_files(tmp_path):
     assert "no Parquet files" in refusal(read_file, tmp_path, "Table", (), ())
     for folder, part in {"code=007/n=1": {"id": [1]}, "code=8/n=2": {"id": [2], "a": [5]}}.items():

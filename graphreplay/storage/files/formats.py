@@ -58,7 +58,7 @@ def read_folder(path: Path, title: str) -> pa.Table:
 
 def refuse_others(data: bytes, path: Path, title: str) -> None:
     kinds = [kind for kind, magic in _OTHERS.items() if re.match(magic, data)]
-    if {".json", ".jsonl", ".ndjson"} & set(path.suffixes[-1:]):
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         kinds.append("JSON")
     if kinds:
         raise DataError(f"{title} is {kinds[0]}. Give the table as CSV, Parquet or Arrow.")
