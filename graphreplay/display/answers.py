@@ -18,7 +18,7 @@ from graphreplay.display.values import cell
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.host.values import Ref
-from graphreplay.replay.batch import Mixed, Numbers, OneByOne, Part, Results
+from graphreplay.replay.batch import Mixed, Numbers, Results
 from graphreplay.storage import types
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind
@@ -73,15 +73,12 @@ def batch_page(results: Results) -> Page:
 def _owners(results: Results) -> Numbers:
     """For each row in order, the number of its set or task. Most of those may have no rows."""
     each = [np.zeros(0, np.int64)]
-    match results:
-        case Part(_first=first):
-            _, numbers = results._ordered.of_sets(first, first + len(results), results._origin)
-            each.append(numbers[~np.isin(numbers - first, list(results.failures))] - first)
-        case OneByOne():
-            each += [np.full(len(answer), number) for number, answer in results._answers.items()]
-        case Mixed():
-            each += [np.array(tasks, np.int64)[_owners(part)] for tasks, part in results._groups]
-    return np.sort(np.concatenate(each), kind="stable")
+    if isinstance(results, Mixed):
+        each += [np.array(tasks, np.int64)[_owners(part)] for tasks, part in results._groups]
+    else:
+        each += [numbers for _, numbers in results._runs()]
+    owners = np.concatenate(each)
+    return np.sort(owners[~np.isin(owners, list(results.failures))], kind="stable")
 
 
 def subgraph_page(subgraph: Subgraph) -> Page:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.gfql.subgraph import Subgraph, _TableResult
-from graphreplay.replay.batch import Mixed, OneByOne, Part, Results
+from graphreplay.replay.batch import Mixed, Results
 from graphreplay.replay.result import HostResult, Result
 from graphreplay.workloads import prints
 from graphreplay.workloads.columns import Printer
@@ -72,15 +72,9 @@ def _of_pieces(pieces: Sequence[Piece]) -> Rows:
 
 def _pieces(results: Results, numbers: Integers) -> Iterator[Piece]:
     """`numbers` are those that its sets are to have."""
-    if isinstance(results, Part):
-        first = results._first
-        result, own = results._ordered.of_sets(first, first + len(results), results._origin)
-        failed = np.isin(own - first, list(results.failures))
-        yield result, np.where(failed, -1, numbers[own - first])
-    else:
-        assert isinstance(results, OneByOne)
-        for number, result in results._answers.items():
-            yield result, np.full(len(result), numbers[number])
+    numbers = numbers.copy()
+    numbers[list(results.failures)] = -1
+    return ((result, numbers[own]) for result, own in results._runs())
 
 
 def _of_frame(frame: Any) -> Rows:
