@@ -163,6 +163,13 @@ def test_a_value_that_python_cannot_hold_is_no_error(device):
     assert "date32" in Shown(graph.query("MATCH (a) RETURN a")).text
 
 
+def test_a_string_that_is_not_utf8_is_no_error(device):
+    nodes = pa.table({"id": [1], "v": pa.array([b"\xff"]).view(pa.string())})
+    query = gr.Graph([gr.Nodes(nodes)], device=device).prepare("MATCH (a {id: $id}) RETURN a, a.v")
+    for answer in (query({"id": 1}), query.many([{"id": 1}])):
+        assert "can't decode byte 0xff" in Shown(answer).text
+
+
 def test_columns_that_are_only_carried_are_shown(device):
     pandas = pytest.importorskip("pandas")
     cells = {"price": [Decimal("1.50")], "raw": [b"\x00"], "parts": [{"a": 1}], "z": [1 + 2j]}
@@ -181,6 +188,11 @@ def test_a_batch_shows_rows_and_failures(graph):
     assert "3 parameter sets · 1 failed · 2 rows" in shown.text
     assert "first 10 of 99 rows" in Shown(graph.prepare("RETURN 6 / $n").many([{"n": 1}] * 99)).text
     assert "0 tasks" in Shown(graph.run_all([])).text
+
+
+def test_a_batchs_numbers_are_headed_as_in_its_table(graph):
+    results = graph.prepare("RETURN $n AS query").many([{"n": 5}])
+    assert Shown(results).rows[0] == results.to_arrow().column_names == ["_query", "query"]
 
 
 def test_a_batch_shows_rows_that_come_after_many_empty_answers(graph):

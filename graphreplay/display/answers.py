@@ -18,7 +18,7 @@ from graphreplay.display.values import cell
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.host.values import Ref
-from graphreplay.replay.batch import Mixed, Numbers, Results
+from graphreplay.replay.batch import Mixed, Numbers, Results, number_column
 from graphreplay.storage import types
 from graphreplay.storage.store import Store
 from graphreplay.storage.types import Kind
@@ -33,6 +33,8 @@ _SMALL_ROWS, _SMALL_NODES = 500, 100
 _ROWS_PER_NODE = 30
 """Rows can repeat their entities without end, so a drawing reads only so many for its limit."""
 _TOO_LARGE = "This is large, so call draw() to see it as a network."
+_UNREADABLE = (QueryError, UnicodeDecodeError)
+"""For a value that Python cannot hold. Arrow does not check that a user's strings are UTF-8."""
 
 
 def result_page(result: Result) -> Page:
@@ -52,7 +54,7 @@ def batch_page(results: Results) -> Page:
             own = zip(*result._first(count), strict=True)
             named = (dict(zip(result.columns, row, strict=True)) for row in own)
             rows += [(number, result._origin.store, row) for row in named]
-    except QueryError as error:
+    except _UNREADABLE as error:
         notes.append(Line(_one_line(error)))
     names = [*dict.fromkeys(name for _, _, row in rows for name in row)]
     cells = [
@@ -67,7 +69,8 @@ def batch_page(results: Results) -> Page:
         _share(len(rows), total, "row").lower(),
         *(_how(results.stats) if results.stats else []),
     ]
-    return Page([_cut(["query", *names], cells, _COLUMNS + 1), *notes, Line(" · ".join(facts))])
+    table = _cut([number_column(names), *names], cells, _COLUMNS + 1)
+    return Page([table, *notes, Line(" · ".join(facts))])
 
 
 def _owners(results: Results) -> Numbers:
@@ -169,7 +172,7 @@ def _unasked(result: Result) -> Drawing | Line | None:
             description = _described(gathering, result, is_whole=True)
             return gathering.draw(None, None, description) if gathering.nodes else None
         gathering.add(result._first(_ROWS) if not gathering.nodes else None)
-    except QueryError:  # the table says why
+    except _UNREADABLE:  # the table says why
         return None
     return Line(_TOO_LARGE) if gathering.nodes else None
 
@@ -177,7 +180,7 @@ def _unasked(result: Result) -> Drawing | Line | None:
 def _table(result: Result, count: int) -> Block:
     try:
         columns = result._first(count)[:_COLUMNS]
-    except (QueryError, OverflowError, ValueError) as error:  # a value that Python cannot hold
+    except _UNREADABLE as error:
         return Line(_one_line(error))
     store = result._origin.store
     rows = [[cell(store, value) for value in row] for row in zip(*columns, strict=True)]
