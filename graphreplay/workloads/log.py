@@ -13,6 +13,7 @@ from typing import Any
 import graphreplay
 from graphreplay.workloads.digests import Digest
 from graphreplay.workloads.values import Json
+from graphreplay.workloads.versions import check_version
 
 FORMAT, VERSION = "graphreplay-log", 1
 
@@ -144,14 +145,4 @@ def _check_header(path: Path, line: bytes) -> None:
         header = None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
         raise LogError(f"{path} does not start with the header of a log, in UTF-8")
-    check_version(path, header.get("version"), VERSION)
-
-
-def check_version(path: Path, version: object, newest: int) -> None:
-    if type(version) is not int or version < 1:
-        raise LogError(f"{path}: the version must be a whole number from 1, not {version!r}")
-    if version > newest:
-        raise LogError(
-            f"{path} has format version {version}, and graphreplay {graphreplay.__version__} "
-            f"reads up to version {newest}. Upgrade graphreplay."
-        )
+    check_version(path, header.get("version"), VERSION, LogError)

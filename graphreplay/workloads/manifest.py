@@ -11,13 +11,13 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import graphreplay
 from graphreplay.errors import DataError, suggestion
 from graphreplay.graph import Graph
 from graphreplay.progress import progress
 from graphreplay.storage.files import Csv, path_of
 from graphreplay.storage.frames import Frames
 from graphreplay.storage.tables import Edges, Input, Nodes, listed, read_table
+from graphreplay.workloads.versions import check_version
 
 NAMES, VERSION = ("tables.json", "tables.toml"), 1
 
@@ -101,7 +101,7 @@ def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Mani
     """`defaults` are options of `Csv`, for the files whose entries do not give them."""
     manifest = _parsed(path := find_manifest(path))
     if isinstance(manifest, dict):
-        _check_version(path, manifest.get("version", 1))
+        check_version(path, manifest.get("version", 1), VERSION, DataError)
     _check_names(manifest, ("version", "dangling", *_FIELDS), str(path))
     if not any(map(manifest.get, _FIELDS)):
         raise DataError(f"{path} lists no tables under 'nodes' or 'edges'")
@@ -131,16 +131,6 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if count > 1:
             raise ValueError(f"{name!r} is given twice")
     return dict(pairs)
-
-
-def _check_version(path: Path, version: object) -> None:
-    if type(version) is not int or version < 1:
-        raise DataError(f"{path}: the version must be a whole number from 1, not {version!r}")
-    if version > VERSION:
-        raise DataError(
-            f"{path} has format version {version}, and graphreplay {graphreplay.__version__} "
-            f"reads up to version {VERSION}. Upgrade graphreplay."
-        )
 
 
 def _listed(
