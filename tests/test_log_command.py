@@ -65,6 +65,14 @@ def test_texts_that_differ_in_literals_are_one_shape(log, device):
     assert (shape["figures"]["calls"], shape["figures"]["cache_hit_rate"]) == (8, 7 / 8)
 
 
+def test_control_characters_in_a_shape_are_shown_as_escapes(device, tmp_path):
+    graph = build(device)
+    with graph.record(log := tmp_path / "work.jsonl"):
+        graph.query("RETURN 1 AS `\x1b[2J`")
+    output = invoke(log, "--graph", "logs:build", "--device", device).output
+    assert r"RETURN ? AS `\x1b[2J`" in output
+
+
 def test_the_figures_of_a_shape():
     warm = [Run(n + 2, MATCHED, "a", n * 1e-6, 5e-6, 10, True) for n in range(1, 102)]
     runs = [Run(1, MATCHED, "a"), Run(2, MATCHED, "a", 0.5), *warm]

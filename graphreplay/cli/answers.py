@@ -16,6 +16,7 @@ from rich.cells import cell_len
 
 from graphreplay.cli.common import CONTROLS, harmless
 from graphreplay.cli.values import cell_text, json_text, readable
+from graphreplay.display.text import counted
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.replay.batch import Results, number_column
 from graphreplay.replay.result import Result
@@ -71,7 +72,7 @@ def _table(answer: Answer) -> Iterator[str]:
         pads = (" " * (width - cell_len(cell)) for cell in cells)
         columns.append([p + c if is_numeric else c + p for c, p in zip(cells, pads, strict=True)])
     yield from ("  ".join(cells).rstrip() + "\n" for cells in zip(*columns, strict=True))
-    yield f"({len(answer.rows):,} row{'s' * (len(answer.rows) != 1)})\n"
+    yield f"({counted(len(answer.rows), 'row')})\n"
 
 
 def _csv(answer: Answer) -> Iterator[str]:

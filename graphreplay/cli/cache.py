@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from graphreplay.cli.common import harmless, plain_errors
+from graphreplay.display.text import counted
 
 
 class Action(StrEnum):
@@ -24,7 +25,7 @@ def cache(action: Annotated[Action, typer.Argument(help="What to do.")] = Action
         if (found := info()).directory is None:
             typer.echo(f"No kernels are kept, as there is no usable folder. Set {VARIABLE}.")
             return
-        files = f"{found.disk_entries:,} compiled file{'s' * (found.disk_entries != 1)}"
+        files = counted(found.disk_entries, "compiled file")
         held = harmless(f"{files} ({found.disk_bytes / 1e6:,.1f} MB) in {found.directory}")
         if action is Action.CLEAR:
             clear(disk=True)

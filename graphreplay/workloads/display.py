@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from graphreplay.bench.display import duration
+from graphreplay.display.text import visible
 from graphreplay.workloads.report import Figures, Report
 
 _HEADERS = ("Shape", "Calls", "Cold", "p50", "p99", "Logged p50", "Queries/s", "Hits", "Check")
@@ -28,7 +29,7 @@ def show(report: Report, console: Console) -> None:
     console.print(table)
     say()
     for number, shape in enumerate(report.shapes, 1):
-        say(f"{number:>3}  line {shape.first_line}: {shortened(shape.shape, 400)}")
+        say(f"{number:>3}  line {shape.first_line}: {visible(shape.shape, 400)}")
     say()
     if report.cut_at_line:
         say(f"The log is cut short at line {report.cut_at_line}. The lines before it were run.")
@@ -39,10 +40,6 @@ def show(report: Report, console: Console) -> None:
         if rest := findings[_MOST_FINDINGS:]:
             say(f"{title} also at {_lines(sorted({n for one in rest for n in one.lines}))}")
     say(", ".join(f"{count:,} {check}" for check, count in report.total.checks.items()))
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _cells(figures: Figures) -> list[str]:

@@ -10,7 +10,7 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
-from graphreplay.workloads.display import shortened
+from graphreplay.display.text import visible
 from graphreplay.workloads.report import Report
 
 _MOST_SHAPES = 40
@@ -58,7 +58,7 @@ def draw(report: Report, file: Path) -> None:
     hits.set(xlabel="Cache hits", xlim=(0, 1))
     hits.xaxis.set_major_formatter(PercentFormatter(1))
 
-    labels = [f"{number}. {shortened(shape.shape, 60)}" for number, shape in shown.items()]
+    labels = [f"{number}. {visible(shape.shape, 60)}" for number, shape in shown.items()]
     times.set_yticks(rows, labels, fontsize=9, parse_math=False)
     times.set_ylim(max(len(shown), 1) - 0.5, -0.5)
     for label, one in zip(times.get_yticklabels(), figures, strict=True):
