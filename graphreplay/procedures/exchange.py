@@ -59,11 +59,10 @@ def _call(procedure: Procedure, part: Part, options: Array, seeds: Array, result
         option.name: options[number : number + 1].view(DTYPES[option.type])[:1].reshape(())
         for number, option in enumerate(procedure.options)
     }
+    given |= {"seeds": seeds} if procedure.seeded else {}
     graph = GraphArrays(part)
     with blaming(procedure.name):
-        returned = procedure.function(
-            graph, **given, **{"seeds": seeds} if procedure.seeded else {}
-        )
+        returned = procedure.function(graph, **given)
 
     per_node = procedure.kind is Kind.NODE
     size = graph.node_count if per_node else graph.edge_count

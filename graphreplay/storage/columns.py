@@ -36,10 +36,8 @@ def placed(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Column
     if isinstance(array, DeviceArray) and (values := array.lay_out(type_)) is not None:
         mask = array.mask() if array.null_count else None
     else:
-        values, present = (
-            layout.lay_out(on_host(array), type_, place),
-            layout.present(on_host(array)),
-        )
+        hosted = on_host(array)
+        values, present = layout.lay_out(hosted, type_, place), layout.present(hosted)
         mask = None if present.all() else np.packbits(present, bitorder="little")
     column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
     column.valid = 0 if mask is None else place(mask)

@@ -86,9 +86,8 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
         if isinstance(values, list | tuple) and any(map(_is_pandas_null, values)):
             return _from_python([None if _is_pandas_null(value) else value for value in values])
         return objects.column_of(_cells(values))
-    if column.type == pa.timestamp("us", getattr(column.type, "tz", None)) and _has_nanoseconds(
-        values
-    ):
+    in_microseconds = pa.types.is_timestamp(column.type) and column.type.unit == "us"
+    if in_microseconds and _has_nanoseconds(values):
         with suppress(*_REFUSALS):
             column = pa.array(values, pa.timestamp("ns", column.type.tz))
     return _takeable(column) if _is_faithful(column, values) else objects.column_of(_cells(values))

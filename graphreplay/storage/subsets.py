@@ -110,6 +110,9 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
     )
     order = kept.argsort()
 
+    def ordinals(entities: Integers) -> NDArray[np.int32]:
+        return order[kept.searchsorted(entities, sorter=order)].astype(np.int32)
+
     with memory.active():
         node_tables = []
         for table, (places, rows) in zip(store.nodes, node_parts, strict=True):
@@ -119,12 +122,7 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
             node_tables.append(replace(table, key_column=own_keys, index=index, **changes))
         edge_tables = []
         for number, (places, rows) in enumerate(_by_table(len(store.edges), edges.entities)):
-            sources, targets = (
-                order[kept.searchsorted(store.ends(number, end, rows), sorter=order)].astype(
-                    "int32"
-                )
-                for end in End
-            )
+            sources, targets = (ordinals(store.ends(number, end, rows)) for end in End)
             near, far = memory.put(sources), memory.put(targets)
             edge_tables.append(
                 replace(

@@ -186,6 +186,10 @@ def unify(types: Iterable[Type]) -> Type:
     return result
 
 
+def _outline(record: Record) -> tuple[Form, tuple[str, ...], int]:
+    return record.form, record.names, len(record.fields)
+
+
 def _unify_pair(a: Type, b: Type) -> Type:
     if a == b or b is NULL:
         return a
@@ -198,11 +202,7 @@ def _unify_pair(a: Type, b: Type) -> Type:
             return list_of(_unify_pair(a.item, b.item))
         case Entity(), Entity() if a.kind is b.kind:
             return Entity(a.kind, tuple(sorted({*a.tables, *b.tables})))
-        case Record(), Record() if (a.form, a.names, len(a.fields)) == (
-            b.form,
-            b.names,
-            len(b.fields),
-        ):
+        case Record(), Record() if _outline(a) == _outline(b):
             return record_of(a.form, map(_unify_pair, a.fields, b.fields), a.names)
     if {a, b} <= NUMERIC:
         return NUMBER
