@@ -184,6 +184,28 @@ def test_edge_lists_as_collections_publish_them(read):
         assert read(text, ends, header=ends) == expected
 
 
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("src  dst\n1    2\n10   20\n", {}),
+        ("  src  dst\n    1    2\n   10   20\n", {"delimiter": " "}),
+        ("src   dst\n10000 2\n", {}),
+        ("src dst\n1   2\n", {}),
+        ("src  dst   w  \n100  2000  5  \n", {}),
+        ("1   2\n10  20\n", {}),
+        ("1   2\n10  20\n", {"header": ["src", "dst"]}),
+    ],
+)
+def test_columns_that_are_aligned_by_spaces_are_refused_as_such(read, content, options):
+    assert "If runs of spaces align" in refusal(read, content, ("src", "dst"), **options)
+
+
+def test_runs_of_spaces_that_align_nothing(read):
+    assert read("id  a\n# a longer comment\n1  2\n") == {"id": [1], "a": [2]}
+    assert read("id a b\n1  2\n") == {"id": [1], "a": [None], "b": [2]}
+    assert "Put quotes around" in refusal(read, "id,a\n1,x  y,z\n")
+
+
 def test_a_table_with_no_asked_names_finds_its_own_header(read):
     assert read("Seeds, March\na;b\n1;2,5\n3;4\n", keys=()) == {"a": [1, 3], "b": [2.5, 4]}
     assert "can be divided in two ways" in refusal(read, "a;b,c\n1;2,5\n", keys=())
@@ -367,6 +389,23 @@ def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
         assert column(*cells) == cells
 
 
+@pytest.mark.parametrize(
+    ("harmless", "stray"),
+    [
+        (["1234567890123456", "2345678901234567"], "007"),
+        (["9223372036854775807", "-9223372036854775808"], "9223372036854775808"),
+        (["9223372036854775807", "-9223372036854775808"], "-9223372036854775809"),
+        (["1,000", "1,000,000"], "100,000,000,000,000,000,000"),
+        (["1e300", "1234567890123456"], "1e400"),
+        (["1.234", "NA"], "9007199254740993"),
+    ],
+)
+def test_the_cell_that_is_pointed_out_is_the_one_that_would_lose(column, harmless, stray):
+    cells = [*harmless, "5", stray]
+    with pytest.warns(UserWarning, match=f"line 5, column 'x': '{stray}' would lose something"):
+        assert column(*cells, delimiter=",") == cells
+
+
 def test_codes_of_one_length_are_text_without_a_warning(column):
     cells = ["10115", "80331", "20095", "01067"]
     assert column(*cells) == cells
@@ -432,6 +471,11 @@ def test_formats_with_types_are_told_by_their_contents(write, tmp_path):
 @pytest.mark.parametrize("name", ["a.parquet", "a.feather"])
 def test_a_damaged_file_with_types_is_not_read_as_text(read, name):
     assert f"{name}' cannot be read" in refusal(read, CLEAN, name=name)
+
+
+@pytest.mark.parametrize("name", ["a.json", "A.JSONL"])
+def test_json_is_refused_by_its_name(read, name):
+    assert "is JSON" in refusal(read, '{"id": 1}', name=name)
 
 
 def test_a_folder_of_parquet_files(tmp_path):
