@@ -98,8 +98,8 @@ class Binder:
         parts = list(walk(expr))
         if any(isinstance(part, Named) for part in parts):
             return expr
-        has_range = any(isinstance(part, Call) and part.op is Op.RANGE for part in parts)
-        if expr.type is not DYNAMIC and (has_range or not self.context.options.fold):
+        waits = not self.context.options.fold or any(map(_may_take_long, parts))
+        if waits and expr.type is not DYNAMIC:
             return expr
         try:
             value = Evaluator(self.context.store, {}).value(expr, {})
@@ -286,6 +286,13 @@ class Binder:
             self.context, s.Function(node.span, "properties", ()), [subject]
         )
         return Invoke("merge", (everything, selected), DYNAMIC)
+
+
+def _may_take_long(expr: Expr) -> bool:
+    """Planning has no time limit, so these are left to the run, which does."""
+    if isinstance(expr, Invoke):
+        return expr.function == "=~"
+    return isinstance(expr, Call) and expr.op is Op.RANGE
 
 
 def _constant(value: object, type_: types.Type, span: Span) -> Expr:

@@ -12,19 +12,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.gfql.syntax import Part
+from graphreplay.host import backtracking
 
-_METHODS = {Part.ANYWHERE: "search", Part.START: "match", Part.WHOLE: "fullmatch"}
+_METHODS: dict[Part, backtracking.Method] = {
+    Part.ANYWHERE: "search",
+    Part.START: "match",
+    Part.WHOLE: "fullmatch",
+}
 
 
-def _each_string(test: Callable[[str], object], column: pa.Array) -> pa.Array:
+def _of_strings(test: Callable[[list[str]], list[bool]], column: pa.Array) -> pa.Array:
     """Python's own rules decide, and each distinct string is tested once."""
     encoded = column.dictionary_encode()
-    outcomes = pa.array([bool(test(text)) for text in encoded.dictionary.to_pylist()], pa.bool_())
-    return outcomes.take(encoded.indices)
+    return pa.array(test(encoded.dictionary.to_pylist()), pa.bool_()).take(encoded.indices)
+
+
+def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
+    return _of_strings(lambda texts: [test(text) for text in texts], column)
 
 
 def _regex(column: pa.Array, pattern: str, flags: int, part: Part) -> pa.Array:
-    return _each_string(getattr(re.compile(pattern, flags), _METHODS[part]), column)
+    compiled = re.compile(pattern, flags)
+    return _of_strings(partial(backtracking.matches, compiled, _METHODS[part]), column)
 
 
 def _day(column: pa.Array) -> pa.Array:

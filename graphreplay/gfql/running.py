@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphreplay import limits
 from graphreplay.capture.backend import Backend
-from graphreplay.errors import QueryError, UnsupportedError, suggestion
+from graphreplay.errors import OutOfTimeError, QueryError, UnsupportedError, suggestion
 from graphreplay.explain import Explanation, explain
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.facts import Facts
@@ -20,6 +20,7 @@ from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading
 from graphreplay.gfql.selection import Selection
 from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.host import pacing
 from graphreplay.plan.operators import Output
 from graphreplay.replay.result import Result, Stats
 from graphreplay.replay.runner import seconds
@@ -151,7 +152,7 @@ class _Trip:
 
     def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
         graph = answer.graph
-        planned = graph.plan(stage)
+        planned = self._plan(graph, stage)
         if self.profiler:
             result = planned.profile(self.values, self.timeout, self.profiler)
         else:
@@ -162,6 +163,18 @@ class _Trip:
         if stage.chain and not stage.rows:
             return _Answer(self.root, Selection.of(graph.store, stage.chain, Facts.of(result)))
         return _Answer(self.root, Selection.nothing(graph.store), result, planned.query.output)
+
+    def _plan(self, graph: Gfql, stage: s.Stage) -> Planned:
+        """Planning is not counted, but a regular expression that it matches must end in time."""
+        if self.timeout is None:
+            return graph.plan(stage)
+        deadline = perf_counter() + self.timeout
+
+        def check() -> None:
+            if perf_counter() > deadline:
+                raise OutOfTimeError
+
+        return pacing.under(check, graph.plan, stage)
 
     def stats(self, total: float) -> Stats:
         prepare = sum(one.timings["prepare"] for one in self.launched)

@@ -20,8 +20,10 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
+from graphreplay.host.pacing import current_check, paced
+
 # The standard library's parser has had no public name since Python 3.11.
-_parser = importlib.import_module("re._parser")
+parser = importlib.import_module("re._parser")
 
 Ranges = list[tuple[int, int]]
 """Code points, each pair from its first up to its second."""
@@ -131,7 +133,7 @@ class _Graph:
         if least > _MOST_NODES:
             raise _NoAutomatonError
         start = then
-        if most == _parser.MAXREPEAT:
+        if most == parser.MAXREPEAT:
             start = self.add(loop := _Node([then]))
             loop.then.append(self.sequence(items, flags, start))
         else:
@@ -181,6 +183,7 @@ def _determinised(graph: _Graph, start: int) -> list[int]:
     states = [graph.closure([start], "AT_BEGINNING_STRING")]
     rows: dict[frozenset[int], int] = {frozenset(): 0}
     for number, state in enumerate(states):
+        current_check()()
         anchors = ["AT_END_STRING", *["AT_BEGINNING_STRING"] * (number == 0)]
         table.append(int(0 in graph.closure(state, *anchors)))
         for takers in columns:
@@ -203,7 +206,7 @@ def table_of(
     """
     graph = _Graph()
     try:
-        items, anything = _parser.parse(pattern.pattern, pattern.flags), _parser.parse(".*")
+        items, anything = parser.parse(pattern.pattern, pattern.flags), parser.parse(".*")
         start = graph.sequence(anything, re.DOTALL, 0) if open_end else 0
         start = graph.sequence(items, pattern.flags, start)
         start = graph.sequence(anything, re.DOTALL, start) if open_start else start
@@ -215,7 +218,7 @@ def table_of(
 def accepts(table: list[int], text: str) -> bool:
     spans, starts = table[0], 1 + _ASCII
     row = starts + 2 * spans
-    for code in map(ord, text):
+    for code in map(ord, paced(text)):
         if code < _ASCII:
             column = table[1 + code]
         else:

@@ -12,6 +12,7 @@ from typing import Any
 
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import expect, iso, temporal
+from graphreplay.host.pacing import paced
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?)0*(\d+))?", re.ASCII)
 _NOT_FINITE = re.compile(r"[+-]?(?:NaN|Infinity)")
@@ -101,7 +102,7 @@ def _or_null(convert: Callable[[Any], Any], value: Any) -> Any:
 def _each(name: str, values: Any) -> list[Any]:
     if not isinstance(values, list):
         raise expect.wrong_type(f"{name}List()", "a list", values)
-    return [_or_null(_CONVERSIONS[name], value) for value in values]
+    return [_or_null(_CONVERSIONS[name], value) for value in paced(values)]
 
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {

@@ -15,6 +15,8 @@ from graphreplay.errors import QueryError
 from graphreplay.host import arithmetic, graph, values
 from graphreplay.host.functions import FUNCTIONS
 from graphreplay.host.graph import expect
+from graphreplay.host.pacing import Check as Check
+from graphreplay.host.pacing import current_check, in_order, no_limit, paced, under
 from graphreplay.host.values import Family, Walked
 from graphreplay.plan.expressions import (
     Call,
@@ -38,18 +40,18 @@ from graphreplay.storage.types import Entity, Form, Kind, Record, Type
 
 Row = dict[int, Any]
 """Values by the numbers of their columns."""
-Check = Callable[[], object]
-"""Raises once a time limit has passed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Evaluator:
     store: Store
     parameters: Mapping[str, Any]
-    check: Check = lambda: None
-    """Called for each item of a loop."""
+    check: Check = no_limit
+    """Called for each item of a loop, and now and then in work on a long value."""
 
     def value(self, expr: Expr, row: Row) -> Any:
+        if self.check is not current_check():
+            return under(self.check, self.value, expr, row)
         match expr:
             case Var():
                 return row[expr.number]
@@ -190,15 +192,16 @@ def _count(fault: Fault, most: float = math.inf) -> Callable[[Any], int]:
 def _member(item: Any, items: Any) -> bool | None:
     if items is None:
         return None
-    return values.any_true(values.equal(item, x) for x in expect(items, "IN", Family.LIST))
+    listed = expect(items, "IN", Family.LIST)
+    return values.any_true(values.equal(item, x) for x in paced(listed))
 
 
 def _as_set(items: list[Any]) -> list[Any]:
     """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
     if set(map(type, items)) in ({int}, {str}):
         return sorted(set(items))
-    by_key = {values.sort_key(item): item for item in items}
-    return [by_key[key] for key in sorted(by_key)]
+    by_key = {values.sort_key(item): item for item in paced(items)}
+    return [by_key[key] for key in in_order(by_key)]
 
 
 def _on_text(test: Callable[[str, str], bool]) -> Callable[[Any, Any], bool | None]:
@@ -220,7 +223,7 @@ def _range(first: int, last: int, step: int) -> list[int]:
     if not step:
         raise QueryError(Fault.ZERO_STEP.message)
     limits.ITEMS.check((last - first) // step + 1)
-    return list(range(first, last + (1 if step > 0 else -1), step))
+    return list(paced(range(first, last + (1 if step > 0 else -1), step)))
 
 
 def _percentile(items: list[Any], fraction: float, between: bool) -> Any:

@@ -10,13 +10,14 @@ from typing import Any
 
 from graphreplay.host.arithmetic import beyond_floats, checked
 from graphreplay.host.expressions import Evaluator, Row
+from graphreplay.host.pacing import in_order, paced, under
 from graphreplay.host.values import sort_key
 from graphreplay.plan import operators as ops
 from graphreplay.plan.operators import Reducer
 
 
 def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
-    value = evaluator.value
+    value, check = evaluator.value, evaluator.check
     match op:
         case ops.Filter():
             yield from (row for row in rows if value(op.predicate, row))
@@ -31,21 +32,20 @@ def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iter
                     place = {op.index.number: index} if op.index else {}
                     yield row | {op.item.number: item} | place
         case ops.Distinct():
-            yield from (members[0] for members in _groups(op, rows))
+            yield from (members[0] for members in under(check, _groups, op, rows))
         case ops.Aggregate():
-            for members in _groups(op, rows) if op.keys else [list(rows)]:
+            for members in under(check, _groups, op, rows) if op.keys else [list(rows)]:
                 row = {key.number: members[0][key.number] for key in op.keys}
                 for result, reduction in zip(op.results, op.reductions, strict=True):
                     try:
-                        row[result.number] = _reduce(reduction, members, evaluator)
+                        row[result.number] = under(check, _reduce, reduction, members, evaluator)
                     except OverflowError:
                         raise beyond_floats() from None
                 yield row
         case ops.Sort():
             ordered = list(rows)
             for key in reversed(op.keys):
-                number = key.value.number
-                ordered.sort(key=lambda row: sort_key(row[number]), reverse=key.descending)
+                ordered = under(check, _sorted, ordered, key)
             for rank, row in enumerate(_sliced(op, ordered, evaluator)):
                 yield row | {op.ordinal.number: rank}
         case ops.Slice():
@@ -59,6 +59,11 @@ def _groups(op: ops.Distinct | ops.Aggregate, rows: Iterable[Row]) -> Iterable[l
     return groups.values()
 
 
+def _sorted(rows: list[Row], key: ops.SortKey) -> list[Row]:
+    number = key.value.number
+    return in_order(rows, lambda row: sort_key(row[number]), key.descending)
+
+
 def _sliced(op: ops.Sort | ops.Slice, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
     skip, limit = (evaluator.value(count, {}) if count else None for count in (op.skip, op.limit))
     return islice(islice(rows, skip, None), limit)
@@ -68,13 +73,14 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
     reducer, value = reduction.reducer, evaluator.value
     if reduction.argument is None:
         return len(rows)
-    rows = sorted(rows, key=lambda row: [sort_key(value(key, row)) for key in reduction.order])
+    if reduction.order:
+        rows = in_order(rows, lambda row: [sort_key(value(key, row)) for key in reduction.order])
     items = [value(reduction.argument, row) for row in rows]
     if reducer is not Reducer.GATHER:
         items = [item for item in items if item is not None]
     if reduction.distinct:
         firsts: dict[tuple[Any, ...], Any] = {}
-        for item in items:
+        for item in paced(items):
             firsts.setdefault(sort_key(item), item)
         items = list(firsts.values())
 
@@ -86,10 +92,12 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
         case Reducer.AVG:
             return sum(items) / len(items) if items else None
         case Reducer.MIN | Reducer.MAX:
-            return (min if reducer is Reducer.MIN else max)(items, key=sort_key, default=None)
+            return (min if reducer is Reducer.MIN else max)(
+                paced(items), key=sort_key, default=None
+            )
         case Reducer.STDEV | Reducer.STDEV_P:
             if len(items) < 2:
                 return 0.0
             spread = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
-            return float(spread(items)) if all(map(math.isfinite, items)) else math.nan
+            return float(spread(paced(items))) if all(map(math.isfinite, items)) else math.nan
     return items

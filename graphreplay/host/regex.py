@@ -12,7 +12,7 @@ from typing import Any
 
 from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.host import automata
+from graphreplay.host import automata, backtracking
 from graphreplay.host.automata import Ranges
 
 
@@ -179,7 +179,7 @@ def _matches(text: Any, pattern: Any) -> bool | None:
     # `re` backtracks, which some patterns make exponential. An automaton never does.
     if table := automaton(pattern):
         return _matches_automaton(text, table)
-    return compiled(pattern).fullmatch(text) is not None
+    return backtracking.matches(compiled(pattern), "fullmatch", [text])[0]
 
 
 def _matches_automaton(text: Any, table: list[int]) -> bool | None:

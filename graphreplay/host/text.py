@@ -11,6 +11,7 @@ from typing import Any
 from graphreplay import limits
 from graphreplay.errors import QueryError
 from graphreplay.host import expect
+from graphreplay.host.pacing import paced
 
 WHITESPACE = (
     "\t\n\v\f\r\x1c\x1d\x1e\x1f \u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006"
@@ -61,7 +62,7 @@ def _split(text: Any, delimiter: Any) -> list[str] | None:
     proper = "|".join(map(re.escape, filter(None, delimiters)))
     parts = re.split(proper, whole) if proper else [whole]
     if "" in delimiters:
-        return [character for part in parts for character in part or [""]]
+        return [character for part in paced(parts) for character in paced(part or [""])]
     return parts
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import ticks
+from graphreplay.host.pacing import paced
 from graphreplay.storage.types import Kind
 
 
@@ -101,10 +102,10 @@ def sort_key(value: Any) -> tuple[Any, ...]:
         case Family.NUMBER:
             return (kind, 1) if value != value else (kind, 0, value)
         case Family.LIST:
-            return kind, *map(sort_key, value)
+            return kind, *map(sort_key, paced(value))
         case Family.MAP:
             names = sorted(value)
-            return kind, len(names), *names, *(sort_key(value[name]) for name in names)
+            return kind, len(names), *names, *(sort_key(value[name]) for name in paced(names))
         case Family.NODE | Family.RELATIONSHIP:
             return kind, value.entity
         case Family.PATH:
@@ -154,9 +155,9 @@ def equal(a: Any, b: Any) -> bool | None:
     _refuse_calendar_duration(a, b)
     a, b = _alike(a, b)
     if kind is Family.LIST:
-        return len(a) == len(b) and all_true(map(equal, a, b))
+        return len(a) == len(b) and all_true(map(equal, paced(a), b))
     if kind is Family.MAP:
-        return a.keys() == b.keys() and all_true(equal(a[name], b[name]) for name in a)
+        return a.keys() == b.keys() and all_true(equal(a[name], b[name]) for name in paced(a))
     return sort_key(a) == sort_key(b) if kind is Family.DATETIME else bool(a == b)
 
 
@@ -166,7 +167,7 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     _refuse_calendar_duration(a, b)
     a, b = _alike(a, b)
     if kind is Family.LIST:
-        for x, y in zip(a, b, strict=False):
+        for x, y in zip(paced(a), b, strict=False):
             if not equal(x, y):
                 return less(x, y, or_equal=False)
         a, b = len(a), len(b)

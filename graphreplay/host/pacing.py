@@ -1,0 +1,63 @@
+"""Letting `timeout=` and Ctrl-C stop work on one long value.
+
+Python notices Ctrl-C only between its own steps, and a time limit only where it is asked about. The
+limit is kept in a context variable, as most functions over values have no other use for it.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextvars import ContextVar
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+Check = Callable[[], object]
+"""Raises once a time limit has passed."""
+
+_STRETCH = 4096
+"""So many items take Python a few milliseconds."""
+
+
+def no_limit() -> None:
+    pass
+
+
+_check: ContextVar[Check] = ContextVar("check", default=no_limit)
+current_check = _check.get
+
+
+def under(check: Check, function: Callable[..., T], *args: Any) -> T:
+    """Call `function` with `check` as the current check."""
+    token = _check.set(check)
+    try:
+        return function(*args)
+    finally:
+        _check.reset(token)
+
+
+def paced(items: Collection[T]) -> Iterable[T]:
+    """The items, with a check before each stretch of them."""
+    if len(items) > _STRETCH:
+        return chain.from_iterable(_stretches(items))
+    current_check()()  # short lists may be nested in a vast one
+    return items
+
+
+def in_order(
+    items: Collection[Any], key: Callable[[Any], Any] | None = None, reverse: bool = False
+) -> list[Any]:
+    """As `sorted`, which nothing can stop once it has its keys."""
+    if len(items) <= _STRETCH:
+        return sorted(items, key=key, reverse=reverse)
+    runs = [sorted(stretch, key=key, reverse=reverse) for stretch in _stretches(items)]
+    return list(chain.from_iterable(_stretches(heapq.merge(*runs, key=key, reverse=reverse))))
+
+
+def _stretches(items: Iterable[T]) -> Iterator[list[T]]:
+    check, rest = current_check(), iter(items)
+    while stretch := list(islice(rest, _STRETCH)):
+        check()
+        yield stretch

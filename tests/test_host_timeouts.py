@@ -1,0 +1,153 @@
+"""`timeout=` stops work in Python too: a match that backtracks, and a walk over one long value."""
+
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import graphreplay as gr
+from graphreplay.errors import OutOfTimeError
+from graphreplay.host import backtracking, pacing
+from graphreplay.host.functions import FUNCTIONS
+
+PATTERN = r"(a+)+\1b"
+ENDLESS, MATCHING = "a" * 60, "a" * 60 + "b"
+LONG = 20_000
+
+
+def graph_of(text):
+    return gr.Graph([gr.Nodes({"id": [1], "s": [text]})], device="cpu")
+
+
+def idle_children():
+    return backtracking._idle[os.getpid()]
+
+
+@pytest.fixture(autouse=True)
+def _no_idle_children():
+    backtracking._end_idle()
+
+
+@pytest.mark.parametrize("subject", ["n.s", "$s", "'{}'"])
+def test_a_timeout_stops_a_match_that_backtracks(subject):
+    def ask(text, timeout):
+        query = f"MATCH (n) RETURN {subject.format(text)} =~ {PATTERN!r}"
+        return graph_of(text).query(query, {"s": text}, timeout=timeout).rows()
+
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        ask(ENDLESS, 0.1)
+    assert not idle_children()
+    assert ask(MATCHING, 600) == [(True,)]
+    assert ask("b" * 60, 600) == [(False,)]
+    assert len(idle_children()) == 1
+
+
+def test_a_timeout_stops_a_match_on_another_thread():
+    query = graph_of(ENDLESS).prepare("MATCH (n) RETURN n.s =~ $p")
+    with ThreadPoolExecutor() as pool, pytest.raises(gr.ResourceError, match="timeout"):
+        pool.submit(query, {"p": PATTERN}, timeout=0.1).result()
+
+
+def test_a_timeout_stops_a_match_in_gfql():
+    chain = [{"type": "Node", "filter_dict": {"s": {"type": "Contains", "pat": PATTERN}}}]
+    with pytest.raises(gr.ResourceError, match="timeout"):
+        graph_of(ENDLESS).gfql(chain, timeout=0.1)
+    graph = gr.Graph([gr.Nodes({"id": [1, 2, 3], "s": ["b", None, "c" + MATCHING]})], device="cpu")
+    assert [row[0] for row in graph.gfql(chain, timeout=600).nodes.rows()] == [3]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "timeout"),
+    [(r".*\bb\b.*", 600), (r"(?=.*a)(?=.*b).{8,}", 600), (r"(a+)\1b", 600), (PATTERN, None)],
+)
+def test_no_process_is_started_for_a_quick_match_or_without_a_timeout(pattern, timeout):
+    graph_of(MATCHING).query("MATCH (n) RETURN n.s =~ $p", {"p": pattern}, timeout=timeout)
+    assert not idle_children()
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(a|aa)*b", "(?=(a*)*b)", "(?>(a*)*b)", "a*" * 12 + "b", "a?" * 40 + "b", "((){9999}){9999}"],
+)
+def test_patterns_that_explode_are_not_taken_for_quick(pattern):
+    assert not backtracking._is_quick(re.compile(pattern), "fullmatch", [ENDLESS])
+
+
+def match_with_a_limit():
+    return pacing.under(lambda: None, FUNCTIONS["=~"], MATCHING, PATTERN)
+
+
+def test_a_child_that_has_died_is_replaced():
+    assert match_with_a_limit()
+    idle_children()[0].kill()
+    idle_children()[0].wait()
+    assert match_with_a_limit()
+
+
+@pytest.mark.parametrize("executable", ["", "/no/such/python", "false"])
+def test_a_match_warns_and_goes_on_where_no_python_starts(executable, monkeypatch):
+    monkeypatch.setattr(sys, "executable", executable)
+    with pytest.warns(UserWarning, match="timeout= cannot stop it"):
+        assert match_with_a_limit()
+
+
+def test_a_child_ends_when_its_parent_is_killed():
+    """It inherits a pipe, which stays open for as long as it lives."""
+    script = f"""
+import os, subprocess
+from graphreplay.host import pacing, regex
+subprocess.DEVNULL = 2
+pacing.under(lambda: os.kill(os.getpid(), 9), regex.FUNCTIONS["=~"], {ENDLESS!r}, {PATTERN!r})
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600)
+    assert ended.returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        "size(range(size(keys(n)), $n))",
+        "-1 IN xs",
+        "xs = xs",
+        "xs < xs",
+        "size(toStringList(xs))",
+        "count(DISTINCT xs)",
+        "xs ORDER BY xs",
+        "s =~ n.s",
+    ],
+)
+def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
+    """The time is up once a long value has been begun."""
+    stretches = pacing._stretches
+
+    def slow_stretches(items):
+        for stretch in stretches(items):
+            clock[0] += 2000
+            begun.append(len(stretch))
+            yield stretch
+
+    query = graph_of("a*").prepare(
+        f"MATCH (n) WITH n, [properties(n)] + $xs AS xs, $s AS s RETURN {returned}"
+    )
+    params, clock, begun = {"n": LONG, "xs": [*range(LONG)], "s": "a" * LONG}, [0.0], []
+    assert len(query(params)) == 1
+    monkeypatch.setattr(pacing, "_stretches", slow_stretches)
+    monkeypatch.setattr("graphreplay.replay.relay.perf_counter", lambda: clock[0])
+    with pytest.raises(OutOfTimeError):
+        query(params, timeout=1000)
+    assert len(begun) == 1
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_long_sort_is_stable(reverse):
+    items = list(enumerate(random.Random(0).choices(range(50), k=LONG)))
+
+    def key(item):
+        return item[1]
+
+    assert pacing.in_order(items, key, reverse) == sorted(items, key=key, reverse=reverse)
