@@ -47,6 +47,8 @@ EXAMPLES = [
     ("reverse('a😀b')", "b😀a"),
     ("toInteger('9007199254740993.9')", 9007199254740993),
     ("toInteger('-1.5e1')", -15),
+    ("toInteger('12e-00')", 12),
+    ("toInteger('12e+')", None),
     ("toInteger('1_000')", None),
     ("toInteger(-2.9)", -2),
     ("toIntegerOrNull([1])", None),

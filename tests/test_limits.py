@@ -138,6 +138,12 @@ def test_repeats_of_nothing_do_not_multiply(graph):
     assert graph.query(query).rows() == [(0,)]
 
 
+@pytest.mark.parametrize("start", ["", "1e"])
+def test_a_long_run_of_digits_is_read_once(start, graph):
+    text = start + "0" * 1_000_000 + "x"
+    assert graph.query("RETURN toFloat($s), toInteger($s)", {"s": text}).rows() == [(None, None)]
+
+
 def test_a_comment_that_is_never_closed(graph):
     with pytest.raises(gr.QueryError, match=r"comment is never closed \(line 1, column 10\)"):
         graph.query("RETURN 1 " + "/* " * 100_000)

@@ -14,7 +14,8 @@ from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import expect, iso, temporal
 from graphreplay.host.pacing import paced
 
-_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?)0*(\d+))?", re.ASCII)
+_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*+)\.?(\d*+)(?:[eE]([+-]?)(?=\d)0*+(\d*+))?", re.ASCII)
+"""Possessive, or a long run of digits before a letter would be split in every way."""
 _NOT_FINITE = re.compile(r"[+-]?(?:NaN|Infinity)")
 _PADDING = "".join(map(chr, range(33)))
 _INTEGER_DIGITS = 19
