@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import graphreplay as gr
 from graphreplay.host import regex
-from graphreplay.host.functions import FUNCTIONS, temporal_arithmetic, temporal_field
+from graphreplay.host.functions import FUNCTIONS
+from graphreplay.host.temporal import temporal_arithmetic, temporal_field
 
 pytestmark = pytest.mark.many_shapes
 

@@ -12,7 +12,8 @@ import numpy as np
 from graphreplay import limits
 from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError
-from graphreplay.host import functions
+from graphreplay.host import conversions, temporal
+from graphreplay.host.ticks import truncated
 from graphreplay.host.values import TEMPORAL, Family, family
 from graphreplay.plan.expressions import Op
 from graphreplay.plan.values import INTEGERS
@@ -32,7 +33,7 @@ def beyond_floats() -> QueryError:
 def _quotient(a: int, b: int) -> int:
     if not b:
         raise QueryError(Fault.DIVISION_BY_ZERO.message)
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return truncated(a, b)
 
 
 def _ieee(exact: Callable[..., float], fallback: np.ufunc) -> Callable[..., float]:
@@ -79,8 +80,8 @@ def calculate(op: Op, *operands: Any) -> Any:
     if op is Op.ADD and Family.LIST in kinds:
         return concatenated(*(x if isinstance(x, list) else [x] for x in operands))
     if op is Op.ADD and Family.STRING in kinds and kinds <= {Family.STRING, Family.NUMBER}:
-        return concatenated(*map(functions.to_string, operands))
+        return concatenated(*map(conversions.to_string, operands))
     if kinds & TEMPORAL and op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE):
-        return functions.temporal_arithmetic(op.value, *operands)
+        return temporal.temporal_arithmetic(op.value, *operands)
     given = " and a ".join(str(family(operand)) for operand in operands)
     raise QueryError(f"{op.value} cannot take a {given}: it is not a number")

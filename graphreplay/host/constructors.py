@@ -25,7 +25,7 @@ _CALENDARS = (
 )
 _CLOCK = {"hour": (HOUR, 24), "minute": (MINUTE, 60), "second": (SECOND, 60)}
 _FRACTIONS = {"millisecond": MILLISECOND, "microsecond": MICROSECOND, "nanosecond": 1}
-_EPOCHS = {"epochseconds": SECOND, "epochmillis": MILLISECOND}
+EPOCHS = {"epochseconds": SECOND, "epochmillis": MILLISECOND}
 _DATE_KEYS = {"date", *(key for keys in _CALENDARS for key in keys)}
 _TIME_KEYS = {"time", *_CLOCK, *_FRACTIONS}
 _SOURCES: dict[str, tuple[type, ...]] = {
@@ -116,12 +116,12 @@ def _localdatetime(parts: Parts) -> dt.datetime:
 
 def _datetime(parts: Parts) -> dt.datetime:
     zone = iso.zone(parts["timezone"]) if "timezone" in parts else None
-    if epochs := sorted(parts.keys() & _EPOCHS):
+    if epochs := sorted(parts.keys() & EPOCHS):
         key = epochs[0]
         if extra := parts.keys() - {key, "timezone", "nanosecond"}:
             raise QueryError(f"datetime() cannot take both {key!r} and {min(extra)!r}")
-        fraction = _below("nanosecond", parts.get("nanosecond", 0), _EPOCHS[key])
-        return ticks.to_datetime(parts[key] * _EPOCHS[key] + fraction, zone or dt.UTC)
+        fraction = _below("nanosecond", parts.get("nanosecond", 0), EPOCHS[key])
+        return ticks.to_datetime(parts[key] * EPOCHS[key] + fraction, zone or dt.UTC)
     source = parts.get("time", parts.get("datetime"))
     own = getattr(source, "tzinfo", None)
     moment = _localdatetime(parts).replace(
@@ -135,7 +135,7 @@ _KINDS: dict[str, tuple[Callable[[Parts], Any], set[str]]] = {
     "date": (_date, {*_DATE_KEYS, "datetime"}),
     "localtime": (_localtime, {*_TIME_KEYS, "datetime"}),
     "localdatetime": (_localdatetime, {*_DATE_KEYS, *_TIME_KEYS, "datetime"}),
-    "datetime": (_datetime, {*_DATE_KEYS, *_TIME_KEYS, "datetime", "timezone", *_EPOCHS}),
+    "datetime": (_datetime, {*_DATE_KEYS, *_TIME_KEYS, "datetime", "timezone", *EPOCHS}),
 }
 
 
@@ -230,7 +230,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{kind: partial(_construct, kind) for kind in _KINDS},
     **{
         f"datetime of {key}": partial(_of_one_key, partial(_construct, "datetime"), key)
-        for key in _EPOCHS
+        for key in EPOCHS
     },
     **{f"duration of {unit}": partial(_of_one_key, _duration, unit) for unit in ticks.UNITS},
     "duration": _duration,

@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import expect, iso, temporal
 from graphreplay.host.pacing import paced
@@ -23,7 +24,7 @@ _INTEGER_DIGITS = 19
 
 def _in_range(whole: float | Decimal) -> int:
     if not -(2**63) <= whole < 2**63:
-        raise QueryError("integer overflow: a result does not fit in 64 bits")
+        raise QueryError(Fault.INTEGER_OVERFLOW.message)
     return int(whole)
 
 

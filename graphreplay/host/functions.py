@@ -6,17 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from graphreplay.host import constructors, conversions, numbers, regex, temporal, text
-from graphreplay.host.conversions import to_string
 from graphreplay.host.regex import NeedsHost
-from graphreplay.host.temporal import temporal_arithmetic, temporal_field
 
-__all__ = [
-    "FUNCTIONS",
-    "NeedsHost",
-    "temporal_arithmetic",
-    "temporal_field",
-    "to_string",
-]
+__all__ = ["FUNCTIONS", "NeedsHost"]
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **numbers.FUNCTIONS,

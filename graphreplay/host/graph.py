@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from graphreplay.errors import QueryError
-from graphreplay.host import functions
+from graphreplay.host.temporal import temporal_field
 from graphreplay.host.values import TEMPORAL, Family, Ref, Walked, family, to_python
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.types import Kind
@@ -22,7 +22,7 @@ def expect(value: Any, what: str, *families: Family) -> Any:
 def property_of(store: Store, owner: Any, name: Any) -> Any:
     expect(name, "a key", Family.STRING)
     if family(owner) in TEMPORAL:
-        return functions.temporal_field(owner, name)
+        return temporal_field(owner, name)
     if isinstance(owner, dict):
         return owner.get(name)
     expect(owner, f"reading .{name}", Family.NODE, Family.RELATIONSHIP, Family.MAP)

@@ -54,10 +54,10 @@ _OF_INSTANT: dict[str, Callable[[dt.datetime], Any]] = {
     "offset": iso.offset_text,
     "timezone": lambda moment: iso.zone_name(moment) or iso.offset_text(moment),
 }
-_MONTHS = ("years", "quarters", "months", "quartersOfYear", "monthsOfQuarter", "monthsOfYear")
+MONTHS = ("years", "quarters", "months", "quartersOfYear", "monthsOfQuarter", "monthsOfYear")
 # As in Neo4j, the fraction of a second is never negative, so the seconds are rounded down.
 _OF_DURATION: dict[str, Callable[[int], Any]] = {
-    **dict.fromkeys(_MONTHS, lambda _: 0),
+    **dict.fromkeys(MONTHS, lambda _: 0),
     "weeks": lambda length: truncated(length, 7 * DAY),
     "days": lambda length: truncated(length, DAY),
     "hours": lambda length: truncated(length // SECOND, 3600),

@@ -7,7 +7,8 @@ from functools import partial, reduce
 from graphreplay.cypher.library.signatures import Function, Site, described, invoke, on_host
 from graphreplay.errors import QueryError, suggestion
 from graphreplay.host import iso, ticks
-from graphreplay.host.temporal import FIELDS
+from graphreplay.host.constructors import EPOCHS
+from graphreplay.host.temporal import FIELDS, MONTHS
 from graphreplay.host.ticks import DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, SECOND
 from graphreplay.plan.analysis import is_fixed
 from graphreplay.plan.expressions import Call, Expr, Field, Invoke, Op
@@ -28,7 +29,6 @@ from graphreplay.storage.types import (
 )
 
 _UTC = Timestamp(False, "UTC")
-_EPOCHS = {"epochseconds": SECOND, "epochmillis": MILLISECOND}
 
 # In these, @ stands for days since 1970, nanoseconds since midnight, or a duration's length.
 _OF_DATE = {
@@ -51,9 +51,8 @@ _OF_TIME = {
     "nanosecond": f"(@ % {SECOND})",
 }
 _SECONDS, _FRACTION = f"calendar::floored(@, {SECOND})", f"calendar::wrapped(@, {SECOND})"
-_MONTHS = ("years", "quarters", "months", "quartersOfYear", "monthsOfQuarter", "monthsOfYear")
 _OF_DURATION = {
-    **dict.fromkeys(_MONTHS, "(i64)0"),
+    **dict.fromkeys(MONTHS, "(i64)0"),
     "weeks": f"(@ / {7 * DAY})",
     "days": f"(@ / {DAY})",
     "hours": f"({_SECONDS} / 3600)",
@@ -189,7 +188,7 @@ def _of_timestamp(site: Site, source: Timestamp) -> Expr:
 
 
 def _from_epoch(key: str, count: Expr) -> Expr:
-    kernel = f"calendar::from_epoch(fail, {{0}}, {_EPOCHS[key] // MICROSECOND})"
+    kernel = f"calendar::from_epoch(fail, {{0}}, {EPOCHS[key] // MICROSECOND})"
     return _call(f"datetime of {key}", (count,), _UTC, kernel)
 
 
@@ -201,7 +200,7 @@ def _construct(type_: Type, site: Site) -> Expr:
         return value
     _check_source(site, *[DATE] * (type_ is not TIME))
     entries = _entries(value)
-    if type_ == _UTC and len(entries) == 1 and (key := min(entries)) in _EPOCHS:
+    if type_ == _UTC and len(entries) == 1 and (key := min(entries)) in EPOCHS:
         if entries[key].type is not types.NULL:
             return _from_epoch(key, site.as_integer(entries[key]))
         return on_host(site.name, site.args, type_)
