@@ -11,6 +11,7 @@ from graphreplay.cypher.expressions import Binder
 from graphreplay.cypher.match import bind_match
 from graphreplay.cypher.procedures import bind_procedure
 from graphreplay.cypher.projection import bind_projection
+from graphreplay.cypher.type_tests import is_list
 from graphreplay.errors import QueryError, Span
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var
@@ -127,22 +128,16 @@ def _import_by_leading_with(level: Level, first: s.Clause) -> None:
             level.out_of_reach[name] = NOT_IMPORTED
 
 
-def _declare(level: Level, name: str, var: Var, span: Span) -> None:
-    if name in level.scope:
-        raise QueryError(f"variable {name!r} is defined already", span)
-    level.scope[name] = var
-
-
 def _unwind(context: Context, clause: s.Unwind) -> None:
     level = context.level
     items = Binder(context, level.scope).bind(clause.items)
-    if items.type not in (types.NULL, types.DYNAMIC) and not rules.is_list(items.type):
+    if items.type not in (types.NULL, types.DYNAMIC) and not is_list(items.type):
         items = rules.unless_null(items, rules.make_list(context, [items]))
     items, held = rules.listed(context, items, "UNWIND", clause.span)
     item = context.new_var(held, True, clause.variable.name)
     index = context.new_var(INTEGER, name="index")
     context.add(ops.Unwind, items, item, index)
-    _declare(level, clause.variable.name, item, clause.variable.span)
+    level.declare(clause.variable.name, item, clause.variable.span)
     level.order += (index,)
 
 
@@ -157,7 +152,7 @@ def _call(context: Context, clause: s.CallSubquery) -> None:
     returned = {n: var for n, var in inner.scope.items() if level.scope.get(n) != var}
     results = context.apply(inner, [*returned.values(), *inner.order], clause.optional)
     for name, var in returned.items():
-        _declare(level, name, results[var], clause.span)
+        level.declare(name, results[var], clause.span)
     places = (results[ordinal] for ordinal in inner.order)
     level.order += tuple(context.as_columns((_or_zero(place), "ordinal") for place in places))
 

@@ -16,7 +16,7 @@ from graphreplay.plan.procedures import Procedure
 from graphreplay.storage import types
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Store
-from graphreplay.storage.types import Kind, Type
+from graphreplay.storage.types import Entity, Kind, Type
 
 NOT_IMPORTED = "It belongs to the outer query. Import it, as in CALL (name) { ... }."
 
@@ -36,6 +36,11 @@ class Level:
     lengths: dict[Var, Var] = field(default_factory=dict)
     """For paths and lists of relationships, a column that spares building them to ask."""
     is_inner: bool = False
+
+    def declare(self, name: str, var: Var, span: Span) -> None:
+        if name in self.scope:
+            raise QueryError(f"variable {name!r} is defined already", span)
+        self.scope[name] = var
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,10 @@ class Context:
         if computed:
             self.add(ops.Project, tuple(computed.values()), tuple(computed))
         return columns
+
+    def any_entity(self, kind: Kind) -> Entity:
+        """The type of a node, or of a relationship, that can be in any table."""
+        return Entity(kind, tuple(range(len(self.store.tables(kind)))))
 
     def tables_with(self, kind: Kind, labels: s.Labels | None) -> set[int]:
         """The tables whose labels, or whose type, satisfy a label expression."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,8 +10,10 @@ from graphreplay.cypher import functions, iteration, library, subqueries
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context, mismatch
+from graphreplay.cypher.type_tests import is_list, is_temporal
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.host.expressions import Evaluator
+from graphreplay.plan import operators as ops
 from graphreplay.plan import values
 from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, walk
 from graphreplay.plan.expressions import (
@@ -138,6 +140,12 @@ class Binder:
             return []
         return conjuncts(subqueries.as_adjacency(self, node) or self.condition(node, "WHERE"))
 
+    def keep(self, conjuncts: Iterable[s.Expression]) -> None:
+        """Filter by each before binding the next, whose subqueries then see fewer rows."""
+        for conjunct in conjuncts:
+            for predicate in self.conditions(conjunct):
+                self.context.add(ops.Filter, predicate)
+
     def variable(self, node: s.Variable, advice: str | None = None) -> Var:
         name = node.name
         if name in self.scope:
@@ -153,7 +161,7 @@ class Binder:
             return Null()
         if owner is DYNAMIC:
             return Invoke("property", (subject, Const(name, STRING)), DYNAMIC)
-        if rules.is_temporal(owner):
+        if is_temporal(owner):
             return library.bind_function(f".{name}", [subject], span)
         if isinstance(owner, Record) and owner.form is Form.MAP:
             if name not in owner.names:
@@ -175,8 +183,7 @@ class Binder:
         if subject.type is NULL:
             return Null(BOOLEAN)
         if subject.type is DYNAMIC:
-            everything = Entity(Kind.NODE, tuple(range(len(self.context.store.nodes))))
-            subject = Call(Op.CAST, (subject,), everything)
+            subject = Call(Op.CAST, (subject,), self.context.any_entity(Kind.NODE))
         if not isinstance(subject.type, Entity):
             raise mismatch("a label test", "a node or a relationship", subject.type, span)
         tables = self.context.tables_with(subject.type.kind, labels)
@@ -210,7 +217,7 @@ class Binder:
             case "=~", operands:
                 name = "=~host" if context.options.regex_on_host else "=~"
                 return library.bind_function(name, operands, span)
-            case "[]", [owner, Const(value=str(name))] if not rules.is_list(owner.type):
+            case "[]", [owner, Const(value=str(name))] if not is_list(owner.type):
                 return self.property(owner, name, span)
             case "[]", [items, index]:
                 return functions.subscript(context, items, index, span)

@@ -10,6 +10,7 @@ from graphreplay.cypher import aggregates, decimals, library
 from graphreplay.cypher import syntax as s
 from graphreplay.cypher import typing_rules as rules
 from graphreplay.cypher.context import Context, mismatch
+from graphreplay.cypher.type_tests import is_list
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.plan.expressions import (
     Call,
@@ -77,7 +78,7 @@ def check_call(call: s.Function) -> None:
 def scalar(context: Context, call: s.Function, arguments: Sequence[Expr]) -> Expr:
     if call.name in library.OF_NUMBERS:
         arguments = [decimals.computed(context.store, argument) for argument in arguments]
-    if call.name not in _OWN or (call.name == "reverse" and not rules.is_list(arguments[0].type)):
+    if call.name not in _OWN or (call.name == "reverse" and not is_list(arguments[0].type)):
         return library.bind_function(call.name, arguments, call.span)
     if call.name != "exists" and all(argument.type is NULL for argument in arguments):
         return Null()
@@ -120,22 +121,20 @@ class _Site:
     name: str
     span: Span
 
-    def everything(self, kind: Kind) -> Entity:
-        return Entity(kind, tuple(range(len(self.context.store.tables(kind)))))
-
     def entity(self, value: Expr, kind: Kind) -> Expr:
         if value.type is DYNAMIC:
-            return Call(Op.CAST, (value,), self.everything(kind))
+            return Call(Op.CAST, (value,), self.context.any_entity(kind))
         if getattr(value.type, "kind", None) is not kind:
             raise mismatch(self.name, f"a {kind.value}", value.type, self.span)
         return value
 
     def path(self, value: Expr) -> tuple[Expr, Record]:
         if value.type is DYNAMIC:
-            fields = self.everything(Kind.NODE), ListOf(self.everything(Kind.RELATIONSHIP))
+            any_ = self.context.any_entity
+            fields = any_(Kind.NODE), ListOf(any_(Kind.RELATIONSHIP))
             value = Call(Op.CAST, (value,), Record(Form.PATH, fields))
         if not (isinstance(value.type, Record) and value.type.form is Form.PATH):
-            sized = value.type is STRING or rules.is_list(value.type)
+            sized = value.type is STRING or is_list(value.type)
             hint = "A list or a string has a size()." if sized else None
             raise mismatch(self.name, "a path", value.type, self.span, hint)
         return value, value.type
@@ -157,7 +156,7 @@ def _null_if(site: _Site, value: Expr, other: Expr) -> Expr:
 def _size(site: _Site, value: Expr) -> Expr:
     if value.type is types.ANY:
         value = rules.cast(site.context, value, STRING)
-    if value.type not in (STRING, DYNAMIC) and not rules.is_list(value.type):
+    if value.type not in (STRING, DYNAMIC) and not is_list(value.type):
         hint = "A path has a length()." if types.has_form(value.type, Form.PATH) else None
         raise mismatch(site.name, "a list or a string", value.type, site.span, hint)
     if isinstance(value.type, Record):

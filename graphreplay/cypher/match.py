@@ -152,7 +152,7 @@ class _Match:
         """The column from an earlier clause that a pattern variable refers to, if any."""
         var = self.outer.get(variable.name)
         if var and var.type is DYNAMIC:
-            entity = Entity(kind, tuple(range(len(self.context.store.tables(kind)))))
+            entity = self.context.any_entity(kind)
             (var,) = self.context.as_columns([(Call(Op.CAST, (var,), entity), variable.name)])
             self.outer[variable.name] = var
         if var and var.type is not types.NULL and getattr(var.type, "kind", None) is not kind:

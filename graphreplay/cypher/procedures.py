@@ -89,9 +89,7 @@ def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
         level.plan = replace(compute, input=level.plan)
         _declare(context, clause, columns)
         conditions = _read(context, compute, entities, results, s.conjuncts(clause.where))
-    for condition in conditions:
-        for predicate in Binder(context, level.scope).conditions(condition):
-            context.add(ops.Filter, predicate)
+    Binder(context, level.scope).keep(conditions)
 
 
 def _find(context: Context, clause: s.CallProcedure) -> _Callee:
@@ -156,9 +154,7 @@ def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var])
             *others, last = columns
             hint = f"It yields {', '.join(others)} and {last}."
             raise QueryError(f"{clause.name} does not yield {column.name!r}", column.span, hint)
-        if alias.name in context.level.scope:
-            raise QueryError(f"variable {alias.name!r} is defined already", alias.span)
-        context.level.scope[alias.name] = columns[column.name]
+        context.level.declare(alias.name, columns[column.name], alias.span)
 
 
 class _Call:

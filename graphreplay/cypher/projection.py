@@ -36,9 +36,7 @@ def bind_projection(context: Context, clause: s.Projection) -> None:
     else:
         after = Binder(context, before | columns)
     _order_and_slice(after, clause)
-    for condition in s.conjuncts(clause.where):
-        for predicate in after.conditions(condition):
-            context.add(ops.Filter, predicate)
+    after.keep(s.conjuncts(clause.where))
     level.out_of_reach |= dict.fromkeys(before, "An earlier WITH left it out. Add it there.")
     level.scope = columns if clause.final else level.imported | columns
 

@@ -76,9 +76,7 @@ def mapped(
     index = context.new_var(types.INTEGER, name="index")
     with context.nested(binder.scope, guards=binder.guards) as inner:
         context.add(ops.Unwind, whole, item, index)
-        for condition in s.conjuncts(where):
-            for predicate in binder.conditions(condition):
-                context.add(ops.Filter, predicate)
+        binder.keep(s.conjuncts(where))
         if isinstance(body, s.PatternPredicate):
             value = pattern_predicate(binder, body)
         else:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from graphreplay.cypher import decimals, library
 from graphreplay.cypher.context import Context, mismatch
+from graphreplay.cypher.type_tests import is_list, is_temporal
 from graphreplay.errors import QueryError, Span, warn
 from graphreplay.plan.analysis import gains_precision, is_fixed, is_volatile
 from graphreplay.plan.expressions import Call, Const, Expr, Field, Gives, Loop, Null, Op, test
@@ -30,14 +31,6 @@ from graphreplay.storage.types import (
     Timestamp,
     Type,
 )
-
-
-def is_temporal(type_: Type) -> bool:
-    return isinstance(type_, Timestamp) or type_ in (types.DATE, types.TIME, types.DURATION)
-
-
-def is_list(type_: Type) -> bool:
-    return isinstance(type_, ListOf) or types.has_form(type_, Form.LIST)
 
 
 def cast(context: Context, expr: Expr, type_: Type) -> Expr:

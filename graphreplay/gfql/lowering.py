@@ -13,7 +13,7 @@ from graphreplay.plan.expressions import Call, Expr, Named, Op, Var, all_of, con
 from graphreplay.plan.matching import plan_match
 from graphreplay.plan.patterns import Link, Pattern
 from graphreplay.storage.store import Store
-from graphreplay.storage.types import INTEGER, Entity, Kind, Type
+from graphreplay.storage.types import INTEGER, Kind, Type
 
 Convert = Callable[[Values], Any]
 
@@ -32,8 +32,7 @@ class Lowering(Context):
 
     def entity(self, kind: Kind, name: str) -> Var:
         """A variable that can be in any table."""
-        tables = tuple(range(len(self.store.tables(kind))))
-        return self.new_var(Entity(kind, tables), name=name)
+        return self.new_var(self.any_entity(kind), name=name)
 
     def number(self, name: str) -> Var:
         return self.new_var(INTEGER, name=name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.cypher.library.signatures import Function, Site, invoke, on_host
-from graphreplay.cypher.library.temporal import is_temporal
+from graphreplay.cypher.type_tests import is_list, is_temporal
 from graphreplay.plan.expressions import Expr, Null
 from graphreplay.storage import types
 from graphreplay.storage.types import ANY, BOOLEAN, DYNAMIC, FLOAT, INTEGER, NUMBER, STRING, Type
@@ -77,8 +77,7 @@ def _convert(conversion: _Conversion, strict: bool, site: Site) -> Expr:
 
 def _convert_each(conversion: _Conversion, site: Site) -> Expr:
     (values,) = site.args
-    is_list = isinstance(values.type, types.ListOf) or types.has_form(values.type, types.Form.LIST)
-    if not is_list and values.type is not DYNAMIC:
+    if not is_list(values.type) and values.type is not DYNAMIC:
         raise site.mismatch("a list", values)
     return on_host(site.name, site.args, types.ListOf(conversion.type))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial, reduce
 
 from graphreplay.cypher.library.signatures import Function, Site, described, invoke, on_host
+from graphreplay.cypher.type_tests import is_temporal
 from graphreplay.errors import QueryError, suggestion
 from graphreplay.host import iso, ticks
 from graphreplay.host.constructors import EPOCHS
@@ -70,10 +71,6 @@ _OF_DURATION = {
 }
 _OF_SIMPLE: dict[Type, dict[str, str]] = {DATE: _OF_DATE, TIME: _OF_TIME, DURATION: _OF_DURATION}
 _SHIFTS: dict[Type, str] = {DATE: "shift_date", TIME: "shift_time", DURATION: "shift_duration"}
-
-
-def is_temporal(type_: Type) -> bool:
-    return type_ in _OF_SIMPLE or isinstance(type_, Timestamp)
 
 
 def _call(function: str, args: tuple[Expr, ...], type_: Type, kernel: str | None) -> Invoke:
