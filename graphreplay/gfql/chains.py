@@ -28,8 +28,9 @@ from graphreplay.storage.types import BOOLEAN, INTEGER, Kind
 
 def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     """Extend the plan to give a row for each fact. Returns the columns of facts and hops."""
-    for later in chain.nodes[1:]:
-        _refuse_duplicated(later.condition)
+    if any(s.has_duplicated(later.condition) for later in chain.nodes[1:]):
+        message = "duplicated() is supported in the first node step, not in later ones"
+        raise UnsupportedError(message)
     waves = _Waves(lowering)
     node = lowering.entity(Kind.NODE, "node")
     lowering.match([node], [], [condition_on(lowering, node, chain.nodes[0].condition)])
@@ -78,14 +79,6 @@ def lower_hop(lowering: Lowering, hop: s.Hop) -> tuple[Var, Var]:
     step.report_edges(step.forward, None)
     step.report_labels()
     return waves.union()
-
-
-def _refuse_duplicated(condition: s.Condition | None) -> None:
-    """After an edge step it would compare the nodes reached, and a derived column compares all."""
-    if any(isinstance(t, s.Derived) and t.name == "Duplicated" for t in s.tests_in(condition)):
-        raise UnsupportedError(
-            "duplicated() is supported in the first node step, not in later ones"
-        )
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,19 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 
 from graphreplay.cypher import library
 from graphreplay.cypher import typing_rules as rules
+from graphreplay.cypher.library.text import accepts
 from graphreplay.errors import QueryError, Span, UnsupportedError
 from graphreplay.gfql import columns, derived, operands
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.lowering import Lowering, choose, every, negated
 from graphreplay.gfql.syntax import Part
 from graphreplay.plan.analysis import host_reason, reads
-from graphreplay.plan.expressions import Const, Expr, Invoke, Null, Op, test
+from graphreplay.plan.expressions import Const, Expr, Null, Op, test
 from graphreplay.storage import types
 from graphreplay.storage.types import BOOLEAN, FLOAT, INTEGER, STRING, Entity, ListOf, Timestamp
 
@@ -28,17 +30,17 @@ _TEXT_OPS = {Part.ANYWHERE: Op.CONTAINS, Part.START: Op.STARTS_WITH, Part.END: O
 
 
 def condition_on(lowering: Lowering, entity: Expr, condition: s.Condition | None) -> Expr | None:
-    """A column that no table has is null, with a warning."""
-
-    def column(name: str) -> Expr:
-        assert isinstance(entity.type, Entity)
-        if (value := columns.value_of(store, entity, name)) is None and entity.type.tables:
-            known = set(columns.names_of(store, entity.type.kind))
-            lowering.warn_if_unknown(f"{entity.type} column", name, known, "is null")
-        return value or Null()
-
-    store = lowering.store
+    column = partial(column_of, lowering, entity)
     return Conditions(lowering, column).lower(condition) if condition else None
+
+
+def column_of(lowering: Lowering, entity: Expr, name: str) -> Expr:
+    """A column that no table has is null, with a warning."""
+    assert isinstance(entity.type, Entity)
+    if (value := columns.value_of(lowering.store, entity, name)) is None and entity.type.tables:
+        known = set(columns.names_of(lowering.store, entity.type.kind))
+        lowering.warn_if_unknown(f"{entity.type} column", name, known, "is null")
+    return value or Null()
 
 
 def compared(lowering: Lowering, left: Expr, sign: str, right: Expr) -> Expr:
@@ -165,8 +167,7 @@ class Conditions:
         given = itemgetter(condition.slot)
         if isinstance(condition, s.Accepts):
             table = self.lowering.parameter("automaton", ListOf(INTEGER), given)
-            kernel = "patterns::accepts({1}, {0})"
-            return Invoke("=~ automaton", (value, table), BOOLEAN, kernel, "patterns")
+            return accepts(value, table)
         if condition.ignore_case:
             value = library.bind_function("tolower", [value], Span("", 0, 0))
         return test(

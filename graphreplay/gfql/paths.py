@@ -7,15 +7,15 @@ from operator import attrgetter
 from graphreplay.errors import UnsupportedError
 from graphreplay.gfql import columns
 from graphreplay.gfql import syntax as s
-from graphreplay.gfql.conditions import compared, condition_on
+from graphreplay.gfql.conditions import column_of, compared, condition_on
 from graphreplay.gfql.facts import Role, coded, fact
 from graphreplay.gfql.lowering import Lowering, choose
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason
-from graphreplay.plan.expressions import Call, Const, Expr, Null, Op, Var, test
+from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, test
 from graphreplay.plan.patterns import Direction, Link, Repeat
 from graphreplay.storage import types
-from graphreplay.storage.types import INTEGER, Entity, Kind, ListOf
+from graphreplay.storage.types import INTEGER, Kind, ListOf
 
 
 class Paths:
@@ -105,12 +105,7 @@ class Paths:
     def _side(self, name: str, column: str) -> Expr:
         if not (entity := self.named.get(name)):
             raise UnsupportedError(f"where cannot read {name!r}, which is a step of several hops")
-        store = self._lowering.store
-        if (value := columns.value_of(store, entity, column)) is None:
-            assert isinstance(entity.type, Entity)
-            known = set(columns.names_of(store, entity.type.kind))
-            self._lowering.warn_if_unknown(f"{entity.type} column", column, known, "is null")
-        return value or Null()
+        return column_of(self._lowering, entity, column)
 
     def facts(self) -> tuple[Var, Var]:
         """Go on to a row for each fact about what lies on some path, as `lower_chain` gives."""

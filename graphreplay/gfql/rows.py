@@ -129,9 +129,7 @@ class Pipeline:
 
     def _where(self, step: s.Where) -> None:
         lowering = self._lowering
-        tests = s.tests_in(step.condition)
-        if any(isinstance(test, s.Derived) and test.name == "Duplicated" for test in tests):
-            # A derived column compares all that a table has, and not the rows that are left.
+        if s.has_duplicated(step.condition):
             hint = "Use distinct or group_by."
             raise UnsupportedError("duplicated() is not supported in where_rows", hint=hint)
         if step.condition:

@@ -40,8 +40,7 @@ class Selection:
             for column in [] if unnamed else labelling.added_columns(chain, kind):
                 at = facts.find(column.facts, entities)
                 if column.is_label:
-                    assert facts.hops is not None
-                    added[column.name] = pa.array(facts.hops[at], mask=at < 0)
+                    added[column.name] = pa.array(facts.hops_at(at), mask=at < 0)
                 else:
                     added[column.name] = pa.array(at >= 0)
             columns.refuse_keys(store, kind, added)

@@ -288,3 +288,8 @@ def tests_in(condition: Condition | None) -> list[Test]:
     if isinstance(condition, QueryString):
         return tests_in(condition.condition)
     return [condition] if condition else []
+
+
+def has_duplicated(condition: Condition | None) -> bool:
+    """That test compares all the rows of a table, so it cannot follow a step that drops some."""
+    return any(isinstance(t, Derived) and t.name == "Duplicated" for t in tests_in(condition))

@@ -58,7 +58,11 @@ def match(site: Site, in_kernels: bool) -> Expr:
             raise type(error)(str(error), site.span) from None
     if not (in_kernels and pattern.type is STRING and is_fixed(pattern)):
         return on_host("=~", site.args, BOOLEAN)
-    table = Invoke("automaton", (pattern,), ListOf(INTEGER))
+    return accepts(text, Invoke("automaton", (pattern,), ListOf(INTEGER)))
+
+
+def accepts(text: Expr, table: Expr) -> Expr:
+    """Whether the automaton in `table` matches."""
     kernel = "patterns::accepts({1}, {0})"
     return invoke("=~ automaton", (text, table), BOOLEAN, kernel, "patterns", text.type is ANY)
 
