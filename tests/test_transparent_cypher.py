@@ -214,7 +214,7 @@ def test_edits_in_place_show(device):
 @pytest.mark.skipif(IS_PANDAS_OLD, reason=reasons.OLD_PANDAS)
 def test_keys_follow_shapes_and_types_but_not_values():
     def key(value, params=None):
-        return read_cypher(None, f"MATCH (a {{v: {value}}}) RETURN a.id", params).key
+        return read_cypher(f"MATCH (a {{v: {value}}}) RETURN a.id", params).key
 
     assert key(1) == key(2) == key("$v", {"v": 3})
     assert key(1) != key(1.5)

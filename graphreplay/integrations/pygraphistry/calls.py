@@ -25,13 +25,17 @@ from graphreplay.integrations.pygraphistry.wave_fronts import WaveFrontRequest
 Arguments = dict[str, Any]
 
 
+POSITIONAL = {"gfql": ("query", "engine"), "chain": ("ops", "engine"), "hop": ("nodes", "hops")}
+"""For each method, the names of the arguments that may be given by position."""
+
+
 class _Exact(Reading):
     def lenient(self, what: str) -> None:
         raise Settled(what)
 
 
 def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments) -> Request:
-    read, positional, named, defaults = _METHODS[method]
+    (read, named, defaults), positional = _METHODS[method], POSITIONAL[method]
     given = {**dict(zip(positional, args, strict=False)), **kwargs}
     if len(given) != len(args) + len(kwargs):
         raise Settled("an error in the query")
@@ -59,7 +63,7 @@ def _gfql(g: Plotter, given: Arguments) -> Request:
     if given.get("where") is not None:
         raise Settled("same-path where")
     if type(query) is str and output is None and given.get("language") in (None, "cypher"):
-        return read_cypher(g, query, params)
+        return read_cypher(query, params)
     if params is not None or given.get("language") is not None:
         raise Settled("an error in the query")
     if type(query).__name__ == "ASTLet":
@@ -154,7 +158,6 @@ def _hop(g: Plotter, given: Arguments) -> Request:
 
 class _Method(NamedTuple):
     read: Callable[[Plotter, Arguments], Request]
-    positional: tuple[str, ...]
     named: Collection[str]
     defaults: Arguments
     """Further arguments, which are understood only at these values."""
@@ -163,19 +166,16 @@ class _Method(NamedTuple):
 _METHODS = {
     "gfql": _Method(
         _gfql,
-        ("query", "engine"),
         ("params", "output", "where", "language"),
         {"policy": None, "strict": None, "index_policy": None, "validate": False},
     ),
     "chain": _Method(
         _chain,
-        ("ops", "engine"),
         (),
         {"policy": None, "strict": None, "start_nodes": None, "validate_schema": True},
     ),
     "hop": _Method(
         _hop,
-        ("nodes", "hops"),
         HOP_FIELDS | {"return_as_wave_front"},
         {"include_zero_hop_seed": False, "target_wave_front": None},
     ),

@@ -13,6 +13,7 @@ from enum import Enum
 from itertools import count
 from typing import Any
 
+from graphreplay.integrations.pygraphistry.calls import POSITIONAL
 from graphreplay.integrations.pygraphistry.request import Plotter
 from graphreplay.workloads import answers
 from graphreplay.workloads.answers import Rows
@@ -27,7 +28,6 @@ _SORTS = re.compile(r"\border(?:_|(?:\s|\\[nrt])+)by\b", re.IGNORECASE)
 _VARIES = re.compile(
     r"\b(?:rand|randomUUID|timestamp|(?:local)?(?:date)?time|date)(?:\.\w+)? ?\( ?\)", re.IGNORECASE
 )
-_POSITIONAL = {"gfql": ("query", "engine"), "chain": ("ops", "engine"), "hop": ("nodes", "hops")}
 
 
 class Recording(Recorder):
@@ -86,7 +86,7 @@ def record(
 
 
 def _named(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    names = _POSITIONAL[method]
+    names = POSITIONAL[method]
     if len(args) > len(names) or kwargs.keys() & names[: len(args)]:
         raise UnloggableError("its arguments cannot be told by name")
     return dict(zip(names, args, strict=False)) | kwargs

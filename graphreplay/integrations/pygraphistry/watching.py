@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_ALWAYS_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+IS_BEFORE_PANDAS_3 = int(pd.__version__.partition(".")[0]) < 3
 
 
 class Watched:
@@ -61,7 +61,7 @@ class Watched:
 
 
 def copies_on_write() -> bool:
-    return _ALWAYS_COPIES_ON_WRITE or pd.options.mode.copy_on_write is True
+    return not IS_BEFORE_PANDAS_3 or pd.options.mode.copy_on_write is True
 
 
 def _schema(frame: pd.DataFrame) -> list[tuple[Any, Any]]:

@@ -11,19 +11,20 @@ from graphreplay.gfql.facts import Facts
 from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter
 from graphreplay.integrations.pygraphistry.traversals import HopRequest
+from graphreplay.integrations.pygraphistry.watching import IS_BEFORE_PANDAS_3
 from graphreplay.plan.patterns import Direction
 
 _NOT_COVERED = "a wave front that is not covered"
-_IS_PANDAS_OLD = int(pd.__version__.partition(".")[0]) < 3
-"""There, the dtypes that `concat` gives depend on how a frame is split into blocks."""
 
 
 class WaveFrontRequest(HopRequest):
     def __init__(self, hop: s.Hop, values: s.Values, seeds_dtype: Any) -> None:
         super().__init__(hop, values, seeds_dtype)
         step, hops = hop.step, values[hop.step.slot]
+        if IS_BEFORE_PANDAS_3:  # the dtypes of `concat` depend on how a frame is split into blocks
+            raise Declined(_NOT_COVERED)
         # With no seeds or no least hop, the starts stay, as rows with nothing but an id.
-        if _IS_PANDAS_OLD or hop.seeds is None or step.labels or 0 in (hops.most, hops.path_least):
+        if hop.seeds is None or step.labels or 0 in (hops.most, hops.path_least):
             raise Declined(_NOT_COVERED)
         # Otherwise the edges alone do not tell which way they were walked.
         if step.direction is Direction.EITHER and (not step.single or step.tail or step.head):

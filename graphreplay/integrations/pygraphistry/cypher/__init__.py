@@ -13,7 +13,7 @@ from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Plotter, Request
 
 
-def read_cypher(g: Plotter, text: str, params: Any) -> Request:
+def read_cypher(text: str, params: Any) -> Request:
     check_pandas()
     return _Cypher(text, params)
 

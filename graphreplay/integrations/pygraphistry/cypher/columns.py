@@ -13,6 +13,7 @@ import pandas as pd
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.values import REINTERPRETED
 from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.outlines import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.request import Declined
 from graphreplay.storage.types import Kind
 
@@ -112,7 +113,7 @@ class Column:
 
 
 def _fits_floats(cells: pd.Series) -> bool:
-    return not ((cells >= 2**53) | (cells <= -(2**53))).any()
+    return not ((cells >= EXACT_IN_FLOATS) | (cells <= -EXACT_IN_FLOATS)).any()
 
 
 def _has_negative_zero(cells: pd.Series) -> bool:

@@ -11,14 +11,13 @@ from graphreplay.integrations.pygraphistry.cypher.query import Query
 from graphreplay.integrations.pygraphistry.cypher.routes import Route, walks
 from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.watching import IS_BEFORE_PANDAS_3
 from graphreplay.storage.types import Kind
-
-_IS_PANDAS_OLD = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 0)
-"""Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
 
 
 def check_pandas() -> None:
-    if _IS_PANDAS_OLD:
+    """Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
+    if IS_BEFORE_PANDAS_3:
         raise Declined(reasons.OLD_PANDAS)
 
 

@@ -20,6 +20,7 @@ from graphreplay.integrations.pygraphistry.cypher.query import (
 )
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
 from graphreplay.integrations.pygraphistry.cypher.values import Typed
+from graphreplay.integrations.pygraphistry.outlines import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.request import Declined
 from graphreplay.plan.patterns import Direction
 
@@ -203,12 +204,12 @@ def _converted(value: Any, own: type) -> Any:
         return value
     if isinstance(value, list):
         return [_converted(item, own) for item in value]
-    if type(value) is int and abs(value) > 2**53:
+    if type(value) is int and abs(value) > EXACT_IN_FLOATS:
         raise Declined(reasons.VALUE)
     return float(value)
 
 
 def _count(number: int) -> int:
-    if not 0 <= number < 2**53:
+    if not 0 <= number < EXACT_IN_FLOATS:
         raise Declined(reasons.VALUE)
     return number
