@@ -26,7 +26,7 @@ from graphreplay.host import automata, pacing
 Method = Literal["search", "match", "fullmatch"]
 
 _QUICK = 5_000_000
-"""So many steps take `re` some tens of milliseconds at most."""
+"""So many steps take `re` a tenth of a second at worst."""
 _MILLISECONDS_BETWEEN_CHECKS = 10
 
 

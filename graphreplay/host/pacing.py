@@ -52,8 +52,11 @@ def in_order(
     """As `sorted`, which nothing can stop once it has its keys."""
     if len(items) <= _STRETCH:
         return sorted(items, key=key, reverse=reverse)
-    runs = [sorted(stretch, key=key, reverse=reverse) for stretch in _stretches(items)]
-    return list(chain.from_iterable(_stretches(heapq.merge(*runs, key=key, reverse=reverse))))
+    listed = list(items)
+    key_at = (list(map(key, paced(listed))) if key else listed).__getitem__
+    runs = [sorted(part, key=key_at, reverse=reverse) for part in _stretches(range(len(listed)))]
+    merged = heapq.merge(*runs, key=key_at, reverse=reverse)
+    return [listed[place] for stretch in _stretches(merged) for place in stretch]
 
 
 def _stretches(items: Iterable[T]) -> Iterator[list[T]]:
