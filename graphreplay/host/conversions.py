@@ -10,10 +10,13 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import expect, iso, temporal
+from graphreplay.host.pacing import paced
 
-_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?)0*(\d+))?", re.ASCII)
+_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*+)\.?(\d*+)(?:[eE]([+-]?)(?=\d)0*+(\d*+))?", re.ASCII)
+"""Possessive, or a long run of digits before a letter would be split in every way."""
 _NOT_FINITE = re.compile(r"[+-]?(?:NaN|Infinity)")
 _PADDING = "".join(map(chr, range(33)))
 _INTEGER_DIGITS = 19
@@ -21,7 +24,7 @@ _INTEGER_DIGITS = 19
 
 def _in_range(whole: float | Decimal) -> int:
     if not -(2**63) <= whole < 2**63:
-        raise QueryError("integer overflow: a result does not fit in 64 bits")
+        raise QueryError(Fault.INTEGER_OVERFLOW.message)
     return int(whole)
 
 
@@ -101,7 +104,7 @@ def _or_null(convert: Callable[[Any], Any], value: Any) -> Any:
 def _each(name: str, values: Any) -> list[Any]:
     if not isinstance(values, list):
         raise expect.wrong_type(f"{name}List()", "a list", values)
-    return [_or_null(_CONVERSIONS[name], value) for value in values]
+    return [_or_null(_CONVERSIONS[name], value) for value in paced(values)]
 
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
