@@ -14,6 +14,7 @@ import graphreplay as gr
 from graphreplay.errors import OutOfTimeError
 from graphreplay.host import backtracking, pacing
 from graphreplay.host.functions import FUNCTIONS
+from graphreplay.replay.packing import Heap
 
 PATTERN = r"(a+)+\1b"
 ENDLESS, MATCHING = "a" * 60, "a" * 60 + "b"
@@ -151,3 +152,18 @@ def test_a_long_sort_is_stable(reverse):
         return item[1]
 
     assert pacing.in_order(items, key, reverse) == sorted(items, key=key, reverse=reverse)
+
+
+@pytest.mark.parametrize("values", [3, 50_000, 10**9])
+def test_a_long_list_becomes_a_sorted_set_in_steps(values):
+    items, checks = random.Random(0).choices(range(values), k=200_000), []
+    assert pacing.under(lambda: checks.append(1), pacing.sorted_set, items) == sorted(set(items))
+    assert len(checks) > 4
+
+
+def test_the_time_is_looked_at_while_a_long_list_is_packed(monkeypatch):
+    packed, stretch = [], Heap._stretch
+    monkeypatch.setattr(Heap, "_stretch", lambda *given: packed.append(1) or stretch(*given))
+    with pytest.raises(OutOfTimeError):
+        graph_of("").query("UNWIND $xs AS x RETURN count(x)", {"xs": ["a"] * LONG}, timeout=0)
+    assert len(packed) == 1

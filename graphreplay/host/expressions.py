@@ -16,7 +16,7 @@ from graphreplay.host import arithmetic, graph, values
 from graphreplay.host.functions import FUNCTIONS
 from graphreplay.host.graph import expect
 from graphreplay.host.pacing import Check as Check
-from graphreplay.host.pacing import current_check, in_order, no_limit, paced, under
+from graphreplay.host.pacing import current_check, in_order, no_limit, paced, sorted_set, under
 from graphreplay.host.values import Family, Walked
 from graphreplay.plan.expressions import (
     Call,
@@ -199,7 +199,7 @@ def _member(item: Any, items: Any) -> bool | None:
 def _as_set(items: list[Any]) -> list[Any]:
     """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
     if set(map(type, items)) in ({int}, {str}):
-        return sorted(set(items))
+        return sorted_set(items)
     by_key = {values.sort_key(item): item for item in paced(items)}
     return [by_key[key] for key in in_order(by_key)]
 

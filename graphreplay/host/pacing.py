@@ -7,9 +7,10 @@ limit is kept in a context variable, as most functions over values have no other
 from __future__ import annotations
 
 import heapq
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,8 +18,9 @@ T = TypeVar("T")
 Check = Callable[[], object]
 """Raises once a time limit has passed."""
 
-_STRETCH = 4096
+STRETCH = 4096
 """So many items take Python a few milliseconds."""
+_SORTED_AT_ONCE, _SAMPLES = 16 * STRETCH, 256
 
 
 def no_limit() -> None:
@@ -40,7 +42,7 @@ def under(check: Check, function: Callable[..., T], *args: Any) -> T:
 
 def paced(items: Collection[T]) -> Iterable[T]:
     """The items, with a check before each stretch of them."""
-    if len(items) > _STRETCH:
+    if len(items) > STRETCH:
         return chain.from_iterable(_stretches(items))
     current_check()()  # short lists may be nested in a vast one
     return items
@@ -50,7 +52,7 @@ def in_order(
     items: Collection[Any], key: Callable[[Any], Any] | None = None, reverse: bool = False
 ) -> list[Any]:
     """As `sorted`, which nothing can stop once it has its keys."""
-    if len(items) <= _STRETCH:
+    if len(items) <= STRETCH:
         return sorted(items, key=key, reverse=reverse)
     listed = list(items)
     key_at = (list(map(key, paced(listed))) if key else listed).__getitem__
@@ -59,8 +61,26 @@ def in_order(
     return [listed[place] for stretch in _stretches(merged) for place in stretch]
 
 
+def sorted_set(items: list[Any]) -> list[Any]:
+    """As `sorted(set(items))`, and as quick: sorted runs are cut at the same sampled values."""
+    if len(items) <= _SORTED_AT_ONCE:
+        return sorted(set(items))
+    check, runs, merged = current_check(), [], []
+    for start in range(0, len(items), _SORTED_AT_ONCE):
+        check()
+        runs.append(sorted(set(items[start : start + _SORTED_AT_ONCE])))
+    step = _SORTED_AT_ONCE // _SAMPLES
+    cuts = sorted(chain.from_iterable(run[::step] for run in runs))[::_SAMPLES]
+    places = ([bisect_left(run, cut) for run in runs] for cut in cuts)
+    for begins, ends in pairwise(chain(places, [[*map(len, runs)]])):
+        check()
+        parts = (run[begin:end] for run, begin, end in zip(runs, begins, ends, strict=True))
+        merged += dict.fromkeys(sorted(chain.from_iterable(parts)))
+    return merged
+
+
 def _stretches(items: Iterable[T]) -> Iterator[list[T]]:
     check, rest = current_check(), iter(items)
-    while stretch := list(islice(rest, _STRETCH)):
+    while stretch := list(islice(rest, STRETCH)):
         check()
         yield stretch

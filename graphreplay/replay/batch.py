@@ -14,6 +14,7 @@ from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.replay import frames
 from graphreplay.replay.reading import sorting_order
 from graphreplay.replay.result import Origin, Result, Stats
+from graphreplay.storage.naming import unused
 
 if TYPE_CHECKING:
     import pandas
@@ -204,10 +205,7 @@ class Mixed(Results):
 
 def number_column(taken: Container[str]) -> str:
     """The name of the column that says whose each row is, beside a query's own columns."""
-    name = "query"
-    while name in taken:
-        name = f"_{name}"
-    return name
+    return unused("query", taken)
 
 
 def _has_answers(results: Results) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.errors import QueryError
-from graphreplay.host.expressions import Check
+from graphreplay.host.pacing import Check
 from graphreplay.plan.expressions import Expr, Named
 from graphreplay.replay.lane import Lane
 from graphreplay.replay.packing import Heap, Packer, announce, encode, has_payload_room
@@ -49,7 +49,7 @@ def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
         return False
     words = np.frombuffer(lane.payload, np.int64, size)
     words.fill(0)
-    heap = Heap(lane.payload_address + words.nbytes)
+    heap = Heap(lane.payload_address + words.nbytes, lane.check_time)
     residents: list[tuple[slice, Any, str]] = []
     for number, (parts, count, width) in enumerate(zip(shapes, counts, widths, strict=True)):
         if queued:

@@ -13,7 +13,8 @@ import numpy as np
 from graphreplay import limits
 from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError, ResourceError, UnsupportedError
-from graphreplay.host.expressions import Check, Evaluator, fields_of
+from graphreplay.host.expressions import Evaluator, fields_of
+from graphreplay.host.pacing import STRETCH, Check
 from graphreplay.host.values import Ref
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Const, Expr, Named
@@ -72,7 +73,8 @@ class Packer:
         return write
 
     def write_one(self, lane: Lane, values: Values) -> bool:
-        heap, check, slots = Heap(lane.payload_address), lane.check_time, enumerate(self.slots)
+        check, slots = lane.check_time, enumerate(self.slots)
+        heap = Heap(lane.payload_address, check)
         items = [encode(heap, self.argument(n, values, check), slot) for n, slot in slots]
         row, start = b"".join(items), protocol.PARAMETERS_OFFSET
         lane.inbox[start : start + len(row)] = row
@@ -136,8 +138,8 @@ def announce(lane: Lane, sets: int, words_to_copy: int) -> None:
 class Heap:
     """Strings and lists, gathered for the address at which kernels will find them."""
 
-    def __init__(self, base: int) -> None:
-        self.base, self.data = base, bytearray()
+    def __init__(self, base: int, check: Check) -> None:
+        self.base, self.data, self._check = base, bytearray(), check
 
     def place(self, data: bytes) -> int:
         address = self.base + len(self.data)
@@ -179,6 +181,16 @@ class Heap:
         return struct.pack(f"<{code}q8x", value, _TAGS[type(value)] << 32)
 
     def _items(self, values: list[Any], type_: Type) -> bytes:
+        if type_ is types.STRING:
+            limits.STRING.check(sum(map(len, filter(None, values))))
+        stretches = []
+        for start in range(0, len(values), STRETCH):
+            if start:
+                self._check()
+            stretches.append(self._stretch(values[start : start + STRETCH], type_))
+        return b"".join(stretches)
+
+    def _stretch(self, values: list[Any], type_: Type) -> bytes:
         if type_ in _CODES and len(values) > 32 and None not in values:
             items = np.zeros((len(values), 2), _CODES[type_])
             items[:, 0] = values
@@ -189,7 +201,6 @@ class Heap:
 
     def _strings(self, values: list[str]) -> bytes:
         """What `item` gives for each in turn."""
-        limits.STRING.check(sum(map(len, values)))
         texts = [value.encode() for value in values]
         items = np.zeros((len(texts), 3), np.int64)
         items[:, 1] = [*map(len, texts)]
