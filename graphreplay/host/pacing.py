@@ -65,7 +65,7 @@ def sorted_set(items: list[Any]) -> list[Any]:
     """As `sorted(set(items))`, and as quick: sorted runs are cut at the same sampled values."""
     if len(items) <= _SORTED_AT_ONCE:
         return sorted(set(items))
-    check, runs, merged = current_check(), [], []
+    check, runs, merged = current_check(), [], list[Any]()
     for start in range(0, len(items), _SORTED_AT_ONCE):
         check()
         runs.append(sorted(set(items[start : start + _SORTED_AT_ONCE])))
