@@ -17,7 +17,7 @@ from rich.console import Console
 
 from graphreplay import Edges, Graph, Nodes
 from graphreplay.bench import hardware
-from graphreplay.bench.display import duration
+from graphreplay.display.text import duration
 
 _INITIALS = tuple(f"{letter}." for letter in ascii_uppercase)
 _LAST_NAMES = ("Berg", "Costa", "Diaz", "Ito", "Khan", "Moreau", "Novak", "Okafor", "Park", "Weiss")
@@ -143,10 +143,10 @@ def _ask(graph: Graph, question: Question, console: Console) -> None:
     for params in question.params:
         started = perf_counter()
         answers.append(graph.query(text, params).rows())
-        times.append((perf_counter() - started) * 1e6)
+        times.append(perf_counter() - started)
 
     cold, *warm = times
-    speed = f"cold {duration(cold)}, [green]warm {duration(median(warm))}[/]"
+    speed = f"cold {duration(cold, 3)}, [green]warm {duration(median(warm), 3)}[/]"
     console.print(f"\n[bold]{question.title}[/]  {speed}")
     for line in question.lines:
         console.print(f"  {line}", style="cyan", markup=False)

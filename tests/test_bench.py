@@ -180,7 +180,7 @@ def test_workloads_are_chosen_by_name_or_by_a_word_of_it():
 
 @pytest.mark.parametrize(
     ("microseconds", "text"),
-    [(7.123, "7.12 µs"), (40, "40.0 µs"), (999.7, "1.00 ms"), (2.5e5, "250 ms"), (2e9, "2000 s")],
+    [(7.123, "7.12 µs"), (40, "40.0 µs"), (999.7, "1.00 ms"), (2.5e5, "250 ms"), (2e9, "2,000 s")],
 )
 def test_durations(microseconds, text):
     assert display.duration(microseconds) == text

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from graphreplay.bench.report import Report
+from graphreplay.display import text
 
 
 def show(report: Report, console: Console) -> None:
@@ -22,12 +23,7 @@ def show(report: Report, console: Console) -> None:
 
 
 def duration(microseconds: float) -> str:
-    """About three significant digits, in the unit that suits."""
-    for unit, size in (("µs", 1), ("ms", 1e3), ("s", 1e6)):
-        value = microseconds / size
-        if value < 999.5 or unit == "s":
-            break
-    return f"{value:.{(value < 99.95) + (value < 9.995)}f} {unit}"
+    return text.duration(microseconds / 1e6, digits=3)
 
 
 def _graphs(report: Report, console: Console) -> None:

@@ -29,11 +29,12 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, digits: int = 2) -> str:
+    """In the unit that suits, with decimals only to make up so many digits."""
     for unit, size in (("µs", 1e-6), ("ms", 1e-3)):
         if seconds < 999.5 * size:
-            return f"{_rounded(seconds / size)} {unit}"
-    return f"{_rounded(seconds)} s"
+            return f"{_rounded(seconds / size, digits)} {unit}"
+    return f"{_rounded(seconds, digits)} s"
 
 
 def size(nbytes: int) -> str:
@@ -43,5 +44,6 @@ def size(nbytes: int) -> str:
     return counted(nbytes, "byte")
 
 
-def _rounded(number: float) -> str:
-    return f"{number:,.0f}" if number >= 9.95 else f"{number:.1f}"
+def _rounded(number: float, digits: int = 2) -> str:
+    decimals = sum(round(number, digits - whole) < 10**whole for whole in range(1, digits))
+    return f"{number:,.{decimals}f}"

@@ -6,8 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from graphreplay.bench.display import duration
-from graphreplay.display.text import visible
+from graphreplay.display.text import duration, visible
 from graphreplay.workloads.report import Figures, Report
 
 _HEADERS = ("Shape", "Calls", "Cold", "p50", "p99", "Logged p50", "Queries/s", "Hits", "Check")
@@ -48,7 +47,7 @@ def _cells(figures: Figures) -> list[str]:
     worst = next((check for check in reversed(_TITLES) if figures.checks[check]), "ok")
     return [
         f"{figures.calls:,}",
-        *("-" if time is None else duration(time) for time in times),
+        *("-" if time is None else duration(time / 1e6, digits=3) for time in times),
         "-" if rate is None else f"{rate:,.{2 if rate < 10 else 0}f}",
         "-" if hits is None else f"{hits:.1%}",
         "WRONG" if worst == "mismatched" else worst,
