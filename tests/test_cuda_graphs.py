@@ -126,3 +126,16 @@ def test_auto_takes_the_gpu():
 def test_a_gpu_that_is_not_there_is_named():
     with pytest.raises(gr.ResourceError, match="there is no GPU 99"):
         gr.Graph(device="cuda:99")
+
+
+def test_kernels_after_the_first_start_while_the_one_before_runs(ladder):
+    from cuda.bindings import driver
+
+    gr.cache.clear()
+    ladder.query(NEIGHBOURS, {"id": 0})
+    (shape,) = SHAPES._entries.values()
+    (executable,) = shape.forms[False].executables.values()
+    if not ladder._backend.overlaps:
+        pytest.skip("programmatic edges need compute capability 9.0 and CUDA 13")
+    *_, edges, count = driver.cuGraphGetEdges(executable.graph.handle, 8)
+    assert sorted(edge.type for edge in edges[:count]) == [0, 1, 1]

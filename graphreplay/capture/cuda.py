@@ -1,4 +1,4 @@
-"""The GPU backend: a Program becomes one CUDA Graph, whose loops and branches are nodes."""
+"""The GPU backend: it loads a Program's kernels, and launches them as one CUDA Graph."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ import time
 import weakref
 from collections.abc import Callable
 from collections.abc import Sequence as Listed
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 from cuda.core import Device, LaunchConfig, ObjectCode, launch
-from cuda.core.graph import GraphDefinition
 from numpy.typing import NDArray
 
 from graphreplay.capture import nvrtc, recorder
@@ -28,16 +27,8 @@ from graphreplay.capture.backend import (
     Recording,
 )
 from graphreplay.capture.driver import checked
-from graphreplay.codegen.program import (
-    THREADS,
-    Call,
-    If,
-    Kernel,
-    Program,
-    Sequence,
-    Switch,
-    kernels_of,
-)
+from graphreplay.capture.graphs import Definer
+from graphreplay.codegen.program import THREADS, Kernel, Program, kernels_of
 from graphreplay.codegen.source import decisions_source
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import Array, CudaMemory
@@ -45,6 +36,7 @@ from graphreplay.storage.memory import Array, CudaMemory
 _OLDEST_DRIVER = 12040  # the first whose conditional nodes are sound
 _FIRST_WITH_SWITCH = 12080
 _OLDEST_ARCHITECTURE = 70  # hash tables rely on the threads of a warp making progress apart
+_FIRST_TO_OVERLAP = 90, 13000  # the architecture that can, and the CUDA whose calls we make for it
 _BLOCKS_PER_SM = 2
 _GRAPH_BYTES_PER_KERNEL = 22 << 10  # the driver does not say; measured on a 12-kernel graph
 
@@ -66,6 +58,9 @@ class CudaBackend(Backend):
         if int(self.device.arch) < _OLDEST_ARCHITECTURE:
             raise ResourceError(f"{self.device.name} is older than compute capability 7.0")
         nvrtc.version()  # fails if the library is missing
+        architecture, cuda = _FIRST_TO_OVERLAP
+        is_recent = min(found, driver.CUDA_VERSION) >= cuda
+        self.overlaps = is_recent and int(self.device.arch) >= architecture
         self.grid = _BLOCKS_PER_SM * self.device.properties.multiprocessor_count
         with self.memory.active():
             self.memory.xp.zeros(1).sum()  # fails if CuPy cannot build its own kernels
@@ -122,9 +117,12 @@ class _CudaQueue(Queue):
             return recorder.record(function, stopped)
 
     def capture(self, library: Library, recordings: Listed[Recording]) -> Executable:
+        program = library.program
         with self._backend.memory.active():
             self._backend.device.set_current()
-            definition, conditions = self._define(library, recordings)
+            definer = Definer(partial(self._launch_of, library), recordings, self._backend.overlaps)
+            definition, conditions = definer.definition, definer.conditions(program.conditions)
+            definer.fill(definition, program.root, conditions)
             graph = definition.instantiate()
             graph.upload(self._stream)
         handle, stream, words = graph.handle, self._handle, self._words
@@ -139,46 +137,11 @@ class _CudaQueue(Queue):
             self._wait(lambda: words[TICKET] == stamp)
             return 1
 
-        kernels = sum(1 for _ in kernels_of(library.program.root))
+        kernels = sum(1 for _ in kernels_of(program.root))
         handles = tuple(int(condition.handle) for condition in conditions)
         return Executable(run, handles, kernels * _GRAPH_BYTES_PER_KERNEL, definition)
 
-    def _define(self, library: Library, recordings: Listed[Recording]) -> tuple[Any, list[Any]]:
-        """The graph of a Program, and its conditions."""
-        definition = GraphDefinition()
-
-        def new_conditions(count: int) -> list[Any]:
-            return [definition.create_condition(0) for _ in range(count)]
-
-        def add(last: Any, body: Sequence, conditions: list[Any]) -> Any:
-            """Chain the steps of `body` after `last`, which is an empty definition or a node."""
-            for step in body.steps:
-                if isinstance(step, recorder.Segment):
-                    last = last.embed(step.definition)
-                elif isinstance(step, Kernel):
-                    last = last.launch(*self._launch_of(step, library, conditions))
-                elif isinstance(step, Call):
-                    recording = recordings[step.number]
-                    last = add(last, recording.root, new_conditions(recording.conditions))
-                elif isinstance(step, Sequence):
-                    last = add(last, step, conditions)
-                elif isinstance(step, Switch):
-                    last = last.switch(conditions[step.condition], len(step.arms))
-                    for branch, arm in zip(last.branches, step.arms, strict=True):
-                        add(branch, arm, conditions)
-                elif isinstance(step, If):
-                    last = last.if_then(conditions[step.condition])
-                    add(last.then, step.body, conditions)
-                else:
-                    last = last.while_loop(conditions[step.condition])
-                    add(last.body, step.body, conditions)
-            return last
-
-        conditions = new_conditions(library.program.conditions)
-        add(definition, library.program.root, conditions)
-        return definition, conditions
-
-    def _launch_of(self, kernel: Kernel, library: Library, conditions: list[Any]) -> list[Any]:
+    def _launch_of(self, library: Library, kernel: Kernel, conditions: list[Any]) -> list[Any]:
         """The configuration, the function and its arguments. A stepped run has no conditions."""
         config = self._configs[kernel.wide]
         if not isinstance(kernel, recorder.Decision):
@@ -192,7 +155,7 @@ class _CudaQueue(Queue):
             if isinstance(kernel, recorder.Segment):
                 checked(driver.cuGraphLaunch(kernel.captured.graphExec, self._handle))
             else:
-                launch(self._stream, *self._launch_of(kernel, library, []))
+                launch(self._stream, *self._launch_of(library, kernel, []))
 
         return start
 

@@ -27,6 +27,7 @@ QUERY = Var(-1, types.INTEGER, name="query")
 """In a batch, the number of the parameter set that a row works for: its outermost scope."""
 
 _KERNEL_HEAD = [
+    "await_previous();",
     "const Frame& f = *frame;",
     "State& s = *state;",
     "const Run run{f.launch, s.control};",
@@ -109,7 +110,7 @@ class Builder:
         self._declarations: list[Record | str] = []
         fetch = "" if self.batched else " fetch_payload(frame->launch);"
         self._kernels = {"begin": f"KERNEL(begin, Frame) {{ enter(frame, state, inbox);{fetch} }}"}
-        self._opening = [Kernel("begin", wide=False)]
+        self._opening = [program.BEGIN]
         if self.batched:
             self._opening.append(self.kernel("fetch", ["fetch_large_payload(run);"], wide=True))
         self.buffers: list[Scratch] = []

@@ -56,13 +56,15 @@ def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
         # The last block to finish decides on the next turn, which saves a kernel for each.
         turn = None
         if stage in loops:
-            turn = f"if (!({_advance(stage, 'NONE', stage.pull)})) {decide(loops[stage], 'false')}"
+            turn = _advance(stage, "NONE", stage.pull)
+            turn = f"if (!(more = {turn})) {decide(loops[stage], 'false')}"
         elif following in loops:
             turn = decide(loops[following], _advance(following, "NONE"))
         if turn:
             stage.after.append(f"when_all_done(run, [&] {{ {turn} }});")
         kernel = _kernel(builder, stage, windowed=stage in loops)
-        steps.append(While(loops[stage], Sequence((kernel,))) if stage in loops else kernel)
+        body = Sequence((kernel,))
+        steps.append(While(loops[stage], body, may_overrun=True) if stage in loops else kernel)
     return steps
 
 
@@ -103,6 +105,9 @@ def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {enough}, [&](u64 at) {{"
     lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]
+    if stage.feeds_itself and not builder.chunked:
+        levels = f"take_levels(run, {stage.cursor}.window, [&](Run run, bool& more) {{"
+        lines = [levels, *(f"  {line}" for line in lines), "});"]
     kernel = builder.kernel(stage.name, lines, stage.wide)
     given = f"{stage.cursor}.{'window' if windowed else 'total'}" if stage.frontier else stage.rows
     builder.work[kernel.name] = Work((*stage.operators,), given, stage.made, (*stage.limits,))

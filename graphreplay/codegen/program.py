@@ -22,6 +22,10 @@ class Kernel:
     """Whether it takes the whole device, or a single block."""
 
 
+BEGIN = Kernel("begin", wide=False)
+"""The first of every Program, and the only one that writes the frame."""
+
+
 @dataclass(frozen=True, slots=True)
 class Sequence:
     steps: tuple[Node, ...]
@@ -33,6 +37,8 @@ class While:
 
     condition: int
     body: Sequence
+    may_overrun: bool = False
+    """Whether its body can be run when the condition is false, and then changes no answer."""
 
 
 @dataclass(frozen=True, slots=True)

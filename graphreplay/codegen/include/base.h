@@ -60,6 +60,7 @@ struct Control {
 struct Run {
   const Launch& launch;
   Control& control;
+  bool in_one_block = false;  // The other blocks have left the kernel, so loops are this one's.
 };
 
 // Units of work from `begin` up to `end`, owned by frontier rows from `low` up to `high`.

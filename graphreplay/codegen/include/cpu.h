@@ -59,6 +59,7 @@ FN void raise_to(u64* at, u64 value) {
   update(at, [&](u64 old) { return old < value ? value : old; });
 }
 
+FN void raise_seldom(u64* at, u64 value) { raise_to(at, value); }
 FN u64 reserve(u64* at, u64 fixed, u32 amount = 0) { return fetch_add(at, fixed + amount); }
 
 // Threads that update the same few groups would fight over them, so each keeps its latest ones.
@@ -75,7 +76,8 @@ template <class Total> struct Outlet {
     else kept = keep(kept, target, own);
   }
 
-  FN void flush() const {
+  FN void close(Total* target, Total own) const {
+    if (target) own.commit(target);
     if (kept) drain(kept);
   }
 
@@ -97,10 +99,6 @@ template <class Total> struct Outlet {
   }
 };
 
-template <class Total> FN void commit_together(Total* target, Total own) {
-  if (target) own.commit(target);
-}
-
 // Control
 
 FN void decide(Run run, u64, u32 value) { run.launch.outbox->decision = value; }
@@ -108,6 +106,13 @@ FN void decide(Run run, u64, u32 value) { run.launch.outbox->decision = value; }
 // The leader does not leave a loop before its helpers have left the kernel.
 template <class F> FN void when_all_done(Run, F f) {
   if (is_leader()) f();
+}
+
+FN void await_previous() {}
+
+template <class F> FN void take_levels(Run run, const Window&, F take) {
+  bool more;
+  take(run, more);
 }
 
 // Loops

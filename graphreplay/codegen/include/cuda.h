@@ -9,7 +9,7 @@
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
 constexpr u32 WARP = 32, ALL_LANES = ~0u, ANY_HALT = ~0u;
-constexpr u32 MERGE_STRETCH = 8;
+constexpr u32 MERGE_STRETCH = 8, SMALL_LEVEL = THREADS;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -55,6 +55,11 @@ template <class T> FN T swap_if(T* at, T expected, T value) {
   return atomicCAS(at, expected, value);
 }
 
+// As `raise_to`, for a word that is seldom raised. Outside shared memory a look first is cheaper.
+FN void raise_seldom(u64* at, u64 value) {
+  if (__isShared(at) || value > load(at)) raise_to(at, value);
+}
+
 // Adds `fixed + amount` to a counter and returns what it held, with one atomic for each warp.
 // All threads of the kernel must name the same counter and the same `fixed`.
 FN u64 reserve(u64* counter, u64 fixed, u32 amount = 0) {
@@ -71,35 +76,76 @@ FN u64 reserve(u64* counter, u64 fixed, u32 amount = 0) {
   return __shfl_sync(mask, base, leader) + before;
 }
 
-// Takes partial aggregates, and has committed them all by the end of `flush`.
-template <class Total> struct Outlet {
-  FN void pass_on(Total* target, Total own) const { own.commit(target); }
-  FN void flush() const {}
-};
-
-// Commits each thread's partial aggregate, with one commit for a warp that shares its target.
-// Every thread must call it; one with no target must hold an empty aggregate.
-template <class Total> FN void commit_together(Total* target, Total own) {
+// If all the targets of a warp are the same, its first thread is left with the whole aggregate.
+template <class Total> FN void merge_in_warp(Total*& target, Total& own) {
   const u32 holders = __ballot_sync(ALL_LANES, target != nullptr);
   if (!holders) return;
   Total* const shared = (Total*)__shfl_sync(ALL_LANES, (u64)target, __ffs(holders) - 1);
-  if (__all_sync(ALL_LANES, !target || target == shared)) {
-    ROLLED for (u32 distance = WARP / 2; distance; distance /= 2) {
-      u64 words[sizeof(Total) / 8];
-      memcpy(words, &own, sizeof(Total));
-      for (u64& word : words) word = __shfl_down_sync(ALL_LANES, word, distance);
-      Total other;
-      memcpy(&other, words, sizeof(Total));
-      own.merge(other);
-    }
-    target = threadIdx.x % WARP ? nullptr : shared;
+  if (!__all_sync(ALL_LANES, !target || target == shared)) return;
+  ROLLED for (u32 distance = WARP / 2; distance; distance /= 2) {
+    u64 words[sizeof(Total) / 8];
+    memcpy(words, &own, sizeof(Total));
+    for (u64& word : words) word = __shfl_down_sync(ALL_LANES, word, distance);
+    Total other;
+    memcpy(&other, words, sizeof(Total));
+    own.merge(other);
   }
-  if (target) own.commit(target);
+  target = threadIdx.x % WARP ? nullptr : shared;
 }
+
+// Takes partial aggregates, and has committed them all by the end of `close`. Atomics on one word
+// wait for each other, so a block keeps the first groups that it meets in shared memory.
+template <class Total> struct Outlet {
+  struct Kept {
+    u64 target;
+    Total own;
+  };
+  static constexpr u32 SLOTS = 8192 / sizeof(Kept), TRIES = 2;
+
+  // The outlets of one kind in a kernel have the same slots, as their targets tell them apart.
+  FN static Kept* slots() {
+    __shared__ Kept kept[SLOTS];
+    return kept;
+  }
+
+  FN Outlet() {
+    ROLLED for (u32 i = threadIdx.x; i < SLOTS; i += THREADS) slots()[i] = {};
+    __syncthreads();
+  }
+
+  FN void pass_on(Total* target, Total own) const {
+    const u32 first = __umulhi((u64)target * 0x9e3779b97f4a7c15ull >> 32, SLOTS - TRIES + 1);
+    ROLLED for (Kept* slot = slots() + first; slot < slots() + first + TRIES; ++slot) {
+      const u64 held = swap_if(&slot->target, 0ull, (u64)target);
+      if (!held || held == (u64)target) return own.commit(&slot->own);
+    }
+    own.commit(target);
+  }
+
+  // Every thread must call it with its last aggregate, which is empty if it has no target.
+  FN void close(Total* target, Total own) const {
+    merge_in_warp(target, own);
+    if (target) pass_on(target, own);
+    __syncthreads();
+    ROLLED for (u32 i = threadIdx.x; i < SLOTS; i += THREADS) {
+      if (Kept& slot = slots()[i]; slot.target) slot.own.commit((Total*)slot.target), slot = {};
+    }
+    __syncthreads();
+  }
+};
 
 // Control
 
 FN bool is_leader() { return blockIdx.x == 0 && threadIdx.x == 0; }
+FN u32 block_of(Run run) { return run.in_one_block ? 0 : blockIdx.x; }
+FN u32 blocks_of(Run run) { return run.in_one_block ? 1 : gridDim.x; }
+
+// A kernel is started while the one before it runs, which hides the time that starting takes.
+FN void await_previous() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" : : : "memory");
+#endif
+}
 
 // Reading the host's flag crosses the bus, so callers pace it.
 FN void poll(Run run) {
@@ -120,7 +166,7 @@ FN void decide(Run run, u64 handle, u32 value) {
 template <class F> FN void when_all_done(Run run, F f) {
   __syncthreads();
   if (threadIdx.x) return;
-  if (gridDim.x > 1) {
+  if (blocks_of(run) > 1) {
     u64 others;  // Cheaper than an atomic between two of CUDA's fences, which order more.
     asm volatile("atom.acq_rel.gpu.add.u64 %0, [%1], 1;"
                  : "=l"(others) : "l"(&run.control.arrived) : "memory");
@@ -128,6 +174,19 @@ template <class F> FN void when_all_done(Run run, F f) {
     run.control.arrived = 0;
   }
   f();
+}
+
+// Calls `take(run, more)` for the level in `window`. On its last thread that moves the window on,
+// and says in `more` if there is another level. While those are small, that thread's block goes on
+// to take them, unless the host is stepping through them.
+template <class F> FN void take_levels(Run run, const Window& window, F take) {
+  if (window.begin == window.end) return;
+  ROLLED for (bool again = true; again; run.in_one_block = true) {
+    bool more = false;
+    take(run, more);
+    more = more && window.end - window.begin <= SMALL_LEVEL && !run.launch.stepped;
+    again = __syncthreads_or(more);
+  }
 }
 
 // Loops. None does anything in a halted run, and each may end early once `enough()`.
@@ -147,10 +206,10 @@ struct Patience {
 
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
   if (run.control.status.halt) return;
-  const u64 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;
+  const u64 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
   Patience patience;
   ROLLED for (u64 row = warp * WARP + threadIdx.x % WARP; row < count && !enough();
-              row += gridDim.x * THREADS) {
+              row += blocks_of(run) * THREADS) {
     f(row);
     if (!patience.lasts(run, ANY_HALT)) return;
   }
@@ -171,8 +230,8 @@ FN u32 warp_find(const u64* first, u32 low, u32 high, u64 at) {
 template <class Enough, class F>
 FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
   if (__any_sync(ALL_LANES, run.control.status.halt)) return;
-  const u32 lane = threadIdx.x % WARP, warps = gridDim.x * (THREADS / WARP);
-  const u32 warp = threadIdx.x / WARP * gridDim.x + blockIdx.x;
+  const u32 lane = threadIdx.x % WARP, warps = blocks_of(run) * (THREADS / WARP);
+  const u32 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
   const u32 tiles = least<u64>((window.end - window.begin + WARP - 1) / WARP, 16 * warps);
   const u64 share = (tiles + warps - 1) / warps * WARP;
   Patience patience;

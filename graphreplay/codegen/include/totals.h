@@ -55,7 +55,7 @@ struct NumberSum {
     if (integers.low | integers.high) integers.commit(&to->integers);
     if (!has_float) return;
     fetch_add(&to->floats, floats);
-    if (!load(&to->has_float)) raise_to(&to->has_float, 1);
+    raise_seldom(&to->has_float, 1);
   }
 };
 
@@ -105,9 +105,7 @@ struct Highest {
   u64 rank;
 
   FN void merge(Highest other) { rank = other.rank > rank ? other.rank : rank; }
-  FN void commit(Highest* to) const {
-    if (rank > load(&to->rank)) raise_to(&to->rank, rank);
-  }
+  FN void commit(Highest* to) const { raise_seldom(&to->rank, rank); }
 };
 
 // The minimum (`sign` -1) or maximum (+1) of values too wide for an atomic. A value that takes
@@ -136,8 +134,5 @@ template <class Total> struct Partial : Outlet<Total> {
     own = value;
   }
 
-  FN void finish() const {
-    this->flush();
-    commit_together(target, own);
-  }
+  FN void finish() const { this->close(target, own); }
 };
