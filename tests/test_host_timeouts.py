@@ -167,3 +167,19 @@ def test_the_time_is_looked_at_while_a_long_list_is_packed(monkeypatch):
     with pytest.raises(OutOfTimeError):
         graph_of("").query("UNWIND $xs AS x RETURN count(x)", {"xs": ["a"] * LONG}, timeout=0)
     assert len(packed) == 1
+
+
+def test_in_gfql_each_stretch_of_a_column_gets_the_whole_timeout(monkeypatch):
+    matches, clock = backtracking.matches, [0.0]
+
+    def slow_matches(*given):
+        clock[0] += 400
+        pacing.current_check()()
+        return matches(*given)
+
+    monkeypatch.setattr(backtracking, "matches", slow_matches)
+    monkeypatch.setattr(pacing, "perf_counter", lambda: clock[0])
+    nodes = gr.Nodes({"id": range(LONG), "s": [f"user{n} x" for n in range(LONG)]})
+    chain = [{"type": "Node", "filter_dict": {"s": {"type": "Contains", "pat": r"\buser123\b"}}}]
+    assert len(gr.Graph([nodes], device="cpu").gfql(chain, timeout=600).nodes) == 1
+    assert clock[0] > 600

@@ -28,7 +28,7 @@ from graphreplay.capture.backend import (
 )
 from graphreplay.capture.driver import checked
 from graphreplay.capture.graphs import Definer
-from graphreplay.codegen.program import THREADS, Kernel, Program, kernels_of
+from graphreplay.codegen.program import THREADS, Kernel, Program
 from graphreplay.codegen.source import decisions_source
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import Array, CudaMemory
@@ -38,7 +38,7 @@ _FIRST_WITH_SWITCH = 12080
 _OLDEST_ARCHITECTURE = 70  # hash tables rely on the threads of a warp making progress apart
 _FIRST_TO_OVERLAP = 90, 13000  # the architecture that can, and the CUDA whose calls we make for it
 _BLOCKS_PER_SM = 2
-_GRAPH_BYTES_PER_KERNEL = 22 << 10  # the driver does not say; measured on a 12-kernel graph
+_GRAPH_BYTES_PER_NODE = 22 << 10  # the driver does not say; measured on a 12-kernel graph
 
 _SPINS = range(4000)  # about 100 µs of polling with the GIL held
 _BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
@@ -137,9 +137,8 @@ class _CudaQueue(Queue):
             self._wait(lambda: words[TICKET] == stamp)
             return 1
 
-        kernels = sum(1 for _ in kernels_of(program.root))
         handles = tuple(int(condition.handle) for condition in conditions)
-        return Executable(run, handles, kernels * _GRAPH_BYTES_PER_KERNEL, definition)
+        return Executable(run, handles, definer.nodes * _GRAPH_BYTES_PER_NODE, definition)
 
     def _launch_of(self, library: Library, kernel: Kernel, conditions: list[Any]) -> list[Any]:
         """The configuration, the function and its arguments. A stepped run has no conditions."""

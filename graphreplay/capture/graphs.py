@@ -31,6 +31,7 @@ class Definer:
     overlaps: bool
     """Whether a kernel may be started while the one before it runs."""
     definition: Any = field(default_factory=GraphDefinition)
+    nodes: int = 0
 
     def conditions(self, count: int) -> list[Any]:
         return [self.definition.create_condition(0) for _ in range(count)]
@@ -47,7 +48,7 @@ class Definer:
                 last = last.launch(*self.launch_of(step, own))
             else:
                 last = self._conditional(last, step, own)
-            previous = step
+            previous, self.nodes = step, self.nodes + 1
 
     def _steps(self, node: Node, conditions: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
         """Those that become nodes, each with the conditions that it names by number."""

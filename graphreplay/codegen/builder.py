@@ -27,7 +27,7 @@ QUERY = Var(-1, types.INTEGER, name="query")
 """In a batch, the number of the parameter set that a row works for: its outermost scope."""
 
 _KERNEL_HEAD = [
-    "await_previous();",
+    "await_previous(state);",
     "const Frame& f = *frame;",
     "State& s = *state;",
     "const Run run{f.launch, s.control};",

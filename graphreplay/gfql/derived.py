@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -12,13 +14,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.gfql.syntax import Part
-from graphreplay.host import backtracking
+from graphreplay.host import backtracking, pacing
 
 _METHODS: dict[Part, backtracking.Method] = {
     Part.ANYWHERE: "search",
     Part.START: "match",
     Part.WHOLE: "fullmatch",
 }
+_timeout: ContextVar[float | None] = ContextVar("timeout", default=None)
+
+
+@contextmanager
+def matching_within(seconds: float) -> Iterator[None]:
+    """Each stretch of strings gets so long, which stops backtracking but not a long column."""
+    token = _timeout.set(seconds)
+    try:
+        yield
+    finally:
+        _timeout.reset(token)
 
 
 def _of_strings(test: Callable[[list[str]], list[bool]], column: pa.Array) -> pa.Array:
@@ -32,8 +45,15 @@ def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
 
 
 def _regex(column: pa.Array, pattern: str, flags: int, part: Part) -> pa.Array:
-    compiled = re.compile(pattern, flags)
-    return _of_strings(partial(backtracking.matches, compiled, _METHODS[part]), column)
+    match = partial(backtracking.matches, re.compile(pattern, flags), _METHODS[part])
+    if (seconds := _timeout.get()) is None:
+        return _of_strings(match, column)
+
+    def in_stretches(texts: list[str]) -> list[bool]:
+        parts = (texts[at : at + pacing.STRETCH] for at in range(0, len(texts), pacing.STRETCH))
+        return [x for part in parts for x in pacing.under(pacing.time_limit(seconds), match, part)]
+
+    return _of_strings(in_stretches, column)
 
 
 def _day(column: pa.Array) -> pa.Array:

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 from graphreplay import limits
 from graphreplay.capture.backend import Backend
-from graphreplay.errors import OutOfTimeError, QueryError, UnsupportedError, suggestion
+from graphreplay.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.explain import Explanation, explain
 from graphreplay.gfql import syntax as s
+from graphreplay.gfql.derived import matching_within
 from graphreplay.gfql.facts import Facts
 from graphreplay.gfql.planning import Planned
 from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading
 from graphreplay.gfql.selection import Selection
 from graphreplay.gfql.subgraph import Subgraph
-from graphreplay.host import pacing
 from graphreplay.plan.operators import Output
 from graphreplay.replay.result import Result, Stats
 from graphreplay.replay.runner import seconds
@@ -168,13 +168,8 @@ class _Trip:
         """Planning is not counted, but a regular expression that it matches must end in time."""
         if self.timeout is None:
             return graph.plan(stage)
-        deadline = perf_counter() + self.timeout
-
-        def check() -> None:
-            if perf_counter() > deadline:
-                raise OutOfTimeError
-
-        return pacing.under(check, graph.plan, stage)
+        with matching_within(self.timeout):
+            return graph.plan(stage)
 
     def stats(self, total: float) -> Stats:
         prepare = sum(one.timings["prepare"] for one in self.launched)

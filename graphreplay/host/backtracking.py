@@ -110,10 +110,13 @@ _idle: defaultdict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
 def _in_child(
     pattern: re.Pattern[str], method: Method, texts: list[str], check: pacing.Check
 ) -> list[bool]:
-    child = _idle_child() or _new_child()
+    is_new = not (child := _idle_child())
+    child = child or _new_child()
     try:
         assert child.stdin
         assert child.stdout
+        if is_new:  # were a short timeout to kill it as it starts, no later call would do better
+            child.stdout.read(1)
         pickle.dump((pattern, method, texts), child.stdin)
         child.stdin.flush()
         answer = select.poll()

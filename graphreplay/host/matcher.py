@@ -15,6 +15,7 @@ def main(parent: int) -> None:
     signal.signal(signal.SIGVTALRM, end_if_orphaned)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.2, 0.2)
     sys.setrecursionlimit(10_000)  # for compiling nested groups
+    os.write(sys.stdout.fileno(), b"+")  # it is ready
     while True:  # until the parent closes the pipe, which raises
         pattern, method, texts = pickle.load(sys.stdin.buffer)
         match = getattr(pattern, method)

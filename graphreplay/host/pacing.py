@@ -11,7 +11,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from itertools import chain, islice, pairwise
+from time import perf_counter
 from typing import Any, TypeVar
+
+from graphreplay.errors import OutOfTimeError
 
 T = TypeVar("T")
 
@@ -25,6 +28,16 @@ _SORTED_AT_ONCE, _SAMPLES = 16 * STRETCH, 256
 
 def no_limit() -> None:
     pass
+
+
+def time_limit(seconds: float) -> Check:
+    deadline = perf_counter() + seconds
+
+    def check() -> None:
+        if perf_counter() > deadline:
+            raise OutOfTimeError
+
+    return check
 
 
 _check: ContextVar[Check] = ContextVar("check", default=no_limit)

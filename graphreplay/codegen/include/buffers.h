@@ -142,8 +142,7 @@ struct Heap {
 };
 
 // False if the run is cancelled first.
-FN bool copy_text(Run run, u8* to, Str text) {
-  BytePatience patience;
+FN bool copy_text(Run run, BytePatience& patience, u8* to, Str text) {
   ROLLED for (u64 i = 0; i < text.size; ++i) {
     if (!patience.lasts(run)) return false;
     to[i] = text.bytes[i];
@@ -153,6 +152,8 @@ FN bool copy_text(Run run, u8* to, Str text) {
 
 FN Str concatenate(Heap heap, Str a, Str b) {
   u8* const bytes = heap.allocate<u8>(a.size + b.size);
-  if (!bytes || !copy_text(heap.run, bytes, a) || !copy_text(heap.run, bytes + a.size, b)) return {};
+  BytePatience patience;
+  if (!bytes || !copy_text(heap.run, patience, bytes, a)) return {};
+  if (!copy_text(heap.run, patience, bytes + a.size, b)) return {};
   return {bytes, a.size + b.size};
 }

@@ -108,7 +108,7 @@ template <class F> FN void when_all_done(Run, F f) {
   if (is_leader()) f();
 }
 
-FN void await_previous() {}
+FN void await_previous(State*) {}
 
 template <class F> FN void take_levels(Run run, const Window&, F take) {
   bool more;

@@ -141,9 +141,12 @@ FN u32 block_of(Run run) { return run.in_one_block ? 0 : blockIdx.x; }
 FN u32 blocks_of(Run run) { return run.in_one_block ? 1 : gridDim.x; }
 
 // A kernel is started while the one before it runs, which hides the time that starting takes.
-FN void await_previous() {
+// Until this returns only the frame is final, so nothing else may be `__restrict__`: the compiler
+// would take it for constant, and could read it early. The state's address comes after the wait.
+template <class State> FN void await_previous(State*& state) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" : : : "memory");
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" : "+l"(state) : : "memory");
+  __builtin_assume(__isGlobal(state));
 #endif
 }
 
@@ -304,8 +307,16 @@ FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) 
 
 // The rest are for kernels of one block.
 
-FN void copy_words(u64* __restrict__ to, const u64* __restrict__ from, u64 count) {
-  _Pragma("unroll 4") for (u64 i = threadIdx.x; i < count; i += THREADS) to[i] = from[i];
+// Each thread has several reads under way at once, as they may cross the bus.
+FN void copy_words(u64* to, const u64* from, u64 count) {
+  constexpr u32 AT_ONCE = 4;
+  ROLLED for (u64 at = threadIdx.x; at < count; at += AT_ONCE * THREADS) {
+    u64 words[AT_ONCE];
+    for (u32 i = 0; i < AT_ONCE; ++i) words[i] = at + i * THREADS < count ? from[at + i * THREADS] : 0;
+    for (u32 i = 0; i < AT_ONCE; ++i) {
+      if (at + i * THREADS < count) to[at + i * THREADS] = words[i];
+    }
+  }
 }
 
 FN void zero_words(u64* to, u32 count) {

@@ -44,7 +44,7 @@ FN Str substring(Faults fail, Str text, i64 start, i64 length) {
 // What to trim, as tests of one code point.
 
 struct Spaces {
-  FN bool operator()(Str character) const {
+  FN bool operator()(BytePatience&, Str character) const {
     const u8* const b = character.bytes;
     if (character.size != 3) return (b[0] >= 9 && b[0] <= 13) || (b[0] >= 28 && b[0] <= 32);
     const u32 code = (b[0] & 15) << 12 | (b[1] & 63) << 6 | (b[2] & 63);
@@ -56,19 +56,22 @@ struct Spaces {
 struct Among {
   Run run;
   Str characters;
-  FN bool operator()(Str character) const { return contains(run, characters, character); }
+
+  FN bool operator()(BytePatience& patience, Str character) const {
+    return place_of(run, patience, characters, character, 0) != NONE;
+  }
 };
 
 template <class Test> FN Str trimmed(Run run, Str text, bool front, bool back, Test unwanted) {
   BytePatience patience;
   ROLLED while (front && text.size && patience.lasts(run)) {
     const u64 end = after(text, 0, 1);
-    if (!unwanted(between(text, 0, end))) break;
+    if (!unwanted(patience, between(text, 0, end))) break;
     text = between(text, end, text.size);
   }
   ROLLED while (back && text.size && patience.lasts(run)) {
     const u64 begin = before(text, text.size, 1);
-    if (!unwanted(between(text, begin, text.size))) break;
+    if (!unwanted(patience, between(text, begin, text.size))) break;
     text.size = begin;
   }
   return text;
@@ -79,9 +82,8 @@ FN Str reversed(Heap heap, Str text) {
   if (!bytes) return {};
   BytePatience patience;
   ROLLED for (u64 at = 0, end; at < text.size; at = end) {
-    if (!patience.lasts(heap.run)) return {};
     end = after(text, at, 1);
-    copy_text(heap.run, bytes + text.size - end, between(text, at, end));
+    if (!copy_text(heap.run, patience, bytes + text.size - end, between(text, at, end))) return {};
   }
   return {bytes, text.size};
 }
@@ -120,11 +122,13 @@ FN Str replaced(Heap heap, Str text, Str old, Str fresh) {
   u8* const bytes = heap.allocate<u8>(size);
   if (!bytes) return {};
   u8* to = bytes;
+  BytePatience patience;
+  const auto add = [&](Str part) { to += copy_text(run, patience, to, part) ? part.size : 0; };
   each_part(run, text, old, [&](u64 place, Str part) {
-    if (place || ends) copy_text(run, to, fresh), to += fresh.size;
-    copy_text(run, to, part), to += part.size;
+    if (place || ends) add(fresh);
+    add(part);
   });
-  if (ends) copy_text(run, to, fresh), to += fresh.size;
+  if (ends) add(fresh);
   return {bytes, (u64)(to - bytes)};
 }
 

@@ -28,7 +28,8 @@ template <class T> FN const T* offset_in(Heap spill, const T* at) {
 
 FN Str exported(Heap spill, Str text) {
   u8* const bytes = spill.allocate<u8>(text.size);
-  if (!bytes || !copy_text(spill.run, bytes, text)) return {};
+  BytePatience patience;
+  if (!bytes || !copy_text(spill.run, patience, bytes, text)) return {};
   return {offset_in(spill, bytes), text.size};
 }
 

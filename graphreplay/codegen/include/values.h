@@ -118,7 +118,8 @@ struct BytePatience {
   Patience patience;
   u32 steps = 0;
 
-  FN bool lasts(Run run) { return ++steps % 256 || patience.lasts(run); }
+  // Once it is false it stays so, for an outer loop that shares it.
+  FN bool lasts(Run run) { return ++steps % 256 || patience.lasts(run) || (--steps, false); }
 };
 
 // The first place from `at` where `part` stands. NONE if there is none, or the run is cancelled.
