@@ -7,7 +7,7 @@ import pytest
 from made_up_statistics import MadeUp
 
 import graphreplay as gr
-from graphreplay.capture import compiler
+from graphreplay.capture import compiler, devices
 from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -30,6 +30,9 @@ def pytest_addoption(parser):
         help="launch kernels one by one, with exact allocations, as compute-sanitizer needs",
     )
     parser.addoption(
+        "--blocks", type=int, help="give GPU kernels only this many blocks, to speed up racecheck"
+    )
+    parser.addoption(
         "--made-up", type=int, metavar="SEED", help="refine every plan, by random statistics"
     )
     parser.addoption(
@@ -50,6 +53,8 @@ def pytest_configure(config):
         import cupy
 
         cupy.cuda.set_allocator(None)  # a pool would hide reads past the end of an array
+    if blocks := config.getoption("--blocks"):
+        devices.open_backend("cuda").grid = blocks
 
 
 def pytest_generate_tests(metafunc):

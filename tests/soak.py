@@ -21,13 +21,12 @@ ON_HOST = "MATCH (a {id: $id}) RETURN keys(a)"
 
 
 def replays(device):
-    """Yields after each one."""
+    """Yields after each one. Half are the plainest call, and the rest of eight other kinds."""
     rng = np.random.default_rng(0)
     nodes = {"id": range(SIZE), "name": [f"n{n}" for n in range(SIZE)]}
     edges = {"src": rng.integers(0, SIZE, 5 * SIZE), "dst": rng.integers(0, SIZE, 5 * SIZE)}
     graph = gr.Graph.from_frames(nodes, edges, device=device)
-    calls = [
-        lambda given: graph.query(NEXT, given).rows(),
+    others = [
         lambda given: graph.query(NEXT, given, timeout=600, mode="stepped").to_arrow(),
         lambda given: graph.query(REACH, given).rows(),
         lambda given: graph.query(SHARE, given).rows(),
@@ -37,8 +36,9 @@ def replays(device):
         lambda given: graph.run_all([(NEXT, given), (SHARE, given)])[0].rows(),
         lambda given: graph.gfql([{"type": "Node", "filter_dict": {"id": given["id"]}}]).nodes,
     ]
+    plain = [lambda given: graph.query(NEXT, given).rows()] * len(others)
     while True:
-        for call in calls:
+        for call in plain + others:
             node = int(rng.integers(SIZE))
             with contextlib.suppress(gr.QueryError):  # a third of SHARE's divide by zero
                 call({"id": node, "names": [f"n{node}"] * (1 + node % 50)})

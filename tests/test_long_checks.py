@@ -45,5 +45,5 @@ def test_random_queries_under_sanitizers(checks, runtime, hooks, tmp_path, pytes
 
 
 def test_mixed_replays_leave_nothing_behind(device):
-    blocks = [figures["Python's blocks"] for figures in soak.soak(18_000, device)]
+    blocks = [figures["Python's blocks"] for figures in soak.soak(32_000, device)]
     assert blocks[-1] - blocks[4] < 500  # each kind of call has run 1,000 times between the two
