@@ -20,7 +20,7 @@ from graphreplay.storage import types
 from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
 
-LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 56), 40
+LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 64), 40
 _EXCHANGE = CType("Exchange", 72)
 
 QUERY = Var(-1, types.INTEGER, name="query")

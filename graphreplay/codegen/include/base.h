@@ -53,6 +53,7 @@ struct Launch {
 struct Control {
   Status status;
   u64 ticks;    // Progress or time, by which polling is paced.
+  u64 polled;   // On a GPU, the millisecond in which the host's flag was last read.
   u64 arrived;  // On a GPU, the blocks that have finished the current kernel.
   void* saved;  // On the CPU, Python's thread state while the GIL is released.
 };

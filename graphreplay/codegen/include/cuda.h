@@ -150,8 +150,13 @@ template <class State> FN void await_previous(State*& state) {
 #endif
 }
 
-// Reading the host's flag crosses the bus, so callers pace it.
+// Reading the host's flag crosses the bus, and a whole grid's reads would queue for far longer than
+// the work takes. So only the first thread to ask in each millisecond reads it, for all the others.
 FN void poll(Run run) {
+  u64 nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  const u64 now = nanoseconds >> 20, last = load(&run.control.polled);
+  if (now == last || swap_if(&run.control.polled, last, now) != last) return;
   if (load(&run.launch.outbox->cancel)) set_bits(&run.control.status.halt, CANCELLED);
 }
 
