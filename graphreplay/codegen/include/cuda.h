@@ -207,6 +207,7 @@ struct Patience {
   FN bool lasts(Run run, u32 halts = CANCELLED) {
     if ((u32)clock() - since < CYCLES) return true;
     poll(run);
+    __nanosleep(20'000);  // Another thread may be reading the flag, and the next item may be long.
     if (load(&run.control.status.halt) & halts) return false;
     return since = clock(), true;
   }
