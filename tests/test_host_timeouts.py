@@ -124,7 +124,7 @@ pacing.under(lambda: os.kill(os.getpid(), 9), regex.FUNCTIONS["=~"], {ENDLESS!r}
 )
 def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
     """The time is up once a long value has been begun."""
-    stretches = pacing._stretches
+    stretches = pacing.stretches
 
     def slow_stretches(items):
         for stretch in stretches(items):
@@ -137,7 +137,7 @@ def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
     )
     params, clock, begun = {"n": LONG, "xs": [*range(LONG)], "s": "a" * LONG}, [0.0], []
     assert len(query(params)) == 1
-    monkeypatch.setattr(pacing, "_stretches", slow_stretches)
+    monkeypatch.setattr(pacing, "stretches", slow_stretches)
     monkeypatch.setattr("graphreplay.replay.relay.perf_counter", lambda: clock[0])
     with pytest.raises(OutOfTimeError):
         query(params, timeout=1000)

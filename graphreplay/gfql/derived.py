@@ -50,7 +50,7 @@ def _regex(column: pa.Array, pattern: str, flags: int, part: Part) -> pa.Array:
         return _of_strings(match, column)
 
     def in_stretches(texts: list[str]) -> list[bool]:
-        parts = (texts[at : at + pacing.STRETCH] for at in range(0, len(texts), pacing.STRETCH))
+        parts = pacing.stretches(texts)
         return [x for part in parts for x in pacing.under(pacing.time_limit(seconds), match, part)]
 
     return _of_strings(in_stretches, column)

@@ -56,7 +56,7 @@ def under(check: Check, function: Callable[..., T], *args: Any) -> T:
 def paced(items: Collection[T]) -> Iterable[T]:
     """The items, with a check before each stretch of them."""
     if len(items) > STRETCH:
-        return chain.from_iterable(_stretches(items))
+        return chain.from_iterable(stretches(items))
     current_check()()  # short lists may be nested in a vast one
     return items
 
@@ -69,9 +69,9 @@ def in_order(
         return sorted(items, key=key, reverse=reverse)
     listed = list(items)
     key_at = (list(map(key, paced(listed))) if key else listed).__getitem__
-    runs = [sorted(part, key=key_at, reverse=reverse) for part in _stretches(range(len(listed)))]
+    runs = [sorted(part, key=key_at, reverse=reverse) for part in stretches(range(len(listed)))]
     merged = heapq.merge(*runs, key=key_at, reverse=reverse)
-    return [listed[place] for stretch in _stretches(merged) for place in stretch]
+    return [listed[place] for stretch in stretches(merged) for place in stretch]
 
 
 def sorted_set(items: list[Any]) -> list[Any]:
@@ -92,7 +92,7 @@ def sorted_set(items: list[Any]) -> list[Any]:
     return merged
 
 
-def _stretches(items: Iterable[T]) -> Iterator[list[T]]:
+def stretches(items: Iterable[T]) -> Iterator[list[T]]:
     check, rest = current_check(), iter(items)
     while stretch := list(islice(rest, STRETCH)):
         check()
