@@ -111,8 +111,11 @@ class Lane:
 
     def copy_of(self, offset: int, nbytes: int) -> Array:
         """Part of scratch, in memory of its own on the device."""
+        part = self.scratch[offset : offset + nbytes]
         with self.memory.active():
-            return self.scratch[offset : offset + nbytes].copy()
+            # CuPy's `copy` would run a kernel with a thread for each byte.
+            self.memory.xp.copyto(copy := self.memory.xp.empty_like(part), part)
+            return copy
 
     def check_time(self) -> None:
         if time.perf_counter() > self.deadline:
