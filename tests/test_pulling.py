@@ -68,19 +68,38 @@ def test_undirected(device):
             assert found(search(graph, "-", start, least, most)) == expected
 
 
-def test_each_pull_is_a_turn_of_its_own(device):
-    def turns(**tuning):
-        graph = graph_of(device, *dense_edges(), **tuning)
-        search(graph, "->", 0, 1, 99)
-        return search(graph, "->", 0, 1, 99, mode="stepped").stats.launches
-
-    assert turns() > turns(statistics=lambda store: None)
-
-
-def test_a_hub_whose_first_edges_are_not_reached_is_found(device):
+def edges_with_a_hub():
+    """Of the many nodes that lead to HUB, only the last can be reached."""
     sources, targets = dense_edges()
     sources = np.r_[np.where(sources < 600, sources + 600, sources), np.arange(600).repeat(2), 2500]
     targets = np.r_[np.where(targets < 600, targets + 600, targets), [HUB] * 1201]
+    return sources, targets
+
+
+def test_only_a_pull_that_gives_up_takes_a_further_turn(device):
+    def turns(edges, **tuning):
+        graph = graph_of(device, *edges, **tuning)
+        search(graph, "->", 700, 1, 99)
+        return search(graph, "->", 700, 1, 99, mode="stepped").stats.launches
+
+    pushing = {"statistics": lambda store: None}
+    assert turns(dense_edges()) == turns(dense_edges(), **pushing)
+    assert turns(edges_with_a_hub()) > turns(edges_with_a_hub(), **pushing)
+
+
+def test_a_start_with_many_edges_does_not_make_a_pull_give_up(device):
+    def turns(**tuning):
+        sources, targets = dense_edges()
+        spokes = np.arange(1, 601)
+        graph = graph_of(device, np.r_[sources, 0 * spokes], np.r_[targets, spokes], **tuning)
+        search(graph, "-", 0, 0, 3)
+        return search(graph, "-", 0, 0, 3, mode="stepped").stats.launches
+
+    assert turns() == turns(statistics=lambda store: None)
+
+
+def test_a_hub_whose_first_edges_are_not_reached_is_found(device):
+    sources, targets = edges_with_a_hub()
     graph = graph_of(device, sources, targets)
     for start in (700, 701, 2400, 2401):
         for most in (3, 4, 99):

@@ -28,7 +28,7 @@ from graphreplay.capture.backend import (
 )
 from graphreplay.capture.driver import checked
 from graphreplay.capture.graphs import Definer
-from graphreplay.codegen.program import THREADS, Kernel, Program
+from graphreplay.codegen.program import BLOCKS_PER_SM, THREADS, Kernel, Program
 from graphreplay.codegen.source import decisions_source
 from graphreplay.errors import ResourceError
 from graphreplay.storage.memory import Array, CudaMemory
@@ -37,7 +37,6 @@ _OLDEST_DRIVER = 12040  # the first whose conditional nodes are sound
 _FIRST_WITH_SWITCH = 12080
 _OLDEST_ARCHITECTURE = 70  # hash tables rely on the threads of a warp making progress apart
 _FIRST_TO_OVERLAP = 90, 13000  # the architecture that can, and the CUDA whose calls we make for it
-_BLOCKS_PER_SM = 2
 _GRAPH_BYTES_PER_NODE = 22 << 10  # the driver does not say; measured on a 12-kernel graph
 
 _SPINS = range(4000)  # about 100 µs of polling with the GIL held
@@ -61,7 +60,7 @@ class CudaBackend(Backend):
         architecture, cuda = _FIRST_TO_OVERLAP
         is_recent = min(found, driver.CUDA_VERSION) >= cuda
         self.overlaps = is_recent and int(self.device.arch) >= architecture
-        self.grid = _BLOCKS_PER_SM * self.device.properties.multiprocessor_count
+        self.grid = BLOCKS_PER_SM * self.device.properties.multiprocessor_count
         with self.memory.active():
             self.memory.xp.zeros(1).sum()  # fails if CuPy cannot build its own kernels
 
@@ -122,7 +121,7 @@ class _CudaQueue(Queue):
             self._backend.device.set_current()
             definer = Definer(partial(self._launch_of, library), recordings, self._backend.overlaps)
             definition, conditions = definer.definition, definer.conditions(program.conditions)
-            definer.fill(definition, program.root, conditions)
+            definer.define(program.root, conditions)
             graph = definition.instantiate()
             graph.upload(self._stream)
         handle, stream, words = graph.handle, self._handle, self._words
@@ -140,11 +139,13 @@ class _CudaQueue(Queue):
         handles = tuple(int(condition.handle) for condition in conditions)
         return Executable(run, handles, definer.nodes * _GRAPH_BYTES_PER_NODE, definition)
 
-    def _launch_of(self, library: Library, kernel: Kernel, conditions: list[Any]) -> list[Any]:
+    def _launch_of(
+        self, library: Library, kernel: Kernel, conditions: list[Any], gate: int
+    ) -> list[Any]:
         """The configuration, the function and its arguments. A stepped run has no conditions."""
         config = self._configs[kernel.wide]
         if not isinstance(kernel, recorder.Decision):
-            return [config, library.code[kernel.name], *self._arguments]
+            return [config, library.code[kernel.name], *self._arguments, np.int64(gate)]
         handle = np.uint64(int(conditions[kernel.condition].handle) if conditions else 0)
         function = self._backend.decisions[kernel.name]
         return [config, function, *self._arguments[:2], handle, *kernel.arguments]
@@ -154,7 +155,7 @@ class _CudaQueue(Queue):
             if isinstance(kernel, recorder.Segment):
                 checked(driver.cuGraphLaunch(kernel.captured.graphExec, self._handle))
             else:
-                launch(self._stream, *self._launch_of(library, kernel, []))
+                launch(self._stream, *self._launch_of(library, kernel, [], 0))
 
         return start
 

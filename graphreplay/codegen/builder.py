@@ -20,7 +20,7 @@ from graphreplay.storage import types
 from graphreplay.storage.descriptors import Descriptor
 from graphreplay.storage.types import Type
 
-LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 64), 40
+LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 72), 40
 _EXCHANGE = CType("Exchange", 72)
 
 QUERY = Var(-1, types.INTEGER, name="query")
@@ -31,6 +31,7 @@ _KERNEL_HEAD = [
     "const Frame& f = *frame;",
     "State& s = *state;",
     "const Run run{f.launch, s.control};",
+    "if (!is_due(run, gate)) return;",
 ]
 
 
@@ -260,4 +261,4 @@ class Builder:
 
 
 def decide(condition: int, value: str) -> str:
-    return f"decide(run, f.conditions[{condition}], {value});"
+    return f"decide(run, gate, f.conditions[{condition}], {value});"

@@ -149,4 +149,4 @@ def sort_rows(
     builder.steps.append(builder.kernel("sort small", small, wide=False))
     first = builder.kernel("sort tiles", tiles, wide=True)
     passes = While(more, Sequence((builder.kernel("merge", merge, wide=True),)))
-    builder.steps.append(If(large, Sequence((first, passes))))
+    builder.steps.append(If(large, Sequence((first, passes)), is_rare=True))

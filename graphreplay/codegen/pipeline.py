@@ -26,7 +26,7 @@ class Stage:
     cursor: str = ""
     feeds_itself: bool = False
     pull: str = ""
-    """A `Pull`, which may take a turn of its loop in the place of the window."""
+    """A `Pull`, which takes each window in whichever way is less work."""
     before: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
@@ -101,7 +101,7 @@ def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
         each = "each_screened" if stage.screen else "each_position"
         loop = f"{each}(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
         if stage.pull:
-            loop = f"if (!{stage.pull}.takes_turn()) {loop}"
+            loop = f"{stage.pull}.take(window, {enough}, [&]({row}) INLINED {{"
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {enough}, [&](u64 at) {{"
     lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]

@@ -13,6 +13,9 @@ from graphreplay.storage.types import Type
 
 THREADS = 512
 """The size of a block on a GPU."""
+BLOCKS_PER_SM = 2
+"""The compiler is told, or it would give some kernels too many registers for two blocks to fit,
+and others so few that blocks which start early crowd onto some of the multiprocessors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ class If:
 
     condition: int
     body: Sequence
+    is_rare: bool = False
+    """Whether only a run with much work takes it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -102,8 +102,10 @@ def _puller(builder: Builder, op: ops.Search, queue: Scratch, visited: Scratch) 
     builder.headers["pulling"] = None
     tables = {table for leg in op.pull for table in (leg.near_table, *leg.far_tables)}
     members = [
-        *(f"run, {queue}, {visited}", describe_legs(builder, op.pull), _extents(builder, tables)),
-        *(queue.state, f"{queue.sources}.rows->origin", builder.counter("way")),
+        f"run, {queue}, {visited}",
+        *(describe_legs(builder, legs) for legs in (op.legs, op.pull)),
+        *(_extents(builder, tables), queue.state, f"{queue.sources}.rows->origin"),
+        builder.counter("way"),
     ]
     return _declared("Pull", [op.undirected, len(op.pull)], "pull", members)
 

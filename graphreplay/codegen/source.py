@@ -9,6 +9,7 @@ from importlib import resources
 
 from graphreplay.codegen.headers import optional_header
 from graphreplay.codegen.program import (
+    BLOCKS_PER_SM,
     THREADS,
     Call,
     If,
@@ -125,7 +126,7 @@ def _read(name: str) -> str:
 @cache
 def _prelude(*platform: str) -> str:
     shared_with_python = [
-        f"constexpr unsigned THREADS = {THREADS};",
+        f"constexpr unsigned THREADS = {THREADS}, BLOCKS_PER_SM = {BLOCKS_PER_SM};",
         _enum("Halt", Halt),
         _enum("Fault", Fault),
         _enum("Tag", Tag, prefix="TAG_"),

@@ -130,7 +130,7 @@ struct Graph {
     when_all_done(run, [&] {
       count_turn(run);
       const bool wanted = more();
-      decide(run, loop, wanted && !load(&run.control.status.halt));
+      decide(run, 0, loop, wanted && !load(&run.control.status.halt));
     });
   }
 

@@ -2,6 +2,7 @@
 // team.h declares those that are not inlined.
 
 #define FN inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))
 #define ROLLED
 #define KERNEL(name, Shared) void name(Shared* __restrict__ frame, State* state, const Frame* inbox)
 
@@ -15,6 +16,13 @@ FN i64 multiply_high(i64 a, i64 b) { return (__int128)a * b >> 64; }
 FN f64 float_root(f64 a) { return __builtin_sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return __builtin_fmod(a, b); }
 FN f64 float_power(f64 base, f64 exponent) { return __builtin_pow(base, exponent); }
+
+FN u64 first_word(const u8* bytes, u64 size) {
+  u64 word = 0;
+  if (size >= 8) __builtin_memcpy(&word, bytes, 8);
+  else while (size--) word = word << 8 | bytes[size];
+  return word;
+}
 
 // Without the empty statement, GCC drops calls of a function that does nothing but prefetch.
 FN void prefetch(const void* at) {
@@ -101,7 +109,9 @@ template <class Total> struct Outlet {
 
 // Control
 
-FN void decide(Run run, u64, u32 value) { run.launch.outbox->decision = value; }
+constexpr i64 gate = 0;  // There are no detours.
+FN bool is_due(Run, i64) { return true; }
+FN void decide(Run run, i64, u64, u32 value) { run.launch.outbox->decision = value; }
 
 // The leader does not leave a loop before its helpers have left the kernel.
 template <class F> FN void when_all_done(Run, F f) {
@@ -154,6 +164,20 @@ template <class Enough, class F>
 FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
   each_span(run, first, window, enough, [&](u32 row, u64 at, u64 end) {
     for (; at < end; ++at) f(row, at);
+  });
+}
+
+template <class Enough, class Test, class F>
+FN void each_sifted_unit(Run run, const u64* first, Window window, Enough enough, Test passes, F f) {
+  each_unit(run, first, window, enough, [&](u32 row, u64 unit) {
+    if (passes(row, unit)) f(row, unit);
+  });
+}
+
+template <class Enough, class Test, class F>
+FN void each_sifted_row(Run run, u64 count, Enough enough, Test passes, F f) {
+  each_row(run, count, enough, [&](u64 row) {
+    if (passes(row)) f(row);
   });
 }
 

@@ -1,10 +1,11 @@
 // The primitives on a GPU. cpu.h has the same set. Grids are fixed, so every loop strides.
 
 #define FN __device__ __forceinline__
+#define INLINED __attribute__((always_inline))
 #define ROLLED _Pragma("unroll 1")
 #define KERNEL(name, Shared) \
-  extern "C" __global__ void __launch_bounds__(THREADS) \
-  name(Shared* __restrict__ frame, State* state, const Frame* inbox)
+  extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) \
+  name(Shared* __restrict__ frame, State* state, const Frame* inbox, i64 gate)
 
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
@@ -18,6 +19,13 @@ FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
 FN i64 multiply_high(i64 a, i64 b) { return __mul64hi(a, b); }
 FN f64 float_root(f64 a) { return sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return fmod(a, b); }
+
+// Up to eight bytes from any address, and then zeros. Their reads are all under way at once.
+FN u64 first_word(const u8* bytes, u64 size) {
+  u64 word = 0;
+  for (u32 i = 0; i < 8; ++i) word |= (u64)(i < size ? bytes[i] : 0) << 8 * i;
+  return word;
+}
 
 // CUDA's pow may be two units off in the last place, even where the exact result fits.
 FN f64 float_power(f64 base, f64 exponent) {
@@ -164,10 +172,17 @@ FN void count_turn(Run run) {
   if (++run.control.ticks % 8 == 0) poll(run);
 }
 
+// Each part runs either on the direct way or in the detour; capture/detours.py explains gates. A
+// kernel may decide while some of its blocks have yet to ask, but that affects only later parts.
+FN bool is_due(Run run, i64 gate) {
+  return gate > 0 ? gate > run.control.undone : -gate <= run.control.undone;
+}
+
 // One thread decides the condition of the loop or branch that comes next.
-FN void decide(Run run, u64 handle, u32 value) {
+FN void decide(Run run, i64 gate, u64 handle, u32 value) {
   if (run.launch.stepped) run.launch.outbox->decision = value;
   else cudaGraphSetConditional(handle, value);
+  if (gate > 0) run.control.undone = value ? gate - 1 : 0;
 }
 
 // Runs `f` on one thread once all threads of the kernel have got here.
@@ -234,10 +249,10 @@ FN u32 warp_find(const u64* first, u32 low, u32 high, u64 at) {
   return low;
 }
 
-// Calls `f(row, unit)` for each unit of work, evenly over the threads whatever the rows' sizes.
-// Row `r` owns the units from `first[r]`, and at least one.
+// A whole warp calls `f(row, at, is_last)` for each of its tiles: the 32 units from `at`, of which
+// some may be past the window's end. Each lane is given the row of its own unit.
 template <class Enough, class F>
-FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
+FN void each_tile(Run run, const u64* first, Window window, Enough enough, F f) {
   if (__any_sync(ALL_LANES, run.control.status.halt)) return;
   const u32 lane = threadIdx.x % WARP, warps = blocks_of(run) * (THREADS / WARP);
   const u32 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
@@ -260,9 +275,66 @@ FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) 
       }
       const u32 own = row + passed;
       row += __popc(__ballot_sync(ALL_LANES, starts <= WARP));
-      if (at + lane < window.end) f(own, at + lane);
+      f(own, at, at + WARP + (at + WARP == end ? (warps - 1) * share : 0) >= window.end);
       if (__any_sync(ALL_LANES, !patience.lasts(run, ANY_HALT))) return;
     }
+  }
+}
+
+// Calls `f(row, unit)` for each unit of work, evenly over the threads whatever the rows' sizes.
+// Row `r` owns the units from `first[r]`, and at least one.
+template <class Enough, class F>
+FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
+  each_tile(run, first, window, enough, [&](u32 row, u64 at, bool) INLINED {
+    if (const u64 unit = at + threadIdx.x % WARP; unit < window.end) f(row, unit);
+  });
+}
+
+// Holds the units that pass, one in each lane, until a warp has its fill. Whatever a warp does once
+// for all its lanes, such as reserving rows, is then done far less often.
+struct Sifter {
+  u32 held = 0, row = 0;
+  u64 unit = 0;
+
+  template <class F> FN void pour(bool passes, u32 own_row, u64 at, bool is_last, F f) {
+    const u32 lane = threadIdx.x % WARP, passed = __ballot_sync(ALL_LANES, passes);
+    const u32 count = __popc(passed);
+    ROLLED for (bool fits = false; !fits;) {
+      if ((fits = held + count <= WARP)) {
+        const u32 giver = __fns(passed, 0, lane < held ? 1 : lane - held + 1) % WARP;
+        const u32 given = __shfl_sync(ALL_LANES, own_row, giver);
+        if (lane >= held) row = given, unit = at + giver;
+        held += count;
+        if (!is_last) return;
+      }
+      if (lane < held) f(row, unit);
+      held = 0;
+    }
+  }
+};
+
+// As `each_unit` and `each_row`, but calling `f` only for the few for which `passes` holds.
+template <class Enough, class Test, class F>
+FN void each_sifted_unit(Run run, const u64* first, Window window, Enough enough, Test passes, F f) {
+  Sifter sifter;
+  each_tile(run, first, window, enough, [&](u32 row, u64 at, bool is_last) INLINED {
+    const u64 unit = at + threadIdx.x % WARP;
+    sifter.pour(unit < window.end && passes(row, unit), row, at, is_last, f);
+  });
+}
+
+template <class Enough, class Test, class F>
+FN void each_sifted_row(Run run, u64 count, Enough enough, Test passes, F f) {
+  if (__any_sync(ALL_LANES, run.control.status.halt)) return;
+  const u64 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
+  const u64 stride = blocks_of(run) * THREADS;
+  Patience patience;
+  Sifter sifter;
+  ROLLED for (u64 at = warp * WARP; at < count; at += stride) {
+    const u64 row = at + threadIdx.x % WARP;
+    sifter.pour(row < count && passes(row), 0, at, at + stride >= count,
+               [&](u32, u64 held) INLINED { f(held); });
+    if (__any_sync(ALL_LANES, enough() || !patience.lasts(run, ANY_HALT))) return;
   }
 }
 

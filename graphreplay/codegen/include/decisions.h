@@ -11,10 +11,10 @@ DECISION(decide_loop, const bool* going, u64* turns, u64 limit, u64* stopped) {
   const Run run{*launch, *control};
   poll(run);
   if (*going && ++*turns > limit) *stopped = 1;
-  decide(run, handle, *going && !*stopped && !load(&control->status.halt));
+  decide(run, 0, handle, *going && !*stopped && !load(&control->status.halt));
 }
 
 // A halted run takes its branches too, because the work after them reads what they give.
 DECISION(decide_branch, const bool* flag, u64 wanted) {
-  if (is_leader()) decide({*launch, *control}, handle, *flag == wanted);
+  if (is_leader()) decide({*launch, *control}, 0, handle, *flag == wanted);
 }

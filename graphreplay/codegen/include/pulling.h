@@ -1,10 +1,10 @@
 // For a search from one source: where a level holds most of the graph's edges, it is less work to
 // ask each node that is not yet reached whether an edge leads to it from one that is.
 //
-// Such a turn marks nothing. It replaces the level by a row for each node that it has found, which
-// the next turn takes as it would an edge.
+// Nodes are marked while others still look. The last bit of a mark, which alternates with depth,
+// tells those from the level's own. No shallower node has an edge to one that is not reached.
 
-// `back` holds the legs of the search, reversed.
+// `back` holds the `legs` of the search, reversed. It has `LEGS` of them.
 template <bool UNDIRECTED, u32 LEGS> struct Pull {
   enum : u64 { PUSHING, PULLING, GIVING_UP };
   static constexpr u32 LONGEST_LOOK = 256;  // One thread reads a node's edges, so hubs need a bound.
@@ -12,32 +12,48 @@ template <bool UNDIRECTED, u32 LEGS> struct Pull {
   Run run;
   const Buffer<Walk>& queue;
   const Buffer<Visit>& visited;
+  const Leg* legs;
   const Leg* back;
   const Extent* extents;
   Progress& progress;
   const Origin& origin;
   u64& way;
+  const u64 stamp = progress.stamp;
 
-  FN bool takes_turn() const {
-    if (load(&way) == PUSHING) return false;
-    const u32 depth = queue.rows[progress.cursor.window.low].depth;
+  // In the place of `each_position`, and leaving out steps that would find nothing new.
+  template <class Enough, class F> FN void take(Window level, Enough enough, F f) const {
+    if (load(&way) == PUSHING) push_level(level, enough, f);
+    else pull_level(queue.rows[level.low].depth, enough, f);
+  }
+
+  template <class Enough, class F> FN void push_level(Window level, Enough enough, F f) const {
+    const bool wants_all = !is_sound();
+    const auto is_new = [&](const Walk& from, u32 at) {
+      return wants_all || from.leg == STAY || !is_reached(legs[from.leg].far(at));
+    };
+    each_sifted_unit(run, queue.index, level, enough, at_position(queue, is_new),
+                     at_position(queue, f));
+  }
+
+  template <class Enough, class F> FN void pull_level(u32 depth, Enough enough, F f) const {
+    // The start has no mark, and is wanted only until a cycle has returned to it.
+    const u64 settled = origin.least && !load(&origin.found) ? NONE : origin.start;
     ROLLED for (const Leg* leg = back; leg < back + LEGS; ++leg) {
-      each_row(run, extents[leg->near_table].size, Endless{}, [&](u32 row) {
+      const auto is_new = [&](u32 row) {
         const u64 node = entity(leg->near_table, row);
-        if (is_reached(node) || !is_next(*leg, row)) return;
-        if (Walk* walk = push(run, queue, progress.cursor, 0, 1)) {
-          complete(*walk, {{nullptr, node}, 0, 0, 0, 0, depth, 0}, PULLED, 0);
-        }
+        return node != settled && !is_reached(node) && is_next(*leg, row, depth);
+      };
+      each_sifted_row(run, extents[leg->near_table].size, enough, is_new, [&](u32 row) INLINED {
+        Walk walk{{nullptr, entity(leg->near_table, row)}, 0, PULLED, 0, 0, depth, 0};
+        f(walk, 0);
       });
     }
-    return true;
   }
 
   // In the place of `advance`. One thread chooses the next turn's way, so that all blocks agree.
   FN bool advance() const {
     Cursor& cursor = progress.cursor;
-    if (load(&way) == GIVING_UP) {
-      cursor.total = (u64)cursor.window.high << UNIT_BITS | cursor.window.end;
+    if (load(&way) == GIVING_UP) {  // The same level is pushed, to find the nodes that are missing.
       way = PUSHING;
       return !load(&run.control.status.halt);
     }
@@ -46,14 +62,14 @@ template <bool UNDIRECTED, u32 LEGS> struct Pull {
     return more;
   }
 
-  FN bool is_reached(u64 node) const {
-    return visited.index[ordinal_of(extents, node)] >> 32 == progress.stamp;
-  }
+  FN u64 slot_of(u64 node) const { return peek(visited.index + ordinal_of(extents, node)); }
+  FN bool is_reached(u64 node) const { return slot_of(node) >> 32 == stamp; }
 
-  FN bool is_next(const Leg& leg, u32 row) const {
+  FN bool is_next(const Leg& leg, u32 row, u32 depth) const {
+    const u64 compared = NONE << 32 | 1, in_level = stamp << 32 | depth % 2;
     const u32 begin = leg.offsets[row], size = leg.offsets[row + 1] - begin;
     ROLLED for (u32 i = 0; i < least(size, LONGEST_LOOK); ++i) {
-      if (is_reached(leg.far(begin + i))) return true;
+      if ((slot_of(leg.far(begin + i)) & compared) == in_level) return true;
     }
     if (size > LONGEST_LOOK) raise_to(&way, GIVING_UP);
     return false;

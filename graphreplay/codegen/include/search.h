@@ -46,8 +46,8 @@ struct Walk {
   u32 branch;  // The ordinal of the first node after the start.
 };
 
-// In the place of a leg: the row stands for a step to the node in `trail.edge`. See pulling.h.
-constexpr u32 PULLED = ~1u;
+// In the place of a leg: the walk of no steps, and a step to the node in `trail.edge`.
+constexpr u32 STAY = ~0u, PULLED = ~1u;
 
 FN void complete(Walk& row, const Walk& walk, u32 leg, u32 node_row) {
   row = {walk.trail, row.shift, leg, node_row, walk.source, walk.depth, walk.branch};
@@ -83,7 +83,6 @@ struct Arrival {
 template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, bool KEEPS_TRAIL, u32 LEGS>
 struct Search {
   static constexpr bool NEAREST = FINDS == SHORTEST || FINDS == ALL_SHORTEST;
-  static constexpr u32 STAY = ~0u;  // The leg of the walk of no steps.
   static constexpr u32 NO_BRANCH = ~0u >> 1;
 
   Run run;
@@ -92,6 +91,9 @@ struct Search {
   const Leg* legs;
   const Extent* extents;
   Progress& progress;
+  // Read once, as they lie beside the cursor that every warp's atomics are waiting for.
+  const u64 stamp = progress.stamp;
+  const bool alone = progress.alone;
 
   FN void seed(const Origin& origin, u32 source) const {
     const Walk walk{{nullptr, NONE}, 0, STAY, 0, source, 0, NO_BRANCH};
@@ -118,7 +120,7 @@ struct Search {
     if (!pulled && !allowed(leg.edge(at), node)) return false;
 
     // Breadth-first search finds the ends of trails only if it may stop after one step.
-    const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && origin.least > 1);
+    const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && !pulled && origin.least > 1);
     const u32 branch = from.depth ? from.branch : ordinal(node);
     Trail trail{};
     if (by_trail || KEEPS_TRAIL) trail = {&from.trail, leg.edge(at)};
@@ -161,8 +163,7 @@ struct Search {
 
   // Leaves `mark` on a node and returns true, or else gives the mark that was there.
   FN bool visit(u32 source, u64 node, u32 mark, u32& earlier) const {
-    const u64 stamp = progress.stamp;
-    if (progress.alone) {
+    if (alone) {
       u64* const slot = visited.index + ordinal(node);
       u64 word = peek(slot);
       if (word >> 32 != stamp) word = swap_if(slot, word, stamp << 32 | mark);
