@@ -10,8 +10,8 @@ from graphreplay.tuning import ALWAYS_HELPED
 
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 """Multiplies the number of random queries, and of graphs for each search."""
-MOST_GRAPHS = int(os.environ.get("GRAPHREPLAY_TEST_GRAPHS", "1000000"))
-"""Caps the graphs for each query, for sanitizers, under which every launch is slow."""
+MOST_REPEATS = int(os.environ.get("GRAPHREPLAY_TEST_REPEATS", "1000000"))
+"""Caps how often a test repeats its queries, for sanitizers, under which every launch is slow."""
 
 # Few values, so that they often meet. The floats add up exactly in any order, and the long
 # strings differ only after their first eight bytes.
@@ -25,7 +25,7 @@ VALUES = {
 
 def seeded(examples):
     return settings(
-        max_examples=min(examples, MOST_GRAPHS),
+        max_examples=min(examples, MOST_REPEATS),
         derandomize=True,
         deadline=None,
         database=None,

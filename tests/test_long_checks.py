@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import soak
+from strategies import MOST_REPEATS
 
 TESTS = Path(__file__).resolve().parent
 
@@ -45,5 +46,6 @@ def test_random_queries_under_sanitizers(checks, runtime, hooks, tmp_path, pytes
 
 
 def test_mixed_replays_leave_nothing_behind(device):
-    blocks = [figures["Python's blocks"] for figures in soak.soak(32_000, device)]
+    replays = 160 * min(200, MOST_REPEATS)
+    blocks = [figures["Python's blocks"] for figures in soak.soak(replays, device)]
     assert blocks[-1] - blocks[4] < 500  # each kind of call has run 1,000 times between the two

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
+from strategies import seeded
 
 import graphreplay as gr
 
@@ -206,7 +207,7 @@ def frame(rows, names):
 
 
 @pytest.mark.filterwarnings("ignore:.*dropped")
-@settings(deadline=None, max_examples=150, derandomize=True)
+@seeded(150)
 @given(changes=st.lists(CHANGES, min_size=1, max_size=3))
 def test_any_series_of_frames_answers_as_its_rows_say(changes, device):
     nodes = [(0, "P", 0), (1, "Q", 1)]

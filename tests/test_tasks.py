@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from strategies import MOST_REPEATS
 
 import graphreplay as gr
 from graphreplay import tasks
@@ -297,10 +298,11 @@ def test_futures_can_be_awaited(graph):
 def test_threads_that_mix_shapes_get_only_right_answers(graph):
     """GRAPHREPLAY_TEST_SECONDS keeps them at it for so long."""
     wrong, end = [], time.monotonic() + float(os.environ.get("GRAPHREPLAY_TEST_SECONDS", "0"))
+    turns = min(20, MOST_REPEATS)
 
     def work(seed):
         for turn in itertools.takewhile(
-            lambda turn: turn < 20 or time.monotonic() < end, itertools.count()
+            lambda turn: turn < turns or time.monotonic() < end, itertools.count()
         ):
             mixed = random_tasks(25, seed * 100 + turn)
             mixed[:4] = [(text, {"id": 1, "hops": 1}) for text in ANSWERS]
@@ -314,5 +316,5 @@ def test_threads_that_mix_shapes_get_only_right_answers(graph):
 
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(work, range(16)))
-    assert len(wrong) >= 16 * 20
+    assert len(wrong) >= 16 * turns
     assert not any(wrong)

@@ -11,12 +11,12 @@ from functools import cache
 
 import pyarrow as pa
 import pytest
-from strategies import MOST_GRAPHS, SCALE
+from strategies import MOST_REPEATS, SCALE
 
 import graphreplay as gr
 from graphreplay.tuning import tuned
 
-GRAPHS = min(8 * SCALE, MOST_GRAPHS)
+GRAPHS = min(8 * SCALE, MOST_REPEATS)
 PARAMETERS = [{"k": k, "n": n} for k, n in [(1, 2), (99, 0), (0, 3), (3, 1), (5, 2), (2, 4)]]
 _TYPES = {"id": "int64", "x": "int64", "s": "string", "w": "int64", "src": "int64", "dst": "int64"}
 
