@@ -15,7 +15,8 @@ import graphreplay as gr
 from graphreplay import capture
 
 WAIT = 0.3
-TRAILS = "MATCH (a {id: 0})-[*1..$n]->(b) WHERE b.id < 0 RETURN count(*)"
+# From one source, a GPU reaches the limit on a search's rows before there is time to stop it.
+TRAILS = "UNWIND range(1, $n) AS x MATCH (a {id: x % 12})-[*1..8]->(b) WHERE b.id < -x RETURN b"
 PAIRS = "UNWIND range(1, $n) AS x UNWIND range(1, $n) AS y WITH x, y"
 LETTERS = "MATCH (a {id: 0}) WITH a.name + $text AS text, a.name + $part AS part"
 SHORT = {"text": "a", "part": "b"}
@@ -25,7 +26,7 @@ RANKS = "pagerank({iterations: $n, tolerance: 0.0, damping: 1.0, seeds: 0})"
 ONE, MANY, HUGE = ({"n": n} for n in (1, 10**6, 10**9))
 
 CASES = {
-    "trails": (TRAILS, ONE, {"n": 40}),
+    "trails": (TRAILS, ONE, MANY),
     "cross product": (f"{PAIRS} WHERE (x * y) % 7 = 8 RETURN count(*)", ONE, MANY),
     "groups": (f"{PAIRS} RETURN (x * y) % 100000 AS k, count(*) ORDER BY k LIMIT 1", ONE, MANY),
     "contains": (f"{LETTERS} RETURN text CONTAINS part", SHORT, LONG),

@@ -86,6 +86,7 @@ def test_a_timeout_is_noticed_inside_an_expression_over_parameters(batched, cliq
 
 @pytest.mark.parametrize("shuffle", [0, ALWAYS_HELPED + 1])
 @pytest.mark.parametrize("costly", [0, 1, 5])
+@pytest.mark.captured  # a first stepped run on a GPU may not stop; see docs/memory.md
 def test_a_timeout_is_noticed_inside_one_row(device, costly, shuffle):
     """With helpers, the row may fall to a thread that cannot look at the time."""
     text = """MATCH (a) WHERE a.id % 6 = $costly AND

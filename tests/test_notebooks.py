@@ -100,6 +100,7 @@ def test_every_notebook_is_tested():
 
 
 @pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.captured
 def test_a_notebook_runs(name, execute):
     check_outputs(execute(read(name)), *EXPECTED[name])
 
