@@ -100,7 +100,7 @@ def test_every_notebook_is_tested():
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-@pytest.mark.captured
+@pytest.mark.captured  # in its own process, from which compute-sanitizer does not hide the GPU
 def test_a_notebook_runs(name, execute):
     check_outputs(execute(read(name)), *EXPECTED[name])
 

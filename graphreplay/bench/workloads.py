@@ -210,7 +210,7 @@ WORKLOADS: tuple[Workload, ...] = (
     Warm("neighbours-rmat", RMAT, NEIGHBOURS, 1024, 40, (_LADYBUG_NEIGHBOURS,)),
     Warm("hops-uniform", UNIFORM, HOPS, 1024, 75, (_LADYBUG_HOPS,)),
     Warm("hops-rmat", RMAT, HOPS, 32, 250),
-    Warm("reach-rmat", RMAT, REACH, 8, 1_000),
+    Warm("reach-rmat", RMAT, REACH, 8, 300),
     Warm("reach-grid", GRID, REACH, 16, 9_000),
     Warm("batch-uniform", UNIFORM, HOPS, 4_000, batch=1_000),
     Cold("cold-neighbours", UNIFORM, NEIGHBOURS),
