@@ -151,7 +151,14 @@ class _CudaQueue(Queue):
         return [config, function, *self._arguments[:2], handle, *kernel.arguments]
 
     def launcher(self, library: Library) -> Callable[[Kernel], None]:
+        started: set[int] = set()
+
         def start(kernel: Kernel) -> None:
+            # A first launch may load code or enlarge local memory. For either the driver waits
+            # until running kernels end, and nothing can interrupt that wait.
+            if id(kernel) not in started:
+                self.drain()
+                started.add(id(kernel))
             if isinstance(kernel, recorder.Segment):
                 checked(driver.cuGraphLaunch(kernel.captured.graphExec, self._handle))
             else:
