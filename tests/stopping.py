@@ -22,18 +22,36 @@ LETTERS = "MATCH (a {id: 0}) WITH a.name + $text AS text, a.name + $part AS part
 SHORT = {"text": "a", "part": "b"}
 LONG = {"text": "a" * 4_000_000, "part": "a" * 2_000_000 + "b"}
 LIST = "MATCH (a {id: 0}) WITH range(a.id, $n) AS xs"
+CUBE = f"{LIST} WITH [x IN xs | xs] AS ys WITH [y IN ys | ys] AS zs UNWIND [1, 2] AS i"
+TEXTS = "UNWIND range(1, $n) AS i WITH i, CASE i % 2 WHEN 0 THEN $even ELSE $odd END AS text"
+FEW_TEXTS = {"n": 2, "even": "0", "odd": "01"}
+LONG_TEXTS = {"n": 10**5, "even": "0" * 4_000_000, "odd": "0" * 4_000_000 + "1"}
 RANKS = "pagerank({iterations: $n, tolerance: 0.0, damping: 1.0, seeds: 0})"
-ONE, MANY, HUGE = ({"n": n} for n in (1, 10**6, 10**9))
+ONE, SOME, MANY, HUGE = ({"n": n} for n in (1, 10**5, 10**6, 10**9))
 
-CASES = {
-    "trails": (TRAILS, ONE, MANY),
-    "cross product": (f"{PAIRS} WHERE (x * y) % 7 = 8 RETURN count(*)", ONE, MANY),
-    "groups": (f"{PAIRS} RETURN (x * y) % 100000 AS k, count(*) ORDER BY k LIMIT 1", ONE, MANY),
+# These spend their time within one row, or one step of a sort.
+IN_VALUES = {
     "contains": (f"{LETTERS} RETURN text CONTAINS part", SHORT, LONG),
     "split": (f"{LETTERS} RETURN size(split(text, part))", SHORT, LONG),
     "replace": (f"{LETTERS} RETURN size(replace(text, part, 'c'))", SHORT, LONG),
     "trim": (f"{LETTERS} RETURN size(trim(text, replace(part, 'a', 'c') + text))", SHORT, LONG),
     "nested walks": (f"{LIST} RETURN any(x IN xs WHERE any(y IN xs WHERE x + y < 0))", ONE, MANY),
+    "equal lists": (f"{CUBE} RETURN zs = zs", ONE, SOME),
+    "sorted lists": (f"{CUBE} WITH zs, i ORDER BY zs, i RETURN i", ONE, SOME),
+    "grouped lists": (f"{CUBE} WITH zs, count(*) AS n RETURN n", ONE, SOME),
+    "greatest list": (f"{CUBE} RETURN size(max(zs))", ONE, SOME),
+    "sorted strings": (f"{TEXTS} WITH * ORDER BY text, i LIMIT 1 RETURN i", FEW_TEXTS, LONG_TEXTS),
+    "measured strings": (
+        f"{TEXTS} RETURN sum(size(right(left(text, 9000000), 9000000)) + toInteger(text))",
+        FEW_TEXTS,
+        LONG_TEXTS,
+    ),
+}
+CASES = {
+    "trails": (TRAILS, ONE, MANY),
+    "cross product": (f"{PAIRS} WHERE (x * y) % 7 = 8 RETURN count(*)", ONE, MANY),
+    "groups": (f"{PAIRS} RETURN (x * y) % 100000 AS k, count(*) ORDER BY k LIMIT 1", ONE, MANY),
+    **IN_VALUES,
     "pagerank": (f"CALL {RANKS} YIELD score RETURN count(score)", ONE, HUGE),
     "procedure": ("CALL spin({turns: $n}) YIELD x RETURN sum(x)", ONE, HUGE),
 }

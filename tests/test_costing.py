@@ -98,6 +98,17 @@ def plain():
     return small_graph("cpu")
 
 
+def test_any_number_of_parallel_relationships_is_counted(device):
+    counts = [0, 1, 8, 9, 10, 1000, 3]
+    targets = np.repeat(range(len(counts)), counts)
+    there = gr.Edges({"src": 0 * targets, "dst": targets}, "R")
+    with tuned(statistics=MadeUp(0)):
+        graph = gr.Graph([gr.Nodes({"id": range(len(counts))})], [there], device=device)
+    text = "MATCH (a {id: 0}), (b) RETURN COUNT { (a)-[:R]->(b) } ORDER BY b.id"
+    assert "degree" in str(graph.explain(text))
+    assert graph.query(text).rows() == [(count,) for count in counts]
+
+
 @pytest.mark.parametrize("seed", range(16 * SCALE))
 def test_a_refined_plan_agrees_with_the_plain_one(plain, device, seed):
     text, sets = Writer(seed).query(), [{"k": 1}, {"k": None}, {"k": 2}]

@@ -86,16 +86,17 @@ def test_a_timeout_is_noticed_inside_an_expression_over_parameters(batched, cliq
 
 @pytest.mark.parametrize("shuffle", [0, ALWAYS_HELPED + 1])
 @pytest.mark.parametrize("costly", [0, 1, 5])
-@pytest.mark.captured  # a first stepped run on a GPU may not stop; see docs/memory.md
-def test_a_timeout_is_noticed_inside_one_row(device, costly, shuffle):
+@pytest.mark.parametrize("mode", ["replay", "stepped"])
+def test_a_timeout_is_noticed_inside_one_row(device, mode, costly, shuffle):
     """With helpers, the row may fall to a thread that cannot look at the time."""
     text = """MATCH (a) WHERE a.id % 6 = $costly AND
         none(x IN $xs WHERE any(y IN $xs WHERE any(z IN $xs WHERE x + y + z < -a.id)))
         RETURN count(*)"""
     with tuned(shuffle=shuffle):
         graph = gr.Graph([gr.Nodes({"id": range(6)})], device=device)
+    gr.cache.clear()  # a first run also loads its kernels
     with pytest.raises(gr.ResourceError, match="timeout"):
-        graph.query(text, {"costly": costly, "xs": range(20_000)}, timeout=0.05)
+        graph.query(text, {"costly": costly, "xs": range(20_000)}, timeout=0.05, mode=mode)
     assert graph.query(text, {"costly": costly, "xs": range(100)}).rows() == [(1,)]
 
 
@@ -171,12 +172,12 @@ def test_ctrl_c_stops_an_exploding_query_and_the_next_query_is_right(how, clique
     assert run({"n": 2}).rows() == [(4 * SIZE * (SIZE - 1),)]
 
 
-@pytest.mark.parametrize("name", ["contains", "split", "replace", "trim"])
-def test_a_timeout_is_noticed_inside_one_call_on_a_string(device, name):
-    """Each would take hours."""
-    text, small, endless = stopping.CASES[name]
+@pytest.mark.parametrize("name", stopping.IN_VALUES)
+def test_a_timeout_is_noticed_inside_a_long_value(device, name):
+    """Each would take minutes or hours."""
+    text, small, endless = stopping.IN_VALUES[name]
     query = stopping.two_sided(device).prepare(text)
     expected = query(small).rows()
     with pytest.raises(gr.ResourceError, match="timeout"):
-        query(endless, timeout=0.05)
+        query(endless, timeout=0.1)
     assert query(small).rows() == expected

@@ -96,7 +96,7 @@ def _declaration(builder: Builder, op: ops.Compute, recipe: _Recipe, notes: Scra
         weights = f"{columns} - {min(edges.tables, default=0)}"
     reached = {*op.tables, *(table for leg in op.legs for table in leg.far_tables)}
     members = [
-        "run, fail",
+        "run, pace, fail",
         _extents(builder, op.tables),
         f"{builder.describe(Extents(op.tables), 'tables', 'Extent')}, {len(op.tables)}",
         f"{describe_legs(builder, op.legs)}, {len(op.legs)}",

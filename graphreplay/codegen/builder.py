@@ -32,6 +32,7 @@ _KERNEL_HEAD = [
     "State& s = *state;",
     "const Run run{f.launch, s.control};",
     "if (!is_due(run, gate)) return;",
+    "Pace pace{run};",
 ]
 
 
@@ -190,7 +191,7 @@ class Builder:
 
     def heap(self) -> str:
         self._heap = self._heap or self.buffer("heap", "computed values", Role.ROWS, U64)
-        return f"Heap{{run, {self._heap}, {self._heap.state}}}"
+        return f"Heap{{pace, {self._heap}, {self._heap.state}}}"
 
     def describe(
         self, descriptor: Descriptor, hint: str, record: str, of: Type | None = None

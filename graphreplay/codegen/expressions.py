@@ -37,15 +37,15 @@ from graphreplay.storage.types import ANY, NUMBER, Entity, ListOf, Type
 
 _FORMULAS = {
     Op.NOT: "!{0}",
-    Op.EQUAL: "equal({0}, {1})",
-    Op.LESS: "less({0}, {1})",
-    Op.AT_MOST: "at_most({0}, {1})",
+    Op.EQUAL: "equal(pace, {0}, {1})",
+    Op.LESS: "less(pace, {0}, {1})",
+    Op.AT_MOST: "at_most(pace, {0}, {1})",
     Op.NEVER: "false",
-    Op.STARTS_WITH: "starts_with(text_of({0}), text_of({1}))",
-    Op.ENDS_WITH: "ends_with(text_of({0}), text_of({1}))",
-    Op.CONTAINS: "contains(run, text_of({0}), text_of({1}))",
-    Op.ON_TRAIL: "{1}.has({0})",
-    Op.SIZE: "size_of({0})",
+    Op.STARTS_WITH: "starts_with(pace, text_of({0}), text_of({1}))",
+    Op.ENDS_WITH: "ends_with(pace, text_of({0}), text_of({1}))",
+    Op.CONTAINS: "contains(pace, text_of({0}), text_of({1}))",
+    Op.ON_TRAIL: "is_on(pace, {0}, {1})",
+    Op.SIZE: "size_of(pace, {0})",
     Op.CLAMP: "clamp_to_nanoseconds({0})",
     Op.CONCATENATE: "concatenate({heap}, {0}, {1})",
     Op.SLICE: "slice({0}, {1}, {2})",
@@ -239,7 +239,7 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
     if op is Op.IS_NULL:
         return Value(first.null)
     if op is Op.IN_SET:
-        code = f"in_set({first.code}, {first.null}, {args[1].code})"
+        code = f"in_set(pace, {first.code}, {first.null}, {args[1].code})"
         return _guarded(stream, "found", call.type, code, [args[1].null], partial=True)
     if op in _COUNTS:
         fault, most = _COUNTS[op]
@@ -248,7 +248,7 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
 
     nulls, codes = [*(arg.null for arg in args), *_mismatches(call, args)], [a.code for a in args]
     deep = op is Op.EQUAL and types.is_nested(call.args[0].type)
-    if template := "nested_equal({0}, {1})" if deep else _PARTIAL.get(op):
+    if template := "nested_equal(pace, {0}, {1})" if deep else _PARTIAL.get(op):
         return _guarded(stream, op.name, call.type, template.format(*codes), nulls, partial=True)
     return _guarded(stream, op.name, call.type, formula(stream, call, codes), nulls, partial=False)
 

@@ -140,7 +140,7 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
     flags = {record.add(f"{name}_null", BOOL): column for name, column in named if column.nullable}
     keys = {record.add(f"order{number}", I64): key for number, key in enumerate(order)}
 
-    heap = f"Heap{{run, {spill}, s.control.status.spill}}"
+    heap = f"Heap{{pace, {spill}, s.control.status.spill}}"
     for stream in chain([first], streams):
         values, row = stream.values, f"append(run, {rows}, s.control.status.rows)"
         if placed:

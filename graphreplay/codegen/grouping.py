@@ -119,8 +119,8 @@ def _hash_and_test(stream: Stream, table: Table, keys: dict[Var, Value]) -> tupl
     hashed, tests = stream.define("hashed", U64, "0", constant=False), []
     for key, held in table.keys.read("row").items():
         value = keys[key]
-        stream.emit(f"{hashed} = hash({hashed}, {value.code}, {value.null});")
-        tests.append(f"!order({held.code}, {held.null}, {value.code}, {value.null})")
+        stream.emit(f"{hashed} = hash(pace, {hashed}, {value.code}, {value.null});")
+        tests.append(f"!order(pace, {held.code}, {held.null}, {value.code}, {value.null})")
     same = " && ".join(tests) or "true"
     return hashed, f"[&](const {table.rows.record.name}& row) {{ return {same}; }}"
 

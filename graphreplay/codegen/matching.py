@@ -45,7 +45,7 @@ def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Str
     columns.record.add("index", U32)
     stream.drop_if(value.null)
     stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
-    bucket = f"{indexes}[t].starts + (hash({value.code}) & {indexes}[t].mask)"
+    bucket = f"{indexes}[t].starts + (hash(pace, {value.code}) & {indexes}[t].mask)"
     starts = stream.define("starts", "u32*", bucket)
     push = f"push(run, {frontier}, {frontier.state}, {starts}[0], {starts}[1])"
     with stream.block(f"if (auto* row = {push})"):
@@ -66,7 +66,7 @@ def lookup(stream: Stream, op: ops.Lookup, wanted: frozenset[Var]) -> Stream:
         which = stream.builder.name("t")
         stream.loop(f"u32 {which} = 0; {which} < {len(op.tables)}; ++{which}")
         stream.fan_out *= max(len(op.tables), 1)
-    stream.bind(op.node, f"{indexes}[{which}].find({key.code})")
+    stream.bind(op.node, f"{indexes}[{which}].find(pace, {key.code})")
     stream.drop_if(f"{stream.values[op.node].code} == NONE")
     return stream
 

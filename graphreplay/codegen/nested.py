@@ -7,9 +7,8 @@ from collections.abc import Callable
 from graphreplay.codegen.records import U64, ctype
 from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.stream import Stream
-from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Call, Expr, Field, Gives, Loop
-from graphreplay.storage.types import ANY, STRING, ListOf, is_nested
+from graphreplay.storage.types import ListOf
 
 Evaluate = Callable[[Stream, Expr], Value]
 
@@ -33,28 +32,20 @@ def make(stream: Stream, call: Call, args: list[Value]) -> Value:
     return Value(made)
 
 
-def _has_costly_items(expr: Loop) -> bool:
-    """If not, the loop takes about as long as making its list did, and polling would slow it."""
-    used = {part.type for part in walk((expr.where, expr.body))}
-    return any(type_ in (STRING, ANY) or is_nested(type_) for type_ in used)
-
-
 def loop(stream: Stream, expr: Loop, evaluate: Evaluate) -> Value:
     given = evaluate(stream, expr.items)
     size = stream.define("size", U64, f"{given.null} ? 0 : {given.code}.size")
     at, type_ = stream.builder.name("i"), ctype(expr.type)
     stream.values[expr.item] = Value(*(f"{given.code}.items[{at}].{x}" for x in ("value", "null")))
 
-    def each_item(more: str = "true") -> str:
-        if _has_costly_items(expr):
-            more += f" && {stream.patience()}.lasts(run)"
-        return f"ROLLED for (u64 {at} = 0; {at} < {size} && {more}; ++{at})"
+    def each_item(count: str = size) -> str:
+        return f"ROLLED for (u64 {at} : items_of(pace, {count}))"
 
     if expr.gives is Gives.LIST:
         item = f"Item<{ctype(expr.body.type)}>"
         items = stream.define("items", "auto", f"{stream.builder.heap()}.allocate<{item}>({size})")
         made = stream.define("made", type_, f"{{{items}, 0}}", constant=False)
-        with stream.block(each_item(items)):
+        with stream.block(each_item(f"{items} ? {size} : 0")):
             if expr.where:
                 stream.emit(f"if ({untrue(evaluate(stream, expr.where))}) continue;")
             value = evaluate(stream, expr.body)
@@ -75,10 +66,11 @@ def loop(stream: Stream, expr: Loop, evaluate: Evaluate) -> Value:
         count, unknown = (
             stream.define(x, "u32", "0", constant=False) for x in ("count", "unknown")
         )
-        with stream.block(each_item(f"{count} < {enough}")):
+        with stream.block(each_item()):
             value = evaluate(stream, expr.body)
             counts = f"!{value.code}" if expr.gives is Gives.ALL else value.code
             stream.emit(f"if ({value.null}) {unknown} = 1; else {count} += {counts};")
+            stream.emit(f"if ({count} == {enough}) break;")
         wanted = int(expr.gives in (Gives.ANY, Gives.SINGLE))
         open_ = f"({unknown} && {count} < {enough})"
         result = Value(f"({count} == {wanted})", f"({either(given.null, open_)})")

@@ -110,11 +110,11 @@ def _rows_to_keep(builder: Builder, op: ops.Sort) -> list[str] | None:
 
 def _comparison(columns: Columns, keys: list[ops.SortKey]) -> str:
     row, a, b = columns.record.name, columns.read("a"), columns.read("b")
-    lines = [f"FN int compare(const {row}& a, const {row}& b) {{"]
+    lines = [f"FN int compare(Pace& pace, const {row}& a, const {row}& b) {{"]
     for key in keys:
         x, y = (b[key.value], a[key.value]) if key.descending else (a[key.value], b[key.value])
         lines.append(
-            f"  if (int sign = order({x.code}, {x.null}, {y.code}, {y.null})) return sign;"
+            f"  if (int sign = order(pace, {x.code}, {x.null}, {y.code}, {y.null})) return sign;"
         )
     return "\n".join([*lines, "  return 0;", "}"])
 
@@ -132,18 +132,18 @@ def sort_rows(
     small = [
         *(define_keep or ["const u64 keep = NONE;"]),
         f"const u64 count = {sorter}.count;",
-        f"if (count <= SORT_TILE) sort_tiles(run, {rows}, count, keep);",
+        f"if (count <= SORT_TILE) sort_tiles(pace, {rows}, count, keep);",
         "if (!is_leader()) return;",
         f"{sorter}.keep = least(keep, count);",
         f"{sorter}.width = SORT_TILE;",
         decide(large, "count > SORT_TILE && !s.control.status.halt"),
     ]
     tiles = [
-        f"sort_tiles(run, {rows}, {sorter}.count, {sorter}.keep);",
+        f"sort_tiles(pace, {rows}, {sorter}.count, {sorter}.keep);",
         f"if (is_leader()) {decide(more, 'true')}",
     ]
     merge = [
-        f"merge_runs(run, {rows}, {sorter});",
+        f"merge_runs(pace, {rows}, {sorter});",
         f"when_all_done(run, [&] {{ {decide(more, f'next_pass(run, {sorter})')} }});",
     ]
     builder.steps.append(builder.kernel("sort small", small, wide=False))

@@ -24,7 +24,7 @@ from graphreplay.codegen.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
 _SHARED = (
-    *("values", "arithmetic", "buffers", "lists", "graph"),
+    *("pace", "values", "arithmetic", "buffers", "lists", "graph"),
     *("search", "meeting", "totals", "sort", "transfer"),
 )
 _ARGUMENTS = "Frame* frame, State* state, const Frame* inbox"

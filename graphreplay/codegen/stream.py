@@ -95,12 +95,6 @@ class Stream:
         self.stage.before.append(f"{type_} {(name := self.builder.name(hint))};")
         return name
 
-    def patience(self) -> str:
-        """One for the whole kernel, so that many short walks count as a long one does."""
-        if (line := "Patience patience;") not in self.stage.before:
-            self.stage.before.append(line)
-        return "patience"
-
     # Ending the kernel
 
     def carried(self, wanted: Iterable[Var]) -> list[Var]:

@@ -44,6 +44,7 @@ FN void seed(Note& note, Totals& totals) {
 // The chosen nodes, and the relationships among them. Nodes go by their ordinals.
 struct Graph {
   Run run;
+  Pace& pace;
   Faults fail;
   const Extent* extents;
   const Extent* chosen;
@@ -252,7 +253,7 @@ struct Components {
   Graph g;
 
   FN u64 root(u64 at) const {
-    ROLLED for (u64 up; (up = load(&g.notes[at].work)); at = ~up) {
+    ROLLED for (u64 up; (up = load(&g.notes[at].work)) && g.pace.lasts(); at = ~up) {
       if (const u64 further = load(&g.notes[~up].work)) raise_to(&g.notes[at].work, up = further);
     }
     return at;
@@ -261,7 +262,7 @@ struct Components {
   FN void unite() const {
     g.each_edge([&](u64 near, u64 far, u32, u32) {
       ROLLED for (u64 a = g.ordinal(near), b = g.ordinal(far); (a = root(a)) != (b = root(b));) {
-        if (!swap_if(&g.notes[a < b ? b : a].work, 0ull, ~least(a, b))) break;
+        if (!swap_if(&g.notes[a < b ? b : a].work, 0ull, ~least(a, b)) || !g.pace.lasts()) break;
       }
     });
   }
@@ -362,9 +363,7 @@ struct Triangles {
   }
 
   FN void count() const {
-    u32 steps = 0;  // One relationship can take long, so this polls by itself.
     g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
-      if (load(&g.run.control.status.halt)) return;
       if (near > far || !g.is_simple(near, far, leg, at)) return;
       const u64 walked = size(near) < size(far) ? near : far, probed = near ^ far ^ walked;
       u64 found = 0;
@@ -372,7 +371,7 @@ struct Triangles {
         const Leg& own = g.legs[number];
         if (own.near_table != table_of(walked)) continue;
         ROLLED for (u32 i = own.seek(walked, far + 1); i < own.offsets[(u32)walked + 1]; ++i) {
-          if (++steps % 8192 == 0) poll(g.run);
+          if (!g.pace.lasts()) return;
           const u64 third = own.far(i);
           if (!g.has(third) || !adjacent(g.legs, g.leg_count, probed, third)) continue;
           if (g.is_simple(walked, third, number, i)) ++found, fetch_add(&g.note(third).value, 1);

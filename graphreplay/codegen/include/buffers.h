@@ -130,21 +130,21 @@ FN const Row* find(const Buffer<Row>& table, u64 stamp, u64 hashed, Same same) {
 // Heaps hold strings and lists, until the run ends.
 
 struct Heap {
-  Run run;
+  Pace& pace;
   const Buffer<u64>& words;
   u64& used;
 
   template <class T> FN T* allocate(u64 count) const {
     const u32 size = least<u64>((count * sizeof(T) + 7) / 8, ~0u);  // That many never fit.
     const u64 first = reserve(&used, 0, size);
-    return has_room(run, words, first + size) ? (T*)(words.rows + first) : nullptr;
+    return has_room(pace.run, words, first + size) ? (T*)(words.rows + first) : nullptr;
   }
 };
 
 // False if the run is cancelled first.
-FN bool copy_text(Run run, BytePatience& patience, u8* to, Str text) {
+FN bool copy_text(Pace& pace, u8* to, Str text) {
   ROLLED for (u64 i = 0; i < text.size; ++i) {
-    if (!patience.lasts(run)) return false;
+    if (!pace.lasts()) return false;
     to[i] = text.bytes[i];
   }
   return true;
@@ -152,8 +152,7 @@ FN bool copy_text(Run run, BytePatience& patience, u8* to, Str text) {
 
 FN Str concatenate(Heap heap, Str a, Str b) {
   u8* const bytes = heap.allocate<u8>(a.size + b.size);
-  BytePatience patience;
-  if (!bytes || !copy_text(heap.run, patience, bytes, a)) return {};
-  if (!copy_text(heap.run, patience, bytes + a.size, b)) return {};
+  if (!bytes || !copy_text(heap.pace, bytes, a)) return {};
+  if (!copy_text(heap.pace, bytes + a.size, b)) return {};
   return {bytes, a.size + b.size};
 }

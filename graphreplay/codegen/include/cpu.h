@@ -6,7 +6,7 @@
 #define ROLLED
 #define KERNEL(name, Shared) void name(Shared* __restrict__ frame, State* state, const Frame* inbox)
 
-constexpr u32 MERGE_STRETCH = 256;
+constexpr u32 MERGE_STRETCH = 256, STEPS_FOR_A_LOOK = 2048;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -125,18 +125,11 @@ template <class F> FN void take_levels(Run run, const Window&, F take) {
   take(run, more);
 }
 
-// Loops
-
-struct Patience {
-  static constexpr u32 ITEMS = 32;
-  u32 left = ITEMS;
-
-  FN bool lasts(Run run) {
-    if (__builtin_expect(--left, 1)) return true;
-    left = is_cancelled(run) ? 1 : ITEMS;
-    return left == ITEMS;
-  }
+struct Timer {
+  FN bool rings() const { return true; }  // `is_cancelled` keeps the time.
 };
+
+// Loops
 
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
   for (Stretches items(run, count); !enough() && items.next();) {

@@ -9,8 +9,8 @@
 
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
-constexpr u32 WARP = 32, ALL_LANES = ~0u, ANY_HALT = ~0u;
-constexpr u32 MERGE_STRETCH = 8, SMALL_LEVEL = THREADS;
+constexpr u32 WARP = 32, ALL_LANES = ~0u;
+constexpr u32 MERGE_STRETCH = 8, SMALL_LEVEL = THREADS, STEPS_FOR_A_LOOK = 256;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -168,6 +168,20 @@ FN void poll(Run run) {
   if (load(&run.launch.outbox->cancel)) set_bits(&run.control.status.halt, CANCELLED);
 }
 
+// Says when a thread should poll again.
+struct Timer {
+  static constexpr u32 CYCLES = 1 << 22;  // A few milliseconds.
+  u32 since = clock();
+
+  FN bool rings() { return (u32)clock() - since >= CYCLES && (since = clock(), true); }
+};
+
+// Inlined into every walk over a value, this would slow a sort of strings by half.
+static __device__ __noinline__ bool is_cancelled(Run run) {
+  poll(run);
+  return load(&run.control.status.halt) & CANCELLED;
+}
+
 FN void count_turn(Run run) {
   if (++run.control.ticks % 8 == 0) poll(run);
 }
@@ -214,28 +228,18 @@ template <class F> FN void take_levels(Run run, const Window& window, F take) {
 
 // Loops. None does anything in a halted run, and each may end early once `enough()`.
 
-// Asked before each item of a loop. It ends a long loop in a cancelled run.
-struct Patience {
-  static constexpr u32 CYCLES = 1 << 22;  // A few milliseconds.
-  u32 since = clock();
-
-  FN bool lasts(Run run, u32 halts = CANCELLED) {
-    if ((u32)clock() - since < CYCLES) return true;
-    poll(run);
-    __nanosleep(20'000);  // Another thread may be reading the flag, and the next item may be long.
-    if (load(&run.control.status.halt) & halts) return false;
-    return since = clock(), true;
-  }
-};
+FN bool is_stopped(Run run, Timer& timer) {
+  return timer.rings() && (poll(run), load(&run.control.status.halt));
+}
 
 template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
   if (run.control.status.halt) return;
   const u64 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
-  Patience patience;
+  Timer timer;
   ROLLED for (u64 row = warp * WARP + threadIdx.x % WARP; row < count && !enough();
               row += blocks_of(run) * THREADS) {
     f(row);
-    if (!patience.lasts(run, ANY_HALT)) return;
+    if (is_stopped(run, timer)) return;
   }
 }
 
@@ -258,7 +262,7 @@ FN void each_tile(Run run, const u64* first, Window window, Enough enough, F f) 
   const u32 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
   const u32 tiles = least<u64>((window.end - window.begin + WARP - 1) / WARP, 16 * warps);
   const u64 share = (tiles + warps - 1) / warps * WARP;
-  Patience patience;
+  Timer timer;
   ROLLED for (u64 at = window.begin + warp * share; at < window.end; at += (warps - 1) * share) {
     if (__any_sync(ALL_LANES, enough())) return;
     const u64 end = at + share;
@@ -276,7 +280,7 @@ FN void each_tile(Run run, const u64* first, Window window, Enough enough, F f) 
       const u32 own = row + passed;
       row += __popc(__ballot_sync(ALL_LANES, starts <= WARP));
       f(own, at, at + WARP + (at + WARP == end ? (warps - 1) * share : 0) >= window.end);
-      if (__any_sync(ALL_LANES, !patience.lasts(run, ANY_HALT))) return;
+      if (__any_sync(ALL_LANES, is_stopped(run, timer))) return;
     }
   }
 }
@@ -328,13 +332,13 @@ FN void each_sifted_row(Run run, u64 count, Enough enough, Test passes, F f) {
   if (__any_sync(ALL_LANES, run.control.status.halt)) return;
   const u64 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
   const u64 stride = blocks_of(run) * THREADS;
-  Patience patience;
+  Timer timer;
   Sifter sifter;
   ROLLED for (u64 at = warp * WARP; at < count; at += stride) {
     const u64 row = at + threadIdx.x % WARP;
     sifter.pour(row < count && passes(row), 0, at, at + stride >= count,
                [&](u32, u64 held) INLINED { f(held); });
-    if (__any_sync(ALL_LANES, enough() || !patience.lasts(run, ANY_HALT))) return;
+    if (__any_sync(ALL_LANES, enough() || is_stopped(run, timer))) return;
   }
 }
 
@@ -352,9 +356,10 @@ FN void each_screened_unit(Run run, const u64* first, Window window, Enough enou
 
 // Sorts each tile of the row numbers below `count` into `order`; only its first `keep` matter.
 // In each pass a row finds its place by counting the rows before it in the neighbouring run.
+// If `before` gives up, so does the whole block, as that pass may have left places unwritten.
 template <class Before>
 FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) {
-  if (run.control.status.halt) return;
+  if (__syncthreads_or(run.control.status.halt)) return;
   __shared__ u32 runs[2][SORT_TILE];
   ROLLED for (u64 base = blockIdx.x * SORT_TILE; base < count; base += gridDim.x * SORT_TILE) {
     const u32 size = least<u32>(count - base, SORT_TILE);
@@ -374,7 +379,7 @@ FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) 
         }
         runs[side ^ 1][(own & other) + (i - own) + (low - from)] = row;
       }
-      __syncthreads();
+      if (__syncthreads_or(!before.pace.looks())) return;
     }
     ROLLED for (u32 i = threadIdx.x; i < least(size, keep); i += THREADS) {
       order[base + i] = runs[side][i];

@@ -26,10 +26,10 @@ template <class Key> struct Index {
   const Key* keys;
   u32 mask, table;
 
-  FN u64 find(Key key) const {
-    const u32 bucket = hash(key) & mask;
+  FN u64 find(Pace& pace, Key key) const {
+    const u32 bucket = hash(pace, key) & mask;
     ROLLED for (u32 at = starts[bucket], end = starts[bucket + 1]; at < end; ++at) {
-      if (equal(keys[rows[at]], key)) return entity(table, rows[at]);
+      if (equal(pace, keys[rows[at]], key)) return entity(table, rows[at]);
     }
     return NONE;
   }

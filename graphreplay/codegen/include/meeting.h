@@ -51,7 +51,7 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
     if (node != (side ? origin.start : origin.goal)) {
       const u64 key = (u64)from.source << 32 | ordinal_of(extents, node);
       const Found<Claim> found = find_or_add(
-          run, claims, progress.visits, progress.stamp, hash(key),
+          run, claims, progress.visits, progress.stamp, scrambled(key),
           [&](const Claim& row) { return row.key == key; },
           [&](Claim& row) { row = {key, walk.trail, depth, side}; });
       if (found.fresh && load(&origin.depths[side]) < depth) raise_to(&origin.depths[side], depth);
@@ -85,7 +85,7 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
     Trail whole = met.branch ? other : met.trail;
     ROLLED for (Trail back = met.branch ? met.trail : other; back.before; back = *back.before) {
       Trail* const link = heap.allocate<Trail>(1);
-      if (!link) break;
+      if (!link || !heap.pace.lasts()) break;
       *link = whole;
       whole = {link, back.edge};
     }

@@ -7,20 +7,27 @@ struct Trail {
   const Trail* before;
   u64 edge;
 
-  FN bool has(u64 wanted) const {
+  template <class GivesUp> FN bool has(u64 wanted, GivesUp gives_up) const {
     if (edge == wanted) return true;
     ROLLED for (const Trail* link = before; link; link = link->before) {
-      if (link->edge == wanted) return true;
+      if (link->edge == wanted || gives_up()) return true;
     }
     return false;
   }
 };
 
+FN bool is_on(Pace& pace, u64 edge, Trail trail) {
+  return trail.has(edge, [&] { return !pace.lasts(); });
+}
+
 FN List<u64> edges_of(Heap heap, Trail trail, i64 length) {
   Item<u64>* const items = heap.allocate<Item<u64>>(length);
-  // A trail can only be cut short by a full heap, and then this allocation fails too.
+  // Only a full heap or a cancellation cuts a trail short, and either stops this too.
   if (!items) return {};
-  ROLLED for (i64 i = length; i--; trail = *trail.before) items[i] = {trail.edge, false};
+  ROLLED for (i64 i = length; i--; trail = *trail.before) {
+    if (!heap.pace.lasts()) return {};
+    items[i] = {trail.edge, false};
+  }
   return {items, (u64)length};
 }
 
@@ -124,7 +131,8 @@ struct Search {
     const u32 branch = from.depth ? from.branch : ordinal(node);
     Trail trail{};
     if (by_trail || KEEPS_TRAIL) trail = {&from.trail, leg.edge(at)};
-    if (by_trail && from.trail.has(trail.edge)) return false;
+    // Such a check was made for each link, so this one is short beside the work before it.
+    if (by_trail && from.trail.has(trail.edge, Endless{})) return false;
 
     bool onward = by_trail, wanted = depth >= origin.least;
     bool closes = !by_trail && node == origin.start;
@@ -172,7 +180,7 @@ struct Search {
     }
     const u64 key = (u64)source << 32 | ordinal(node);
     const Found<Visit> found = find_or_add(
-        run, visited, progress.visits, stamp, hash(key),
+        run, visited, progress.visits, stamp, scrambled(key),
         [&](const Visit& row) { return row.key == key; },
         [&](Visit& row) { row = {key, mark}; });
     earlier = found.row ? found.row->mark : mark;

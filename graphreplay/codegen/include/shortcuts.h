@@ -3,7 +3,9 @@
 FN u32 count_between(const Leg& leg, u64 near, u64 far) {
   const u32 first = leg.seek(near, far), end = leg.offsets[(u32)near + 1];
   u32 at = first;
-  ROLLED while (at < end && leg.far(at) == far) ++at;
+  ROLLED for (; at < end && leg.far(at) == far; ++at) {
+    if (at - first == 8) return leg.seek(near, far + 1) - first;  // There may be millions.
+  }
   return at - first;
 }
 

@@ -214,10 +214,6 @@ void give_way() { sched_yield(); }
 bool is_leader() { return self->leads; }
 void count_turn(Run run) { spend(run, UNTIMED_STEP); }
 
-void poll(Run run) {
-  if (is_leader()) spend(run, STRETCH);
-}
-
 bool is_cancelled(Run run) {
   if (is_leader()) spend_since_last_poll(*self, run);
   return load(&run.control.status.halt) & CANCELLED;

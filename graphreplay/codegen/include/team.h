@@ -19,7 +19,6 @@ void call_python(Run run, void* function);
 void hold_gil(Run run);
 
 bool is_leader();
-void poll(Run run);
 bool is_cancelled(Run run);
 void count_turn(Run run);
 void give_way();

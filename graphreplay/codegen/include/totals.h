@@ -112,7 +112,9 @@ struct Highest {
 // the lead is copied to the heap, and `best` holds its address.
 template <class T> FN void offer(Heap heap, u64* best, T value, int sign) {
   T* copy = nullptr;
-  ROLLED for (u64 seen; !(seen = load_acquire(best)) || sign * order(value, *(T*)seen) > 0;) {
+  ROLLED while (true) {
+    const u64 seen = load_acquire(best);
+    if (seen && sign * order(heap.pace, value, *(T*)seen) <= 0) return;
     if (!copy) {
       if (!(copy = heap.allocate<T>(1))) return;
       *copy = value;

@@ -29,9 +29,8 @@ template <class T> FN const T* offset_in(Heap spill, const T* at) {
 FN Str exported(Heap spill, Str text) {
   u8* const bytes = spill.allocate<u8>(text.size);
   if (!bytes) return {};
-  BytePatience patience;
   ROLLED for (u64 at = 0; at < text.size; at += 8) {
-    if (!patience.lasts(spill.run)) return {};
+    if (!spill.pace.lasts()) return {};
     *(u64*)(bytes + at) = first_word(text.bytes + at, text.size - at);
   }
   return {offset_in(spill, bytes), text.size};

@@ -39,7 +39,7 @@ struct Way {
 };
 
 FN const Reach* reach_of(const Buffer<Reach>& nodes, u64 stamp, u64 node) {
-  return find(nodes, stamp, hash(node), [&](const Reach& row) { return row.node == node; });
+  return find(nodes, stamp, scrambled(node), [&](const Reach& row) { return row.node == node; });
 }
 
 // Where a wave can go: over stored adjacency,
@@ -148,7 +148,7 @@ template <bool BOTH_WAYS, class Ways> struct Wave {
   FN Found<Reach> visit(u64 node, u32 depth, u32 root, u32 branch) const {
     const u64 arrival = depth && depth >= least_hops ? ~(u64)depth : 0;
     const Found<Reach> found = find_or_add(
-        run, nodes, node_count, run.launch.stamp, hash(node),
+        run, nodes, node_count, run.launch.stamp, scrambled(node),
         [&](const Reach& row) { return row.node == node; },
         [&](Reach& row) { row = {node, arrival, 0, 0, depth, depth > 0, root, branch, NO_ROW, 0}; });
     if (found.fresh && depth < most_hops) {

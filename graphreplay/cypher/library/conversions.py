@@ -66,7 +66,8 @@ def _convert(conversion: _Conversion, strict: bool, site: Site) -> Expr:
     if kernel := conversion.total.get(value.type):
         return invoke(site.name, site.args, type_, kernel, "conversions")
     if value.type in conversion.checked:
-        kernel = f"{conversion.kernel}({'fail' if strict else 'conversions::Quiet()'}, {{0}})"
+        fail = "fail" if strict else "conversions::Quiet()"
+        kernel = f"{conversion.kernel}(pace, {fail}, {{0}})"
         return invoke(site.name, site.args, type_, kernel, "conversions", partial=True)
     if value.type in (DYNAMIC, *conversion.host) or (type_ is STRING and is_temporal(value.type)):
         return on_host(site.name, site.args, type_)

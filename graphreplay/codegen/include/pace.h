@@ -1,0 +1,47 @@
+// What lets a cancelled run end in the middle of a row. A thread has one Pace for a whole kernel,
+// and every walk over a string, a list or a path counts its steps there. So many short walks, in
+// turn or nested, add up as one long one does.
+//
+// Once `lasts` is false it stays so. Walks then give any value that is safe to compute on, such as
+// "equal" or an empty list, and the host discards the run.
+
+struct Pace {
+  Run run;
+  Timer timer;
+  u32 left = STEPS_FOR_A_LOOK;
+
+  FN bool lasts(u32 steps = 1) {
+    return __builtin_expect(left > steps, 1) ? (left -= steps, true) : looks();
+  }
+
+  // As `lasts`, after work that was not counted.
+  FN bool looks() {
+    left = !left || (timer.rings() && is_cancelled(run)) ? 0 : STEPS_FOR_A_LOOK;
+    return left;
+  }
+};
+
+// The numbers below `size`, for a range-for. They are counted a stretch at a time, which leaves the
+// loop as quick as a plain one.
+struct Steps {
+  static constexpr u64 STRETCH = 64;
+
+  Pace& pace;
+  u64 size, counted, at;
+
+  FN Steps begin() const { return *this; }
+  FN bool end() const { return false; }
+  FN u64 operator*() const { return at; }
+  FN void operator++() { ++at; }
+
+  FN bool operator!=(bool) {
+    if (__builtin_expect(at < counted, 1)) return true;
+    counted = least(at + STRETCH, size);
+    return at < size && pace.lasts(counted - at);
+  }
+};
+
+FN Steps items_of(Pace& pace, u64 size) { return {pace, size, 0, 0}; }
+
+// Nothing is nested in a string, so a short one need not count.
+FN Steps bytes_of(Pace& pace, u64 size) { return {pace, size, least(size, Steps::STRETCH), 0}; }
