@@ -53,7 +53,7 @@ struct Launch {
 struct Control {
   Status status;
   u64 ticks;    // Progress or time, by which polling is paced.
-  u64 polled;   // On a GPU, the millisecond in which the host's flag was last read.
+  u64 polled;   // When the host was last asked whether to stop.
   u64 arrived;  // On a GPU, the blocks that have finished the current kernel.
   i64 undone;   // On a GPU, how many parts of the Program are left to the detour.
   void* saved;  // On the CPU, Python's thread state while the GIL is released.

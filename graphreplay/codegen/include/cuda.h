@@ -379,7 +379,7 @@ FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) 
         }
         runs[side ^ 1][(own & other) + (i - own) + (low - from)] = row;
       }
-      if (__syncthreads_or(!before.pace.looks())) return;
+      if (__syncthreads_or(!before.pace.lasts_now())) return;
     }
     ROLLED for (u32 i = threadIdx.x; i < least(size, keep); i += THREADS) {
       order[base + i] = runs[side][i];

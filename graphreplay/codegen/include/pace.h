@@ -1,6 +1,6 @@
 // What lets a cancelled run end in the middle of a row. A thread has one Pace for a whole kernel,
-// and every walk over a string, a list or a path counts its steps there. So many short walks, in
-// turn or nested, add up as one long one does.
+// and its walks over strings, lists and paths count their steps there. So many short walks, in turn
+// or nested, add up as one long one does.
 //
 // Once `lasts` is false it stays so. Walks then give any value that is safe to compute on, such as
 // "equal" or an empty list, and the host discards the run.
@@ -8,14 +8,14 @@
 struct Pace {
   Run run;
   Timer timer;
-  u32 left = STEPS_FOR_A_LOOK;
+  u32 left = STEPS_FOR_A_LOOK;  // Zero once the run is known to be cancelled.
 
   FN bool lasts(u32 steps = 1) {
-    return __builtin_expect(left > steps, 1) ? (left -= steps, true) : looks();
+    return __builtin_expect(left > steps, 1) ? (left -= steps, true) : lasts_now();
   }
 
-  // As `lasts`, after work that was not counted.
-  FN bool looks() {
+  // Looks without waiting for the count, as after work that was not counted.
+  FN bool lasts_now() {
     left = !left || (timer.rings() && is_cancelled(run)) ? 0 : STEPS_FOR_A_LOOK;
     return left;
   }
@@ -43,5 +43,5 @@ struct Steps {
 
 FN Steps items_of(Pace& pace, u64 size) { return {pace, size, 0, 0}; }
 
-// Nothing is nested in a string, so a short one need not count.
+// Nothing is nested in a string, so its first stretch need not count.
 FN Steps bytes_of(Pace& pace, u64 size) { return {pace, size, least(size, Steps::STRETCH), 0}; }

@@ -131,7 +131,7 @@ struct Search {
     const u32 branch = from.depth ? from.branch : ordinal(node);
     Trail trail{};
     if (by_trail || KEEPS_TRAIL) trail = {&from.trail, leg.edge(at)};
-    // Such a check was made for each link, so this one is short beside the work before it.
+    // No Pace, to spare registers: each link took a check, so a trail grows too slowly to need one.
     if (by_trail && from.trail.has(trail.edge, Endless{})) return false;
 
     bool onward = by_trail, wanted = depth >= origin.least;

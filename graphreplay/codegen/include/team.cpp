@@ -18,6 +18,7 @@ constexpr u64 LEAST_SHARE = 200'000;   // and then starts no helper for less wor
 constexpr u64 TRIAL = 1'000'000;       // How often a team must show that it is the quicker.
 constexpr u64 LONGEST_WAIT = 256'000'000;
 constexpr u64 UNTIMED_STEP = 1'000;    // What a turn counts for, or a loop of a few items.
+constexpr u64 UNTIMED_WALK = 5'000;    // And the steps between two looks of a Pace.
 constexpr timespec NAP = {0, 100'000};
 
 constexpr u64 FEW_ITEMS = 4, FIRST_STRETCH = 32, LONGEST_STRETCH = 4096;
@@ -61,7 +62,6 @@ struct Thread {
   Team* team;
   const bool leads;
   u32 loops = 0;
-  u64 last_poll = 0;
 
   // The loop in hand.
   const Launch* launch;
@@ -87,17 +87,13 @@ u64 now() {
   return time.tv_sec * 1'000'000'000ull + time.tv_nsec;
 }
 
+// While the GIL is held, estimates of `time` spare a short run the clock. They may be far too low,
+// so a long run goes by the clock.
 void spend(Run run, u64 time) {
-  run.control.ticks += time;
-  if (run.control.ticks < (run.control.saved ? BETWEEN_CHECKS : HOLDING_GIL)) return;
-  call_python(run, run.launch.interpreter->check);
-}
-
-// For a leader that is kept from taking its next stretch.
-void spend_since_last_poll(Thread& leader, Run run) {
-  const u64 time = now();
-  if (leader.last_poll) spend(run, time - leader.last_poll);
-  leader.last_poll = time;
+  Control& control = run.control;
+  const bool is_due = control.saved ? now() - control.polled >= BETWEEN_CHECKS
+                                    : (control.ticks += time) >= HOLDING_GIL;
+  if (is_due) call_python(run, run.launch.interpreter->check);
 }
 
 void work(const Job& job, Team* team) {
@@ -131,9 +127,10 @@ void dismiss_team(Thread& leader) {
   store(&team->dismissed, 1u);
   // A helper may be in a row that only a cancellation would end, so the leader goes on polling.
   for (const u64 since = now(); load(&team->finished) < team->size;) {
-    if (now() - since < BETWEEN_CHECKS) sched_yield();
+    const u64 before = now();
+    if (before - since < BETWEEN_CHECKS) sched_yield();
     else nanosleep(&NAP, nullptr);
-    spend_since_last_poll(leader, {*leader.launch, *leader.control});
+    spend({*leader.launch, *leader.control}, now() - before);
   }
   for (u32 helper = 0; helper < team->size; ++helper) pthread_join(team->helpers[helper], nullptr);
   __atomic_fetch_sub(&teams, 1, __ATOMIC_SEQ_CST);
@@ -207,6 +204,7 @@ void call_python(Run run, void* function) {
   if (void* result = python.call(function)) python.release(result);
   else __atomic_fetch_or(&run.control.status.halt, CANCELLED, __ATOMIC_RELAXED);
   run.control.saved = python.save_thread();
+  run.control.polled = now();
 }
 
 void run_kernel(const Job& job) { work(job, nullptr); }
@@ -215,7 +213,7 @@ bool is_leader() { return self->leads; }
 void count_turn(Run run) { spend(run, UNTIMED_STEP); }
 
 bool is_cancelled(Run run) {
-  if (is_leader()) spend_since_last_poll(*self, run);
+  if (is_leader()) spend(run, UNTIMED_WALK);
   return load(&run.control.status.halt) & CANCELLED;
 }
 
