@@ -14,7 +14,9 @@ import graphreplay as gr
 from graphreplay.errors import OutOfTimeError
 from graphreplay.host import backtracking, pacing
 from graphreplay.host.functions import FUNCTIONS
+from graphreplay.host.values import sort_key
 from graphreplay.replay.packing import Heap
+from graphreplay.storage.types import INTEGER, ListOf
 
 PATTERN = r"(a+)+\1b"
 ENDLESS, MATCHING = "a" * 60, "a" * 60 + "b"
@@ -144,6 +146,47 @@ def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
     assert len(begun) == 1
 
 
+ZEROS = "0" * 4_000_000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "RETURN size(trim($a, $c))",
+        "RETURN size(split($a, [i IN range(1, $n) | left($a, i) + 'x']))",
+        "RETURN $a IN [i IN range(1, $n) | [$b, [1]][i % 2]]",
+        "RETURN size(toFloatList([i IN range(1, $n) | $a]))",
+    ],
+)
+def test_a_timeout_stops_work_on_long_strings(text):
+    params = {"n": 4000, "a": ZEROS + "1", "b": ZEROS + "2", "c": "x" * 4_000_000 + "0"}
+    with pytest.raises(OutOfTimeError):
+        graph_of("").query(text, params, timeout=0.03)
+
+
+@pytest.mark.parametrize("wrapped", [lambda x: ZEROS + x, lambda x: [x], lambda x: {"k": x}])
+def test_the_time_is_looked_at_while_long_values_are_sorted(wrapped):
+    keys, checks = [sort_key(wrapped(letter)) for letter in "ba"] * 50, []
+    assert pacing.under(lambda: checks.append(1), pacing.in_order, keys)[0] is keys[1]
+    assert len(checks) >= 50
+
+
+def test_long_strings_are_sorted_and_grouped_on_the_host():
+    texts = ["a" * size + end for size in (255, 256, 257, 900) for end in ("", "A", "b")]
+    found = graph_of("").query(
+        "UNWIND $texts + [[1]] + $texts AS t WITH DISTINCT t RETURN t ORDER BY t", {"texts": texts}
+    )
+    assert [text for (text,) in found.rows()] == [[1], *sorted(texts)]
+
+
+def test_a_split_at_several_delimiters_takes_the_first_that_fits():
+    rng = random.Random(0)
+    for _ in range(2000):
+        text = "".join(rng.choices("ab", k=rng.randrange(12)))
+        delimiters = ["".join(rng.choices("ab", k=rng.randint(1, 3))) for _ in range(3)]
+        assert FUNCTIONS["split"](text, delimiters) == re.split("|".join(delimiters), text)
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 def test_a_long_sort_is_stable(reverse):
     items = list(enumerate(random.Random(0).choices(range(50), k=LONG)))
@@ -167,6 +210,18 @@ def test_the_time_is_looked_at_while_a_long_list_is_packed(monkeypatch):
     with pytest.raises(OutOfTimeError):
         graph_of("").query("UNWIND $xs AS x RETURN count(x)", {"xs": ["a"] * LONG}, timeout=0)
     assert len(packed) == 1
+
+
+def test_the_time_is_looked_at_while_many_short_lists_are_packed():
+    checks, lists = [], [[n] * 100 for n in range(1000)]
+    Heap(0, lambda: checks.append(1)).item(lists, ListOf(ListOf(INTEGER)))
+    assert len(checks) > 10
+
+
+def test_a_list_that_stands_in_many_others_is_packed_once():
+    heap, row = Heap(0, pacing.no_limit), [*range(100)]
+    heap.item([[row] * 100] * 100, ListOf(ListOf(ListOf(INTEGER))))
+    assert len(heap.data) == 100 * (16 + 24 + 24)
 
 
 def test_in_gfql_each_stretch_of_a_column_gets_the_whole_timeout(monkeypatch):

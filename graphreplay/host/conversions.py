@@ -13,7 +13,7 @@ from typing import Any
 from graphreplay.codegen.status import Fault
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import expect, iso, temporal
-from graphreplay.host.pacing import paced
+from graphreplay.host.pacing import current_check, paced
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*+)\.?(\d*+)(?:[eE]([+-]?)(?=\d)0*+(\d*+))?", re.ASCII)
 """Possessive, or a long run of digits before a letter would be split in every way."""
@@ -104,7 +104,11 @@ def _or_null(convert: Callable[[Any], Any], value: Any) -> Any:
 def _each(name: str, values: Any) -> list[Any]:
     if not isinstance(values, list):
         raise expect.wrong_type(f"{name}List()", "a list", values)
-    return [_or_null(_CONVERSIONS[name], value) for value in paced(values)]
+    check, converted = current_check(), []
+    for value in paced(values):
+        check()  # it may be a long string
+        converted.append(_or_null(_CONVERSIONS[name], value))
+    return converted
 
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {

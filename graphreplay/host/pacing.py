@@ -10,6 +10,7 @@ import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from time import perf_counter
 from typing import Any, TypeVar
@@ -59,6 +60,23 @@ def paced(items: Collection[T]) -> Iterable[T]:
         return chain.from_iterable(stretches(items))
     current_check()()  # short lists may be nested in a vast one
     return items
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Costly:
+    """A part of a sort key that may take long to compare, so each comparison has a check."""
+
+    value: Any
+
+    def __eq__(self, other: Any) -> bool:
+        current_check()()
+        return bool(self.value == other.value)
+
+    def __lt__(self, other: Costly) -> bool:
+        return bool(self.value < other.value)  # a tuple has asked `__eq__` first
+
+    def __hash__(self) -> int:
+        return hash(self.value)
 
 
 def in_order(

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import re
+import heapq
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from graphreplay import limits
 from graphreplay.errors import QueryError
 from graphreplay.host import expect
-from graphreplay.host.pacing import paced
+from graphreplay.host.pacing import current_check, paced
 
 WHITESPACE = (
     "\t\n\v\f\r\x1c\x1d\x1e\x1f \u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006"
@@ -24,8 +25,15 @@ def _of_strings(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: function(*[expect.string(f"{name}()", arg) for arg in args])
 
 
-def _trim(strip: Callable[[str, str], str], text: str, characters: str = WHITESPACE) -> str:
-    return strip(text, characters)
+def _trim(front: bool, back: bool, text: str, characters: str = WHITESPACE) -> str:
+    """`str.strip` takes the product of the two lengths, and cannot be stopped."""
+    unwanted = set(paced(characters))
+
+    def leading(ordered: str) -> int:
+        return sum(1 for _ in takewhile(unwanted.__contains__, paced(ordered)))
+
+    rest = text[leading(text) :] if front else text
+    return rest[: len(rest) - leading(rest[::-1])] if back else rest
 
 
 def _count(what: str, value: Any) -> int:
@@ -59,11 +67,26 @@ def _split(text: Any, delimiter: Any) -> list[str] | None:
     if None in given:
         return None
     delimiters = [expect.string("split()", each) for each in given]
-    proper = "|".join(map(re.escape, filter(None, delimiters)))
-    parts = re.split(proper, whole) if proper else [whole]
+    proper = [each for each in delimiters if each]
+    parts = whole.split(proper[0]) if len(proper) == 1 else list(_parts(whole, proper))
     if "" in delimiters:
         return [character for part in paced(parts) for character in paced(part or [""])]
     return parts
+
+
+def _parts(text: str, delimiters: list[str]) -> Iterator[str]:
+    """Of the delimiters that stand at one place, the first in the list counts."""
+    check, begin = current_check(), 0
+    ahead = [(-1, rank, delimiter) for rank, delimiter in enumerate(delimiters)]
+    while ahead:
+        check()
+        place, rank, delimiter = heapq.heappop(ahead)
+        if place >= begin:
+            yield text[begin:place]
+            begin = place + len(delimiter)
+        if (place := text.find(delimiter, begin)) >= 0:
+            heapq.heappush(ahead, (place, rank, delimiter))
+    yield text[begin:]
 
 
 def _reverse(value: Any) -> Any:
@@ -75,9 +98,9 @@ def _reverse(value: Any) -> Any:
 _OF_STRINGS: dict[str, Callable[..., Any]] = {
     "toLower": str.lower,
     "toUpper": str.upper,
-    "trim": partial(_trim, str.strip),
-    "ltrim": partial(_trim, str.lstrip),
-    "rtrim": partial(_trim, str.rstrip),
+    "trim": partial(_trim, True, True),
+    "ltrim": partial(_trim, True, False),
+    "rtrim": partial(_trim, False, True),
     "replace": _replace,
     "char_length": len,
 }

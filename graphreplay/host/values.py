@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import ticks
-from graphreplay.host.pacing import paced
+from graphreplay.host.pacing import Costly, current_check, paced
 from graphreplay.storage.types import Kind
 
 
@@ -81,6 +81,7 @@ _BY_CLASS = {
     pa.MonthDayNano: Family.DURATION,
 }
 TEMPORAL = frozenset(family for family in Family if Family.DATETIME <= family <= Family.DURATION)
+_SHORT_TEXT = 256
 _UNORDERED = {Family.MAP, Family.NODE, Family.RELATIONSHIP, Family.PATH, Family.OTHER, Family.NULL}
 
 
@@ -101,15 +102,17 @@ def sort_key(value: Any) -> tuple[Any, ...]:
     match kind := family(value):
         case Family.NUMBER:
             return (kind, 1) if value != value else (kind, 0, value)
+        case Family.STRING if len(value) > _SHORT_TEXT:
+            return kind, value[:_SHORT_TEXT], Costly(value)
         case Family.LIST:
-            return kind, *map(sort_key, paced(value))
+            return kind, Costly(tuple(map(sort_key, paced(value))))
         case Family.MAP:
             names = sorted(value)
-            return kind, len(names), *names, *(sort_key(value[name]) for name in paced(names))
+            return kind, len(names), *names, sort_key([value[name] for name in names])
         case Family.NODE | Family.RELATIONSHIP:
             return kind, value.entity
         case Family.PATH:
-            return kind, value.first.entity, *(edge.entity for edge in value.edges)
+            return kind, value.first.entity, Costly(tuple(edge.entity for edge in value.edges))
         case Family.OTHER | Family.NULL:
             return kind, repr(value)
     _refuse_calendar_duration(value)
@@ -154,6 +157,8 @@ def equal(a: Any, b: Any) -> bool | None:
         return False
     _refuse_calendar_duration(a, b)
     a, b = _alike(a, b)
+    if kind is Family.STRING and len(a) > _SHORT_TEXT:
+        current_check()()
     if kind is Family.LIST:
         return len(a) == len(b) and all_true(map(equal, paced(a), b))
     if kind is Family.MAP:

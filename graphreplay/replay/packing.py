@@ -35,6 +35,7 @@ EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH, _MICROSECOND = EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1)
 _CODES: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "q"}
 _TAGS = {str: Tag.STRING, bool: Tag.BOOLEAN, int: Tag.INTEGER, float: Tag.FLOAT}
+_BYTES_FOR_A_CHECK = 16 * STRETCH
 _RUN = struct.Struct(protocol.RUN_FORMAT)
 _ONE_WORD, _TWO_WORDS, _FLOAT = struct.Struct("<q8x"), struct.Struct("<qq8x"), struct.Struct("<d8x")
 _NULL_FLAG, _FAILED_FLAG = struct.pack("<??6x", True, False), struct.pack("<??6x", True, True)
@@ -140,8 +141,14 @@ class Heap:
 
     def __init__(self, base: int, check: Check) -> None:
         self.base, self.data, self._check = base, bytearray(), check
+        self._checked = 0
+        self._lists: dict[tuple[int, int], tuple[list[Any], bytes]] = {}
+        """By the `id` of a list, which is held, and of its type. It may stand in many others."""
 
     def place(self, data: bytes) -> int:
+        if len(self.data) - self._checked > _BYTES_FOR_A_CHECK:
+            self._checked = len(self.data)
+            self._check()
         address = self.base + len(self.data)
         self.data += data
         self.data += bytes(-len(data) % 8)
@@ -162,7 +169,10 @@ class Heap:
             text = value.encode()
             return _TWO_WORDS.pack(self.place(text), len(text))
         if isinstance(type_, ListOf):
-            return _TWO_WORDS.pack(self.place(self._items(value, type_.item)), len(value))
+            if (key := (id(value), id(type_))) not in self._lists:
+                address = self.place(self._items(value, type_.item))
+                self._lists[key] = value, _TWO_WORDS.pack(address, len(value))
+            return self._lists[key][1]
         if isinstance(type_, Record):
             return b"".join(map(self.item, fields_of(value, type_), type_.fields)) + bytes(8)
         if isinstance(value, Ref):
