@@ -14,7 +14,7 @@ import graphreplay as gr
 from graphreplay.errors import OutOfTimeError
 from graphreplay.host import backtracking, pacing
 from graphreplay.host.functions import FUNCTIONS
-from graphreplay.host.values import sort_key
+from graphreplay.host.values import equal, sort_key
 from graphreplay.replay.packing import Heap
 from graphreplay.storage.types import INTEGER, ListOf
 
@@ -149,19 +149,23 @@ def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
 ZEROS = "0" * 4_000_000
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "RETURN size(trim($a, $c))",
-        "RETURN size(split($a, [i IN range(1, $n) | left($a, i) + 'x']))",
-        "RETURN $a IN [i IN range(1, $n) | [$b, [1]][i % 2]]",
-        "RETURN size(toFloatList([i IN range(1, $n) | $a]))",
-    ],
-)
-def test_a_timeout_stops_work_on_long_strings(text):
-    params = {"n": 4000, "a": ZEROS + "1", "b": ZEROS + "2", "c": "x" * 4_000_000 + "0"}
+@pytest.mark.parametrize("call", ["trim($a, $b)", "toFloatList([i IN range(1, 4000) | $a])"])
+def test_a_timeout_stops_a_function_of_long_strings(call):
+    """Unstopped, each takes many seconds."""
+    params = {"a": ZEROS + "1", "b": "x" * len(ZEROS) + "0"}
     with pytest.raises(OutOfTimeError):
-        graph_of("").query(text, params, timeout=0.03)
+        graph_of("").query(f"RETURN size({call})", params, timeout=0.03)
+
+
+@pytest.mark.parametrize(
+    ("function", "one", "other"),
+    [(FUNCTIONS["split"], ZEROS, ["1", "2"] * 25), (equal, [ZEROS] * 50, [ZEROS] * 50)],
+    ids=["split", "equal"],
+)
+def test_the_time_is_looked_at_for_each_pass_over_a_long_string(function, one, other):
+    checks = []
+    assert pacing.under(lambda: checks.append(1), function, one, other)
+    assert len(checks) >= 50
 
 
 @pytest.mark.parametrize("wrapped", [lambda x: ZEROS + x, lambda x: [x], lambda x: {"k": x}])
