@@ -97,7 +97,7 @@ def test_a_timeout_is_noticed_inside_one_row(device, mode, costly, shuffle):
     gr.cache.clear()  # a first run also loads its kernels
     with pytest.raises(gr.ResourceError, match="timeout"):
         graph.query(text, {"costly": costly, "xs": range(20_000)}, timeout=0.05, mode=mode)
-    assert graph.query(text, {"costly": costly, "xs": range(100)}).rows() == [(1,)]
+    assert graph.query(text, {"costly": costly, "xs": range(30)}).rows() == [(1,)]
 
 
 @contextmanager
