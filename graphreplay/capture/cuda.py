@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 import time
 import weakref
 from collections.abc import Callable
@@ -41,6 +42,9 @@ _GRAPH_BYTES_PER_NODE = 22 << 10  # the driver does not say; measured on a 12-ke
 
 _SPINS = range(4000)  # about 100 µs of polling with the GIL held
 _BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
+
+_INSTANTIATING = threading.Lock()
+"""Once a profiler has used CUPTI, two threads that instantiate graphs at once can deadlock in it."""
 
 
 class CudaBackend(Backend):
@@ -122,7 +126,8 @@ class _CudaQueue(Queue):
             definer = Definer(partial(self._launch_of, library), recordings, self._backend.overlaps)
             definition, conditions = definer.definition, definer.conditions(program.conditions)
             definer.define(program.root, conditions)
-            graph = definition.instantiate()
+            with _INSTANTIATING:
+                graph = definition.instantiate()
             graph.upload(self._stream)
         handle, stream, words = graph.handle, self._handle, self._words
 
