@@ -44,7 +44,7 @@ _SPINS = range(4000)  # about 100 µs of polling with the GIL held
 _BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
 
 _INSTANTIATING = threading.Lock()
-"""Once a profiler has used CUPTI, two threads that instantiate graphs at once can deadlock in it."""
+"""Once a profiler has used CUPTI, two threads that instantiate at once can deadlock in it."""
 
 
 class CudaBackend(Backend):
