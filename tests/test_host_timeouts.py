@@ -13,10 +13,11 @@ import pytest
 import graphreplay as gr
 from graphreplay.errors import OutOfTimeError
 from graphreplay.host import backtracking, pacing
+from graphreplay.host.expressions import _as_set
 from graphreplay.host.functions import FUNCTIONS
 from graphreplay.host.values import equal, sort_key
 from graphreplay.replay.packing import Heap
-from graphreplay.storage.types import INTEGER, ListOf
+from graphreplay.storage.types import INTEGER, STRING, ListOf
 
 PATTERN = r"(a+)+\1b"
 ENDLESS, MATCHING = "a" * 60, "a" * 60 + "b"
@@ -183,6 +184,23 @@ def test_long_strings_are_sorted_and_grouped_on_the_host():
     assert [text for (text,) in found.rows()] == [[1], *sorted(texts)]
 
 
+@pytest.mark.parametrize(
+    ("name", "strip"), [("trim", str.strip), ("ltrim", str.lstrip), ("rtrim", str.rstrip)]
+)
+@pytest.mark.parametrize("middle", ["", "é", "é a é"])
+def test_a_long_string_is_trimmed_in_steps(name, strip, middle):
+    checks, text = [], "a " * LONG + middle + " a" * LONG
+    found = pacing.under(lambda: checks.append(1), FUNCTIONS[name], text, "a " * 50)
+    assert found == strip(text, "a ")
+    assert len(checks) > 2 * LONG // pacing.STRETCH
+
+
+def test_the_time_is_looked_at_while_long_strings_become_a_set():
+    checks, texts = [], [ZEROS + letter for letter in "bca"] * 20
+    assert pacing.under(lambda: checks.append(1), _as_set, texts) == sorted(texts[:3])
+    assert len(checks) >= len(texts)
+
+
 def test_a_split_at_several_delimiters_takes_the_first_that_fits():
     rng = random.Random(0)
     for _ in range(2000):
@@ -220,6 +238,12 @@ def test_the_time_is_looked_at_while_many_short_lists_are_packed():
     checks, lists = [], [[n] * 100 for n in range(1000)]
     Heap(0, lambda: checks.append(1)).item(lists, ListOf(ListOf(INTEGER)))
     assert len(checks) > 10
+
+
+def test_the_time_is_looked_at_while_long_strings_are_packed():
+    checks = []
+    Heap(0, lambda: checks.append(1)).item(["a" * 200_000] * 50, ListOf(STRING))
+    assert len(checks) >= 49
 
 
 def test_a_list_that_stands_in_many_others_is_packed_once():

@@ -15,8 +15,17 @@ from graphreplay.errors import QueryError
 from graphreplay.host import arithmetic, graph, values
 from graphreplay.host.functions import FUNCTIONS
 from graphreplay.host.graph import expect
+from graphreplay.host.pacing import (
+    SHORT_TEXT,
+    STRETCH,
+    current_check,
+    in_order,
+    no_limit,
+    paced,
+    sorted_set,
+    under,
+)
 from graphreplay.host.pacing import Check as Check
-from graphreplay.host.pacing import current_check, in_order, no_limit, paced, sorted_set, under
 from graphreplay.host.values import Family, Walked
 from graphreplay.plan.expressions import (
     Call,
@@ -198,10 +207,16 @@ def _member(item: Any, items: Any) -> bool | None:
 
 def _as_set(items: list[Any]) -> list[Any]:
     """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
-    if set(map(type, items)) in ({int}, {str}):
+    classes = set(map(type, items))
+    if classes == {int} or (classes == {str} and _compare_quickly(items)):
         return sorted_set(items)
     by_key = {values.sort_key(item): item for item in paced(items)}
     return [by_key[key] for key in in_order(by_key)]
+
+
+def _compare_quickly(texts: list[str]) -> bool:
+    long = (size for size in map(len, paced(texts)) if size > SHORT_TEXT)
+    return sum(long) <= SHORT_TEXT * STRETCH
 
 
 def _on_text(test: Callable[[str, str], bool]) -> Callable[[Any, Any], bool | None]:

@@ -24,6 +24,8 @@ Check = Callable[[], object]
 
 STRETCH = 4096
 """So many items take Python a few milliseconds."""
+SHORT_TEXT = 256
+"""Work on a string of up to so many characters counts as one item."""
 _SORTED_AT_ONCE, _SAMPLES = 16 * STRETCH, 256
 
 
@@ -64,7 +66,7 @@ def paced(items: Collection[T]) -> Iterable[T]:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Costly:
-    """A part of a sort key that may take long to compare, so each comparison has a check."""
+    """A part of a sort key that may take long to compare or hash, so each time has a check."""
 
     value: Any
 
@@ -76,6 +78,7 @@ class Costly:
         return bool(self.value < other.value)  # a tuple has asked `__eq__` first
 
     def __hash__(self) -> int:
+        current_check()()
         return hash(self.value)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from graphreplay import limits
 from graphreplay.errors import QueryError
 from graphreplay.host import expect
-from graphreplay.host.pacing import current_check, paced
+from graphreplay.host.pacing import SHORT_TEXT, STRETCH, current_check, paced
 
 WHITESPACE = (
     "\t\n\v\f\r\x1c\x1d\x1e\x1f \u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006"
@@ -25,15 +25,17 @@ def _of_strings(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: function(*[expect.string(f"{name}()", arg) for arg in args])
 
 
-def _trim(front: bool, back: bool, text: str, characters: str = WHITESPACE) -> str:
-    """`str.strip` takes the product of the two lengths, and cannot be stopped."""
+def _trim(strip: Callable[[str, str], str], text: str, characters: str = WHITESPACE) -> str:
+    """`strip` may take the product of the two lengths, and cannot be stopped."""
+    if len(text) * len(characters) <= SHORT_TEXT * STRETCH:
+        return strip(text, characters)
     unwanted = set(paced(characters))
 
     def leading(ordered: str) -> int:
         return sum(1 for _ in takewhile(unwanted.__contains__, paced(ordered)))
 
-    rest = text[leading(text) :] if front else text
-    return rest[: len(rest) - leading(rest[::-1])] if back else rest
+    rest = text if strip is str.rstrip else text[leading(text) :]
+    return rest if strip is str.lstrip else rest[: len(rest) - leading(rest[::-1])]
 
 
 def _count(what: str, value: Any) -> int:
@@ -98,9 +100,9 @@ def _reverse(value: Any) -> Any:
 _OF_STRINGS: dict[str, Callable[..., Any]] = {
     "toLower": str.lower,
     "toUpper": str.upper,
-    "trim": partial(_trim, True, True),
-    "ltrim": partial(_trim, True, False),
-    "rtrim": partial(_trim, False, True),
+    "trim": partial(_trim, str.strip),
+    "ltrim": partial(_trim, str.lstrip),
+    "rtrim": partial(_trim, str.rstrip),
     "replace": _replace,
     "char_length": len,
 }

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import ticks
-from graphreplay.host.pacing import Costly, current_check, paced
+from graphreplay.host.pacing import SHORT_TEXT, Costly, current_check, paced
 from graphreplay.storage.types import Kind
 
 
@@ -81,7 +81,6 @@ _BY_CLASS = {
     pa.MonthDayNano: Family.DURATION,
 }
 TEMPORAL = frozenset(family for family in Family if Family.DATETIME <= family <= Family.DURATION)
-_SHORT_TEXT = 256
 _UNORDERED = {Family.MAP, Family.NODE, Family.RELATIONSHIP, Family.PATH, Family.OTHER, Family.NULL}
 
 
@@ -102,8 +101,8 @@ def sort_key(value: Any) -> tuple[Any, ...]:
     match kind := family(value):
         case Family.NUMBER:
             return (kind, 1) if value != value else (kind, 0, value)
-        case Family.STRING if len(value) > _SHORT_TEXT:
-            return kind, value[:_SHORT_TEXT], Costly(value)
+        case Family.STRING if len(value) > SHORT_TEXT:
+            return kind, value[:SHORT_TEXT], Costly(value)
         case Family.LIST:
             return kind, Costly(tuple(map(sort_key, paced(value))))
         case Family.MAP:
@@ -157,7 +156,7 @@ def equal(a: Any, b: Any) -> bool | None:
         return False
     _refuse_calendar_duration(a, b)
     a, b = _alike(a, b)
-    if kind is Family.STRING and len(a) > _SHORT_TEXT:
+    if kind is Family.STRING and len(a) > SHORT_TEXT:
         current_check()()
     if kind is Family.LIST:
         return len(a) == len(b) and all_true(map(equal, paced(a), b))

@@ -145,7 +145,7 @@ class _MeasuredTrip(Trip):
         return _counted(self._timed(iter(made), key), relay.rows_out, key)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        return self.relay.launch(runner, values, self._remaining())
+        return self.relay.launch(runner, values, self.remaining())
 
     def _timed(self, rows: Iterator[Row], key: int) -> Iterator[Row]:
         switch = self.relay.clock.switch

@@ -35,7 +35,7 @@ EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH, _MICROSECOND = EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1)
 _CODES: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "q"}
 _TAGS = {str: Tag.STRING, bool: Tag.BOOLEAN, int: Tag.INTEGER, float: Tag.FLOAT}
-_BYTES_FOR_A_CHECK = 16 * STRETCH
+_BYTES_FOR_A_CHECK, _TEXT_AT_ONCE = 16 * STRETCH, 1024 * STRETCH
 _RUN = struct.Struct(protocol.RUN_FORMAT)
 _ONE_WORD, _TWO_WORDS, _FLOAT = struct.Struct("<q8x"), struct.Struct("<qq8x"), struct.Struct("<d8x")
 _NULL_FLAG, _FAILED_FLAG = struct.pack("<??6x", True, False), struct.pack("<??6x", True, True)
@@ -205,7 +205,8 @@ class Heap:
             items = np.zeros((len(values), 2), _CODES[type_])
             items[:, 0] = values
             return items.tobytes()
-        if type_ is types.STRING and len(values) > 32 and None not in values:
+        is_text = type_ is types.STRING and len(values) > 32 and None not in values
+        if is_text and sum(map(len, values)) <= _TEXT_AT_ONCE:
             return self._strings(values)
         return b"".join([self.item(value, type_) for value in values])
 

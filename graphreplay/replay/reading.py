@@ -1,9 +1,12 @@
-"""The rows that kernels wrote, as the host's values."""
+"""The rows that kernels wrote, as the host's values.
+
+Walks over a column are paced, as host operators read their rows here within a query's timeout.
+"""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, compress
@@ -15,6 +18,7 @@ from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.host.expressions import make
+from graphreplay.host.pacing import current_check, paced, stretches
 from graphreplay.host.values import Ref, to_python
 from graphreplay.storage import types
 from graphreplay.storage.layout import Tag, words_of
@@ -22,6 +26,7 @@ from graphreplay.storage.types import Entity, ListOf, Record, Timestamp, Type
 
 _DIRECT: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "?"}
 """The types that `struct` turns into their Python values by itself."""
+_SPAN = struct.Struct("<qq")
 
 
 def _code(type_: Type) -> str:
@@ -82,7 +87,7 @@ class Reader:
         cells = self.layout.cells
         if not rows:
             return [[] for _ in cells]
-        fields = list(zip(*self._everything(rows), strict=True))
+        fields = _transposed(self._everything(rows))
         flags = iter(fields[len(cells) :])
         return [
             _decode(cell.type, values, () if cell.null_offset is None else next(flags), spill)
@@ -111,65 +116,79 @@ def sorting_order(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.intp]:
     return np.lexsort([key.astype(np.min_scalar_type(key.max(initial=0))) for key in keys])
 
 
-def _decode(
-    type_: Type, fields: Sequence[Any], nulls: Sequence[bool], spill: bytes
-) -> Sequence[Any]:
+def _transposed(rows: Iterable[tuple[Any, ...]]) -> list[list[Any]]:
+    columns: list[list[Any]] = []
+    for stretch in stretches(rows):
+        columns = columns or [[] for _ in stretch[0]]
+        for column, part in zip(columns, zip(*stretch, strict=True), strict=True):
+            column += part
+    return columns
+
+
+def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], spill: bytes) -> list[Any]:
     if True in nulls:
-        present = list(compress(fields, (not null for null in nulls)))
+        present = list(compress(fields, (not null for null in paced(nulls))))
         values = iter(_decode(type_, present, (), spill))
-        return [None if null else next(values) for null in nulls]
+        return [None if null else next(values) for null in paced(nulls)]
     if type_ in _DIRECT or type_ is types.DYNAMIC or not fields:
         return fields
     if type_ is types.STRING:
-        return [spill[at : at + size].decode() for at, size in _pairs(fields)]
+        return [spill[at : at + size].decode() for at, size in _spans(fields)]
     match type_:
         case Timestamp() | types.DATE | types.TIME | types.DURATION:
             return _temporal(type_, fields)
         case Record():
             sizes = [8 * words_of(field) + 8 for field in type_.fields]
             columns = [
-                _items(field, b"".join([raw[end - size : end] for raw in fields]), spill)
+                _items(field, b"".join([raw[end - size : end] for raw in paced(fields)]), spill)
                 for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
             ]
-            return [make(list(row), type_) for row in zip(*columns, strict=True)]
+            rows = stretches(zip(*columns, strict=True))
+            return [make(list(row), type_) for stretch in rows for row in stretch]
         case ListOf():
-            return _lists(type_.item, _pairs(fields), spill)
+            return _lists(type_.item, list(_spans(fields)), spill)
         case Entity():
-            return [Ref(type_.kind, entity) for entity in fields]
-    return [_untagged(field, spill) for field in fields]
+            return [Ref(type_.kind, entity) for entity in paced(fields)]
+    return [_untagged(field, spill) for field in paced(fields)]
 
 
-def _pairs(fields: Sequence[bytes]) -> list[tuple[int, int]]:
-    return list(struct.iter_unpack("<qq", b"".join(fields)))
+def _spans(fields: Sequence[bytes]) -> Iterator[tuple[int, int]]:
+    return map(_SPAN.unpack, paced(fields))
 
 
 def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
     # Python's types stop at microseconds; with pandas, Arrow can give finer ones.
     unit = "ns" if getattr(type_, "nanoseconds", type_ is not types.DATE) else "us"
-    if unit == "ns" and not any(tick % 1000 for tick in ticks):
-        ticks, unit = [tick // 1000 for tick in ticks], "us"
+    if unit == "ns" and not any(tick % 1000 for tick in paced(ticks)):
+        ticks, unit = [tick // 1000 for tick in paced(ticks)], "us"
     if isinstance(type_, Timestamp):
         arrow = pa.timestamp(unit, type_.zone)
     elif type_ is types.DATE:
         arrow = pa.date32()
     else:
         arrow = pa.time64(unit) if type_ is types.TIME else pa.duration(unit)
-    return list(to_python(pa.array(ticks, arrow)))
+    return [value for part in stretches(ticks) for value in to_python(pa.array(part, arrow))]
 
 
-def _items(type_: Type, raw: bytes, spill: bytes) -> list[Any]:
+def _items(type_: Type, raw: bytes | bytearray, spill: bytes) -> list[Any]:
     """Values that are each followed by a null flag."""
     width = 8 * words_of(type_)
     form = _format([(0, _code(type_)), (width, "?")], width + 8)
-    fields, nulls = zip(*form.iter_unpack(raw), strict=True) if raw else ((), ())
-    return list(_decode(type_, fields, nulls, spill))
+    fields, nulls = _transposed(form.iter_unpack(raw)) or ([], [])
+    return _decode(type_, fields, nulls, spill)
 
 
 def _lists(item: Type, spans: list[tuple[int, int]], spill: bytes) -> list[Any]:
-    width = 8 * words_of(item) + 8
-    items = _items(item, b"".join([spill[at : at + size * width] for at, size in spans]), spill)
-    ends = accumulate(size for _, size in spans)
-    return [items[end - size : end] for end, (_, size) in zip(ends, spans, strict=True)]
+    width, check, raw = 8 * words_of(item) + 8, current_check(), bytearray()
+    for at, size in spans:
+        check()  # each may be long
+        raw += spill[at : at + size * width]
+    items, lists, begin = _items(item, raw, spill), [], 0
+    for _, size in spans:
+        check()
+        lists.append(items[begin : begin + size])
+        begin += size
+    return lists
 
 
 def _untagged(field: bytes, spill: bytes) -> Any:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from time import perf_counter
 from typing import Any
 
 from graphreplay.errors import OutOfTimeError
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
+from graphreplay.host.pacing import in_order, paced, under
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr
 from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, host_reasons, outer_name
@@ -46,8 +48,7 @@ class Relay:
         for check in output.checks:
             Evaluator(self.origin.store, parameters).value(check, {})
         rows = trip.follow(self.query.route, parameters)
-        rows.sort(key=lambda row: [row[ordinal.number] for ordinal in output.order])
-        columns = [[row[column.number] for row in rows] for column in output.columns]
+        columns = under(trip.remaining, self._columns, rows)
         trace = (
             trip.hit,
             trip.launches,
@@ -56,6 +57,12 @@ class Relay:
         )
         types = [column.type for column in output.columns]
         return HostResult(self.origin, types, columns, trace, len(self.reasons))
+
+    def _columns(self, rows: list[Row]) -> list[list[Any]]:
+        output = self.query.output
+        if output.order:
+            rows = in_order(rows, itemgetter(*(ordinal.number for ordinal in output.order)))
+        return [[row[column.number] for row in paced(rows)] for column in output.columns]
 
 
 class _TimedEvaluator(Evaluator):
@@ -94,21 +101,21 @@ class Trip:
             store = self.relay.origin.store
             if self.deadline == math.inf:
                 return host.apply(step.operator, rows, Evaluator(store, parameters))
-            evaluator = _TimedEvaluator(store, parameters, self._remaining)
+            evaluator = _TimedEvaluator(store, parameters, self.remaining)
             return self._in_time(host.apply(step.operator, self._in_time(rows), evaluator))
         return self._subqueries(step, rows, parameters)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        return runner.run(runner.packer.write_one, values, self._remaining(), self.stepped)
+        return runner.run(runner.packer.write_one, values, self.remaining(), self.stepped)
 
-    def _remaining(self) -> float:
+    def remaining(self) -> float:
         if (remaining := self.deadline + self.preparing - perf_counter()) < 0:
             raise OutOfTimeError
         return remaining
 
     def _in_time(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
-            self._remaining()
+            self.remaining()
             yield row
 
     def _launch(self, launch: Launch, rows: Iterable[Row], parameters: dict[str, Any]) -> list[Row]:
@@ -123,10 +130,12 @@ class Trip:
         self.hit &= stats.cache_hit
         self.launches += stats.launches
         self.preparing += stats.timings["prepare"]
+        return under(self.remaining, self._rows, launch, result)
 
-        taken: list[Row] = [{} for _ in range(len(result))]
+    def _rows(self, launch: Launch, result: Result) -> list[Row]:
+        taken: list[Row] = [{} for _ in paced(range(len(result)))]
         for var, column in zip(launch.plan.columns, result._host_values(), strict=True):
-            for row, value in zip(taken, column, strict=True):
+            for row, value in zip(taken, paced(column), strict=True):
                 parked = var.type is DYNAMIC and value is not None
                 row[var.number] = self.parked[value] if parked else value
         return taken
@@ -149,8 +158,8 @@ class Trip:
             found = [
                 {r.number: inner[v.number] for r, v in zip(op.results, values, strict=True)}
                 for route, values in zip(step.inner, given, strict=True)
-                for inner in self.follow(route, known)
+                for inner in self._in_time(self.follow(route, known))
             ]
             if not found and isinstance(op, ops.Apply) and op.optional:
                 found = [dict.fromkeys(result.number for result in op.results)]
-            yield from (row | inner for inner in found)
+            yield from (row | inner for inner in self._in_time(found))
