@@ -5,7 +5,6 @@ python tests/stopping.py [DEVICE]
 
 import signal
 import sys
-import threading
 import time
 
 import numpy as np
@@ -22,7 +21,8 @@ LETTERS = "MATCH (a {id: 0}) WITH a.name + $text AS text, a.name + $part AS part
 SHORT = {"text": "a", "part": "b"}
 LONG = {"text": "a" * 4_000_000, "part": "a" * 2_000_000 + "b"}
 LIST = "MATCH (a {id: 0}) WITH range(a.id, $n) AS xs"
-CUBE = f"{LIST} WITH [x IN xs | xs] AS ys WITH [y IN ys | ys] AS zs UNWIND [1, 2] AS i"
+SQUARE = f"{LIST} WITH [x IN xs | xs] AS ys"
+CUBE = f"{SQUARE} WITH [y IN ys | ys] AS zs UNWIND [1, 2] AS i"
 TEXTS = "UNWIND range(1, $n) AS i WITH i, CASE i % 2 WHEN 0 THEN $even ELSE $odd END AS text"
 FEW_TEXTS = {"n": 2, "even": "0", "odd": "01"}
 LONG_TEXTS = {"n": 10**5, "even": "0" * 4_000_000, "odd": "0" * 4_000_000 + "1"}
@@ -53,7 +53,7 @@ CASES = {
     "groups": (f"{PAIRS} RETURN (x * y) % 100000 AS k, count(*) ORDER BY k LIMIT 1", ONE, MANY),
     **IN_VALUES,
     "rows for the host": (f"{LIST} UNWIND xs AS x WITH x WHERE rand() < 0 RETURN x", ONE, MANY),
-    "lists for the host": (f"{LIST} RETURN size(toStringList([x IN xs | xs]))", ONE, {"n": 2000}),
+    "lists for the host": (f"{SQUARE} RETURN size(toStringList(ys))", ONE, {"n": 2000}),
     "pagerank": (f"CALL {RANKS} YIELD score RETURN count(score)", ONE, HUGE),
     "procedure": ("CALL spin({turns: $n}) YIELD x RETURN sum(x)", ONE, HUGE),
 }
@@ -81,16 +81,16 @@ def after_timeout(run, params):
 
 
 def after_ctrl_c(run, params):
-    timer = threading.Timer(WAIT, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    before, started = signal.signal(signal.SIGINT, signal.default_int_handler), time.perf_counter()
+    """An alarm stands for it, as a thread that was to send it could wait long for the GIL."""
+    before, started = signal.signal(signal.SIGALRM, signal.default_int_handler), time.perf_counter()
     try:
-        timer.start()
+        signal.setitimer(signal.ITIMER_REAL, WAIT)
         run(params)
     except KeyboardInterrupt:
         return time.perf_counter() - started - WAIT
     finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, before)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
     raise AssertionError("it finished")
 
 
