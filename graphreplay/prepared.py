@@ -34,6 +34,7 @@ from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.procedures.registry import Procedures
 from graphreplay.replay.batch import OneByOne, Results
+from graphreplay.replay.countdown import Countdown, uncounted
 from graphreplay.replay.packing import Values, Write
 from graphreplay.replay.queue import Batches
 from graphreplay.replay.relay import Relay
@@ -208,10 +209,11 @@ class Prepared:
         self, sets: Sets, timeout: float | None, mode: Mode, started: float | None = None
     ) -> Results:
         started, stepped = started or perf_counter(), self._stepped(mode)
-        if batches := self._batches(sets):
+        batches, countdown = self._batches(sets), Countdown(timeout)
+        if batches:
             with suppress(NeedsHost, ProcedureError):  # one by one shows which sets it fails for
                 return batches.run(sets, timeout, stepped, perf_counter() - started)
-        return self._one_by_one(sets, timeout, mode)
+        return self._one_by_one(sets, countdown, mode)
 
     def _batches(self, sets: Sets) -> Batches | None:
         """What runs these sets in one launch, if anything can."""
@@ -222,19 +224,16 @@ class Prepared:
             return None
         return plans.batched.get(runner) or plans.batched.setdefault(runner, Batches(runner))
 
-    def _one_by_one(self, sets: Sets, timeout: float | None, mode: Mode) -> Results:
+    def _one_by_one(self, sets: Sets, countdown: Countdown, mode: Mode) -> Results:
         answers, failures = {}, dict(sets.failures)
         for number in (number for number in range(sets.count) if number not in sets.failures):
             try:
                 params = dict(zip(self._names, sets.rows[number], strict=True))
-                answers[number] = self(params, timeout=timeout, mode=mode)
+                answers[number] = self(params, timeout=countdown.remaining(), mode=mode)
             except (ResourceError, UnsupportedError):
                 raise
             except QueryError as error:
                 failures[number] = str(error)
-            else:
-                spent = answers[number].stats.timings["run"]
-                timeout = None if timeout is None else max(0.0, timeout - spent)
         return OneByOne(answers, failures)
 
     def _explain(self, params: Params | None, with_source: bool) -> Explanation:
@@ -297,9 +296,10 @@ class Prepared:
         for (expected, its_use), variant in list(plans.variants.items()):
             if its_use is use and all(map(fits, types, expected)):
                 return variant
-        query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
+        with uncounted():
+            query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
+            variant = self._runner(query, self._names, batched=use is _Use.BATCH)
         plans.outputs.append(query.output)
-        variant = self._runner(query, self._names, batched=use is _Use.BATCH)
         return plans.variants.setdefault((types, use), variant)
 
     def _runner(self, query: Query, names: tuple[str, ...], batched: bool) -> Runner | Relay:

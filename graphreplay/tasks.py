@@ -15,9 +15,10 @@ from graphreplay.errors import ProcedureError, QueryError, ResourceError
 from graphreplay.host.functions import NeedsHost
 from graphreplay.prepared import Mode, Prepared
 from graphreplay.replay.batch import Mixed, OneByOne, Results, total
+from graphreplay.replay.countdown import Countdown
 from graphreplay.replay.queue import Queue
 from graphreplay.replay.result import Stats
-from graphreplay.replay.runner import Runner, seconds
+from graphreplay.replay.runner import Runner
 from graphreplay.replay.sets import Sets, sets_of, snapshot
 from graphreplay.storage.store import Store
 
@@ -53,11 +54,6 @@ class Tasks:
 
     def run(self, tasks: Iterable[Any], timeout: float | None, mode: Mode) -> Results:
         started, groups, spent = perf_counter(), self._groups(tasks), list[Stats]()
-
-        def remaining() -> float | None:
-            used = sum(stats.timings["run"] for stats in spent)
-            return None if timeout is None else max(0.0, seconds(timeout) - used)
-
         by_shape: dict[int, list[tuple[Runner, _Group]]] = defaultdict(list)
         for group in groups:
             if runner := group.runner:
@@ -65,6 +61,7 @@ class Tasks:
                     self._shape_of[runner] = self._numbers[runner.signature]
                 by_shape[self._shape_of[runner]].append((runner, group))
         shapes, planning = sorted(by_shape), perf_counter() - started
+        remaining = Countdown(timeout).remaining
         at_once = MOST_SHAPES if self._can_switch else 1
         for first in range(0, len(shapes), at_once):
             chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}

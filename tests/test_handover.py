@@ -6,7 +6,7 @@ import pytest
 
 import graphreplay as gr
 from graphreplay.host import pacing
-from graphreplay.replay import reading, relay
+from graphreplay.replay import countdown, reading
 
 ROWS = 3 * pacing.STRETCH + 5
 START = dt.datetime(2020, 1, 1)
@@ -36,7 +36,7 @@ def graph(device):
 @pytest.fixture
 def clock(monkeypatch):
     seconds = [0.0]
-    monkeypatch.setattr(relay, "perf_counter", lambda: seconds[0])
+    monkeypatch.setattr(countdown, "perf_counter", lambda: seconds[0])
     return seconds
 
 

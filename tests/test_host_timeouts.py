@@ -141,7 +141,7 @@ def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
     params, clock, begun = {"n": LONG, "xs": [*range(LONG)], "s": "a" * LONG}, [0.0], []
     assert len(query(params)) == 1
     monkeypatch.setattr(pacing, "stretches", slow_stretches)
-    monkeypatch.setattr("graphreplay.replay.relay.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("graphreplay.replay.countdown.perf_counter", lambda: clock[0])
     with pytest.raises(OutOfTimeError):
         query(params, timeout=1000)
     assert len(begun) == 1

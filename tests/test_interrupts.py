@@ -65,7 +65,7 @@ def test_a_timeout_is_noticed_inside_an_aggregate_on_the_host(clique, monkeypatc
 
     assert clique.query(text).rows() == [(1,)]
     monkeypatch.setitem(GRAPH_FUNCTIONS, "keys", slow_keys)
-    monkeypatch.setattr("graphreplay.replay.relay.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("graphreplay.replay.countdown.perf_counter", lambda: clock[0])
     with pytest.raises(gr.ResourceError, match="timeout"):
         clique.query(text, timeout=1000)
     assert len(seen) == 3

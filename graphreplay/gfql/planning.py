@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphreplay.capture.backend import Backend
 from graphreplay.gfql import syntax as s
@@ -17,6 +17,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.rewrites import optimise
 from graphreplay.plan.routing import route
+from graphreplay.replay.countdown import uncounted
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
@@ -51,13 +52,17 @@ class Planned:
         self._stepped, self._planning = tuning.stepped, perf_counter() - started
 
     def run(self, values: s.Values, timeout: float | None, stepped: bool = False) -> Result:
-        arguments = tuple([convert(values) for convert in self._converters])
+        arguments = self._arguments(values)
         planning, self._planning = self._planning, 0.0
         return self._run(arguments, timeout, stepped or self._stepped, planning)
 
     def profile(self, values: s.Values, timeout: float | None, profiler: Profiler) -> Result:
-        arguments = tuple([convert(values) for convert in self._converters])
+        arguments = self._arguments(values)
         return profiler.run(self.query, self._names, arguments, *self._engine, timeout)
+
+    def _arguments(self, values: s.Values) -> tuple[Any, ...]:
+        with uncounted():
+            return tuple([convert(values) for convert in self._converters])
 
 
 def _lower(lowering: Lowering, stage: Plannable) -> dict[str, Var]:

@@ -22,8 +22,8 @@ from graphreplay.gfql.reading import Reading
 from graphreplay.gfql.selection import Selection
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.plan.operators import Output
+from graphreplay.replay.countdown import Countdown, uncounted
 from graphreplay.replay.result import Result, Stats
-from graphreplay.replay.runner import seconds
 from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
 
@@ -55,8 +55,7 @@ class Gfql:
         syntax = read_query(reading, query, where)
         if output is not None and not isinstance(syntax, s.Let):
             raise QueryError("output chooses among the bindings of a let, and this is none")
-        timeout = None if timeout is None else seconds(timeout)
-        trip = _Trip(self, reading.values, timeout, stepped, profiler)
+        trip = _Trip(self, reading.values, Countdown(timeout), stepped, profiler)
         answer = trip.query(syntax, ChainMap(), output)
         selection = answer.selection or Selection.everything(self.store)
         return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started), answer.plan)
@@ -106,7 +105,7 @@ class _Trip:
 
     root: Gfql
     values: s.Values
-    timeout: float | None
+    countdown: Countdown
     stepped: bool
     profiler: Profiler | None
     launched: list[Stats] = field(default_factory=list)
@@ -148,27 +147,25 @@ class _Trip:
         selection = answer.selection
         if selection is None or answer.rows is not None:
             selection = Selection.everything(answer.graph.store)
-        return _Answer(self.root, selection.with_degrees(names))
+        return _Answer(self.root, selection.with_degrees(names, self.countdown.remaining))
 
     def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
         graph = answer.graph
-        planned = self._plan(graph, stage)
+        planned, timeout = self._plan(graph, stage), self.countdown.remaining()
         if self.profiler:
-            result = planned.profile(self.values, self.timeout, self.profiler)
+            result = planned.profile(self.values, timeout, self.profiler)
         else:
-            result = planned.run(self.values, self.timeout, self.stepped)
+            result = planned.run(self.values, timeout, self.stepped)
         self.launched.append(result.stats)
-        if self.timeout is not None:
-            self.timeout = max(0.0, self.timeout - self.launched[-1].timings["run"])
         if stage.chain and not stage.rows:
             return _Answer(self.root, Selection.of(graph.store, stage.chain, Facts.of(result)))
         return _Answer(self.root, Selection.nothing(graph.store), result, planned.query.output)
 
     def _plan(self, graph: Gfql, stage: s.Stage) -> Planned:
         """Planning is not counted, but a regular expression that it matches must end in time."""
-        if self.timeout is None:
+        if (timeout := self.countdown.remaining()) is None:
             return graph.plan(stage)
-        with matching_within(self.timeout):
+        with uncounted(), matching_within(timeout):
             return graph.plan(stage)
 
     def stats(self, total: float) -> Stats:

@@ -11,10 +11,13 @@ from graphreplay.errors import UnsupportedError
 from graphreplay.gfql import columns, labelling
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.facts import Facts, Role
+from graphreplay.host.pacing import Check
 from graphreplay.storage import subsets
-from graphreplay.storage.store import End, Store
-from graphreplay.storage.subsets import Chosen
+from graphreplay.storage.store import End, Store, ordinals_of
+from graphreplay.storage.subsets import Chosen, Integers
 from graphreplay.storage.types import Kind
+
+_EDGES_FOR_A_CHECK = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,21 @@ class Selection:
 
         return cls(store, side(Kind.NODE, Role.NODE), side(Kind.RELATIONSHIP, Role.EDGE))
 
-    def with_degrees(self, names: s.Degrees) -> Selection:
-        nodes = self.nodes.entities
-        order = nodes.argsort()
-        outgoing, incoming = (
-            np.bincount(order[nodes.searchsorted(ends, sorter=order)], minlength=len(nodes))
-            for ends in (subsets.ends(self.store, self.edges.entities, end) for end in End)
-        )
+    def with_degrees(self, names: s.Degrees, check: Check) -> Selection:
+        outgoing, incoming = (self._degrees(end, check) for end in End)
         counts = zip(astuple(names), (incoming, outgoing, incoming + outgoing), strict=True)
         added = {name: pa.array(values, pa.int32()) for name, values in counts if name}
         columns.refuse_keys(self.store, Kind.NODE, added)
         return replace(self, nodes=self.nodes._replace(after=self.nodes.after | added))
+
+    def _degrees(self, end: End, check: Check) -> Integers:
+        store, edges = self.store, self.edges.entities
+        degrees = np.zeros(store.node_count, np.int64)
+        for first in range(0, len(edges), _EDGES_FOR_A_CHECK):
+            check()
+            ends = subsets.ends(store, edges[first : first + _EDGES_FOR_A_CHECK], end)
+            np.add.at(degrees, ordinals_of(ends, store.bases), 1)
+        return degrees[ordinals_of(self.nodes.entities, store.bases)]
 
     def first(self, count: int) -> Selection:
         """The first nodes and the first edges, which need not join them."""

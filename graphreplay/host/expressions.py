@@ -208,13 +208,14 @@ def _member(item: Any, items: Any) -> bool | None:
 def _as_set(items: list[Any]) -> list[Any]:
     """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
     classes = set(map(type, items))
-    if classes == {int} or (classes == {str} and _compare_quickly(items)):
+    if classes == {int} or (classes == {str} and _are_quick_to_sort(items)):
         return sorted_set(items)
     by_key = {values.sort_key(item): item for item in paced(items)}
     return [by_key[key] for key in in_order(by_key)]
 
 
-def _compare_quickly(texts: list[str]) -> bool:
+def _are_quick_to_sort(texts: list[str]) -> bool:
+    """Whether the long ones come to no more than a stretch of short ones."""
     long = (size for size in map(len, paced(texts)) if size > SHORT_TEXT)
     return sum(long) <= SHORT_TEXT * STRETCH
 

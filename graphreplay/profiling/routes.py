@@ -13,6 +13,7 @@ from graphreplay.capture.backend import Backend
 from graphreplay.host.expressions import Row
 from graphreplay.plan.query import HostStep, Launch, Query, Route
 from graphreplay.profiling.kernels import MeasuredRunner, seconds_of
+from graphreplay.replay.countdown import Countdown
 from graphreplay.replay.packing import Values
 from graphreplay.replay.relay import Relay, Trip
 from graphreplay.replay.result import Origin, Result
@@ -94,8 +95,8 @@ class _MeasuredRelay(Relay):
         self.clock, self.retries = _Clock(), 0
         self.runs, self.rows_in, self.rows_out = Counter[int](), Counter[int](), Counter[int]()
 
-    def trip(self, deadline: float, stepped: bool) -> Trip:
-        return _MeasuredTrip(self, deadline, stepped)
+    def trip(self, countdown: Countdown, stepped: bool) -> Trip:
+        return _MeasuredTrip(self, countdown, stepped)
 
     def launch(self, runner: Runner, values: Values, timeout: float | None) -> Result:
         assert isinstance(runner, MeasuredRunner)
@@ -145,7 +146,7 @@ class _MeasuredTrip(Trip):
         return _counted(self._timed(iter(made), key), relay.rows_out, key)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        return self.relay.launch(runner, values, self.remaining())
+        return self.relay.launch(runner, values, self.countdown.remaining())
 
     def _timed(self, rows: Iterator[Row], key: int) -> Iterator[Row]:
         switch = self.relay.clock.switch

@@ -15,6 +15,7 @@ from graphreplay.codegen.status import Fault
 from graphreplay.plan import operators as ops
 from graphreplay.replay.batch import Ordered, Part, Results
 from graphreplay.replay.batching import write_batch, write_queue
+from graphreplay.replay.countdown import Countdown
 from graphreplay.replay.lane import Lane
 from graphreplay.replay.result import Result
 from graphreplay.replay.runner import Launcher, Runner
@@ -40,7 +41,7 @@ class Batches:
         return Queue([self.runner])
 
     def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
-        runner, faults = self.runner, dict[int, Fault]()
+        runner, faults, countdown = self.runner, dict[int, Fault](), Countdown(timeout)
 
         def collect(instance: Instance, lane: Lane, whole: Result, faulted: bool) -> None:
             if faulted:
@@ -55,7 +56,7 @@ class Batches:
             except Outgrown:
                 self._in_turns, self._misses = 2**self._misses, self._misses + 1
         self._in_turns -= 1
-        return self._queue.drain([[(runner, sets)]], timeout, stepped, planning)[0][0]
+        return self._queue.drain([[(runner, sets)]], countdown.remaining(), stepped, planning)[0][0]
 
 
 class Queue(Launcher):

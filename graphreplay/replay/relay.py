@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from time import perf_counter
 from typing import Any
 
-from graphreplay.errors import OutOfTimeError
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.host.pacing import in_order, paced, under
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr
 from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, host_reasons, outer_name
+from graphreplay.replay.countdown import Countdown
 from graphreplay.replay.packing import Values
 from graphreplay.replay.result import HostResult, Origin, Result
-from graphreplay.replay.runner import Runner, seconds
+from graphreplay.replay.runner import Runner
 from graphreplay.storage.types import DYNAMIC
 
 
@@ -36,19 +35,19 @@ class Relay:
             self._runners[key] = self._new_runner(launch, names)
         return self._runners[key]
 
-    def trip(self, deadline: float, stepped: bool) -> Trip:
-        return Trip(self, deadline, stepped)
+    def trip(self, countdown: Countdown, stepped: bool) -> Trip:
+        return Trip(self, countdown, stepped)
 
     def run(
         self, values: Values, timeout: float | None, stepped: bool, planning: float = 0.0
     ) -> Result:
         started, output = perf_counter(), self.query.output
-        trip = self.trip(started + (math.inf if timeout is None else seconds(timeout)), stepped)
+        trip = self.trip(Countdown(timeout), stepped)
         parameters = dict(zip(self.names, values, strict=True))
         for check in output.checks:
             Evaluator(self.origin.store, parameters).value(check, {})
         rows = trip.follow(self.query.route, parameters)
-        columns = under(trip.remaining, self._columns, rows)
+        columns = under(trip.countdown.remaining, self._columns, rows)
         trace = (
             trip.hit,
             trip.launches,
@@ -78,7 +77,7 @@ class Trip:
     """One run of a Relay."""
 
     relay: Relay
-    deadline: float
+    countdown: Countdown
     stepped: bool
     hit: bool = True
     launches: int = 0
@@ -99,23 +98,19 @@ class Trip:
             return self._launch(step, rows, parameters)
         if isinstance(step.operator, ops.Relational):
             store = self.relay.origin.store
-            if self.deadline == math.inf:
+            if not self.countdown.has_limit:
                 return host.apply(step.operator, rows, Evaluator(store, parameters))
-            evaluator = _TimedEvaluator(store, parameters, self.remaining)
+            evaluator = _TimedEvaluator(store, parameters, self.countdown.remaining)
             return self._in_time(host.apply(step.operator, self._in_time(rows), evaluator))
         return self._subqueries(step, rows, parameters)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        return runner.run(runner.packer.write_one, values, self.remaining(), self.stepped)
-
-    def remaining(self) -> float:
-        if (remaining := self.deadline + self.preparing - perf_counter()) < 0:
-            raise OutOfTimeError
-        return remaining
+        timeout = self.countdown.remaining()
+        return runner.run(runner.packer.write_one, values, timeout, self.stepped)
 
     def _in_time(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
-            self.remaining()
+            self.countdown.remaining()
             yield row
 
     def _launch(self, launch: Launch, rows: Iterable[Row], parameters: dict[str, Any]) -> list[Row]:
@@ -130,7 +125,7 @@ class Trip:
         self.hit &= stats.cache_hit
         self.launches += stats.launches
         self.preparing += stats.timings["prepare"]
-        return under(self.remaining, self._rows, launch, result)
+        return under(self.countdown.remaining, self._rows, launch, result)
 
     def _rows(self, launch: Launch, result: Result) -> list[Row]:
         taken: list[Row] = [{} for _ in paced(range(len(result)))]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from numbers import Real
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +12,7 @@ from graphreplay.capture.backend import Backend
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.errors import QueryError, ResourceError
 from graphreplay.plan.query import Launch
+from graphreplay.replay.countdown import seconds, uncounted
 from graphreplay.replay.lane import LAST_STAMP, SMALL_RESULT_BYTES, Lane, idle_lanes
 from graphreplay.replay.packing import Packer, Write
 from graphreplay.replay.protocol import OUTBOX_HEADER, STATUS
@@ -21,7 +21,6 @@ from graphreplay.replay.shape import Instance, Instances, Shape
 from graphreplay.tuning import Tuning
 
 _read_status = STATUS.unpack_from
-_NUMBERS = (float, int, Real)  # the abstract class is slow to test
 _TOO_SMALL = Halt.OVERFLOWED | Halt.CROWDED
 
 
@@ -60,7 +59,8 @@ class Launcher:
                 instance = self._instances[stepped].get(lane)
                 if instance is None or instance.generation != lane.generation:
                     before = perf_counter()
-                    instance, compiled = self._instantiate(lane, stepped)
+                    with uncounted():
+                        instance, compiled = self._instantiate(lane, stepped)
                     preparing += perf_counter() - before
                     hit &= not compiled
                 if lane.resident is not instance.frame:
@@ -149,12 +149,6 @@ class Runner(Launcher):
 
     def _message(self, fault: Fault, arguments: Any) -> str:
         return self.packer.message(fault, arguments)
-
-
-def seconds(timeout: float) -> float:
-    if isinstance(timeout, _NUMBERS) and timeout >= 0:
-        return timeout
-    raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
 
 
 def _recover(instance: Instance, lane: Lane, halt: int) -> None:

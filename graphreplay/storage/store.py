@@ -242,8 +242,7 @@ class Store:
         table = self.edges[edge_table]
         if np.array_equal(table.bases, bases):
             return self.memory.far(table.sources if end is End.SOURCE else table.targets)
-        nodes = self.ends(edge_table, end)
-        return np.asarray(bases[nodes >> 32] + (nodes & 0xFFFFFFFF), np.int32)
+        return ordinals_of(self.ends(edge_table, end), bases)
 
     def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
         """A property of one table as `type_`. It stays on the device as long as the store lives."""
@@ -276,6 +275,10 @@ class Store:
             return pa.array(self.ends(number, end))
         nodes = _entities(ordinals, memory.put(table.bases), memory.xp)
         return DeviceArray(memory, pa.int64(), nodes)
+
+
+def ordinals_of(nodes: NDArray[np.int64], bases: NDArray[np.int64]) -> NDArray[np.int32]:
+    return np.asarray(bases[nodes >> 32] + (nodes & 0xFFFFFFFF), np.int32)
 
 
 def _entities(ordinals: Array, bases: Array, xp: Any) -> Array:

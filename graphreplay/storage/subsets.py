@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from graphreplay.storage import layout
 from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.keys import build_index
-from graphreplay.storage.store import End, Store, Table
+from graphreplay.storage.store import End, Store, Table, ordinals_of
 from graphreplay.storage.types import Kind
 
 Integers = NDArray[np.int64]
@@ -108,10 +108,11 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
     kept = np.concatenate(
         [nodes.entities[:0], *(nodes.entities[places] for places, _ in node_parts)]
     )
-    order = kept.argsort()
+    renumbered = np.zeros(store.node_count, np.int32)
+    renumbered[ordinals_of(kept, store.bases)] = np.arange(len(kept))
 
     def ordinals(entities: Integers) -> NDArray[np.int32]:
-        return order[kept.searchsorted(entities, sorter=order)].astype(np.int32)
+        return renumbered[ordinals_of(entities, store.bases)]
 
     with memory.active():
         node_tables = []

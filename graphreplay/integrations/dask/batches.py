@@ -24,6 +24,7 @@ from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.limits import bounded_depth
 from graphreplay.replay import arrow
 from graphreplay.replay.batch import Mixed, Numbers, OneByOne, Results, total
+from graphreplay.replay.countdown import Countdown, uncounted
 from graphreplay.replay.result import Result
 from graphreplay.replay.sets import (
     Column,
@@ -137,9 +138,10 @@ def _sliced(sets: Sets, first: int, end: int) -> Sets:
 
 
 def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool) -> list[Results]:
-    answers = []
+    answers, countdown = [], Countdown(timeout)
     for text, sets in piece:
-        query = graph.prepare(text)
+        with uncounted():
+            query = graph.prepare(text)
         try:
             query._batches(sets)
         except QueryError as error:
@@ -147,9 +149,7 @@ def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool
                 raise
             answers.append(_all_failed(sets.count, error))
             continue
-        answers.append(answer := query._run_sets(sets, timeout, "replay"))
-        if timeout is not None and answer.stats:
-            timeout = max(0.0, timeout - answer.stats.timings["run"])
+        answers.append(query._run_sets(sets, countdown.remaining(), "replay"))
     return answers
 
 

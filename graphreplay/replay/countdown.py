@@ -1,0 +1,57 @@
+"""One timeout over many steps. It counts all their time but preparing, even if they fail."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Real
+from time import perf_counter
+
+from graphreplay.errors import OutOfTimeError
+
+_NUMBERS = (float, int, Real)  # the abstract class is slow to test
+
+
+class _Uncounted(threading.local):
+    seconds = 0.0
+
+
+_uncounted = _Uncounted()
+
+
+def _clock() -> float:
+    return perf_counter() - _uncounted.seconds
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """Holds this thread's countdowns, while it plans or compiles."""
+    before = _clock()
+    try:
+        yield
+    finally:
+        _uncounted.seconds += _clock() - before
+
+
+class Countdown:
+    """For the thread that makes it."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self._deadline = math.inf if timeout is None else _clock() + seconds(timeout)
+        self.has_limit = self._deadline < math.inf
+
+    def remaining(self) -> float | None:
+        """The timeout for the next step. Raises if there is no time left."""
+        if not self.has_limit:
+            return None
+        if (remaining := self._deadline - _clock()) < 0:
+            raise OutOfTimeError
+        return remaining
+
+
+def seconds(timeout: float) -> float:
+    if isinstance(timeout, _NUMBERS) and timeout >= 0:
+        return timeout
+    raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
