@@ -135,8 +135,9 @@ class Prepared:
         self, params: Params | None, timeout: float | None, strict: bool, mode: Mode
     ) -> Result:
         started = perf_counter()
-        values, stepped = self._values(params), self._stepped(mode)
-        types, plans = self._types(values), self._plans
+        with uncounted():
+            values, stepped = self._values(params), self._stepped(mode)
+            types, plans = self._types(values), self._plans
 
         def run(use: _Use) -> Result:
             runner = self._variant(plans, types, use)

@@ -67,9 +67,10 @@ def test_calls_of_a_procedure_that_fails_use_up_the_timeout(slowed):
     assert len(slowed.calls) == 3
 
 
-def test_planning_and_compiling_use_none_of_it(graph, slowed, monkeypatch):
+def test_reading_parameters_planning_and_compiling_use_none_of_it(graph, slowed, monkeypatch):
     gr.cache.clear()
-    monkeypatch.setattr(Prepared, "_plan", slowed(Prepared._plan))
+    for name in ("_values", "_types", "_plan"):
+        monkeypatch.setattr(Prepared, name, slowed(getattr(Prepared, name)))
     monkeypatch.setattr(Shape, "instantiate", slowed(Shape.instantiate))
     query = graph.prepare("MATCH (n {id: 0}) RETURN size(keys(n)), $x")
     found = query.many([{"x": 1}, {"x": "a"}], timeout=100)

@@ -1,4 +1,4 @@
-"""One timeout over many steps. It counts all their time but preparing, even if they fail."""
+"""One timeout over many steps. Those that fail count against it too."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def _clock() -> float:
 
 @contextmanager
 def uncounted() -> Iterator[None]:
-    """Holds this thread's countdowns, while it plans or compiles."""
+    """Pauses this thread's countdowns, while it reads parameters, plans or compiles."""
     before = _clock()
     try:
         yield
