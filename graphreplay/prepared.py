@@ -34,7 +34,7 @@ from graphreplay.plan.query import Launch, Query, steps_of
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.procedures.registry import Procedures
 from graphreplay.replay.batch import OneByOne, Results
-from graphreplay.replay.countdown import Countdown, uncounted
+from graphreplay.replay.countdown import Countdown, Pause
 from graphreplay.replay.packing import Values, Write
 from graphreplay.replay.queue import Batches
 from graphreplay.replay.relay import Relay
@@ -135,7 +135,7 @@ class Prepared:
         self, params: Params | None, timeout: float | None, strict: bool, mode: Mode
     ) -> Result:
         started = perf_counter()
-        with uncounted():
+        with Pause():
             values, stepped = self._values(params), self._stepped(mode)
             types, plans = self._types(values), self._plans
 
@@ -297,7 +297,7 @@ class Prepared:
         for (expected, its_use), variant in list(plans.variants.items()):
             if its_use is use and all(map(fits, types, expected)):
                 return variant
-        with uncounted():
+        with Pause():
             query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
             variant = self._runner(query, self._names, batched=use is _Use.BATCH)
         plans.outputs.append(query.output)

@@ -261,7 +261,7 @@ def test_in_gfql_each_stretch_of_a_column_gets_the_whole_timeout(monkeypatch):
         return matches(*given)
 
     monkeypatch.setattr(backtracking, "matches", slow_matches)
-    monkeypatch.setattr(pacing, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr("graphreplay.replay.countdown.perf_counter", lambda: clock[0])
     nodes = gr.Nodes({"id": range(LONG), "s": [f"user{n} x" for n in range(LONG)]})
     chain = [{"type": "Node", "filter_dict": {"s": {"type": "Contains", "pat": r"\buser123\b"}}}]
     assert len(gr.Graph([nodes], device="cpu").gfql(chain, timeout=600).nodes) == 1

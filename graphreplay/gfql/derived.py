@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from graphreplay.gfql.syntax import Part
 from graphreplay.host import backtracking, pacing
+from graphreplay.replay.countdown import Countdown
 
 _METHODS: dict[Part, backtracking.Method] = {
     Part.ANYWHERE: "search",
@@ -51,7 +52,9 @@ def _regex(column: pa.Array, pattern: str, flags: int, part: Part) -> pa.Array:
 
     def in_stretches(texts: list[str]) -> list[bool]:
         parts = pacing.stretches(texts)
-        return [x for part in parts for x in pacing.under(pacing.time_limit(seconds), match, part)]
+        return [
+            x for part in parts for x in pacing.under(Countdown(seconds).remaining, match, part)
+        ]
 
     return _of_strings(in_stretches, column)
 

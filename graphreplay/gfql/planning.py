@@ -17,7 +17,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.rewrites import optimise
 from graphreplay.plan.routing import route
-from graphreplay.replay.countdown import uncounted
+from graphreplay.replay.countdown import Pause
 from graphreplay.replay.relay import Relay
 from graphreplay.replay.result import Origin, Result
 from graphreplay.replay.runner import Runner
@@ -61,7 +61,7 @@ class Planned:
         return profiler.run(self.query, self._names, arguments, *self._engine, timeout)
 
     def _arguments(self, values: s.Values) -> tuple[Any, ...]:
-        with uncounted():
+        with Pause():
             return tuple([convert(values) for convert in self._converters])
 
 

@@ -22,7 +22,7 @@ from graphreplay.gfql.reading import Reading
 from graphreplay.gfql.selection import Selection
 from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.plan.operators import Output
-from graphreplay.replay.countdown import Countdown, uncounted
+from graphreplay.replay.countdown import Countdown, Pause
 from graphreplay.replay.result import Result, Stats
 from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
@@ -165,7 +165,7 @@ class _Trip:
         """Planning is not counted, but a regular expression that it matches must end in time."""
         if (timeout := self.countdown.remaining()) is None:
             return graph.plan(stage)
-        with uncounted(), matching_within(timeout):
+        with Pause(), matching_within(timeout):
             return graph.plan(stage)
 
     def stats(self, total: float) -> Stats:

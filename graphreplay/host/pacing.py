@@ -12,10 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
-from time import perf_counter
 from typing import Any, TypeVar
-
-from graphreplay.errors import OutOfTimeError
 
 T = TypeVar("T")
 
@@ -31,16 +28,6 @@ _SORTED_AT_ONCE, _SAMPLES = 16 * STRETCH, 256
 
 def no_limit() -> None:
     pass
-
-
-def time_limit(seconds: float) -> Check:
-    deadline = perf_counter() + seconds
-
-    def check() -> None:
-        if perf_counter() > deadline:
-            raise OutOfTimeError
-
-    return check
 
 
 _check: ContextVar[Check] = ContextVar("check", default=no_limit)

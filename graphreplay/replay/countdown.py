@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Real
 from time import perf_counter
 
@@ -25,14 +23,17 @@ def _clock() -> float:
     return perf_counter() - _uncounted.seconds
 
 
-@contextmanager
-def uncounted() -> Iterator[None]:
-    """Pauses this thread's countdowns, while it reads parameters, plans or compiles."""
-    before = _clock()
-    try:
-        yield
-    finally:
-        _uncounted.seconds += _clock() - before
+class Pause:
+    """Of this thread's countdowns, while it reads parameters, plans or compiles.
+
+    Warm calls enter one, and a generator would take twice as long.
+    """
+
+    def __enter__(self) -> None:
+        self._since = _clock()
+
+    def __exit__(self, *raised: object) -> None:
+        _uncounted.seconds += _clock() - self._since
 
 
 class Countdown:

@@ -12,7 +12,7 @@ from graphreplay.capture.backend import Backend
 from graphreplay.codegen.status import Fault, Halt
 from graphreplay.errors import QueryError, ResourceError
 from graphreplay.plan.query import Launch
-from graphreplay.replay.countdown import seconds, uncounted
+from graphreplay.replay.countdown import Pause, seconds
 from graphreplay.replay.lane import LAST_STAMP, SMALL_RESULT_BYTES, Lane, idle_lanes
 from graphreplay.replay.packing import Packer, Write
 from graphreplay.replay.protocol import OUTBOX_HEADER, STATUS
@@ -59,7 +59,7 @@ class Launcher:
                 instance = self._instances[stepped].get(lane)
                 if instance is None or instance.generation != lane.generation:
                     before = perf_counter()
-                    with uncounted():
+                    with Pause():
                         instance, compiled = self._instantiate(lane, stepped)
                     preparing += perf_counter() - before
                     hit &= not compiled

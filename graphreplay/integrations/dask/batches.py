@@ -24,7 +24,7 @@ from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.limits import bounded_depth
 from graphreplay.replay import arrow
 from graphreplay.replay.batch import Mixed, Numbers, OneByOne, Results, total
-from graphreplay.replay.countdown import Countdown, uncounted
+from graphreplay.replay.countdown import Countdown, Pause
 from graphreplay.replay.result import Result
 from graphreplay.replay.sets import (
     Column,
@@ -140,7 +140,7 @@ def _sliced(sets: Sets, first: int, end: int) -> Sets:
 def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool) -> list[Results]:
     answers, countdown = [], Countdown(timeout)
     for text, sets in piece:
-        with uncounted():
+        with Pause():
             query = graph.prepare(text)
         try:
             query._batches(sets)
