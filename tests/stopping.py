@@ -6,12 +6,15 @@ python tests/stopping.py [DEVICE]
 import signal
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
-import pytest
+from gfql_wire import call, forward, let, n, ref
 
 import graphreplay as gr
 from graphreplay import capture
+from graphreplay.bench.generators import uniform
+from graphreplay.errors import OutOfTimeError
 
 WAIT = 0.3
 # From one source, a GPU reaches the limit on a search's rows before there is time to stop it.
@@ -27,7 +30,7 @@ TEXTS = "UNWIND range(1, $n) AS i WITH i, CASE i % 2 WHEN 0 THEN $even ELSE $odd
 FEW_TEXTS = {"n": 2, "even": "0", "odd": "01"}
 LONG_TEXTS = {"n": 10**5, "even": "0" * 4_000_000, "odd": "0" * 4_000_000 + "1"}
 RANKS = "pagerank({iterations: $n, tolerance: 0.0, damping: 1.0, seeds: 0})"
-ONE, SOME, MANY, HUGE = ({"n": n} for n in (1, 10**5, 10**6, 10**9))
+ONE, SOME, MANY, HUGE = ({"n": size} for size in (1, 10**5, 10**6, 10**9))
 
 # These spend their time within one row, or one step of a sort.
 IN_VALUES = {
@@ -57,6 +60,14 @@ CASES = {
     "pagerank": (f"CALL {RANKS} YIELD score RETURN count(score)", ONE, HUGE),
     "procedure": ("CALL spin({turns: $n}) YIELD x RETURN sum(x)", ONE, HUGE),
 }
+# These end by themselves, after work on arrays as long as the graph's, so they are stopped often.
+EVERYTHING = [n(), forward(name="e"), n()]
+GFQL = {
+    "ordering": EVERYTHING,
+    "degrees": [call("get_degrees")],
+    "ref": let(whole=EVERYTHING, one=ref("whole", n({"id": 0}))),
+}
+GFQL_EDGES, MOMENTS = 6_000_000, 12
 
 
 def spin(g, turns=1):
@@ -73,25 +84,24 @@ def two_sided(device, size=12):
     return graph
 
 
-def after_timeout(run, params):
+def after_timeout(run, params, wait=WAIT):
     started = time.perf_counter()
-    with pytest.raises(gr.ResourceError, match="timeout"):
-        run(params, timeout=WAIT)
-    return time.perf_counter() - started - WAIT
+    with suppress(OutOfTimeError):
+        run(params, timeout=wait)
+    return time.perf_counter() - started - wait
 
 
-def after_ctrl_c(run, params):
+def after_ctrl_c(run, params, wait=WAIT):
     """An alarm stands for it, as a thread that was to send it could wait long for the GIL."""
     before, started = signal.signal(signal.SIGALRM, signal.default_int_handler), time.perf_counter()
     try:
-        signal.setitimer(signal.ITIMER_REAL, WAIT)
-        run(params)
-    except KeyboardInterrupt:
-        return time.perf_counter() - started - WAIT
+        with suppress(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, wait)
+            run(params)
+        return time.perf_counter() - started - wait
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
-    raise AssertionError("it finished")
 
 
 def delays(run, small, endless):
@@ -99,8 +109,22 @@ def delays(run, small, endless):
     expected = sorted(run(small).rows())
     for stop in (after_timeout, after_ctrl_c):
         stop(run, endless)
-        yield stop(run, endless)
+        delay = stop(run, endless)
+        assert delay > 0, "it finished"
+        yield delay
         assert sorted(run(small).rows()) == expected
+
+
+def worst_delays(graph, query):
+    """Over evenly spaced moments of its run."""
+    seconds = min(graph.gfql(query).stats.timings["run"] for _ in range(3))
+    waits = np.linspace(0, seconds, MOMENTS + 2)[1:-1]
+    for stop in (after_timeout, after_ctrl_c):
+        yield max(stop(graph.gfql, query, wait) for wait in waits)
+
+
+def report(name, timeout, ctrl_c):
+    print(f"{name}: timeout {timeout * 1e3:.0f} ms, Ctrl-C {ctrl_c * 1e3:.0f} ms", flush=True)
 
 
 def ways(query):
@@ -108,8 +132,11 @@ def ways(query):
 
 
 if __name__ == "__main__":
-    graph = two_sided(sys.argv[1] if sys.argv[1:] else "cpu")
+    device = sys.argv[1] if sys.argv[1:] else "cpu"
+    graph = two_sided(device)
     for name, (text, *params) in CASES.items():
         for way, run in ways(graph.prepare(text)).items():
-            timeout, ctrl_c = delays(run, *params)
-            print(f"{name}, {way}: timeout {timeout * 1e3:.0f} ms, Ctrl-C {ctrl_c * 1e3:.0f} ms")
+            report(f"{name}, {way}", *delays(run, *params))
+    graph = uniform(GFQL_EDGES // 10, GFQL_EDGES).load(device)
+    for name, query in GFQL.items():
+        report(f"GFQL, {name}", *worst_delays(graph, query))

@@ -1,5 +1,10 @@
 """One timeout covers all the steps of a batch or of a GFQL query, and none of their preparing."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 import graphreplay as gr
@@ -95,3 +100,11 @@ def test_degrees_are_counted_in_steps(graph, slowed, monkeypatch):
     with pytest.raises(gr.ResourceError, match="timeout"):
         graph.gfql([DEGREES], timeout=1000)
     assert len(slowed.calls) == 3
+
+
+@pytest.mark.gpu
+def test_cupys_compiling_uses_none_of_it(tmp_path):
+    command = [sys.executable, Path(__file__).with_name("cold_cupy.py")]
+    variables = os.environ | {"CUPY_CACHE_DIR": str(tmp_path)}
+    sizes = subprocess.check_output(command, env=variables, text=True, timeout=600).split()
+    assert sizes == ["600", "600", "600", "200", "600", "200"]

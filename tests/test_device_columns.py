@@ -115,6 +115,18 @@ def test_a_large_graph_never_visits_the_host(keys, with_nodes, memory, downloads
     assert columns["b"].on_host.to_pylist() == [ids[n] for n in targets[kept]]
 
 
+def test_a_timeout_does_not_bring_whole_tables_to_the_host(memory, downloads, device):
+    ids = np.arange(SIZE)
+    nodes = table(memory, id=ids, name=[None if n % 2 else str(n) for n in ids])
+    edges = [gr.Edges({"src": ends, "dst": ends}) for ends in map(memory.put, (ids, ids[:0]))]
+    graph = gr.Graph([gr.Nodes(nodes)], edges, device=device)
+    assert repr(graph.gfql([{"type": "Node", "filter_dict": {"id": 2}}], timeout=600)) == (
+        "<Subgraph: 1 nodes, 0 edges>"
+    )
+    assert graph._store.is_rehearsed
+    assert max(downloads) < SIZE
+
+
 def test_later_edits_do_not_reach_the_graph(memory, device):
     ids, values = memory.put(np.arange(3)), memory.put(np.arange(3.0))
     graph = gr.Graph([gr.Nodes({"id": ids, "v": values})], device=device)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from gfql_wire import forward, let, n, ref
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
@@ -179,6 +180,21 @@ def test_scratch_goes_with_the_last_graph(device, monkeypatch):
     del second
     gc.collect()
     assert scratch(device) == 0
+
+
+def test_a_let_keeps_no_graph_for_the_collector(device):
+    graph = gr.Graph.from_frames(None, {"src": [0], "dst": [1]}, device=device)
+    query = let(a=[n(), forward(), n()], b=ref("a", n()))
+    graph.gfql(query)
+    gc.disable()
+    try:
+        built = weakref.ref(graph.gfql(query)._selection.store)
+        for thread in threading.enumerate():
+            if thread.name == "graphreplay-aside":
+                thread.join()
+        assert built() is None
+    finally:
+        gc.enable()
 
 
 def test_closing_releases_all_but_what_others_use(device):

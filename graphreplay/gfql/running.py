@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +14,16 @@ from graphreplay.capture.backend import Backend
 from graphreplay.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.explain import Explanation, explain
 from graphreplay.gfql import syntax as s
+from graphreplay.gfql.aside import aside
 from graphreplay.gfql.derived import matching_within
-from graphreplay.gfql.facts import Facts
 from graphreplay.gfql.planning import Planned
 from graphreplay.gfql.queries import read_query
 from graphreplay.gfql.reading import Reading
 from graphreplay.gfql.selection import Selection
 from graphreplay.gfql.subgraph import Subgraph
+from graphreplay.host.pacing import Check
 from graphreplay.plan.operators import Output
-from graphreplay.replay.countdown import Countdown, Pause
+from graphreplay.replay.countdown import Countdown, Pause, countdown_on
 from graphreplay.replay.result import Result, Stats
 from graphreplay.storage.store import Store
 from graphreplay.tuning import Tuning
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from graphreplay.profiling.routes import Profiler
 
 _REMEMBERED_STAGES = 1024
+_SELECTED_IN_LINE = 1 << 18
+"""So many nodes and edges are put in order in about 20 ms. A thread would cost 0.1 ms more."""
 
 
 class Gfql:
@@ -55,7 +58,7 @@ class Gfql:
         syntax = read_query(reading, query, where)
         if output is not None and not isinstance(syntax, s.Let):
             raise QueryError("output chooses among the bindings of a let, and this is none")
-        trip = _Trip(self, reading.values, Countdown(timeout), stepped, profiler)
+        trip = _Trip(self, reading.values, countdown_on(self.store, timeout), stepped, profiler)
         answer = trip.query(syntax, ChainMap(), output)
         selection = answer.selection or Selection.everything(self.store)
         return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started), answer.plan)
@@ -77,23 +80,15 @@ class Gfql:
         raise UnsupportedError("only a chain or a row pipeline can be explained before it runs")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Answer:
-    root: Gfql
     selection: Selection | None = None
     """None for the whole graph."""
     rows: Result | None = None
     plan: Output | None = None
     """The one that gave the rows."""
-
-    @cached_property
-    def graph(self) -> Gfql:
-        """Where a further stage runs."""
-        if self.rows is not None:
-            raise UnsupportedError("a ref cannot go on from a row pipeline, which leaves no graph")
-        if self.selection is None:
-            return self.root
-        return Gfql(self.selection.as_store(), self.root.backend, self.root.tuning)
+    graph: Gfql | None = None
+    """The selection as a graph of its own, once a further stage has needed it."""
 
 
 _Scope = ChainMap[str, Callable[[], _Answer]]
@@ -115,7 +110,7 @@ class _Trip:
     def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Answer:
         if isinstance(query, s.Let):
             return self._let(query, scope, output)
-        answer = _Answer(self.root) if query.ref is None else _bound(scope, query.ref)
+        answer = _Answer() if query.ref is None else _bound(scope, query.ref)
         for part in query.parts:
             answer = (
                 self._degrees(answer, part)
@@ -140,26 +135,45 @@ class _Trip:
 
         scope.update({name: partial(answer, name, query) for name, query in let.bindings})
         if output is None and not let.bindings:
-            return _Answer(self.root)
-        return _bound(scope, _last(let) if output is None else output)
+            return _Answer()
+        try:
+            return _bound(scope, _last(let) if output is None else output)
+        finally:
+            scope.clear()  # a cycle, which would keep every binding's graph until it is collected
 
     def _degrees(self, answer: _Answer, names: s.Degrees) -> _Answer:
-        selection = answer.selection
-        if selection is None or answer.rows is not None:
-            selection = Selection.everything(answer.graph.store)
-        return _Answer(self.root, selection.with_degrees(names, self.countdown.remaining))
+        selection, store = _going_on(answer), self.root.store
+
+        def count(check: Check) -> Selection:
+            return (selection or Selection.everything(store)).with_degrees(names, check)
+
+        return self._selected(count, store.node_count + sum(table.size for table in store.edges))
 
     def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
-        graph = answer.graph
+        graph = self._graph(answer)
         planned, timeout = self._plan(graph, stage), self.countdown.remaining()
         if self.profiler:
             result = planned.profile(self.values, timeout, self.profiler)
         else:
             result = planned.run(self.values, timeout, self.stepped)
         self.launched.append(result.stats)
-        if stage.chain and not stage.rows:
-            return _Answer(self.root, Selection.of(graph.store, stage.chain, Facts.of(result)))
-        return _Answer(self.root, Selection.nothing(graph.store), result, planned.query.output)
+        if (chain := stage.chain) and not stage.rows:
+            select = partial(Selection.of, graph.store, chain, result)
+            return self._selected(select, len(result))
+        return _Answer(Selection.nothing(graph.store), result, planned.query.output)
+
+    def _selected(self, select: Callable[[Check], Selection], size: int) -> _Answer:
+        check = self.countdown.remaining
+        return _Answer(select(check) if size <= _SELECTED_IN_LINE else aside(select, check))
+
+    def _graph(self, answer: _Answer) -> Gfql:
+        """Where a further stage runs."""
+        if (selection := _going_on(answer)) is None:
+            return self.root
+        if answer.graph is None:
+            store = aside(selection.as_store, self.countdown.remaining)
+            answer.graph = Gfql(store, self.root.backend, self.root.tuning)
+        return answer.graph
 
     def _plan(self, graph: Gfql, stage: s.Stage) -> Planned:
         """Planning is not counted, but a regular expression that it matches must end in time."""
@@ -177,6 +191,12 @@ class _Trip:
             sum(one.host_operators for one in self.launched),
             {"prepare": prepare, "run": total - prepare},
         )
+
+
+def _going_on(answer: _Answer) -> Selection | None:
+    if answer.rows is not None:
+        raise UnsupportedError("a ref cannot go on from a row pipeline, which leaves no graph")
+    return answer.selection
 
 
 def _bound(scope: _Scope, name: str) -> _Answer:

@@ -12,6 +12,7 @@ from graphreplay.gfql import columns, labelling
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.facts import Facts, Role
 from graphreplay.host.pacing import Check
+from graphreplay.replay.result import Result
 from graphreplay.storage import subsets
 from graphreplay.storage.store import End, Store, ordinals_of
 from graphreplay.storage.subsets import Chosen, Integers
@@ -35,12 +36,15 @@ class Selection:
         return cls(store, *(Chosen(np.zeros(0, np.int64), {}, {}) for _ in Kind))
 
     @classmethod
-    def of(cls, store: Store, chain: s.Chain, facts: Facts) -> Selection:
+    def of(cls, store: Store, chain: s.Chain, result: Result, check: Check) -> Selection:
+        facts = Facts.of(result)
+
         def side(kind: Kind, role: Role) -> Chosen:
             entities, added = facts.shown(role), {}
             # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
             unnamed = chain.where and kind is Kind.NODE
             for column in [] if unnamed else labelling.added_columns(chain, kind):
+                check()
                 at = facts.find(column.facts, entities)
                 if column.is_label:
                     added[column.name] = pa.array(facts.hops_at(at), mask=at < 0)
@@ -90,6 +94,6 @@ class Selection:
         kept = labelling.arranged(own, side.before, kind)
         return pa.table({n: c for n, c in kept.items() if n not in side.after} | side.after)
 
-    def as_store(self) -> Store:
+    def as_store(self, check: Check) -> Store:
         """A graph of its own, in which added columns are properties."""
-        return subsets.subgraph(self.store, self.nodes, self.edges)
+        return subsets.subgraph(self.store, self.nodes, self.edges, check)

@@ -8,6 +8,7 @@ from numbers import Real
 from time import perf_counter
 
 from graphreplay.errors import OutOfTimeError
+from graphreplay.storage.store import Store
 
 _NUMBERS = (float, int, Real)  # the abstract class is slow to test
 
@@ -50,6 +51,15 @@ class Countdown:
         if (remaining := self._deadline - _clock()) < 0:
             raise OutOfTimeError
         return remaining
+
+
+def countdown_on(store: Store, timeout: float | None) -> Countdown:
+    """For work in which the host reads a graph's tables."""
+    countdown = Countdown(timeout)
+    if countdown.has_limit and not store.is_rehearsed:
+        with Pause():
+            store.rehearse()
+    return countdown
 
 
 def seconds(timeout: float) -> float:

@@ -14,7 +14,7 @@ from graphreplay.host.pacing import in_order, paced, under
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr
 from graphreplay.plan.query import ROWS, HostStep, Launch, Query, Route, host_reasons, outer_name
-from graphreplay.replay.countdown import Countdown
+from graphreplay.replay.countdown import Countdown, countdown_on
 from graphreplay.replay.packing import Values
 from graphreplay.replay.result import HostResult, Origin, Result
 from graphreplay.replay.runner import Runner
@@ -42,7 +42,7 @@ class Relay:
         self, values: Values, timeout: float | None, stepped: bool, planning: float = 0.0
     ) -> Result:
         started, output = perf_counter(), self.query.output
-        trip = self.trip(Countdown(timeout), stepped)
+        trip = self.trip(countdown_on(self.origin.store, timeout), stepped)
         parameters = dict(zip(self.names, values, strict=True))
         for check in output.checks:
             Evaluator(self.origin.store, parameters).value(check, {})

@@ -144,6 +144,7 @@ class Store:
         self._indexes: dict[tuple[int, str], KeyIndex] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
+        self.is_rehearsed = not memory.is_gpu
 
     @property
     def node_count(self) -> int:
@@ -236,6 +237,22 @@ class Store:
         else:
             ordinals = memory.far(ordinals)[rows]
         return np.asarray(_entities(ordinals, table.bases, np))
+
+    def rehearse(self) -> None:
+        """Read a little of each kind of array that only the GPU holds.
+
+        CuPy compiles a kernel when it is first used, which must not count against a timeout.
+        """
+        held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
+        columns = [c for c in held if len(c)]
+        kinds = {(c.type, c.valid is None): c for c in columns if isinstance(c, DeviceArray)}
+        for column in kinds.values():
+            part = column.take(np.arange(min(len(column), _SAMPLE_ROWS)))
+            on_host(part)
+            part.mask()
+        for number, table in enumerate(self.edges):
+            self.ends(number, End.SOURCE, np.arange(min(table.size, _SAMPLE_ROWS)))
+        self.is_rehearsed = True
 
     def ordinals(self, edge_table: int, end: End, bases: NDArray[np.int64]) -> NDArray[np.int32]:
         """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""

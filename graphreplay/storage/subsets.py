@@ -11,8 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.storage import layout
-from graphreplay.storage.adjacency import build_adjacency
+from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
+from graphreplay.storage.memory import Array
 from graphreplay.storage.store import End, Store, Table, ordinals_of
 from graphreplay.storage.types import Kind
 
@@ -100,8 +101,11 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
     return table.take(rows) if table.num_columns else table
 
 
-def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
-    """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
+def subgraph(store: Store, nodes: Chosen, edges: Chosen, check: Callable[[], object]) -> Store:
+    """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`.
+
+    `check` is called between its long steps, and may raise.
+    """
     memory = store.memory
     node_parts = list(_by_table(len(store.nodes), nodes.entities))
     bases = np.cumsum([0, *(len(rows) for _, rows in node_parts)], dtype=np.int64)
@@ -112,11 +116,17 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
     renumbered[ordinals_of(kept, store.bases)] = np.arange(len(kept))
 
     def ordinals(entities: Integers) -> NDArray[np.int32]:
+        check()
         return renumbered[ordinals_of(entities, store.bases)]
+
+    def adjacency(near: Array, far: Array) -> Adjacency:
+        check()
+        return build_adjacency(near, far, bases, memory)
 
     with memory.active():
         node_tables = []
         for table, (places, rows) in zip(store.nodes, node_parts, strict=True):
+            check()
             own_keys = layout.whole(table.keys.take(rows))
             changes = _shrunk(table, places, rows, nodes)
             index = build_index(own_keys, memory)
@@ -131,8 +141,8 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
                     sources=sources,
                     targets=targets,
                     bases=bases,
-                    forward=build_adjacency(near, far, bases, memory),
-                    backward=build_adjacency(far, near, bases, memory),
+                    forward=adjacency(near, far),
+                    backward=adjacency(far, near),
                     **_shrunk(store.edges[number], places, rows, edges),
                 )
             )
