@@ -15,6 +15,7 @@ from casefile import exact
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
+from graphreplay.replay import countdown
 from graphreplay.storage import device_keys
 from graphreplay.storage.device import DeviceArray, dtype_of
 
@@ -115,15 +116,19 @@ def test_a_large_graph_never_visits_the_host(keys, with_nodes, memory, downloads
     assert columns["b"].on_host.to_pylist() == [ids[n] for n in targets[kept]]
 
 
-def test_a_timeout_does_not_bring_whole_tables_to_the_host(memory, downloads, device):
-    ids = np.arange(SIZE)
+@pytest.mark.parametrize("language", ["Cypher", "GFQL"])
+def test_columns_are_first_gathered_off_the_clock(language, memory, downloads, device, monkeypatch):
+    ids, taken, take = np.arange(SIZE), [], DeviceArray.take
     nodes = table(memory, id=ids, name=[None if n % 2 else str(n) for n in ids])
     edges = [gr.Edges({"src": ends, "dst": ends}) for ends in map(memory.put, (ids, ids[:0]))]
     graph = gr.Graph([gr.Nodes(nodes)], edges, device=device)
-    assert repr(graph.gfql([{"type": "Node", "filter_dict": {"id": 2}}], timeout=600)) == (
-        "<Subgraph: 1 nodes, 0 edges>"
-    )
-    assert graph._store.is_rehearsed
+    monkeypatch.setattr(DeviceArray, "take", lambda c, rows: taken.append(c.type) or take(c, rows))
+    monkeypatch.setattr(countdown, "perf_counter", lambda: 400.0 * len(taken))
+    if language == "GFQL":
+        graph.gfql([{"type": "Node", "filter_dict": {"id": 2}}], timeout=100)
+    else:
+        graph.query("MATCH (n {id: 2}) RETURN rand()", timeout=100)
+    assert pa.large_string() in taken
     assert max(downloads) < SIZE
 
 

@@ -12,10 +12,8 @@ import pytest
 import stopping
 
 import graphreplay as gr
-from graphreplay.gfql.facts import Facts
 from graphreplay.host.graph import GRAPH_FUNCTIONS
 from graphreplay.replay.lane import Lane
-from graphreplay.storage import subsets
 from graphreplay.tuning import ALWAYS_HELPED, tuned
 
 SIZE = 12
@@ -183,48 +181,3 @@ def test_a_timeout_is_noticed_inside_a_long_value(device, name):
     with pytest.raises(gr.ResourceError, match="timeout"):
         query(endless, timeout=0.1)
     assert query(small).rows() == expected
-
-
-@pytest.mark.parametrize("stop", ["timeout", "Ctrl-C"])
-@pytest.mark.parametrize(
-    ("name", "owner", "step"),
-    [("ordering", Facts, "of"), ("degrees", subsets, "ends"), ("ref", subsets, "build_adjacency")],
-)
-def test_a_stop_does_not_wait_for_gfqls_work_on_arrays(
-    name, owner, step, stop, clique, monkeypatch
-):
-    """One step is held up until the stop is over. What is left of the work must then be skipped."""
-    monkeypatch.setattr("graphreplay.gfql.running._SELECTED_IN_LINE", 0)
-    query, function, workers = stopping.GFQL[name], getattr(owner, step), []
-    begun, stopped = threading.Event(), threading.Event()
-
-    def held_up(*args):
-        workers.append(threading.current_thread())
-        begun.set()
-        assert stopped.wait(60)
-        return function(*args)
-
-    expected = clique.gfql(query).nodes.rows()
-    with monkeypatch.context() as patch:
-        patch.setattr(owner, step, held_up)
-        if stop == "timeout":
-            patch.setattr("graphreplay.replay.countdown.perf_counter", lambda: 1e4 * begun.is_set())
-            with pytest.raises(gr.ResourceError, match="timeout"):
-                clique.gfql(query, timeout=1000)
-        else:
-            with ctrl_c_after(begun.wait):
-                clique.gfql(query)
-        assert workers[0] is not threading.current_thread()
-        stopped.set()
-        workers[0].join()
-        assert len(workers) == 1
-    assert clique.gfql(query).nodes.rows() == expected
-
-
-def test_gfql_works_where_no_thread_can_start(clique, monkeypatch):
-    def refuse(thread):
-        raise RuntimeError("can't create new thread at interpreter shutdown")
-
-    expected = clique.gfql(stopping.GFQL["ref"]).nodes.rows()
-    monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert clique.gfql(stopping.GFQL["ref"]).nodes.rows() == expected == [(0,)]

@@ -189,9 +189,6 @@ def test_a_let_keeps_no_graph_for_the_collector(device):
     gc.disable()
     try:
         built = weakref.ref(graph.gfql(query)._selection.store)
-        for thread in threading.enumerate():
-            if thread.name == "graphreplay-aside":
-                thread.join()
         assert built() is None
     finally:
         gc.enable()

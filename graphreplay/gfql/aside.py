@@ -1,14 +1,19 @@
 """Work on whole arrays, done on another thread so that a timeout or Ctrl-C can leave it.
 
 NumPy and Arrow cannot be stopped within one sort or gather, but they release the GIL for it.
+
+The waiting thread calls no `Future`, `Event` or `Thread.start`. Those take their locks in Python,
+where Ctrl-C can leave one held, and the worker would then keep the process from ever ending.
 """
 
 from __future__ import annotations
 
+import _thread
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from typing import TypeVar
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 from graphreplay.host.pacing import Check
 
@@ -26,29 +31,43 @@ def aside(work: Callable[[Check], T], check: Check) -> T:
 
     It may outlast the call, so it must change nothing that it shares.
     """
-    outcome: Future[T] = Future()
+    outcomes: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+    is_wanted = True
 
     def check_wanted() -> None:
-        if outcome.cancelled():
+        if not is_wanted:
             raise _AbandonedError
 
     def run() -> None:
         try:
-            value = work(check_wanted)
+            outcomes.put((work(check_wanted), None))
         except BaseException as error:
-            if outcome.set_running_or_notify_cancel():
-                outcome.set_exception(error)
-        else:
-            if outcome.set_running_or_notify_cancel():
-                outcome.set_result(value)
+            if is_wanted:
+                outcomes.put((None, error))
 
     try:
         try:
-            threading.Thread(target=run, name="graphreplay-aside").start()
+            _thread.start_new_thread(_start, (run,))
         except RuntimeError:  # Python is shutting down, or is out of threads
             return work(check)
-        while not wait([outcome], _SECONDS_BETWEEN_CHECKS).done:
-            check()
-        return outcome.result()
+        value, error = _next(outcomes, check)
+        if error is not None:
+            raise error
+        return value  # type: ignore[no-any-return]
     finally:
-        outcome.cancel()
+        is_wanted, error = False, None  # its traceback has this frame, which would make a cycle
+
+
+def _start(run: Callable[[], None]) -> None:
+    """On a thread that Python waits for, as one that is cut off inside Arrow can abort the exit."""
+    try:
+        threading.Thread(target=run, name="graphreplay-aside", daemon=False).start()
+    except RuntimeError:
+        run()
+
+
+def _next(queue: SimpleQueue[T], check: Check) -> T:
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=_SECONDS_BETWEEN_CHECKS)
+        check()

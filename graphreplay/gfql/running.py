@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from graphreplay.profiling.routes import Profiler
 
 _REMEMBERED_STAGES = 1024
-_SELECTED_IN_LINE = 1 << 18
-"""So many nodes and edges are put in order in about 20 ms. A thread would cost 0.1 ms more."""
+_SELECTED_IN_LINE, _COPIED_IN_LINE = 1 << 18, 1 << 12
+"""So many nodes and edges take some 20 ms: to put in order, and to copy with 1,000 columns."""
 
 
 class Gfql:
@@ -171,7 +171,9 @@ class _Trip:
         if (selection := _going_on(answer)) is None:
             return self.root
         if answer.graph is None:
-            store = aside(selection.as_store, self.countdown.remaining)
+            size = len(selection.nodes.entities) + len(selection.edges.entities)
+            build, check = selection.as_store, self.countdown.remaining
+            store = build(check) if size <= _COPIED_IN_LINE else aside(build, check)
             answer.graph = Gfql(store, self.root.backend, self.root.tuning)
         return answer.graph
 

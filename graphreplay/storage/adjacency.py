@@ -55,8 +55,9 @@ def build_adjacency(
     far_tables = xp.searchsorted(starts, far, side="right") - 1
     cuts = memory.get(xp.searchsorted(near, starts)).tolist()
     for table in np.flatnonzero(np.diff(cuts)).tolist():
-        counts = memory.get(xp.bincount(far_tables[cuts[table] : cuts[table + 1]]))
-        reached.setdefault(table, set()).update(np.flatnonzero(counts).tolist())
+        own, is_reached = far_tables[cuts[table] : cuts[table + 1]], xp.zeros(len(bases), bool)
+        is_reached[own] = xp.ones(len(own), bool)  # not a scalar: see `CudaMemory.counts`
+        reached.setdefault(table, set()).update(np.flatnonzero(memory.get(is_reached)).tolist())
 
     sides = {}
     for table in sorted(reached):

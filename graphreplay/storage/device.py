@@ -83,14 +83,17 @@ class DeviceArray:
 
     @cached_property
     def on_host(self) -> pa.Array:
+        """It runs no kernel, so there is nothing for CuPy to compile."""
         get = self.memory.get
         with self.memory.active():
             values = get(self.values)
             parts = [values] if self.offsets is None else [get(self.offsets), values]
             if pa.types.is_boolean(self.type):
                 parts = [np.packbits(values, bitorder="little")]
-            mask = pa.py_buffer(get(self.mask())) if self.null_count else None
-        return pa.Array.from_buffers(self.type, len(self), [mask, *map(pa.py_buffer, parts)])
+            valid = None if self.valid is None else get(self.valid)
+        mask = None if valid is None or valid.all() else np.packbits(valid, bitorder="little")
+        buffers = [None if part is None else pa.py_buffer(part) for part in (mask, *parts)]
+        return pa.Array.from_buffers(self.type, len(self), buffers)
 
     def mask(self, multiple: int = 1) -> Array:
         """The validity bits, padded to a `multiple` of bytes."""

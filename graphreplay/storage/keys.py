@@ -61,7 +61,7 @@ def group_starts(groups: Array, size: int, memory: Memory) -> Array:
     xp = memory.xp
     starts = xp.zeros(size + 1, xp.uint32)
     if len(groups):
-        starts[1:] = xp.cumsum(xp.bincount(groups, minlength=size))
+        starts[1:] = xp.cumsum(memory.counts(groups, size))
     return starts
 
 

@@ -64,6 +64,10 @@ class Memory:
         """A user's array as one that this memory or Arrow can read. A GPU's stays on its GPU."""
         return values.get() if type(values).__module__.startswith("cupy") else values
 
+    def counts(self, groups: Array, size: int) -> Array:
+        """How often each number below `size` occurs."""
+        return self.xp.bincount(groups, minlength=size)
+
     def trim(self) -> None:
         """Give back what freed arrays left in a pool."""
 
@@ -124,6 +128,13 @@ class CudaMemory(Memory):
             return values
         is_plain = values.ndim == 1 and values.dtype.kind in "iufb" and values.dtype != np.uint64
         return values if is_plain and values.device.id == self._index else values.get()
+
+    def counts(self, groups: Array, size: int) -> Array:
+        # One kernel for any length, so that a GFQL ref compiles none within its timeout. CuPy has
+        # several for `bincount`, and two for scattering a scalar.
+        counts, ones = self.xp.zeros(size, np.uint32), self.xp.ones(len(groups), np.uint32)
+        self.xp.add.at(counts, groups, ones)
+        return counts
 
     def trim(self) -> None:
         self.xp.get_default_memory_pool().free_all_blocks()

@@ -242,14 +242,14 @@ class Store:
         """Read a little of each kind of array that only the GPU holds.
 
         CuPy compiles a kernel when it is first used, which must not count against a timeout.
+        Loading has compiled those that index a subgraph.
         """
         held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
-        columns = [c for c in held if len(c)]
-        kinds = {(c.type, c.valid is None): c for c in columns if isinstance(c, DeviceArray)}
+        kinds = {
+            (c.type, c.valid is None): c for c in held if isinstance(c, DeviceArray) and len(c)
+        }
         for column in kinds.values():
-            part = column.take(np.arange(min(len(column), _SAMPLE_ROWS)))
-            on_host(part)
-            part.mask()
+            column.take(np.arange(min(len(column), _SAMPLE_ROWS)))
         for number, table in enumerate(self.edges):
             self.ends(number, End.SOURCE, np.arange(min(table.size, _SAMPLE_ROWS)))
         self.is_rehearsed = True
