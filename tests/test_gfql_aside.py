@@ -3,6 +3,7 @@
 import _thread
 import gc
 import itertools
+import signal
 import sys
 import threading
 import time
@@ -89,6 +90,27 @@ def test_an_error_reaches_the_caller_and_leaves_nothing_for_the_collector():
         assert held() is None
     finally:
         gc.enable()
+
+
+def test_a_slow_signal_handler_does_not_end_the_checks():
+    caller, handled, stopped = threading.get_ident(), [], threading.Event()
+
+    def work(check):
+        time.sleep(0.002)
+        signal.pthread_kill(caller, signal.SIGUSR1)
+        stopped.wait(60)
+
+    def check():
+        if handled:
+            raise TimeoutError
+
+    before = signal.signal(signal.SIGUSR1, lambda *given: handled.append(time.sleep(0.02)))
+    try:
+        with pytest.raises(TimeoutError):
+            aside(work, check)
+    finally:
+        stopped.set()
+        signal.signal(signal.SIGUSR1, before)
 
 
 def is_interrupted_at(moment, work):

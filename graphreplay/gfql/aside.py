@@ -3,7 +3,8 @@
 NumPy and Arrow cannot be stopped within one sort or gather, but they release the GIL for it.
 
 The waiting thread calls no `Future`, `Event` or `Thread.start`. Those take their locks in Python,
-where Ctrl-C can leave one held, and the worker would then keep the process from ever ending.
+where Ctrl-C can leave one held, and the worker would then keep the process from ever ending. Nor
+does it use `SimpleQueue`, which before Python 3.13 can forget its timeout after a signal.
 """
 
 from __future__ import annotations
@@ -11,9 +12,7 @@ from __future__ import annotations
 import _thread
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from graphreplay.host.pacing import Check
 
@@ -31,8 +30,8 @@ def aside(work: Callable[[Check], T], check: Check) -> T:
 
     It may outlast the call, so it must change nothing that it shares.
     """
-    outcomes: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
-    is_wanted = True
+    values, errors, working, is_wanted = list[T](), list[BaseException](), threading.Lock(), True
+    working.acquire()
 
     def check_wanted() -> None:
         if not is_wanted:
@@ -40,34 +39,30 @@ def aside(work: Callable[[Check], T], check: Check) -> T:
 
     def run() -> None:
         try:
-            outcomes.put((work(check_wanted), None))
+            values.append(work(check_wanted))
         except BaseException as error:
             if is_wanted:
-                outcomes.put((None, error))
+                errors.append(error)
+        working.release()
 
     try:
         try:
             _thread.start_new_thread(_start, (run,))
         except RuntimeError:  # Python is shutting down, or is out of threads
             return work(check)
-        value, error = _next(outcomes, check)
-        if error is not None:
-            raise error
-        return value  # type: ignore[no-any-return]
+        while not working.acquire(timeout=_SECONDS_BETWEEN_CHECKS):
+            check()
+        if errors:
+            raise errors[0]
+        return values.pop()
     finally:
-        is_wanted, error = False, None  # its traceback has this frame, which would make a cycle
+        is_wanted = False
+        errors.clear()  # a traceback leads back to the list, and its frames hold large arrays
 
 
 def _start(run: Callable[[], None]) -> None:
     """On a thread that Python waits for, as one that is cut off inside Arrow can abort the exit."""
     try:
         threading.Thread(target=run, name="graphreplay-aside", daemon=False).start()
-    except RuntimeError:
+    except (RuntimeError, MemoryError):
         run()
-
-
-def _next(queue: SimpleQueue[T], check: Check) -> T:
-    while True:
-        with suppress(Empty):
-            return queue.get(timeout=_SECONDS_BETWEEN_CHECKS)
-        check()

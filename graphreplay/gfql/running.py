@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from graphreplay import limits
 from graphreplay.capture.backend import Backend
@@ -31,6 +31,8 @@ from graphreplay.tuning import Tuning
 if TYPE_CHECKING:
     from graphreplay.profiling.profile import Profile
     from graphreplay.profiling.routes import Profiler
+
+T = TypeVar("T")
 
 _REMEMBERED_STAGES = 1024
 _SELECTED_IN_LINE, _COPIED_IN_LINE = 1 << 18, 1 << 12
@@ -147,7 +149,7 @@ class _Trip:
         def count(check: Check) -> Selection:
             return (selection or Selection.everything(store)).with_degrees(names, check)
 
-        return self._selected(count, store.node_count + sum(table.size for table in store.edges))
+        return _Answer(self._worked_out(count, store.entity_count <= _SELECTED_IN_LINE))
 
     def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
         graph = self._graph(answer)
@@ -159,21 +161,21 @@ class _Trip:
         self.launched.append(result.stats)
         if (chain := stage.chain) and not stage.rows:
             select = partial(Selection.of, graph.store, chain, result)
-            return self._selected(select, len(result))
+            return _Answer(self._worked_out(select, len(result) <= _SELECTED_IN_LINE))
         return _Answer(Selection.nothing(graph.store), result, planned.query.output)
 
-    def _selected(self, select: Callable[[Check], Selection], size: int) -> _Answer:
+    def _worked_out(self, work: Callable[[Check], T], is_small: bool) -> T:
         check = self.countdown.remaining
-        return _Answer(select(check) if size <= _SELECTED_IN_LINE else aside(select, check))
+        return work(check) if is_small else aside(work, check)
 
     def _graph(self, answer: _Answer) -> Gfql:
         """Where a further stage runs."""
         if (selection := _going_on(answer)) is None:
             return self.root
         if answer.graph is None:
-            size = len(selection.nodes.entities) + len(selection.edges.entities)
-            build, check = selection.as_store, self.countdown.remaining
-            store = build(check) if size <= _COPIED_IN_LINE else aside(build, check)
+            # One row of a table in chunks can take as long to gather as all of them.
+            is_small = selection.store.entity_count <= _COPIED_IN_LINE
+            store = self._worked_out(selection.as_store, is_small)
             answer.graph = Gfql(store, self.root.backend, self.root.tuning)
         return answer.graph
 

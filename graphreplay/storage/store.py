@@ -150,6 +150,10 @@ class Store:
     def node_count(self) -> int:
         return int(self.bases[-1])
 
+    @property
+    def entity_count(self) -> int:
+        return self.node_count + sum(table.size for table in self.edges)
+
     def tables(self, kind: Kind) -> Sequence[Table]:
         return self.nodes if kind is Kind.NODE else self.edges
 
