@@ -6,7 +6,6 @@ python tests/stopping.py [DEVICE]
 import signal
 import sys
 import time
-from contextlib import suppress
 
 import numpy as np
 from gfql_wire import call, forward, let, n, ref
@@ -85,20 +84,24 @@ def two_sided(device, size=12):
 
 
 def after_timeout(run, params, wait=WAIT):
+    """How late it ends, and whether it was stopped."""
     started = time.perf_counter()
-    with suppress(OutOfTimeError):
+    try:
         run(params, timeout=wait)
-    return time.perf_counter() - started - wait
+    except OutOfTimeError:
+        return time.perf_counter() - started - wait, True
+    return time.perf_counter() - started - wait, False
 
 
 def after_ctrl_c(run, params, wait=WAIT):
     """An alarm stands for it, as a thread that was to send it could wait long for the GIL."""
     before, started = signal.signal(signal.SIGALRM, signal.default_int_handler), time.perf_counter()
     try:
-        with suppress(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, wait)
-            run(params)
-        return time.perf_counter() - started - wait
+        signal.setitimer(signal.ITIMER_REAL, wait)
+        run(params)
+        return time.perf_counter() - started - wait, False
+    except KeyboardInterrupt:
+        return time.perf_counter() - started - wait, True
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
@@ -108,9 +111,9 @@ def delays(run, small, endless):
     """Each way is tried twice, as the first try may compile the chunked form."""
     expected = sorted(run(small).rows())
     for stop in (after_timeout, after_ctrl_c):
-        stop(run, endless)
-        delay = stop(run, endless)
-        assert delay > 0, "it finished"
+        for _ in range(2):
+            delay, was_stopped = stop(run, endless)
+            assert was_stopped, "it finished"
         yield delay
         assert sorted(run(small).rows()) == expected
 
@@ -120,7 +123,7 @@ def worst_delays(graph, query):
     seconds = min(graph.gfql(query).stats.timings["run"] for _ in range(3))
     waits = np.linspace(0, seconds, MOMENTS + 2)[1:-1]
     for stop in (after_timeout, after_ctrl_c):
-        yield max(stop(graph.gfql, query, wait) for wait in waits)
+        yield max(stop(graph.gfql, query, wait)[0] for wait in waits)
 
 
 def report(name, timeout, ctrl_c):

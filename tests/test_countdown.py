@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from gfql_wire import call, chain, forward, let, n, ref
 
 import graphreplay as gr
 from graphreplay.gfql import selection
@@ -15,15 +16,8 @@ from graphreplay.replay import countdown
 from graphreplay.replay.shape import Shape
 from graphreplay.storage import subsets
 
-NODE, EDGE = {"type": "Node"}, {"type": "Edge", "direction": "forward"}
-DEGREES = {"type": "Call", "function": "get_degrees", "params": {}}
-LET = {
-    "type": "Let",
-    "bindings": {
-        "a": {"type": "Chain", "chain": [NODE, EDGE, NODE]},
-        "b": {"type": "Ref", "ref": "a", "chain": [NODE, EDGE, NODE]},
-    },
-}
+DEGREES = call("get_degrees")
+LET = let(a=chain(n(), forward(), n()), b=ref("a", n(), forward(), n()))
 
 
 @pytest.fixture
@@ -52,7 +46,7 @@ def slowed(monkeypatch):
 @pytest.mark.parametrize("as_tasks", [False, True])
 def test_sets_that_fail_use_up_the_timeout(graph, slowed, monkeypatch, as_tasks):
     text = "MATCH (n {id: 0}) RETURN size(keys(n)) / $by"
-    sets, tasks = [{"by": 0}] * 10, [(text + " " * n, {"by": 0}) for n in range(10)]
+    sets, tasks = [{"by": 0}] * 10, [(text + " " * i, {"by": 0}) for i in range(10)]
     run, given = (graph.run_all, tasks) if as_tasks else (graph.prepare(text).many, sets)
     monkeypatch.setitem(GRAPH_FUNCTIONS, "keys", slowed(GRAPH_FUNCTIONS["keys"]))
     with pytest.raises(gr.ResourceError, match="timeout"):
