@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Callable
 from collections.abc import Sequence as Listed
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from cuda.bindings import driver
 from cuda.core import Device, LaunchConfig, ObjectCode, launch
 from numpy.typing import NDArray
 
+from graphreplay.caching import cached_property
 from graphreplay.capture import nvrtc, recorder
 from graphreplay.capture.backend import (
     CANCEL,

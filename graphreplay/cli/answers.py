@@ -7,13 +7,13 @@ import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 from rich.cells import cell_len
 
+from graphreplay.caching import cached_property
 from graphreplay.cli.common import CONTROLS, harmless
 from graphreplay.cli.values import cell_text, json_text, readable
 from graphreplay.display.text import counted

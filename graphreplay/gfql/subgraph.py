@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from graphreplay.caching import cached_property
 from graphreplay.gfql.selection import Selection
 from graphreplay.host.values import to_python
 from graphreplay.plan.operators import Output

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphreplay.caching import cached_property
 from graphreplay.errors import suggestion
 from graphreplay.storage import layout, types
 from graphreplay.storage.memory import Array, Memory

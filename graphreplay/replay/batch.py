@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphreplay.caching import cached_property
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.replay import frames
 from graphreplay.replay.reading import sorting_order

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
 from graphreplay.cache.shapes import QueueSignature
+from graphreplay.caching import cached_property
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.codegen.status import Fault
 from graphreplay.plan import operators as ops

@@ -8,7 +8,6 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import accumulate, compress
 from typing import Any
 
@@ -16,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphreplay.caching import cached_property
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.host.expressions import make
 from graphreplay.host.pacing import current_check, paced, stretches

@@ -5,12 +5,12 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
+from graphreplay.caching import cached_property
 from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import DataError, QueryError, suggestion
 from graphreplay.host.values import to_python

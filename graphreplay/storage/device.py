@@ -5,12 +5,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from graphreplay.caching import cached_property
 from graphreplay.storage import types
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.memory import Array, Memory

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from graphreplay.caching import cached_property
 from graphreplay.workloads import prints
 from graphreplay.workloads.answers import Rows
 from graphreplay.workloads.columns import Printer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from functools import cached_property, reduce
+from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from runpy import run_path
@@ -13,6 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from graphreplay.caching import cached_property
 from graphreplay.graph import Graph
 from graphreplay.storage.tables import read_table
 from graphreplay.workloads.log import LogError

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import graphistry
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from graphreplay.bench.generators import EdgeList
+from graphreplay.caching import cached_property
 
 Plotter = Any
 
