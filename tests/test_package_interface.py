@@ -4,12 +4,12 @@ import inspect
 import os
 import subprocess
 import sys
-from functools import cached_property
 from pathlib import Path
 
 import pytest
 
 import graphreplay as gr
+from graphreplay.caching import cached_property
 
 EXPORTS = {
     f"{module.__name__}.{name}": getattr(module, name)

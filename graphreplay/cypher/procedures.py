@@ -232,13 +232,20 @@ class _Call:
                 "direction must be 'out', 'in' or 'both'", self.options["direction"].span
             )
         algorithm, direction = self.procedure.algorithm, _DIRECTIONS[word]
+        store = self.context.store
         if algorithm is Algorithm.PAGERANK:  # each node gathers from those that lead to it
             direction = direction.reversed
-        legs = legs_between(
-            legs_along(self.context.store, edge_tables, direction), {*tables}, {*tables}
-        )
+        legs = []
+        for table in edge_tables:
+            both_ways = store.edges[table].undirected and self._follows_tables()
+            legs += legs_along(store, (table,), Direction.EITHER if both_ways else direction)
+        legs = legs_between(legs, {*tables}, {*tables})
         counts_ends = algorithm is Algorithm.DEGREE  # a self-loop has two
         return tuple(replace(leg, skip_loops=False) if counts_ends else leg for leg in legs)
+
+    def _follows_tables(self) -> bool:
+        """Whether the call has a direction to choose, and leaves that to each edge table."""
+        return "direction" in self.procedure.options and "direction" not in self.options
 
     def _weight(self, edge_tables: tuple[int, ...]) -> str | None:
         if "weight" not in self.options or "weight" not in self.procedure.options:

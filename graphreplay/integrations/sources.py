@@ -45,7 +45,7 @@ def of_networkx(
     ends = {end: [by_name[link[n]] for link in links] for n, end in enumerate((source, target))}
     for columns, name, count in ((nodes, label, len(names)), (edges, type_, len(links))):
         columns |= {name: []} if name is not None and not count else {}
-    frames = Frames(key, source, target, label, type_, implies_nodes=False)
+    frames = Frames(key, source, target, label, type_, False, undirected=not graph.is_directed())
     node_specs, edge_specs = frames.split(nodes | {key: keys}, ends | edges, memory)
     if are_keys:
         return frames, node_specs, edge_specs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -31,11 +32,25 @@ _MASK_BYTES = 64
 _MOST_SHORT_TEXT = 2**31 - 1
 
 
+def is_proxy(value: Any) -> bool:
+    """Whether it is one of `cudf.pandas`'s objects, whose classes pass for those of pandas."""
+    accelerator = sys.modules.get("cudf.pandas")
+    return accelerator is not None and bool(accelerator.is_proxy_object(value))
+
+
+def unwrapped(value: Any) -> Any:
+    """The cuDF object behind a proxy whose data is on the GPU. Anything else stays as it is."""
+    # The public `as_gpu_object` would move a frame that is on the host, or fail to.
+    if is_proxy(value) and type(value._fsproxy_wrapped).__module__.startswith("cudf."):
+        return value._fsproxy_wrapped
+    return value
+
+
 def read(series: cudf.Series, memory: Memory) -> DeviceArray | pa.Array:
     """A copy, as the owner's edits would show through a view."""
     column, _ = series.to_pylibcudf()
     is_plain = column.type().id().name in _TYPES and column.null_count() < column.size()
-    if not (is_plain and memory.is_current_gpu()):
+    if not (is_plain and memory.is_current_gpu()) or _is_spilled(column):
         return series.to_arrow()
     array = _copy(column, memory)
     if str(series.dtype) == "category":  # it arrives as bare codes
@@ -47,6 +62,12 @@ def read(series: cudf.Series, memory: Memory) -> DeviceArray | pa.Array:
         zone = getattr(getattr(series.dtype, "pyarrow_dtype", series.dtype), "tz", None)
         return replace(array, type=pa.timestamp(array.type.unit, zone))
     return array
+
+
+def _is_spilled(column: pylibcudf.Column) -> bool:
+    """A buffer that cuDF has moved to the host shows as None. So do the bytes of empty strings."""
+    lacks_mask = bool(column.null_count()) and column.null_mask() is None
+    return column.data() is None or lacks_mask or any(map(_is_spilled, column.children()))
 
 
 def _copy(column: pylibcudf.Column, memory: Memory) -> DeviceArray:
@@ -67,7 +88,7 @@ def _numbers(column: pylibcudf.Column, memory: Memory) -> Array:
 
 
 def _bytes(span: Any, memory: Memory) -> Array:
-    if span is None or not span.size:
+    if not span.size:
         with memory.active():
             return memory.xp.zeros(0, np.uint8)
     return memory.borrow(span.ptr, span.size, span)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Frames:
     type_column: str | None
     implies_nodes: bool
     """Whether there is no node frame, so that the nodes are the keys that the edges name."""
+    undirected: bool = False
 
     def split(self, nodes: Any, edges: Any, memory: Memory) -> tuple[list[Nodes], list[Edges]]:
         if self.implies_nodes and self.label_column is not None:
@@ -59,9 +60,9 @@ class Frames:
         """With an empty table for each of the `known` types that the frame lacks."""
         links = self.read_edges(frame, memory)
         specs = self.by_type(links) if len(links.data) else []
-        nothing = Edges(links.take(_NO_ROWS), source=self.source, target=self.target)
+        nothing = links.take(_NO_ROWS)
         absent = (type_ for type_ in known if all(spec.type != type_ for spec in specs))
-        return [*specs, *(replace(nothing, type=type_) for type_ in absent)]
+        return [*specs, *(self._edges(nothing, type_) for type_ in absent)]
 
     def read_nodes(self, frame: Any, memory: Memory) -> Input:
         return read_table(frame, _NODES, [self.node], listed(self.label_column), memory)
@@ -88,7 +89,10 @@ class Frames:
         parts = [(UNTYPED, links)]
         if (column := self.type_column) is not None:
             parts = _device_parts(links, column) or [*_parts(links, _types(links, column))] or parts
-        return [Edges(part, name, source=self.source, target=self.target) for name, part in parts]
+        return [self._edges(part, name) for name, part in parts]
+
+    def _edges(self, part: Input, name: str) -> Edges:
+        return Edges(part, name, source=self.source, target=self.target, undirected=self.undirected)
 
     def implied(self, edges: Sequence[Edges]) -> Input:
         """A node for each key that these edges name. Their tables have been read."""

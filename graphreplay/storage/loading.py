@@ -170,6 +170,7 @@ class EdgeLoader:
             build_adjacency(targets, sources, bases, memory, like.backward if like else None),
             end_names=(spec.source, spec.target),
             end_labels=(spec.source_label, spec.target_label),
+            undirected=bool(spec.undirected),
             is_text=spec.table.is_text,
         )
 

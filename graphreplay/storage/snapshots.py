@@ -132,11 +132,15 @@ class _Change:
                 added.append(loader.load(spec))
             else:
                 old = self._store.edges[number]
+                if self._append and spec.undirected not in (None, old.undirected):
+                    kind = "undirected" if old.undirected else "directed"
+                    raise DataError(f"{spec.table.title} cannot be appended to {kind} edges.")
                 spec = replace(
                     spec,
                     table=conformed(spec.table, old),
                     source_label=spec.source_label or old.end_labels[0],
                     target_label=spec.target_label or old.end_labels[1],
+                    undirected=old.undirected if spec.undirected is None else spec.undirected,
                 )
                 given[number].append(spec)
         kept = [self._edge_table(n, given[n], loader) for n in range(len(self._store.edges))]
@@ -199,6 +203,7 @@ def _described(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
         source_label=old.end_labels[0],
         target_label=old.end_labels[1],
         properties=old.properties.column_names,
+        undirected=old.undirected,
     )
 
 

@@ -106,6 +106,7 @@ class EdgeTable(Table):
     """What the user's table calls its source and target columns."""
     end_labels: tuple[str | None, str | None]
     """The labels among which those were looked up."""
+    undirected: bool
 
 
 @dataclass(frozen=True, slots=True)

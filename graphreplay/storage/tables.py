@@ -57,6 +57,9 @@ class Edges:
         source_label: Look source keys up only among nodes with this label.
         target_label: Look target keys up only among nodes with this label.
         properties: The columns that queries can read; by default, all but the two endpoints.
+        undirected: Whether algorithms follow each relationship both ways, unless they are given a
+            direction. It is stored once all the same, so patterns match it with no arrow.
+            By default a table is directed, or in `with_tables` like the one that it stands for.
     """
 
     table: Any
@@ -67,6 +70,7 @@ class Edges:
     source_label: str | None = None
     target_label: str | None = None
     properties: Sequence[str] | None = None
+    undirected: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
