@@ -1,7 +1,11 @@
 """Graph queries over dataframes, compiled once and replayed as a CUDA Graph."""
 
+import sys as _sys
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
+
+if _sys.platform == "win32":
+    raise ImportError("graphreplay needs Linux. On Windows, install and run it in WSL 2.")
 
 __version__ = "0.1.0"
 

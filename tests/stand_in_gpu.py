@@ -115,7 +115,7 @@ def _column(data_type, size, data, mask, null_count, offset, children):
     given = {"type": data_type, "size": size, "data": data, "null_mask": mask}
     given |= {"null_count": null_count, "offset": offset}
     getters = {name: (lambda value=value: value) for name, value in given.items()}
-    return SimpleNamespace(**getters, child=children.__getitem__)
+    return SimpleNamespace(**getters, child=children.__getitem__, children=children.copy)
 
 
 def _column_of(array):

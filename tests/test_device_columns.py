@@ -4,7 +4,11 @@ On "cuda" these use the real libraries, and skip what is not installed. On "cpu"
 """
 
 import datetime as dt
+import os
+import subprocess
+import sys
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +21,7 @@ import graphreplay as gr
 from graphreplay.capture.devices import open_backend
 from graphreplay.replay import countdown
 from graphreplay.storage import device_keys
-from graphreplay.storage.device import DeviceArray, dtype_of
+from graphreplay.storage.device import DeviceArray, dtype_of, held_in
 
 SIZE = 50_000
 PAIRS = "MATCH (a)-[r]->(b) RETURN a.id, b.id ORDER BY a.id, b.id"
@@ -275,3 +279,60 @@ def test_a_cudf_frame_loads_on_the_cpu(device, monkeypatch):
     )
     graph = gr.Graph.from_frames(None, cudf.DataFrame({"src": [1], "dst": [2]}), device="cpu")
     assert graph.query(PAIRS).to_cudf().to_arrow().to_pylist() == [{"a.id": 1, "b.id": 2}]
+
+
+@pytest.mark.parametrize("buffer", ["data", "null_mask", "offsets"])
+def test_a_spilled_cudf_frame_loads_whole(buffer, monkeypatch):
+    def spilled(series):
+        column, about = resident(series)
+        if buffer != "offsets":
+            setattr(column, buffer, lambda: None)
+        for child in column.children() if buffer == "offsets" else ():
+            child.data = lambda: None
+        return column, about
+
+    stand_in_gpu.install_gpu(monkeypatch)
+    cudf = stand_in_gpu.install_cudf(monkeypatch)
+    resident = cudf.Series.to_pylibcudf
+    monkeypatch.setattr(cudf.Series, "to_pylibcudf", spilled)
+    nodes = cudf.DataFrame({"id": [1, 2], "v": ["a", None]})
+    graph = gr.Graph.from_frames(nodes, cudf.DataFrame({"src": [1], "dst": [2]}), device="cpu")
+    assert (graph.query(VALUES).rows(), graph.query(PAIRS).rows()) == ([("a",), (None,)], [(1, 2)])
+
+
+def test_a_proxy_of_cudf_pandas_is_read_on_the_device(monkeypatch):
+    class Proxy(SimpleNamespace):
+        pass
+
+    stand_in_gpu.install_gpu(monkeypatch)
+    cudf = stand_in_gpu.install_cudf(monkeypatch)
+    accelerator = SimpleNamespace(is_proxy_object=lambda value: type(value) is Proxy)
+    monkeypatch.setitem(sys.modules, "cudf.pandas", accelerator)
+    monkeypatch.setattr(cudf.DataFrame, "__module__", "cudf.core.dataframe")
+    edges = Proxy(_fsproxy_wrapped=cudf.DataFrame({"src": [1], "dst": [2], "w": [5]}))
+    graph = gr.Graph.from_frames(None, edges, device="cpu")
+    assert isinstance(held_in(graph._store.edges[0].properties)["w"], DeviceArray)
+    assert graph.query(PAIRS).rows() == [(1, 2)]
+
+
+RMM_SCRIPT = """
+import cupy, rmm
+from rmm.allocators.cupy import rmm_cupy_allocator
+import graphreplay as gr
+
+g = gr.Graph(device="cuda")
+text = "UNWIND range(1, $n) AS x RETURN count(DISTINCT x)"
+g.query(text, {"n": 1})
+free, _ = cupy.cuda.runtime.memGetInfo()
+rmm.reinitialize(pool_allocator=True, initial_pool_size=(free - 2**29) // 256 * 256)
+cupy.cuda.set_allocator(rmm_cupy_allocator)
+print(g.query(text, {"n": 50_000_000}).rows())
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="it takes the whole GPU")
+def test_scratch_may_come_from_a_pool_of_rmm():
+    pytest.importorskip("rmm")
+    done = subprocess.run([sys.executable, "-c", RMM_SCRIPT], capture_output=True, text=True)
+    assert done.stdout == "[(50000000,)]\n", done.stderr

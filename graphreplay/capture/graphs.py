@@ -8,52 +8,62 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cuda.bindings import driver
-from cuda.core.graph import GraphDefinition
 
 from graphreplay.capture import recorder
 from graphreplay.capture.backend import Recording
 from graphreplay.capture.detours import Placed, with_detour
-from graphreplay.capture.driver import checked
+from graphreplay.capture.driver import KernelLaunch, Owned, checked
 from graphreplay.codegen.program import BEGIN, Call, If, Kernel, Node, Sequence, Switch, While
 
 # A further kernel costs about a fifth of what a turn of a WHILE does. So a body that may be run too
 # often stands several times before its loop, which a short search then skips, and as often in it.
 _BODIES = 3
 _PROGRAMMATIC = 1  # both an edge's type and the port that it leaves by
+_KINDS = {If: "IF", While: "WHILE", Switch: "SWITCH"}
+# CUDA 13 gave the call that takes edge data the name of the one that did not.
+_add_node = getattr(driver, "cuGraphAddNode_v2", driver.cuGraphAddNode)
+
+
+def _empty_graph() -> Owned:
+    return Owned(checked(driver.cuGraphCreate(0)), driver.cuGraphDestroy)
 
 
 @dataclass
 class Definer:
     """Builds one graph."""
 
-    launch_of: Callable[[Kernel, list[Any], int], list[Any]]
-    """The configuration, the function and the arguments of a kernel, given conditions and gate."""
+    context: Any
+    launch_of: Callable[[Kernel, list[Any], int], KernelLaunch]
+    """How to launch a kernel, given conditions and gate."""
     recordings: Listed[Recording]
     overlaps: bool
     """Whether a kernel may be started while the one before it runs."""
-    definition: Any = field(default_factory=GraphDefinition)
+    definition: Owned = field(default_factory=_empty_graph)
     nodes: int = 0
 
     def conditions(self, count: int) -> list[Any]:
-        return [self.definition.create_condition(0) for _ in range(count)]
+        """Handles, each of which is zero at the start of a launch."""
+        arguments = self.definition.handle, self.context, 0, driver.CU_GRAPH_COND_ASSIGN_DEFAULT
+        return [checked(driver.cuGraphConditionalHandleCreate(*arguments)) for _ in range(count)]
 
     def define(self, root: Sequence, conditions: list[Any]) -> None:
-        self._chain(self.definition, with_detour(list(self._steps(root, conditions))))
+        self._chain(self.definition.handle, with_detour(list(self._steps(root, conditions))))
 
     def _chain(self, graph: Any, steps: Iterable[Placed]) -> None:
         """Put them in an empty graph, each after the one before."""
-        last, previous = graph, None
+        after, previous = list[Any](), None
         for step in steps:
             if isinstance(node := step.node, recorder.Segment):
-                last = last.embed(node.definition)
+                child = driver.CUgraph(node.captured.graph)
+                added = checked(driver.cuGraphAddChildGraphNode(graph, after, len(after), child))
             elif not isinstance(node, Kernel):
-                last = self._conditional(last, node, step.conditions)
+                added = self._conditional(graph, after, node, step.conditions)
             elif self.overlaps and _may_overlap(previous, node):
-                launch = self.launch_of(node, step.conditions, step.gate)
-                last = _overlapping(graph, last, graph.launch(*launch))
+                added = self.launch_of(node, step.conditions, step.gate).add_to(graph, [])
+                _overlap(graph, after, added)
             else:
-                last = last.launch(*self.launch_of(node, step.conditions, step.gate))
-            previous, self.nodes = node, self.nodes + 1
+                added = self.launch_of(node, step.conditions, step.gate).add_to(graph, after)
+            after, previous, self.nodes = [added], node, self.nodes + 1
 
     def _steps(self, node: Node, conditions: list[Any]) -> Iterator[Placed]:
         if isinstance(node, Sequence):
@@ -69,19 +79,19 @@ class Definer:
         else:
             yield Placed(node, conditions)
 
-    def _conditional(self, last: Any, step: Switch | If | While, conditions: list[Any]) -> Any:
-        condition = conditions[step.condition]
-        if isinstance(step, Switch):
-            node = last.switch(condition, len(step.arms))
-            for branch, arm in zip(node.branches, step.arms, strict=True):
-                self._chain(branch, self._steps(arm, conditions))
-        elif isinstance(step, If):
-            node = last.if_then(condition)
-            self._chain(node.then, self._steps(step.body, conditions))
-        else:
-            node = last.while_loop(condition)
-            self._chain(node.body, self._steps(step.body, conditions))
-        return node
+    def _conditional(
+        self, graph: Any, after: list[Any], step: Switch | If | While, conditions: list[Any]
+    ) -> Any:
+        bodies = step.arms if isinstance(step, Switch) else (step.body,)
+        node = driver.CUgraphNodeParams()
+        node.type = driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL
+        own = node.conditional
+        own.type = driver.CUgraphConditionalNodeType[f"CU_GRAPH_COND_TYPE_{_KINDS[type(step)]}"]
+        own.handle, own.size, own.ctx = conditions[step.condition], len(bodies), self.context
+        added = checked(_add_node(graph, after, None, len(after), node))
+        for inner, body in zip(own.phGraph_out, bodies, strict=True):
+            self._chain(inner, self._steps(body, conditions))
+        return added
 
 
 def _may_overlap(first: Node | None, second: Kernel) -> bool:
@@ -89,8 +99,7 @@ def _may_overlap(first: Node | None, second: Kernel) -> bool:
     return type(first) is type(second) is Kernel and first != BEGIN
 
 
-def _overlapping(graph: Any, first: Any, second: Any) -> Any:
+def _overlap(graph: Any, after: list[Any], node: Any) -> None:
     edge = driver.CUgraphEdgeData()
     edge.type = edge.from_port = _PROGRAMMATIC
-    checked(driver.cuGraphAddDependencies(graph.handle, [first.handle], [second.handle], [edge], 1))
-    return second
+    checked(driver.cuGraphAddDependencies(graph, after, [node], [edge], 1))

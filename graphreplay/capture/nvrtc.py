@@ -9,6 +9,7 @@ from cuda.bindings import nvrtc
 
 from graphreplay.cache import kernels
 from graphreplay.capture.compiler import usable_cores
+from graphreplay.capture.gpus import Gpu
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cuda_source, split
 from graphreplay.errors import ResourceError
@@ -23,6 +24,19 @@ _MOST_THREADS = 12
 def version() -> tuple[int, int]:
     _, major, minor = nvrtc.nvrtcVersion()
     return major, minor
+
+
+def target_for(gpu: Gpu) -> str:
+    """The architecture to compile for. A GPU also runs code for earlier ones of its generation."""
+    _, known = nvrtc.nvrtcGetSupportedArchs()
+    own = gpu.architecture
+    if fitting := [number for number in known if own - own % 10 <= number <= own]:
+        return f"sm_{max(fitting)}"
+    major, minor = version()
+    advice = f'install a later one: pip install --upgrade "cuda-toolkit[nvrtc]=={major}.*"'
+    if own < min(known):
+        advice = "install graphreplay with its extra [cuda12] in place of [cuda13]"
+    raise ResourceError(f"NVRTC {major}.{minor} cannot compile for {gpu}; {advice}")
 
 
 def cubins(program: Program, architecture: str) -> dict[tuple[str, ...], bytes]:
@@ -58,7 +72,6 @@ def _toolchain(options: list[str]) -> list[str]:
 
 
 def _compile(source: str, options: list[str]) -> bytes:
-    # Not cuda.core's Program: that asks the driver for its version, and there may be no driver.
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"query.cu", 0, [], [])
     try:
         (failed,) = nvrtc.nvrtcCompileProgram(program, len(options), [*map(str.encode, options)])

@@ -15,9 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cupy
-import numpy as np
 from cuda.bindings import driver
-from cuda.core.graph import GraphDefinition
 
 from graphreplay.capture.backend import Recording
 from graphreplay.capture.control import Arrays, Flow
@@ -34,7 +32,6 @@ _ONE_AT_A_TIME = threading.RLock()
 class Segment(Kernel):
     """Work with no control flow, both to embed and to launch by itself."""
 
-    definition: Any
     captured: Any
 
 
@@ -43,7 +40,7 @@ class Decision(Kernel):
     """A kernel of `decisions.h`, which decides `condition`."""
 
     condition: int
-    arguments: tuple[np.uint64, ...]
+    arguments: tuple[int, ...]
 
 
 def record(function: Callable[[], None], stopped: Array) -> Recording:
@@ -109,8 +106,7 @@ class _Recorder(Flow):
 
     def _decision(self, name: str, flag: Array, *more: int) -> Decision:
         self._conditions += 1
-        arguments = tuple(map(np.uint64, (flag.data.ptr, *more)))
-        return Decision(name, False, self._conditions - 1, arguments)
+        return Decision(name, False, self._conditions - 1, (flag.data.ptr, *more))
 
     @contextmanager
     def _writing(self, steps: list[Node]) -> Iterator[None]:
@@ -132,16 +128,13 @@ class _Recorder(Flow):
                 f"a procedure could not be recorded ({error})", hint=hint
             ) from error
         self._stream.begin_capture()
-        graph = driver.CUgraph(captured.graph)
-        if kinds := _kinds_of_nodes(graph):
+        if kinds := _kinds_of_nodes(driver.CUgraph(captured.graph)):
             if foreign := sorted(kinds - _EMBEDDABLE):
                 raise ProcedureError(
                     f"a procedure's work cannot be part of a graph, as it holds {foreign[0]}",
                     hint="A library that it calls may allocate memory of its own.",
                 )
-            definition = GraphDefinition()
-            checked(driver.cuGraphAddChildGraphNode(definition.handle, None, 0, graph))
-            self._steps.append(Segment("segment", True, definition, captured))
+            self._steps.append(Segment("segment", True, captured))
 
 
 def _kinds_of_nodes(graph: Any) -> set[str]:

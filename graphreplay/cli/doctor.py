@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import ctypes
 import platform
 import shlex
 from dataclasses import dataclass
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import typer
 
 import graphreplay
 from graphreplay.cli.common import harmless, plain_errors
 
-_LOOPS, _SWITCHES = (12, 4), (12, 8)
-_QUERY = "MATCH (a {id: $id})-[*]->(b) RETURN count(DISTINCT b) AS reached"  # it has a loop
+if TYPE_CHECKING:
+    from graphreplay.capture.gpus import Driver, Gpu
 
-Version = tuple[int, int]
+_QUERY = "MATCH (a {id: $id})-[*]->(b) RETURN count(DISTINCT b) AS reached"  # it has a loop
+_WATCHDOG = (
+    "the GPU drives a display, so the system ends a query that runs for a few seconds, and CUDA\n"
+    "then fails until Python is restarted. Pass timeout=1, or use a GPU with no display."
+)
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,10 @@ class Finding:
 
 def doctor() -> None:
     """Check the compiler and the GPU, and say what to install. It fails if no query can run."""
+    from graphreplay.capture.gpus import find_driver
+
     with plain_errors():
-        driver = driver_version()
+        driver = find_driver()
         queries = [_query("cpu"), *([_query("cuda")] if driver else [])]
         findings = [_compiler(), queries[0], *_gpu(driver), *queries[1:]]
         typer.echo(f"graphreplay {graphreplay.__version__} on Python {platform.python_version()}")
@@ -38,15 +44,6 @@ def doctor() -> None:
             typer.echo(f"{'ok' if finding.is_fine else 'no':4}{finding.subject:20}{detail}")
     if not any(query.is_fine for query in queries):
         raise typer.Exit(1)
-
-
-def driver_version() -> Version | None:
-    """Asked of the driver itself, as the packages that wrap it may be what is missing."""
-    try:
-        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(found := ctypes.c_int()))
-    except OSError:
-        return None
-    return (found.value // 1000, found.value % 1000 // 10) if found.value else None
 
 
 def _compiler() -> Finding:
@@ -68,22 +65,36 @@ def _query(device: str) -> Finding:
     return Finding(subject, rows == [(2,)], "works" if rows == [(2,)] else f"wrongly gave {rows}")
 
 
-def _gpu(driver: Version | None) -> list[Finding]:
-    extra = "cuda12" if driver and driver < (13, 0) else "cuda13"
-    try:
-        major, minor = import_module("graphreplay.capture.nvrtc").version()
-        nvrtc = Finding("NVRTC", True, f"{major}.{minor}")
-    except Exception:  # the package may be there without the library
-        advice = f'For a GPU, run in the clone of graphreplay: pip install ".[{extra}]"'
-        nvrtc = Finding("NVRTC", False, f"not found. {advice}")
+def _gpu(driver: Driver | None) -> list[Finding]:
+    from graphreplay.capture.devices import FIRST_WITH_SWITCH, OLDEST_DRIVER
+
     if driver is None:
         advice = "For a GPU, install one for CUDA 12.4 or later. The CPU needs none."
         found = Finding("NVIDIA driver", False, f"not found. {advice}")
-        return [found, nvrtc, Finding("Conditional nodes", False, "they need a driver")]
+        unsupported = Finding("Conditional nodes", False, "they need a driver")
+        return [found, _nvrtc(None, "cuda13"), unsupported]
     support = "loops, branches and switches"
-    if driver < _LOOPS:
+    if driver.version < OLDEST_DRIVER:
         support = "they need a driver for CUDA 12.4 or later. Install a newer one."
-    elif driver < _SWITCHES:
+    elif driver.version < FIRST_WITH_SWITCH:
         support = "loops and branches. With CUDA 12.8, run_all would take one launch."
-    found = Finding("NVIDIA driver", True, f"for CUDA {driver[0]}.{driver[1]}")
-    return [found, nvrtc, Finding("Conditional nodes", driver >= _LOOPS, support)]
+    gpu = driver.gpus[0] if driver.gpus else None
+    return [
+        Finding("NVIDIA driver", True, "for CUDA {}.{}".format(*driver.version)),
+        Finding("GPU", bool(gpu), str(gpu or "the driver finds none")),
+        *([Finding("Display watchdog", False, _WATCHDOG)] if gpu and gpu.has_watchdog else []),
+        _nvrtc(gpu, driver.extra_for(gpu)),
+        Finding("Conditional nodes", driver.version >= OLDEST_DRIVER, support),
+    ]
+
+
+def _nvrtc(gpu: Gpu | None, extra: str) -> Finding:
+    try:
+        nvrtc = import_module("graphreplay.capture.nvrtc")
+        target = f", compiling for {nvrtc.target_for(gpu)}" if gpu else ""
+        return Finding("NVRTC", True, "{}.{}".format(*nvrtc.version()) + target)
+    except graphreplay.ResourceError as error:
+        return Finding("NVRTC", False, str(error))
+    except Exception:  # the package may be there without the library
+        advice = f'For a GPU, run in the clone of graphreplay: pip install ".[{extra}]"'
+        return Finding("NVRTC", False, f"not found. {advice}")

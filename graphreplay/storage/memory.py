@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -140,5 +141,21 @@ class CudaMemory(Memory):
         self.xp.get_default_memory_pool().free_all_blocks()
 
     def spare_bytes(self) -> int:
-        free, _ = self.xp.cuda.runtime.memGetInfo()
-        return int(free + self.xp.get_default_memory_pool().free_bytes()) * 4 // 5
+        free, total = self.xp.cuda.runtime.memGetInfo()
+        pooled = self.xp.get_default_memory_pool().free_bytes() + self._rmm_pool_bytes()
+        return int(min(free + pooled, total)) * 4 // 5
+
+    def _rmm_pool_bytes(self) -> int:
+        """Importing cuDF makes RMM the allocator of CuPy, and its pool may hold most of the GPU.
+
+        A pool does not tell how much of it is free, so all counts, and the allocation may fail.
+        """
+        if getattr(self.xp.cuda.get_allocator(), "__name__", "") != "rmm_cupy_allocator":
+            return 0
+        mr = sys.modules["rmm"].mr
+        chain = [mr.get_current_device_resource()]
+        while hasattr(chain[-1], "get_upstream"):
+            chain.append(chain[-1].get_upstream())
+        if isinstance(chain[-1], mr.ManagedMemoryResource):
+            return 0  # the driver counts such a pool's untouched pages as free
+        return sum(link.pool_size() for link in chain if isinstance(link, mr.PoolMemoryResource))
