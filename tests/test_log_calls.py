@@ -165,3 +165,20 @@ def test_importing_the_library_leaves_recording_out():
     code = "import sys; from graphreplay import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert [name for name in loaded if ".workloads." in name] == ["graphreplay.workloads.tap"]
+
+
+def test_a_log_holds_no_cell_and_no_unused_parameter_and_is_private(graph, log):
+    spare = {"id": 1, "token": "secret"}
+    with graph.record(log):
+        with pytest.raises(gr.QueryError, match="person 01"):
+            graph.query("MATCH (a {id: $id}) RETURN date(a.name)", spare)
+        with pytest.raises(gr.QueryError):
+            graph.query("RETRUN $id", spare)
+        graph.prepare(NAME)(spare)
+        graph.prepare(NAME).submit(spare).result()
+        graph.prepare(NAME).many([spare])
+        graph.prepare(NAME).many({"id": [1], "token": ["secret"]})
+        graph.run_all([(NAME, spare)])
+    assert not any(word in log.read_text() for word in ("person", "secret", "token"))
+    assert log.stat().st_mode & 0o777 == 0o600
+    assert checks(replay(log, graph)) == {"matched": 7}

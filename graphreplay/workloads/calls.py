@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from operator import or_
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -180,14 +180,18 @@ def _rules(prepared: Prepared) -> list[Rule]:
 
 
 def _params(params: Any, cypher: str) -> Json:
-    """A parameter that the query never reads need not keep the call from being replayed."""
+    """Only those that the query reads: the others are no business of the log's."""
+    if isinstance(params, Mapping):
+        params = {name: params[name] for name in _parameters_in(cypher) if name in params}
+    return encode(params)
+
+
+@lru_cache(1024)
+def _parameters_in(cypher: str) -> tuple[str, ...]:
     try:
-        return encode(params)
-    except (UnloggableError, RecursionError):
-        if not isinstance(params, Mapping):
-            raise
-        used = parameters_of(parse(cypher))
-        return encode({name: params[name] for name in used if name in params})
+        return tuple(parameters_of(parse(cypher)))
+    except QueryError:
+        return ()
 
 
 def _table(read: list[Sets]) -> Json:

@@ -7,6 +7,7 @@ import json
 import os
 import threading
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,7 @@ class Outcome:
     """An error, or else the digests of an answer."""
 
     error: str | None = None
-    """The name of its class."""
-    message: str = ""
+    """The name of its class. Its message may quote stored values, so the log never has that."""
     digests: tuple[Digest, ...] = ()
     failed: tuple[int, ...] = ()
     """The numbers of the sets or tasks that failed alone."""
@@ -57,7 +57,7 @@ class Entry:
             "graph": self.graph,
             "gives": self.gives,
             "unlogged": self.unlogged,
-            "error": outcome.error and {"class": outcome.error, "message": outcome.message},
+            "error": outcome.error and {"class": outcome.error},
             "failed": outcome.failed,
             "digests": [digest.to_json() for digest in outcome.digests],
         }
@@ -68,14 +68,14 @@ class Entry:
     def from_json(cls, data: dict[str, Any]) -> Entry:
         if data["call"] not in GRAPH_CALLS + PYGRAPHISTRY_CALLS:
             raise ValueError(f"there is no call {data['call']!r}")
-        error = data.get("error", {"class": None, "message": ""})
+        error = data["error"]["class"] if "error" in data else None
         digests = tuple(map(Digest.from_json, data.get("digests", ())))
         failed = tuple(map(int, data.get("failed", ())))
         return cls(
             data["call"],
             dict(data["arguments"]),
             float(data["seconds"]),
-            Outcome(error["class"], str(error["message"]), digests, failed),
+            Outcome(error, digests, failed),
             data.get("unlogged"),
             int(data.get("graph", 0)),
             int(data["gives"]) if "gives" in data else None,
@@ -95,7 +95,7 @@ class Writer:
 
     def __init__(self, path: str | os.PathLike[str], device: str) -> None:
         try:
-            self._file = Path(path).open("xb")  # noqa: SIM115 - it lasts until `close`
+            self._file = open(path, "xb", opener=partial(os.open, mode=0o600))  # noqa: SIM115
         except FileExistsError:
             advice = "Remove it, or record under another name."
             raise FileExistsError(f"{path} exists already. {advice}") from None

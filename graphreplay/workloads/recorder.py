@@ -107,7 +107,7 @@ class Call:
         try:
             answer = call()
         except Exception as error:
-            log(self._ended(perf_counter() - started, Outcome(type(error).__name__, str(error))))
+            log(self._ended(perf_counter() - started, Outcome(type(error).__name__)))
             raise
         seconds, outcome = perf_counter() - started, Outcome()
         with self.or_unlogged():
@@ -126,5 +126,5 @@ class Call:
         try:
             yield
         except Exception as error:
-            reason = str(error) if isinstance(error, UnloggableError) else repr(error)
+            reason = str(error) if isinstance(error, UnloggableError) else type(error).__name__
             self.entry = replace(self.entry, unlogged=self.entry.unlogged or reason)
