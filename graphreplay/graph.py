@@ -158,7 +158,8 @@ class Graph:
     ) -> Graph:
         """Build a graph from one of NetworkX's. Attributes become properties.
 
-        An undirected edge becomes one relationship, which `(a)--(b)` follows either way.
+        An undirected edge becomes one relationship, which `(a)--(b)` and algorithms follow
+        either way.
 
         Args:
             graph: A graph of any of NetworkX's classes.

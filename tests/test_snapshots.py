@@ -250,3 +250,28 @@ def test_floats_that_are_appended_to_decimals_round_none():
     graph = graph.with_tables(gr.Nodes({"id": [2, 3], "v": [0.125, None]}), append=True)
     rows = graph.query("MATCH (n) RETURN n.v ORDER BY n.id").rows()
     assert rows == [(exact,), (Decimal("0.125"),), (None,)]
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize("labels", [["Person", "Suspect"], []])
+def test_a_label_more_or_fewer_does_not_clone_a_node(labels, append, device):
+    with pytest.raises(
+        gr.DataError, match="row 1: the key 2 is that of a node with the labels Per"
+    ):
+        shop(device).with_tables(gr.Nodes({"id": [3, 2]}, labels), append=append)
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_a_node_can_move_to_other_labels_and_is_not_cloned_later(append, device):
+    moved = shop(device).with_tables(
+        [gr.Nodes({"id": [1]}, "Person"), gr.Nodes({"id": [2]}, ["Person", "Suspect"])]
+    )
+    assert moved.query("MATCH (a:Person)-->(b:Suspect) RETURN a.id, b.id").rows() == [(1, 2)]
+    with pytest.raises(gr.DataError, match="Person:Suspect"):
+        moved.with_tables(gr.Nodes({"id": [2] if append else [1, 2]}, "Person"), append=append)
+
+
+def test_tables_that_only_share_a_label_may_share_keys(device):
+    graph = gr.Graph(gr.Nodes({"id": [1]}, ["Post", "Message"]), device=device)
+    graph = graph.with_tables(gr.Nodes({"id": [1]}, ["Comment", "Message"]))
+    assert graph.query("MATCH (m:Message) RETURN count(m)").rows() == [(2,)]

@@ -24,6 +24,7 @@ from graphreplay.storage.loading import (
     load_nodes,
     read_all,
 )
+from graphreplay.storage.memory import Array
 from graphreplay.storage.placing import edge_places, node_places
 from graphreplay.storage.statistics import carry_over
 from graphreplay.storage.store import EdgeTable, End, NodeTable, Store
@@ -107,10 +108,12 @@ class _Change:
     def nodes(self, specs: list[Nodes]) -> list[NodeTable]:
         store, memory = self._store, self._store.memory
         tables = [replace(table, derived={}) for table in store.nodes]
+        loaded = []
         for spec, number in zip(specs, node_places(store, specs, self._append), strict=True):
             if number is not None:
                 spec = replace(spec, table=conformed(spec.table, tables[number], spec.key))
             table = load_nodes(spec, memory)
+            loaded.append((spec, table, None if number is None else store.nodes[number]))
             if self._append:
                 rivals = [] if number is None else [tables[number]]
                 _refuse_known(spec, table, tables if self._frames else rivals, store)
@@ -121,6 +124,8 @@ class _Change:
             else:
                 self._moved |= set() if _starts_with(table, tables[number], store) else {number}
                 tables[number] = replace(table, labels=tables[number].labels)
+        for spec, table, old in loaded:
+            _refuse_clones(spec, table, old, tables, store)
         return tables
 
     # Edges
@@ -218,10 +223,38 @@ def _starts_with(new: NodeTable, old: NodeTable, store: Store) -> bool:
 
 def _refuse_known(spec: Nodes, new: NodeTable, rivals: list[NodeTable], store: Store) -> None:
     for old in rivals:
-        if (known := find_rows(old.key_column, new.key_column, store.memory) != MISSING).any():
+        if (known := _has_keys(old, new, store)).any():
             row = int(known.argmax())
             problem = f"the graph has a node with the key {new.key_column[row].as_py()!r} already"
             raise spec.table.error(spec.key, row, problem, "To change nodes, replace their table.")
+
+
+def _refuse_clones(
+    spec: Nodes, new: NodeTable, old: NodeTable | None, tables: list[NodeTable], store: Store
+) -> None:
+    """A key under a label more or fewer means the same node, which cannot be in two tables.
+
+    Keys that the table had before, as `old`, stay as they are.
+    """
+    for other in tables:
+        if not (set(other.labels) < set(new.labels) or set(other.labels) > set(new.labels)):
+            continue
+        known = _has_keys(other, new, store)
+        if old and known.any():
+            known &= ~_has_keys(old, new, store)
+        if known.any():
+            row = int(known.argmax())
+            labels = f"the labels {':'.join(other.labels)}" if other.labels else "no label"
+            problem = f"the key {new.key_column[row].as_py()!r} is that of a node with {labels}"
+            advice = (
+                "This would make a second node. To change a node's labels, also replace "
+                "its present table with one that leaves it out."
+            )
+            raise spec.table.error(spec.key, row, problem, advice)
+
+
+def _has_keys(table: NodeTable, wanted: NodeTable, store: Store) -> Array:
+    return find_rows(table.key_column, wanted.key_column, store.memory) != MISSING
 
 
 def _refuse_other_keys(spec: Nodes, old: NodeTable, implying: Edges | None = None) -> None:
