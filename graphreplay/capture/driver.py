@@ -67,5 +67,6 @@ class KernelLaunch:
         node.blockDimX, node.blockDimY, node.blockDimZ = THREADS, 1, 1
         return checked(driver.cuGraphAddKernelNode(graph, after, len(after), node))
 
-    def _packed(self) -> tuple[tuple[ctypes.c_uint64, ...], tuple[None, ...]]:
-        return tuple(map(ctypes.c_uint64, self.arguments)), (None,) * len(self.arguments)
+    def _packed(self) -> tuple[tuple[int, ...], tuple[type, ...]]:
+        words = tuple(argument % 2**64 for argument in self.arguments)
+        return words, (ctypes.c_uint64,) * len(words)
