@@ -19,7 +19,11 @@ from graphreplay.codegen.program import BEGIN, Call, If, Kernel, Node, Sequence,
 # often stands several times before its loop, which a short search then skips, and as often in it.
 _BODIES = 3
 _PROGRAMMATIC = 1  # both an edge's type and the port that it leaves by
-_KINDS = {If: "IF", While: "WHILE", Switch: "SWITCH"}
+_KINDS = {
+    If: driver.CUgraphConditionalNodeType.CU_GRAPH_COND_TYPE_IF,
+    While: driver.CUgraphConditionalNodeType.CU_GRAPH_COND_TYPE_WHILE,
+    Switch: driver.CUgraphConditionalNodeType.CU_GRAPH_COND_TYPE_SWITCH,
+}
 # CUDA 13 gave the call that takes edge data the name of the one that did not.
 _add_node = getattr(driver, "cuGraphAddNode_v2", driver.cuGraphAddNode)
 
@@ -86,7 +90,7 @@ class Definer:
         node = driver.CUgraphNodeParams()
         node.type = driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_CONDITIONAL
         own = node.conditional
-        own.type = driver.CUgraphConditionalNodeType[f"CU_GRAPH_COND_TYPE_{_KINDS[type(step)]}"]
+        own.type = _KINDS[type(step)]
         own.handle, own.size, own.ctx = conditions[step.condition], len(bodies), self.context
         added = checked(_add_node(graph, after, None, len(after), node))
         for inner, body in zip(own.phGraph_out, bodies, strict=True):
