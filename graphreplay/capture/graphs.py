@@ -92,7 +92,8 @@ class Definer:
         own = node.conditional
         own.type = _KINDS[type(step)]
         own.handle, own.size, own.ctx = conditions[step.condition], len(bodies), self.context
-        added = checked(_add_node(graph, after, None, len(after), node))
+        edges = [driver.CUgraphEdgeData() for _ in after]  # the bindings for CUDA 12 insist
+        added = checked(_add_node(graph, after, edges, len(after), node))
         for inner, body in zip(own.phGraph_out, bodies, strict=True):
             self._chain(inner, self._steps(body, conditions))
         return added
