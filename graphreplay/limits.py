@@ -19,8 +19,11 @@ class Limit:
 
     def check(self, count: int, span: Span | None = None) -> int:
         if count > self.most:
-            raise ResourceError(f"this is over the limit of {self}", span, self.hint)
+            raise self.error(span)
         return count
+
+    def error(self, span: Span | None = None) -> ResourceError:
+        return ResourceError(f"this is over the limit of {self}", span, self.hint)
 
     def __str__(self) -> str:
         return f"{self.most:,} {self.what}"
@@ -32,6 +35,7 @@ _SMALLER = "Split the query, or put its many cases in a list, for IN or UNWIND."
 CHARACTERS = Limit(20_000_000, "characters in a query", _AS_PARAMETER)
 TOKENS = Limit(1_000_000, "tokens in a query", _AS_PARAMETER)
 NESTING = Limit(500, "levels of nesting", "Each operator in a chain like a + b + c is a level.")
+BRACKETS = Limit(5_000, "levels of nesting in brackets")
 PARTS = Limit(50_000, "parts in a query's expressions", _SMALLER)
 TYPE_PARTS = Limit(5_000, "parts in the type of a map or list")
 TYPE_NESTING = Limit(128, "levels in the type of a map or list")

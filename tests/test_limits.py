@@ -4,6 +4,7 @@ Work is counted in Python calls, which no other load on the machine changes.
 """
 
 import cProfile
+import json
 import re
 import subprocess
 import sys
@@ -56,8 +57,12 @@ def wide(device):
     return gr.Graph.from_frames(nodes, {"src": [0], "dst": [0]}, device=device)
 
 
+class Json(str):
+    """GFQL as text."""
+
+
 def ask(graph, query, params=None):
-    return graph.query(query, params) if isinstance(query, str) else graph.gfql(query).nodes
+    return graph.query(query, params) if type(query) is str else graph.gfql(query).nodes
 
 
 GROWING = {
@@ -167,6 +172,11 @@ REFUSED = {
     "many node steps": (limits.NESTING, lambda: [n({"v": 1})] * 600),
     "deep predicates": (limits.NESTING, lambda: [n({"v": nested(all_of, is_in(), 600)})]),
     "a deep query string": (limits.NESTING, lambda: [n(query="not " * 600 + "v")]),
+    "deep JSON": (limits.BRACKETS, lambda: Json(nested('{"a": [#]}', "1", 3000))),
+    "many lets in JSON": (limits.NESTING, lambda: Json(nested('{"a": #}', "[]", 1500))),
+    "brackets in a query string": (limits.BRACKETS, lambda: [n(query=nested("(#)", "v", 6000))]),
+    "signs in a query string": (limits.NESTING, lambda: [n(query="~" * 100_000 + "v")]),
+    "a sum in a query string": (limits.NESTING, lambda: [n(query="v" + "+1" * 100_000)]),
     "nullIf": (limits.PARTS, lambda: returning(nested("nullIf(#, 1)", "n.v", 40))),
     "comparisons": (limits.PARTS, lambda: returning(nested("(1 < # < 2)", "n.v", 40))),
     "reduce": (
@@ -209,6 +219,40 @@ def test_a_refusal_names_its_limit(kind, graph):
     query = make()
     with pytest.raises(gr.ResourceError, match=re.escape(f"over the limit of {limit}")):
         ask(graph, *query) if isinstance(query, tuple) else ask(graph, query)
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        *("(", "[", "{a: ", "abs(", "[{a: (", "EXISTS { RETURN ", "CASE WHEN true THEN ", "NOT ("),
+        *("NOT ", "- ", "1 + ", "2 * -", "2 ^ ", "1 * 2 + ", "a.", "'a' STARTS WITH ", "1 IN "),
+    ],
+)
+def test_deep_nesting_is_refused_before_the_rest_is_read(level, graph):
+    with pytest.raises(gr.ResourceError, match="levels of nesting"):
+        graph.query(f"RETURN {level * 100_000} 'never closed")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        returning(nested("(#)", "1", 4000)),
+        returning(joined(" + ", "-n.a.b * -n.case / n.in", 400)),
+        returning(joined(" OR ", "NOT n.v[0] IS NULL", 600)),
+        returning(joined(" AND ", "CASE n.v WHEN 1 THEN n.end END", 600)),
+        returning(f"[{joined(', ', '[-#]', 600)}, '{'(' * 6000}']"),
+        f"MATCH (n) {'WITH * ' * 600} RETURN n",
+    ],
+    ids=range(6),
+)
+def test_what_is_long_but_not_deep_is_read(text):
+    assert parse(text).span.source == text
+
+
+def test_brackets_in_the_strings_of_gfql_do_not_count(graph):
+    text = '"' + "[" * 6000
+    assert graph.gfql(json.dumps([n({"s": text})])).nodes.rows() == []
+    assert graph.gfql([n(query=f"s != {text!r} and v == 5")]).nodes.rows() == [(1, 5, "é")]
 
 
 DOUBLING = f"RETURN reduce(x = $x, i IN {[0] * 40} | #)"

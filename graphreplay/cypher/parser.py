@@ -16,7 +16,7 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 
 from graphreplay import limits
 from graphreplay.cache import entries
-from graphreplay.cypher import syntax, tokens
+from graphreplay.cypher import nesting, syntax, tokens
 from graphreplay.cypher.tree import build_statement
 from graphreplay.errors import QueryError, Span, UnsupportedError, suggestion
 
@@ -44,7 +44,8 @@ def parse(text: str) -> syntax.Statement:
     limits.CHARACTERS.check(len(text))
     parser = load_parser().parse_interactive(text)
     try:
-        raw = list(islice(parser.lexer_thread.lex(parser.parser_state), limits.TOKENS.most + 1))
+        lexed = nesting.bounded(parser.lexer_thread.lex(parser.parser_state), text)
+        raw = list(islice(lexed, limits.TOKENS.most + 1))
     except UnexpectedCharacters as error:
         span = Span(text, error.pos_in_stream or 0, (error.pos_in_stream or 0) + 1)
         if span.source in "'\"`":

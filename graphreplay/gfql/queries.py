@@ -9,6 +9,7 @@ from typing import Any
 from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql import syntax as s
+from graphreplay.gfql.brackets import check_depth
 from graphreplay.gfql.calls import read_call
 from graphreplay.gfql.reading import Fields, Reading, described, required
 from graphreplay.gfql.steps import read_chain
@@ -47,6 +48,7 @@ def _from_json(text: str) -> Any:
         hint = "For Cypher, use query()."
         raise QueryError("a string given to gfql must be JSON of the wire format", hint=hint)
     limits.CHARACTERS.check(len(text))
+    check_depth(text)
     try:
         return json.loads(text)
     except ValueError as error:

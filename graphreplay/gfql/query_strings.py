@@ -13,6 +13,7 @@ from graphreplay import limits
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.gfql import predicates
 from graphreplay.gfql import syntax as s
+from graphreplay.gfql.brackets import check_depth
 from graphreplay.gfql.reading import Fields, Reading, field
 from graphreplay.gfql.syntax import Condition, Logic
 
@@ -52,9 +53,12 @@ def _parse(text: str) -> tuple[ast.expr, dict[str, str]]:
         quoted[name := f"_quoted_{token.start()}_"] = token[0][1:-1]
         return name
 
+    check_depth(source := _TOKEN.sub(respelled, text).strip())
     try:
-        return ast.parse(_TOKEN.sub(respelled, text).strip(), mode="eval").body, quoted
-    except (SyntaxError, ValueError, MemoryError) as error:
+        return ast.parse(source, mode="eval").body, quoted
+    except (MemoryError, RecursionError):  # how Python's parser says that its stack is full
+        raise limits.NESTING.error() from None
+    except (SyntaxError, ValueError) as error:
         reason = getattr(error, "msg", error)
         raise QueryError(f"the query string {text!r} cannot be read: {reason}") from None
 
