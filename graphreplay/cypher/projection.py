@@ -29,13 +29,19 @@ def bind_projection(context: Context, clause: s.Projection) -> None:
         if clause.distinct:
             _distinct(context, tuple(dict.fromkeys(columns.values())))
 
+    shadowed = _shadowed(items, columns, before)
     if aggregating or clause.distinct:
         reason = "After DISTINCT or an aggregate, only the clause's own items are left."
-        computed = _recognisable(items, columns, before)
+        computed: Computed = {
+            item: columns[name]
+            for name, item in items.items()
+            if item not in shadowed or _aggregates(item)
+        }
         after = Binder(context, level.imported | columns, computed, dict.fromkeys(before, reason))
     else:
         after = Binder(context, before | columns)
-    _order_and_slice(after, clause)
+    repeatable: Computed = {k: v for k, v in shadowed.items() if not isinstance(k, s.Variable)}
+    _order_and_slice(after, clause, repeatable)
     after.keep(s.conjuncts(clause.where))
     level.out_of_reach |= dict.fromkeys(before, "An earlier WITH left it out. Add it there.")
     level.scope = columns if clause.final else level.imported | columns
@@ -114,21 +120,20 @@ def _is_reference(node: s.Syntax) -> bool:
     return _is_reference(node.subject) if isinstance(node, s.Property) else type(node) is s.Variable
 
 
-def _recognisable(items: Items, columns: dict[str, Var], before: dict[str, Var]) -> Computed:
-    """The items that ORDER BY and WHERE may repeat, because no alias changes what they mean."""
+def _shadowed(items: Items, columns: dict[str, Var], before: dict[str, Var]) -> Computed:
+    """The items that read a variable whose name an alias has taken."""
     renamed = {name for name, column in columns.items() if before.get(name, column) != column}
     return {
         item: columns[name]
         for name, item in items.items()
-        if _aggregates(item)
-        or not any(isinstance(part, s.Variable) and part.name in renamed for part in s.walk(item))
+        if any(isinstance(part, s.Variable) and part.name in renamed for part in s.walk(item))
     }
 
 
-def _order_and_slice(binder: Binder, clause: s.Projection) -> None:
+def _order_and_slice(binder: Binder, clause: s.Projection, shadowed: Computed) -> None:
     context = binder.context
     skip, limit = _count(binder, clause.skip, "SKIP"), _count(binder, clause.limit, "LIMIT")
-    bound = [_sort_key(binder, key.expression) for key in clause.order]
+    bound = [_sort_key(binder, key.expression, shadowed) for key in clause.order]
     columns = context.as_columns((value, "key") for value in bound)
     keys = [ops.SortKey(c, key.descending) for c, key in zip(columns, clause.order, strict=True)]
     if keys or (context.level.order and (skip or limit)):
@@ -137,7 +142,20 @@ def _order_and_slice(binder: Binder, clause: s.Projection) -> None:
         context.add(ops.Slice, skip, limit)
 
 
-def _sort_key(binder: Binder, node: s.Expression) -> Expr:
+def _sort_key(binder: Binder, node: s.Expression, shadowed: Computed) -> Expr:
+    """As in Neo4j, a key that repeats an item is that item, and in any other an alias hides its
+    variable. Where that makes no sense, the parts of the key that repeat items are those items."""
+    if node in shadowed:
+        return shadowed[node]
+    try:
+        return _bind_key(binder, node)
+    except QueryError:
+        if not shadowed:
+            raise
+    return _bind_key(replace(binder, computed={**binder.computed, **shadowed}), node)
+
+
+def _bind_key(binder: Binder, node: s.Expression) -> Expr:
     if _aggregates(node):  # then the rule for items with aggregates holds here too
         usable = {k: v for k, v in binder.computed.items() if _is_reference(k) or _aggregates(k)}
         binder = replace(binder, computed=usable)
