@@ -15,7 +15,7 @@ from graphreplay.gfql.derived import derive
 from graphreplay.gfql.lowering import choose
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
 from graphreplay.plan.patterns import tables_of
-from graphreplay.storage import layout, types
+from graphreplay.storage import floats, layout, types
 from graphreplay.storage.store import NodeTable, Store, Table
 from graphreplay.storage.types import STRING, Entity, Kind, Type
 
@@ -147,7 +147,7 @@ def _stored(table: Table, name: str) -> pa.Array:
 
 def _joined(columns: list[pa.Array]) -> pa.Array:
     decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns)
-    tables = [pa.table({"column": column}) for column in decoded]
+    tables = [pa.table({"column": floats.widened(column)}) for column in decoded]
     return layout.whole(pa.concat_tables(tables, promote_options="permissive")[0])
 
 

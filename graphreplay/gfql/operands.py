@@ -12,6 +12,7 @@ import numpy as np
 
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.plan.values import INTEGERS
+from graphreplay.storage import floats
 from graphreplay.storage.types import (
     BOOLEAN,
     DATE,
@@ -54,7 +55,7 @@ def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion |
     return None
 
 
-def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
+def as_set(column: Type, options: Iterable[Any], narrow: bool = False) -> list[Any]:
     """The options that a value of the column could equal, sorted and without repeats."""
     classes = set(map(type, options))
     if column is STRING and classes == {str}:
@@ -65,7 +66,7 @@ def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
     for option in filter(lambda option: not is_null(option), options):
         if isinstance(column, Timestamp) and isinstance(option, dt.time):
             raise UnsupportedError("a list cannot match timestamps by their time of day; eq() can")
-        if converted := conversion(column, type(option)):
+        if converted := conversion(column, type(option), narrow):
             value = converted[1](option)
             if column is BOOLEAN and value in (0, 1):
                 kept.add(bool(value))
@@ -90,7 +91,7 @@ def as_float(value: float) -> float:
 
 def _rounded(value: float) -> float:
     with np.errstate(over="ignore"):
-        return float(np.float32(as_float(value)))
+        return floats.shortest(np.float32(as_float(value)))
 
 
 def _parsed(class_: Any, value: Any) -> Any:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from graphreplay.errors import QueryError, UnsupportedError
 from graphreplay.host import ticks
 from graphreplay.host.pacing import SHORT_TEXT, Costly, current_check, paced
+from graphreplay.storage import floats
 from graphreplay.storage.types import Kind
 
 
@@ -182,6 +183,7 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
 
 def to_python(data: pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table) -> Any:
     """Arrow's dates and times reach further than Python's."""
+    data = floats.widened(data)
     try:
         return data.as_py() if isinstance(data, pa.Scalar) else data.to_pylist()
     except (OverflowError, ValueError) as error:

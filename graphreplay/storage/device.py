@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.caching import cached_property
-from graphreplay.storage import types
+from graphreplay.storage import floats, types
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.types import Timestamp, Type
@@ -129,7 +129,7 @@ class DeviceArray:
                 words[:, 0] = self.offsets[:-1] + self.memory.address(self.values)
                 words[:, 1] = self.offsets[1:] - self.offsets[:-1]
             elif own is types.FLOAT:
-                words[:, 0] = self.filled().astype(xp.float64).view(xp.int64)
+                words[:, 0] = floats.widened_numbers(self.filled(), self.memory).view(xp.int64)
             else:
                 values, factor = self.filled(), _factor(self.type, type_)
                 if len(self) and max(int(values.max()), -1 - int(values.min())) * factor >= 2**63:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreplay.storage import types
+from graphreplay.storage import floats, types
 from graphreplay.storage.types import ListOf, Timestamp, Type
 
 Place = Callable[[NDArray[Any]], int]
@@ -95,7 +95,8 @@ def _one_word_each(array: pa.Array, type_: Type) -> NDArray[np.int64]:
     if type_ is types.FLOAT:
         if pa.types.is_decimal(array.type):
             array = array.cast(pa.large_string())  # the direct cast does not round to the nearest
-        return np.asarray(array.cast(pa.float64()).fill_null(0).to_numpy()).view(np.int64)
+        array = floats.widened(array).cast(pa.float64())
+        return np.asarray(array.fill_null(0).to_numpy()).view(np.int64)
     if type_ is types.DATE:
         array = array.cast(pa.date32(), safe=False).cast(pa.int32())
     elif isinstance(type_, Timestamp):
