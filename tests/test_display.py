@@ -163,13 +163,6 @@ def test_a_value_that_python_cannot_hold_is_no_error(device):
     assert "date32" in Shown(graph.query("MATCH (a) RETURN a")).text
 
 
-def test_a_string_that_is_not_utf8_is_no_error(device):
-    nodes = pa.table({"id": [1], "v": pa.array([b"\xff"]).view(pa.string())})
-    query = gr.Graph([gr.Nodes(nodes)], device=device).prepare("MATCH (a {id: $id}) RETURN a, a.v")
-    for answer in (query({"id": 1}), query.many([{"id": 1}])):
-        assert "can't decode byte 0xff" in Shown(answer).text
-
-
 def test_columns_that_are_only_carried_are_shown(device):
     pandas = pytest.importorskip("pandas")
     cells = {"price": [Decimal("1.50")], "raw": [b"\x00"], "parts": [{"a": 1}], "z": [1 + 2j]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from graphreplay.codegen.program import Cell
 from graphreplay.errors import UnsupportedError
 from graphreplay.replay.entities import Node, Path, Relationship
 from graphreplay.replay.reading import Reader
-from graphreplay.storage import types
-from graphreplay.storage.store import Store
+from graphreplay.storage import objects, types
+from graphreplay.storage.store import Store, Table
 from graphreplay.storage.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
 
 _ARROW: dict[Type, pa.DataType] = {
@@ -106,7 +107,7 @@ def _struct(store: Store, entity: Entity) -> pa.DataType:
     """It has a field for each property of the entity's tables, whichever rows came back."""
     tables = store.tables(entity.kind)
     schemas = [
-        pa.schema((f.name, _decoded(f.type)) for f in tables[number].properties.schema)
+        pa.schema((f.name, _shown(f, tables[number])) for f in tables[number].properties.schema)
         for number in entity.tables
     ]
     properties = pa.struct(
@@ -121,8 +122,13 @@ def _struct(store: Store, entity: Entity) -> pa.DataType:
     return pa.struct(fields)
 
 
-def _decoded(type_: pa.DataType) -> pa.DataType:
-    return type_.value_type if pa.types.is_dictionary(type_) else type_
+def _shown(field: pa.Field, table: Table) -> pa.DataType:
+    """Arrow has one struct for dicts, even if their keys differ."""
+    if field.type == objects.OBJECTS:
+        with suppress(pa.ArrowException):
+            if "struct" in str(type_ := pa.infer_type(table.properties[field.name].to_pylist())):
+                return type_
+    return field.type.value_type if pa.types.is_dictionary(field.type) else field.type
 
 
 def _union(values: Sequence[Any], classes: list[type]) -> pa.Array:

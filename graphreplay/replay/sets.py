@@ -15,10 +15,11 @@ from graphreplay.cypher.syntax import NOW
 from graphreplay.errors import DataError, QueryError, suggestion
 from graphreplay.host.values import to_python
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
-from graphreplay.storage import layout, types
+from graphreplay.storage import floats, layout, types
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.tables import Input, read_table
 from graphreplay.storage.types import Timestamp, Type
+from graphreplay.storage.utf8 import EncodingError
 
 _TITLE = "The table of parameters"
 _OF_KIND: dict[str, Type] = {"i": types.INTEGER, "f": types.FLOAT, "b": types.BOOLEAN}
@@ -46,6 +47,10 @@ class Resident:
 Column: TypeAlias = list[Any] | pa.Array | Resident
 
 
+def _listed(column: list[Any] | Resident) -> list[Any]:
+    return column if isinstance(column, list) else column.to_pylist()
+
+
 @dataclass(eq=False)
 class Sets:
     """A set that is at fault has an entry in `failures`, and a null for what is wrong with it."""
@@ -58,7 +63,10 @@ class Sets:
     @cached_property
     def rows(self) -> list[tuple[Any, ...]]:
         """The plain values of each set."""
-        columns = [c if isinstance(c, list) else to_python(c) for c in self.columns.values()]
+        columns = [
+            to_python(column) if isinstance(column, pa.Array) else _listed(column)
+            for column in self.columns.values()
+        ]
         return list(zip(*columns, strict=True)) or [()] * self.count
 
     def row(self, number: int) -> tuple[Any, ...]:
@@ -133,6 +141,8 @@ def _missing(name: str, others: Iterable[Any]) -> str:
 def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
     try:
         count, columns = _columns_of(params, names, memory)
+    except EncodingError:
+        raise
     except DataError as error:
         raise QueryError(str(error)) from None
     sets = Sets(count)
@@ -148,6 +158,7 @@ def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
         elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
             sets.add(name, to_python(column))
         else:
+            column = floats.widened(column)
             in_one_piece = column.chunk(0) if column.num_chunks == 1 else layout.whole(column)
             sets.columns[name], sets.types[name] = in_one_piece, type_
     return sets
@@ -157,7 +168,8 @@ def _columns_of(params: Any, names: Sequence[str], memory: Memory) -> tuple[int,
     """The number of sets, and the columns by name. Those that the query ignores are left as is."""
     is_pandas = type(params).__module__.startswith("pandas") and hasattr(params, "columns")
     if not (is_pandas or isinstance(params, Mapping)):
-        table = read_table(params, _TITLE).data
+        used = [name for name in names if name != NOW and hasattr(params, "__arrow_c_stream__")]
+        table = read_table(params, _TITLE, names=used, no_others=bool(used)).data
         return len(table), dict(zip(table.column_names, table.columns, strict=True))
     columns = dict(params.items())
     if is_pandas:
@@ -175,6 +187,9 @@ def _columns_of(params: Any, names: Sequence[str], memory: Memory) -> tuple[int,
 def _column(name: str, values: Any, memory: Memory) -> Any:
     """Python's values keep their own types, which Arrow would make one."""
     if _can_stay(values, memory):
+        if values.dtype in floats.NARROW:
+            with memory.active():
+                values = floats.widened_numbers(values, memory)
         return Resident(values, memory)
     if isinstance(values, list | tuple):
         return list(values)

@@ -6,7 +6,8 @@ import datetime as dt
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sized
 from contextlib import suppress
-from itertools import chain, compress
+from itertools import chain, compress, dropwhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.errors import DataError
-from graphreplay.storage import cudf_frames, objects
+from graphreplay.storage import cudf_frames, floats, objects, utf8
 from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.memory import Memory
 
 Columns = list[tuple[str, Any]]
 
 _REFUSALS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+_LISTS = (list, tuple, set, np.ndarray)
+"""What Arrow reads as a list."""
+_UNCHANGED = frozenset({bool, int, float, str, type(None)})
 
 
 def is_from(value: Any, library: str, *classes: str) -> bool:
@@ -30,6 +34,7 @@ def is_from(value: Any, library: str, *classes: str) -> bool:
 
 
 def columns_of(table: Any, title: str, memory: Memory, only: Collection[str] | None) -> Columns:
+    table = cudf_frames.unwrapped(table)
     if is_from(table, "polars", "LazyFrame"):
         table = table.collect()
     # cuDF has an Arrow stream too, but that goes through the host.
@@ -53,15 +58,18 @@ def columns_of(table: Any, title: str, memory: Memory, only: Collection[str] | N
         given = [(name, values) for name, values in given if str(name) in only]
     for name, values in given:
         try:
-            columns.append((str(name), column_of(values, memory)))
+            column = column_of(values, memory)
         except _REFUSALS as error:
             raise DataError(f"{title}, column {name!r} cannot be read: {error}") from error
+        utf8.check(column, f"{title}, column {name!r}")
+        columns.append((str(name), column))
     return columns
 
 
 def column_of(values: Any, memory: Memory) -> pa.Array | pa.ChunkedArray | DeviceArray:
     if isinstance(values, DeviceArray):
         return values
+    values = cudf_frames.unwrapped(values)
     if is_from(values, "cudf", "Series"):
         column = cudf_frames.read(values, memory)
         return column if isinstance(column, DeviceArray) else _takeable(column)
@@ -80,6 +88,8 @@ def column_of(values: Any, memory: Memory) -> pa.Array | pa.ChunkedArray | Devic
 def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
     if is_from(getattr(values, "dtype", None), "pandas", "SparseDtype"):
         values = values.sparse.to_dense()
+    if _holds_objects(values) and _keys_differ(values):
+        return objects.column_of(map(_built_in, _cells(values)))
     try:
         column = pa.array(values)
     except _REFUSALS:
@@ -90,7 +100,36 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
     if in_microseconds and _has_nanoseconds(values):
         with suppress(*_REFUSALS):
             column = pa.array(values, pa.timestamp("ns", column.type.tz))
-    return _takeable(column) if _is_faithful(column, values) else objects.column_of(_cells(values))
+    if _is_faithful(column, values):
+        return _takeable(column)
+    # With Python's own floats, a column that mixes widths has one type after all.
+    cells = [*map(_built_in, _cells(values))]
+    with suppress(*_REFUSALS):
+        if _is_faithful(column := pa.array(cells), cells):
+            return column
+    return objects.column_of(cells)
+
+
+def _keys_differ(values: Iterable[Any]) -> bool:
+    """Whether dicts at one place, at any depth, differ in their keys or in the order of those.
+
+    Arrow would give each the keys of all, in memory that grows with keys times rows.
+    """
+    rest = dropwhile(_is_missing, values)
+    first = next(rest, None)
+    if isinstance(first, dict):
+        rows = [first, *[row for row in rest if isinstance(row, dict)]]
+        if len(set(map(tuple, rows))) > 1:
+            return True
+        return any(_keys_differ(map(itemgetter(name), rows)) for name in first)
+    if isinstance(first, _LISTS) and _holds_objects(first):
+        lists = (items for items in chain([first], rest) if isinstance(items, _LISTS))
+        return _keys_differ(chain.from_iterable(lists))
+    return False
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and value != value) or _is_pandas_null(value)
 
 
 def _is_pandas_null(value: Any) -> bool:
@@ -107,10 +146,25 @@ def _holds_objects(values: Any) -> bool:
 
 
 def _cells(values: Any) -> Iterable[Any]:
-    cells = (cell.item() if isinstance(cell, np.number | np.bool_) else cell for cell in values)
+    cells = (_built_in(cell) if isinstance(cell, np.number | np.bool_) else cell for cell in values)
     if not is_from(values, "pandas", "Series"):
         return cells
     return (None if missing else cell for cell, missing in zip(cells, values.isna(), strict=True))
+
+
+def _built_in(value: Any) -> Any:
+    """What a typed column would give back, so that a value reads the same as an object."""
+    if type(value) in _UNCHANGED:
+        return value
+    if isinstance(value, dict):
+        return {name: _built_in(item) for name, item in value.items()}
+    if isinstance(value, _LISTS) and np.iterable(value):
+        return [*map(_built_in, value)]
+    if isinstance(value, np.float16 | np.float32):
+        return floats.shortest(value)
+    if isinstance(value, np.generic):
+        return pa.scalar(value).as_py() if value.dtype.str.endswith("[ns]") else value.item()
+    return None if _is_pandas_null(value) else value
 
 
 def _is_faithful(column: pa.Array, values: Any) -> bool:
@@ -122,19 +176,32 @@ def _is_faithful(column: pa.Array, values: Any) -> bool:
     return _fits(type_, compress(values, pc.is_valid(column).to_numpy(zero_copy_only=False)))
 
 
-def _fits(type_: pa.DataType, values: Iterable[Any]) -> bool:
+def _fits(type_: pa.DataType, values: Iterable[Any], in_dict: bool = False) -> bool:
     """Among Python's objects, Arrow silently makes one type of several: dates of datetimes,
-    bytes of strings, floats of booleans, and local times of instants."""
+    bytes of strings, floats of booleans, and local times of instants.
+
+    Integers may become floats so that kernels can read them, which they never do in a dict.
+    """
     tests, present = pa.types, (value for value in values if value is not None)
     if tests.is_list(type_):
-        return _fits(type_.value_type, chain.from_iterable(filter(_holds_objects, present)))
+        lists: Iterable[Any] = (items for items in present if isinstance(items, _LISTS))
+        if type_.value_type == pa.float64():  # the first item of a typed array speaks for all
+            lists = (items if _holds_objects(items) else items[:1] for items in lists)
+        else:
+            lists = filter(_holds_objects, lists)
+        return _fits(type_.value_type, chain.from_iterable(lists), in_dict)
     if tests.is_struct(type_):
         rows = [row for row in present if isinstance(row, dict)]
-        return all(_fits(field.type, (row.get(field.name) for row in rows)) for field in type_)
+        names = [field.name for field in type_]
+        return all(list(row) == names for row in rows[:1]) and all(
+            _fits(field.type, map(itemgetter(field.name), rows), True) for field in type_
+        )
     if tests.is_time(type_):
         return all(getattr(value, "tzinfo", None) is None for value in present)
     if tests.is_floating(type_):
-        return {bool, np.bool_}.isdisjoint(map(type, present))
+        classes = set(map(type, values)) - {type(None)}
+        changed = (bool, np.bool_, np.float16, np.float32, *((int, np.integer) if in_dict else ()))
+        return len(classes) == 1 or not any(issubclass(class_, changed) for class_ in classes)
     is_doubtful = tests.is_temporal(type_) or tests.is_binary(type_)
     return not is_doubtful or len(set(map(_sort_of, present))) <= 1
 
