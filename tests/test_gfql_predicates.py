@@ -289,12 +289,11 @@ def test_a_column_is_tested_in_the_type_that_each_table_gives_it(mixed, match, e
     assert chosen(mixed, [n(match)], "id") == expected
 
 
-def test_only_the_tables_in_a_result_must_fit_in_one(mixed):
+def test_each_row_keeps_the_type_of_its_table(mixed):
     assert mixed.gfql([n({"label__Number": False})]).edges.rows() == []
     assert mixed.gfql([n({"code": "7"})]).nodes.rows() == [(2, "7", "x")]
     assert mixed.gfql([n({"code": 7})]).nodes.rows() == [(0, 7, "x"), (4, 7, None)]
-    with pytest.raises(gr.UnsupportedError, match="do not fit in one"):
-        mixed.gfql([n({"code": [8, "ab"]})]).nodes.rows()
+    assert column(mixed.gfql([n({"code": [8, "ab"]})]).nodes, "code") == [8, "ab"]
 
 
 def test_edges_have_their_endpoints_and_type_as_columns(mixed):

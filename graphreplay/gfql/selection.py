@@ -7,7 +7,6 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.errors import UnsupportedError
 from graphreplay.gfql import columns, labelling
 from graphreplay.gfql import syntax as s
 from graphreplay.gfql.facts import Facts, Role
@@ -82,14 +81,10 @@ class Selection:
 
     def table(self, kind: Kind) -> pa.Table:
         store, side = self.store, self.nodes if kind is Kind.NODE else self.edges
-        try:
-            own = subsets.properties(store, kind, side.entities)
-            if kind is Kind.RELATIONSHIP and store.edges:
-                for name, end in zip(store.edges[0].end_names, End, strict=True):
-                    own[name] = subsets.keys(store, subsets.ends(store, side.entities, end))
-        except pa.ArrowException as error:
-            hint = "Select columns in a row pipeline, or use query()."
-            raise UnsupportedError(f"the tables do not fit in one ({error})", hint=hint) from None
+        own = subsets.properties(store, kind, side.entities)
+        if kind is Kind.RELATIONSHIP and store.edges:
+            for name, end in zip(store.edges[0].end_names, End, strict=True):
+                own[name] = subsets.keys(store, subsets.ends(store, side.entities, end))
         own = {name: own[name] for name in columns.names_of(store, kind)}
         kept = labelling.arranged(own, side.before, kind)
         return pa.table({n: c for n, c in kept.items() if n not in side.after} | side.after)

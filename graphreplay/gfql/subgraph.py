@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphreplay.caching import cached_property
 from graphreplay.gfql.selection import Selection
@@ -112,4 +114,14 @@ class _TableResult(Result):
         return [types.from_arrow(field.type) for field in self._table.schema]
 
     def _columns(self) -> list[pa.Array]:
-        return [layout.whole(column) for column in self._table.columns]
+        return [_as_floats(layout.whole(column)) for column in self._table.columns]
+
+
+def _as_floats(column: pa.Array) -> pa.Array:
+    """As in any result's table, a mix of integers and floats is floats unless that rounds one."""
+    is_union = pa.types.is_union(column.type)
+    if is_union and types.unify(types.from_arrow(f.type) for f in column.type) is types.NUMBER:
+        with suppress(pa.ArrowInvalid):
+            members = map(column.field, range(column.type.num_fields))
+            return pc.coalesce(*(member.cast(pa.float64()) for member in members))
+    return column

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.storage import layout
+from graphreplay.storage import floats, layout, objects, types
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
@@ -66,35 +68,60 @@ def _gathered(
         return {}
     places, rows = zip(*_by_table(count, chosen), strict=True)
     parts = [_taken(table(number), own) for number, own in enumerate(rows)]
-    if count > 1:
-        parts = [_uniform(part, len(own)) for part, own in zip(parts, rows, strict=True)]
-        whole = _joined(parts).drop_columns(_FILLER)
-        parts = [_taken(whole, np.concatenate(places).argsort())]
-    return dict(zip(parts[0].column_names, parts[0].columns, strict=True))
-
-
-_FILLER = "\0filler"
-
-
-def _uniform(table: pa.Table, size: int) -> pa.Table:
-    """In a form that joins others: with no dictionaries, and a size even if it has no columns."""
-    decoded = {
-        name: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-        for name, column in zip(table.column_names, table.columns, strict=True)
+    if count == 1:
+        return dict(zip(parts[0].column_names, parts[0].columns, strict=True))
+    order, sizes = np.concatenate(places).argsort(), [len(own) for own in rows]
+    held = [dict(zip(part.column_names, part.columns, strict=True)) for part in parts]
+    return {
+        name: _joined(
+            [
+                _decoded(own[name]) if name in own else pa.chunked_array([pa.nulls(size)])
+                for own, size in zip(held, sizes, strict=True)
+            ]
+        ).take(order)
+        for name in dict.fromkeys(name for own in held for name in own)
     }
-    return pa.table({**decoded, _FILLER: pa.nulls(size)})
 
 
-def _joined(parts: list[pa.Table]) -> pa.Table:
-    """Where types conflict, the tables that give no rows have no say."""
-    try:
-        return pa.concat_tables(parts, promote_options="permissive")
-    except pa.ArrowException:
-        voting = (
-            part if len(part) else pa.table(dict.fromkeys(part.column_names, pa.nulls(0)))
-            for part in parts
+def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+
+
+def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """Where types conflict, the tables that give no values have no say, and each value of the
+    others keeps its type."""
+    if (column := _promoted(pieces)) is not None:
+        return column
+    pieces = [pa.chunked_array([pa.nulls(len(p))]) if p.null_count == len(p) else p for p in pieces]
+    if (column := _promoted(pieces)) is not None:
+        return column
+    pieces = [*map(floats.widened, pieces)]
+    if any(piece.type == objects.OBJECTS for piece in pieces):
+        return pa.chunked_array([objects.column_of(piece.to_pylist()) for piece in pieces])
+    members = _types_of(pieces)
+    codes = [members.index(piece.type) if piece.type in members else 0 for piece in pieces]
+    children = [
+        pa.concat_arrays(
+            [p.combine_chunks() if p.type == member else pa.nulls(len(p), member) for p in pieces]
         )
-        return pa.concat_tables(voting, promote_options="permissive")
+        for member in members
+    ]
+    tags = pa.array(np.repeat(codes, [len(piece) for piece in pieces]), pa.int8())
+    return pa.chunked_array([pa.UnionArray.from_sparse(tags, children)])
+
+
+def _promoted(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
+    """End to end in one type, if there is one that changes no value."""
+    members = _types_of(pieces)
+    if all(types.are_alike(a, b) for a, b in combinations(members, 2)):
+        tables = [pa.table({"": floats.widened(p) if members[1:] else p}) for p in pieces]
+        with suppress(pa.ArrowException):
+            return pa.concat_tables(tables, promote_options="permissive")[0]
+    return None
+
+
+def _types_of(pieces: list[pa.ChunkedArray]) -> list[pa.DataType]:
+    return [*{str(p.type): p.type for p in pieces if not pa.types.is_null(p.type)}.values()]
 
 
 def _taken(table: pa.Table, rows: Integers) -> pa.Table:

@@ -178,6 +178,22 @@ def from_arrow(arrow: pa.DataType) -> Type:
     return next((type_ for test, type_ in simple if test(arrow)), DYNAMIC)
 
 
+def are_alike(a: pa.DataType, b: pa.DataType) -> bool:
+    """Whether values of two Arrow types keep their kind and their keys in the type of both."""
+    tests = pa.types
+    if a == b or tests.is_null(a) or tests.is_null(b):
+        return True
+    if tests.is_struct(a) and tests.is_struct(b):
+        same_keys = [field.name for field in a] == [field.name for field in b]
+        return same_keys and all(are_alike(x.type, y.type) for x, y in zip(a, b, strict=True))
+    if a.num_fields and b.num_fields and hasattr(a, "value_type") and hasattr(b, "value_type"):
+        return are_alike(a.value_type, b.value_type)
+    for test in (tests.is_decimal, lambda type_: "binary" in str(type_) and not type_.num_fields):
+        if test(a) and test(b):
+            return True
+    return unify([from_arrow(a), from_arrow(b)]) not in (NUMBER, ANY, DYNAMIC)
+
+
 def exact_below(floats: pa.DataType) -> int:
     """From here on, several integers round to one float of this width."""
     return 1 << {16: 11, 32: 24, 64: 53}[floats.bit_width]
