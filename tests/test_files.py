@@ -146,7 +146,6 @@ def test_the_option_that_a_refusal_names_settles_it(read, content, message, opti
         ("id\nAda\nSmith, Jo\n", "line 3: 'Smith, Jo' has 2 cells"),
         ('id,a\n1,"x\n2,y\n', "line 2: the quote that opens '\"x' is not closed"),
         ('id,a\n1,x\n2,"y\n3,"z"\n', "line 3: the quote that opens"),
-        ("id,a,a\n1,2,3\n", "line 1: columns 2 and 3 are both called 'a'"),
         ("Id,ID\n1,2\n", "columns 1 and 2 are both called 'id'"),
         ("ids,a\n1,2\n", "has no column 'id'. Did you mean 'ids'?"),
         ("id,a\n1,\0\n", "line 2 has a zero byte"),
@@ -285,6 +284,7 @@ def test_values(column, cells, expected):
         ["1234-56-78", "4321-65-87"],
         ["yes", "no"],
         ["$5", "7%"],
+        ["(1)", "2-"],
     ],
 )
 def test_text_that_looks_like_something_else_stays_text(column, cells):
@@ -639,3 +639,100 @@ def test_a_batchs_seeds_take_the_type_of_the_keys(text, tmp_path):
     graph = gr.Graph([gr.Nodes({"id": ["007", "12"], "name": ["Ada", "Bo"]})], device="cpu")
     answers = graph.prepare("MATCH (a {id: $id}) RETURN a.name").many(tmp_path / "seeds.csv")
     assert answers.to_arrow()["a.name"].to_pylist() == (["Bo", "Ada"] if "007" in text else ["Bo"])
+
+
+def test_a_header_with_other_names_is_not_advised_away(saved):
+    file = saved("toUser,fromUser\nann,bo\n")
+    message = refusal(gr.Graph.from_frames, None, file)
+    places = [message.index(part) for part in ("['toUser', 'fromUser']", "source=", "header=")]
+    assert places == sorted(places)
+    assert "source= and target=" in refusal(gr.Graph.from_frames, None, file, source="fromUser")
+    assert "key=, or node=" in refusal(gr.Graph, [gr.Nodes(file)])
+    assert "source=" not in refusal(gr.Graph.from_frames, None, saved("5,6\n"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0 1\n0 2\n",
+        "1,0\n",
+        "0,1,0.5\n1,2,NA\n",
+        "0,1,knows\n1,2,likes\n",
+        "0,1,NA\n1,2,5\n",
+        "# A graph\n\n0\t1\n1\t2\n",
+        "5,6\n\n0,1\n",
+    ],
+)
+def test_numbers_that_are_asked_for_do_not_make_a_header_of_an_edge(read, content):
+    assert "looks like data" in refusal(read, content, ("0", "1"))
+
+
+def test_columns_that_are_named_by_numbers(read):
+    ends = "0", "1"
+    assert read("0 1\n2 3\n0 1\n", ends, header=ends) == {"0": [0, 2, 0], "1": [1, 3, 1]}
+    assert read("0 1\n2 3\n0 1\n", ends, header=1) == {"0": [2, 0], "1": [3, 1]}
+    assert read("0,1\nann,bo\n", ends) == {"0": ["ann"], "1": ["bo"]}
+    assert read(",0,1\n0,5,6\n", ends) == {"0": [5], "1": [6]}
+    assert read("0,1,w\n5,6,7\n", ends) == {"0": [5], "1": [6], "w": [7]}
+
+
+@pytest.mark.parametrize("header", ["id,a,a,a", "id,a,a,a.1", "id,id,a,a"])
+def test_repeated_names_are_numbered_as_in_pandas(read, header):
+    text = f"{header}\n1,2,3,4\n"
+    assert read(text) == pd.read_csv(io.StringIO(text)).to_dict("list")
+
+
+def test_both_ends_may_have_one_name(read):
+    text = "P.id|P.id\n1|2\n"
+    assert read(text, ("P.id.1", "P.id")) == {"P.id": [1], "P.id.1": [2]}
+    assert "the second is 'P.id.1'" in refusal(read, text, ("P.id", "P.id"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "expected"),
+    [
+        (["$12.50", "$1,200.25", "", "N/A"], ",", [12.5, 1200.25, None, None]),
+        (["$1,200", "$7"], ",", [1200, 7]),
+        (["-£5", "£-6", "(£7)", " £ (8) ", "£ -", "+£9"], "\t", [-5, -6, -7, -8, 0, 9]),
+        (["1.200,50\u00a0€", "-3 €"], ";", [1200.5, -3.0]),
+        (["12,50 €", "€7"], ",", [12.5, 7.0]),
+        (["R$ 1.200.000", "R$ 5.000.000"], ";", [1_200_000, 5_000_000]),
+        (["(1,200.50)", "3.25-", "7"], ",", [-1200.5, -3.25, 7.0]),
+        (["1,50- €", "2 €"], ";", [-1.5, 2.0]),
+        (["₹12,34,567"], ",", [1_234_567]),
+    ],
+)
+def test_amounts_in_one_currency_are_numbers(column, cells, delimiter, expected):
+    assert same(column(*cells, delimiter=delimiter), expected)
+
+
+@pytest.mark.parametrize("stray", ["€7", "CA$7", "7", "free", "-$-7"])
+def test_amounts_that_cannot_be_added_stay_text(column, stray):
+    with pytest.warns(UserWarning, match=r"line 4, .* is not an amount in \$"):
+        assert column("$5", "$6", stray) == ["$5", "$6", stray]
+
+
+@pytest.mark.parametrize(("cell", "delimiter"), [("1.200 €", ","), ("$1.200", ";")])
+def test_an_amount_may_be_in_doubt(column, cell, delimiter):
+    message = refusal(column, "", cell, delimiter=delimiter)
+    assert f"line 3, column 'x': {cell!r} may be 1200 or 1.200" in message
+    assert column(cell, delimiter=delimiter, decimal=",") == [1200]
+
+
+def test_amounts_keep_their_signs_where_those_matter(column, saved):
+    assert column("$5", key=True) == column("$5", text=["x"]) == ["$5"]
+    tables = [gr.Nodes(saved(f"id,v\n{row}\n"), "A") for row in ("1,$5", "2,€5")]
+    assert values(gr.Graph(tables), "n.v ORDER BY n.id") == ["$5", "€5"]
+
+
+def test_a_spreadsheets_serial_dates_are_pointed_out(read):
+    with pytest.warns(UserWarning, match="line 2, column 'paidOn': '45316' .* for 2024-01-25"):
+        assert read("id,paidOn\n1,45316\n")["paidOn"] == [45316]
+    assert read("id,paidOn:long,salary,day\n1,45316,45316,25\n")["paidOn"] == [45316]
+
+
+def test_a_dumped_null_is_null_in_any_column(column):
+    assert column("a", "\\N", " \\N", "\\Nb") == ["a", None, None, "\\Nb"]
+    assert column("1", "\\N") == column("1", "\\N", key=True) == [1, None]
+    assert column("\\N") == [None]
+    assert column("a", "\\N", text=["x"]) == ["a", "\\N"]

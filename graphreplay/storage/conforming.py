@@ -15,6 +15,7 @@ from graphreplay.errors import DataError
 from graphreplay.storage import objects, types
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.files import MISSING_WORDS, option
+from graphreplay.storage.files.amounts import currency_of
 from graphreplay.storage.store import NodeTable, Table
 from graphreplay.storage.tables import Input
 
@@ -39,7 +40,13 @@ def agreed(tables: Sequence[Input]) -> list[Input]:
         for name, column in held_in(table.data).items():
             if not _is_blank(table, column) and (name not in known or _is_string(column.type)):
                 known[name] = column.type
+    known |= {name: pa.string() for name in known if _mixes_currencies(tables, name)}
     return [_retyped(table, known) if table.is_text else table for table in tables]
+
+
+def _mixes_currencies(tables: Sequence[Input], name: str) -> bool:
+    written = (table.written[name] for table in tables if name in table.written)
+    return len({currency_of(cells.drop_null()[:100]) for cells in written} - {None}) > 1
 
 
 def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
@@ -50,7 +57,7 @@ def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
             continue
         if column.null_count == len(column):
             columns[name] = pa.nulls(len(column), type_)
-        elif not table.is_text or pa.types.is_null(type_):
+        elif not table.is_text or name in table.declared.typed or pa.types.is_null(type_):
             continue
         elif _is_string(type_):
             columns[name] = table.as_written(name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +17,15 @@ from graphreplay.progress import progress
 from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.conforming import agreed
 from graphreplay.storage.device import DeviceArray, on_host, table_of
+from graphreplay.storage.frames import by_label, by_type
 from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import EdgeTable, NodeTable, Store, Table
-from graphreplay.storage.tables import Edges, Input, Keys, Nodes, copied, listed, read_table
+from graphreplay.storage.tables import Edges, Input, Keys, Nodes, Spec, copied, listed, read_table
 
 MAX_NODES = 2**31 - 2
 MAX_TABLE_EDGES = 2**32 - 1
 MAX_NODE_TABLES = 2**16
-
-Spec = TypeVar("Spec", Nodes, Edges)
 
 _DROP_ADVICE = 'Pass dangling="drop" to leave such edges out.'
 
@@ -36,7 +35,8 @@ def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: b
         nodes, edges = read_all(Nodes, nodes, memory), read_all(Edges, edges, memory)
         with memory.active():
             node_tables = [load_nodes(spec, memory) for spec in _announced(nodes, step)]
-            loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
+            spaces = [spec.table.declared.id_spaces.get(spec.key, "") for spec in nodes]
+            loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop, spaces)
             edge_tables = [loader.load(spec) for spec in _announced(edges, step)]
     return Store(node_tables, edge_tables, loader.bases, memory)
 
@@ -52,20 +52,21 @@ def read_all(
 ) -> list[Spec]:
     """The same descriptions, each with an `Input` as its table.
 
+    One becomes several if its file declares a column of labels or types.
+
     Text files take their spelling of a name from the `earlier` tables, or else from the others.
     They take a column's type from the others with the same labels or type.
     """
-    tables = [_read(class_, spec, number, memory) for number, spec in enumerate(specs)]
+    specs = [part for n, spec in enumerate(specs) for part in _read(class_, spec, n, memory)]
     groups = defaultdict(list)
-    for spec, table in zip(specs, _spelled(specs, tables, earlier), strict=True):
+    for spec, table in zip(specs, _spelled(specs, earlier), strict=True):
         groups[frozenset(_names(spec))].append(table)
     typed = {names: iter(agreed(group)) for names, group in groups.items()}
     return [replace(spec, table=next(typed[frozenset(_names(spec))])) for spec in specs]
 
 
-def _spelled(
-    specs: Sequence[Nodes | Edges], tables: list[Input], earlier: Iterable[Table]
-) -> Iterator[Input]:
+def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterator[Input]:
+    tables = [spec.table for spec in specs]
     known = {name for table in earlier for name in table.properties.column_names}
     known.update(name for table in tables if not table.is_text for name in table.data.column_names)
     for spec, table in zip(specs, tables, strict=True):
@@ -73,7 +74,7 @@ def _spelled(
         known.update(table.data.column_names)
 
 
-def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> Input:
+def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> list[Spec]:
     place = f"{class_.__name__.lower()}[{number}]"
     if not isinstance(spec, class_):
         raise DataError(f"{place} is a {type(spec).__name__}; wrap it in {class_.__name__}(...).")
@@ -82,7 +83,9 @@ def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> Input:
         raise DataError(f"{place}: labels and types must be strings, not {names!r}.")
     title = f"Table {place}" + (f" ({':'.join(names)})" if names else "")
     chosen, is_all = listed(spec.properties), spec.properties is None
-    return read_table(spec.table, title, _keys(spec), chosen, memory, no_others=not is_all)
+    table = read_table(spec.table, title, _keys(spec), chosen, memory, no_others=not is_all)
+    split: Callable[..., Any] = by_label if class_ is Nodes else by_type
+    return list(split(replace(spec, table=table)))
 
 
 def _names(spec: Nodes | Edges) -> tuple[str, ...]:
@@ -135,6 +138,8 @@ class EdgeLoader:
     bases: NDArray[np.int64]
     memory: Memory
     drop: bool
+    id_spaces: Sequence[str] = ()
+    """That of each node table, if they are known."""
 
     def load(self, spec: Edges) -> EdgeTable:
         return self.build(spec, self.resolve(spec))
@@ -177,7 +182,7 @@ class EdgeLoader:
     def _find(self, table: Input, column: str, keys: Keys, label: str | None) -> Array:
         """The ordinal of the node that each of the `keys` names."""
         xp = self.memory.xp
-        candidates = self._candidates(table, label)
+        candidates = self._in_space(table, column, self._candidates(table, label))
         ordinals = xp.full(len(keys), MISSING, xp.int32)
         for number in candidates:
             rows = find_rows(*_comparable(self.nodes[number], keys, table.is_text), self.memory)
@@ -209,6 +214,19 @@ class EdgeLoader:
             problem = f"{table.title} refers to the label {label!r}, which no node table has."
             raise DataError(f"{problem} {hint}" if hint else problem)
         return numbers
+
+    def _in_space(self, table: Input, column: str, numbers: list[int]) -> list[int]:
+        """Those in the ID space that the column declares, or else those that declare none."""
+        space, spaces = table.declared.id_spaces.get(column), self.id_spaces
+        if space is None or not (numbers and spaces):
+            return numbers
+        same = [n for n in numbers if spaces[n] == space]
+        if fitting := same or [n for n in numbers if not (space and spaces[n])]:
+            return fitting
+        raise DataError(
+            f"{table.title} refers to the ID space {space!r}, "
+            f"but the nodes have only {sorted({spaces[n] for n in numbers})}."
+        )
 
     def _advice(self, table: Input, keys: Keys, row: int, candidates: list[int]) -> str:
         tables = [self.nodes[number] for number in candidates if self.nodes[number].size]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +14,7 @@ from graphreplay.errors import DataError, suggestion
 from graphreplay.storage import device_keys, layout, types
 from graphreplay.storage.conversion import columns_of
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
-from graphreplay.storage.files import is_file, read_file
+from graphreplay.storage.files import Declarations, is_file, read_file
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.objects import OBJECTS
 
@@ -33,7 +33,8 @@ class Nodes:
 
     Args:
         table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
-        labels: The labels of every node in the table. Tables may share labels.
+        labels: The labels of every node in the table, besides those in a file's `:LABEL` column.
+            Tables may share labels.
         key: The column that edges refer to: integers or strings, unique and never null.
         properties: The columns that queries can read; by default, all of them.
     """
@@ -51,7 +52,8 @@ class Edges:
 
     Args:
         table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
-        type: The type of every relationship in the table. Tables may share a type.
+        type: The type of every relationship in the table; by default, that in a file's `:TYPE`
+            column, or "EDGE". Tables may share a type.
         source: The column with the key of the node that each relationship leaves.
         target: The column with the key of the node that each relationship enters.
         source_label: Look source keys up only among nodes with this label.
@@ -73,6 +75,9 @@ class Edges:
     undirected: bool | None = None
 
 
+Spec = TypeVar("Spec", Nodes, Edges)
+
+
 @dataclass(frozen=True, eq=False)
 class Input:
     """A user's table in Arrow form, with what an error message needs to point into it."""
@@ -86,6 +91,11 @@ class Input:
     """Whether it was a text file, in which `7` may be a string and `Name` may be `name`."""
     written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
     """As in `Contents`. These have all rows of the user's table."""
+    declared: Declarations = field(default_factory=Declarations)
+
+    def resolve(self, name: str) -> str:
+        """The column that a name other than a key's stands for, as `cost` does for `cost:int`."""
+        return name if name in self.data.column_names else self.declared.resolve(name)
 
     def take(self, rows: Array, memory: Memory | None = None) -> Input:
         """`memory` is where the rows are, if that may not be where the table is."""
@@ -99,7 +109,7 @@ class Input:
         if not self.is_text:
             return self
         own, known = self.data.column_names, set(known)
-        names = list(own)
+        names, but = list(own), [*but, *self.declared.typed, *self.declared.id_spaces]
         for number, name in enumerate(own):
             other = None if name in but else spelling_among(name, known)
             names[number] = name if other is None or other in names else other
@@ -110,7 +120,8 @@ class Input:
     def as_written(self, name: str) -> pa.ChunkedArray:
         """A text file's column as strings, so that `1.10` is not `1.1`."""
         if name not in self.written:
-            return self.data[name].cast(pa.string())
+            column = self.data[name]
+            return column if pa.types.is_list(column.type) else column.cast(pa.string())
         return reduce(pa.ChunkedArray.take, self.origins, self.written[name])
 
     def row_number(self, row: int) -> int:
@@ -134,7 +145,7 @@ class Input:
 
     def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> dict[str, Any]:
         """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
-        held = held_in(self.data)
+        held, but = held_in(self.data), [*but, *self.declared.hidden]
         copies = {}
         for name in (
             [name for name in held if name not in but] if chosen is None else listed(chosen)
@@ -187,6 +198,16 @@ class Input:
             raise self.error(name, row, f"the {what} is null ({count})", advice)
 
 
+def resolved(spec: Spec) -> Spec:
+    """With the names that the columns have in its table, which has been read."""
+    table: Input = spec.table
+    if spec.properties is not None:
+        spec = replace(spec, properties=[*map(table.resolve, listed(spec.properties))])
+    fields = ("key",) if isinstance(spec, Nodes) else ("source", "target")
+    keys: dict[str, Any] = {name: table.declared.resolve(getattr(spec, name)) for name in fields}
+    return replace(spec, **keys)
+
+
 def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
 
@@ -225,14 +246,15 @@ def read_table(
     try:
         keys, names = [*map(str, keys)], [*map(str, names)]
         file = read_file(table, title, keys, names, no_others) if is_file(table) else None
-        only = {*keys, *names} if no_others else None
+        only = {*keys, *names} if no_others and not (file and file.is_text) else None
         columns = columns_of(file.data if file else table, title, memory or Memory(), only)
         if len(by_name := dict(columns)) < len(columns):
             given = [name for name, _ in columns]
             repeated = next(name for name in given if given.count(name) > 1)
             raise DataError(f"{title} has more than one column called {repeated!r}.")
-        read = Input(title, table_of(by_name))
-        return replace(read, is_text=file.is_text, written=file.written) if file else read
+        if file is None:
+            return Input(title, table_of(by_name))
+        return Input(title, table_of(by_name), (), file.is_text, file.written, file.declared)
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:

@@ -15,7 +15,7 @@ from graphreplay.errors import DataError, suggestion
 from graphreplay.graph import Graph
 from graphreplay.progress import progress
 from graphreplay.storage.files import Csv, path_of
-from graphreplay.storage.frames import Frames
+from graphreplay.storage.frames import by_label, by_type, implied_nodes
 from graphreplay.storage.tables import Edges, Input, Nodes, listed, read_table
 from graphreplay.workloads.versions import check_version
 
@@ -27,10 +27,9 @@ _FIELDS = {
     "nodes": ("file", "labels", "label_column", "key", "properties"),
     "edges": (
         *("file", "type", "type_column", "source", "target"),
-        *("source_label", "target_label", "properties"),
+        *("source_label", "target_label", "properties", "undirected"),
     ),
 }
-_FRAMES = Frames("id", "src", "dst", None, None, implies_nodes=False)
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,7 @@ class NodeFile:
     def read(self) -> list[Nodes]:
         spec = self.nodes
         table = _read(spec, "The node table", [spec.key], self.label_column)
-        parts = replace(_FRAMES, node=spec.key, label_column=self.label_column).by_label(table)
-        labels = listed(spec.labels)
-        return [replace(spec, table=one.table, labels=(*labels, *one.labels)) for one in parts]
+        return by_label(replace(spec, table=table), self.label_column)
 
 
 @dataclass(frozen=True)
@@ -54,10 +51,7 @@ class EdgeFile:
     def read(self) -> list[Edges]:
         spec = self.edges
         table = _read(spec, "The edge table", [spec.source, spec.target], self.type_column)
-        if self.type_column is None:
-            return [replace(spec, table=table)]
-        parts = replace(_FRAMES, type_column=self.type_column).by_type(table)
-        return [replace(spec, table=one.table, type=one.type) for one in parts]
+        return by_type(replace(spec, table=table), self.type_column)
 
 
 @dataclass(frozen=True)
@@ -78,7 +72,7 @@ class Manifest:
             nodes = [part for file in self.nodes for part in file.read()]
             edges = [part for file in self.edges for part in file.read()]
             if not self.nodes:
-                nodes = [Nodes(replace(_FRAMES, node=self.key).implied(edges), key=self.key)]
+                nodes = implied_nodes(edges, self.key)
             return Graph(nodes, edges, device=device, dangling=self.dangling)
 
 
@@ -146,7 +140,10 @@ def _listed(
         options = {name: given.pop(name) for name in _CSV if name in given}
         for name, value in given.items():
             words = value if name in _LISTS and isinstance(value, list) else [value]
-            if not all(isinstance(word, str) for word in words):
+            if name == "undirected":
+                if not isinstance(value, bool):
+                    raise DataError(f"{place}: {name!r} must be true or false, not {value!r}")
+            elif not all(isinstance(word, str) for word in words):
                 raise DataError(f"{place}: {name!r} must be text, not {value!r}")
         if "file" not in given:
             raise DataError(f"{place} needs a 'file'")

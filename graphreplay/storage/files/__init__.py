@@ -9,11 +9,20 @@ from typing import Any
 import pyarrow as pa
 
 from graphreplay.errors import DataError
-from graphreplay.storage.files.contents import MISSING_WORDS, Contents
+from graphreplay.storage.files.contents import MISSING_WORDS, Contents, Declarations
 from graphreplay.storage.files.formats import read_binary, read_folder, refuse_others, unpacked
 from graphreplay.storage.files.options import Csv, option, path_of
 
-__all__ = ["MISSING_WORDS", "Contents", "Csv", "is_file", "option", "path_of", "read_file"]
+__all__ = [
+    "MISSING_WORDS",
+    "Contents",
+    "Csv",
+    "Declarations",
+    "is_file",
+    "option",
+    "path_of",
+    "read_file",
+]
 
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 

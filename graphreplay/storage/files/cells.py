@@ -18,7 +18,7 @@ from graphreplay.storage.files.heading import Heading
 from graphreplay.storage.files.options import Csv, option
 from graphreplay.storage.files.plain import may_hold_spaces
 from graphreplay.storage.files.quoting import Quoting
-from graphreplay.storage.files.records import ALIGNED, Record, offset_of, records, shown
+from graphreplay.storage.files.records import ALIGNED, Record, is_number, offset_of, records, shown
 
 _BLOCK, _LARGEST_BLOCK = 1 << 20, 1 << 30
 
@@ -33,10 +33,10 @@ class Body:
         self._quoting = Quoting(heading.delimiter, options.quote)
 
     def columns(self) -> list[pa.ChunkedArray]:
-        """One for each of the heading's names. An empty cell is null."""
+        """One for each of the heading's fields. An empty cell is null."""
         table = self._regular()
         if table is None:
-            table = self._parse(pa.py_buffer(self._mended()), len(self._heading.names), True)
+            table = self._parse(pa.py_buffer(self._mended()), len(self._heading.fields), True)
         return list(self._without_fillers(table).columns)
 
     def line_of(self, column: int, value: str) -> int:
@@ -52,7 +52,7 @@ class Body:
 
     def _regular(self) -> pa.Table | None:
         """None unless the quotes are sound and all rows have the same number of cells."""
-        named = len(self._heading.names)
+        named = len(self._heading.fields)
         with ThreadPoolExecutor(1) as pool, suppress(pa.ArrowInvalid):
             check = self._has_quotes and pool.submit(
                 self._quoting.is_sound, self._data, self._start
@@ -88,7 +88,7 @@ class Body:
         """The rows again, without what surely means nothing. Anything else is an error."""
         if self._has_quotes and not self._quoting.is_sound(text := self._unpadded()):
             raise self._quoting.fault(text, self._heading.body_line, self._title)
-        width, output = len(self._heading.names), io.StringIO()
+        width, output = len(self._heading.fields), io.StringIO()
         writer = csv.writer(output, delimiter=self._heading.delimiter)
         for row in self._records():
             if row.width <= width <= len(row.cells):
@@ -130,6 +130,7 @@ class Body:
         if (
             len(written) > 1
             and written[-1]
+            and not all(map(is_number, written))  # under the names 0 and 1, that may be an edge
             and pc.index(table.columns[-1], written[-1]).as_py() >= 0
         ):
             cells = (pc.utf8_ltrim(column.fill_null(""), "\ufeff") for column in table.columns)

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.storage.files import dates, numbers
-from graphreplay.storage.files.contents import MISSING_WORDS
+from graphreplay.storage.files import amounts, dates, numbers
+from graphreplay.storage.files.contents import MISSING_WORDS, NULL_MARKER
+from graphreplay.storage.files.declared import read_declared
+from graphreplay.storage.files.fields import Field
 from graphreplay.storage.files.options import Csv
 from graphreplay.storage.files.plain import may_hold_spaces, plain_numbers
 from graphreplay.storage.files.spelling import (
@@ -19,14 +21,22 @@ from graphreplay.storage.files.spelling import (
     Reading,
     Stray,
     Typed,
+    first_with,
     first_without,
     matches,
     share_of,
+    without,
 )
 
 _BOOLEAN = "(?i:true|false)"
 _TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
-_KINDS = {"number": numbers.NUMBER, "date": dates.DATE, "boolean": _BOOLEAN, "time": _TIME}
+_KINDS = {
+    "number": f"{numbers.NUMBER}|{amounts.NEGATIVE}",
+    "amount": amounts.AMOUNT,
+    "date": dates.DATE,
+    "boolean": _BOOLEAN,
+    "time": _TIME,
+}
 _SAMPLE = 1000
 
 
@@ -40,14 +50,14 @@ class ColumnReader:
     def keys(self, cells: Cells) -> Reading:
         if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
             return Typed(integers)
-        cells = self._strings(cells, self.trimmed(cells))
+        cells = self.strings(cells).values
         if (integers := numbers.read_keys(cells)) is not None:
             return Typed(integers)
         # Keys may mix digits and letters, but one word among numbers is a total or a null.
         if _mostly(cells[:_SAMPLE], r"\d+"):
             words = pc.unique(cells.filter(pc.invert(matches(cells, r".*\d.*"))))
             if len(words) == 1:
-                return Typed(cells, stray=Stray(words[0].as_py(), "number"))
+                return Typed(cells, stray=Stray(words[0].as_py(), "a number"))
         return Typed(cells)
 
     def values(self, cells: Cells) -> Reading:
@@ -58,13 +68,13 @@ class ColumnReader:
             return plain
         trimmed = self.trimmed(cells)
         sample = trimmed.drop_null()[:_SAMPLE]
-        if len(known := _without(sample, MISSING_WORDS).drop_null()) < len(sample) / 2:
-            known = _without(trimmed, MISSING_WORDS).drop_null()[:_SAMPLE]
+        if len(known := without(sample, MISSING_WORDS).drop_null()) < len(sample) / 2:
+            known = without(trimmed, MISSING_WORDS).drop_null()[:_SAMPLE]
         kind = next((k for k, pattern in _KINDS.items() if _mostly(known, pattern)), None)
         if kind is None and not (date_format and len(known)):
             return Typed(self._strings(cells, trimmed))
 
-        present = _without(trimmed, MISSING_WORDS)
+        present = without(trimmed, MISSING_WORDS)
         own_format = None if kind == "date" else date_format
         if own_format and (formatted := dates.read_formatted(present, own_format)) is not None:
             return Typed(formatted)
@@ -79,13 +89,25 @@ class ColumnReader:
             return finished(reading)
         return lambda shown: finished(reading(shown))
 
+    def strings(self, cells: Cells) -> Typed:
+        return Typed(self._strings(cells, self.trimmed(cells)))
+
+    def declared(self, field: Field, cells: Cells) -> Typed:
+        cells = self.strings(cells).values
+        type_ = field.type or "string"
+        return Typed(read_declared(cells, type_, field.is_list, field.options, self.options))
+
     def _of_kind(self, kind: str, cells: Cells) -> Reading:
+        if kind == "amount":
+            return amounts.read_amounts(cells, self.options.decimal, self.delimiter)
         if dates.order_of(self.options.date_format) != "ydm" and (plain := self._plain(cells)):
             return plain
         if (stray := first_without(cells, _KINDS[kind])) is not None:
-            return Typed(cells, stray=Stray(stray, kind))
+            return Typed(cells, stray=Stray(stray, f"a {kind}"))
         if kind == "number":
-            return numbers.read_numbers(cells, self.options.decimal, self.delimiter)
+            is_plain = first_with(cells, amounts.NEGATIVE) is None
+            read = numbers.read_numbers if is_plain else amounts.read_amounts
+            return read(cells, self.options.decimal, self.delimiter)
         if kind == "date":
             return dates.read_dates(cells, self.options.date_format)
         if kind == "boolean":
@@ -109,7 +131,7 @@ class ColumnReader:
             return cells
         if _size(trimmed := pc.utf8_trim_whitespace(cells)) == _size(cells):
             return cells
-        return _without(trimmed, ("", *self.options.nulls))
+        return without(trimmed, ("", NULL_MARKER, *self.options.nulls))
 
     def _strings(self, cells: Cells, trimmed: Cells) -> Cells:
         """Spaces around a value are meant only if they are inside quotes."""
@@ -117,11 +139,6 @@ class ColumnReader:
             return cells
         is_meant = pc.is_in(cells, self.padded_in_quotes())
         return pc.if_else(pc.and_(is_meant, trimmed.is_valid()), cells, trimmed)
-
-
-def _without(cells: Cells, nulls: tuple[str, ...]) -> Cells:
-    is_null = pc.is_in(cells, pa.array(nulls))
-    return pc.if_else(is_null, None, cells) if pc.any(is_null).as_py() else cells
 
 
 def _mostly(sample: Cells, pattern: str) -> bool:

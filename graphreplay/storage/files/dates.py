@@ -42,6 +42,22 @@ _NAMED = (
 DATE = rf"(?i:(?:{_NUMERIC}|{_SHORT}|{_NAMED}){re.sub(r'P<[a-z]+>', ':', _CLOCK)})"
 _WIDEST_OFFSET = 18 * 60
 _CODES = {"d": "%d", "m": "%m", "y": "%Y"}
+_DATE_WORDS = {
+    *("date", "datetime", "timestamp", "day", "datum", "when", "since", "until", "at", "on"),
+    *("born", "birthday", "birthdate", "dob", "created", "updated"),
+}
+_SERIAL_ZERO, _SERIALS = dt.date(1899, 12, 30), range(18_264, 54_789)  # 1950 to 2049
+
+
+def serial_date(name: str, values: Cells) -> dt.date | None:
+    """The first date, if a column's name and numbers suggest a spreadsheet's serial numbers."""
+    words = map(str.lower, re.findall("[A-Z]?[a-z]+|[A-Z]+", name))
+    if values.type not in (pa.int64(), pa.float64()) or _DATE_WORDS.isdisjoint(words):
+        return None
+    least, most = pc.min_max(values).as_py().values()
+    if least is None or not _SERIALS.start <= least <= most < _SERIALS.stop:
+        return None
+    return _SERIAL_ZERO + dt.timedelta(values.drop_null()[0].as_py())
 
 
 def iso_dates(cells: Cells) -> Cells | None:

@@ -3,32 +3,47 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from graphreplay.errors import DataError, suggestion
+from graphreplay.storage.files.contents import MISSING_WORDS, NULL_MARKER
+from graphreplay.storage.files.declared import TYPES
+from graphreplay.storage.files.fields import DEFAULT_NAMES, Field, Role, fields_of
 from graphreplay.storage.files.options import Csv, option
 from graphreplay.storage.files.quoting import Quoting
-from graphreplay.storage.files.records import ALIGNED, COMMENT, Record, offset_of, records, shown
+from graphreplay.storage.files.records import (
+    ALIGNED,
+    COMMENT,
+    Record,
+    is_number,
+    offset_of,
+    records,
+    shown,
+)
 
 _DELIMITERS = ",;\t| "
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # for Excel
 _HEAD_BYTES, _HEAD_ROWS = 1 << 18, 200
-_NUMBER = re.compile(r"\s*-?\d[\d.,]*\s*")
+_NO_VALUE = {"", NULL_MARKER, *MISSING_WORDS}
+_NAME_ENDS = "Name the two that hold each edge's ends with source= and target=."
+_NAME_KEY = "Name the one that holds the keys with key=, or node= in from_frames."
 
 
 @dataclass(frozen=True)
 class Heading:
     delimiter: str
-    names: list[str]
-    """Empty for a column that has none."""
+    fields: list[Field]
+    """A column may have an empty name."""
     written: list[str]
     """The header's cells as they stand in the file, or in the option that gives them."""
     body_line: int
     width: int
     """The number of cells in the first row, which may end in empty ones."""
-    seems_aligned: bool = False
+    seems_aligned: bool
+    aliases: Mapping[str, str]
+    """The column for each name that is asked for."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +78,7 @@ def find_heading(
         if rows := list(islice(records(tidy, delimiter, options.quote, line), _HEAD_ROWS)):
             splits.append(_split(delimiter, rows, options, {*map(_folded, wanted)}))
     if not splits and isinstance(options.header, Sequence):
-        return Heading(delimiters[0], list(options.header), [], line, len(options.header))
+        splits = [_Split(delimiters[0], [], Record(line, line - 1, list(options.header)), [], 1)]
     if not splits:
         raise DataError(f"{title} is empty{f' from line {line} on' * (line > 1)}.")
 
@@ -81,8 +96,15 @@ def find_heading(
         _check_gaps(best, title)
     cells = best.header.cells
     width = max(best.header.width, len(best.below[0].cells) if best.below else 0)
-    columns = _named(cells[: best.header.width], wanted, place)
-    return Heading(best.delimiter, columns, cells, best.header.last_line + 1, width, seems_aligned)
+    fields = fields_of(cells[: best.header.width])
+    _check_fields(fields, place, keys)
+    places = _match(fields, wanted, place)
+    if missing := [key for key in keys if key not in places]:
+        raise DataError(f"{place}: {_no_column(missing[0], best, keys, options)}")
+    fields = _as_asked(fields, places)
+    aliases = {name: fields[number].name for name, number in places.items()}
+    body_line = best.header.last_line + 1
+    return Heading(best.delimiter, fields, cells, body_line, width, seems_aligned, aliases)
 
 
 def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -> _Split:
@@ -93,7 +115,10 @@ def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -
 
     def found(row: Record) -> int:
         is_prose = delimiter == " " and (row.is_comment or re.search("[,;\t|]", "".join(row.cells)))
-        return 0 if is_prose and not options.delimiter else len(wanted & {*map(_folded, row.cells)})
+        if is_prose and not options.delimiter:
+            return 0
+        names = {_folded(name) for one in fields_of(row.cells) for name in one.spellings}
+        return len(wanted & names)
 
     candidates = rows if options.header is None else rows[:1]
     best = max(candidates, key=lambda row: (found(row), row.filled > 1, not row.is_comment))
@@ -102,33 +127,63 @@ def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -
 
 
 def _check_header(split: _Split, place: str, keys: Sequence[str]) -> None:
-    header, cells = split.header, [cell.strip() for cell in split.header.cells]
-    text = shown(split.delimiter.join(header.cells))
+    header, text = split.header, shown(split.delimiter.join(split.header.cells))
+    if not (keys or split.found) and all(map(is_number, header.cells)):
+        advice = _naming(split, keys)
+        raise DataError(f"{place}: {text} holds numbers, and not column names. {advice}")
+    if keys and split.found and all(map(is_number, keys)) and not _stands_out(split):
+        advice = _naming(split, keys)
+        if not split.above:
+            advice += f" If this is its header, give {option('header', header.line)}."
+        raise DataError(f"{place}: {text} looks like data, and may not be the header. {advice}")
 
     def is_like_data(row: Record) -> bool:
-        is_numbered = row.filled > 1 and bool(_NUMBER.fullmatch(row.cells[0]))
-        return is_numbered or row.filled >= header.filled
+        return (row.filled > 1 and is_number(row.cells[0])) or row.filled >= header.filled
 
-    if not split.found and (keys or all(map(_NUMBER.fullmatch, cells))):
-        problem = f"has no column {keys[0]!r}" if keys else "holds numbers, and not column names"
-        example = [*keys, *(f"column{n + 1}" for n in range(len(keys), header.width))]
-        hint = suggestion(keys[0], cells) if keys else None
-        if len(cells) == 1 and (mark := re.search(r"[^\w\s]", cells[0])):
-            hint = f"If {mark[0]!r} divides its cells, give {option('delimiter', mark[0])}."
-        hint = hint or (
-            f"Its columns are {cells}. If the file has no header, name them, as in "
-            f"{option('header', example)}."
-        )
-        if header.seems_aligned(split.delimiter):
-            hint += f" {ALIGNED}"
-        raise DataError(f"{place}: {text} {problem}. {hint}")
     # The names may be values, or the file sorted with its header. The rows above would be lost.
     above = [row for row in split.above if not row.is_comment]
-    if above and above[-1].last_line + 1 == header.line and any(map(is_like_data, above)):
+    adjoins = above and above[-1].last_line + 1 == header.line
+    if (split.found or not keys) and adjoins and any(map(is_like_data, above)):
         raise DataError(
             f"{place}: {text} may be the header, but the rows above it look like data. "
             f"If it is, give {option('header', header.line)}."
         )
+
+
+def _stands_out(split: _Split) -> bool:
+    """Whether the header cannot be data: it has a word above numbers, or a number above words."""
+    if split.header.is_comment or not split.header.cells[0].strip():
+        return True
+    rows = (row.cells for row in (split.header, *split.below) if not row.is_comment)
+    for column in zip(*rows, strict=False):
+        top, *below = (None if cell.strip() in _NO_VALUE else is_number(cell) for cell in column)
+        if top is not None and {*below} - {None} == {not top}:
+            return True
+    return False
+
+
+def _naming(split: _Split, keys: Sequence[str]) -> str:
+    example = [*keys, *(f"column{n + 1}" for n in range(len(keys), split.header.width))]
+    return f"If the file has no header, name its columns, as in {option('header', example)}."
+
+
+def _no_column(key: str, split: _Split, keys: Sequence[str], options: Csv) -> str:
+    header = split.header
+    names = [one.name for one in fields_of(header.cells[: header.width])]
+    may_be_data = options.header is None and not split.found
+    advice = [f"{shown(split.delimiter.join(header.cells))} has no column {key!r}."]
+    if len(names) == 1 and (mark := re.search(r"[^\w\s]", names[0])):
+        advice.append(f"If {mark[0]!r} divides its cells, give {option('delimiter', mark[0])}.")
+    elif may_be_data and all(map(is_number, names)):
+        advice.append(_naming(split, keys))
+    else:
+        advice.append(suggestion(key, [name for name in names if name not in keys]) or "")
+        advice += [f"Its columns are {names}.", _NAME_ENDS if len(keys) > 1 else _NAME_KEY]
+        if may_be_data:
+            advice.append(_naming(split, keys))
+    if header.seems_aligned(split.delimiter):
+        advice.append(ALIGNED)
+    return " ".join(filter(None, advice))
 
 
 def _check_gaps(split: _Split, title: str) -> None:
@@ -141,17 +196,54 @@ def _check_gaps(split: _Split, title: str) -> None:
             raise DataError(f"{title}, line {row.line}: {text} does not fit the header. {ALIGNED}")
 
 
-def _named(cells: list[str], wanted: Sequence[str], place: str) -> list[str]:
-    names = [cell.strip() for cell in cells]
-    spellings = {_folded(name): name for name in wanted if name not in names}
-    names = [name if name in wanted else spellings.get(_folded(name), name) for name in names]
-    for number, name in enumerate(names):
-        if name and (first := names.index(name)) < number:
+def _check_fields(fields: list[Field], place: str, keys: Sequence[str]) -> None:
+    for one in fields:
+        if one.type and one.type not in TYPES:
+            hint = suggestion(one.type, TYPES) or "Write a colon in a name as \\:."
+            raise DataError(f"{place}: {one.written!r} declares an unknown type. {hint}")
+    for role in (*DEFAULT_NAMES, Role.TYPE):
+        if len(same := [one.written for one in fields if one.role is role]) > 1:
+            raise DataError(f"{place}: only one column may be :{role.value}, but {same} are.")
+    if len(keys) > len({*keys}):
+        for one in fields:
+            if one.written == keys[0] != one.name and not (one.role or one.type):
+                raise DataError(
+                    f"{place}: two columns are called {keys[0]!r}, so the second is {one.name!r}. "
+                    "Give that as the source or the target."
+                )
+
+
+def _match(fields: list[Field], wanted: Sequence[str], place: str) -> dict[str, int]:
+    """The place of each wanted column that is there."""
+    places = {}
+    for name in wanted:
+        exact = [n for n, one in enumerate(fields) if name in one.spellings]
+        alike = [
+            n
+            for n, one in enumerate(fields)
+            if _folded(name) in map(_folded, one.spellings) and one.name not in wanted
+        ]
+        if not exact and len(alike) > 1:
             raise DataError(
-                f"{place}: columns {first + 1} and {number + 1} are both called {name!r}. "
-                "Rename one of them."
+                f"{place}: columns {alike[0] + 1} and {alike[1] + 1} are both called {name!r}, "
+                "but for letter case. Rename one of them."
             )
-    return names
+        if found := exact or alike:
+            # Beside :ID, a column `id` is a mere property.
+            places[name] = min(found, key=lambda n: fields[n].role is None)
+    return places
+
+
+def _as_asked(fields: list[Field], places: Mapping[str, int]) -> list[Field]:
+    """A column takes the letter case that it is asked for in, and a key with no name the name."""
+    fields = list(fields)
+    for name, place in places.items():
+        one = fields[place]
+        is_nameless = one.role in DEFAULT_NAMES and one.name == one.written
+        is_free = all(other.name != name for other in fields)
+        if is_free and (is_nameless or _folded(name) == _folded(one.name)):
+            fields[place] = replace(one, name=name)
+    return fields
 
 
 def _folded(name: str) -> str:

@@ -25,6 +25,8 @@ _SPACES = " '\u00a0\u2009\u202f\u2019"
 _OTHER = {".": ",", ",": "."}
 _USUAL = {",": ".", ";": ","}
 """The decimal mark that goes with a delimiter."""
+_WITH_POINT = {"$", "US$", "£", "¥", "₹", "₩"}
+"""The currencies that go with a decimal point."""
 
 
 def _pattern(mark: str) -> str:
@@ -43,8 +45,11 @@ _ADDRESS = r"\d{1,3}(?:[ .]\d{3}){2,}"
 _ROUNDED = r"-?(?:\d(?:[.,]\d+)?[eE]\+\d\d|(?:9|[1-9]\d+)\d{15}\.0)"
 
 
-def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
-    """Every cell matches NUMBER. They stay strings if one would lose something."""
+def read_numbers(cells: Cells, decimal: str | None, delimiter: str, currency: str = "") -> Reading:
+    """Every cell matches NUMBER. They stay strings if one would lose something.
+
+    `currency` is the sign that they had, which shows that they are neither codes nor lists.
+    """
     if pc.any(is_code := matches(cells, _CODE)).as_py():
         return _as_strings(cells, is_code)
     misfits = {mark: first_without(cells, pattern) for mark, pattern in PATTERNS.items()}
@@ -52,10 +57,10 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
     if not marks:
         problem = f"has another decimal mark than {misfits[',']!r} in the same column"
         raise CellError(str(misfits["."]), problem)
-    if decimal is None and first_without(cells, _ADDRESS) is None:
+    if not (decimal or currency) and first_without(cells, _ADDRESS) is None:
         first = str(first_with(cells, _ADDRESS))
         raise CellError(first, "may be a number or a code", option("decimal", ","))
-    if marks == [","] and delimiter == "," and decimal is None:
+    if marks == [","] and delimiter == "," and not (decimal or currency):
         problem = "may have a decimal comma or be a list, in a file that is divided by commas"
         raise CellError(str(misfits["."]), problem, option("decimal", ","))
     if len(marks) == 1:
@@ -65,8 +70,11 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
 
     def by_other_columns(shown: set[str]) -> Typed:
         seen = shown & _OTHER.keys()
-        if not seen and delimiter == "," and first_with(cells, ".*,.*") is None:
+        has_commas = first_with(cells, ".*,.*") is not None
+        if not seen and delimiter == "," and not (has_commas or currency):
             seen = {"."}  # as every program writes it
+        if not seen and delimiter != ";" and currency in _WITH_POINT:
+            seen = {"."}
         if len(seen) != 1 or _USUAL.get(delimiter, *seen) not in seen:
             whole, part = value.replace(",", "").replace(".", ""), value.replace(",", ".")
             problem = f"may be {whole} or {part}, and no other number shows the decimal mark"
@@ -78,6 +86,8 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
 
 def whole_keys(cells: Cells) -> Cells | None:
     """Integers, if they can be spelled again as they were, but for the .0 that pandas adds."""
+    if pa.types.is_list(cells.type):
+        return None
     if first_without(cells, r"0|-?[1-9]\d*|(?:0|-?[1-9]\d{0,14}|-?[1-8]\d{15})[.,]0") is None:
         return _integers(pc.replace_substring_regex(cells, r"[.,]0$", ""))
     return None
@@ -92,10 +102,15 @@ def read_keys(cells: Cells) -> Cells | None:
     return None
 
 
-def _typed(written: Cells, mark: str, shows: str | None = None) -> Typed:
-    cells = written
+def normalised(cells: Cells, mark: str) -> Cells:
+    """Numbers with this decimal mark, as Arrow parses them."""
     for old, new in ((rf"^\+|[{_OTHER[mark]}{_SPACES}]", ""), (",", "."), ("\u2212", "-")):
         cells = pc.replace_substring_regex(cells, old, new)
+    return cells
+
+
+def _typed(written: Cells, mark: str, shows: str | None = None) -> Typed:
+    cells = normalised(written, mark)
     if first_without(cells, r"-?\d+") is None:
         if (integers := _integers(cells)) is None:
             return _as_strings(written, _beyond_64_bits(cells))

@@ -25,7 +25,7 @@ class Stray:
 
     value: str
     unlike: str | None = None
-    """The kind that most cells are. None for a number that only a string keeps whole."""
+    """What most cells are, as "a date". None for a number that only a string keeps whole."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ MOSTLY = 0.6
 
 def matches(cells: Cells, pattern: str) -> Cells:
     return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def without(cells: Cells, nulls: tuple[str, ...]) -> Cells:
+    is_null = pc.is_in(cells, pa.array(nulls))
+    return pc.if_else(is_null, None, cells) if pc.any(is_null).as_py() else cells
 
 
 def share_of(mask: Cells) -> float:
