@@ -1,23 +1,20 @@
-"""`graphreplay query`, `explain`, `cache` and `doctor`."""
+"""`graphreplay query`, `explain` and `cache`."""
 
 import csv
-import ctypes
 import datetime as dt
 import io
 import json
-import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
 import graphreplay as gr
-from graphreplay.cli import answers, app, doctor
+from graphreplay.cli import answers, app
 from graphreplay.cli.parameters import read_params
 
 FILES = "--nodes", "Person=people.csv", "--edges", "KNOWS=knows.csv"
@@ -248,6 +245,35 @@ def test_parquet_holds_mixed_values_as_json(values):
     assert ([x and json.loads(x) for x in found["x"]], found["n"]) == (values, [5, 5])
 
 
+@pytest.mark.parametrize("text", ["=1+1", "+49 30", "-x", "@A1", "\tx", " =1", "\uff1d1"])
+def test_csv_holds_no_formula_unless_it_is_raw(text):
+    query = "query", "RETURN $s AS `=s`, -5 AS n, -0.5 AS x, 'a=b' AS t", *FILES, "--format", "csv"
+    safe = invoke(*query, "--param", f"s:string={text}")
+    assert safe.stdout == f"'=s,n,x,t\n'{text},-5,-0.5,a=b\n"
+    assert "2 cells" in safe.stderr
+    assert "--raw" in safe.stderr
+    raw = invoke(*query, "--param", f"s:string={text}", "--raw")
+    assert (raw.stdout, raw.stderr) == (f"=s,n,x,t\n{text},-5,-0.5,a=b\n", "")
+
+
+def test_csv_tells_an_empty_string_from_a_null():
+    query = "UNWIND ['', null, 'a,\"b'] AS s RETURN s"
+    result = invoke("query", query, *FILES, "--output", "out.csv")
+    assert (Path("out.csv").read_text(), result.stderr) == ('s\n""\n\n"a,""b"\n', "")
+
+
+def test_advice_on_columns_names_the_flags():
+    write("a.csv", "toUser,fromUser\nann,bo\n")
+    assert "with --source and --target" in refusal("query", NODES, "--edges", "a.csv")
+    assert "with --key" in refusal("query", NODES, "--nodes", "a.csv")
+
+
+def test_a_manifest_says_which_edges_are_undirected():
+    write("m.toml", '[[edges]]\nfile = "knows.csv"\nundirected = true')
+    query = "CALL distances({seeds: 2}) YIELD node RETURN count(*)"
+    assert rows(query, "--graph", "m.toml") == [(3,)]
+
+
 class Terminal(io.BytesIO):
     def isatty(self):
         return True
@@ -280,7 +306,7 @@ def test_no_output_overwrites_an_input():
 
 
 def test_an_output_is_replaced_whole_or_not_at_all(monkeypatch):
-    def fill_the_disk(answer, format_, stream):
+    def fill_the_disk(answer, format_, stream, raw):
         stream.write(b"half")
         raise OSError("No space left on device")
 
@@ -341,51 +367,6 @@ def test_the_cache_is_shown_and_cleared(tmp_path, monkeypatch):
     assert output("cache", "show").startswith("1 compiled file (0.2 MB)")
     assert output("cache", "clear").startswith("Removed 1 compiled file")
     assert [file.name for file in folder.iterdir()] == ["notes.txt"]
-
-
-def findings(text):
-    return {
-        subject: (mark, rest) for mark, subject, rest in re.findall(r"(ok|no)  (.+?)  +(.*)", text)
-    }
-
-
-def test_the_doctor_is_content_without_a_gpu(monkeypatch):
-    monkeypatch.setattr(doctor, "driver_version", lambda: None)
-    found = findings(output("doctor"))
-    assert (found["C++ compiler"][0], found["Query on the CPU"]) == ("ok", ("ok", "works"))
-    assert found["NVIDIA driver"][0] == found["Conditional nodes"][0] == "no"
-
-
-@pytest.mark.parametrize(("compiler", "mark"), [("absent-c++", "no"), ("false", "ok")])
-def test_the_doctor_fails_if_no_query_can_run(compiler, mark, monkeypatch):
-    monkeypatch.setattr(doctor, "driver_version", lambda: None)
-    monkeypatch.setenv("CXX", compiler)
-    gr.cache.clear()
-    result = invoke("doctor")
-    found = findings(result.stdout)
-    assert (result.exit_code, found["C++ compiler"][0]) == (1, mark)
-    assert found["Query on the CPU"][0] == "no"
-
-
-@pytest.mark.parametrize(
-    ("number", "version", "mark", "support", "extra"),
-    [
-        (12020, "12.2", "no", "Install a newer one", "cuda12"),
-        (12040, "12.4", "ok", "loops and branches", "cuda12"),
-        (13000, "13.0", "ok", "switches", "cuda13"),
-    ],
-)
-def test_the_doctor_on_a_gpu(number, version, mark, support, extra, monkeypatch):
-    library = SimpleNamespace(cuDriverGetVersion=lambda to: setattr(to._obj, "value", number))
-    mock = SimpleNamespace(CDLL=lambda name: library, byref=ctypes.byref, c_int=ctypes.c_int)
-    monkeypatch.setattr(doctor, "ctypes", mock)
-    monkeypatch.setitem(sys.modules, "graphreplay.capture.nvrtc", None)
-    found = findings(output("doctor"))
-    assert found["NVIDIA driver"] == ("ok", f"for CUDA {version}")
-    assert (found["Conditional nodes"][0], found["NVRTC"][0]) == (mark, "no")
-    assert support in found["Conditional nodes"][1]
-    assert f'pip install ".[{extra}]"' in found["NVRTC"][1]
-    assert "Query on the GPU" in found
 
 
 def test_help_loads_no_engine():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
+from numbers import Number
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -17,12 +17,15 @@ from graphreplay.caching import cached_property
 from graphreplay.cli.common import CONTROLS, harmless
 from graphreplay.cli.values import cell_text, json_text, readable
 from graphreplay.display.text import counted
-from graphreplay.errors import QueryError, UnsupportedError
+from graphreplay.errors import QueryError, UnsupportedError, warn
 from graphreplay.replay.batch import Results, number_column
 from graphreplay.replay.result import Result
 
 _WIDEST = 60
 """A longer cell runs on, and does not widen its column."""
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+"""Spreadsheets may trim a cell first, and take the full-width signs for the usual ones."""
+_NEEDS_QUOTES = re.compile(r'[",\r\n]|\A\Z')
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,14 @@ class Answer:
         return [(number, *row) for number, one in enumerate(self.result) for row in one.rows()]
 
 
-def write(answer: Answer, format_: str, stream: BinaryIO) -> None:
+def write(answer: Answer, format_: str, stream: BinaryIO, raw: bool = False) -> None:
     if format_ == "parquet":
         _write_parquet(answer, stream)
         return
-    lines = {"table": _table, "csv": _csv, "jsonl": _json_lines}[format_](answer)
+    if format_ == "csv":
+        lines = _csv(answer, raw)
+    else:
+        lines = _table(answer) if format_ == "table" else _json_lines(answer)
     if stream.isatty():
         lines = (harmless(line.removesuffix("\n")) + "\n" for line in lines)
     stream.writelines(line.encode(errors="backslashreplace") for line in lines)
@@ -75,13 +81,24 @@ def _table(answer: Answer) -> Iterator[str]:
     yield f"({counted(len(answer.rows), 'row')})\n"
 
 
-def _csv(answer: Answer) -> Iterator[str]:
-    writer = csv.writer(line := io.StringIO())  # it quotes only the line ends that it would write
+def _csv(answer: Answer, raw: bool) -> Iterator[str]:
+    escaped = 0
     for row in chain([answer.columns], answer.rows):
-        writer.writerow(map(cell_text, row))
-        yield line.getvalue().removesuffix("\r\n") + "\n"
-        line.seek(0)
-        line.truncate()
+        cells = []
+        for value in row:
+            text = cell_text(value)
+            if not raw and _FORMULA.match(text) and not isinstance(value, Number):
+                text, escaped = f"'{text}", escaped + 1
+            # Before Python 3.12, the csv module cannot tell an empty string from a null.
+            if value is not None and _NEEDS_QUOTES.search(text):
+                text = '"' + text.replace('"', '""') + '"'
+            cells.append(text)
+        yield ",".join(cells) + "\n"
+    if escaped:
+        warn(
+            f"put an apostrophe before {counted(escaped, 'cell')} that a spreadsheet would run as "
+            "a formula. Give --raw to write text as it is."
+        )
 
 
 def _json_lines(answer: Answer) -> Iterator[str]:

@@ -33,6 +33,7 @@ _PARAM_HELP = (
     "the property that it is compared with. NAME:string=VALUE is always a string. May be repeated."
 )
 _PARAMS_HELP = "Run the query for each row of this table, or each object of this JSON Lines file."
+_RAW_HELP = "In CSV, put no apostrophe before text that a spreadsheet would run as a formula."
 
 Text = Annotated[
     str | None,
@@ -61,6 +62,7 @@ def query(
     format_: Annotated[
         Format | None, typer.Option("--format", help="The default is by --output, or a table.")
     ] = None,
+    raw: Annotated[bool, typer.Option("--raw", help=_RAW_HELP)] = False,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop the query after this long.")
     ] = None,
@@ -90,9 +92,9 @@ def query(
             answer = Answer(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
-                write(answer, format_, stream)
+                write(answer, format_, stream, raw)
         else:
-            write(answer, format_, sys.stdout.buffer)
+            write(answer, format_, sys.stdout.buffer, raw)
             sys.stdout.buffer.flush()
 
 
