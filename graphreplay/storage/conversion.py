@@ -142,7 +142,7 @@ def _has_nanoseconds(values: Any) -> bool:
 
 
 def _holds_objects(values: Any) -> bool:
-    return bool(getattr(values, "dtype", object) == np.dtype(object))
+    return type(values) is list or bool(getattr(values, "dtype", object) == np.dtype(object))
 
 
 def _cells(values: Any) -> Iterable[Any]:
@@ -173,7 +173,9 @@ def _is_faithful(column: pa.Array, values: Any) -> bool:
         return False  # periods and intervals would come back as their parts
     if not _holds_objects(values):
         return True
-    return _fits(type_, compress(values, pc.is_valid(column).to_numpy(zero_copy_only=False)))
+    if column.null_count:
+        values = compress(values, pc.is_valid(column).to_numpy(zero_copy_only=False))
+    return _fits(type_, values)
 
 
 def _fits(type_: pa.DataType, values: Iterable[Any], in_dict: bool = False) -> bool:
@@ -184,14 +186,14 @@ def _fits(type_: pa.DataType, values: Iterable[Any], in_dict: bool = False) -> b
     """
     tests, present = pa.types, (value for value in values if value is not None)
     if tests.is_list(type_):
-        lists: Iterable[Any] = (items for items in present if isinstance(items, _LISTS))
+        lists: Iterable[Any] = (items for items in values if isinstance(items, _LISTS))
         if type_.value_type == pa.float64():  # the first item of a typed array speaks for all
             lists = (items if _holds_objects(items) else items[:1] for items in lists)
         else:
             lists = filter(_holds_objects, lists)
         return _fits(type_.value_type, chain.from_iterable(lists), in_dict)
     if tests.is_struct(type_):
-        rows = [row for row in present if isinstance(row, dict)]
+        rows = [row for row in values if isinstance(row, dict)]
         names = [field.name for field in type_]
         return all(list(row) == names for row in rows[:1]) and all(
             _fits(field.type, map(itemgetter(field.name), rows), True) for field in type_
