@@ -87,3 +87,10 @@ def test_arrow_gets_one_struct(device):
     [row] = graph.query("MATCH (n {id: 0}) RETURN n").to_arrow()["n"].to_pylist()
     assert row["properties"] == {"id": 0, "x": {"a": 1, "b": None}}
     assert graph.query(VALUES).to_pandas()["n.x"].tolist() == [{"a": 1}, {"b": 2}]
+
+
+@pytest.mark.parametrize("cells", COLUMNS, ids=str)
+def test_appended_tables(device, cells):
+    more = gr.Nodes({"id": [len(cells)], "x": cells[-1:]})
+    graph = graph_of(cells[:-1], device).with_tables(nodes=more, append=True)
+    assert written(graph.query(VALUES)) == repr(cells)

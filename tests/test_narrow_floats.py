@@ -111,10 +111,41 @@ def test_a_column_on_the_gpu_stays_there(device, dtype, memory, downloads):  # n
     assert max(downloads, default=0) < values.nbytes
 
 
-def test_any_float32_is_what_numpy_prints(memory):  # noqa: F811
+def test_any_fraction_is_what_numpy_prints(memory):  # noqa: F811
     bits = np.random.default_rng(0).integers(0, 2**32, 50_000, np.uint32).view("f4")
     powers = [2.0 ** np.arange(-149, 128), 10.0 ** np.arange(-44, 39), [0, -0.0, np.inf, np.nan]]
     values = np.concatenate([bits[~np.isnan(bits)], *powers], dtype="f4")
     with memory.active():
         found = memory.get(floats.widened_numbers(memory.put(values), memory))
-    assert [*map(repr, found.tolist())] == [repr(float(str(value))) for value in values]
+    assert [*map(repr, found.tolist())] == [
+        repr(float(v if float(v).is_integer() else str(v))) for v in values
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "value"),
+    [("f4", "f8", 0.1), ("f4", "f8", 0.123456789), ("f8", "f4", 0.1), ("f2", "f4", 0.12345)],
+)
+def test_appended_tables(device, old, new, value):
+    graph = gr.Graph([gr.Nodes({"id": [0], "w": np.array([0.7], old)})], device=device)
+    more = gr.Nodes({"id": [1], "w": np.array([value], new)})
+    graph = graph.with_tables(nodes=more, append=True)
+    assert graph.query("MATCH (n) RETURN n.w ORDER BY n.id").rows() == [(0.7,), (value,)]
+
+
+def test_display(graph):
+    assert "w: 0.7\n" in graph.query("MATCH (n {id: 1}) RETURN n").draw().svg
+
+
+@pytest.mark.parametrize(("sign", "method"), [("=", "eq"), ("<", "lt"), (">=", "ge")])
+def test_comparisons_agree_with_pandas(sign, method, device, dtype):
+    written = [0.123456789, 0.7, 2.0**15 + 2**5, 1234.5678]
+    frame = pd.DataFrame({"id": range(4), "w": np.array(written, dtype)})
+    graph = gr.Graph(gr.Nodes(frame), device=device)
+    query = graph.prepare(f"MATCH (n) WHERE n.w {sign} $w RETURN count(*)")
+    values = [*written, *frame["w"].tolist()]
+    expected = [[(getattr(frame["w"], method)(w).sum(),)] for w in values]
+    assert [query({"w": w}).rows() for w in values] == expected
+    assert [answer.rows() for answer in query.many({"w": values})] == expected
+    among = "MATCH (n) WHERE n.w IN $ws RETURN count(*), max(n.w)"
+    assert graph.query(among, {"ws": written}).rows() == [(4, 2.0**15 + 2**5)]

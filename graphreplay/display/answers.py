@@ -33,8 +33,6 @@ _SMALL_ROWS, _SMALL_NODES = 500, 100
 _ROWS_PER_NODE = 30
 """Rows can repeat their entities without end, so a drawing reads only so many for its limit."""
 _TOO_LARGE = "This is large, so call draw() to see it as a network."
-_UNREADABLE = (QueryError, UnicodeDecodeError)
-"""For a value that Python cannot hold. Arrow does not check that a user's strings are UTF-8."""
 
 
 def result_page(result: Result) -> Page:
@@ -54,7 +52,7 @@ def batch_page(results: Results) -> Page:
             own = zip(*result._first(count), strict=True)
             named = (dict(zip(result.columns, row, strict=True)) for row in own)
             rows += [(number, result._origin.store, row) for row in named]
-    except _UNREADABLE as error:
+    except QueryError as error:
         notes.append(Line(_one_line(error)))
     names = [*dict.fromkeys(name for _, _, row in rows for name in row)]
     cells = [
@@ -172,7 +170,7 @@ def _unasked(result: Result) -> Drawing | Line | None:
             description = _described(gathering, result, is_whole=True)
             return gathering.draw(None, None, description) if gathering.nodes else None
         gathering.add(result._first(_ROWS) if not gathering.nodes else None)
-    except _UNREADABLE:  # the table says why
+    except QueryError:  # the table says why
         return None
     return Line(_TOO_LARGE) if gathering.nodes else None
 
@@ -180,7 +178,7 @@ def _unasked(result: Result) -> Drawing | Line | None:
 def _table(result: Result, count: int) -> Block:
     try:
         columns = result._first(count)[:_COLUMNS]
-    except _UNREADABLE as error:
+    except QueryError as error:
         return Line(_one_line(error))
     store = result._origin.store
     rows = [[cell(store, value) for value in row] for row in zip(*columns, strict=True)]

@@ -13,6 +13,7 @@ from graphreplay.display.text import visible
 from graphreplay.host.graph import end_of
 from graphreplay.host.values import Ref, Walked
 from graphreplay.replay.heads import CutList
+from graphreplay.storage import floats
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.types import Kind
@@ -47,7 +48,7 @@ def read(store: Store, entity: Ref, name: str) -> Any:
     held = table.properties  # indexing a DeviceTable would fetch the whole column
     column = held.held[name] if isinstance(held, DeviceTable) else held[name]
     try:
-        return column[entity.row].as_py()
+        return floats.widened(column[entity.row]).as_py()
     except (OverflowError, ValueError, pa.ArrowException):  # such as a date past the year 9999
         return f"<{column.type}>"
 

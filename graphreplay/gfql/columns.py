@@ -103,10 +103,9 @@ def cells_of(store: Store, value: Expr) -> list[Cell]:
 
 def is_narrow_float(store: Store, value: Expr) -> bool:
     """Whether a column holds 32-bit floats, with which pandas compares in 32 bits."""
-    if not isinstance(value, Property):
+    if not (isinstance(value, Property) and isinstance(value.entity.type, Entity)):
         return False
-    schemas = [table.properties.schema for table in _tables(store, value).values()]
-    return {s.field(value.name).type for s in schemas if value.name in s.names} == {pa.float32()}
+    return store.float_bits(value.entity.type, value.name) == 32
 
 
 def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -> Expr:

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from itertools import combinations
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.errors import DataError
-from graphreplay.storage import objects, types
+from graphreplay.storage import floats, objects, types
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.files import MISSING_WORDS, option
 from graphreplay.storage.files.amounts import currency_of
@@ -119,12 +120,14 @@ def text_advice(*names: str) -> str:
 
 
 def _joined(pieces: list[Any]) -> pa.ChunkedArray:
-    if any(piece.type == objects.OBJECTS for piece in pieces):
-        pieces = [objects.column_of(piece.to_pylist()) for piece in pieces]
+    dicts = [piece.type for piece in pieces if "struct" in str(piece.type)]
+    dicts_differ = not all(types.are_alike(a, b) for a, b in combinations(dicts, 2))
+    if dicts_differ or any(piece.type == objects.OBJECTS for piece in pieces):
+        pieces = [objects.column_of(floats.widened(piece).to_pylist()) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
         pieces = [_like(piece, pieces[0].type) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
-        pieces = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in pieces]
+        pieces = [pa.nulls(len(p)) if p.null_count == len(p) else floats.widened(p) for p in pieces]
         pieces = [
             p.cast(p.type.value_type) if pa.types.is_dictionary(p.type) else p for p in pieces
         ]
@@ -145,7 +148,8 @@ def _like(piece: Any, type_: pa.DataType) -> Any:
     is_alike = given == wanted or {given, wanted} <= types.NUMERIC or _same_clock(given, wanted)
     if is_alike and not pa.types.is_dictionary(type_):
         with suppress(pa.ArrowException):
-            if (cast := piece.cast(type_)).cast(piece.type).equals(piece):
+            wide = floats.widened(piece)
+            if floats.widened(cast := wide.cast(type_)).cast(wide.type).equals(wide):
                 return cast
     return piece
 

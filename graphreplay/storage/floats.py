@@ -1,6 +1,7 @@
 """Floats of 16 and 32 bits, read as the shortest decimal that rounds to each.
 
-A cast would turn 0.7 into 0.699999988079071, which no longer equals what the user wrote.
+A cast would turn 0.7 into 0.699999988079071, which no longer equals what the user wrote. Whole
+numbers stay as they are.
 """
 
 from __future__ import annotations
@@ -18,13 +19,20 @@ NARROW = (np.dtype(np.float16), np.dtype(np.float32))
 
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 """The powers of ten that 64 bits hold exactly."""
-_LEAST, _MOST = 1e-13, 1e22
-"""Between these, one of those powers scales a float32 to a whole number of 6 to 9 digits."""
+_LEAST = 1e-13
+"""From here up, one of those powers scales a float32 to a whole number of 6 to 9 digits."""
 _BATCH = 1 << 20
 
 
 def shortest(value: np.floating[Any]) -> float:
-    return float(np.format_float_scientific(value))
+    return float(value if float(value).is_integer() else np.format_float_scientific(value))
+
+
+def rounded(value: float, bits: int) -> float:
+    """What a narrow cell reads as if this is written to it, unless it is out of that range."""
+    with np.errstate(over="ignore", under="ignore"):
+        narrow = np.dtype(f"float{bits}").type(value)
+    return shortest(narrow) if narrow and np.isfinite(narrow) else value
 
 
 def widened_numbers(values: Array, memory: Memory) -> Array:
@@ -48,17 +56,17 @@ def _from_float32(values: Array, memory: Memory) -> Array:
     xp, powers = memory.xp, memory.put(_POWERS)
     wide = values.astype(np.float64)
     sizes = xp.abs(wide)
-    is_usual = (sizes >= _LEAST) & (sizes < _MOST)
-    if len(rows := xp.flatnonzero(~is_usual & (sizes > 0))):
+    is_fraction = sizes > xp.floor(sizes)
+    if len(rows := xp.flatnonzero(is_fraction & (sizes < _LEAST))):
         wide[rows] = memory.put(np.array([*map(shortest, memory.get(values[rows]))]))
-    rows = xp.flatnonzero(is_usual)
+    rows = xp.flatnonzero(is_fraction & (sizes >= _LEAST))
     # No two decimals of six digits share a float32, and nine digits always tell it from the next.
     places = 5 - xp.floor(xp.log10(sizes[rows])).astype(np.int64)
     while len(rows):
-        up, down = powers[xp.maximum(places, 0)], powers[xp.maximum(-places, 0)]
-        rounded = xp.rint((exact := wide[rows]) * up / down) * down / up
-        fits = rounded.astype(np.float32) == exact
-        wide[rows] = xp.where(fits, rounded, exact)
+        exact, scale = wide[rows], powers[xp.maximum(places, 0)]
+        decimal = xp.rint(exact * scale) / scale
+        fits = decimal.astype(np.float32) == exact
+        wide[rows] = xp.where(fits, decimal, exact)
         left = xp.flatnonzero(~fits)
         rows, places = rows[left], places[left] + 1
     return wide

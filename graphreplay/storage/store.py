@@ -209,6 +209,12 @@ class Store:
         found = (tables[number].types.get(name, types.NULL) for number in entity.tables)
         return types.unify(found)
 
+    def float_bits(self, entity: Entity, name: str) -> int:
+        """The width of a property if that is floats of one width in every table, and else 64."""
+        tables = (self.tables(entity.kind)[number] for number in entity.tables)
+        found = {t.properties.schema.field(name).type for t in tables if name in t.types}
+        return 16 if found == {pa.float16()} else 32 if found == {pa.float32()} else 64
+
     def is_key(self, entity: Entity, name: str) -> bool:
         """Whether `name` is the key in each of the entity's tables, and so never null."""
         return entity.kind is Kind.NODE and all(
