@@ -1,10 +1,17 @@
 """Transparent mode on cuDF's frames. "cuda" needs cuDF itself, and "cpu" has a stand-in."""
 
+import gc
+import sys
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 import stand_in_gpu
 
 import graphreplay as gr
+from graphreplay.capture.devices import open_backend
+from graphreplay.integrations.pygraphistry import mirror
+from graphreplay.replay.lane import all_lanes
 
 graphistry = pytest.importorskip("graphistry")
 n, forward, either = graphistry.n, graphistry.e_forward, graphistry.e_undirected
@@ -58,13 +65,52 @@ def test_hops_take_cudf_seeds(nodes, cudf, device):
     assert_same(found, plotter(nodes=nodes).hop(seeds, hops=2), cudf)
 
 
-def test_an_edit_in_place_is_seen(cudf, device):
-    g, chain = plotter(cudf.from_pandas), [n({"v": 5}), forward(), n()]
+@pytest.mark.parametrize(
+    ("table", "row", "name", "cell", "targets"),
+    [
+        ("_nodes", 1, "v", 5, ["b", "c", "a"]),
+        ("_edges", 1, "s", "a", ["b", "c", "a"]),
+        ("_edges", 0, "w", 9.0, ["a"]),
+    ],
+)
+def test_an_edit_in_place_is_seen(table, row, name, cell, targets, cudf, device):
+    g = plotter(cudf.from_pandas)
+    chain = [n({"v": 5}), forward({"w": graphistry.lt(4)}), n()]
     with gr.accelerate(device=device) as report:
-        assert len(g.gfql(chain)._edges) == 2
-        g._nodes.loc[1, "v"] = 5
-        assert len(g.gfql(chain)._edges) == 3
+        assert g.gfql(chain)._edges.to_pandas()["d"].tolist() == ["b", "a"]
+        getattr(g, table).loc[row, name] = cell
+        assert g.gfql(chain)._edges.to_pandas()["d"].tolist() == targets
     assert report.accelerated == 2
+
+
+def test_scratch_goes_with_the_frames(cudf, device, monkeypatch):
+    def scratch():
+        lanes = all_lanes(open_backend(device))
+        return sum(len(lane.scratch) + len(lane.stamped) for lane in lanes)
+
+    gc.collect()
+    monkeypatch.setattr("graphreplay.replay.lane._STORES", {})
+    g = plotter(cudf.from_pandas)
+    with gr.accelerate(device=device):
+        g.gfql(CHAINS[1])
+        assert scratch() > 0
+        del g
+        gc.collect()
+        assert scratch() == 0
+
+
+@pytest.mark.parametrize("proxy", ["nodes", "edges", "seeds"])
+def test_proxies_of_cudf_pandas_fall_back(proxy, device, monkeypatch):
+    """As with real ones, the class of a proxy is `pd.DataFrame`."""
+    g, seeds = plotter(), pd.DataFrame({"id": ["a"]})
+    frame = {"nodes": g._nodes, "edges": g._edges, "seeds": seeds}[proxy]
+    accelerator = SimpleNamespace(is_proxy_object=lambda value: value is frame)
+    monkeypatch.setitem(sys.modules, "cudf.pandas", accelerator)
+    monkeypatch.setattr(mirror.Mirror, "watch", None)
+    with gr.accelerate(device=device) as report:
+        assert g.hop(seeds)._edges["d"].tolist() == ["b", "a"]
+    [reason] = report.reasons
+    assert reason.startswith("seeds" if proxy == "seeds" else "cudf.pandas")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +118,7 @@ def test_an_edit_in_place_is_seen(cudf, device):
     [
         ([n({"gap": 1}), forward(), n()], "a column with nulls"),
         ([n(query="v > 5"), forward(), n()], "plain comparisons"),
-        ("MATCH (a)-->(b) RETURN b.v", "plain comparisons"),
+        ("MATCH (a)-->(b) RETURN b.v", "plain" if int(pd.__version__[0]) >= 3 else "pandas before"),
     ],
 )
 def test_what_cudf_may_answer_otherwise_is_left_to_it(query, reason, cudf, device):

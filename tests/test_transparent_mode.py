@@ -4,18 +4,16 @@ import gc
 import subprocess
 import sys
 import threading
-import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pandas as pd
 import pytest
 from graphistry_frames import compare, plotter
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
-from graphreplay.integrations.pygraphistry import dispatch, mirror, switch, traversals, watching
+from graphreplay.integrations.pygraphistry import mirror, snapshots, traversals
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pg = pytest.importorskip("graphistry")
@@ -128,7 +126,7 @@ def test_dropped_frames_are_released_without_a_collection(device, request):
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)
-        loaded = mirror.mirror_of(g, device, verify=False)
+        loaded = mirror.mirror_of(g, device)
         left = [weakref.ref(x) for x in (g._nodes, g._edges, loaded, loaded.store)]
         del g, loaded
         assert [reference() for reference in left] == [None] * 4
@@ -158,11 +156,14 @@ EDITS = {
 
 @pytest.mark.filterwarnings("ignore:The inplace keyword")
 @pytest.mark.parametrize("name", EDITS)
-def test_edits_in_place_are_noticed(name, device):
+@pytest.mark.parametrize("verify", [True, False])
+def test_edits_in_place_are_noticed(name, verify, device):
+    if not verify and int(pd.__version__[0]) < 3:
+        pytest.skip("it takes copy-on-write")
     g = line()
     compare(lambda: step(g), device)
     EDITS[name](g)
-    assert compare(lambda: step(g), device).accelerated == 1
+    assert compare(lambda: step(g), device, verify=verify).accelerated == 1
 
 
 def test_an_interrupted_look_for_edits_is_taken_again(device, monkeypatch):
@@ -174,29 +175,9 @@ def test_an_interrupted_look_for_edits_is_taken_again(device, monkeypatch):
         reached(g)
         g._edges.loc[0, "w"] = 5
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            patch.setattr(watching, "_same", interrupt)
+            patch.setattr(snapshots.Snapshot, "matches", interrupt)
             reached(g)
         assert reached(g) == []
-
-
-def on_raw_array():
-    targets = np.array([1, 2, 3])
-    edges = pd.DataFrame({"src": [0, 1, 2], "dst": targets, "w": 1}, copy=False)
-    return plotter(line()._nodes, edges), targets
-
-
-@pytest.mark.parametrize("remedy", ["verify", "refresh", "no copy-on-write"])
-def test_writes_through_a_raw_array(remedy, device, monkeypatch):
-    if remedy == "no copy-on-write":
-        monkeypatch.setattr(dispatch, "copies_on_write", lambda: False)
-    g, targets = on_raw_array()
-    with gr.accelerate(device=device, verify=remedy == "verify") as report:
-        assert reached(g) == [1]
-        targets[0] = 3
-        if remedy == "refresh":
-            gr.refresh(g)
-        assert sorted(step(g)._nodes["id"]) == [0, 3]
-    assert report.fallbacks == 0
 
 
 def test_editing_a_result_leaves_the_input_alone(device):
@@ -266,16 +247,6 @@ def test_a_child_that_is_forked_during_a_compile_goes_on():
     assert python("-c", FORKING).stdout == "1 1\n"
 
 
-def test_an_untested_version_gets_one_warning(device, monkeypatch):
-    monkeypatch.setattr(pg, "__version__", "99.0")
-    monkeypatch.setattr(switch, "_warned_of", set())
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for _ in range(2):
-            with gr.accelerate(device=device):
-                assert reached(line()) == [1]
-    assert [("99.0" in str(w.message), w.filename) for w in caught] == [(True, __file__)]
-
-
 def test_the_warning_of_chain_names_the_callers_line(device):
     with gr.accelerate(device=device), pytest.warns(DeprecationWarning, match="chain") as caught:
         line().chain([pg.n({"id": 0})])
@@ -318,6 +289,23 @@ def test_running_a_script(device, tmp_path):
     assert (done.returncode, done.stdout) == (3, "__main__ ['--help'] [[2, 3]]\n")
     assert "1 accelerated, 0 fell back" in done.stderr
     assert "no script or command 'typo'" in python("-m", "graphreplay", "typo").stderr
+
+
+EDITING = """
+import graphistry, numpy, pandas
+ends = numpy.array([2, 3])
+g = graphistry.edges(pandas.DataFrame({"a": [1, 2], "b": ends}, copy=False), "a", "b")
+g.hop()
+ends[1] = 4
+print(g.hop()._nodes["id"].tolist())
+"""
+
+
+@pytest.mark.parametrize(("flags", "last"), [([], 4), (["--verify"], 4), (["--no-verify"], 3)])
+def test_a_script_is_verified_unless_told_otherwise(flags, last, device, tmp_path):
+    (script := tmp_path / "script.py").write_text(EDITING)
+    done = python("-m", "graphreplay", "--wait", "--device", device, *flags, script)
+    assert done.stdout == f"[1, 2, {last}]\n"
 
 
 def test_pygraphistry_is_optional():

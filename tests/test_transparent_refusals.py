@@ -10,7 +10,7 @@ import pytest
 from graphistry_frames import compare, plotter
 
 import graphreplay as gr
-from graphreplay.integrations.pygraphistry import dispatch, mirror, refusals
+from graphreplay.integrations.pygraphistry import dispatch, mirror, parsed, refusals
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pg = pytest.importorskip("graphistry")
@@ -24,6 +24,7 @@ needs_pandas_3 = pytest.mark.skipif(int(pd.__version__[0]) < 3, reason="Cypher n
 @pytest.fixture(autouse=True)
 def _nothing_remembered(monkeypatch):
     monkeypatch.setattr(dispatch, "_UNREAD", refusals.Refusals())
+    monkeypatch.setattr(dispatch, "_PARSED", parsed.ParsedChains())
 
 
 @pytest.fixture
@@ -136,6 +137,29 @@ def test_a_query_that_is_edited_is_read_again(device):
     assert compare(lambda: g.gfql(query), device).accelerated == 1
 
 
+def test_a_chain_is_read_once_for_all_its_values(readings, device):
+    g = line()
+    for low, high, word in ((1, 3, "b"), (0, 2, "a"), (2, 2, "c"), (3, 4, "c")):
+        chain = [n({"v": pg.ge(low), "word": word}), e({"dst": pg.lt(high)}), n()]
+        assert compare(lambda chain=chain: g.gfql(chain), device).accelerated == 1
+    assert len(readings) == 1
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        lambda a, b: [n({"v": a}), e(hops=2), n({"val": b})],
+        lambda a, b: [n({"v": a}, query="val < 1"), e(hops=2), n({"val": b})],
+        lambda a, b: [n({"v": [a]}), e(hops=2), n({"val": pg.is_in([b, b])})],
+        lambda a, b: [n({"word": "abc"[a]}), e(hops=2), n({"word": pg.contains("b")})],
+    ],
+)
+def test_values_that_were_equal_at_first_are_told_apart(chain, device):
+    g = line()
+    for a, b in ((1, 1), (0, 1), (1, 2), (0, 2), (2, 2)):
+        assert compare(lambda a=a, b=b: g.gfql(chain(a, b)), device).accelerated == 1
+
+
 def walk(g):
     return g.gfql([n({"v": 0}), e(hops=2), n()])
 
@@ -199,7 +223,7 @@ def test_refusals_are_bounded(device, monkeypatch):
             g.gfql([n({"v": np.float64(1)}, f"a{number}")])
     assert report.fallbacks == 20
     assert 0 < len(dispatch._UNREAD) <= 4
-    assert 0 < len(mirror.mirror_of(g, device, verify=False).refusals) <= 4
+    assert 0 < len(mirror.mirror_of(g, device).refusals) <= 4
 
 
 def test_refusals_keep_no_frame_alive(device, request):
@@ -211,6 +235,6 @@ def test_refusals_keep_no_frame_alive(device, request):
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)
-        left = [weakref.ref(x) for x in (g._nodes, g._edges, mirror.mirror_of(g, device, False))]
+        left = [weakref.ref(x) for x in (g._nodes, g._edges, mirror.mirror_of(g, device))]
         del g
         assert [reference() for reference in left] == [None] * 3

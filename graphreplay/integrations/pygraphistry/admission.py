@@ -9,9 +9,10 @@ import pandas as pd
 
 from graphreplay.gfql import syntax as s
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Settled
+from graphreplay.integrations.pygraphistry.request import Declined, Plotter, SettledByCells
 from graphreplay.integrations.pygraphistry.vetting import family_of
 from graphreplay.storage.conversion import is_from
+from graphreplay.storage.cudf_frames import is_proxy
 from graphreplay.storage.types import Kind
 
 _DTYPE_OF_NAMES = pd.Index(["name"]).dtype
@@ -30,6 +31,8 @@ def why_unfit(g: Plotter) -> str | None:
     if getattr(g, "_gfql_schema", None) is not None:
         return "a declared schema"
     nodes, edges = g._nodes, g._edges
+    if is_proxy(edges) or is_proxy(nodes):  # reading their blocks would move them to the host
+        return "cudf.pandas frames"
     is_known = type(edges) is pd.DataFrame or is_from(edges, "cudf", "DataFrame")
     if not is_known or not (nodes is None or type(nodes) is type(edges)):
         return "no edge frame" if edges is None else "frames that are not pandas'"
@@ -61,7 +64,7 @@ def require_selective(mirror: Mirror, first: s.NodeStep, values: s.Values) -> No
             )
             if rate * (len(values[test.slot]) if isinstance(test, s.Member) else 1) <= _FEW_STARTS:
                 return
-    raise Settled("a scan that pandas does as quickly")
+    raise SettledByCells("a scan that pandas does as quickly")
 
 
 def require_joinable(g: Plotter, mirror: Mirror) -> None:
@@ -69,7 +72,7 @@ def require_joinable(g: Plotter, mirror: Mirror) -> None:
     edges, edge = g._edges, mirror.bindings.edge
     if edge is not None:
         mirror.once("edge ids", lambda: _require_edge_ids(mirror, edge))
-    elif not edges.index.is_unique or edges.index.nlevels > 1 or edges.index.hasnans:
+    elif edges.index.nlevels > 1 or not mirror.index_holds(g, _are_keys):
         raise Declined("an edge index with repeats")
     for frame in (mirror.node_frame(g), edges):
         if any(name is not None and name in frame.columns for name in frame.index.names):
@@ -88,12 +91,16 @@ def require_bare(g: Plotter) -> None:
             raise Declined("a frame with attrs, flags or an unusual index of columns")
 
 
+def _are_keys(ids: pd.Series | pd.Index) -> bool:
+    return bool(ids.is_unique and not ids.hasnans)
+
+
 def _require_edge_ids(mirror: Mirror, edge: str) -> None:
     bindings = mirror.bindings
     if edge not in mirror.edges.dtypes or edge in (bindings.source, bindings.target, bindings.node):
         raise Declined("an edge id that is no column of its own")
     ids = mirror.edges.take(edge)
-    if not ids.is_unique or ids.hasnans or family_of(ids.dtype) not in ("integer", "text"):
+    if not _are_keys(ids) or family_of(ids.dtype) not in ("integer", "text"):
         raise Declined("edge ids that are not unique integers or strings")
 
 

@@ -21,6 +21,7 @@ from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Req
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 from graphreplay.integrations.pygraphistry.wave_fronts import WaveFrontRequest
+from graphreplay.storage.cudf_frames import is_proxy
 
 Arguments = dict[str, Any]
 
@@ -149,7 +150,8 @@ def _hop(g: Plotter, given: Arguments) -> Request:
     if seeds is None:
         return request(s.Hop(None, step), reading.values, None)
     node = g._node or "id"
-    if type(seeds) is not pd.DataFrame or type(ids := seeds.get(node)) is not pd.Series:
+    is_pandas = type(seeds) is pd.DataFrame and not is_proxy(seeds)
+    if not is_pandas or type(ids := seeds.get(node)) is not pd.Series:
         raise Declined("seeds that are not a pandas frame with the id column")
     if not {*map(type, keys := ids.tolist())} <= {int, str}:
         raise Declined("seeds of another dtype than the ids")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.request import Columns, Declined, Plotter, Request
 
 
 class Compound(Request):
@@ -22,6 +22,11 @@ class Compound(Request):
         self.key = tuple(part.key for part in parts)
         self.node_columns = [name for part in parts for name in part.node_columns]
         self.edge_columns = [name for part in parts for name in part.edge_columns]
+
+    def reads(self, mirror: Mirror) -> Columns:
+        parts = [part.reads(mirror) for part in self._parts]
+        nodes = [name for part in parts for name in part.nodes]
+        return Columns(nodes, [name for part in parts for name in part.edges])
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         for part in self._parts:

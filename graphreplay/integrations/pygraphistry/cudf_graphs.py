@@ -5,20 +5,22 @@ Only chains and hops are answered, and only with tests that cuDF and pandas cann
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from graphreplay.capture.devices import open_backend
 from graphreplay.errors import DataError
 from graphreplay.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.mirror import Mirror, has_plain_columns
+from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 from graphreplay.integrations.pygraphistry.vetting import family_of
+from graphreplay.integrations.pygraphistry.watching import INDEX
 from graphreplay.storage.conversion import column_of, is_from
 from graphreplay.storage.device import DeviceArray, held_in
 from graphreplay.storage.loading import load
+from graphreplay.storage.store import Store
 from graphreplay.storage.tables import Edges, Nodes
 from graphreplay.storage.types import Kind
 
@@ -30,27 +32,27 @@ def is_cudf(frame: Any) -> bool:
 
 
 class _Watched:
-    """As `Watched`, but it compares its columns at every call, which is quick on a GPU."""
+    """As `Watched`, except that only a comparison shows an edit. That is quick on a GPU."""
 
     def __init__(self, frame: Any) -> None:
-        self._copies: dict[str, Any] = {}
+        self._copies: dict[object, Any] = {}
         self.dtypes: dict[str, Any] = dict(frame.iloc[:0].to_pandas().dtypes.items())
         self.held = frame.copy(deep=False)
 
-    def take(self, name: str) -> Any:
+    def take(self, name: object) -> Any:
         if name not in self._copies:
-            self._copies.setdefault(name, self.held[name].reset_index(drop=True).copy())
+            self._copies.setdefault(name, _column(self.held, name).copy())
         return self._copies[name]
 
-    def has_moved(self, frame: Any) -> bool:
-        return True
+    def is_unchanged(self, frame: Any, names: Iterable[object]) -> bool:
+        if _outline(frame) != _outline(self.held):
+            return False
+        self.held, copies = frame.copy(deep=False), self._copies
+        return all(_column(frame, name).equals(copies[name]) for name in names if name in copies)
 
-    def is_unchanged(self, frame: Any, verify: bool) -> bool:
-        before, self.held = self.held, frame.copy(deep=False)
-        return (_outline(frame) == _outline(before)) and all(
-            frame[name].reset_index(drop=True).equals(copy)
-            for name, copy in list(self._copies.items())
-        )
+
+def _column(frame: Any, name: object) -> Any:
+    return (frame.index.to_series() if name is INDEX else frame[name]).reset_index(drop=True)
 
 
 def _outline(frame: Any) -> tuple[int, list[tuple[str, str]]]:
@@ -65,13 +67,10 @@ class CudfMirror(Mirror):
         assert frame
         self.store.add_property(kind, 0, name, column_of(frame.take(name), self.backend.memory))
 
-    def _load_structure(self) -> None:
+    def _load_structure(self) -> Store:
         import cudf
 
         node, source, target, _ = self.bindings
-        for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
-            if frame and not has_plain_columns(frame.held, bound):
-                raise Declined("columns that are missing, repeated or not named by strings")
         ends = {"src": self.edges.take(source), "dst": self.edges.take(target)}
         if self.nodes:
             ids = self.nodes.take(node)
@@ -82,10 +81,9 @@ class CudfMirror(Mirror):
             raise Declined("ids and endpoints of different dtypes")
         if family_of(self.dtypes(Kind.NODE)[node]) not in ("integer", "text"):
             raise Declined("ids that are neither integers nor strings")
-        self.backend = open_backend(self._device)
         nodes = [Nodes({node: ids}, key=node)]
         try:
-            self.store = load(nodes, [Edges(ends)], self.backend.memory, drop=False)
+            return load(nodes, [Edges(ends)], self.backend.memory, drop=False)
         except DataError:
             raise Declined("cuDF: null or repeated ids, or dangling edges") from None
 

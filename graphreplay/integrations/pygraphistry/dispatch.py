@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from graphreplay.integrations.pygraphistry import versions
 from graphreplay.integrations.pygraphistry.admission import (
     require_bare,
     require_unobserved,
@@ -17,12 +18,19 @@ from graphreplay.integrations.pygraphistry.admission import (
 from graphreplay.integrations.pygraphistry.background import WORKER
 from graphreplay.integrations.pygraphistry.calls import read_call
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfMirror, is_cudf
-from graphreplay.integrations.pygraphistry.mirror import Mirror, forget, mirror_of, recall
+from graphreplay.integrations.pygraphistry.mirror import Mirror, mirror_of, recall
 from graphreplay.integrations.pygraphistry.outlines import outline_of
-from graphreplay.integrations.pygraphistry.refusals import Refusals
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled, fault
+from graphreplay.integrations.pygraphistry.parsed import ParsedChains
+from graphreplay.integrations.pygraphistry.refusals import Refusal, Refusals
+from graphreplay.integrations.pygraphistry.request import (
+    Declined,
+    Plotter,
+    Request,
+    Settled,
+    SettledByCells,
+    fault,
+)
 from graphreplay.integrations.pygraphistry.switch import Settings
-from graphreplay.integrations.pygraphistry.watching import copies_on_write
 
 Method = Callable[..., Plotter]
 _Jobs = list[tuple[Mirror, Request]]
@@ -40,14 +48,14 @@ class _Calling(threading.local):
 _calling = _Calling()
 _UNREAD = Refusals()
 """The calls that reading declined, as it would on any graph."""
+_PARSED = ParsedChains()
 
 
 def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
     """The last of `active` applies, and all of them count the call."""
     # `chain` only warns and calls this. Its warning must name the user's line, not ours.
-    base = (
-        getattr(sys.modules[original.__module__], "chain_base", None) if name == "chain" else None
-    )
+    is_wrapper = name == "chain" and versions.installed() in versions.TESTED
+    base = sys.modules[original.__module__].chain_base if is_wrapper else None
 
     @functools.wraps(original)
     def method(g: Plotter, /, *args: Any, **kwargs: Any) -> Plotter:
@@ -95,20 +103,28 @@ def _attempt(
     later: _Jobs,
 ) -> tuple[Plotter | None, str | None]:
     """The answer, or the reason why there is none."""
+    if not settings.is_version_allowed:
+        return None, versions.UNTESTED
     try:
         if reason := why_unfit(g):
             return None, reason
-        if outline := outline_of(name, args, kwargs):
-            reason = None if settings.verify else recall(g, outline, settings.device)
-            if reason := reason or _UNREAD.get(outline):
+        operands: list[Any] = []
+        if outline := outline_of(name, args, kwargs, operands):
+            if reason := recall(g, outline, settings.device, settings.verify):
                 return None, reason
+            if refusal := _UNREAD.get(outline):
+                return None, refusal.reason
         require_unobserved(g)
         require_bare(g)
-        try:
-            request = read_call(name, g, args, kwargs)
-        except Settled as settled:
-            _UNREAD.note(outline, str(settled))
-            raise
+        is_cached = outline is not None and not is_cudf(g._edges)  # cuDF's are read otherwise
+        if not (request := _PARSED.get(outline, operands) if is_cached else None):
+            try:
+                request = read_call(name, g, args, kwargs)
+            except Settled as settled:
+                _UNREAD.note(outline, Refusal(str(settled)))
+                raise
+            if is_cached:
+                _PARSED.add(outline, operands, request)
         return _answer(request, outline, g, settings, later), None
     except Declined as declined:
         return None, str(declined)
@@ -120,24 +136,18 @@ def _answer(
     request: Request, outline: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
 ) -> Plotter:
     class_ = CudfMirror if is_cudf(g._edges) else Mirror
-    mirror = mirror_of(g, settings.device, settings.verify, class_)
-    try:
-        _admit(request, g, mirror, settings.wait, later)
-        # Without copy-on-write only the data can show an edit. A fallback need not look.
-        if not (settings.verify or copies_on_write() or mirror.is_current(g, verify=True)):
-            forget(g)
-            mirror = mirror_of(g, settings.device, False, class_)
-            _admit(request, g, mirror, settings.wait, later)
-        fetched = mirror.fetch(request, None)
-    except Settled as settled:
-        mirror.refusals.note(outline, str(settled))
-        raise
-    return request.present(g, mirror, fetched)
-
-
-def _admit(request: Request, g: Plotter, mirror: Mirror, wait: bool, later: _Jobs) -> None:
-    if not (wait or request.key in mirror.ready):
+    mirror = mirror_of(g, settings.device, request if settings.verify else None, class_)
+    if not (settings.wait or request.key in mirror.ready):
         later.append((mirror, request))
         raise Declined("compiling")
-    mirror.load(request.node_columns, request.edge_columns)
-    request.admit(g, mirror)
+    try:
+        mirror.load(request.node_columns, request.edge_columns)
+        request.admit(g, mirror)
+        fetched = mirror.fetch(request, None)
+    except SettledByCells as settled:
+        mirror.refusals.note(outline, Refusal(str(settled), mirror.reads(request)))
+        raise
+    except Settled as settled:
+        mirror.refusals.note(outline, Refusal(str(settled)))
+        raise
+    return request.present(g, mirror, fetched)

@@ -12,12 +12,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas._libs.internals import BlockPlacement
 from pandas.core.internals.blocks import new_block_2d
 from pandas.core.internals.managers import BlockManager
 
 from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
 from graphreplay.integrations.pygraphistry.request import Plotter
+from graphreplay.integrations.pygraphistry.watching import IS_BEFORE_PANDAS_3
 
 
 def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
@@ -25,7 +28,7 @@ def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     if type(frame) is not pd.DataFrame:
         return frame.take(rows)
     blocks = [_taken(block, rows, block.mgr_locs) for block in frame._mgr.blocks]
-    return _frame(blocks, frame.columns, frame.index.take(rows))
+    return _frame(blocks, frame.columns, _labels(frame.index, rows))
 
 
 def assembled(
@@ -68,8 +71,28 @@ def _arrangement(
 
 def _taken(block: Any, rows: Rows, place: BlockPlacement) -> Any:
     values = block.values
-    taken = values.take(rows, axis=1) if values.ndim == 2 else values.take(rows)
+    if values.ndim == 2:
+        taken = values.take(rows, axis=1)
+    elif isinstance(values, pd.arrays.ArrowExtensionArray) and not IS_BEFORE_PANDAS_3:
+        # pandas takes longer to check the rows than Arrow does to take them.
+        cells = pc.call_function("take", [values._pa_array, _to_arrow(rows)])
+        taken = values._from_pyarrow_array(cells)
+    else:
+        taken = values.take(rows)
     return type(block)(taken, placement=place, ndim=2)
+
+
+def _to_arrow(rows: Rows) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
+    return pa.Array.from_buffers(pa.int64(), len(rows), buffers)
+
+
+def _labels(index: pd.Index, rows: Rows) -> pd.Index:
+    """In the default index, rows are their own labels."""
+    is_default = type(index) is pd.RangeIndex and index.start == 0 and index.step == 1
+    if is_default and len(rows) and not IS_BEFORE_PANDAS_3:
+        return index._shallow_copy(rows.astype(np.int64))
+    return index.take(rows)
 
 
 def _frame(blocks: list[Any], columns: pd.Index, index: pd.Index) -> pd.DataFrame:

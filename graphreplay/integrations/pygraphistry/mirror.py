@@ -17,8 +17,15 @@ from numpy.typing import NDArray
 from graphreplay.capture.devices import open_backend
 from graphreplay.errors import CompilerError, DataError
 from graphreplay.integrations.pygraphistry.refusals import Refusals
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled, fault
-from graphreplay.integrations.pygraphistry.watching import Watched
+from graphreplay.integrations.pygraphistry.request import (
+    Columns,
+    Declined,
+    Plotter,
+    Request,
+    SettledByCells,
+    fault,
+)
+from graphreplay.integrations.pygraphistry.watching import INDEX, Watched
 from graphreplay.replay.lane import keep_scratch_for
 from graphreplay.storage import layout
 from graphreplay.storage.loading import load
@@ -31,6 +38,7 @@ T = TypeVar("T")
 Rows = NDArray[np.int64]
 
 _MOST_REMEMBERED = 1024
+_NONE = Columns()
 
 
 class Bindings(NamedTuple):
@@ -62,9 +70,14 @@ class Mirror:
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
         self._lock = threading.RLock()
 
-    def is_current(self, g: Plotter, verify: bool) -> bool:
-        return self.edges.is_unchanged(g._edges, verify) and (
-            self.nodes is None or self.nodes.is_unchanged(g._nodes, verify)
+    def reads(self, request: Request) -> Columns:
+        """All on which its answer, or its refusal, may rest."""
+        (node, source, target, edge), own = self.bindings, request.reads(self)
+        return Columns({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
+
+    def is_current(self, g: Plotter, compared: Columns) -> bool:
+        return self.edges.is_unchanged(g._edges, compared.edges) and (
+            self.nodes is None or self.nodes.is_unchanged(g._nodes, compared.nodes)
         )
 
     def node_frame(self, g: Plotter) -> pd.DataFrame:
@@ -81,6 +94,12 @@ class Mirror:
     def frame_rows(self, edge_rows: Rows) -> Rows:
         """Dangling edges are left out of the store, and the rest keep their order."""
         return edge_rows if self._kept is None else self._kept[edge_rows]
+
+    def index_holds(self, g: Plotter, test: Callable[[pd.Series | pd.Index], bool]) -> bool:
+        """Test a copy of the edges' index, as what pandas caches about one outlasts an edit."""
+        if type(index := g._edges.index).__name__ == "RangeIndex":
+            return test(index)
+        return self.once((test, INDEX), lambda: test(self.edges.take(INDEX)))
 
     def fetch(self, request: Request, timeout: float | None) -> Any:
         """A request that could not be compiled is not tried again, as each try takes long."""
@@ -104,7 +123,7 @@ class Mirror:
                     self.ready.clear()
                 self._remembered[key] = known
         if known[1]:
-            raise Settled(known[1])
+            raise SettledByCells(known[1])
         return known[0]  # type: ignore[no-any-return]
 
     @staticmethod
@@ -117,11 +136,21 @@ class Mirror:
     def load(self, node_columns: Collection[str], edge_columns: Collection[str]) -> None:
         """Make `store`, with these columns as properties. Those that no frame has are skipped."""
         if not hasattr(self, "store"):
-            self.once("structure", self._load_structure)
+            self.once("structure", self._open)
         for kind, names in ((Kind.NODE, node_columns), (Kind.RELATIONSHIP, edge_columns)):
             for name in names:
                 if name not in self.store.tables(kind)[0].types and name in self.dtypes(kind):
                     self.once((kind, name), lambda: self._load_column(kind, name))  # noqa: B023
+
+    def _open(self) -> None:
+        node, source, target, _ = self.bindings
+        for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
+            if frame and not _has_plain_columns(frame.held, bound):
+                raise Declined("columns that are missing, repeated or not named by strings")
+        self.backend = open_backend(self._device)
+        store = self._load_structure()
+        keep_scratch_for(store, self.backend)
+        self.store = store
 
     def _load_column(self, kind: Kind, name: str) -> None:
         frame = self.nodes if kind is Kind.NODE else self.edges
@@ -131,11 +160,8 @@ class Mirror:
             column = column.take(self._kept)
         self.store.add_property(kind, 0, name, column)
 
-    def _load_structure(self) -> None:
+    def _load_structure(self) -> Store:
         node, source, target, _ = self.bindings
-        for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
-            if frame and not has_plain_columns(frame.held, bound):
-                raise Declined("columns that are missing, repeated or not named by strings")
         ends = [self.edges.take(source), self.edges.take(target)]
         if self.nodes:
             ids = self.nodes.take(node)
@@ -150,20 +176,18 @@ class Mirror:
         if keys.null_count:
             keys, self.has_null_ids = _with_stand_in(keys, sources, targets), True
 
-        self.backend = open_backend(self._device)
         nodes = [Nodes(pa.table({node: keys}), key=node)]
         links = pa.table({"src": sources, "dst": targets})
         try:
-            self.store = load(nodes, [Edges(links)], self.backend.memory, drop=False)
+            return load(nodes, [Edges(links)], self.backend.memory, drop=False)
         except DataError:
             joins = pc.and_(pc.is_in(sources, keys), pc.is_in(targets, keys))
             self._kept = np.flatnonzero(joins.to_numpy(zero_copy_only=False))
             edges = [Edges(links.take(self._kept))]
-            self.store = load(nodes, edges, self.backend.memory, drop=False)
-        keep_scratch_for(self.store, self.backend)
+            return load(nodes, edges, self.backend.memory, drop=False)
 
 
-def has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
+def _has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
     names = frame.columns
     plain = names.is_unique and all(type(name) is str for name in names)
     return plain and all(name in names for name in needed)
@@ -206,21 +230,28 @@ def _key(g: Plotter, device: str) -> _Key:
     return id(g._nodes), id(g._edges), device, g._node or "id", g._source, g._destination, g._edge
 
 
-def recall(g: Plotter, outline: Hashable, device: str) -> str | None:
-    """Why a call of this outline was `Settled` on these frames, if they show no sign of an edit."""
+def recall(g: Plotter, outline: Hashable, device: str, verify: bool) -> str | None:
+    """Why a call of this outline was `Settled` on these frames, unless they have been edited."""
     if not (known := _MIRRORS.get(_key(g, device))):
         return None
     mirror = known[0]
-    if not (reason := mirror.refusals.get(outline)) or mirror.edges.has_moved(g._edges):
+    if not (refusal := mirror.refusals.get(outline)):
         return None
-    return None if mirror.nodes and mirror.nodes.has_moved(g._nodes) else reason
+    return refusal.reason if mirror.is_current(g, refusal.columns if verify else _NONE) else None
 
 
-def mirror_of(g: Plotter, device: str, verify: bool, class_: type[Mirror] = Mirror) -> Mirror:
-    """The mirror of a graph's frames, which lasts until either is changed or dropped."""
+def mirror_of(
+    g: Plotter, device: str, verified: Request | None = None, class_: type[Mirror] = Mirror
+) -> Mirror:
+    """The mirror of a graph's frames, which lasts until either is changed or dropped.
+
+    The columns that `verified` reads are compared with what was loaded.
+    """
     key = _key(g, device)
-    if (known := _MIRRORS.get(key)) and known[0].is_current(g, verify):
-        return known[0]
+    if known := _MIRRORS.get(key):
+        mirror = known[0]
+        if mirror.is_current(g, mirror.reads(verified) if verified else _NONE):
+            return mirror
 
     def drop(_: object, mirrors: dict[_Key, Any] = _MIRRORS) -> None:
         mirrors.pop(key, None)

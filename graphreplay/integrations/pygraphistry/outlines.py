@@ -31,24 +31,31 @@ class _UnknownError(Exception):
     """Nothing short of reading it tells how this value is read."""
 
 
-def outline_of(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable | None:
-    """Calls with equal outlines are `Settled` alike. A call with none is read every time."""
+def outline_of(
+    method: str, args: tuple[Any, ...], kwargs: dict[str, Any], operands: list[Any]
+) -> Hashable | None:
+    """Calls with equal outlines are read and `Settled` alike. One with none is read every time.
+
+    The values that the outline leaves out are added to `operands`.
+    """
     if method == "hop":  # PyGraphistry takes long enough over one for reading not to count
         return None
     marks: list[Any] = [method]
     try:
-        _add(marks, enumerate(args), _IN_QUERY)
+        _add(marks, operands, enumerate(args), _IN_QUERY)
         if kwargs:
             if type(params := kwargs.get("params")) is dict:
-                _add(marks, params.items(), _IN_FILTER)
+                _add(marks, operands, params.items(), _IN_FILTER)
                 kwargs = kwargs | {"params": {}}
-            _add(marks, kwargs.items(), _IN_QUERY)
+            _add(marks, operands, kwargs.items(), _IN_QUERY)
     except (_UnknownError, RecursionError):
         return None
     return tuple(marks) if len(marks) <= _LONGEST else None
 
 
-def _add(marks: list[Any], fields: Iterable[tuple[Any, Any]], place: int) -> None:
+def _add(
+    marks: list[Any], operands: list[Any], fields: Iterable[tuple[Any, Any]], place: int
+) -> None:
     """Each field gives its name, its class, as `1 == True`, and what else matters about it."""
     for name, value in fields:
         marks.append(name)
@@ -56,11 +63,15 @@ def _add(marks: list[Any], fields: Iterable[tuple[Any, Any]], place: int) -> Non
             continue
         marks.append(class_ := type(value))
         is_operand = place == _IN_FILTER or (place == _IN_PREDICATE and name in _OPERANDS)
+        if is_operand and class_ is not dict and not hasattr(value, "from_json"):
+            operands.append(value)
         if class_ in _described:
-            _add(marks, value.__dict__.items(), place and _IN_PREDICATE)
+            _add(marks, operands, value.__dict__.items(), place and _IN_PREDICATE)
         elif class_ is dict:
             is_filter = place == _IN_QUERY and name in _FILTERS
-            _add(marks, value.items(), _IN_FILTER if is_filter else place and _IN_PREDICATE)
+            _add(
+                marks, operands, value.items(), _IN_FILTER if is_filter else place and _IN_PREDICATE
+            )
         elif class_ is int or class_ is float:
             if not is_operand:
                 marks.append(value if class_ is int else value.hex())  # NaN equals nothing
@@ -75,11 +86,11 @@ def _add(marks: list[Any], fields: Iterable[tuple[Any, Any]], place: int) -> Non
                 raise _UnknownError
             marks.append(len(value))
             if is_operand:
-                _add(marks, enumerate(_extremes(value)), _IN_FILTER)
+                _add(marks, operands, enumerate(_extremes(value)), _IN_FILTER)
             else:
-                _add(marks, enumerate(value), place and _IN_PREDICATE)
+                _add(marks, operands, enumerate(value), place and _IN_PREDICATE)
         elif not (is_operand and isinstance(value, np.generic | dt.date)):
-            _add_unfamiliar(marks, value, place and _IN_PREDICATE)
+            _add_unfamiliar(marks, operands, value, place and _IN_PREDICATE)
     marks.append(...)
 
 
@@ -91,7 +102,7 @@ def _extremes(values: list[Any] | tuple[Any, ...]) -> Iterable[Any]:
     return values[:1] if classes == {str} else values
 
 
-def _add_unfamiliar(marks: list[Any], value: Any, place: int) -> None:
+def _add_unfamiliar(marks: list[Any], operands: list[Any], value: Any, place: int) -> None:
     class_ = type(value)
     if not class_.__module__.startswith("graphistry.") or not hasattr(value, "__dict__"):
         raise _UnknownError
@@ -99,4 +110,4 @@ def _add_unfamiliar(marks: list[Any], value: Any, place: int) -> None:
         marks.append(value)
     else:
         _described.add(class_)
-        _add(marks, value.__dict__.items(), place)
+        _add(marks, operands, value.__dict__.items(), place)

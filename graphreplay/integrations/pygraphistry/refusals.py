@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
+
+from graphreplay.integrations.pygraphistry.request import Columns
 
 _MOST_REMEMBERED = 256
 
 
-class Refusals(dict[Hashable, str]):
-    """Reasons by outline. An outline holds no frame, and forgetting one costs only a reading."""
+class Refusal(NamedTuple):
+    reason: str
+    columns: Columns = Columns()
+    """It stands while their cells do."""
 
-    def note(self, outline: Hashable | None, reason: str) -> None:
+
+class Refusals(dict[Hashable, Refusal]):
+    """By outline. An outline holds no frame, and forgetting one costs only a reading."""
+
+    def note(self, outline: Hashable | None, refusal: Refusal) -> None:
         if outline is not None:
             if len(self) >= _MOST_REMEMBERED:
                 self.clear()
-            self[outline] = reason
+            self[outline] = refusal

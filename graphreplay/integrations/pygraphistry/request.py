@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from graphreplay.integrations.pygraphistry.mirror import Mirror
@@ -25,6 +25,17 @@ class Settled(Declined):
     """
 
 
+class SettledByCells(Settled):
+    """It may also rest on cells of the columns that the call reads, so an edit can undo it."""
+
+
+class Columns(NamedTuple):
+    """Names in each frame. One that the frame does not have counts for nothing."""
+
+    nodes: Collection[object] = ()
+    edges: Collection[object] = ()
+
+
 def fault(error: Exception) -> str:
     """The reason for a fallback that is our own failure."""
     first_line = str(error).partition("\n")[0]
@@ -40,10 +51,14 @@ class Request(ABC):
     edge_columns: Collection[str] = ()
     """The columns that its kernels read, which `fetch` finds among the mirror's properties."""
 
+    def reads(self, mirror: Mirror) -> Columns:
+        """All columns whose cells it may load or judge, other than ids and endpoints."""
+        return Columns(self.node_columns, self.edge_columns)
+
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         """Decline for anything about the frames that the key does not settle, such as an index."""
         if mirror.has_null_ids:
-            raise Settled("null node ids")
+            raise SettledByCells("null node ids")
 
     @abstractmethod
     def fetch(self, mirror: Mirror, timeout: float | None) -> Any:

@@ -19,7 +19,15 @@ def run_script(words: list[str]) -> None:
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--wait", action="store_true", help="compile at a query's first call")
-    parser.add_argument("--verify", action="store_true", help="look for edits at every call")
+    parser.add_argument(
+        "--verify",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="look for edits at every call",
+    )
+    parser.add_argument(
+        "--allow-untested", action="store_true", help="accelerate any version of PyGraphistry"
+    )
     parser.add_argument("--report", action="store_true", help="count the calls at the end")
     parser.add_argument("--record", metavar="LOG", help="log the calls, for graphreplay replay")
     parser.add_argument("script", nargs=argparse.PARSER, help="the script and its arguments")
@@ -28,7 +36,11 @@ def run_script(words: list[str]) -> None:
         parser.error(f"there is no script or command {options.script[0]!r}")
     try:
         report = install(
-            device=options.device, wait=options.wait, verify=options.verify, record=options.record
+            device=options.device,
+            wait=options.wait,
+            verify=options.verify,
+            record=options.record,
+            allow_untested=options.allow_untested,
         )
     except (ImportError, OSError, ValueError, ResourceError) as error:
         parser.error(str(error))

@@ -22,10 +22,10 @@ from graphreplay.integrations.pygraphistry.cypher.query import Link, Output, Que
 from graphreplay.integrations.pygraphistry.cypher.reading import MOST_LINKS
 from graphreplay.integrations.pygraphistry.cypher.rewriting import key_places
 from graphreplay.integrations.pygraphistry.cypher.routes import Route
-from graphreplay.integrations.pygraphistry.cypher.schema import Schema
+from graphreplay.integrations.pygraphistry.cypher.schema import Schema, columns_read
 from graphreplay.integrations.pygraphistry.cypher.table import Table
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.request import Columns, Declined, Plotter, Request
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting
 from graphreplay.plan.patterns import Direction
@@ -55,15 +55,19 @@ class SelectionRequest(ChainRequest):
         # However short the chain, its paths come from hops and joins, and are admitted as such.
         self._has_short_chain, self._is_short = self._is_short, False
 
+    def reads(self, mirror: Mirror) -> Columns:
+        nodes, edges = columns_read(self._query, mirror)
+        return Columns([*self.node_columns, *nodes], [*self.edge_columns, *edges])
+
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         Request.admit(self, g, mirror)
         super().admit(g, mirror)
 
     def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
         plan = mirror.once(self.key, lambda: self._plan_paths(mirror))
-        plan.numbers.check(self._values)
-        columns = plan.rows.run(self._values, timeout).to_arrow().columns
-        joins.require_order(merge.run(self._values, timeout) for merge in plan.merges)
+        plan.numbers.check(self.values)
+        columns = plan.rows.run(self.values, timeout).to_arrow().columns
+        joins.require_order(merge.run(self.values, timeout) for merge in plan.merges)
         is_empty = not len(columns[0])
         return Fetched(plan.presenter, columns, is_empty, walked=not is_empty)
 

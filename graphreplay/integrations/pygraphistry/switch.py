@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -15,11 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.errors import warn
+from graphreplay.integrations.pygraphistry import versions
 
 if TYPE_CHECKING:
     from graphreplay.integrations.pygraphistry.recording import Recording
-
-TESTED_VERSIONS = ("0.61.2",)
 
 LogPath = str | os.PathLike[str] | None
 
@@ -61,6 +61,7 @@ class Settings:
     device: str
     wait: bool
     verify: bool
+    is_version_allowed: bool
     installed: bool
     """Whether it lasts until `uninstall`, instead of for a block."""
     report: Report = field(default_factory=Report)
@@ -74,7 +75,12 @@ _warned_of: set[str] = set()
 
 
 def install(
-    *, device: str = "auto", wait: bool = False, verify: bool = False, record: LogPath = None
+    *,
+    device: str = "auto",
+    wait: bool = False,
+    verify: bool = True,
+    record: LogPath = None,
+    allow_untested: bool = False,
 ) -> Report:
     """Speed up PyGraphistry's `gfql`, `chain` and `hop` in all threads, until `uninstall`.
 
@@ -82,18 +88,21 @@ def install(
         device: As in `Graph`.
         wait: Load and compile at a query's first call. By default PyGraphistry answers while
             that happens in the background.
-        verify: Compare the frames with what was loaded at every call, which notices writes
-            through a raw array.
+        verify: Compare the columns that a call reads with what was loaded. Without that, a frame
+            that is edited in place needs `refresh`.
         record: Log every call to this new file, for `graphreplay replay`.
+        allow_untested: Accelerate a version of PyGraphistry that graphreplay is not tested with,
+            though its own answers may differ. By default all calls fall back there.
 
     Returns:
         A report that counts calls as they happen. Installing again changes the settings and
         gives the same report.
     """
+    is_allowed = _check_version(allow_untested)
     with _lock:
         before = [settings for settings in _active if settings.installed]
         report = before[0].report if before else Report()
-        _begin(Settings(device, wait, verify, True, report), record)
+        _begin(Settings(device, wait, verify, is_allowed, True, report), record)
         _end(before)
     _close(before)
     return report
@@ -103,17 +112,23 @@ def uninstall() -> None:
     """Undo `install`, and release the graphs that were loaded."""
     with _lock:
         _end(ended := [settings for settings in _active if settings.installed])
-        if not _active and _warned_of:
+        if not _active and f"{__package__}.mirror" in sys.modules:
             _module("mirror").forget()
     _close(ended)
 
 
 @contextmanager
 def accelerate(
-    *, device: str = "auto", wait: bool = True, verify: bool = False, record: LogPath = None
+    *,
+    device: str = "auto",
+    wait: bool = True,
+    verify: bool = True,
+    record: LogPath = None,
+    allow_untested: bool = False,
 ) -> Iterator[Report]:
     """Like `install`, for one block. By default it waits for the compiler."""
-    settings = _begin(Settings(device, wait, verify, installed=False), record)
+    is_allowed = _check_version(allow_untested)
+    settings = _begin(Settings(device, wait, verify, is_allowed, installed=False), record)
     try:
         yield settings.report
     finally:
@@ -122,7 +137,7 @@ def accelerate(
 
 
 def refresh(g: Any) -> None:
-    """Load a PyGraphistry graph anew at its next call, as after a write through a raw array."""
+    """Load a PyGraphistry graph anew at its next call, as after an edit with `verify=False`."""
     if not (hasattr(g, "_nodes") and hasattr(g, "_edges")):
         raise TypeError(f"refresh takes a PyGraphistry graph, not a {type(g).__name__}")
     _module("mirror").forget(g)
@@ -132,13 +147,14 @@ def _begin(settings: Settings, record: LogPath) -> Settings:
     if settings.device != "auto":
         open_backend(settings.device)  # a device that is named must work
     with _lock:
-        owner = _owner()
+        owner = import_module(_OWNER).ComputeMixin
         if record is not None:
             settings = replace(settings, recording=_recording(settings, Path(record)))
         if not _active:
             for name in ("gfql", "chain", "hop"):
-                _originals[name] = original = getattr(owner, name)
-                setattr(owner, name, _module("dispatch").stand_in(name, original, _active))
+                if original := getattr(owner, name, None):  # old versions have no `gfql`
+                    _originals[name] = original
+                    setattr(owner, name, _module("dispatch").stand_in(name, original, _active))
         _active.append(settings)
     return settings
 
@@ -171,22 +187,26 @@ def _end(ended: list[Settings]) -> None:
 
 
 _OWNER = "graphistry.compute.ComputeMixin"
+"""It has the class from which PyGraphistry's graphs inherit the methods."""
 
 
-def _owner() -> Any:
-    """The class from which PyGraphistry's graphs inherit the methods."""
+def _check_version(allow_untested: bool) -> bool:
+    """Whether calls may be accelerated. The first time that they may not, it says why."""
     try:
-        version = str(import_module("graphistry").__version__)
+        import_module("graphistry")
     except ModuleNotFoundError as error:
         advice = "Install it with: pip install graphistry"
         raise ImportError(f"transparent mode needs PyGraphistry. {advice}") from error
-    if version not in _warned_of and version not in TESTED_VERSIONS:
+    if allow_untested or (version := versions.installed()) in versions.TESTED:
+        return True
+    if version not in _warned_of:
+        _warned_of.add(version)
         warn(
-            f"graphreplay is untested with PyGraphistry {version}. "
-            f"Accelerated calls answer as {TESTED_VERSIONS[-1]} does."
+            f"graphreplay is not tested with PyGraphistry {version}, so every call falls back to "
+            f"it. Install graphistry {' or '.join(versions.TESTED)}, or pass allow_untested=True "
+            f"(--allow-untested for a script) to get the answers of {versions.TESTED[-1]}."
         )
-    _warned_of.add(version)
-    return import_module(_OWNER).ComputeMixin
+    return False
 
 
 def _renew_lock() -> None:

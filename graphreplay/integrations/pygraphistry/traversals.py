@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -30,8 +30,17 @@ class _Traversal(Request):
         values: s.Values,
     ) -> None:
         self.key = self._stage = stage
-        self._nodes, self.edge_steps, self._values = nodes, edges, values
+        self._nodes, self.edge_steps, self.values = nodes, edges, values
         self.node_columns, self.edge_columns = map(self._columns, Kind)
+
+    def with_values(self, changes: Iterable[tuple[int, Any]]) -> Self:
+        """The same request with other values in these slots."""
+        values = [*self.values]
+        for slot, value in changes:
+            values[slot] = value
+        request = object.__new__(type(self))  # `copy.copy` takes several times as long
+        request.__dict__ = self.__dict__ | {"values": values}
+        return request
 
     def conditions(self, kind: Kind) -> Iterator[s.Condition]:
         if kind is Kind.RELATIONSHIP:
@@ -46,8 +55,8 @@ class _Traversal(Request):
 
     def fetch(self, mirror: Mirror, timeout: float | None) -> Facts:
         numbers, planned = mirror.once(self.key, lambda: self._plan(mirror))
-        numbers.check(self._values)
-        return Facts.of(planned.run(self._values, timeout))
+        numbers.check(self.values)
+        return Facts.of(planned.run(self.values, timeout))
 
     def _plan(self, mirror: Mirror) -> tuple[Numbers, Planned]:
         vetting = Vetting(mirror)
@@ -68,12 +77,13 @@ class ChainRequest(_Traversal):
             if labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges)):
                 raise Settled("hop labels in a chain")
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
+        self._columns_added = {kind: labelling.added_columns(chain, kind) for kind in Kind}
 
     def admit(self, g: Plotter, mirror: Mirror) -> None:
         if not self.edge_steps:
             super().admit(g, mirror)
         if self._is_short or not self.edge_steps:
-            admission.require_selective(mirror, self._nodes[0], self._values)
+            admission.require_selective(mirror, self._nodes[0], self.values)
         if self.edge_steps and not self._is_short:
             admission.require_joinable(g, mirror)
         elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
@@ -84,7 +94,7 @@ class ChainRequest(_Traversal):
             is_plain = not (step.tail or step.head or step.labels) and tested <= {
                 mirror.bindings.node
             }
-            if not (self._values[step.slot].path_least or is_plain):
+            if not (self.values[step.slot].path_least or is_plain):
                 raise Settled("a hop range")
         names = [step.name for step in self._chain.steps if step.name is not None]
         labels = [
@@ -131,7 +141,7 @@ class ChainRequest(_Traversal):
 
     def _added(self, kind: Kind, facts: Facts, rows: Rows) -> dict[str, Any]:
         added = {}
-        for column in labelling.added_columns(self._chain, kind):
+        for column in self._columns_added[kind]:
             at = facts.find(column.facts, rows)
             if column.is_label and not len(at):  # its dtype depends on where the rows ran out
                 raise Declined("hop labels in a chain")

@@ -3,40 +3,53 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from graphreplay.integrations.pygraphistry.snapshots import Snapshot
+
 IS_BEFORE_PANDAS_3 = int(pd.__version__.partition(".")[0]) < 3
+INDEX = object()
+"""Stands for a frame's index among the names of its columns."""
 
 
 class Watched:
     """Shares a frame's memory, but does not keep the frame alive.
 
     Under copy-on-write that sharing makes pandas move any column that the user writes to, which
-    shows at no cost. The rest is settled by comparing with a copy of each column that was taken,
-    which is quicker than a checksum and cannot miss.
+    shows at no cost. Other writes show only in a comparison with the copy that was taken.
     """
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._copies: dict[str, pd.Series] = {}
+        self._snapshots: dict[object, Snapshot] = {}
         self._lock = threading.Lock()
-        self.dtypes: dict[str, Any] = dict(_schema(frame))
-        self.held, self._parts = frame.copy(deep=False), _parts(frame)
+        self.dtypes: dict[str, Any] = dict(zip(frame.columns, frame.dtypes, strict=True))
+        self._hold(frame)
 
-    def take(self, name: str) -> pd.Series:
-        """A column that nothing else changes, and that is watched from now on."""
+    def _hold(self, frame: pd.DataFrame) -> None:
+        # Not those of `held`, which miss it when pandas swaps the Arrow array inside one.
+        self._arrays = dict(zip(frame.columns, frame._iter_column_arrays(), strict=True))
+        self.held, self._names = frame.copy(deep=False), _names(frame)
+        self._parts = frame.columns, frame.index, [block.values for block in frame._mgr.blocks]
+
+    def _array(self, name: object) -> Any:
+        return self._parts[1]._values if name is INDEX else self._arrays[name]
+
+    def take(self, name: object) -> pd.Series:
+        """A copy of a column, which is watched from now on."""
         with self._lock:
-            if name not in self._copies:
-                self._copies[name] = self.held[name].copy()
-            return self._copies[name]
+            if name not in self._snapshots:
+                self._snapshots[name] = Snapshot(self._array(name))
+            array = self._snapshots[name].array
+        return pd.Series(array, dtype=array.dtype, copy=False)
 
     def has_moved(self, frame: pd.DataFrame) -> bool:
         """Whether pandas has replaced any of the objects behind it."""
-        manager, (columns, arrays) = frame._mgr, self._parts
-        blocks = manager.blocks
-        if manager.axes[0] is not columns or len(blocks) != len(arrays):
+        manager, (columns, index, arrays) = frame._mgr, self._parts
+        blocks, axes = manager.blocks, manager.axes
+        if axes[0] is not columns or axes[1] is not index or len(blocks) != len(arrays):
             return True
         number = 0
         for block in blocks:  # `zip` and `any` would be a good part of a fallback's cost
@@ -45,40 +58,38 @@ class Watched:
             number += 1  # noqa: SIM113
         return False
 
-    def is_unchanged(self, frame: pd.DataFrame, verify: bool) -> bool:
-        """Whether it has the same schema and watched columns, as far as shows without `verify`."""
-        if not ((moved := self.has_moved(frame)) or verify):
-            return True
-        parts = _parts(frame)
-        if moved and (_schema(frame), len(frame)) != ([*self.dtypes.items()], len(self.held)):
-            return False
-        with self._lock:
-            if not all(_same(frame[name], copy) for name, copy in self._copies.items()):
+    def is_unchanged(self, frame: pd.DataFrame, names: Iterable[object]) -> bool:
+        """It compares those of `names` that were taken, or all that were if the frame has moved."""
+        if self.has_moved(frame):
+            return self._follow(frame)
+        for name in names:
+            if (snapshot := self._snapshots.get(name)) and not snapshot.matches(self._array(name)):
                 return False
-            if moved:  # only now, so that no thread or interrupt leaves a change unnoticed
-                self.held, self._parts = frame.copy(deep=False), parts
+        return not names or bool(_names(frame) == self._names)
+
+    def _follow(self, frame: pd.DataFrame) -> bool:
+        """Hold the frame as it is now, if nothing that was taken from it differs."""
+        if len(frame) != len(self.held) or [*frame.columns] != [*self.dtypes]:
+            return False
+        if not all(map(_is_same_dtype, frame.dtypes, self.dtypes.values())):
+            return False
+        arrays = dict(zip(frame.columns, frame._iter_column_arrays(), strict=True))
+        with self._lock:
+            for name, snapshot in self._snapshots.items():
+                array = frame.index._values if name is INDEX else arrays[name]
+                if array.dtype != snapshot.array.dtype or not snapshot.matches(array):
+                    return False
+            self._hold(frame)  # only now, so that no thread or interrupt leaves a change unnoticed
         return True
 
 
-def copies_on_write() -> bool:
-    return not IS_BEFORE_PANDAS_3 or pd.options.mode.copy_on_write is True
+def _names(frame: pd.DataFrame) -> Any:
+    """The names of the columns, in a form that is quick to compare."""
+    names = frame.columns._values
+    return names._pa_array if isinstance(names, pd.arrays.ArrowExtensionArray) else names.tolist()
 
 
-def _schema(frame: pd.DataFrame) -> list[tuple[Any, Any]]:
-    return list(zip(frame.columns, frame.dtypes, strict=True))
-
-
-def _parts(frame: pd.DataFrame) -> tuple[pd.Index, list[Any]]:
-    """The objects behind a frame. Asking for each column instead takes 15 µs a column."""
-    manager = frame._mgr
-    return manager.axes[0], [block.values for block in manager.blocks]
-
-
-def _same(column: pd.Series, copy: pd.Series) -> bool:
-    if isinstance(copy.dtype, np.dtype) or getattr(copy.dtype, "storage", None) == "python":
-        now, then = np.asarray(column.array), np.asarray(copy.array)
-        if now.dtype.kind in "iufbmM":
-            bits = f"u{now.itemsize}"
-            return np.array_equal(now.view(bits), then.view(bits))
-        return now.tobytes() == then.tobytes()  # of objects, their addresses
-    return bool(column.array.equals(copy.array))
+def _is_same_dtype(now: Any, before: Any) -> bool:
+    """pandas takes unordered categories in another order for the same dtype."""
+    is_category = isinstance(now, pd.CategoricalDtype)
+    return bool(now == before and (not is_category or now.categories.equals(before.categories)))

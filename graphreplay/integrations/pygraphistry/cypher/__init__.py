@@ -8,9 +8,10 @@ from graphreplay.integrations.pygraphistry.cypher.guards import check_pandas
 from graphreplay.integrations.pygraphistry.cypher.plan import Plan
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched
 from graphreplay.integrations.pygraphistry.cypher.reading import read
+from graphreplay.integrations.pygraphistry.cypher.schema import columns_read
 from graphreplay.integrations.pygraphistry.cypher.values import typed, values_of
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Plotter, Request
+from graphreplay.integrations.pygraphistry.request import Columns, Plotter, Request
 
 
 def read_cypher(text: str, params: Any) -> Request:
@@ -26,6 +27,9 @@ class _Cypher(Request):
         self._values = values_of(sources, params)
         self._types = tuple(map(typed, self._values))
         self.key = signature, self._types
+
+    def reads(self, mirror: Mirror) -> Columns:
+        return mirror.once(("reads", self.key), lambda: columns_read(self._query, mirror))
 
     def fetch(self, mirror: Mirror, timeout: float | None) -> Fetched:
         plan = mirror.once(self.key, lambda: Plan(mirror, self._query, self._types))

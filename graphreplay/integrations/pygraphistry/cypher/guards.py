@@ -42,8 +42,8 @@ def check_edge_ids(g: Plotter, mirror: Mirror, query: Query, route: Route) -> No
         are_plain = column.holds(_are_plain)
         are_unique = are_plain and column.holds(_are_unique)
     else:
-        are_plain = _are_plain(g._edges.index)
-        are_unique = are_plain and _are_unique(g._edges.index)
+        are_plain = mirror.index_holds(g, _are_plain)
+        are_unique = are_plain and mirror.index_holds(g, _are_unique)
     some_dangle = mirror.store.edges[0].size < len(g._edges)
     is_at_risk = joins.can_misorder() and not query.is_sorted_fully
     if not are_plain or (not are_unique and (some_dangle or is_at_risk or walks(query, route))):

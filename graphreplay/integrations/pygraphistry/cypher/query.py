@@ -133,10 +133,12 @@ def leaves(conditions: Iterable[Condition]) -> Iterator[Test | HasLabel]:
             yield condition
 
 
+def refs_in(conditions: Iterable[Condition]) -> Iterator[Ref]:
+    for leaf in leaves(conditions):
+        yield leaf.subject
+        if isinstance(leaf, Test) and isinstance(leaf.operand, Ref):
+            yield leaf.operand
+
+
 def places_in(conditions: Iterable[Condition]) -> set[int]:
-    parts = (
-        part
-        for leaf in leaves(conditions)
-        for part in (leaf.subject, leaf.operand if isinstance(leaf, Test) else None)
-    )
-    return {part.place for part in parts if isinstance(part, Ref)}
+    return {ref.place for ref in refs_in(conditions)}

@@ -9,14 +9,35 @@ import pandas as pd
 
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family, family_of
-from graphreplay.integrations.pygraphistry.cypher.query import HasLabel, Query, Ref, Test
+from graphreplay.integrations.pygraphistry.cypher.query import (
+    HasLabel,
+    Query,
+    Ref,
+    Test,
+    leaves,
+    refs_in,
+)
 from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Columns, Declined
 from graphreplay.storage.types import Kind
 
 LABEL_PREFIX = "label__"
 _LIKE_EDGES = ({"s", "d"}, {"src", "dst"}, {"edge_id"})
 """In a node frame with such columns, PyGraphistry does not read `type` as a label."""
+
+
+def columns_read(query: Query, mirror: Mirror) -> Columns:
+    """All that a `Schema` may give for the query."""
+    tests = (*query.filters, *query.comparisons, *query.conditions)
+    outputs = (*query.outputs, *(key.by for key in query.order))
+    refs = [*refs_in(tests), *(output.ref for output in outputs if output.ref)]
+    nodes = {ref.column for ref in refs if ref.is_node}
+    for test in leaves(tests):
+        if isinstance(test, HasLabel):
+            nodes |= {LABEL_PREFIX + test.label, "labels", "type"}
+    if query.returns_nodes:
+        nodes.update(mirror.columns(Kind.NODE))
+    return Columns(nodes, {ref.column for ref in refs if not ref.is_node})
 
 
 class Schema:
