@@ -275,3 +275,14 @@ def test_a_faulty_header_is_refused(saved, header, message):
 def test_other_colons_are_part_of_a_name(saved, header):
     table = read_file(saved(f"{header}\n1,2.5,3.5\n"), "Table", ["id"], ()).data
     assert table.column_names == header.split(",")
+
+
+def test_id_spaces_hold_for_fresh_tables(saved):
+    nodes = [gr.Nodes(saved(PEOPLE.replace(":LABEL", ":IGNORE"))), gr.Nodes(saved(FILMS))]
+    graph = gr.Graph(nodes, [gr.Edges(saved(ROLES))])
+    sequel = gr.Edges(saved(":START_ID(Film),:END_ID(Film)\n1,2\n"))
+    graph = graph.with_tables(edges=sequel, append=True)
+    graph = graph.with_tables(gr.Nodes(saved("id:ID(Film),name\n2,Jaws\n1,Big\n")))
+    assert rows(graph, NAMES) == [("Ada", "Jaws"), ("Big", "Jaws"), ("Bo", "Big")]
+    implied = gr.Graph.from_frames(None, saved(ROLES))
+    assert "several ID spaces" in refusal(implied.with_tables, edges=sequel, append=True)

@@ -35,8 +35,7 @@ def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: b
         nodes, edges = read_all(Nodes, nodes, memory), read_all(Edges, edges, memory)
         with memory.active():
             node_tables = [load_nodes(spec, memory) for spec in _announced(nodes, step)]
-            spaces = [spec.table.declared.id_spaces.get(spec.key, "") for spec in nodes]
-            loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop, spaces)
+            loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
             edge_tables = [loader.load(spec) for spec in _announced(edges, step)]
     return Store(node_tables, edge_tables, loader.bases, memory)
 
@@ -100,6 +99,10 @@ def labels_of(spec: Nodes) -> tuple[str, ...]:
     return tuple(dict.fromkeys(listed(spec.labels)))
 
 
+def id_space_of(spec: Nodes) -> str:
+    return str(spec.table.declared.id_spaces.get(spec.key, ""))
+
+
 def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
     table: Input = spec.table
     keys = copied(table.keys(spec.key))
@@ -109,7 +112,8 @@ def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
     if spec.key in properties:
         properties[spec.key] = keys
     described = table.title, len(keys), table_of(properties), labels_of(spec), spec.key
-    return NodeTable(*described, keys, build_index(keys, memory), is_text=table.is_text)
+    index = build_index(keys, memory)
+    return NodeTable(*described, keys, index, id_space_of(spec), is_text=table.is_text)
 
 
 def bases_of(nodes: Sequence[NodeTable]) -> NDArray[np.int64]:
@@ -138,8 +142,6 @@ class EdgeLoader:
     bases: NDArray[np.int64]
     memory: Memory
     drop: bool
-    id_spaces: Sequence[str] = ()
-    """That of each node table, if they are known."""
 
     def load(self, spec: Edges) -> EdgeTable:
         return self.build(spec, self.resolve(spec))
@@ -176,6 +178,7 @@ class EdgeLoader:
             end_names=(spec.source, spec.target),
             end_labels=(spec.source_label, spec.target_label),
             undirected=bool(spec.undirected),
+            id_spaces=spec.table.declared.id_spaces,
             is_text=spec.table.is_text,
         )
 
@@ -217,9 +220,9 @@ class EdgeLoader:
 
     def _in_space(self, table: Input, column: str, numbers: list[int]) -> list[int]:
         """Those in the ID space that the column declares, or else those that declare none."""
-        space, spaces = table.declared.id_spaces.get(column), self.id_spaces
-        if space is None or not (numbers and spaces):
+        if (space := table.declared.id_spaces.get(column)) is None or not numbers:
             return numbers
+        spaces = [nodes.id_space for nodes in self.nodes]
         same = [n for n in numbers if spaces[n] == space]
         if fitting := same or [n for n in numbers if not (space and spaces[n])]:
             return fitting

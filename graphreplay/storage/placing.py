@@ -6,20 +6,30 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from graphreplay.errors import DataError
-from graphreplay.storage.loading import labels_of
+from graphreplay.storage.loading import id_space_of, labels_of
 from graphreplay.storage.store import Store
 from graphreplay.storage.tables import Edges, Nodes
 
-_EdgeName = tuple[str, str | None, str | None]
+_NodeName = tuple[frozenset[str], str]
+_EdgeName = tuple[str | None, ...]
 
 
 def node_places(store: Store, specs: Sequence[Nodes], append: bool) -> list[int | None]:
-    old = [frozenset(table.labels) for table in store.nodes]
-    return _places(old, [frozenset(labels_of(spec)) for spec in specs], specs, append)
+    old = [(frozenset(table.labels), table.id_space) for table in store.nodes]
+    return _places(old, [_node_name(old, spec) for spec in specs], specs, append)
+
+
+def _node_name(known: list[_NodeName], spec: Nodes) -> _NodeName:
+    """A table that names no ID space stands for one with its labels in any space."""
+    own = frozenset(labels_of(spec)), id_space_of(spec)
+    if own in known:
+        return own
+    fitting = (name for name in known if name[0] == own[0] and not (name[1] and own[1]))
+    return next(fitting, own)
 
 
 def edge_places(store: Store, specs: Sequence[Edges], append: bool) -> list[int | None]:
-    old = [(table.type, *table.end_labels) for table in store.edges]
+    old = [(t.type, *t.end_labels, *map(t.id_spaces.get, t.end_names)) for t in store.edges]
     return _places(old, [_name_among(old, spec) for spec in specs], specs, append)
 
 
@@ -41,8 +51,9 @@ def _places(
 
 
 def _name_among(known: list[_EdgeName], spec: Edges) -> _EdgeName:
-    """Labels at the ends tell tables of one type apart. One that is left out fits any."""
-    own = spec.type, spec.source_label, spec.target_label
+    """Labels and ID spaces tell tables of one type apart. One that is left out fits any."""
+    spaces = map(spec.table.declared.id_spaces.get, (spec.source, spec.target))
+    own = spec.type, spec.source_label, spec.target_label, *spaces
     fitting = {
         name
         for name in known

@@ -15,6 +15,7 @@ from graphreplay.storage import types
 from graphreplay.storage.adjacency import widened
 from graphreplay.storage.conforming import conformed, stacked, text_advice
 from graphreplay.storage.device import DeviceArray, held_in, table_of
+from graphreplay.storage.files import Declarations
 from graphreplay.storage.frames import Frames
 from graphreplay.storage.keys import MISSING, build_index, find_rows
 from graphreplay.storage.loading import (
@@ -86,6 +87,8 @@ class _Change:
         frames, store = self._frames, self._store
         if not (frames and frames.implies_nodes and edges):
             return []
+        if len(store.nodes) > 1:
+            raise DataError("The graph's edges have several ID spaces. Give their nodes too.")
         if self._append:
             points = conformed(frames.implied(edges), store.nodes[0], frames.node)
             _refuse_other_keys(Nodes(points, key=frames.node), store.nodes[0], edges[0])
@@ -123,7 +126,11 @@ class _Change:
                 tables[number] = _longer(tables[number], spec, table, store)
             else:
                 self._moved |= set() if _starts_with(table, tables[number], store) else {number}
-                tables[number] = replace(table, labels=tables[number].labels)
+                tables[number] = replace(
+                    table,
+                    labels=tables[number].labels,
+                    id_space=table.id_space or tables[number].id_space,
+                )
         for spec, table, old in loaded:
             _refuse_clones(spec, table, old, tables, store)
         return tables
@@ -200,8 +207,9 @@ def _keys_at(store: Store, ordinals: NDArray[np.int32]) -> tuple[pa.Array, bool]
 
 def _described(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
     source, target = old.end_names
+    declared = Declarations(id_spaces=old.id_spaces)
     return Edges(
-        Input(old.title, data, is_text=old.is_text or is_mixed),
+        Input(old.title, data, is_text=old.is_text or is_mixed, declared=declared),
         old.type,
         source=source,
         target=target,
@@ -236,7 +244,7 @@ def _refuse_clones(
 
     Keys that the table had before, as `old`, stay as they are.
     """
-    for other in tables:
+    for other in (table for table in tables if table.id_space == new.id_space):
         if not (set(other.labels) < set(new.labels) or set(other.labels) > set(new.labels)):
             continue
         known = _has_keys(other, new, store)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
@@ -82,6 +82,8 @@ class NodeTable(Table):
     key: str
     key_column: Keys
     index: KeyIndex
+    id_space: str = ""
+    """That of a bulk-load header, or the global one."""
 
     @property
     def keys(self) -> pa.Array:
@@ -107,6 +109,8 @@ class EdgeTable(Table):
     end_labels: tuple[str | None, str | None]
     """The labels among which those were looked up."""
     undirected: bool
+    id_spaces: Mapping[str, str]
+    """Those that its header declared for the two columns."""
 
 
 @dataclass(frozen=True, slots=True)
