@@ -118,6 +118,9 @@ def compare(g, text, params, device):
     if IS_PANDAS_OLD:
         assert list(report.reasons) == [reasons.OLD_PANDAS]
         pytest.skip(reasons.OLD_PANDAS)
+    if reasons.OLD_PYGRAPHISTRY in report.reasons:
+        assert graphistry.__version__.startswith("0.60.")
+        pytest.skip(reasons.OLD_PYGRAPHISTRY)
     return list(report.reasons)
 
 

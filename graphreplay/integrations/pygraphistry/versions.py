@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-TESTED = ("0.61.2",)
+TESTED = ("0.60.0", "0.61.2")
 UNTESTED = "an untested version of PyGraphistry"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphreplay.integrations.pygraphistry.cypher.guards import check_pandas
+from graphreplay.integrations.pygraphistry.cypher.guards import check_pandas, check_pygraphistry
 from graphreplay.integrations.pygraphistry.cypher.plan import Plan
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched
 from graphreplay.integrations.pygraphistry.cypher.reading import read
@@ -24,6 +24,7 @@ class _Cypher(Request):
 
     def __init__(self, text: str, params: Any) -> None:
         self._query, signature, sources = read(text)
+        check_pygraphistry(self._query)
         self._values = values_of(sources, params)
         self._types = tuple(map(typed, self._values))
         self.key = signature, self._types

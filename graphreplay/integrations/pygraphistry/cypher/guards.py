@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from graphreplay.integrations.pygraphistry import joins
+from graphreplay.integrations.pygraphistry import joins, versions
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column
 from graphreplay.integrations.pygraphistry.cypher.query import Query
@@ -19,6 +19,21 @@ def check_pandas() -> None:
     """Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
     if IS_BEFORE_PANDAS_3:
         raise Declined(reasons.OLD_PANDAS)
+
+
+def check_pygraphistry(query: Query) -> None:
+    """0.61 moved these onto paths. 0.60 refuses many of them, and orders others differently."""
+    if not (query.links and versions.installed().startswith("0.60.")):
+        return
+    aggregates, places = query.aggregates, query.returned_places
+    reads_one_node = len(places) <= 1 and not any(place % 2 for place in places)
+    counts_nodes = any(output.ref and not output.ref.column for output in aggregates)
+    if (
+        (query.distinct and query.returns_nodes)
+        or (aggregates and not reads_one_node)
+        or (counts_nodes and len(aggregates) > 1)
+    ):
+        raise Declined(reasons.OLD_PYGRAPHISTRY)
 
 
 def check_frames(g: Plotter, mirror: Mirror, route: Route, is_empty: bool) -> None:
