@@ -108,3 +108,11 @@ def test_a_script_is_recorded_and_replayed_on_a_manifest(device, log, tmp_path):
     subprocess.run([sys.executable, *command], cwd=tmp_path, check=True)
     result = logs.invoke(log, "--graph", tmp_path, "--device", device)
     assert (result.exit_code, "1 matched" in result.output) == (0, True)
+
+
+def test_a_log_holds_no_unused_parameter(device, log):
+    g, params = plotter(), {"n": 3, "name": "secret"}
+    with gr.accelerate(device=device, record=log):
+        g.gfql("MATCH (a) WHERE a.id < $n RETURN a.name", params=params)
+    assert lines(log)[0]["arguments"]["params"] == {"n": 3}
+    assert checks(replay(log, g, "--device", device)) == {"matched": 1}

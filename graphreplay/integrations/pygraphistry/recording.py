@@ -7,7 +7,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from itertools import count
@@ -67,7 +67,7 @@ def record(
 ) -> Plotter:
     call, answered = Call(f"graphistry.{method}"), list[Plotter]()
     with call.or_unlogged():
-        for name, value in _named(method, args, kwargs).items():
+        for name, value in _without_unused(_named(method, args, kwargs)).items():
             value = value.value if name == "engine" and isinstance(value, Enum) else value
             call.entry.arguments[name] = encode(value, convert=False)
 
@@ -90,6 +90,15 @@ def _named(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[s
     if len(args) > len(names) or kwargs.keys() & names[: len(args)]:
         raise UnloggableError("its arguments cannot be told by name")
     return dict(zip(names, args, strict=False)) | kwargs
+
+
+def _without_unused(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Only a Cypher string reads `params`, and only those that it names."""
+    if not isinstance(params := arguments.get("params"), Mapping):
+        return arguments
+    text = json.dumps(encode(arguments.get("query"), convert=False), ensure_ascii=False)
+    used = (name for name in params if re.search(rf"\$`?{re.escape(str(name))}(?!\w)", text))
+    return arguments | {"params": {name: params[name] for name in used}}
 
 
 def _rule(text: str, rows: Rows) -> Rule:
