@@ -11,33 +11,33 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use: NumPy, Arrow and the compiler's stages take half a second.
 _HOMES = {
-    "display.drawing": ("Drawing",),
-    "errors": ("DataError", "QueryError", "ResourceError", "UnsupportedError"),
-    "gfql.subgraph": ("Subgraph",),
-    "graph": ("Graph",),
+    "api.graph": ("Graph",),
+    "api.prepared": ("Prepared",),
+    "common.drawing": ("Drawing",),
+    "common.errors": ("DataError", "QueryError", "ResourceError", "UnsupportedError"),
     "integrations.ipython": ("load_ipython_extension", "unload_ipython_extension"),
     "integrations.pygraphistry.switch": ("accelerate", "install", "refresh", "uninstall"),
-    "prepared": ("Prepared",),
-    "procedures.arrays": ("GraphArrays",),
-    "profiling.profile": ("Profile",),
-    "replay.batch": ("Results",),
-    "replay.entities": ("Node", "Path", "Relationship"),
-    "replay.result": ("Result",),
-    "storage.files.options": ("Csv",),
-    "storage.tables": ("Edges", "Nodes"),
+    "io.files.options": ("Csv",),
+    "io.tables": ("Edges", "Nodes"),
+    "results.batch": ("Results",),
+    "results.entities": ("Node", "Path", "Relationship"),
+    "results.result": ("Result",),
+    "results.subgraph": ("Subgraph",),
+    "runtime.procedures.arrays": ("GraphArrays",),
+    "runtime.profiling.profile": ("Profile",),
 }
 _PACKAGES = ("cache", "capture")
 
 if TYPE_CHECKING:
     from graphreplay import cache as cache
     from graphreplay import capture as capture
-    from graphreplay.display.drawing import Drawing as Drawing
-    from graphreplay.errors import DataError as DataError
-    from graphreplay.errors import QueryError as QueryError
-    from graphreplay.errors import ResourceError as ResourceError
-    from graphreplay.errors import UnsupportedError as UnsupportedError
-    from graphreplay.gfql.subgraph import Subgraph as Subgraph
-    from graphreplay.graph import Graph as Graph
+    from graphreplay.api.graph import Graph as Graph
+    from graphreplay.api.prepared import Prepared as Prepared
+    from graphreplay.common.drawing import Drawing as Drawing
+    from graphreplay.common.errors import DataError as DataError
+    from graphreplay.common.errors import QueryError as QueryError
+    from graphreplay.common.errors import ResourceError as ResourceError
+    from graphreplay.common.errors import UnsupportedError as UnsupportedError
     from graphreplay.integrations.ipython import load_ipython_extension as load_ipython_extension
     from graphreplay.integrations.ipython import (
         unload_ipython_extension as unload_ipython_extension,
@@ -46,17 +46,17 @@ if TYPE_CHECKING:
     from graphreplay.integrations.pygraphistry.switch import install as install
     from graphreplay.integrations.pygraphistry.switch import refresh as refresh
     from graphreplay.integrations.pygraphistry.switch import uninstall as uninstall
-    from graphreplay.prepared import Prepared as Prepared
-    from graphreplay.procedures.arrays import GraphArrays as GraphArrays
-    from graphreplay.profiling.profile import Profile as Profile
-    from graphreplay.replay.batch import Results as Results
-    from graphreplay.replay.entities import Node as Node
-    from graphreplay.replay.entities import Path as Path
-    from graphreplay.replay.entities import Relationship as Relationship
-    from graphreplay.replay.result import Result as Result
-    from graphreplay.storage.files.options import Csv as Csv
-    from graphreplay.storage.tables import Edges as Edges
-    from graphreplay.storage.tables import Nodes as Nodes
+    from graphreplay.io.files.options import Csv as Csv
+    from graphreplay.io.tables import Edges as Edges
+    from graphreplay.io.tables import Nodes as Nodes
+    from graphreplay.results.batch import Results as Results
+    from graphreplay.results.entities import Node as Node
+    from graphreplay.results.entities import Path as Path
+    from graphreplay.results.entities import Relationship as Relationship
+    from graphreplay.results.result import Result as Result
+    from graphreplay.results.subgraph import Subgraph as Subgraph
+    from graphreplay.runtime.procedures.arrays import GraphArrays as GraphArrays
+    from graphreplay.runtime.profiling.profile import Profile as Profile
 else:
     __all__ = sorted([*_PACKAGES, *(name for names in _HOMES.values() for name in names)])
 

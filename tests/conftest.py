@@ -4,11 +4,12 @@ import contextlib
 from pathlib import Path
 
 import pytest
-from made_up_statistics import MadeUp
+from support import stand_in_gpu
+from support.made_up_statistics import MadeUp
 
 import graphreplay as gr
 from graphreplay.capture import compiler, devices
-from graphreplay.tuning import ALWAYS_HELPED, tuned
+from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -95,3 +96,21 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip(f"the folder {SHARED} is not there")
     return SHARED
+
+
+@pytest.fixture
+def memory(device, monkeypatch):
+    """A GPU's memory, or on the CPU a stand-in for it."""
+    return (
+        stand_in_gpu.install_gpu(monkeypatch)
+        if device == "cpu"
+        else devices.open_backend(device).memory
+    )
+
+
+@pytest.fixture
+def downloads(memory, monkeypatch):
+    """The size of each copy to the host."""
+    sizes, get = [], type(memory).get
+    monkeypatch.setattr(type(memory), "get", lambda m, a: sizes.append(a.nbytes) or get(m, a))
+    return sizes

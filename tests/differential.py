@@ -7,13 +7,13 @@ import argparse
 import random
 import warnings
 
-import reference
-from comparison import compare
-from random_queries import random_query
-from random_schemas import random_schema
-from strategies import fill
+from support import reference
+from support.comparison import compare
+from support.random_queries import random_query
+from support.random_schemas import random_schema
+from support.strategies import fill
 
-from graphreplay.tuning import ALWAYS_HELPED
+from graphreplay.runtime.tuning import ALWAYS_HELPED
 
 SETS = 16
 

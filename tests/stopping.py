@@ -8,12 +8,12 @@ import sys
 import time
 
 import numpy as np
-from gfql_wire import call, forward, let, n, ref
+from support.gfql_wire import call, forward, let, n, ref
 
 import graphreplay as gr
 from graphreplay import capture
 from graphreplay.bench.generators import uniform
-from graphreplay.errors import OutOfTimeError
+from graphreplay.common.errors import OutOfTimeError
 
 WAIT = 0.3
 # From one source, a GPU reaches the limit on a search's rows before there is time to stop it.

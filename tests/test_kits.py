@@ -11,10 +11,10 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from strategies import SCALE
+from support.strategies import SCALE
 
 import graphreplay as gr
-from graphreplay.tuning import tuned
+from graphreplay.runtime.tuning import tuned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import soak
-from strategies import MOST_REPEATS
+from support.strategies import MOST_REPEATS
 
 TESTS = Path(__file__).resolve().parent
 

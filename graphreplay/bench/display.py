@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from graphreplay.bench.report import Report
-from graphreplay.display import text
+from graphreplay.common import text
 
 
 def show(report: Report, console: Console) -> None:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 import graphreplay
 from graphreplay import Graph
+from graphreplay.api.prepared import Mode
 from graphreplay.bench import hardware
 from graphreplay.bench.arrays import ArrayGraph
 from graphreplay.bench.cold import measure_cold
@@ -36,7 +37,6 @@ from graphreplay.bench.workloads import (
     Warm,
     Workload,
 )
-from graphreplay.prepared import Mode
 
 _FULL = Budget(calls=1024, seconds=1.0, warm_up_seconds=0.25)
 _QUICK = Budget(calls=32, seconds=0.05, warm_up_seconds=0.0)

@@ -6,7 +6,7 @@ import os
 import stat
 from pathlib import Path
 
-from graphreplay.errors import warn
+from graphreplay.common.errors import warn
 
 VARIABLE = "GRAPHREPLAY_CACHE_DIR"
 

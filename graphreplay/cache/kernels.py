@@ -8,7 +8,7 @@ from pathlib import Path
 
 from graphreplay.cache import entries
 from graphreplay.cache.directory import cache_directory
-from graphreplay.errors import warn
+from graphreplay.common.errors import warn
 
 _KIND = "kernels"
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TypeVar
 
+from graphreplay.common.types import Type
 from graphreplay.plan.operators import Output
-from graphreplay.storage.types import Type
-from graphreplay.tuning import Tuning
+from graphreplay.runtime.tuning import Tuning
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from pathlib import Path
 from graphreplay.cache import kernels
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cpu_source, split, team_source
-from graphreplay.errors import CompilerError
+from graphreplay.common.errors import CompilerError
 from graphreplay.storage.descriptors import Indexes
 
 _OPTIONS = (

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.codegen.status import Fault
-from graphreplay.errors import QueryError
+from graphreplay.common.errors import QueryError
+from graphreplay.common.status import Fault
 from graphreplay.storage.memory import Array
 
 Arrays = tuple[Array, ...]

@@ -18,7 +18,7 @@ from graphreplay.capture import compiler
 from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue, Recording
 from graphreplay.capture.control import Flow, LoopLimitError
 from graphreplay.codegen.program import Kernel, Program, Sequence
-from graphreplay.errors import CompilerError
+from graphreplay.common.errors import CompilerError
 from graphreplay.storage.memory import Array, Memory
 
 _PYTHON_CALLS = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyObject_CallNoArgs", "Py_DecRef")

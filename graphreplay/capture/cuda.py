@@ -16,7 +16,6 @@ import numpy as np
 from cuda.bindings import driver
 from numpy.typing import NDArray
 
-from graphreplay.caching import cached_property
 from graphreplay.capture import nvrtc, recorder
 from graphreplay.capture.backend import (
     CANCEL,
@@ -33,6 +32,7 @@ from graphreplay.capture.gpus import Gpu
 from graphreplay.capture.graphs import Definer
 from graphreplay.codegen.program import BLOCKS_PER_SM, Kernel, Program
 from graphreplay.codegen.source import decisions_source
+from graphreplay.common.caching import cached_property
 from graphreplay.storage.memory import Array, CudaMemory
 
 _FIRST_TO_OVERLAP = 90, 13000  # the architecture that can, and the CUDA whose calls we make for it

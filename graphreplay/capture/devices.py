@@ -8,7 +8,7 @@ from functools import cache
 from graphreplay.capture import gpus
 from graphreplay.capture.backend import Backend
 from graphreplay.capture.cpu import CpuBackend
-from graphreplay.errors import ResourceError, warn
+from graphreplay.common.errors import ResourceError, warn
 
 OLDEST_DRIVER = 12, 4  # the first whose conditional nodes are sound
 FIRST_WITH_SWITCH = 12, 8

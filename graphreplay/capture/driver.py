@@ -14,7 +14,7 @@ from typing import Any
 from cuda.bindings import driver
 
 from graphreplay.codegen.program import THREADS
-from graphreplay.errors import ResourceError
+from graphreplay.common.errors import ResourceError
 
 
 def checked(returned: tuple[Any, ...]) -> Any:

@@ -11,8 +11,8 @@ from cuda.bindings import driver
 
 from graphreplay.capture import recorder
 from graphreplay.capture.backend import Recording
-from graphreplay.capture.detours import Placed, with_detour
 from graphreplay.capture.driver import KernelLaunch, Owned, checked
+from graphreplay.capture.slow_path import Placed, with_detour
 from graphreplay.codegen.program import BEGIN, Call, If, Kernel, Node, Sequence, Switch, While
 
 # A further kernel costs about a fifth of what a turn of a WHILE does. So a body that may be run too

@@ -12,7 +12,7 @@ from graphreplay.capture.compiler import usable_cores
 from graphreplay.capture.gpus import Gpu
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cuda_source, split
-from graphreplay.errors import ResourceError
+from graphreplay.common.errors import ResourceError
 
 _OPTIONS = (
     *("--std=c++17", "--device-as-default-execution-space", "--disable-warnings"),

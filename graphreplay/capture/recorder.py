@@ -21,7 +21,7 @@ from graphreplay.capture.backend import Recording
 from graphreplay.capture.control import Arrays, Flow
 from graphreplay.capture.driver import checked
 from graphreplay.codegen.program import If, Kernel, Node, Sequence, While
-from graphreplay.errors import ProcedureError
+from graphreplay.common.errors import ProcedureError
 from graphreplay.storage.memory import Array
 
 _EMBEDDABLE = {f"CU_GRAPH_NODE_TYPE_{k}" for k in ("KERNEL", "MEMCPY", "MEMSET", "EMPTY", "GRAPH")}

@@ -23,7 +23,7 @@ def demo(device: DeviceOption = Device.AUTO) -> None:
     """Ask an analyst's questions of a generated payments graph, cold and then warm."""
     from rich.console import Console
 
-    from graphreplay.demo import run_demo
+    from graphreplay.cli.demo import run_demo
 
     with plain_errors():
         run_demo(device.value, Console(highlight=False))

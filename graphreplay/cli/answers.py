@@ -13,13 +13,13 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from rich.cells import cell_len
 
-from graphreplay.caching import cached_property
 from graphreplay.cli.common import CONTROLS, harmless
 from graphreplay.cli.values import cell_text, json_text, readable
-from graphreplay.display.text import counted
-from graphreplay.errors import QueryError, UnsupportedError, warn
-from graphreplay.replay.batch import Results, number_column
-from graphreplay.replay.result import Result
+from graphreplay.common.caching import cached_property
+from graphreplay.common.errors import QueryError, UnsupportedError, warn
+from graphreplay.common.text import counted
+from graphreplay.results.batch import Results, number_column
+from graphreplay.results.result import Result
 
 _WIDEST = 60
 """A longer cell runs on, and does not widen its column."""

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from graphreplay.cli.common import harmless, plain_errors
-from graphreplay.display.text import counted
+from graphreplay.common.text import counted
 
 
 class Action(StrEnum):

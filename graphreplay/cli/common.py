@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from graphreplay.errors import DataError, QueryError
+from graphreplay.common.errors import DataError, QueryError
 
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 """What a terminal would obey, and not show."""

@@ -15,7 +15,7 @@ import typer
 from graphreplay.cli.common import Device, DeviceOption
 
 if TYPE_CHECKING:
-    from graphreplay.workloads.manifest import Manifest
+    from graphreplay.io.manifest import Manifest
 
 
 class Dangling(StrEnum):
@@ -73,7 +73,7 @@ class Inputs:
 
     def manifest(self) -> tuple[Manifest, list[Path]]:
         """What to load, and every file that this reads."""
-        from graphreplay.workloads.manifest import find_manifest, read_manifest
+        from graphreplay.io.manifest import find_manifest, read_manifest
 
         if self.graph:
             self._forbid(_FOR_FILES, "it cannot go with --graph. Put it in the manifest.")
@@ -85,9 +85,9 @@ class Inputs:
         return manifest, [*own, *manifest.files]
 
     def _of_files(self) -> Manifest:
-        from graphreplay.storage.files import Csv
-        from graphreplay.storage.tables import UNTYPED, Edges, Nodes
-        from graphreplay.workloads.manifest import EdgeFile, Manifest, NodeFile
+        from graphreplay.io.files import Csv
+        from graphreplay.io.manifest import EdgeFile, Manifest, NodeFile
+        from graphreplay.io.tables import UNTYPED, Edges, Nodes
 
         if not (self.nodes or self.edges):
             raise typer.BadParameter("name the graph with --nodes and --edges, or with --graph")

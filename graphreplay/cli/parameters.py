@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from graphreplay.errors import DataError, suggestion
+from graphreplay.common.errors import DataError, suggestion
 
 if TYPE_CHECKING:
-    from graphreplay.storage.tables import Input
-    from graphreplay.storage.types import Type
+    from graphreplay.common.types import Type
+    from graphreplay.io.tables import Input
 
 _TITLE = "The table of parameters"
 _ABOUT_HEADER = re.compile(r"If (the file has no header|it is, give Csv\(\.\.\., header).*")
@@ -22,7 +22,7 @@ _ABOUT_HEADER = re.compile(r"If (the file has no header|it is, give Csv\(\.\.\.,
 
 def read_params(words: Sequence[str], wanted: Mapping[str, Type] | None = None) -> dict[str, Any]:
     """`wanted` has the types of the properties that parameters are compared with."""
-    from graphreplay.replay.spelled import fitted, value_of
+    from graphreplay.runtime.text_parameters import fitted, value_of
 
     params = {}
     for word in words:
@@ -55,8 +55,8 @@ def read_sets(
     file: Path, names: Sequence[str], fixed: Collection[str], csv: Mapping[str, Any]
 ) -> Input | list[dict[str, Any]]:
     """`names` are the query's parameters, and `fixed` are those that `--param` gives."""
-    from graphreplay.storage.files import Csv
-    from graphreplay.storage.tables import read_table
+    from graphreplay.io.files import Csv
+    from graphreplay.io.tables import read_table
 
     sets: Input | list[dict[str, Any]]
     if file.suffix.lower() in (".json", ".jsonl", ".ndjson"):
@@ -85,7 +85,7 @@ def batch_of(
     keys: Collection[str],
 ) -> Any:
     """What `many` takes, with the `fixed` values in every set. `keys` stand for nodes."""
-    from graphreplay.replay.spelled import fitted, fitted_columns
+    from graphreplay.runtime.text_parameters import fitted, fitted_columns
 
     if isinstance(sets, list):
         return [

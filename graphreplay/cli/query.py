@@ -17,7 +17,7 @@ from graphreplay.cli.inputs import Inputs, with_inputs
 from graphreplay.cli.parameters import batch_of, read_params, read_sets, read_text
 
 if TYPE_CHECKING:
-    from graphreplay.cypher.syntax import Statement
+    from graphreplay.frontend.cypher.syntax import Statement
 
 
 class Format(StrEnum):
@@ -69,7 +69,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.cli.answers import Answer, write
-    from graphreplay.cypher.fitting import key_parameters, wanted_types
+    from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -107,7 +107,7 @@ def explain(
     kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
 ) -> None:
     """Show how a query would run on these files, without running it."""
-    from graphreplay.cypher.fitting import wanted_types
+    from graphreplay.frontend.cypher.fitting import wanted_types
 
     with plain_errors(Exception, advise=as_flags):
         manifest, _ = inputs.manifest()
@@ -143,10 +143,10 @@ def _text(argument: str | None, file: Path | None) -> str:
 
 def _parsed(text: str) -> tuple[Statement, list[str]]:
     """With its parameters. Parsing first also finds a slip of the pen before a long load."""
-    from graphreplay.cypher.binder import parameters_of
-    from graphreplay.cypher.parser import parse
-    from graphreplay.cypher.syntax import NOW
-    from graphreplay.limits import bounded_depth
+    from graphreplay.common.limits import bounded_depth
+    from graphreplay.frontend.cypher.binder import parameters_of
+    from graphreplay.frontend.cypher.parser import parse
+    from graphreplay.frontend.cypher.syntax import NOW
 
     with bounded_depth():
         statement = parse(text)

@@ -16,7 +16,7 @@ from graphreplay.cli.common import Device, DeviceOption, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 
 if TYPE_CHECKING:
-    from graphreplay.workloads.report import Report
+    from graphreplay.querylog.report import Report
 
 _GRAPH_HELP = (
     "A manifest of tables or its folder, or module:attribute or file.py:attribute for a graph "
@@ -40,8 +40,8 @@ def replay(
 ) -> None:
     """Run a recorded log again, check its answers, and time each shape. A mismatch is an error."""
     # Only here, so that other commands and accelerated scripts start no slower.
-    from graphreplay.workloads import display, replaying
-    from graphreplay.workloads.log import LogError
+    from graphreplay.querylog import replaying, summary
+    from graphreplay.querylog.log import LogError
 
     with plain_errors(advise=as_fields):
         inputs = [log, *(file for name in graph for file in _files_of(name))]
@@ -55,7 +55,7 @@ def replay(
             raise typer.Exit(1) from None
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # a query may hold what the terminal lacks
-        display.show(report, Console(highlight=False))
+        summary.show(report, Console(highlight=False))
         if json:
             with replacing(json) as file:
                 file.write(report.to_json().encode())
@@ -66,8 +66,8 @@ def replay(
 
 
 def _files_of(graph: str) -> list[Path]:
-    from graphreplay.workloads.graphs import is_manifest
-    from graphreplay.workloads.manifest import find_manifest, read_manifest
+    from graphreplay.io.manifest import find_manifest, read_manifest
+    from graphreplay.querylog.graphs import is_manifest
 
     if not is_manifest(graph):
         return [Path(graph.rpartition(":")[0] or graph)] if ".py:" in graph else []
@@ -76,7 +76,7 @@ def _files_of(graph: str) -> list[Path]:
 
 def _drawer(file: Path) -> Callable[[Report, Path], None]:
     try:
-        from graphreplay.workloads import plot
+        from graphreplay.querylog import plot
     except ModuleNotFoundError:
         message = "it needs matplotlib: pip install matplotlib"
         raise typer.BadParameter(message, param_hint="--plot") from None

@@ -8,8 +8,8 @@ import json
 import math
 from typing import Any
 
-from graphreplay.host import iso
-from graphreplay.replay.entities import Node, Path, Relationship
+from graphreplay.common import iso8601
+from graphreplay.results.entities import Node, Path, Relationship
 
 
 def as_json(value: Any) -> Any:
@@ -28,7 +28,7 @@ def as_json(value: Any) -> Any:
         case dt.date() | dt.time():
             return value.isoformat()
         case dt.timedelta():
-            return iso.text_of(value)
+            return iso8601.text_of(value)
         case bytes():
             return base64.b64encode(value).decode()
     return str(value)

@@ -13,12 +13,12 @@ from graphreplay.codegen.program import Node, Role, Sequence, While
 from graphreplay.codegen.records import U64, CType
 from graphreplay.codegen.scopes import Produce
 from graphreplay.codegen.stream import CURSOR, Stream
+from graphreplay.common.types import FLOAT, Entity, Kind
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Algorithm
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage.descriptors import Columns, Extents
-from graphreplay.storage.types import FLOAT, Entity, Kind
 
 _NOTE, _WAYS = CType("algorithms::Note", 32), CType("algorithms::Ways", 16)
 _TOTALS = CType("algorithms::Totals", 96)

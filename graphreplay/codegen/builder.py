@@ -14,11 +14,11 @@ from graphreplay.codegen.counts import Work
 from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence, Use
 from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
 from graphreplay.codegen.rows import Columns
+from graphreplay.common import types
+from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Algorithm
-from graphreplay.storage import types
 from graphreplay.storage.descriptors import Descriptor
-from graphreplay.storage.types import Type
 
 LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 72), 40
 _EXCHANGE = CType("Exchange", 72)

@@ -8,10 +8,10 @@ from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.program import Call, If, Sequence, Use
 from graphreplay.codegen.scopes import Produce
 from graphreplay.codegen.stream import Stream, over_scopes
+from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, Type
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.procedures import Procedure
-from graphreplay.storage.types import BOOLEAN, FLOAT, INTEGER, Type
 
 _READ: dict[Type, str] = {BOOLEAN: "(bool){}", INTEGER: "(i64){}", FLOAT: "float_of({})"}
 

@@ -12,9 +12,9 @@ from graphreplay.codegen.program import Role
 from graphreplay.codegen.records import I64, U64, ctype
 from graphreplay.codegen.rows import Columns, Value
 from graphreplay.codegen.stream import Stream
+from graphreplay.common.types import INTEGER, Type
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import SortKey
-from graphreplay.storage.types import INTEGER, Type
 
 _LIST, _PLACE = Var(0, INTEGER, name="list"), Var(1, INTEGER, name="place")
 

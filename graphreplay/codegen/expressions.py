@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from graphreplay.codegen import nested
 from graphreplay.codegen.records import BOOL, ctype
 from graphreplay.codegen.rows import Value, either, untrue
-from graphreplay.codegen.status import Fault
 from graphreplay.codegen.stream import Stream
+from graphreplay.common import types
+from graphreplay.common.status import Fault
+from graphreplay.common.types import ANY, NUMBER, Entity, ListOf, Type
 from graphreplay.plan.analysis import gains_precision
 from graphreplay.plan.expressions import (
     Adjacent,
@@ -30,10 +32,8 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.storage import types
 from graphreplay.storage.descriptors import Columns, Legs
 from graphreplay.storage.store import End
-from graphreplay.storage.types import ANY, NUMBER, Entity, ListOf, Type
 
 _FORMULAS = {
     Op.NOT: "!{0}",

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from graphreplay import limits
 from graphreplay.codegen import (
     algorithms,
     calls,
@@ -23,9 +22,10 @@ from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
 from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
 from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.stream import Stream, over_scopes
+from graphreplay.common import limits
+from graphreplay.common.types import Type
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
-from graphreplay.storage.types import Type
 
 
 def generate(

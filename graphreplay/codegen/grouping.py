@@ -13,11 +13,11 @@ from graphreplay.codegen.program import Role
 from graphreplay.codegen.records import U64, CType, Record, ctype
 from graphreplay.codegen.rows import Columns, Value, either
 from graphreplay.codegen.stream import Stream, over_scopes
+from graphreplay.common import types
+from graphreplay.common.types import Type
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Reducer
-from graphreplay.storage import types
-from graphreplay.storage.types import Type
 
 _COUNT, _HIGHEST = CType("Count", 8), CType("Highest", 8)
 _INTEGER_SUM, _NUMBER_SUM = CType("IntegerSum", 16), CType("NumberSum", 32)

@@ -9,8 +9,8 @@ from graphreplay.codegen.builder import Builder
 from graphreplay.codegen.expressions import evaluate, in_tables
 from graphreplay.codegen.records import I64, U32, ctype
 from graphreplay.codegen.rows import Columns, Value, either
-from graphreplay.codegen.screens import add_screen
 from graphreplay.codegen.stream import Stream
+from graphreplay.codegen.vectorised_filters import add_screen
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of

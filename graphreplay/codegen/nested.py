@@ -7,8 +7,8 @@ from collections.abc import Callable
 from graphreplay.codegen.records import U64, ctype
 from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.stream import Stream
+from graphreplay.common.types import ListOf
 from graphreplay.plan.expressions import Call, Expr, Field, Gives, Loop
-from graphreplay.storage.types import ListOf
 
 Evaluate = Callable[[Stream, Expr], Value]
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from graphreplay.codegen.counts import Work
+from graphreplay.common.types import Type
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.descriptors import Descriptor
-from graphreplay.storage.types import Type
 
 THREADS = 512
 """The size of a block on a GPU."""

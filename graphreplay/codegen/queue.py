@@ -19,8 +19,8 @@ from graphreplay.codegen.program import (
 )
 from graphreplay.codegen.records import U64, CType
 from graphreplay.codegen.stream import over_scopes
+from graphreplay.common.types import INTEGER, Type
 from graphreplay.plan.operators import Output
-from graphreplay.storage.types import INTEGER, Type
 
 _TURN, _TALLY = CType("turns::Turn", 40), CType("turns::Tally", 32)
 _TALLIES = ResultLayout(0, 0, None, 32, tuple(Cell(INTEGER, 8 * n, None) for n in range(4)), ())

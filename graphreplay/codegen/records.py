@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from graphreplay.storage import types
+from graphreplay.common import types
+from graphreplay.common.types import ListOf, Timestamp, Type
 from graphreplay.storage.layout import words_of
-from graphreplay.storage.types import ListOf, Timestamp, Type
 
 
 @dataclass(frozen=True, slots=True)

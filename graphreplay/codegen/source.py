@@ -20,7 +20,7 @@ from graphreplay.codegen.program import (
     Switch,
     kernels_of,
 )
-from graphreplay.codegen.status import Fault, Halt
+from graphreplay.common.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
 _SHARED = (

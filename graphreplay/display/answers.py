@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from graphreplay.display.drawing import Drawing
+from graphreplay.common import types
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.text import counted, duration, visible
+from graphreplay.common.types import Kind
 from graphreplay.display.gathering import EDGES_PER_NODE, Caption, Gathering
 from graphreplay.display.page import Block, Cell, Line, Page, Picture, Table, figure
-from graphreplay.display.text import counted, duration, visible
 from graphreplay.display.values import cell
-from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.gfql.subgraph import Subgraph
 from graphreplay.host.values import Ref
-from graphreplay.replay.batch import Mixed, Numbers, Results, number_column
-from graphreplay.storage import types
+from graphreplay.results.batch import Mixed, Numbers, Results, number_column
+from graphreplay.results.subgraph import Subgraph
 from graphreplay.storage.store import Store
-from graphreplay.storage.types import Kind
 
 if TYPE_CHECKING:
-    from graphreplay.replay.result import Result, Stats
+    from graphreplay.results.result import Result, Stats
 
 _ROWS, _ALL_ROWS, _COLUMNS, _HEADER = 10, 20, 30, 40
 """Up to `_ALL_ROWS` rows are all shown, and of more the first `_ROWS`."""

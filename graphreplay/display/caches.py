@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from graphreplay.common.text import counted, size, visible
 from graphreplay.display.page import Block, Cell, Line, Page, Table, figure
-from graphreplay.display.text import counted, size, visible
 
 if TYPE_CHECKING:
     from graphreplay.cache.control import CacheInfo, ShapeInfo

@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Sequence
 from itertools import pairwise
 
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.markup import element
+from graphreplay.common.text import columns_of, counted, duration, visible
 from graphreplay.display import svg
-from graphreplay.display.drawing import Drawing
-from graphreplay.display.markup import element
-from graphreplay.display.text import columns_of, counted, duration, visible
-from graphreplay.steps import Step, walk
+from graphreplay.runtime.steps import Step, walk
 
 HEADERS = ("Launches", "Rows in", "Rows out", "Time")
 

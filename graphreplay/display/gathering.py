@@ -9,16 +9,16 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.errors import suggestion
+from graphreplay.common.text import counted, visible
+from graphreplay.common.types import Kind
 from graphreplay.display import values
-from graphreplay.display.drawing import Drawing
 from graphreplay.display.network import Dot, Link, draw_network
-from graphreplay.display.text import counted, visible
-from graphreplay.errors import suggestion
 from graphreplay.host.graph import end_of
 from graphreplay.host.values import Ref, Walked
-from graphreplay.replay.heads import CutList
+from graphreplay.results.heads import CutList
 from graphreplay.storage.store import End, Store
-from graphreplay.storage.types import Kind
 
 Caption = str | Mapping[str, str] | None
 

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class, needs_local_scope, no_var_expand
 
-from graphreplay.cypher.syntax import NOW
-from graphreplay.errors import DataError, QueryError, suggestion
-from graphreplay.graph import Graph
+from graphreplay.api.graph import Graph
+from graphreplay.common.errors import DataError, QueryError, suggestion
+from graphreplay.frontend.cypher.syntax import NOW
 
 
 class _Parser(argparse.ArgumentParser):

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.markup import element
 from graphreplay.display import svg
 from graphreplay.display.captions import Captions
 from graphreplay.display.curves import Curve, route
-from graphreplay.display.drawing import Drawing
 from graphreplay.display.layout import lay_out
-from graphreplay.display.markup import element
 
 _MARGIN, _LEGEND_LINE, _WIDEST_LEGEND = 14, 19, 680
 _MOST_CAPTIONED_LINKS = 60

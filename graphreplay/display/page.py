@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphreplay.display.drawing import Drawing
-from graphreplay.display.markup import NO_MATH, element, prose
-from graphreplay.display.text import columns_of
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.markup import NO_MATH, element, prose
+from graphreplay.common.text import columns_of
 
 _UNBROKEN = 30
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from graphreplay.display.drawing import Drawing
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.text import counted, duration, visible
 from graphreplay.display.flow import HEADERS, draw_steps, figures, title
 from graphreplay.display.page import Cell, Line, Page, Table
-from graphreplay.display.text import counted, duration, visible
-from graphreplay.gfql.subgraph import Subgraph
-from graphreplay.steps import Step, walk
+from graphreplay.results.subgraph import Subgraph
+from graphreplay.runtime.steps import Step, walk
 
 if TYPE_CHECKING:
-    from graphreplay.profiling.profile import Profile
+    from graphreplay.runtime.profiling.profile import Profile
 
 
 def draw_profile(profile: Profile[Any]) -> Drawing:

@@ -7,16 +7,16 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from graphreplay.display.drawing import Drawing
+from graphreplay.common import types
+from graphreplay.common.drawing import Drawing
+from graphreplay.common.text import counted, size, visible
 from graphreplay.display.network import Dot, Link, draw_network
 from graphreplay.display.page import Block, Cell, Line, Page, Picture, Table, figure
-from graphreplay.display.text import counted, size, visible
 from graphreplay.storage import store as stored
-from graphreplay.storage import types
 from graphreplay.storage.objects import OBJECTS
 
 if TYPE_CHECKING:
-    from graphreplay.graph import Graph
+    from graphreplay.api.graph import Graph
 
 _ROWS, _PROPERTIES, _ENDS, _NAME = 30, 20, 4, 40
 

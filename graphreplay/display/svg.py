@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import unicodedata
 
-from graphreplay.display.markup import element, escaped
+from graphreplay.common.markup import element, escaped
 
 GREY = "#8a919c"
 PALETTE = (

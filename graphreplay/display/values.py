@@ -8,15 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
+from graphreplay.common.text import visible
+from graphreplay.common.types import Kind
 from graphreplay.display.page import Cell
-from graphreplay.display.text import visible
 from graphreplay.host.graph import end_of
 from graphreplay.host.values import Ref, Walked
-from graphreplay.replay.heads import CutList
+from graphreplay.results.heads import CutList
 from graphreplay.storage import floats
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
-from graphreplay.storage.types import Kind
 
 _NAMING = ("name", "title", "label", "caption", "full_name", "username", "firstname", "first_name")
 _CELL = 80

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay import limits
-from graphreplay.codegen.status import Fault
-from graphreplay.errors import QueryError
-from graphreplay.host import conversions, temporal
-from graphreplay.host.ticks import truncated
+from graphreplay.common import limits
+from graphreplay.common.errors import QueryError
+from graphreplay.common.status import Fault
+from graphreplay.common.ticks import truncated
+from graphreplay.functions import conversions, temporal
 from graphreplay.host.values import TEMPORAL, Family, family
 from graphreplay.plan.expressions import Op
 from graphreplay.plan.values import INTEGERS

@@ -9,13 +9,9 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any
 
-from graphreplay import limits
-from graphreplay.codegen.status import Fault
-from graphreplay.errors import QueryError
-from graphreplay.host import arithmetic, graph, values
-from graphreplay.host.functions import FUNCTIONS
-from graphreplay.host.graph import expect
-from graphreplay.host.pacing import (
+from graphreplay.common import limits, types
+from graphreplay.common.errors import QueryError
+from graphreplay.common.pacing import (
     SHORT_TEXT,
     STRETCH,
     current_check,
@@ -25,7 +21,12 @@ from graphreplay.host.pacing import (
     sorted_set,
     under,
 )
-from graphreplay.host.pacing import Check as Check
+from graphreplay.common.pacing import Check as Check
+from graphreplay.common.status import Fault
+from graphreplay.common.types import Entity, Form, Kind, Record, Type
+from graphreplay.functions.table import FUNCTIONS
+from graphreplay.host import arithmetic, graph, values
+from graphreplay.host.graph import expect
 from graphreplay.host.values import Family, Walked
 from graphreplay.plan.expressions import (
     Call,
@@ -43,9 +44,7 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.storage import types
 from graphreplay.storage.store import End, Store
-from graphreplay.storage.types import Entity, Form, Kind, Record, Type
 
 Row = dict[int, Any]
 """Values by the numbers of their columns."""

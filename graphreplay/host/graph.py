@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphreplay.errors import QueryError
-from graphreplay.host.temporal import temporal_field
+from graphreplay.common.errors import QueryError
+from graphreplay.common.types import Kind
+from graphreplay.functions.temporal import temporal_field
 from graphreplay.host.values import TEMPORAL, Family, Ref, Walked, family, to_python
 from graphreplay.storage.store import End, Store
-from graphreplay.storage.types import Kind
 
 
 def expect(value: Any, what: str, *families: Family) -> Any:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from graphreplay.common.pacing import in_order, paced, under
 from graphreplay.host.arithmetic import beyond_floats, checked
 from graphreplay.host.expressions import Evaluator, Row
-from graphreplay.host.pacing import in_order, paced, under
 from graphreplay.host.values import sort_key
 from graphreplay.plan import operators as ops
 from graphreplay.plan.operators import Reducer

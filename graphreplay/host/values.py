@@ -11,11 +11,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.host import ticks
-from graphreplay.host.pacing import SHORT_TEXT, Costly, current_check, paced
+from graphreplay.common import ticks
+from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.pacing import SHORT_TEXT, Costly, current_check, paced
+from graphreplay.common.types import Kind
 from graphreplay.storage import floats
-from graphreplay.storage.types import Kind
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,8 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, TypeVar, get_args
 
+from graphreplay.common import types
+from graphreplay.common.types import Timestamp, Type
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -21,9 +23,7 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.storage import types
 from graphreplay.storage.store import Leg
-from graphreplay.storage.types import Timestamp, Type
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from graphreplay.storage import types
+from graphreplay.common import types
+from graphreplay.common.types import Type
 from graphreplay.storage.store import Leg
-from graphreplay.storage.types import Type
 
 
 class Op(Enum):

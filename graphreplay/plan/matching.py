@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from graphreplay.common import types
+from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, reads
 from graphreplay.plan.expressions import Call, Expr, Field, Null, Op, Var, all_of, test
@@ -21,10 +23,8 @@ from graphreplay.plan.patterns import (
     tables_of,
 )
 from graphreplay.plan.seeks import Choice, NewVar, Seek, choice_in, seek_for
-from graphreplay.storage import types
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Leg, Store
-from graphreplay.storage.types import ListOf
 
 # Guesses for what a plan must not depend on, because it is only known at launch.
 _LIST_ITEMS = 10

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
+from graphreplay.common.types import Entity
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Finds
 from graphreplay.storage.store import Leg, Store
-from graphreplay.storage.types import Entity
 
 
 class Direction(Enum):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from graphreplay.common.types import Entity, Kind
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import (
     Adjacent,
@@ -29,7 +30,6 @@ from graphreplay.plan.expressions import (
     Var,
 )
 from graphreplay.storage.store import Leg, Store
-from graphreplay.storage.types import Entity, Kind
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
 _UNSHOWN = {

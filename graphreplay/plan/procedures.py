@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphreplay.storage.types import Kind, Type
+from graphreplay.common.types import Kind, Type
 
 
 @dataclass(frozen=True, slots=True)

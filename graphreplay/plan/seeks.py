@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from graphreplay.common import types
+from graphreplay.common.types import Entity, ListOf, Type
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, reads
 from graphreplay.plan.expressions import (
@@ -19,9 +21,7 @@ from graphreplay.plan.expressions import (
     conjuncts,
 )
 from graphreplay.plan.patterns import tables_of
-from graphreplay.storage import types
 from graphreplay.storage.store import Store
-from graphreplay.storage.types import Entity, ListOf, Type
 
 NewVar = Callable[[Type, bool, str], Var]
 Ready = Callable[[Expr], bool]

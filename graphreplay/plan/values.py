@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay import limits
-from graphreplay.errors import QueryError, Span
-from graphreplay.storage import floats, types
+from graphreplay.common import limits, types
+from graphreplay.common.errors import QueryError, Span
+from graphreplay.common.types import Form, ListOf, Timestamp, Type
+from graphreplay.storage import floats
 from graphreplay.storage.memory import Memory
-from graphreplay.storage.types import Form, ListOf, Timestamp, Type
 
 INTEGERS = range(-(2**63), 2**63)
 

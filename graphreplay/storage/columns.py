@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.storage import layout, types
+from graphreplay.common import types
+from graphreplay.common.types import Type
+from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, on_host
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.types import Type
 
 
 @dataclass(eq=False)

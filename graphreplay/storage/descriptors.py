@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage.store import End, Leg, Store
-from graphreplay.storage.types import Entity, Kind, Type
 
 Records = list[tuple[int, ...]]
 

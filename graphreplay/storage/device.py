@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.caching import cached_property
-from graphreplay.storage import floats, types
+from graphreplay.common import types
+from graphreplay.common.caching import cached_property
+from graphreplay.common.types import Timestamp, Type
+from graphreplay.storage import floats
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.types import Timestamp, Type
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from graphreplay.storage import types
+from graphreplay.common import types
 from graphreplay.storage.device import DeviceArray, places_in_text
 from graphreplay.storage.hashing import hashes
 from graphreplay.storage.memory import Array

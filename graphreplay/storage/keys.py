@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphreplay.io.tables import Input, Keys
 from graphreplay.storage import device_keys, layout
 from graphreplay.storage.device import DeviceArray, on_host
 from graphreplay.storage.hashing import hashes, integers
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.tables import Input, Keys
 
 MISSING = -1
 _HASHED_AT_ONCE = 1 << 14  # strings take some forty bytes of scratch for each of their own

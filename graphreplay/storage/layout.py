@@ -16,8 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreplay.storage import floats, types
-from graphreplay.storage.types import ListOf, Timestamp, Type
+from graphreplay.common import types
+from graphreplay.common.types import ListOf, Timestamp, Type
+from graphreplay.storage import floats
 
 Place = Callable[[NDArray[Any]], int]
 """Moves an array to where kernels can read it, keeps it there, and returns its address."""

@@ -12,16 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreplay.caching import cached_property
-from graphreplay.errors import DataError
-from graphreplay.storage import layout, types
+from graphreplay.common import types
+from graphreplay.common.caching import cached_property
+from graphreplay.common.errors import DataError
+from graphreplay.common.types import Entity, Kind, Type
+from graphreplay.io.tables import Keys, spelling_among
+from graphreplay.storage import layout
 from graphreplay.storage.adjacency import Adjacency, Side
 from graphreplay.storage.columns import Column, placed
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
 from graphreplay.storage.keys import KeyIndex, build_property_index
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.tables import Keys, spelling_among
-from graphreplay.storage.types import Entity, Kind, Type
 
 _SAMPLE_ROWS = 4096
 _FLOAT_DIGITS = 15

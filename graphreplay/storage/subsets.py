@@ -12,12 +12,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.storage import floats, layout, objects, types
+from graphreplay.common import types
+from graphreplay.common.types import Kind
+from graphreplay.storage import floats, layout, objects
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import End, Store, Table, ordinals_of
-from graphreplay.storage.types import Kind
 
 Integers = NDArray[np.int64]
 

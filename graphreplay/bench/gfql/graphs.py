@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from graphreplay.bench.generators import EdgeList
-from graphreplay.caching import cached_property
+from graphreplay.common.caching import cached_property
 
 Plotter = Any
 

@@ -14,8 +14,8 @@ from graphreplay.bench.social.report import BackendFigures, QueryFigures
 from graphreplay.bench.social.rounds import Call, rounds, timed, timing
 from graphreplay.bench.timing import Budget
 from graphreplay.bench.verdicts import Verdict
-from graphreplay.errors import OutOfTimeError
-from graphreplay.replay.result import Result, Stats
+from graphreplay.common.errors import OutOfTimeError
+from graphreplay.results.result import Result, Stats
 
 
 @dataclass(frozen=True, slots=True)

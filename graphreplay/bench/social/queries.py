@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graphreplay.errors import suggestion
+from graphreplay.common.errors import suggestion
 
 Params = dict[str, Any]
 T = TypeVar("T")

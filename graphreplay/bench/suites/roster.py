@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 
+from graphreplay.api.prepared import Mode
 from graphreplay.bench.social.network import Network
 from graphreplay.bench.suites.engines.base import Engine
 from graphreplay.bench.suites.engines.duckdb import DuckDB
@@ -14,7 +15,6 @@ from graphreplay.bench.suites.engines.grafeo import Grafeo
 from graphreplay.bench.suites.engines.graphistry import Graphistry
 from graphreplay.bench.suites.engines.ladybug import Ladybug
 from graphreplay.bench.suites.engines.ours import Ours
-from graphreplay.prepared import Mode
 
 OURS = "graphreplay"
 

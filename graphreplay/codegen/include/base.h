@@ -1,4 +1,4 @@
-// What the host and the kernels share. replay/protocol.py reads and writes the same records.
+// What the host and the kernels share. runtime/protocol.py reads and writes the same records.
 // No header here includes another, or any library: parsing those would dominate compile time.
 //
 // Give every member in a braced initialiser, or none. NVRTC 13.0 leaves the omitted members

@@ -1,4 +1,4 @@
-// Conversions between types. host/conversions.py has the same in Python.
+// Conversions between types. functions/conversions.py has the same in Python.
 
 namespace conversions {
 

@@ -186,7 +186,7 @@ FN void count_turn(Run run) {
   if (++run.control.ticks % 8 == 0) poll(run);
 }
 
-// Each part runs either on the direct way or in the detour; capture/detours.py explains gates. A
+// Each part runs either on the direct way or in the detour; capture/slow_path.py explains gates. A
 // kernel may decide while some of its blocks have yet to ask, but that affects only later parts.
 FN bool is_due(Run run, i64 gate) {
   return gate > 0 ? gate > run.control.undone : -gate <= run.control.undone;

@@ -1,4 +1,4 @@
-// Numeric functions. host/numbers.py has the same in Python.
+// Numeric functions. functions/numbers.py has the same in Python.
 
 #ifdef __CUDACC_RTC__
 #define MATH(name) ::name

@@ -1,4 +1,4 @@
-// Runs the automaton of a regular expression. host/automata.py builds and describes its table.
+// Runs the automaton of a regular expression. functions/automata.py builds and describes its table.
 
 namespace patterns {
 

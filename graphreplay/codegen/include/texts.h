@@ -1,4 +1,4 @@
-// String functions, by code point. Parts of a string are views of it. host/text.py has the same.
+// String functions, by code point. Parts of a string are views of it. functions/text.py has the same.
 
 namespace texts {
 

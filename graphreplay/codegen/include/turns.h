@@ -1,5 +1,5 @@
 // A queue of tasks for several shapes, taken in turns. A turn runs some of one shape's tasks as a
-// batch. replay/queue.py writes a Tasks for each shape at the start of the payload.
+// batch. runtime/queue.py writes a Tasks for each shape at the start of the payload.
 
 namespace turns {
 

@@ -8,24 +8,24 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphreplay.cypher.syntax import NOW
-from graphreplay.errors import OutOfTimeError, QueryError, held_warnings, warn
-from graphreplay.explain import guess_and_plan
-from graphreplay.graph import Graph
-from graphreplay.host.functions import NeedsHost
+from graphreplay.api.explain import guess_and_plan
+from graphreplay.api.graph import Graph
+from graphreplay.api.prepared import Params, Prepared
+from graphreplay.common.errors import OutOfTimeError, QueryError, held_warnings, warn
+from graphreplay.common.limits import bounded_depth
+from graphreplay.common.types import Type
+from graphreplay.frontend.cypher.syntax import NOW
+from graphreplay.functions.table import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.limits import bounded_depth
-from graphreplay.plan import splitting
+from graphreplay.optimizer import splitting
+from graphreplay.optimizer.fragments import ROWS
+from graphreplay.optimizer.placement import route
+from graphreplay.optimizer.splitting import RANGE, Split, Whole
 from graphreplay.plan.operators import Output
-from graphreplay.plan.query import ROWS
-from graphreplay.plan.routing import route
-from graphreplay.plan.splitting import RANGE, Split, Whole
 from graphreplay.plan.values import plain
-from graphreplay.prepared import Params, Prepared
-from graphreplay.replay.result import Result, Trace
-from graphreplay.replay.runner import Runner
-from graphreplay.replay.sets import snapshot
-from graphreplay.storage.types import Type
+from graphreplay.results.result import Result, Trace
+from graphreplay.runtime.parameter_sets import snapshot
+from graphreplay.runtime.runner import Runner
 
 PARTS_PER_WORKER = 4
 """Ranges of nodes differ in their work, but each part scans all nodes and has groups to merge."""

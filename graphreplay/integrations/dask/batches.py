@@ -15,18 +15,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.cypher.binder import parameters_of
-from graphreplay.cypher.fitting import key_parameters, wanted_types
-from graphreplay.cypher.parser import parse
-from graphreplay.errors import QueryError, ResourceError
-from graphreplay.graph import Graph
+from graphreplay.api.graph import Graph
+from graphreplay.common.deadline import Countdown, Pause
+from graphreplay.common.errors import QueryError, ResourceError
+from graphreplay.common.limits import bounded_depth
+from graphreplay.common.types import DYNAMIC, Type
+from graphreplay.frontend.cypher.binder import parameters_of
+from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
+from graphreplay.frontend.cypher.parser import parse
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.limits import bounded_depth
-from graphreplay.replay import arrow
-from graphreplay.replay.batch import Mixed, Numbers, OneByOne, Results, total
-from graphreplay.replay.countdown import Countdown, Pause
-from graphreplay.replay.result import Result
-from graphreplay.replay.sets import (
+from graphreplay.io.files import is_file
+from graphreplay.io.tables import copied
+from graphreplay.results import arrow
+from graphreplay.results.batch import Mixed, Numbers, OneByOne, Results, total
+from graphreplay.results.result import Result
+from graphreplay.runtime.parameter_sets import (
     Column,
     Resident,
     Sets,
@@ -35,11 +38,8 @@ from graphreplay.replay.sets import (
     sets_of,
     snapshot,
 )
-from graphreplay.replay.spelled import fitted_columns
-from graphreplay.storage.files import is_file
+from graphreplay.runtime.text_parameters import fitted_columns
 from graphreplay.storage.memory import Memory
-from graphreplay.storage.tables import copied
-from graphreplay.storage.types import DYNAMIC, Type
 
 PIECES_PER_WORKER = 8
 """Enough to even out slow sets, and to leave some for a worker that joins."""

@@ -7,22 +7,22 @@ from hashlib import blake2b
 import numpy as np
 import pyarrow as pa
 
+from graphreplay.querylog import fingerprints
+from graphreplay.querylog.columns import Printer
 from graphreplay.storage.objects import OBJECTS
 from graphreplay.storage.store import Store
-from graphreplay.workloads import prints
-from graphreplay.workloads.columns import Printer
 
 _ROWS_AT_ONCE = 1 << 18
 
 
-def row_hashes(table: pa.Table) -> prints.Hashes:
+def row_hashes(table: pa.Table) -> fingerprints.Hashes:
     """Columns of Python's objects are left out, as two processes may spell one differently."""
     hashes = np.zeros(len(table), np.uint64)
     names = [field.name for field in table.schema if field.type != OBJECTS]
     for first in range(0, len(table) if names else 0, _ROWS_AT_ONCE):
         rows = table.slice(first, _ROWS_AT_ONCE)
         fields = {name: Printer().arrow(rows[name]) for name in names}
-        hashes[first : first + len(rows)] = prints.records("map", len(rows), fields).exact
+        hashes[first : first + len(rows)] = fingerprints.records("map", len(rows), fields).exact
     return hashes
 
 

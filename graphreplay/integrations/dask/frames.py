@@ -14,18 +14,18 @@ import pandas
 import pyarrow as pa
 from dask.delayed import delayed
 
-from graphreplay.cypher.syntax import NOW
-from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.graph import Graph
+from graphreplay.api.graph import Graph
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.types import Type
+from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.replay.arrow import arrow_type
-from graphreplay.replay.batch import Numbers, OneByOne, Results, number_column
-from graphreplay.replay.sets import read_sets
-from graphreplay.storage import types
+from graphreplay.results.arrow import arrow_type
+from graphreplay.results.batch import Numbers, OneByOne, Results, number_column
+from graphreplay.runtime.parameter_sets import read_sets
 from graphreplay.storage.memory import Memory
-from graphreplay.storage.types import Type
 
 _NULLABLE = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
 

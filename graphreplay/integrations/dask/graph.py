@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from distributed import Client, get_client, get_worker
 
-from graphreplay.errors import warn
-from graphreplay.graph import Dangling, _listed
-from graphreplay.integrations.dask import aggregates, batches, recipes
+from graphreplay.api.graph import Dangling, _listed
+from graphreplay.api.prepared import Params
+from graphreplay.common.errors import warn
+from graphreplay.integrations.dask import aggregates, batches, load_spec
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.integrations.dask.replicas import Lease, Ticket, other_rows
-from graphreplay.prepared import Params
-from graphreplay.replay.batch import Results
-from graphreplay.replay.result import Result
-from graphreplay.replay.sets import snapshot
-from graphreplay.storage.tables import Edges, Nodes
+from graphreplay.io.tables import Edges, Nodes
+from graphreplay.results.batch import Results
+from graphreplay.results.result import Result
+from graphreplay.runtime.parameter_sets import snapshot
 
 if TYPE_CHECKING:
     import dask.dataframe as dd
@@ -53,7 +53,7 @@ class Graph:
     ) -> None:
         client = _chosen(client)
         options = {"device": device, "dangling": dangling, "memory_limit": memory_limit}
-        self._open(recipes.of_tables(_listed(nodes), _listed(edges), options, client), client)
+        self._open(load_spec.of_tables(_listed(nodes), _listed(edges), options, client), client)
 
     @classmethod
     def from_frames(
@@ -86,10 +86,10 @@ class Graph:
             "memory_limit": memory_limit,
         }
         graph, client = object.__new__(cls), _chosen(client)
-        graph._open(recipes.of_frames(nodes, edges, options, client), client)
+        graph._open(load_spec.of_frames(nodes, edges, options, client), client)
         return graph
 
-    def _open(self, recipe: recipes.Recipe, client: Client) -> None:
+    def _open(self, recipe: load_spec.Recipe, client: Client) -> None:
         self._cluster = Cluster(client, Lease(recipe, client))
         lease = self._cluster.lease
         ticket = lease.ticket
@@ -182,7 +182,7 @@ class Graph:
         Returns:
             The Results; or for a Dask dataframe a lazy one, like `Results.to_pandas()`.
         """
-        if recipes.is_dask_frame(params):
+        if load_spec.is_dask_frame(params):
             from graphreplay.integrations.dask import frames
 
             return frames.many(self._cluster, text, params, timeout, error_column)

@@ -12,9 +12,9 @@ from typing import Any
 
 from distributed import Client, Future, as_completed
 
-from graphreplay.errors import held_warnings, warn
-from graphreplay.integrations.dask.parcels import Parcel, packed
+from graphreplay.common.errors import held_warnings, warn
 from graphreplay.integrations.dask.replicas import Lease, Ticket
+from graphreplay.integrations.dask.serialised_results import Parcel, packed
 
 
 class Job:

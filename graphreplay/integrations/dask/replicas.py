@@ -12,10 +12,10 @@ from typing import Any
 
 from distributed import Client, Scheduler, SchedulerPlugin, WorkerPlugin, get_worker, worker_client
 
-from graphreplay.errors import DataError, ResourceError, held_warnings
-from graphreplay.graph import Graph
+from graphreplay.api.graph import Graph
+from graphreplay.common.errors import DataError, ResourceError, held_warnings
 from graphreplay.integrations.dask.digests import digest_of
-from graphreplay.integrations.dask.recipes import Recipe
+from graphreplay.integrations.dask.load_spec import Recipe
 
 _CLOSED = "the graph is closed"
 

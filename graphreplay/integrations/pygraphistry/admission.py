@@ -7,13 +7,13 @@ from functools import partial
 
 import pandas as pd
 
-from graphreplay.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.common.types import Kind
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, SettledByCells
 from graphreplay.integrations.pygraphistry.vetting import family_of
-from graphreplay.storage.conversion import is_from
-from graphreplay.storage.cudf_frames import is_proxy
-from graphreplay.storage.types import Kind
+from graphreplay.io.conversion import is_from
+from graphreplay.io.cudf_frames import is_proxy
 
 _DTYPE_OF_NAMES = pd.Index(["name"]).dtype
 _SMALL_GRAPH = 10_000

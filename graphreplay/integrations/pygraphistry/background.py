@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
 
-from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.request import Request
 
 _MOST_WAITING = 64

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from graphreplay.errors import QueryError, UnsupportedError
-from graphreplay.gfql import syntax as s
-from graphreplay.gfql.queries import read_query
-from graphreplay.gfql.reading import Reading, described
-from graphreplay.gfql.steps import HOP_FIELDS, read_chain, read_edge
+from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.queries import read_query
+from graphreplay.frontend.gfql.reading import Reading, described
+from graphreplay.frontend.gfql.steps import HOP_FIELDS, read_chain, read_edge
 from graphreplay.integrations.pygraphistry.compounds import Compound
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
@@ -21,7 +21,7 @@ from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Req
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 from graphreplay.integrations.pygraphistry.wave_fronts import WaveFrontRequest
-from graphreplay.storage.cudf_frames import is_proxy
+from graphreplay.io.cudf_frames import is_proxy
 
 Arguments = dict[str, Any]
 

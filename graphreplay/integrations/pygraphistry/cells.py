@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphreplay.integrations.pygraphistry.mirror import Rows
+from graphreplay.integrations.pygraphistry.cached_graph import Rows
 
 
 def cells_at(column: pd.Series, rows: Rows) -> Any:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.request import Columns, Declined, Plotter, Request
 
 

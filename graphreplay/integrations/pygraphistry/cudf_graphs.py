@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.errors import DataError
-from graphreplay.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.common.errors import DataError
+from graphreplay.common.types import Kind
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.change_detection import INDEX
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 from graphreplay.integrations.pygraphistry.vetting import family_of
-from graphreplay.integrations.pygraphistry.watching import INDEX
-from graphreplay.storage.conversion import column_of, is_from
+from graphreplay.io.conversion import column_of, is_from
+from graphreplay.io.loading import load
+from graphreplay.io.tables import Edges, Nodes
 from graphreplay.storage.device import DeviceArray, held_in
-from graphreplay.storage.loading import load
 from graphreplay.storage.store import Store
-from graphreplay.storage.tables import Edges, Nodes
-from graphreplay.storage.types import Kind
 
 _NOT_COVERED = "cuDF: more than a chain or hop with plain comparisons"
 

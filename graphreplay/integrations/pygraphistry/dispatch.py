@@ -16,10 +16,10 @@ from graphreplay.integrations.pygraphistry.admission import (
     why_unfit,
 )
 from graphreplay.integrations.pygraphistry.background import WORKER
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror, mirror_of, recall
+from graphreplay.integrations.pygraphistry.call_signatures import outline_of
 from graphreplay.integrations.pygraphistry.calls import read_call
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfMirror, is_cudf
-from graphreplay.integrations.pygraphistry.mirror import Mirror, mirror_of, recall
-from graphreplay.integrations.pygraphistry.outlines import outline_of
 from graphreplay.integrations.pygraphistry.parsed import ParsedChains
 from graphreplay.integrations.pygraphistry.refusals import Refusal, Refusals
 from graphreplay.integrations.pygraphistry.request import (

@@ -13,7 +13,7 @@ from functools import cache
 import pandas as pd
 
 from graphreplay.integrations.pygraphistry.request import Declined
-from graphreplay.replay.result import Result
+from graphreplay.results.result import Result
 
 MISORDERED = "paths that this version of pandas joins in another order"
 

@@ -18,9 +18,9 @@ from pandas._libs.internals import BlockPlacement
 from pandas.core.internals.blocks import new_block_2d
 from pandas.core.internals.managers import BlockManager
 
-from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror, Rows
+from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
 from graphreplay.integrations.pygraphistry.request import Plotter
-from graphreplay.integrations.pygraphistry.watching import IS_BEFORE_PANDAS_3
 
 
 def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:

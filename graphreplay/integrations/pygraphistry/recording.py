@@ -15,13 +15,13 @@ from typing import Any
 
 from graphreplay.integrations.pygraphistry.calls import POSITIONAL
 from graphreplay.integrations.pygraphistry.request import Plotter
-from graphreplay.workloads import answers
-from graphreplay.workloads.answers import Rows
-from graphreplay.workloads.digests import Printed
-from graphreplay.workloads.log import Entry, Outcome
-from graphreplay.workloads.recorder import Call, Recorder, held
-from graphreplay.workloads.rules import Order, Rule
-from graphreplay.workloads.values import UnloggableError, encode
+from graphreplay.querylog import answers
+from graphreplay.querylog.answers import Rows
+from graphreplay.querylog.digests import Printed
+from graphreplay.querylog.log import Entry, Outcome
+from graphreplay.querylog.recorder import Call, Recorder, held
+from graphreplay.querylog.rules import Order, Rule
+from graphreplay.querylog.values import UnloggableError, encode
 
 # A call that falls back has no plan, so its text must do.
 _SORTS = re.compile(r"\border(?:_|(?:\s|\\[nrt])+)by\b", re.IGNORECASE)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from graphreplay.integrations.pygraphistry.mirror import Mirror
+    from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 
 Plotter = Any
 """One of PyGraphistry's graphs."""

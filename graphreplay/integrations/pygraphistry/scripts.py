@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from graphreplay.errors import ResourceError
+from graphreplay.common.errors import ResourceError
 from graphreplay.integrations.pygraphistry.switch import install
 
 

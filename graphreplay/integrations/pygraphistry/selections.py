@@ -11,10 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from graphreplay.gfql import syntax as s
-from graphreplay.gfql.joined import JoinSizes, PathRows
-from graphreplay.gfql.planning import Planned
+from graphreplay.api.gfql_stages import Planned
+from graphreplay.common.types import Kind
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.joined import JoinSizes, PathRows
 from graphreplay.integrations.pygraphistry import joins
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.cypher import guards, reasons, spelling
 from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched, Presenter
@@ -24,12 +26,10 @@ from graphreplay.integrations.pygraphistry.cypher.rewriting import key_places
 from graphreplay.integrations.pygraphistry.cypher.routes import Route
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema, columns_read
 from graphreplay.integrations.pygraphistry.cypher.table import Table
-from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Columns, Declined, Plotter, Request
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting
 from graphreplay.plan.patterns import Direction
-from graphreplay.storage.types import Kind
 
 NOT_COVERED = "rows() over paths"
 

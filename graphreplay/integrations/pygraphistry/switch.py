@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from graphreplay.capture.devices import open_backend
-from graphreplay.errors import warn
+from graphreplay.common.errors import warn
 from graphreplay.integrations.pygraphistry import versions
 
 if TYPE_CHECKING:
@@ -112,8 +112,8 @@ def uninstall() -> None:
     """Undo `install`, and release the graphs that were loaded."""
     with _lock:
         _end(ended := [settings for settings in _active if settings.installed])
-        if not _active and f"{__package__}.mirror" in sys.modules:
-            _module("mirror").forget()
+        if not _active and f"{__package__}.cached_graph" in sys.modules:
+            _module("cached_graph").forget()
     _close(ended)
 
 
@@ -140,7 +140,7 @@ def refresh(g: Any) -> None:
     """Load a PyGraphistry graph anew at its next call, as after an edit with `verify=False`."""
     if not (hasattr(g, "_nodes") and hasattr(g, "_edges")):
         raise TypeError(f"refresh takes a PyGraphistry graph, not a {type(g).__name__}")
-    _module("mirror").forget(g)
+    _module("cached_graph").forget(g)
 
 
 def _begin(settings: Settings, record: LogPath) -> Settings:

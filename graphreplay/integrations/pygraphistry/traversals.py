@@ -8,17 +8,17 @@ from typing import Any, Self
 
 import pandas as pd
 
-from graphreplay.gfql import labelling
-from graphreplay.gfql import syntax as s
-from graphreplay.gfql.facts import Facts, Role
-from graphreplay.gfql.planning import Planned
+from graphreplay.api.gfql_stages import Planned
+from graphreplay.common.types import Kind
+from graphreplay.frontend.gfql import labelling
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.tagged_ids import Facts, Role
 from graphreplay.integrations.pygraphistry import admission, layouts
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror, Rows
 from graphreplay.integrations.pygraphistry.layouts import assembled, masked
-from graphreplay.integrations.pygraphistry.mirror import Mirror, Rows
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
 from graphreplay.plan.patterns import Direction
-from graphreplay.storage.types import Kind
 
 
 class _Traversal(Request):

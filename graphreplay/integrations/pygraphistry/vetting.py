@@ -12,12 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.gfql import derived
-from graphreplay.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.outlines import EXACT_IN_FLOATS
+from graphreplay.common.types import Kind
+from graphreplay.frontend.gfql import derived
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.request import Declined, Settled
-from graphreplay.storage.types import Kind
 
 _CLASSES = {
     "integer": (int, float),
@@ -79,7 +79,7 @@ class Vetting:
         return kind is Kind.NODE and column == self._mirror.bindings.node
 
     def _nulls_agree(self, kind: Kind, column: str, family: str) -> bool:
-        """Whether a missing value acts as `gfql/conditions.py` expects from the column's type."""
+        """Whether a missing value acts as `frontend/gfql/conditions.py` expects from the column's type."""
         dtype = self._mirror.dtypes(kind)[column]
         if family == "integer" or self._is_id(kind, column):
             return True

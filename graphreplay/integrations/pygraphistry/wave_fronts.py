@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from graphreplay.gfql import syntax as s
-from graphreplay.gfql.facts import Facts
-from graphreplay.integrations.pygraphistry.mirror import Mirror
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.tagged_ids import Facts
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter
 from graphreplay.integrations.pygraphistry.traversals import HopRequest
-from graphreplay.integrations.pygraphistry.watching import IS_BEFORE_PANDAS_3
 from graphreplay.plan.patterns import Direction
 
 _NOT_COVERED = "a wave front that is not covered"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.cypher.guards import check_pandas, check_pygraphistry
 from graphreplay.integrations.pygraphistry.cypher.plan import Plan
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched
 from graphreplay.integrations.pygraphistry.cypher.reading import read
 from graphreplay.integrations.pygraphistry.cypher.schema import columns_read
 from graphreplay.integrations.pygraphistry.cypher.values import typed, values_of
-from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Columns, Plotter, Request
 
 

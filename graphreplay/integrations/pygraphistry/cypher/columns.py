@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from graphreplay.common.types import Kind
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.values import REINTERPRETED
-from graphreplay.integrations.pygraphistry.mirror import Mirror
-from graphreplay.integrations.pygraphistry.outlines import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.request import Declined
-from graphreplay.storage.types import Kind
 
 _SUMMED_BITS = 22
 """A float holds any sum of 2**31 numbers of this many bits, in whatever order they are added."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from graphreplay.cypher import syntax as s
+from graphreplay.frontend.cypher import syntax as s
 from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
 from graphreplay.integrations.pygraphistry.cypher.query import (
     Condition,

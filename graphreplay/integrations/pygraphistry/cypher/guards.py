@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import pandas as pd
 
+from graphreplay.common.types import Kind
 from graphreplay.integrations.pygraphistry import joins, versions
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column
 from graphreplay.integrations.pygraphistry.cypher.query import Query
 from graphreplay.integrations.pygraphistry.cypher.routes import Route, walks
-from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter
-from graphreplay.integrations.pygraphistry.watching import IS_BEFORE_PANDAS_3
-from graphreplay.storage.types import Kind
 
 
 def check_pandas() -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family
 from graphreplay.integrations.pygraphistry.cypher.conditions import SEARCHES
@@ -20,7 +21,6 @@ from graphreplay.integrations.pygraphistry.cypher.query import (
 )
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
 from graphreplay.integrations.pygraphistry.cypher.values import Typed
-from graphreplay.integrations.pygraphistry.outlines import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.request import Declined
 from graphreplay.plan.patterns import Direction
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from graphreplay.errors import QueryError
+from graphreplay.api.prepared import Prepared
+from graphreplay.common.errors import QueryError
 from graphreplay.integrations.pygraphistry import joins
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched, Presenter
@@ -20,9 +22,7 @@ from graphreplay.integrations.pygraphistry.cypher.routes import (
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
 from graphreplay.integrations.pygraphistry.cypher.table import Table
 from graphreplay.integrations.pygraphistry.cypher.values import Typed
-from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Declined
-from graphreplay.prepared import Prepared
 
 
 class Plan:

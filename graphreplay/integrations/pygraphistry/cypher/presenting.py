@@ -7,12 +7,12 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.cypher import guards, remains
 from graphreplay.integrations.pygraphistry.cypher.query import Query
 from graphreplay.integrations.pygraphistry.cypher.rewriting import key_places
 from graphreplay.integrations.pygraphistry.cypher.routes import CHAINS, Route
 from graphreplay.integrations.pygraphistry.cypher.table import Table
-from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Plotter
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from graphreplay.cypher import syntax as s
-from graphreplay.cypher.parser import parse
-from graphreplay.errors import QueryError
+from graphreplay.common.errors import QueryError
+from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher.parser import parse
 from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
 from graphreplay.integrations.pygraphistry.cypher.conditions import read_element, read_where
 from graphreplay.integrations.pygraphistry.cypher.query import Link, Query

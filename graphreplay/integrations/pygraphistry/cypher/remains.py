@@ -7,10 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from graphreplay.integrations.pygraphistry.cached_graph import Bindings, Rows
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.query import Query
 from graphreplay.integrations.pygraphistry.cypher.routes import CHAINS, Route, numbers_hops
-from graphreplay.integrations.pygraphistry.mirror import Bindings, Rows
 from graphreplay.integrations.pygraphistry.request import Declined, Plotter
 
 _HOP_NUMBERS = "__gfql_output_edge_hop__"

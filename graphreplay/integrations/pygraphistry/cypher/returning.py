@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphreplay.cypher import syntax as s
+from graphreplay.frontend.cypher import syntax as s
 from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
 from graphreplay.integrations.pygraphistry.cypher.query import Output, Ref, SortKey
 from graphreplay.integrations.pygraphistry.cypher.scope import Scope

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from graphreplay.common.types import Kind
+from graphreplay.integrations.pygraphistry.cached_graph import Mirror
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family, family_of
 from graphreplay.integrations.pygraphistry.cypher.query import (
@@ -17,9 +19,7 @@ from graphreplay.integrations.pygraphistry.cypher.query import (
     leaves,
     refs_in,
 )
-from graphreplay.integrations.pygraphistry.mirror import Mirror
 from graphreplay.integrations.pygraphistry.request import Columns, Declined
-from graphreplay.storage.types import Kind
 
 LABEL_PREFIX = "label__"
 _LIKE_EDGES = ({"s", "d"}, {"src", "dst"}, {"edge_id"})

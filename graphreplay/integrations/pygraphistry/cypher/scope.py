@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphreplay.cypher import syntax as s
+from graphreplay.frontend.cypher import syntax as s
 from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
 from graphreplay.integrations.pygraphistry.cypher.query import Ref, Slot
 from graphreplay.integrations.pygraphistry.request import Declined

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from graphreplay.cypher.syntax import Syntax
+from graphreplay.frontend.cypher.syntax import Syntax
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.request import Declined
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graphreplay.integrations.pygraphistry.cached_graph import Rows
 from graphreplay.integrations.pygraphistry.cells import cells_at, table_of
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
@@ -16,7 +17,6 @@ from graphreplay.integrations.pygraphistry.cypher.query import Query, Ref
 from graphreplay.integrations.pygraphistry.cypher.rewriting import aggregate_dtype
 from graphreplay.integrations.pygraphistry.cypher.routes import Route
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
-from graphreplay.integrations.pygraphistry.mirror import Rows
 from graphreplay.integrations.pygraphistry.request import Declined
 
 

@@ -1,0 +1,1 @@
+"""Graph and Prepared, and the pipeline that compiles their queries."""

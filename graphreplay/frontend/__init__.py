@@ -1,0 +1,1 @@
+"""Queries, as text or as objects, become a logical plan."""

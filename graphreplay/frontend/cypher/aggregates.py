@@ -1,0 +1,70 @@
+"""Cypher's aggregate functions, as reductions and what is then made of their results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError
+from graphreplay.common.types import FLOAT, INTEGER, NULL, NUMBER, Type
+from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.cypher.context import Context
+from graphreplay.plan.analysis import is_volatile
+from graphreplay.plan.expressions import Call, Expr, Null, Op, Var
+from graphreplay.plan.operators import Reducer, Reduction
+
+_PERCENTILES = {"percentilecont": Op.PERCENTILE_CONT, "percentiledisc": Op.PERCENTILE_DISC}
+_REDUCERS = {reducer.value: reducer for reducer in Reducer if reducer is not Reducer.GATHER}
+ARGUMENT_COUNTS = dict.fromkeys(_REDUCERS, 1) | dict.fromkeys(_PERCENTILES, 2)
+
+
+def bind(
+    context: Context, call: s.Function, arguments: Sequence[Expr], reductions: dict[Var, Reduction]
+) -> Expr:
+    """Add what `call` needs to `reductions`, and return its value."""
+
+    def reduced(reduction: Reduction) -> Var:
+        result = context.new_var(*result_type(reduction), call.span.source)
+        reductions[result] = reduction
+        return result
+
+    def numeric(value: Expr, as_float: bool) -> Expr:
+        value = rules.number(context, value, call.title, call.span)
+        if as_float:
+            return rules.cast(context, value, FLOAT)
+        return Null(INTEGER) if value.type is NULL else value
+
+    if is_volatile(tuple(arguments)):
+        raise QueryError("an aggregate cannot take a value that differs on each call", call.span)
+    if call.star:
+        return reduced(Reduction(Reducer.COUNT, None))
+    argument = arguments[0]
+    if op := _PERCENTILES.get(call.name):
+        value = numeric(argument, as_float=op is Op.PERCENTILE_CONT)
+        ranked = reduced(Reduction(Reducer.COLLECT, value, call.distinct, (value,)))
+        fraction = reduced(Reduction(Reducer.MAX, numeric(arguments[1], as_float=True)))
+        return Call(op, (ranked, fraction), value.type)
+
+    reducer, level = _REDUCERS[call.name], context.level
+    if reducer in (Reducer.SUM, Reducer.AVG, Reducer.STDEV, Reducer.STDEV_P):
+        argument = numeric(argument, as_float=reducer in (Reducer.STDEV, Reducer.STDEV_P))
+    elif reducer is Reducer.COUNT and not call.distinct and isinstance(argument, Var):
+        argument = level.lengths.get(argument, argument)
+    order = level.order if reducer is Reducer.COLLECT else ()
+    return reduced(Reduction(reducer, argument, call.distinct, order))
+
+
+def result_type(reduction: Reduction) -> tuple[Type, bool]:
+    """The type of a reduction's result, and whether it can be null."""
+    if reduction.argument is None or reduction.reducer is Reducer.COUNT:
+        return INTEGER, False
+    type_ = reduction.argument.type
+    match reduction.reducer:
+        case Reducer.SUM:  # the sum of no floats is the integer 0
+            return INTEGER if type_ is INTEGER else NUMBER, False
+        case Reducer.COLLECT | Reducer.GATHER:
+            return types.list_of(type_), False
+        case Reducer.MIN | Reducer.MAX:
+            return type_, True
+    return FLOAT, reduction.reducer is Reducer.AVG

@@ -1,0 +1,310 @@
+"""Binding expressions: names become columns, constants are folded, and all get types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.common.types import BOOLEAN, DYNAMIC, NULL, STRING, Entity, Form, Kind, Record
+from graphreplay.frontend.cypher import functions, iteration, subqueries
+from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.cypher.context import Context, mismatch
+from graphreplay.frontend.cypher.type_tests import is_list, is_temporal
+from graphreplay.functions import signatures
+from graphreplay.host.expressions import Evaluator
+from graphreplay.plan import operators as ops
+from graphreplay.plan import values
+from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, walk
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Field,
+    InTables,
+    Invoke,
+    Let,
+    Named,
+    Null,
+    Op,
+    Property,
+    Var,
+    conjuncts,
+    is_present,
+    test,
+)
+
+
+@dataclass(frozen=True)
+class Binder:
+    """Binds expressions in one scope."""
+
+    context: Context
+    scope: Mapping[str, Var]
+    computed: Mapping[s.Syntax, Var] = field(default_factory=dict)
+    """Expressions that are columns already: grouping keys and aggregates."""
+    hidden: Mapping[str, str] = field(default_factory=dict)
+    """Variables that exist but cannot be used here, each with the reason."""
+    guards: tuple[Expr, ...] = ()
+    """What holds in this branch of a CASE, AND or OR. A subquery starts by testing these."""
+
+    def bind(self, node: s.Expression) -> Expr:
+        if self.computed and node in self.computed:
+            return self.computed[node]
+        extent = self.context.extent
+        before = extent.parts
+        expr = self._folded(self._unfolded(node), node.span)
+        extent.add_expression(expr, before, node.span)
+        return expr
+
+    def _unfolded(self, node: s.Expression) -> Expr:
+        context = self.context
+        match node:
+            case s.Literal():
+                if node.kind is int and node.value not in values.INTEGERS:
+                    raise QueryError("this integer does not fit in 64 bits", node.span)
+                return _constant(node.value, DYNAMIC, node.span)
+            case s.Parameter():
+                type_ = context.parameter_types[node.name]
+                return Null() if type_ is NULL else Named(node.name, type_)
+            case s.Variable():
+                return self.variable(node)
+            case s.Property():
+                return self.property(self.bind(node.subject), node.name, node.span)
+            case s.HasLabels():
+                return self.has_labels(self.bind(node.subject), node.labels, node.span)
+            case s.Operation():
+                return self._operation(node)
+            case s.Case():
+                return self._case(node)
+            case s.Function():
+                return self._function(node)
+            case s.ListLiteral():
+                return self._list(node)
+            case s.MapLiteral():
+                return self._map(node.entries)
+            case s.MapProjection():
+                return self._map_projection(node)
+            case s.Iteration():
+                return iteration.bind(self, node)
+            case s.Subquery():
+                return subqueries.subquery(self, node)
+        hint = "Use EXISTS { ... } or COUNT { ... }, or a pattern comprehension."
+        raise QueryError("a pattern can only stand where a condition does", node.span, hint)
+
+    def _folded(self, expr: Expr, span: Span) -> Expr:
+        if isinstance(expr, Var | Const | Named | Null) or not is_fixed(expr):
+            return expr
+        parts = list(walk(expr))
+        if any(isinstance(part, Named) for part in parts):
+            return expr
+        waits = not self.context.options.fold or any(map(_may_take_long, parts))
+        if waits and expr.type is not DYNAMIC:
+            return expr
+        try:
+            value = Evaluator(self.context.store, {}).value(expr, {})
+        except UnsupportedError as error:
+            raise (error if error.line else UnsupportedError(str(error), span)) from None
+        except QueryError:
+            return expr  # the error waits for the run, because a CASE may never take this branch
+        return _constant(value, expr.type, span)
+
+    def with_variable(self, name: str, var: Var) -> Binder:
+        """The scope inside an iteration. No aggregate can stand there."""
+        computed = {
+            node: column
+            for node, column in self.computed.items()
+            if name not in s.names_in(node) and not any(map(functions.is_aggregate, s.walk(node)))
+        }
+        return replace(self, scope={**self.scope, name: var}, computed=computed)
+
+    def guarded(self, guard: Expr) -> Binder:
+        if is_volatile(guard) or host_reason(guard):
+            return self
+        return replace(self, guards=(*self.guards, guard))
+
+    def unless(self, condition: Expr) -> Binder:
+        """The binder for rows in which `condition` is false or null."""
+        return self.guarded(test(Op.COALESCE, test(Op.NOT, condition), Const(True, BOOLEAN)))
+
+    def condition(self, node: s.Expression, what: str) -> Expr:
+        if isinstance(node, s.PatternPredicate):
+            return subqueries.pattern_predicate(self, node)
+        return rules.condition(self.context, self.bind(node), what, node.span)
+
+    def conditions(self, node: s.Expression | None) -> list[Expr]:
+        """The predicates of a WHERE, each of which is to be a Filter of its own."""
+        if node is None:
+            return []
+        return conjuncts(subqueries.as_adjacency(self, node) or self.condition(node, "WHERE"))
+
+    def keep(self, conjuncts: Iterable[s.Expression]) -> None:
+        """Filter by each before binding the next, whose subqueries then see fewer rows."""
+        for conjunct in conjuncts:
+            for predicate in self.conditions(conjunct):
+                self.context.add(ops.Filter, predicate)
+
+    def variable(self, node: s.Variable, advice: str | None = None) -> Var:
+        name = node.name
+        if name in self.scope:
+            return self.scope[name]
+        if name in self.hidden:
+            raise QueryError(f"variable {name!r} cannot be used here", node.span, self.hidden[name])
+        hint = self.context.level.out_of_reach.get(name) or suggestion(name, self.scope) or advice
+        raise QueryError(f"variable {name!r} is not defined", node.span, hint)
+
+    def property(self, subject: Expr, name: str, span: Span) -> Expr:
+        owner, store = subject.type, self.context.store
+        if owner is NULL:
+            return Null()
+        if owner is DYNAMIC:
+            return Invoke("property", (subject, Const(name, STRING)), DYNAMIC)
+        if is_temporal(owner):
+            return signatures.bind_function(f".{name}", [subject], span)
+        if isinstance(owner, Record) and owner.form is Form.MAP:
+            if name not in owner.names:
+                return Null()
+            return Field(subject, index := owner.names.index(name), owner.fields[index])
+        if not isinstance(owner, Entity):
+            raise mismatch(f"reading .{name}", "a node, a relationship or a map", owner, span)
+        name = store.spelling(owner, name)
+        if owner.tables:
+            tables = store.tables(owner.kind)
+            known = {key for number in owner.tables for key in tables[number].types}
+            self.context.warn_if_unknown(f"{owner} property", name, known, "is null")
+        type_ = store.property_type(owner, name)
+        return (
+            Null() if type_ is NULL else Property(subject, name, type_, store.is_key(owner, name))
+        )
+
+    def has_labels(self, subject: Expr, labels: s.Labels, span: Span) -> Expr:
+        if subject.type is NULL:
+            return Null(BOOLEAN)
+        if subject.type is DYNAMIC:
+            subject = Call(Op.CAST, (subject,), self.context.any_entity(Kind.NODE))
+        if not isinstance(subject.type, Entity):
+            raise mismatch("a label test", "a node or a relationship", subject.type, span)
+        tables = self.context.tables_with(subject.type.kind, labels)
+        return InTables(subject, tuple(t for t in subject.type.tables if t in tables))
+
+    def _operation(self, node: s.Operation) -> Expr:
+        context, operator, span = self.context, node.operator, node.span
+        if operator in ("AND", "OR") and s.has_subquery(node):
+            rest, tests = self, []
+            for operand in node.operands:
+                tests.append(met := rest.condition(operand, operator))
+                rest = rest.unless(met if operator == "OR" else test(Op.NOT, met))
+            return test(Op(operator), *tests)
+        if operator in ("AND", "OR", "XOR", "NOT"):
+            return test(Op(operator), *(self.condition(x, operator) for x in node.operands))
+        match operator, [self.bind(operand) for operand in node.operands]:
+            case "IS NULL" | "IS NOT NULL", [value]:
+                if isinstance(value, Var):
+                    value = context.level.lengths.get(value, value)
+                return test(Op.IS_NULL, value) if operator == "IS NULL" else is_present(value)
+            case "=" | "<" | "<=", [left, right]:
+                return rules.compare(context, Op(operator), left, right, span)
+            case ">" | ">=", [left, right]:
+                return rules.compare(context, Op(operator.replace(">", "<")), right, left, span)
+            case "<>", [left, right]:
+                return test(Op.NOT, rules.compare(context, Op.EQUAL, left, right, span))
+            case "IN", [item, items]:
+                return rules.member(context, item, items, span)
+            case "STARTS WITH" | "ENDS WITH" | "CONTAINS", [left, right]:
+                return rules.match_text(Op(operator), left, right)
+            case "=~", operands:
+                name = "=~host" if context.options.regex_on_host else "=~"
+                return signatures.bind_function(name, operands, span)
+            case "[]", [owner, Const(value=str(name))] if not is_list(owner.type):
+                return self.property(owner, name, span)
+            case "[]", [items, index]:
+                return functions.subscript(context, items, index, span)
+            case "[..]", [items, start, end]:
+                return functions.slice_(context, items, start, end, span)
+            case "+", [value]:
+                return rules.number(context, value, "+", span)
+            case "-", [value]:
+                return rules.arithmetic(context, Op.NEGATE, [value], span)
+            case _, operands:
+                return rules.arithmetic(context, Op(operator), operands, span)
+
+    def _case(self, node: s.Case) -> Expr:
+        context, subject = self.context, node.subject and self.bind(node.subject)
+        held = subject
+        if subject and not s.has_subquery((node.branches, node.default)):
+            # The subject is evaluated once, or nested cases would multiply in size.
+            held = context.new_var(subject.type, subject.nullable, "subject")
+        rest, conditions, outcomes = self, [], []
+        for when, then in node.branches:
+            if held:
+                taken = rules.compare(context, Op.EQUAL, held, rest.bind(when), when.span)
+            else:
+                taken = rest.condition(when, "WHEN")
+            conditions.append(taken)
+            outcomes.append(rest.guarded(taken).bind(then))
+            rest = rest.unless(taken)
+        outcomes.append(rest.bind(node.default) if node.default else Null())
+        *outcomes, default = rules.common(context, outcomes)
+        pairs = [part for pair in zip(conditions, outcomes, strict=True) for part in pair]
+        choice = Call(Op.CASE, (*pairs, default), default.type)
+        return (
+            Let(held, subject, choice)
+            if subject and isinstance(held, Var) and held != subject
+            else choice
+        )
+
+    def _function(self, node: s.Function) -> Expr:
+        if functions.is_aggregate(node):
+            raise QueryError(
+                f"{node.title} is an aggregate, which cannot stand here",
+                node.span,
+                "Compute it as an item of WITH or RETURN, and use that item's name.",
+            )
+        functions.check_call(node)
+        if node.name == "exists" and isinstance(node.arguments[0], s.PatternPredicate):
+            return subqueries.pattern_predicate(self, node.arguments[0])
+        return functions.scalar(self.context, node, [self.bind(x) for x in node.arguments])
+
+    def _list(self, node: s.ListLiteral) -> Expr:
+        """Literals of one kind come to what folding would make of them, only sooner."""
+        literals: list[Any] = [item.value for item in node.items if type(item) is s.Literal]
+        kinds = set(map(type, literals)) if len(literals) == len(node.items) else set()
+        are_integers = kinds == {int} and all(map(values.INTEGERS.__contains__, literals))
+        is_plain = are_integers or kinds in ({float}, {str})
+        if is_plain and self.context.options.fold and not self.computed:
+            return _constant(literals, DYNAMIC, node.span)
+        return rules.make_list(self.context, [self.bind(item) for item in node.items])
+
+    def _map(self, entries: tuple[s.Entry, ...]) -> Expr:
+        bound = dict(sorted({entry.key: self.bind(entry.value) for entry in entries}.items()))
+        type_ = types.record_of(Form.MAP, (value.type for value in bound.values()), bound)
+        if type_ is not DYNAMIC:
+            return Call(Op.MAKE, tuple(bound.values()), type_)
+        parts = Const(list(bound), DYNAMIC), Call(Op.MAKE, tuple(bound.values()), DYNAMIC)
+        return Invoke("map", parts, DYNAMIC)
+
+    def _map_projection(self, node: s.MapProjection) -> Expr:
+        subject, selected = self.bind(node.subject), self._map(node.entries)
+        if not node.all_properties:
+            return rules.unless_null(subject, selected)
+        everything = functions.scalar(
+            self.context, s.Function(node.span, "properties", ()), [subject]
+        )
+        return Invoke("merge", (everything, selected), DYNAMIC)
+
+
+def _may_take_long(expr: Expr) -> bool:
+    """Planning has no time limit, so these are left to the run, which does."""
+    if isinstance(expr, Invoke):
+        return expr.function == "=~"
+    return isinstance(expr, Call) and expr.op is Op.RANGE
+
+
+def _constant(value: object, type_: types.Type, span: Span) -> Expr:
+    """A value keeps its static type, so that it does not enter the shape, unless it has none."""
+    if value is None:
+        return Null(NULL if type_ is DYNAMIC else type_)
+    return Const(value, values.type_of(value, "this", span) if type_ is DYNAMIC else type_)

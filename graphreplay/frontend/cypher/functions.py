@@ -1,0 +1,268 @@
+"""Functions on lists, entities and paths. The library has those on single values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.common.types import (
+    DYNAMIC,
+    INTEGER,
+    NULL,
+    STRING,
+    Entity,
+    Form,
+    Kind,
+    ListOf,
+    Record,
+)
+from graphreplay.frontend.cypher import aggregates, decimals
+from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.cypher.context import Context, mismatch
+from graphreplay.frontend.cypher.type_tests import is_list
+from graphreplay.functions import signatures
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Field,
+    Invoke,
+    Null,
+    Op,
+    Var,
+    is_present,
+    test,
+)
+from graphreplay.plan.patterns import tables_of
+
+_SPELLINGS = (
+    *("endNode", "startNode", "isEmpty", "nullIf"),
+    *("stDev", "stDevP", "percentileCont", "percentileDisc"),
+)
+_LONGEST = Const(2**63 - 1, INTEGER)
+
+
+def is_aggregate(node: s.Syntax) -> bool:
+    return isinstance(node, s.Function) and node.name in aggregates.ARGUMENT_COUNTS
+
+
+def check_call(call: s.Function) -> None:
+    """Refuse a call whose name or form is wrong, whatever its arguments are."""
+    name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *signatures.NAMES]
+    if name not in known:
+        if name in signatures.NOT_YET or "." in name:
+            raise UnsupportedError(f"the function {call.title} is not supported", call.span)
+        raise QueryError(
+            f"there is no function {call.title}",
+            call.span,
+            suggestion(name, [*known, *_SPELLINGS, *signatures.SPELLINGS]),
+        )
+    if call.distinct and not is_aggregate(call):
+        raise QueryError(
+            f"DISTINCT belongs in an aggregate, and {call.title} is not one", call.span
+        )
+    given = len(call.arguments) + call.star
+    if is_aggregate(call):
+        fitting = given == aggregates.ARGUMENT_COUNTS[name]
+    else:
+        fitting = name not in _OWN or given in _COUNTS.get(name, (1,))
+    if not fitting:
+        raise QueryError(
+            f"{call.title} cannot take {given} argument{'s' * (given != 1)}", call.span
+        )
+
+
+def scalar(context: Context, call: s.Function, arguments: Sequence[Expr]) -> Expr:
+    if call.name in signatures.OF_NUMBERS:
+        arguments = [decimals.computed(context.store, argument) for argument in arguments]
+    if call.name not in _OWN or (call.name == "reverse" and not is_list(arguments[0].type)):
+        return signatures.bind_function(call.name, arguments, call.span)
+    if call.name != "exists" and all(argument.type is NULL for argument in arguments):
+        return Null()
+    return _OWN[call.name](_Site(context, call.title, call.span), *arguments)
+
+
+def subscript(context: Context, items: Expr, index: Expr, span: Span) -> Expr:
+    """An item of a list, or by a name that is only known at run time a field or property."""
+    type_ = items.type
+    if NULL in (type_, index.type):
+        return Null()
+    if type_ is DYNAMIC or _has_names(items):
+        if type_ is not DYNAMIC and index.type not in (STRING, types.ANY, DYNAMIC):
+            raise mismatch("a key", "a string", index.type, span)
+        return Call(Op.ITEM, (items, index), DYNAMIC)
+    index = rules.integer(context, index, "a list's subscript", span)
+    if isinstance(type_, Record) and type_.form is Form.LIST and isinstance(index, Const):
+        size = len(type_.fields)
+        inside = -size <= index.value < size
+        return Field(items, index.value % size, type_.fields[index.value]) if inside else Null()
+    items, item = rules.listed(context, items, "a subscript", span)
+    return Call(Op.ITEM, (items, index), item)
+
+
+def slice_(context: Context, items: Expr, start: Expr, end: Expr, span: Span) -> Expr:
+    items, _ = rules.listed(context, items, "a slice", span)
+    bounds = (rules.integer(context, bound, "a slice", span) for bound in (start, end))
+    return Call(Op.SLICE, (items, *bounds), items.type)
+
+
+def _has_names(value: Expr) -> bool:
+    return isinstance(value.type, Entity) or types.has_form(value.type, Form.MAP)
+
+
+@dataclass(frozen=True)
+class _Site:
+    """The place where a function is called."""
+
+    context: Context
+    name: str
+    span: Span
+
+    def entity(self, value: Expr, kind: Kind) -> Expr:
+        if value.type is DYNAMIC:
+            return Call(Op.CAST, (value,), self.context.any_entity(kind))
+        if getattr(value.type, "kind", None) is not kind:
+            raise mismatch(self.name, f"a {kind.value}", value.type, self.span)
+        return value
+
+    def path(self, value: Expr) -> tuple[Expr, Record]:
+        if value.type is DYNAMIC:
+            any_ = self.context.any_entity
+            fields = any_(Kind.NODE), ListOf(any_(Kind.RELATIONSHIP))
+            value = Call(Op.CAST, (value,), Record(Form.PATH, fields))
+        if not (isinstance(value.type, Record) and value.type.form is Form.PATH):
+            sized = value.type is STRING or is_list(value.type)
+            hint = "A list or a string has a size()." if sized else None
+            raise mismatch(self.name, "a path", value.type, self.span, hint)
+        return value, value.type
+
+    def known_length(self, value: Expr) -> Var | None:
+        return self.context.level.lengths.get(value) if isinstance(value, Var) else None
+
+
+def _coalesce(site: _Site, *choices: Expr) -> Expr:
+    alike = rules.common(site.context, choices)
+    return Call(Op.COALESCE, tuple(alike), alike[0].type)
+
+
+def _null_if(site: _Site, value: Expr, other: Expr) -> Expr:
+    same = rules.compare(site.context, Op.EQUAL, value, other)
+    return Call(Op.CASE, (same, Null(value.type), value), value.type)
+
+
+def _size(site: _Site, value: Expr) -> Expr:
+    if value.type is types.ANY:
+        value = rules.cast(site.context, value, STRING)
+    if value.type not in (STRING, DYNAMIC) and not is_list(value.type):
+        hint = "A path has a length()." if types.has_form(value.type, Form.PATH) else None
+        raise mismatch(site.name, "a list or a string", value.type, site.span, hint)
+    if isinstance(value.type, Record):
+        return rules.unless_null(value, Const(len(value.type.fields), INTEGER))
+    return site.known_length(value) or Call(Op.SIZE, (value,), INTEGER)
+
+
+def _is_empty(site: _Site, value: Expr) -> Expr:
+    counted = _keys(site, value) if types.has_form(value.type, Form.MAP) else value
+    return test(Op.EQUAL, _size(site, counted), Const(0, INTEGER))
+
+
+def _item(index: int, site: _Site, items: Expr) -> Expr:
+    rules.listed(site.context, items, site.name, site.span)
+    return subscript(site.context, items, Const(index, INTEGER), site.span)
+
+
+def _reverse(site: _Site, items: Expr) -> Expr:
+    items, _ = rules.listed(site.context, items, site.name, site.span)
+    return Call(Op.REVERSE, (items,), items.type)
+
+
+def _range(site: _Site, first: Expr, last: Expr, step: Expr | None = None) -> Expr:
+    given = first, last, step or Const(1, INTEGER)
+    bounds = (rules.integer(site.context, bound, site.name, site.span) for bound in given)
+    return Call(Op.RANGE, tuple(bounds), ListOf(INTEGER))
+
+
+def _names(kind: Kind, site: _Site, value: Expr) -> Expr:
+    """Labels and types belong to tables, so this picks from a constant list by table."""
+    entity, names = site.entity(value, kind), site.context.store.names(kind)
+    if kind is Kind.NODE:
+        by_table = Const([list(labels) for labels in names], ListOf(ListOf(STRING)))
+    else:
+        by_table = Const([name for (name,) in names], ListOf(STRING))
+    assert isinstance(by_table.type, ListOf)
+    return Call(Op.ITEM, (by_table, Call(Op.TABLE, (entity,), INTEGER)), by_table.type.item)
+
+
+def _id(site: _Site, value: Expr) -> Expr:
+    if not isinstance(value.type, Entity):
+        value = site.entity(value, Kind.NODE)
+    return Call(Op.ID, (value,), INTEGER)
+
+
+def _end(op: Op, site: _Site, value: Expr) -> Expr:
+    edge, forward = site.entity(value, Kind.RELATIONSHIP), op is Op.START_NODE
+    legs = site.context.store.legs(tables_of(edge), forward, not forward)
+    return Call(op, (edge,), Entity(Kind.NODE, tuple(sorted({leg.near_table for leg in legs}))))
+
+
+def _nodes(site: _Site, value: Expr) -> Expr:
+    path, type_ = site.path(value)
+    return Call(Op.NODES, (path,), ListOf(type_.fields[0]))
+
+
+def _relationships(site: _Site, value: Expr) -> Expr:
+    path, type_ = site.path(value)
+    return Field(path, 1, type_.fields[1], path.nullable)
+
+
+def _length(site: _Site, value: Expr) -> Expr:
+    edges = _relationships(site, value)
+    return site.known_length(value) or Call(Op.SIZE, (edges,), INTEGER)
+
+
+def _named_parts(site: _Site, value: Expr) -> Expr:
+    if value.type is not DYNAMIC and not _has_names(value):
+        raise mismatch(site.name, "a node, a relationship or a map", value.type, site.span)
+    return value
+
+
+def _keys(site: _Site, value: Expr) -> Expr:
+    if isinstance(_named_parts(site, value).type, Record):
+        names = list(getattr(value.type, "names", ()))
+        return rules.unless_null(value, Const(names, ListOf(STRING)))
+    return Invoke("keys", (value,), ListOf(STRING))
+
+
+def _properties(site: _Site, value: Expr) -> Expr:
+    is_map = isinstance(_named_parts(site, value).type, Record)
+    return value if is_map else Invoke("properties", (value,), DYNAMIC)
+
+
+_OWN: dict[str, Callable[..., Expr]] = {
+    "abs": lambda site, value: rules.arithmetic(site.context, Op.ABS, [value], site.span),
+    "coalesce": _coalesce,
+    "endnode": partial(_end, Op.END_NODE),
+    "exists": lambda site, value: is_present(value),
+    "head": partial(_item, 0),
+    "id": _id,
+    "isempty": _is_empty,
+    "keys": _keys,
+    "labels": partial(_names, Kind.NODE),
+    "last": partial(_item, -1),
+    "length": _length,
+    "nodes": _nodes,
+    "nullif": _null_if,
+    "properties": _properties,
+    "range": _range,
+    "relationships": _relationships,
+    "reverse": _reverse,
+    "size": _size,
+    "startnode": partial(_end, Op.START_NODE),
+    "tail": lambda site, items: slice_(site.context, items, Const(1, INTEGER), _LONGEST, site.span),
+    "type": partial(_names, Kind.RELATIONSHIP),
+}
+_COUNTS: dict[str, Sequence[int]] = {"coalesce": range(1, 2**31), "nullif": (2,), "range": (2, 3)}

@@ -1,0 +1,300 @@
+"""Binding MATCH: its paths become a Pattern, typed as narrowly as the schema allows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from graphreplay.common import limits, types
+from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.types import DYNAMIC, INTEGER, Entity, Kind, ListOf
+from graphreplay.frontend.cypher import paths, subqueries
+from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.cypher.context import Context
+from graphreplay.frontend.cypher.expressions import Binder
+from graphreplay.plan import operators as ops
+from graphreplay.plan import patterns
+from graphreplay.plan.analysis import host_reason, reads
+from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, is_present
+from graphreplay.plan.matching import plan_match
+from graphreplay.plan.operators import Finds
+from graphreplay.plan.patterns import Link, Pattern, Repeat, tables_of
+
+_UNBOUNDED = 2**63 - 1
+
+
+def bind_match(context: Context, clause: s.Match) -> None:
+    if not clause.optional:
+        _Match(context).bind(clause)
+        return
+    outer = context.level.scope
+    with context.nested(outer) as inner:
+        _Match(context).bind(clause)
+    new = {name: var for name, var in inner.scope.items() if name not in outer}
+    results = context.apply(inner, new.values(), optional=True)
+    outer.update((name, results[var]) for name, var in new.items())
+
+
+@dataclass(eq=False)
+class _Node:
+    """A node of the pattern, however often it is written, with the tables it can still be in."""
+
+    name: str
+    tables: set[int]
+    known: Var | None
+
+
+@dataclass(eq=False)
+class _Link:
+    path: s.Path
+    syntax: s.Relationship
+    left: _Node
+    right: _Node
+    tables: set[int]
+
+
+class _Match:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.scope = context.level.scope
+        self.outer = dict(self.scope)
+        self.binder = Binder(context, self.scope)
+        self.named: dict[str, _Node] = {}
+        self.mentions: list[tuple[s.Element, _Node]] = []
+        self.links: list[_Link] = []
+        self.predicates: list[Expr] = []
+        self.deferred: list[Callable[[], list[Expr]]] = []
+        """Conditions with subqueries, which add operators and so are bound after the match."""
+
+    def bind(self, clause: s.Match) -> None:
+        context = self.context
+        for path in clause.paths:
+            self._collect(path)
+            limits.PATTERN.check(len(self.mentions) + len(self.links), path.span)
+        while any([self._narrow(link) for link in self.links]):  # noqa: C419 - no short cut
+            pass
+
+        nodes = {node: self._node_var(node) for _, node in self.mentions}
+        self.scope.update((name, nodes[node]) for name, node in self.named.items())
+        links = {link: self._link(link, nodes[link.left], nodes[link.right]) for link in self.links}
+        derived = paths.declare(context, self._walks(clause, nodes, links), self._declare)
+        self._refuse_shared_shortest()
+
+        for element, node in self.mentions:
+            if node.known and element.labels:
+                labels = self.binder.has_labels(node.known, element.labels, element.span)
+                self.predicates.append(labels)
+            self._add_conditions(element, nodes[node])
+        for written, link in links.items():
+            if not link.repeat:
+                self._add_conditions(written.syntax, link.edge)
+        walks = self._walks(clause, nodes, links)
+        for condition in s.conjuncts(clause.where):
+            if pushed := paths.push_into_steps(Binder(context, self.outer), condition, walks):
+                self.predicates += pushed.predicates
+                links = {written: pushed.links.get(link, link) for written, link in links.items()}
+                walks = self._walks(clause, nodes, links)
+            else:
+                paths.refuse_on_shortest(clause, condition)
+                self._add(condition, partial(self.binder.conditions, condition))
+
+        late = [predicate for predicate in self.predicates if reads(predicate) & derived.keys()]
+        early = tuple(p for p in self.predicates if not reads(p) & derived.keys())
+        new = tuple(var for node, var in nodes.items() if not node.known)
+        pattern = Pattern(new, tuple(links.values()), early)
+        context.add(plan_match, pattern, context.store, context.new_var)
+        if derived:
+            context.add(ops.Project, tuple(derived.values()), tuple(derived))
+        for predicate in late:
+            context.add(ops.Filter, predicate)
+        for bind in self.deferred:
+            for predicate in bind():
+                context.add(ops.Filter, predicate)
+
+    def _walks(
+        self, clause: s.Match, nodes: dict[_Node, Var], links: dict[_Link, Link]
+    ) -> list[paths.Walk]:
+        by_element = {id(element): nodes[node] for element, node in self.mentions}
+        return [
+            paths.Walk(
+                path,
+                tuple(by_element[id(element)] for element in path.nodes),
+                tuple(link for written, link in links.items() if written.path is path),
+            )
+            for path in clause.paths
+        ]
+
+    # The shape of the pattern
+
+    def _collect(self, path: s.Path) -> None:
+        if path.finds is not Finds.TRAILS and len(path.relationships) != 1:
+            raise QueryError("a shortest path needs a pattern with one relationship", path.span)
+        nodes = [self._node(element) for element in path.nodes]
+        for relationship, left, right in zip(path.relationships, nodes, nodes[1:], strict=False):
+            tables = self.context.tables_with(Kind.RELATIONSHIP, relationship.labels)
+            self.links.append(_Link(path, relationship, left, right, tables))
+
+    def _node(self, element: s.Element) -> _Node:
+        tables = self.context.tables_with(Kind.NODE, element.labels)
+        if element.variable is None:
+            node = _Node("", tables, None)
+        else:
+            name, known = element.variable.name, self._known(element.variable, Kind.NODE)
+            node = self.named.setdefault(name, _Node(name, tables, known))
+            node.tables &= tables.intersection(tables_of(known)) if known else tables
+        self.mentions.append((element, node))
+        return node
+
+    def _known(self, variable: s.Variable, kind: Kind) -> Var | None:
+        """The column from an earlier clause that a pattern variable refers to, if any."""
+        var = self.outer.get(variable.name)
+        if var and var.type is DYNAMIC:
+            entity = self.context.any_entity(kind)
+            (var,) = self.context.as_columns([(Call(Op.CAST, (var,), entity), variable.name)])
+            self.outer[variable.name] = var
+        if var and var.type is not types.NULL and getattr(var.type, "kind", None) is not kind:
+            raise _conflict(variable, var, f"a {kind.value}")
+        return var
+
+    def _narrow(self, link: _Link) -> bool:
+        """Rule out tables that the link cannot join. Returns whether any were."""
+        left, right, store = link.left.tables, link.right.tables, self.context.store
+        before = len(left), len(right), len(link.tables)
+        edge_tables, direction = tuple(sorted(link.tables)), link.syntax.direction
+        legs = patterns.legs_along(store, edge_tables, direction)
+        if link.syntax.hops:
+            back = patterns.legs_along(store, edge_tables, direction.reversed)
+            right &= patterns.reachable_tables(legs, left)
+            left &= patterns.reachable_tables(back, right)
+        else:
+            legs = patterns.legs_between(legs, left, right)
+            left &= {leg.near_table for leg in legs}
+            right &= {table for leg in legs for table in leg.far_tables}
+            link.tables &= {leg.edge_table for leg in legs}
+        return before != (len(left), len(right), len(link.tables))
+
+    # Variables
+
+    def _node_var(self, node: _Node) -> Var:
+        if not node.known:
+            entity = Entity(Kind.NODE, tuple(sorted(node.tables)))
+            return self.context.new_var(entity, name=node.name)
+        if node.known.nullable:
+            self.predicates.append(is_present(node.known))
+        return node.known
+
+    def _declare(self, variable: s.Variable, var: Var) -> None:
+        if other := self.scope.get(variable.name):
+            raise _conflict(variable, other, f"another {var.type}")
+        self.scope[variable.name] = var
+
+    def _link(self, link: _Link, left: Var, right: Var) -> Link:
+        syntax, variable = link.syntax, link.syntax.variable
+        entity = Entity(Kind.RELATIONSHIP, tuple(sorted(link.tables)))
+        edge = self.context.new_var(entity, name=variable.name if variable else "")
+        if syntax.hops or link.path.finds is not Finds.TRAILS:
+            repeat = self._repeat(link, edge)
+            if variable:
+                self._name_list(variable, repeat, syntax)
+            return Link(left, edge, right, syntax.direction, repeat)
+        if variable and (known := self._known(variable, Kind.RELATIONSHIP)):
+            self.predicates.append(rules.compare(self.context, Op.EQUAL, edge, known))
+        elif variable:
+            self._declare(variable, edge)
+        return Link(left, edge, right, syntax.direction)
+
+    def _name_list(self, variable: s.Variable, repeat: Repeat, syntax: s.Relationship) -> None:
+        known = self.outer.get(variable.name)
+        if not syntax.hops or (known and repeat.finds is not Finds.TRAILS):
+            raise UnsupportedError("this variable on a shortest path is not supported", syntax.span)
+        if not known:
+            self._declare(variable, repeat.edges)
+            self.context.level.lengths[repeat.edges] = repeat.length
+        elif isinstance(known.type, ListOf) or known.type in (DYNAMIC, types.NULL):
+            self.predicates.append(rules.compare(self.context, Op.EQUAL, repeat.edges, known))
+        else:
+            raise _conflict(variable, known, "a list of relationships")
+
+    def _repeat(self, link: _Link, edge: Var) -> Repeat:
+        context, syntax, finds = self.context, link.syntax, link.path.finds
+        own = {syntax.variable.name: edge} if syntax.variable else {}
+        binder, conditions = Binder(context, self.outer | own), (syntax.properties, syntax.where)
+        allowed = None
+        if not (
+            s.has_subquery(conditions)
+            or s.names_in(conditions) & self.named.keys() - self.outer.keys()
+        ):
+            allowed = self._properties(binder, syntax, edge) + binder.conditions(syntax.where)
+        if allowed is None or any(map(host_reason, allowed)):
+            raise UnsupportedError(
+                "this condition cannot stand inside a variable-length relationship",
+                syntax.span,
+                "Name the path, and test all(r IN relationships(path) WHERE ...).",
+            )
+
+        def bound(node: s.Expression | None, default: int, op: Op) -> Expr:
+            value = binder.bind(node) if node else Const(default, INTEGER)
+            return rules.count(context, op, value, "a path length", (node or syntax).span)
+
+        hops = syntax.hops or s.Hops(syntax.span, None, s.Literal(syntax.span, 1, int))
+        legs = patterns.legs_along(context.store, tables_of(edge), patterns.Direction.EITHER)
+        passed = Entity(Kind.NODE, tuple(sorted({leg.near_table for leg in legs})))
+        return Repeat(
+            finds,
+            least=bound(hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE),
+            most=bound(hops.most, _UNBOUNDED, Op.HOP_COUNT),
+            allowed=tuple(allowed),
+            via=context.new_var(passed, name="via"),
+            trail=context.new_var(types.TRAIL, name="trail"),
+            length=context.new_var(INTEGER, name="length"),
+            edges=context.new_var(ListOf(edge.type), name=edge.name or "edges"),
+        )
+
+    # Conditions
+
+    def _add(self, written: s.Syntax | None, bind: Callable[[], list[Expr]]) -> None:
+        if s.has_subquery(written) and not subqueries.as_adjacency(self.binder, written):
+            self.deferred.append(bind)
+        else:
+            self.predicates += bind()
+
+    def _add_conditions(self, element: s.Element, var: Var) -> None:
+        self._add(element.properties, partial(self._properties, self.binder, element, var))
+        self._add(element.where, partial(self.binder.conditions, element.where))
+
+    def _properties(self, binder: Binder, element: s.Element, var: Var) -> list[Expr]:
+        if isinstance(element.properties, s.Parameter):
+            hint = "Name each property, as in {id: $id}."
+            span = element.properties.span
+            raise QueryError("a parameter cannot stand for a pattern's properties", span, hint)
+        return [
+            rules.compare(
+                self.context,
+                Op.EQUAL,
+                binder.property(var, entry.key, entry.span),
+                binder.bind(entry.value),
+                entry.span,
+            )
+            for entry in (element.properties.entries if element.properties else ())
+        ]
+
+    def _refuse_shared_shortest(self) -> None:
+        """Engines disagree on whether a shortest path must avoid the rest of its MATCH."""
+        for written in self.links:
+            others = (other.tables for other in self.links if other is not written)
+            if written.path.finds is not Finds.TRAILS and any(
+                written.tables & tables for tables in others
+            ):
+                raise UnsupportedError(
+                    "a shortestPath that could share a relationship with another part of its "
+                    "MATCH is not supported",
+                    written.path.span,
+                    "Give it a MATCH of its own.",
+                )
+
+
+def _conflict(variable: s.Variable, var: Var, wanted: str) -> QueryError:
+    message = f"variable {variable.name!r} is of type {var.type} already, and cannot be {wanted}"
+    return QueryError(message, variable.span)

@@ -1,0 +1,127 @@
+"""Text to parse tree, with syntax errors in the user's terms."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from io import BytesIO
+from itertools import islice
+from typing import Any
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
+from lark import __version__ as lark_version
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+
+from graphreplay.cache import entries
+from graphreplay.common import limits
+from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.frontend.cypher import nesting, syntax, tokens
+from graphreplay.frontend.cypher.tree import build_statement
+
+_OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
+_WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
+_OTHER_CLAUSES = {"CYPHER", "EXPLAIN", "LOAD", "PROFILE", "SHOW", "USE", "USING"}
+_CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
+
+
+@cache
+def load_parser() -> Lark:
+    """Building the tables takes far longer than reading them back, so they are kept on disk."""
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text("utf-8")
+
+    def build() -> bytes:
+        saved = BytesIO()
+        Lark(grammar, **_OPTIONS).save(saved)
+        return saved.getvalue()
+
+    inputs = [grammar, repr(_OPTIONS), lark_version, sys.version]
+    return Lark.load(BytesIO(entries.fetch("tables", inputs, build)))
+
+
+def parse(text: str) -> syntax.Statement:
+    limits.CHARACTERS.check(len(text))
+    parser = load_parser().parse_interactive(text)
+    try:
+        lexed = nesting.bounded(parser.lexer_thread.lex(parser.parser_state), text)
+        raw = list(islice(lexed, limits.TOKENS.most + 1))
+    except UnexpectedCharacters as error:
+        span = Span(text, error.pos_in_stream or 0, (error.pos_in_stream or 0) + 1)
+        if span.source in "'\"`":
+            raise QueryError("this quote is never closed", span) from None
+        if span.source == "/":
+            raise QueryError("this comment is never closed", span) from None
+        raise QueryError(f"unexpected character {span.source!r}", span) from None
+    if not limits.TOKENS.check(len(raw)):
+        raise QueryError("the query is empty")
+
+    previous = raw[0]
+    try:
+        for token in tokens.typed(raw, _Expected(parser)):
+            parser.feed_token(token)
+            previous = token
+        return build_statement(parser.feed_eof(previous), text)
+    except UnexpectedToken as error:
+        accepted: set[str] = parser.accepts()
+        raise _syntax_error(text, error.token, previous, accepted) from None
+
+
+@dataclass(frozen=True)
+class _Expected:
+    """The terminals for which the parser has a move in its present state."""
+
+    parser: InteractiveParser
+
+    def __contains__(self, terminal: object) -> bool:
+        return bool(terminal in self.parser.choices())
+
+
+def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) -> QueryError:
+    closer = next((f"Is {_CLOSERS[t]} missing?" for t in _CLOSERS if t in accepted), None)
+    if token.type == "$END":
+        end = previous.end_pos or 0
+        return QueryError("the query ends too early", Span(text, end, end), closer)
+    span, word = Span(text, token.start_pos or 0, token.end_pos or 0), token.upper()
+    if token.type == "LONG_LIST":
+        return QueryError("unexpected list", span, closer)
+    if "_MATCH" in accepted and word in _WRITES:
+        return UnsupportedError(
+            f"{word} is not supported: graphreplay is read-only",
+            span,
+            "Change the tables and build a new Graph.",
+        )
+    if "_MATCH" in accepted and word in _OTHER_CLAUSES:
+        return UnsupportedError(f"{word} is not supported", span)
+    if previous.type == "_CALL":
+        return QueryError("CALL needs a subquery in braces, or a procedure with parentheses", span)
+    tests_subject = previous.type == "_WHEN" and word in ("=", "<>", "<", "<=", ">", ">=")
+    if (
+        tests_subject
+        or (token == "," and "_THEN" in accepted)
+        or (previous.upper() == "IS" and "_THEN" in accepted)
+    ):
+        hint = "Write CASE WHEN with a whole condition."
+        return UnsupportedError("this form of WHEN is not supported", span, hint)
+    if "RPAR" in accepted and (
+        word == "FROM" or previous.upper() in ("BOTH", "LEADING", "TRAILING")
+    ):
+        hint = "Use btrim, ltrim or rtrim."
+        return UnsupportedError("this form of trim() is not supported", span, hint)
+    if token == ":" and previous.type == "_IS":
+        return UnsupportedError("type predicates are not supported", span)
+    if word in ("ALL", "ANY", "SHORTEST") and "_SHORTESTPATH" in accepted:
+        hint = "Use shortestPath(...)."
+        return UnsupportedError("path selectors are not supported", span, hint)
+    if _is_quantified_path(token, previous, accepted):
+        hint = "Write a variable-length relationship, such as -[*1..3]->."
+        return UnsupportedError("quantified path patterns are not supported", span, hint)
+    words = [word for word, terminal in tokens.KEYWORDS.items() if terminal in accepted]
+    return QueryError(f"unexpected {span.source!r}", span, suggestion(word, words) or closer)
+
+
+def _is_quantified_path(token: Token, previous: Token, accepted: set[str]) -> bool:
+    """Whether the error is at `-->{1,3}`, `-->+` or the start of `((a)-->(b))+`."""
+    if token in ("{", "+", "*"):
+        return previous in ("-", ">") and "NAME" not in accepted
+    return token == "(" and (previous == "(" or (previous == ")" and "STAR" not in accepted))

@@ -1,0 +1,296 @@
+"""The syntax tree. Nodes that differ only in where they stand are equal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from graphreplay.common.errors import Span
+from graphreplay.plan.expressions import Gives
+from graphreplay.plan.operators import Finds
+from graphreplay.plan.patterns import Direction
+
+NOW = "\0now"
+"""The parameter that clock functions read, so that they agree within a run and stay in kernels."""
+
+
+@dataclass(frozen=True, slots=True)
+class Syntax:
+    span: Span = field(compare=False, repr=False)
+
+
+def walk(node: Any, into_subqueries: bool = True) -> Iterator[Syntax]:
+    """`node` and everything in it, parents first."""
+    pending = [node]
+    while pending:
+        if isinstance(node := pending.pop(), tuple):
+            pending += node[::-1]
+        elif isinstance(node, Syntax):
+            yield node
+            if type(node) is not Literal and (into_subqueries or type(node) is not Subquery):
+                pending += [getattr(node, member.name) for member in fields(node)[:0:-1]]
+
+
+def has_subquery(node: Any) -> bool:
+    return any(isinstance(part, Subquery | PatternPredicate) for part in walk(node))
+
+
+def names_in(node: Any) -> set[str]:
+    return {part.name for part in walk(node) if isinstance(part, Variable)}
+
+
+def conjuncts(node: Expression | None) -> list[Expression]:
+    if isinstance(node, Operation) and node.operator == "AND":
+        return [part for operand in node.operands for part in conjuncts(operand)]
+    return [node] if node else []
+
+
+# Expressions
+
+
+@dataclass(frozen=True, slots=True)
+class Literal(Syntax):
+    value: bool | int | float | str | None
+    kind: type
+    """Keeps 1, 1.0 and true apart, which Python holds equal."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter(Syntax):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Variable(Syntax):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Property(Syntax):
+    subject: Expression
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Operation(Syntax):
+    """An operator as it is written, in capitals, with its operands. "[]" and "[..]" index."""
+
+    operator: str
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Function(Syntax):
+    name: str
+    """In lower case."""
+    arguments: tuple[Expression, ...]
+    distinct: bool = False
+    star: bool = False
+
+    @property
+    def title(self) -> str:
+        """The name as it was written, for messages."""
+        return f"{self.span.source[: len(self.name)]}()"
+
+
+@dataclass(frozen=True, slots=True)
+class Case(Syntax):
+    subject: Expression | None
+    branches: tuple[tuple[Expression, Expression], ...]
+    default: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class ListLiteral(Syntax):
+    items: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class MapLiteral(Syntax):
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry(Syntax):
+    key: str
+    value: Expression
+
+
+@dataclass(frozen=True, slots=True)
+class MapProjection(Syntax):
+    subject: Variable
+    entries: tuple[Entry, ...]
+    all_properties: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration(Syntax):
+    """A list comprehension, a quantifier or a reduce."""
+
+    gives: Gives
+    variable: Variable
+    items: Expression
+    where: Expression | None
+    body: Expression | None
+    total: Variable | None = None
+    first: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Subquery(Syntax):
+    """EXISTS, COUNT or COLLECT. A pattern comprehension is the last of these."""
+
+    kind: str
+    statement: Statement
+
+
+@dataclass(frozen=True, slots=True)
+class PatternPredicate(Syntax):
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Label(Syntax):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class LabelOperation(Syntax):
+    """`&`, `|`, `!`, or `%` with no operands."""
+
+    operator: str
+    operands: tuple[Labels, ...]
+
+
+Labels = Label | LabelOperation
+
+
+@dataclass(frozen=True, slots=True)
+class HasLabels(Syntax):
+    subject: Expression
+    labels: Labels
+
+
+Expression = (
+    Literal
+    | Parameter
+    | Variable
+    | Property
+    | Operation
+    | Function
+    | Case
+    | ListLiteral
+    | MapLiteral
+    | HasLabels
+    | MapProjection
+    | Iteration
+    | Subquery
+    | PatternPredicate
+)
+
+
+# Patterns
+
+
+@dataclass(frozen=True, slots=True)
+class Element(Syntax):
+    """What is written between the brackets of a node or a relationship."""
+
+    variable: Variable | None = None
+    labels: Labels | None = None
+    properties: MapLiteral | Parameter | None = None
+    where: Expression | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hops(Syntax):
+    least: Expression | None
+    most: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class Relationship(Element):
+    direction: Direction = Direction.EITHER
+    hops: Hops | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Path(Syntax):
+    nodes: tuple[Element, ...]
+    relationships: tuple[Relationship, ...]
+    variable: Variable | None = None
+    finds: Finds = Finds.TRAILS
+
+
+# Clauses
+
+
+@dataclass(frozen=True, slots=True)
+class Match(Syntax):
+    paths: tuple[Path, ...]
+    where: Expression | None
+    optional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unwind(Syntax):
+    items: Expression
+    variable: Variable
+
+
+@dataclass(frozen=True, slots=True)
+class CallSubquery(Syntax):
+    statement: Statement
+    imports: tuple[Variable, ...] | None
+    """The variables in parentheses, if it has those."""
+    imports_all: bool
+    optional: bool
+
+
+@dataclass(frozen=True, slots=True)
+class CallProcedure(Syntax):
+    name: str
+    """In lower case."""
+    name_span: Span = field(compare=False, repr=False)
+    arguments: tuple[Expression, ...]
+    yields: tuple[tuple[Variable, Variable], ...]
+    """Each column with the name that it gets. With none, all keep their own."""
+    where: Expression | None
+
+
+@dataclass(frozen=True, slots=True)
+class Item(Syntax):
+    expression: Expression
+    alias: Variable | None
+
+
+@dataclass(frozen=True, slots=True)
+class SortItem(Syntax):
+    expression: Expression
+    descending: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Projection(Syntax):
+    """WITH, or RETURN if `final`."""
+
+    distinct: bool
+    star: bool
+    items: tuple[Item, ...]
+    order: tuple[SortItem, ...]
+    skip: Expression | None
+    limit: Expression | None
+    where: Expression | None = None
+    final: bool = False
+
+
+Clause = Match | Unwind | CallSubquery | CallProcedure | Projection
+
+
+@dataclass(frozen=True, slots=True)
+class Statement(Syntax):
+    """Several `branches` are a UNION."""
+
+    branches: tuple[tuple[Clause, ...], ...]
+    distinct: bool = False

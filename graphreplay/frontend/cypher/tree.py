@@ -1,0 +1,317 @@
+"""Parse tree to syntax tree. Each method builds the grammar rule that it is named after."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from lark import Token, Tree
+
+from graphreplay.common import limits
+from graphreplay.common.errors import QueryError, Span, UnsupportedError
+from graphreplay.frontend.cypher import literals
+from graphreplay.frontend.cypher import syntax as s
+from graphreplay.plan.expressions import Gives
+from graphreplay.plan.operators import Finds
+from graphreplay.plan.patterns import Direction
+
+_OPERATORS = {
+    "or": "OR",
+    "xor": "XOR",
+    "and": "AND",
+    "negation": "NOT",
+    "in": "IN",
+    "starts_with": "STARTS WITH",
+    "ends_with": "ENDS WITH",
+    "contains": "CONTAINS",
+    "regular_expression": "=~",
+    "subscript": "[]",
+    "is_null": "IS NULL",
+    "is_not_null": "IS NOT NULL",
+}
+_LABEL_OPERATORS = {"label_or": "|", "label_and": "&", "label_negation": "!"}
+_CLOCKS = {"date", "datetime", "localdatetime", "localtime", "timestamp"}
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_SEQUENCES = {"single", "paths", "items", "order", "when", "iteration", "imports"}
+_WRAPPERS = {"where", "skip", "limit", "comparator"}
+
+
+def build_statement(tree: Tree[Token], text: str) -> s.Statement:
+    statement: s.Statement = _Builder(text).build(tree)
+    return statement
+
+
+def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
+    return s.Literal(span, value, type(value))
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self.text, self.repeated = text, 0
+
+    def build(self, tree: Tree[Token] | Token | None, depth: int = 0) -> Any:
+        if not isinstance(tree, Tree):
+            return tree
+        rule, span = str(tree.data), Span(self.text, tree.meta.start_pos, tree.meta.end_pos)
+        depth = limits.descend(depth, span)
+        children = tuple([self.build(child, depth) for child in tree.children])
+        if rule in _OPERATORS:
+            return s.Operation(span, _OPERATORS[rule], children)
+        if rule in _LABEL_OPERATORS:
+            return s.LabelOperation(span, _LABEL_OPERATORS[rule], children)
+        if rule in _CONSTANTS:
+            return _literal(span, _CONSTANTS[rule])
+        if rule in _SEQUENCES:
+            return children
+        if rule in _WRAPPERS:
+            return children[0]
+        return getattr(self, f"on_{rule}")(span, *children)
+
+    # Clauses
+
+    def on_start(self, span: Span, *parts: Any) -> s.Statement:
+        unions = parts[1::2]
+        if mixed := [place for place, distinct in unions if distinct != unions[0][1]]:
+            raise QueryError("UNION and UNION ALL cannot be mixed in one query", mixed[0])
+        return s.Statement(span, parts[::2], any(distinct for _, distinct in unions))
+
+    def on_union(self, span: Span, kind: Token | None) -> tuple[Span, bool]:
+        return span, not kind or kind.type == "DISTINCT"
+
+    def on_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
+        return s.Match(span, paths, where)
+
+    def on_optional_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
+        return s.Match(span, paths, where, optional=True)
+
+    def on_bare_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Statement:
+        return s.Statement(span, ((s.Match(span, paths, where),),))
+
+    def on_unwind(self, span: Span, items: s.Expression, variable: s.Variable) -> s.Unwind:
+        return s.Unwind(span, items, variable)
+
+    def on_paging(self, span: Span, order: Any, skip: Any, limit: Any) -> s.Projection:
+        return s.Projection(span, False, True, (), order, skip, limit)
+
+    def on_skipping(self, span: Span, skip: Any, limit: Any) -> s.Projection:
+        return self.on_paging(span, (), skip, limit)
+
+    def on_limiting(self, span: Span, limit: Any) -> s.Projection:
+        return self.on_paging(span, (), None, limit)
+
+    def on_optional(self, span: Span) -> bool:
+        return True
+
+    def on_call_subquery(
+        self, span: Span, optional: Any, imports: Any, body: s.Statement
+    ) -> s.CallSubquery:
+        star = bool(imports) and isinstance(imports[0], Token)
+        return s.CallSubquery(span, body, () if star else imports, star, bool(optional))
+
+    def on_procedure(self, span: Span, optional: Any, name: Token, *rest: Any) -> s.CallProcedure:
+        if optional:
+            raise UnsupportedError("OPTIONAL CALL of a procedure is not supported", span)
+        place = Span(self.text, name.start_pos or 0, name.end_pos or 0)
+        return s.CallProcedure(span, name.lower(), place, rest[:-1], *(rest[-1] or ((), None)))
+
+    def on_yields(self, span: Span, *parts: Any) -> tuple[tuple[Any, ...], s.Expression | None]:
+        return (() if isinstance(parts[0], Token) else parts[:-1]), parts[-1]
+
+    def on_yielded(self, span: Span, column: s.Variable, alias: Any) -> tuple[s.Variable, ...]:
+        return column, alias or column
+
+    def on_with(self, span: Span, projection: s.Projection, where: Any) -> s.Projection:
+        return replace(projection, span=span, where=where)
+
+    def on_return(self, span: Span, projection: s.Projection) -> s.Projection:
+        return replace(projection, span=span, final=True)
+
+    def on_projection(
+        self, span: Span, distinct: Any, items: Any, order: Any, skip: Any, limit: Any
+    ) -> s.Projection:
+        star = isinstance(items[0], Token)
+        return s.Projection(span, bool(distinct), star, items[star:], order or (), skip, limit)
+
+    def on_item(self, span: Span, expression: s.Expression, alias: Any) -> s.Item:
+        return s.Item(span, expression, alias)
+
+    def on_sort_item(self, span: Span, expression: s.Expression, way: Any) -> s.SortItem:
+        return s.SortItem(span, expression, bool(way) and way.type.startswith("DESC"))
+
+    # Patterns
+
+    def on_path(self, span: Span, variable: Any, path: s.Path) -> s.Path:
+        return replace(path, variable=variable)
+
+    def on_shortest(self, span: Span, path: s.Path) -> s.Path:
+        return replace(path, span=span, finds=Finds.SHORTEST)
+
+    def on_all_shortest_paths(self, span: Span, path: s.Path) -> s.Path:
+        return replace(path, span=span, finds=Finds.ALL_SHORTEST)
+
+    def on_chain(self, span: Span, *elements: Any) -> s.Path:
+        return s.Path(span, elements[::2], elements[1::2])
+
+    def on_node(self, span: Span, *parts: Any) -> s.Element:
+        return s.Element(span, *parts)
+
+    def on_link(
+        self, span: Span, left: Any, _: Token, detail: Any, __: Token, right: Any
+    ) -> s.Relationship:
+        direction = Direction.EITHER
+        if bool(left) != bool(right):
+            direction = Direction.BACKWARD if left else Direction.FORWARD
+        return replace(detail or s.Relationship(span), span=span, direction=direction)
+
+    def on_detail(
+        self, span: Span, variable: Any, types: Any, hops: Any, properties: Any, where: Any
+    ) -> s.Relationship:
+        return s.Relationship(span, variable, types, properties, where, hops=hops)
+
+    def on_hops(self, span: Span, _: Token, least: Any, most: Any) -> s.Hops:
+        return s.Hops(span, least, most)
+
+    def on_exact_hops(self, span: Span, _: Token, count: Any) -> s.Hops:
+        return s.Hops(span, count, count)
+
+    def on_labels(self, span: Span, *parts: s.Labels) -> s.Labels:
+        return s.LabelOperation(span, "&", parts) if len(parts) > 1 else parts[0]
+
+    def on_label(self, span: Span, name: s.Variable) -> s.Label:
+        return s.Label(span, name.name)
+
+    def on_any_label(self, span: Span, _: Token) -> s.LabelOperation:
+        return s.LabelOperation(span, "%", ())
+
+    # Expressions
+
+    def on_comparison(self, span: Span, *parts: Any) -> s.Operation:
+        # Each operand in the middle of a chain stands in two tests.
+        self.repeated += sum(1 for _ in s.walk(parts[2:-1:2]))
+        limits.PARTS.check(self.repeated, span)
+        tests = tuple(
+            s.Operation(span, str(operator).replace("!=", "<>"), (left, right))
+            for left, operator, right in zip(parts[:-1:2], parts[1::2], parts[2::2], strict=True)
+        )
+        return s.Operation(span, "AND", tests) if len(tests) > 1 else tests[0]
+
+    def on_arithmetic(self, span: Span, left: Any, operator: Token, right: Any) -> s.Operation:
+        return s.Operation(span, operator.replace("||", "+"), (left, right))
+
+    def on_sign(self, span: Span, sign: Token, operand: s.Expression) -> s.Expression:
+        # Folded here so that a negative number is lifted like any other literal.
+        match operand:
+            case s.Literal(value=int() | float() as number) if operand.kind is not bool:
+                return _literal(span, -number if sign == "-" else number)
+        return s.Operation(span, str(sign), (operand,))
+
+    def on_has_labels(self, span: Span, subject: s.Expression, labels: Any) -> s.HasLabels:
+        return s.HasLabels(span, subject, labels)
+
+    def on_property(self, span: Span, subject: s.Expression, name: s.Variable) -> s.Property:
+        return s.Property(span, subject, name.name)
+
+    def on_integer(self, span: Span, _: Token) -> s.Literal:
+        return _literal(span, literals.integer(span))
+
+    def on_float(self, span: Span, _: Token) -> s.Literal:
+        return _literal(span, literals.floating(span))
+
+    def on_string(self, span: Span, _: Token) -> s.Literal:
+        return _literal(span, literals.string(span))
+
+    def on_parameter(self, span: Span, token: Token) -> s.Parameter:
+        if (name := literals.name(token[1:])).startswith("\0"):  # as the engine's own names do
+            raise QueryError("a parameter's name cannot start with a NUL character", span)
+        return s.Parameter(span, name)
+
+    def on_name(self, span: Span, token: Token) -> s.Variable:
+        return s.Variable(span, literals.name(str(token)))
+
+    def on_variable(self, span: Span, name: s.Variable) -> s.Variable:
+        return name
+
+    def on_list(self, span: Span, *items: s.Expression) -> s.ListLiteral:
+        return s.ListLiteral(span, items)
+
+    def on_long_list(self, span: Span, _: Token) -> s.ListLiteral:
+        return s.ListLiteral(span, tuple([_literal(*item) for item in literals.plain_items(span)]))
+
+    def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
+        return s.MapLiteral(span, entries)
+
+    def on_entry(self, span: Span, key: s.Variable, value: s.Expression) -> s.Entry:
+        return s.Entry(span, key.name, value)
+
+    def on_variable_selector(self, span: Span, name: s.Variable) -> s.Entry:
+        return s.Entry(span, name.name, name)
+
+    def on_property_selector(self, span: Span, name: s.Variable) -> s.Variable:
+        return name
+
+    def on_all_selector(self, span: Span, _: Token) -> None:
+        return None
+
+    def on_map_projection(self, span: Span, subject: s.Variable, *parts: Any) -> s.MapProjection:
+        entries = tuple(
+            s.Entry(part.span, part.name, s.Property(part.span, subject, part.name))
+            if isinstance(part, s.Variable)
+            else part
+            for part in parts
+            if part
+        )
+        return s.MapProjection(span, subject, entries, None in parts)
+
+    def on_list_slice(self, span: Span, items: Any, start: Any, end: Any) -> s.Operation:
+        bounds = start or _literal(span, 0), end or _literal(span, 2**63 - 1)
+        return s.Operation(span, "[..]", (items, *bounds))
+
+    def _over(self, iteration: tuple[Token, s.Expression]) -> tuple[s.Variable, s.Expression]:
+        token, items = iteration
+        span = Span(self.text, token.start_pos or 0, token.end_pos or 0)
+        return self.on_name(span, token), items
+
+    def on_list_comprehension(self, span: Span, over: Any, where: Any, body: Any) -> s.Iteration:
+        return s.Iteration(span, Gives.LIST, *self._over(over), where, body)
+
+    def on_quantifier(self, span: Span, name: Token, over: Any, where: Any) -> s.Iteration:
+        if where is None:
+            raise QueryError(f"{name.lower()}() needs a WHERE", span)
+        return s.Iteration(span, Gives(name.lower()), *self._over(over), None, where)
+
+    def on_reduce(self, span: Span, total: Any, first: Any, over: Any, body: Any) -> s.Iteration:
+        return s.Iteration(span, Gives.REDUCE, *self._over(over), None, body, total, first)
+
+    def on_subquery(self, span: Span, kind: Token, statement: s.Statement) -> s.Subquery:
+        return s.Subquery(span, kind.upper(), statement)
+
+    def on_pattern_comprehension(self, span: Span, path: Any, where: Any, body: Any) -> s.Subquery:
+        item = s.Item(body.span, body, s.Variable(body.span, "item"))
+        result = s.Projection(span, False, False, (item,), (), None, None, final=True)
+        clauses = s.Match(span, (path,), where), result
+        return s.Subquery(span, "COLLECT", s.Statement(span, (clauses,)))
+
+    def on_path_expression(self, span: Span, path: s.Path) -> s.Expression:
+        name = s.Variable(span, "\0path")
+        paths = self.on_pattern_comprehension(span, replace(path, variable=name), None, name)
+        return s.Function(span, "head", (paths,)) if path.finds is Finds.SHORTEST else paths
+
+    def on_pattern_predicate(self, span: Span, *parts: Any) -> s.PatternPredicate:
+        first = s.Element(span, *parts[:3])
+        return s.PatternPredicate(span, self.on_chain(span, first, *parts[3:]))
+
+    def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Expression:
+        if not arguments and name.lower() in _CLOCKS:
+            now = s.Parameter(span, s.NOW)
+            if name.lower() == "timestamp":
+                return s.Property(span, now, "epochMillis")
+            arguments = (now,)
+        return s.Function(span, name.lower(), arguments, bool(distinct))
+
+    def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.Function:
+        if name.lower() != "count":
+            raise QueryError("only count() takes * as its argument", span)
+        return s.Function(span, "count", (), star=True)
+
+    def on_case(self, span: Span, subject: Any, *rest: Any) -> s.Case:
+        return s.Case(span, subject, rest[:-1], rest[-1])

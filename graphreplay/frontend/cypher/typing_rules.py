@@ -1,0 +1,234 @@
+"""Which operands each operator takes, how they are converted, and what type comes out.
+
+Where no static type fits, the result is DYNAMIC, which sends the expression to the host.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError, Span, warn
+from graphreplay.common.types import (
+    ANY,
+    BOOLEAN,
+    DYNAMIC,
+    FLOAT,
+    INTEGER,
+    NULL,
+    NUMBER,
+    NUMERIC,
+    STRING,
+    Entity,
+    Form,
+    ListOf,
+    Record,
+    Timestamp,
+    Type,
+)
+from graphreplay.frontend.cypher import decimals
+from graphreplay.frontend.cypher.context import Context, mismatch
+from graphreplay.frontend.cypher.type_tests import is_list, is_temporal
+from graphreplay.functions import signatures
+from graphreplay.plan.analysis import gains_precision, is_fixed, is_volatile
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Field,
+    Gives,
+    Invoke,
+    Loop,
+    Null,
+    Op,
+    Property,
+    test,
+)
+
+
+def cast(context: Context, expr: Expr, type_: Type) -> Expr:
+    before = expr.type
+    if before == type_:
+        return expr
+    if before is NULL:
+        return Null(type_)
+    if isinstance(expr, Const) and types.is_nested(type_) and before is not DYNAMIC:
+        return Const(expr.value, type_)
+    if types.same_layout(before, type_) or is_fixed(expr):
+        return Call(Op.CAST, (expr,), type_)
+    if isinstance(before, ListOf) and isinstance(type_, ListOf):
+        item = context.new_var(before.item, True, "item")
+        return Loop(Gives.LIST, item, expr, cast(context, item, type_.item), type_)
+    if isinstance(before, Record) and isinstance(type_, Record):
+        pairs = enumerate(zip(before.fields, type_.fields, strict=True))
+        fields = tuple(cast(context, Field(expr, n, old), new) for n, (old, new) in pairs)
+        return unless_null(expr, Call(Op.MAKE, fields, type_))
+    return Call(Op.CAST, (expr,), type_)
+
+
+def unless_null(guard: Expr, value: Expr) -> Expr:
+    if not guard.nullable:
+        return value
+    return Call(Op.CASE, (test(Op.IS_NULL, guard), Null(value.type), value), value.type)
+
+
+def common(context: Context, exprs: Sequence[Expr]) -> list[Expr]:
+    """Alternatives, as values of one type."""
+    type_ = types.unify(expr.type for expr in exprs)
+    return [cast(context, expr, type_) for expr in exprs]
+
+
+def condition(context: Context, expr: Expr, what: str, span: Span) -> Expr:
+    known_other = isinstance(expr, Const) and not isinstance(expr.value, bool)
+    if known_other or expr.type not in (BOOLEAN, NULL, ANY, DYNAMIC):
+        raise mismatch(what, "a boolean", expr.type, span)
+    return cast(context, expr, BOOLEAN)
+
+
+def number(context: Context, expr: Expr, what: str, span: Span) -> Expr:
+    expr = decimals.computed(context.store, expr)
+    if expr.type in (ANY, DYNAMIC):
+        return cast(context, expr, NUMBER)
+    if expr.type not in NUMERIC and expr.type is not NULL:
+        raise mismatch(what, "a number", expr.type, span)
+    return expr
+
+
+def integer(context: Context, expr: Expr, what: str, span: Span) -> Expr:
+    if expr.type not in (INTEGER, NULL, NUMBER, ANY, DYNAMIC):
+        raise mismatch(what, "an integer", expr.type, span)
+    return cast(context, expr, INTEGER)
+
+
+def listed(context: Context, expr: Expr, what: str, span: Span) -> tuple[Expr, Type]:
+    """A list whose items are to be taken alike, and their type."""
+    if expr.type is NULL:
+        return Null(ListOf(NULL)), NULL
+    if isinstance(expr.type, ListOf):
+        return expr, expr.type.item
+    if expr.type is not DYNAMIC and not is_list(expr.type):
+        raise mismatch(what, "a list", expr.type, span)
+    return cast(context, expr, DYNAMIC), DYNAMIC
+
+
+def make_list(context: Context, items: Sequence[Expr]) -> Expr:
+    if (item := types.unify(expr.type for expr in items)) is not DYNAMIC:
+        return Call(Op.MAKE, tuple(cast(context, expr, item) for expr in items), ListOf(item))
+    return Call(Op.MAKE, tuple(items), types.record_of(Form.LIST, (expr.type for expr in items)))
+
+
+def _comparable(a: Type, b: Type) -> Type | None:
+    """The type in which to compare two values, or None if no two of them are ever equal."""
+    if isinstance(a, Timestamp) and isinstance(b, Timestamp):
+        alike = (a.zone is None) == (b.zone is None)
+        return Timestamp(a.nanoseconds or b.nanoseconds, a.zone) if alike else None
+    type_ = types.unify((a, b))
+    if type_ is DYNAMIC and DYNAMIC not in (a, b):
+        forms = {Form.LIST if is_list(t) else getattr(t, "form", t) for t in (a, b)}
+        return DYNAMIC if len(forms) == 1 else None
+    return None if type_ is ANY and ANY not in (a, b) else type_
+
+
+def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span | None = None) -> Expr:
+    store = context.store
+    left, right = decimals.compared(store, left, right), decimals.compared(store, right, left)
+    left, right = _as_narrow_as(context, left, right), _as_narrow_as(context, right, left)
+    a, b = left.type, right.type
+    if NULL in (a, b):
+        return Null(BOOLEAN)
+    type_ = _comparable(a, b)
+    if type_ is None:
+        if span and _look_alike(a, b):
+            warn(
+                f"The types {a} and {b} do not compare, so at {span.source!r} the values are "
+                "never equal or ordered. Convert one."
+            )
+        return test(Op.NEVER, left, right) if op is Op.EQUAL else Null(BOOLEAN)
+    if isinstance(type_, Entity):
+        return test(op, left, right) if op is Op.EQUAL else Null(BOOLEAN)
+    if op is not Op.EQUAL and types.is_nested(type_):
+        type_ = DYNAMIC
+    return test(op, *(_for_comparing(context, side, type_) for side in (left, right)))
+
+
+def _as_narrow_as(context: Context, value: Expr, other: Expr) -> Expr:
+    """As in pandas, a literal or a parameter is rounded to the width of the floats it meets."""
+    item = value.type.item if isinstance(value.type, ListOf) else value.type
+    if item in (FLOAT, NUMBER) and isinstance(other, Property) and is_fixed(value):
+        assert isinstance(other.entity.type, Entity)
+        if (bits := context.store.float_bits(other.entity.type, other.name)) < 64:
+            return Invoke("narrowed", (value, Const(bits, INTEGER)), value.type)
+    return value
+
+
+def _look_alike(a: Type, b: Type) -> bool:
+    """Whether a user may well have taken the one for the other."""
+    return any(map(is_temporal, (a, b))) or (STRING in (a, b) and bool(NUMERIC & {a, b}))
+
+
+def _for_comparing(context: Context, side: Expr, type_: Type) -> Expr:
+    if gains_precision(side.type, type_):
+        return Call(Op.CLAMP, (side,), type_)
+    return cast(context, side, type_)
+
+
+def member(context: Context, item: Expr, items: Expr, span: Span) -> Expr:
+    if items.type is NULL:
+        return Null(BOOLEAN)
+    items, held = listed(context, _as_narrow_as(context, items, item), "IN", span)
+    type_ = types.unify((item.type, held))
+    if is_fixed(items) and type_ is not DYNAMIC and not types.is_nested(type_):
+        return test(Op.IN_SET, cast(context, item, type_), Call(Op.AS_SET, (items,), ListOf(type_)))
+    if DYNAMIC in (item.type, held) or is_volatile(item):
+        return test(Op.IN_LIST, cast(context, item, DYNAMIC), items)
+    each = context.new_var(held, True, "item")
+    return Loop(Gives.ANY, each, items, compare(context, Op.EQUAL, item, each), BOOLEAN)
+
+
+def match_text(op: Op, text: Expr, part: Expr) -> Expr:
+    """STARTS WITH, ENDS WITH and CONTAINS are null unless both sides are strings."""
+    if {text.type, part.type} <= {STRING, ANY, DYNAMIC}:
+        return test(op, text, part)
+    return Null(BOOLEAN)
+
+
+def arithmetic(context: Context, op: Op, operands: Sequence[Expr], span: Span) -> Expr:
+    if all(x.type in NUMERIC or decimals.computed(context.store, x) is not x for x in operands):
+        operands = [decimals.computed(context.store, operand) for operand in operands]
+    given = [operand.type for operand in operands]
+    if NULL in given:
+        return Null()
+    if DYNAMIC in given or (op is Op.ADD and ANY in given and not any(map(is_list, given))):
+        return Call(op, tuple(cast(context, operand, DYNAMIC) for operand in operands), DYNAMIC)
+    if op is Op.ADD and any(map(is_list, given)):
+        return _join_lists(context, operands)
+    if op is Op.ADD and STRING in given and set(given) <= NUMERIC | {STRING}:
+        texts = (
+            x if x.type is STRING else signatures.bind_function("tostring", [x], span)
+            for x in operands
+        )
+        return Call(Op.CONCATENATE, tuple(texts), STRING)
+    if len(operands) == 2 and op.value in "+-*/" and any(map(is_temporal, given)):
+        return signatures.bind_function(op.value, operands, span)
+    numbers = [number(context, operand, op.value, span) for operand in operands]
+    kinds = {operand.type for operand in numbers}
+    type_ = FLOAT if op is Op.POWER or FLOAT in kinds else NUMBER if NUMBER in kinds else INTEGER
+    return Call(op, tuple(cast(context, operand, type_) for operand in numbers), type_)
+
+
+def _join_lists(context: Context, operands: Sequence[Expr]) -> Expr:
+    """What is not a list is appended or put first."""
+    lists = [x if is_list(x.type) else unless_null(x, make_list(context, [x])) for x in operands]
+    if not isinstance(type_ := types.unify(x.type for x in lists), ListOf):
+        type_ = DYNAMIC
+    return Call(Op.CONCATENATE, tuple(cast(context, x, type_) for x in lists), type_)
+
+
+def count(context: Context, op: Op, expr: Expr, what: str, span: Span) -> Expr:
+    """A number of rows or hops. It is checked at the start of every run, rows or no rows."""
+    if isinstance(expr, Const) and expr.type is INTEGER and expr.value < 0:
+        raise QueryError(f"{what} cannot be negative", span)
+    checked = Call(op, (integer(context, expr, what, span),), INTEGER)
+    if is_fixed(checked):
+        context.checks.append(checked)
+    return checked

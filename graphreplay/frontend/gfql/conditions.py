@@ -1,0 +1,201 @@
+"""Conditions as typed expressions.
+
+In a filter dict a null cell fails every test but those that ask for it. A query string follows
+pandas: a missing float, string or time is unequal to everything, and a missing integer or boolean,
+which only a nullable dtype can hold, makes a comparison unknown.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
+
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError, Span, UnsupportedError
+from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, STRING, Entity, ListOf, Timestamp
+from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.gfql import columns, derived, operands
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.lowering import Lowering, choose, every, negated
+from graphreplay.frontend.gfql.syntax import Part
+from graphreplay.functions import signatures
+from graphreplay.functions.signatures.text import accepts
+from graphreplay.plan.analysis import host_reason, reads
+from graphreplay.plan.expressions import Const, Expr, Null, Op, test
+
+_TEXT_OPS = {Part.ANYWHERE: Op.CONTAINS, Part.START: Op.STARTS_WITH, Part.END: Op.ENDS_WITH}
+
+
+def condition_on(lowering: Lowering, entity: Expr, condition: s.Condition | None) -> Expr | None:
+    column = partial(column_of, lowering, entity)
+    return Conditions(lowering, column).lower(condition) if condition else None
+
+
+def column_of(lowering: Lowering, entity: Expr, name: str) -> Expr:
+    """A column that no table has is null, with a warning."""
+    assert isinstance(entity.type, Entity)
+    if (value := columns.value_of(lowering.store, entity, name)) is None and entity.type.tables:
+        known = set(columns.names_of(lowering.store, entity.type.kind))
+        lowering.warn_if_unknown(f"{entity.type} column", name, known, "is null")
+    return value or Null()
+
+
+def compared(lowering: Lowering, left: Expr, sign: str, right: Expr) -> Expr:
+    """A comparison that null and NaN fail. Beside a number, a boolean is 0 or 1."""
+    if {left.type, right.type} & types.NUMERIC:
+        left, right = (_as_number(x) if x.type is BOOLEAN else x for x in (left, right))
+    if sign == "!=":
+        unequal = negated(rules.compare(lowering, Op.EQUAL, left, right))
+        return test(
+            Op.AND, unequal, *(negated(_is_nan(x)) for x in (left, right) if x.type is FLOAT)
+        )
+    if sign.startswith(">"):
+        left, right, sign = right, left, sign.replace(">", "<")
+    return rules.compare(lowering, Op.EQUAL if sign == "==" else Op(sign), left, right)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    lowering: Lowering
+    column: Callable[[str], Expr]
+    as_pandas: bool = False
+
+    def lower(self, condition: s.Condition) -> Expr:
+        match condition:
+            case s.QueryString():
+                return replace(self, as_pandas=True).lower(condition.condition)
+            case s.Logic(word="not"):
+                return negated(self.lower(condition.parts[0]))
+            case s.Logic(parts=[]):
+                return Const(condition.word == "and", BOOLEAN)
+            case s.Logic():
+                parts = [self.lower(part) for part in condition.parts]
+                return test(Op(condition.word.upper()), *parts) if parts[1:] else parts[0]
+        value = self.column(condition.column)
+        cells = columns.cells_of(self.lowering.store, value)
+        tests = [self._test(condition, cell.value) for cell in cells]
+        if not any(tests):
+            given = (
+                f" with a {condition.class_.__name__}" if isinstance(condition, s.Compare) else ""
+            )
+            problem = f"column {condition.column!r} is of type {value.type}"
+            raise QueryError(f"{problem}, so it cannot be tested in this way{given}")
+        guarded = [every(cell.guard, t) for cell, t in zip(cells, tests, strict=True) if t]
+        result = test(Op.OR, *filter(None, guarded)) if guarded[1:] else guarded[0]
+        assert result
+        if reason := host_reason(result):
+            raise UnsupportedError(f"column {condition.column!r} cannot be tested here: {reason}")
+        return result
+
+    def _test(self, condition: s.Test, value: Expr) -> Expr | None:
+        """None if the test does not apply to a value of this type."""
+        match condition:
+            case s.Missing():
+                return self._missing(value)
+            case s.Member():
+                return self._member(condition, value)
+            case s.Compare() | s.CompareColumns():
+                return self._comparison(condition, value)
+            case _ if value.type is types.NULL:
+                return Null(BOOLEAN)
+            case s.Derived():
+                return self._derived(condition, value)
+            case s.HasText() | s.Accepts():
+                return self._text(condition, value) if value.type is STRING else None
+
+    def _missing(self, value: Expr) -> Expr:
+        if value.type is types.DYNAMIC:
+            flags = columns.derived(self.lowering.store, value, "Missing", BOOLEAN)
+            return _unless_null(flags, True)
+        missing = test(Op.IS_NULL, value)
+        return test(Op.OR, missing, _is_nan(value)) if value.type is FLOAT else missing
+
+    def _comparison(self, condition: s.Compare | s.CompareColumns, value: Expr) -> Expr | None:
+        sides: tuple[Expr, Expr] | None
+        if isinstance(condition, s.CompareColumns):
+            sides = value, self.column(condition.other)
+        elif not (sides := self._sides(condition, value)):
+            return None
+        left, right = sides
+        if not self.as_pandas:
+            return compared(self.lowering, left, condition.sign, right)
+        sign = condition.sign.replace("!", "=")
+        holds = _unless_null(compared(self.lowering, left, sign, right), False)
+        holds = negated(holds) if condition.sign == "!=" else holds
+        for side in sides:
+            if side.type in (INTEGER, BOOLEAN) and side.nullable and reads(side):
+                holds = choose(test(Op.IS_NULL, side), Null(BOOLEAN), holds)
+        return holds
+
+    def _sides(self, condition: s.Compare, value: Expr) -> tuple[Expr, Expr] | None:
+        store, class_, slot = self.lowering.store, condition.class_, condition.slot
+        if value.type is types.NULL:
+            return value, value
+        if isinstance(value.type, Timestamp) and class_ in (dt.date, dt.time):
+            part = ("day", types.DATE) if class_ is dt.date else ("time", types.TIME)
+            value = columns.derived(store, value, *part)
+        elif value.type is types.DATE and class_ is dt.datetime:
+            value = columns.derived(store, value, "midnight", Timestamp(False, None))
+        narrow = columns.is_narrow_float(store, value)
+        if not (conversion := operands.conversion(value.type, class_, narrow)):
+            return None
+        type_, convert = conversion
+        given = self.lowering.parameter(condition.column, type_, lambda v: convert(v[slot]))
+        return value, given
+
+    def _member(self, condition: s.Member, value: Expr) -> Expr | None:
+        name, slot, type_ = condition.column, condition.slot, value.type
+        if types.is_nested(type_) or type_ in (types.DYNAMIC, types.ANY, types.NUMBER):
+            return None
+        found: Expr = Const(False, BOOLEAN)
+        if type_ is not types.NULL:
+            narrow = columns.is_narrow_float(self.lowering.store, value)
+            options = self.lowering.parameter(
+                name, ListOf(type_), lambda values: operands.as_set(type_, values[slot], narrow)
+            )
+            found = test(Op.IN_SET, value, options)
+        if not (condition.finds_null and value.nullable):
+            return found
+        has_null = self.lowering.parameter(
+            name, BOOLEAN, lambda values: any(map(operands.is_null, values[slot]))
+        )
+        return choose(self._missing(value), has_null, found)
+
+    def _text(self, condition: s.HasText | s.Accepts, value: Expr) -> Expr:
+        given = itemgetter(condition.slot)
+        if isinstance(condition, s.Accepts):
+            table = self.lowering.parameter("automaton", ListOf(INTEGER), given)
+            return accepts(value, table)
+        if condition.ignore_case:
+            value = signatures.bind_function("tolower", [value], Span("", 0, 0))
+        return test(
+            _TEXT_OPS[condition.part], value, self.lowering.parameter("text", STRING, given)
+        )
+
+    def _derived(self, condition: s.Derived, value: Expr) -> Expr | None:
+        name, is_date = (
+            condition.name,
+            isinstance(value.type, Timestamp) or value.type is types.DATE,
+        )
+        if name == "Duplicated":
+            suits = not types.is_nested(value.type) and value.type is not types.DYNAMIC
+        else:
+            suits = is_date if name in derived.OF_DATES else value.type is STRING
+        if not suits:
+            return None
+        return columns.derived(self.lowering.store, value, name, BOOLEAN, *condition.arguments)
+
+
+def _as_number(flag: Expr) -> Expr:
+    return choose(flag, Const(1, INTEGER), negated(flag), Const(0, INTEGER), Null(INTEGER))
+
+
+def _is_nan(value: Expr) -> Expr:
+    return negated(test(Op.EQUAL, value, value))
+
+
+def _unless_null(predicate: Expr, otherwise: bool) -> Expr:
+    return test(Op.COALESCE, predicate, Const(otherwise, BOOLEAN))

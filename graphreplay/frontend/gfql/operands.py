@@ -1,0 +1,116 @@
+"""A filter's values, converted to suit the column that they are compared with."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.types import (
+    BOOLEAN,
+    DATE,
+    DURATION,
+    FLOAT,
+    INTEGER,
+    STRING,
+    TIME,
+    Timestamp,
+    Type,
+)
+from graphreplay.plan.values import INTEGERS
+from graphreplay.storage import floats
+
+Conversion = tuple[Type, Callable[[Any], Any]]
+
+# A bound beyond what 64 bits of nanoseconds can hold moves to the nearest that they can.
+_FIRST_NANOSECOND = dt.datetime(1677, 9, 21, 0, 12, 43, 145225, dt.UTC)
+_LAST_NANOSECOND = dt.datetime(2262, 4, 11, 23, 47, 16, 854775, dt.UTC)
+
+
+def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion | None:
+    """The type in which values of a class meet a column and how they get it, if they can.
+
+    A `narrow` column of floats has 32 bits.
+    """
+    if issubclass(class_, int | float):
+        if column is FLOAT:
+            return FLOAT, _rounded if narrow else as_float
+        if column is BOOLEAN and class_ is bool:
+            return BOOLEAN, bool
+        if column in (INTEGER, BOOLEAN):
+            return (FLOAT, float) if class_ is float else (INTEGER, int)
+    elif isinstance(column, Timestamp) and issubclass(class_, str | dt.date):
+        return column, lambda value: _moment(value, column)
+    elif column is DATE and class_ in (str, dt.date):
+        return DATE, lambda value: _parsed(dt.date, value)
+    elif column is TIME and class_ in (str, dt.time):
+        return TIME, lambda value: _parsed(dt.time, value).replace(tzinfo=None)
+    elif (column, class_) == (STRING, str) or (column is DURATION and class_ is dt.timedelta):
+        return column, lambda value: value
+    return None
+
+
+def as_set(column: Type, options: Iterable[Any], narrow: bool = False) -> list[Any]:
+    """The options that a value of the column could equal, sorted and without repeats."""
+    classes = set(map(type, options))
+    if column is STRING and classes == {str}:
+        return sorted(set(options))
+    if column is INTEGER and classes == {int} and min(options) in INTEGERS and max(options) < 2**63:
+        return sorted(set(options))
+    kept: set[Any] = set()
+    for option in filter(lambda option: not is_null(option), options):
+        if isinstance(column, Timestamp) and isinstance(option, dt.time):
+            raise UnsupportedError("a list cannot match timestamps by their time of day; eq() can")
+        if converted := conversion(column, type(option), narrow):
+            value = converted[1](option)
+            if column is BOOLEAN and value in (0, 1):
+                kept.add(bool(value))
+            elif column is INTEGER and abs(value) <= 2**63 and value == int(value) in INTEGERS:
+                kept.add(int(value))
+            elif column not in (BOOLEAN, INTEGER) and (column is not FLOAT or _fits(option)):
+                kept.add(value)
+    return sorted(kept)
+
+
+def is_null(value: Any) -> bool:
+    return value is None or value != value
+
+
+def _fits(value: float) -> bool:
+    return isinstance(value, float) or abs(value) <= sys.float_info.max
+
+
+def as_float(value: float) -> float:
+    return float(value) if _fits(value) else math.inf if value > 0 else -math.inf
+
+
+def _rounded(value: float) -> float:
+    with np.errstate(over="ignore"):
+        return floats.shortest(np.float32(as_float(value)))
+
+
+def _parsed(class_: Any, value: Any) -> Any:
+    try:
+        return class_.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        raise QueryError(f"{value!r} is not a {class_.__name__} in ISO 8601") from None
+
+
+def _moment(value: Any, column: Timestamp) -> dt.datetime:
+    """Whichever side has no time zone is taken to be in UTC, as in PyGraphistry."""
+    moment = _parsed(dt.datetime, value)
+    if not isinstance(moment, dt.datetime):
+        moment = dt.datetime.combine(moment, dt.time())
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)
+    if column.nanoseconds:
+        moment = min(max(moment, _FIRST_NANOSECOND), _LAST_NANOSECOND)
+    try:
+        moment = moment.astimezone(dt.UTC)
+    except OverflowError:
+        raise QueryError(f"{moment} is outside the years 1 to 9999 in UTC") from None
+    return moment if column.zone else moment.replace(tzinfo=None)

@@ -1,0 +1,210 @@
+"""Reading filter dicts and their predicates."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from graphreplay.common import limits
+from graphreplay.common.errors import QueryError, suggestion
+from graphreplay.frontend.gfql import derived, operands
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.reading import (
+    Fields,
+    Reading,
+    described,
+    field,
+    is_described,
+    refuse_unknown,
+    required,
+)
+from graphreplay.frontend.gfql.syntax import Condition, Logic, Part
+from graphreplay.functions import automata
+
+NEVER = Logic("or", ())
+
+_SIGNS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
+_PARTS = {
+    "Contains": Part.ANYWHERE,
+    "Startswith": Part.START,
+    "Endswith": Part.END,
+    "Match": Part.START,
+    "Fullmatch": Part.WHOLE,
+}
+_FIELDS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_SIGNS, ("val",)),
+    **dict.fromkeys(("Startswith", "Endswith"), ("pat", "case", "na")),
+    **dict.fromkeys(("Match", "Fullmatch"), ("pat", "case", "na", "flags")),
+    **dict.fromkeys(("IsNA", "IsNull", "NotNA", "NotNull", *derived.PREDICATES), ()),
+    "Contains": ("pat", "case", "na", "flags", "regex"),
+    "Between": ("lower", "upper", "inclusive"),
+    "IsIn": ("options",),
+    "AllOf": ("predicates",),
+    "Duplicated": ("keep",),
+}
+_SCALARS = (bool, int, float, str, dt.datetime, dt.date, dt.time, dt.timedelta)
+_SPECIAL = re.compile(r"[.^$*+?{}\[\]\\|()]")
+_PORTABLE = re.compile(
+    r"(?:[\w \-.,:;@/=<>#%&'\"!^$*+?\]]|\[(?![\[:])|\\[dDwWsS.\\*+?()$^-]|\{\d+(?:,\d*)?\})*", re.A
+)
+"""Without groups or branches, and with only the escapes on which Python and RE2 agree."""
+
+
+def read_filter(reading: Reading, fields: Fields, name: str) -> Condition | None:
+    tests = []
+    for column, value in field(fields, name, dict, {}).items():
+        if not isinstance(column, str):
+            raise QueryError(f"the keys of {name} must be names of columns, not {column!r}")
+        if type(value) not in _SCALARS and is_described(value):
+            if isinstance(value, dict) and "type" not in fields:
+                reading.lenient("a predicate in the wire format outside a step in it")
+            tests.append(_predicate(reading, column, value))
+        elif isinstance(value := reading.plain(value), list):
+            tests.append(member(reading, column, value, finds_null=False))
+        else:
+            if not isinstance(value, int | float | str):
+                reading.lenient("a filter value that is not a number or a string")
+            tests.append(compare(reading, column, "==", value))
+    return both(*tests)
+
+
+def both(*conditions: Condition | None) -> Condition | None:
+    parts = tuple(filter(None, conditions))
+    return Logic("and", parts) if len(parts) > 1 else parts[0] if parts else None
+
+
+def compare(reading: Reading, column: str, sign: str, value: Any) -> Condition:
+    if value is None:
+        return NEVER
+    class_ = next((class_ for class_ in _SCALARS if isinstance(value, class_)), None)
+    if class_ is None:
+        raise QueryError(f"column {column!r} cannot be compared with a {type(value).__name__}")
+    if class_ is int and not -(2**63) <= value < 2**63:
+        reading.lenient("an integer beyond 64 bits")
+        value, class_ = operands.as_float(value), float
+    return s.Compare(column, sign, reading.slot(value), class_)
+
+
+def member(reading: Reading, column: str, options: list[Any], finds_null: bool) -> Condition:
+    if not set(map(type, options)) <= {int, float, str}:
+        reading.lenient("a list of more than numbers and strings")
+        options = [_operand(reading, option) for option in options]
+    return s.Member(column, reading.slot(options), finds_null)
+
+
+def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) -> Condition:
+    reading.count(1)
+    name, fields = described(predicate, f"the predicate on {column!r}")
+    if name in ("datetime", "date", "time"):
+        reading.lenient("a date outside a predicate")
+        return compare(reading, column, "==", _operand(reading, predicate))
+    if name not in _FIELDS:
+        raise QueryError(f"there is no predicate {name!r}", hint=suggestion(name, _FIELDS))
+    if isinstance(predicate, dict):
+        refuse_unknown(fields, ("type", *_FIELDS[name]), f"the predicate {name}")
+        if any(value is None for key, value in fields.items() if key != "na"):
+            reading.lenient("a null field")
+    # PyGraphistry has two classes of each name, and those of this module take only numbers.
+    if type(predicate).__module__.endswith(".numeric") and not all(
+        type(fields.get(key, 0)) in (int, float) for key in ("val", "lower", "upper")
+    ):
+        reading.lenient("a numeric predicate with another value")
+    if sign := _SIGNS.get(name):
+        return compare(reading, column, sign, _bound(reading, fields, "val", name))
+    if name in _PARTS:
+        return _text(reading, column, name, fields)
+    if name in derived.PREDICATES:
+        return s.Derived(column, name)
+    match name:
+        case "Between":
+            equal = "=" * field(fields, "inclusive", bool, True)
+            low, high = (_bound(reading, fields, end, name) for end in ("lower", "upper"))
+            if isinstance(low, str) or isinstance(high, str):
+                reading.lenient("a range of strings")
+            ends = (f">{equal}", low), (f"<{equal}", high)
+            return Logic("and", tuple(compare(reading, column, *end) for end in ends))
+        case "IsIn":
+            options = reading.plain(required(fields, "options", list, name))
+            return member(reading, column, options, finds_null=True)
+        case "AllOf":
+            parts = required(fields, "predicates", list, name)
+            if not parts:
+                raise QueryError("AllOf needs at least one predicate")
+            depth = limits.descend(depth)
+            return Logic("and", tuple([_predicate(reading, column, x, depth) for x in parts]))
+        case "IsNA" | "IsNull":
+            return s.Missing(column)
+        case "NotNA" | "NotNull":
+            return Logic("not", (s.Missing(column),))
+    if (keep := fields.get("keep", "first")) not in ("first", "last", False):
+        raise QueryError(f"keep must be 'first', 'last' or False, not {keep!r}")
+    return s.Derived(column, name, (keep,))
+
+
+def _bound(reading: Reading, fields: Fields, name: str, predicate: str) -> Any:
+    return _operand(reading, required(fields, name, object, predicate))
+
+
+def _operand(reading: Reading, value: Any) -> Any:
+    """A value in a predicate, where dates and times have a form of their own."""
+    if hasattr(value, "as_pandas_value"):
+        value = value.to_json()
+    if not isinstance(value, dict):
+        return reading.plain(value)
+    if value.keys() - {"type", "value", "timezone"}:
+        raise QueryError(f"{value!r} is not a date or a time of the wire format")
+    try:
+        class_: Any = {"datetime": dt.datetime, "date": dt.date, "time": dt.time}[value["type"]]
+        moment = class_.fromisoformat(value["value"])
+        if class_ is dt.datetime and not moment.tzinfo:
+            zone = value.get("timezone", "UTC")
+            if zone != "UTC":
+                reading.lenient("a local time in a named zone")
+            return moment.replace(tzinfo=dt.UTC if zone.upper() == "UTC" else ZoneInfo(zone))
+    except (KeyError, TypeError, ValueError, AttributeError, OSError):
+        raise QueryError(f"{value!r} is not a date or a time of the wire format") from None
+    return moment
+
+
+def _text(reading: Reading, column: str, name: str, fields: Fields) -> Condition:
+    affix = name in ("Startswith", "Endswith")
+    patterns = required(fields, "pat", (str, list, tuple) if affix else str, name)
+    patterns = [patterns] if isinstance(patterns, str) else patterns
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise QueryError(f"{name} needs strings, not {patterns!r}")
+    ignore_case, flags = not field(fields, "case", bool, True), field(fields, "flags", int, 0)
+    if flags or not patterns or (ignore_case and not "".join(patterns).isascii()):
+        reading.lenient("a pattern that pandas may read otherwise")
+
+    parts: list[Condition] = [s.Missing(column)] if field(fields, "na", bool) else []
+    for pattern in patterns:
+        is_text = affix or not field(fields, "regex", bool, True)
+        is_text |= not (flags or ignore_case or name == "Fullmatch" or _SPECIAL.search(pattern))
+        if is_text:
+            value = pattern.lower() if ignore_case else pattern
+            parts.append(s.HasText(column, _PARTS[name], reading.slot(value), ignore_case))
+        else:
+            options = flags | re.IGNORECASE * ignore_case
+            parts.append(_regex(reading, column, _PARTS[name], pattern, options))
+    return parts[0] if len(parts) == 1 else Logic("or", tuple(parts))
+
+
+def _regex(reading: Reading, column: str, part: Part, pattern: str, flags: int) -> Condition:
+    if not _PORTABLE.fullmatch(pattern) or re.search(r"[*+?}]\+|\\\$$", pattern):
+        reading.lenient("a pattern that pandas may read otherwise")
+    if table := _automaton(pattern, flags, part):
+        return s.Accepts(column, reading.slot(table))
+    return s.Derived(column, "Regex", (pattern, flags, part))
+
+
+@lru_cache(maxsize=256)
+def _automaton(pattern: str, flags: int, part: Part) -> list[int] | None:
+    limits.REGEX.check(len(pattern))
+    try:
+        compiled = re.compile(pattern, flags)
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        raise QueryError(f"{pattern!r} is not a regular expression: {error}") from None
+    return automata.table_of(compiled, part is Part.ANYWHERE, part is not Part.WHOLE)

@@ -1,0 +1,232 @@
+"""The row pipeline, as the relational operators that Cypher's WITH has too."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from operator import itemgetter
+
+from graphreplay.common import types
+from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.common.types import BOOLEAN, INTEGER, Form, Kind, Record, Timestamp
+from graphreplay.frontend.cypher import aggregates
+from graphreplay.frontend.cypher import syntax as cypher
+from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.cypher.expressions import Binder
+from graphreplay.frontend.cypher.parser import parse
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.conditions import Conditions
+from graphreplay.frontend.gfql.lowering import Lowering
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Field,
+    Null,
+    Op,
+    Property,
+    Var,
+    is_present,
+)
+
+Columns = dict[str, Expr]
+
+_SCALARS = types.TAGGABLE | {types.DATE, types.TIME, types.DURATION}
+_AGGREGATES = {
+    **{name: (name, False) for name in ("count", "sum", "min", "max", "avg", "collect")},
+    "mean": ("avg", False),
+    "count_distinct": ("count", True),
+    "collect_distinct": ("collect", True),
+}
+
+
+class Pipeline:
+    """Rows keep their order through every step, as they do in pandas."""
+
+    def __init__(self, lowering: Lowering, columns: Columns, source: str | None) -> None:
+        """`source` may stand before the name of any column, as in `b.id`."""
+        self._lowering, self.columns, self._source = lowering, columns, source
+
+    def add(self, step: s.RowStep) -> None:
+        lowering = self._lowering
+        match step:
+            case s.Rows():
+                self._again(step)
+            case s.Select():
+                chosen = {name: self._chosen(term, name) for name, term in step.items}
+                self.columns = {**(self.columns if step.extend else {}), **chosen}
+            case s.Drop():
+                self.columns = {n: x for n, x in self.columns.items() if n not in step.columns}
+            case s.Where():
+                self._where(step)
+            case s.OrderBy():
+                keys = [
+                    ops.SortKey(self._held(self._term(t), "key"), down) for t, down in step.keys
+                ]
+                lowering.sort(keys, None, None)
+            case s.Page():
+                self._page(step)
+            case s.Distinct():
+                self._distinct(step.columns or tuple(self.columns))
+            case s.Unwind():
+                self._unwind(step)
+            case s.GroupBy():
+                self._group(step)
+        if not self.columns:
+            raise QueryError("the row pipeline has no column left")
+
+    def _again(self, step: s.Rows) -> None:
+        """The rows so far stand for the table of nodes."""
+        if step.of_edges:
+            raise UnsupportedError("the table of edges can only be read by the first row step")
+        if step.source:
+            keep_named(self._lowering, self.columns, step.source, Kind.NODE)
+
+    def _chosen(self, term: s.Term, name: str) -> Expr:
+        """A stored column stays one, as some predicates can test nothing else."""
+        value = self._term(term)
+        return value if isinstance(value, Property) else self._held(value, name)
+
+    def _column(self, name: str) -> Expr:
+        if (value := self._find(name)) is None:
+            hint = suggestion(name, self.columns) or f"The columns are {list(self.columns)}."
+            raise QueryError(f"the rows have no column {name!r}", hint=hint)
+        return value
+
+    def _find(self, name: str) -> Expr | None:
+        own = name.removeprefix(f"{self._source}.") if self._source else name
+        return self.columns.get(name) or self.columns.get(own)
+
+    def _held(self, value: Expr, name: str) -> Var:
+        return self._lowering.as_columns([(value, name)])[0]
+
+    def _term(self, term: s.Term) -> Expr:
+        if isinstance(term, s.Literal):
+            if term.type is types.NULL:
+                return Null()
+            return self._lowering.parameter("value", term.type, itemgetter(term.slot))
+        if value := self._find(term):
+            return value
+        expression = _parse(term)
+        shown = self._shown(cypher.names_in(expression))
+        held = self._lowering.as_columns((self.columns[name], name) for name in shown)
+        scope = dict(zip(shown, held, strict=True))
+        dotted: dict[cypher.Syntax, Var] = {}
+        for part in cypher.walk(expression):
+            match part:
+                case cypher.Property(subject=cypher.Variable(name=owner), name=name):
+                    if value := self._find(f"{owner}.{name}"):
+                        dotted[part] = self._held(value, name)
+                    elif any(column.startswith(f"{owner}.") for column in self.columns):
+                        self._column(f"{owner}.{name}")
+        return Binder(self._lowering, scope, dotted).bind(expression)
+
+    def _shown(self, names: set[str]) -> list[str]:
+        """The columns with these names. If one is unknown, all that a hint could suggest too."""
+        if names <= self.columns.keys() | {self._source}:
+            return [name for name in self.columns if name in names]
+        return [name for name in self.columns if name in names or "." not in name]
+
+    def _where(self, step: s.Where) -> None:
+        lowering = self._lowering
+        if s.has_duplicated(step.condition):
+            hint = "Use distinct or group_by."
+            raise UnsupportedError("duplicated() is not supported in where_rows", hint=hint)
+        if step.condition:
+            lowering.keep(Conditions(lowering, self._column).lower(step.condition))
+        if text := step.expression:
+            span = Span(text, 0, len(text))
+            lowering.keep(rules.condition(lowering, self._term(text), "where_rows", span))
+
+    def _page(self, step: s.Page) -> None:
+        lowering, slots = self._lowering, (step.skip, step.limit)
+        skip, limit = (
+            None if slot is None else lowering.parameter("rows", INTEGER, itemgetter(slot))
+            for slot in slots
+        )
+        last = lowering.level.plan
+        if isinstance(last, ops.Sort) and not last.limit and not (skip and last.skip):
+            lowering.level.plan = replace(last, skip=skip or last.skip, limit=limit)
+        elif lowering.level.order:
+            lowering.sort((), skip, limit)
+        else:
+            lowering.add(ops.Slice, skip, limit)
+
+    def _distinct(self, names: tuple[str, ...]) -> None:
+        """Keeps the first row for each combination, with its other columns."""
+        lowering = self._lowering
+        keys = {name: self._held(self._column(name), name) for name in names}
+        others = {name: value for name, value in self.columns.items() if name not in keys}
+        if not others:
+            self._aggregate(keys, {})
+            self.columns = {name: keys[name] for name in self.columns}
+            return
+        if (
+            type_ := types.record_of(Form.LIST, (x.type for x in others.values()))
+        ) is types.DYNAMIC:
+            raise UnsupportedError("distinct cannot keep these other columns; select fewer first")
+        assert isinstance(type_, Record)
+        rows = lowering.new_var(types.ListOf(type_), name="rows")
+        row = Call(Op.MAKE, tuple(others.values()), type_)
+        self._aggregate(keys, {rows: ops.Reduction(ops.Reducer.COLLECT, row, False, self._order())})
+        first = Call(Op.ITEM, (rows, Const(0, INTEGER)), type_)
+        kept = {name: Field(first, n, type_.fields[n]) for n, name in enumerate(others)}
+        self.columns = {name: keys.get(name) or kept[name] for name in self.columns}
+
+    def _order(self) -> tuple[Var, ...]:
+        return (ordinal,) if (ordinal := self._lowering.one_ordinal()) else ()
+
+    def _unwind(self, step: s.Unwind) -> None:
+        """As in PyGraphistry, a value that is no list is its own only item."""
+        lowering, text = self._lowering, str(step.items)
+        given = self._term(step.items)
+        if isinstance(given.type, Timestamp) or given.type in _SCALARS:
+            lowering.keep(is_present(given))
+            self.columns = self.columns | {step.name: self._held(given, step.name)}
+            return
+        items, held = rules.listed(lowering, given, "unwind", Span(text, 0, 0))
+        item, index = lowering.new_var(held, True, step.name), lowering.number("index")
+        lowering.add(ops.Unwind, items, item, index)
+        lowering.level.order += (index,)
+        self.columns = self.columns | {step.name: item}
+
+    def _group(self, step: s.GroupBy) -> None:
+        keys = {name: self._held(self._column(name), name) for name in step.keys}
+        arguments = [[self._term(term)] if term else [] for _, _, term in step.aggregates]
+        self._order()
+        reductions: dict[Var, ops.Reduction] = {}
+        results: Columns = {}
+        for (name, function, _), given in zip(step.aggregates, arguments, strict=True):
+            if function not in _AGGREGATES or not (given or function == "count"):
+                hint = f"There are {', '.join(_AGGREGATES)}, and all but count need a column."
+                raise QueryError(f"{name!r} cannot be aggregated by {function!r}", hint=hint)
+            span, (word, distinct) = Span(function, 0, len(function)), _AGGREGATES[function]
+            call = cypher.Function(span, word, (), distinct, star=not given)
+            results[name] = aggregates.bind(self._lowering, call, given, reductions)
+        self._aggregate(keys, reductions)
+        self.columns = {**keys, **results}
+
+    def _aggregate(self, keys: dict[str, Var], reductions: dict[Var, ops.Reduction]) -> None:
+        """Groups take the place of their first rows."""
+        lowering, order = self._lowering, self._order() if keys else ()
+        places = {lowering.number("ordinal"): ops.Reduction(ops.Reducer.MIN, o) for o in order}
+        totals, grouped = reductions | places, tuple(dict.fromkeys(keys.values()))
+        lowering.add(ops.Aggregate, grouped, tuple(totals.values()), tuple(totals))
+        lowering.level.order = tuple(places)
+
+
+def keep_named(lowering: Lowering, columns: Columns, name: str, kind: Kind) -> None:
+    if name not in columns or columns[name].type is not BOOLEAN:
+        raise QueryError(f"no {'node' if kind is Kind.NODE else 'edge'} step is called {name!r}")
+    lowering.keep(columns[name])
+
+
+def _parse(text: str) -> cypher.Expression:
+    match parse(f"RETURN {text}").branches:
+        case [[cypher.Projection(items=[item], distinct=False, order=(), skip=None, limit=None)]]:
+            parts = cypher.walk(item)
+            if not item.alias and not any(
+                isinstance(p, cypher.Parameter | cypher.Subquery) for p in parts
+            ):
+                return item.expression
+    raise QueryError(f"{text!r} is not one expression over the columns")

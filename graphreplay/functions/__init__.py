@@ -1,0 +1,1 @@
+"""The scalar functions: their signatures, their Python code and their kernels."""

@@ -1,0 +1,21 @@
+"""The library of scalar functions, over plain Python values. None is never an argument."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from graphreplay.functions import constructors, conversions, numbers, regex, temporal, text
+from graphreplay.functions.regex import NeedsHost
+
+__all__ = ["FUNCTIONS", "NeedsHost"]
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **numbers.FUNCTIONS,
+    **text.FUNCTIONS,
+    **conversions.FUNCTIONS,
+    **regex.FUNCTIONS,
+    **temporal.FUNCTIONS,
+    **constructors.FUNCTIONS,
+}
+"""By the name that an `Invoke` gives."""

@@ -1,0 +1,108 @@
+"""As much of a store as it takes to read some answers, for a client that has no replica."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphreplay.common.types import Kind, Type
+from graphreplay.host.values import Ref
+from graphreplay.storage.memory import Memory
+from graphreplay.storage.store import End, Leg, Store, Table
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class _Sparse:
+    """Some rows of an Arrow table or array, which keep their numbers."""
+
+    rows: Rows
+    """Sorted."""
+    data: Any
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.data.schema
+
+    @property
+    def num_columns(self) -> int:
+        return int(self.data.num_columns)
+
+    def take(self, rows: Any) -> Any:
+        return self.data.take(self.rows.searchsorted(rows))
+
+    def __getitem__(self, place: str | int) -> Any:
+        if isinstance(place, str):
+            return _Sparse(self.rows, self.data[place])
+        return self.data[int(self.rows.searchsorted(place))]
+
+
+@dataclass(frozen=True)
+class _Nodes:
+    properties: _Sparse
+    types: dict[str, Type]
+    labels: tuple[str, ...]
+    key_column: _Sparse
+
+
+@dataclass(frozen=True)
+class _Edges:
+    properties: _Sparse
+    types: dict[str, Type]
+    type: str
+    ends: dict[End, _Sparse]
+    legs: dict[bool, list[Leg]]
+    """Forward, and backward."""
+
+
+class Excerpt(Store):
+    """Every table's schema, the rows of some entities, and those of the relationships' ends."""
+
+    edges: list[Any]
+
+    def __init__(self, store: Store, entities: Iterable[Ref]) -> None:
+        wanted = defaultdict[tuple[Kind, int], set[int]](set)
+        for ref in entities:
+            wanted[ref.kind, ref.table].add(ref.row)
+
+        def rows_of(kind: Kind, number: int) -> Rows:
+            return np.array(sorted(wanted[kind, number]), np.int64)
+
+        edges: list[Any] = []
+        for number, table in enumerate(store.edges):
+            rows = rows_of(Kind.RELATIONSHIP, number)
+            ends = {end: _Sparse(rows, store.ends(number, end, rows)) for end in End}
+            for node in (node for end in End for node in ends[end].data.tolist()):
+                wanted[Kind.NODE, node >> 32].add(node & 0xFFFFFFFF)
+            legs = {way: store.legs([number], way, not way) for way in (True, False)}
+            edges.append(_Edges(_properties(table, rows), table.types, table.type, ends, legs))
+        nodes: list[Any] = []
+        for number, own in enumerate(store.nodes):
+            rows = rows_of(Kind.NODE, number)
+            keys = _Sparse(rows, own.keys.take(rows))
+            nodes.append(_Nodes(_properties(own, rows), own.types, own.labels, keys))
+        super().__init__(nodes, edges, store.bases, Memory())
+
+    def legs(self, edge_tables: Iterable[int], forward: bool, backward: bool) -> list[Leg]:
+        assert forward != backward
+        return [leg for number in edge_tables for leg in self.edges[number].legs[forward]]
+
+    def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
+        return np.asarray(self.edges[edge_table].ends[end].take(rows))
+
+
+def _properties(table: Table, rows: Rows) -> _Sparse:
+    """Without dictionaries, which would come along whole."""
+    data: pa.Table = table.properties
+    data = data.take(rows) if data.num_columns else data
+    for number, field in enumerate(data.schema):
+        if pa.types.is_dictionary(field.type):
+            data = data.set_column(number, field.name, data[number].cast(field.type.value_type))
+    return _Sparse(rows, data)

@@ -1,0 +1,1 @@
+"""Users' files, frames and other libraries' graphs become a stored graph."""

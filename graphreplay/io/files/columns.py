@@ -1,0 +1,149 @@
+"""The type of a column of text, judged by all of its cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.io.files import amounts, dates, numbers
+from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
+from graphreplay.io.files.declared import read_declared
+from graphreplay.io.files.fields import Field
+from graphreplay.io.files.options import Csv
+from graphreplay.io.files.plain import may_hold_spaces, plain_numbers
+from graphreplay.io.files.spelling import (
+    MOSTLY,
+    Cells,
+    Reading,
+    Stray,
+    Typed,
+    first_with,
+    first_without,
+    matches,
+    share_of,
+    without,
+)
+
+_BOOLEAN = "(?i:true|false)"
+_TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
+_KINDS = {
+    "number": f"{numbers.NUMBER}|{amounts.NEGATIVE}",
+    "amount": amounts.AMOUNT,
+    "date": dates.DATE,
+    "boolean": _BOOLEAN,
+    "time": _TIME,
+}
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class ColumnReader:
+    options: Csv
+    delimiter: str
+    padded_in_quotes: Callable[[], pa.Array]
+    pool: Executor
+
+    def keys(self, cells: Cells) -> Reading:
+        if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
+            return Typed(integers)
+        cells = self.strings(cells).values
+        if (integers := numbers.read_keys(cells)) is not None:
+            return Typed(integers)
+        # Keys may mix digits and letters, but one word among numbers is a total or a null.
+        if _mostly(cells[:_SAMPLE], r"\d+"):
+            words = pc.unique(cells.filter(pc.invert(matches(cells, r".*\d.*"))))
+            if len(words) == 1:
+                return Typed(cells, stray=Stray(words[0].as_py(), "a number"))
+        return Typed(cells)
+
+    def values(self, cells: Cells) -> Reading:
+        if cells.null_count == len(cells):
+            return Typed(pa.chunked_array([pa.nulls(len(cells))]))
+        date_format = self.options.date_format
+        if not date_format and (plain := self._plain(cells)):
+            return plain
+        trimmed = self.trimmed(cells)
+        sample = trimmed.drop_null()[:_SAMPLE]
+        if len(known := without(sample, MISSING_WORDS).drop_null()) < len(sample) / 2:
+            known = without(trimmed, MISSING_WORDS).drop_null()[:_SAMPLE]
+        kind = next((k for k, pattern in _KINDS.items() if _mostly(known, pattern)), None)
+        if kind is None and not (date_format and len(known)):
+            return Typed(self._strings(cells, trimmed))
+
+        present = without(trimmed, MISSING_WORDS)
+        own_format = None if kind == "date" else date_format
+        if own_format and (formatted := dates.read_formatted(present, own_format)) is not None:
+            return Typed(formatted)
+
+        def finished(found: Typed) -> Typed:
+            """If they are strings after all, words such as NA are among them."""
+            is_text = found.values.type == pa.string()
+            return replace(found, values=self._strings(cells, trimmed)) if is_text else found
+
+        reading = self._of_kind(kind, present) if kind else Typed(present)
+        if isinstance(reading, Typed):
+            return finished(reading)
+        return lambda shown: finished(reading(shown))
+
+    def strings(self, cells: Cells) -> Typed:
+        return Typed(self._strings(cells, self.trimmed(cells)))
+
+    def declared(self, field: Field, cells: Cells) -> Typed:
+        cells = self.strings(cells).values
+        type_ = field.type or "string"
+        return Typed(read_declared(cells, type_, field.is_list, field.options, self.options))
+
+    def _of_kind(self, kind: str, cells: Cells) -> Reading:
+        if kind == "amount":
+            return amounts.read_amounts(cells, self.options.decimal, self.delimiter)
+        if dates.order_of(self.options.date_format) != "ydm" and (plain := self._plain(cells)):
+            return plain
+        if (stray := first_without(cells, _KINDS[kind])) is not None:
+            return Typed(cells, stray=Stray(stray, f"a {kind}"))
+        if kind == "number":
+            is_plain = first_with(cells, amounts.NEGATIVE) is None
+            read = numbers.read_numbers if is_plain else amounts.read_amounts
+            return read(cells, self.options.decimal, self.delimiter)
+        if kind == "date":
+            return dates.read_dates(cells, self.options.date_format)
+        if kind == "boolean":
+            return Typed(pc.equal(pc.ascii_lower(cells), "true"))
+        moments = pc.replace_substring_regex(cells, r"^0?(\d:)", r"0\1")
+        moments = pc.binary_join_element_wise("1970-01-01", moments, " ")
+        return Typed(moments.cast(pa.timestamp("ns")).cast(pa.time64("ns")))
+
+    def _plain(self, cells: Cells) -> Typed | None:
+        if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
+            return Typed(integers)
+        if (moments := dates.iso_dates(cells)) is not None:
+            return Typed(moments)
+        floats = plain_numbers(cells, pa.float64(), self.pool)
+        if floats is None or first_without(cells, numbers.PATTERNS[","]) is None:
+            return None  # they may be thousands, as in 1.234
+        return Typed(floats, ".")
+
+    def trimmed(self, cells: Cells) -> Cells:
+        if not may_hold_spaces(cells):
+            return cells
+        if _size(trimmed := pc.utf8_trim_whitespace(cells)) == _size(cells):
+            return cells
+        return without(trimmed, ("", NULL_MARKER, *self.options.nulls))
+
+    def _strings(self, cells: Cells, trimmed: Cells) -> Cells:
+        """Spaces around a value are meant only if they are inside quotes."""
+        if trimmed is cells:
+            return cells
+        is_meant = pc.is_in(cells, self.padded_in_quotes())
+        return pc.if_else(pc.and_(is_meant, trimmed.is_valid()), cells, trimmed)
+
+
+def _mostly(sample: Cells, pattern: str) -> bool:
+    return share_of(matches(sample, pattern)) >= MOSTLY
+
+
+def _size(cells: Cells) -> int:
+    return int(pc.sum(pc.binary_length(cells)).as_py() or 0)

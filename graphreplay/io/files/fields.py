@@ -1,0 +1,113 @@
+"""A header's cells, with what the bulk-load formats of Neo4j and Neptune declare in them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from itertools import count
+
+from graphreplay.io.files.declared import NEPTUNE_DATE, TYPES, parse_map
+
+
+class Role(Enum):
+    ID = "ID"
+    START_ID = "START_ID"
+    END_ID = "END_ID"
+    LABEL = "LABEL"
+    TYPE = "TYPE"
+    IGNORE = "IGNORE"
+
+
+DEFAULT_NAMES = {Role.ID: "id", Role.START_ID: "src", Role.END_ID: "dst"}
+"""What a caller asks for who names no column of keys."""
+
+_NEPTUNE = {"~id": Role.ID, "~from": Role.START_ID, "~to": Role.END_ID, "~label": Role.LABEL}
+_OPTIONS = r"\s*(?P<options>\{.*\})?"
+_ROLE = re.compile(
+    rf"(?P<name>.*):(?P<role>{'|'.join(Role.__members__)})(?:\((?P<space>.*?)\))?{_OPTIONS}"
+    r"(?::(?:int|long|string))?",
+    re.IGNORECASE,
+)
+_TYPE = re.compile(
+    rf"(?P<name>[^{{]+)(?<!\\):(?P<type>\w+)(?:\((?:single|set)\))?(?P<list>\[\])?{_OPTIONS}",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Field:
+    written: str
+    name: str
+    """The column's name. If the field declares none, this is as it is written."""
+    role: Role | None = None
+    type: str | None = None
+    is_list: bool = False
+    id_space: str = ""
+    """Empty for the global one."""
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def spellings(self) -> set[str]:
+        """The names by which it may be asked for."""
+        if self.role is None:
+            return {self.name, self.written} if self.type else {self.name}
+        suffix = f":{self.role.value}"
+        default = DEFAULT_NAMES.get(self.role, suffix)
+        own = self.written.partition(":")[0] or self.name
+        return {self.name, self.written, own, suffix, own + suffix, default}
+
+
+def fields_of(cells: Sequence[str]) -> list[Field]:
+    """A colon may also be part of a name, as in `dc:title,dc:date` or `rdf:type`."""
+    cells = [cell.strip() for cell in cells]
+    if any(map(_is_system_column, cells)):
+        fields = [_with_role(cell) or _with_type(cell) for cell in cells]
+        if any(cell.lower() == "~from" for cell in cells):
+            fields = [replace(f, role=Role.TYPE) if f.role is Role.LABEL else f for f in fields]
+        if any(cell.lower() in _NEPTUNE for cell in cells):
+            fields = [replace(f, type=NEPTUNE_DATE) if f.type == "date" else f for f in fields]
+        return _numbered(fields)
+    fields = [_with_type(cell) for cell in cells]
+    if not all(one.type in TYPES for one in fields if ":" in one.written):
+        fields = [Field(cell, cell) for cell in cells]
+    return _numbered(fields)
+
+
+def _is_system_column(cell: str) -> bool:
+    found = _ROLE.fullmatch(cell)
+    return (not found["name"] or found["role"].isupper()) if found else cell.lower() in _NEPTUNE
+
+
+def _with_role(cell: str) -> Field | None:
+    if role := _NEPTUNE.get(cell.lower()):
+        return Field(cell, cell, role)
+    if not (found := _ROLE.fullmatch(cell)):
+        return None
+    role, options = Role(found["role"].upper()), parse_map(found["options"] or "{}") or {}
+    name = found["name"].strip() if role is Role.ID else ""
+    type_ = options.get("id-type", "").lower().replace("integer", "long") or None
+    return Field(cell, name or cell, role, type_, id_space=found["space"] or "", options=options)
+
+
+def _with_type(cell: str) -> Field:
+    if not (found := _TYPE.fullmatch(cell)):
+        return Field(cell, cell.replace("\\:", ":"))
+    name, type_ = found["name"].strip().replace("\\:", ":"), found["type"].lower()
+    options, is_list = parse_map(found["options"] or "{}") or {}, bool(found["list"])
+    if type_ == "vector":
+        type_, is_list = options.get("coordinatetype", "float").lower(), True
+    return Field(cell, name, type=type_, is_list=is_list, options=options)
+
+
+def _numbered(fields: list[Field]) -> list[Field]:
+    """Repeats of `a` are `a.1` and `a.2`, as in pandas."""
+    taken, seen = {one.name for one in fields}, set()
+    for place, one in enumerate(fields):
+        if one.name and one.name in seen:
+            name = next(new for n in count(1) if (new := f"{one.name}.{n}") not in taken)
+            fields[place] = replace(one, name=name)
+            taken.add(name)
+        seen.add(one.name)
+    return fields

@@ -1,0 +1,79 @@
+"""Telling a file's format by its first bytes, and reading the formats that have types."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from graphreplay.common.errors import DataError
+
+_CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
+_OTHERS = {
+    "a workbook or an archive": rb"PK\x03\x04|\xd0\xcf\x11\xe0|\xfd7zXZ",
+    "an SQLite database": rb"SQLite format 3\0",
+    "a pointer to a file in Git LFS": rb"version https://git-lfs",
+}
+
+
+def unpacked(data: bytes) -> bytes:
+    for codec, magic in _CODECS.items():
+        if re.match(magic, data):
+            return bytes(pa.CompressedInputStream(pa.BufferReader(data), codec).read())
+    return data
+
+
+def read_binary(data: bytes, path: Path) -> pa.Table | None:
+    """None if it is neither Parquet nor Arrow. One that is named so and is damaged raises."""
+    suffix, file = path.suffix.lower(), pa.BufferReader(data)
+    if data.startswith(b"\xff\xff\xff\xff"):
+        return _as_in_pandas(pa.ipc.open_stream(file).read_all())
+    if data.startswith(b"ARROW1\0") or suffix in (".arrow", ".arrows", ".feather", ".ipc"):
+        return _as_in_pandas(pa.ipc.open_file(file).read_all())
+    if data[:4] == data[-4:] == b"PAR1" or suffix in (".parquet", ".pq"):
+        import pyarrow.parquet as pq
+
+        return _as_in_pandas(pq.read_table(file))
+    return None
+
+
+def read_folder(path: Path, title: str) -> pa.Table:
+    import pyarrow.dataset as ds
+
+    parts = ds.dataset(path, format="parquet", partitioning="hive")
+    if not parts.files:
+        raise DataError(f"{title} is a folder with no Parquet files in it.")
+    # Arrow would go by the first file, and leave out a column that only later ones have.
+    stored = [part.physical_schema for part in parts.get_fragments()]
+    schema = pa.unify_schemas([parts.schema, *stored], promote_options="permissive")
+    for name in set(schema.names).difference(*(one.names for one in stored)):
+        # It would also read the folder code=007 as 7.
+        if any(re.search(rf"/{re.escape(name)}=0\w", file) for file in parts.files):
+            schema = schema.set(schema.get_field_index(name), pa.field(name, pa.string()))
+    whole = ds.dataset(path, schema, format="parquet", partitioning="hive")
+    return _without_index(whole.to_table())
+
+
+def refuse_others(data: bytes, path: Path, title: str) -> None:
+    kinds = [kind for kind, magic in _OTHERS.items() if re.match(magic, data)]
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        kinds.append("JSON")
+    if kinds:
+        raise DataError(f"{title} is {kinds[0]}. Give the table as CSV, Parquet or Arrow.")
+
+
+def _as_in_pandas(data: pa.Table) -> pa.Table:
+    """pandas saves an index of evenly spaced integers as a note, and not as a column."""
+    for index in (data.schema.pandas_metadata or {}).get("index_columns", ()):
+        match index:
+            case {"name": str(name), "start": int(start), "stop": int(stop), "step": int(step)}:
+                if len(range(start, stop, step)) == len(data) and name not in data.column_names:
+                    data = data.add_column(0, name, pa.array(np.arange(start, stop, step)))
+    return _without_index(data)
+
+
+def _without_index(data: pa.Table) -> pa.Table:
+    """pandas saves an index that has no name as such columns."""
+    return data.drop_columns([n for n in data.column_names if n.startswith("__index_level_")])

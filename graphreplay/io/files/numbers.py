@@ -1,0 +1,145 @@
+"""Numbers as people write them, with either decimal mark and with digits in groups."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.io.files.options import option
+from graphreplay.io.files.plain import may_hold
+from graphreplay.io.files.spelling import (
+    MOSTLY,
+    CellError,
+    Cells,
+    Reading,
+    Stray,
+    Typed,
+    first_where,
+    first_with,
+    first_without,
+    matches,
+    share_of,
+)
+
+_SPACES = " '\u00a0\u2009\u202f\u2019"
+_OTHER = {".": ",", ",": "."}
+_USUAL = {",": ".", ";": ","}
+"""The decimal mark that goes with a delimiter."""
+_WITH_POINT = {"$", "US$", "£", "¥", "₹", "₩"}
+"""The currencies that go with a decimal point."""
+
+
+def _pattern(mark: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACES}]\d{{3}})+"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (mark == ".")
+    digits = rf"(?:\d+|{grouped}{lakhs})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return rf"[-+\x{{2212}}]?(?:(?:{digits})(?:[eE][-+]?\d+)?|inf|Inf|INF|Infinity)"
+
+
+PATTERNS = {mark: _pattern(mark) for mark in _OTHER}
+NUMBER = "|".join(PATTERNS.values())
+_CODE = r"-?0\d.*|\+\d{7,}"
+"""Leading zeros and the plus of a telephone number would be lost."""
+_ADDRESS = r"\d{1,3}(?:[ .]\d{3}){2,}"
+"""As likely a network address or a serial number as millions."""
+_ROUNDED = r"-?(?:\d(?:[.,]\d+)?[eE]\+\d\d|(?:9|[1-9]\d+)\d{15}\.0)"
+
+
+def read_numbers(cells: Cells, decimal: str | None, delimiter: str, currency: str = "") -> Reading:
+    """Every cell matches NUMBER. They stay strings if one would lose something.
+
+    `currency` is the sign that they had, which shows that they are neither codes nor lists.
+    """
+    if pc.any(is_code := matches(cells, _CODE)).as_py():
+        return _as_strings(cells, is_code)
+    misfits = {mark: first_without(cells, pattern) for mark, pattern in PATTERNS.items()}
+    marks = [mark for mark, misfit in misfits.items() if misfit is None]
+    if not marks:
+        problem = f"has another decimal mark than {misfits[',']!r} in the same column"
+        raise CellError(str(misfits["."]), problem)
+    if not (decimal or currency) and first_without(cells, _ADDRESS) is None:
+        first = str(first_with(cells, _ADDRESS))
+        raise CellError(first, "may be a number or a code", option("decimal", ","))
+    if marks == [","] and delimiter == "," and not (decimal or currency):
+        problem = "may have a decimal comma or be a list, in a file that is divided by commas"
+        raise CellError(str(misfits["."]), problem, option("decimal", ","))
+    if len(marks) == 1:
+        return _typed(cells, marks[0], shows=marks[0])
+    if (value := first_with(cells, ".*[.,].*")) is None or decimal:
+        return _typed(cells, decimal or ".")
+
+    def by_other_columns(shown: set[str]) -> Typed:
+        seen = shown & _OTHER.keys()
+        has_commas = first_with(cells, ".*,.*") is not None
+        if not seen and delimiter == "," and not (has_commas or currency):
+            seen = {"."}  # as every program writes it
+        if not seen and delimiter != ";" and currency in _WITH_POINT:
+            seen = {"."}
+        if len(seen) != 1 or _USUAL.get(delimiter, *seen) not in seen:
+            whole, part = value.replace(",", "").replace(".", ""), value.replace(",", ".")
+            problem = f"may be {whole} or {part}, and no other number shows the decimal mark"
+            raise CellError(value, problem, *(option("decimal", mark) for mark in _OTHER))
+        return _typed(cells, *seen)
+
+    return by_other_columns
+
+
+def whole_keys(cells: Cells) -> Cells | None:
+    """Integers, if they can be spelled again as they were, but for the .0 that pandas adds."""
+    if pa.types.is_list(cells.type):
+        return None
+    if first_without(cells, r"0|-?[1-9]\d*|(?:0|-?[1-9]\d{0,14}|-?[1-8]\d{15})[.,]0") is None:
+        return _integers(pc.replace_substring_regex(cells, r"[.,]0$", ""))
+    return None
+
+
+def read_keys(cells: Cells) -> Cells | None:
+    """As `whole_keys`, but one that has been rounded is an error."""
+    if (integers := whole_keys(cells)) is not None:
+        return integers
+    if may_hold(cells, "+.") and (value := first_with(cells, _ROUNDED)):
+        raise CellError(value, "is a key that was saved as a float, and may have lost digits")
+    return None
+
+
+def normalised(cells: Cells, mark: str) -> Cells:
+    """Numbers with this decimal mark, as Arrow parses them."""
+    for old, new in ((rf"^\+|[{_OTHER[mark]}{_SPACES}]", ""), (",", "."), ("\u2212", "-")):
+        cells = pc.replace_substring_regex(cells, old, new)
+    return cells
+
+
+def _typed(written: Cells, mark: str, shows: str | None = None) -> Typed:
+    cells = normalised(written, mark)
+    if first_without(cells, r"-?\d+") is None:
+        if (integers := _integers(cells)) is None:
+            return _as_strings(written, _beyond_64_bits(cells))
+        return Typed(integers, shows)
+    values = cells.cast(pa.float64())
+    is_rounded = pc.and_(matches(cells, r"-?\d+"), pc.greater(pc.abs(values), float(2**53 - 1)))
+    overflows = pc.and_(pc.is_inf(values), matches(cells, r".*\d"))
+    if pc.any(is_lost := pc.or_(is_rounded, overflows)).as_py():
+        return _as_strings(written, is_lost)
+    return Typed(values, shows)
+
+
+def _as_strings(cells: Cells, is_lost: Cells) -> Typed:
+    """No cell is to blame if they seem to be codes: many would lose, or all have one length."""
+    is_even = pc.count_distinct(pc.utf8_length(cells)).as_py() == 1
+    if is_even or share_of(is_lost) > 1 - MOSTLY:
+        return Typed(cells)
+    return Typed(cells, stray=Stray(str(first_where(cells, is_lost))))
+
+
+def _beyond_64_bits(integers: Cells) -> Cells:
+    """Padded to one width, digits compare as their numbers do. Any with 20 or more is too long."""
+    digits = pc.utf8_lpad(pc.utf8_ltrim(integers, "-0"), 20, "0")
+    most = pc.if_else(pc.starts_with(integers, "-"), f"0{2**63}", f"0{2**63 - 1}")
+    return pc.greater(digits, most)
+
+
+def _integers(cells: Cells) -> Cells | None:
+    try:
+        return cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,182 @@
+"""A file of delimited text as a table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.common.errors import DataError, warn
+from graphreplay.io.files.cells import Body
+from graphreplay.io.files.columns import ColumnReader
+from graphreplay.io.files.contents import NULL_MARKER, Contents, Declarations
+from graphreplay.io.files.dates import serial_date
+from graphreplay.io.files.declared import split_lists
+from graphreplay.io.files.decoding import as_utf8
+from graphreplay.io.files.fields import DEFAULT_NAMES, Field, Role
+from graphreplay.io.files.heading import find_heading
+from graphreplay.io.files.options import Csv, option
+from graphreplay.io.files.records import shown
+from graphreplay.io.files.spelling import (
+    CellError,
+    Cells,
+    Reading,
+    Stray,
+    Typed,
+    first_without,
+    without,
+)
+from graphreplay.io.naming import unused
+
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+def read_text(
+    data: bytes,
+    options: Csv,
+    title: str,
+    keys: Sequence[str],
+    names: Sequence[str],
+    no_others: bool,
+) -> Contents:
+    data = as_utf8(data, options.encoding, title)
+    heading = find_heading(data, options, title, keys, names)
+    body = Body(data, heading, options, title)
+    cells = body.columns()
+    numbers = _numbered(heading.fields, cells)
+    fields = {name: heading.fields[number] for name, number in numbers.items()}
+    kept = _kept(fields, options.text)
+    if NULL_MARKER.encode() in data:
+        for name in numbers.keys() - kept:
+            cells[numbers[name]] = without(cells[numbers[name]], (NULL_MARKER,))
+
+    def place(name: str, value: str) -> str:
+        return (
+            f"{title}, line {body.line_of(numbers[name], value)}, column {name!r}: {shown(value)}"
+        )
+
+    @contextmanager
+    def blame(name: str) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            advice = f"Give {' or '.join(error.options)}. " if error.options else ""
+            advice += f"To keep the column as it is written, give {option('text', [name])}."
+            raise DataError(f"{place(name, error.value)} {error.problem}. {advice}") from None
+
+    first = next(iter(numbers), None)
+    if first is not None and first not in kept:
+        with blame(first):
+            _refuse_total([cells[number] for number in numbers.values()])
+
+    declared = _declarations(fields, heading.aliases, kept)
+    keys = [*map(declared.resolve, keys), *declared.id_spaces]
+    asked = {*keys, *(name if name in fields else declared.resolve(name) for name in names)}
+    asked.update(name for name, one in fields.items() if one.role)
+    used = asked if no_others and asked <= numbers.keys() else numbers.keys()
+    readings: dict[str, Reading] = {}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        reader = ColumnReader(options, heading.delimiter, cache(body.padded_in_quotes), pool)
+        for name, number in numbers.items():
+            read: Callable[[Cells], Reading] = reader.keys if name in keys else reader.values
+            if name in kept:
+                read = Typed
+            elif fields[name].type or fields[name].role in (Role.LABEL, Role.TYPE):
+                read = partial(reader.declared, fields[name])
+            # An unused column is read all the same, as it may settle a doubt about another.
+            with blame(name) if name in used else suppress(CellError):
+                readings[name] = read(cells[number])
+
+    evident = {one.shows for one in readings.values() if isinstance(one, Typed) and one.shows}
+    columns = {}
+    for name, reading in ((name, one) for name, one in readings.items() if name in used):
+        with blame(name):
+            typed = reading if isinstance(reading, Typed) else reading(evident)
+        columns[name] = typed.values
+        if typed.stray:
+            warn(f"{place(name, typed.stray.value)} {_why_text(name, typed.stray)}")
+    guessed = {name for name, column in columns.items() if column.type != pa.string()}
+    guessed -= {*keys, *declared.typed}
+    written = {name: reader.trimmed(cells[numbers[name]]) for name in guessed}
+    for name, as_written in written.items():
+        if day := serial_date(name, columns[name]):
+            value = as_written.filter(columns[name].is_valid())[0].as_py()
+            type_ = "long" if columns[name].type == pa.int64() else "double"
+            warn(
+                f"{place(name, value)} is read as a number, but may be a spreadsheet's serial "
+                f"number for {day}. If so, format the column as dates and save the file again. "
+                f"If not, call it '{name}:{type_}' in the header."
+            )
+    if declared.label_column:
+        columns[declared.label_column] = _labels(fields, columns)
+    return Contents(pa.table(columns), is_text=True, written=written, declared=declared)
+
+
+def _kept(fields: Mapping[str, Field], text: Sequence[str]) -> set[str]:
+    """The columns that the option `text` names."""
+    given = {name.strip().casefold() for name in text}
+    return {
+        name
+        for name, one in fields.items()
+        if not given.isdisjoint(map(str.casefold, (name, *one.spellings)))
+    }
+
+
+def _declarations(
+    fields: Mapping[str, Field], aliases: Mapping[str, str], kept: set[str]
+) -> Declarations:
+    roles = {name: one.role for name, one in fields.items() if one.role}
+    first = {role: name for name, role in reversed(roles.items())}
+    has_label = any("label" in one.options for one in fields.values())
+    label_column = first.get(Role.LABEL, ":LABEL" if has_label else None)
+    hidden = {name for name, role in roles.items() if role is not Role.ID or name[0] == ":"}
+    return Declarations(
+        aliases,
+        typed=frozenset(name for name, one in fields.items() if one.type and name not in kept),
+        hidden=frozenset(filter(None, (*hidden, label_column))),
+        id_spaces={name: fields[name].id_space for name in roles if roles[name] in DEFAULT_NAMES},
+        label_column=label_column,
+        type_column=first.get(Role.TYPE),
+    )
+
+
+def _labels(fields: Mapping[str, Field], columns: Mapping[str, Cells]) -> Cells:
+    """A list for each row, from every :LABEL and from the option of `:ID{label:Person}`."""
+    parts = [columns[name].fill_null("") for name, one in fields.items() if one.role is Role.LABEL]
+    rows = len(next(iter(columns.values())))
+    parts += [pa.repeat(f.options["label"], rows) for f in fields.values() if "label" in f.options]
+    joined = pc.binary_join_element_wise(*parts, ";")
+    return split_lists(pc.replace_substring_regex(joined, r"\s*;\s*", ";"))
+
+
+def _why_text(name: str, stray: Stray) -> str:
+    keep = f"{option('text', [name])} if text is meant."
+    if stray.unlike is None:
+        return f"would lose something as a number, so all of the column is text. Give {keep}"
+    return (
+        f"is not {stray.unlike} like most of the column, so all of it is text. "
+        f"Give {option('nulls', [stray.value])} if that is a missing value, or {keep}"
+    )
+
+
+def _refuse_total(cells: list[Cells]) -> None:
+    if len(cells) > 1 and len(cells[0]) > 1:
+        word, *sums = ((column[-1].as_py() or "").strip() for column in cells)
+        if _TOTAL.fullmatch(word) and not any(map(str.isalpha, "".join(sums))):
+            raise CellError(word, "seems to start a row of totals. If so, remove that row")
+
+
+def _numbered(fields: list[Field], cells: list[Cells]) -> dict[str, int]:
+    """The place of each column that is kept. pandas and R save row numbers with no name."""
+    numbers, names = {}, [one.name for one in fields]
+    for number, (name, column) in enumerate(zip(names, cells, strict=True)):
+        if not name and first_without(column, r"\s*" if number else r"\d*") is not None:
+            name = unused(f"column{number + 1}", names)
+        if name and fields[number].role is not Role.IGNORE:
+            numbers[name] = number
+    return numbers

@@ -1,0 +1,207 @@
+"""One node frame and one edge frame, cut into a table for each label and type."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.common import types
+from graphreplay.common.errors import DataError
+from graphreplay.io.files import Declarations
+from graphreplay.io.tables import UNTYPED, Edges, Input, Keys, Nodes, listed, read_table, resolved
+from graphreplay.storage import device_keys, layout
+from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
+from graphreplay.storage.keys import refuse_duplicates
+from graphreplay.storage.memory import Memory
+from graphreplay.storage.objects import OBJECTS
+
+_SEPARATOR = "\0"
+_NO_ROWS = np.zeros(0, np.int64)
+_NODES, _EDGES = "The node table", "The edge table"
+
+
+@dataclass(frozen=True)
+class Frames:
+    """How to read them. The names are those of `Graph.from_frames`."""
+
+    node: str
+    source: str
+    target: str
+    label_column: str | None
+    type_column: str | None
+    implies_nodes: bool
+    """Whether there is no node frame, so that the nodes are the keys that the edges name."""
+    undirected: bool = False
+
+    def split(self, nodes: Any, edges: Any, memory: Memory) -> tuple[list[Nodes], list[Edges]]:
+        if self.implies_nodes and self.label_column is not None:
+            raise DataError(
+                f"label_column={self.label_column!r} needs a node table to be read from."
+            )
+        edge_specs = self._edges(self.read_edges(edges, memory))
+        if self.implies_nodes:
+            return implied_nodes(edge_specs, self.node), edge_specs
+        return self._nodes(self.read_nodes(nodes, memory)), edge_specs
+
+    def fresh_nodes(self, frame: Any, known: list[tuple[str, ...]], memory: Memory) -> list[Nodes]:
+        """With an empty table for each of the `known` sets of labels that the frame lacks."""
+        points = self.read_nodes(frame, memory)
+        specs = self._nodes(points) if len(points.data) else []
+        (nothing,) = self._nodes(points.take(_NO_ROWS))
+        present = {frozenset(spec.labels) for spec in specs}
+        absent = (labels for labels in known if frozenset(labels) not in present)
+        return [*specs, *(replace(nothing, labels=labels) for labels in absent)]
+
+    def fresh_edges(self, frame: Any, known: list[str], memory: Memory) -> list[Edges]:
+        """With an empty table for each of the `known` types that the frame lacks."""
+        links = self.read_edges(frame, memory)
+        specs = self._edges(links) if len(links.data) else []
+        (nothing,) = self._edges(links.take(_NO_ROWS))
+        absent = (type_ for type_ in known if all(spec.type != type_ for spec in specs))
+        return [*specs, *(replace(nothing, type=type_) for type_ in absent)]
+
+    def read_nodes(self, frame: Any, memory: Memory) -> Input:
+        return read_table(frame, _NODES, [self.node], listed(self.label_column), memory)
+
+    def read_edges(self, frame: Any, memory: Memory) -> Input:
+        ends = self.source, self.target
+        return read_table(frame, _EDGES, ends, listed(self.type_column), memory)
+
+    def implied(self, edges: Sequence[Edges]) -> Input:
+        """A node for each key that these edges name. Their tables have been read."""
+        first, *others = implied_nodes(edges, self.node)
+        if others:
+            raise DataError(f"{edges[0].table.title} has several ID spaces. Give their nodes too.")
+        return cast(Input, first.table)
+
+    def _nodes(self, points: Input) -> list[Nodes]:
+        return by_label(Nodes(points, key=self.node), self.label_column)
+
+    def _edges(self, links: Input) -> list[Edges]:
+        spec = Edges(links, source=self.source, target=self.target, undirected=self.undirected)
+        return by_type(spec, self.type_column)
+
+
+def by_label(spec: Nodes, column: str | None = None) -> list[Nodes]:
+    """A table for each set of labels in `column` and in the one that the header declares."""
+    spec, points = resolved(spec), spec.table
+    columns = {*map(points.resolve, listed(column)), *listed(points.declared.label_column)}
+    if not columns or not len(points.data):
+        return [spec]
+    keys = points.keys(spec.key)
+    points.refuse_nulls(spec.key, keys, "key")
+    refuse_duplicates(points, spec.key, keys)  # edges name nodes by key, whatever the label
+    points = replace(points, declared=replace(points.declared, label_column=None))
+    specs = [replace(spec, table=points)]
+    for name in sorted(columns):
+        specs = [part for one in specs for part in _labelled(one, name)]
+    return specs
+
+
+def _labelled(spec: Nodes, column: str) -> Iterator[Nodes]:
+    points = spec.table
+    for names, part in _device_parts(points, column) or _parts(points, _labels(points, column)):
+        labels = [*listed(spec.labels), *filter(None, names.split(_SEPARATOR))]
+        yield replace(spec, table=part, labels=labels)
+
+
+def by_type(spec: Edges, column: str | None = None) -> list[Edges]:
+    """A table for each type in `column`, or if no type is given, in the header's own column."""
+    spec, links = resolved(spec), spec.table
+    if column is None and spec.type == UNTYPED:
+        column = links.declared.type_column
+    if column is None:
+        return [spec]
+    links = replace(links, declared=replace(links.declared, type_column=None))
+    column = links.resolve(column)
+    parts = _device_parts(links, column) or _parts(links, _types(links, column))
+    return [replace(spec, table=part, type=name) for name, part in parts] or [spec]
+
+
+def implied_nodes(edges: Sequence[Edges], key: str) -> list[Nodes]:
+    """A node for each key that these edges name, in a table for each ID space."""
+    spaces = defaultdict(list)
+    for spec in edges:
+        for end in (spec.source, spec.target):
+            spaces[spec.table.declared.id_spaces.get(end, "")].append((spec.table, end))
+    return [Nodes(_implied(named, key, space), key=key) for space, named in spaces.items()]
+
+
+def _implied(named: list[tuple[Input, str]], key: str, space: str) -> Input:
+    is_text = all(table.is_text for table, _ in named)
+    ends = [table.keys(end) for table, end in named]
+    ends = [keys for keys in ends if keys.null_count < len(keys)]
+    if len({keys.type for keys in ends}) > 1:
+        if not is_text:
+            raise DataError(
+                f"{named[0][0].title} has integer keys in one of the columns {named[0][1]!r} "
+                f"and {named[1][1]!r} and string keys in the other. Convert one of them."
+            )
+        ends = [on_host(keys).cast(pa.large_string()) for keys in ends]
+    declared = Declarations(id_spaces={key: space})
+    return Input(_NODES, table_of({key: _distinct(ends)}), is_text=is_text, declared=declared)
+
+
+def _distinct(ends: list[Keys]) -> Keys:
+    if not ends:
+        return pa.array([], pa.int64())
+    is_on_device = all(isinstance(keys, DeviceArray) for keys in ends)
+    if is_on_device and (found := device_keys.factorised(device_keys.joined(ends))):
+        return found[0]
+    return pc.unique(pa.chunked_array([on_host(keys) for keys in ends])).drop_null()
+
+
+def _labels(points: Input, name: str) -> pa.Array:
+    """Each row's labels as one string."""
+    column = points.column(name)
+    if isinstance(types.from_arrow(column.type), types.ListOf):
+        lists = _as_text(points, name, column, pa.large_list(pa.large_string())).to_pylist()
+        return pa.array(_SEPARATOR.join(sorted({*filter(None, row or ())})) for row in lists)
+    return _as_text(points, name, column, pa.large_string()).fill_null("")
+
+
+def _types(links: Input, name: str) -> pa.Array:
+    names = _as_text(links, name, links.column(name), pa.large_string())
+    links.refuse_nulls(name, names, "relationship type")
+    return names
+
+
+def _as_text(table: Input, name: str, column: pa.Array, text: pa.DataType) -> pa.Array:
+    if column.type == OBJECTS:
+        raise table.error(name, 0, "names must be strings, or lists of strings in every row")
+    if name in table.written:
+        column = pc.if_else(column.is_valid(), layout.whole(table.as_written(name)), None)
+    try:
+        return column.cast(text)
+    except pa.ArrowException:
+        raise table.error(name, 0, f"names must be strings, not {column.type}") from None
+
+
+def _parts(table: Input, names: pa.Array) -> Iterator[tuple[str, Input]]:
+    """The rows for each name. Sorting the names keeps the schema independent of row order."""
+    distinct = pc.unique(names).sort()
+    codes = pc.index_in(names, distinct).to_numpy()
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))
+    for name, rows in zip(distinct.to_pylist(), groups, strict=False):
+        yield name, table.take(rows)
+
+
+def _device_parts(table: Input, name: str) -> list[tuple[str, Input]]:
+    """As `_parts`, or none unless the column is on the device, with a name in every row."""
+    column = held_in(table.data).get(name)
+    if not isinstance(column, DeviceArray) or pa.types.is_floating(column.type):
+        return []
+    if not (keys := device_keys.as_keys(column)) or not (found := device_keys.factorised(keys)):
+        return []
+    (distinct, codes), memory = found, column.memory
+    with memory.active():
+        return [
+            (name, table.take(memory.xp.flatnonzero(codes == code)))
+            for name, code in sorted((str(key), n) for n, key in enumerate(distinct.on_host))
+        ]

@@ -1,0 +1,258 @@
+"""Checking users' tables and building the stored form of a graph from them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from graphreplay.common.errors import DataError, suggestion, warn
+from graphreplay.common.progress import progress
+from graphreplay.io.conforming import agreed
+from graphreplay.io.frames import by_label, by_type
+from graphreplay.io.tables import Edges, Input, Keys, Nodes, Spec, copied, listed, read_table
+from graphreplay.storage.adjacency import build_adjacency
+from graphreplay.storage.device import DeviceArray, on_host, table_of
+from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
+from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.store import EdgeTable, NodeTable, Store, Table
+
+MAX_NODES = 2**31 - 2
+MAX_TABLE_EDGES = 2**32 - 1
+MAX_NODE_TABLES = 2**16
+
+_DROP_ADVICE = 'Pass dangling="drop" to leave such edges out.'
+
+
+def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: bool) -> Store:
+    with progress("Loading") as step:
+        nodes, edges = read_all(Nodes, nodes, memory), read_all(Edges, edges, memory)
+        with memory.active():
+            node_tables = [load_nodes(spec, memory) for spec in _announced(nodes, step)]
+            loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
+            edge_tables = [loader.load(spec) for spec in _announced(edges, step)]
+    return Store(node_tables, edge_tables, loader.bases, memory)
+
+
+def _announced(specs: Sequence[Spec], step: Callable[[str], None]) -> Iterator[Spec]:
+    for spec in specs:
+        step(f"{spec.table.title}, {len(spec.table.data):,} rows")
+        yield spec
+
+
+def read_all(
+    class_: type[Spec], specs: Sequence[Spec], memory: Memory, earlier: Iterable[Table] = ()
+) -> list[Spec]:
+    """The same descriptions, each with an `Input` as its table.
+
+    One becomes several if its file declares a column of labels or types.
+
+    Text files take their spelling of a name from the `earlier` tables, or else from the others.
+    They take a column's type from the others with the same labels or type.
+    """
+    specs = [part for n, spec in enumerate(specs) for part in _read(class_, spec, n, memory)]
+    groups = defaultdict(list)
+    for spec, table in zip(specs, _spelled(specs, earlier), strict=True):
+        groups[frozenset(_names(spec))].append(table)
+    typed = {names: iter(agreed(group)) for names, group in groups.items()}
+    return [replace(spec, table=next(typed[frozenset(_names(spec))])) for spec in specs]
+
+
+def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterator[Input]:
+    tables = [spec.table for spec in specs]
+    known = {name for table in earlier for name in table.properties.column_names}
+    known.update(name for table in tables if not table.is_text for name in table.data.column_names)
+    for spec, table in zip(specs, tables, strict=True):
+        yield (table := table.spelled(known, but=[*_keys(spec), *listed(spec.properties)]))
+        known.update(table.data.column_names)
+
+
+def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> list[Spec]:
+    place = f"{class_.__name__.lower()}[{number}]"
+    if not isinstance(spec, class_):
+        raise DataError(f"{place} is a {type(spec).__name__}; wrap it in {class_.__name__}(...).")
+    names = _names(spec)
+    if not all(isinstance(name, str) for name in names):
+        raise DataError(f"{place}: labels and types must be strings, not {names!r}.")
+    title = f"Table {place}" + (f" ({':'.join(names)})" if names else "")
+    chosen, is_all = listed(spec.properties), spec.properties is None
+    table = read_table(spec.table, title, _keys(spec), chosen, memory, no_others=not is_all)
+    split: Callable[..., Any] = by_label if class_ is Nodes else by_type
+    return list(split(replace(spec, table=table)))
+
+
+def _names(spec: Nodes | Edges) -> tuple[str, ...]:
+    return labels_of(spec) if isinstance(spec, Nodes) else (spec.type,)
+
+
+def _keys(spec: Nodes | Edges) -> list[str]:
+    return [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
+
+
+def labels_of(spec: Nodes) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(listed(spec.labels)))
+
+
+def id_space_of(spec: Nodes) -> str:
+    return str(spec.table.declared.id_spaces.get(spec.key, ""))
+
+
+def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
+    table: Input = spec.table
+    keys = copied(table.keys(spec.key))
+    table.refuse_nulls(spec.key, keys, "key")
+    refuse_duplicates(table, spec.key, keys)
+    properties = table.properties(spec.properties)
+    if spec.key in properties:
+        properties[spec.key] = keys
+    described = table.title, len(keys), table_of(properties), labels_of(spec), spec.key
+    index = build_index(keys, memory)
+    return NodeTable(*described, keys, index, id_space_of(spec), is_text=table.is_text)
+
+
+def bases_of(nodes: Sequence[NodeTable]) -> NDArray[np.int64]:
+    if len(nodes) > MAX_NODE_TABLES:
+        raise DataError(f"A graph holds at most {MAX_NODE_TABLES:,} node tables.")
+    bases = np.cumsum([0, *(table.size for table in nodes)], dtype=np.int64)
+    if bases[-1] > MAX_NODES:
+        raise DataError(f"A graph holds at most {MAX_NODES:,} nodes, not {bases[-1]:,}.")
+    return bases
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """Edges whose ends have been found, as ordinals in the memory that kernels read."""
+
+    sources: Array
+    targets: Array
+    properties: dict[str, Any]
+    stays: bool = False
+    """Whether they came from the device, so that the host is to have no copy."""
+
+
+@dataclass(frozen=True)
+class EdgeLoader:
+    nodes: list[NodeTable]
+    bases: NDArray[np.int64]
+    memory: Memory
+    drop: bool
+
+    def load(self, spec: Edges) -> EdgeTable:
+        return self.build(spec, self.resolve(spec))
+
+    def resolve(self, spec: Edges) -> Resolved:
+        table: Input = spec.table
+        source_keys = table.keys(spec.source)
+        sources = self._find(table, spec.source, source_keys, spec.source_label)
+        targets = self._find(table, spec.target, table.keys(spec.target), spec.target_label)
+        if self.drop and not (found := (sources != MISSING) & (targets != MISSING)).all():
+            kept = self.memory.xp.flatnonzero(found)
+            warn(
+                f"{table.title}: dropped {len(found) - len(kept):,} of {len(found):,} "
+                f"{spec.type} edges whose source or target is not a node."
+            )
+            table, sources, targets = table.take(kept, self.memory), sources[kept], targets[kept]
+        properties = table.properties(spec.properties, but=(spec.source, spec.target))
+        return Resolved(sources, targets, properties, isinstance(source_keys, DeviceArray))
+
+    def build(self, spec: Edges, edges: Resolved, like: EdgeTable | None = None) -> EdgeTable:
+        if len(edges.sources) > MAX_TABLE_EDGES:
+            raise DataError(f"{spec.table.title} has over {MAX_TABLE_EDGES:,} rows. Split it.")
+        sources, targets, bases, memory = edges.sources, edges.targets, self.bases, self.memory
+        return EdgeTable(
+            spec.table.title,
+            len(sources),
+            table_of(edges.properties),
+            spec.type,
+            sources if edges.stays else memory.get(sources),
+            targets if edges.stays else memory.get(targets),
+            bases,
+            build_adjacency(sources, targets, bases, memory, like.forward if like else None),
+            build_adjacency(targets, sources, bases, memory, like.backward if like else None),
+            end_names=(spec.source, spec.target),
+            end_labels=(spec.source_label, spec.target_label),
+            undirected=bool(spec.undirected),
+            id_spaces=spec.table.declared.id_spaces,
+            is_text=spec.table.is_text,
+        )
+
+    def _find(self, table: Input, column: str, keys: Keys, label: str | None) -> Array:
+        """The ordinal of the node that each of the `keys` names."""
+        xp = self.memory.xp
+        candidates = self._in_space(table, column, self._candidates(table, label))
+        ordinals = xp.full(len(keys), MISSING, xp.int32)
+        for number in candidates:
+            rows = find_rows(*_comparable(self.nodes[number], keys, table.is_text), self.memory)
+            if (twice := (rows != MISSING) & (ordinals != MISSING)).any():
+                row = int(twice.argmax())
+                other = self.nodes[np.searchsorted(self.bases, int(ordinals[row]), "right") - 1]
+                raise table.error(
+                    column,
+                    row,
+                    f"key {keys[row].as_py()!r} is in both {other.title} "
+                    f"and {self.nodes[number].title}",
+                    "Say which is meant with source_label and target_label.",
+                )
+            ordinals = xp.where(rows == MISSING, ordinals, rows + int(self.bases[number]))
+        if not self.drop and (missing := ordinals == MISSING).any():
+            table.refuse_nulls(column, keys, "key", _DROP_ADVICE)
+            row = int(missing.argmax())
+            problem = (
+                f"no {label + ' ' if label else ''}node has the key {keys[row].as_py()!r} "
+                f"({int(missing.sum()):,} of {len(keys):,} edges dangle)"
+            )
+            raise table.error(column, row, problem, self._advice(table, keys, row, candidates))
+        return ordinals
+
+    def _candidates(self, table: Input, label: str | None) -> list[int]:
+        numbers = [n for n, nodes in enumerate(self.nodes) if label in (None, *nodes.labels)]
+        if label is not None and not numbers:
+            hint = suggestion(str(label), (name for nodes in self.nodes for name in nodes.labels))
+            problem = f"{table.title} refers to the label {label!r}, which no node table has."
+            raise DataError(f"{problem} {hint}" if hint else problem)
+        return numbers
+
+    def _in_space(self, table: Input, column: str, numbers: list[int]) -> list[int]:
+        """Those in the ID space that the column declares, or else those that declare none."""
+        if (space := table.declared.id_spaces.get(column)) is None or not numbers:
+            return numbers
+        spaces = [nodes.id_space for nodes in self.nodes]
+        same = [n for n in numbers if spaces[n] == space]
+        if fitting := same or [n for n in numbers if not (space and spaces[n])]:
+            return fitting
+        raise DataError(
+            f"{table.title} refers to the ID space {space!r}, "
+            f"but the nodes have only {sorted({spaces[n] for n in numbers})}."
+        )
+
+    def _advice(self, table: Input, keys: Keys, row: int, candidates: list[int]) -> str:
+        tables = [self.nodes[number] for number in candidates if self.nodes[number].size]
+        pairs = [_comparable(nodes, keys, table.is_text) for nodes in tables]
+        if pairs and all(have.type != wanted.type for have, wanted in pairs):
+            return "One side has integer keys and the other has strings; convert one of them."
+        if (key := str(keys[row].as_py())).isdigit():
+            for nodes in tables:
+                if other := _padded(nodes.keys, key):
+                    return f"There is {other!r}, so one side may have lost its leading zeros."
+        return _DROP_ADVICE
+
+
+def _padded(keys: pa.Array, key: str) -> str | None:
+    """A key that differs from this one only in leading zeros."""
+    texts = keys.cast(pa.large_string())
+    row = pc.index(pc.utf8_ltrim(texts, "0"), key.lstrip("0")).as_py()
+    return None if row < 0 or texts[row].as_py() == key else str(texts[row].as_py())
+
+
+def _comparable(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
+    """A text file's keys have no type of their own, so they meet others by their spelling."""
+    have = nodes.key_column
+    if have.type != keys.type and (is_text or nodes.is_text):
+        return on_host(have).cast(pa.large_string()), on_host(keys).cast(pa.large_string())
+    return have, keys

@@ -1,0 +1,114 @@
+"""Other libraries' graphs, as a frame of nodes and a frame of edges."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import pyarrow as pa
+
+from graphreplay.common import types
+from graphreplay.common.errors import DataError
+from graphreplay.io.frames import Frames
+from graphreplay.io.naming import unused
+from graphreplay.io.tables import Edges, Input, Nodes
+from graphreplay.storage.device import held_in, table_of
+from graphreplay.storage.memory import Memory
+
+Tables = tuple[Frames | None, list[Nodes], list[Edges]]
+
+_LABEL_PREFIX = "label__"
+
+
+def of_networkx(
+    graph: Any, node: str, label: str | None, type_: str | None, memory: Memory
+) -> Tables:
+    if not all(hasattr(graph, name) for name in ("nodes", "edges", "is_multigraph")):
+        raise TypeError(f"from_networkx needs a NetworkX graph, not a {type(graph).__name__}")
+    for name, own in graph.nodes(data=node):
+        if own is not None and not (isinstance(own, Hashable) and own in {name}):
+            raise DataError(
+                f"Node {name!r} has an attribute {node!r} of its own. "
+                "Pass node= to name the property that holds the nodes themselves."
+            )
+    names, links = list(graph), list(graph.edges(data=True))
+    nodes = {node: names} | _columns([graph.nodes[name] for name in names], but=node)
+    edges = _columns([attributes for _, _, attributes in links])
+
+    # Tuples and other objects cannot be keys, so such nodes are joined by number.
+    are_keys = all(isinstance(name, str) for name in names) or all(map(_is_integer, names))
+    key, keys = (node, names) if are_keys else (unused("key", nodes), range(len(names)))
+    by_name = dict(zip(names, keys, strict=True))
+    source, target = unused("src", edges), unused("dst", edges)
+    ends = {end: [by_name[link[n]] for link in links] for n, end in enumerate((source, target))}
+    for columns, name, count in ((nodes, label, len(names)), (edges, type_, len(links))):
+        columns |= {name: []} if name is not None and not count else {}
+    frames = Frames(key, source, target, label, type_, False, undirected=not graph.is_directed())
+    node_specs, edge_specs = frames.split(nodes | {key: keys}, ends | edges, memory)
+    if are_keys:
+        return frames, node_specs, edge_specs
+    return None, [replace(spec, properties=list(nodes)) for spec in node_specs], edge_specs
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and abs(int(value)) < 2**63
+
+
+def _columns(rows: list[Mapping[Any, Any]], but: str | None = None) -> dict[str, Any]:
+    names = dict.fromkeys(name for row in rows for name in row if name != but)
+    return {str(name): [row.get(name) for row in rows] for name in names}
+
+
+def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Memory) -> Tables:
+    """Labels and types are read as PyGraphistry's Cypher reads them, unless columns are named."""
+    if not hasattr(plotter, "_edges"):
+        raise TypeError(
+            f"from_graphistry needs a PyGraphistry graph, not a {type(plotter).__name__}"
+        )
+    nodes, edges = plotter._nodes, plotter._edges
+    ends = plotter._source, plotter._destination
+    if edges is None or None in ends or (nodes is not None and plotter._node is None):
+        raise DataError(
+            "The PyGraphistry graph needs edges, with their source and destination bound, "
+            "and the id column of its nodes bound if it has any."
+        )
+    frames = Frames(plotter._node or "id", *ends, label, type_, implies_nodes=nodes is None)
+    links = frames.read_edges(edges, memory)
+    if type_ is None and _holds_names(links, "type") and not held_in(links.data)["type"].null_count:
+        frames = replace(frames, type_column="type")
+    if nodes is None or label is not None:
+        return frames, *frames.split(nodes, links, memory)
+
+    points = frames.read_nodes(nodes, memory)
+    label = next((name for name in ("labels", "type") if _holds_names(points, name)), None)
+    flags = [f.name for f in points.data.schema if f.name.startswith(_LABEL_PREFIX)]
+    if not flags:
+        frames = replace(frames, label_column=label)
+        return frames, *frames.split(points, links, memory)
+    own, merged = points.data.column_names, unused("labels", points.data.column_names)
+    columns = held_in(points.data) | {merged: _labels(points, label, flags)}
+    frames = replace(frames, label_column=merged)
+    node_specs, edge_specs = frames.split(replace(points, data=table_of(columns)), links, memory)
+    return None, [replace(spec, properties=own) for spec in node_specs], edge_specs
+
+
+def _holds_names(table: Input, name: str) -> bool:
+    column = held_in(table.data).get(name)
+    allowed = [types.STRING, *([types.ListOf(types.STRING)] if name == "labels" else [])]
+    return column is not None and types.from_arrow(column.type) in allowed
+
+
+def _labels(points: Input, label: str | None, flags: list[str]) -> pa.Array:
+    """A label's own column of flags overrules the column of names."""
+    names = [flag.removeprefix(_LABEL_PREFIX) for flag in flags]
+    general = points.column(label).to_pylist() if label else [None] * len(points.data)
+
+    def of_row(cell: Any, *raised: Any) -> Iterable[str]:
+        given = cell if isinstance(cell, list) else [cell]
+        flagged = (name for name, is_raised in zip(names, raised, strict=True) if is_raised)
+        return [*(name for name in given if name not in names), *flagged]
+
+    rows = map(of_row, general, *(points.column(flag).to_pylist() for flag in flags))
+    return pa.array(list(rows), pa.list_(pa.string()))

@@ -1,0 +1,287 @@
+"""A store with some tables replaced or appended to, which shares the rest with its predecessor."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from graphreplay.common import types
+from graphreplay.common.errors import DataError
+from graphreplay.common.types import Kind
+from graphreplay.io.conforming import conformed, stacked, text_advice
+from graphreplay.io.files import Declarations
+from graphreplay.io.frames import Frames
+from graphreplay.io.loading import EdgeLoader, Resolved, bases_of, load_nodes, read_all
+from graphreplay.io.placing import edge_places, node_places
+from graphreplay.io.tables import Edges, Input, Nodes
+from graphreplay.storage.adjacency import widened
+from graphreplay.storage.device import DeviceArray, held_in, table_of
+from graphreplay.storage.keys import MISSING, build_index, find_rows
+from graphreplay.storage.memory import Array
+from graphreplay.storage.statistics import carry_over
+from graphreplay.storage.store import EdgeTable, End, NodeTable, Store
+
+
+def updated(
+    store: Store, frames: Frames | None, nodes: Any, edges: Any, append: bool, drop: bool
+) -> Store:
+    """`nodes` and `edges` are each a list of descriptions, or a frame for `frames` to cut."""
+    change, memory = _Change(store, frames, append), store.memory
+    is_bare = not isinstance(nodes, list), not isinstance(edges, list)
+    if not isinstance(nodes, list):
+        labels = [] if append else store.names(Kind.NODE)
+        nodes = _recipe(frames, "Nodes").fresh_nodes(nodes, labels, memory)
+    if not isinstance(edges, list):
+        names = [] if append else [table.type for table in store.edges]
+        edges = _recipe(frames, "Edges").fresh_edges(edges, names, memory)
+    node_specs = read_all(Nodes, nodes, memory, store.nodes)
+    edge_specs = read_all(Edges, edges, memory, store.edges)
+    # The parts of a frame have the same columns, so that of a new label or type is like the rest.
+    for number in _further(node_places(store, node_specs, append)) if is_bare[0] else ():
+        node_specs[number] = change.like_other_nodes(node_specs[number])
+    for number in _further(edge_places(store, edge_specs, append)) if is_bare[1] else ():
+        spec = edge_specs[number]
+        edge_specs[number] = replace(spec, table=conformed(spec.table, store.edges[0]))
+    with memory.active():
+        node_tables = change.nodes(node_specs or change.implied(edge_specs))
+        loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
+        edge_tables = change.edges(edge_specs, loader)
+    fresh = Store(node_tables, edge_tables, loader.bases, memory)
+    fresh.inherit(store)
+    carry_over(store, fresh)
+    return fresh
+
+
+def _further(places: list[int | None]) -> list[int]:
+    return [number for number, place in enumerate(places) if place is None]
+
+
+def _recipe(frames: Frames | None, class_: str) -> Frames:
+    if frames is None:
+        raise DataError(
+            f"Wrap the {class_.lower()} in {class_}(...), to say which table they are. "
+            "Only a graph from from_frames takes a bare frame."
+        )
+    return frames
+
+
+class _Change:
+    def __init__(self, store: Store, frames: Frames | None, append: bool) -> None:
+        self._store, self._frames, self._append = store, frames, append
+        self._moved: set[int] = set()
+        """The node tables in which some row no longer has the key that it had."""
+
+    def implied(self, edges: list[Edges]) -> list[Nodes]:
+        """In a graph with no node frame: the nodes that the edges will name."""
+        frames, store = self._frames, self._store
+        if not (frames and frames.implies_nodes and edges):
+            return []
+        if len(store.nodes) > 1:
+            raise DataError("The graph's edges have several ID spaces. Give their nodes too.")
+        if self._append:
+            points = conformed(frames.implied(edges), store.nodes[0], frames.node)
+            _refuse_other_keys(Nodes(points, key=frames.node), store.nodes[0], edges[0])
+            rows = find_rows(store.nodes[0].key_column, points.keys(frames.node), store.memory)
+            points = points.take(store.memory.xp.flatnonzero(rows == MISSING), store.memory)
+        else:
+            kept = sorted({*range(len(store.edges))} - {*edge_places(store, edges, append=False)})
+            points = frames.implied([*edges, *map(self._keyed, kept)])
+        return [Nodes(points, key=frames.node)]
+
+    # Nodes
+
+    def like_other_nodes(self, spec: Nodes) -> Nodes:
+        old = max(self._store.nodes, key=lambda table: table.size)
+        spec = replace(spec, table=conformed(spec.table, old, spec.key))
+        if self._append:
+            _refuse_other_keys(spec, old)
+        return spec
+
+    def nodes(self, specs: list[Nodes]) -> list[NodeTable]:
+        store, memory = self._store, self._store.memory
+        tables = [replace(table, derived={}) for table in store.nodes]
+        loaded = []
+        for spec, number in zip(specs, node_places(store, specs, self._append), strict=True):
+            if number is not None:
+                spec = replace(spec, table=conformed(spec.table, tables[number], spec.key))
+            table = load_nodes(spec, memory)
+            loaded.append((spec, table, None if number is None else store.nodes[number]))
+            if self._append:
+                rivals = [] if number is None else [tables[number]]
+                _refuse_known(spec, table, tables if self._frames else rivals, store)
+            if number is None:
+                tables.append(table)
+            elif self._append:
+                tables[number] = _longer(tables[number], spec, table, store)
+            else:
+                self._moved |= set() if _starts_with(table, tables[number], store) else {number}
+                tables[number] = replace(
+                    table,
+                    labels=tables[number].labels,
+                    id_space=table.id_space or tables[number].id_space,
+                )
+        for spec, table, old in loaded:
+            _refuse_clones(spec, table, old, tables, store)
+        return tables
+
+    # Edges
+
+    def edges(self, specs: list[Edges], loader: EdgeLoader) -> list[EdgeTable]:
+        given, added = defaultdict(list), []
+        for spec, number in zip(specs, edge_places(self._store, specs, self._append), strict=True):
+            if number is None:
+                added.append(loader.load(spec))
+            else:
+                old = self._store.edges[number]
+                if self._append and spec.undirected not in (None, old.undirected):
+                    kind = "undirected" if old.undirected else "directed"
+                    raise DataError(f"{spec.table.title} cannot be appended to {kind} edges.")
+                spec = replace(
+                    spec,
+                    table=conformed(spec.table, old),
+                    source_label=spec.source_label or old.end_labels[0],
+                    target_label=spec.target_label or old.end_labels[1],
+                    undirected=old.undirected if spec.undirected is None else spec.undirected,
+                )
+                given[number].append(spec)
+        kept = [self._edge_table(n, given[n], loader) for n in range(len(self._store.edges))]
+        return kept + added
+
+    def _edge_table(self, number: int, specs: list[Edges], loader: EdgeLoader) -> EdgeTable:
+        store, memory = self._store, self._store.memory
+        old = store.edges[number]
+        if specs and not self._append:
+            return loader.build(specs[0], loader.resolve(specs[0]), like=old)
+        ways = old.forward, old.backward
+        if any(way.sides[t].edge_count for way in ways for t in self._moved & way.sides.keys()):
+            keyed = self._keyed(number)
+            return replace(loader.build(keyed, loader.resolve(keyed), old), is_text=old.is_text)
+        if not specs:
+            forward, backward = (widened(way, loader.bases, memory) for way in ways)
+            return replace(old, forward=forward, backward=backward, derived={})
+
+        parts = [loader.resolve(spec) for spec in specs]
+        sources, targets = (memory.put(store.ordinals(number, end, loader.bases)) for end in End)
+        properties = stacked(
+            specs[0].table.title,
+            [(old.size, held_in(old.properties)), *((len(p.sources), p.properties) for p in parts)],
+        )
+        whole = Resolved(
+            memory.xp.concatenate([sources, *(part.sources for part in parts)]),
+            memory.xp.concatenate([targets, *(part.targets for part in parts)]),
+            properties,
+        )
+        return loader.build(_described(old, pa.table({})), whole, like=old)
+
+    def _keyed(self, number: int) -> Edges:
+        """An edge table as it might have been given, to find its ends anew."""
+        store, old = self._store, self._store.edges[number]
+        ends = [_keys_at(store, store.ordinals(number, end, store.bases)) for end in End]
+        keys = dict(zip(old.end_names, (keys for keys, _ in ends), strict=True))
+        is_mixed = any(is_mixed for _, is_mixed in ends)
+        return _described(old, table_of({**held_in(old.properties), **keys}), is_mixed)
+
+
+def _keys_at(store: Store, ordinals: NDArray[np.int32]) -> tuple[pa.Array, bool]:
+    """The keys of these nodes, and whether they are strings only because some of them are."""
+    tables = store.bases.searchsorted(ordinals, "right") - 1
+    counts = np.bincount(tables, minlength=len(store.nodes))
+    used = [table.keys for table, count in zip(store.nodes, counts, strict=True) if count]
+    if is_mixed := len({keys.type for keys in used}) > 1:
+        used = [keys.cast(pa.large_string()) for keys in used]
+    left_out = np.cumsum(np.diff(store.bases) * (counts == 0))
+    whole = pa.concat_arrays(used or [pa.array([], pa.int64())])
+    return whole.take(ordinals - left_out[tables]), is_mixed
+
+
+def _described(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
+    source, target = old.end_names
+    declared = Declarations(id_spaces=old.id_spaces)
+    return Edges(
+        Input(old.title, data, is_text=old.is_text or is_mixed, declared=declared),
+        old.type,
+        source=source,
+        target=target,
+        source_label=old.end_labels[0],
+        target_label=old.end_labels[1],
+        properties=old.properties.column_names,
+        undirected=old.undirected,
+    )
+
+
+def _starts_with(new: NodeTable, old: NodeTable, store: Store) -> bool:
+    if new.size < old.size or new.key_type is not old.key_type:
+        return not old.size
+    if isinstance(new.key_column, DeviceArray) or isinstance(old.key_column, DeviceArray):
+        rows = find_rows(new.key_column, old.key_column, store.memory)
+        return bool((rows == store.memory.xp.arange(old.size)).all())
+    return bool(new.keys[: old.size].equals(old.keys))
+
+
+def _refuse_known(spec: Nodes, new: NodeTable, rivals: list[NodeTable], store: Store) -> None:
+    for old in rivals:
+        if (known := _has_keys(old, new, store)).any():
+            row = int(known.argmax())
+            problem = f"the graph has a node with the key {new.key_column[row].as_py()!r} already"
+            raise spec.table.error(spec.key, row, problem, "To change nodes, replace their table.")
+
+
+def _refuse_clones(
+    spec: Nodes, new: NodeTable, old: NodeTable | None, tables: list[NodeTable], store: Store
+) -> None:
+    """A key under a label more or fewer means the same node, which cannot be in two tables.
+
+    Keys that the table had before, as `old`, stay as they are.
+    """
+    for other in (table for table in tables if table.id_space == new.id_space):
+        if not (set(other.labels) < set(new.labels) or set(other.labels) > set(new.labels)):
+            continue
+        known = _has_keys(other, new, store)
+        if old and known.any():
+            known &= ~_has_keys(old, new, store)
+        if known.any():
+            row = int(known.argmax())
+            labels = f"the labels {':'.join(other.labels)}" if other.labels else "no label"
+            problem = f"the key {new.key_column[row].as_py()!r} is that of a node with {labels}"
+            advice = (
+                "This would make a second node. To change a node's labels, also replace "
+                "its present table with one that leaves it out."
+            )
+            raise spec.table.error(spec.key, row, problem, advice)
+
+
+def _has_keys(table: NodeTable, wanted: NodeTable, store: Store) -> Array:
+    return find_rows(table.key_column, wanted.key_column, store.memory) != MISSING
+
+
+def _refuse_other_keys(spec: Nodes, old: NodeTable, implying: Edges | None = None) -> None:
+    keys = spec.table.keys(spec.key)
+    if old.size and len(keys) and (own := types.from_arrow(keys.type)) is not old.key_type:
+        names = (implying.source, implying.target) if implying else (spec.key,)
+        raise DataError(
+            f"{(implying or spec).table.title} cannot be appended: the graph's keys are of type "
+            f"{old.key_type}, and these of {own}. {text_advice(*names)}"
+        )
+
+
+def _longer(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeTable:
+    if not more.size:
+        return old
+    _refuse_other_keys(spec, old)
+    if more.key != old.key:
+        raise DataError(
+            f"{more.title} must have its keys in {old.key!r}, as the graph's table has."
+        )
+    keys = pa.concat_arrays([old.keys, more.keys]) if old.size else more.keys
+    properties = stacked(more.title, [(t.size, held_in(t.properties)) for t in (old, more)])
+    if old.key in properties:
+        properties[old.key] = keys
+    index = build_index(keys, store.memory)
+    return replace(
+        old, size=len(keys), properties=pa.table(properties), key_column=keys, index=index
+    )

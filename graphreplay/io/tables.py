@@ -1,0 +1,262 @@
+"""The tables that users hand over, and the checks that point into them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.common import types
+from graphreplay.common.errors import DataError, suggestion
+from graphreplay.io.conversion import columns_of
+from graphreplay.io.files import Declarations, is_file, read_file
+from graphreplay.storage import device_keys, layout
+from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
+from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.objects import OBJECTS
+
+Keys: TypeAlias = pa.Array | DeviceArray
+"""64-bit integers or large strings. Those on the device are never null."""
+
+UNTYPED = "EDGE"
+"""The type of relationships that are given none."""
+
+_AS_STRINGS = "Convert the keys to strings."
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """A table with one node in each row.
+
+    Args:
+        table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
+        labels: The labels of every node in the table, besides those in a file's `:LABEL` column.
+            Tables may share labels.
+        key: The column that edges refer to: integers or strings, unique and never null.
+        properties: The columns that queries can read; by default, all of them.
+    """
+
+    table: Any
+    labels: str | Sequence[str] = ()
+    _: KW_ONLY
+    key: str = "id"
+    properties: Sequence[str] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """A table with one relationship in each row.
+
+    Args:
+        table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
+        type: The type of every relationship in the table; by default, that in a file's `:TYPE`
+            column, or "EDGE". Tables may share a type.
+        source: The column with the key of the node that each relationship leaves.
+        target: The column with the key of the node that each relationship enters.
+        source_label: Look source keys up only among nodes with this label.
+        target_label: Look target keys up only among nodes with this label.
+        properties: The columns that queries can read; by default, all but the two endpoints.
+        undirected: Whether algorithms follow each relationship both ways, unless they are given a
+            direction. It is stored once all the same, so patterns match it with no arrow.
+            By default a table is directed, or in `with_tables` like the one that it stands for.
+    """
+
+    table: Any
+    type: str = UNTYPED
+    _: KW_ONLY
+    source: str = "src"
+    target: str = "dst"
+    source_label: str | None = None
+    target_label: str | None = None
+    properties: Sequence[str] | None = None
+    undirected: bool | None = None
+
+
+Spec = TypeVar("Spec", Nodes, Edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A user's table in Arrow form, with what an error message needs to point into it."""
+
+    title: str
+    data: Any
+    """An Arrow table, or a `DeviceTable`."""
+    origins: tuple[Array, ...] = ()
+    """If this is only part of the user's table: the rows that were taken, time after time."""
+    is_text: bool = False
+    """Whether it was a text file, in which `7` may be a string and `Name` may be `name`."""
+    written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
+    """As in `Contents`. These have all rows of the user's table."""
+    declared: Declarations = field(default_factory=Declarations)
+
+    def resolve(self, name: str) -> str:
+        """The column that a name other than a key's stands for, as `cost` does for `cost:int`."""
+        return name if name in self.data.column_names else self.declared.resolve(name)
+
+    def take(self, rows: Array, memory: Memory | None = None) -> Input:
+        """`memory` is where the rows are, if that may not be where the table is."""
+        if memory and not isinstance(self.data, DeviceTable):
+            rows = memory.far(rows)
+        take = self.data.part if isinstance(self.data, DeviceTable) else self.data.take
+        return replace(self, data=take(rows), origins=(*self.origins, rows))
+
+    def spelled(self, known: Iterable[str], but: Sequence[str]) -> Input:
+        """A text file's names as `known` has them, where they differ only in letter case."""
+        if not self.is_text:
+            return self
+        own, known = self.data.column_names, set(known)
+        names, but = list(own), [*but, *self.declared.typed, *self.declared.id_spaces]
+        for number, name in enumerate(own):
+            other = None if name in but else spelling_among(name, known)
+            names[number] = name if other is None or other in names else other
+        renamed = dict(zip(own, names, strict=True))
+        written = {renamed[name]: cells for name, cells in self.written.items()}
+        return replace(self, data=self.data.rename_columns(names), written=written)
+
+    def as_written(self, name: str) -> pa.ChunkedArray:
+        """A text file's column as strings, so that `1.10` is not `1.1`."""
+        if name not in self.written:
+            column = self.data[name]
+            return column if pa.types.is_list(column.type) else column.cast(pa.string())
+        return reduce(pa.ChunkedArray.take, self.origins, self.written[name])
+
+    def row_number(self, row: int) -> int:
+        for rows in reversed(self.origins):
+            row = int(rows[row])
+        return row
+
+    def error(self, column: str, row: int, problem: str, advice: str = "") -> DataError:
+        place = f"{self.title}, column {column!r}, row {self.row_number(row)}"
+        return DataError(f"{place}: {problem}. {advice}".rstrip())
+
+    def column(self, name: str) -> pa.Array:
+        self.require(name)
+        return layout.whole(self.data[name])
+
+    def require(self, name: str) -> None:
+        names = self.data.column_names
+        if name not in names:
+            hint = suggestion(str(name), names) or f"Its columns are {names}."
+            raise DataError(f"{self.title} has no column {name!r}. {hint}")
+
+    def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> dict[str, Any]:
+        """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
+        held, but = held_in(self.data), [*but, *self.declared.hidden]
+        copies = {}
+        for name in (
+            [name for name in held if name not in but] if chosen is None else listed(chosen)
+        ):
+            self.require(name)
+            copies[name] = copied(held[name])
+        return copies
+
+    def keys(self, name: str) -> Keys:
+        """A column of keys, nulls left in."""
+        self.require(name)
+        column = held_in(self.data)[name]
+        if isinstance(column, DeviceArray) and (ready := device_keys.as_keys(column)):
+            return ready
+        keys = self.column(name)
+        if pa.types.is_dictionary(keys.type):
+            keys = layout.whole(keys.dictionary).take(keys.indices)
+        type_ = types.from_arrow(keys.type)
+        if type_ is types.STRING:
+            return keys
+        if keys.null_count == len(keys):
+            return pa.nulls(len(keys), pa.int64())
+        if type_ is types.FLOAT:
+            self._refuse_rounded(name, keys)
+        if type_ in (types.INTEGER, types.FLOAT) or pa.types.is_decimal(keys.type):
+            try:
+                return keys.cast(pa.int64())
+            except pa.ArrowInvalid:
+                row = next(i for i, key in enumerate(keys.to_pylist()) if not _is_exact(key))
+                problem = f"key {keys[row].as_py()!r} is not exactly a signed 64-bit integer"
+                raise self.error(name, row, problem, _AS_STRINGS) from None
+        row, found = pc.index(keys.is_valid(), True).as_py(), str(keys.type)
+        if keys.type == OBJECTS:
+            classes = {type(key).__name__ for key in keys.to_pylist() if key is not None}
+            found = " and ".join(sorted(classes))
+        raise self.error(name, row, f"keys must be integers or strings, not {found}", _AS_STRINGS)
+
+    def _refuse_rounded(self, name: str, keys: pa.Array) -> None:
+        """pandas turns integers into floats as soon as one is missing, which rounds long ones."""
+        sizes = pc.abs(keys.cast(pa.float64()))
+        rounded = pc.greater_equal(sizes, float(types.exact_below(keys.type)))
+        if (row := pc.index(rounded, True).as_py()) >= 0:
+            problem = f"key {keys[row].as_py()!r} is a float that is too large to be exact"
+            raise self.error(name, row, problem, "Read the column as Int64 or as strings.")
+
+    def refuse_nulls(self, name: str, values: Keys, what: str, advice: str = "") -> None:
+        if values.null_count:
+            row = pc.index(on_host(values).is_null(), True).as_py()
+            count = f"{values.null_count:,} of {len(values):,} rows"
+            raise self.error(name, row, f"the {what} is null ({count})", advice)
+
+
+def resolved(spec: Spec) -> Spec:
+    """With the names that the columns have in its table, which has been read."""
+    table: Input = spec.table
+    if spec.properties is not None:
+        spec = replace(spec, properties=[*map(table.resolve, listed(spec.properties))])
+    fields = ("key",) if isinstance(spec, Nodes) else ("source", "target")
+    keys: dict[str, Any] = {name: table.declared.resolve(getattr(spec, name)) for name in fields}
+    return replace(spec, **keys)
+
+
+def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+def spelling_among(name: str, known: set[str]) -> str | None:
+    """The only `known` name that differs from `name` just in letter case, if there is one."""
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 and alike[0] != name else None
+
+
+def copied(column: Any) -> Any:
+    if isinstance(column, pa.ChunkedArray):
+        return pa.chunked_array(map(copied, column.chunks), column.type)
+    return column if isinstance(column, DeviceArray) else pa.concat_arrays([column])
+
+
+def _is_exact(key: float | None) -> bool:
+    return key is None or (abs(key) < 2**63 and key == int(key))
+
+
+def read_table(
+    table: Any,
+    title: str,
+    keys: Sequence[str] = (),
+    names: Sequence[str] = (),
+    memory: Memory | None = None,
+    *,
+    no_others: bool = False,
+) -> Input:
+    """Read anything that counts as a table. The caller will ask for `keys` and `names`.
+
+    Columns that are in `memory` already stay there.
+    """
+    if isinstance(table, Input):
+        return table
+    try:
+        keys, names = [*map(str, keys)], [*map(str, names)]
+        file = read_file(table, title, keys, names, no_others) if is_file(table) else None
+        only = {*keys, *names} if no_others and not (file and file.is_text) else None
+        columns = columns_of(file.data if file else table, title, memory or Memory(), only)
+        if len(by_name := dict(columns)) < len(columns):
+            given = [name for name, _ in columns]
+            repeated = next(name for name in given if given.count(name) > 1)
+            raise DataError(f"{title} has more than one column called {repeated!r}.")
+        if file is None:
+            return Input(title, table_of(by_name))
+        return Input(title, table_of(by_name), (), file.is_text, file.written, file.declared)
+    except DataError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
+        raise DataError(f"{title} cannot be read: {error}") from error

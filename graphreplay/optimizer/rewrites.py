@@ -1,0 +1,199 @@
+"""Rewrites that make a plan cheaper and leave its answer as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from graphreplay.common.types import TRAIL, Entity
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import is_volatile, reads
+from graphreplay.plan.expressions import Expr, Property, Var
+from graphreplay.plan.operators import Finds, Plan, Reducer
+
+Rule = Callable[[Plan, frozenset[Var]], Plan | None]
+"""Given an operator and the columns that are read after it, a better plan if there is one."""
+
+
+def optimise(plan: ops.Output) -> ops.Output:
+    # Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
+    result = everywhere(prune, plan)
+    result = reach_instead_of_trails(result, frozenset(), counted=True)
+    result = project_late(everywhere(drop_needless_distinct, result))
+    assert isinstance(result, ops.Output)
+    return result
+
+
+def everywhere(rule: Rule, plan: Plan, wanted: frozenset[Var] = frozenset()) -> Plan:
+    """Apply a rule from the last operator to the first, and within subqueries."""
+    done = []
+    while not isinstance(plan, ops.Start):
+        if better := rule(plan, wanted):
+            plan = better
+            continue
+        inner = [everywhere(rule, *subplan) for subplan in ops.subplans(plan, wanted)]
+        done.append(operator := ops.with_subplans(plan, inner))
+        plan, wanted = plan.input, ops.needs(operator, wanted)
+    return ops.linked(reversed(done))
+
+
+def prune(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """Compute no column that nothing reads, and no order that nothing keeps."""
+    match plan:
+        case ops.Sort(skip=None, limit=None) | ops.Project() if not ops.binds(plan) & wanted:
+            return plan.input
+        case ops.Project() | ops.Apply() | ops.Aggregate() | ops.Union():
+            if not (dead := ops.binds(plan) - wanted):
+                return None
+            results = tuple(result for result in plan.results if result not in dead)
+
+            def kept(values: Iterable[Any]) -> Any:
+                return tuple(ops.kept(values, plan.results, wanted))
+
+            if isinstance(plan, ops.Aggregate):
+                return replace(plan, reductions=kept(plan.reductions), results=results)
+            if isinstance(plan, ops.Union):
+                return replace(plan, values=tuple(map(kept, plan.values)), results=results)
+            return replace(plan, values=kept(plan.values), results=results)
+    return None
+
+
+def project_late(plan: Plan) -> Plan:
+    """Compute each column after the sorts, limits and filters that do not read it.
+
+    It then sees fewer rows, and takes no room in a sort.
+    """
+    settled: dict[int, Plan] = {}  # by identity, so that a long run of filters is read only once
+
+    def rule(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+        if not isinstance(plan, ops.Sort | ops.Slice | ops.Filter) or id(plan) in settled:
+            return None
+        if better := _move_columns(plan):
+            return better
+        settled.update((id(operator), operator) for operator in _after_no_unread_column(plan))
+        return None
+
+    return everywhere(rule, plan)
+
+
+def _move_columns(plan: Plan) -> Plan | None:
+    """Move the last columns that nothing reads up to `plan` past it."""
+    operators = ops.chain(plan)[1:]
+    passed = len(operators)
+    used: set[Var] = set()
+    while passed and _lets_columns_pass(below := operators[passed - 1]):
+        if isinstance(below, ops.Project) and ops.binds(below) - used:
+            late = ops.binds(below) - used
+            early, moved = (prune(below, columns) or below for columns in (frozenset(used), late))
+            staying = [early] if ops.binds(below) & used else []
+            return ops.linked([*operators[: passed - 1], *staying, *operators[passed:], moved])
+        used |= _inputs(below)
+        passed -= 1
+    return None
+
+
+def _after_no_unread_column(plan: Plan) -> Iterator[Plan]:
+    """The operators up to `plan` past which there is nothing to move."""
+    unread: set[Var] = set()
+    for operator in reversed([*takewhile(_lets_columns_pass, reversed(ops.chain(plan)))]):
+        unread -= _inputs(operator)
+        if isinstance(operator, ops.Project):
+            unread |= ops.binds(operator)
+        elif not unread:
+            yield operator
+
+
+def _lets_columns_pass(operator: Plan) -> bool:
+    if isinstance(operator, ops.Project):
+        # A trail lies in its search's queue, which the next chunk of sources reuses.
+        return not any(var.type is TRAIL for var in reads(operator.values))
+    return isinstance(operator, ops.Sort | ops.Slice | ops.Filter)
+
+
+def _inputs(operator: Plan) -> frozenset[Var]:
+    return reads([value for _, value in ops.arguments(operator)]) - ops.binds(operator)
+
+
+def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -> Plan:
+    """Search for ends alone where nothing later sees how, or how often, each was reached.
+
+    `wanted` are the columns read after `plan`; `counted` is whether repeating one of its rows
+    could change the answer. Ends cost the size of the graph at most, trails any amount.
+    """
+    match plan:
+        case ops.Start():
+            return plan
+        case ops.Search(finds=Finds.TRAILS) if not (counted or wanted & {plan.trail, plan.length}):
+            plan = replace(plan, finds=Finds.ENDS)
+        case ops.Distinct():
+            counted = False
+        case ops.Aggregate():
+            counted = not all(
+                reduction.distinct or reduction.reducer in (Reducer.MIN, Reducer.MAX)
+                for reduction in plan.reductions
+            )
+        case ops.Slice() | ops.Sort() if plan.skip or plan.limit:
+            counted = True
+    inner = [reach_instead_of_trails(*sub, counted) for sub in ops.subplans(plan, wanted)]
+    counted |= is_volatile([value for _, value in ops.arguments(plan)])
+    below = reach_instead_of_trails(plan.input, ops.needs(plan, wanted), counted)
+    return ops.with_subplans(replace(plan, input=below), inner)
+
+
+def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """Drop a DISTINCT whose input cannot repeat the values that it compares."""
+    match plan:
+        case ops.Distinct() if _never_repeats(plan.input, plan.keys):
+            return plan.input
+        case ops.Aggregate():
+            reductions = tuple(
+                replace(reduction, distinct=False)
+                if reduction.reducer in (Reducer.MIN, Reducer.MAX)
+                or _never_repeats(plan.input, (*plan.keys, reduction.argument))
+                else reduction
+                for reduction in plan.reductions
+            )
+            if reductions != plan.reductions:
+                return replace(plan, reductions=reductions)
+    return None
+
+
+def has_at_most_one_row(plan: Plan) -> bool:
+    return _never_repeats(plan, ())
+
+
+def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
+    """Whether no two rows of `plan` can agree on all of `values`."""
+    known = {identified(value) for value in values}
+    while True:
+        match plan:
+            case ops.Start():
+                return True
+            case ops.Aggregate() | ops.Distinct():
+                return known >= set(plan.keys)
+            case ops.Project():
+                pairs = zip(plan.values, plan.results, strict=True)
+                known |= {identified(value) for value, result in pairs if result in known}
+            case ops.Filter() | ops.Sort() | ops.Slice():
+                pass
+            case ops.Compute() | ops.Computed() | ops.Yielded():
+                pass
+            case ops.Lookup() if len(plan.tables) <= 1:
+                pass
+            case ops.Lookup() | ops.Scan() if plan.node in known:
+                pass
+            case ops.Search(finds=Finds.ENDS | Finds.SHORTEST) if reads(plan.target) <= known:
+                pass
+            case _:
+                return False
+        plan = plan.input
+
+
+def identified(value: Expr | None) -> Expr | None:
+    """The node that `value` stands for if it is the key within one table, or else `value`."""
+    match value:
+        case Property(is_key=True, entity=Var(type=Entity(tables=[_])) as node):
+            return node
+    return value

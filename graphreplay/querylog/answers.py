@@ -1,0 +1,121 @@
+"""Answers of every kind, as tables whose columns can be printed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphreplay.querylog import fingerprints
+from graphreplay.querylog.columns import Printer
+from graphreplay.querylog.fingerprints import Integers, Prints
+from graphreplay.results.batch import Mixed, Results
+from graphreplay.results.result import HostResult, Result
+from graphreplay.results.subgraph import Subgraph, _TableResult
+
+Piece = tuple[Result, Integers]
+"""Rows, with the number of the parameter set that each answers, or -1 if that set failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """The rows of one query, for one set of parameters or for many."""
+
+    columns: Sequence[str]
+    sets: Integers
+    """The number of each row's set, in rising order."""
+    read: Callable[[int, Printer], Prints] = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.sets)
+
+
+def of_result(result: Result) -> Rows:
+    return Rows(result.columns, np.zeros(len(result), np.int64), _reader(result))
+
+
+def of_many(results: Results) -> Rows:
+    return _of_pieces([*_pieces(results, np.arange(len(results)))])
+
+
+def of_tasks(results: Results, texts: Sequence[str]) -> list[Rows]:
+    """Given each task's text, the rows of each distinct text in turn."""
+    assert isinstance(results, Mixed)
+    by_text: dict[str, list[Piece]] = {text: [] for text in texts}
+    for tasks, part in results._groups:
+        by_text[texts[tasks[0]]] += _pieces(part, np.array(tasks))
+    return [*map(_of_pieces, by_text.values())]
+
+
+def of_subgraph(subgraph: Subgraph) -> list[Rows]:
+    return [of_result(subgraph.nodes), of_result(subgraph.edges)]
+
+
+def of_plotter(g: Any) -> list[Rows]:
+    return [_of_frame(g._nodes), _of_frame(g._edges)]
+
+
+def _of_pieces(pieces: Sequence[Piece]) -> Rows:
+    sets = np.concatenate([np.zeros(0, np.int64), *(numbers for _, numbers in pieces)])
+    order = np.argsort(sets, kind="stable")[np.count_nonzero(sets < 0) :]
+    readers = [_reader(result) for result, _ in pieces]
+
+    def read(column: int, printer: Printer) -> Prints:
+        return fingerprints.concatenated([reader(column, printer) for reader in readers]).take(
+            order
+        )
+
+    return Rows(pieces[0][0].columns if len(order) else [], sets[order], read)
+
+
+def _pieces(results: Results, numbers: Integers) -> Iterator[Piece]:
+    """`numbers` are those that its sets are to have."""
+    numbers = numbers.copy()
+    numbers[list(results.failures)] = -1
+    return ((result, numbers[own]) for result, own in results._runs())
+
+
+def _of_frame(frame: Any) -> Rows:
+    """A frame of pandas, or of any library that gives Arrow. Its index does not count."""
+    if frame is None:
+        return _of_pieces([])
+    if hasattr(frame, "to_arrow"):
+        return _of_table(frame.to_arrow())
+
+    def read(column: int, printer: Printer) -> Prints:
+        series = frame.iloc[:, column]
+        if series.dtype != object:
+            return printer.arrow(pa.array(series))
+        if series.dropna().map(type).eq(str).all():
+            return printer.arrow(pa.array(series, pa.large_string(), from_pandas=True))
+        return printer.python(series.where(series.notna(), None).tolist())
+
+    return Rows([*map(str, frame.columns)], np.zeros(len(frame), np.int64), read)
+
+
+def _of_table(table: pa.Table) -> Rows:
+    return Rows(table.column_names, np.zeros(len(table), np.int64), partial(_from_arrow, table))
+
+
+def _from_arrow(table: pa.Table, column: int, printer: Printer) -> Prints:
+    return printer.arrow(table.column(column))
+
+
+def _reader(result: Result) -> Callable[[int, Printer], Prints]:
+    """Kernels' rows are read where they lie, as Python objects would cost a hundred times more."""
+    if isinstance(result, _TableResult):
+        return partial(_from_arrow, result._table)
+    fetched = None if isinstance(result, HostResult) else result._fetch()
+
+    def read(column: int, printer: Printer) -> Prints:
+        printer.store = result._origin.store
+        if fetched is None:
+            return printer.python(result._host_values()[column])
+        layout, (rows, spill) = result._reader.layout, fetched
+        return printer.cells(layout.cells[column], rows, layout.row_size, spill)
+
+    return read

@@ -1,0 +1,136 @@
+"""Running a log again: each call in turn, timed and then checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from itertools import starmap, zip_longest
+from pathlib import Path
+from time import perf_counter
+
+from graphreplay.capture.devices import open_backend
+from graphreplay.common.errors import CompilerError
+from graphreplay.integrations.pygraphistry import switch
+from graphreplay.querylog import log
+from graphreplay.querylog.checking import MATCHED, Grade, Verdict, check, mismatch
+from graphreplay.querylog.graphs import Source
+from graphreplay.querylog.log import GRAPH_CALLS, Entry, Log, LogError, Outcome
+from graphreplay.querylog.replayers import Answer, GraphPlayer, Playable, pygraphistry_call
+from graphreplay.querylog.report import Report, Run, summarise
+from graphreplay.querylog.shapes import shape_of
+from graphreplay.querylog.values import decode
+
+_EXHAUSTED = ("ResourceError", "CompilerError", "MemoryError")
+_BURST = 0.01
+"""Seconds. It also bounds the memory that unchecked answers hold."""
+
+
+def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> Report:
+    """Raises a LogError or a DataError if the log or a graph cannot be read."""
+    recorded = log.read(path)
+    sources = [Source(name, device) for name in graphs]
+    calls = (entry.call for entry in recorded.entries.values())
+    is_native = all(call in GRAPH_CALLS for call in calls)
+    with nullcontext() if is_native else switch.accelerate(device=device) as counts:
+        session = _Session(path, recorded, sources, counts)
+        runs = [run for _ in range(repeat) for run in session.play(recorded.entries)]
+    used = sources[0].graph.device if is_native else open_backend(device).name
+    return summarise(str(path), used, runs, recorded.cut_at)
+
+
+class _Session:
+    def __init__(
+        self, path: Path, recorded: Log, sources: list[Source], counts: switch.Report | None
+    ) -> None:
+        self._path, self._counts = path, counts
+        self._shapes: dict[int, str] = {}
+        for line, entry in recorded.entries.items():
+            with self._reading(line):
+                self._shapes[line] = "" if entry.unlogged else shape_of(entry)
+        entries = recorded.entries.values()
+        self._asked = {entry.graph for entry in entries}
+        roots = sorted(self._asked - {entry.gives for entry in entries}) or [0]
+        if len(sources) > len(roots):
+            raise LogError(f"--graph is given {len(sources)} times, and {path} needs {len(roots)}")
+        self._player = None if counts else GraphPlayer(sources[0].graph)
+        given = zip(roots, sources, strict=False) if counts else ()
+        self._plotters = {number: source.plotter for number, source in given}
+
+    def play(self, entries: dict[int, Entry]) -> Iterator[Run]:
+        """Calls run in bursts, as checking each at once would leave the next a cold processor."""
+        unchecked: list[Callable[[], Run]] = []
+        deadline = perf_counter() + _BURST
+        for line, entry in entries.items():
+            unchecked.append(self._run(line, entry))
+            if perf_counter() > deadline:
+                yield from (finish() for finish in unchecked)
+                unchecked, deadline = [], perf_counter() + _BURST
+        yield from (finish() for finish in unchecked)
+
+    def _run(self, line: int, entry: Entry) -> Callable[[], Run]:
+        """Make a call, and return what checks it."""
+        if entry.unlogged:
+            return partial(Run, line, Verdict(Grade.SKIPPED, entry.unlogged))
+        if self._counts and entry.graph not in self._plotters:
+            reason = "the call was on another graph, which a further --graph can give"
+            return partial(Run, line, Verdict(Grade.SKIPPED, reason))
+        with self._reading(line):
+            playable = self._playable(entry)
+        started = perf_counter()
+        try:
+            result = playable.run()
+        except CompilerError:
+            raise  # it would be the same for every line
+        except Exception as error:
+            return partial(Run, line, _after_error(entry.outcome, error), self._shapes[line])
+        seconds = perf_counter() - started
+        if entry.gives in self._asked:
+            self._plotters[entry.gives] = result
+
+        def finish() -> Run:
+            answer = playable.read(result)
+            verdict, shape = _after_answer(entry.outcome, answer), self._shapes[line]
+            times = seconds, entry.seconds
+            return Run(line, verdict, shape, *times, answer.queries, answer.cache_hit)
+
+        return finish
+
+    @contextmanager
+    def _reading(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # decoding runs the parsers of several libraries
+            message = f"{self._path}, line {line}: the arguments cannot be read ({error!r})"
+            raise LogError(message) from None
+
+    def _playable(self, entry: Entry) -> Playable:
+        objects = self._counts is not None
+        given = {name: decode(value, objects=objects) for name, value in entry.arguments.items()}
+        if self._counts:
+            method = entry.call.removeprefix("graphistry.")
+            return pygraphistry_call(self._plotters[entry.graph], method, given, self._counts)
+        playable: Playable = getattr(self._player, entry.call)(**given)
+        return playable
+
+
+def _after_error(recorded: Outcome, error: Exception) -> Verdict:
+    if recorded.error in [class_.__name__ for class_ in type(error).__mro__]:
+        return MATCHED
+    was = f"raised {recorded.error}" if recorded.error else "had an answer"
+    first_line = str(error).partition("\n")[0]
+    return mismatch(f"it {was}, and now raises {type(error).__name__}: {first_line}")
+
+
+def _after_answer(recorded: Outcome, answer: Answer) -> Verdict:
+    if recorded.error in _EXHAUSTED:
+        return Verdict(Grade.PARTIAL, "it ran out of time or memory, and now has an answer")
+    if recorded.error:
+        return mismatch(f"it raised {recorded.error}, and now has an answer")
+    if changed := set(answer.failed) ^ set(recorded.failed):
+        now = "fails" if min(changed) in answer.failed else "no longer fails"
+        return mismatch(f"number {min(changed)} of the batch {now}")
+    if len(recorded.digests) != len(answer.tables):
+        return mismatch("the log has no digest for this answer")
+    each = zip_longest(recorded.digests, answer.tables, answer.probes)
+    return max(starmap(check, each), default=MATCHED)

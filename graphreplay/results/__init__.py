@@ -1,0 +1,1 @@
+"""The rows that kernels wrote, as Arrow's tables, frames and Python values."""

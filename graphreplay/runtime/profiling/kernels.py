@@ -1,0 +1,138 @@
+"""Measuring a launch: its kernels run one by one, and the state is read between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from graphreplay.codegen.counts import Work, read_count
+from graphreplay.codegen.generate import generate
+from graphreplay.codegen.program import Call, If, Kernel, Node, Program, Sequence, While
+from graphreplay.runtime.context import Lane
+from graphreplay.runtime.runner import Runner
+from graphreplay.runtime.shape import Instance
+from graphreplay.runtime.steps import Step, program_steps
+
+_UNCOUNTED = Work((), "", "", ())
+
+
+@dataclass(frozen=True, slots=True)
+class _Place(Kernel):
+    """A kernel or a call at one place in a Program. A kernel may stand in several."""
+
+    node: Kernel | Call
+    step: Step
+
+
+@dataclass
+class _Tally:
+    launches: int = 0
+    seconds: float = 0.0
+    rows_in: int | None = 0
+    rows_out: int | None = 0
+
+    def add(self, other: _Tally) -> None:
+        self.launches += other.launches
+        self.seconds += other.seconds
+        self.rows_in = _sum(self.rows_in, other.rows_in)
+        self.rows_out = _sum(self.rows_out, other.rows_out)
+
+
+class MeasuredRunner(Runner):
+    """It must be run stepped. An attempt that overflows is left out of the figures."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.attempts = 0
+        self._forms: dict[bool, list[Step]] = {}
+        self._totals: dict[Step, _Tally] = {}
+        self._attempt: dict[Step, _Tally] = {}
+
+    def keep_attempt(self) -> None:
+        for step, tally in self._attempt.items():
+            self._totals.setdefault(step, _Tally()).add(tally)
+
+    def steps(self) -> list[Step]:
+        """Those of each form that ran to its end, with their figures."""
+        forms = [steps for steps in self._forms.values() if steps[0] in self._totals]
+        return [self._filled(step) for steps in forms or [self._form(False)] for step in steps]
+
+    def _filled(self, step: Step) -> Step:
+        if inner := [*map(self._filled, step.steps)]:
+            return replace(step, steps=inner, launches=inner[0].launches, seconds=seconds_of(inner))
+        tally = self._totals.get(step)
+        return replace(step, **vars(tally)) if tally else replace(step, launches=0)
+
+    def _form(self, chunked: bool) -> list[Step]:
+        """Generated anew, as the cached Program has the names of whichever text came first."""
+        if chunked not in self._forms:
+            program = generate(self.signature.plan, self.signature.parameter_types, False, chunked)
+            self._forms[chunked] = program_steps(program, self.origin.store)
+        return self._forms[chunked]
+
+    def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
+        instance, compiled = super()._instantiate(lane, stepped)
+        self._instances = ({}, {})  # so that every attempt comes here
+        library, recordings = instance.library, [e.recording for e in instance.exchanges]
+        start = lane.queue.launcher(library)
+
+        def stepper(root: Sequence, launch: Callable[[Kernel], None]) -> Callable[[int], int]:
+            changed = replace(library, program=replace(library.program, root=root))
+            return lane.queue.stepped(changed, recordings, launch).run
+
+        def launch(place: Kernel) -> None:
+            assert isinstance(place, _Place)
+            if isinstance(node := place.node, Call):
+                action: Callable[[], object] = partial(stepper(Sequence((node,)), start), 0)
+            else:
+                action = partial(start, node)
+            work = instance.program.work.get(place.name, _UNCOUNTED)
+            tally = _measure(action, work, instance.program, lane)
+            self._attempt.setdefault(place.step, _Tally()).add(tally)
+
+        placed = stepper(_placed(instance.program.root, self._form(instance.sizes.chunked)), launch)
+
+        def run(stamp: int) -> int:
+            self.attempts, self._attempt = self.attempts + 1, {}
+            return placed(stamp)
+
+        return replace(instance, run=run), compiled
+
+
+def seconds_of(steps: list[Step]) -> float | None:
+    spent = [step.seconds for step in steps if step.seconds is not None]
+    return sum(spent) if spent else None
+
+
+def _placed(body: Sequence, steps: list[Step]) -> Sequence:
+    def nodes() -> Iterator[Node]:
+        for node, step in zip(body.steps, steps, strict=True):
+            if isinstance(node, While | If):
+                yield replace(node, body=_placed(node.body, step.steps))
+            else:
+                assert isinstance(node, Kernel | Call)
+                yield _Place(node.name if isinstance(node, Kernel) else "", False, node, step)
+
+    return Sequence(tuple(nodes()))
+
+
+def _measure(action: Callable[[], object], work: Work, program: Program, lane: Lane) -> _Tally:
+    def counts(*names: str) -> list[int | None]:
+        state = b"" if work is _UNCOUNTED else lane.state(0, program.state_size)
+        return [read_count(name, program.state_offsets, state) for name in names]
+
+    given, before = counts(work.given, work.made)
+    started = perf_counter()
+    action()
+    lane.queue.drain()
+    seconds = perf_counter() - started
+    after, *limits = counts(work.made, *work.limits)
+    made = None if before is None or after is None else after - before
+    return _Tally(1, seconds, None if any(limits) and work.given != "1" else given, made)
+
+
+def _sum(first: int | None, second: int | None) -> int | None:
+    return None if first is None or second is None else first + second

@@ -1,0 +1,165 @@
+"""Measuring a whole query: its launches, and the host operators between them."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from graphreplay.capture.backend import Backend
+from graphreplay.common.deadline import Countdown
+from graphreplay.host.expressions import Row
+from graphreplay.optimizer.fragments import HostStep, Launch, Query, Route
+from graphreplay.results.result import Origin, Result
+from graphreplay.runtime.hybrid import Relay, Trip
+from graphreplay.runtime.packing import Values
+from graphreplay.runtime.profiling.kernels import MeasuredRunner, seconds_of
+from graphreplay.runtime.runner import Runner
+from graphreplay.runtime.steps import Step, host_step, launch_step
+from graphreplay.runtime.tuning import Tuning
+
+
+class Profiler:
+    """Runs planned queries, and keeps the steps of them all."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.retries = 0
+
+    def run(
+        self,
+        query: Query,
+        names: Sequence[str],
+        values: Values,
+        origin: Origin,
+        backend: Backend,
+        tuning: Tuning,
+        timeout: float | None,
+        text: str | None = None,
+    ) -> Result:
+        relay = _MeasuredRelay(query, names, origin, backend, tuning, text)
+        if query.launch:
+            result = relay.launch(relay.runner(query.launch, tuple(names)), values, timeout)
+            relay.rows_out[id(query.launch)] = len(result)
+            relay.runs[id(query.launch)] = 1
+        else:
+            result = relay.run(values, timeout, stepped=True)
+        self.steps += relay.steps(query.route)
+        self.retries += relay.retries
+        return result
+
+
+class _Clock:
+    """Charges each moment to one step. Host operators are lazy, so each runs inside the next."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[int | None, float] = defaultdict(float)
+        self._current: int | None = None
+        self._since = perf_counter()
+
+    def switch(self, step: int | None) -> int | None:
+        """Returns the step that was being charged."""
+        now, before = perf_counter(), self._current
+        self.seconds[before] += now - self._since
+        self._current, self._since = step, now
+        return before
+
+    @contextmanager
+    def charging(self, step: int | None) -> Iterator[None]:
+        before = self.switch(step)
+        yield
+        self.switch(before)
+
+
+class _MeasuredRelay(Relay):
+    """Steps are known by their `id`, as equal ones may stand in several places."""
+
+    def __init__(
+        self,
+        query: Query,
+        names: Sequence[str],
+        origin: Origin,
+        backend: Backend,
+        tuning: Tuning,
+        text: str | None,
+    ) -> None:
+        def runner(launch: Launch, names: tuple[str, ...]) -> MeasuredRunner:
+            made = MeasuredRunner(launch, names, origin, backend, tuning, text=text)
+            return self._measured.setdefault(id(launch), made)
+
+        super().__init__(query, names, origin, runner)
+        self._measured: dict[int, MeasuredRunner] = {}
+        self.clock, self.retries = _Clock(), 0
+        self.runs, self.rows_in, self.rows_out = Counter[int](), Counter[int](), Counter[int]()
+
+    def trip(self, countdown: Countdown, stepped: bool) -> Trip:
+        return _MeasuredTrip(self, countdown, stepped)
+
+    def launch(self, runner: Runner, values: Values, timeout: float | None) -> Result:
+        assert isinstance(runner, MeasuredRunner)
+        before = runner.attempts
+        with self.clock.charging(None):
+            result = runner.run(runner.packer.write_one, values, timeout, stepped=True)
+            runner.keep_attempt()
+        self.retries += runner.attempts - before - 1
+        return result
+
+    def steps(self, route: Route) -> list[Step]:
+        return [self._step(step) for step in route]
+
+    def _step(self, step: Launch | HostStep) -> Step:
+        key = id(step)
+        seconds = self.clock.seconds.get(key)
+        if isinstance(step, HostStep):
+            inner = [made for route in step.inner for made in self.steps(route)]
+            made = host_step(step, self.origin.store, inner)
+            if not self.runs[key]:
+                return made
+            made.rows_in, made.rows_out = self.rows_in[key], self.rows_out[key]
+            return replace(made, seconds=(seconds or 0.0) + (seconds_of(inner) or 0.0))
+        if not self.runs[key]:
+            return replace(launch_step(self.origin.device, []), launches=0)
+        inner = self._measured[key].steps()
+        if seconds is not None:
+            inner.append(Step("host", "Rows for Python", seconds=seconds))
+        made = launch_step(self.origin.device, inner)
+        made.launches, made.rows_out = self.runs[key], self.rows_out[key]
+        return replace(made, seconds=seconds_of(inner))
+
+
+class _MeasuredTrip(Trip):
+    relay: _MeasuredRelay
+
+    def take(
+        self, step: Launch | HostStep, rows: Iterable[Row], parameters: dict[str, Any]
+    ) -> Iterable[Row]:
+        relay, key = self.relay, id(step)
+        relay.runs[key] += 1
+        with relay.clock.charging(key):
+            made = super().take(step, _counted(rows, relay.rows_in, key), parameters)
+        if isinstance(made, list):
+            relay.rows_out[key] += len(made)
+            return made
+        return _counted(self._timed(iter(made), key), relay.rows_out, key)
+
+    def answer(self, runner: Runner, values: Values) -> Result:
+        return self.relay.launch(runner, values, self.countdown.remaining())
+
+    def _timed(self, rows: Iterator[Row], key: int) -> Iterator[Row]:
+        switch = self.relay.clock.switch
+        while True:
+            before = switch(key)
+            row = next(rows, None)
+            switch(before)
+            if row is None:
+                return
+            yield row
+
+
+def _counted(rows: Iterable[Row], counts: Counter[int], key: int) -> Iterator[Row]:
+    for row in rows:
+        counts[key] += 1
+        yield row

@@ -1,0 +1,122 @@
+"""Running batches: of one shape in a plain launch, or of several shapes in turns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from graphreplay.cache.shapes import QueueSignature
+from graphreplay.codegen.program import ResultLayout
+from graphreplay.common.caching import cached_property
+from graphreplay.common.deadline import Countdown
+from graphreplay.common.status import Fault
+from graphreplay.plan import operators as ops
+from graphreplay.results.batch import Ordered, Part, Results
+from graphreplay.results.result import Result
+from graphreplay.runtime.batching import write_batch, write_queue
+from graphreplay.runtime.context import Lane
+from graphreplay.runtime.parameter_sets import Sets
+from graphreplay.runtime.runner import Launcher, Runner
+from graphreplay.runtime.shape import Instance, Outgrown
+
+Tasks = tuple[Runner, Sets]
+"""Parameter sets for one query text."""
+
+
+class Batches:
+    """Runs one text for many sets. If they are too many at once, it takes them in turns."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        # An algorithm has one value for each node, so it serves one set at a time.
+        self._in_turns = math.inf if _computes(runner.signature.plan) else 0
+        """How many more batches are taken in turns without first trying them whole."""
+        self._misses = 0
+
+    @cached_property
+    def _queue(self) -> Queue:
+        return Queue([self.runner])
+
+    def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
+        runner, faults, countdown = self.runner, dict[int, Fault](), Countdown(timeout)
+
+        def collect(instance: Instance, lane: Lane, whole: Result, faulted: bool) -> None:
+            if faulted:
+                faults.update(_faults(instance, lane, instance.program.result, sets.count))
+
+        if self._in_turns <= 0:
+            try:
+                part = runner.packer, sets
+                whole = runner.run(write_batch, part, timeout, stepped, planning, collect)
+                self._misses = 0
+                return _parts([(runner, sets)], whole, faults)[0]
+            except Outgrown:
+                self._in_turns, self._misses = 2**self._misses, self._misses + 1
+        self._in_turns -= 1
+        return self._queue.drain([[(runner, sets)]], countdown.remaining(), stepped, planning)[0][0]
+
+
+class Queue(Launcher):
+    """One graph for the tasks of several shapes, each given by a runner of it."""
+
+    def __init__(self, runners: Sequence[Runner]) -> None:
+        first, shapes = runners[0], tuple(runner.signature for runner in runners)
+        super().__init__(
+            QueueSignature(shapes, first.signature.tuning), first.origin, first.backend
+        )
+
+    def drain(
+        self,
+        shapes: Sequence[Sequence[Tasks]],
+        timeout: float | None,
+        stepped: bool,
+        planning: float,
+    ) -> list[list[Results]]:
+        """For each shape, the answers to each of its groups of tasks."""
+        answers = []
+
+        def collect(instance: Instance, lane: Lane, tallies: Result, faulted: bool) -> None:
+            each = zip(shapes, instance.parts, tallies.rows(), strict=True)
+            for tasks, reader, (done, count, spilt, nulls) in each:
+                layout, places = reader.layout, instance.places
+                rows = lane.copy_of(places[layout.rows].rows, count * layout.row_size)
+                spill = lane.copy_of(places[layout.spill].rows, 8 * spilt) if spilt else b""
+                whole = Result(self.origin, reader, count, rows, spill, nulls, tallies._trace)
+                faults = _faults(instance, lane, layout, done) if faulted else {}
+                answers.append(_parts(tasks, whole, faults))
+
+        parts = [[(runner.packer, sets) for runner, sets in tasks] for tasks in shapes]
+        self.run(write_queue, parts, timeout, stepped, planning, collect)
+        return answers
+
+
+def _computes(plan: ops.Plan) -> bool:
+    inner = (sub for step in ops.chain(plan) for sub, _ in ops.subplans(step, frozenset()))
+    return any(isinstance(step, ops.Compute) for step in ops.chain(plan)) or any(
+        map(_computes, inner)
+    )
+
+
+def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> list[Results]:
+    ordered, parts = Ordered(whole), list[Results]()
+    firsts = accumulate((sets.count for _, sets in tasks), initial=0)
+    for (runner, sets), first in zip(tasks, firsts, strict=False):
+        own = {n - first: fault for n, fault in faults.items() if 0 <= n - first < sets.count}
+        failures = {
+            n: runner.packer.message(fault, sets.row(n) if fault is Fault.BAD_ARGUMENT else ())
+            for n, fault in own.items()
+        }
+        parts.append(Part(ordered, runner.origin, first, sets.count, failures | sets.failures))
+    return parts
+
+
+def _faults(instance: Instance, lane: Lane, layout: ResultLayout, sets: int) -> dict[int, Fault]:
+    assert layout.scopes is not None
+    size = instance.program.buffers[layout.scopes].row_size
+    with lane.memory.active():
+        scopes = lane.memory.get(lane.copy_of(instance.places[layout.scopes].rows, sets * size))
+    codes = scopes.view(np.uint32)[:: size // 4]
+    return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

@@ -1,0 +1,103 @@
+"""Generated kernels compile for the GPU. NVRTC needs no device, so this runs anywhere."""
+
+import warnings
+
+import pytest
+from support.casefile import all_cases
+from support.gfql_graphs import from_pairs
+from support.gfql_wire import call, chain, forward, n, reverse, same_path, undirected
+from support.stand_in_gpu import install_gpu
+
+from graphreplay.bench.generators import uniform
+from graphreplay.codegen import source
+from graphreplay.codegen.generate import generate
+from graphreplay.codegen.queue import generate_queue
+from graphreplay.frontend.gfql.queries import read_query
+from graphreplay.frontend.gfql.reading import Reading
+from graphreplay.optimizer.fragments import Launch, steps_of
+
+pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
+
+CASES = [case for case in all_cases() if case.parameter_sets]
+FORMS = [(False, False), (True, False), (False, True), (True, True)]
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=[case.name for case in CASES])
+def test_a_case_compiles_for_the_gpu(number):
+    case, (batched, chunked) = CASES[number], FORMS[number % len(FORMS)]
+    prepared = case.build("cpu").prepare(case.text)
+    with warnings.catch_warnings(action="ignore"):
+        query = prepared._plan(prepared._types(prepared._values(case.parameter_sets[0])))
+    check_compiles(query, batched, chunked)
+
+
+LABELS = {"label_node_hops": "depth", "label_edge_hops": "step"}
+SEED, END = n({"id": [0]}, name="a"), n({"v": 1}, name="b")
+GFQL = {
+    "directed": [SEED, forward({"w": 1}, hops=2), END],
+    "undirected": [SEED, undirected(hops=2, source_node_match={"v": 1}), END],
+    "ranged and labelled": [SEED, reverse(min_hops=2, max_hops=3, **LABELS), END],
+    "sliced": [SEED, forward(max_hops=3, output_min_hops=2), END],
+    "where": chain(SEED, forward(hops=2), END, where=[same_path("a.v", "lt", "b.v")]),
+    "pipeline": [SEED, forward(), END, call("rows", source="b"), call("count_table")],
+}
+CHUNKED = {"undirected", "where"}
+
+
+@pytest.mark.parametrize("name", GFQL)
+def test_gfql_compiles_for_the_gpu(name):
+    (stage,) = read_query(Reading(), GFQL[name]).parts
+    planned = from_pairs("cpu", (0, 1)).graph._gfql.plan(stage)
+    check_compiles(planned.query, batched=False, chunked=name in CHUNKED)
+
+
+PROCEDURES = ["components()", "kcore()", "degree()", "triangles()", "pagerank({seeds: [0]})"]
+
+
+def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
+    graph = from_pairs("cpu", (0, 1)).graph
+    texts = [
+        f"CALL {procedure}" for procedure in ["distances({seeds: 0, weight: 'w'})", *PROCEDURES]
+    ]
+    alone, *others = (graph.prepare(text)._plan(()) for text in texts)
+    check_compiles(alone, batched=False, chunked=False)
+    shapes = [(query.launch.plan, query.launch.parameter_types) for query in others]
+    check_program(generate_queue(shapes, chunked=False))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (a {id: 0})-[*]-(b) RETURN count(DISTINCT b)",
+        "MATCH (a)-->(b)-->(c) MATCH (c)-->() RETURN a.id, count(*)",
+    ],
+)
+def test_a_refined_plan_compiles_for_the_gpu(text, monkeypatch):
+    install_gpu(monkeypatch)
+    check_compiles(uniform(5_000, 70_000).load("cpu").prepare(text)._plan(()), False, False)
+
+
+def test_the_call_of_a_procedure_compiles_for_the_gpu():
+    from graphreplay.capture import nvrtc
+
+    graph = from_pairs("cpu", (0, 1)).graph
+    graph.procedure(lambda g, seeds, a=1, b=0.5, c=True: seeds, name="f", yields={"x": bool})
+    query = graph.prepare("CALL f({seeds: 0})")._plan(())
+    check_compiles(query, batched=False, chunked=False)
+    assert b"decide_loop" in nvrtc.cubin(source.decisions_source(), "sm_90")
+
+
+def check_compiles(query, batched, chunked):
+    launch = next(step for step in steps_of(query.route) if isinstance(step, Launch))
+    check_program(generate(launch.plan, launch.parameter_types, batched, chunked))
+
+
+def check_program(program):
+    from graphreplay.capture import nvrtc
+
+    images = nvrtc.cubins(program, "sm_90")
+
+    assert sorted(name for names in images for name in names) == sorted(program.kernels)
+    for names, image in images.items():
+        assert image.startswith(b"\x7fELF")
+        assert all(name.encode() in image for name in names)

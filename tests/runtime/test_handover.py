@@ -1,0 +1,70 @@
+"""Many rows pass from kernels to host operators whole, and a timeout stops them on the way."""
+
+import datetime as dt
+
+import pytest
+
+import graphreplay as gr
+from graphreplay.common import deadline, pacing
+from graphreplay.results import reading
+
+ROWS = 3 * pacing.STRETCH + 5
+START = dt.datetime(2020, 1, 1)
+
+
+def some(i):
+    return i if i % 3 else None
+
+
+VALUES = {
+    "n.id": lambda i: i,
+    "n.some": some,
+    "n.name": str,
+    "n.at": lambda i: START + dt.timedelta(seconds=i),
+    "coalesce(n.some, n.name)": lambda i: some(i) or str(i),
+    "{k: n.some, name: n.name}": lambda i: {"k": some(i), "name": str(i)},
+    "[x IN range(1, n.id % 3) | [n.name]]": lambda i: [[str(i)]] * (i % 3),
+}
+
+
+@pytest.fixture
+def graph(device):
+    columns = {name: [*map(VALUES[f"n.{name}"], range(ROWS))] for name in ("some", "name", "at")}
+    return gr.Graph([gr.Nodes({"id": range(ROWS), **columns})], device=device)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    seconds = [0.0]
+    monkeypatch.setattr(deadline, "perf_counter", lambda: seconds[0])
+    return seconds
+
+
+@pytest.mark.parametrize("value", VALUES)
+def test_rows_keep_their_values_and_their_order(graph, value):
+    text = f"MATCH (n) WITH {value} AS v ORDER BY n.id DESC WITH v WHERE rand() < 2 RETURN v"
+    found = graph.query(text, timeout=1000)
+    assert found.stats.host_operators
+    assert found.rows() == [(VALUES[value](i),) for i in reversed(range(ROWS))]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (n) RETURN sum(size(keys(n)))",
+        "MATCH (n) WITH collect(n) AS nodes RETURN size([n IN nodes | keys(n)])",
+    ],
+)
+def test_a_timeout_stops_the_reading_of_rows(graph, clock, monkeypatch, text):
+    expected, made = graph.query(text).rows(), []
+
+    def slow_ref(kind, entity):
+        made.append(entity)
+        clock[0] += 1
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "Ref", slow_ref)
+        with pytest.raises(gr.ResourceError, match="timeout"):
+            graph.query(text, timeout=1000)
+    assert len(made) == pacing.STRETCH
+    assert graph.query(text).rows() == expected

@@ -1,0 +1,1 @@
+"""What tests share: references, generators, stand-ins and fixtures."""
