@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from graphreplay import Graph
-
-Ids = NDArray[np.int64]
+from graphreplay.bench.network import Ids, Network
 
 _QUADRANTS = np.array([[0.57, 0.19], [0.19, 0.05]])
 """R-MAT's a, b, c and d, as in Graph500."""
@@ -26,14 +24,52 @@ class EdgeList:
     node_count: int
     sources: Ids
     targets: Ids
+    ages: Ids | None = None
+    """A property of the nodes."""
+    copies: int = 1
+    """How many disjoint copies of one graph it holds."""
+
+    def size(self) -> tuple[int, int]:
+        return self.node_count, len(self.sources)
 
     def tables(self) -> tuple[pa.Table, pa.Table]:
         """Its nodes (id) and its edges (src, dst)."""
-        nodes = pa.table({"id": np.arange(self.node_count)})
+        ages = {} if self.ages is None else {"age": self.ages}
+        nodes = pa.table({"id": np.arange(self.node_count), **ages})
         return nodes, pa.table({"src": self.sources, "dst": self.targets})
 
     def load(self, device: str) -> Graph:
         return Graph.from_frames(*self.tables(), device=device)
+
+    def labelled(self) -> Network:
+        """With the label N and the relationship type E, for an engine that needs a schema."""
+        network = Network()
+        nodes = network.add_nodes("N", id=np.arange(self.node_count))
+        network.add_edges("E", (nodes, self.sources), (nodes, self.targets))
+        return network
+
+    def copied(self, copies: int) -> EdgeList:
+        """Node n of copy c is `n * copies + c`, so that no copy lies together in memory."""
+        ends = [(n[:, None] * copies + np.arange(copies)) for n in (self.sources, self.targets)]
+        return EdgeList(self.node_count * copies, ends[0].ravel(), ends[1].ravel(), copies=copies)
+
+    def with_ages(self) -> EdgeList:
+        return replace(self, ages=np.random.default_rng(2).integers(0, 100, self.node_count))
+
+    def start_nodes(self, count: int) -> list[int]:
+        """Nodes with an outgoing edge, without repeats if possible. Copies take turns."""
+        nodes = np.flatnonzero(np.bincount(self.sources)[:: self.copies])
+        drawn = np.random.default_rng(0).choice(nodes, count, replace=count > len(nodes))
+        return [int(node) * self.copies + n % self.copies for n, node in enumerate(drawn)]
+
+    def node_pairs(self, count: int) -> list[list[int]]:
+        rng = np.random.default_rng(2)
+        rng.integers(0, 100, self.node_count)  # the ages come first in this stream
+        pairs: list[list[int]] = rng.integers(0, self.node_count, (2, count)).T.tolist()
+        return pairs
+
+
+Dataset = EdgeList | Network
 
 
 def uniform(nodes: int, edges: int, seed: int = 1) -> EdgeList:
@@ -62,6 +98,6 @@ def rmat(scale: int, edges_per_node: int = 16, seed: int = 1) -> EdgeList:
 def grid(side: int) -> EdgeList:
     """A square lattice with an edge each way between adjacent nodes: many levels, all narrow."""
     ids = np.arange(side * side).reshape(side, side)
-    near = np.concatenate([ids[:, :-1].ravel(), ids[:-1].ravel()])
-    far = np.concatenate([ids[:, 1:].ravel(), ids[1:].ravel()])
-    return EdgeList(ids.size, np.concatenate([near, far]), np.concatenate([far, near]))
+    lower = np.concatenate([ids[:, :-1].ravel(), ids[:-1].ravel()])
+    upper = np.concatenate([ids[:, 1:].ravel(), ids[1:].ravel()])
+    return EdgeList(ids.size, np.concatenate([lower, upper]), np.concatenate([upper, lower]))

@@ -1,248 +1,196 @@
-"""What is measured, as data: graphs, questions, and the targets for each pair of them."""
+"""What is measured. The built-in workloads are the files in `queries/`; users' are JSON Lines."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
-from functools import partial
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
-from graphreplay.bench.arrays import ArrayGraph
-from graphreplay.bench.generators import EdgeList, grid, rmat, uniform
-from graphreplay.bench.reference import Reference, Rows
+T = TypeVar("T")
+Params = dict[str, Any]
+Targets = Mapping[str, Mapping[str, Any]]
+"""For each engine, bounds on `us`, `ratio`, `bytes_per_edge` and `speedup`. A speed-up may be
+`over` one baseline, and a target that `needs` a module is not judged without it."""
 
+SOCIAL = "social"
+"""The name of the generated social network among the graphs."""
 
-@dataclass(frozen=True, slots=True)
-class Dataset:
-    name: str
-    full: Callable[[], EdgeList]
-    small: Callable[[], EdgeList]
-
-    def generate(self, quick: bool) -> EdgeList:
-        return self.small() if quick else self.full()
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    """A query about the start node `$id`."""
-
-    text: str
-    answer: Callable[[Reference, int], Rows]
-    by_arrays: Callable[[ArrayGraph, int], Rows]
-    size: Callable[[Rows], int]
-    """How many nodes an answer lists or counts."""
+_NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Rival:
-    """A peer to time beside the CPU backend."""
-
-    peer: str
-    texts: tuple[str, ...]
-    """Ways to ask the question in its dialect. They all give the same answer."""
-    target_speedup: float
+def data_file(name: str) -> str:
+    return (files(__package__) / "queries" / name).read_text(encoding="utf-8")
 
 
-@dataclass(frozen=True, slots=True)
-class Warm:
-    """One question, asked again and again of a shape that is compiled already."""
+_DEFINITIONS = tomllib.loads(data_file("workloads.toml"))
+GRAPHS: Mapping[str, Mapping[str, Any]] = _DEFINITIONS["graphs"]
+SUITES: Mapping[str, Mapping[str, Any]] = _DEFINITIONS["suites"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workload:
+    """One row of the results: a question about a graph, and the engines that are asked it."""
 
     name: str
-    dataset: Dataset
-    question: Question
-    starts: int
-    """How many start nodes to cycle through. Few where the reference is costly."""
-    gpu_target_us: float | None = None
-    rivals: tuple[Rival, ...] = ()
-    batch: int | None = None
-    """How many start nodes each call gives to `many`; None for one to `query`."""
+    group: str = "queries"
+    """The table that it is shown in."""
+    graph: str = SOCIAL
 
+    # The question
+    call: Literal["query", "many", "many-arrow", "run_all", "gfql"] = "query"
+    """The method that is timed. `many` gets a list of dicts, or else an Arrow table."""
+    cypher: str = ""
+    tasks: Sequence[str] = ()
+    """The texts that the tasks of `run_all` take in turn."""
+    dialects: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For some peers, other texts with the same answer."""
+    arrays: Mapping[str, Any] = field(default_factory=dict)
+    """The `method` of the array baseline that answers it, and further arguments for that."""
+    chain: Mapping[str, Any] = field(default_factory=dict)
+    """A GFQL chain: the `hops` of each step, a `score_below` for its start, and `indexed`."""
 
-@dataclass(frozen=True, slots=True)
-class Cold:
-    """The first run of a question in a process, with an empty disk cache and with a filled one."""
+    # Its parameters
+    parameters: Literal["derived", "examples", "start-nodes", "node-pairs"] = "derived"
+    """Where they come from. Derived ones are modelled on the examples."""
+    examples: Sequence[Params] = ({},)
+    sets: int = 1
+    batch: int = 0
+    """If not 0, a parameter set is a list of this many dicts."""
+    warm_up_sets: int = 0
+    """If not 0, the last so many sets warm up, and then each set is timed once."""
+    spare_sets: int = 0
+    """Likewise, but these are further sets, which are not timed."""
 
-    name: str
-    dataset: Dataset
-    question: Question
-    compiled_target_us: float = 1_500_000
-    from_disk_target_us: float = 50_000
+    # Its answer
+    columns: Sequence[str] = ()
+    ordered: bool = False
+    sorted_by: Sequence[str] = ()
+    """If given, rows that tie on these columns may come in any order."""
+    unordered_lists: Sequence[str] = ()
 
+    # Who is asked
+    engines: Sequence[str] = ("gpu", "cpu")
+    baselines: Sequence[str] = ()
+    """A speed-up is over the fastest of these."""
+    reference: str | None = None
+    """The engine whose answers are right. Without one, the majority's are."""
+    slow: bool = False
+    """Whether `--all` leaves it out."""
+    slow_engines: Sequence[str] = ()
+    """Those that `--all` leaves out, unless `--peer` names them."""
 
-@dataclass(frozen=True, slots=True)
-class Chain:
-    """A GFQL chain that goes forward from the start node `seed`."""
-
-    hops: tuple[int, ...]
-    """The depth of each edge step."""
-    score_below: float | None = None
-    """A further condition on the start node."""
+    # Its figure
+    figure: Literal["warm", "first", "load"] = "warm"
+    calls: int = 1024
+    timeout: float | None = None
+    """In place of the run's."""
+    control: Params = field(default_factory=dict)
+    """Each set is also timed with these values, and the figure is compared with that time."""
+    per: int = 0
+    """If not 0, the figure is the difference from the control, divided by this."""
+    relative_to: str | None = None
+    """Another workload, whose time is the control."""
+    targets: Targets = field(default_factory=dict)
 
     @property
-    def text(self) -> str:
-        score = "" if self.score_below is None else f", 'score': lt({self.score_below})"
-        depths = ("" if hops == 1 else f"hops={hops}" for hops in self.hops)
-        steps = "".join(f", e_forward({depth}), n()" for depth in depths)
-        return f"g.gfql([n({{'id': seed{score}}}){steps}])"
+    def code(self) -> str:
+        """The text without its comments, strings and backticks."""
+        return _NOT_CODE.sub(" ", self.cypher).replace("`", "")
 
 
-@dataclass(frozen=True, slots=True)
-class Gfql:
-    """A PyGraphistry call in transparent mode, against PyGraphistry's best CPU setting."""
-
-    name: str
-    dataset: Dataset
-    chain: Chain
-    starts: int
-    """How many calls each side makes, each from another start node."""
-    target_speedup: float
-    target_on_cpu: bool = True
-
-
-@dataclass(frozen=True, slots=True)
-class Fallback:
-    """A call that transparent mode leaves to PyGraphistry, against the same call without it."""
-
-    name: str
-    dataset: Dataset
-    chain: Chain
-    indexed: bool = False
-    starts: int = 1024
-    target_overhead: float = 0.05
+def built_in(quick: bool = False) -> list[Workload]:
+    """Those that are in no suite."""
+    workloads = []
+    for name, record in _DEFINITIONS["workloads"].items():
+        query = _DEFINITIONS["queries"].get(record.get("query"), {})
+        fields = _DEFINITIONS["groups"][record["group"]] | query | record
+        changes = fields.pop("quick", {})
+        fields.pop("query", None)
+        workloads.append(Workload(name=name, **fields | (changes if quick else {})))
+    return workloads
 
 
-class Job(Enum):
-    TWO_HOPS = auto()
-    MIXED = auto()
-    DISTANCES = auto()
-    PAGERANK = auto()
-    PAGERANK_ITERATION = auto()
+def of_suites(names: Iterable[str]) -> list[Workload]:
+    """The queries of these suites, from the shortest suite on. Their rows have a total order."""
+    chosen = set(names)
+    return [
+        Workload(
+            name=f"{suite}-{name}",
+            group=suite,
+            cypher=record["cypher"].strip(),
+            dialects={k: [t.strip() for t in v] for k, v in record.get("dialects", {}).items()},
+            examples=record.get("examples", [{}]),
+            columns=record["columns"],
+            ordered=True,
+            **_DEFINITIONS["groups"][suite],
+        )
+        for suite in SUITES
+        if suite in chosen
+        for name, record in tomllib.loads(data_file(f"{suite}.toml")).items()
+    ]
 
 
-@dataclass(frozen=True, slots=True)
-class Throughput:
-    """Much work in one launch."""
-
-    name: str
-    dataset: Dataset
-    job: Job
-    gpu_target_us: float | None = None
-    gpu_target_speedup: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Growth:
-    """The same seeded work on a graph, and on one that is `copies` times as large."""
-
-    name: str
-    dataset: Dataset
-    question: Question
-    starts: int = 1024
-    copies: int = 10
-    target_ratio: float = 1.3
+def from_file(path: Path) -> list[Workload]:
+    """The queries of a JSON Lines file. A fault in it is a ValueError that names the line."""
+    workloads: dict[str, Workload] = {}
+    with path.open(encoding="utf-8") as lines:
+        for number, line in enumerate(lines, start=1):
+            try:
+                if line.strip():
+                    workload = _from_record(json.loads(line))
+                    if workloads.setdefault(workload.name, workload) is not workload:
+                        raise ValueError(f"an earlier one is called {workload.name!r} too")
+            except ValueError as error:
+                raise ValueError(f"line {number} is not a query: {error}") from None
+    if not workloads:
+        raise ValueError("the file holds no queries")
+    return list(workloads.values())
 
 
-@dataclass(frozen=True, slots=True)
-class Loading:
-    """Loading a uniform graph from Arrow, indexes included."""
-
-    name: str
-    gpu_edges: int = 100_000_000
-    cpu_edges: int = 10_000_000
-    quick_edges: int = 100_000
-    gpu_target_seconds: float = 3
-    gpu_target_bytes: float = 24
-    """For each edge, besides properties."""
-
-
-Workload = Warm | Cold | Gfql | Fallback | Throughput | Growth | Loading
-
-
-def _count(rows: Rows) -> int:
-    return rows[0][0]
-
-
-UNIFORM = Dataset("uniform", partial(uniform, 50_000, 200_000), partial(uniform, 2_000, 8_000))
-RMAT = Dataset("rmat", partial(rmat, 20), partial(rmat, 10))
-WIDE = Dataset("wide", partial(uniform, 10**6, 16 * 10**6), partial(uniform, 500, 8_000))
-RMAT_22 = Dataset("rmat22", partial(rmat, 22), partial(rmat, 10))
-GRID = Dataset("grid", partial(grid, 512), partial(grid, 16))
-
-NEIGHBOURS = Question(
-    "MATCH (a {id: $id})-->(b) RETURN b.id", Reference.neighbours, ArrayGraph.neighbours, len
-)
-HOPS = Question(
-    "MATCH (a {id: $id})-[*1..3]->(b) RETURN count(DISTINCT b)",
-    partial(Reference.reach, hops=3),
-    partial(ArrayGraph.reach, hops=3),
-    _count,
-)
-REACH = Question(
-    "MATCH (a {id: $id})-[*]->(b) RETURN count(DISTINCT b)",
-    Reference.reach,
-    ArrayGraph.reach,
-    _count,
-)
-
-_LADYBUG_NEIGHBOURS = Rival(
-    "ladybug",
-    (
-        "MATCH (a:N {id: $id})-[:E]->(b:N) RETURN b.id",
-        "MATCH (a:N {id: $id}) WITH a MATCH (a)-[:E]->(b:N) RETURN b.id",
-        "MATCH (a:N {id: $id})-[:E*1..1]->(b:N) RETURN b.id",
-    ),
-    target_speedup=5,
-)
-# Its `* SHORTEST 1..3` answers another question: it misses a start node that a cycle returns to.
-_LADYBUG_HOPS = Rival(
-    "ladybug",
-    (
-        "MATCH (a:N {id: $id})-[:E*1..3]->(b:N) RETURN count(DISTINCT b)",
-        "MATCH (a:N {id: $id})-[:E*1..3]->(b:N) RETURN count(DISTINCT b.id)",
-        "MATCH (a:N {id: $id})-[:E*1..3]->(b:N) WITH DISTINCT id(b) AS reached RETURN count(*)",
-    ),
-    target_speedup=10,
-)
-
-WORKLOADS: tuple[Workload, ...] = (
-    Warm("neighbours-uniform", UNIFORM, NEIGHBOURS, 1024, 40, (_LADYBUG_NEIGHBOURS,)),
-    Warm("neighbours-rmat", RMAT, NEIGHBOURS, 1024, 40, (_LADYBUG_NEIGHBOURS,)),
-    Warm("hops-uniform", UNIFORM, HOPS, 1024, 75, (_LADYBUG_HOPS,)),
-    Warm("hops-rmat", RMAT, HOPS, 32, 250),
-    Warm("reach-rmat", RMAT, REACH, 8, 300),
-    Warm("reach-grid", GRID, REACH, 16, 9_000),
-    Warm("batch-uniform", UNIFORM, HOPS, 4_000, batch=1_000),
-    Cold("cold-neighbours", UNIFORM, NEIGHBOURS),
-    Cold("cold-hops", UNIFORM, HOPS),
-    Gfql("gfql-1step-uniform", UNIFORM, Chain((1,)), 256, 2),
-    Gfql("gfql-2step-uniform", UNIFORM, Chain((1, 1)), 32, 25),
-    Gfql("gfql-2hops-uniform", UNIFORM, Chain((2,)), 32, 25),
-    Gfql("gfql-3hops-uniform", UNIFORM, Chain((3,)), 32, 25),
-    Gfql("gfql-2step-rmat", RMAT, Chain((1, 1)), 7, 100, target_on_cpu=False),
-    # Finding one node is PyGraphistry's quickest call, so an overhead shows most there. An indexed
-    # graph is declined at once, and an infinite bound only when all is ready to run the query.
-    Fallback("gfql-fallback-early", UNIFORM, Chain(()), indexed=True),
-    Fallback("gfql-fallback-late", UNIFORM, Chain((), score_below=math.inf)),
-    Throughput("many-counts", WIDE, Job.TWO_HOPS, gpu_target_us=400),
-    Throughput("many-distances", UNIFORM, Job.DISTANCES, gpu_target_speedup=10),
-    Throughput("mixed-tasks", UNIFORM, Job.MIXED, gpu_target_speedup=20),
-    Throughput("pagerank-whole", UNIFORM, Job.PAGERANK, gpu_target_speedup=5),
-    Throughput("pagerank-iteration", RMAT_22, Job.PAGERANK_ITERATION, gpu_target_speedup=1),
-    Growth("growth-neighbours", UNIFORM, NEIGHBOURS),
-    Growth("growth-hops", UNIFORM, HOPS),
-    Loading("loading"),
-)
-
-
-def select(names: Sequence[str]) -> list[Workload]:
-    """The workloads with any of these names, or words in their names; all if none is given."""
+def select(workloads: Sequence[Workload], names: Sequence[str]) -> list[Workload]:
+    """Those with any of these names, or words in their names, and their controls; else all."""
+    chosen: set[str | None] = set()
     for name in names:
-        if not any(_is_called(workload, name) for workload in WORKLOADS):
-            known = ", ".join(workload.name for workload in WORKLOADS)
-            raise ValueError(f"no workload is called {name!r}. Choose from: {known}")
-    return [w for w in WORKLOADS if not names or any(_is_called(w, name) for name in names)]
+        found = [w for w in workloads if name in (w.name, *re.split("[-_]", w.name))]
+        if not found:
+            close = get_close_matches(name, [workload.name for workload in workloads], n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise ValueError(f"no workload is called {name!r}.{hint}")
+        chosen.update(name for w in found for name in (w.name, w.relative_to))
+    return [workload for workload in workloads if not names or workload.name in chosen]
 
 
-def _is_called(workload: Workload, name: str) -> bool:
-    return name == workload.name or name in workload.name.split("-")
+def _from_record(record: Any) -> Workload:
+    cases = _field(record, "cases", list, [])
+    examples = [_field(case, "params", dict, {}) for case in cases]
+    # A case that expects no rows is there for its odd values, such as LIMIT 0.
+    ordinary = [one for one, case in zip(examples, cases, strict=True) if case.get("rows") != []]
+    sorted_by = _field(record, "sorted_by", list, [])
+    unordered_lists = _field(record, "unordered_lists", list, [])
+    return Workload(
+        name=_field(record, "name", str),
+        cypher=_field(record, "cypher", str),
+        examples=ordinary or examples or [{}],
+        sets=3,
+        calls=150,
+        columns=_field(record, "columns", list, None if sorted_by or unordered_lists else []),
+        ordered=_field(record, "ordered", bool, False),
+        sorted_by=sorted_by,
+        unordered_lists=unordered_lists,
+        baselines=["cpu"],
+    )
+
+
+def _field(record: Any, name: str, type_: type[T], default: T | None = None) -> T:
+    if not isinstance(record, dict):
+        raise ValueError(f"expected an object with the field {name!r}")
+    value = record.get(name, default)
+    if not isinstance(value, type_):
+        raise ValueError(f"the field {name!r} must be a {type_.__name__}")
+    return value

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
-from graphreplay.bench import display, hardware, suite, workloads
-from graphreplay.bench.social import queries
-from graphreplay.bench.social import suite as social
+from graphreplay.bench import report, runner, workloads
+from graphreplay.bench.results import BenchReport
 from graphreplay.bench.social.generator import SMALLEST_SCALE
-from graphreplay.bench.suites import definitions, summaries
-from graphreplay.bench.suites import display as suites_display
-from graphreplay.bench.suites import suite as suites
-from graphreplay.bench.suites.definitions import Suite
-from graphreplay.bench.suites.report import Limits, Report
-from graphreplay.bench.suites.roster import PeerName
-from graphreplay.bench.timing import BenchError
 from graphreplay.cli.common import (
     Device,
     DeviceOption,
@@ -30,27 +22,43 @@ from graphreplay.cli.common import (
     say_step,
 )
 
-_ONLY_HELP = (
+
+class SuiteName(StrEnum):
+    SHORT = "short"
+    COMPLEX = "complex"
+    PATTERNS = "patterns"
+
+
+class PeerName(StrEnum):
+    LADYBUG = "ladybug"
+    GRAFEO = "grafeo"
+    DUCKDB = "duckdb"
+    GRAPHISTRY = "graphistry"
+    CUDF = "cudf"
+
+
+_ONLY = (
     "Run this workload, or those with this word in their name, such as 'rmat' or 'gfql'. "
-    f"May be repeated. Workloads: {', '.join(workload.name for workload in workloads.WORKLOADS)}. "
+    f"May be repeated. Workloads: {', '.join(w.name for w in workloads.built_in())}. "
     "With --suite or --workload, it chooses among their queries."
 )
-_WORKLOAD_HELP = (
-    "Run this JSON Lines file of queries on a generated social network instead. "
-    "With a GPU, both backends run and their answers are compared."
+_ALL = "Run the suites and the workloads briefly, without the slowest: all that the manual shows."
+_SUITE = "Run this suite on a generated social network, beside other engines. May be repeated."
+_WORKLOAD = "Run this JSON Lines file of queries on that network, on each backend."
+_SCALE = "The size of that network. The default, 1, is about 3M nodes and 17M edges."
+_QUICK = "Use small graphs and few calls, to see that it works."
+_PEER = "Time this peer. May be repeated. The default is all that are installed."
+_TIMEOUT = (
+    "Give up on a query when a call takes this long "
+    f"({runner.TIMEOUT:g}, or {runner.BRIEF_TIMEOUT:g} with --all)."
 )
-_SCALE_HELP = "The size of that network. The default, 1, is about 3M nodes and 17M edges."
-_TIMEOUT_HELP = (
-    f"Give up on a query on that network when a call takes this long ({social.TIMEOUT:g})."
-)
-_SUITE_HELP = (
-    "Run this suite on a generated social network instead, beside other engines. May be repeated."
-)
-_PEER_HELP = "Time this peer. May be repeated. The default is all that are installed."
-_LOAD_HELP = f"Leave an engine out once loading has taken this long ({suites.LOAD_TIMEOUT:g})."
-_MEMORY_HELP = f"Stop an engine that holds this much ({suites.MEMORY_SHARE:.0%} of the machine's)."
-_PLOT_HELP = "Also draw the times in this file, such as times.png or times.svg. Needs matplotlib."
-_SUITES = "With --suite"
+_LOAD_TIMEOUT = f"Leave an engine out once loading has taken this long ({runner.LOAD_TIMEOUT:g})."
+_MEMORY = f"Stop an engine that holds this much ({runner.MEMORY_SHARE:.0%} of the machine's)."
+_TIME_LIMIT = "Begin nothing more after this long, and report what was measured."
+_JSON = "Also write the figures to this file, each time that an engine is done."
+_MARKDOWN = "Replace the marked tables in this file, or write all to a new one. May be repeated."
+_PLOT = "Also draw the times in this file, such as times.png or times.svg. Needs matplotlib."
+_FROM_JSON = "Measure nothing, and report the run that --json saved in this file."
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -58,151 +66,114 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 @app.command()
 def bench(
     device: DeviceOption = Device.AUTO,
-    only: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_ONLY_HELP)] = None,
-    quick: Annotated[
-        bool, typer.Option("--quick", help="Use small graphs and few calls, to see that it works.")
-    ] = False,
-    json: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help="Also write the figures to this file."),
-    ] = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_ONLY)] = None,
+    everything: Annotated[bool, typer.Option("--all", help=_ALL)] = False,
+    suite: Annotated[list[SuiteName] | None, typer.Option(help=_SUITE)] = None,
     workload: Annotated[
-        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help=_WORKLOAD_HELP)
+        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help=_WORKLOAD)
     ] = None,
     scale: Annotated[
-        float | None, typer.Option(metavar="S", min=SMALLEST_SCALE, help=_SCALE_HELP)
+        float | None, typer.Option(metavar="S", min=SMALLEST_SCALE, help=_SCALE)
     ] = None,
-    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help=_TIMEOUT_HELP)] = None,
-    suite_names: Annotated[list[Suite] | None, typer.Option("--suite", help=_SUITE_HELP)] = None,
-    peer: Annotated[
-        list[PeerName] | None, typer.Option(help=_PEER_HELP, rich_help_panel=_SUITES)
-    ] = None,
-    no_peers: Annotated[
-        bool, typer.Option("--no-peers", help="Time only this engine.", rich_help_panel=_SUITES)
-    ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help=_QUICK)] = False,
+    peer: Annotated[list[PeerName] | None, typer.Option(help=_PEER)] = None,
+    no_peers: Annotated[bool, typer.Option("--no-peers", help="Time no peer.")] = False,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help=_TIMEOUT)] = None,
     load_timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help=_LOAD_HELP, rich_help_panel=_SUITES)
+        float | None, typer.Option(metavar="SECONDS", help=_LOAD_TIMEOUT)
     ] = None,
-    memory: Annotated[
-        float | None, typer.Option(metavar="GB", help=_MEMORY_HELP, rich_help_panel=_SUITES)
+    memory: Annotated[float | None, typer.Option(metavar="GB", help=_MEMORY)] = None,
+    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help=_TIME_LIMIT)] = None,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help=_JSON)] = None,
+    markdown: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", dir_okay=False, help=_MARKDOWN)
     ] = None,
-    plot: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help=_PLOT_HELP, rich_help_panel=_SUITES),
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", dir_okay=False, help=_PLOT)] = None,
+    from_json: Annotated[
+        Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False, help=_FROM_JSON)
     ] = None,
 ) -> None:
     """Time queries on generated graphs. A wrong answer is an error; a missed target is not."""
-    check_writable(json, "--json")
-    check_writable(plot, "--plot")
-    for_network = {"--scale": scale, "--timeout": timeout}
-    amounts = {"--load-timeout": load_timeout, "--memory": memory}
-    if not suite_names:
-        _forbid(
-            amounts | {"--peer": peer, "--no-peers": no_peers, "--plot": plot}, "it needs --suite"
-        )
-    if not suite_names and not workload:
-        _forbid(for_network, "it needs --workload or --suite")
-    if suite_names:
-        _forbid({"--workload": workload}, "it cannot go with --suite")
-    if no_peers:
-        _forbid({"--peer": peer}, "it cannot go with --no-peers")
-    for option, value in (for_network | amounts).items():
+    sources = {"--all": everything, "--suite": suite, "--workload": workload}
+    _at_most_one(sources | {"--from-json": from_json})
+    _at_most_one({"--no-peers": no_peers, "--peer": peer})
+    if scale and not any(sources.values()):
+        raise typer.BadParameter("it needs --workload, --suite or --all", param_hint="--scale")
+    amounts = {"--scale": scale, "--timeout": timeout, "--load-timeout": load_timeout}
+    for option, value in (amounts | {"--memory": memory, "--time-limit": time_limit}).items():
         if value is not None and not 0 < value < math.inf:
             raise typer.BadParameter("it must be positive and finite", param_hint=option)
+    check_writable(json, "--json")
+    writers = [*map(_markdown_writer, markdown or []), *([_plot_writer(plot)] if plot else [])]
 
-    if suite_names:
-        limits = Limits(
-            call_seconds=timeout or social.TIMEOUT,
-            load_seconds=load_timeout or suites.LOAD_TIMEOUT,
-            memory=int(memory * 1e9 if memory else hardware.memory() * suites.MEMORY_SHARE),
-        )
-        peers = [] if no_peers else peer or None
-        _bench_suites(suite_names, only or [], peers, device, scale, quick, limits, json, plot)
-    elif workload:
-        _bench_file(workload, only or [], device, scale, quick, timeout or social.TIMEOUT, json)
-    else:
-        _bench_built_in(only or [], device, quick, json)
+    def save(so_far: BenchReport) -> None:
+        if json:
+            json.write_text(so_far.to_json())
+
+    with plain_errors():
+        if from_json:
+            with blame("--from-json"):
+                done = BenchReport.from_json(from_json.read_text())
+            save(done)
+        else:
+            options = runner.BenchOptions(
+                device=device.value,
+                scale=scale,
+                quick=quick,
+                brief=everything,
+                peers=[] if no_peers else peer or None,
+                timeout=timeout,
+                load_timeout=load_timeout,
+                memory=memory and memory * 1e9,
+                time_limit=time_limit,
+            )
+            with blame("--workload"):
+                listed = _listed(everything, suite, workload, quick)
+            with blame("--only"):
+                chosen = workloads.select(listed, only or [])
+            done = runner.run(chosen, options, say_step, save)
+        typer.echo(report.render(done))
+        for write in writers:
+            write(done)
+    if runner.is_failure(done):
+        raise typer.Exit(1)
 
 
-def _forbid(options: Mapping[str, object], why: str) -> None:
-    for option, value in options.items():
-        if value is not None and value is not False:
-            raise typer.BadParameter(why, param_hint=option)
+def _at_most_one(options: Mapping[str, object]) -> None:
+    given = [option for option, value in options.items() if value]
+    if len(given) > 1:
+        raise typer.BadParameter(f"it cannot go with {given[0]}", param_hint=given[1])
 
 
-def _bench_suites(
-    names: list[Suite],
-    only: list[str],
-    peers: list[PeerName] | None,
-    device: Device,
-    scale: float | None,
-    quick: bool,
-    limits: Limits,
-    json: Path | None,
-    plot: Path | None,
-) -> None:
-    with blame("--only"):
-        chosen = queries.select(definitions.read(names), only)
+def _listed(
+    everything: bool, suites: list[SuiteName] | None, file: Path | None, quick: bool
+) -> list[workloads.Workload]:
+    if file:
+        return workloads.from_file(file)
+    if suites:
+        return workloads.of_suites(suites)
+    return workloads.of_suites(SuiteName if everything else ()) + workloads.built_in(quick)
+
+
+def _markdown_writer(file: Path) -> Callable[[BenchReport], object]:
+    """A function that puts a report in `file`. What would stop it is found now."""
+
+    def updated(done: BenchReport) -> str:
+        return report.update(file.read_text("utf-8") if file.exists() else "", done)
+
+    check_writable(file, "--markdown")
+    with blame("--markdown"):
+        updated(BenchReport())
+    return lambda done: file.write_text(updated(done), "utf-8")
+
+
+def _plot_writer(file: Path) -> Callable[[BenchReport], object]:
+    """A function that draws a report in `file`. What would stop it is found now."""
+    check_writable(file, "--plot")
     with blame("--plot"):
-        save_plot = _plotter(plot) if plot else None
-    with plain_errors(BenchError):
-        report = suites.run(
-            chosen,
-            limits,
-            peers=peers,
-            device=device.value,
-            scale=scale,
-            quick=quick,
-            progress=say_step,
-        )
-        if json:
-            json.write_text(report.to_json())
-        typer.echo("\n".join(suites_display.lines(report)))
-        if save_plot:
-            save_plot(report)
-    if summaries.is_failure(report):
-        raise typer.Exit(1)
-
-
-def _plotter(file: Path) -> Callable[[Report], None]:
-    """A function that draws a report in `file`. What would stop it is a ValueError now."""
-    try:
-        from graphreplay.bench.suites.plot import check_format, draw
-    except ImportError:
-        raise ValueError("it needs matplotlib: pip install matplotlib") from None
-    check_format(file)
-    return lambda report: draw(report).savefig(file, dpi=150)
-
-
-def _bench_file(
-    file: Path,
-    only: list[str],
-    device: Device,
-    scale: float | None,
-    quick: bool,
-    timeout: float,
-    json: Path | None,
-) -> None:
-    with blame("--workload"):
-        listed = queries.read(file)
-    with blame("--only"):
-        chosen = queries.select(listed, only)
-    with plain_errors(BenchError):
-        say_step("building the social network")
-        report = social.run(
-            chosen, typer.echo, device=device.value, scale=scale, quick=quick, timeout=timeout
-        )
-        if json:
-            json.write_text(report.to_json())
-    if report.failed:
-        raise typer.Exit(1)
-
-
-def _bench_built_in(only: list[str], device: Device, quick: bool, json: Path | None) -> None:
-    with blame("--only"):
-        chosen = workloads.select(only)
-    with plain_errors(BenchError):
-        report = suite.run(chosen, device.value, quick, say_step)
-        display.show(report, Console(highlight=False))
-        if json:
-            json.write_text(report.to_json())
+        try:
+            from graphreplay.bench.plot import check_format, draw
+        except ImportError:
+            raise ValueError("it needs matplotlib: pip install matplotlib") from None
+        check_format(file)
+    return lambda done: draw(done).savefig(file, dpi=150)

@@ -1,1 +1,1 @@
-"""A generated social network, and running a file of queries on it."""
+"""The generated social network, and parameters for queries on it."""

@@ -1,1 +1,0 @@
-"""Transparent mode against PyGraphistry alone. The modules here need PyGraphistry and pandas."""

@@ -1,1 +1,0 @@
-"""Three suites of queries on the social network, timed beside other engines."""
