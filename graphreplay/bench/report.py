@@ -117,9 +117,8 @@ def _machine(report: BenchReport) -> str:
         "Left out": "; ".join(map(_short, report.load_failures)),
         "Nodes and edges": "; ".join(graphs),
         "Limits": report.limits,
-        "Run": f"{report.seconds:.0f} s"
-        + (", quick" if report.quick else "")
-        + ("" if report.finished else ", and CUT SHORT: an engine or a workload may be missing"),
+        "Run": f"{report.seconds:.0f} s" + (", quick" if report.quick else ""),
+        "CUT SHORT, before the end of": _short(", ".join(report.unfinished)),
     }
     return "\n".join(f"- {name}: {fact}" for name, fact in facts.items() if fact)
 
@@ -166,7 +165,8 @@ def _notes(report: BenchReport, result: WorkloadResult) -> Iterator[str]:
         if one.status not in (BenchStatus.OK, BenchStatus.TIMED_OUT) and not is_load_failure:
             yield f"{name}: {one.status}: {_short(one.detail)}"
     agreed = {family(name) for name, one in result.measurements.items() if one.median_us}
-    if agreed == {OURS} and any(family(name) != OURS for name in result.measurements):
+    others = [*result.measurements, *(result.baselines if report.versions else ())]
+    if agreed == {OURS} and any(family(name) != OURS for name in others):
         yield "no other engine confirmed our answer"
     if result.empty_answers:
         yield f"{result.empty_answers} of {result.sets} answers were empty"
@@ -192,9 +192,9 @@ def _summary(report: BenchReport, suites: Mapping[str, Sequence[WorkloadResult]]
         for backend in report.hardware:
             lost = [s for s in _speedups(results, backend) if s.baseline and s.ratio < 1]
             lines.append(f"The {backend.upper()} loses {len(lost)} of the {len(results)} queries.")
-    return (
-        table + "\n\n" + "\n".join(lines if report.finished else [*lines, "The run was cut short."])
-    )
+    if not _is_finished(report, results):
+        lines.append("The run was cut short.")
+    return "\n".join([table, "", *lines])
 
 
 def _suites(report: BenchReport, suites: Mapping[str, Sequence[WorkloadResult]]) -> str:
@@ -248,7 +248,7 @@ def _targets(report: BenchReport, suites: Mapping[str, Sequence[WorkloadResult]]
                     "ratio": speedup.us / one.control_us if one.control_us else None,
                     "bytes_per_edge": one.bytes_per_edge,
                 }
-    judged = {suite: suites[suite] for suite in report.judged_suites if report.finished}
+    judged = {s: suites[s] for s in report.judged_suites if _is_finished(report, suites.get(s, []))}
     for backend in report.hardware:
         for suite, results in judged.items():
             targets[suite] = SUITES[suite]["targets"]
@@ -277,6 +277,10 @@ def _targets(report: BenchReport, suites: Mapping[str, Sequence[WorkloadResult]]
         return "No target applies: they are for full-size graphs, and for whole suites at scale 1."
     met = f"{count - len(rows)} of {count} targets were met."
     return f"{met}\n\n{_table(['MISSED', 'Measured', 'Target'], rows)}" if rows else met
+
+
+def _is_finished(report: BenchReport, results: Sequence[WorkloadResult]) -> bool:
+    return bool(results) and not any(result.name in report.unfinished for result in results)
 
 
 def _metrics(each: Sequence[SpeedUp]) -> dict[str, float | None]:

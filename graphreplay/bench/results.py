@@ -70,7 +70,8 @@ class BenchReport:
     limits: str = ""
     judged_suites: list[str] = field(default_factory=list)
     """Those that ran whole and at the scale that their targets are for."""
-    finished: bool = False
+    unfinished: list[str] = field(default_factory=list)
+    """The workloads that some engine has yet to be asked."""
     seconds: float = 0
     graphs: dict[str, list[int]] = field(default_factory=dict)
     """The nodes and edges of each."""

@@ -67,10 +67,12 @@ def run(
         for part in parts.values():
             for _ in runner.run_part(part):
                 save(runner.report)
-        runner.report.finished = True
+            for workload in part:
+                runner.report.unfinished.remove(workload.name)
+            save(runner.report)
     except _TimeLimitError:
         progress("the time limit has passed")
-    save(runner.report)
+        save(runner.report)
     return runner.report
 
 
@@ -142,6 +144,7 @@ class _BenchRunner:
             limits=f"{self._timeout:g} s a call, {self._load_timeout:g} s of loading and "
             f"{self._memory / 1e9:.3g} GB for an engine",
             judged_suites=whole if scale == 1 and not options.quick else [],
+            unfinished=list(self._order),
         )
 
     def run_part(self, workloads: Sequence[Workload]) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The generated social network, and the benchmark that runs a file of queries on it."""
+"""The generated social network, and the parameters that queries get for it."""
 
 import json
 from functools import cache
@@ -8,18 +8,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-import graphreplay as gr
-from graphreplay.bench.social import display, queries
-from graphreplay.bench.social.answers import Answer, difference
-from graphreplay.bench.social.draws import END, START
 from graphreplay.bench.social.generator import SMALLEST_SCALE, generate
-from graphreplay.bench.social.measuring import measure
-from graphreplay.bench.social.parameters import derive
-from graphreplay.bench.social.queries import Query
-from graphreplay.bench.social.report import Backend, BackendFigures, QueryFigures, Report
-from graphreplay.bench.social.uses import Route, Use, find_uses
-from graphreplay.bench.timing import Budget, Timing
-from graphreplay.bench.verdicts import Verdict
+from graphreplay.bench.social.parameters import ParameterPath, ParameterUse, derive, find_uses
+from graphreplay.bench.social.sample import END, START
+from graphreplay.bench.workloads import Workload, from_file
 
 network = cache(lambda: generate(0.02))
 
@@ -126,32 +118,43 @@ def test_replies_form_trees_and_only_members_write_and_like_after_joining():
 @pytest.mark.parametrize(
     ("text", "uses"),
     [
-        ("MATCH (:Tag {name: $a}) RETURN 1 LIMIT $b", {"a": Use("Tag", "name")}),
+        ("MATCH (:Tag {name: $a}) RETURN 1 LIMIT $b", {"a": ParameterUse("Tag", "name")}),
         ("MATCH (t:Tag) // t.id = $a\nWHERE 't.id = $a' = t.url", {}),
-        ("MATCH (t:Tag) WHERE t.id in $a", {"a": Use("Tag", "id", "IN")}),
-        ("UNWIND $a AS id MATCH (f:Forum {id: id})", {"a": Use("Forum", "id")}),
+        ("MATCH (t:Tag) WHERE t.id in $a", {"a": ParameterUse("Tag", "id", "IN")}),
+        ("UNWIND $a AS id MATCH (f:Forum {id: id})", {"a": ParameterUse("Forum", "id")}),
         (
             "MATCH ()-[k:KNOWS]-() WHERE $a <= k.creationDate < $b",
-            {"a": Use("KNOWS", "creationDate", "<="), "b": Use("KNOWS", "creationDate", "<")},
+            {
+                "a": ParameterUse("KNOWS", "creationDate", "<="),
+                "b": ParameterUse("KNOWS", "creationDate", "<"),
+            },
         ),
-        ("WHERE toLower(x.name) CONTAINS $a", {"a": Use(None, "name", "CONTAINS", "tolower")}),
-        ("WHERE any(e IN p.email WHERE e ENDS WITH $a)", {"a": Use(None, "email", "ENDS WITH")}),
+        (
+            "WHERE toLower(x.name) CONTAINS $a",
+            {"a": ParameterUse(None, "name", "CONTAINS", "tolower")},
+        ),
+        (
+            "WHERE any(e IN p.email WHERE e ENDS WITH $a)",
+            {"a": ParameterUse(None, "email", "ENDS WITH")},
+        ),
         (
             "MATCH (:City {id: $a})<-[:X]-()-[r:Y|Z]->(:Tag {id: $b}), (:Tag {id: $c})",
             {
-                "a": Use("City", "id"),
-                "b": Use("Tag", "id", route=Route("a", (frozenset("X"), frozenset("YZ")))),
-                "c": Use("Tag", "id"),
+                "a": ParameterUse("City", "id"),
+                "b": ParameterUse(
+                    "Tag", "id", path=ParameterPath("a", (frozenset("X"), frozenset("YZ")))
+                ),
+                "c": ParameterUse("Tag", "id"),
             },
         ),
     ],
 )
 def test_uses_are_read_from_the_text(text, uses):
-    assert find_uses(Query("q", text).code) == uses
+    assert find_uses(Workload(name="q", cypher=text).code) == uses
 
 
 def derived(text, *examples):
-    return derive(network(), Query("q", text, examples), 8)
+    return derive(network(), Workload(name="q", cypher=text, examples=examples), 8)
 
 
 def test_ids_in_one_pattern_are_connected_and_limits_are_kept():
@@ -195,103 +198,7 @@ def test_a_parameter_with_no_use_goes_by_its_name_and_value():
 
 
 def test_the_shared_workload_gets_parameters_of_the_same_types(shared):
-    for query in queries.read(shared / "snb" / "workload.jsonl"):
+    for query in from_file(shared / "snb" / "workload.jsonl"):
         for params in derive(network(), query, 2):
             types = [{k: type(v) for k, v in one.items()} for one in (params, query.examples[0])]
             assert types[0] == types[1], query.name
-
-
-BY_KEY = {"ordered": True, "sorted_by": ("key",)}
-
-
-@pytest.mark.parametrize(
-    ("ending", "declared", "one", "other", "agree"),
-    [
-        ("", {}, [(1, 1), (2, 2)], [(2, 2), (1, 1)], True),
-        ("", {}, [(1, 1), (1, 1), (2, 2)], [(1, 1), (2, 2), (2, 2)], False),
-        ("", {}, [(1, 1)], [], False),
-        ("", {}, [(1, 1)], [(1, 1.0)], False),
-        ("", {}, [(1, 1)], [(1, True)], False),
-        ("", {}, [(np.nan, [1.0])], [(np.nan, [1 + 1e-10])], True),
-        ("", {}, [(1, {"x": 1.0})], [(1, {"x": 1 + 1e-8})], False),
-        ("", {}, [(1, [1, 2])], [(1, [2, 1])], False),
-        ("", {"unordered_lists": ("value",)}, [(1, [1, 2])], [(1, [2, 1])], True),
-        ("", {"ordered": True}, [(1, 1), (1, 2)], [(1, 2), (1, 1)], False),
-        ("", BY_KEY, [(1, 1), (1, 2)], [(1, 2), (1, 1)], True),
-        ("", BY_KEY, [(1, 1), (2, 2)], [(2, 2), (1, 1)], False),
-        ("LIMIT $two", BY_KEY, [(1, 1), (2, 2)], [(1, 1), (2, 3)], True),
-        ("LIMIT $two", BY_KEY, [(1, 1), (2, 2)], [(1, 1), (3, 2)], False),
-        ("LIMIT $two", BY_KEY, [(1, 1), (2, 2)], [(1, 3), (2, 2)], False),
-        ("LIMIT 3", BY_KEY, [(1, 1), (2, 2)], [(1, 1), (2, 3)], False),
-        ("SKIP 1 LIMIT 3", BY_KEY, [(1, 1), (2, 2)], [(1, 3), (2, 2)], True),
-        ("LIMIT 1", {}, [(1, 1)], [(2, 2)], True),
-    ],
-)
-def test_answers_may_differ_only_in_what_is_left_open(ending, declared, one, other, agree):
-    query = Query("q", f"RETURN key, value {ending}", **declared)
-    answers = [Answer(["key", "value"], rows) for rows in (one, other)]
-    assert (difference(query, {"two": 2}, *answers) is None) == agree
-
-
-def chain(*targets, device="cpu"):
-    table = {"src": list(range(len(targets))), "dst": list(targets)}
-    return gr.Graph.from_frames({"id": [0, 1, 2]}, table, device=device)
-
-
-def measured(cpu, gpu, text="MATCH ({id: $id})-->(b) RETURN b.id"):
-    sets = [{"id": 0}, {"id": 1}, {"id": 2}]
-    return measure(Query("q", text), sets, cpu, gpu, Budget(6, 60, 60), timeout=60)
-
-
-def test_backends_that_agree_are_both_timed(device):
-    figures = measured(chain(1, 2), chain(1, 2, device=device))
-    assert (figures.verdict, figures.answers, figures.empty_answers) == (Verdict.OK, 3, 1)
-    assert (figures.cpu.timing.calls, figures.gpu.timing.calls) == (6, 6)
-    assert figures.gpu.host_operators == 0
-
-
-def test_backends_that_disagree_on_any_parameter_set_have_no_speedup():
-    figures = measured(chain(1, 2), chain(1, 0))
-    assert (figures.verdict, figures.speedup) == (Verdict.DIFFERENT, None)
-    assert figures.detail.endswith("for {'id': 1}: row [2] against [0]")
-
-
-def test_an_answer_that_changes_on_replay_is_a_difference():
-    graph, graphs = chain(1, 2), iter([chain(1, 2)] * 3 + [chain(2, 2)] * 6)
-    graph.query = lambda *arguments, **options: next(graphs).query(*arguments, **options)
-    figures = measured(graph, None)
-    assert figures.verdict is Verdict.DIFFERENT
-    assert figures.detail.startswith("between first and last calls on cpu")
-
-
-@pytest.mark.parametrize(
-    ("error", "verdict"),
-    [
-        (gr.ResourceError("out of memory"), Verdict.REFUSED),
-        (gr.QueryError("division by zero"), Verdict.DIFFERENT),
-        (KeyError("oops"), Verdict.CRASHED),
-    ],
-)
-def test_one_backend_failing_leaves_the_other_timed(error, verdict):
-    def fail(*arguments, **options):
-        raise error
-
-    broken = chain(1, 2)
-    broken.query = fail
-    figures = measured(broken, chain(1, 2))
-    assert (figures.verdict, figures.cpu, figures.gpu.timing.calls) == (verdict, None, 6)
-
-
-def test_the_mean_speedup_counts_slow_queries_that_agree():
-    def row(cpu, gpu, verdict=Verdict.OK):
-        times = [BackendFigures(Timing(us, 3), 1, 0) for us in (cpu, gpu)]
-        return QueryFigures("q", verdict, "why", [{}], 3, 1, *times)
-
-    rows = [row(2e4, 1e4), row(8e4, 1e4), row(9e3, 1), row(1e6, 1, Verdict.DIFFERENT)]
-    report = Report("0", 1, 1, 1, 1, Backend("cpu", "", 1), Backend("cuda:0", "", 1), rows)
-    assert report.failed
-    assert json.loads(report.to_json())["mean_speedup"] == pytest.approx(4)
-    assert " ".join(display.row(report, rows[1], 5).split()) == "q 1/3 80.0 ms 10.0 ms 8.00x 1 0"
-    lines = list(display.summary(report))
-    assert "Queries: 3 ok, 1 DIFFERENT. 4 of 12 answers were empty." in lines
-    assert lines[-1].endswith("4.00x (target 10x MISSED)")

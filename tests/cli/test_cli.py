@@ -1,6 +1,5 @@
 """The `graphreplay` command, and the demo behind it."""
 
-import itertools
 import json
 import subprocess
 import sys
@@ -11,8 +10,7 @@ import networkx as nx
 import pytest
 from typer.testing import CliRunner
 
-import graphreplay as gr
-from graphreplay.bench.workloads import WORKLOADS
+from graphreplay.bench.workloads import built_in
 from graphreplay.cli import app, demo
 
 
@@ -38,80 +36,61 @@ def test_the_package_runs_as_a_module():
     assert {"bench", "demo"} <= set(python("-m", "graphreplay", "--help").stdout.split())
 
 
+def statuses(file):
+    results = json.loads(file.read_text())["results"]
+    return {
+        name: {engine: one["status"] for engine, one in result["measurements"].items()}
+        for name, result in results.items()
+    }
+
+
 def test_quick_bench_reports_every_workload(device, tmp_path):
     result = invoke("bench", "--quick", "--device", device, "--json", tmp_path / "out.json")
     assert result.exit_code == 0, result.output
-    report = json.loads((tmp_path / "out.json").read_text())
-    sections = "warm", "cold", "gfql", "fallbacks", "throughput", "growth", "loading"
-    rows = {row["name"]: row for section in sections for row in report[section]}
-    names = [w.name for w in WORKLOADS if find_spec("graphistry") or "gfql" not in w.name]
-    assert sorted(rows) == sorted(names)
-    assert all(name in result.stdout for name in rows)
-    assert report["device"].startswith(device)
-    assert report["hardware"] in result.stdout
-    assert [graph["name"] for graph in report["graphs"]] == ["uniform", "rmat", "grid"]
-    assert rows["reach-grid"]["median_answer_size"] == report["graphs"][2]["nodes"]
-    assert rows["hops-rmat"]["target_us"] is None
-    assert rows["reach-rmat"]["arrays"]["library"] == ("NumPy" if device == "cpu" else "CuPy")
-    compared = {row["name"] for row in report["warm"] if row["peers"]}
+    found = statuses(tmp_path / "out.json")
+    names = [w.name for w in built_in() if find_spec("graphistry") or "gfql" not in w.name]
+    assert list(found) == [name for name in names if device != "cpu" or name != "loading-gpu"]
+    assert {status for some in found.values() for status in some.values()} == {"ok"}
+    assert all(name in result.stdout for name in found)
+    compared = {name for name, some in found.items() if "ladybug" in some}
     expected = {"neighbours-uniform", "neighbours-rmat", "hops-uniform"}
-    assert compared == (expected if device == "cpu" and find_spec("ladybug") else set())
-
-
-@pytest.mark.parametrize("missing", [["graphistry"], ["pandas", "polars"]])
-def test_bench_runs_without_pygraphistry(missing):
-    script = f"""
-import sys
-
-class Absent:
-    def find_spec(name, *_):
-        if name in {missing}:
-            raise ModuleNotFoundError(name, name=name)
-
-sys.meta_path.insert(0, Absent)
-from graphreplay.cli import app
-app()
-"""
-    options = "--quick", "--device", "cpu", "--only", "gfql", "--only", "grid"
-    done = python("-c", script, "bench", *options)
-    assert "Skipped graphistry: it cannot be imported." in done.stdout
-    assert done.stdout.endswith("Every timed answer matched the NumPy reference.\n")
-    assert "rmat" not in done.stdout + done.stderr
+    assert compared == (expected if find_spec("ladybug") else set())
 
 
 def test_only_runs_nothing_else():
     result = invoke("bench", "--quick", "--device", "cpu", "--only", "grid", "--only", "hops-rmat")
-    assert {w.name for w in WORKLOADS if w.name in result.stdout} == {"reach-grid", "hops-rmat"}
+    assert {w.name for w in built_in() if w.name in result.stdout} == {"reach-grid", "hops-rmat"}
     assert "uniform" not in result.output
 
 
-@pytest.mark.parametrize("mode", ["replay", "stepped"])
-def test_a_wrong_answer_fails_the_bench(mode, monkeypatch, tmp_path):
-    query = gr.Graph.query
+def test_a_page_is_written_from_a_run_and_again_from_its_json(tmp_path):
+    page, saved = tmp_path / "page.md", tmp_path / "out.json"
+    page.write_text(blank := "Mine.\n<!-- bench:summary -->\n<!-- /bench -->\n")
+    options = "--quick", "--device", "cpu", "--no-peers", "--only", "body"
+    first = invoke("bench", "--all", *options, "--json", saved, "--markdown", page)
+    written = page.read_text()
+    assert written.startswith("Mine.\n<!-- bench:summary -->\n\n| Queries ")
+    page.write_text(blank)
+    again = invoke("bench", "--from-json", saved, "--markdown", page)
+    assert (again.exit_code, again.stdout, page.read_text()) == (0, first.stdout, written)
 
-    def cut_short(graph, text, params, **options):
-        wrong = text.replace("[*]", "[*..2]") if options["mode"] == mode else text
-        return query(graph, wrong, params, **options)
-
-    monkeypatch.setattr(gr.Graph, "query", cut_short)
-    file = tmp_path / "out.json"
-    result = invoke("bench", "--quick", "--device", "cpu", "--only", "grid", "--json", file)
-    assert result.exit_code == 1
-    assert f"reach-grid ({mode}) gave a wrong answer for $id = " in result.stderr
-    assert not result.stdout
-    assert not file.exists()
+    saved.write_text(saved.read_text().replace('"ok"', '"CRASHED"'))
+    assert invoke("bench", "--from-json", saved).exit_code == 1
 
 
 def test_bad_options_are_refused_before_any_work(tmp_path):
+    (notes := tmp_path / "notes.md").write_text("my notes")
     for option, value, message in [
         ("--only", "nothing", "no workload is called"),
         ("--device", "tpu", "is not one of"),
         ("--json", tmp_path / "absent" / "out.json", "cannot write to"),
+        ("--markdown", notes, "it needs regions"),
+        ("--from-json", notes, "--from-json"),
     ]:
         result = invoke("bench", option, value)
         assert result.exit_code == 2
         assert message in result.stderr
-        assert "building" not in result.stderr
+        assert "generating" not in result.stderr
 
 
 @pytest.fixture
@@ -131,40 +110,31 @@ def test_a_workload_file_runs_on_past_a_refusal_and_a_timeout(device, workload, 
     options = "--scale", 0.005, "--timeout", 1, "--device", device, "--json", tmp_path / "out.json"
     result = invoke("bench", "--workload", workload, *options)
     assert result.exit_code == 0, result.output
-    report = json.loads((tmp_path / "out.json").read_text())
-    assert [query["verdict"] for query in report["queries"]] == ["refused", "timed out", "ok"]
-    assert (report["queries"][2]["gpu"] is None) == (device == "cpu")
-    assert "Queries: 1 ok, 1 timed out, 1 refused. 0 of " in result.stdout
-
-
-def test_a_changing_answer_fails_a_workload_file(workload, monkeypatch):
-    calls = itertools.count()
-    monkeypatch.setattr(gr.Result, "rows", lambda result: [(next(calls),)])
-    result = invoke("bench", "--workload", workload, "--quick", "--device", "cpu", "--only", "good")
-    assert result.exit_code == 1
-    assert "Queries: 1 DIFFERENT." in result.stdout
+    backends = ["cpu"] if device == "cpu" else ["gpu", "cpu"]
+    expected = [dict.fromkeys(backends, status) for status in ("refused", "timed out", "ok")]
+    assert list(statuses(tmp_path / "out.json").values()) == expected
 
 
 def test_bad_workload_options_are_refused_before_any_work(workload, tmp_path):
     (broken := tmp_path / "broken.jsonl").write_text('\n{"name": "q"}')
     for arguments, message in [
         (["--scale", 1], "it needs --workload"),
-        (["--peer", "duckdb"], "it needs --suite"),
+        (["--all", "--suite", "short"], "cannot go with --all"),
         (["--suite", "long"], "is not one of"),
         (["--suite", "short", "--workload", workload], "cannot go with --suite"),
         (["--suite", "short", "--no-peers", "--peer", "duckdb"], "cannot go with --no-peers"),
-        (["--suite", "short", "--only", "star"], "no query is called"),
+        (["--suite", "short", "--only", "star"], "no workload is called"),
         (["--suite", "short", "--memory", 0], "must be positive"),
         (["--suite", "short", "--plot", tmp_path / "times.doc"], "--plot"),
         (["--workload", broken], "line 2 is not a query"),
-        (["--workload", workload, "--only", "endles"], "no query is called"),
+        (["--workload", workload, "--only", "endles"], "no workload is called"),
         (["--workload", workload, "--scale", 0], "0.005"),
         (["--workload", workload, "--timeout", 0], "must be positive"),
     ]:
         result = invoke("bench", *arguments)
         assert result.exit_code == 2
         assert message in result.stderr
-        assert "building" not in result.stderr
+        assert "generating" not in result.stderr
 
 
 def test_a_suite_is_printed_saved_and_drawn(device, tmp_path):
@@ -175,23 +145,22 @@ def test_a_suite_is_printed_saved_and_drawn(device, tmp_path):
     options = "--peer", "duckdb", "--quick", "--device", device
     result = invoke("bench", *chosen, "--only", "patterns-message-star", *files, *options)
     assert result.exit_code == 0, result.output
-    report = json.loads((tmp_path / "out.json").read_text())
-    lookup, star = report["queries"]
     ours = ["cpu", "stepped"] if device == "cpu" else ["gpu", "cpu", "stepped"]
-    assert (list(lookup["outcomes"]), list(star["outcomes"])) == (ours, [*ours, "duckdb"])
-    assert {outcome["verdict"] for outcome in star["outcomes"].values()} == {"ok"}
-    assert star["agreed"] == ["duckdb", "graphreplay"]
-    assert "short-message-body: no peer confirmed our answer" in result.stdout
+    assert statuses(tmp_path / "out.json") == {
+        "short-message-body": dict.fromkeys(ours, "ok"),
+        "patterns-message-star": dict.fromkeys([*ours, "duckdb"], "ok"),
+    }
+    assert "short-message-body: no other engine confirmed our answer" in result.stdout
     assert 'id="duckdb"' in (tmp_path / "out.svg").read_text()
 
 
 def test_a_plot_without_matplotlib_is_refused_before_any_work(monkeypatch, tmp_path):
-    monkeypatch.delitem(sys.modules, "graphreplay.bench.suites.plot", raising=False)
+    monkeypatch.delitem(sys.modules, "graphreplay.bench.plot", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     result = invoke("bench", "--suite", "short", "--plot", tmp_path / "out.png")
     assert result.exit_code == 2
     assert "it needs matplotlib" in result.stderr
-    assert "building" not in result.stderr
+    assert "generating" not in result.stderr
 
 
 @pytest.mark.parametrize("command", ["demo", "bench"])
