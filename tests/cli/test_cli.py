@@ -11,7 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 from graphreplay.bench.workloads import built_in
-from graphreplay.cli import app, demo
+from graphreplay.cli import app
+from graphreplay.cli.demo import generate, questions
 
 
 def invoke(*arguments):
@@ -184,10 +185,10 @@ def test_demo_prints_a_screenful(device):
 
 
 def test_demo_answers_agree_with_networkx(device):
-    data = demo.generate(accounts=2_000, payments=8_000, rings=12)
+    data = generate(accounts=2_000, payments=8_000, rings=12)
     graph, accounts = data.load(device), data.accounts.to_pylist()
     paid = nx.MultiDiGraph((p["payer"], p["payee"], p) for p in data.payments.to_pylist())
-    payees, rings, spread, nearest = demo.questions(data)
+    payees, rings, spread, nearest = questions(data)
 
     def answers(question):
         return [(one, graph.query(question.text, one).rows()) for one in question.params]
