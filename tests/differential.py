@@ -1,4 +1,4 @@
-"""The long comparison with the brute-force matcher, with tiny buffers and stamps about to wrap.
+"""The long comparison with the brute-force matcher, with tiny buffers and epochs about to wrap.
 
 python tests/differential.py FIRST_SEED QUERIES
 """
@@ -50,7 +50,7 @@ def pairs_that_agree(seed, graphs, device):
             except reference.NoAnswerError:
                 continue
         if cases:
-            compare(graph, query, cases, device, tuning(rng), stamps_left=rng.randrange(40))
+            compare(graph, query, cases, device, tuning(rng), epochs_left=rng.randrange(40))
         pairs += len(cases)
     return pairs
 

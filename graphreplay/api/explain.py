@@ -8,11 +8,11 @@ from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 from graphreplay.codegen.generate import generate
-from graphreplay.codegen.program import outline
+from graphreplay.codegen.program import describe_steps
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import BOOLEAN, INTEGER, NULL, STRING, ListOf, Type
-from graphreplay.optimizer.fragments import Launch, Query, Route
+from graphreplay.optimizer.fragments import Fragment, PhysicalPlan, Placement
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Call, Named, Op
 from graphreplay.plan.printing import format_operator, format_plan
@@ -46,14 +46,16 @@ class Explanation(str):
         printer.text(self)
 
 
-def explain(route: Route, store: Store, device: str, with_source: bool) -> Explanation:
-    def sections(route: Route, steps: list[Step]) -> Iterator[str]:
+def explain(route: Placement, store: Store, device: str, with_source: bool) -> Explanation:
+    def sections(route: Placement, steps: list[Step]) -> Iterator[str]:
         for step in route:
-            if isinstance(step, Launch):
+            if isinstance(step, Fragment):
                 program = generate(step.plan, step.parameter_types, batched=False, chunked=False)
                 steps.append(launch_step(device, program_steps(program, store)))
                 yield _section("Plan", format_plan(step.plan, store))
-                yield _section(f"Program, one launch on {device}", list(outline(program.root)))
+                yield _section(
+                    f"Program, one launch on {device}", list(describe_steps(program.root))
+                )
                 if with_source:
                     yield _section("Kernels", program.source.splitlines())
             else:
@@ -73,8 +75,10 @@ def _section(title: str, lines: list[str]) -> str:
 
 
 def guess_and_plan(
-    names: Sequence[str], known: Mapping[str, Type], plan: Callable[[tuple[Type, ...]], Query]
-) -> Query:
+    names: Sequence[str],
+    known: Mapping[str, Type],
+    plan: Callable[[tuple[Type, ...]], PhysicalPlan],
+) -> PhysicalPlan:
     """Plan with a guess for each parameter whose type is not `known`.
 
     Null fits anywhere, so the guesses are made one at a time with the rest left null.

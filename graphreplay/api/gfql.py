@@ -14,7 +14,7 @@ from graphreplay.api.explain import Explanation, explain
 from graphreplay.api.gfql_stages import Planned
 from graphreplay.capture.backend import Backend
 from graphreplay.common import limits
-from graphreplay.common.deadline import Countdown, Pause, countdown_on
+from graphreplay.common.deadline import Deadline, Pause, deadline_on
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.common.pacing import Check
 from graphreplay.frontend.gfql import syntax as s
@@ -58,9 +58,9 @@ class Gfql:
     ) -> Subgraph:
         started, reading = perf_counter(), Reading()
         syntax = read_query(reading, query, where)
-        if output is not None and not isinstance(syntax, s.Let):
+        if output is not None and not isinstance(syntax, s.LetQuery):
             raise QueryError("output chooses among the bindings of a let, and this is none")
-        trip = _Trip(self, reading.values, countdown_on(self.store, timeout), stepped, profiler)
+        trip = _Execution(self, reading.values, deadline_on(self.store, timeout), stepped, profiler)
         answer = trip.query(syntax, ChainMap(), output)
         selection = answer.selection or Selection.everything(self.store)
         return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started), answer.plan)
@@ -83,7 +83,7 @@ class Gfql:
 
 
 @dataclass
-class _Answer:
+class _Binding:
     selection: Selection | None = None
     """None for the whole graph."""
     rows: Result | None = None
@@ -93,26 +93,26 @@ class _Answer:
     """The selection as a graph of its own, once a further stage has needed it."""
 
 
-_Scope = ChainMap[str, Callable[[], _Answer]]
+_Scope = ChainMap[str, Callable[[], _Binding]]
 
 
 @dataclass
-class _Trip:
+class _Execution:
     """One run of a query."""
 
     root: Gfql
     values: s.Values
-    countdown: Countdown
+    deadline: Deadline
     stepped: bool
     profiler: Profiler | None
     launched: list[Stats] = field(default_factory=list)
     depth: int = 0
     """How many bindings are waiting, each for the next."""
 
-    def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Answer:
-        if isinstance(query, s.Let):
+    def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Binding:
+        if isinstance(query, s.LetQuery):
             return self._let(query, scope, output)
-        answer = _Answer() if query.ref is None else _bound(scope, query.ref)
+        answer = _Binding() if query.ref is None else _bound(scope, query.ref)
         for part in query.parts:
             answer = (
                 self._degrees(answer, part)
@@ -121,11 +121,11 @@ class _Trip:
             )
         return answer
 
-    def _let(self, let: s.Let, outer: _Scope, output: str | None) -> _Answer:
+    def _let(self, let: s.LetQuery, outer: _Scope, output: str | None) -> _Binding:
         """A binding runs when it is first needed, so they may come in any order."""
-        scope, done, begun = outer.new_child(), dict[str, _Answer](), set[str]()
+        scope, done, begun = outer.new_child(), dict[str, _Binding](), set[str]()
 
-        def answer(name: str, query: s.Query) -> _Answer:
+        def answer(name: str, query: s.Query) -> _Binding:
             if name not in done:
                 if name in begun:
                     raise QueryError(f"the binding {name!r} refers to itself, directly or not")
@@ -137,23 +137,23 @@ class _Trip:
 
         scope.update({name: partial(answer, name, query) for name, query in let.bindings})
         if output is None and not let.bindings:
-            return _Answer()
+            return _Binding()
         try:
             return _bound(scope, _last(let) if output is None else output)
         finally:
             scope.clear()  # a cycle, which would keep every binding's graph until it is collected
 
-    def _degrees(self, answer: _Answer, names: s.Degrees) -> _Answer:
+    def _degrees(self, answer: _Binding, names: s.Degrees) -> _Binding:
         selection, store = _going_on(answer), self.root.store
 
         def count(check: Check) -> Selection:
             return (selection or Selection.everything(store)).with_degrees(names, check)
 
-        return _Answer(self._worked_out(count, store.entity_count <= _SELECTED_IN_LINE))
+        return _Binding(self._worked_out(count, store.entity_count <= _SELECTED_IN_LINE))
 
-    def _stage(self, answer: _Answer, stage: s.Stage) -> _Answer:
+    def _stage(self, answer: _Binding, stage: s.Stage) -> _Binding:
         graph = self._graph(answer)
-        planned, timeout = self._plan(graph, stage), self.countdown.remaining()
+        planned, timeout = self._plan(graph, stage), self.deadline.remaining()
         if self.profiler:
             result = planned.profile(self.values, timeout, self.profiler)
         else:
@@ -161,14 +161,14 @@ class _Trip:
         self.launched.append(result.stats)
         if (chain := stage.chain) and not stage.rows:
             select = partial(Selection.of, graph.store, chain, result)
-            return _Answer(self._worked_out(select, len(result) <= _SELECTED_IN_LINE))
-        return _Answer(Selection.nothing(graph.store), result, planned.query.output)
+            return _Binding(self._worked_out(select, len(result) <= _SELECTED_IN_LINE))
+        return _Binding(Selection.nothing(graph.store), result, planned.query.output)
 
     def _worked_out(self, work: Callable[[Check], T], is_small: bool) -> T:
-        check = self.countdown.remaining
+        check = self.deadline.remaining
         return work(check) if is_small else aside(work, check)
 
-    def _graph(self, answer: _Answer) -> Gfql:
+    def _graph(self, answer: _Binding) -> Gfql:
         """Where a further stage runs."""
         if (selection := _going_on(answer)) is None:
             return self.root
@@ -181,7 +181,7 @@ class _Trip:
 
     def _plan(self, graph: Gfql, stage: s.Stage) -> Planned:
         """Planning is not counted, but a regular expression that it matches must end in time."""
-        if (timeout := self.countdown.remaining()) is None:
+        if (timeout := self.deadline.remaining()) is None:
             return graph.plan(stage)
         with Pause(), matching_within(timeout):
             return graph.plan(stage)
@@ -197,20 +197,20 @@ class _Trip:
         )
 
 
-def _going_on(answer: _Answer) -> Selection | None:
+def _going_on(answer: _Binding) -> Selection | None:
     if answer.rows is not None:
         raise UnsupportedError("a ref cannot go on from a row pipeline, which leaves no graph")
     return answer.selection
 
 
-def _bound(scope: _Scope, name: str) -> _Answer:
+def _bound(scope: _Scope, name: str) -> _Binding:
     if name not in scope:
         hint = suggestion(str(name), map(str, scope)) or f"The bindings are {list(scope)}."
         raise QueryError(f"there is no binding {name!r}", hint=hint)
     return scope[name]()
 
 
-def _last(let: s.Let) -> str:
+def _last(let: s.LetQuery) -> str:
     """The last binding that no other refers to."""
     used = {query.ref for _, query in let.bindings if isinstance(query, s.Series)}
     names = [name for name, _ in let.bindings]

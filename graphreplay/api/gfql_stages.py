@@ -13,13 +13,13 @@ from graphreplay.frontend.gfql.chains import lower_hop
 from graphreplay.frontend.gfql.joined import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
 from graphreplay.frontend.gfql.lowering import Lowering
 from graphreplay.frontend.gfql.rows import Pipeline
-from graphreplay.frontend.gfql.tables import lower_facts, lower_table
-from graphreplay.optimizer.placement import route
-from graphreplay.optimizer.rewrites import optimise
+from graphreplay.frontend.gfql.tables import lower_table, lower_tagged_ids
+from graphreplay.optimizer.placement import place
+from graphreplay.optimizer.rewrites import simplify
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.results.result import Origin, Result
-from graphreplay.runtime.hybrid import Relay
+from graphreplay.runtime.hybrid import HybridExecutor
 from graphreplay.runtime.runner import Runner
 from graphreplay.runtime.tuning import Tuning
 from graphreplay.storage.store import Store
@@ -27,7 +27,7 @@ from graphreplay.storage.store import Store
 if TYPE_CHECKING:
     from graphreplay.runtime.profiling.profiler import Profiler
 
-Plannable = s.Stage | s.Hop | PathRows | JoinSizes
+Plannable = s.Stage | s.HopCall | PathRows | JoinSizes
 
 
 class Planned:
@@ -38,7 +38,7 @@ class Planned:
         named = _lower(lowering, stage)
         level = lowering.level
         output = ops.Output(level.plan, tuple(named.values()), level.order, tuple(lowering.checks))
-        self.query = query = route(optimise(output), tuple(named), tuning.fold)
+        self.query = query = place(simplify(output), tuple(named), tuning.fold)
 
         names, self._converters = tuple(lowering.converters), tuple(lowering.converters.values())
         origin = Origin(query.columns, store, backend.name)
@@ -47,7 +47,7 @@ class Planned:
             only = runner(query.launch, names)
             self._run = partial(only.run, only.packer.numbers_only() or only.packer.write_one)
         else:
-            self._run = partial(Relay(query, names, origin, runner).run)
+            self._run = partial(HybridExecutor(query, names, origin, runner).run)
         self._names, self._engine = names, (origin, backend, tuning)
         self._stepped, self._planning = tuning.stepped, perf_counter() - started
 
@@ -70,11 +70,11 @@ def _lower(lowering: Lowering, stage: Plannable) -> dict[str, Var]:
         return lower_path_rows(lowering, stage)
     if isinstance(stage, JoinSizes):
         return lower_join_sizes(lowering, stage)
-    if isinstance(stage, s.Hop):
+    if isinstance(stage, s.HopCall):
         return _fact_columns(*lower_hop(lowering, stage), (stage.step,))
     if stage.chain and not stage.rows:
-        return _fact_columns(*lower_facts(lowering, stage.chain), stage.chain.edges)
-    rows = stage.rows[0] if isinstance(stage.rows[0], s.Rows) else None
+        return _fact_columns(*lower_tagged_ids(lowering, stage.chain), stage.chain.edges)
+    rows = stage.rows[0] if isinstance(stage.rows[0], s.RowSource) else None
     table = lower_table(lowering, stage.chain, rows)
     pipeline = Pipeline(lowering, table, rows.source if rows else None)
     for step in stage.rows[bool(rows) :]:

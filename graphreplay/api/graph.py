@@ -46,7 +46,7 @@ _REMEMBERED_TEXTS = 1024
 
 
 @dataclass(frozen=True)
-class _Settings:
+class _Inherited:
     """What a snapshot passes on to the next."""
 
     backend: Backend
@@ -89,9 +89,9 @@ class Graph:
         backend, drop = open_backend(device), _drops(dangling)
         tuning = current_tuning().within(bytes_in(memory_limit))
         store = load(_listed(nodes), _listed(edges), backend.memory, drop)
-        self._open(store, _Settings(backend, tuning, dangling), Procedures())
+        self._open(store, _Inherited(backend, tuning, dangling), Procedures())
 
-    def _open(self, store: Store, settings: _Settings, procedures: Procedures) -> None:
+    def _open(self, store: Store, settings: _Inherited, procedures: Procedures) -> None:
         self._store, self._settings, self._backend = store, settings, settings.backend
         self._procedures, self._tap = procedures, Tap()
         backend = self._backend

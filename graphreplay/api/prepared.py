@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from graphreplay.api.closing import until_closed
 from graphreplay.api.explain import Explanation, explain, guess_and_plan
 from graphreplay.capture.backend import Backend
-from graphreplay.common.deadline import Countdown, Pause
+from graphreplay.common.deadline import Deadline, Pause
 from graphreplay.common.errors import (
     ProcedureError,
     QueryError,
@@ -31,14 +31,14 @@ from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.functions.table import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.io.files import is_file
-from graphreplay.optimizer.fragments import Launch, Query, steps_of
+from graphreplay.optimizer.fragments import Fragment, PhysicalPlan, steps_of
 from graphreplay.plan.operators import Output
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.querylog.tap import Tap
 from graphreplay.results.batch import OneByOne, Results
 from graphreplay.results.result import Origin, Result
 from graphreplay.runtime.futures import Pending, submit
-from graphreplay.runtime.hybrid import Relay
+from graphreplay.runtime.hybrid import HybridExecutor
 from graphreplay.runtime.packing import Values, Write
 from graphreplay.runtime.parameter_sets import Sets, read_parameters, read_sets, snapshot
 from graphreplay.runtime.procedures.registry import Procedures
@@ -56,7 +56,7 @@ Mode = Literal["replay", "stepped"]
 _NUMBERS = {bool, int, float}
 
 
-class _Use(Enum):
+class _Purpose(Enum):
     SINGLE = auto()
     BATCH = auto()
     HOST_REGEX = auto()
@@ -66,7 +66,7 @@ class _Plans:
     """Replaced as a whole, so that a thread which is still planning fills only the old one."""
 
     def __init__(self) -> None:
-        self.variants: dict[tuple[tuple[Type, ...], _Use], Runner | Relay] = {}
+        self.variants: dict[tuple[tuple[Type, ...], _Purpose], Runner | HybridExecutor] = {}
         self.by_classes: dict[tuple[type, ...], tuple[Runner, Write]] = {}
         self.batched: dict[Runner, Batches] = {}
         self.outputs: list[Output] = []
@@ -139,9 +139,9 @@ class Prepared:
             values, stepped = self._values(params), self._stepped(mode)
             types, plans = self._types(values), self._plans
 
-        def run(use: _Use) -> Result:
+        def run(use: _Purpose) -> Result:
             runner = self._variant(plans, types, use)
-            if isinstance(runner, Relay):
+            if isinstance(runner, HybridExecutor):
                 if strict and runner.reasons:
                     message = "strict=True refuses this query, because part of it runs on the host"
                     raise UnsupportedError(message, hint="\n  ".join(runner.reasons))
@@ -154,8 +154,8 @@ class Prepared:
             return runner.run(write, values, timeout, stepped, perf_counter() - started)
 
         with suppress(NeedsHost):  # a pattern among the parameters has no small automaton
-            return run(_Use.SINGLE)
-        return run(_Use.HOST_REGEX)
+            return run(_Purpose.SINGLE)
+        return run(_Purpose.HOST_REGEX)
 
     def submit(
         self,
@@ -210,27 +210,27 @@ class Prepared:
         self, sets: Sets, timeout: float | None, mode: Mode, started: float | None = None
     ) -> Results:
         started, stepped = started or perf_counter(), self._stepped(mode)
-        batches, countdown = self._batches(sets), Countdown(timeout)
+        batches, deadline = self._batches(sets), Deadline(timeout)
         if batches:
             with suppress(NeedsHost, ProcedureError):  # one by one shows which sets it fails for
                 return batches.run(sets, timeout, stepped, perf_counter() - started)
-        return self._one_by_one(sets, countdown, mode)
+        return self._one_by_one(sets, deadline, mode)
 
     def _batches(self, sets: Sets) -> Batches | None:
         """What runs these sets in one launch, if anything can."""
         types, plans = tuple(sets.types.values()), self._plans
         if len(sets.failures) == sets.count or DYNAMIC in types:
             return None
-        if not isinstance(runner := self._variant(plans, types, _Use.BATCH), Runner):
+        if not isinstance(runner := self._variant(plans, types, _Purpose.BATCH), Runner):
             return None
         return plans.batched.get(runner) or plans.batched.setdefault(runner, Batches(runner))
 
-    def _one_by_one(self, sets: Sets, countdown: Countdown, mode: Mode) -> Results:
+    def _one_by_one(self, sets: Sets, deadline: Deadline, mode: Mode) -> Results:
         answers, failures = {}, dict(sets.failures)
         for number in (number for number in range(sets.count) if number not in sets.failures):
             try:
                 params = dict(zip(self._names, sets.rows[number], strict=True))
-                answers[number] = self(params, timeout=countdown.remaining(), mode=mode)
+                answers[number] = self(params, timeout=deadline.remaining(), mode=mode)
             except (ResourceError, UnsupportedError):
                 raise
             except QueryError as error:
@@ -243,7 +243,7 @@ class Prepared:
         given[NOW] = dt.datetime.now(dt.UTC)
         known = {name: self._type(name, given[name]) for name in self._names if name in given}
         query = guess_and_plan(self._names, known, self._plan)
-        launches = (step for step in steps_of(query.route) if isinstance(step, Launch))
+        launches = (step for step in steps_of(query.route) if isinstance(step, Fragment))
         try:
             for slot in (slot for launch in launches for slot in launch.slots):
                 with suppress(KeyError, QueryError):  # only the run needs all values to be right
@@ -291,29 +291,33 @@ class Prepared:
     def _type(self, name: str, value: Any) -> Type:
         return type_of(value, f"parameter ${name}", self._spans[name])
 
-    def _variant(self, plans: _Plans, types: tuple[Type, ...], use: _Use) -> Runner | Relay:
+    def _variant(
+        self, plans: _Plans, types: tuple[Type, ...], use: _Purpose
+    ) -> Runner | HybridExecutor:
         if variant := plans.variants.get((types, use)):
             return variant
         for (expected, its_use), variant in list(plans.variants.items()):
             if its_use is use and all(map(fits, types, expected)):
                 return variant
         with Pause():
-            query = self._plan(types, regex_on_host=use is _Use.HOST_REGEX)
-            variant = self._runner(query, self._names, batched=use is _Use.BATCH)
+            query = self._plan(types, regex_on_host=use is _Purpose.HOST_REGEX)
+            variant = self._runner(query, self._names, batched=use is _Purpose.BATCH)
         plans.outputs.append(query.output)
         return plans.variants.setdefault((types, use), variant)
 
-    def _runner(self, query: Query, names: tuple[str, ...], batched: bool) -> Runner | Relay:
+    def _runner(
+        self, query: PhysicalPlan, names: tuple[str, ...], batched: bool
+    ) -> Runner | HybridExecutor:
         origin, backend, tuning = self._origin(query), self._backend, self._tuning
         runner = partial(Runner, origin=origin, backend=backend, tuning=tuning, text=self._text)
         if query.launch:
             return runner(query.launch, names, batched=batched)
-        return Relay(query, names, origin, runner)
+        return HybridExecutor(query, names, origin, runner)
 
-    def _origin(self, query: Query) -> Origin:
+    def _origin(self, query: PhysicalPlan) -> Origin:
         return Origin(query.columns, self._store, self._backend.name)
 
-    def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> Query:
+    def _plan(self, types: tuple[Type, ...], regex_on_host: bool = False) -> PhysicalPlan:
         by_name = dict(zip(self._names, types, strict=True))
         with bounded_depth():
             statistics = self._tuning.statistics(self._store)

@@ -12,13 +12,13 @@ from weakref import WeakKeyDictionary
 
 from graphreplay.api.prepared import Mode, Prepared
 from graphreplay.cache.shapes import Signature
-from graphreplay.common.deadline import Countdown
+from graphreplay.common.deadline import Deadline
 from graphreplay.common.errors import ProcedureError, QueryError, ResourceError
 from graphreplay.functions.table import NeedsHost
 from graphreplay.results.batch import Mixed, OneByOne, Results, total
 from graphreplay.results.result import Stats
 from graphreplay.runtime.parameter_sets import Sets, sets_of, snapshot
-from graphreplay.runtime.queue import Queue
+from graphreplay.runtime.queue import TaskQueue
 from graphreplay.runtime.runner import Runner
 from graphreplay.storage.store import Store
 
@@ -43,7 +43,7 @@ class _Group:
 class Tasks:
     def __init__(self, store: Store, prepare: Callable[[str], Prepared], can_switch: bool) -> None:
         self._store, self._prepare, self._can_switch = store, prepare, can_switch
-        self._queues: dict[tuple[int, ...], Queue] = {}
+        self._queues: dict[tuple[int, ...], TaskQueue] = {}
         # Shapes go by number, because comparing two plans takes longer than running one.
         self._numbers: dict[Signature, int] = defaultdict(count().__next__)
         self._shape_of: WeakKeyDictionary[Runner, int] = WeakKeyDictionary()
@@ -61,7 +61,7 @@ class Tasks:
                     self._shape_of[runner] = self._numbers[runner.signature]
                 by_shape[self._shape_of[runner]].append((runner, group))
         shapes, planning = sorted(by_shape), perf_counter() - started
-        remaining = Countdown(timeout).remaining
+        remaining = Deadline(timeout).remaining
         at_once = MOST_SHAPES if self._can_switch else 1
         for first in range(0, len(shapes), at_once):
             chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
@@ -114,7 +114,7 @@ class Tasks:
         if (queue := self._queues.get(key := tuple(shapes))) is None:
             if len(self._queues) >= _REMEMBERED_QUEUES:
                 self._queues.clear()
-            queue = self._queues[key] = Queue([members[0][0] for members in shapes.values()])
+            queue = self._queues[key] = TaskQueue([members[0][0] for members in shapes.values()])
         tasks = [[(runner, group.sets) for runner, group in shape] for shape in shapes.values()]
         groups = [group for shape in shapes.values() for _, group in shape]
         answers = queue.drain(tasks, timeout, groups[0].query._stepped(mode), planning)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from graphreplay.cache import kernels
 from graphreplay.cache.directory import cache_directory
-from graphreplay.cache.shapes import SHAPES, Entry, Key, QueueSignature, Signature
+from graphreplay.cache.shapes import SHAPES, CacheEntry, Key, QueueSignature, Signature
 from graphreplay.plan.operators import chain
 
 
@@ -76,7 +76,7 @@ def info() -> CacheInfo:
     )
 
 
-def _described(key: Key, entry: Entry) -> ShapeInfo:
+def _described(key: Key, entry: CacheEntry) -> ShapeInfo:
     figures = entry.hits, entry.nbytes
     if isinstance(key, QueueSignature):
         plan = "; ".join(map(_operators, key.shapes))

@@ -35,7 +35,7 @@ class QueueSignature:
 Key = Signature | QueueSignature
 
 
-class Entry:
+class CacheEntry:
     """A cached thing. A replay notes its use here directly, which takes no lock."""
 
     nbytes = 0
@@ -57,7 +57,7 @@ class Entry:
         """In a forked child, whose parent may have been compiling on another thread."""
 
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=CacheEntry)
 
 
 class ShapeCache:
@@ -67,7 +67,7 @@ class ShapeCache:
         self.max_entries, self.max_bytes = max_entries, max_bytes
         self.misses = self.evictions = self._past_hits = 0
         self.on_clear: list[Callable[[], None]] = []
-        self._entries: dict[Key, Entry] = {}
+        self._entries: dict[Key, CacheEntry] = {}
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -81,7 +81,7 @@ class ShapeCache:
     def hits(self) -> int:
         return self._past_hits + sum(entry.hits for entry in list(self._entries.values()))
 
-    def items(self) -> list[tuple[Key, Entry]]:
+    def items(self) -> list[tuple[Key, CacheEntry]]:
         return list(self._entries.items())
 
     def get(self, signature: Key, create: Callable[[Key], E]) -> E:
@@ -91,13 +91,13 @@ class ShapeCache:
                 entry = self._entries[signature] = create(signature)
             return entry  # type: ignore[return-value]
 
-    def note_miss(self, grown: Entry) -> None:
+    def note_miss(self, grown: CacheEntry) -> None:
         """Make room after an entry has compiled something. That entry itself always stays."""
         with self._lock:
             self.misses += 1
             self.shrink(self.max_bytes, grown)
 
-    def shrink(self, nbytes: int, kept: Entry) -> None:
+    def shrink(self, nbytes: int, kept: CacheEntry) -> None:
         with self._lock:
             while len(self) > self.max_entries or self.nbytes > nbytes:
                 others = [item for item in self.items() if item[1] is not kept]
@@ -117,7 +117,7 @@ class ShapeCache:
             if entry.users() == [user]:
                 self._drop(signature, entry)
 
-    def _drop(self, signature: Key, entry: Entry) -> None:
+    def _drop(self, signature: Key, entry: CacheEntry) -> None:
         if self._entries.pop(signature, None):
             self._past_hits += entry.hits
         entry.close()

@@ -11,21 +11,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.codegen.program import Call, If, Kernel, Node, Program, Sequence, Switch, While
+from graphreplay.codegen.program import (
+    If,
+    Kernel,
+    Node,
+    ProcedureCall,
+    Program,
+    Sequence,
+    Switch,
+    While,
+)
 from graphreplay.storage.memory import Array, Memory
 
-# Places in `Outbox` of base.h: the first in 64-bit words, the others in 32-bit words.
-TICKET, CANCEL, DECISION = 0, 2, 3
+# Places in `StatusBuffer` of base.h: the first in 64-bit words, the others in 32-bit words.
+FENCE, CANCEL, DECISION = 0, 2, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Ports:
-    """The fixed addresses that kernels are launched with, and the host's view of the outbox."""
+    """The fixed addresses that kernels are launched with, and the host's view of the status buffer."""
 
-    frame: int
+    arg_block: int
     state: int
-    inbox: int
-    outbox: memoryview
+    arg_buffer: int
+    status_buffer: memoryview
     check: Callable[[], None]
     """Called now and then during a long run. If it raises, the run is cancelled."""
 
@@ -53,15 +62,15 @@ class Recording:
 @dataclass(frozen=True, eq=False)
 class Executable:
     run: Callable[[int], int]
-    """Runs the frame in the inbox, whose stamp is given, to its end. Returns the launches."""
+    """Runs the argument block in the argument buffer, whose epoch is given, to its end. Returns the launches."""
     conditions: tuple[int, ...]
-    """The handles that the frame must hold."""
+    """The handles that the argument block must hold."""
     nbytes: int = 0
     graph: Any = None
     """The definition of the CUDA Graph, if it is one."""
 
 
-class Queue(ABC):
+class CommandQueue(ABC):
     """Runs one Program at a time on one set of ports."""
 
     interpreter = 0
@@ -69,7 +78,7 @@ class Queue(ABC):
 
     def __init__(self, ports: Ports) -> None:
         self.ports = ports
-        self.flags = ports.outbox.cast("I")
+        self.flags = ports.status_buffer.cast("I")
 
     @abstractmethod
     def record(self, function: Callable[[], None], stopped: Array) -> Recording:
@@ -111,7 +120,7 @@ class Queue(ABC):
                     return 1
                 case Sequence():
                     return sum(map(step, node.steps))
-                case Call():
+                case ProcedureCall():
                     return step(recordings[node.number].root)
                 case If() if decided():
                     return step(node.body)
@@ -122,7 +131,7 @@ class Queue(ABC):
                         launches += step(node.body)
             return launches
 
-        def run(stamp: int) -> int:
+        def run(epoch: int) -> int:
             launches = step(library.program.root)
             self.drain()
             return launches
@@ -145,4 +154,4 @@ class Backend(ABC):
         """Zeroed memory that the host and kernels both use, at the same address."""
 
     @abstractmethod
-    def queue(self, ports: Ports) -> Queue: ...
+    def queue(self, ports: Ports) -> CommandQueue: ...

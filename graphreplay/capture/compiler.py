@@ -30,7 +30,11 @@ _ZIG_OPTIONS = (
     # Its own headers, as the system may have none; and code that any processor can load from a
     # shared cache, where by default it is for this one's model.
     *("-target", "native-linux-gnu", "-mcpu=baseline"),
-    *("-g0", "-fomit-frame-pointer", "-fno-sanitize=undefined"),  # the defaults of other compilers
+    *(
+        "-g0",
+        "-fomit-arg_block-pointer",
+        "-fno-sanitize=undefined",
+    ),  # the defaults of other compilers
 )
 _VECTOR_OPTIONS = ("-ftree-vectorize", *["-march=native"] * (platform.machine() == "x86_64"))
 # Earlier ones always build and link their own mathematics, which rounds differently from Python's.
@@ -49,7 +53,7 @@ def library(program: Program) -> bytes:
     command, team = [*find_compiler(), _level(program), *_OPTIONS], team_source()
     if _is_zig(command):
         command += _ZIG_OPTIONS
-    elif "screens" in program.headers:
+    elif "vectorised_filters" in program.headers:
         command += _VECTOR_OPTIONS
     # The file's size and age tell versions apart without starting the compiler to ask.
     binary = Path(command[0]).stat()

@@ -22,7 +22,7 @@ class LoopLimitError(QueryError):
     """A `while_loop` would have taken more turns than it may."""
 
 
-class Flow:
+class ControlFlow:
     """Runs loops and branches at once. `check` may raise to stop a loop."""
 
     def __init__(self, xp: Any, check: Callable[[], None] = lambda: None) -> None:
@@ -63,7 +63,7 @@ class Flow:
             _FLOW.reset(token)
 
 
-_FLOW: ContextVar[Flow] = ContextVar("flow")
+_FLOW: ContextVar[ControlFlow] = ContextVar("flow")
 
 
 def while_loop(
@@ -132,7 +132,7 @@ def _overlaps(xp: Any, array: Array, others: Arrays) -> bool:
     return any(xp.may_share_memory(array, other) for other in others)
 
 
-def _flow_for(values: Sequence[Any]) -> Flow:
+def _flow_for(values: Sequence[Any]) -> ControlFlow:
     """Outside a query a function runs at once, in whichever library its arrays are from."""
     on_gpu = any(type(value).__module__ == "cupy" for value in values)
-    return _FLOW.get(None) or Flow(sys.modules["cupy"] if on_gpu else np)
+    return _FLOW.get(None) or ControlFlow(sys.modules["cupy"] if on_gpu else np)

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphreplay.capture import compiler
-from graphreplay.capture.backend import Backend, Executable, Library, Ports, Queue, Recording
-from graphreplay.capture.control import Flow, LoopLimitError
+from graphreplay.capture.backend import Backend, CommandQueue, Executable, Library, Ports, Recording
+from graphreplay.capture.control import ControlFlow, LoopLimitError
 from graphreplay.codegen.program import Kernel, Program, Sequence
 from graphreplay.common.errors import CompilerError
 from graphreplay.storage.memory import Array, Memory
@@ -47,7 +47,7 @@ class CpuBackend(Backend):
     def shared(self, nbytes: int) -> NDArray[np.uint8]:
         return np.zeros(nbytes, np.uint8)
 
-    def queue(self, ports: Ports) -> Queue:
+    def queue(self, ports: Ports) -> CommandQueue:
         return _CpuQueue(ports)
 
 
@@ -56,17 +56,19 @@ class _Python(Kernel):
     function: Callable[[], None]
 
 
-class _CpuQueue(Queue):
+class _CpuQueue(CommandQueue):
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         calls = [ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p) for name in _PYTHON_CALLS]
         self._interpreter = (ctypes.c_void_p * 6)(*calls, id(ports.check), _threads())
         self.interpreter = ctypes.addressof(self._interpreter)
-        self._arguments = tuple(map(ctypes.c_void_p, (ports.frame, ports.state, ports.inbox)))
+        self._arguments = tuple(
+            map(ctypes.c_void_p, (ports.arg_block, ports.state, ports.arg_buffer))
+        )
 
     def record(self, function: Callable[[], None], stopped: Array) -> Recording:
         """Nothing is recorded here: each run calls the function."""
-        flow = Flow(np, self.ports.check)
+        flow = ControlFlow(np, self.ports.check)
 
         def call() -> None:
             self.ports.check()  # kernels cannot tell how long the earlier calls of a batch took
@@ -81,10 +83,10 @@ class _CpuQueue(Queue):
     # The functions below name `library` so that it stays loaded for as long as they live.
 
     def capture(self, library: Library, recordings: Listed[Recording]) -> Executable:
-        frame, state, inbox = self._arguments
+        arg_block, state, arg_buffer = self._arguments
 
-        def run(stamp: int) -> int:
-            library.code.run(frame, state, inbox)
+        def run(epoch: int) -> int:
+            library.code.run(arg_block, state, arg_buffer)
             return 1
 
         return Executable(run, (0,) * library.program.conditions)

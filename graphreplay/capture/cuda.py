@@ -19,15 +19,15 @@ from numpy.typing import NDArray
 from graphreplay.capture import nvrtc, recorder
 from graphreplay.capture.backend import (
     CANCEL,
-    TICKET,
+    FENCE,
     Backend,
+    CommandQueue,
     Executable,
     Library,
     Ports,
-    Queue,
     Recording,
 )
-from graphreplay.capture.driver import Function, KernelLaunch, Owned, checked, load_functions
+from graphreplay.capture.driver import KernelFunction, KernelLaunch, Owned, checked, load_functions
 from graphreplay.capture.gpus import Gpu
 from graphreplay.capture.graphs import Definer
 from graphreplay.codegen.program import BLOCKS_PER_SM, Kernel, Program
@@ -67,14 +67,14 @@ class CudaBackend(Backend):
 
     def load(self, program: Program) -> Library:
         images = nvrtc.cubins(program, self._target)
-        functions: dict[str, Function] = {}
+        functions: dict[str, KernelFunction] = {}
         with self.current():
             for names, image in images.items():
                 functions |= load_functions(image, names)
         return Library(program, functions, sum(map(len, images.values())))
 
     @cached_property
-    def decisions(self) -> dict[str, Function]:
+    def decisions(self) -> dict[str, KernelFunction]:
         """The kernels of `decisions.h`, by name."""
         image = nvrtc.cubin(decisions_source(), self._target)
         with self.current():
@@ -89,19 +89,19 @@ class CudaBackend(Backend):
         weakref.finalize(owner, driver.cuMemFreeHost, address).atexit = False
         return np.frombuffer(memoryview(owner), np.uint8)
 
-    def queue(self, ports: Ports) -> Queue:
+    def queue(self, ports: Ports) -> CommandQueue:
         return _CudaQueue(self, ports)
 
 
-class _CudaQueue(Queue):
+class _CudaQueue(CommandQueue):
     def __init__(self, backend: CudaBackend, ports: Ports) -> None:
         super().__init__(ports)
         self._backend = backend
         with backend.current():
             self._handle = checked(driver.cuStreamCreate(_NON_BLOCKING))
         self._stream = Owned(self._handle, driver.cuStreamDestroy)
-        self._words = ports.outbox.cast("Q")
-        self._arguments = ports.frame, ports.state, ports.inbox
+        self._words = ports.status_buffer.cast("Q")
+        self._arguments = ports.arg_block, ports.state, ports.arg_buffer
 
     def record(self, function: Callable[[], None], stopped: Array) -> Recording:
         with self._backend.current():
@@ -120,14 +120,14 @@ class _CudaQueue(Queue):
             graph = Owned(handle, driver.cuGraphExecDestroy, (definition, library, recordings))
             checked(driver.cuGraphUpload(handle, stream))
 
-        def run(stamp: int) -> int:
+        def run(epoch: int) -> int:
             if driver.cuGraphLaunch(graph.handle, stream)[0]:
                 with backend.current():
                     checked(driver.cuGraphLaunch(graph.handle, stream))
             for _ in _SPINS:
-                if words[TICKET] == stamp:
+                if words[FENCE] == epoch:
                     return 1
-            self._wait(lambda: words[TICKET] == stamp)
+            self._wait(lambda: words[FENCE] == epoch)
             return 1
 
         handles = tuple(map(int, conditions))

@@ -33,25 +33,26 @@ class Owned:
         weakref.finalize(self, release, handle).atexit = False
 
 
-def load_functions(cubin: bytes, names: tuple[str, ...]) -> dict[str, Function]:
+def load_functions(cubin: bytes, names: tuple[str, ...]) -> dict[str, KernelFunction]:
     """Load machine code into the current context."""
     handle = checked(driver.cuLibraryLoadData(cubin, [], [], 0, [], [], 0))
     library = Owned(handle, driver.cuLibraryUnload)
     kernels = {name: checked(driver.cuLibraryGetKernel(handle, name.encode())) for name in names}
     return {
-        n: Function(checked(driver.cuKernelGetFunction(k)), library) for n, k in kernels.items()
+        n: KernelFunction(checked(driver.cuKernelGetFunction(k)), library)
+        for n, k in kernels.items()
     }
 
 
 @dataclass(frozen=True, slots=True)
-class Function:
+class KernelFunction:
     handle: Any
     library: Owned
 
 
 @dataclass(frozen=True, slots=True)
 class KernelLaunch:
-    function: Function
+    function: KernelFunction
     blocks: int
     arguments: tuple[int, ...]
     """Each has 64 bits."""

@@ -13,7 +13,16 @@ from graphreplay.capture import recorder
 from graphreplay.capture.backend import Recording
 from graphreplay.capture.driver import KernelLaunch, Owned, checked
 from graphreplay.capture.slow_path import Placed, with_detour
-from graphreplay.codegen.program import BEGIN, Call, If, Kernel, Node, Sequence, Switch, While
+from graphreplay.codegen.program import (
+    BEGIN,
+    If,
+    Kernel,
+    Node,
+    ProcedureCall,
+    Sequence,
+    Switch,
+    While,
+)
 
 # A further kernel costs about a fifth of what a turn of a WHILE does. So a body that may be run too
 # often stands several times before its loop, which a short search then skips, and as often in it.
@@ -73,7 +82,7 @@ class Definer:
         if isinstance(node, Sequence):
             for step in node.steps:
                 yield from self._steps(step, conditions)
-        elif isinstance(node, Call):
+        elif isinstance(node, ProcedureCall):
             recording = self.recordings[node.number]
             yield from self._steps(recording.root, self.conditions(recording.conditions))
         elif isinstance(node, While) and node.may_overrun:
@@ -100,7 +109,7 @@ class Definer:
 
 
 def _may_overlap(first: Node | None, second: Kernel) -> bool:
-    """Only generated kernels call `await_previous`, and they may read the frame before they do."""
+    """Only generated kernels call `await_previous`, and they may read the argument block before they do."""
     return type(first) is type(second) is Kernel and first != BEGIN
 
 

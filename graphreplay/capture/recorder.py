@@ -18,7 +18,7 @@ import cupy
 from cuda.bindings import driver
 
 from graphreplay.capture.backend import Recording
-from graphreplay.capture.control import Arrays, Flow
+from graphreplay.capture.control import Arrays, ControlFlow
 from graphreplay.capture.driver import checked
 from graphreplay.codegen.program import If, Kernel, Node, Sequence, While
 from graphreplay.common.errors import ProcedureError
@@ -44,13 +44,13 @@ class Decision(Kernel):
 
 
 def record(function: Callable[[], None], stopped: Array) -> Recording:
-    recorder = _Recorder(stopped)
+    recorder = _StreamCapture(stopped)
     # Freeing an old graph or module in the middle of a capture can end it.
     with _ONE_AT_A_TIME, _no_collection(), recorder.current():
         return recorder.record(function)
 
 
-class _Recorder(Flow):
+class _StreamCapture(ControlFlow):
     def __init__(self, stopped: Array) -> None:
         super().__init__(cupy)
         self._stopped, self._conditions = stopped, 0

@@ -29,7 +29,7 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]|\A\Z')
 
 
 @dataclass(frozen=True)
-class Answer:
+class Printout:
     """One result, or those of a batch after a column with the number of each set."""
 
     result: Result | Results
@@ -54,7 +54,7 @@ class Answer:
         return [(number, *row) for number, one in enumerate(self.result) for row in one.rows()]
 
 
-def write(answer: Answer, format_: str, stream: BinaryIO, raw: bool = False) -> None:
+def write(answer: Printout, format_: str, stream: BinaryIO, raw: bool = False) -> None:
     if format_ == "parquet":
         _write_parquet(answer, stream)
         return
@@ -67,7 +67,7 @@ def write(answer: Answer, format_: str, stream: BinaryIO, raw: bool = False) -> 
     stream.writelines(line.encode(errors="backslashreplace") for line in lines)
 
 
-def _table(answer: Answer) -> Iterator[str]:
+def _table(answer: Printout) -> Iterator[str]:
     columns = []
     for number, name in enumerate(answer.columns):
         values = [row[number] for row in answer.rows]
@@ -81,7 +81,7 @@ def _table(answer: Answer) -> Iterator[str]:
     yield f"({counted(len(answer.rows), 'row')})\n"
 
 
-def _csv(answer: Answer, raw: bool) -> Iterator[str]:
+def _csv(answer: Printout, raw: bool) -> Iterator[str]:
     escaped = 0
     for row in chain([answer.columns], answer.rows):
         cells = []
@@ -101,13 +101,13 @@ def _csv(answer: Answer, raw: bool) -> Iterator[str]:
         )
 
 
-def _json_lines(answer: Answer) -> Iterator[str]:
+def _json_lines(answer: Printout) -> Iterator[str]:
     for row in answer.rows:
         line = json_text(dict(zip(answer.columns, row, strict=True)))
         yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
 
 
-def _write_parquet(answer: Answer, stream: BinaryIO) -> None:
+def _write_parquet(answer: Printout, stream: BinaryIO) -> None:
     """A column that Parquet has no type for is written as JSON text."""
     import pyarrow.parquet as pq
 

@@ -24,7 +24,7 @@ _WATCHDOG = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     subject: str
     is_fine: bool
     detail: str
@@ -46,32 +46,32 @@ def doctor() -> None:
         raise typer.Exit(1)
 
 
-def _compiler() -> Finding:
+def _compiler() -> Diagnosis:
     from graphreplay.capture.compiler import find_compiler
 
     try:
-        return Finding("C++ compiler", True, shlex.join(find_compiler()))
+        return Diagnosis("C++ compiler", True, shlex.join(find_compiler()))
     except graphreplay.ResourceError as error:
-        return Finding("C++ compiler", False, str(error))
+        return Diagnosis("C++ compiler", False, str(error))
 
 
-def _query(device: str) -> Finding:
+def _query(device: str) -> Diagnosis:
     subject = f"Query on the {'CPU' if device == 'cpu' else 'GPU'}"
     try:
         graph = graphreplay.Graph.from_frames(None, {"src": [1, 2], "dst": [2, 3]}, device=device)
         rows = graph.query(_QUERY, {"id": 1}).rows()
     except Exception as error:  # drivers and compilers each raise their own kinds
-        return Finding(subject, False, "\n".join(str(error).splitlines()[:6]))
-    return Finding(subject, rows == [(2,)], "works" if rows == [(2,)] else f"wrongly gave {rows}")
+        return Diagnosis(subject, False, "\n".join(str(error).splitlines()[:6]))
+    return Diagnosis(subject, rows == [(2,)], "works" if rows == [(2,)] else f"wrongly gave {rows}")
 
 
-def _gpu(driver: Driver | None) -> list[Finding]:
+def _gpu(driver: Driver | None) -> list[Diagnosis]:
     from graphreplay.capture.devices import FIRST_WITH_SWITCH, OLDEST_DRIVER
 
     if driver is None:
         advice = "For a GPU, install one for CUDA 12.4 or later. The CPU needs none."
-        found = Finding("NVIDIA driver", False, f"not found. {advice}")
-        unsupported = Finding("Conditional nodes", False, "they need a driver")
+        found = Diagnosis("NVIDIA driver", False, f"not found. {advice}")
+        unsupported = Diagnosis("Conditional nodes", False, "they need a driver")
         return [found, _nvrtc(None, "cuda13"), unsupported]
     support = "loops, branches and switches"
     if driver.version < OLDEST_DRIVER:
@@ -80,21 +80,21 @@ def _gpu(driver: Driver | None) -> list[Finding]:
         support = "loops and branches. With CUDA 12.8, run_all would take one launch."
     gpu = driver.gpus[0] if driver.gpus else None
     return [
-        Finding("NVIDIA driver", True, "for CUDA {}.{}".format(*driver.version)),
-        Finding("GPU", bool(gpu), str(gpu or "the driver finds none")),
-        *([Finding("Display watchdog", False, _WATCHDOG)] if gpu and gpu.has_watchdog else []),
+        Diagnosis("NVIDIA driver", True, "for CUDA {}.{}".format(*driver.version)),
+        Diagnosis("GPU", bool(gpu), str(gpu or "the driver finds none")),
+        *([Diagnosis("Display watchdog", False, _WATCHDOG)] if gpu and gpu.has_watchdog else []),
         _nvrtc(gpu, driver.extra_for(gpu)),
-        Finding("Conditional nodes", driver.version >= OLDEST_DRIVER, support),
+        Diagnosis("Conditional nodes", driver.version >= OLDEST_DRIVER, support),
     ]
 
 
-def _nvrtc(gpu: Gpu | None, extra: str) -> Finding:
+def _nvrtc(gpu: Gpu | None, extra: str) -> Diagnosis:
     try:
         nvrtc = import_module("graphreplay.capture.nvrtc")
         target = f", compiling for {nvrtc.target_for(gpu)}" if gpu else ""
-        return Finding("NVRTC", True, "{}.{}".format(*nvrtc.version()) + target)
+        return Diagnosis("NVRTC", True, "{}.{}".format(*nvrtc.version()) + target)
     except graphreplay.ResourceError as error:
-        return Finding("NVRTC", False, str(error))
+        return Diagnosis("NVRTC", False, str(error))
     except Exception:  # the package may be there without the library
         advice = f'For a GPU, run in the clone of graphreplay: pip install ".[{extra}]"'
-        return Finding("NVRTC", False, f"not found. {advice}")
+        return Diagnosis("NVRTC", False, f"not found. {advice}")

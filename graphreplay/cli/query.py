@@ -68,7 +68,7 @@ def query(
     ] = None,
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
-    from graphreplay.cli.answers import Answer, write
+    from graphreplay.cli.answers import Printout, write
     from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
 
     with plain_errors(Exception, advise=as_flags):
@@ -86,10 +86,10 @@ def query(
         prepared, wanted = graph.prepare(text), wanted_types(statement, graph._store)
         values = read_params(param or (), wanted)
         if sets is None:
-            answer = Answer(prepared(values, timeout=timeout))
+            answer = Printout(prepared(values, timeout=timeout))
         else:
             batch = batch_of(sets, values, wanted, key_parameters(statement, graph._store))
-            answer = Answer(prepared.many(batch, timeout=timeout))
+            answer = Printout(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream, raw)

@@ -16,7 +16,7 @@ from graphreplay.cli.common import Device, DeviceOption, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 
 if TYPE_CHECKING:
-    from graphreplay.querylog.report import Report
+    from graphreplay.querylog.report import ReplayReport
 
 _GRAPH_HELP = (
     "A manifest of tables or its folder, or module:attribute or file.py:attribute for a graph "
@@ -74,7 +74,7 @@ def _files_of(graph: str) -> list[Path]:
     return [find_manifest(Path(graph)), *read_manifest(Path(graph)).files]
 
 
-def _drawer(file: Path) -> Callable[[Report, Path], None]:
+def _drawer(file: Path) -> Callable[[ReplayReport, Path], None]:
     try:
         from graphreplay.querylog import plot
     except ModuleNotFoundError:

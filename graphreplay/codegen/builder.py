@@ -11,9 +11,17 @@ from typing import NamedTuple
 
 from graphreplay.codegen import program
 from graphreplay.codegen.counts import Work
-from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence, Use
-from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
-from graphreplay.codegen.rows import Columns
+from graphreplay.codegen.program import (
+    BufferRole,
+    Kernel,
+    Node,
+    ProcedureUse,
+    Program,
+    ResultLayout,
+    Sequence,
+)
+from graphreplay.codegen.records import U32, U64, CType, Struct, argument_ctype, ctype, identifier
+from graphreplay.codegen.rows import BufferColumns
 from graphreplay.common import types
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
@@ -21,18 +29,18 @@ from graphreplay.plan.operators import Algorithm
 from graphreplay.storage.descriptors import Descriptor
 
 LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 72), 40
-_EXCHANGE = CType("Exchange", 72)
+_CALL_BUFFER = CType("CallBuffer", 72)
 
 QUERY = Var(-1, types.INTEGER, name="query")
 """In a batch, the number of the parameter set that a row works for: its outermost scope."""
 
 _KERNEL_HEAD = [
     "await_previous(state);",
-    "const Frame& f = *frame;",
+    "const ArgumentBlock& f = *arg_block;",
     "State& s = *state;",
     "const Run run{f.launch, s.control};",
     "if (!is_due(run, gate)) return;",
-    "Pace pace{run};",
+    "CancelCheck cancel_check{run};",
 ]
 
 
@@ -43,8 +51,8 @@ class Scratch:
     number: int
     name: str
     purpose: str
-    role: Role
-    row: Record | CType
+    role: BufferRole
+    row: Struct | CType
     fan_out: int = 0
     sources: Scratch | None = None
     like: tuple[Scratch, ...] = ()
@@ -54,9 +62,9 @@ class Scratch:
         return f"f.{self.name}"
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Struct:
         """The struct of its rows, unless those are of a type from the prelude."""
-        assert isinstance(self.row, Record)
+        assert isinstance(self.row, Struct)
         return self.row
 
     @property
@@ -71,7 +79,7 @@ class Scratch:
         )
 
 
-class WaveBuffers(NamedTuple):
+class BfsBuffers(NamedTuple):
     nodes: Scratch
     queue: Scratch
     arcs: Scratch
@@ -86,12 +94,12 @@ class Scope:
 
     name: str
     """What kernels call the record of the current row's scope."""
-    record: Record
+    record: Struct
     count: str = "1"
     rows: Scratch | None = None
     keys: tuple[Var, ...] = ()
     """The column with a row's scope number, unless there is only one scope."""
-    columns: Columns | None = None
+    columns: BufferColumns | None = None
     """The outer row, which the record holds so that inner rows need not."""
     outer: Scope | None = None
 
@@ -100,7 +108,7 @@ class Scope:
 
 
 @dataclass(eq=False)
-class Builder:
+class ProgramBuilder:
     batched: bool
     chunked: bool
     queued: bool = False
@@ -109,9 +117,11 @@ class Builder:
 
     def __post_init__(self) -> None:
         self._numbers = count()
-        self._declarations: list[Record | str] = []
-        fetch = "" if self.batched else " fetch_payload(frame->launch);"
-        self._kernels = {"begin": f"KERNEL(begin, Frame) {{ enter(frame, state, inbox);{fetch} }}"}
+        self._declarations: list[Struct | str] = []
+        fetch = "" if self.batched else " fetch_payload(arg_block->launch);"
+        self._kernels = {
+            "begin": f"KERNEL(begin, ArgumentBlock) {{ enter(arg_block, state, arg_buffer);{fetch} }}"
+        }
         self._opening = [program.BEGIN]
         if self.batched:
             self._opening.append(self.kernel("fetch", ["fetch_large_payload(run);"], wide=True))
@@ -119,15 +129,15 @@ class Builder:
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
         self._conditions = 0
-        self._uses: dict[Use, int] = {}
+        self._uses: dict[ProcedureUse, int] = {}
         self._heap: Scratch | None = None
 
         self.headers: dict[str, None] = {}
         self.work: dict[str, Work] = {}
-        self.waves: dict[int, WaveBuffers] = {}
+        self.waves: dict[int, BfsBuffers] = {}
         self.lasting: list[tuple[str, CType, int | None]] = []
         """The fields of the state that come before the counters, which each turn resets."""
-        self.stamp = "s.turn.stamp" if self.queued else "f.launch.stamp"
+        self.epoch = "s.turn.epoch" if self.queued else "f.launch.epoch"
         self.payload = "s.turn.parameters" if self.queued else "f.launch.payload"
 
     def open_plan(self, parameter_types: tuple[Type, ...], checks: tuple[Expr, ...]) -> None:
@@ -139,17 +149,17 @@ class Builder:
         record.add("fault", U32)
         self.root = Scope("scope", record)
         if self.batched:
-            rows = self.buffer("scopes", "the parameter sets", Role.ROWS, record)
+            rows = self.buffer("scopes", "the parameter sets", BufferRole.ROWS, record)
             sets = "s.turn.count" if self.queued else "f.launch.sets"
             self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
         self.computed: dict[int, tuple[Scratch, Algorithm]] = {}
         self.called: dict[int, str] = {}
-        """The exchange of each Compute that calls a user's procedure."""
+        """The call buffer of each Compute that calls a user's procedure."""
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
 
-    def nested_scope(self, rows: Scratch, columns: Columns) -> Scope:
+    def nested_scope(self, rows: Scratch, columns: BufferColumns) -> Scope:
         key = Var(-100 - rows.number, types.INTEGER, name="scope")
         name = self.name("scope")
         return Scope(name, rows.record, rows.state, rows, (key,), columns, self.scope)
@@ -163,8 +173,8 @@ class Builder:
     def name(self, hint: str) -> str:
         return identifier(hint, next(self._numbers))
 
-    def record(self, name: str) -> Record:
-        self._declarations.append(record := Record(name))
+    def record(self, name: str) -> Struct:
+        self._declarations.append(record := Struct(name))
         return record
 
     def declare(self, code: str) -> None:
@@ -175,8 +185,8 @@ class Builder:
         self,
         hint: str,
         purpose: str,
-        role: Role,
-        row: Record | CType | None = None,
+        role: BufferRole,
+        row: Struct | CType | None = None,
         counter: CType = U64,
     ) -> Scratch:
         name = self.name(hint)
@@ -190,8 +200,8 @@ class Builder:
         return f"s.{name}"
 
     def heap(self) -> str:
-        self._heap = self._heap or self.buffer("heap", "computed values", Role.ROWS, U64)
-        return f"Heap{{pace, {self._heap}, {self._heap.state}}}"
+        self._heap = self._heap or self.buffer("heap", "computed values", BufferRole.ROWS, U64)
+        return f"Heap{{cancel_check, {self._heap}, {self._heap.state}}}"
 
     def describe(
         self, descriptor: Descriptor, hint: str, record: str, of: Type | None = None
@@ -206,20 +216,20 @@ class Builder:
         self._conditions += 1
         return self._conditions - 1
 
-    def use(self, use: Use) -> int:
+    def use(self, use: ProcedureUse) -> int:
         return self._uses.setdefault(use, len(self._uses))
 
     def kernel(self, hint: str, lines: list[str], wide: bool) -> Kernel:
         name = self.name(hint)
         body = indent("\n".join([*_KERNEL_HEAD, *lines]), "  ")
-        self._kernels[name] = f"KERNEL({name}, const Frame) {{\n{body}\n}}"
+        self._kernels[name] = f"KERNEL({name}, const ArgumentBlock) {{\n{body}\n}}"
         return Kernel(name, wide)
 
     def finish(self, result: ResultLayout) -> Program:
-        frame, state = self._frame(), self._state()
+        arg_block, state = self._arg_block(), self._state()
         return Program(
             headers=tuple(self.headers),
-            declarations="\n\n".join(map(str, [*self._declarations, frame, state])),
+            declarations="\n\n".join(map(str, [*self._declarations, arg_block, state])),
             kernels=self._kernels,
             root=Sequence((*self._opening, *self.steps)),
             conditions=self._conditions,
@@ -227,29 +237,29 @@ class Builder:
             parameters_size=self.parameters.size,
             buffers=tuple(buffer.finished() for buffer in self.buffers),
             descriptors=tuple(self._descriptors),
-            frame_size=frame.size,
+            arg_block_size=arg_block.size,
             state_size=state.size,
             state_offsets=state.offsets,
             work=self.work,
             result=result,
         )
 
-    def _frame(self) -> Record:
-        frame = Record("Frame")
-        frame.add("launch", LAUNCH)
-        frame.add("parameters", self.parameters.ctype)
+    def _arg_block(self) -> Struct:
+        arg_block = Struct("ArgumentBlock")
+        arg_block.add("launch", LAUNCH)
+        arg_block.add("parameters", self.parameters.ctype)
         if self._conditions:
-            frame.add("conditions", U64, self._conditions)
+            arg_block.add("conditions", U64, self._conditions)
         if self._uses:
-            frame.add("exchanges", _EXCHANGE, len(self._uses))
+            arg_block.add("call_buffers", _CALL_BUFFER, len(self._uses))
         for buffer in self.buffers:
-            frame.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
+            arg_block.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
         for descriptor, (name, declared) in self._descriptors.items():
-            frame.add(name, CType(declared, 8 * descriptor.record_words), len(descriptor))
-        return frame
+            arg_block.add(name, CType(declared, 8 * descriptor.record_words), len(descriptor))
+        return arg_block
 
-    def _state(self) -> Record:
-        state = Record("State")
+    def _state(self) -> Struct:
+        state = Struct("State")
         state.add("control", CONTROL)
         state.add("needed", U64, len(self.buffers))
         for lasting in self.lasting:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from graphreplay.codegen.algorithms import each_seed
-from graphreplay.codegen.builder import Builder, decide
+from graphreplay.codegen.builder import ProgramBuilder, decide
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.program import Call, If, Sequence, Use
+from graphreplay.codegen.program import If, ProcedureCall, ProcedureUse, Sequence
 from graphreplay.codegen.scopes import Produce
 from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, Type
@@ -16,43 +16,45 @@ from graphreplay.plan.procedures import Procedure
 _READ: dict[Type, str] = {BOOLEAN: "(bool){}", INTEGER: "(i64){}", FLOAT: "float_of({})"}
 
 
-def call(builder: Builder, op: ops.Compute, procedure: Procedure, produce: Produce) -> None:
-    """Add the steps that leave the procedure's results in its exchange, for one parameter set."""
+def call(builder: ProgramBuilder, op: ops.Compute, procedure: Procedure, produce: Produce) -> None:
+    """Add the steps that leave the procedure's results in its call buffer, for one parameter set."""
     builder.headers["calls"] = None
-    number = builder.use(Use(procedure, op.tables, op.edge_tables, len(builder.called)))
-    builder.called[op.number] = exchange = f"f.exchanges[{number}]"
+    number = builder.use(ProcedureUse(procedure, op.tables, op.edge_tables, len(builder.called)))
+    builder.called[op.number] = call_buffer = f"f.call_buffers[{number}]"
     with builder.within(builder.root):
         stream = produce(builder, ops.Start(), frozenset())
-        stream.emit(f"*{exchange}.stopped = 0;")
+        stream.emit(f"*{call_buffer}.stopped = 0;")
         for option, setting in enumerate(op.settings):
             value = evaluate(stream, setting)
             if value.null != "false":
                 stream.emit(f"if ({value.null}) fail(NULL_OPTION);")
-            stream.emit(f"{exchange}.set({option}, {value.code});")
+            stream.emit(f"{call_buffer}.set({option}, {value.code});")
         stream.stage.operators.append(op)
         stream.finish()
 
     if procedure.seeded:
-        clear = f"[&](u64 at) {{ {exchange}.seeds[at] = false; }}"
-        lines = [f"each_row(run, {exchange}.seed_count, Endless{{}}, {clear});"]
+        clear = f"[&](u64 at) {{ {call_buffer}.seeds[at] = false; }}"
+        lines = [f"each_row(run, {call_buffer}.seed_count, Endless{{}}, {clear});"]
         builder.steps.append(builder.kernel("no seeds", lines, wide=True))
     for stream, node in each_seed(builder, op, produce):
-        stream.emit(f"{exchange}.seed({stream.values[node].code});")
+        stream.emit(f"{call_buffer}.seed({stream.values[node].code});")
 
     ready = builder.condition()
     fault = f" && !{builder.root.rows}.rows->fault" if builder.batched else ""
     lines = [f"if (is_leader()) {decide(ready, f'!s.control.status.halt{fault}')}"]
-    body = Sequence((Call(number, procedure.name),))
+    body = Sequence((ProcedureCall(number, procedure.name),))
     builder.steps += [builder.kernel("ready", lines, wide=False), If(ready, body)]
     with builder.within(builder.root):
         stream = over_scopes(builder, "returned")
-        stream.emit(f"if (*{exchange}.stopped) fail(LOOP_LIMIT);")
+        stream.emit(f"if (*{call_buffer}.stopped) fail(LOOP_LIMIT);")
         stream.finish()
 
 
 def read(stream: Stream, op: ops.Yielded, wanted: frozenset[Var]) -> Stream:
-    exchange, entity = stream.builder.called[op.number], stream.values[op.entity].code
+    call_buffer, entity = stream.builder.called[op.number], stream.values[op.entity].code
     for column, result in enumerate(op.results):
         if result in wanted:
-            stream.bind(result, _READ[result.type].format(f"{exchange}.result({column}, {entity})"))
+            stream.bind(
+                result, _READ[result.type].format(f"{call_buffer}.result({column}, {entity})")
+            )
     return stream

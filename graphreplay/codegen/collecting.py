@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphreplay.codegen import ordering
-from graphreplay.codegen.builder import Builder, Scratch
-from graphreplay.codegen.pipeline import Stage
-from graphreplay.codegen.program import Role
+from graphreplay.codegen.builder import ProgramBuilder, Scratch
+from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.program import BufferRole
 from graphreplay.codegen.records import I64, U64, ctype
-from graphreplay.codegen.rows import Columns, Value
+from graphreplay.codegen.rows import BufferColumns, Value
 from graphreplay.codegen.stream import Stream
 from graphreplay.common.types import INTEGER, Type
 from graphreplay.plan.expressions import Var
@@ -22,19 +22,19 @@ _LIST, _PLACE = Var(0, INTEGER, name="list"), Var(1, INTEGER, name="place")
 @dataclass(frozen=True)
 class Collection:
     rows: Scratch
-    columns: Columns
+    columns: BufferColumns
     item: Var
     keys: list[Var]
     by_first_sight: bool
 
-    def finish(self, builder: Builder) -> None:
+    def finish(self, builder: ProgramBuilder) -> None:
         """Add the kernels that fill the lists. They run once all items are in."""
         rows, held = self.rows, self.columns.read("from")
         count = f"{rows.state}.count" if self.keys else rows.state
         item_type = f"Item<{ctype(self.item.type)}>"
         the_list = f"auto& list = *(List<{ctype(self.item.type)}>*){held[_LIST].code};"
 
-        stream = Stream(builder, Stage("make lists", wide=True, rows=count))
+        stream = Stream(builder, PipelineStage("make lists", wide=True, rows=count))
         stream.emit(f"auto& from = {rows}.rows[at];", the_list)
         if self.by_first_sight:
             key = held[self.keys[0]].code
@@ -48,7 +48,7 @@ class Collection:
             ordering.sort_rows(builder, rows, self.columns, [*map(SortKey, [_LIST, *self.keys])])
             row = f"ranked({rows}, {rows.state}, at)"
             place = ordering.rank_within(rows, self.columns, _LIST)
-        stream = Stream(builder, Stage("fill lists", wide=True, rows=count))
+        stream = Stream(builder, PipelineStage("fill lists", wide=True, rows=count))
         stream.emit(f"const auto& from = {row};", the_list)
         value = held[self.item]
         stream.emit(f"(({item_type}*)list.items)[{place}] = {{{value.code}, {value.null}}};")
@@ -72,9 +72,9 @@ def add_item(
         for number, (value, type_) in enumerate([item, *order])
     }
     var, *keys = given
-    role, counter = (Role.SORT, ordering.SORTER) if keys else (Role.ROWS, U64)
+    role, counter = (BufferRole.SORT, ordering.SORTER) if keys else (BufferRole.ROWS, U64)
     rows = builder.buffer("items", "the items to collect", role, counter=counter)
-    columns = Columns(rows.record, [_LIST, _PLACE, *given])
+    columns = BufferColumns(rows.record, [_LIST, _PLACE, *given])
     given[_LIST] = Value(f"(i64)&{the_list}")
     given[_PLACE] = Value(stream.define("place", I64, f"fetch_add(&{the_list}.size, 1)"))
     count = f"{rows.state}.count" if keys else rows.state

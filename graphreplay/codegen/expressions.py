@@ -23,29 +23,29 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
-    Mark,
     MayJoin,
-    Noted,
+    NodeState,
     Null,
     Op,
     Param,
     Property,
+    StateField,
     Var,
 )
-from graphreplay.storage.descriptors import Columns, Legs
+from graphreplay.storage.descriptors import AdjacencyLists, PropertyColumns
 from graphreplay.storage.store import End
 
 _FORMULAS = {
     Op.NOT: "!{0}",
-    Op.EQUAL: "equal(pace, {0}, {1})",
-    Op.LESS: "less(pace, {0}, {1})",
-    Op.AT_MOST: "at_most(pace, {0}, {1})",
+    Op.EQUAL: "equal(cancel_check, {0}, {1})",
+    Op.LESS: "less(cancel_check, {0}, {1})",
+    Op.AT_MOST: "at_most(cancel_check, {0}, {1})",
     Op.NEVER: "false",
-    Op.STARTS_WITH: "starts_with(pace, text_of({0}), text_of({1}))",
-    Op.ENDS_WITH: "ends_with(pace, text_of({0}), text_of({1}))",
-    Op.CONTAINS: "contains(pace, text_of({0}), text_of({1}))",
-    Op.ON_TRAIL: "is_on(pace, {0}, {1})",
-    Op.SIZE: "size_of(pace, {0})",
+    Op.STARTS_WITH: "starts_with(cancel_check, text_of({0}), text_of({1}))",
+    Op.ENDS_WITH: "ends_with(cancel_check, text_of({0}), text_of({1}))",
+    Op.CONTAINS: "contains(cancel_check, text_of({0}), text_of({1}))",
+    Op.ON_TRAIL: "is_on(cancel_check, {0}, {1})",
+    Op.SIZE: "size_of(cancel_check, {0})",
     Op.CLAMP: "clamp_to_nanoseconds({0})",
     Op.CONCATENATE: "concatenate({heap}, {0}, {1})",
     Op.SLICE: "slice({0}, {1}, {2})",
@@ -101,8 +101,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             entity = evaluate(stream, expr.entity)
             return Value(f"({in_tables(entity.code, expr.tables)})", entity.null)
         case Adjacent() | Degree() | MayJoin():
-            return _on_legs(stream, expr)
-        case Mark():
+            return _on_adj_lists(stream, expr)
+        case NodeState():
             return _mark(stream, expr)
         case Field():
             return nested.field(evaluate(stream, expr.record), expr)
@@ -135,17 +135,17 @@ def in_tables(entity: str, tables: Sequence[int]) -> str:
     return either(*(f"table_of({entity}) - {first}u <= {last - first}u" for first, last in runs))
 
 
-def _on_legs(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
+def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
     ends = [evaluate(stream, end) for end in (expr.source, expr.target) if end]
-    legs = f"{stream.builder.describe(Legs(expr.legs), 'legs', 'Leg')}, {len(expr.legs)}"
+    adj_lists = f"{stream.builder.describe(AdjacencyLists(expr.adj_lists), 'adj_lists', 'AdjacencyList')}, {len(expr.adj_lists)}"
     hint = function = "adjacent"
     if isinstance(expr, MayJoin):
         hint, function = "may_join", f"{stream.own('sieve', 'Sieve')}.may_join"
     elif isinstance(expr, Degree):
         hint = function = "degree"
         stream.builder.headers["shortcuts"] = None
-        stream.prefetch(expr.source, lambda node: f"{legs}, {node}, false")
-    call = f"{function}({legs}, {', '.join(end.code for end in ends)})"
+        stream.prefetch(expr.source, lambda node: f"{adj_lists}, {node}, false")
+    call = f"{function}({adj_lists}, {', '.join(end.code for end in ends)})"
     known = f"!({either(*(end.null for end in ends))})"
     code = f"{known} && {call}" if expr.type is types.BOOLEAN else f"{known} ? {call} : 0"
     return Value(stream.define(hint, ctype(expr.type), code))
@@ -165,25 +165,25 @@ def _property(stream: Stream, expr: Property) -> Value:
     return Value(f"{name}.value", f"{name}.null")
 
 
-def _mark(stream: Stream, mark: Mark) -> Value:
-    if not (row := stream.reaches.get((mark.wave, mark.node))):
-        nodes, node = stream.builder.waves[mark.wave].nodes, stream.values[mark.node].code
-        row = stream.define("reach", "auto*", f"waves::reach_of({nodes}, f.launch.stamp, {node})")
-    if mark.noted is Noted.DEPTH:
+def _mark(stream: Stream, mark: NodeState) -> Value:
+    if not (row := stream.reaches.get((mark.bfs, mark.node))):
+        nodes, node = stream.builder.waves[mark.bfs].nodes, stream.values[mark.node].code
+        row = stream.define("reach", "auto*", f"waves::reach_of({nodes}, f.launch.epoch, {node})")
+    if mark.state_field is StateField.DEPTH:
         return Value(f"({row} ? (i64){row}->depth : 0)", f"(!{row})")
-    if mark.noted is Noted.ARRIVAL:
+    if mark.state_field is StateField.ARRIVAL:
         return Value(f"({row} ? {row}->hop() : 0)", f"(!{row} || !{row}->arrival)")
-    return Value(f"({row} && {row}->{mark.noted.value})")
+    return Value(f"({row} && {row}->{mark.state_field.value})")
 
 
 def column_of(stream: Stream, expr: Property, entity: str) -> str:
     """The Column with this property for the table of `entity`."""
     type_ = expr.entity.type
     assert isinstance(type_, Entity)
-    return _column(stream, Columns(type_, expr.name, expr.type), entity)
+    return _column(stream, PropertyColumns(type_, expr.name, expr.type), entity)
 
 
-def _column(stream: Stream, columns: Columns, entity: str) -> str:
+def _column(stream: Stream, columns: PropertyColumns, entity: str) -> str:
     hint = columns.name if isinstance(columns.name, str) else columns.name.value
     array = stream.builder.describe(columns, hint, "Column", columns.type)
     which = f"table_of({entity}) - {columns.entity.tables[0]}" if len(columns) > 1 else "0"
@@ -192,7 +192,7 @@ def _column(stream: Stream, columns: Columns, entity: str) -> str:
 
 def _end(stream: Stream, edges: Type, end: End, edge: str) -> str:
     assert isinstance(edges, Entity)
-    column = _column(stream, Columns(edges, end, Entity(types.Kind.NODE, ())), edge)
+    column = _column(stream, PropertyColumns(edges, end, Entity(types.Kind.NODE, ())), edge)
     return f"{column}.values[(u32){edge}]"
 
 
@@ -239,7 +239,7 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
     if op is Op.IS_NULL:
         return Value(first.null)
     if op is Op.IN_SET:
-        code = f"in_set(pace, {first.code}, {first.null}, {args[1].code})"
+        code = f"in_set(cancel_check, {first.code}, {first.null}, {args[1].code})"
         return _guarded(stream, "found", call.type, code, [args[1].null], partial=True)
     if op in _COUNTS:
         fault, most = _COUNTS[op]
@@ -248,7 +248,7 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
 
     nulls, codes = [*(arg.null for arg in args), *_mismatches(call, args)], [a.code for a in args]
     deep = op is Op.EQUAL and types.is_nested(call.args[0].type)
-    if template := "nested_equal(pace, {0}, {1})" if deep else _PARTIAL.get(op):
+    if template := "nested_equal(cancel_check, {0}, {1})" if deep else _PARTIAL.get(op):
         return _guarded(stream, op.name, call.type, template.format(*codes), nulls, partial=True)
     return _guarded(stream, op.name, call.type, formula(stream, call, codes), nulls, partial=False)
 

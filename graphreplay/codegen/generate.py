@@ -16,9 +16,9 @@ from graphreplay.codegen import (
     search,
     waves,
 )
-from graphreplay.codegen.builder import QUERY, Builder
+from graphreplay.codegen.builder import QUERY, ProgramBuilder
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.program import Cell, Program, ResultLayout, Role
+from graphreplay.codegen.program import BufferRole, Program, ResultCell, ResultLayout
 from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
 from graphreplay.codegen.rows import Value, either, untrue
 from graphreplay.codegen.stream import Stream, over_scopes
@@ -32,10 +32,12 @@ def generate(
     plan: ops.Output, parameter_types: tuple[Type, ...], batched: bool, chunked: bool
 ) -> Program:
     """`batched` code serves many parameter sets at once; `chunked` code bounds its frontiers."""
-    builder = Builder(batched, chunked)
+    builder = ProgramBuilder(batched, chunked)
     result = add_plan(builder, plan, parameter_types)
-    rows, spill = builder.buffers[result.rows], builder.buffers[result.spill]
-    builder.steps.append(builder.kernel("publish", [f"publish(run, {rows}, {spill});"], wide=False))
+    rows, result_heap = builder.buffers[result.rows], builder.buffers[result.result_heap]
+    builder.steps.append(
+        builder.kernel("publish", [f"publish(run, {rows}, {result_heap});"], wide=False)
+    )
     return _within_limits(builder.finish(result))
 
 
@@ -48,16 +50,21 @@ def _within_limits(program: Program) -> Program:
     return program
 
 
-def add_plan(builder: Builder, plan: ops.Output, parameter_types: tuple[Type, ...]) -> ResultLayout:
+def add_plan(
+    builder: ProgramBuilder, plan: ops.Output, parameter_types: tuple[Type, ...]
+) -> ResultLayout:
     """Add the steps that leave a plan's result in its buffers."""
     builder.open_plan(parameter_types, plan.checks)
     return _output(builder, _results(builder, plan), plan)
 
 
-def _results(builder: Builder, plan: ops.Output) -> Iterator[Stream]:
+def _results(builder: ProgramBuilder, plan: ops.Output) -> Iterator[Stream]:
     """The pipelines that end in the result. The reports on waves need no buffer between."""
     last = plan.input
-    if not (isinstance(last, ops.Union) and isinstance(last.input, ops.Wave)) or plan.order:
+    if (
+        not (isinstance(last, ops.Union) and isinstance(last.input, ops.MultiSourceBfs))
+        or plan.order
+    ):
         yield _produce(builder, last, ops.needs(plan, frozenset()))
         return
     for stream, values in scopes.branches(builder, last, _produce):
@@ -65,7 +72,7 @@ def _results(builder: Builder, plan: ops.Output) -> Iterator[Stream]:
         yield stream
 
 
-def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream:
+def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream:
     """A stream of the rows of `plan`, with at least the columns `wanted`."""
     match plan:
         case ops.Start():
@@ -89,12 +96,14 @@ def _produce(builder: Builder, plan: ops.Plan, wanted: frozenset[Var]) -> Stream
             return _produce(builder, plan.input, wanted)
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
     stream = _OPERATORS[type(plan)](stream, plan, wanted)
-    if not isinstance(plan, ops.Aggregate | ops.Sort | ops.Wave):  # their work is done by now
+    if not isinstance(
+        plan, ops.Aggregate | ops.Sort | ops.MultiSourceBfs
+    ):  # their work is done by now
         stream.stage.operators.append(plan)
     return stream
 
 
-def _start(builder: Builder) -> Stream:
+def _start(builder: ProgramBuilder) -> Stream:
     stream = over_scopes(builder, "start")
     if not builder.started:
         builder.started = True
@@ -122,11 +131,13 @@ def _project(stream: Stream, op: ops.Project, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> ResultLayout:
+def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) -> ResultLayout:
     first = next(streams)
-    rows = builder.buffer("result", "the result", Role.ROWS)
-    spill = builder.buffer("spill", "the strings and lists of the result", Role.ROWS, U64)
-    rows.like = tuple(wave.arcs for wave in builder.waves.values())
+    rows = builder.buffer("result", "the result", BufferRole.ROWS)
+    result_heap = builder.buffer(
+        "result_heap", "the strings and lists of the result", BufferRole.ROWS, U64
+    )
+    rows.like = tuple(bfs.arcs for bfs in builder.waves.values())
     record = rows.record
     # Where each set of a batch has just one row, the set's number is that row's place.
     placed = first.dense if first.dense == QUERY or op.order == (first.dense,) else None
@@ -140,7 +151,7 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
     flags = {record.add(f"{name}_null", BOOL): column for name, column in named if column.nullable}
     keys = {record.add(f"order{number}", I64): key for number, key in enumerate(order)}
 
-    heap = f"Heap{{pace, {spill}, s.control.status.spill}}"
+    heap = f"Heap{{cancel_check, {result_heap}, s.control.status.result_heap}}"
     for stream in chain([first], streams):
         values, row = stream.values, f"append(run, {rows}, s.control.status.rows)"
         if placed:
@@ -163,11 +174,11 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
     offsets = record.offsets
     return ResultLayout(
         rows.number,
-        spill.number,
+        result_heap.number,
         builder.root.rows.number if builder.root.rows else None,
         record.size,
         tuple(
-            Cell(column.type, offsets[name], offsets.get(f"{name}_null"))
+            ResultCell(column.type, offsets[name], offsets.get(f"{name}_null"))
             for name, column in zip(names, op.columns, strict=True)
         ),
         tuple(offsets[f"order{number}"] for number in range(len(order))),
@@ -177,12 +188,12 @@ def _output(builder: Builder, streams: Iterator[Stream], op: ops.Output) -> Resu
 _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Scan: matching.scan,
     ops.IndexScan: matching.index_scan,
-    ops.Lookup: matching.lookup,
+    ops.NodeKeySeek: matching.lookup,
     ops.Unwind: matching.unwind,
     ops.Expand: matching.expand,
-    ops.Connect: matching.connect,
-    ops.Search: search.search,
-    ops.Wave: waves.wave,
+    ops.ExpandInto: matching.connect,
+    ops.VarLengthExpand: search.search,
+    ops.MultiSourceBfs: waves.bfs,
     ops.Reached: waves.reached,
     ops.Walked: waves.walked,
     ops.Computed: algorithms.read,
@@ -191,7 +202,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Project: _project,
     ops.Distinct: grouping.distinct,
     ops.Aggregate: grouping.aggregate,
-    ops.Shortlist: ordering.shortlist,
+    ops.TopKThreshold: ordering.shortlist,
     ops.Sort: ordering.sort,
-    ops.Slice: ordering.slice_,
+    ops.Limit: ordering.slice_,
 }

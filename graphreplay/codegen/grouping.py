@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from graphreplay.codegen import collecting
 from graphreplay.codegen.builder import Scratch
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.pipeline import Stage
-from graphreplay.codegen.program import Role
-from graphreplay.codegen.records import U64, CType, Record, ctype
-from graphreplay.codegen.rows import Columns, Value, either
+from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.program import BufferRole
+from graphreplay.codegen.records import U64, CType, Struct, ctype
+from graphreplay.codegen.rows import BufferColumns, Value, either
 from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.common import types
 from graphreplay.common.types import Type
@@ -24,7 +24,7 @@ _INTEGER_SUM, _NUMBER_SUM = CType("IntegerSum", 16), CType("NumberSum", 32)
 
 _MOMENTS = CType("Moments", 24)
 
-_GROUP, _TICKET = Var(-2, types.INTEGER, name="group"), Var(-3, types.INTEGER, name="ticket")
+_GROUP, _FENCE = Var(-2, types.INTEGER, name="group"), Var(-3, types.INTEGER, name="fence")
 
 Order = Sequence[tuple[Value, Type]]
 Reader = Callable[[str], Value]
@@ -39,16 +39,16 @@ def distinct(stream: Stream, op: ops.Distinct, wanted: frozenset[Var]) -> Stream
 
 
 @dataclass(frozen=True)
-class Table:
+class HashTable:
     rows: Scratch
-    keys: Columns
+    keys: BufferColumns
 
 
 @dataclass(frozen=True)
 class Groups:
     """A finished aggregate. Without keys there is no table, as each scope holds its totals."""
 
-    table: Table | None
+    table: HashTable | None
     readers: dict[Var, Reader]
 
     def read(self, stream: Stream, row: str) -> None:
@@ -61,12 +61,12 @@ class Groups:
 def accumulate(stream: Stream, op: ops.Aggregate) -> Groups:
     """End a pipeline in an aggregate."""
     builder, table = stream.builder, None
-    totals = _Totals(stream, builder.scope.record, builder.scope.name)
+    totals = _Accumulators(stream, builder.scope.record, builder.scope.name)
     if op.keys:
         keys = {key: stream.values[key] for key in (*builder.scope.keys, *op.keys)}
         table, found = _find_or_add(stream, "groups", "the groups of an aggregate", keys)
         stream.drop_if(f"!{found}.row")
-        totals = _Totals(stream, table.rows.record, f"(*{found}.row)")
+        totals = _Accumulators(stream, table.rows.record, f"(*{found}.row)")
     reductions = _lined_up(stream, op.reductions)
     readers = dict(zip(op.results, map(totals.reduce, reductions), strict=True))
     stream.stage.operators.append(op)
@@ -82,14 +82,14 @@ def _lined_up(stream: Stream, reductions: Sequence[ops.Reduction]) -> list[ops.R
     lists = [r for r in lists if r.order != (r.argument,)]
     if len(lists) < 2:
         return list(reductions)
-    stream.bind(_TICKET, f"reserve(&{stream.builder.counter('tickets')}, 1)")
-    return [replace(r, order=(*r.order, _TICKET)) if r in lists else r for r in reductions]
+    stream.bind(_FENCE, f"reserve(&{stream.builder.counter('tickets')}, 1)")
+    return [replace(r, order=(*r.order, _FENCE)) if r in lists else r for r in reductions]
 
 
 def aggregate(stream: Stream, op: ops.Aggregate, wanted: frozenset[Var]) -> Stream:
     builder, groups = stream.builder, accumulate(stream, op)
     if table := groups.table:
-        stream = Stream(builder, Stage("each group", wide=True, rows=table.rows.state))
+        stream = Stream(builder, PipelineStage("each group", wide=True, rows=table.rows.state))
         stream.emit(f"const {table.rows.record.name}& from = {table.rows}.rows[at];")
         stream.enter_scope(table.keys.read("from"))
     else:
@@ -106,7 +106,7 @@ def probe(stream: Stream, op: ops.Probe, groups: Groups) -> Stream:
     keys.update(zip(op.table.keys, [evaluate(stream, key) for key in op.keys], strict=True))
     stream.drop_if(either(*(value.null for value in keys.values())))
     arguments = ", ".join(
-        [f"{table.rows}", stream.builder.stamp, *_hash_and_test(stream, table, keys)]
+        [f"{table.rows}", stream.builder.epoch, *_hash_and_test(stream, table, keys)]
     )
     group = stream.define("group", "auto*", f"find({arguments})")
     stream.drop_if(f"!{group}")
@@ -114,28 +114,28 @@ def probe(stream: Stream, op: ops.Probe, groups: Groups) -> Stream:
     return stream
 
 
-def _hash_and_test(stream: Stream, table: Table, keys: dict[Var, Value]) -> tuple[str, str]:
+def _hash_and_test(stream: Stream, table: HashTable, keys: dict[Var, Value]) -> tuple[str, str]:
     """The hash of `keys`, and a function that says whether a row of the table has them."""
     hashed, tests = stream.define("hashed", U64, "0", constant=False), []
     for key, held in table.keys.read("row").items():
         value = keys[key]
-        stream.emit(f"{hashed} = hash(pace, {hashed}, {value.code}, {value.null});")
-        tests.append(f"!order(pace, {held.code}, {held.null}, {value.code}, {value.null})")
+        stream.emit(f"{hashed} = hash(cancel_check, {hashed}, {value.code}, {value.null});")
+        tests.append(f"!order(cancel_check, {held.code}, {held.null}, {value.code}, {value.null})")
     same = " && ".join(tests) or "true"
     return hashed, f"[&](const {table.rows.record.name}& row) {{ return {same}; }}"
 
 
 def _find_or_add(
     stream: Stream, hint: str, purpose: str, keys: dict[Var, Value]
-) -> tuple[Table, str]:
+) -> tuple[HashTable, str]:
     """Look `keys` up in a new table. Returns that, and the C++ `Found`."""
-    rows = stream.builder.buffer(hint, purpose, Role.TABLE)
-    table, row = Table(rows, Columns(rows.record, keys)), rows.record.name
+    rows = stream.builder.buffer(hint, purpose, BufferRole.TABLE)
+    table, row = HashTable(rows, BufferColumns(rows.record, keys)), rows.record.name
     hashed, same = _hash_and_test(stream, table, keys)
     found = stream.builder.name("found")
     stream.emit(
         f"const Found<{row}> {found} = find_or_add(",
-        f"    run, {rows}, {rows.state}, {stream.builder.stamp}, {hashed},",
+        f"    run, {rows}, {rows.state}, {stream.builder.epoch}, {hashed},",
         f"    {same},",
         f"    [&]({row}& row) {{ row = {{}}; {' '.join(table.keys.write('row', keys))} }});",
     )
@@ -143,11 +143,11 @@ def _find_or_add(
 
 
 @dataclass(frozen=True)
-class _Totals:
+class _Accumulators:
     """Adds running totals to `record`, and the code that updates them in the row `group`."""
 
     stream: Stream
-    record: Record
+    record: Struct
     group: str
     collections: list[collecting.Collection] = field(default_factory=list)
 

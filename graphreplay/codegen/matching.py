@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from graphreplay.codegen.builder import Builder
+from graphreplay.codegen.builder import ProgramBuilder
 from graphreplay.codegen.expressions import evaluate, in_tables
 from graphreplay.codegen.records import I64, U32, ctype
-from graphreplay.codegen.rows import Columns, Value, either
+from graphreplay.codegen.rows import BufferColumns, Value, either
 from graphreplay.codegen.stream import Stream
-from graphreplay.codegen.vectorised_filters import add_screen
+from graphreplay.codegen.vectorised_filters import add_vectorised_filter
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
-from graphreplay.storage.descriptors import Extents, Indexes, Legs
-from graphreplay.storage.store import Leg
+from graphreplay.storage.descriptors import AdjacencyLists, Extents, Indexes
+from graphreplay.storage.store import AdjacencyList
 
 
 def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
     tables = tables_of(op.node)
     extents = stream.builder.describe(Extents(tables), "tables", "Extent")
     frontier = stream.frontier("scan", "the rows that a scan extends", len(tables))
-    columns = Columns(frontier.record, stream.carried(wanted))
+    columns = BufferColumns(frontier.record, stream.carried(wanted))
     columns.record.add("table", U32)
     stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
     push = f"push(run, {frontier}, {frontier.state}, 0, {extents}[t].size)"
@@ -32,8 +32,8 @@ def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
     stream = stream.drain(f"scan {op.node.name}", frontier)
     stream.enter_scope(columns.read("from"))
     stream.bind(op.node, "entity(from.table, at)")
-    if op.screen:
-        add_screen(stream, op.screen, columns.read("from"))
+    if op.vectorised_filter:
+        add_vectorised_filter(stream, op.vectorised_filter, columns.read("from"))
     return stream
 
 
@@ -41,11 +41,11 @@ def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Str
     tables, value = tables_of(op.node), evaluate(stream, op.value)
     indexes = stream.builder.describe(Indexes(tables, op.name), "index", "Index", op.value.type)
     frontier = stream.frontier("bucket", "the rows that an index extends", len(tables))
-    columns = Columns(frontier.record, stream.carried(wanted))
+    columns = BufferColumns(frontier.record, stream.carried(wanted))
     columns.record.add("index", U32)
     stream.drop_if(value.null)
     stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
-    bucket = f"{indexes}[t].starts + (hash(pace, {value.code}) & {indexes}[t].mask)"
+    bucket = f"{indexes}[t].starts + (hash(cancel_check, {value.code}) & {indexes}[t].mask)"
     starts = stream.define("starts", "u32*", bucket)
     push = f"push(run, {frontier}, {frontier.state}, {starts}[0], {starts}[1])"
     with stream.block(f"if (auto* row = {push})"):
@@ -57,7 +57,7 @@ def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Str
     return stream
 
 
-def lookup(stream: Stream, op: ops.Lookup, wanted: frozenset[Var]) -> Stream:
+def lookup(stream: Stream, op: ops.NodeKeySeek, wanted: frozenset[Var]) -> Stream:
     key = evaluate(stream, op.key)
     indexes = stream.builder.describe(Indexes(op.tables), "index", "Index", op.key.type)
     stream.drop_if(key.null)
@@ -66,7 +66,7 @@ def lookup(stream: Stream, op: ops.Lookup, wanted: frozenset[Var]) -> Stream:
         which = stream.builder.name("t")
         stream.loop(f"u32 {which} = 0; {which} < {len(op.tables)}; ++{which}")
         stream.fan_out *= max(len(op.tables), 1)
-    stream.bind(op.node, f"{indexes}[{which}].find(pace, {key.code})")
+    stream.bind(op.node, f"{indexes}[{which}].find(cancel_check, {key.code})")
     stream.drop_if(f"{stream.values[op.node].code} == NONE")
     return stream
 
@@ -74,7 +74,7 @@ def lookup(stream: Stream, op: ops.Lookup, wanted: frozenset[Var]) -> Stream:
 def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
     """A range is never built: its rows work their items out from their positions."""
     frontier = stream.frontier("unwind", "the lists to unwind", 1)
-    columns = Columns(frontier.record, stream.carried(wanted))
+    columns = BufferColumns(frontier.record, stream.carried(wanted))
     if isinstance(op.items, Call) and op.items.op is Op.RANGE:
         first, last, step = bounds = [evaluate(stream, arg) for arg in op.items.args]
         stream.drop_if(either(*(bound.null for bound in bounds)))
@@ -100,82 +100,96 @@ def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
 
 
 def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
-    legs, source = describe_legs(stream.builder, op.legs), stream.values[op.source].code
-    two_way = any(leg.skip_loops for leg in op.legs)
+    adj_lists, source = (
+        describe_adj_lists(stream.builder, op.adj_lists),
+        stream.values[op.source].code,
+    )
+    two_way = any(adj_list.skip_loops for adj_list in op.adj_lists)
     stream.prefetch(
-        op.source, lambda node: f"{legs}, {len(op.legs)}, {node}, {int(op.inline == 1)}"
+        op.source, lambda node: f"{adj_lists}, {len(op.adj_lists)}, {node}, {int(op.inline == 1)}"
     )
     if op.inline:
-        leg, at = _each_leg(stream, op.legs, source), stream.builder.name("at")
-        offsets = stream.define("offsets", "u32*", f"{leg}.offsets + (u32){source}")
+        adj_list, at = _each_adj_list(stream, op.adj_lists, source), stream.builder.name("at")
+        offsets = stream.define("offsets", "u32*", f"{adj_list}.offsets + (u32){source}")
         stream.loop(f"u32 {at} = {offsets}[0], {at}_end = {offsets}[1]; {at} < {at}_end; ++{at}")
         stream.fan_out *= op.inline
     else:
         stream = _to_frontier(stream, op, wanted | {op.source} if two_way else wanted)
-        own = f"{legs}[{'from.leg' if len(op.legs) > 1 else 0}]"
-        leg, at = stream.define("leg", "Leg&", own), "at"
+        own = f"{adj_lists}[{'from.adj_list' if len(op.adj_lists) > 1 else 0}]"
+        adj_list, at = stream.define("adj_list", "AdjacencyList&", own), "at"
 
-    stream.bind(op.target, f"{leg}.far({at})")
+    stream.bind(op.target, f"{adj_list}.far({at})")
     if two_way:
         ends = f"(u32){stream.values[op.source].code}, {stream.values[op.target].code}"
-        stream.drop_if(f"{leg}.repeats({ends})")
-    keep_in_tables(stream, op.target, (table for leg in op.legs for table in leg.far_tables))
+        stream.drop_if(f"{adj_list}.repeats({ends})")
+    keep_in_tables(
+        stream,
+        op.target,
+        (table for adj_list in op.adj_lists for table in adj_list.neighbour_tables),
+    )
     if op.edge in wanted:
-        stream.bind(op.edge, f"{leg}.edge({at})")
+        stream.bind(op.edge, f"{adj_list}.edge({at})")
         if op.prefetch:
             stream.stage.upcoming[op.edge] = f"{own}.edge(at)"
-    if op.prefetch and leads_only_to(op.legs, op.target):
+    if op.prefetch and leads_only_to(op.adj_lists, op.target):
         stream.stage.upcoming[op.target] = f"{own}.far(at)"
     return stream
 
 
 def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
     """End the kernel, and go on in one that takes each of the source's relationships."""
-    legs, source = describe_legs(stream.builder, op.legs), stream.values[op.source].code
-    frontier = stream.frontier("expand", "the rows that a relationship extends", fan_out(op.legs))
-    frontier.record.add("leg", U32)
-    columns = Columns(frontier.record, stream.carried(wanted))
-    arguments = f"run, {frontier}, {frontier.state}, {legs}, {len(op.legs)}, {source}"
-    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 leg_number)", "});"):
-        stream.emit("row.leg = leg_number;", *columns.write("row", stream.values))
+    adj_lists, source = (
+        describe_adj_lists(stream.builder, op.adj_lists),
+        stream.values[op.source].code,
+    )
+    frontier = stream.frontier(
+        "expand", "the rows that a relationship extends", fan_out(op.adj_lists)
+    )
+    frontier.record.add("adj_list", U32)
+    columns = BufferColumns(frontier.record, stream.carried(wanted))
+    arguments = f"run, {frontier}, {frontier.state}, {adj_lists}, {len(op.adj_lists)}, {source}"
+    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 adj_list_number)", "});"):
+        stream.emit("row.adj_list = adj_list_number;", *columns.write("row", stream.values))
     stream = stream.drain(f"expand {op.target.name}", frontier)
     stream.enter_scope(columns.read("from"))
     return stream
 
 
-def _each_leg(stream: Stream, legs: tuple[Leg, ...], source: str) -> str:
-    """Run the rest of the kernel for each of the legs that leave the table of `source`."""
+def _each_adj_list(stream: Stream, adj_lists: tuple[AdjacencyList, ...], source: str) -> str:
+    """Run the rest of the kernel for each of the adjacency lists that leave the table of `source`."""
     which = stream.builder.name("l")
-    stream.loop(f"u32 {which} = 0; {which} < {len(legs)}; ++{which}")
-    leg = stream.define("leg", "Leg&", f"{describe_legs(stream.builder, legs)}[{which}]")
-    stream.drop_if(f"{leg}.near_table != table_of({source})")
-    return leg
+    stream.loop(f"u32 {which} = 0; {which} < {len(adj_lists)}; ++{which}")
+    adj_list = stream.define(
+        "adj_list", "AdjacencyList&", f"{describe_adj_lists(stream.builder, adj_lists)}[{which}]"
+    )
+    stream.drop_if(f"{adj_list}.source_table != table_of({source})")
+    return adj_list
 
 
-def connect(stream: Stream, op: ops.Connect, wanted: frozenset[Var]) -> Stream:
+def connect(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Stream:
     """Adjacency is sorted, so this is a bisection, and stays in the kernel that it is in."""
-    legs = describe_legs(stream.builder, op.legs)
+    adj_lists = describe_adj_lists(stream.builder, op.adj_lists)
     source, target = stream.values[op.source].code, stream.values[op.target].code
     which, at = stream.builder.name("l"), stream.builder.name("at")
-    stream.loop(f"u32 {which} = 0; {which} < {len(op.legs)}; ++{which}")
-    leg = stream.define("leg", "Leg&", f"{legs}[{which}]")
-    elsewhere = f"{leg}.near_table != table_of({source})"
-    stream.drop_if(either(elsewhere, f"{leg}.repeats((u32){source}, {target})"))
-    end = stream.define("end", U32, f"{leg}.offsets[(u32){source} + 1]")
-    more = f"{at} < {end} && {leg}.far({at}) == {target}"
-    stream.loop(f"u32 {at} = {leg}.seek({source}, {target}); {more}; ++{at}")
+    stream.loop(f"u32 {which} = 0; {which} < {len(op.adj_lists)}; ++{which}")
+    adj_list = stream.define("adj_list", "AdjacencyList&", f"{adj_lists}[{which}]")
+    elsewhere = f"{adj_list}.source_table != table_of({source})"
+    stream.drop_if(either(elsewhere, f"{adj_list}.repeats((u32){source}, {target})"))
+    end = stream.define("end", U32, f"{adj_list}.offsets[(u32){source} + 1]")
+    more = f"{at} < {end} && {adj_list}.far({at}) == {target}"
+    stream.loop(f"u32 {at} = {adj_list}.seek({source}, {target}); {more}; ++{at}")
     if op.edge in wanted:
-        stream.bind(op.edge, f"{leg}.edge({at})")
+        stream.bind(op.edge, f"{adj_list}.edge({at})")
     return stream
 
 
-def describe_legs(builder: Builder, legs: tuple[Leg, ...]) -> str:
-    return builder.describe(Legs(legs), "legs", "Leg")
+def describe_adj_lists(builder: ProgramBuilder, adj_lists: tuple[AdjacencyList, ...]) -> str:
+    return builder.describe(AdjacencyLists(adj_lists), "adj_lists", "AdjacencyList")
 
 
-def fan_out(legs: tuple[Leg, ...]) -> int:
-    """The most legs that any one node has."""
-    return max(Counter(leg.near_table for leg in legs).values(), default=1)
+def fan_out(adj_lists: tuple[AdjacencyList, ...]) -> int:
+    """The most adjacency lists that any one node has."""
+    return max(Counter(adj_list.source_table for adj_list in adj_lists).values(), default=1)
 
 
 def keep_in_tables(stream: Stream, node: Var, possible: Iterable[int]) -> None:

@@ -39,7 +39,7 @@ def loop(stream: Stream, expr: Loop, evaluate: Evaluate) -> Value:
     stream.values[expr.item] = Value(*(f"{given.code}.items[{at}].{x}" for x in ("value", "null")))
 
     def each_item(count: str = size) -> str:
-        return f"ROLLED for (u64 {at} : items_of(pace, {count}))"
+        return f"ROLLED for (u64 {at} : items_of(cancel_check, {count}))"
 
     if expr.gives is Gives.LIST:
         item = f"Item<{ctype(expr.body.type)}>"

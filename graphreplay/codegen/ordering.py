@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from graphreplay.codegen.builder import Builder, Scratch, decide
+from graphreplay.codegen.builder import ProgramBuilder, Scratch, decide
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.pipeline import Stage
-from graphreplay.codegen.program import If, Role, Sequence, While
+from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.program import BufferRole, If, Sequence, While
 from graphreplay.codegen.records import U32, U64, CType
-from graphreplay.codegen.rows import Columns, Value
+from graphreplay.codegen.rows import BufferColumns, Value
 from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
@@ -15,7 +15,7 @@ from graphreplay.plan.expressions import Var
 SORTER = CType("Sorter", 32)
 
 
-def slice_(stream: Stream, op: ops.Slice, wanted: frozenset[Var]) -> Stream:
+def slice_(stream: Stream, op: ops.Limit, wanted: frozenset[Var]) -> Stream:
     builder, scope = stream.builder, stream.builder.scope
     skip, end = _bounds(stream, op)
     taken = f"{scope.name}.{scope.record.add(builder.name('taken'), U64)}"
@@ -44,14 +44,14 @@ def _spare_full_scopes(stream: Stream, fills: str) -> None:
             stage.body.insert(stage.scope_entered, f"if (load(&{full})) return;")
 
 
-def shortlist(stream: Stream, op: ops.Shortlist, wanted: frozenset[Var]) -> Stream:
+def shortlist(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var]) -> Stream:
     """A thread has one shortlist, so it serves only a lone scope."""
     if stream.builder.scope.keys:
         return stream
     key, (_, end) = stream.values[op.key.value], _bounds(stream, op)
     # Adding zero makes the two zeros of a float one, as they are to a sort.
     rank = f"{'~' * op.key.descending}({key.null} ? NONE : rank_of({key.code} + 0))"
-    stream.drop_if(f"!{stream.own('shortlist', 'Shortlist')}.admits({rank}, {end})")
+    stream.drop_if(f"!{stream.own('shortlist', 'TopKThreshold')}.admits({rank}, {end})")
     stream.stage.upcoming.clear()  # few rows get further
     return stream
 
@@ -60,8 +60,8 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
     scope_keys = builder.scope.keys
     keys = [*map(ops.SortKey, scope_keys), *op.keys]
-    rows = builder.buffer("sort", "the rows to sort", Role.SORT, counter=SORTER)
-    columns = Columns(
+    rows = builder.buffer("sort", "the rows to sort", BufferRole.SORT, counter=SORTER)
+    columns = BufferColumns(
         rows.record, dict.fromkeys([*(k.value for k in keys), *stream.carried(wanted)])
     )
     with stream.block(f"if (auto* row = append(run, {rows}, {rows.state}.count))"):
@@ -70,7 +70,7 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     stream.finish(f"{rows.state}.count")
 
     sort_rows(builder, rows, columns, keys, _rows_to_keep(builder, op))
-    stream = Stream(builder, Stage("in order", wide=True, rows=f"{rows.state}.keep"))
+    stream = Stream(builder, PipelineStage("in order", wide=True, rows=f"{rows.state}.keep"))
     stream.emit(f"const {columns.record.name}& from = ranked({rows}, {rows.state}, at);")
     stream.enter_scope(columns.read("from"))
     rank = "at"
@@ -85,44 +85,44 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def rank_within(rows: Scratch, columns: Columns, group: Var) -> str:
+def rank_within(rows: Scratch, columns: BufferColumns, group: Var) -> str:
     """The place of the sorted row `at` among those of its group, which is the first sort key."""
     group_of = f"[](const auto& row) {{ return {columns.read('row')[group].code}; }}"
     return f"rank_in_scope({rows}, {rows.state}, at, {group_of})"
 
 
-def _bounds(stream: Stream, op: ops.Slice | ops.Sort | ops.Shortlist) -> tuple[str, str]:
+def _bounds(stream: Stream, op: ops.Limit | ops.Sort | ops.TopKThreshold) -> tuple[str, str]:
     """The first rank to keep, and the first after those. Two counts cannot overflow a u64."""
     skip = stream.define("skip", U64, evaluate(stream, op.skip).code if op.skip else "0")
     end = f"{skip} + {evaluate(stream, op.limit).code}" if op.limit else "NONE"
     return skip, stream.define("end", U64, end)
 
 
-def _rows_to_keep(builder: Builder, op: ops.Sort) -> list[str] | None:
+def _rows_to_keep(builder: ProgramBuilder, op: ops.Sort) -> list[str] | None:
     """Statements that define `keep`. Scopes share one sort, so only a lone scope can cut it."""
     if builder.scope.keys or not op.limit:
         return None
-    stream = Stream(builder, Stage("", wide=False))
+    stream = Stream(builder, PipelineStage("", wide=False))
     stream.enter_scope({})
     _, end = _bounds(stream, op)
     return [*stream.stage.body, f"const u64 keep = {end};"]
 
 
-def _comparison(columns: Columns, keys: list[ops.SortKey]) -> str:
+def _comparison(columns: BufferColumns, keys: list[ops.SortKey]) -> str:
     row, a, b = columns.record.name, columns.read("a"), columns.read("b")
-    lines = [f"FN int compare(Pace& pace, const {row}& a, const {row}& b) {{"]
+    lines = [f"FN int compare(CancelCheck& cancel_check, const {row}& a, const {row}& b) {{"]
     for key in keys:
         x, y = (b[key.value], a[key.value]) if key.descending else (a[key.value], b[key.value])
         lines.append(
-            f"  if (int sign = order(pace, {x.code}, {x.null}, {y.code}, {y.null})) return sign;"
+            f"  if (int sign = order(cancel_check, {x.code}, {x.null}, {y.code}, {y.null})) return sign;"
         )
     return "\n".join([*lines, "  return 0;", "}"])
 
 
 def sort_rows(
-    builder: Builder,
+    builder: ProgramBuilder,
     rows: Scratch,
-    columns: Columns,
+    columns: BufferColumns,
     keys: list[ops.SortKey],
     define_keep: list[str] | None = None,
 ) -> None:
@@ -132,18 +132,18 @@ def sort_rows(
     small = [
         *(define_keep or ["const u64 keep = NONE;"]),
         f"const u64 count = {sorter}.count;",
-        f"if (count <= SORT_TILE) sort_tiles(pace, {rows}, count, keep);",
+        f"if (count <= SORT_TILE) sort_tiles(cancel_check, {rows}, count, keep);",
         "if (!is_leader()) return;",
         f"{sorter}.keep = least(keep, count);",
         f"{sorter}.width = SORT_TILE;",
         decide(large, "count > SORT_TILE && !s.control.status.halt"),
     ]
     tiles = [
-        f"sort_tiles(pace, {rows}, {sorter}.count, {sorter}.keep);",
+        f"sort_tiles(cancel_check, {rows}, {sorter}.count, {sorter}.keep);",
         f"if (is_leader()) {decide(more, 'true')}",
     ]
     merge = [
-        f"merge_runs(pace, {rows}, {sorter});",
+        f"merge_runs(cancel_check, {rows}, {sorter});",
         f"when_all_done(run, [&] {{ {decide(more, f'next_pass(run, {sorter})')} }});",
     ]
     builder.steps.append(builder.kernel("sort small", small, wide=False))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from graphreplay.codegen.builder import Builder, Scratch, decide
+from graphreplay.codegen.builder import ProgramBuilder, Scratch, decide
 from graphreplay.codegen.counts import Work
 from graphreplay.codegen.program import Kernel, Node, Sequence, While
 from graphreplay.plan.expressions import Expr
@@ -16,7 +16,7 @@ from graphreplay.plan.operators import Plan
 
 
 @dataclass(eq=False)
-class Stage:
+class PipelineStage:
     """One fused kernel. It loops over `rows` rows, or else over the work in `frontier`."""
 
     name: str
@@ -34,7 +34,7 @@ class Stage:
     """Conditions under which nothing later wants more rows."""
     ahead: list[str] = field(default_factory=list)
     """What to run for each position a little before `body`."""
-    screen: list[str] = field(default_factory=list)
+    vectorised_filter: list[str] = field(default_factory=list)
     """The body of a function that gives a bit for each of the 64 positions from `at`."""
     upcoming: dict[Expr, str] = field(default_factory=dict)
     """For the entities whose data `ahead` may still prefetch, the C++ for them there."""
@@ -46,7 +46,7 @@ class Stage:
     """These three are as in `Work`, and change no code."""
 
 
-def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
+def schedule(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Node]:
     """Emit the kernels of a finished pipeline, and return the steps that run them."""
     if builder.chunked:
         return [_kernel(builder, stages[0], windowed=False), *_in_chunks(builder, stages[1:])]
@@ -68,7 +68,7 @@ def schedule(builder: Builder, stages: list[Stage]) -> list[Node]:
     return steps
 
 
-def _in_chunks(builder: Builder, stages: list[Stage]) -> list[Node]:
+def _in_chunks(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Node]:
     if not stages:
         return []
     stage, *rest = stages
@@ -83,22 +83,25 @@ def _in_chunks(builder: Builder, stages: list[Stage]) -> list[Node]:
     return [advance, While(more, Sequence(body))]
 
 
-def _advance(stage: Stage, stride: str, pull: str = "") -> str:
+def _advance(stage: PipelineStage, stride: str, pull: str = "") -> str:
     more = f"{pull}.advance()" if pull else f"advance(run, {stage.cursor}, {stride})"
     return more + "".join(f" && !({condition})" for condition in stage.enough)
 
 
-def _kernel(builder: Builder, stage: Stage, windowed: bool) -> Kernel:
+def _kernel(builder: ProgramBuilder, stage: PipelineStage, windowed: bool) -> Kernel:
     enough = f"[&] {{ return {' || '.join(stage.enough)}; }}" if stage.enough else "Endless{}"
     if stage.frontier:
         window = f"{stage.cursor}.window" if windowed else f"everything({stage.cursor}.total)"
         head = [f"const Window window = {window};"]
         row = f"{stage.frontier.row.name}& from, u32 at"
-        for name, code in {"ahead": stage.ahead, "screen": stage.screen}.items():
+        for name, code in {
+            "ahead": stage.ahead,
+            "vectorised_filter": stage.vectorised_filter,
+        }.items():
             if code:
                 head += [f"const auto {name} = [&]({row}) {{", *(f"  {x}" for x in code), "};"]
                 enough += f", {name}"
-        each = "each_screened" if stage.screen else "each_position"
+        each = "each_screened" if stage.vectorised_filter else "each_position"
         loop = f"{each}(run, {stage.frontier}, window, {enough}, [&]({row}) {{"
         if stage.pull:
             loop = f"{stage.pull}.take(window, {enough}, [&]({row}) INLINED {{"

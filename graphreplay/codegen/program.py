@@ -26,7 +26,7 @@ class Kernel:
 
 
 BEGIN = Kernel("begin", wide=False)
-"""The first of every Program, and the only one that writes the frame."""
+"""The first of every Program, and the only one that writes the argument block."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,18 +63,18 @@ class Switch:
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ProcedureCall:
     """A user's own work, by the number of its use."""
 
     number: int
     name: str
 
 
-Node = Kernel | Sequence | While | If | Switch | Call
+Node = Kernel | Sequence | While | If | Switch | ProcedureCall
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
+class ProcedureUse:
     """A procedure on part of a graph. Each call in one plan has a `place`, and its own results."""
 
     procedure: Procedure
@@ -89,32 +89,32 @@ def kernels_of(node: Node) -> Iterator[Kernel]:
     elif isinstance(node, Switch):
         for arm in node.arms:
             yield from kernels_of(arm)
-    elif not isinstance(node, Call):
+    elif not isinstance(node, ProcedureCall):
         for step in (node if isinstance(node, Sequence) else node.body).steps:
             yield from kernels_of(step)
 
 
-def outline(node: Node, depth: int = 0) -> Iterator[str]:
+def describe_steps(node: Node, depth: int = 0) -> Iterator[str]:
     """The control flow as indented lines."""
     indent = "  " * depth
     match node:
         case Kernel():
             yield f"{indent}{node.name}{'' if node.wide else '  (one block)'}"
-        case Call():
+        case ProcedureCall():
             yield f"{indent}CALL {node.name}"
         case Sequence():
             for step in node.steps:
-                yield from outline(step, depth)
+                yield from describe_steps(step, depth)
         case While() | If():
             yield f"{indent}{type(node).__name__.upper()}"
-            yield from outline(node.body, depth + 1)
+            yield from describe_steps(node.body, depth + 1)
         case Switch():
             for number, arm in enumerate(node.arms):
                 yield f"{indent}CASE {number}"
-                yield from outline(arm, depth + 1)
+                yield from describe_steps(arm, depth + 1)
 
 
-class Role(Enum):
+class BufferRole(Enum):
     """What a buffer is for, which decides its index and how it grows."""
 
     ROWS = auto()
@@ -137,7 +137,7 @@ class Role(Enum):
 class Buffer:
     purpose: str
     """What it holds, in the user's terms."""
-    role: Role
+    role: BufferRole
     row_size: int
     fan_out: int = 0
     """For a frontier that is taken in chunks: how many rows one unit of its work can push."""
@@ -150,7 +150,7 @@ class Buffer:
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ResultCell:
     """Where a row of the result holds a value, and its null flag if it has one."""
 
     type: Type
@@ -161,11 +161,11 @@ class Cell:
 @dataclass(frozen=True, slots=True)
 class ResultLayout:
     rows: int
-    spill: int
+    result_heap: int
     scopes: int | None
     """Buffer numbers. In a batch, each scope's row starts with its fault."""
     row_size: int
-    cells: tuple[Cell, ...]
+    cells: tuple[ResultCell, ...]
     order_offsets: tuple[int, ...]
     """Integers by which the host must still sort: the query number in a batch, then ordinals.
 
@@ -175,7 +175,7 @@ class ResultLayout:
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """The frame is a Launch, the parameters, `conditions`, `uses`, `buffers` and `descriptors`."""
+    """The argument block is a Launch, the parameters, `conditions`, `uses`, `buffers` and `descriptors`."""
 
     headers: tuple[str, ...]
     """The optional headers that it needs."""
@@ -185,11 +185,11 @@ class Program:
     """The C++ of each kernel, by name."""
     root: Sequence
     conditions: int
-    uses: tuple[Use, ...]
+    uses: tuple[ProcedureUse, ...]
     parameters_size: int
     buffers: tuple[Buffer, ...]
     descriptors: tuple[Descriptor, ...]
-    frame_size: int
+    arg_block_size: int
     state_size: int
     state_offsets: dict[str, int]
     work: dict[str, Work]

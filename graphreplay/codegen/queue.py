@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence as Listed
 from dataclasses import replace
 
-from graphreplay.codegen.builder import Builder, decide
+from graphreplay.codegen.builder import ProgramBuilder, decide
 from graphreplay.codegen.generate import add_plan
 from graphreplay.codegen.program import (
-    Cell,
+    BufferRole,
     Node,
     Program,
+    ResultCell,
     ResultLayout,
-    Role,
     Sequence,
     Switch,
     While,
@@ -23,12 +23,14 @@ from graphreplay.common.types import INTEGER, Type
 from graphreplay.plan.operators import Output
 
 _TURN, _TALLY = CType("turns::Turn", 40), CType("turns::Tally", 32)
-_TALLIES = ResultLayout(0, 0, None, 32, tuple(Cell(INTEGER, 8 * n, None) for n in range(4)), ())
+_TALLIES = ResultLayout(
+    0, 0, None, 32, tuple(ResultCell(INTEGER, 8 * n, None) for n in range(4)), ()
+)
 
 
 def generate_queue(shapes: Listed[tuple[Output, tuple[Type, ...]]], chunked: bool) -> Program:
     """Its own result is a tally for each shape, whose rows stay where `Program.parts` says."""
-    builder = Builder(batched=True, chunked=chunked, queued=True)
+    builder = ProgramBuilder(batched=True, chunked=chunked, queued=True)
     builder.headers["turns"] = None
     builder.lasting += [("turn", _TURN, None), ("tallies", _TALLY, len(shapes))]
     arms, parts, strides = [], [], []
@@ -36,7 +38,7 @@ def generate_queue(shapes: Listed[tuple[Output, tuple[Type, ...]]], chunked: boo
         builder.steps, first = [], len(builder.buffers)
         result = add_plan(builder, plan, parameter_types)
         for buffer in builder.buffers[first:]:
-            if buffer.number not in (result.rows, result.spill):
+            if buffer.number not in (result.rows, result.result_heap):
                 buffer.sets = builder.root.rows
         parts.append(replace(result, scopes=_keep_faults(builder)))
         arms.append(Sequence(tuple(builder.steps)))
@@ -62,9 +64,9 @@ def generate_queue(shapes: Listed[tuple[Output, tuple[Type, ...]]], chunked: boo
     return replace(builder.finish(_TALLIES), parts=tuple(parts))
 
 
-def _keep_faults(builder: Builder) -> int:
+def _keep_faults(builder: ProgramBuilder) -> int:
     """A turn's scopes last only as long as it does."""
-    faults = builder.buffer("faults", "the parameter sets", Role.ROWS, U64)
+    faults = builder.buffer("faults", "the parameter sets", BufferRole.ROWS, U64)
     stream = over_scopes(builder, "keep faults")
     stream.stage.before.append(
         f"if (!has_room(run, {faults}, s.turn.first + s.turn.count)) return;"
@@ -74,7 +76,7 @@ def _keep_faults(builder: Builder) -> int:
     return faults.number
 
 
-def _one_of(builder: Builder, arms: list[Sequence]) -> tuple[Node, ...]:
+def _one_of(builder: ProgramBuilder, arms: list[Sequence]) -> tuple[Node, ...]:
     if len(arms) == 1:
         return arms[0].steps
     which = builder.condition()

@@ -58,7 +58,7 @@ def identifier(hint: str, number: int) -> str:
     return f"{'_'.join(words)[:24].strip('_').lower() or 'v'}_{number}"
 
 
-class Record:
+class Struct:
     """A struct that is declared field by field."""
 
     def __init__(self, name: str) -> None:

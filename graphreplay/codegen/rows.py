@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from graphreplay.codegen.records import BOOL, Record, ctype, identifier
+from graphreplay.codegen.records import BOOL, Struct, ctype, identifier
 from graphreplay.plan.expressions import Var
 
 
@@ -17,10 +17,10 @@ class Value:
     null: str = "false"
 
 
-class Columns:
+class BufferColumns:
     """Columns kept in the rows of a buffer."""
 
-    def __init__(self, record: Record, columns: Iterable[Var]) -> None:
+    def __init__(self, record: Struct, columns: Iterable[Var]) -> None:
         self.record = record
         self.names = {var: identifier(var.name, n) for n, var in enumerate(columns)}
         for var, name in self.names.items():

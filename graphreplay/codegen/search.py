@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphreplay.codegen.builder import Builder, Scratch
+from graphreplay.codegen.builder import ProgramBuilder, Scratch
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.matching import describe_legs, keep_in_tables
-from graphreplay.codegen.pipeline import Stage
-from graphreplay.codegen.program import Role
+from graphreplay.codegen.matching import describe_adj_lists, keep_in_tables
+from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.program import BufferRole
 from graphreplay.codegen.records import CType
-from graphreplay.codegen.rows import Columns, Value, untrue
+from graphreplay.codegen.rows import BufferColumns, Value, untrue
 from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import reads
@@ -22,11 +22,11 @@ _ORIGIN, _WALK, _VISIT = CType("Origin", 56), CType("Walk", 40), CType("Visit", 
 _CLAIM, _PROGRESS = CType("Claim", 32), CType("Progress", 72)
 
 
-def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
+def search(stream: Stream, op: ops.VarLengthExpand, wanted: frozenset[Var]) -> Stream:
     """Each input row is a source: a scope of its own, whose columns are stored only once."""
     builder = stream.builder
     sources = stream.frontier("sources", "the sources of a search", 1)
-    columns = Columns(sources.record, stream.carried(wanted | reads(op.allowed)))
+    columns = BufferColumns(sources.record, stream.carried(wanted | reads(op.allowed)))
     columns.record.add("origin", _ORIGIN)
     ends = stream.values[op.source].code, stream.values[op.goal].code if op.goal else "NONE"
     origin = ", ".join([*ends, evaluate(stream, op.least).code, evaluate(stream, op.most).code])
@@ -34,10 +34,13 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
         stream.emit(f"row->origin = make_origin({origin});")
         stream.emit(*columns.write("(*row)", stream.values))
 
-    queue = builder.buffer("queue", "the walks of a search", Role.QUEUE, _WALK, _PROGRESS)
+    queue = builder.buffer("queue", "the walks of a search", BufferRole.QUEUE, _WALK, _PROGRESS)
     queue.sources = sources
-    legs = (*op.legs, *(op.back_legs or ()))
-    tables = {*tables_of(op.source), *(table for leg in legs for table in leg.far_tables)}
+    adj_lists = (*op.adj_lists, *(op.back_adj_lists or ()))
+    tables = {
+        *tables_of(op.source),
+        *(table for adj_list in adj_lists for table in adj_list.neighbour_tables),
+    }
     visited = _visited(builder, op, sources)
     searcher = _searcher(builder, op, queue, visited, tables, keeps_trail=op.trail in wanted)
 
@@ -49,7 +52,9 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     stream.emit(f"search.seed(from.origin, &from - {sources}.rows);")
 
     cursor = f"{queue.state}.cursor"
-    stream = stream.then(Stage("level", True, frontier=queue, cursor=cursor, feeds_itself=True))
+    stream = stream.then(
+        PipelineStage("level", True, frontier=queue, cursor=cursor, feeds_itself=True)
+    )
     stream.stage.before.append(searcher)
     if op.pull and not (builder.chunked or builder.scope.keys):
         stream.stage.before.append(_puller(builder, op, queue, visited))
@@ -70,47 +75,53 @@ def search(stream: Stream, op: ops.Search, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def _visited(builder: Builder, op: ops.Search, sources: Scratch) -> Scratch:
-    if op.back_legs is None:
-        role, row = Role.ROWS if op.finds is ops.Finds.TRAILS else Role.VISITED, _VISIT
+def _visited(builder: ProgramBuilder, op: ops.VarLengthExpand, sources: Scratch) -> Scratch:
+    if op.back_adj_lists is None:
+        role, row = BufferRole.ROWS if op.finds is ops.Finds.TRAILS else BufferRole.VISITED, _VISIT
     else:
-        role, row = Role.TABLE, _CLAIM
+        role, row = BufferRole.TABLE, _CLAIM
     visited = builder.buffer("visited", "the nodes that a search has reached", role, row)
     visited.sources = sources
     return visited
 
 
 def _searcher(
-    builder: Builder,
-    op: ops.Search,
+    builder: ProgramBuilder,
+    op: ops.VarLengthExpand,
     queue: Scratch,
     visited: Scratch,
     tables: set[int],
     keeps_trail: bool,
 ) -> str:
     """The declaration of the object that does the searching."""
-    legs = describe_legs(builder, (*op.legs, *(op.back_legs or ())))
-    members = [f"run, {queue}, {visited}", legs, _extents(builder, tables), queue.state]
-    if op.back_legs is not None:
-        options = [len(op.legs), len(op.back_legs), keeps_trail]
+    adj_lists = describe_adj_lists(builder, (*op.adj_lists, *(op.back_adj_lists or ())))
+    members = [f"run, {queue}, {visited}", adj_lists, _extents(builder, tables), queue.state]
+    if op.back_adj_lists is not None:
+        options = [len(op.adj_lists), len(op.back_adj_lists), keeps_trail]
         return _declared("Meeting", options, "search", [*members, builder.heap()])
     flags = op.undirected, bool(op.goal), keeps_trail
-    return _declared("Search", [op.finds.name, *flags, len(op.legs)], "search", members)
+    return _declared("Search", [op.finds.name, *flags, len(op.adj_lists)], "search", members)
 
 
-def _puller(builder: Builder, op: ops.Search, queue: Scratch, visited: Scratch) -> str:
+def _puller(
+    builder: ProgramBuilder, op: ops.VarLengthExpand, queue: Scratch, visited: Scratch
+) -> str:
     builder.headers["pulling"] = None
-    tables = {table for leg in op.pull for table in (leg.near_table, *leg.far_tables)}
+    tables = {
+        table
+        for adj_list in op.pull
+        for table in (adj_list.source_table, *adj_list.neighbour_tables)
+    }
     members = [
         f"run, {queue}, {visited}",
-        *(describe_legs(builder, legs) for legs in (op.legs, op.pull)),
+        *(describe_adj_lists(builder, adj_lists) for adj_lists in (op.adj_lists, op.pull)),
         *(_extents(builder, tables), queue.state, f"{queue.sources}.rows->origin"),
         builder.counter("way"),
     ]
     return _declared("Pull", [op.undirected, len(op.pull)], "pull", members)
 
 
-def _extents(builder: Builder, tables: set[int]) -> str:
+def _extents(builder: ProgramBuilder, tables: set[int]) -> str:
     return builder.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent")
 
 

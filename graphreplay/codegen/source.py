@@ -11,10 +11,10 @@ from graphreplay.codegen.headers import optional_header
 from graphreplay.codegen.program import (
     BLOCKS_PER_SM,
     THREADS,
-    Call,
     If,
     Kernel,
     Node,
+    ProcedureCall,
     Program,
     Sequence,
     Switch,
@@ -24,12 +24,12 @@ from graphreplay.common.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
 _SHARED = (
-    *("pace", "values", "arithmetic", "buffers", "lists", "graph"),
+    *("cancel_check", "values", "arithmetic", "buffers", "lists", "graph"),
     *("search", "meeting", "totals", "sort", "transfer"),
 )
-_ARGUMENTS = "Frame* frame, State* state, const Frame* inbox"
+_ARGUMENTS = "ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer"
 _EXPORT = 'extern "C" __attribute__((visibility("default")))'
-_RETURN_TO_PYTHON = "  hold_gil({frame->launch, state->control});"
+_RETURN_TO_PYTHON = "  hold_gil({arg_block->launch, state->control});"
 
 
 def cuda_source(program: Program, names: Iterable[str]) -> str:
@@ -71,24 +71,24 @@ def _driver(program: Program) -> str:
     wide = {kernel.name for kernel in kernels_of(program.root) if kernel.wide}
     first, *rest = names = list(program.kernels)
     lines = [
-        f"KERNEL({first}, Frame);",
-        *(f"KERNEL({name}, const Frame);" for name in rest),
+        f"KERNEL({first}, ArgumentBlock);",
+        *(f"KERNEL({name}, const ArgumentBlock);" for name in rest),
         f"enum Kernel {{ {', '.join(f'RUN_{name}' for name in names)} }};",
         f"static const bool WIDE[] = {{{', '.join(str(int(name in wide)) for name in names)}}};\n",
         f"static void call({_ARGUMENTS}, u64 kernel) {{",
         "  switch (kernel) {",
-        *(f"    case RUN_{name}: return {name}(frame, state, inbox);" for name in names),
+        *(f"    case RUN_{name}: return {name}(arg_block, state, arg_buffer);" for name in names),
         "  }",
         "}\n",
         f"static __attribute__((noinline)) void launch({_ARGUMENTS}, u64 kernel) {{",
-        "  run_kernel({call, frame, state, inbox, kernel, WIDE[kernel]});",
+        "  run_kernel({call, arg_block, state, arg_buffer, kernel, WIDE[kernel]});",
         "}\n",
         f"{_EXPORT} void run({_ARGUMENTS}) {{",
         *_statements(program.root, "  "),
         _RETURN_TO_PYTHON,
         "}\n",
         f"{_EXPORT} void step({_ARGUMENTS}, u64 kernel) {{",
-        "  launch(frame, state, inbox, kernel);",
+        "  launch(arg_block, state, arg_buffer, kernel);",
         _RETURN_TO_PYTHON,
         "}\n",
     ]
@@ -97,15 +97,15 @@ def _driver(program: Program) -> str:
 
 def _statements(node: Node, indent: str) -> Iterator[str]:
     if isinstance(node, Kernel):
-        yield f"{indent}launch(frame, state, inbox, RUN_{node.name});"
-    elif isinstance(node, Call):
-        function = f"frame->exchanges[{node.number}].function"
-        yield f"{indent}call_python({{frame->launch, state->control}}, {function});"
+        yield f"{indent}launch(arg_block, state, arg_buffer, RUN_{node.name});"
+    elif isinstance(node, ProcedureCall):
+        function = f"arg_block->call_buffers[{node.number}].function"
+        yield f"{indent}call_python({{arg_block->launch, state->control}}, {function});"
     elif isinstance(node, Sequence):
         for step in node.steps:
             yield from _statements(step, indent)
     elif isinstance(node, Switch):
-        yield f"{indent}switch (frame->launch.outbox->decision) {{"
+        yield f"{indent}switch (arg_block->launch.status_buffer->decision) {{"
         for number, arm in enumerate(node.arms):
             yield f"{indent}case {number}:"
             yield from _statements(arm, indent + "  ")
@@ -113,7 +113,7 @@ def _statements(node: Node, indent: str) -> Iterator[str]:
         yield f"{indent}}}"
     else:
         keyword = "if" if isinstance(node, If) else "while"
-        yield f"{indent}{keyword} (frame->launch.outbox->decision) {{"
+        yield f"{indent}{keyword} (arg_block->launch.status_buffer->decision) {{"
         yield from _statements(node.body, indent + "  ")
         yield f"{indent}}}"
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from graphreplay.codegen.builder import QUERY, Builder, Scratch
-from graphreplay.codegen.pipeline import Stage, schedule
-from graphreplay.codegen.program import Role
+from graphreplay.codegen.builder import QUERY, ProgramBuilder, Scratch
+from graphreplay.codegen.pipeline import PipelineStage, schedule
+from graphreplay.codegen.program import BufferRole
 from graphreplay.codegen.records import U32, CType, ctype
 from graphreplay.codegen.rows import Value
 from graphreplay.plan.expressions import Expr, Var
@@ -17,7 +17,9 @@ _MOST_PREFETCHES = 3
 
 
 class Stream:
-    def __init__(self, builder: Builder, stage: Stage, upstream: Iterable[Stage] = ()) -> None:
+    def __init__(
+        self, builder: ProgramBuilder, stage: PipelineStage, upstream: Iterable[PipelineStage] = ()
+    ) -> None:
         self.builder, self.stage = builder, stage
         self.stages = [*upstream, stage]
         self.values: dict[Var, Value] = {}
@@ -26,7 +28,7 @@ class Stream:
         self.dense: Var | None = None
         """An ordinal that runs from zero with no gaps, so that rows can be placed by it."""
         self.reaches: dict[tuple[int, Var], str] = {}
-        """For a node that comes from a wave's table, its row there."""
+        """For a node that comes from a BFS's table, its row there."""
         self._depth = self._loops = 0
 
     def enter_scope(self, values: dict[Var, Value]) -> None:
@@ -107,7 +109,7 @@ class Stream:
 
     def frontier(self, hint: str, purpose: str, rows_each: int) -> Scratch:
         """A frontier to which this kernel pushes up to `rows_each` rows for each of its own."""
-        role = Role.FRONTIER if self.stage.frontier else Role.QUEUE
+        role = BufferRole.FRONTIER if self.stage.frontier else BufferRole.QUEUE
         frontier = self.builder.buffer(hint, purpose, role, counter=CURSOR)
         frontier.record.add("shift", U32)
         if self.stage.frontier:
@@ -116,9 +118,9 @@ class Stream:
 
     def drain(self, hint: str, frontier: Scratch, wide: bool = True) -> Stream:
         """End this kernel, and go on in one that takes the work in `frontier`."""
-        return self.then(Stage(hint, wide, frontier=frontier, cursor=frontier.state))
+        return self.then(PipelineStage(hint, wide, frontier=frontier, cursor=frontier.state))
 
-    def then(self, stage: Stage) -> Stream:
+    def then(self, stage: PipelineStage) -> Stream:
         self._close_loops()
         return Stream(self.builder, stage, self.stages)
 
@@ -134,10 +136,10 @@ class Stream:
             self.emit("}")
 
 
-def over_scopes(builder: Builder, hint: str) -> Stream:
+def over_scopes(builder: ProgramBuilder, hint: str) -> Stream:
     """A new pipeline with one row for each scope."""
     scope = builder.scope
-    stream = Stream(builder, Stage(hint, wide=bool(scope.keys), rows=scope.count))
+    stream = Stream(builder, PipelineStage(hint, wide=bool(scope.keys), rows=scope.count))
     stream.enter_scope({key: Value("(i64)at") for key in scope.keys})
     stream.dense = QUERY if scope.keys == (QUERY,) else None
     return stream

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from graphreplay.codegen.builder import Builder, WaveBuffers
+from graphreplay.codegen.builder import BfsBuffers, ProgramBuilder
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.matching import describe_legs
-from graphreplay.codegen.pipeline import Stage
-from graphreplay.codegen.program import Role
+from graphreplay.codegen.matching import describe_adj_lists
+from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.program import BufferRole
 from graphreplay.codegen.records import CType
 from graphreplay.codegen.rows import Value, untrue
 from graphreplay.codegen.stream import CURSOR, Stream, over_scopes
@@ -16,17 +16,19 @@ from graphreplay.plan.expressions import Var
 _REACH, _ARC, _FRONT = CType("waves::Reach", 56), CType("waves::Arc", 24), CType("waves::Front", 12)
 
 
-def wave(stream: Stream, op: ops.Wave, wanted: frozenset[Var]) -> Stream:
+def bfs(stream: Stream, op: ops.MultiSourceBfs, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
-    assert not builder.scope.keys, "a wave serves one scope, so it is in no batch or queue"
+    assert not builder.scope.keys, "a bfs serves one scope, so it is in no batch or queue"
     builder.headers["waves"] = None
     own = builder.waves[op.number] = _buffers(builder, op)
     stream.emit(f"{_declare(stream, op)}.seed({stream.values[op.seed].code});")
     stream.finish(own.nodes.state)
 
     # Levels start only once all seeds are in, however many chunks those came in.
-    level = Stage("wave", True, frontier=own.queue, cursor=own.queue.state, feeds_itself=True)
-    stream = Stream(builder, level, [Stage("first level", wide=False, rows="0")])
+    level = PipelineStage(
+        "bfs", True, frontier=own.queue, cursor=own.queue.state, feeds_itself=True
+    )
+    stream = Stream(builder, level, [PipelineStage("first level", wide=False, rows="0")])
     stream.enter_scope({})
     arc = {op.tail: "tail", op.edge: "edge", op.head: "head", op.hop: "hop", op.level: "level"}
     head = "const auto allowed = [&](u64 tail, u64 edge, u64 head, i64 hop, i64 level) -> bool"
@@ -43,56 +45,58 @@ def wave(stream: Stream, op: ops.Wave, wanted: frozenset[Var]) -> Stream:
             ("room", own.nodes, f"make_room({own.nodes}.rows[at], {used})"),
             ("link", own.arcs, f"link<{both_ways}>({own.nodes}, {own.arcs}, at)"),
         ):
-            stream = Stream(builder, Stage(hint, wide=True, rows=rows.state))
+            stream = Stream(builder, PipelineStage(hint, wide=True, rows=rows.state))
             stream.enter_scope({})
             stream.drop_if(untrue(evaluate(stream, op.retraced)))
             stream.emit(f"waves::{call};")
             stream.finish()
-    return over_scopes(builder, "after wave")
+    return over_scopes(builder, "after bfs")
 
 
-def _buffers(builder: Builder, op: ops.Wave) -> WaveBuffers:
-    """A wave that goes back holds no more than the one before it, so they grow together."""
-    nodes = builder.buffer("reached", "the nodes that a chain has reached", Role.TABLE, _REACH)
-    queue = builder.buffer("fronts", "the wavefronts of a chain", Role.QUEUE, _FRONT, CURSOR)
-    arcs = builder.buffer("arcs", "the edges that a chain has walked", Role.LINKED, _ARC)
+def _buffers(builder: ProgramBuilder, op: ops.MultiSourceBfs) -> BfsBuffers:
+    """A BFS that goes back holds no more than the one before it, so they grow together."""
+    nodes = builder.buffer(
+        "reached", "the nodes that a chain has reached", BufferRole.TABLE, _REACH
+    )
+    queue = builder.buffer("fronts", "the wavefronts of a chain", BufferRole.QUEUE, _FRONT, CURSOR)
+    arcs = builder.buffer("arcs", "the edges that a chain has walked", BufferRole.LINKED, _ARC)
     if isinstance(op.along, int):
         earlier = builder.waves[op.along]
         nodes.like, arcs.like = ((b, *b.like) for b in (earlier.nodes, earlier.arcs))
     queue.like = (nodes, *nodes.like)
-    return WaveBuffers(nodes, queue, arcs)
+    return BfsBuffers(nodes, queue, arcs)
 
 
-def _declare(stream: Stream, op: ops.Wave) -> str:
+def _declare(stream: Stream, op: ops.MultiSourceBfs) -> str:
     builder = stream.builder
     if isinstance(op.along, int):
         earlier = builder.waves[op.along]
         ways, members = "waves::Back", f"{earlier.nodes}, {earlier.arcs}"
     else:
-        ways, members = f"waves::Along<{len(op.along)}>", describe_legs(builder, op.along)
+        ways, members = f"waves::Along<{len(op.along)}>", describe_adj_lists(builder, op.along)
     buffers = (f"{buffer}, {buffer.state}" for buffer in builder.waves[op.number])
     settings = [evaluate(stream, op.least).code, evaluate(stream, op.most).code]
     settings.append(evaluate(stream, op.retraced).code if op.retraced else "false")
     stream.emit(
-        f"const waves::Wave<{str(op.undirected).lower()}, {ways}> wave{{",
+        f"const waves::MultiSourceBfs<{str(op.undirected).lower()}, {ways}> bfs{{",
         f"    run, {', '.join(buffers)},",
         f"    {{{members}}}, {', '.join(settings)}}};",
     )
-    return "wave"
+    return "bfs"
 
 
 def reached(stream: Stream, op: ops.Reached, wanted: frozenset[Var]) -> Stream:
-    nodes = stream.builder.waves[op.wave].nodes
-    stream = Stream(stream.builder, Stage("reached", wide=True, rows=nodes.state))
+    nodes = stream.builder.waves[op.bfs].nodes
+    stream = Stream(stream.builder, PipelineStage("reached", wide=True, rows=nodes.state))
     stream.enter_scope({})
-    stream.reaches[op.wave, op.node] = row = stream.define("reach", "auto*", f"{nodes}.rows + at")
+    stream.reaches[op.bfs, op.node] = row = stream.define("reach", "auto*", f"{nodes}.rows + at")
     stream.bind(op.node, f"{row}->node")
     return stream
 
 
 def walked(stream: Stream, op: ops.Walked, wanted: frozenset[Var]) -> Stream:
-    nodes, _, arcs = stream.builder.waves[op.wave]
-    stream = Stream(stream.builder, Stage("walked", wide=True, rows=arcs.state))
+    nodes, _, arcs = stream.builder.waves[op.bfs]
+    stream = Stream(stream.builder, PipelineStage("walked", wide=True, rows=arcs.state))
     stream.enter_scope({})
     arc = stream.define("arc", "auto&", f"{arcs}.rows[at]")
     stream.values |= {

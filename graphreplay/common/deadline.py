@@ -25,7 +25,7 @@ def _clock() -> float:
 
 
 class Pause:
-    """Of this thread's countdowns, while it reads parameters, plans or compiles.
+    """Of this thread's deadlines, while it reads parameters, plans or compiles.
 
     Warm calls enter one, and a generator would take twice as long.
     """
@@ -37,7 +37,7 @@ class Pause:
         _uncounted.seconds += _clock() - self._since
 
 
-class Countdown:
+class Deadline:
     """For the thread that makes it."""
 
     def __init__(self, timeout: float | None) -> None:
@@ -53,13 +53,13 @@ class Countdown:
         return remaining
 
 
-def countdown_on(store: Store, timeout: float | None) -> Countdown:
+def deadline_on(store: Store, timeout: float | None) -> Deadline:
     """For work in which the host reads a graph's tables."""
-    countdown = Countdown(timeout)
-    if countdown.has_limit and not store.is_rehearsed:
+    deadline = Deadline(timeout)
+    if deadline.has_limit and not store.is_rehearsed:
         with Pause():
             store.rehearse()
-    return countdown
+    return deadline
 
 
 def seconds(timeout: float) -> float:

@@ -12,7 +12,7 @@ from graphreplay.common.errors import ResourceError, Span
 
 
 @dataclass(frozen=True, slots=True)
-class Limit:
+class SizeLimit:
     most: int
     what: str
     hint: str | None = None
@@ -32,26 +32,28 @@ class Limit:
 _AS_PARAMETER = "Give long lists and strings as parameters."
 _SMALLER = "Split the query, or put its many cases in a list, for IN or UNWIND."
 
-CHARACTERS = Limit(20_000_000, "characters in a query", _AS_PARAMETER)
-TOKENS = Limit(1_000_000, "tokens in a query", _AS_PARAMETER)
-NESTING = Limit(500, "levels of nesting", "Each operator in a chain like a + b + c is a level.")
-BRACKETS = Limit(5_000, "levels of nesting in brackets")
-PARTS = Limit(50_000, "parts in a query's expressions", _SMALLER)
-TYPE_PARTS = Limit(5_000, "parts in the type of a map or list")
-TYPE_NESTING = Limit(128, "levels in the type of a map or list")
-PATTERN = Limit(300, "nodes and relationships in one MATCH", "Write a long path as -[*n]-.")
-OPERATORS = Limit(2_500, "operators in a plan", _SMALLER)
-EDGE_STEPS = Limit(64, "edge steps in a chain", "One step can take many hops.")
-GUESSES = Limit(200, "parameters whose types explain guesses", "Give it values for them.")
+CHARACTERS = SizeLimit(20_000_000, "characters in a query", _AS_PARAMETER)
+TOKENS = SizeLimit(1_000_000, "tokens in a query", _AS_PARAMETER)
+NESTING = SizeLimit(500, "levels of nesting", "Each operator in a chain like a + b + c is a level.")
+BRACKETS = SizeLimit(5_000, "levels of nesting in brackets")
+PARTS = SizeLimit(50_000, "parts in a query's expressions", _SMALLER)
+TYPE_PARTS = SizeLimit(5_000, "parts in the type of a map or list")
+TYPE_NESTING = SizeLimit(128, "levels in the type of a map or list")
+PATTERN = SizeLimit(300, "nodes and relationships in one MATCH", "Write a long path as -[*n]-.")
+OPERATORS = SizeLimit(2_500, "operators in a plan", _SMALLER)
+EDGE_STEPS = SizeLimit(64, "edge steps in a chain", "One step can take many hops.")
+GUESSES = SizeLimit(200, "parameters whose types explain guesses", "Give it values for them.")
 
-ITEMS = Limit(100_000_000, "items in a parameter, or in a list that the host makes")
-STRING = Limit(500_000_000, "characters in a parameter, or in a string that the host makes")
-REGEX = Limit(1_000_000, "characters in a regular expression")
-REGEX_RANGES = Limit(100_000, "ranges of characters in a regular expression's Unicode categories")
+ITEMS = SizeLimit(100_000_000, "items in a parameter, or in a list that the host makes")
+STRING = SizeLimit(500_000_000, "characters in a parameter, or in a string that the host makes")
+REGEX = SizeLimit(1_000_000, "characters in a regular expression")
+REGEX_RANGES = SizeLimit(
+    100_000, "ranges of characters in a regular expression's Unicode categories"
+)
 
-KERNELS = Limit(2_000, "kernels for a query", _SMALLER)
-KERNEL_LINES = Limit(15_000, "lines of C++ in one kernel", _SMALLER)
-LINES = Limit(40_000, "lines of C++ for a query", _SMALLER)
+KERNELS = SizeLimit(2_000, "kernels for a query", _SMALLER)
+KERNEL_LINES = SizeLimit(15_000, "lines of C++ in one kernel", _SMALLER)
+LINES = SizeLimit(40_000, "lines of C++ for a query", _SMALLER)
 
 _FRAMES_FOR_A_LEVEL = 6
 _CALLERS_FRAMES = 500

@@ -16,7 +16,7 @@ from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.text import counted, duration, visible
 from graphreplay.common.types import Kind
 from graphreplay.display.gathering import EDGES_PER_NODE, Caption, Gathering
-from graphreplay.display.page import Block, Cell, Line, Page, Picture, Table, figure
+from graphreplay.display.page import Block, Cell, Line, Page, Picture, TextTable, figure
 from graphreplay.display.values import cell
 from graphreplay.host.values import Ref
 from graphreplay.results.batch import Mixed, Numbers, Results, number_column
@@ -185,12 +185,12 @@ def _table(result: Result, count: int) -> Block:
     return _cut(result.columns, rows, _COLUMNS)
 
 
-def _cut(names: Sequence[str], rows: list[list[Cell]], most: int) -> Table:
+def _cut(names: Sequence[str], rows: list[list[Cell]], most: int) -> TextTable:
     headers = [visible(name, _HEADER) for name in names[:most]]
     if len(names) <= most:
-        return Table(headers, rows)
+        return TextTable(headers, rows)
     more = Cell("…", is_faint=True)
-    return Table([*headers, f"{len(names) - most:,} more"], [[*row, more] for row in rows])
+    return TextTable([*headers, f"{len(names) - most:,} more"], [[*row, more] for row in rows])
 
 
 def _share(shown: int, total: int, noun: str) -> str:

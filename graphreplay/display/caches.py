@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphreplay.common.text import counted, size, visible
-from graphreplay.display.page import Block, Cell, Line, Page, Table, figure
+from graphreplay.display.page import Block, Cell, Line, Page, TextTable, figure
 
 if TYPE_CHECKING:
     from graphreplay.cache.control import CacheInfo, ShapeInfo
@@ -20,7 +20,7 @@ def cache_page(info: CacheInfo) -> Page:
     title = f"Cache: {held}, {size(info.bytes)} of {size(info.max_bytes)}"
     blocks: list[Block] = [Line(title, is_heading=True)]
     if rows := [_row(shape) for shape in info.shapes[:_ROWS]]:
-        blocks.append(Table(["Hits", "Size", "Device", "Kind", "Shape"], rows))
+        blocks.append(TextTable(["Hits", "Size", "Device", "Kind", "Shape"], rows))
     if len(info.shapes) > _ROWS:
         blocks.append(Line(f"and {len(info.shapes) - _ROWS:,} more, in .shapes"))
     uses = [

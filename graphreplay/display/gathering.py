@@ -14,9 +14,9 @@ from graphreplay.common.errors import suggestion
 from graphreplay.common.text import counted, visible
 from graphreplay.common.types import Kind
 from graphreplay.display import values
-from graphreplay.display.network import Dot, Link, draw_network
+from graphreplay.display.network import Arc, Dot, draw_network
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import Ref, Walked
+from graphreplay.host.values import PathValue, Ref
 from graphreplay.results.heads import CutList
 from graphreplay.storage.store import End, Store
 
@@ -53,7 +53,7 @@ class Gathering:
                 if is_full or not self._add_nodes(source, target):
                     return False
                 self.edges[value] = self.nodes[source], self.nodes[target]
-            case Walked():
+            case PathValue():
                 return self.add(value.first) and self.add(value.edges)
             case list() | tuple():
                 return all(map(self.add, value)) and not _hides_entities(value)
@@ -114,7 +114,7 @@ class Gathering:
             group = f"{color}: {values.written(store, self._read(node, color), _CAPTION)}"
         return Dot(self._caption(name), _group(group), self._tip(node))
 
-    def _links(self, caption: Caption) -> Iterator[Link]:
+    def _links(self, caption: Caption) -> Iterator[Arc]:
         parallel = defaultdict(list)
         for edge, ends in self.edges.items():
             parallel[*ends, values.label_of(self.store, edge)].append(edge)
@@ -127,7 +127,7 @@ class Gathering:
                 tip = "\n".join(
                     [counted(count, "relationship"), *lines, "…" * (count > len(lines))]
                 )
-                yield Link(
+                yield Arc(
                     source,
                     target,
                     f"{shown} \N{MULTIPLICATION SIGN}{count:,}".strip(),
@@ -139,7 +139,7 @@ class Gathering:
             for edge in edges:
                 if isinstance(caption, Mapping) and type_ in caption:
                     shown = self._caption(self._read(edge, caption[type_]))
-                yield Link(source, target, shown, group, self._tip(edge))
+                yield Arc(source, target, shown, group, self._tip(edge))
 
     def _read(self, entity: Ref, name: str) -> Any:
         added = self.added.get(name, {})
@@ -161,7 +161,7 @@ class Gathering:
 
 
 def _hides_entities(items: object) -> bool:
-    return isinstance(items, CutList) and isinstance(items[0], Ref | Walked | list | dict)
+    return isinstance(items, CutList) and isinstance(items[0], Ref | PathValue | list | dict)
 
 
 def _group(label: str) -> str:

@@ -25,7 +25,7 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Link:
+class Arc:
     source: int
     target: int
     caption: str
@@ -37,7 +37,7 @@ class Link:
 
 def draw_network(
     dots: Sequence[Dot],
-    links: Sequence[Link],
+    links: Sequence[Arc],
     description: str,
     groups: Sequence[str],
     types: Sequence[str] = (),
@@ -105,7 +105,7 @@ def _dot(dot: Dot, at: complex, radius: float, fills: dict[str, str]) -> str:
     return svg.hovered(dot.tip, circle, stroke="#fff", class_="gr-halo")
 
 
-def _link(link: Link, curve: Curve, strokes: dict[str, str], opacity: float) -> str:
+def _link(link: Arc, curve: Curve, strokes: dict[str, str], opacity: float) -> str:
     color, heading = strokes.get(link.group, svg.GREY), curve.tip - curve.end
     width = 2.8 if link.count > 1 else None
     return svg.hovered(

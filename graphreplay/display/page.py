@@ -39,7 +39,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
@@ -94,7 +94,7 @@ class Picture:
         return ""
 
 
-Block = Line | Table | Picture
+Block = Line | TextTable | Picture
 
 
 @dataclass(frozen=True)

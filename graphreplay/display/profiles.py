@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, duration, visible
 from graphreplay.display.flow import HEADERS, draw_steps, figures, title
-from graphreplay.display.page import Cell, Line, Page, Table
+from graphreplay.display.page import Cell, Line, Page, TextTable
 from graphreplay.results.subgraph import Subgraph
 from graphreplay.runtime.steps import Step, walk
 
@@ -28,7 +28,7 @@ def profile_text(profile: Profile[Any]) -> str:
         ]
         for step, depth in walk(profile.steps)
     ]
-    return Page([Table(["Step", *HEADERS, "Operators"], rows), Line(_summary(profile))]).text()
+    return Page([TextTable(["Step", *HEADERS, "Operators"], rows), Line(_summary(profile))]).text()
 
 
 def _operators(step: Step) -> str:

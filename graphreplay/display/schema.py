@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from graphreplay.common import types
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, size, visible
-from graphreplay.display.network import Dot, Link, draw_network
-from graphreplay.display.page import Block, Cell, Line, Page, Picture, Table, figure
+from graphreplay.display.network import Arc, Dot, draw_network
+from graphreplay.display.page import Block, Cell, Line, Page, Picture, TextTable, figure
 from graphreplay.storage import store as stored
 from graphreplay.storage.objects import OBJECTS
 
@@ -33,8 +33,8 @@ def graph_page(graph: Graph) -> Page:
         nodes[label].append(table)
     for its in store.edges:
         edges[its.type].append(its)
-        for near, side in its.forward.sides.items():
-            joins[its.type] |= {(labels[near], labels[far]): None for far in side.far_tables}
+        for near, side in its.forward.by_source.items():
+            joins[its.type] |= {(labels[near], labels[far]): None for far in side.neighbour_tables}
 
     counts = {label: _size(tables) for label, tables in nodes.items()}
     relationships = counted(_size(store.edges), "relationship")
@@ -98,7 +98,7 @@ def _some(texts: Iterable[str], most: int) -> str:
 
 def _table(headers: list[str], rows: list[list[Cell]], total: int) -> list[Block]:
     more = [Line(f"and {total - len(rows):,} more")] if total > len(rows) else []
-    return [Table(headers, rows), *more] if rows else []
+    return [TextTable(headers, rows), *more] if rows else []
 
 
 def _diagram(counts: dict[str, int], joins: _Joins) -> Drawing | None:
@@ -111,7 +111,7 @@ def _diagram(counts: dict[str, int], joins: _Joins) -> Drawing | None:
         for name, count in zip(names, counts.values(), strict=True)
     ]
     links = [
-        Link(numbers[source], numbers[target], visible(type_, 22), "", visible(type_, _NAME))
+        Arc(numbers[source], numbers[target], visible(type_, 22), "", visible(type_, _NAME))
         for type_, pairs in joins.items()
         for source, target in pairs
     ]

@@ -12,7 +12,7 @@ from graphreplay.common.text import visible
 from graphreplay.common.types import Kind
 from graphreplay.display.page import Cell
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import Ref, Walked
+from graphreplay.host.values import PathValue, Ref
 from graphreplay.results.heads import CutList
 from graphreplay.storage import floats
 from graphreplay.storage.device import DeviceTable
@@ -94,7 +94,7 @@ def _pieces(store: Store, value: Any) -> Iterator[str]:
                 yield " " * bool(label)
                 yield from _listed(store, "{}", (pair for part in ([first], own) for pair in part))
             yield end
-        case Walked():
+        case PathValue():
             yield from _path(store, value)
         case _:
             yield str(value)
@@ -108,7 +108,7 @@ def _listed(store: Store, brackets: str, items: Iterable[tuple[Any, Any]]) -> It
     yield brackets[1]
 
 
-def _path(store: Store, path: Walked) -> Iterator[str]:
+def _path(store: Store, path: PathValue) -> Iterator[str]:
     node = path.first
     yield f"({written(store, name_of(store, node), 24)})"
     for edge in path.edges:

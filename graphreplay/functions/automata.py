@@ -86,7 +86,7 @@ def _members(kind: str, argument: Any, flags: int) -> Ranges:
 
 
 @dataclass(slots=True)
-class _Node:
+class _NfaState:
     """A state of Thompson's automaton. It takes one character, or else passes on freely."""
 
     then: list[int]
@@ -95,12 +95,12 @@ class _Node:
 
 
 @dataclass(slots=True)
-class _Graph:
+class _Nfa:
     """Built from the end backwards. Node 0 accepts."""
 
-    nodes: list[_Node] = field(default_factory=lambda: [_Node([])])
+    nodes: list[_NfaState] = field(default_factory=lambda: [_NfaState([])])
 
-    def add(self, node: _Node) -> int:
+    def add(self, node: _NfaState) -> int:
         if len(self.nodes) == _MOST_NODES:
             raise _NoAutomatonError
         self.nodes.append(node)
@@ -114,9 +114,9 @@ class _Graph:
     def _item(self, kind: str, argument: Any, flags: int, then: int) -> int:
         match kind:
             case "LITERAL" | "NOT_LITERAL" | "ANY" | "IN":
-                return self.add(_Node([then], tuple(_members(kind, argument, flags))))
+                return self.add(_NfaState([then], tuple(_members(kind, argument, flags))))
             case "BRANCH":
-                return self.add(_Node([self.sequence(arm, flags, then) for arm in argument[1]]))
+                return self.add(_NfaState([self.sequence(arm, flags, then) for arm in argument[1]]))
             case "SUBPATTERN":
                 _, on, off, items = argument
                 return self.sequence(items, (flags | on) & ~off, then)
@@ -124,9 +124,9 @@ class _Graph:
                 least, most, items = argument
                 return self._repeat(least, most, items, flags, then)
             case "AT" if str(argument) in ("AT_BEGINNING_STRING", "AT_END_STRING"):
-                return self.add(_Node([then], anchor=str(argument)))
+                return self.add(_NfaState([then], anchor=str(argument)))
             case "AT" if str(argument) == "AT_BEGINNING" and not flags & re.MULTILINE:
-                return self.add(_Node([then], anchor="AT_BEGINNING_STRING"))
+                return self.add(_NfaState([then], anchor="AT_BEGINNING_STRING"))
         raise _NoAutomatonError
 
     def _repeat(self, least: int, most: int, items: Any, flags: int, then: int) -> int:
@@ -134,11 +134,11 @@ class _Graph:
             raise _NoAutomatonError
         start = then
         if most == parser.MAXREPEAT:
-            start = self.add(loop := _Node([then]))
+            start = self.add(loop := _NfaState([then]))
             loop.then.append(self.sequence(items, flags, start))
         else:
             for _ in range(most - least):
-                start = self.add(_Node([self.sequence(items, flags, start), then]))
+                start = self.add(_NfaState([self.sequence(items, flags, start), then]))
         for _ in range(least):
             before, start = start, self.sequence(items, flags, start)
             if start == before:  # the items are empty, and nested repeats of them would multiply
@@ -157,7 +157,7 @@ class _Graph:
         return frozenset(seen)
 
 
-def _columns(graph: _Graph) -> tuple[list[int], list[int], list[frozenset[int]]]:
+def _columns(graph: _Nfa) -> tuple[list[int], list[int], list[frozenset[int]]]:
     """The first code point and the column of each span, and the nodes that take each column."""
     groups: dict[tuple[tuple[int, int], ...], list[int]] = {}
     for number, node in enumerate(graph.nodes):
@@ -174,7 +174,7 @@ def _columns(graph: _Graph) -> tuple[list[int], list[int], list[frozenset[int]]]
     return starts, of_span, list(columns)
 
 
-def _determinised(graph: _Graph, start: int) -> list[int]:
+def _determinised(graph: _Nfa, start: int) -> list[int]:
     starts, of_span, columns = _columns(graph)
     of_ascii = [of_span[bisect_right(starts, code) - 1] for code in range(_ASCII)]
     table = [len(starts), *of_ascii, *starts, *of_span]
@@ -204,7 +204,7 @@ def table_of(
 
     At an open end, any text may lie beyond the match.
     """
-    graph = _Graph()
+    graph = _Nfa()
     try:
         items, anything = parser.parse(pattern.pattern, pattern.flags), parser.parse(".*")
         start = graph.sequence(anything, re.DOTALL, 0) if open_end else 0

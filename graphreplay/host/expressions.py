@@ -27,7 +27,7 @@ from graphreplay.common.types import Entity, Form, Kind, Record, Type
 from graphreplay.functions.table import FUNCTIONS
 from graphreplay.host import arithmetic, graph, values
 from graphreplay.host.graph import expect
-from graphreplay.host.values import Family, Walked
+from graphreplay.host.values import Family, PathValue
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -159,11 +159,11 @@ def make(fields: list[Any], type_: Type) -> Any:
     """The list, map or path that has these fields."""
     if isinstance(type_, Record) and type_.form is Form.MAP:
         return dict(zip(type_.names, fields, strict=True))
-    return Walked(*fields) if types.has_form(type_, Form.PATH) else fields
+    return PathValue(*fields) if types.has_form(type_, Form.PATH) else fields
 
 
 def fields_of(record: Any, type_: Type) -> list[Any]:
-    if isinstance(record, Walked):
+    if isinstance(record, PathValue):
         return [record.first, record.edges]
     names = type_.names if isinstance(type_, Record) else ()
     return [record[name] for name in names] if names else list(record)

@@ -8,7 +8,7 @@ from typing import Any
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Kind
 from graphreplay.functions.temporal import temporal_field
-from graphreplay.host.values import TEMPORAL, Family, Ref, Walked, family, to_python
+from graphreplay.host.values import TEMPORAL, Family, PathValue, Ref, family, to_python
 from graphreplay.storage.store import End, Store
 
 
@@ -43,7 +43,7 @@ def end_of(store: Store, edge: Ref, end: End) -> Ref:
     return Ref(Kind.NODE, int(store.ends(edge.table, end, edge.row)))
 
 
-def nodes_of(store: Store, path: Walked) -> list[Ref]:
+def nodes_of(store: Store, path: PathValue) -> list[Ref]:
     nodes = [path.first]
     for edge in path.edges:
         source, target = (end_of(store, edge, end) for end in End)

@@ -48,7 +48,7 @@ def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iter
                 ordered = under(check, _sorted, ordered, key)
             for rank, row in enumerate(_sliced(op, ordered, evaluator)):
                 yield row | {op.ordinal.number: rank}
-        case ops.Slice():
+        case ops.Limit():
             yield from _sliced(op, rows, evaluator)
 
 
@@ -64,7 +64,7 @@ def _sorted(rows: list[Row], key: ops.SortKey) -> list[Row]:
     return in_order(rows, lambda row: sort_key(row[number]), key.descending)
 
 
-def _sliced(op: ops.Sort | ops.Slice, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
+def _sliced(op: ops.Sort | ops.Limit, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
     skip, limit = (evaluator.value(count, {}) if count else None for count in (op.skip, op.limit))
     return islice(islice(rows, skip, None), limit)
 

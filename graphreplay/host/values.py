@@ -35,7 +35,7 @@ class Ref:
 
 
 @dataclass(frozen=True, slots=True)
-class Walked:
+class PathValue:
     """A path."""
 
     first: Ref
@@ -77,7 +77,7 @@ _BY_CLASS = {
     str: Family.STRING,
     list: Family.LIST,
     dict: Family.MAP,
-    Walked: Family.PATH,
+    PathValue: Family.PATH,
     dt.date: Family.DATE,
     pa.MonthDayNano: Family.DURATION,
 }

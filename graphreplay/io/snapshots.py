@@ -158,7 +158,9 @@ class _Change:
         if specs and not self._append:
             return loader.build(specs[0], loader.resolve(specs[0]), like=old)
         ways = old.forward, old.backward
-        if any(way.sides[t].edge_count for way in ways for t in self._moved & way.sides.keys()):
+        if any(
+            way.by_source[t].edge_count for way in ways for t in self._moved & way.by_source.keys()
+        ):
             keyed = self._keyed(number)
             return replace(loader.build(keyed, loader.resolve(keyed), old), is_text=old.is_text)
         if not specs:

@@ -101,7 +101,7 @@ class Input:
     def take(self, rows: Array, memory: Memory | None = None) -> Input:
         """`memory` is where the rows are, if that may not be where the table is."""
         if memory and not isinstance(self.data, DeviceTable):
-            rows = memory.far(rows)
+            rows = memory.to_host(rows)
         take = self.data.part if isinstance(self.data, DeviceTable) else self.data.take
         return replace(self, data=take(rows), origins=(*self.origins, rows))
 

@@ -15,7 +15,7 @@ from graphreplay.plan.expressions import Adjacent, Call, Expr, Op, Property, Var
 from graphreplay.plan.patterns import mirrored, tables_of
 from graphreplay.plan.seeks import Choice, Ready, choice_in
 from graphreplay.storage.statistics import Statistics
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 CACHED_NODES = 200_000
 """A column of more than this does not stay in the processor's cache."""
@@ -26,7 +26,7 @@ _MOST_INDEXED_BYTES = 64 << 20
 """An index is built at a query's first run, and this keeps that to about a second."""
 
 
-class Origin(Enum):
+class AccessPath(Enum):
     """How a node came into the rows, if not by a relationship."""
 
     SCANNED = auto()
@@ -38,7 +38,7 @@ class Origin(Enum):
     """By a key or an earlier step. It is taken to lie between a hub and an average node."""
 
 
-Arrival = Origin | tuple[Leg, ...]
+Arrival = AccessPath | tuple[AdjacencyList, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,50 +46,50 @@ class Hop:
     source: Var
     edge: Var
     target: Var
-    legs: tuple[Leg, ...]
-    back_legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
+    back_adj_lists: tuple[AdjacencyList, ...]
 
     @property
     def reversed(self) -> Hop:
-        return Hop(self.target, self.edge, self.source, self.back_legs, self.legs)
+        return Hop(self.target, self.edge, self.source, self.back_adj_lists, self.adj_lists)
 
 
 class Estimates:
     def __init__(self, statistics: Statistics) -> None:
         self._statistics, self._store = statistics, statistics.store
 
-    def hop(self, step: ops.Expand | ops.Connect) -> Hop:
-        back = mirrored(self._store, step.legs, step.target, step.source)
-        return Hop(step.source, step.edge, step.target, step.legs, back)
+    def hop(self, step: ops.Expand | ops.ExpandInto) -> Hop:
+        back = mirrored(self._store, step.adj_lists, step.target, step.source)
+        return Hop(step.source, step.edge, step.target, step.adj_lists, back)
 
     def size(self, node: Var) -> int:
         return self._statistics.size(tables_of(node))
 
     def edge_count(self, hop: Hop) -> int:
-        return max(1, min(map(self._statistics.edge_count, (hop.legs, hop.back_legs))))
+        return max(1, min(map(self._statistics.edge_count, (hop.adj_lists, hop.back_adj_lists))))
 
     def degree(self, hop: Hop, arrival: Arrival) -> float:
         mean = self.edge_count(hop) / self.size(hop.source)
-        if arrival in (Origin.SCANNED, Origin.SPREAD):
+        if arrival in (AccessPath.SCANNED, AccessPath.SPREAD):
             return mean
-        hub = self._statistics.degree_after(hop.back_legs, hop.legs) * min(1, mean)
-        if arrival in (Origin.BY_VALUE, Origin.GIVEN):
-            return hub if arrival is Origin.BY_VALUE else math.sqrt(hub * mean)
-        assert not isinstance(arrival, Origin)
-        return max(self._statistics.degree_after(arrival, hop.legs), mean / 16)
+        hub = self._statistics.degree_after(hop.back_adj_lists, hop.adj_lists) * min(1, mean)
+        if arrival in (AccessPath.BY_VALUE, AccessPath.GIVEN):
+            return hub if arrival is AccessPath.BY_VALUE else math.sqrt(hub * mean)
+        assert not isinstance(arrival, AccessPath)
+        return max(self._statistics.degree_after(arrival, hop.adj_lists), mean / 16)
 
     def variety(self, node: Var, arrival: Arrival | None) -> float:
         """How many different nodes a column can hold, for one row that enters a run."""
         if isinstance(arrival, tuple):
             return min(self.size(node), self._statistics.edge_count(arrival))
-        return 1 if arrival in (None, Origin.GIVEN) else self.size(node)
+        return 1 if arrival in (None, AccessPath.GIVEN) else self.size(node)
 
     def touch(self, var: Var, arrival: Arrival) -> float:
         """How much dearer than from the cache it is to read something of an entity."""
         is_node = isinstance(var.type, Entity) and var.type.kind is Kind.NODE
         return (
             _MISS
-            if is_node and arrival is not Origin.SCANNED and self.size(var) > CACHED_NODES
+            if is_node and arrival is not AccessPath.SCANNED and self.size(var) > CACHED_NODES
             else 1
         )
 

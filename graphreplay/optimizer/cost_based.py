@@ -13,7 +13,7 @@ from itertools import count, groupby
 from graphreplay.optimizer.degrees import degrees_for_subqueries
 from graphreplay.optimizer.eager_aggregation import count_optional_rows, weighable
 from graphreplay.optimizer.grouping import count_nodes, group_by_nodes
-from graphreplay.optimizer.join_order import Run, can_move, reorder
+from graphreplay.optimizer.join_order import JoinRegion, can_move, reorder
 from graphreplay.optimizer.loops import shape_loops
 from graphreplay.optimizer.rewrites import everywhere, has_at_most_one_row, project_late, prune
 from graphreplay.optimizer.steps import Steps
@@ -25,9 +25,9 @@ from graphreplay.plan.seeks import NewVar
 from graphreplay.storage.statistics import Statistics
 
 
-def refine(plan: ops.Output, statistics: Statistics) -> ops.Output:
+def optimise(plan: ops.Output, statistics: Statistics) -> ops.Output:
     numbers = count(max((e.number for e in walk(plan) if isinstance(e, Var)), default=0) + 1)
-    refiner = _Refiner(statistics, lambda *about: Var(next(numbers), *about))
+    refiner = _Optimiser(statistics, lambda *about: Var(next(numbers), *about))
     refined = everywhere(count_nodes, everywhere(group_by_nodes, plan))
     refined = project_late(everywhere(prune, refiner.level(refined, frozenset())))
     refined = shape_loops(refined, statistics)
@@ -36,7 +36,7 @@ def refine(plan: ops.Output, statistics: Statistics) -> ops.Output:
 
 
 @dataclass(frozen=True)
-class _Refiner:
+class _Optimiser:
     statistics: Statistics
     new_var: NewVar
 
@@ -53,7 +53,7 @@ class _Refiner:
                 first, last = numbers[0], numbers[-1]
                 own, before = operators[first : last + 1], ops.linked(operators[:first])
                 is_alone = not for_each_row and has_at_most_one_row(before)
-                run = Run(own, wanted_after[last], is_alone, repeats[last], properties)
+                run = JoinRegion(own, wanted_after[last], is_alone, repeats[last], properties)
                 reorder(run, self.statistics, steps)
                 continue
             for n in numbers:

@@ -41,10 +41,10 @@ def _row_count(plan: Plan) -> Expr | None:
     operators = ops.chain(plan)[1:]
     conditions = [step.predicate for step in operators if isinstance(step, ops.Filter)]
     match [step for step in operators if not isinstance(step, ops.Filter)]:
-        case [ops.Connect() as hop]:
-            degree = Degree(hop.source, hop.target, hop.legs)
-        case [ops.Expand() as hop] if leads_only_to(hop.legs, hop.target):
-            degree = Degree(hop.source, None, hop.legs)
+        case [ops.ExpandInto() as hop]:
+            degree = Degree(hop.source, hop.target, hop.adj_lists)
+        case [ops.Expand() as hop] if leads_only_to(hop.adj_lists, hop.target):
+            degree = Degree(hop.source, None, hop.adj_lists)
         case _:
             return None
     if reads(conditions) & ops.binds(hop) or any(map(can_fail, conditions)):

@@ -14,8 +14,8 @@ from graphreplay.plan.operators import Plan, Reducer, Reduction
 from graphreplay.plan.seeks import NewVar
 
 _ROW_BY_ROW = (
-    *(ops.Scan, ops.Lookup, ops.Unwind, ops.Expand, ops.Connect, ops.Search),
-    *(ops.Filter, ops.Project, ops.Apply, ops.Probe, ops.Weigh),
+    *(ops.Scan, ops.NodeKeySeek, ops.Unwind, ops.Expand, ops.ExpandInto, ops.VarLengthExpand),
+    *(ops.Filter, ops.Project, ops.Apply, ops.Probe, ops.Multiplicity),
 )
 
 
@@ -99,5 +99,5 @@ def _counted(optional: ops.Apply, matched: Var, new_var: NewVar) -> list[Plan]:
     return [
         ops.Apply(start, counting, False, (inside,), (rows,)),
         ops.Project(start, (if_any(Const(True, BOOLEAN), Null(BOOLEAN)),), (matched,)),
-        ops.Weigh(start, if_any(rows, Const(1, INTEGER))),
+        ops.Multiplicity(start, if_any(rows, Const(1, INTEGER))),
     ]

@@ -18,7 +18,7 @@ def outer_name(var: Var) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class Fragment:
     """A plan for kernels, which holds shape only, and what the host works out for each Param."""
 
     plan: Output
@@ -32,35 +32,35 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class HostStep:
+class HostOperator:
     operator: Plan
     reason: str | None
     """None if it only prepares constants, or reads finished cells, which does not count."""
-    inner: tuple[Route, ...] = ()
+    inner: tuple[Placement, ...] = ()
     """For an Apply or a Union."""
 
 
-Route = tuple[Launch | HostStep, ...]
+Placement = tuple[Fragment | HostOperator, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
-    route: Route
+class PhysicalPlan:
+    route: Placement
     output: Output
     columns: tuple[str, ...]
-    launch: Launch | None
+    launch: Fragment | None
     """The route's only step, if that gives the answer as it is."""
 
 
-def steps_of(route: Route) -> list[Launch | HostStep]:
+def steps_of(route: Placement) -> list[Fragment | HostOperator]:
     """All steps, those of subqueries included."""
-    inner = (r for step in route if isinstance(step, HostStep) for r in step.inner)
+    inner = (r for step in route if isinstance(step, HostOperator) for r in step.inner)
     return [*route, *(step for inner_route in inner for step in steps_of(inner_route))]
 
 
-def host_reasons(route: Route) -> list[str]:
+def host_reasons(route: Placement) -> list[str]:
     return [
         f"{type(step.operator).__name__}: {step.reason}"
         for step in steps_of(route)
-        if isinstance(step, HostStep) and step.reason
+        if isinstance(step, HostOperator) and step.reason
     ]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from graphreplay.common.types import INTEGER, Entity, Kind
-from graphreplay.optimizer.cardinality import Arrival, Estimates, Hop, Origin
+from graphreplay.optimizer.cardinality import AccessPath, Arrival, Estimates, Hop
 from graphreplay.optimizer.eager_aggregation import Repeats
 from graphreplay.optimizer.steps import Steps
 from graphreplay.plan import operators as ops
@@ -40,13 +40,13 @@ _STILL_TO_COME = 20
 def can_move(operator: Plan) -> bool:
     if isinstance(operator, ops.Filter):
         return not can_fail(operator.predicate)
-    if isinstance(operator, ops.Lookup):
+    if isinstance(operator, ops.NodeKeySeek):
         return not can_fail(operator.key)
-    return isinstance(operator, ops.Scan | ops.Expand | ops.Connect)
+    return isinstance(operator, ops.Scan | ops.Expand | ops.ExpandInto)
 
 
 @dataclass(frozen=True)
-class Run:
+class JoinRegion:
     """Consecutive operators that can all move."""
 
     operators: Sequence[Plan]
@@ -58,9 +58,9 @@ class Run:
     """How many of each entity's properties the plan reads."""
 
 
-def reorder(run: Run, statistics: Statistics, steps: Steps) -> None:
+def reorder(run: JoinRegion, statistics: Statistics, steps: Steps) -> None:
     """Add to `steps` what gives the rows of `run`."""
-    search = _Search(run, Estimates(statistics))
+    search = _Enumerator(run, Estimates(statistics))
     if len(search.bound) > _MOST_COLUMNS:
         for operator in run.operators:
             steps.add(operator)
@@ -89,12 +89,14 @@ class _State:
         return self.cost + self.rows * _STILL_TO_COME
 
 
-class _Search:
-    def __init__(self, run: Run, estimates: Estimates) -> None:
+class _Enumerator:
+    def __init__(self, run: JoinRegion, estimates: Estimates) -> None:
         self.run, self.estimates = run, estimates
         operators = run.operators
-        self.hops = [estimates.hop(o) for o in operators if isinstance(o, ops.Expand | ops.Connect)]
-        self.lookups = {o.node: o for o in operators if isinstance(o, ops.Lookup)}
+        self.hops = [
+            estimates.hop(o) for o in operators if isinstance(o, ops.Expand | ops.ExpandInto)
+        ]
+        self.lookups = {o.node: o for o in operators if isinstance(o, ops.NodeKeySeek)}
         self.predicates = [o.predicate for o in operators if isinstance(o, ops.Filter)]
         self.reads = [reads(predicate) for predicate in self.predicates]
         self.rates = [estimates.pass_rate(predicate) for predicate in self.predicates]
@@ -135,7 +137,7 @@ class _Search:
                 continue
             if lookup := self.lookups.get(node):
                 if not reads(lookup.key) & state.unbound:
-                    yield _then(state, _LOOKUP, 1, _adding(lookup), {node: Origin.GIVEN})
+                    yield _then(state, _LOOKUP, 1, _adding(lookup), {node: AccessPath.GIVEN})
                 continue
             found = self._find(state, node)
             if not ways or self._filtered(found).rows <= _FEW_NODES * state.rows:
@@ -148,29 +150,31 @@ class _Search:
             # Its filter follows, and takes the rows down to those that the index gives.
             action = _adding(ops.IndexScan(_START, choice.name, choice.value, node))
             cost = _LOOKUP + _EXPAND * size * self.estimates.pass_rate(choice.predicate)
-            return _then(state, cost - size * _FILTER, size, action, {node: Origin.BY_VALUE})
-        origin = Origin.BY_VALUE if choice else Origin.SCANNED
+            return _then(state, cost - size * _FILTER, size, action, {node: AccessPath.BY_VALUE})
+        origin = AccessPath.BY_VALUE if choice else AccessPath.SCANNED
         return _then(state, size * _SCAN, size, _adding(ops.Scan(_START, node)), {node: origin})
 
     def _follow(self, state: _State, hop: Hop) -> _State:
-        arrival = state.arrivals.get(hop.source, Origin.GIVEN)
+        arrival = state.arrivals.get(hop.source, AccessPath.GIVEN)
         degree, touch = self.estimates.degree(hop, arrival), self._touch(state, hop.source)
-        binds: dict[Var, Arrival] = {hop.target: hop.legs}
+        binds: dict[Var, Arrival] = {hop.target: hop.adj_lists}
         if self._is_only_counted(state, hop):
             weigh = partial(_weigh, hop=hop)
             return _then(state, _DEGREE * touch, min(degree, 1), weigh, binds, hop.edge)
-        action = _adding(ops.Expand(_START, hop.source, hop.legs, hop.edge, hop.target))
-        misses = self.run.properties[hop.target] * (self.estimates.touch(hop.target, hop.legs) - 1)
+        action = _adding(ops.Expand(_START, hop.source, hop.adj_lists, hop.edge, hop.target))
+        misses = self.run.properties[hop.target] * (
+            self.estimates.touch(hop.target, hop.adj_lists) - 1
+        )
         cost = (_EDGE if degree <= 1 else _EXPAND) * touch + (_EDGE + _FILTER * misses) * degree
         return _then(state, cost, degree, action, binds, hop.edge)
 
     def _connect(self, state: _State, hop: Hop) -> _State:
         def degree(way: Hop) -> float:
-            return self.estimates.degree(way, state.arrivals.get(way.source, Origin.GIVEN))
+            return self.estimates.degree(way, state.arrivals.get(way.source, AccessPath.GIVEN))
 
         hop = min(hop, hop.reversed, key=degree)
         rate = min(1, degree(hop) * degree(hop.reversed) / self.estimates.edge_count(hop))
-        action = _adding(ops.Connect(_START, hop.source, hop.target, hop.legs, hop.edge))
+        action = _adding(ops.ExpandInto(_START, hop.source, hop.target, hop.adj_lists, hop.edge))
         return _then(state, _CONNECT * self._touch(state, hop.source), rate, action, {}, hop.edge)
 
     def _filtered(self, state: _State) -> _State:
@@ -185,7 +189,7 @@ class _Search:
         return _State(cost, rows, state.unbound, tuple(waiting), state.arrivals, tuple(actions))
 
     def _touch(self, state: _State, var: Var) -> float:
-        return self.estimates.touch(var, state.arrivals.get(var, Origin.GIVEN))
+        return self.estimates.touch(var, state.arrivals.get(var, AccessPath.GIVEN))
 
     # Rows that stand for many
 
@@ -202,7 +206,7 @@ class _Search:
     def _is_only_counted(self, state: _State, hop: Hop) -> bool:
         return (
             self.run.repeats is not Repeats.KEPT
-            and leads_only_to(hop.legs, hop.target)
+            and leads_only_to(hop.adj_lists, hop.target)
             and not {hop.edge, hop.target} & self._needed(state, besides=hop)
         )
 
@@ -219,7 +223,7 @@ class _Search:
             action = partial(Steps.merge, keys=keys, counted=self.run.repeats is Repeats.COUNTED)
             merged = _then(state, _MERGE, kinds / state.rows, action, {})
             spread = {
-                var: Origin.SPREAD for var in keys if isinstance(state.arrivals.get(var), tuple)
+                var: AccessPath.SPREAD for var in keys if isinstance(state.arrivals.get(var), tuple)
             }
             yield replace(merged, arrivals=state.arrivals | spread)
 
@@ -248,9 +252,9 @@ def _adding(operator: Plan) -> Action:
 
 
 def _weigh(steps: Steps, hop: Hop) -> None:
-    degree: Expr = steps.column(Degree(hop.source, None, hop.legs), "degree")
+    degree: Expr = steps.column(Degree(hop.source, None, hop.adj_lists), "degree")
     steps.add(ops.Filter(_START, test(Op.LESS, Const(0, INTEGER), degree)))
-    steps.add(ops.Weigh(_START, degree))
+    steps.add(ops.Multiplicity(_START, degree))
 
 
 def _is_node(var: Var) -> bool:

@@ -14,11 +14,11 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, rewrite
 from graphreplay.plan.expressions import Adjacent, Call, Const, Degree, Expr, MayJoin, Op, Var, test
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import mirrored, reversed_legs, tables_of
+from graphreplay.plan.patterns import mirrored, reversed_adj_lists, tables_of
 from graphreplay.storage.statistics import Statistics
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
-_Way = tuple[Var, Var, tuple[Leg, ...]]
+_Way = tuple[Var, Var, tuple[AdjacencyList, ...]]
 
 _BOUNDS = (1, 64, 1 << 16)
 """How many rows a kernel's own loops may make of one: few bounds, so that graphs share shapes.
@@ -27,7 +27,7 @@ The last is for where no frontier has to hold them, and keeps a kernel quick to 
 """
 _SHORT_LIST = 8
 _DENSE, _FEWEST_PULLED = 6, 1 << 16
-_NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.Search)
+_NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.VarLengthExpand)
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 
 
@@ -41,20 +41,24 @@ def shape_loops(plan: Plan, statistics: Statistics) -> Plan:
 
 def _pulled(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     """Only on a dense graph can one level of a search hold several edges for each node."""
-    if not isinstance(plan, ops.Search) or plan.finds is not ops.Finds.ENDS:
+    if not isinstance(plan, ops.VarLengthExpand) or plan.finds is not ops.Finds.ENDS:
         return None
     if plan.pull or plan.goal or plan.allowed:
         return None
-    back = reversed_legs(statistics.store, plan.legs)
-    if set(reversed_legs(statistics.store, back)) != set(plan.legs):
+    back = reversed_adj_lists(statistics.store, plan.adj_lists)
+    if set(reversed_adj_lists(statistics.store, back)) != set(plan.adj_lists):
         return None  # it leaves out a part of an edge table, which looking back would not
-    nodes = sum(statistics.size((leg.near_table,)) for leg in back)
-    is_dense = statistics.edge_count(plan.legs) >= max(_DENSE * nodes, _FEWEST_PULLED)
+    nodes = sum(statistics.size((adj_list.source_table,)) for adj_list in back)
+    is_dense = statistics.edge_count(plan.adj_lists) >= max(_DENSE * nodes, _FEWEST_PULLED)
     return replace(plan, pull=back) if is_dense else None
 
 
 def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
-    if isinstance(plan, ops.Expand) and not plan.inline and statistics.most_edges(plan.legs) <= 1:
+    if (
+        isinstance(plan, ops.Expand)
+        and not plan.inline
+        and statistics.most_edges(plan.adj_lists) <= 1
+    ):
         return replace(plan, inline=1)
     return None
 
@@ -65,10 +69,10 @@ def _shortlist(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
         return None
     key, below = plan.keys[0], plan.input
     if not types.is_ranked(key.value.type) or any(
-        isinstance(s, ops.Shortlist) and s.key == key for s in ops.chain(below)
+        isinstance(s, ops.TopKThreshold) and s.key == key for s in ops.chain(below)
     ):
         return None
-    operators: list[Plan] = [ops.Shortlist(below, key, plan.skip, plan.limit)]
+    operators: list[Plan] = [ops.TopKThreshold(below, key, plan.skip, plan.limit)]
     if isinstance(below, ops.Project) and not any(map(can_raise, below.values)):
         first = frozenset([key.value])
         early, late = (prune(below, own) or below for own in (first, ops.binds(below) - first))
@@ -106,8 +110,8 @@ def _looped(
     Only a kernel that drains a frontier can be run in chunks, or stopped early by a LIMIT, so no
     other may multiply rows on their way to those.
     """
-    edges, most = statistics.edge_count(hop.legs), statistics.most_edges(hop.legs)
-    following = next((s for s in rest if isinstance(s, (*_NEW_KERNEL, *_SINKS, ops.Slice))), None)
+    edges, most = statistics.edge_count(hop.adj_lists), statistics.most_edges(hop.adj_lists)
+    following = next((s for s in rest if isinstance(s, (*_NEW_KERNEL, *_SINKS, ops.Limit))), None)
     is_short = edges <= _SHORT_LIST * statistics.size(tables_of(hop.source))
     room = _BOUNDS[2] if is_short and isinstance(following, _SINKS) else _BOUNDS[1] if made else 1
     bound = next((bound for bound in _BOUNDS if most <= bound), None)
@@ -126,8 +130,8 @@ class _Sieves:
         self._statistics, self._age = statistics, age
 
     def before(self, operator: Plan) -> list[Plan]:
-        if isinstance(operator, ops.Connect):
-            sieve, _ = self._ways(operator.source, operator.target, operator.legs)
+        if isinstance(operator, ops.ExpandInto):
+            sieve, _ = self._ways(operator.source, operator.target, operator.adj_lists)
             return [ops.Filter(operator.input, MayJoin(*sieve)), operator]
         if isinstance(operator, ops.Filter | ops.Project):
             return [rewrite(replace(operator, input=ops.Start()), self._sieved)]
@@ -136,18 +140,20 @@ class _Sieves:
     def _sieved(self, expr: Expr) -> Expr | None:
         match expr:
             case Adjacent(source=Var() as source, target=Var() as target):
-                sieve, search = self._ways(source, target, expr.legs)
+                sieve, search = self._ways(source, target, expr.adj_lists)
                 return test(Op.AND, MayJoin(*sieve), Adjacent(*search))
             case Degree(source=Var() as source, target=Var() as target):
-                sieve, search = self._ways(source, target, expr.legs)
+                sieve, search = self._ways(source, target, expr.adj_lists)
                 cases = MayJoin(*sieve), Degree(*search), Const(0, types.INTEGER)
                 return Call(Op.CASE, cases, types.INTEGER)
         return None
 
-    def _ways(self, source: Var, target: Var, legs: tuple[Leg, ...]) -> tuple[_Way, _Way]:
+    def _ways(
+        self, source: Var, target: Var, adj_lists: tuple[AdjacencyList, ...]
+    ) -> tuple[_Way, _Way]:
         """The way to sieve, and the way with the shorter lists to search."""
-        back = mirrored(self._statistics.store, legs, target, source)
-        ways = (source, target, legs), (target, source, back)
+        back = mirrored(self._statistics.store, adj_lists, target, source)
+        ways = (source, target, adj_lists), (target, source, back)
         return (
             min(ways, key=lambda way: self._age.get(way[0], 0)),
             min(ways, key=lambda way: self._statistics.most_edges(way[2])),

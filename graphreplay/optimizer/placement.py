@@ -10,8 +10,15 @@ from itertools import groupby
 
 from graphreplay.common import types
 from graphreplay.common.types import DYNAMIC, ListOf, Record
-from graphreplay.optimizer.cost_based import refine
-from graphreplay.optimizer.fragments import ROWS, HostStep, Launch, Query, Route, outer_name
+from graphreplay.optimizer.cost_based import optimise
+from graphreplay.optimizer.fragments import (
+    ROWS,
+    Fragment,
+    HostOperator,
+    PhysicalPlan,
+    Placement,
+    outer_name,
+)
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason, is_fixed, outermost, rewrite, walk
 from graphreplay.plan.expressions import (
@@ -31,23 +38,23 @@ from graphreplay.plan.expressions import (
 from graphreplay.plan.operators import Plan
 from graphreplay.storage.statistics import Statistics
 
-_Launcher = Callable[[ops.Output, tuple[Var, ...] | None], Launch]
+_Launcher = Callable[[ops.Output, tuple[Var, ...] | None], Fragment]
 
 _FOLLOWS = "its rows are on the host already"
 _ROW = -10
 """The number of the variable that holds one of the host's rows, apart from the binder's."""
 
 
-def route(
+def place(
     output: ops.Output, columns: tuple[str, ...], fold: bool, statistics: Statistics | None = None
-) -> Query:
+) -> PhysicalPlan:
     """With `statistics`, the plan of each launch is refined."""
     launcher = partial(_launch, fold=fold, statistics=statistics)
     wanted = ops.needs(replace(output, checks=()), frozenset())
     if not _plan_reason(output.input) and all(var.type is not DYNAMIC for var in wanted):
         launch = launcher(output, None)
-        return Query((launch,), output, columns, launch)
-    return Query(_cut(ops.chain(output.input)[1:], wanted, launcher), output, columns, None)
+        return PhysicalPlan((launch,), output, columns, launch)
+    return PhysicalPlan(_cut(ops.chain(output.input)[1:], wanted, launcher), output, columns, None)
 
 
 def _reason(operator: Plan) -> str | None:
@@ -65,7 +72,7 @@ def _plan_reason(plan: Plan) -> str | None:
     return next(filter(None, map(_reason, ops.chain(plan))), None)
 
 
-def _cut(operators: list[Plan], wanted: frozenset[Var], launcher: _Launcher) -> Route:
+def _cut(operators: list[Plan], wanted: frozenset[Var], launcher: _Launcher) -> Placement:
     """Once rows are on the host they stay there, until an operator that only kernels have."""
     live = [wanted]
     for operator in reversed(operators):
@@ -75,7 +82,7 @@ def _cut(operators: list[Plan], wanted: frozenset[Var], launcher: _Launcher) -> 
         follows = reasons and reasons[-1] and _host_has(operator)
         reasons.append(_reason(operator) or (_FOLLOWS if follows else None))
 
-    steps: list[Launch | HostStep] = []
+    steps: list[Fragment | HostOperator] = []
     for on_host, run in groupby(range(len(operators)), lambda n: bool(reasons[n])):
         numbers = list(run)
         first, last = numbers[0], numbers[-1]
@@ -85,7 +92,9 @@ def _cut(operators: list[Plan], wanted: frozenset[Var], launcher: _Launcher) -> 
                     _subroute(*sub, launcher) for sub in ops.subplans(operators[n], live[n + 1])
                 )
                 counts = not _is_free(operators, n)
-                steps.append(HostStep(operators[n], reasons[n] if counts else None, tuple(inner)))
+                steps.append(
+                    HostOperator(operators[n], reasons[n] if counts else None, tuple(inner))
+                )
         else:
             takes = _in_order(live[first]) if first else None
             plan = ops.linked([*unpacking(takes), *operators[first : last + 1]])
@@ -116,7 +125,7 @@ def _is_free(operators: list[Plan], number: int) -> bool:
     return only(operators[: number + 1], cells=False) or only(operators[number:], cells=True)
 
 
-def _subroute(plan: Plan, wanted: frozenset[Var], launcher: _Launcher) -> Route:
+def _subroute(plan: Plan, wanted: frozenset[Var], launcher: _Launcher) -> Placement:
     """The host runs a subquery once for each outer row, whose columns it passes as parameters."""
     outer = _in_order(ops.free(plan, wanted))
 
@@ -153,9 +162,9 @@ def unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:
 
 def _launch(
     plan: ops.Output, takes: tuple[Var, ...] | None, fold: bool, statistics: Statistics | None
-) -> Launch:
+) -> Fragment:
     """Lift what is fixed out of a plan. Equal literals get a slot each, or they would be shape."""
-    plan = refine(plan, statistics) if statistics else plan
+    plan = optimise(plan, statistics) if statistics else plan
     slots: list[Expr] = []
     lifted: dict[Expr, Param] = {}
 
@@ -170,7 +179,7 @@ def _launch(
 
     *steps, output = (rewrite(ops.linked([step]), lift) for step in ops.chain(plan)[1:])
     assert isinstance(output, ops.Output)
-    return Launch(replace(output, input=ops.linked(steps)), tuple(slots), takes)
+    return Fragment(replace(output, input=ops.linked(steps)), tuple(slots), takes)
 
 
 def _is_for_the_host(expr: Expr, fold: bool) -> bool:

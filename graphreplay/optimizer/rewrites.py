@@ -17,7 +17,7 @@ Rule = Callable[[Plan, frozenset[Var]], Plan | None]
 """Given an operator and the columns that are read after it, a better plan if there is one."""
 
 
-def optimise(plan: ops.Output) -> ops.Output:
+def simplify(plan: ops.Output) -> ops.Output:
     # Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
     result = everywhere(prune, plan)
     result = reach_instead_of_trails(result, frozenset(), counted=True)
@@ -68,7 +68,7 @@ def project_late(plan: Plan) -> Plan:
     settled: dict[int, Plan] = {}  # by identity, so that a long run of filters is read only once
 
     def rule(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
-        if not isinstance(plan, ops.Sort | ops.Slice | ops.Filter) or id(plan) in settled:
+        if not isinstance(plan, ops.Sort | ops.Limit | ops.Filter) or id(plan) in settled:
             return None
         if better := _move_columns(plan):
             return better
@@ -109,7 +109,7 @@ def _lets_columns_pass(operator: Plan) -> bool:
     if isinstance(operator, ops.Project):
         # A trail lies in its search's queue, which the next chunk of sources reuses.
         return not any(var.type is TRAIL for var in reads(operator.values))
-    return isinstance(operator, ops.Sort | ops.Slice | ops.Filter)
+    return isinstance(operator, ops.Sort | ops.Limit | ops.Filter)
 
 
 def _inputs(operator: Plan) -> frozenset[Var]:
@@ -125,7 +125,9 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
     match plan:
         case ops.Start():
             return plan
-        case ops.Search(finds=Finds.TRAILS) if not (counted or wanted & {plan.trail, plan.length}):
+        case ops.VarLengthExpand(finds=Finds.TRAILS) if not (
+            counted or wanted & {plan.trail, plan.length}
+        ):
             plan = replace(plan, finds=Finds.ENDS)
         case ops.Distinct():
             counted = False
@@ -134,7 +136,7 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
                 reduction.distinct or reduction.reducer in (Reducer.MIN, Reducer.MAX)
                 for reduction in plan.reductions
             )
-        case ops.Slice() | ops.Sort() if plan.skip or plan.limit:
+        case ops.Limit() | ops.Sort() if plan.skip or plan.limit:
             counted = True
     inner = [reach_instead_of_trails(*sub, counted) for sub in ops.subplans(plan, wanted)]
     counted |= is_volatile([value for _, value in ops.arguments(plan)])
@@ -176,15 +178,17 @@ def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
             case ops.Project():
                 pairs = zip(plan.values, plan.results, strict=True)
                 known |= {identified(value) for value, result in pairs if result in known}
-            case ops.Filter() | ops.Sort() | ops.Slice():
+            case ops.Filter() | ops.Sort() | ops.Limit():
                 pass
             case ops.Compute() | ops.Computed() | ops.Yielded():
                 pass
-            case ops.Lookup() if len(plan.tables) <= 1:
+            case ops.NodeKeySeek() if len(plan.tables) <= 1:
                 pass
-            case ops.Lookup() | ops.Scan() if plan.node in known:
+            case ops.NodeKeySeek() | ops.Scan() if plan.node in known:
                 pass
-            case ops.Search(finds=Finds.ENDS | Finds.SHORTEST) if reads(plan.target) <= known:
+            case ops.VarLengthExpand(finds=Finds.ENDS | Finds.SHORTEST) if (
+                reads(plan.target) <= known
+            ):
                 pass
             case _:
                 return False

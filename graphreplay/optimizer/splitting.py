@@ -15,7 +15,7 @@ import numpy as np
 
 from graphreplay.common import types
 from graphreplay.common.types import FLOAT, INTEGER, NUMBER, Entity, Kind, ListOf, Record, Type
-from graphreplay.optimizer.fragments import Query
+from graphreplay.optimizer.fragments import PhysicalPlan
 from graphreplay.optimizer.placement import unpacking
 from graphreplay.optimizer.rewrites import identified
 from graphreplay.plan import operators as ops
@@ -33,7 +33,7 @@ MOST_GROUPS = 10_000
 
 _START = ops.Start()
 _ROW_BY_ROW = (
-    *(ops.Scan, ops.Lookup, ops.Unwind, ops.Expand, ops.Connect, ops.Search),
+    *(ops.Scan, ops.NodeKeySeek, ops.Unwind, ops.Expand, ops.ExpandInto, ops.VarLengthExpand),
     *(ops.Filter, ops.Project, ops.Apply, ops.Probe),
 )
 
@@ -63,7 +63,7 @@ class Split:
         return list(pairwise([0, *inner.tolist(), 2**63 - 1]))
 
 
-def split(query: Query, store: Store) -> Split:
+def split(query: PhysicalPlan, store: Store) -> Split:
     """Raises Whole unless the answer is sure to be the same."""
     *operators, output = ops.chain(query.output)[1:]
     place = next((n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None)
@@ -90,7 +90,7 @@ def split(query: Query, store: Store) -> Split:
     part = [*before[: bound_at + 1], _within_range(node), *before[bound_at + 1 :]]
     part.append(_aggregate(aggregate.keys, totals.partial))
     if aggregate.keys:
-        part.append(ops.Slice(_START, None, Const(MOST_GROUPS + 1, INTEGER)))
+        part.append(ops.Limit(_START, None, Const(MOST_GROUPS + 1, INTEGER)))
     merge = [*unpacking(columns), _aggregate(aggregate.keys, totals.merged)]
     if means := totals.means:
         merge.append(ops.Project(_START, tuple(means.values()), tuple(means)))
@@ -103,7 +103,7 @@ def _check_rows(before: Sequence[Plan]) -> None:
     for operator in _with_inner(before):
         if isinstance(operator, ops.Calling):
             raise Whole("it calls a procedure")
-        if isinstance(operator, ops.Slice | ops.Sort) and (operator.skip or operator.limit):
+        if isinstance(operator, ops.Limit | ops.Sort) and (operator.skip or operator.limit):
             raise Whole("SKIP or LIMIT comes before its aggregate")
     if not all(isinstance(operator, _ROW_BY_ROW) for operator in before):
         raise Whole("DISTINCT, ORDER BY or UNION comes before its aggregate")

@@ -19,7 +19,7 @@ class Steps:
     """How many rows each stands for, until the next aggregate. It is never zero."""
 
     def add(self, operator: Plan) -> None:
-        if isinstance(operator, ops.Weigh):
+        if isinstance(operator, ops.Multiplicity):
             self._multiply(operator.factor)
             return
         if isinstance(operator, ops.Aggregate) and self.weight:

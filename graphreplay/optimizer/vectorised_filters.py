@@ -15,10 +15,10 @@ _COMPARISONS = (Op.EQUAL, Op.LESS, Op.AT_MOST)
 
 
 def screened(scan: ops.Scan, rest: Sequence[ops.Plan]) -> ops.Scan:
-    """A filter that can fail must see the rows that it would have, so it ends the screen."""
+    """A filter that can fail must see the rows that it would have, so it ends the vectorised filter."""
     filters = takewhile(lambda op: isinstance(op, ops.Filter) and not can_fail(op.predicate), rest)
     predicates = [op.predicate for op in filters if isinstance(op, ops.Filter)]
-    return replace(scan, screen=_all_of(predicates, scan.node))
+    return replace(scan, vectorised_filter=_all_of(predicates, scan.node))
 
 
 def _all_of(predicates: Iterable[Expr], node: Var) -> Expr | None:

@@ -23,12 +23,23 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 T = TypeVar("T")
 
 _CLASSES = frozenset(get_args(Expr))
-_LEAVES = (Var, Const, Named, Param, Null, Leg, Timestamp, types.ListOf, types.Entity, types.Record)
+_LEAVES = (
+    Var,
+    Const,
+    Named,
+    Param,
+    Null,
+    AdjacencyList,
+    Timestamp,
+    types.ListOf,
+    types.Entity,
+    types.Record,
+)
 _CHECKED = {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO, Op.NEGATE, Op.ABS, Op.RANGE}
 
 
@@ -37,7 +48,9 @@ def _members(class_: type) -> tuple[str, ...]:
     """The fields of a class that can hold expressions. Every pass asks, so this is remembered."""
     if issubclass(class_, _LEAVES) or not is_dataclass(class_):
         return ()
-    return tuple(member.name for member in fields(class_) if member.name not in ("type", "legs"))
+    return tuple(
+        member.name for member in fields(class_) if member.name not in ("type", "adj_lists")
+    )
 
 
 def parts(node: Any) -> Sequence[Any]:

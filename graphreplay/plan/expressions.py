@@ -8,7 +8,7 @@ from typing import Any
 
 from graphreplay.common import types
 from graphreplay.common.types import Type
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 
 class Op(Enum):
@@ -165,25 +165,25 @@ class InTables:
 
 @dataclass(frozen=True, slots=True)
 class Adjacent:
-    """Whether a relationship on `legs` joins two nodes. It is false if either is null."""
+    """Whether a relationship on `adj_lists` joins two nodes. It is false if either is null."""
 
     source: Expr
     target: Expr
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     type = types.BOOLEAN
     nullable = False
 
 
 @dataclass(frozen=True, slots=True)
 class Degree:
-    """How many relationships on `legs` leave `source`, or with a `target` lead from it to that.
+    """How many relationships on `adj_lists` leave `source`, or with a `target` lead from it to that.
 
     It is zero if either is null.
     """
 
     source: Expr
     target: Expr | None
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     type = types.INTEGER
     nullable = False
 
@@ -194,34 +194,34 @@ class MayJoin:
 
     source: Expr
     target: Expr
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     type = types.BOOLEAN
     nullable = False
 
 
-class Noted(Enum):
-    """What a Wave knows of a node."""
+class StateField(Enum):
+    """What a MultiSourceBfs knows of a node."""
 
     DEPTH = "depth"
     """The hops from the nearest seed; null if it was not reached."""
     ARRIVAL = "arrival"
-    """The first hop, from the wave's `least` on, whose head it is; null if there is none."""
+    """The first hop, from the BFS's `least` on, whose head it is; null if there is none."""
     TOUCHED = "touched"
     """Whether it is an end of any arc."""
     RETURNS = "returns"
-    """For a seed of an undirected wave: whether, over what was walked, it is joined to another
+    """For a seed of an undirected BFS: whether, over what was walked, it is joined to another
     seed, or lies on a cycle or between two."""
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
-    noted: Noted
-    wave: int
+class NodeState:
+    state_field: StateField
+    bfs: int
     node: Var
 
     @property
     def nullable(self) -> bool:
-        return self.noted in (Noted.DEPTH, Noted.ARRIVAL)
+        return self.state_field in (StateField.DEPTH, StateField.ARRIVAL)
 
     @property
     def type(self) -> Type:
@@ -332,7 +332,7 @@ Expr = (
     | Adjacent
     | Degree
     | MayJoin
-    | Mark
+    | NodeState
     | Call
     | Invoke
     | Let

@@ -17,14 +17,14 @@ from graphreplay.plan.patterns import (
     Direction,
     Link,
     Pattern,
-    legs_along,
-    legs_between,
+    adj_lists_along,
+    adj_lists_between,
     reachable_tables,
     tables_of,
 )
 from graphreplay.plan.seeks import Choice, NewVar, Seek, choice_in, seek_for
 from graphreplay.storage.statistics import Statistics
-from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.store import AdjacencyList, Store
 
 # Guesses for what a plan must not depend on, because it is only known at launch.
 _LIST_ITEMS = 10
@@ -50,7 +50,7 @@ class _Move:
     take: Callable[[], None]
 
 
-class _Facts:
+class _PredicateInfo:
     """What is asked of a predicate at every step."""
 
     def __init__(self, predicate: Expr) -> None:
@@ -68,11 +68,11 @@ class _Matcher:
         self.predicates = list(pattern.predicates)
         self.walked: list[Link] = []
         self.searched: list[tuple[Link, bool]] = []
-        self._facts: dict[int, _Facts] = {}
+        self._facts: dict[int, _PredicateInfo] = {}
         """By the identity of the predicate."""
         self.unbound: frozenset[Var] = frozenset()
-        self.waiting: list[_Facts] = []
-        self.about = defaultdict[Var, list[_Facts]](list)
+        self.waiting: list[_PredicateInfo] = []
+        self.about = defaultdict[Var, list[_PredicateInfo]](list)
         self.ties: list[tuple[Expr, Expr]] = []
         """The sides of equalities, of which the second reads only the rows so far."""
 
@@ -99,7 +99,7 @@ class _Matcher:
         self.waiting, self.about = [], defaultdict(list)
         for predicate in self.predicates:
             if not (facts := self._facts.get(id(predicate))):
-                facts = self._facts[id(predicate)] = _Facts(predicate)
+                facts = self._facts[id(predicate)] = _PredicateInfo(predicate)
             if facts.is_movable and not facts.reads & self.unbound:
                 self.plan = ops.Filter(self.plan, predicate)
                 continue
@@ -123,9 +123,9 @@ class _Matcher:
             for source, target, way in (ends, (link.right, link.left, link.direction.reversed)):
                 if source not in self.nodes:
                     followable = True
-                    legs = self._legs(link, source, target, way)
-                    cost = _Cost(False, self._growth(link, source, target, legs))
-                    yield _Move(cost, partial(self._follow, link, source, target, legs, way))
+                    adj_lists = self._adj_lists(link, source, target, way)
+                    cost = _Cost(False, self._growth(link, source, target, adj_lists))
+                    yield _Move(cost, partial(self._follow, link, source, target, adj_lists, way))
         for node in self.nodes:
             if seek := self._seek(node):
                 many = seek.choice.many
@@ -158,8 +158,12 @@ class _Matcher:
                 rate *= _OTHER_PREDICATE_RATE
         return rate
 
-    def _growth(self, link: Link, source: Var, target: Var, legs: tuple[Leg, ...]) -> float:
-        first = tuple(leg for leg in legs if leg.near_table in tables_of(source))
+    def _growth(
+        self, link: Link, source: Var, target: Var, adj_lists: tuple[AdjacencyList, ...]
+    ) -> float:
+        first = tuple(
+            adj_list for adj_list in adj_lists if adj_list.source_table in tables_of(source)
+        )
         degree = self.statistics.edge_count(first) / self._size(source)
         if link.repeat:
             # Above one, so that ends with known keys are looked up first and end a search early.
@@ -170,7 +174,7 @@ class _Matcher:
 
     # Nodes
 
-    def _known(self, facts: _Facts, node: Var) -> Choice | None:
+    def _known(self, facts: _PredicateInfo, node: Var) -> Choice | None:
         return None if facts.is_for_host else choice_in(facts.predicate, node, self._ready)
 
     def _seek(self, node: Var) -> Seek | None:
@@ -243,12 +247,17 @@ class _Matcher:
 
     # Links
 
-    def _legs(self, link: Link, source: Var, target: Var, way: Direction) -> tuple[Leg, ...]:
-        legs, near = legs_along(self.store, tables_of(link.edge), way), set(tables_of(source))
+    def _adj_lists(
+        self, link: Link, source: Var, target: Var, way: Direction
+    ) -> tuple[AdjacencyList, ...]:
+        adj_lists, near = (
+            adj_lists_along(self.store, tables_of(link.edge), way),
+            set(tables_of(source)),
+        )
         if not link.repeat:
-            return tuple(legs_between(legs, near, set(tables_of(target))))
-        reached = reachable_tables(legs, near)
-        return tuple(leg for leg in legs if leg.near_table in reached)
+            return tuple(adj_lists_between(adj_lists, near, set(tables_of(target))))
+        reached = reachable_tables(adj_lists, near)
+        return tuple(adj_list for adj_list in adj_lists if adj_list.source_table in reached)
 
     def _unused(self, link: Link) -> list[Expr]:
         """The conditions that the link's relationship is none that the match has used."""
@@ -259,18 +268,23 @@ class _Matcher:
         ]
 
     def _follow(
-        self, link: Link, source: Var, target: Var, legs: tuple[Leg, ...], way: Direction
+        self,
+        link: Link,
+        source: Var,
+        target: Var,
+        adj_lists: tuple[AdjacencyList, ...],
+        way: Direction,
     ) -> None:
         unused, known = self._unused(link), target not in self.nodes
         if repeat := link.repeat:
             both_ways = known and repeat.finds is Finds.SHORTEST
-            self.plan = ops.Search(
+            self.plan = ops.VarLengthExpand(
                 self.plan,
                 repeat.finds,
                 source,
                 target if known else None,
-                legs,
-                self._legs(link, target, source, way.reversed) if both_ways else None,
+                adj_lists,
+                self._adj_lists(link, target, source, way.reversed) if both_ways else None,
                 way is Direction.EITHER,
                 repeat.least,
                 repeat.most,
@@ -285,9 +299,9 @@ class _Matcher:
         else:
             self.predicates[:0] = unused
             if known:
-                self.plan = ops.Connect(self.plan, source, target, legs, link.edge)
+                self.plan = ops.ExpandInto(self.plan, source, target, adj_lists, link.edge)
             else:
-                self.plan = ops.Expand(self.plan, source, legs, link.edge, target)
+                self.plan = ops.Expand(self.plan, source, adj_lists, link.edge, target)
         if not known:
             self.nodes.remove(target)
         self.links.remove(link)

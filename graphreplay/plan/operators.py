@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.procedures import Procedure
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Scan:
 
     input: Plan
     node: Var = field(metadata=_BINDS)
-    screen: Expr | None = None
+    vectorised_filter: Expr | None = None
     """Comparisons that later filters imply. It may leave out nodes for which they are not true."""
 
 
@@ -48,7 +48,7 @@ class IndexScan:
 
 
 @dataclass(frozen=True, slots=True)
-class Lookup:
+class NodeKeySeek:
     """Each input row with the node, if any, that has `key` in each of `tables`."""
 
     input: Plan
@@ -69,11 +69,11 @@ class Unwind:
 
 @dataclass(frozen=True, slots=True)
 class Expand:
-    """One row per relationship on `legs` from `source` to a node of `target`'s tables."""
+    """One row per relationship on `adj_lists` from `source` to a node of `target`'s tables."""
 
     input: Plan
     source: Var
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     edge: Var = field(metadata=_BINDS)
     target: Var = field(metadata=_BINDS)
     inline: int = 0
@@ -82,18 +82,18 @@ class Expand:
 
 
 @dataclass(frozen=True, slots=True)
-class Connect:
-    """One row per relationship on `legs` between two nodes that are both known."""
+class ExpandInto:
+    """One row per relationship on `adj_lists` between two nodes that are both known."""
 
     input: Plan
     source: Var
     target: Var
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     edge: Var = field(metadata=_BINDS)
 
 
 class Finds(Enum):
-    """What a Search gives a row for."""
+    """What a VarLengthExpand gives a row for."""
 
     TRAILS = "trails"
     """Every walk that repeats no relationship."""
@@ -106,7 +106,7 @@ class Finds(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class VarLengthExpand:
     """Walks of `least` to `most` steps from `source`.
 
     Each step takes an `edge` to a node `via`, for which `allowed` must hold.
@@ -117,9 +117,9 @@ class Search:
     source: Var
     goal: Var | None
     """The only node at which walks may end, if it is known already."""
-    legs: tuple[Leg, ...]
-    back_legs: tuple[Leg, ...] | None
-    """The legs by which to search from the goal as well."""
+    adj_lists: tuple[AdjacencyList, ...]
+    back_adj_lists: tuple[AdjacencyList, ...] | None
+    """The adjacency lists by which to search from the goal as well."""
     undirected: bool
     least: Expr
     most: Expr
@@ -129,12 +129,12 @@ class Search:
     target: Var | None = field(metadata=_BINDS)
     trail: Var = field(metadata=_BINDS)
     length: Var = field(metadata=_BINDS)
-    pull: tuple[Leg, ...] = ()
-    """`legs` reversed, if the nodes that are not yet reached may look for a large level instead."""
+    pull: tuple[AdjacencyList, ...] = ()
+    """`adj_lists` reversed, if the nodes that are not yet reached may look for a large level instead."""
 
 
 @dataclass(frozen=True, slots=True)
-class Wave:
+class MultiSourceBfs:
     """Spreads breadth first from the `seed` of all input rows together, for up to `most` hops.
 
     It gives one row with no columns. Reached, Walked and Mark read what it found, by `number`.
@@ -144,38 +144,38 @@ class Wave:
     input: Plan
     number: int
     seed: Var
-    along: tuple[Leg, ...] | int
-    """Stored legs, or the earlier wave whose arcs this one follows backwards."""
+    along: tuple[AdjacencyList, ...] | int
+    """Stored adjacency lists, or the earlier BFS whose arcs this one follows backwards."""
     undirected: bool
     least: Expr
     """The first hop that counts as an arrival."""
     most: Expr
     allowed: Expr | None
     retraced: Expr | None
-    """Whether a later wave follows this one."""
+    """Whether a later BFS follows this one."""
     tail: Var = field(metadata=_BINDS)
     edge: Var = field(metadata=_BINDS)
     head: Var = field(metadata=_BINDS)
     hop: Var = field(metadata=_BINDS)
     level: Var = field(metadata=_BINDS)
-    """The hop at which a wave along stored legs first took the relationship."""
+    """The hop at which a BFS along stored adjacency lists first took the relationship."""
 
 
 @dataclass(frozen=True, slots=True)
 class Reached:
-    """A row for each node of a wave, seeds included. The input is a Wave or a Start."""
+    """A row for each node of a BFS, seeds included. The input is a MultiSourceBfs or a Start."""
 
     input: Plan
-    wave: int
+    bfs: int
     node: Var = field(metadata=_BINDS)
 
 
 @dataclass(frozen=True, slots=True)
 class Walked:
-    """A row for each relationship of a wave. The input is a Wave or a Start."""
+    """A row for each relationship of a BFS. The input is a MultiSourceBfs or a Start."""
 
     input: Plan
-    wave: int
+    bfs: int
     tail: Var = field(metadata=_BINDS)
     edge: Var = field(metadata=_BINDS)
     head: Var = field(metadata=_BINDS)
@@ -206,7 +206,7 @@ class Compute:
     algorithm: Algorithm | Procedure
     tables: tuple[int, ...]
     edge_tables: tuple[int, ...]
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     weight: str | None
     settings: tuple[Expr, ...]
     seeds: Plan | None
@@ -308,7 +308,7 @@ class Sort:
 
 
 @dataclass(frozen=True, slots=True)
-class Shortlist:
+class TopKThreshold:
     """Drops some of the rows that `key` alone puts past the limit of the Sort that follows."""
 
     input: Plan
@@ -318,7 +318,7 @@ class Shortlist:
 
 
 @dataclass(frozen=True, slots=True)
-class Weigh:
+class Multiplicity:
     """Each row stands for `factor` times as many. Costing turns it into a column."""
 
     input: Plan
@@ -326,7 +326,7 @@ class Weigh:
 
 
 @dataclass(frozen=True, slots=True)
-class Slice:
+class Limit:
     """Drops any `skip` rows, and keeps any `limit` of the rest."""
 
     input: Plan
@@ -350,7 +350,7 @@ class Apply:
 class Union:
     """The rows of all `branches`, whose `values` become `results`.
 
-    The input is a Start or a Wave.
+    The input is a Start or a MultiSourceBfs.
     """
 
     input: Plan
@@ -382,11 +382,23 @@ class Output:
     checks: tuple[Expr, ...] = ()
 
 
-Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Slice
+Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Limit
 """The operators that the host has too."""
-Matching = Scan | IndexScan | Lookup | Expand | Connect | Search | Wave | Reached | Walked
+Matching = (
+    Scan
+    | IndexScan
+    | NodeKeySeek
+    | Expand
+    | ExpandInto
+    | VarLengthExpand
+    | MultiSourceBfs
+    | Reached
+    | Walked
+)
 Calling = Compute | Computed | Yielded
-Step = Matching | Calling | Probe | Apply | Union | Relational | Shortlist | Weigh | Output
+Step = (
+    Matching | Calling | Probe | Apply | Union | Relational | TopKThreshold | Multiplicity | Output
+)
 Plan = Start | Step
 
 

@@ -8,7 +8,7 @@ from enum import Enum
 from graphreplay.common.types import Entity
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Finds
-from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.store import AdjacencyList, Store
 
 
 class Direction(Enum):
@@ -67,42 +67,62 @@ def tables_of(expr: Expr) -> tuple[int, ...]:
     return expr.type.tables if isinstance(expr.type, Entity) else ()
 
 
-def legs_along(store: Store, edge_tables: tuple[int, ...], direction: Direction) -> list[Leg]:
-    return store.legs(
+def adj_lists_along(
+    store: Store, edge_tables: tuple[int, ...], direction: Direction
+) -> list[AdjacencyList]:
+    return store.adj_lists(
         edge_tables, direction is not Direction.BACKWARD, direction is not Direction.FORWARD
     )
 
 
-def legs_between(legs: list[Leg], near: set[int], far: set[int]) -> list[Leg]:
-    """Those of `legs` that lead from one of the tables `near` to one of `far`."""
-    return [leg for leg in legs if leg.near_table in near and far.intersection(leg.far_tables)]
+def adj_lists_between(
+    adj_lists: list[AdjacencyList], near: set[int], far: set[int]
+) -> list[AdjacencyList]:
+    """Those of `adj_lists` that lead from one of the tables `near` to one of `far`."""
+    return [
+        adj_list
+        for adj_list in adj_lists
+        if adj_list.source_table in near and far.intersection(adj_list.neighbour_tables)
+    ]
 
 
-def reachable_tables(legs: list[Leg], near: set[int]) -> set[int]:
-    """The tables in which a walk over `legs` from `near` can be, after any number of steps."""
+def reachable_tables(adj_lists: list[AdjacencyList], near: set[int]) -> set[int]:
+    """The tables in which a walk over `adj_lists` from `near` can be, after any number of steps."""
     reached = set(near)
     while (
-        more := {t for leg in legs if leg.near_table in reached for t in leg.far_tables} - reached
+        more := {
+            t
+            for adj_list in adj_lists
+            if adj_list.source_table in reached
+            for t in adj_list.neighbour_tables
+        }
+        - reached
     ):
         reached |= more
     return reached
 
 
-def mirrored(store: Store, legs: tuple[Leg, ...], near: Var, far: Var) -> tuple[Leg, ...]:
-    """The legs that follow the same edge tables the other way, from `near` to `far`."""
-    back = list(reversed_legs(store, legs))
-    return tuple(legs_between(back, set(tables_of(near)), set(tables_of(far))))
+def mirrored(
+    store: Store, adj_lists: tuple[AdjacencyList, ...], near: Var, far: Var
+) -> tuple[AdjacencyList, ...]:
+    """The adjacency lists that follow the same edge tables the other way, from `near` to `far`."""
+    back = list(reversed_adj_lists(store, adj_lists))
+    return tuple(adj_lists_between(back, set(tables_of(near)), set(tables_of(far))))
 
 
-def reversed_legs(store: Store, legs: tuple[Leg, ...]) -> tuple[Leg, ...]:
-    """All the legs that follow the same edge tables the other way."""
-    ways = dict.fromkeys((leg.edge_table, not leg.forward, leg.skip_loops) for leg in legs)
+def reversed_adj_lists(
+    store: Store, adj_lists: tuple[AdjacencyList, ...]
+) -> tuple[AdjacencyList, ...]:
+    """All the adjacency lists that follow the same edge tables the other way."""
+    ways = dict.fromkeys(
+        (adj_list.edge_table, not adj_list.forward, adj_list.skip_loops) for adj_list in adj_lists
+    )
     return tuple(
-        Leg(table, forward, near_table, side.far_tables, skip_loops)
+        AdjacencyList(table, forward, source_table, side.neighbour_tables, skip_loops)
         for table, forward, skip_loops in ways
-        for near_table, side in store.adjacency(table, forward).sides.items()
+        for source_table, side in store.adjacency(table, forward).by_source.items()
     )
 
 
-def leads_only_to(legs: tuple[Leg, ...], node: Var) -> bool:
-    return all(set(leg.far_tables) <= set(tables_of(node)) for leg in legs)
+def leads_only_to(adj_lists: tuple[AdjacencyList, ...], node: Var) -> bool:
+    return all(set(adj_list.neighbour_tables) <= set(tables_of(node)) for adj_list in adj_lists)

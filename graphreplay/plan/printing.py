@@ -20,16 +20,16 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
-    Mark,
     MayJoin,
     Named,
+    NodeState,
     Null,
     Op,
     Param,
     Property,
     Var,
 )
-from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.store import AdjacencyList, Store
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
 _UNSHOWN = {
@@ -64,10 +64,10 @@ class _Printer:
             if value and name not in _UNSHOWN
         }
         match operator:
-            case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.Lookup(tables=tables):
+            case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.NodeKeySeek(tables=tables):
                 shown["tables"] = self.tables(Kind.NODE, tables)
         arguments = "  ".join(f"{name}={text}" for name, text in shown.items())
-        return f"{type(operator).__name__:<10}{arguments}".rstrip()
+        return f"{type(operator).__name__:<9} {arguments}".rstrip()
 
     def tables(self, kind: Kind, numbers: Iterable[int]) -> str:
         names = self.store.names(kind)
@@ -87,12 +87,14 @@ class _Printer:
                 names = getattr(value.record.type, "names", ())
                 return f"{self.text(value.record)}.{names[value.index] if names else value.index}"
             case Adjacent():
-                return f"adjacent{self.text((value.source, value.target, *value.legs))}"
+                return f"adjacent{self.text((value.source, value.target, *value.adj_lists))}"
             case Degree() | MayJoin():
                 name = "degree" if isinstance(value, Degree) else "mayJoin"
-                return name + self.text((*filter(None, (value.source, value.target)), *value.legs))
-            case Mark():
-                return f"{value.noted.value}({self.text(value.node)} in wave {value.wave})"
+                return name + self.text(
+                    (*filter(None, (value.source, value.target)), *value.adj_lists)
+                )
+            case NodeState():
+                return f"{value.state_field.value}({self.text(value.node)} in BFS {value.bfs})"
             case Invoke():
                 return f"{value.function}({', '.join(map(self.text, value.args))})"
             case Let():
@@ -115,8 +117,8 @@ class _Printer:
                 return "(" + f" {value.op.value} ".join(map(self.text, value.args)) + ")"
             case Call():
                 return f"{value.op.value}({', '.join(map(self.text, value.args))})"
-            case Leg():
-                near = self.tables(Kind.NODE, [value.near_table])
+            case AdjacencyList():
+                near = self.tables(Kind.NODE, [value.source_table])
                 link = f"-[{self.tables(Kind.RELATIONSHIP, [value.edge_table])}]-"
                 return f"({near}){link}>" if value.forward else f"({near})<{link}"
             case ops.Reduction():

@@ -111,7 +111,7 @@ class Seek:
             item = new_var(value.type.item, True, "item")
             plan, value = ops.Unwind(plan, value, item), item
         if self.choice.name is not None:
-            return ops.Lookup(plan, value, self.tables, node)
+            return ops.NodeKeySeek(plan, value, self.tables, node)
         return ops.Project(ops.Filter(plan, InTables(value, self.tables)), (value,), (node,))
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.columns import Printer
-from graphreplay.querylog.fingerprints import Integers, Prints
+from graphreplay.querylog.columns import Fingerprinter
+from graphreplay.querylog.fingerprints import Fingerprints, Integers
 from graphreplay.results.batch import Mixed, Results
 from graphreplay.results.result import HostResult, Result
 from graphreplay.results.subgraph import Subgraph, _TableResult
@@ -22,27 +22,27 @@ Piece = tuple[Result, Integers]
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class AnswerTable:
     """The rows of one query, for one set of parameters or for many."""
 
     columns: Sequence[str]
     sets: Integers
     """The number of each row's set, in rising order."""
-    read: Callable[[int, Printer], Prints] = field(repr=False)
+    read: Callable[[int, Fingerprinter], Fingerprints] = field(repr=False)
 
     def __len__(self) -> int:
         return len(self.sets)
 
 
-def of_result(result: Result) -> Rows:
-    return Rows(result.columns, np.zeros(len(result), np.int64), _reader(result))
+def of_result(result: Result) -> AnswerTable:
+    return AnswerTable(result.columns, np.zeros(len(result), np.int64), _reader(result))
 
 
-def of_many(results: Results) -> Rows:
+def of_many(results: Results) -> AnswerTable:
     return _of_pieces([*_pieces(results, np.arange(len(results)))])
 
 
-def of_tasks(results: Results, texts: Sequence[str]) -> list[Rows]:
+def of_tasks(results: Results, texts: Sequence[str]) -> list[AnswerTable]:
     """Given each task's text, the rows of each distinct text in turn."""
     assert isinstance(results, Mixed)
     by_text: dict[str, list[Piece]] = {text: [] for text in texts}
@@ -51,25 +51,25 @@ def of_tasks(results: Results, texts: Sequence[str]) -> list[Rows]:
     return [*map(_of_pieces, by_text.values())]
 
 
-def of_subgraph(subgraph: Subgraph) -> list[Rows]:
+def of_subgraph(subgraph: Subgraph) -> list[AnswerTable]:
     return [of_result(subgraph.nodes), of_result(subgraph.edges)]
 
 
-def of_plotter(g: Any) -> list[Rows]:
+def of_plotter(g: Any) -> list[AnswerTable]:
     return [_of_frame(g._nodes), _of_frame(g._edges)]
 
 
-def _of_pieces(pieces: Sequence[Piece]) -> Rows:
+def _of_pieces(pieces: Sequence[Piece]) -> AnswerTable:
     sets = np.concatenate([np.zeros(0, np.int64), *(numbers for _, numbers in pieces)])
     order = np.argsort(sets, kind="stable")[np.count_nonzero(sets < 0) :]
     readers = [_reader(result) for result, _ in pieces]
 
-    def read(column: int, printer: Printer) -> Prints:
+    def read(column: int, printer: Fingerprinter) -> Fingerprints:
         return fingerprints.concatenated([reader(column, printer) for reader in readers]).take(
             order
         )
 
-    return Rows(pieces[0][0].columns if len(order) else [], sets[order], read)
+    return AnswerTable(pieces[0][0].columns if len(order) else [], sets[order], read)
 
 
 def _pieces(results: Results, numbers: Integers) -> Iterator[Piece]:
@@ -79,14 +79,14 @@ def _pieces(results: Results, numbers: Integers) -> Iterator[Piece]:
     return ((result, numbers[own]) for result, own in results._runs())
 
 
-def _of_frame(frame: Any) -> Rows:
+def _of_frame(frame: Any) -> AnswerTable:
     """A frame of pandas, or of any library that gives Arrow. Its index does not count."""
     if frame is None:
         return _of_pieces([])
     if hasattr(frame, "to_arrow"):
         return _of_table(frame.to_arrow())
 
-    def read(column: int, printer: Printer) -> Prints:
+    def read(column: int, printer: Fingerprinter) -> Fingerprints:
         series = frame.iloc[:, column]
         if series.dtype != object:
             return printer.arrow(pa.array(series))
@@ -94,24 +94,26 @@ def _of_frame(frame: Any) -> Rows:
             return printer.arrow(pa.array(series, pa.large_string(), from_pandas=True))
         return printer.python(series.where(series.notna(), None).tolist())
 
-    return Rows([*map(str, frame.columns)], np.zeros(len(frame), np.int64), read)
+    return AnswerTable([*map(str, frame.columns)], np.zeros(len(frame), np.int64), read)
 
 
-def _of_table(table: pa.Table) -> Rows:
-    return Rows(table.column_names, np.zeros(len(table), np.int64), partial(_from_arrow, table))
+def _of_table(table: pa.Table) -> AnswerTable:
+    return AnswerTable(
+        table.column_names, np.zeros(len(table), np.int64), partial(_from_arrow, table)
+    )
 
 
-def _from_arrow(table: pa.Table, column: int, printer: Printer) -> Prints:
+def _from_arrow(table: pa.Table, column: int, printer: Fingerprinter) -> Fingerprints:
     return printer.arrow(table.column(column))
 
 
-def _reader(result: Result) -> Callable[[int, Printer], Prints]:
+def _reader(result: Result) -> Callable[[int, Fingerprinter], Fingerprints]:
     """Kernels' rows are read where they lie, as Python objects would cost a hundred times more."""
     if isinstance(result, _TableResult):
         return partial(_from_arrow, result._table)
     fetched = None if isinstance(result, HostResult) else result._fetch()
 
-    def read(column: int, printer: Printer) -> Prints:
+    def read(column: int, printer: Fingerprinter) -> Fingerprints:
         printer.store = result._origin.store
         if fetched is None:
             return printer.python(result._host_values()[column])

@@ -20,11 +20,11 @@ from graphreplay.frontend.cypher.parser import parse
 from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.plan.operators import Output
 from graphreplay.querylog import answers
-from graphreplay.querylog.answers import Rows
-from graphreplay.querylog.digests import Digest, Printed
+from graphreplay.querylog.answers import AnswerTable
+from graphreplay.querylog.digests import Digest, Fingerprinted
 from graphreplay.querylog.inference import infer
-from graphreplay.querylog.log import Entry, Outcome
-from graphreplay.querylog.recorder import Call, Recorder, held
+from graphreplay.querylog.log import LogEntry, Outcome
+from graphreplay.querylog.recorder import LoggedCall, Recorder, held
 from graphreplay.querylog.rules import Rule
 from graphreplay.querylog.tap import Tap
 from graphreplay.querylog.values import Json, UnloggableError, encode
@@ -125,14 +125,14 @@ def gfql(graph: Graph, chain: Any, **options: Any) -> Subgraph:
         plan = subgraph._plan
         rules = infer(plan, stable=True).rule if plan else Rule(), Rule()
         parts = zip(answers.of_subgraph(subgraph), rules, strict=True)
-        return Outcome(digests=tuple(Printed(rows, rule).digest() for rows, rule in parts))
+        return Outcome(digests=tuple(Fingerprinted(rows, rule).digest() for rows, rule in parts))
 
     run = partial(graph.gfql, chain, **options)
     return _run(graph._tap, _call("gfql", chain, options), run, outcome_of)
 
 
-def _call(name: str, asked: Any, options: dict[str, Any]) -> Call:
-    call = Call(name)
+def _call(name: str, asked: Any, options: dict[str, Any]) -> LoggedCall:
+    call = LoggedCall(name)
     call.note("query", partial(encode, asked))
     for option, value in options.items():
         if value is not _DEFAULTS[option] and not (option == "mode" and value == "replay"):
@@ -142,12 +142,12 @@ def _call(name: str, asked: Any, options: dict[str, Any]) -> Call:
 
 def _run(
     tap: Tap,
-    call: Call,
+    call: LoggedCall,
     run: Callable[[], T],
     outcome_of: Callable[[T], Outcome],
     recorders: Sequence[Recorder] = (),
 ) -> T:
-    def log(entry: Entry) -> None:
+    def log(entry: LogEntry) -> None:
         for recorder in holding:
             recorder.write(entry)
 
@@ -155,15 +155,15 @@ def _run(
         return call.run(run, outcome_of, log) if holding else run()
 
 
-def _digest(rows: Rows, *queries: Prepared) -> Digest:
+def _digest(rows: AnswerTable, *queries: Prepared) -> Digest:
     """The rules must hold whichever of the queries' plans gave the rows."""
     if not (each := [_rules(prepared) for prepared in queries if prepared._plans.outputs]):
         if len(rows):
             raise UnloggableError("its plan was forgotten while it ran")
-        return Printed(rows, Rule()).digest()
+        return Fingerprinted(rows, Rule()).digest()
     rule, firm = (reduce(or_, rules) for rules in zip(*each, strict=True))
-    digest = Printed(rows, rule).digest()
-    return digest if firm == rule else replace(digest, firm=Printed(rows, firm).digest())
+    digest = Fingerprinted(rows, rule).digest()
+    return digest if firm == rule else replace(digest, firm=Fingerprinted(rows, firm).digest())
 
 
 def _rules(prepared: Prepared) -> list[Rule]:

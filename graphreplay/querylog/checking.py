@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphreplay.querylog.answers import Rows
-from graphreplay.querylog.digests import Digest, Printed, sampled, short
+from graphreplay.querylog.answers import AnswerTable
+from graphreplay.querylog.digests import Digest, Fingerprinted, sampled, short
 from graphreplay.querylog.inference import CHOICE, TIES
-from graphreplay.querylog.probing import Probe
+from graphreplay.querylog.probing import TieProbe
 from graphreplay.querylog.rules import Order
 
 
@@ -37,7 +37,7 @@ def mismatch(reason: str) -> Verdict:
 _OTHER_ROWS, _OTHER_ORDER = "the rows differ", "the rows are in another order"
 
 
-def check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
+def check(recorded: Digest, rows: AnswerTable, probe: TieProbe | None) -> Verdict:
     verdict = _check(recorded, rows, probe)
     if verdict.grade is not Grade.PARTIAL or not recorded.firm:
         return verdict
@@ -46,7 +46,7 @@ def check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
     return verdict if is_excused else firm
 
 
-def _check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
+def _check(recorded: Digest, rows: AnswerTable, probe: TieProbe | None) -> Verdict:
     rule = recorded.rule
     if recorded.count != len(rows) and not rule.any_rows:
         return mismatch(f"the number of rows is {len(rows):,}, and was {recorded.count:,}")
@@ -54,7 +54,7 @@ def _check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
         return MATCHED if recorded.count == len(rows) else Verdict(Grade.PARTIAL, rule.caveat)
     if tuple(rows.columns) != recorded.columns:
         return mismatch(f"the columns are {list(rows.columns)}, and were {list(recorded.columns)}")
-    printed = Printed(rows, rule)
+    printed = Fingerprinted(rows, rule)
     differ = {
         name
         for name, checksum in printed.digest().sums.items()
@@ -73,7 +73,7 @@ def _check(recorded: Digest, rows: Rows, probe: Probe | None) -> Verdict:
     return Verdict(Grade.PARTIAL, CHOICE if "rows" in differ else TIES)
 
 
-def _is_explained(recorded: Digest, rows: Rows, differ: set[str], probe: Probe) -> bool:
+def _is_explained(recorded: Digest, rows: AnswerTable, differ: set[str], probe: TieProbe) -> bool:
     """Whether ties, which only a wider answer can show, may account for the difference."""
     places, width = sampled(len(rows)), len(rows.columns)
     has_choice = has_ties = False
@@ -82,7 +82,7 @@ def _is_explained(recorded: Digest, rows: Rows, differ: set[str], probe: Probe) 
         wider = probe.widen(number)
         if wider is None or len(wider.rows) < wider.skip + count:
             return True
-        printed = Printed(wider.rows, recorded.rule, width)
+        printed = Fingerprinted(wider.rows, recorded.rule, width)
         ties = printed.ties(range(width, len(wider.rows.columns)))
         shown = slice(wider.skip, wider.skip + count)
         endless = None if wider.is_whole else ties[-1]
@@ -101,7 +101,7 @@ def _is_explained(recorded: Digest, rows: Rows, differ: set[str], probe: Probe) 
     return has_choice or (has_ties and "rows" not in differ)
 
 
-def _mixed_runs(ties: Any, printed: Printed) -> Any:
+def _mixed_runs(ties: Any, printed: Fingerprinted) -> Any:
     """The runs of tied rows that are not all alike."""
     exact, inexact = printed.settled
     unlike = (exact[1:] != exact[:-1]) | (inexact[1:] != inexact[:-1])

@@ -13,13 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.codegen.program import Cell
+from graphreplay.codegen.program import ResultCell
 from graphreplay.common import types
 from graphreplay.common.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
-from graphreplay.host.values import Ref, Walked
+from graphreplay.host.values import PathValue, Ref
 from graphreplay.plan.values import INTEGERS, plain
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.fingerprints import Integers, Prints, unaligned
+from graphreplay.querylog.fingerprints import Fingerprints, Integers, unaligned
 from graphreplay.storage import layout
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.store import End, Store
@@ -36,7 +36,7 @@ class _Bytes(NamedTuple):
 
     data: bytes
     at: Integers
-    spill: bytes
+    result_heap: bytes
 
     def read(self, offset: int, dtype: str = "<i8") -> Any:
         return unaligned(self.data, dtype)[self.at + offset]
@@ -46,7 +46,7 @@ class _Bytes(NamedTuple):
 
 
 @dataclass
-class Printer:
+class Fingerprinter:
     """Takes the prints of one column. `depth` counts the lists that enclose the values."""
 
     store: Store | None = None
@@ -59,19 +59,23 @@ class Printer:
 
     # What kernels wrote
 
-    def cells(self, cell: Cell, rows: bytes, row_size: int, spill: bytes) -> Prints:
-        starts = _Bytes(rows, np.arange(0, len(rows), row_size), spill)
+    def cells(
+        self, cell: ResultCell, rows: bytes, row_size: int, result_heap: bytes
+    ) -> Fingerprints:
+        starts = _Bytes(rows, np.arange(0, len(rows), row_size), result_heap)
         if cell.null_offset is None:
             return self._packed(cell.type, starts.moved(cell.offset), 0)
         return self._nullable(cell.type, starts, cell.offset, cell.null_offset, 0)
 
-    def _nullable(self, type_: Type, raw: _Bytes, offset: int, flag: int, depth: int) -> Prints:
+    def _nullable(
+        self, type_: Type, raw: _Bytes, offset: int, flag: int, depth: int
+    ) -> Fingerprints:
         if not (absent := raw.read(flag, "u1")).any():
             return self._packed(type_, raw.moved(offset), depth)
         present = self._packed(type_, raw.moved(offset, absent == 0), depth)
         return fingerprints.scattered(len(absent), [(absent == 0, present)])
 
-    def _packed(self, type_: Type, raw: _Bytes, depth: int) -> Prints:
+    def _packed(self, type_: Type, raw: _Bytes, depth: int) -> Fingerprints:
         if type_ is types.NULL or not len(raw.at):
             return fingerprints.nulls(len(raw.at))
         match type_:
@@ -82,7 +86,7 @@ class Printer:
             case types.FLOAT:
                 return self._floats(raw.read(0, "<f8"))
             case types.STRING:
-                return fingerprints.texts("string", raw.spill, raw.read(0), raw.read(8))
+                return fingerprints.texts("string", raw.result_heap, raw.read(0), raw.read(8))
             case types.NUMBER | types.ANY:
                 return self._tagged(raw)
             case Timestamp():
@@ -92,7 +96,7 @@ class Printer:
             case ListOf():
                 sizes, flag = raw.read(8), 8 * words_of(type_.item)
                 at = np.repeat(raw.read(0), sizes) + fingerprints.places_in(sizes) * (flag + 8)
-                items = _Bytes(raw.spill, at, raw.spill)
+                items = _Bytes(raw.result_heap, at, raw.result_heap)
                 return self._lists(
                     self._nullable(type_.item, items, 0, flag, depth + 1), sizes, depth
                 )
@@ -100,14 +104,14 @@ class Printer:
                 return self._record(type_, raw, depth)
         return fingerprints.words(_TICKS[type_], raw.read(0))
 
-    def _tagged(self, raw: _Bytes) -> Prints:
+    def _tagged(self, raw: _Bytes) -> Fingerprints:
         tags = raw.read(12, "<u4")
 
-        def held(tag: int) -> Prints:
+        def held(tag: int) -> Fingerprints:
             own = raw.moved(0, tags == tag)
             if tag == Tag.STRING:
                 sizes = own.read(8, "<u4").astype(np.int64)
-                return fingerprints.texts("string", raw.spill, own.read(0), sizes)
+                return fingerprints.texts("string", raw.result_heap, own.read(0), sizes)
             scalars = {Tag.FLOAT: types.FLOAT, Tag.BOOLEAN: types.BOOLEAN}
             return self._packed(scalars.get(Tag(tag), types.INTEGER), own, 0)
 
@@ -115,7 +119,7 @@ class Printer:
             len(tags), ((tags == tag, held(tag)) for tag in np.unique(tags))
         )
 
-    def _record(self, type_: Record, raw: _Bytes, depth: int) -> Prints:
+    def _record(self, type_: Record, raw: _Bytes, depth: int) -> Fingerprints:
         inner = {Form.MAP: depth, Form.LIST: depth + 1, Form.PATH: _IN_ORDER}[type_.form]
         ends = [0, *accumulate(8 * words_of(field) + 8 for field in type_.fields)]
         fields = [
@@ -128,12 +132,14 @@ class Printer:
             )
         if type_.form is Form.PATH:
             return _paths(*fields)
-        items = Prints(*(np.stack(parts, axis=1).ravel() for parts in zip(*fields, strict=True)))
+        items = Fingerprints(
+            *(np.stack(parts, axis=1).ravel() for parts in zip(*fields, strict=True))
+        )
         return self._lists(items, np.full(len(raw.at), len(fields)), depth)
 
     # Arrow
 
-    def arrow(self, array: pa.Array | pa.ChunkedArray, depth: int = 0) -> Prints:
+    def arrow(self, array: pa.Array | pa.ChunkedArray, depth: int = 0) -> Fingerprints:
         if isinstance(array, pa.ChunkedArray):
             array = layout.whole(array)
         if pa.types.is_dictionary(array.type):
@@ -173,16 +179,16 @@ class Printer:
 
     # Python
 
-    def python(self, values: Sequence[Any], depth: int = 0) -> Prints:
+    def python(self, values: Sequence[Any], depth: int = 0) -> Fingerprints:
         groups: dict[object, list[int]] = defaultdict(list)
-        values = [value if isinstance(value, Ref | Walked) else plain(value) for value in values]
+        values = [value if isinstance(value, Ref | PathValue) else plain(value) for value in values]
         for row, value in enumerate(values):
             if value is not None:
                 groups[_sort_of(value)].append(row)
         parts = ((rows, self._alike([values[n] for n in rows], depth)) for rows in groups.values())
         return fingerprints.scattered(len(values), parts)
 
-    def _alike(self, values: list[Any], depth: int) -> Prints:
+    def _alike(self, values: list[Any], depth: int) -> Fingerprints:
         def each(read: Callable[[Any], int]) -> Integers:
             return np.array([read(value) % 2**64 for value in values], np.uint64).view(np.int64)
 
@@ -204,7 +210,7 @@ class Printer:
                 return fingerprints.words("duration", each(_length))
             case Ref():
                 return self._entities(first.kind, each(lambda value: value.entity))
-            case Walked():
+            case PathValue():
                 edges = self.python([value.edges for value in values], _IN_ORDER)
                 return _paths(self.python([value.first for value in values]), edges)
             case list():
@@ -219,19 +225,19 @@ class Printer:
 
     # What they share
 
-    def _integers(self, values: Integers) -> Prints:
+    def _integers(self, values: Integers) -> Fingerprints:
         if self.as_floats:
             return self._floats(values.astype(np.float64))
         return fingerprints.words("integer", values)
 
-    def _floats(self, values: Any) -> Prints:
+    def _floats(self, values: Any) -> Fingerprints:
         self.floats += len(values)
         return fingerprints.floats(values, rounded=self.rounded)
 
-    def _lists(self, items: Prints, sizes: Integers, depth: int) -> Prints:
+    def _lists(self, items: Fingerprints, sizes: Integers, depth: int) -> Fingerprints:
         return fingerprints.lists(items, sizes, shuffled=depth in self.shuffled)
 
-    def _entities(self, kind: Kind, references: Integers) -> Prints:
+    def _entities(self, kind: Kind, references: Integers) -> Fingerprints:
         """By what they hold, and not by where the tables happen to have them."""
         distinct, places = np.unique(references, return_inverse=True)
         tables, rows = distinct >> 32, distinct & 0xFFFFFFFF
@@ -241,9 +247,9 @@ class Printer:
         )
         return fingerprints.scattered(len(distinct), parts).take(places)
 
-    def _stored(self, kind: Kind, number: int, rows: Integers) -> Prints:
+    def _stored(self, kind: Kind, number: int, rows: Integers) -> Fingerprints:
         assert self.store
-        exactly, data = Printer(self.store), self.store.tables(kind)[number].properties
+        exactly, data = Fingerprinter(self.store), self.store.tables(kind)[number].properties
         held = {name: exactly.arrow(data[name].take(rows)) for name in data.column_names}
         fields = {"properties": fingerprints.records("map", len(rows), held, sparse=True)}
         if kind is Kind.RELATIONSHIP:
@@ -277,15 +283,15 @@ def _ticks(array: pa.Array) -> Any:
     return ticks.astype(np.int64) * _NANOSECONDS[array.type.unit]
 
 
-def _moments(nanoseconds: Integers, zone: object) -> Prints:
+def _moments(nanoseconds: Integers, zone: object) -> Fingerprints:
     return fingerprints.words("datetime" if zone else "local datetime", nanoseconds)
 
 
-def _paths(first: Prints, edges: Prints) -> Prints:
+def _paths(first: Fingerprints, edges: Fingerprints) -> Fingerprints:
     return fingerprints.records("path", len(first.exact), {"first": first, "edges": edges})
 
 
-def _texts(kind: str, array: pa.Array) -> Prints:
+def _texts(kind: str, array: pa.Array) -> Fingerprints:
     array = array.cast(pa.large_binary())
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)

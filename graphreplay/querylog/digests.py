@@ -11,9 +11,9 @@ import numpy as np
 
 from graphreplay.common.caching import cached_property
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.answers import Rows
-from graphreplay.querylog.columns import Printer
-from graphreplay.querylog.fingerprints import Integers, Prints
+from graphreplay.querylog.answers import AnswerTable
+from graphreplay.querylog.columns import Fingerprinter
+from graphreplay.querylog.fingerprints import Fingerprints, Integers
 from graphreplay.querylog.rules import Order, Rule
 
 TOLERANCE = 1e-9
@@ -29,7 +29,7 @@ class Checksum:
     inexact: complex = 0j
 
     @classmethod
-    def of(cls, rows: Prints) -> Checksum:
+    def of(cls, rows: Fingerprints) -> Checksum:
         exact = f"{int(rows.exact.sum()):016x}"
         if not rows.inexact.any():
             return cls(exact)
@@ -94,14 +94,14 @@ def sampled(count: int) -> Integers:
     return np.arange(taken) * (count - 1) // max(taken - 1, 1)
 
 
-def short(rows: Prints) -> Any:
+def short(rows: Fingerprints) -> Any:
     return rows.exact.astype(np.uint32)
 
 
-class Printed:
+class Fingerprinted:
     """The prints of an answer's rows under a rule."""
 
-    def __init__(self, rows: Rows, rule: Rule, width: int | None = None) -> None:
+    def __init__(self, rows: AnswerTable, rule: Rule, width: int | None = None) -> None:
         """Only the first `width` columns belong to the answer, if it has more."""
         self._rows, self._rule = rows, rule
         self._columns = range(len(rows.columns) if width is None else width)
@@ -132,7 +132,7 @@ class Printed:
         return Digest(tuple(rows.columns), len(rows), rule, sums, tuple(samples))
 
     @cached_property
-    def settled(self) -> Prints:
+    def settled(self) -> Fingerprints:
         """Each row, without the columns that may differ."""
         rule = self._rule
         return self._joined(
@@ -146,21 +146,23 @@ class Printed:
             differs |= (exact[1:] != exact[:-1]) | (np.abs(np.diff(inexact)) > TOLERANCE)
         return np.concatenate([[0], np.cumsum(differs)])[: len(self._rows)]
 
-    def _key(self, column: int) -> Prints:
+    def _key(self, column: int) -> Fingerprints:
         """A column as a sort sees it, in which 1 and 1.0 are equal."""
-        found = self._read(column, printer := Printer(rounded=True))
+        found = self._read(column, printer := Fingerprinter(rounded=True))
         if 0 < printer.floats != len(self._rows):
-            return self._read(column, Printer(rounded=True, as_floats=True))
+            return self._read(column, Fingerprinter(rounded=True, as_floats=True))
         return found
 
-    def _column(self, column: int, depths: frozenset[int]) -> Prints:
-        return self._read(column, Printer(rounded=column in self._rule.rounded, shuffled=depths))
+    def _column(self, column: int, depths: frozenset[int]) -> Fingerprints:
+        return self._read(
+            column, Fingerprinter(rounded=column in self._rule.rounded, shuffled=depths)
+        )
 
-    def _read(self, column: int, printer: Printer) -> Prints:
+    def _read(self, column: int, printer: Fingerprinter) -> Fingerprints:
         found = self._rows.read(column, printer)
         self.floats = max(self.floats, printer.floats * len(self._columns) * printer.rounded)
         return found
 
-    def _joined(self, columns: Iterable[Prints]) -> Prints:
+    def _joined(self, columns: Iterable[Fingerprints]) -> Fingerprints:
         fields = {str(number): column for number, column in enumerate(columns)}
         return fingerprints.records("row", len(self._rows), fields)

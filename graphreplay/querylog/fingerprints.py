@@ -22,20 +22,20 @@ _ODD = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 
 
-class Prints(NamedTuple):
+class Fingerprints(NamedTuple):
     exact: Hashes
     """Zero for a null."""
     inexact: NDArray[np.float64]
 
-    def take(self, rows: Any) -> Prints:
-        return Prints(self.exact[rows], self.inexact[rows])
+    def take(self, rows: Any) -> Fingerprints:
+        return Fingerprints(self.exact[rows], self.inexact[rows])
 
 
-def nulls(count: int) -> Prints:
-    return Prints(np.zeros(count, np.uint64), np.zeros(count))
+def nulls(count: int) -> Fingerprints:
+    return Fingerprints(np.zeros(count, np.uint64), np.zeros(count))
 
 
-def scattered(count: int, parts: Iterable[tuple[Any, Prints]]) -> Prints:
+def scattered(count: int, parts: Iterable[tuple[Any, Fingerprints]]) -> Fingerprints:
     """Each part in its rows, and nulls in the rest."""
     whole = nulls(count)
     for rows, part in parts:
@@ -43,28 +43,28 @@ def scattered(count: int, parts: Iterable[tuple[Any, Prints]]) -> Prints:
     return whole
 
 
-def concatenated(parts: Sequence[Prints]) -> Prints:
+def concatenated(parts: Sequence[Fingerprints]) -> Fingerprints:
     if len(parts) == 1:
         return parts[0]
-    return Prints(*map(np.concatenate, zip(nulls(0), *parts, strict=True)))
+    return Fingerprints(*map(np.concatenate, zip(nulls(0), *parts, strict=True)))
 
 
-def words(kind: str, values: NDArray[Any]) -> Prints:
+def words(kind: str, values: NDArray[Any]) -> Fingerprints:
     """Values that 64 bits tell apart."""
-    return Prints(_mixed(values.astype(np.uint64) ^ _salt(kind)), np.zeros(len(values)))
+    return Fingerprints(_mixed(values.astype(np.uint64) ^ _salt(kind)), np.zeros(len(values)))
 
 
-def floats(values: NDArray[np.float64], *, rounded: bool) -> Prints:
+def floats(values: NDArray[np.float64], *, rounded: bool) -> Fingerprints:
     values = np.where(np.isnan(values), np.nan, values) + 0.0  # one NaN, and one zero
     if not rounded:
         return words("float", values.view(np.uint64))
     finite = np.isfinite(values)
     exact = words("float", np.where(finite, 0.0, values).view(np.uint64)).exact
     # An error in this is a relative one in a large float, and an absolute one in a small float.
-    return Prints(exact, np.arcsinh(np.where(finite, values, 0.0)))
+    return Fingerprints(exact, np.arcsinh(np.where(finite, values, 0.0)))
 
 
-def texts(kind: str, data: Any, starts: Integers, sizes: Integers) -> Prints:
+def texts(kind: str, data: Any, starts: Integers, sizes: Integers) -> Fingerprints:
     """Runs of the bytes in `data`, taken eight at a time."""
     padded = np.concatenate([np.frombuffer(data, np.uint8), np.zeros(8, np.uint8)])
     counts = (sizes + 7) // 8
@@ -75,26 +75,30 @@ def texts(kind: str, data: Any, starts: Integers, sizes: Integers) -> Prints:
     return words(kind, sums + sizes.astype(np.uint64))
 
 
-def lists(items: Prints, sizes: Integers, *, shuffled: bool) -> Prints:
+def lists(items: Fingerprints, sizes: Integers, *, shuffled: bool) -> Fingerprints:
     """Each list has the next `sizes` of the items."""
     placed = numbered(items, np.zeros(len(items.exact), np.int64) if shuffled else places_in(sizes))
     exact = words("list", _sums(placed.exact, sizes)).exact
-    return Prints(exact, _sums(placed.inexact * (1 + fractions(placed.exact)), sizes))
+    return Fingerprints(exact, _sums(placed.inexact * (1 + fractions(placed.exact)), sizes))
 
 
-def records(kind: str, count: int, fields: Mapping[str, Prints], *, sparse: bool = False) -> Prints:
+def records(
+    kind: str, count: int, fields: Mapping[str, Fingerprints], *, sparse: bool = False
+) -> Fingerprints:
     """The order of the fields does not count. If `sparse`, nor does one that is null."""
     exact, inexact = nulls(count)
     for name, field in fields.items():
         named = _mixed(field.exact ^ (salt := _salt(name)))
         exact += np.where(field.exact, named, 0) if sparse else named
         inexact += field.inexact * (1 + int(salt) / 2**64)
-    return Prints(_mixed(exact ^ _salt(kind)), inexact)
+    return Fingerprints(_mixed(exact ^ _salt(kind)), inexact)
 
 
-def numbered(values: Prints, numbers: Integers) -> Prints:
+def numbered(values: Fingerprints, numbers: Integers) -> Fingerprints:
     """Each value together with a number."""
-    return Prints(_mixed(values.exact + (numbers + 1).astype(np.uint64) * _ODD[1]), values.inexact)
+    return Fingerprints(
+        _mixed(values.exact + (numbers + 1).astype(np.uint64) * _ODD[1]), values.inexact
+    )
 
 
 def fractions(hashes: Hashes) -> NDArray[np.float64]:

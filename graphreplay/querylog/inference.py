@@ -18,7 +18,7 @@ from graphreplay.querylog.doubts import NONE, ROUNDED, SUMMED, Doubt, doubt_of, 
 from graphreplay.querylog.rules import Order, Rule
 
 Vars = frozenset[Var]
-Cut = ops.Sort | ops.Slice
+Cut = ops.Sort | ops.Limit
 
 CHOICE = "SKIP or LIMIT chooses among rows in no total order"
 TIES = "rows may tie on what they are sorted by"
@@ -26,7 +26,7 @@ _SUMS = (Reducer.SUM, Reducer.AVG, Reducer.STDEV, Reducer.STDEV_P)
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class TiedLimit:
     """A SKIP or LIMIT before the end of a query, whose keys may tie."""
 
     cut: Cut
@@ -39,7 +39,7 @@ class Inferred:
     keys: tuple[Var, ...]
     """What the rows are sure to be sorted by, whether or not the answer shows it."""
     cut: Cut | None
-    choices: tuple[Choice, ...]
+    choices: tuple[TiedLimit, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ def infer(output: ops.Output, *, stable: bool = False, firm: bool = False) -> In
         firm: Suppose that none of the `choices` falls between rows that tie.
     """
     last = next(op for op in ops.chain(output.input)[::-1] if not isinstance(op, ops.Project))
-    flow = _Flow(stable, final=last, firm=firm)
+    flow = _RowProperties(stable, final=last, firm=firm)
     flow.follow(output.input, frozenset((*output.columns, *output.order)))
     doubts = [flow.doubt(column) for column in output.columns]
     ranking = flow.ranking(output.order)
@@ -87,7 +87,7 @@ def infer(output: ops.Output, *, stable: bool = False, firm: bool = False) -> In
 
 
 @dataclass
-class _Flow:
+class _RowProperties:
     """What is known of the rows of one scope, after the operators so far."""
 
     stable: bool
@@ -102,7 +102,7 @@ class _Flow:
     """Why the rows may differ even in their settled columns, or in number."""
     sorts: bool = False
     cut: Cut | None = None
-    choices: list[Choice] = field(default_factory=list)
+    choices: list[TiedLimit] = field(default_factory=list)
     firm: bool = False
 
     def doubt(self, expr: Expr) -> Doubt:
@@ -163,7 +163,7 @@ class _Flow:
                 self._aggregate(operator)
             case ops.Distinct():
                 self._group_by(operator.keys)
-            case ops.Sort() | ops.Slice():
+            case ops.Sort() | ops.Limit():
                 self._sort(operator, live)
             case ops.Apply():
                 self._apply(operator, live)
@@ -186,9 +186,9 @@ class _Flow:
         given = [v for name, v in ops.arguments(operator) if name not in ("table", "seeds")]
         self._unsettle(joined(map(self.doubt, outermost(given))).open)
         match operator:
-            case ops.Lookup(tables=[_]):
+            case ops.NodeKeySeek(tables=[_]):
                 self._fix(operator.key, operator.node)
-            case ops.Search(finds=Finds.SHORTEST):
+            case ops.VarLengthExpand(finds=Finds.SHORTEST):
                 self.doubts[operator.trail] = Doubt(open="shortestPath picks one of equal paths")
                 self._fix((operator.source, operator.goal, operator.target), operator.length)
             case ops.Computed():
@@ -269,7 +269,7 @@ class _Flow:
         if operator is self.final:
             self.cut = operator
             return
-        self.choices.append(Choice(operator, ranking.keys))
+        self.choices.append(TiedLimit(operator, ranking.keys))
         for column in () if self.firm else live - self._fixed_by(ranking.keys):
             self.doubts[column] = self.doubt(column) | Doubt(open=CHOICE)
 
@@ -283,10 +283,10 @@ class _Flow:
             if value in fixed and not inner.doubt(value).unlike:
                 self._fix(tuple(ops.free(apply.inner, frozenset(apply.values))), result)
 
-    def _inner(self, plan: Plan, wanted: Vars) -> _Flow:
+    def _inner(self, plan: Plan, wanted: Vars) -> _RowProperties:
         """Follow a subquery, for which the columns of the outer row are constants."""
         fixes = [(frozenset[Var](), ops.free(plan, wanted))]
-        inner = _Flow(self.stable, None, dict(self.doubts), fixes, caveats=self.caveats)
+        inner = _RowProperties(self.stable, None, dict(self.doubts), fixes, caveats=self.caveats)
         inner.follow(plan, wanted)
         self._unsettle(inner.any_rows)
         return inner

@@ -38,7 +38,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LogEntry:
     call: str
     arguments: dict[str, Json]
     """As `values.encode` gives them."""
@@ -65,7 +65,7 @@ class Entry:
         return data | {name: value for name, value in optional.items() if value}
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Entry:
+    def from_json(cls, data: dict[str, Any]) -> LogEntry:
         if data["call"] not in GRAPH_CALLS + PYGRAPHISTRY_CALLS:
             raise ValueError(f"there is no call {data['call']!r}")
         error = data["error"]["class"] if "error" in data else None
@@ -84,7 +84,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Log:
-    entries: dict[int, Entry]
+    entries: dict[int, LogEntry]
     """By their lines, which count from 1."""
     cut_at: int | None
     """The last line, if it was never finished."""
@@ -116,7 +116,7 @@ class Writer:
 
 
 def read(path: Path) -> Log:
-    entries: dict[int, Entry] = {}
+    entries: dict[int, LogEntry] = {}
     with path.open("rb") as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         _check_header(path, next(lines, (1, b""))[1])
@@ -130,7 +130,7 @@ def read(path: Path) -> Log:
             if isinstance(data, dict) and data.get("format") == FORMAT:
                 raise LogError(f"{path}, line {number}: a second log starts here. Replay it apart.")
             try:
-                entries[number] = Entry.from_json(data)
+                entries[number] = LogEntry.from_json(data)
             except KeyError as error:
                 raise LogError(f"{path}, line {number}: the field {error} is missing") from None
             except (AttributeError, IndexError, TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from graphreplay.common.text import visible
-from graphreplay.querylog.report import Report
+from graphreplay.querylog.report import ReplayReport
 
 _MOST_SHAPES = 40
 _BLUE, _ORANGE, _RED = "#0072b2", "#e69f00", "#c00000"
@@ -21,7 +21,7 @@ def formats() -> list[str]:
     return sorted(FigureCanvasBase.get_supported_filetypes())
 
 
-def draw(report: Report, file: Path) -> None:
+def draw(report: ReplayReport, file: Path) -> None:
     """Of very many shapes, it shows those with the most calls."""
     busiest = sorted(enumerate(report.shapes, 1), key=lambda item: -item[1].figures.calls)
     shown = dict(sorted(busiest[:_MOST_SHAPES]))

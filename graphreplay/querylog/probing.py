@@ -12,14 +12,14 @@ from graphreplay.common.errors import QueryError
 from graphreplay.common.types import INTEGER, Type
 from graphreplay.functions.table import NeedsHost
 from graphreplay.host.expressions import Evaluator
-from graphreplay.optimizer.placement import route
+from graphreplay.optimizer.placement import place
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Const, Named, Var
-from graphreplay.querylog.answers import Rows, of_result
-from graphreplay.querylog.digests import Printed
-from graphreplay.querylog.inference import Choice, Cut, infer
+from graphreplay.querylog.answers import AnswerTable, of_result
+from graphreplay.querylog.digests import Fingerprinted
+from graphreplay.querylog.inference import Cut, TiedLimit, infer
 from graphreplay.querylog.rules import Rule
-from graphreplay.runtime.hybrid import Relay
+from graphreplay.runtime.hybrid import HybridExecutor
 from graphreplay.runtime.runner import Runner
 
 _LIMIT = Named("\0limit", INTEGER)
@@ -37,7 +37,7 @@ _FAILURES = (QueryError, NeedsHost)
 class Wider:
     """Rows with those before and after them, and the sort keys as the last columns."""
 
-    rows: Rows
+    rows: AnswerTable
     skip: int
     limit: int
 
@@ -49,7 +49,7 @@ class Wider:
 
 @dataclass(frozen=True, slots=True)
 class _Variant:
-    runner: Runner | Relay
+    runner: Runner | HybridExecutor
     cut: Cut | None
 
 
@@ -82,7 +82,7 @@ class Prober:
         limit = evaluator.value(cut.limit, {}) if cut and cut.limit else _NO_LIMIT
         values += (min(skip + limit + _MARGIN, _NO_LIMIT),)
         stepped = query._stepped("replay")
-        if isinstance(runner, Relay):
+        if isinstance(runner, HybridExecutor):
             result = runner.run(values, _TIMEOUT, stepped)
         else:
             result = runner.run(runner.packer.write_one, values, _TIMEOUT, stepped)
@@ -101,23 +101,23 @@ class Prober:
             for operator in ops.chain(output.input)[1:]
         ]
         names = tuple(map(str, range(len(output.columns))))
-        routed = route(replace(output, input=ops.linked(operators)), names, query._tuning.fold)
+        routed = place(replace(output, input=ops.linked(operators)), names, query._tuning.fold)
         return _Variant(query._runner(routed, (*query._names, _LIMIT.name), batched=False), cut)
 
 
-def _keys_at(choice: Choice) -> ops.Output:
+def _keys_at(choice: TiedLimit) -> ops.Output:
     filled = ops.Project(choice.cut, (Const(0, INTEGER),), (_FILLER,))
     return ops.Output(filled, (_FILLER, *choice.keys), tuple(ops.binds(choice.cut)))
 
 
 def _splits_ties(wider: Wider) -> bool:
-    ties = Printed(wider.rows, Rule()).ties(range(len(wider.rows.columns)))
+    ties = Fingerprinted(wider.rows, Rule()).ties(range(len(wider.rows.columns)))
     edges = (wider.skip, wider.skip + wider.limit)
     return any(0 < edge < len(ties) and ties[edge - 1] == ties[edge] for edge in edges)
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class TieProbe:
     """The sets of parameters behind one digest. Nothing is planned until an answer differs."""
 
     prober: Callable[[], Prober]

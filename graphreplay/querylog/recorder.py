@@ -13,7 +13,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from graphreplay.common.errors import warn
-from graphreplay.querylog.log import Entry, Outcome, Writer
+from graphreplay.querylog.log import LogEntry, Outcome, Writer
 from graphreplay.querylog.values import Json, UnloggableError
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class Recorder:
             self._holds -= 1
             self._changed.notify_all()
 
-    def write(self, entry: Entry) -> None:
+    def write(self, entry: LogEntry) -> None:
         with self._changed:
             if self._failure or not self._is_open:
                 return
@@ -82,11 +82,11 @@ def held(recorders: Sequence[R]) -> Iterator[list[R]]:
             recorder.release()
 
 
-class Call:
+class LoggedCall:
     """A call on its way into the log."""
 
     def __init__(self, name: str) -> None:
-        self.entry = Entry(name, {})
+        self.entry = LogEntry(name, {})
         self._later: dict[str, Callable[[], Json]] = {}
 
     def note(self, name: str, encoded: Callable[[], Json]) -> None:
@@ -100,7 +100,10 @@ class Call:
         self._later[name] = encoded
 
     def run(
-        self, call: Callable[[], T], outcome_of: Callable[[T], Outcome], log: Callable[[Entry], Any]
+        self,
+        call: Callable[[], T],
+        outcome_of: Callable[[T], Outcome],
+        log: Callable[[LogEntry], Any],
     ) -> T:
         """An interrupt leaves no line, as the call then has neither an answer nor an error."""
         started = perf_counter()
@@ -115,7 +118,7 @@ class Call:
         log(self._ended(seconds, outcome))
         return answer
 
-    def _ended(self, seconds: float, outcome: Outcome) -> Entry:
+    def _ended(self, seconds: float, outcome: Outcome) -> LogEntry:
         for name, encoded in self._later.items():
             self.note(name, encoded)
         return replace(self.entry, seconds=seconds, outcome=outcome)

@@ -15,9 +15,9 @@ from graphreplay.integrations.pygraphistry import switch
 from graphreplay.querylog import log
 from graphreplay.querylog.checking import MATCHED, Grade, Verdict, check, mismatch
 from graphreplay.querylog.graphs import Source
-from graphreplay.querylog.log import GRAPH_CALLS, Entry, Log, LogError, Outcome
-from graphreplay.querylog.replayers import Answer, GraphPlayer, Playable, pygraphistry_call
-from graphreplay.querylog.report import Report, Run, summarise
+from graphreplay.querylog.log import GRAPH_CALLS, Log, LogEntry, LogError, Outcome
+from graphreplay.querylog.replayers import GraphReplayer, Playable, Replayed, pygraphistry_call
+from graphreplay.querylog.report import ReplayedCall, ReplayReport, summarise
 from graphreplay.querylog.shapes import shape_of
 from graphreplay.querylog.values import decode
 
@@ -26,7 +26,7 @@ _BURST = 0.01
 """Seconds. It also bounds the memory that unchecked answers hold."""
 
 
-def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> Report:
+def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> ReplayReport:
     """Raises a LogError or a DataError if the log or a graph cannot be read."""
     recorded = log.read(path)
     sources = [Source(name, device) for name in graphs]
@@ -53,13 +53,13 @@ class _Session:
         roots = sorted(self._asked - {entry.gives for entry in entries}) or [0]
         if len(sources) > len(roots):
             raise LogError(f"--graph is given {len(sources)} times, and {path} needs {len(roots)}")
-        self._player = None if counts else GraphPlayer(sources[0].graph)
+        self._player = None if counts else GraphReplayer(sources[0].graph)
         given = zip(roots, sources, strict=False) if counts else ()
         self._plotters = {number: source.plotter for number, source in given}
 
-    def play(self, entries: dict[int, Entry]) -> Iterator[Run]:
+    def play(self, entries: dict[int, LogEntry]) -> Iterator[ReplayedCall]:
         """Calls run in bursts, as checking each at once would leave the next a cold processor."""
-        unchecked: list[Callable[[], Run]] = []
+        unchecked: list[Callable[[], ReplayedCall]] = []
         deadline = perf_counter() + _BURST
         for line, entry in entries.items():
             unchecked.append(self._run(line, entry))
@@ -68,13 +68,13 @@ class _Session:
                 unchecked, deadline = [], perf_counter() + _BURST
         yield from (finish() for finish in unchecked)
 
-    def _run(self, line: int, entry: Entry) -> Callable[[], Run]:
+    def _run(self, line: int, entry: LogEntry) -> Callable[[], ReplayedCall]:
         """Make a call, and return what checks it."""
         if entry.unlogged:
-            return partial(Run, line, Verdict(Grade.SKIPPED, entry.unlogged))
+            return partial(ReplayedCall, line, Verdict(Grade.SKIPPED, entry.unlogged))
         if self._counts and entry.graph not in self._plotters:
             reason = "the call was on another graph, which a further --graph can give"
-            return partial(Run, line, Verdict(Grade.SKIPPED, reason))
+            return partial(ReplayedCall, line, Verdict(Grade.SKIPPED, reason))
         with self._reading(line):
             playable = self._playable(entry)
         started = perf_counter()
@@ -83,16 +83,18 @@ class _Session:
         except CompilerError:
             raise  # it would be the same for every line
         except Exception as error:
-            return partial(Run, line, _after_error(entry.outcome, error), self._shapes[line])
+            return partial(
+                ReplayedCall, line, _after_error(entry.outcome, error), self._shapes[line]
+            )
         seconds = perf_counter() - started
         if entry.gives in self._asked:
             self._plotters[entry.gives] = result
 
-        def finish() -> Run:
+        def finish() -> ReplayedCall:
             answer = playable.read(result)
             verdict, shape = _after_answer(entry.outcome, answer), self._shapes[line]
             times = seconds, entry.seconds
-            return Run(line, verdict, shape, *times, answer.queries, answer.cache_hit)
+            return ReplayedCall(line, verdict, shape, *times, answer.queries, answer.cache_hit)
 
         return finish
 
@@ -104,7 +106,7 @@ class _Session:
             message = f"{self._path}, line {line}: the arguments cannot be read ({error!r})"
             raise LogError(message) from None
 
-    def _playable(self, entry: Entry) -> Playable:
+    def _playable(self, entry: LogEntry) -> Playable:
         objects = self._counts is not None
         given = {name: decode(value, objects=objects) for name, value in entry.arguments.items()}
         if self._counts:
@@ -122,7 +124,7 @@ def _after_error(recorded: Outcome, error: Exception) -> Verdict:
     return mismatch(f"it {was}, and now raises {type(error).__name__}: {first_line}")
 
 
-def _after_answer(recorded: Outcome, answer: Answer) -> Verdict:
+def _after_answer(recorded: Outcome, answer: Replayed) -> Verdict:
     if recorded.error in _EXHAUSTED:
         return Verdict(Grade.PARTIAL, "it ran out of time or memory, and now has an answer")
     if recorded.error:

@@ -16,7 +16,7 @@ FORMAT, VERSION = "graphreplay-replay-report", 1
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ReplayedCall:
     """One call of a replay."""
 
     line: int
@@ -62,7 +62,7 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ReplayReport:
     log: str
     graphreplay: str
     device: str
@@ -79,8 +79,10 @@ class Report:
         return json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}, indent=2) + "\n"
 
 
-def summarise(log: str, device: str, runs: Sequence[Run], cut_at: int | None) -> Report:
-    by_shape: dict[str | None, list[Run]] = defaultdict(list)
+def summarise(
+    log: str, device: str, runs: Sequence[ReplayedCall], cut_at: int | None
+) -> ReplayReport:
+    by_shape: dict[str | None, list[ReplayedCall]] = defaultdict(list)
     lines: dict[Verdict, set[int]] = defaultdict(set)
     for run in runs:
         by_shape[run.shape].append(run)
@@ -96,10 +98,10 @@ def summarise(log: str, device: str, runs: Sequence[Run], cut_at: int | None) ->
         for verdict in sorted(lines, key=lambda verdict: verdict.grade)
     ]
     total = _figures(list(by_shape.values()))
-    return Report(log, graphreplay.__version__, device, cut_at, shapes, total, findings)
+    return ReplayReport(log, graphreplay.__version__, device, cut_at, shapes, total, findings)
 
 
-def _figures(shapes: Sequence[Sequence[Run]]) -> Figures:
+def _figures(shapes: Sequence[Sequence[ReplayedCall]]) -> Figures:
     runs = [run for own in shapes for run in own]
     answered = [[run for run in own if run.seconds is not None] for own in shapes]
     cold = [own[0] for own in answered if own]
@@ -120,7 +122,7 @@ def _figures(shapes: Sequence[Sequence[Run]]) -> Figures:
     )
 
 
-def _seconds(runs: Iterable[Run]) -> list[float]:
+def _seconds(runs: Iterable[ReplayedCall]) -> list[float]:
     return [run.seconds for run in runs if run.seconds is not None]
 
 

@@ -6,7 +6,7 @@ import json
 import re
 from contextlib import suppress
 
-from graphreplay.querylog.log import Entry
+from graphreplay.querylog.log import LogEntry
 from graphreplay.querylog.values import Json
 
 _TOKEN = re.compile(
@@ -20,7 +20,7 @@ _LIST = re.compile(r"\[ ?\?(?: ?, ?\?)* ?\]")
 _FILTERS = ("filter_dict", "edge_match", "source_node_match", "destination_node_match")
 
 
-def shape_of(entry: Entry) -> str:
+def shape_of(entry: LogEntry) -> str:
     arguments = entry.arguments
     if entry.call == "run_all":
         texts = {text for text, _ in arguments["tasks"]}

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from graphreplay.common.text import duration, visible
-from graphreplay.querylog.report import Figures, Report
+from graphreplay.querylog.report import Figures, ReplayReport
 
 _HEADERS = ("Shape", "Calls", "Cold", "p50", "p99", "Logged p50", "Queries/s", "Hits", "Check")
 _TITLES = {"partial": "Partly checked", "skipped": "Skipped", "mismatched": "MISMATCH"}
@@ -15,7 +15,7 @@ _MOST_LINES = 10
 _MOST_FINDINGS = 20
 
 
-def show(report: Report, console: Console) -> None:
+def show(report: ReplayReport, console: Console) -> None:
     def say(text: str = "") -> None:
         console.print(text, markup=False, emoji=False, soft_wrap=True)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.codegen.program import Cell
+from graphreplay.codegen.program import ResultCell
 from graphreplay.common import types
 from graphreplay.common.errors import UnsupportedError
 from graphreplay.common.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
@@ -32,16 +32,18 @@ _ARROW: dict[Type, pa.DataType] = {
 _NUMPY: dict[Type, str] = {types.BOOLEAN: "?", types.INTEGER: "i8", types.FLOAT: "f8"}
 
 
-def vectorised(reader: Reader, cell: Cell, rows: bytes, spill: bytes) -> pa.Array | None:
+def vectorised(
+    reader: Reader, cell: ResultCell, rows: bytes, result_heap: bytes
+) -> pa.Array | None:
     """A column that can be built without making a Python object of each value."""
     type_ = cell.type
     nulls = None if cell.null_offset is None else reader.field(rows, cell.null_offset, "?").copy()
     values = reader.field(rows, cell.offset, _NUMPY.get(type_, "i8")).copy()
-    if type_ is types.STRING and len(spill) < 2**31:
+    if type_ is types.STRING and len(result_heap) < 2**31:
         sizes = reader.field(rows, cell.offset + 8, "i8")
         offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
         places = np.arange(offsets[-1]) + np.repeat(values - offsets[:-1], sizes)
-        text = np.frombuffer(spill, np.uint8)[places]
+        text = np.frombuffer(result_heap, np.uint8)[places]
         valid = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
         return pa.StringArray.from_buffers(len(sizes), *map(pa.py_buffer, (offsets, text)), valid)
     if type_ is types.DATE:
@@ -118,7 +120,10 @@ def _struct(store: Store, entity: Entity) -> pa.DataType:
         return pa.struct({"labels": pa.list_(pa.string()), "properties": properties})
     fields = {"type": pa.string(), "properties": properties}
     for end, forward in (("source", True), ("target", False)):
-        near = {leg.near_table for leg in store.legs(entity.tables, forward, not forward)}
+        near = {
+            adj_list.source_table
+            for adj_list in store.adj_lists(entity.tables, forward, not forward)
+        }
         fields[end] = _struct(store, Entity(Kind.NODE, tuple(sorted(near))))
     return pa.struct(fields)
 

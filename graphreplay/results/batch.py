@@ -115,23 +115,29 @@ class Ordered:
 
     @cached_property
     def _fetched(self) -> tuple[bytes, bytes, Numbers]:
-        reader, (rows, spill) = self._whole._reader, self._whole._fetch()
+        reader, (rows, result_heap) = self._whole._reader, self._whole._fetch()
         if not reader.layout.order_offsets:
-            return rows, spill, np.arange(len(self._whole))
-        return rows, spill, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
+            return rows, result_heap, np.arange(len(self._whole))
+        return rows, result_heap, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
 
     def of_sets(self, first: int, end: int, origin: Origin) -> tuple[Result, Numbers]:
-        whole, (rows, spill, numbers) = self._whole, self._fetched
+        whole, (rows, result_heap, numbers) = self._whole, self._fetched
         start, stop = numbers.searchsorted((first, end)).tolist()
         size = whole._reader.layout.row_size
         own = rows[start * size : stop * size]
         result = Result(
-            origin, whole._reader.sorted, stop - start, own, spill, whole._has_nulls, whole._trace
+            origin,
+            whole._reader.sorted,
+            stop - start,
+            own,
+            result_heap,
+            whole._has_nulls,
+            whole._trace,
         )
         return result, numbers[start:stop]
 
 
-class Part(Results):
+class BatchSlice(Results):
     """Answers that are a run of the sets of one launch."""
 
     def __init__(

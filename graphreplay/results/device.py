@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from graphreplay.codegen.program import Cell, ResultLayout
+from graphreplay.codegen.program import ResultCell, ResultLayout
 from graphreplay.common import types
 from graphreplay.common.errors import ResourceError, UnsupportedError
 from graphreplay.common.types import Timestamp
@@ -21,27 +21,29 @@ _PLAIN = (types.INTEGER, types.FLOAT, types.BOOLEAN, types.STRING, types.DURATIO
 
 
 def columns_of(
-    result: ResultLayout, rows: bytes | Array, spill: bytes | Array, memory: Memory
+    result: ResultLayout, rows: bytes | Array, result_heap: bytes | Array, memory: Memory
 ) -> list[DeviceArray | None]:
     """Each in memory of its own, or None for a type that only the host can build."""
     xp = memory.xp
     with memory.active():
-        rows, spill = (
+        rows, result_heap = (
             memory.put(np.frombuffer(part, np.uint8)) if isinstance(part, bytes) else part
-            for part in (rows, spill)
+            for part in (rows, result_heap)
         )
         table = rows.reshape(-1, result.row_size)
         if result.order_offsets and len(table) > 1:
             keys = [_field(table, offset, np.int64) for offset in reversed(result.order_offsets)]
             table = table[xp.lexsort(xp.stack(keys))]
-        return [_column(cell, table, spill, memory) for cell in result.cells]
+        return [_column(cell, table, result_heap, memory) for cell in result.cells]
 
 
 def _field(table: Array, offset: int, dtype: DTypeLike) -> Array:
     return table[:, offset : offset + np.dtype(dtype).itemsize].copy().reshape(-1).view(dtype)
 
 
-def _column(cell: Cell, table: Array, spill: Array, memory: Memory) -> DeviceArray | None:
+def _column(
+    cell: ResultCell, table: Array, result_heap: Array, memory: Memory
+) -> DeviceArray | None:
     if cell.type not in _PLAIN and not isinstance(cell.type, Timestamp):
         return None
     xp, type_ = memory.xp, arrow_type(cell.type)
@@ -52,7 +54,7 @@ def _column(cell: Cell, table: Array, spill: Array, memory: Memory) -> DeviceArr
     if valid is not None:
         first, second = xp.where(valid, first, 0), xp.where(valid, second, 0)
     if cell.type is types.STRING:
-        return gathered_text(memory, spill, first, second, valid)
+        return gathered_text(memory, result_heap, first, second, valid)
     is_float = second >> 32 == int(layout.Tag.FLOAT)
     if (~is_float & ((first > 2**53) | (first < -(2**53)))).any():
         return None

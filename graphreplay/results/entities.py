@@ -9,7 +9,7 @@ from typing import Any
 
 from graphreplay.common.types import Kind
 from graphreplay.host.graph import nodes_of
-from graphreplay.host.values import Ref, Walked, to_python
+from graphreplay.host.values import PathValue, Ref, to_python
 from graphreplay.storage.store import End, Store
 
 
@@ -65,7 +65,7 @@ def _replaced(store: Store, value: Any, change: Callable[[Ref], Any]) -> Any:
         return [_replaced(store, item, change) for item in value]
     if isinstance(value, dict):
         return {name: _replaced(store, item, change) for name, item in value.items()}
-    if isinstance(value, Walked):
+    if isinstance(value, PathValue):
         return Path(tuple(map(change, nodes_of(store, value))), tuple(map(change, value.edges)))
     return value
 

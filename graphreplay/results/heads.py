@@ -26,7 +26,7 @@ class CutList(list[Any]):
 
 
 def first_columns(
-    reader: Reader, rows: bytes | Array, spill: bytes | Array, memory: Memory, count: int
+    reader: Reader, rows: bytes | Array, result_heap: bytes | Array, memory: Memory, count: int
 ) -> list[Sequence[Any]]:
     """The host's values for the first `count` rows, of which there must be so many.
 
@@ -42,21 +42,23 @@ def first_columns(
         if offsets := reader.layout.order_offsets:
             keys = [place.get(table[:, offset // 8]) for offset in offsets]
             table = table[place.put(_least(keys, count))]
-        if not isinstance(spill, bytes):
-            spill = (
-                _Pieces(spill, memory) if count <= _FEW else _Pieces(memory.get(spill), Memory())
+        if not isinstance(result_heap, bytes):
+            result_heap = (
+                _Pieces(result_heap, memory)
+                if count <= _FEW
+                else _Pieces(memory.get(result_heap), Memory())
             )
-        return _decoded(reader, place.get(table[:count]).copy(), cast(bytes, spill))
+        return _decoded(reader, place.get(table[:count]).copy(), cast(bytes, result_heap))
 
 
-def _decoded(reader: Reader, table: NDArray[np.int64], spill: bytes) -> list[Sequence[Any]]:
+def _decoded(reader: Reader, table: NDArray[np.int64], result_heap: bytes) -> list[Sequence[Any]]:
     totals = {}
     for number, cell in enumerate(reader.layout.cells):
         if isinstance(cell.type, ListOf):
             sizes = table[:, cell.offset // 8 + 1]
             totals[number] = sizes.tolist()
             sizes.clip(max=_MOST_ITEMS, out=sizes)
-    columns = reader.columns(table.tobytes(), spill)
+    columns = reader.columns(table.tobytes(), result_heap)
     for number, own in totals.items():
         columns[number] = [*map(_marked, columns[number], own)]
     return columns

@@ -60,7 +60,7 @@ class Reader:
 
     @cached_property
     def tuples(self) -> Callable[[bytes, bytes], list[tuple[Any, ...]]] | None:
-        """Gives the rows from their bytes and their spill, unless some need more than unpacking.
+        """Gives the rows from their bytes and their result heap, unless some need more than unpacking.
 
         One comprehension, written for this layout, is several times quicker than going by columns.
         Its text is made only of the numbers of columns.
@@ -69,7 +69,7 @@ class Reader:
         for n, cell in enumerate(self.layout.cells):
             if cell.type is types.STRING:
                 fields[f"at{n}, size{n}"] = cell.offset, "qq"
-                values.append(f"spill[at{n} : at{n} + size{n}].decode()")
+                values.append(f"result_heap[at{n} : at{n} + size{n}].decode()")
             elif cell.type in _DIRECT:
                 fields[f"value{n}"] = cell.offset, _DIRECT[cell.type]
                 values.append(f"value{n}")
@@ -81,16 +81,16 @@ class Reader:
         fields |= flags
         unpack = _format([*fields.values()], self.layout.row_size).iter_unpack
         text = f"[({', '.join(values)},) for {', '.join(fields)}, in unpack(rows)]"
-        return eval(f"lambda rows, spill: {text}", {"unpack": unpack})  # type: ignore[no-any-return]
+        return eval(f"lambda rows, result_heap: {text}", {"unpack": unpack})  # type: ignore[no-any-return]
 
-    def columns(self, rows: bytes, spill: bytes) -> list[Sequence[Any]]:
+    def columns(self, rows: bytes, result_heap: bytes) -> list[Sequence[Any]]:
         cells = self.layout.cells
         if not rows:
             return [[] for _ in cells]
         fields = _transposed(self._everything(rows))
         flags = iter(fields[len(cells) :])
         return [
-            _decode(cell.type, values, () if cell.null_offset is None else next(flags), spill)
+            _decode(cell.type, values, () if cell.null_offset is None else next(flags), result_heap)
             for cell, values in zip(cells, fields, strict=False)
         ]
 
@@ -125,31 +125,33 @@ def _transposed(rows: Iterable[tuple[Any, ...]]) -> list[list[Any]]:
     return columns
 
 
-def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], spill: bytes) -> list[Any]:
+def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: bytes) -> list[Any]:
     if True in nulls:
         present = list(compress(fields, (not null for null in paced(nulls))))
-        values = iter(_decode(type_, present, (), spill))
+        values = iter(_decode(type_, present, (), result_heap))
         return [None if null else next(values) for null in paced(nulls)]
     if type_ in _DIRECT or type_ is types.DYNAMIC or not fields:
         return fields
     if type_ is types.STRING:
-        return [spill[at : at + size].decode() for at, size in _spans(fields)]
+        return [result_heap[at : at + size].decode() for at, size in _spans(fields)]
     match type_:
         case Timestamp() | types.DATE | types.TIME | types.DURATION:
             return _temporal(type_, fields)
         case Record():
             sizes = [8 * words_of(field) + 8 for field in type_.fields]
             columns = [
-                _items(field, b"".join([raw[end - size : end] for raw in paced(fields)]), spill)
+                _items(
+                    field, b"".join([raw[end - size : end] for raw in paced(fields)]), result_heap
+                )
                 for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
             ]
             rows = stretches(zip(*columns, strict=True))
             return [make(list(row), type_) for stretch in rows for row in stretch]
         case ListOf():
-            return _lists(type_.item, list(_spans(fields)), spill)
+            return _lists(type_.item, list(_spans(fields)), result_heap)
         case Entity():
             return [Ref(type_.kind, entity) for entity in paced(fields)]
-    return [_untagged(field, spill) for field in paced(fields)]
+    return [_untagged(field, result_heap) for field in paced(fields)]
 
 
 def _spans(fields: Sequence[bytes]) -> Iterator[tuple[int, int]]:
@@ -170,20 +172,20 @@ def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
     return [value for part in stretches(ticks) for value in to_python(pa.array(part, arrow))]
 
 
-def _items(type_: Type, raw: bytes | bytearray, spill: bytes) -> list[Any]:
+def _items(type_: Type, raw: bytes | bytearray, result_heap: bytes) -> list[Any]:
     """Values that are each followed by a null flag."""
     width = 8 * words_of(type_)
     form = _format([(0, _code(type_)), (width, "?")], width + 8)
     fields, nulls = _transposed(form.iter_unpack(raw)) or ([], [])
-    return _decode(type_, fields, nulls, spill)
+    return _decode(type_, fields, nulls, result_heap)
 
 
-def _lists(item: Type, spans: list[tuple[int, int]], spill: bytes) -> list[Any]:
+def _lists(item: Type, spans: list[tuple[int, int]], result_heap: bytes) -> list[Any]:
     width, check, raw = 8 * words_of(item) + 8, current_check(), bytearray()
     for at, size in spans:
         check()  # each may be long
-        raw += spill[at : at + size * width]
-    items, lists, begin = _items(item, raw, spill), [], 0
+        raw += result_heap[at : at + size * width]
+    items, lists, begin = _items(item, raw, result_heap), [], 0
     for _, size in spans:
         check()
         lists.append(items[begin : begin + size])
@@ -191,10 +193,10 @@ def _lists(item: Type, spans: list[tuple[int, int]], spill: bytes) -> list[Any]:
     return lists
 
 
-def _untagged(field: bytes, spill: bytes) -> Any:
+def _untagged(field: bytes, result_heap: bytes) -> Any:
     bits, size, tag = struct.unpack("<qII", field)
     if tag == Tag.STRING:
-        return spill[bits : bits + size].decode()
+        return result_heap[bits : bits + size].decode()
     if tag == Tag.FLOAT:
         return struct.unpack_from("<d", field)[0]
     return bool(bits) if tag == Tag.BOOLEAN else bits

@@ -60,7 +60,7 @@ Trace = tuple[bool, int, float, float]
 class Result:
     """The rows of an answer. It owns them, so later queries leave it as it is."""
 
-    __slots__ = ("_count", "_has_nulls", "_origin", "_reader", "_rows", "_spill", "_trace")
+    __slots__ = ("_count", "_has_nulls", "_origin", "_reader", "_result_heap", "_rows", "_trace")
     _host_operators = 0
 
     def __init__(
@@ -69,7 +69,7 @@ class Result:
         reader: Reader,
         count: int,
         rows: bytes | Array,
-        spill: bytes | Array,
+        result_heap: bytes | Array,
         has_nulls: bool,
         trace: Trace,
     ) -> None:
@@ -77,7 +77,7 @@ class Result:
         self._reader = reader
         self._count = count
         self._rows = rows
-        self._spill = spill
+        self._result_heap = result_heap
         self._has_nulls = has_nulls
         self._trace = trace
 
@@ -178,7 +178,7 @@ class Result:
     def _first(self, count: int) -> Sequence[Sequence[Any]]:
         """As `_host_values`, for up to `count` rows. The others are not decoded."""
         memory, count = self._origin.store.memory, min(count, self._count)
-        return first_columns(self._reader, self._rows, self._spill, memory, count)
+        return first_columns(self._reader, self._rows, self._result_heap, memory, count)
 
     def to_cudf(self) -> cudf.DataFrame:
         """The rows as a cuDF frame. Numbers, strings and timestamps do not leave the GPU."""
@@ -199,7 +199,7 @@ class Result:
         memory = self._origin.store.memory
         columns: Sequence[DeviceArray | None] = [None] * len(self._origin.columns)
         if memory.is_gpu and type(self) is Result and self._count:
-            columns = device.columns_of(self._reader.layout, self._rows, self._spill, memory)
+            columns = device.columns_of(self._reader.layout, self._rows, self._result_heap, memory)
         table: Any = self.to_arrow() if any(column is None for column in columns) else None
         return {
             name: table[name].combine_chunks() if column is None else column
@@ -207,17 +207,19 @@ class Result:
         }
 
     def _fetch(self) -> tuple[bytes, bytes]:
-        """The rows in their final order and their spill. A large result leaves the device here."""
-        rows, spill = self._rows, self._spill
-        if type(rows) is not bytes or type(spill) is not bytes:
+        """The rows in their final order and their result heap. A large result leaves the device here."""
+        rows, result_heap = self._rows, self._result_heap
+        if type(rows) is not bytes or type(result_heap) is not bytes:
             memory = self._origin.store.memory
             with memory.active():
-                rows, spill = (
+                rows, result_heap = (
                     part if type(part) is bytes else memory.get(part).tobytes()
-                    for part in (rows, spill)
+                    for part in (rows, result_heap)
                 )
-            self._rows, self._spill = rows, spill
-        return (self._reader.in_order(rows) if self._reader.layout.order_offsets else rows), spill
+            self._rows, self._result_heap = rows, result_heap
+        return (
+            self._reader.in_order(rows) if self._reader.layout.order_offsets else rows
+        ), result_heap
 
     def _types(self) -> Sequence[Type]:
         return [cell.type for cell in self._reader.layout.cells]

@@ -11,7 +11,7 @@ from graphreplay.common.pacing import Check
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import columns, labelling
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.tagged_ids import Facts, Role
+from graphreplay.frontend.gfql.tagged_ids import IdTag, TaggedIds
 from graphreplay.results.result import Result
 from graphreplay.storage import subsets
 from graphreplay.storage.store import End, Store, ordinals_of
@@ -36,9 +36,9 @@ class Selection:
 
     @classmethod
     def of(cls, store: Store, chain: s.Chain, result: Result, check: Check) -> Selection:
-        facts = Facts.of(result)
+        facts = TaggedIds.of(result)
 
-        def side(kind: Kind, role: Role) -> Chosen:
+        def side(kind: Kind, role: IdTag) -> Chosen:
             entities, added = facts.shown(role), {}
             # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
             unnamed = chain.where and kind is Kind.NODE
@@ -52,7 +52,7 @@ class Selection:
             columns.refuse_keys(store, kind, added)
             return Chosen(entities, added, {})
 
-        return cls(store, side(Kind.NODE, Role.NODE), side(Kind.RELATIONSHIP, Role.EDGE))
+        return cls(store, side(Kind.NODE, IdTag.NODE), side(Kind.RELATIONSHIP, IdTag.EDGE))
 
     def with_degrees(self, names: s.Degrees, check: Check) -> Selection:
         outgoing, incoming = (self._degrees(end, check) for end in End)

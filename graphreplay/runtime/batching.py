@@ -1,4 +1,4 @@
-"""Many parameter sets into a lane's payload: a row of parameters for each, a column at a time."""
+"""Many parameter sets into an execution context's payload: a row of parameters for each, a column at a time."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from graphreplay.common.errors import QueryError
 from graphreplay.common.pacing import Check
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Named
-from graphreplay.runtime.context import Lane
+from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.packing import Heap, Packer, announce, encode, has_payload_room
 from graphreplay.runtime.parameter_sets import Resident, Sets
 from graphreplay.storage import layout
@@ -32,47 +32,47 @@ _TASKS = struct.Struct("<QQQ")
 """`Tasks` in turns.h."""
 
 
-def write_batch(lane: Lane, part: Part) -> bool:
-    return _write(lane, [[part]], queued=False)
+def write_batch(context: ExecutionContext, part: Part) -> bool:
+    return _write(context, [[part]], queued=False)
 
 
-def write_queue(lane: Lane, shapes: Sequence[Sequence[Part]]) -> bool:
-    return _write(lane, shapes, queued=True)
+def write_queue(context: ExecutionContext, shapes: Sequence[Sequence[Part]]) -> bool:
+    return _write(context, shapes, queued=True)
 
 
-def _write(lane: Lane, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
+def _write(context: ExecutionContext, shapes: Sequence[Sequence[Part]], queued: bool) -> bool:
     """The payload is the Tasks of a queue, then all rows, and then what those point to."""
     counts = [sum(sets.count for _, sets in parts) for parts in shapes]
     widths = [max(1, sum(words_of(s.type) + 1 for s in parts[0][0].slots)) for parts in shapes]
     start = _TASKS.size // 8 * len(shapes) if queued else 0
     size = start + sum(map(mul, counts, widths))
-    if not has_payload_room(lane, 8 * size):
+    if not has_payload_room(context, 8 * size):
         return False
-    words = np.frombuffer(lane.payload, np.int64, size)
+    words = np.frombuffer(context.payload, np.int64, size)
     words.fill(0)
-    heap = Heap(lane.payload_address + words.nbytes, lane.check_time)
+    heap = Heap(context.payload_address + words.nbytes, context.check_time)
     residents: list[tuple[slice, Any, str]] = []
     for number, (parts, count, width) in enumerate(zip(shapes, counts, widths, strict=True)):
         if queued:
-            address = lane.payload_address + 8 * start
+            address = context.payload_address + 8 * start
             _TASKS.pack_into(words.data, number * _TASKS.size, count, address, width)
         for packer, sets in parts:
             end = start + sets.count * width
             rows = words[start:end].reshape(sets.count, width)
-            for offset, resident, dtype in _fill(rows, packer, sets, heap, lane.check_time):
+            for offset, resident, dtype in _fill(rows, packer, sets, heap, context.check_time):
                 residents.append((slice(start + offset, end, width), resident.array, dtype))
             start = end
-    if not has_payload_room(lane, nbytes := words.nbytes + len(heap.data)):
+    if not has_payload_room(context, nbytes := words.nbytes + len(heap.data)):
         return False
-    lane.payload[words.nbytes : nbytes] = heap.data
+    context.payload[words.nbytes : nbytes] = heap.data
     if residents:
         # The first kernel would copy the host's payload over these columns, so all is put in place.
-        with lane.memory.active():
-            payload = lane.device_payload[:nbytes].view(np.int64)
-            payload[:] = lane.memory.put(np.frombuffer(lane.payload, np.int64, nbytes // 8))
+        with context.memory.active():
+            payload = context.device_payload[:nbytes].view(np.int64)
+            payload[:] = context.memory.put(np.frombuffer(context.payload, np.int64, nbytes // 8))
             for cells, array, dtype in residents:
                 payload.view(dtype)[cells] = array
-    announce(lane, sum(counts), 0 if residents else nbytes // 8)
+    announce(context, sum(counts), 0 if residents else nbytes // 8)
     return True
 
 

@@ -1,4 +1,4 @@
-"""How much scratch memory a lane may take, and when it gives it back."""
+"""How much scratch memory an execution context may take, and when it gives it back."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import weakref
 from numbers import Integral
 from time import perf_counter
 
-from graphreplay.cache.shapes import SHAPES, Entry
+from graphreplay.cache.shapes import SHAPES, CacheEntry
 from graphreplay.common.text import size
-from graphreplay.runtime.context import Lane, all_lanes, idle_taken
+from graphreplay.runtime.context import ExecutionContext, all_contexts, idle_taken
 
 LARGE_BYTES = 256 << 20
 """More scratch than this is kept only for a shape that is in repeated use,"""
@@ -42,54 +42,58 @@ def bytes_in(limit: int | str | None) -> int | None:
     return nbytes
 
 
-def reserve(lane: Lane, shape: Entry, scratch: int, stamped: int, limit: int | None) -> None:
-    """Make the lane's regions at least this large, or raise MemoryError.
+def reserve(
+    context: ExecutionContext, shape: CacheEntry, scratch: int, epoch_tagged: int, limit: int | None
+) -> None:
+    """Make the execution context's regions at least this large, or raise MemoryError.
 
-    A `limit` bounds them together with those of all other lanes, and the cached shapes.
+    A `limit` bounds them together with those of all other execution contexts, and the cached shapes.
     """
-    needed = scratch + stamped
-    if lane.nbytes > needed + LARGE_BYTES and not _is_in_use(lane.owner()):
-        lane.release()
+    needed = scratch + epoch_tagged
+    if context.nbytes > needed + LARGE_BYTES and not _is_in_use(context.owner()):
+        context.release()
     # Keeping what it has spares the other shapes from growing it again.
-    generous = max(scratch, len(lane.scratch)), max(stamped, len(lane.stamped))
-    if sum(generous) == lane.nbytes <= _allowed(lane, limit):
+    generous = max(scratch, len(context.scratch)), max(epoch_tagged, len(context.epoch_tagged))
+    if sum(generous) == context.nbytes <= _allowed(context, limit):
         return
-    lane.release()
-    lane.nbytes = needed  # claimed first, so that two lanes cannot take the same room
+    context.release()
+    context.nbytes = (
+        needed  # claimed first, so that two execution contexts cannot take the same room
+    )
     try:
         is_trifling = limit is None and sum(generous) <= _TRIFLE
-        if (room := _TRIFLE if is_trifling else _room(lane, limit)) < needed:
-            room = _make_room(lane, shape, needed, limit)
-        lane.allocate(*(generous if sum(generous) <= room else (scratch, stamped)))
+        if (room := _TRIFLE if is_trifling else _room(context, limit)) < needed:
+            room = _make_room(context, shape, needed, limit)
+        context.allocate(*(generous if sum(generous) <= room else (scratch, epoch_tagged)))
     except BaseException:
-        lane.release()
+        context.release()
         raise
-    lane.owner = weakref.ref(shape)
+    context.owner = weakref.ref(shape)
 
 
-def _is_in_use(shape: Entry | None) -> bool:
+def _is_in_use(shape: CacheEntry | None) -> bool:
     return shape is not None and perf_counter() - shape.last_used <= PATIENCE
 
 
-def _allowed(lane: Lane, limit: int | None) -> float:
+def _allowed(context: ExecutionContext, limit: int | None) -> float:
     if limit is None:
         return math.inf
-    others = (other.nbytes for other in all_lanes(lane.backend) if other is not lane)
+    others = (other.nbytes for other in all_contexts(context.backend) if other is not context)
     return limit - sum(others) - SHAPES.nbytes
 
 
-def _room(lane: Lane, limit: int | None) -> int:
-    with lane.memory.active():
-        return int(min(lane.memory.spare_bytes(), _allowed(lane, limit)))
+def _room(context: ExecutionContext, limit: int | None) -> int:
+    with context.memory.active():
+        return int(min(context.memory.spare_bytes(), _allowed(context, limit)))
 
 
-def _make_room(lane: Lane, shape: Entry, needed: int, limit: int | None) -> int:
-    with idle_taken(lane.backend) as idle:
+def _make_room(context: ExecutionContext, shape: CacheEntry, needed: int, limit: int | None) -> int:
+    with idle_taken(context.backend) as idle:
         for other in idle:
             other.abandon_run()
-    lacking = needed - _room(lane, limit)
+    lacking = needed - _room(context, limit)
     if 0 < lacking <= SHAPES.nbytes - shape.nbytes:
         SHAPES.shrink(SHAPES.nbytes - lacking, shape)
-    if (room := _room(lane, limit)) < needed:
-        raise ShortageError(needed, room, room == _allowed(lane, limit), lane.backend.name)
+    if (room := _room(context, limit)) < needed:
+        raise ShortageError(needed, room, room == _allowed(context, limit), context.backend.name)
     return room

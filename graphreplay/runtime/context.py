@@ -1,4 +1,4 @@
-"""Lanes: a queue, scratch memory and a mailbox, used by one run at a time and by every shape."""
+"""Execution contexts: a queue, scratch memory and a mailbox, used by one run at a time and by every shape."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from graphreplay.cache.shapes import SHAPES, Entry
-from graphreplay.capture.backend import TICKET, Backend, Ports
+from graphreplay.cache.shapes import SHAPES, CacheEntry
+from graphreplay.capture.backend import FENCE, Backend, Ports
 from graphreplay.common.errors import OutOfTimeError
-from graphreplay.runtime.protocol import OUTBOX_HEADER
+from graphreplay.runtime.protocol import STATUS_BUFFER_HEADER
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import Store
 
-FRAME_BYTES = 1 << 20
-"""The room for a program's frame, and again for its state."""
+ARG_BLOCK_BYTES = 1 << 20
+"""The room for a program's argument block, and again for its state."""
 SMALL_RESULT_BYTES = 1 << 18
-LAST_STAMP = 1 << 31
-"""Stamps have 32 bits, and one run may take up to 2**30."""
+LAST_EPOCH = 1 << 31
+"""Epochs have 32 bits, and one run may take up to 2**30."""
 
 _FIRST_PAYLOAD_BYTES = 1 << 16
 
@@ -28,36 +28,42 @@ def _nobody() -> None:
     return None
 
 
-class Lane:
+class ExecutionContext:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.memory = backend, backend.memory
         self.generation = 0
-        """Goes up whenever memory moves, which outdates every frame that was made before."""
+        """Goes up whenever memory moves, which outdates every argument block that was made before."""
         self.resident: object = None
-        """The owner of the frame that is in the inbox."""
+        """The owner of the argument block that is in the argument buffer."""
         self.running = False
         """True from a launch until its status is read, or until it has been abandoned."""
-        self.stamp = 1
+        self.epoch = 1
         self.deadline = math.inf
 
-        inbox, outbox = (
-            backend.shared(FRAME_BYTES),
-            backend.shared(OUTBOX_HEADER + SMALL_RESULT_BYTES),
+        arg_buffer, status_buffer = (
+            backend.shared(ARG_BLOCK_BYTES),
+            backend.shared(STATUS_BUFFER_HEADER + SMALL_RESULT_BYTES),
         )
-        self.inbox, self.outbox = inbox.data, outbox.data
-        self.outbox_address: int = outbox.ctypes.data
+        self.arg_buffer, self.status_buffer = arg_buffer.data, status_buffer.data
+        self.status_buffer_address: int = status_buffer.ctypes.data
         with self.memory.active():
-            self._frames = self._zeros(2 * FRAME_BYTES)
-            self.scratch = self.stamped = self._nothing = self._zeros(0)
+            self._arg_blocks = self._zeros(2 * ARG_BLOCK_BYTES)
+            self.scratch = self.epoch_tagged = self._nothing = self._zeros(0)
         self.nbytes = 0
         """The size of those two regions."""
-        self.owner: Callable[[], Entry | None] = _nobody
+        self.owner: Callable[[], CacheEntry | None] = _nobody
         """A weak reference to the shape for which they last grew."""
-        frame = self.memory.address(self._frames)
-        ports = Ports(frame, frame + FRAME_BYTES, inbox.ctypes.data, self.outbox, self.check_time)
+        arg_block = self.memory.address(self._arg_blocks)
+        ports = Ports(
+            arg_block,
+            arg_block + ARG_BLOCK_BYTES,
+            arg_buffer.ctypes.data,
+            self.status_buffer,
+            self.check_time,
+        )
         self.queue = backend.queue(ports)
         self.grow_payload(_FIRST_PAYLOAD_BYTES)
-        all_lanes(backend).append(self)
+        all_contexts(backend).append(self)
 
     def grow_payload(self, nbytes: int) -> None:
         self.generation += 1
@@ -71,19 +77,19 @@ class Lane:
         )
         self.payload = source.data
 
-    def allocate(self, scratch_bytes: int, stamped_bytes: int) -> None:
-        """Scratch holds anything. The stamped region only ever holds hash slots, so whatever an
-        earlier run left there has an old stamp, and reads as empty."""
+    def allocate(self, scratch_bytes: int, epoch_tagged_bytes: int) -> None:
+        """Scratch holds anything. The epoch-tagged region only ever holds hash slots, so whatever an
+        earlier run left there has an old epoch, and reads as empty."""
         self.generation += 1
-        self.nbytes = scratch_bytes + stamped_bytes
+        self.nbytes = scratch_bytes + epoch_tagged_bytes
         with self.memory.active():
             self.scratch = self.memory.xp.empty(scratch_bytes, "uint8")
-            self.stamped = self._zeros(stamped_bytes)
+            self.epoch_tagged = self._zeros(epoch_tagged_bytes)
 
     def drop_scratch(self) -> None:
         """It makes no call to the device, so that a finalizer may use it."""
         self.generation += 1
-        self.scratch = self.stamped = self._nothing
+        self.scratch = self.epoch_tagged = self._nothing
         self.nbytes, self.owner = 0, _nobody
 
     def release(self) -> None:
@@ -91,23 +97,23 @@ class Lane:
         with self.memory.active():
             self.memory.trim()
 
-    def restart_stamps(self) -> None:
+    def restart_epochs(self) -> None:
         with self.memory.active():
-            self.stamped[:] = 0
-        self.outbox.cast("Q")[TICKET] = 0
-        self.stamp = 1
+            self.epoch_tagged[:] = 0
+        self.status_buffer.cast("Q")[FENCE] = 0
+        self.epoch = 1
 
     def abandon_run(self) -> None:
-        """Stop a run that was interrupted, and stop trusting the stamps that it may have taken."""
+        """Stop a run that was interrupted, and stop trusting the epochs that it may have taken."""
         self.queue.cancel()
         self.release()
-        self.restart_stamps()
+        self.restart_epochs()
         self.running = False
 
     def state(self, offset: int, nbytes: int) -> bytes:
         with self.memory.active():
-            start = FRAME_BYTES + offset
-            return self.memory.get(self._frames[start : start + nbytes]).tobytes()
+            start = ARG_BLOCK_BYTES + offset
+            return self.memory.get(self._arg_blocks[start : start + nbytes]).tobytes()
 
     def copy_of(self, offset: int, nbytes: int) -> Array:
         """Part of scratch, in memory of its own on the device."""
@@ -125,44 +131,48 @@ class Lane:
         return self.memory.xp.zeros(nbytes, "uint8")
 
 
-_IDLE: dict[Backend, list[Lane]] = {}
-_ALL: dict[Backend, list[Lane]] = {}
+_IDLE: dict[Backend, list[ExecutionContext]] = {}
+_ALL: dict[Backend, list[ExecutionContext]] = {}
 _STORES: dict[Backend, set[int]] = {}
 
 
-def all_lanes(backend: Backend) -> list[Lane]:
+def all_contexts(backend: Backend) -> list[ExecutionContext]:
     return _ALL.setdefault(backend, [])
 
 
-def idle_lanes(backend: Backend) -> list[Lane]:
-    """A run pops a lane and appends it again, so there are as many as runs have overlapped."""
-    return _IDLE[backend] if backend in _IDLE else _IDLE.setdefault(backend, [Lane(backend)])
+def idle_contexts(backend: Backend) -> list[ExecutionContext]:
+    """A run pops an execution context and appends it again, so there are as many as runs have overlapped."""
+    return (
+        _IDLE[backend]
+        if backend in _IDLE
+        else _IDLE.setdefault(backend, [ExecutionContext(backend)])
+    )
 
 
 @contextmanager
-def idle_taken(backend: Backend) -> Iterator[list[Lane]]:
-    """No run can start on these lanes until the block ends."""
-    lanes, taken = idle_lanes(backend), list[Lane]()
+def idle_taken(backend: Backend) -> Iterator[list[ExecutionContext]]:
+    """No run can start on these execution contexts until the block ends."""
+    contexts, taken = idle_contexts(backend), list[ExecutionContext]()
     try:
         with suppress(IndexError):
             while True:
-                taken.append(lanes.pop())
+                taken.append(contexts.pop())
         yield taken
     finally:
-        lanes += reversed(taken)
+        contexts += reversed(taken)
 
 
 def release_idle_memory(backend: Backend) -> None:
-    with idle_taken(backend) as lanes:
-        for lane in lanes:
-            if len(lane.payload) > _FIRST_PAYLOAD_BYTES:
-                lane.grow_payload(_FIRST_PAYLOAD_BYTES)
-            lane.abandon_run()
+    with idle_taken(backend) as contexts:
+        for context in contexts:
+            if len(context.payload) > _FIRST_PAYLOAD_BYTES:
+                context.grow_payload(_FIRST_PAYLOAD_BYTES)
+            context.abandon_run()
 
 
 def keep_scratch_for(store: Store, backend: Backend) -> None:
     """Graphs share their device's scratch memory, and it goes with the last of them."""
-    idle_lanes(backend)
+    idle_contexts(backend)
     _STORES.setdefault(backend, set()).add(id(store))
     weakref.finalize(store, _forget, id(store), backend).atexit = False
 
@@ -170,10 +180,10 @@ def keep_scratch_for(store: Store, backend: Backend) -> None:
 def _forget(store: int, backend: Backend) -> None:
     _STORES[backend].discard(store)
     if not _STORES[backend]:
-        with idle_taken(backend) as lanes:
-            for lane in lanes:
-                if not lane.running:
-                    lane.drop_scratch()
+        with idle_taken(backend) as contexts:
+            for context in contexts:
+                if not context.running:
+                    context.drop_scratch()
 
 
 def _release_all() -> None:

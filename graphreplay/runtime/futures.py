@@ -11,7 +11,7 @@ from typing import Any
 from graphreplay.results.result import Result
 
 _THREADS = 8
-"""Each that is busy takes a lane, with scratch memory of its own."""
+"""Each that is busy takes an execution context, with scratch memory of its own."""
 
 
 class Pending(Future[Result]):

@@ -8,17 +8,17 @@ from operator import itemgetter
 from time import perf_counter
 from typing import Any
 
-from graphreplay.common.deadline import Countdown, countdown_on
+from graphreplay.common.deadline import Deadline, deadline_on
 from graphreplay.common.pacing import in_order, paced, under
 from graphreplay.common.types import DYNAMIC
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.optimizer.fragments import (
     ROWS,
-    HostStep,
-    Launch,
-    Query,
-    Route,
+    Fragment,
+    HostOperator,
+    PhysicalPlan,
+    Placement,
     host_reasons,
     outer_name,
 )
@@ -29,33 +29,37 @@ from graphreplay.runtime.packing import Values
 from graphreplay.runtime.runner import Runner
 
 
-class Relay:
+class HybridExecutor:
     def __init__(
-        self, query: Query, names: Sequence[str], origin: Origin, runner: Callable[..., Runner]
+        self,
+        query: PhysicalPlan,
+        names: Sequence[str],
+        origin: Origin,
+        runner: Callable[..., Runner],
     ) -> None:
         self.query, self.names, self.origin = query, names, origin
         self.reasons = host_reasons(query.route)
         self._new_runner = runner
         self._runners: dict[tuple[int, tuple[str, ...]], Runner] = {}
 
-    def runner(self, launch: Launch, names: tuple[str, ...]) -> Runner:
+    def runner(self, launch: Fragment, names: tuple[str, ...]) -> Runner:
         if (key := (id(launch), names)) not in self._runners:
             self._runners[key] = self._new_runner(launch, names)
         return self._runners[key]
 
-    def trip(self, countdown: Countdown, stepped: bool) -> Trip:
-        return Trip(self, countdown, stepped)
+    def trip(self, deadline: Deadline, stepped: bool) -> HybridRun:
+        return HybridRun(self, deadline, stepped)
 
     def run(
         self, values: Values, timeout: float | None, stepped: bool, planning: float = 0.0
     ) -> Result:
         started, output = perf_counter(), self.query.output
-        trip = self.trip(countdown_on(self.origin.store, timeout), stepped)
+        trip = self.trip(deadline_on(self.origin.store, timeout), stepped)
         parameters = dict(zip(self.names, values, strict=True))
         for check in output.checks:
             Evaluator(self.origin.store, parameters).value(check, {})
         rows = trip.follow(self.query.route, parameters)
-        columns = under(trip.countdown.remaining, self._columns, rows)
+        columns = under(trip.deadline.remaining, self._columns, rows)
         trace = (
             trip.hit,
             trip.launches,
@@ -81,11 +85,11 @@ class _TimedEvaluator(Evaluator):
 
 
 @dataclass
-class Trip:
+class HybridRun:
     """One run of a Relay."""
 
-    relay: Relay
-    countdown: Countdown
+    relay: HybridExecutor
+    deadline: Deadline
     stepped: bool
     hit: bool = True
     launches: int = 0
@@ -93,35 +97,37 @@ class Trip:
     parked: list[Any] = field(default_factory=list)
     """Values that kernels cannot hold, and so pass along by their places here."""
 
-    def follow(self, route: Route, parameters: dict[str, Any]) -> list[Row]:
+    def follow(self, route: Placement, parameters: dict[str, Any]) -> list[Row]:
         rows: Iterable[Row] = [{}]
         for step in route:
             rows = self.take(step, rows, parameters)
         return list(rows)
 
     def take(
-        self, step: Launch | HostStep, rows: Iterable[Row], parameters: dict[str, Any]
+        self, step: Fragment | HostOperator, rows: Iterable[Row], parameters: dict[str, Any]
     ) -> Iterable[Row]:
-        if isinstance(step, Launch):
+        if isinstance(step, Fragment):
             return self._launch(step, rows, parameters)
         if isinstance(step.operator, ops.Relational):
             store = self.relay.origin.store
-            if not self.countdown.has_limit:
+            if not self.deadline.has_limit:
                 return host.apply(step.operator, rows, Evaluator(store, parameters))
-            evaluator = _TimedEvaluator(store, parameters, self.countdown.remaining)
+            evaluator = _TimedEvaluator(store, parameters, self.deadline.remaining)
             return self._in_time(host.apply(step.operator, self._in_time(rows), evaluator))
         return self._subqueries(step, rows, parameters)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        timeout = self.countdown.remaining()
+        timeout = self.deadline.remaining()
         return runner.run(runner.packer.write_one, values, timeout, self.stepped)
 
     def _in_time(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
-            self.countdown.remaining()
+            self.deadline.remaining()
             yield row
 
-    def _launch(self, launch: Launch, rows: Iterable[Row], parameters: dict[str, Any]) -> list[Row]:
+    def _launch(
+        self, launch: Fragment, rows: Iterable[Row], parameters: dict[str, Any]
+    ) -> list[Row]:
         if launch.takes is not None:
             records = [
                 [*(self._sent(v.type, row[v.number]) for v in launch.takes), None] for row in rows
@@ -133,9 +139,9 @@ class Trip:
         self.hit &= stats.cache_hit
         self.launches += stats.launches
         self.preparing += stats.timings["prepare"]
-        return under(self.countdown.remaining, self._rows, launch, result)
+        return under(self.deadline.remaining, self._rows, launch, result)
 
-    def _rows(self, launch: Launch, result: Result) -> list[Row]:
+    def _rows(self, launch: Fragment, result: Result) -> list[Row]:
         taken: list[Row] = [{} for _ in paced(range(len(result)))]
         for var, column in zip(launch.plan.columns, result._host_values(), strict=True):
             for row, value in zip(taken, paced(column), strict=True):
@@ -150,7 +156,7 @@ class Trip:
         return len(self.parked) - 1
 
     def _subqueries(
-        self, step: HostStep, rows: Iterable[Row], parameters: dict[str, Any]
+        self, step: HostOperator, rows: Iterable[Row], parameters: dict[str, Any]
     ) -> Iterator[Row]:
         op = step.operator
         assert isinstance(op, ops.Apply | ops.Union)

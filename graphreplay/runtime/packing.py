@@ -1,4 +1,4 @@
-"""Python values into a lane's inbox, in the forms of `storage/layout.py`."""
+"""Python values into an execution context's argument buffer, in the forms of `storage/layout.py`."""
 
 from __future__ import annotations
 
@@ -20,15 +20,15 @@ from graphreplay.host.values import Ref
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Const, Expr, Named
 from graphreplay.runtime import protocol
-from graphreplay.runtime.context import Lane
+from graphreplay.runtime.context import ExecutionContext
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.store import Store
 
 Values = tuple[Any, ...]
 """One set of parameters: plain values, in the order of a statement's parameter names."""
 
-Write = Callable[[Lane, Any], bool]
-"""Puts the stamp and the arguments in the inbox; returns False if the lane had to grow first."""
+Write = Callable[[ExecutionContext, Any], bool]
+"""Puts the epoch and the arguments in the argument buffer; returns False if the execution context had to grow first."""
 
 EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH, _MICROSECOND = EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1)
@@ -49,7 +49,7 @@ class Packer:
         self._constant = [not any(isinstance(e, Named) for e in walk(slot)) for slot in slots]
 
     def numbers_only(self) -> Write | None:
-        """A writer for values that are not null, if all fit in the frame: one call packs them."""
+        """A writer for values that are not null, if all fit in the argument block: one call packs them."""
         slots, names = self.slots, self._names
         if not all(isinstance(slot, Const | Named) and slot.type in _CODES for slot in slots):
             return None
@@ -63,25 +63,25 @@ class Packer:
         )
         pick, offset = itemgetter(-2, -1, *sources), protocol.RUN_OFFSET
 
-        def write(lane: Lane, values: Values) -> bool:
+        def write(context: ExecutionContext, values: Values) -> bool:
             try:
-                pack(lane.inbox, offset, lane.stamp, *pick(values + tail))
+                pack(context.arg_buffer, offset, context.epoch, *pick(values + tail))
             except struct.error:
-                return self.write_one(lane, values)  # which says what is wrong
+                return self.write_one(context, values)  # which says what is wrong
             return True
 
         return write
 
-    def write_one(self, lane: Lane, values: Values) -> bool:
-        check, slots = lane.check_time, enumerate(self.slots)
-        heap = Heap(lane.payload_address, check)
+    def write_one(self, context: ExecutionContext, values: Values) -> bool:
+        check, slots = context.check_time, enumerate(self.slots)
+        heap = Heap(context.payload_address, check)
         items = [encode(heap, self.argument(n, values, check), slot) for n, slot in slots]
         row, start = b"".join(items), protocol.PARAMETERS_OFFSET
-        lane.inbox[start : start + len(row)] = row
-        if not has_payload_room(lane, len(heap.data)):
+        context.arg_buffer[start : start + len(row)] = row
+        if not has_payload_room(context, len(heap.data)):
             return False
-        lane.payload[: len(heap.data)] = heap.data
-        announce(lane, 1, len(heap.data) // 8)
+        context.payload[: len(heap.data)] = heap.data
+        announce(context, 1, len(heap.data) // 8)
         return True
 
     def message(self, fault: Fault, values: Values) -> str:
@@ -123,16 +123,16 @@ def encode(heap: Heap, value: Any, slot: Expr) -> bytes:
         raise QueryError(f"{what} holds {problem}") from None
 
 
-def has_payload_room(lane: Lane, nbytes: int) -> bool:
+def has_payload_room(context: ExecutionContext, nbytes: int) -> bool:
     """If not, the payload grows, and whatever was written for its old address is of no use."""
-    if nbytes <= len(lane.payload):
+    if nbytes <= len(context.payload):
         return True
-    lane.grow_payload(2 * nbytes)
+    context.grow_payload(2 * nbytes)
     return False
 
 
-def announce(lane: Lane, sets: int, words_to_copy: int) -> None:
-    _RUN.pack_into(lane.inbox, protocol.RUN_OFFSET, lane.stamp, sets, words_to_copy)
+def announce(context: ExecutionContext, sets: int, words_to_copy: int) -> None:
+    _RUN.pack_into(context.arg_buffer, protocol.RUN_OFFSET, context.epoch, sets, words_to_copy)
 
 
 class Heap:

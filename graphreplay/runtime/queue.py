@@ -11,13 +11,13 @@ import numpy as np
 from graphreplay.cache.shapes import QueueSignature
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.common.caching import cached_property
-from graphreplay.common.deadline import Countdown
+from graphreplay.common.deadline import Deadline
 from graphreplay.common.status import Fault
 from graphreplay.plan import operators as ops
-from graphreplay.results.batch import Ordered, Part, Results
+from graphreplay.results.batch import BatchSlice, Ordered, Results
 from graphreplay.results.result import Result
 from graphreplay.runtime.batching import write_batch, write_queue
-from graphreplay.runtime.context import Lane
+from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.parameter_sets import Sets
 from graphreplay.runtime.runner import Launcher, Runner
 from graphreplay.runtime.shape import Instance, Outgrown
@@ -37,15 +37,17 @@ class Batches:
         self._misses = 0
 
     @cached_property
-    def _queue(self) -> Queue:
-        return Queue([self.runner])
+    def _queue(self) -> TaskQueue:
+        return TaskQueue([self.runner])
 
     def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
-        runner, faults, countdown = self.runner, dict[int, Fault](), Countdown(timeout)
+        runner, faults, deadline = self.runner, dict[int, Fault](), Deadline(timeout)
 
-        def collect(instance: Instance, lane: Lane, whole: Result, faulted: bool) -> None:
+        def collect(
+            instance: Instance, context: ExecutionContext, whole: Result, faulted: bool
+        ) -> None:
             if faulted:
-                faults.update(_faults(instance, lane, instance.program.result, sets.count))
+                faults.update(_faults(instance, context, instance.program.result, sets.count))
 
         if self._in_turns <= 0:
             try:
@@ -56,10 +58,10 @@ class Batches:
             except Outgrown:
                 self._in_turns, self._misses = 2**self._misses, self._misses + 1
         self._in_turns -= 1
-        return self._queue.drain([[(runner, sets)]], countdown.remaining(), stepped, planning)[0][0]
+        return self._queue.drain([[(runner, sets)]], deadline.remaining(), stepped, planning)[0][0]
 
 
-class Queue(Launcher):
+class TaskQueue(Launcher):
     """One graph for the tasks of several shapes, each given by a runner of it."""
 
     def __init__(self, runners: Sequence[Runner]) -> None:
@@ -78,14 +80,20 @@ class Queue(Launcher):
         """For each shape, the answers to each of its groups of tasks."""
         answers = []
 
-        def collect(instance: Instance, lane: Lane, tallies: Result, faulted: bool) -> None:
+        def collect(
+            instance: Instance, context: ExecutionContext, tallies: Result, faulted: bool
+        ) -> None:
             each = zip(shapes, instance.parts, tallies.rows(), strict=True)
-            for tasks, reader, (done, count, spilt, nulls) in each:
+            for tasks, reader, (done, count, heap_words, nulls) in each:
                 layout, places = reader.layout, instance.places
-                rows = lane.copy_of(places[layout.rows].rows, count * layout.row_size)
-                spill = lane.copy_of(places[layout.spill].rows, 8 * spilt) if spilt else b""
-                whole = Result(self.origin, reader, count, rows, spill, nulls, tallies._trace)
-                faults = _faults(instance, lane, layout, done) if faulted else {}
+                rows = context.copy_of(places[layout.rows].rows, count * layout.row_size)
+                result_heap = (
+                    context.copy_of(places[layout.result_heap].rows, 8 * heap_words)
+                    if heap_words
+                    else b""
+                )
+                whole = Result(self.origin, reader, count, rows, result_heap, nulls, tallies._trace)
+                faults = _faults(instance, context, layout, done) if faulted else {}
                 answers.append(_parts(tasks, whole, faults))
 
         parts = [[(runner.packer, sets) for runner, sets in tasks] for tasks in shapes]
@@ -109,14 +117,20 @@ def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> l
             n: runner.packer.message(fault, sets.row(n) if fault is Fault.BAD_ARGUMENT else ())
             for n, fault in own.items()
         }
-        parts.append(Part(ordered, runner.origin, first, sets.count, failures | sets.failures))
+        parts.append(
+            BatchSlice(ordered, runner.origin, first, sets.count, failures | sets.failures)
+        )
     return parts
 
 
-def _faults(instance: Instance, lane: Lane, layout: ResultLayout, sets: int) -> dict[int, Fault]:
+def _faults(
+    instance: Instance, context: ExecutionContext, layout: ResultLayout, sets: int
+) -> dict[int, Fault]:
     assert layout.scopes is not None
     size = instance.program.buffers[layout.scopes].row_size
-    with lane.memory.active():
-        scopes = lane.memory.get(lane.copy_of(instance.places[layout.scopes].rows, sets * size))
+    with context.memory.active():
+        scopes = context.memory.get(
+            context.copy_of(instance.places[layout.scopes].rows, sets * size)
+        )
     codes = scopes.view(np.uint32)[:: size // 4]
     return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

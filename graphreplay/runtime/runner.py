@@ -12,11 +12,16 @@ from graphreplay.capture.backend import Backend
 from graphreplay.common.deadline import Pause, seconds
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.status import Fault, Halt
-from graphreplay.optimizer.fragments import Launch
+from graphreplay.optimizer.fragments import Fragment
 from graphreplay.results.result import Origin, Result
-from graphreplay.runtime.context import LAST_STAMP, SMALL_RESULT_BYTES, Lane, idle_lanes
+from graphreplay.runtime.context import (
+    LAST_EPOCH,
+    SMALL_RESULT_BYTES,
+    ExecutionContext,
+    idle_contexts,
+)
 from graphreplay.runtime.packing import Packer, Write
-from graphreplay.runtime.protocol import OUTBOX_HEADER, STATUS
+from graphreplay.runtime.protocol import STATUS, STATUS_BUFFER_HEADER
 from graphreplay.runtime.shape import Instance, Instances, Shape
 from graphreplay.runtime.tuning import Tuning
 
@@ -24,8 +29,8 @@ _read_status = STATUS.unpack_from
 _TOO_SMALL = Halt.OVERFLOWED | Halt.CROWDED
 
 
-Collect = Callable[[Instance, Lane, Result, bool], None]
-"""Reads more from scratch before the lane is given back. It is told whether any set had a fault."""
+Collect = Callable[[Instance, ExecutionContext, Result, bool], None]
+"""Reads more from scratch before the execution context is given back. It is told whether any set had a fault."""
 
 
 class Launcher:
@@ -33,7 +38,7 @@ class Launcher:
 
     def __init__(self, key: Key, origin: Origin, backend: Backend, text: str | None = None) -> None:
         self._key, self.origin, self.backend, self._text = key, origin, backend, text
-        self._lanes = idle_lanes(backend)
+        self._contexts = idle_contexts(backend)
         self._instances: tuple[Instances, Instances] = ({}, {})
 
     def run(
@@ -49,84 +54,94 @@ class Launcher:
         started = perf_counter()
         preparing, launches, hit = 0.0, 0, True
         try:
-            lane = self._lanes.pop()
+            context = self._contexts.pop()
         except IndexError:
-            lane = Lane(self.backend)
+            context = ExecutionContext(self.backend)
         try:
-            if lane.running:  # a second interrupt cut the clean-up after a first one short
-                lane.abandon_run()
+            if context.running:  # a second interrupt cut the clean-up after a first one short
+                context.abandon_run()
             while True:
-                instance = self._instances[stepped].get(lane)
-                if instance is None or instance.generation != lane.generation:
+                instance = self._instances[stepped].get(context)
+                if instance is None or instance.generation != context.generation:
                     before = perf_counter()
                     with Pause():
-                        instance, compiled = self._instantiate(lane, stepped)
+                        instance, compiled = self._instantiate(context, stepped)
                     preparing += perf_counter() - before
                     hit &= not compiled
-                if lane.resident is not instance.frame:
-                    lane.inbox[: len(instance.frame)] = lane.resident = instance.frame
-                if lane.stamp >= LAST_STAMP:
-                    lane.restart_stamps()
-                lane.deadline = (
+                if context.resident is not instance.arg_block:
+                    context.arg_buffer[: len(instance.arg_block)] = context.resident = (
+                        instance.arg_block
+                    )
+                if context.epoch >= LAST_EPOCH:
+                    context.restart_epochs()
+                context.deadline = (
                     math.inf if timeout is None else started + preparing + seconds(timeout)
                 )
-                if not write(lane, arguments):
+                if not write(context, arguments):
                     continue
                 try:
-                    lane.running = True
-                    launches += instance.run(lane.stamp)
-                    halt, fault, stamps, nulls, count, spilt = _read_status(lane.outbox)
-                    lane.stamp += stamps + 1
-                    lane.running = False
+                    context.running = True
+                    launches += instance.run(context.epoch)
+                    halt, fault, epochs, nulls, count, heap_words = _read_status(
+                        context.status_buffer
+                    )
+                    context.epoch += epochs + 1
+                    context.running = False
                 except BaseException:
-                    lane.abandon_run()
-                    instance.shape.start_over(lane)
+                    context.abandon_run()
+                    instance.shape.start_over(context)
                     raise
                 if not halt:
                     break
                 # An overflow comes first: rows that it cut short can cause faults of their own.
                 if halt & Halt.FAULTED and not halt & _TOO_SMALL:
-                    instance.shape.settle(lane)
+                    instance.shape.settle(context)
                     raise QueryError(self._message(Fault(fault), arguments))
-                _recover(instance, lane, halt)
+                _recover(instance, context, halt)
 
             reader = instance.reader
             layout = reader.layout
             size = count * layout.row_size
-            if size + 8 * spilt <= SMALL_RESULT_BYTES:
-                end = OUTBOX_HEADER + size
-                rows = lane.outbox[OUTBOX_HEADER:end].tobytes()
-                spill = lane.outbox[end : end + 8 * spilt].tobytes() if spilt else b""
+            if size + 8 * heap_words <= SMALL_RESULT_BYTES:
+                end = STATUS_BUFFER_HEADER + size
+                rows = context.status_buffer[STATUS_BUFFER_HEADER:end].tobytes()
+                result_heap = (
+                    context.status_buffer[end : end + 8 * heap_words].tobytes()
+                    if heap_words
+                    else b""
+                )
             else:
-                rows = lane.copy_of(instance.places[layout.rows].rows, size)
-                spill = lane.copy_of(instance.places[layout.spill].rows, 8 * spilt)
+                rows = context.copy_of(instance.places[layout.rows].rows, size)
+                result_heap = context.copy_of(
+                    instance.places[layout.result_heap].rows, 8 * heap_words
+                )
             shape = instance.shape
             shape.hits += hit
             shape.proven = instance.sizes
             shape.last_used = ended = perf_counter()
             trace = hit, launches, planning + preparing, planning + ended - started
-            result = Result(self.origin, reader, count, rows, spill, nulls, trace)
+            result = Result(self.origin, reader, count, rows, result_heap, nulls, trace)
             if collect:
-                collect(instance, lane, result, fault)
+                collect(instance, context, result, fault)
             if preparing:
-                shape.settle(lane)
+                shape.settle(context)
             return result
         except MemoryError as error:
             raise ResourceError(f"{self.backend.name} ran out of memory") from error
         finally:
-            self._lanes.append(lane)
+            self._contexts.append(context)
 
     def _message(self, fault: Fault, arguments: Any) -> str:
         return fault.message
 
-    def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
+    def _instantiate(self, context: ExecutionContext, stepped: bool) -> tuple[Instance, bool]:
         shape, store = SHAPES.get(self._key, Shape), self.origin.store
         shape.text = shape.text or self._text
         self._instances = shape.instances(store)
-        instance = self._instances[stepped].get(lane)  # another text may have the same shape
-        if instance is not None and instance.generation == lane.generation:
+        instance = self._instances[stepped].get(context)  # another text may have the same shape
+        if instance is not None and instance.generation == context.generation:
             return instance, False
-        return shape.instantiate(store, lane, stepped)
+        return shape.instantiate(store, context, stepped)
 
 
 class Runner(Launcher):
@@ -134,7 +149,7 @@ class Runner(Launcher):
 
     def __init__(
         self,
-        launch: Launch,
+        launch: Fragment,
         names: Sequence[str],
         origin: Origin,
         backend: Backend,
@@ -151,9 +166,9 @@ class Runner(Launcher):
         return self.packer.message(fault, arguments)
 
 
-def _recover(instance: Instance, lane: Lane, halt: int) -> None:
+def _recover(instance: Instance, context: ExecutionContext, halt: int) -> None:
     """Prepare another try at a run that halted, or raise why there is no use in one."""
     if not halt & _TOO_SMALL:
         raise ResourceError("the query reached the bound on one of its loops and was stopped")
-    instance.shape.learn(instance, lane, halt)
-    lane.check_time()
+    instance.shape.learn(instance, context, halt)
+    context.check_time()

@@ -1,4 +1,4 @@
-"""A shape: one compiled plan, and the instances that tie it to a lane and to a graph's data."""
+"""A shape: one compiled plan, and the instances that tie it to an execution context and to a graph's data."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphreplay.cache.shapes import SHAPES, Entry, Key, QueueSignature, Signature
+from graphreplay.cache.shapes import SHAPES, CacheEntry, Key, QueueSignature, Signature
 from graphreplay.capture.backend import Executable, Library
 from graphreplay.codegen.builder import CONTROL
 from graphreplay.codegen.generate import generate
@@ -23,8 +23,8 @@ from graphreplay.common.status import Halt
 from graphreplay.common.text import size
 from graphreplay.results.reading import Reader
 from graphreplay.runtime import budget, protocol
-from graphreplay.runtime.context import FRAME_BYTES, SMALL_RESULT_BYTES, Lane
-from graphreplay.runtime.procedures.exchange import Exchange, exchange_for
+from graphreplay.runtime.context import ARG_BLOCK_BYTES, SMALL_RESULT_BYTES, ExecutionContext
+from graphreplay.runtime.procedures.call_buffer import CallBuffer, call_buffer_for
 from graphreplay.runtime.sizes import Place, Sizes
 from graphreplay.storage.descriptors import words
 from graphreplay.storage.store import Store
@@ -36,42 +36,42 @@ class Outgrown(Exception):  # noqa: N818 - it asks for another form, and no user
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Instance:
-    """All that a warm run needs. It is good while its lane's generation is the same."""
+    """All that a warm run needs. It is good while its execution context's generation is the same."""
 
     shape: Shape
     library: Library
     program: Program
     reader: Reader
     run: Callable[[int], int]
-    frame: bytes
+    arg_block: bytes
     generation: int
     sizes: Sizes
     places: tuple[Place, ...]
     parts: tuple[Reader, ...]
-    exchanges: list[Exchange]
+    call_buffers: list[CallBuffer]
 
 
-Instances = dict[Lane, Instance]
+Instances = dict[ExecutionContext, Instance]
 
 
 @dataclass(frozen=True, eq=False)
-class _Form:
-    """The straight or the chunked form of a shape. A captured graph serves only one lane."""
+class _CompiledForm:
+    """The straight or the chunked form of a shape. A captured graph serves only one execution context."""
 
     library: Library
     readers: list[Reader]
-    executables: dict[tuple[Lane, bool], Executable]
-    exchanges: dict[Lane, list[Exchange]]
+    executables: dict[tuple[ExecutionContext, bool], Executable]
+    call_buffers: dict[ExecutionContext, list[CallBuffer]]
 
 
-class Shape(Entry):
+class Shape(CacheEntry):
     def __init__(self, signature: Key) -> None:
         self.signature = signature
         self.sizes = self.proven = Sizes(signature.tuning)
         """`proven` are the sizes of the last run that succeeded."""
         self.last_used = time.perf_counter()
         self._last_settled = -math.inf
-        self.forms: dict[bool, _Form] = {}
+        self.forms: dict[bool, _CompiledForm] = {}
         self._instances: WeakKeyDictionary[Store, tuple[Instances, Instances]] = WeakKeyDictionary()
         self.renew_lock()
 
@@ -94,41 +94,45 @@ class Shape(Entry):
             for instances in self.instances(store):
                 instances.clear()
 
-    def instantiate(self, store: Store, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
-        """Make a lane ready to run this shape. Also says whether anything had to be compiled."""
+    def instantiate(
+        self, store: Store, context: ExecutionContext, stepped: bool
+    ) -> tuple[Instance, bool]:
+        """Make an execution context ready to run this shape. Also says whether anything had to be compiled."""
         with self._lock:
             sizes = self.sizes
             compiled = (form := self.forms.get(sizes.chunked)) is None
-            form = form or self._compile(lane, sizes.chunked)
+            form = form or self._compile(context, sizes.chunked)
             program = form.library.program
-            if lane not in form.exchanges:
-                form.exchanges[lane] = [exchange_for(u, store, lane.queue) for u in program.uses]
-            exchanges = form.exchanges[lane]
-            if (lane, stepped) not in form.executables:
-                build = lane.queue.stepped if stepped else lane.queue.capture
-                form.executables[lane, stepped] = build(
-                    form.library, [e.recording for e in exchanges]
+            if context not in form.call_buffers:
+                form.call_buffers[context] = [
+                    call_buffer_for(u, store, context.queue) for u in program.uses
+                ]
+            call_buffers = form.call_buffers[context]
+            if (context, stepped) not in form.executables:
+                build = context.queue.stepped if stepped else context.queue.capture
+                form.executables[context, stepped] = build(
+                    form.library, [e.recording for e in call_buffers]
                 )
-                self.nbytes += form.executables[lane, stepped].nbytes
+                self.nbytes += form.executables[context, stepped].nbytes
         if compiled:
             self.last_used = time.perf_counter()
             SHAPES.note_miss(self)
 
-        executable = form.executables[lane, stepped]
+        executable = form.executables[context, stepped]
         stored = [word for descriptor in program.descriptors for word in words(descriptor, store)]
-        places = self._reserve(lane, sizes, program, store.node_count)
+        places = self._reserve(context, sizes, program, store.node_count)
         if places is None:
-            return self.instantiate(store, lane, stepped)[0], compiled
+            return self.instantiate(store, context, stepped)[0], compiled
         fixed = [
-            *(lane.outbox_address, SMALL_RESULT_BYTES // 8),
-            *(lane.payload_source, lane.payload_address),
-            *(self.signature.tuning.shuffle, stepped, lane.queue.interpreter),
+            *(context.status_buffer_address, SMALL_RESULT_BYTES // 8),
+            *(context.payload_source, context.payload_address),
+            *(self.signature.tuning.shuffle, stepped, context.queue.interpreter),
         ]
-        exchanged = [word for exchange in exchanges for word in exchange.words]
-        rest = [*executable.conditions, *exchanged, *_buffer_words(lane, places), *stored]
+        exchanged = [word for call_buffer in call_buffers for word in call_buffer.words]
+        rest = [*executable.conditions, *exchanged, *_buffer_words(context, places), *stored]
         gap = protocol.PARAMETERS_OFFSET - protocol.RUN_OFFSET + program.parameters_size
-        frame = struct.pack(f"<{protocol.LANE_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
-        assert len(frame) == program.frame_size
+        arg_block = struct.pack(f"<{protocol.CONTEXT_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
+        assert len(arg_block) == program.arg_block_size
         reader, *parts = form.readers
         instance = Instance(
             self,
@@ -136,17 +140,17 @@ class Shape(Entry):
             program,
             reader,
             executable.run,
-            frame,
-            lane.generation,
+            arg_block,
+            context.generation,
             sizes,
             places,
             (*parts,),
-            exchanges,
+            call_buffers,
         )
-        self.instances(store)[stepped][lane] = instance
+        self.instances(store)[stepped][context] = instance
         return instance, compiled
 
-    def _compile(self, lane: Lane, chunked: bool) -> _Form:
+    def _compile(self, context: ExecutionContext, chunked: bool) -> _CompiledForm:
         signature = self.signature
         if isinstance(signature, QueueSignature):
             shapes = [(shape.plan, shape.parameter_types) for shape in signature.shapes]
@@ -154,27 +158,27 @@ class Shape(Entry):
         else:
             types = signature.parameter_types
             program = generate(signature.plan, types, signature.batched, chunked)
-        if max(program.frame_size, program.state_size) > FRAME_BYTES:
+        if max(program.arg_block_size, program.state_size) > ARG_BLOCK_BYTES:
             raise ResourceError("the query has too many literals, parameters and properties")
-        with progress(f"Compiling {len(program.kernels)} kernels for {lane.backend.name}"):
-            library = lane.backend.load(program)
+        with progress(f"Compiling {len(program.kernels)} kernels for {context.backend.name}"):
+            library = context.backend.load(program)
         self.nbytes += library.nbytes
         self.owners = [use.procedure.owner for use in program.uses]
         readers = [Reader(layout) for layout in (program.result, *program.parts)]
-        return self.forms.setdefault(chunked, _Form(library, readers, {}, {}))
+        return self.forms.setdefault(chunked, _CompiledForm(library, readers, {}, {}))
 
     def _reserve(
-        self, lane: Lane, sizes: Sizes, program: Program, nodes: int
+        self, context: ExecutionContext, sizes: Sizes, program: Program, nodes: int
     ) -> tuple[Place, ...] | None:
         """None if the sizes are an earlier query's and fit no longer. This one may need less."""
         tuning, arrangement = self.signature.tuning, sizes.arrange(program.buffers, nodes)
-        regions = arrangement.scratch_bytes, arrangement.stamped_bytes
+        regions = arrangement.scratch_bytes, arrangement.epoch_tagged_bytes
         try:
-            budget.reserve(lane, self, *regions, tuning.memory_limit)
+            budget.reserve(context, self, *regions, tuning.memory_limit)
         except MemoryError as error:
             if is_inherited := sizes is self.proven and sizes != Sizes(tuning):
                 self.proven = Sizes(tuning)
-            self.start_over(lane)
+            self.start_over(context)
             if is_inherited:
                 return None
             is_ours = isinstance(error, budget.ShortageError)
@@ -183,20 +187,20 @@ class Shape(Entry):
             raise ResourceError(f"the query needs {need}. Most is for {largest}") from None
         return arrangement.places
 
-    def settle(self, lane: Lane) -> None:
-        """After a run that the lane was made ready for: one large query keeps no memory."""
+    def settle(self, context: ExecutionContext) -> None:
+        """After a run that the execution context was made ready for: one large query keeps no memory."""
         before, self._last_settled = self._last_settled, time.perf_counter()
-        is_large = lane.owner() is self and lane.nbytes > budget.LARGE_BYTES
+        is_large = context.owner() is self and context.nbytes > budget.LARGE_BYTES
         if is_large and self._last_settled - before > budget.PATIENCE:
-            lane.release()
+            context.release()
 
-    def learn(self, instance: Instance, lane: Lane, halt: int) -> None:
+    def learn(self, instance: Instance, context: ExecutionContext, halt: int) -> None:
         """Change the sizes after a run that they were too small for."""
         buffers = instance.program.buffers
-        needed = struct.unpack(f"<{len(buffers)}Q", lane.state(CONTROL.size, 8 * len(buffers)))
+        needed = struct.unpack(f"<{len(buffers)}Q", context.state(CONTROL.size, 8 * len(buffers)))
         signature, result = self.signature, instance.program.result
         is_batch = isinstance(signature, Signature) and signature.batched
-        held = (size for n, size in enumerate(needed) if n not in (result.rows, result.spill))
+        held = (size for n, size in enumerate(needed) if n not in (result.rows, result.result_heap))
         try:
             if is_batch and max(held) > signature.tuning.batch_rows:
                 raise Outgrown
@@ -205,23 +209,26 @@ class Shape(Entry):
             else:
                 self.sizes = instance.sizes.after_overflow(buffers, needed)
         except (ResourceError, Outgrown):
-            self.start_over(lane)
+            self.start_over(context)
             raise
         self._forget_instances()
 
-    def start_over(self, lane: Lane) -> None:
+    def start_over(self, context: ExecutionContext) -> None:
         """Forget what a query that failed has taught, so that smaller ones do not pay for it."""
         self.sizes = self.proven
         self._forget_instances()
-        lane.release()
+        context.release()
 
 
-def _buffer_words(lane: Lane, places: tuple[Place, ...]) -> list[int]:
-    scratch, stamped = lane.memory.address(lane.scratch), lane.memory.address(lane.stamped)
-    needed = lane.queue.ports.state + CONTROL.size
+def _buffer_words(context: ExecutionContext, places: tuple[Place, ...]) -> list[int]:
+    scratch, epoch_tagged = (
+        context.memory.address(context.scratch),
+        context.memory.address(context.epoch_tagged),
+    )
+    needed = context.queue.ports.state + CONTROL.size
     described = []
     for number, place in enumerate(places):
-        index = (stamped if place.stamped else scratch) + place.index
+        index = (epoch_tagged if place.epoch_tagged else scratch) + place.index
         described += [
             scratch + place.rows,
             index,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from graphreplay.codegen.program import Buffer, Role
+from graphreplay.codegen.program import Buffer, BufferRole
 from graphreplay.common.errors import ResourceError
 from graphreplay.runtime.tuning import Tuning
 
@@ -15,16 +15,19 @@ _GROWTH = 4
 _SHRINKAGE = 16
 _MOST_ROWS, _MOST_FRONTIER_ROWS = 1 << 31, 1 << 27
 _UNLIMITED = 2**64 - 1
-_FRONTIERS, _TABLES = (Role.FRONTIER, Role.QUEUE), (Role.TABLE, Role.VISITED)
+_FRONTIERS, _TABLES = (
+    (BufferRole.FRONTIER, BufferRole.QUEUE),
+    (BufferRole.TABLE, BufferRole.VISITED),
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Offsets into a lane's scratch; a table's index is in the stamped region instead."""
+    """Offsets into an execution context's scratch; a table's index is in the epoch-tagged region instead."""
 
     rows: int
     index: int
-    stamped: bool
+    epoch_tagged: bool
     capacity: int
     stride: int
 
@@ -33,7 +36,7 @@ class Place:
 class Arrangement:
     places: tuple[Place, ...]
     scratch_bytes: int
-    stamped_bytes: int
+    epoch_tagged_bytes: int
     largest: int
     """The number of the buffer that takes the most."""
 
@@ -52,25 +55,25 @@ class Sizes:
     def capacity(self, number: int, buffer: Buffer) -> int:
         first = self.tuning.first_rows
         capacity = max(self.capacities.get(n, first) for n in (number, *buffer.like))
-        streams = self.chunked and buffer.role is Role.FRONTIER
+        streams = self.chunked and buffer.role is BufferRole.FRONTIER
         return max(capacity, self.tuning.chunk_rows) if streams else capacity
 
     def arrange(self, buffers: Sequence[Buffer], node_count: int) -> Arrangement:
-        places, scratch, stamped, taken = [], 0, 0, []
+        places, scratch, epoch_tagged, taken = [], 0, 0, []
         for number, buffer in enumerate(buffers):
-            capacity, rows, before = self.capacity(number, buffer), scratch, scratch + stamped
-            if any(buffers[n].role is Role.PER_NODE for n in (number, *buffer.like)):
-                capacity = max(node_count, 0 if buffer.role is Role.PER_NODE else capacity)
+            capacity, rows, before = self.capacity(number, buffer), scratch, scratch + epoch_tagged
+            if any(buffers[n].role is BufferRole.PER_NODE for n in (number, *buffer.like)):
+                capacity = max(node_count, 0 if buffer.role is BufferRole.PER_NODE else capacity)
             index = scratch = _aligned(scratch + capacity * buffer.row_size)
             if buffer.role in _TABLES:
-                slots = max(2 * capacity, node_count if buffer.role is Role.VISITED else 0)
-                index, stamped = stamped, _aligned(stamped + 8 * slots)
-            elif buffer.role not in (Role.ROWS, Role.PER_NODE):
+                slots = max(2 * capacity, node_count if buffer.role is BufferRole.VISITED else 0)
+                index, epoch_tagged = epoch_tagged, _aligned(epoch_tagged + 8 * slots)
+            elif buffer.role not in (BufferRole.ROWS, BufferRole.PER_NODE):
                 scratch = _aligned(scratch + 8 * capacity)
             stride = self._stride(number, buffer)
             places.append(Place(rows, index, buffer.role in _TABLES, capacity, stride))
-            taken.append(scratch + stamped - before)
-        return Arrangement(tuple(places), scratch, stamped, taken.index(max(taken)))
+            taken.append(scratch + epoch_tagged - before)
+        return Arrangement(tuple(places), scratch, epoch_tagged, taken.index(max(taken)))
 
     def _stride(self, number: int, buffer: Buffer) -> int:
         stride = self.sources_at_once.get(number, _UNLIMITED)
@@ -89,7 +92,7 @@ class Sizes:
                 continue
             grown = max(growth * capacity, 1 << (needed[number] - 1).bit_length())
             large = needed[number] > self.tuning.chunk_rows
-            if large and buffer.role is Role.FRONTIER and not self.chunked:
+            if large and buffer.role is BufferRole.FRONTIER and not self.chunked:
                 chunked = True
             elif large and buffer.sources is not None and needed[buffer.sources] > 1:
                 chunked = True

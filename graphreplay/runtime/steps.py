@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from graphreplay.codegen.program import Call, If, Kernel, Node, Program, Sequence, While
-from graphreplay.optimizer.fragments import HostStep
+from graphreplay.codegen.program import If, Kernel, Node, ProcedureCall, Program, Sequence, While
+from graphreplay.optimizer.fragments import HostOperator
 from graphreplay.plan.printing import format_operator
 from graphreplay.storage.store import Store
 
@@ -41,7 +41,7 @@ def launch_step(device: str, steps: list[Step]) -> Step:
     return Step("launch", f"Launch on {device}", steps=steps)
 
 
-def host_step(step: HostStep, store: Store, inner: list[Step]) -> Step:
+def host_step(step: HostOperator, store: Store, inner: list[Step]) -> Step:
     reason = [f"in Python, because {step.reason}"] if step.reason else []
     name = "Host operator" if step.reason else "Values"
     return Step("host", name, (format_operator(step.operator, store), *reason), inner)
@@ -54,7 +54,7 @@ def program_steps(program: Program, store: Store) -> list[Step]:
         if isinstance(node, Kernel):
             operators = program.work[node.name].operators if node.name in program.work else ()
             return Step("kernel", node.name, tuple(format_operator(op, store) for op in operators))
-        if isinstance(node, Call):
+        if isinstance(node, ProcedureCall):
             return Step("call", f"CALL {node.name}")
         assert isinstance(node, While | If)
         if isinstance(node, While):

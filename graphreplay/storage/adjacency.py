@@ -12,7 +12,7 @@ from graphreplay.storage.memory import Array, Memory
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Offsets:
     """The part of an adjacency that leaves the nodes of one table."""
 
     offsets: Array
@@ -20,23 +20,28 @@ class Side:
     edge_count: int
     most_edges: int
     """The greatest degree."""
-    far_tables: tuple[int, ...]
+    neighbour_tables: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
     """Positions are sorted by near node and then by far node, so a pair is found by bisection."""
 
-    sides: dict[int, Side]
-    far_rows: Array
-    far_tables: Array | None
+    by_source: dict[int, Offsets]
+    neighbour_rows: Array
+    neighbour_tables: Array | None
     """The table at each position; None where every side leads to a single table."""
     edge_rows: Array
 
     @property
     def arrays(self) -> list[Array]:
-        tables = [] if self.far_tables is None else [self.far_tables]
-        return [self.far_rows, self.edge_rows, *tables, *(s.offsets for s in self.sides.values())]
+        tables = [] if self.neighbour_tables is None else [self.neighbour_tables]
+        return [
+            self.neighbour_rows,
+            self.edge_rows,
+            *tables,
+            *(s.offsets for s in self.by_source.values()),
+        ]
 
 
 def build_adjacency(
@@ -47,15 +52,20 @@ def build_adjacency(
     It joins at least the tables that `like` does, with or without edges, as plans name those.
     """
     xp = memory.xp
-    reached = {table: {*side.far_tables} for table, side in like.sides.items()} if like else {}
+    reached = (
+        {table: {*side.neighbour_tables} for table, side in like.by_source.items()} if like else {}
+    )
     if not (len(near) or reached):
         return Adjacency({}, near, None, near)
     order = xp.argsort(near.astype(xp.int64) << 32 | far)
     near, far, starts = near[order], far[order], memory.put(bases.astype(np.int32))
-    far_tables = xp.searchsorted(starts, far, side="right") - 1
+    neighbour_tables = xp.searchsorted(starts, far, side="right") - 1
     cuts = memory.get(xp.searchsorted(near, starts)).tolist()
     for table in np.flatnonzero(np.diff(cuts)).tolist():
-        own, is_reached = far_tables[cuts[table] : cuts[table + 1]], xp.zeros(len(bases), bool)
+        own, is_reached = (
+            neighbour_tables[cuts[table] : cuts[table + 1]],
+            xp.zeros(len(bases), bool),
+        )
         is_reached[own] = xp.ones(len(own), bool)  # not a scalar: see `CudaMemory.counts`
         reached.setdefault(table, set()).update(np.flatnonzero(memory.get(is_reached)).tolist())
 
@@ -64,23 +74,23 @@ def build_adjacency(
         first, last, base = cuts[table], cuts[table + 1], int(bases[table])
         offsets = group_starts(near[first:last] - base, int(bases[table + 1]) - base, memory)
         most, tables = int(xp.diff(offsets).max()) if last > first else 0, sorted(reached[table])
-        sides[table] = Side(offsets + xp.uint32(first), last - first, most, tuple(tables))
+        sides[table] = Offsets(offsets + xp.uint32(first), last - first, most, tuple(tables))
 
-    mixed = any(len(side.far_tables) > 1 for side in sides.values())
+    mixed = any(len(side.neighbour_tables) > 1 for side in sides.values())
     return Adjacency(
         sides,
-        far_rows=(far - starts[far_tables]).astype(xp.uint32),
-        far_tables=far_tables.astype(xp.uint16) if mixed else None,
+        neighbour_rows=(far - starts[neighbour_tables]).astype(xp.uint32),
+        neighbour_tables=neighbour_tables.astype(xp.uint16) if mixed else None,
         edge_rows=order.astype(xp.uint32),
     )
 
 
 def widened(adjacency: Adjacency, bases: NDArray[np.int64], memory: Memory) -> Adjacency:
     """The same edges, after node tables have gained rows at their ends."""
-    sides = dict(adjacency.sides)
-    for table, side in adjacency.sides.items():
+    sides = dict(adjacency.by_source)
+    for table, side in adjacency.by_source.items():
         if (size := int(bases[table + 1] - bases[table]) + 1) > len(side.offsets):
             offsets = memory.xp.full(size, int(side.offsets[-1]), memory.xp.uint32)
             offsets[: len(side.offsets)] = side.offsets
             sides[table] = replace(side, offsets=offsets)
-    return replace(adjacency, sides=sides)
+    return replace(adjacency, by_source=sides)

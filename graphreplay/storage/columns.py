@@ -31,7 +31,7 @@ def placed(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Column
     column = Column()
 
     def place(part: Array) -> int:
-        column.arrays.append(memory.near(part))
+        column.arrays.append(memory.to_device(part))
         return memory.address(column.arrays[-1])
 
     if isinstance(array, DeviceArray) and (values := array.lay_out(type_)) is not None:

@@ -9,13 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from graphreplay.common.types import Entity, Kind, Type
-from graphreplay.storage.store import End, Leg, Store
+from graphreplay.storage.store import AdjacencyList, End, Store
 
 Records = list[tuple[int, ...]]
 
 
 @dataclass(frozen=True, slots=True)
-class Columns:
+class PropertyColumns:
     """A `Column` for each table from the first to the last that `entity` can be in."""
 
     entity: Entity
@@ -39,28 +39,30 @@ class Columns:
 
 
 @dataclass(frozen=True, slots=True)
-class Legs:
-    """A `Leg` for each of `legs`."""
+class AdjacencyLists:
+    """A `AdjacencyList` for each of `adj_lists`."""
 
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     record_words = 6
 
     def __len__(self) -> int:
-        return len(self.legs)
+        return len(self.adj_lists)
 
     def fill(self, store: Store) -> Records:
         address = store.memory.address
         records: Records = []
-        for leg in self.legs:
-            adjacency = store.adjacency(leg.edge_table, leg.forward)
+        for adj_list in self.adj_lists:
+            adjacency = store.adjacency(adj_list.edge_table, adj_list.forward)
             records.append(
                 (
-                    address(store.side(leg).offsets),
-                    address(adjacency.far_rows),
-                    address(adjacency.far_tables) if len(leg.far_tables) > 1 else 0,
+                    address(store.offsets(adj_list).offsets),
+                    address(adjacency.neighbour_rows),
+                    address(adjacency.neighbour_tables)
+                    if len(adj_list.neighbour_tables) > 1
+                    else 0,
                     address(adjacency.edge_rows),
-                    leg.near_table | leg.far_tables[0] << 32,
-                    leg.edge_table | leg.skip_loops << 32,
+                    adj_list.source_table | adj_list.neighbour_tables[0] << 32,
+                    adj_list.edge_table | adj_list.skip_loops << 32,
                 )
             )
         return records
@@ -107,7 +109,7 @@ class Extents:
         return [(n | store.nodes[n].size << 32, int(store.bases[n])) for n in self.tables]
 
 
-Descriptor = Columns | Legs | Indexes | Extents
+Descriptor = PropertyColumns | AdjacencyLists | Indexes | Extents
 
 
 def words(descriptor: Descriptor, store: Store) -> list[int]:

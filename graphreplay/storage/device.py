@@ -106,7 +106,7 @@ class DeviceArray:
 
     def take(self, rows: Array) -> DeviceArray:
         with self.memory.active():
-            rows = self.memory.near(rows)
+            rows = self.memory.to_device(rows)
             valid = None if self.valid is None else self.valid[rows]
             if self.offsets is None:
                 return replace(self, values=self.values[rows], valid=valid)
@@ -210,7 +210,7 @@ class DeviceTable:
         memory = next(c.memory for c in self.held.values() if isinstance(c, DeviceArray))
         with memory.active():
             taken = {
-                name: column.take(rows if isinstance(column, DeviceArray) else memory.far(rows))
+                name: column.take(rows if isinstance(column, DeviceArray) else memory.to_host(rows))
                 for name, column in self.held.items()
             }
         return DeviceTable(taken)

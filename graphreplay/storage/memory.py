@@ -42,11 +42,11 @@ class Memory:
         """Whether it is an array of this memory's that NumPy cannot read."""
         return False
 
-    def near(self, array: Array) -> Array:
+    def to_device(self, array: Array) -> Array:
         """An array of either kind, in this memory."""
         return array if self.holds(array) else self.put(array)
 
-    def far(self, array: Array) -> NDArray[Any]:
+    def to_host(self, array: Array) -> NDArray[Any]:
         """An array of either kind, in the host's memory."""
         return self.get(array) if self.holds(array) else np.asarray(array)
 

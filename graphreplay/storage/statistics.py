@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from graphreplay.storage.device import held_in
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.store import AdjacencyList, Store
 
-Legs = tuple[Leg, ...]
+AdjacencyLists = tuple[AdjacencyList, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SAMPLE = 512
@@ -67,8 +67,8 @@ class Statistics:
         return max(1, sum(self.store.nodes[table].size for table in tables))
 
     @_remembered
-    def edge_count(self, legs: Legs) -> int:
-        return sum(self.store.side(leg).edge_count for leg in legs)
+    def edge_count(self, adj_lists: AdjacencyLists) -> int:
+        return sum(self.store.offsets(adj_list).edge_count for adj_list in adj_lists)
 
     @_remembered
     def matches(self, tables: tuple[int, ...], name: str) -> float:
@@ -84,46 +84,52 @@ class Statistics:
         return sum(held_in(self.store.nodes[table].properties)[name].nbytes for table in tables)
 
     @_remembered
-    def most_edges(self, legs: Legs) -> int:
+    def most_edges(self, adj_lists: AdjacencyLists) -> int:
         """A bound on the degree of any node."""
         by_table = Counter[int]()
-        for leg in legs:
-            by_table[leg.near_table] += self.store.side(leg).most_edges
+        for adj_list in adj_lists:
+            by_table[adj_list.source_table] += self.store.offsets(adj_list).most_edges
         return max(by_table.values(), default=0)
 
     @_remembered
-    def degree_after(self, arrival: Legs, legs: Legs) -> float:
-        """The mean degree on `legs` of the nodes at which `arrival` ends, once for each arrival.
+    def degree_after(self, arrival: AdjacencyLists, adj_lists: AdjacencyLists) -> float:
+        """The mean degree on `adj_lists` of the nodes at which `arrival` ends, once for each arrival.
 
         Hubs are arrived at more often, so on a skewed graph this is far above the plain mean.
         """
         nodes, memory = self._arrivals(arrival), self.store.memory
-        total, near = 0, np.isin(nodes >> 32, [leg.near_table for leg in legs])
+        total, near = 0, np.isin(nodes >> 32, [adj_list.source_table for adj_list in adj_lists])
         with memory.active():
-            for leg in legs:
-                rows = nodes[nodes >> 32 == leg.near_table] & 0xFFFFFFFF
-                take = partial(_take, memory, self.store.side(leg).offsets)
+            for adj_list in adj_lists:
+                rows = nodes[nodes >> 32 == adj_list.source_table] & 0xFFFFFFFF
+                take = partial(_take, memory, self.store.offsets(adj_list).offsets)
                 total += int((take(rows + 1) - take(rows)).sum())
         return total / max(1, int(near.sum()))
 
 
-def _with_edges(store: Store, legs: Legs) -> list[Leg]:
-    return [leg for leg in legs if store.side(leg).edge_count]
+def _with_edges(store: Store, adj_lists: AdjacencyLists) -> list[AdjacencyList]:
+    return [adj_list for adj_list in adj_lists if store.offsets(adj_list).edge_count]
 
 
-def _arrivals(store: Store, legs: Legs) -> NDArray[np.int64]:
+def _arrivals(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.int64]:
     """The far nodes of evenly spaced relationships."""
-    parts, total = [np.zeros(0, np.int64)], sum(store.side(leg).edge_count for leg in legs)
+    parts, total = (
+        [np.zeros(0, np.int64)],
+        sum(store.offsets(adj_list).edge_count for adj_list in adj_lists),
+    )
     with store.memory.active():
-        for leg in _with_edges(store, legs):
-            side, adjacency = store.side(leg), store.adjacency(leg.edge_table, leg.forward)
+        for adj_list in _with_edges(store, adj_lists):
+            side, adjacency = (
+                store.offsets(adj_list),
+                store.adjacency(adj_list.edge_table, adj_list.forward),
+            )
             count = -(-_SAMPLE * side.edge_count // total)
             spaced = (2 * np.arange(count) + 1) * side.edge_count // (2 * count)
             places = int(side.offsets[0]) + spaced
-            tables: Any = leg.far_tables[0]
-            if len(leg.far_tables) > 1:
-                tables = _take(store.memory, adjacency.far_tables, places)
-            parts.append(tables << 32 | _take(store.memory, adjacency.far_rows, places))
+            tables: Any = adj_list.neighbour_tables[0]
+            if len(adj_list.neighbour_tables) > 1:
+                tables = _take(store.memory, adjacency.neighbour_tables, places)
+            parts.append(tables << 32 | _take(store.memory, adjacency.neighbour_rows, places))
     return np.concatenate(parts)
 
 

@@ -18,7 +18,7 @@ from graphreplay.common.errors import DataError
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.io.tables import Keys, spelling_among
 from graphreplay.storage import layout
-from graphreplay.storage.adjacency import Adjacency, Side
+from graphreplay.storage.adjacency import Adjacency, Offsets
 from graphreplay.storage.columns import Column, placed
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
 from graphreplay.storage.keys import KeyIndex, build_property_index
@@ -115,15 +115,15 @@ class EdgeTable(Table):
 
 
 @dataclass(frozen=True, slots=True)
-class Leg:
+class AdjacencyList:
     """The relationships of one edge table, followed one way from the nodes of one table."""
 
     edge_table: int
     forward: bool
-    near_table: int
-    far_tables: tuple[int, ...]
+    source_table: int
+    neighbour_tables: tuple[int, ...]
     skip_loops: bool
-    """An undirected pattern meets a self-loop on two legs, and one of them must pass it over."""
+    """An undirected pattern meets a self-loop on two adjacency lists, and one of them must pass it over."""
 
 
 class End(Enum):
@@ -227,20 +227,24 @@ class Store:
             for number in entity.tables
         )
 
-    def legs(self, edge_tables: Iterable[int], forward: bool, backward: bool) -> list[Leg]:
+    def adj_lists(
+        self, edge_tables: Iterable[int], forward: bool, backward: bool
+    ) -> list[AdjacencyList]:
         return [
-            Leg(number, way, near, side.far_tables, skip_loops=forward and not way)
+            AdjacencyList(number, way, near, side.neighbour_tables, skip_loops=forward and not way)
             for number in edge_tables
             for way, wanted in ((True, forward), (False, backward))
             if wanted
-            for near, side in self.adjacency(number, way).sides.items()
+            for near, side in self.adjacency(number, way).by_source.items()
         ]
 
     def adjacency(self, edge_table: int, forward: bool) -> Adjacency:
         return self.edges[edge_table].forward if forward else self.edges[edge_table].backward
 
-    def side(self, leg: Leg) -> Side:
-        return self.adjacency(leg.edge_table, leg.forward).sides[leg.near_table]
+    def offsets(self, adj_list: AdjacencyList) -> Offsets:
+        return self.adjacency(adj_list.edge_table, adj_list.forward).by_source[
+            adj_list.source_table
+        ]
 
     def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
         """The nodes at one end of some relationships, as entities."""
@@ -251,7 +255,7 @@ class Store:
                 taken = ordinals[memory.put(np.asarray(rows, np.int64))]
                 ordinals = memory.get(taken).reshape(np.shape(rows))
         else:
-            ordinals = memory.far(ordinals)[rows]
+            ordinals = memory.to_host(ordinals)[rows]
         return np.asarray(_entities(ordinals, table.bases, np))
 
     def rehearse(self) -> None:
@@ -274,7 +278,7 @@ class Store:
         """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""
         table = self.edges[edge_table]
         if np.array_equal(table.bases, bases):
-            return self.memory.far(table.sources if end is End.SOURCE else table.targets)
+            return self.memory.to_host(table.sources if end is End.SOURCE else table.targets)
         return ordinals_of(self.ends(edge_table, end), bases)
 
     def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:

@@ -18,11 +18,11 @@ from graphreplay.api import gfql
 from graphreplay.api.aside import aside
 from graphreplay.common import deadline
 from graphreplay.common.pacing import no_limit
-from graphreplay.frontend.gfql.tagged_ids import Facts
+from graphreplay.frontend.gfql.tagged_ids import TaggedIds
 from graphreplay.storage import subsets
 
 STEPS = {
-    "ordering": (Facts, "of"),
+    "ordering": (TaggedIds, "of"),
     "degrees": (subsets, "ends"),
     "ref": (subsets, "build_adjacency"),
 }

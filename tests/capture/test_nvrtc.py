@@ -14,7 +14,7 @@ from graphreplay.codegen.generate import generate
 from graphreplay.codegen.queue import generate_queue
 from graphreplay.frontend.gfql.queries import read_query
 from graphreplay.frontend.gfql.reading import Reading
-from graphreplay.optimizer.fragments import Launch, steps_of
+from graphreplay.optimizer.fragments import Fragment, steps_of
 
 pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
 
@@ -88,7 +88,7 @@ def test_the_call_of_a_procedure_compiles_for_the_gpu():
 
 
 def check_compiles(query, batched, chunked):
-    launch = next(step for step in steps_of(query.route) if isinstance(step, Launch))
+    launch = next(step for step in steps_of(query.route) if isinstance(step, Fragment))
     check_program(generate(launch.plan, launch.parameter_types, batched, chunked))
 
 

@@ -283,11 +283,11 @@ class Terminal(io.BytesIO):
 def test_a_terminal_shows_data_and_does_not_obey_it(format_):
     text = "[red]a[/b] :smile: \x1b[2J\x9b\u202e\r\nb"
     result = gr.Graph(device="cpu").query("RETURN $x AS `\x1b[1m`", {"x": text})
-    answers.write(answers.Answer(result), format_, terminal := Terminal())
+    answers.write(answers.Printout(result), format_, terminal := Terminal())
     shown = terminal.getvalue().decode()
     assert "[red]a[/b] :smile: " in shown
     assert shown.replace("\n", "").isprintable()
-    answers.write(answers.Answer(result), "csv", file := io.BytesIO())
+    answers.write(answers.Printout(result), "csv", file := io.BytesIO())
     assert [*csv.reader(io.StringIO(file.getvalue().decode(), newline=""))][1] == [text]
 
 

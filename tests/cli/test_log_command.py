@@ -13,7 +13,7 @@ import graphreplay as gr
 from graphreplay import querylog
 from graphreplay.querylog.checking import MATCHED
 from graphreplay.querylog.graphs import Source
-from graphreplay.querylog.report import Run, summarise
+from graphreplay.querylog.report import ReplayedCall, summarise
 from graphreplay.runtime.tuning import tuned
 
 RECORDED = Path(__file__).parents[1] / "recorded"
@@ -74,8 +74,8 @@ def test_control_characters_in_a_shape_are_shown_as_escapes(device, tmp_path):
 
 
 def test_the_figures_of_a_shape():
-    warm = [Run(n + 2, MATCHED, "a", n * 1e-6, 5e-6, 10, True) for n in range(1, 102)]
-    runs = [Run(1, MATCHED, "a"), Run(2, MATCHED, "a", 0.5), *warm]
+    warm = [ReplayedCall(n + 2, MATCHED, "a", n * 1e-6, 5e-6, 10, True) for n in range(1, 102)]
+    runs = [ReplayedCall(1, MATCHED, "a"), ReplayedCall(2, MATCHED, "a", 0.5), *warm]
     figures = summarise("log", "cpu", runs, None).shapes[0].figures
     assert (figures.calls, figures.errors, figures.cache_hit_rate) == (103, 1, 101 / 102)
     times = figures.cold_us, figures.p50_us, figures.p99_us, figures.recorded_p50_us

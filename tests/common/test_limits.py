@@ -16,7 +16,7 @@ from support.gfql_wire import call, forward, is_in, let, n, predicate, ref
 
 import graphreplay as gr
 from graphreplay.common import limits
-from graphreplay.common.limits import Limit
+from graphreplay.common.limits import SizeLimit
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.io import loading
 
@@ -273,7 +273,7 @@ DOUBLING = f"RETURN reduce(x = $x, i IN {[0] * 40} | #)"
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_limits_that_take_long_to_reach(name, query, value, graph, monkeypatch):
-    monkeypatch.setattr(limits, name, Limit(100, name))
+    monkeypatch.setattr(limits, name, SizeLimit(100, name))
     with pytest.raises(gr.ResourceError, match=f"over the limit of 100 {name}"):
         graph.query(query, {"x": value})
 
@@ -315,6 +315,6 @@ def test_queries_at_the_limits_fit_the_stack_of_a_fresh_process():
 def test_the_manual_states_every_limit():
     page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text("utf-8")
     for limit in vars(limits).values():
-        assert not isinstance(limit, Limit) or f"| {limit} |" in page
+        assert not isinstance(limit, SizeLimit) or f"| {limit} |" in page
     for most in (loading.MAX_NODES, loading.MAX_NODE_TABLES, loading.MAX_TABLE_EDGES):
         assert f"{most:,}" in page

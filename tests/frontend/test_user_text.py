@@ -14,7 +14,7 @@ from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
 from graphreplay.frontend.gfql.queries import read_query
 from graphreplay.frontend.gfql.reading import Reading
-from graphreplay.optimizer.fragments import Launch, steps_of
+from graphreplay.optimizer.fragments import Fragment, steps_of
 
 # A name's ASCII words are recalled in identifiers, so each of these has the same words as PLAIN.
 PLAIN = "Mark"
@@ -101,7 +101,7 @@ def sources(text):
         planned.append(graph._gfql.plan(*read_query(Reading(), query).parts).query)
     for number, query in enumerate(planned):
         (launch,) = steps_of(query.route)
-        assert isinstance(launch, Launch)
+        assert isinstance(launch, Fragment)
         for chunked in (False, True):
             batched = chunked and number < len(cypher(text))
             program = generate(launch.plan, launch.parameter_types, batched, chunked)

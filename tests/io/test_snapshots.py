@@ -78,7 +78,7 @@ def test_untouched_tables_are_shared_and_the_first_graph_is_let_go(device):
     fresh = graph.with_tables(gr.Nodes({"id": [3], "v": ["Cy"]}, "Person"), append=True)
     old, new = graph._store, fresh._store
     assert new.nodes[1].properties is old.nodes[1].properties
-    assert new.edges[1].forward.far_rows is old.edges[1].forward.far_rows
+    assert new.edges[1].forward.neighbour_rows is old.edges[1].forward.neighbour_rows
     assert new._columns
     assert all(column is old._columns[key] for key, column in new._columns.items())
     left = weakref.ref(old)

@@ -210,7 +210,7 @@ def test_triangles_are_sieved(large, tables):
 @pytest.mark.parametrize(("skip", "limit"), [(0, 0), (0, 1), (40, 60), (0, 1024), (1000, 25)])
 def test_a_shortlist_keeps_ties(large, tables, skip, limit):
     text = "MATCH (m:Post) RETURN m.id ORDER BY m.score DESC, m.id SKIP $skip LIMIT $limit"
-    assert ("Shortlist" in operators(large, text)) == (large.device == "cpu")
+    assert ("TopKThreshold" in operators(large, text)) == (large.device == "cpu")
     expected = np.argsort(-tables["scores"], kind="stable")[skip : skip + limit]
     assert large.query(text, {"skip": skip, "limit": limit}).rows() == [(n,) for n in expected]
 

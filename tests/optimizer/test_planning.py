@@ -43,23 +43,23 @@ def operators(graph, text):
 
 
 def search_of(graph, text):
-    [search] = [step for step in plan(graph, text) if step[0] == "Search"]
+    [search] = [step for step in plan(graph, text) if step[0] == "VarLengthExpand"]
     return " ".join(search)
 
 
 @pytest.mark.parametrize(
     ("match", "operator", "node"),
     [
-        ("(a:Person {id: $id})-[:KNOWS]->(b)", "Lookup", "a"),
-        ("(a:Person)-[:KNOWS]->(b {id: $id})", "Lookup", "b"),
-        ("(a)-[:KNOWS]->(b)-[:KNOWS]->(c) WHERE $id = b.id", "Lookup", "b"),
-        ("(a)-[:KNOWS*]->(b) WHERE b.id = 1 + 2", "Lookup", "b"),
-        ("(a)-[:LIVES_IN]->(c {code: 'c1'})", "Lookup", "c"),
+        ("(a:Person {id: $id})-[:KNOWS]->(b)", "NodeKeySeek", "a"),
+        ("(a:Person)-[:KNOWS]->(b {id: $id})", "NodeKeySeek", "b"),
+        ("(a)-[:KNOWS]->(b)-[:KNOWS]->(c) WHERE $id = b.id", "NodeKeySeek", "b"),
+        ("(a)-[:KNOWS*]->(b) WHERE b.id = 1 + 2", "NodeKeySeek", "b"),
+        ("(a)-[:LIVES_IN]->(c {code: 'c1'})", "NodeKeySeek", "c"),
         ("(a:Person)-[:LIVES_IN]->(c:City)", "Scan", "c"),
         ("(a {email: 'x'})-[:LIVES_IN]->(c:City)", "Scan", "a"),
         ("(a {active: true})-[:KNOWS]->(b {email: 'x'})", "Scan", "b"),
         ("(a {email: 'x'})-[:KNOWS]->(b {active: true})", "Scan", "a"),
-        ("(a {email: 'x'})-[:KNOWS]->(b {id: 1})", "Lookup", "b"),
+        ("(a {email: 'x'})-[:KNOWS]->(b {id: 1})", "NodeKeySeek", "b"),
     ],
 )
 def test_a_match_starts_from_its_most_selective_node(match, operator, node, graph):
@@ -71,7 +71,7 @@ def test_a_match_starts_from_its_most_selective_node(match, operator, node, grap
 
 def test_a_list_of_keys_is_looked_up(graph):
     text = "MATCH (a:Person) WHERE a.id IN $ids RETURN a"
-    assert operators(graph, text) == ["Unwind", "Lookup", "Output"]
+    assert operators(graph, text) == ["Unwind", "NodeKeySeek", "Output"]
 
 
 @pytest.mark.parametrize("condition", ["a.id > 1", "a.id = 1 OR a.active", "a.id = size(a.email)"])
@@ -96,7 +96,7 @@ def test_a_cycle_is_closed_by_testing_for_an_edge(graph):
         "Scan",
         "Expand",
         "Expand",
-        "Connect",
+        "ExpandInto",
         "Output",
     ]
 
@@ -122,26 +122,26 @@ def test_a_cycle_is_closed_by_testing_for_an_edge(graph):
 )
 def test_reach_replaces_trails_only_where_the_answer_is_equal(rest, finds, graph):
     steps = plan(graph, f"MATCH p = (a:Person {{id: 1}})-[r:KNOWS*1..3]->(b) {rest}")
-    [search] = [step for step in steps if step[0] == "Search"]
+    [search] = [step for step in steps if step[0] == "VarLengthExpand"]
     assert f"finds={finds}" in search
 
 
 def test_a_shortest_path_looks_both_ends_up_first(graph):
     text = "MATCH p = shortestPath((a {id: $a})-[:KNOWS*]-(b {id: $b})) RETURN length(p)"
     first, second, search, *_ = plan(graph, text)
-    assert (first[0], second[0]) == ("Lookup", "Lookup")
-    assert search[:2] == ["Search", "finds=shortest"]
+    assert (first[0], second[0]) == ("NodeKeySeek", "NodeKeySeek")
+    assert search[:2] == ["VarLengthExpand", "finds=shortest"]
 
 
 @pytest.mark.parametrize("function", ["shortestPath", "allShortestPaths"])
 def test_a_shortest_path_with_an_open_end_searches_one_way(function, graph):
     text = f"MATCH p = {function}((a {{id: 1}})-[:KNOWS*]->(b)) RETURN length(p)"
-    assert "back_legs" not in search_of(graph, text)
+    assert "back_adj_lists" not in search_of(graph, text)
 
 
 def test_a_shortest_path_between_known_nodes_searches_from_both(graph):
     text = "MATCH p = shortestPath((a {id: 1})-[:KNOWS*]->(b {id: 2})) RETURN length(p)"
-    assert "back_legs=[(Person)<-[KNOWS]-]" in search_of(graph, text)
+    assert "back_adj_lists=[(Person)<-[KNOWS]-]" in search_of(graph, text)
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_an_optional_value_join_probes_too(graph):
 
 def test_a_join_on_a_key_is_a_lookup(graph):
     text = "MATCH (a:Person), (b:Person) WHERE b.id = size(a.email) RETURN count(*)"
-    assert operators(graph, text) == ["Scan", "Lookup", "Aggregate", "Output"]
+    assert operators(graph, text) == ["Scan", "NodeKeySeek", "Aggregate", "Output"]
 
 
 @pytest.mark.parametrize("condition", ["NOT (b)-->(a)", "(a)<-[:KNOWS]-(b)", "NOT (a)--(b)"])
@@ -226,7 +226,7 @@ def test_values_do_not_change_the_source(graph):
 
 def test_explain_takes_the_types_of_parameters_from_their_values(graph):
     text = "MATCH (c:City {code: $code}) RETURN size($code)"
-    assert "Lookup" in graph.explain(text, {"code": "c1"})
+    assert "NodeKeySeek" in graph.explain(text, {"code": "c1"})
     with pytest.raises(gr.QueryError, match="of type boolean"):
         graph.explain(text, {"code": True})
 

@@ -50,13 +50,15 @@ def graphs(device):
 def test_a_screened_scan_agrees_with_a_plain_one(graphs, device, test, is_screened):
     text = f"MATCH (a) WHERE {test} RETURN count(*), sum(a.id)"
     sets = [{"k": k, "day": DAY} for k in (2, None, -9, 0)]
-    assert ("screen=" in graphs[0].explain(text, sets[0])) == (is_screened and device == "cpu")
+    assert ("vectorised_filter=" in graphs[0].explain(text, sets[0])) == (
+        is_screened and device == "cpu"
+    )
     ours, plain = ([graph.query(text, params).rows() for params in sets] for graph in graphs)
     assert ours == plain
     assert plain[0][0][0] > 0
 
 
-def test_a_screen_takes_its_bound_from_each_row_of_each_set(graphs):
+def test_a_vectorised_filter_takes_its_bound_from_each_row_of_each_set(graphs):
     text = (
         "UNWIND $bounds AS bound MATCH (a) WHERE a.k <= bound RETURN bound, count(*) ORDER BY bound"
     )
@@ -66,7 +68,7 @@ def test_a_screen_takes_its_bound_from_each_row_of_each_set(graphs):
     assert [len(rows) for rows in ours] == [2, 1]
 
 
-def test_a_screen_neither_hides_an_error_nor_makes_one(graphs):
+def test_a_vectorised_filter_neither_hides_an_error_nor_makes_one(graphs):
     with pytest.raises(gr.QueryError, match="zero"):
         graphs[0].query("MATCH (a) WITH a WHERE 1 / (a.id - 5000) < 9 AND a.id < 0 RETURN a.id")
     text = "MATCH (a:A) WHERE a.id < 0 AND a.day > date($day) RETURN a.id"

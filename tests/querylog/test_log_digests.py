@@ -12,8 +12,8 @@ from support.logs import build, changed, checks, payments, people, replay
 import graphreplay as gr
 from graphreplay.querylog import answers
 from graphreplay.querylog.checking import Grade, check
-from graphreplay.querylog.columns import Printer
-from graphreplay.querylog.digests import Printed
+from graphreplay.querylog.columns import Fingerprinter
+from graphreplay.querylog.digests import Fingerprinted
 from graphreplay.querylog.rules import Order, Rule
 
 pytestmark = pytest.mark.many_shapes
@@ -114,7 +114,7 @@ def test_a_batch_is_checked_set_by_set(device, tmp_path):
 
 def grade(before, after, **rule):
     before, after = (answers._of_table(pa.table(table)) for table in (before, after))
-    return check(Printed(before, Rule(**rule)).digest(), after, None).grade
+    return check(Fingerprinted(before, Rule(**rule)).digest(), after, None).grade
 
 
 def test_no_float_lies_on_a_boundary():
@@ -188,7 +188,7 @@ def test_kernels_arrow_and_python_give_the_same_prints(device):
         "a, r, p, {id: a.id, text: a.text}, [a.id, a.day], "
         "CASE a.id WHEN 0 THEN 1 WHEN 1 THEN a.text ELSE 2.5 END ORDER BY a.id"
     )
-    rows, printer = answers.of_result(result), Printer(graph._store)
+    rows, printer = answers.of_result(result), Fingerprinter(graph._store)
     packed = [rows.read(n, printer).exact.tolist() for n in range(len(result.columns))]
     assert packed == [printer.python(column).exact.tolist() for column in result._host_values()]
     stored = [printer.arrow(pa.array(column)).exact.tolist() for column in columns.values()]

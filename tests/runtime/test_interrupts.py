@@ -13,7 +13,7 @@ from support.interrupts import ctrl_c_after
 
 import graphreplay as gr
 from graphreplay.host.graph import GRAPH_FUNCTIONS
-from graphreplay.runtime.context import Lane
+from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
 SIZE = 12
@@ -30,12 +30,12 @@ def clique(device):
 
 
 def test_an_interrupted_clean_up_is_finished_by_the_next_run(clique, monkeypatch):
-    def interrupt(lane):
+    def interrupt(context):
         raise KeyboardInterrupt
 
     clique.query(TRAILS, {"hops": 7})
     with monkeypatch.context() as patch:
-        patch.setattr(Lane, "abandon_run", interrupt)
+        patch.setattr(ExecutionContext, "abandon_run", interrupt)
         with pytest.raises(KeyboardInterrupt):
             clique.query(TRAILS, {"hops": 40}, timeout=0)
     assert clique.query(TRAILS, {"hops": 2}).rows() == [(11 + 11 * 11, SIZE)]

@@ -12,7 +12,7 @@ from support.gfql_wire import forward, let, n, ref
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
 from graphreplay.runtime import budget
-from graphreplay.runtime.context import all_lanes
+from graphreplay.runtime.context import all_contexts
 from graphreplay.storage import host_memory
 from graphreplay.storage.memory import CudaMemory, Memory
 
@@ -29,7 +29,10 @@ def clique(device, **options):
 
 
 def scratch(device):
-    return sum(len(lane.scratch) + len(lane.stamped) for lane in all_lanes(open_backend(device)))
+    return sum(
+        len(context.scratch) + len(context.epoch_tagged)
+        for context in all_contexts(open_backend(device))
+    )
 
 
 def sort(graph, rows):

@@ -13,7 +13,7 @@ from support.chain_graph import FIRST, REACH, SIZE, chain, first
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
-from graphreplay.runtime.context import LAST_STAMP, SMALL_RESULT_BYTES, idle_lanes
+from graphreplay.runtime.context import LAST_EPOCH, SMALL_RESULT_BYTES, idle_contexts
 from graphreplay.runtime.tuning import tuned
 
 NEXT = "MATCH (:N {id: $id})-[:NEXT]->(b) RETURN b.id"
@@ -311,15 +311,15 @@ def test_a_timeout_stops_a_query_and_the_next_is_right(mode, graph):
     [(REACH, {"id": 0, "hops": 50}), (GROUPS, {"below": 100})],
     ids=["visited", "groups"],
 )
-def test_marks_from_before_stamps_wrap_around_are_not_seen_after(text, params, graph):
+def test_marks_from_before_epochs_wrap_around_are_not_seen_after(text, params, graph):
     graph.query(text, params)
-    lane = idle_lanes(open_backend(graph.device))[-1]
-    # Each run after a wrap takes the very stamps that the one before it left in the tables.
-    for stamp in (LAST_STAMP, LAST_STAMP, LAST_STAMP - 1):
-        lane.stamp = stamp
+    context = idle_contexts(open_backend(graph.device))[-1]
+    # Each run after a wrap takes the very epochs that the one before it left in the tables.
+    for epoch in (LAST_EPOCH, LAST_EPOCH, LAST_EPOCH - 1):
+        context.epoch = epoch
         assert graph.query(text, params).rows() == [(50,)]
     assert graph.query(text, params).rows() == [(50,)]
-    assert lane.stamp < 100
+    assert context.epoch < 100
 
 
 def test_threads_share_a_graph_from_cold(graph):

@@ -8,7 +8,7 @@ from hypothesis import assume
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
-from graphreplay.runtime.context import LAST_STAMP, idle_lanes
+from graphreplay.runtime.context import LAST_EPOCH, idle_contexts
 from graphreplay.runtime.tuning import tuned
 from support import graph_model, reference
 
@@ -25,14 +25,14 @@ def check(graph, query, parameter_sets, device, tuning, as_tasks=False):
     compare(graph, query, cases, device, tuning, as_tasks)
 
 
-def compare(graph, query, cases, device, tuning, as_tasks=False, stamps_left=5):
-    """Each case is a set of parameters with its answer. Stamps wrap around part of the way."""
+def compare(graph, query, cases, device, tuning, as_tasks=False, epochs_left=5):
+    """Each case is a set of parameters with its answer. Epochs wrap around part of the way."""
     gr.cache.clear()  # shapes remember how large their buffers had to be, and then never overflow
     with tuned(**tuning):
         loaded = _load(graph, device)
     prepared = loaded.prepare(str(query))
-    for lane in idle_lanes(open_backend(device)):
-        lane.stamp = LAST_STAMP - stamps_left
+    for context in idle_contexts(open_backend(device)):
+        context.epoch = LAST_EPOCH - epochs_left
 
     # Results are read last, so that one which a later run overwrites is caught as well.
     runs = [("replayed", case, prepared(case[0])) for case in [*cases, cases[0]]]

@@ -251,15 +251,18 @@ def paths(nodes, edges, steps, where=()):
     for step, following in zip(edge_steps, matching[1:], strict=True):
         arcs = arcs_of(nodes, edges, step)
         found = [
-            ((*stops, trail[-1].head), (*legs, trail))
-            for stops, legs in found
+            ((*stops, trail[-1].head), (*adj_lists, trail))
+            for stops, adj_lists in found
             for trail in trails(arcs, stops[-1], *bounds(step))
             if trail[-1].head in following
         ]
     by_id, by_eid = {n["id"]: n for n in nodes}, {e["eid"]: e for e in edges}
 
-    def satisfies(stops, legs):
-        rows = [*(by_id[stop] for stop in stops), *(by_eid[leg[0].edge] for leg in legs)]
+    def satisfies(stops, adj_lists):
+        rows = [
+            *(by_id[stop] for stop in stops),
+            *(by_eid[adj_list[0].edge] for adj_list in adj_lists),
+        ]
         named = {s.get("name"): row for s, row in zip(node_steps + edge_steps, rows, strict=True)}
 
         def value(side):
@@ -275,10 +278,10 @@ def paths(nodes, edges, steps, where=()):
 def run_where(nodes, edges, steps, where):
     _, edge_steps = alternating(steps)
     answer = Answer(edge_names={step["name"]: set() for step in edge_steps if "name" in step})
-    for stops, legs in paths(nodes, edges, steps, where):
+    for stops, adj_lists in paths(nodes, edges, steps, where):
         answer.nodes.update(stops)
-        for step, leg in zip(edge_steps, legs, strict=True):
-            answer.nodes |= ends_of(leg)
-            answer.edges |= (own := {arc.edge for arc in leg})
+        for step, adj_list in zip(edge_steps, adj_lists, strict=True):
+            answer.nodes |= ends_of(adj_list)
+            answer.edges |= (own := {arc.edge for arc in adj_list})
             answer.edge_names.get(step.get("name"), set()).update(own)
     return answer

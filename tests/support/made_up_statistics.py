@@ -27,14 +27,14 @@ class _Drawn(Statistics):
     def size(self, tables):
         return sum(self._draw([3, 1000, 300_000], table) for table in tables) or 1
 
-    def edge_count(self, legs):
-        return sum(self._draw([1000, 10**6, 10**8], leg.edge_table) for leg in legs)
+    def edge_count(self, adj_lists):
+        return sum(self._draw([1000, 10**6, 10**8], adj_list.edge_table) for adj_list in adj_lists)
 
     def match_rate(self, tables, name):
         return self._draw([1e-6, 1e-3, 0.5], tables, name)
 
-    def most_edges(self, legs):
-        return self._draw([1, 10, 1000, 10**6, 10**6], legs)
+    def most_edges(self, adj_lists):
+        return self._draw([1, 10, 1000, 10**6, 10**6], adj_lists)
 
-    def degree_after(self, arrival, legs):
-        return self._draw([0.5, 3, 1000, 10**6], arrival, legs)
+    def degree_after(self, arrival, adj_lists):
+        return self._draw([0.5, 3, 1000, 10**6], arrival, adj_lists)

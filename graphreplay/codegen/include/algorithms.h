@@ -12,9 +12,9 @@ struct Note {
   f64 sum;
 };
 
-// A frontier row: a node, and its relationships on one leg.
+// A frontier row: a node, and its relationships on one adjacency list.
 struct Ways {
-  u32 shift, leg;
+  u32 shift, adj_list;
   u64 node;
 };
 
@@ -44,13 +44,13 @@ FN void seed(Note& note, Totals& totals) {
 // The chosen nodes, and the relationships among them. Nodes go by their ordinals.
 struct Graph {
   Run run;
-  Pace& pace;
+  CancelCheck& cancel_check;
   Faults fail;
   const Extent* extents;
   const Extent* chosen;
   u32 chosen_count;
-  const Leg* legs;
-  u32 leg_count;
+  const AdjacencyList* adj_lists;
+  u32 adj_list_count;
   bool leads_outside;
   const Column<f64>* weights;  // By edge table; null if every weight is 1.
   const Buffer<Ways>& frontier;
@@ -68,14 +68,14 @@ struct Graph {
     return found;
   }
 
-  FN bool counts(u64 near, const Leg& leg, u64 far) const {
-    return has(far) && !leg.repeats((u32)near, far);
+  FN bool counts(u64 near, const AdjacencyList& adj_list, u64 far) const {
+    return has(far) && !adj_list.repeats((u32)near, far);
   }
 
   // A null weight gives -1, which leaves the relationship out.
-  FN f64 weight(const Leg& leg, u32 at) const {
+  FN f64 weight(const AdjacencyList& adj_list, u32 at) const {
     if (!weights) return 1;
-    const Item<f64> cell = weights[leg.edge_table][leg.edge_rows[at]];
+    const Item<f64> cell = weights[adj_list.edge_table][adj_list.edge_rows[at]];
     if (cell.null) return -1;
     if (cell.value >= 0 && cell.value - cell.value == 0) return cell.value;
     return fail(BAD_WEIGHT) - 1;
@@ -89,38 +89,38 @@ struct Graph {
     }
   }
 
-  // Calls `f(near, far, leg, position)` for the relationships of the nodes in the frontier.
+  // Calls `f(near, far, adj_list, position)` for the relationships of the nodes in the frontier.
   template <class F> FN void each_edge(F f) const {
     each_position(run, frontier, everything(cursor.total), Endless{}, [&](Ways& from, u32 at) {
-      const u64 far = legs[from.leg].far(at);
-      if (counts(from.node, legs[from.leg], far)) f(from.node, far, from.leg, at);
+      const u64 far = adj_lists[from.adj_list].far(at);
+      if (counts(from.node, adj_lists[from.adj_list], far)) f(from.node, far, from.adj_list, at);
     });
   }
 
-  // Calls `f(near, leg, begin, end)` for the spans of positions that `enqueue_spans` has made.
+  // Calls `f(near, adj_list, begin, end)` for the spans of positions that `enqueue_spans` has made.
   template <class F> FN void each_span(F f) const {
     each_position(run, frontier, everything(cursor.total), Endless{}, [&](Ways& from, u32 span) {
-      const u32* const offsets = legs[from.leg].offsets + (u32)from.node;
+      const u32* const offsets = adj_lists[from.adj_list].offsets + (u32)from.node;
       const u32 begin = offsets[0] + span * SPAN;
-      f(from.node, legs[from.leg], begin, begin + least(offsets[1] - begin, SPAN));
+      f(from.node, adj_lists[from.adj_list], begin, begin + least(offsets[1] - begin, SPAN));
     });
   }
 
-  template <class F> FN void each_of_span(u64 near, const Leg& leg, u32 at, u32 end, F f) const {
+  template <class F> FN void each_of_span(u64 near, const AdjacencyList& adj_list, u32 at, u32 end, F f) const {
     ROLLED for (; at < end; ++at) {
-      if (counts(near, leg, leg.far(at))) f(leg.far(at), at);
+      if (counts(near, adj_list, adj_list.far(at))) f(adj_list.far(at), at);
     }
   }
 
   // Whether this is no self-loop, and the first of all the relationships between its two nodes.
-  FN bool is_simple(u64 near, u64 far, u32 leg, u32 at) const {
-    if (at > legs[leg].offsets[(u32)near] && legs[leg].far(at - 1) == far) return false;
-    return near != far && !adjacent(legs, leg, near, far);
+  FN bool is_simple(u64 near, u64 far, u32 adj_list, u32 at) const {
+    if (at > adj_lists[adj_list].offsets[(u32)near] && adj_lists[adj_list].far(at - 1) == far) return false;
+    return near != far && !adjacent(adj_lists, adj_list, near, far);
   }
 
   FN void enqueue(u64 node) const {
-    push_edges(run, frontier, cursor, legs, leg_count, node, [&](Ways& row, u32 leg) {
-      row.leg = leg;
+    push_edges(run, frontier, cursor, adj_lists, adj_list_count, node, [&](Ways& row, u32 adj_list) {
+      row.adj_list = adj_list;
       row.node = node;
     });
   }
@@ -148,11 +148,11 @@ struct Graph {
   // A unit of work is a span of relationships, whose sum then takes one atomic.
   FN void enqueue_spans() const {
     each_node([&](u64 node, Note&) {
-      ROLLED for (u32 leg = 0; leg < leg_count; ++leg) {
-        if (legs[leg].near_table != table_of(node)) continue;
-        const u32* const offsets = legs[leg].offsets + (u32)node;
+      ROLLED for (u32 adj_list = 0; adj_list < adj_list_count; ++adj_list) {
+        if (adj_lists[adj_list].source_table != table_of(node)) continue;
+        const u32* const offsets = adj_lists[adj_list].offsets + (u32)node;
         const u32 spans = (offsets[1] - offsets[0] + SPAN - 1) / SPAN;
-        if (Ways* row = push(run, frontier, cursor, 0, spans)) row->leg = leg, row->node = node;
+        if (Ways* row = push(run, frontier, cursor, 0, spans)) row->adj_list = adj_list, row->node = node;
       }
     });
   }
@@ -179,7 +179,7 @@ struct Degrees {
   }
 };
 
-// The legs lead against the flow, so each node gathers. `work` is the weight that leaves a node,
+// The adjacency lists lead against the flow, so each node gathers. `work` is the weight that leaves a node,
 // and `spare` the part of its score that each unit of that weight carries.
 template <bool PERSONAL> struct PageRank {
   Graph g;
@@ -189,9 +189,9 @@ template <bool PERSONAL> struct PageRank {
   }
 
   FN void weigh() const {
-    g.each_span([&](u64 near, const Leg& leg, u32 begin, u32 end) {
-      g.each_of_span(near, leg, begin, end, [&](u64 far, u32 at) {
-        const f64 weight = g.weight(leg, at);
+    g.each_span([&](u64 near, const AdjacencyList& adj_list, u32 begin, u32 end) {
+      g.each_of_span(near, adj_list, begin, end, [&](u64 far, u32 at) {
+        const f64 weight = g.weight(adj_list, at);
         if (weight > 0) fetch_add((f64*)&g.note(far).work, weight);
       });
     });
@@ -199,25 +199,25 @@ template <bool PERSONAL> struct PageRank {
 
   FN void gather() const {
     Partial<FloatSum> inflow;
-    g.each_span([&](u64 near, const Leg& leg, u32 begin, u32 end) {
-      inflow.add((FloatSum*)&g.note(near).sum, {carried(near, leg, begin, end)});
+    g.each_span([&](u64 near, const AdjacencyList& adj_list, u32 begin, u32 end) {
+      inflow.add((FloatSum*)&g.note(near).sum, {carried(near, adj_list, begin, end)});
     });
     inflow.finish();
   }
 
-  FN f64 carried(u64 near, const Leg& leg, u32 begin, u32 end) const {
+  FN f64 carried(u64 near, const AdjacencyList& adj_list, u32 begin, u32 end) const {
     f64 sum = 0;
-    if (g.weights || g.leads_outside || leg.far_tables || leg.skip_loops) {
-      g.each_of_span(near, leg, begin, end, [&](u64 far, u32 at) {
-        const f64 weight = g.weight(leg, at);
+    if (g.weights || g.leads_outside || adj_list.neighbour_tables || adj_list.skip_loops) {
+      g.each_of_span(near, adj_list, begin, end, [&](u64 far, u32 at) {
+        const f64 weight = g.weight(adj_list, at);
         if (weight > 0) sum += weight * float_of(g.spare[g.ordinal(far)]);
       });
       return sum;
     }
     // With nothing to test, all of a span's reads can be under way at once.
-    const u64* const shares = g.spare + g.ordinal(entity(leg.far_table, 0));
+    const u64* const shares = g.spare + g.ordinal(entity(adj_list.neighbour_table, 0));
     u32 rows[SPAN];
-    for (u32 i = 0; i < SPAN; ++i) rows[i] = begin + i < end ? leg.far_rows[begin + i] : 0;
+    for (u32 i = 0; i < SPAN; ++i) rows[i] = begin + i < end ? adj_list.neighbour_rows[begin + i] : 0;
     for (u32 i = 0; i < SPAN; ++i) sum += begin + i < end ? float_of(shares[rows[i]]) : 0;
     return sum;
   }
@@ -253,7 +253,7 @@ struct Components {
   Graph g;
 
   FN u64 root(u64 at) const {
-    ROLLED for (u64 up; (up = load(&g.notes[at].work)) && g.pace.lasts(); at = ~up) {
+    ROLLED for (u64 up; (up = load(&g.notes[at].work)) && g.cancel_check.lasts(); at = ~up) {
       if (const u64 further = load(&g.notes[~up].work)) raise_to(&g.notes[at].work, up = further);
     }
     return at;
@@ -262,7 +262,7 @@ struct Components {
   FN void unite() const {
     g.each_edge([&](u64 near, u64 far, u32, u32) {
       ROLLED for (u64 a = g.ordinal(near), b = g.ordinal(far); (a = root(a)) != (b = root(b));) {
-        if (!swap_if(&g.notes[a < b ? b : a].work, 0ull, ~least(a, b)) || !g.pace.lasts()) break;
+        if (!swap_if(&g.notes[a < b ? b : a].work, 0ull, ~least(a, b)) || !g.cancel_check.lasts()) break;
       }
     });
   }
@@ -286,8 +286,8 @@ struct Distances {
 
   FN void relax(u64 loop) const {
     const u64 turn = g.totals.turns + 1;
-    g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
-      const f64 weight = g.weight(g.legs[leg], at);
+    g.each_edge([&](u64 near, u64 far, u32 adj_list, u32 at) {
+      const f64 weight = g.weight(g.adj_lists[adj_list], at);
       const u64 offer = ~bits_of(float_of(~load(&g.note(near).value)) + weight);
       Note& note = g.note(far);
       if (weight < 0 || offer <= load(&note.value)) return;
@@ -305,8 +305,8 @@ struct Cores {
 
   FN void count() const {
     Partial<Count> degree;
-    g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
-      if (g.is_simple(near, far, leg, at)) degree.add((Count*)&g.note(near).work, {1});
+    g.each_edge([&](u64 near, u64 far, u32 adj_list, u32 at) {
+      if (g.is_simple(near, far, adj_list, at)) degree.add((Count*)&g.note(near).work, {1});
     });
     degree.finish();
   }
@@ -340,8 +340,8 @@ struct Cores {
 
   // A degree passes from above the level to the level just once, and those that are gone are below.
   FN void peel(u64 loop) const {
-    g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
-      if (!g.is_simple(near, far, leg, at)) return;
+    g.each_edge([&](u64 near, u64 far, u32 adj_list, u32 at) {
+      if (!g.is_simple(near, far, adj_list, at)) return;
       Note& note = g.note(far);
       if (fetch_add(&note.work, NONE) == g.totals.level + 1) remove(far, note);
     });
@@ -355,25 +355,25 @@ struct Triangles {
 
   FN u64 size(u64 node) const {
     u64 ways = 0;
-    ROLLED for (const Leg* leg = g.legs; leg < g.legs + g.leg_count; ++leg) {
-      if (leg->near_table != table_of(node)) continue;
-      ways += leg->offsets[(u32)node + 1] - leg->offsets[(u32)node];
+    ROLLED for (const AdjacencyList* adj_list = g.adj_lists; adj_list < g.adj_lists + g.adj_list_count; ++adj_list) {
+      if (adj_list->source_table != table_of(node)) continue;
+      ways += adj_list->offsets[(u32)node + 1] - adj_list->offsets[(u32)node];
     }
     return ways;
   }
 
   FN void count() const {
-    g.each_edge([&](u64 near, u64 far, u32 leg, u32 at) {
-      if (near > far || !g.is_simple(near, far, leg, at)) return;
+    g.each_edge([&](u64 near, u64 far, u32 adj_list, u32 at) {
+      if (near > far || !g.is_simple(near, far, adj_list, at)) return;
       const u64 walked = size(near) < size(far) ? near : far, probed = near ^ far ^ walked;
       u64 found = 0;
-      ROLLED for (u32 number = 0; number < g.leg_count; ++number) {
-        const Leg& own = g.legs[number];
-        if (own.near_table != table_of(walked)) continue;
+      ROLLED for (u32 number = 0; number < g.adj_list_count; ++number) {
+        const AdjacencyList& own = g.adj_lists[number];
+        if (own.source_table != table_of(walked)) continue;
         ROLLED for (u32 i = own.seek(walked, far + 1); i < own.offsets[(u32)walked + 1]; ++i) {
-          if (!g.pace.lasts()) return;
+          if (!g.cancel_check.lasts()) return;
           const u64 third = own.far(i);
-          if (!g.has(third) || !adjacent(g.legs, g.leg_count, probed, third)) continue;
+          if (!g.has(third) || !adjacent(g.adj_lists, g.adj_list_count, probed, third)) continue;
           if (g.is_simple(walked, third, number, i)) ++found, fetch_add(&g.note(third).value, 1);
         }
       }

@@ -18,15 +18,15 @@ constexpr u32 SORT_TILE = 1024;
 struct Status {
   u32 halt;    // Halt bits. Once one is set, the remaining kernels do nothing.
   u32 fault;   // The first Fault of any parameter set.
-  u32 stamps;  // How many stamps the run took beyond its own.
+  u32 epochs;  // How many epochs the run took beyond its own.
   u32 nulls;   // Whether the result holds a null.
   u64 rows;    // The size of the result,
-  u64 spill;   // and the words that its strings and lists take.
+  u64 result_heap;   // and the words that its strings and lists take.
 };
 
 // In memory that the host can read while kernels run. A small result follows it.
-struct Outbox {
-  u64 ticket;    // The stamp of the last run that finished.
+struct StatusBuffer {
+  u64 fence;    // The epoch of the last run that finished.
   u32 cancel;    // Written by the host.
   u32 decision;  // The last condition decided, where no graph node takes it.
   Status status;
@@ -35,16 +35,16 @@ struct Outbox {
 
 struct Interpreter;
 
-// The start of every frame.
+// The start of every argument block.
 struct Launch {
-  Outbox* outbox;
-  u64 outbox_words;
+  StatusBuffer* status_buffer;
+  u64 status_buffer_words;
   const u64* payload_source;  // Strings, lists and batches, where the host wrote them,
   u64* payload;               // and where kernels read them.
   u64 shuffle;
   u64 stepped;
   const Interpreter* interpreter;
-  u64 stamp;  // Marks the hash slots of this run, so that no table is ever cleared.
+  u64 epoch;  // Marks the hash slots of this run, so that no table is ever cleared.
   u64 sets;
   u64 payload_words;
 };

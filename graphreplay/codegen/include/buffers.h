@@ -78,8 +78,8 @@ FN bool advance(Run run, Cursor& cursor, u64 stride) {
   return level.end > done && !halted;
 }
 
-// Hash tables have two slots for each row of capacity. A slot holds a stamp above a row number,
-// and is empty unless the stamp is the current one.
+// Hash tables have two slots for each row of capacity. A slot holds an epoch above a row number,
+// and is empty unless the epoch is the current one.
 
 constexpr u32 BEING_FILLED = ~0u;
 
@@ -89,7 +89,7 @@ template <class Row> struct Found {
 };
 
 template <class Row, class Same, class Fill>
-FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 stamp, u64 hashed,
+FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 epoch, u64 hashed,
                           Same same, Fill fill) {
   const u64 mask = 2 * table.capacity - 1;
   Found<Row> found{};
@@ -98,11 +98,11 @@ FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 sta
   ROLLED for (u64 tries = 0; !done && tries < mask + (1ull << 26); ++tries) {
     u64* const slot = table.index + (hashed & mask);
     const u64 word = load_acquire(slot);
-    if (word >> 32 != stamp) {
-      if (swap_if(slot, word, stamp << 32 | BEING_FILLED) != word) continue;
+    if (word >> 32 != epoch) {
+      if (swap_if(slot, word, epoch << 32 | BEING_FILLED) != word) continue;
       found.row = append(run, table, count);
       if (found.row) fill(*found.row);
-      store_release(slot, found.row ? stamp << 32 | (found.row - table.rows) : 0);
+      store_release(slot, found.row ? epoch << 32 | (found.row - table.rows) : 0);
       found.fresh = found.row;
       done = true;
     } else if ((u32)word != BEING_FILLED) {
@@ -118,10 +118,10 @@ FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 sta
 
 // Only for a table that an earlier kernel has finished.
 template <class Row, class Same>
-FN const Row* find(const Buffer<Row>& table, u64 stamp, u64 hashed, Same same) {
+FN const Row* find(const Buffer<Row>& table, u64 epoch, u64 hashed, Same same) {
   ROLLED for (u64 tries = 0; tries <= table.capacity; ++tries) {
     const u64 word = table.index[(hashed + tries) & (2 * table.capacity - 1)];
-    if (word >> 32 != stamp) break;
+    if (word >> 32 != epoch) break;
     if (same(table.rows[(u32)word])) return table.rows + (u32)word;
   }
   return nullptr;
@@ -130,21 +130,21 @@ FN const Row* find(const Buffer<Row>& table, u64 stamp, u64 hashed, Same same) {
 // Heaps hold strings and lists, until the run ends.
 
 struct Heap {
-  Pace& pace;
+  CancelCheck& cancel_check;
   const Buffer<u64>& words;
   u64& used;
 
   template <class T> FN T* allocate(u64 count) const {
     const u32 size = least<u64>((count * sizeof(T) + 7) / 8, ~0u);  // That many never fit.
     const u64 first = reserve(&used, 0, size);
-    return has_room(pace.run, words, first + size) ? (T*)(words.rows + first) : nullptr;
+    return has_room(cancel_check.run, words, first + size) ? (T*)(words.rows + first) : nullptr;
   }
 };
 
 // False if the run is cancelled first.
-FN bool copy_text(Pace& pace, u8* to, Str text) {
+FN bool copy_text(CancelCheck& cancel_check, u8* to, Str text) {
   ROLLED for (u64 i = 0; i < text.size; ++i) {
-    if (!pace.lasts()) return false;
+    if (!cancel_check.lasts()) return false;
     to[i] = text.bytes[i];
   }
   return true;
@@ -152,7 +152,7 @@ FN bool copy_text(Pace& pace, u8* to, Str text) {
 
 FN Str concatenate(Heap heap, Str a, Str b) {
   u8* const bytes = heap.allocate<u8>(a.size + b.size);
-  if (!bytes || !copy_text(heap.pace, bytes, a)) return {};
-  if (!copy_text(heap.pace, bytes + a.size, b)) return {};
+  if (!bytes || !copy_text(heap.cancel_check, bytes, a)) return {};
+  if (!copy_text(heap.cancel_check, bytes + a.size, b)) return {};
   return {bytes, a.size + b.size};
 }

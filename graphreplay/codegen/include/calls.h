@@ -1,6 +1,6 @@
 // Where kernels leave the arguments of a user's procedure, and find what it gives.
 
-struct Exchange {
+struct CallBuffer {
   u64* stopped;  // Whether one of its loops passed its limit.
   u64* options;
   bool* seeds;
@@ -21,4 +21,4 @@ struct Exchange {
   }
 };
 
-static_assert(sizeof(Exchange) == 72);
+static_assert(sizeof(CallBuffer) == 72);

@@ -12,13 +12,13 @@ template <class Fail> FN Item<i64> overflow(Fail fail) {
   return {0, true};
 }
 
-template <class Fail> FN Item<i64> to_integer(Pace&, Fail fail, f64 x) {
+template <class Fail> FN Item<i64> to_integer(CancelCheck&, Fail fail, f64 x) {
   if (x != x) return {0, true};
   return x >= -0x1p63 && x < 0x1p63 ? Item<i64>{(i64)x, false} : overflow(fail);
 }
 
 struct Scanner {
-  Pace& pace;
+  CancelCheck& cancel_check;
   Str text;
   u64 at;
 
@@ -27,14 +27,14 @@ struct Scanner {
 
   FN Str digits() {
     const u64 begin = at;
-    ROLLED while (at < text.size && (u32)(text.bytes[at] - '0') < 10 && pace.lasts()) ++at;
+    ROLLED while (at < text.size && (u32)(text.bytes[at] - '0') < 10 && cancel_check.lasts()) ++at;
     return {text.bytes + begin, at - begin};
   }
 };
 
 // The whole part of a decimal number, exactly: a float would lose digits past 2^53.
-template <class Fail> FN Item<i64> to_integer(Pace& pace, Fail fail, Str text) {
-  Scanner scanner{pace, text, 0};
+template <class Fail> FN Item<i64> to_integer(CancelCheck& cancel_check, Fail fail, Str text) {
+  Scanner scanner{cancel_check, text, 0};
   const bool negative = scanner.take_minus();
   const Str whole = scanner.digits(), fraction = scanner.take('.') ? scanner.digits() : Str{};
   const i64 written = whole.size + fraction.size;
@@ -44,14 +44,14 @@ template <class Fail> FN Item<i64> to_integer(Pace& pace, Fail fail, Str text) {
     const Str digits = scanner.digits();
     if (!digits.size) return {0, true};
     // Past the written digits and those of any integer, a larger exponent changes nothing.
-    ROLLED for (u64 i : bytes_of(pace, digits.size)) {
+    ROLLED for (u64 i : bytes_of(cancel_check, digits.size)) {
       exponent = least(10 * exponent + (digits.bytes[i] - '0'), written + 20);
     }
     if (shrinks) exponent = -exponent;
   }
   if (!written || scanner.at != text.size) return {0, true};
   u64 size = 0;
-  ROLLED for (i64 i = 0; i < (i64)whole.size + exponent && pace.lasts(); ++i) {
+  ROLLED for (i64 i = 0; i < (i64)whole.size + exponent && cancel_check.lasts(); ++i) {
     const u8 digit = i < whole.size ? whole.bytes[i]
                      : i < written  ? fraction.bytes[i - whole.size] : '0';
     if (size > LARGEST / 10) return overflow(fail);
@@ -61,25 +61,25 @@ template <class Fail> FN Item<i64> to_integer(Pace& pace, Fail fail, Str text) {
   return {(i64)(negative ? -size : size), false};
 }
 
-template <class Fail> FN Item<i64> to_integer(Pace& pace, Fail fail, Any a) {
-  if (is_text(a)) return to_integer(pace, fail, text_of(a));
-  if (a.tag == TAG_FLOAT) return to_integer(pace, fail, float_of(a.bits));
+template <class Fail> FN Item<i64> to_integer(CancelCheck& cancel_check, Fail fail, Any a) {
+  if (is_text(a)) return to_integer(cancel_check, fail, text_of(a));
+  if (a.tag == TAG_FLOAT) return to_integer(cancel_check, fail, float_of(a.bits));
   return {(i64)a.bits, false};
 }
 
 // The letters of "true" and "false", the first in the lowest byte.
 constexpr u64 TRUE_LETTERS = 0x65757274, FALSE_LETTERS = 0x65736c6166;
 
-template <class Fail> FN Item<bool> to_boolean(Pace& pace, Fail, Str text) {
-  ROLLED while (text.size && text.bytes[0] <= ' ' && pace.lasts()) ++text.bytes, --text.size;
-  ROLLED while (text.size && text.bytes[text.size - 1] <= ' ' && pace.lasts()) --text.size;
+template <class Fail> FN Item<bool> to_boolean(CancelCheck& cancel_check, Fail, Str text) {
+  ROLLED while (text.size && text.bytes[0] <= ' ' && cancel_check.lasts()) ++text.bytes, --text.size;
+  ROLLED while (text.size && text.bytes[text.size - 1] <= ' ' && cancel_check.lasts()) --text.size;
   u64 letters = 0;
   ROLLED for (u64 i = least<u64>(text.size, 6); i--;) letters = letters << 8 | text.bytes[i] | 32;
   return {letters == TRUE_LETTERS, letters != TRUE_LETTERS && letters != FALSE_LETTERS};
 }
 
-template <class Fail> FN Item<bool> to_boolean(Pace& pace, Fail fail, Any a) {
-  if (is_text(a)) return to_boolean(pace, fail, text_of(a));
+template <class Fail> FN Item<bool> to_boolean(CancelCheck& cancel_check, Fail fail, Any a) {
+  if (is_text(a)) return to_boolean(cancel_check, fail, text_of(a));
   if (a.tag != TAG_FLOAT) return {a.bits != 0, false};
   fail(FLOAT_TO_BOOLEAN);
   return {false, true};

@@ -4,7 +4,7 @@
 #define FN inline __attribute__((always_inline))
 #define INLINED __attribute__((always_inline))
 #define ROLLED
-#define KERNEL(name, Shared) void name(Shared* __restrict__ frame, State* state, const Frame* inbox)
+#define KERNEL(name, Shared) void name(Shared* __restrict__ arg_block, State* state, const ArgumentBlock* arg_buffer)
 
 constexpr u32 MERGE_STRETCH = 256, STEPS_FOR_A_LOOK = 2048;
 
@@ -111,7 +111,7 @@ template <class Total> struct Outlet {
 
 constexpr i64 gate = 0;  // There are no detours.
 FN bool is_due(Run, i64) { return true; }
-FN void decide(Run run, i64, u64, u32 value) { run.launch.outbox->decision = value; }
+FN void decide(Run run, i64, u64, u32 value) { run.launch.status_buffer->decision = value; }
 
 // The leader does not leave a loop before its helpers have left the kernel.
 template <class F> FN void when_all_done(Run, F f) {
@@ -174,13 +174,13 @@ FN void each_sifted_row(Run run, u64 count, Enough enough, Test passes, F f) {
   });
 }
 
-// `screen(row, unit)` has a bit for each of the 64 units from `unit`, set if `f` may want it.
-template <class Enough, class Screen, class F>
-FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, Screen screen,
+// `vectorised_filter(row, unit)` has a bit for each of the 64 units from `unit`, set if `f` may want it.
+template <class Enough, class VectorisedFilter, class F>
+FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, VectorisedFilter vectorised_filter,
                            F f) {
   each_span(run, first, window, enough, [&](u32 row, u64 at, u64 end) {
     for (; at < end; at += 64) {
-      u64 wanted = end - at < 64 ? (1ull << (end - at)) - 1 : screen(row, at);
+      u64 wanted = end - at < 64 ? (1ull << (end - at)) - 1 : vectorised_filter(row, at);
       for (; wanted; wanted &= wanted - 1) f(row, at + __builtin_ctzll(wanted));
     }
   });

@@ -5,7 +5,7 @@
 #define ROLLED _Pragma("unroll 1")
 #define KERNEL(name, Shared) \
   extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) \
-  name(Shared* __restrict__ frame, State* state, const Frame* inbox, i64 gate)
+  name(Shared* __restrict__ arg_block, State* state, const ArgumentBlock* arg_buffer, i64 gate)
 
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
@@ -149,7 +149,7 @@ FN u32 block_of(Run run) { return run.in_one_block ? 0 : blockIdx.x; }
 FN u32 blocks_of(Run run) { return run.in_one_block ? 1 : gridDim.x; }
 
 // A kernel is started while the one before it runs, which hides the time that starting takes.
-// Until this returns only the frame is final, so nothing else may be `__restrict__`: the compiler
+// Until this returns only the argument block is final, so nothing else may be `__restrict__`: the compiler
 // would take it for constant, and could read it early. The state's address comes after the wait.
 template <class State> FN void await_previous(State*& state) {
 #if __CUDA_ARCH__ >= 900
@@ -165,7 +165,7 @@ FN void poll(Run run) {
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
   const u64 now = nanoseconds >> 20, last = load(&run.control.polled);
   if (now == last || swap_if(&run.control.polled, last, now) != last) return;
-  if (load(&run.launch.outbox->cancel)) set_bits(&run.control.status.halt, CANCELLED);
+  if (load(&run.launch.status_buffer->cancel)) set_bits(&run.control.status.halt, CANCELLED);
 }
 
 // Says when a thread should poll again.
@@ -194,7 +194,7 @@ FN bool is_due(Run run, i64 gate) {
 
 // One thread decides the condition of the loop or branch that comes next.
 FN void decide(Run run, i64 gate, u64 handle, u32 value) {
-  if (run.launch.stepped) run.launch.outbox->decision = value;
+  if (run.launch.stepped) run.launch.status_buffer->decision = value;
   else cudaGraphSetConditional(handle, value);
   if (gate > 0) run.control.undone = value ? gate - 1 : 0;
 }
@@ -348,9 +348,9 @@ FN void each_unit(Run run, const u64* first, Window window, Enough enough, Ahead
   each_unit(run, first, window, enough, f);
 }
 
-// A screen rules out units before `f` sees them. Here they are all taken side by side anyway.
-template <class Enough, class Screen, class F>
-FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, Screen, F f) {
+// A vectorised filter rules out units before `f` sees them. Here they are all taken side by side anyway.
+template <class Enough, class VectorisedFilter, class F>
+FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, VectorisedFilter, F f) {
   each_unit(run, first, window, enough, f);
 }
 
@@ -379,7 +379,7 @@ FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) 
         }
         runs[side ^ 1][(own & other) + (i - own) + (low - from)] = row;
       }
-      if (__syncthreads_or(!before.pace.lasts_now())) return;
+      if (__syncthreads_or(!before.cancel_check.lasts_now())) return;
     }
     ROLLED for (u32 i = threadIdx.x; i < least(size, keep); i += THREADS) {
       order[base + i] = runs[side][i];

@@ -1,5 +1,5 @@
 // On a GPU, the kernels that decide the loops and branches of a user's procedure. They are compiled
-// once, apart from any query. A frame starts with a Launch, and a state with a Control.
+// once, apart from any query. An argument block starts with a Launch, and a state with a Control.
 
 #define DECISION(name, ...) \
   extern "C" __global__ void name(const Launch* launch, Control* control, u64 handle, __VA_ARGS__)

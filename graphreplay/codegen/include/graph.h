@@ -26,59 +26,59 @@ template <class Key> struct Index {
   const Key* keys;
   u32 mask, table;
 
-  FN u64 find(Pace& pace, Key key) const {
-    const u32 bucket = hash(pace, key) & mask;
+  FN u64 find(CancelCheck& cancel_check, Key key) const {
+    const u32 bucket = hash(cancel_check, key) & mask;
     ROLLED for (u32 at = starts[bucket], end = starts[bucket + 1]; at < end; ++at) {
-      if (equal(pace, keys[rows[at]], key)) return entity(table, rows[at]);
+      if (equal(cancel_check, keys[rows[at]], key)) return entity(table, rows[at]);
     }
     return NONE;
   }
 };
 
-struct Leg {
+struct AdjacencyList {
   const u32* offsets;
-  const u32* far_rows;
-  const u16* far_tables;  // Null if all far nodes are in `far_table`.
+  const u32* neighbour_rows;
+  const u16* neighbour_tables;  // Null if all far nodes are in `neighbour_table`.
   const u32* edge_rows;
-  u32 near_table, far_table;
+  u32 source_table, neighbour_table;
   u32 edge_table, skip_loops;
 
-  FN u64 far(u32 at) const { return entity(far_tables ? far_tables[at] : far_table, far_rows[at]); }
+  FN u64 far(u32 at) const { return entity(neighbour_tables ? neighbour_tables[at] : neighbour_table, neighbour_rows[at]); }
   FN u64 edge(u32 at) const { return entity(edge_table, edge_rows[at]); }
 
-  // Whether this is a self-loop that the opposite leg gives too.
-  FN bool repeats(u32 near_row, u64 far_node) const {
-    return skip_loops && far_node == entity(near_table, near_row);
+  // Whether this is a self-loop that the opposite adjacency list gives too.
+  FN bool repeats(u32 source_row, u64 neighbour_node) const {
+    return skip_loops && neighbour_node == entity(source_table, source_row);
   }
 
-  // The first position of `near` whose far node is not below `far_node`.
-  FN u32 seek(u64 near, u64 far_node) const {
+  // The first position of `near` whose far node is not below `neighbour_node`.
+  FN u32 seek(u64 near, u64 neighbour_node) const {
     u32 low = offsets[(u32)near], high = offsets[(u32)near + 1];
     while (low < high) {
       const u32 middle = low + (high - low) / 2;
-      if (far(middle) < far_node) low = middle + 1;
+      if (far(middle) < neighbour_node) low = middle + 1;
       else high = middle;
     }
     return low;
   }
 };
 
-FN bool adjacent(const Leg* legs, u32 leg_count, u64 near, u64 far) {
-  ROLLED for (const Leg* leg = legs; leg < legs + leg_count; ++leg) {
-    if (leg->near_table != table_of(near)) continue;
-    const u32 at = leg->seek(near, far);
-    if (at < leg->offsets[(u32)near + 1] && leg->far(at) == far) return true;
+FN bool adjacent(const AdjacencyList* adj_lists, u32 adj_list_count, u64 near, u64 far) {
+  ROLLED for (const AdjacencyList* adj_list = adj_lists; adj_list < adj_lists + adj_list_count; ++adj_list) {
+    if (adj_list->source_table != table_of(near)) continue;
+    const u32 at = adj_list->seek(near, far);
+    if (at < adj_list->offsets[(u32)near + 1] && adj_list->far(at) == far) return true;
   }
   return false;
 }
 
-// Pushes a row for each leg on which `node` has edges, and lets `fill` complete it.
+// Pushes a row for each adjacency list on which `node` has edges, and lets `fill` complete it.
 template <class Row, class Fill>
-FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor, const Leg* legs,
-                   u32 leg_count, u64 node, Fill fill) {
-  ROLLED for (u32 leg = 0; leg < leg_count; ++leg) {
-    if (legs[leg].near_table != table_of(node)) continue;
-    const u32* const offsets = legs[leg].offsets + (u32)node;
-    if (Row* row = push(run, frontier, cursor, offsets[0], offsets[1])) fill(*row, leg);
+FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor, const AdjacencyList* adj_lists,
+                   u32 adj_list_count, u64 node, Fill fill) {
+  ROLLED for (u32 adj_list = 0; adj_list < adj_list_count; ++adj_list) {
+    if (adj_lists[adj_list].source_table != table_of(node)) continue;
+    const u32* const offsets = adj_lists[adj_list].offsets + (u32)node;
+    if (Row* row = push(run, frontier, cursor, offsets[0], offsets[1])) fill(*row, adj_list);
   }
 }

@@ -12,50 +12,50 @@ template <class Head> struct Fields<Head> {
 };
 
 template <class Head, class... Rest>
-FN int order(Pace& pace, Fields<Head, Rest...> a, Fields<Head, Rest...> b) {
-  const int sign = order(pace, a.head.value, a.head.null, b.head.value, b.head.null);
-  if constexpr (sizeof...(Rest) > 0) return sign ? sign : order(pace, a.rest, b.rest);
+FN int order(CancelCheck& cancel_check, Fields<Head, Rest...> a, Fields<Head, Rest...> b) {
+  const int sign = order(cancel_check, a.head.value, a.head.null, b.head.value, b.head.null);
+  if constexpr (sizeof...(Rest) > 0) return sign ? sign : order(cancel_check, a.rest, b.rest);
   else return sign;
 }
 
-template <class Head, class... Rest> FN u64 hash(Pace& pace, Fields<Head, Rest...> record) {
+template <class Head, class... Rest> FN u64 hash(CancelCheck& cancel_check, Fields<Head, Rest...> record) {
   u64 rest = 0;
-  if constexpr (sizeof...(Rest) > 0) rest = hash(pace, record.rest);
-  return hash(pace, rest, record.head.value, record.head.null);
+  if constexpr (sizeof...(Rest) > 0) rest = hash(cancel_check, record.rest);
+  return hash(cancel_check, rest, record.head.value, record.head.null);
 }
 
 // Equality of nested values is three-valued: a difference settles it, and else a null spoils it.
 // The outcomes are ordered so that the least of the parts' outcomes is that of the whole.
 enum Sameness { DIFFERENT, UNKNOWN, SAME };
 
-template <class T> FN Sameness sameness(Pace& pace, T a, T b) {
-  return equal(pace, a, b) ? SAME : DIFFERENT;
+template <class T> FN Sameness sameness(CancelCheck& cancel_check, T a, T b) {
+  return equal(cancel_check, a, b) ? SAME : DIFFERENT;
 }
 
-template <class T> FN Sameness sameness(Pace& pace, List<T> a, List<T> b);
-template <class... Types> FN Sameness sameness(Pace& pace, Fields<Types...> a, Fields<Types...> b);
+template <class T> FN Sameness sameness(CancelCheck& cancel_check, List<T> a, List<T> b);
+template <class... Types> FN Sameness sameness(CancelCheck& cancel_check, Fields<Types...> a, Fields<Types...> b);
 
-template <class T> FN Sameness sameness(Pace& pace, Item<T> a, Item<T> b) {
-  return a.null || b.null ? UNKNOWN : sameness(pace, a.value, b.value);
+template <class T> FN Sameness sameness(CancelCheck& cancel_check, Item<T> a, Item<T> b) {
+  return a.null || b.null ? UNKNOWN : sameness(cancel_check, a.value, b.value);
 }
 
-template <class T> FN Sameness sameness(Pace& pace, List<T> a, List<T> b) {
+template <class T> FN Sameness sameness(CancelCheck& cancel_check, List<T> a, List<T> b) {
   if (a.size != b.size) return DIFFERENT;
   Sameness whole = SAME;
-  ROLLED for (u64 i : items_of(pace, a.size)) {
-    if ((whole = least(whole, sameness(pace, a.items[i], b.items[i]))) == DIFFERENT) break;
+  ROLLED for (u64 i : items_of(cancel_check, a.size)) {
+    if ((whole = least(whole, sameness(cancel_check, a.items[i], b.items[i]))) == DIFFERENT) break;
   }
   return whole;
 }
 
-template <class... Types> FN Sameness sameness(Pace& pace, Fields<Types...> a, Fields<Types...> b) {
-  const Sameness first = sameness(pace, a.head, b.head);
-  if constexpr (sizeof...(Types) > 1) return least(first, sameness(pace, a.rest, b.rest));
+template <class... Types> FN Sameness sameness(CancelCheck& cancel_check, Fields<Types...> a, Fields<Types...> b) {
+  const Sameness first = sameness(cancel_check, a.head, b.head);
+  if constexpr (sizeof...(Types) > 1) return least(first, sameness(cancel_check, a.rest, b.rest));
   else return first;
 }
 
-template <class T> FN Item<bool> nested_equal(Pace& pace, T a, T b) {
-  const Sameness outcome = sameness(pace, a, b);
+template <class T> FN Item<bool> nested_equal(CancelCheck& cancel_check, T a, T b) {
+  const Sameness outcome = sameness(cancel_check, a, b);
   return {outcome == SAME, outcome == UNKNOWN};
 }
 
@@ -64,7 +64,7 @@ template <class T, class F> FN List<T> build_list(Heap heap, u64 size, F item) {
   Item<T>* const items = heap.allocate<Item<T>>(size);
   if (!items) return {};
   ROLLED for (u64 i = 0; i < size; ++i) {
-    if (!heap.pace.lasts()) return {};
+    if (!heap.cancel_check.lasts()) return {};
     items[i] = item(i);
   }
   return {items, size};

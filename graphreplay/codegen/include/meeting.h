@@ -10,14 +10,14 @@ struct Claim {
   u32 depth, side;
 };
 
-// `legs` holds the FORWARD legs from the start, and then the BACKWARD ones from the goal.
+// `adj_lists` holds the FORWARD adjacency lists from the start, and then the BACKWARD ones from the goal.
 template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
   static constexpr u32 MET = ~0u, AT_THE_END = ~0u;
 
   Run run;
   const Buffer<Walk>& queue;
   const Buffer<Claim>& claims;
-  const Leg* legs;
+  const AdjacencyList* adj_lists;
   const Extent* extents;
   Progress& progress;
   Heap heap;
@@ -36,7 +36,7 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
   template <class Allowed>
   FN bool step(Origin& origin, const Walk& from, u32 at, Allowed allowed, Arrival& end) const {
     const u64 shortest = ~load(&origin.best);
-    if (from.leg == MET) {
+    if (from.adj_list == MET) {
       if (from.depth > shortest || swap_if(&origin.found, 0u, 1u)) return false;
       return end = {origin.goal, from.depth, KEEPS_TRAIL ? joined(from) : from.trail}, true;
     }
@@ -44,14 +44,14 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
     if (shortest < 2 * depth) return false;  // This turn can find nothing shorter.
     // A side that has run out has met the other already, if it ever can.
     if (load(&origin.depths[1 - side]) < from.depth) return false;
-    const u64 node = legs[from.leg].far(at), edge = legs[from.leg].edge(at);
+    const u64 node = adj_lists[from.adj_list].far(at), edge = adj_lists[from.adj_list].edge(at);
     if (node == (side ? origin.goal : origin.start) || !allowed(edge, node)) return false;
 
     Walk walk{{&from.trail, edge}, 0, MET, AT_THE_END, from.source, depth, side};
     if (node != (side ? origin.start : origin.goal)) {
       const u64 key = (u64)from.source << 32 | ordinal_of(extents, node);
       const Found<Claim> found = find_or_add(
-          run, claims, progress.visits, progress.stamp, scrambled(key),
+          run, claims, progress.visits, progress.epoch, scrambled(key),
           [&](const Claim& row) { return row.key == key; },
           [&](Claim& row) { row = {key, walk.trail, depth, side}; });
       if (found.fresh && load(&origin.depths[side]) < depth) raise_to(&origin.depths[side], depth);
@@ -71,8 +71,8 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
   FN void go_on(const Walk& walk, u64 node, const Origin& origin) const {
     if (2ull * walk.depth + 1 + walk.branch > origin.most) return;
     const u32 first = walk.branch ? FORWARD : 0;
-    push_edges(run, queue, progress.cursor, legs + first, walk.branch ? BACKWARD : FORWARD, node,
-               [&](Walk& row, u32 leg) { complete(row, walk, first + leg, (u32)node); });
+    push_edges(run, queue, progress.cursor, adj_lists + first, walk.branch ? BACKWARD : FORWARD, node,
+               [&](Walk& row, u32 adj_list) { complete(row, walk, first + adj_list, (u32)node); });
   }
 
   FN void wait(const Walk& walk) const {
@@ -85,7 +85,7 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct Meeting {
     Trail whole = met.branch ? other : met.trail;
     ROLLED for (Trail back = met.branch ? met.trail : other; back.before; back = *back.before) {
       Trail* const link = heap.allocate<Trail>(1);
-      if (!link || !heap.pace.lasts()) break;
+      if (!link || !heap.cancel_check.lasts()) break;
       *link = whole;
       whole = {link, back.edge};
     }

@@ -4,12 +4,12 @@ namespace patterns {
 
 constexpr u64 ASCII = 128, STARTS = 1 + ASCII;
 
-FN bool accepts(Pace& pace, List<i64> table, Str text) {
+FN bool accepts(CancelCheck& cancel_check, List<i64> table, Str text) {
   if (!table.size) return false;
   const Item<i64>* const cells = table.items;
   const u64 spans = cells[0].value;
   u64 row = STARTS + 2 * spans;
-  ROLLED for (u64 at = 0; at < text.size && row && pace.lasts();) {
+  ROLLED for (u64 at = 0; at < text.size && row && cancel_check.lasts();) {
     u32 code = text.bytes[at++];
     u64 low = 1 + code;
     if (code >= ASCII) {
@@ -30,8 +30,8 @@ FN bool accepts(Pace& pace, List<i64> table, Str text) {
   return row && cells[row].value;
 }
 
-FN Item<bool> accepts(Pace& pace, List<i64> table, Any a) {
-  return {is_text(a) && accepts(pace, table, text_of(a)), !is_text(a)};
+FN Item<bool> accepts(CancelCheck& cancel_check, List<i64> table, Any a) {
+  return {is_text(a) && accepts(cancel_check, table, text_of(a)), !is_text(a)};
 }
 
 }  // namespace patterns

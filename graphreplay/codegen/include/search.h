@@ -16,8 +16,8 @@ struct Trail {
   }
 };
 
-FN bool is_on(Pace& pace, u64 edge, Trail trail) {
-  return trail.has(edge, [&] { return !pace.lasts(); });
+FN bool is_on(CancelCheck& cancel_check, u64 edge, Trail trail) {
+  return trail.has(edge, [&] { return !cancel_check.lasts(); });
 }
 
 FN List<u64> edges_of(Heap heap, Trail trail, i64 length) {
@@ -25,7 +25,7 @@ FN List<u64> edges_of(Heap heap, Trail trail, i64 length) {
   // Only a full heap or a cancellation cuts a trail short, and either stops this too.
   if (!items) return {};
   ROLLED for (i64 i = length; i--; trail = *trail.before) {
-    if (!heap.pace.lasts()) return {};
+    if (!heap.cancel_check.lasts()) return {};
     items[i] = {trail.edge, false};
   }
   return {items, (u64)length};
@@ -45,19 +45,19 @@ FN Origin make_origin(u64 start, u64 goal, i64 least_steps, i64 most_steps) {
           0, {0, 0}, 0};
 }
 
-// A row of the queue: a walk, and the edges of one leg by which it can go on.
+// A row of the queue: a walk, and the edges of one adjacency list by which it can go on.
 struct Walk {
   Trail trail;
-  u32 shift, leg, row;
+  u32 shift, adj_list, row;
   u32 source, depth;
   u32 branch;  // The ordinal of the first node after the start.
 };
 
-// In the place of a leg: the walk of no steps, and a step to the node in `trail.edge`.
+// In the place of an adjacency list: the walk of no steps, and a step to the node in `trail.edge`.
 constexpr u32 STAY = ~0u, PULLED = ~1u;
 
-FN void complete(Walk& row, const Walk& walk, u32 leg, u32 node_row) {
-  row = {walk.trail, row.shift, leg, node_row, walk.source, walk.depth, walk.branch};
+FN void complete(Walk& row, const Walk& walk, u32 adj_list, u32 node_row) {
+  row = {walk.trail, row.shift, adj_list, node_row, walk.source, walk.depth, walk.branch};
 }
 
 struct Visit {
@@ -68,14 +68,14 @@ struct Visit {
 struct Progress {
   Cursor cursor;
   u64 visits;
-  u32 stamp;
+  u32 epoch;
   u32 alone;  // With one source, the visited set is a plain array over the nodes.
 
   // One thread calls this before the first level.
   FN void open(Run run, u64 sources, u64* most_sources) {
     alone = sources == 1;
-    stamp = run.launch.stamp + ++run.control.status.stamps;
-    if (run.control.status.stamps >> 30) set_bits(&run.control.status.halt, EXHAUSTED);
+    epoch = run.launch.epoch + ++run.control.status.epochs;
+    if (run.control.status.epochs >> 30) set_bits(&run.control.status.halt, EXHAUSTED);
     raise_to(most_sources, sources);
   }
 };
@@ -87,7 +87,7 @@ struct Arrival {
 };
 
 // A single shortest path to a goal is found by a Meeting instead.
-template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, bool KEEPS_TRAIL, u32 LEGS>
+template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, bool KEEPS_TRAIL, u32 ADJ_LISTS>
 struct Search {
   static constexpr bool NEAREST = FINDS == SHORTEST || FINDS == ALL_SHORTEST;
   static constexpr u32 NO_BRANCH = ~0u >> 1;
@@ -95,11 +95,11 @@ struct Search {
   Run run;
   const Buffer<Walk>& queue;
   const Buffer<Visit>& visited;
-  const Leg* legs;
+  const AdjacencyList* adj_lists;
   const Extent* extents;
   Progress& progress;
   // Read once, as they lie beside the cursor that every warp's atomics are waiting for.
-  const u64 stamp = progress.stamp;
+  const u64 epoch = progress.epoch;
   const bool alone = progress.alone;
 
   FN void seed(const Origin& origin, u32 source) const {
@@ -115,23 +115,23 @@ struct Search {
   // Takes one edge, and says whether that ends a walk that the query wants.
   template <class Allowed>
   FN bool step(Origin& origin, const Walk& from, u32 at, Allowed allowed, Arrival& end) const {
-    if (from.leg == STAY) return end = {origin.start, 0, from.trail}, true;
+    if (from.adj_list == STAY) return end = {origin.start, 0, from.trail}, true;
     const u32 depth = from.depth + 1;
     if (HAS_GOAL && FINDS == ENDS && load(&origin.found)) return false;
     const u64 shortest = HAS_GOAL && NEAREST ? ~load(&origin.best) : NONE;
     if (depth > shortest) return false;
-    const bool pulled = FINDS == ENDS && from.leg == PULLED;
-    const Leg& leg = legs[LEGS > 1 && !pulled ? from.leg : 0];
-    u64 node = pulled ? from.trail.edge : leg.far(at);
-    if (UNDIRECTED && !pulled && leg.repeats(from.row, node)) return false;
-    if (!pulled && !allowed(leg.edge(at), node)) return false;
+    const bool pulled = FINDS == ENDS && from.adj_list == PULLED;
+    const AdjacencyList& adj_list = adj_lists[ADJ_LISTS > 1 && !pulled ? from.adj_list : 0];
+    u64 node = pulled ? from.trail.edge : adj_list.far(at);
+    if (UNDIRECTED && !pulled && adj_list.repeats(from.row, node)) return false;
+    if (!pulled && !allowed(adj_list.edge(at), node)) return false;
 
     // Breadth-first search finds the ends of trails only if it may stop after one step.
     const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && !pulled && origin.least > 1);
     const u32 branch = from.depth ? from.branch : ordinal(node);
     Trail trail{};
-    if (by_trail || KEEPS_TRAIL) trail = {&from.trail, leg.edge(at)};
-    // No Pace, to spare registers: each link took a check, so a trail grows too slowly to need one.
+    if (by_trail || KEEPS_TRAIL) trail = {&from.trail, adj_list.edge(at)};
+    // No CancelCheck, to spare registers: each link took a check, so a trail grows too slowly to need one.
     if (by_trail && from.trail.has(trail.edge, Endless{})) return false;
 
     bool onward = by_trail, wanted = depth >= origin.least;
@@ -165,8 +165,8 @@ struct Search {
   FN u32 ordinal(u64 node) const { return ordinal_of(extents, node); }
 
   FN void go_on(const Walk& walk, u64 node) const {
-    push_edges(run, queue, progress.cursor, legs, LEGS, node,
-               [&](Walk& row, u32 leg) { complete(row, walk, leg, (u32)node); });
+    push_edges(run, queue, progress.cursor, adj_lists, ADJ_LISTS, node,
+               [&](Walk& row, u32 adj_list) { complete(row, walk, adj_list, (u32)node); });
   }
 
   // Leaves `mark` on a node and returns true, or else gives the mark that was there.
@@ -174,13 +174,13 @@ struct Search {
     if (alone) {
       u64* const slot = visited.index + ordinal(node);
       u64 word = peek(slot);
-      if (word >> 32 != stamp) word = swap_if(slot, word, stamp << 32 | mark);
+      if (word >> 32 != epoch) word = swap_if(slot, word, epoch << 32 | mark);
       earlier = word;
-      return word >> 32 != stamp;
+      return word >> 32 != epoch;
     }
     const u64 key = (u64)source << 32 | ordinal(node);
     const Found<Visit> found = find_or_add(
-        run, visited, progress.visits, stamp, scrambled(key),
+        run, visited, progress.visits, epoch, scrambled(key),
         [&](const Visit& row) { return row.key == key; },
         [&](Visit& row) { row = {key, mark}; });
     earlier = found.row ? found.row->mark : mark;

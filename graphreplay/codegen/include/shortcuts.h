@@ -1,29 +1,29 @@
 // Ways to do less work, which plan/costing chooses.
 
-FN u32 count_between(const Leg& leg, u64 near, u64 far) {
-  const u32 first = leg.seek(near, far), end = leg.offsets[(u32)near + 1];
+FN u32 count_between(const AdjacencyList& adj_list, u64 near, u64 far) {
+  const u32 first = adj_list.seek(near, far), end = adj_list.offsets[(u32)near + 1];
   u32 at = first;
-  ROLLED for (; at < end && leg.far(at) == far; ++at) {
-    if (at - first == 8) return leg.seek(near, far + 1) - first;  // There may be millions.
+  ROLLED for (; at < end && adj_list.far(at) == far; ++at) {
+    if (at - first == 8) return adj_list.seek(near, far + 1) - first;  // There may be millions.
   }
   return at - first;
 }
 
-FN i64 degree(const Leg* legs, u32 leg_count, u64 node) {
+FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node) {
   i64 total = 0;
-  ROLLED for (const Leg* leg = legs; leg < legs + leg_count; ++leg) {
-    if (leg->near_table != table_of(node)) continue;
-    total += leg->offsets[(u32)node + 1] - leg->offsets[(u32)node];
-    if (leg->skip_loops) total -= count_between(*leg, node, node);
+  ROLLED for (const AdjacencyList* adj_list = adj_lists; adj_list < adj_lists + adj_list_count; ++adj_list) {
+    if (adj_list->source_table != table_of(node)) continue;
+    total += adj_list->offsets[(u32)node + 1] - adj_list->offsets[(u32)node];
+    if (adj_list->skip_loops) total -= count_between(*adj_list, node, node);
   }
   return total;
 }
 
-FN i64 degree(const Leg* legs, u32 leg_count, u64 near, u64 far) {
+FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 near, u64 far) {
   i64 total = 0;
-  ROLLED for (const Leg* leg = legs; leg < legs + leg_count; ++leg) {
-    if (leg->near_table != table_of(near) || leg->repeats((u32)near, far)) continue;
-    total += count_between(*leg, near, far);
+  ROLLED for (const AdjacencyList* adj_list = adj_lists; adj_list < adj_lists + adj_list_count; ++adj_list) {
+    if (adj_list->source_table != table_of(near) || adj_list->repeats((u32)near, far)) continue;
+    total += count_between(*adj_list, near, far);
   }
   return total;
 }
@@ -33,11 +33,11 @@ template <class T> FN void prefetch(const Column<T>& column, u64 entity) {
 }
 
 // If every node has one relationship, its row is also its position.
-FN void prefetch(const Leg* legs, u32 leg_count, u64 node, bool one_each) {
-  ROLLED for (const Leg* leg = legs; leg < legs + leg_count; ++leg) {
-    if (leg->near_table != table_of(node)) continue;
-    prefetch(leg->offsets + (u32)node);
-    if (one_each) prefetch((const void*)((u64)leg->far_rows + 4ull * (leg->offsets[0] + (u32)node)));
+FN void prefetch(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, bool one_each) {
+  ROLLED for (const AdjacencyList* adj_list = adj_lists; adj_list < adj_lists + adj_list_count; ++adj_list) {
+    if (adj_list->source_table != table_of(node)) continue;
+    prefetch(adj_list->offsets + (u32)node);
+    if (one_each) prefetch((const void*)((u64)adj_list->neighbour_rows + 4ull * (adj_list->offsets[0] + (u32)node)));
   }
 }
 
@@ -60,39 +60,39 @@ struct Sieve {
 
   FN static u32 bit_of(u64 node) { return ((u32)node + table_of(node) * 0x9e37u) % BITS; }
 
-  FN bool may_join(const Leg* legs, u32 leg_count, u64 near, u64 far) {
+  FN bool may_join(const AdjacencyList* adj_lists, u32 adj_list_count, u64 near, u64 far) {
     if (near != node) node = near, asks_to_go = NONE;
-    if (asks_to_go && !fill_if_due(legs, leg_count)) return true;
+    if (asks_to_go && !fill_if_due(adj_lists, adj_list_count)) return true;
     return words[bit_of(far) / 64] >> bit_of(far) % 64 & 1;
   }
 
-  FN bool fill_if_due(const Leg* legs, u32 leg_count) {
+  FN bool fill_if_due(const AdjacencyList* adj_lists, u32 adj_list_count) {
     if (--asks_to_go == NONE - CLEARING) {
       asks_to_go = 0;
-      each_list(legs, leg_count, [&](const Leg&, u32 at, u32 end) { asks_to_go += end - at; });
+      each_list(adj_lists, adj_list_count, [&](const AdjacencyList&, u32 at, u32 end) { asks_to_go += end - at; });
       asks_to_go /= EDGES_FOR_A_SEARCH;
     }
     if (asks_to_go) return false;
     for (u64& word : words) word = 0;
-    each_list(legs, leg_count, [&](const Leg& leg, u32 at, u32 end) {
+    each_list(adj_lists, adj_list_count, [&](const AdjacencyList& adj_list, u32 at, u32 end) {
       ROLLED for (; at < end; ++at) {
-        const u32 bit = bit_of(leg.far(at));
+        const u32 bit = bit_of(adj_list.far(at));
         words[bit / 64] |= 1ull << bit % 64;
       }
     });
     return true;
   }
 
-  template <class F> FN void each_list(const Leg* legs, u32 leg_count, F f) const {
-    ROLLED for (const Leg* leg = legs; leg < legs + leg_count; ++leg) {
-      if (leg->near_table != table_of(node)) continue;
-      f(*leg, leg->offsets[(u32)node], leg->offsets[(u32)node + 1]);
+  template <class F> FN void each_list(const AdjacencyList* adj_lists, u32 adj_list_count, F f) const {
+    ROLLED for (const AdjacencyList* adj_list = adj_lists; adj_list < adj_lists + adj_list_count; ++adj_list) {
+      if (adj_list->source_table != table_of(node)) continue;
+      f(*adj_list, adj_list->offsets[(u32)node], adj_list->offsets[(u32)node + 1]);
     }
   }
 };
 
 // The least ranks that a thread has seen, as a heap with the greatest of them on top.
-struct Shortlist {
+struct TopKThreshold {
   static constexpr u32 LONGEST = 1024;
 
   u32 size = 0;

@@ -18,29 +18,29 @@ template <class Row> FN const Row& ranked(const Buffer<Row>& buffer, const Sorte
 
 // Row numbers settle ties, so no two rows are equal.
 template <class Row> struct Before {
-  Pace& pace;
+  CancelCheck& cancel_check;
   const Row* rows;
 
   FN bool operator()(u32 a, u32 b) const {
-    const int sign = compare(pace, rows[a], rows[b]);
+    const int sign = compare(cancel_check, rows[a], rows[b]);
     return sign ? sign < 0 : a < b;
   }
 };
 
 template <class Row>
-FN void sort_tiles(Pace& pace, const Buffer<Row>& buffer, u64 count, u64 keep) {
-  const Before<Row> before{pace, buffer.rows};
-  sort_each_tile(pace.run, runs_of(buffer, 0), count, least(keep, count), before);
+FN void sort_tiles(CancelCheck& cancel_check, const Buffer<Row>& buffer, u64 count, u64 keep) {
+  const Before<Row> before{cancel_check, buffer.rows};
+  sort_each_tile(cancel_check.run, runs_of(buffer, 0), count, least(keep, count), before);
 }
 
 // Each item writes a stretch of a merged run, and bisects for where its two inputs start.
 template <class Row>
-FN void merge_runs(Pace& pace, const Buffer<Row>& buffer, const Sorter& sorter) {
-  const Before<Row> before{pace, buffer.rows};
+FN void merge_runs(CancelCheck& cancel_check, const Buffer<Row>& buffer, const Sorter& sorter) {
+  const Before<Row> before{cancel_check, buffer.rows};
   const u64 count = sorter.count, keep = sorter.keep, width = sorter.width;
   const u32 items = (least(2 * width, keep) + MERGE_STRETCH - 1) / MERGE_STRETCH;
   const u64 pairs = (count + 2 * width - 1) / (2 * width);
-  each_row(pace.run, pairs * items, Endless{}, [&](u32 item) {
+  each_row(cancel_check.run, pairs * items, Endless{}, [&](u32 item) {
     const u64 start = item / items * 2 * width, split = least(start + width, count);
     const u32* const left = runs_of(buffer, sorter.side) + start;
     const u32* const right = runs_of(buffer, sorter.side) + split;

@@ -99,7 +99,7 @@ void spend(Run run, u64 time) {
 void work(const Job& job, Team* team) {
   Thread thread(job, team), *const outer = self;  // A signal handler may run a query.
   self = &thread;
-  job.call(job.frame, job.state, job.inbox, job.kernel);
+  job.call(job.arg_block, job.state, job.arg_buffer, job.kernel);
   self = outer;
 }
 

@@ -1,13 +1,13 @@
 // What team.cpp gives the CPU's kernels and their driver.
 
-struct Frame;
+struct ArgumentBlock;
 struct State;
 
 struct Job {
-  void (*call)(Frame*, State*, const Frame* inbox, u64 kernel);
-  Frame* frame;
+  void (*call)(ArgumentBlock*, State*, const ArgumentBlock* arg_buffer, u64 kernel);
+  ArgumentBlock* arg_block;
   State* state;
-  const Frame* inbox;
+  const ArgumentBlock* arg_buffer;
   u64 kernel;
   bool wide;
 };

@@ -21,34 +21,34 @@ FN u64 before(Str text, u64 at) {
 
 FN i64 checked(Faults fail, i64 count) { return count < 0 ? fail(NEGATIVE_LENGTH) : count; }
 
-FN Str left(Pace& pace, Faults fail, Str text, i64 length) {
+FN Str left(CancelCheck& cancel_check, Faults fail, Str text, i64 length) {
   u64 end = 0;
-  ROLLED for (i64 i = checked(fail, length); i && end < text.size && pace.lasts(); --i) {
+  ROLLED for (i64 i = checked(fail, length); i && end < text.size && cancel_check.lasts(); --i) {
     end = after(text, end);
   }
   return between(text, 0, end);
 }
 
-FN Str right(Pace& pace, Faults fail, Str text, i64 length) {
+FN Str right(CancelCheck& cancel_check, Faults fail, Str text, i64 length) {
   u64 begin = text.size;
-  ROLLED for (i64 i = checked(fail, length); i && begin && pace.lasts(); --i) {
+  ROLLED for (i64 i = checked(fail, length); i && begin && cancel_check.lasts(); --i) {
     begin = before(text, begin);
   }
   return between(text, begin, text.size);
 }
 
-FN Str substring(Pace& pace, Faults fail, Str text, i64 start) {
-  return between(text, left(pace, fail, text, start).size, text.size);
+FN Str substring(CancelCheck& cancel_check, Faults fail, Str text, i64 start) {
+  return between(text, left(cancel_check, fail, text, start).size, text.size);
 }
 
-FN Str substring(Pace& pace, Faults fail, Str text, i64 start, i64 length) {
-  return left(pace, fail, substring(pace, fail, text, start), length);
+FN Str substring(CancelCheck& cancel_check, Faults fail, Str text, i64 start, i64 length) {
+  return left(cancel_check, fail, substring(cancel_check, fail, text, start), length);
 }
 
 // What to trim, as tests of one code point.
 
 struct Spaces {
-  FN bool operator()(Pace&, Str character) const {
+  FN bool operator()(CancelCheck&, Str character) const {
     const u8* const b = character.bytes;
     if (character.size != 3) return (b[0] >= 9 && b[0] <= 13) || (b[0] >= 28 && b[0] <= 32);
     const u32 code = (b[0] & 15) << 12 | (b[1] & 63) << 6 | (b[2] & 63);
@@ -60,20 +60,20 @@ struct Spaces {
 struct Among {
   Str characters;
 
-  FN bool operator()(Pace& pace, Str character) const {
-    return contains(pace, characters, character);
+  FN bool operator()(CancelCheck& cancel_check, Str character) const {
+    return contains(cancel_check, characters, character);
   }
 };
 
-template <class Test> FN Str trimmed(Pace& pace, Str text, bool front, bool back, Test unwanted) {
-  ROLLED while (front && text.size && pace.lasts()) {
+template <class Test> FN Str trimmed(CancelCheck& cancel_check, Str text, bool front, bool back, Test unwanted) {
+  ROLLED while (front && text.size && cancel_check.lasts()) {
     const u64 end = after(text, 0);
-    if (!unwanted(pace, between(text, 0, end))) break;
+    if (!unwanted(cancel_check, between(text, 0, end))) break;
     text = between(text, end, text.size);
   }
-  ROLLED while (back && text.size && pace.lasts()) {
+  ROLLED while (back && text.size && cancel_check.lasts()) {
     const u64 begin = before(text, text.size);
-    if (!unwanted(pace, between(text, begin, text.size))) break;
+    if (!unwanted(cancel_check, between(text, begin, text.size))) break;
     text.size = begin;
   }
   return text;
@@ -84,17 +84,17 @@ FN Str reversed(Heap heap, Str text) {
   if (!bytes) return {};
   ROLLED for (u64 at = 0, end; at < text.size; at = end) {
     end = after(text, at);
-    if (!copy_text(heap.pace, bytes + text.size - end, between(text, at, end))) return {};
+    if (!copy_text(heap.cancel_check, bytes + text.size - end, between(text, at, end))) return {};
   }
   return {bytes, text.size};
 }
 
 // Calls `f` with each stretch between delimiters, and returns how many there are, or zero in a
 // cancelled run. An empty delimiter lies between any two code points.
-template <class F> FN u64 each_part(Pace& pace, Str text, Str delimiter, F f) {
+template <class F> FN u64 each_part(CancelCheck& cancel_check, Str text, Str delimiter, F f) {
   ROLLED for (u64 count = 0, begin = 0;;) {
-    const u64 end = delimiter.size ? place_of(pace, text, delimiter, begin) : after(text, begin);
-    if (!pace.lasts()) return 0;
+    const u64 end = delimiter.size ? place_of(cancel_check, text, delimiter, begin) : after(text, begin);
+    if (!cancel_check.lasts()) return 0;
     f(count++, between(text, begin, least(end, text.size)));
     if (end >= text.size) return count;
     begin = end + delimiter.size;
@@ -102,26 +102,26 @@ template <class F> FN u64 each_part(Pace& pace, Str text, Str delimiter, F f) {
 }
 
 FN List<Str> split(Heap heap, Str text, Str delimiter) {
-  const u64 count = each_part(heap.pace, text, delimiter, [](u64, Str) {});
+  const u64 count = each_part(heap.cancel_check, text, delimiter, [](u64, Str) {});
   Item<Str>* const items = count ? heap.allocate<Item<Str>>(count) : nullptr;
   if (!items) return {};
   const auto keep = [&](u64 place, Str part) { items[place] = {part, false}; };
-  return {items, each_part(heap.pace, text, delimiter, keep)};
+  return {items, each_part(heap.cancel_check, text, delimiter, keep)};
 }
 
 FN Str replaced(Heap heap, Str text, Str old, Str fresh) {
   if (!text.size) return old.size ? text : fresh;
-  Pace& pace = heap.pace;
+  CancelCheck& cancel_check = heap.cancel_check;
   // An empty string is also found at both ends.
-  const u64 parts = each_part(pace, text, old, [](u64, Str) {}), ends = !old.size;
+  const u64 parts = each_part(cancel_check, text, old, [](u64, Str) {}), ends = !old.size;
   const u64 found = parts - 1 + 2 * ends;
   if (!parts || !found) return text;
   const u64 size = text.size + found * fresh.size - found * old.size;
   u8* const bytes = heap.allocate<u8>(size);
   if (!bytes) return {};
   u8* to = bytes;
-  const auto add = [&](Str part) { to += copy_text(pace, to, part) ? part.size : 0; };
-  each_part(pace, text, old, [&](u64 place, Str part) {
+  const auto add = [&](Str part) { to += copy_text(cancel_check, to, part) ? part.size : 0; };
+  each_part(cancel_check, text, old, [&](u64 place, Str part) {
     if (place || ends) add(fresh);
     add(part);
   });

@@ -114,7 +114,7 @@ template <class T> FN void offer(Heap heap, u64* best, T value, int sign) {
   T* copy = nullptr;
   ROLLED while (true) {
     const u64 seen = load_acquire(best);
-    if (seen && sign * order(heap.pace, value, *(T*)seen) <= 0) return;
+    if (seen && sign * order(heap.cancel_check, value, *(T*)seen) <= 0) return;
     if (!copy) {
       if (!(copy = heap.allocate<T>(1))) return;
       *copy = value;

@@ -1,7 +1,7 @@
 // The first and last kernels of every run, which spare the host any copy of its own.
 
-template <class Frame, class State> FN void enter(Frame* frame, State* state, const Frame* inbox) {
-  copy_words((u64*)frame, (const u64*)inbox, sizeof(Frame) / 8);
+template <class ArgumentBlock, class State> FN void enter(ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer) {
+  copy_words((u64*)arg_block, (const u64*)arg_buffer, sizeof(ArgumentBlock) / 8);
   zero_words((u64*)state, sizeof(State) / 8);
 }
 
@@ -18,36 +18,36 @@ FN void fetch_large_payload(Run run) {
   each_row(run, run.launch.payload_words, Endless{}, [&](u64 at) { to[at] = from[at]; });
 }
 
-// A value for the result. What it points to is copied to `spill`, and named by its offset there.
+// A value for the result. What it points to is copied to `result_heap`, and named by its offset there.
 
 template <class T> FN T exported(Heap, T value) { return value; }
 
-template <class T> FN const T* offset_in(Heap spill, const T* at) {
-  return (const T*)((const u8*)at - (const u8*)spill.words.rows);
+template <class T> FN const T* offset_in(Heap result_heap, const T* at) {
+  return (const T*)((const u8*)at - (const u8*)result_heap.words.rows);
 }
 
-FN Str exported(Heap spill, Str text) {
-  u8* const bytes = spill.allocate<u8>(text.size);
+FN Str exported(Heap result_heap, Str text) {
+  u8* const bytes = result_heap.allocate<u8>(text.size);
   if (!bytes) return {};
   ROLLED for (u64 at = 0; at < text.size; at += 8) {
-    if (!spill.pace.lasts()) return {};
+    if (!result_heap.cancel_check.lasts()) return {};
     *(u64*)(bytes + at) = first_word(text.bytes + at, text.size - at);
   }
-  return {offset_in(spill, bytes), text.size};
+  return {offset_in(result_heap, bytes), text.size};
 }
 
-FN Any exported(Heap spill, Any a) { return is_text(a) ? tagged(exported(spill, text_of(a))) : a; }
+FN Any exported(Heap result_heap, Any a) { return is_text(a) ? tagged(exported(result_heap, text_of(a))) : a; }
 
-template <class T> FN List<T> exported(Heap spill, List<T> list) {
-  const List<T> copy = build_list<T>(spill, list.size, [&](u64 i) {
-    return Item<T>{exported(spill, list.items[i].value), list.items[i].null};
+template <class T> FN List<T> exported(Heap result_heap, List<T> list) {
+  const List<T> copy = build_list<T>(result_heap, list.size, [&](u64 i) {
+    return Item<T>{exported(result_heap, list.items[i].value), list.items[i].null};
   });
-  return {offset_in(spill, copy.items), copy.size};
+  return {offset_in(result_heap, copy.items), copy.size};
 }
 
-template <class... Types> FN Fields<Types...> exported(Heap spill, Fields<Types...> record) {
-  record.head.value = exported(spill, record.head.value);
-  if constexpr (sizeof...(Types) > 1) record.rest = exported(spill, record.rest);
+template <class... Types> FN Fields<Types...> exported(Heap result_heap, Fields<Types...> record) {
+  record.head.value = exported(result_heap, record.head.value);
+  if constexpr (sizeof...(Types) > 1) record.rest = exported(result_heap, record.rest);
   return record;
 }
 
@@ -56,14 +56,14 @@ FN void note_null(Run run) {
 }
 
 // Hands over the status, and the result too if it fits. A larger one stays where it is.
-template <class Row> FN void publish(Run run, const Buffer<Row>& rows, const Buffer<u64>& spill) {
-  Outbox* const outbox = run.launch.outbox;
+template <class Row> FN void publish(Run run, const Buffer<Row>& rows, const Buffer<u64>& result_heap) {
+  StatusBuffer* const status_buffer = run.launch.status_buffer;
   const Status status = run.control.status;
   const u64 row_words = status.rows * (sizeof(Row) / 8);
-  if (!status.halt && row_words + status.spill <= run.launch.outbox_words) {
-    copy_words((u64*)(outbox + 1), (const u64*)rows.rows, row_words);
-    copy_words((u64*)(outbox + 1) + row_words, spill.rows, status.spill);
+  if (!status.halt && row_words + status.result_heap <= run.launch.status_buffer_words) {
+    copy_words((u64*)(status_buffer + 1), (const u64*)rows.rows, row_words);
+    copy_words((u64*)(status_buffer + 1) + row_words, result_heap.rows, status.result_heap);
   }
-  copy_words((u64*)&outbox->status, (const u64*)&run.control.status, sizeof(Status) / 8);
-  signal_host(&outbox->ticket, run.launch.stamp);
+  copy_words((u64*)&status_buffer->status, (const u64*)&run.control.status, sizeof(Status) / 8);
+  signal_host(&status_buffer->fence, run.launch.epoch);
 }

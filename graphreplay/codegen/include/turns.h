@@ -11,13 +11,13 @@ struct Tasks {
 
 // How far a shape has got, and the size of its result so far. The host gets one for each shape.
 struct Tally {
-  u64 done, rows, spill, nulls;
+  u64 done, rows, result_heap, nulls;
 };
 
 struct Turn {
   u64 shape, first, count;
   const u64* parameters;
-  u64 stamp;  // For hash tables, which every turn must find empty.
+  u64 epoch;  // For hash tables, which every turn must find empty.
 };
 
 // One thread calls this between turns. It says whether there is another, of at most `most[shape]`.
@@ -25,23 +25,23 @@ template <u32 SHAPES>
 FN bool next(Run run, Turn& turn, Tally (&tallies)[SHAPES], const u64 (&most)[SHAPES]) {
   Status& status = run.control.status;
   const Tasks* const tasks = (const Tasks*)run.launch.payload;
-  tallies[turn.shape] = {turn.first + turn.count, status.rows, status.spill, status.nulls};
+  tallies[turn.shape] = {turn.first + turn.count, status.rows, status.result_heap, status.nulls};
   count_turn(run);
-  if (++status.stamps >> 30) set_bits(&status.halt, EXHAUSTED);
+  if (++status.epochs >> 30) set_bits(&status.halt, EXHAUSTED);
 
   u64 shape = turn.shape;
   while (shape < SHAPES && tallies[shape].done == tasks[shape].count) ++shape;
   if (shape == SHAPES || status.halt) {
     status.rows = SHAPES;
-    status.spill = status.nulls = 0;
+    status.result_heap = status.nulls = 0;
     return false;
   }
   const Tally tally = tallies[shape];
   turn = {shape, tally.done, least(tasks[shape].count - tally.done, most[shape]),
           tasks[shape].parameters + tally.done * tasks[shape].words_each,
-          run.launch.stamp + status.stamps};
+          run.launch.epoch + status.epochs};
   status.rows = tally.rows;
-  status.spill = tally.spill;
+  status.result_heap = tally.result_heap;
   status.nulls = tally.nulls;
   return true;
 }

@@ -52,11 +52,11 @@ FN f64 to_float(i64 a) { return a; }
 template <class T> FN int sign_of(T a, T b) { return (a > b) - (a < b); }
 FN int sign_of(f64 a, f64 b) { return a != a || b != b ? (a != a) - (b != b) : (a > b) - (a < b); }
 
-template <class T> FN int order(Pace&, T a, T b) { return sign_of(a, b); }
+template <class T> FN int order(CancelCheck&, T a, T b) { return sign_of(a, b); }
 
-FN int order(Pace& pace, Str a, Str b) {
+FN int order(CancelCheck& cancel_check, Str a, Str b) {
   const u64 shared = a.bytes == b.bytes ? 0 : least(a.size, b.size);
-  ROLLED for (u64 i : bytes_of(pace, shared)) {
+  ROLLED for (u64 i : bytes_of(cancel_check, shared)) {
     if (a.bytes[i] != b.bytes[i]) return a.bytes[i] - b.bytes[i];
   }
   return sign_of(a.size, b.size);
@@ -68,9 +68,9 @@ FN int order_mixed(i64 a, f64 b) {
   return b >= 0x1p63 ? -1 : sign_of(a, (i64)b);
 }
 
-FN int order(Pace& pace, Any a, Any b) {
+FN int order(CancelCheck& cancel_check, Any a, Any b) {
   if (a.tag == b.tag) {
-    if (is_text(a)) return order(pace, text_of(a), text_of(b));
+    if (is_text(a)) return order(cancel_check, text_of(a), text_of(b));
     if (a.tag == TAG_FLOAT) return sign_of(float_of(a.bits), float_of(b.bits));
     return sign_of((i64)a.bits, (i64)b.bits);
   }
@@ -80,71 +80,71 @@ FN int order(Pace& pace, Any a, Any b) {
   return flip ? -sign : sign;
 }
 
-template <class T> FN int order(Pace& pace, List<T> a, List<T> b);
+template <class T> FN int order(CancelCheck& cancel_check, List<T> a, List<T> b);
 
-template <class T> FN int order(Pace& pace, T a, bool a_null, T b, bool b_null) {
-  return a_null || b_null ? a_null - b_null : order(pace, a, b);
+template <class T> FN int order(CancelCheck& cancel_check, T a, bool a_null, T b, bool b_null) {
+  return a_null || b_null ? a_null - b_null : order(cancel_check, a, b);
 }
 
-template <class T> FN int order(Pace& pace, List<T> a, List<T> b) {
-  ROLLED for (u64 i : items_of(pace, least(a.size, b.size))) {
+template <class T> FN int order(CancelCheck& cancel_check, List<T> a, List<T> b) {
+  ROLLED for (u64 i : items_of(cancel_check, least(a.size, b.size))) {
     const Item<T> x = a.items[i], y = b.items[i];
-    if (const int sign = order(pace, x.value, x.null, y.value, y.null)) return sign;
+    if (const int sign = order(cancel_check, x.value, x.null, y.value, y.null)) return sign;
   }
   return sign_of(a.size, b.size);
 }
 
 // Comparisons. NaN fails them all.
 
-template <class T> FN bool equal(Pace&, T a, T b) { return a == b; }
-template <class T> FN bool less(Pace&, T a, T b) { return a < b; }
-template <class T> FN bool at_most(Pace&, T a, T b) { return a <= b; }
-FN bool equal(Pace& pace, Str a, Str b) { return a.size == b.size && order(pace, a, b) == 0; }
-FN bool less(Pace& pace, Str a, Str b) { return order(pace, a, b) < 0; }
-FN bool at_most(Pace& pace, Str a, Str b) { return order(pace, a, b) <= 0; }
-FN bool equal(Pace& pace, Any a, Any b) { return !is_nan(a) && order(pace, a, b) == 0; }
-FN bool less(Pace& pace, Any a, Any b) { return !is_nan(b) && order(pace, a, b) < 0; }
-FN bool at_most(Pace& pace, Any a, Any b) { return !is_nan(b) && order(pace, a, b) <= 0; }
+template <class T> FN bool equal(CancelCheck&, T a, T b) { return a == b; }
+template <class T> FN bool less(CancelCheck&, T a, T b) { return a < b; }
+template <class T> FN bool at_most(CancelCheck&, T a, T b) { return a <= b; }
+FN bool equal(CancelCheck& cancel_check, Str a, Str b) { return a.size == b.size && order(cancel_check, a, b) == 0; }
+FN bool less(CancelCheck& cancel_check, Str a, Str b) { return order(cancel_check, a, b) < 0; }
+FN bool at_most(CancelCheck& cancel_check, Str a, Str b) { return order(cancel_check, a, b) <= 0; }
+FN bool equal(CancelCheck& cancel_check, Any a, Any b) { return !is_nan(a) && order(cancel_check, a, b) == 0; }
+FN bool less(CancelCheck& cancel_check, Any a, Any b) { return !is_nan(b) && order(cancel_check, a, b) < 0; }
+FN bool at_most(CancelCheck& cancel_check, Any a, Any b) { return !is_nan(b) && order(cancel_check, a, b) <= 0; }
 FN bool comparable(Any a, Any b) { return a.tag == b.tag || (is_number(a) && is_number(b)); }
 
-FN bool starts_with(Pace& pace, Str text, Str part) {
-  return part.size <= text.size && equal(pace, Str{text.bytes, part.size}, part);
+FN bool starts_with(CancelCheck& cancel_check, Str text, Str part) {
+  return part.size <= text.size && equal(cancel_check, Str{text.bytes, part.size}, part);
 }
 
-FN bool ends_with(Pace& pace, Str text, Str part) {
+FN bool ends_with(CancelCheck& cancel_check, Str text, Str part) {
   if (part.size > text.size) return false;
-  return equal(pace, Str{text.bytes + text.size - part.size, part.size}, part);
+  return equal(cancel_check, Str{text.bytes + text.size - part.size, part.size}, part);
 }
 
 // The first place from `at` where `part` stands. NONE if there is none, or the run is cancelled.
-FN u64 place_of(Pace& pace, Str text, Str part, u64 at) {
+FN u64 place_of(CancelCheck& cancel_check, Str text, Str part, u64 at) {
   ROLLED for (u64 matched = 0; matched < part.size;) {
-    if (at + part.size > text.size || !pace.lasts()) return NONE;
+    if (at + part.size > text.size || !cancel_check.lasts()) return NONE;
     if (text.bytes[at + matched] == part.bytes[matched]) ++matched;
     else ++at, matched = 0;
   }
   return at;
 }
 
-FN bool contains(Pace& pace, Str text, Str part) { return place_of(pace, text, part, 0) != NONE; }
+FN bool contains(CancelCheck& cancel_check, Str text, Str part) { return place_of(cancel_check, text, part, 0) != NONE; }
 
-FN i64 size_of(Pace& pace, Str text) {
+FN i64 size_of(CancelCheck& cancel_check, Str text) {
   i64 code_points = 0;
-  ROLLED for (u64 i : bytes_of(pace, text.size)) code_points += (text.bytes[i] & 0xc0) != 0x80;
+  ROLLED for (u64 i : bytes_of(cancel_check, text.size)) code_points += (text.bytes[i] & 0xc0) != 0x80;
   return code_points;
 }
 
-template <class T> FN i64 size_of(Pace&, List<T> list) { return list.size; }
+template <class T> FN i64 size_of(CancelCheck&, List<T> list) { return list.size; }
 
 // IN: true if found, null if a null could have been it, and otherwise false.
 
-template <class T> FN Item<bool> in_set(Pace& pace, T value, bool null, List<T> set) {
+template <class T> FN Item<bool> in_set(CancelCheck& cancel_check, T value, bool null, List<T> set) {
   if (!set.size || null) return {false, set.size != 0};
   const bool has_null = set.items[set.size - 1].null;
   for (u64 low = 0, high = set.size - has_null; low < high;) {
     const u64 middle = (low + high) / 2;
-    const int sign = order(pace, set.items[middle].value, value);
-    if (sign == 0 && equal(pace, value, value)) return {true, false};
+    const int sign = order(cancel_check, set.items[middle].value, value);
+    if (sign == 0 && equal(cancel_check, value, value)) return {true, false};
     if (sign < 0) low = middle + 1;
     else high = middle;
   }
@@ -159,36 +159,36 @@ FN u64 scrambled(u64 bits) {
   return bits ^ bits >> 33;
 }
 
-FN u64 hash(Pace&, u64 value) { return scrambled(value); }
-FN u64 hash(Pace&, i64 value) { return scrambled(value); }
-FN u64 hash(Pace&, bool value) { return scrambled(value); }
+FN u64 hash(CancelCheck&, u64 value) { return scrambled(value); }
+FN u64 hash(CancelCheck&, i64 value) { return scrambled(value); }
+FN u64 hash(CancelCheck&, bool value) { return scrambled(value); }
 
-FN u64 hash(Pace&, f64 value) {
+FN u64 hash(CancelCheck&, f64 value) {
   const bool whole = value >= -0x1p63 && value < 0x1p63 && value == (f64)(i64)value;
   return scrambled(whole ? (u64)(i64)value : value != value ? NONE : bits_of(value));
 }
 
-FN u64 hash(Pace& pace, Str text) {
+FN u64 hash(CancelCheck& cancel_check, Str text) {
   u64 sum = 0, power = 1;
-  ROLLED for (u64 i : bytes_of(pace, text.size)) sum += text.bytes[i] * (power *= 0x100000001b3ull);
+  ROLLED for (u64 i : bytes_of(cancel_check, text.size)) sum += text.bytes[i] * (power *= 0x100000001b3ull);
   return scrambled(sum);
 }
 
-FN u64 hash(Pace& pace, Any a) {
-  if (is_text(a)) return hash(pace, text_of(a));
-  return a.tag == TAG_FLOAT ? hash(pace, float_of(a.bits)) : scrambled(a.bits);
+FN u64 hash(CancelCheck& cancel_check, Any a) {
+  if (is_text(a)) return hash(cancel_check, text_of(a));
+  return a.tag == TAG_FLOAT ? hash(cancel_check, float_of(a.bits)) : scrambled(a.bits);
 }
 
-template <class T> FN u64 hash(Pace& pace, List<T> list);
+template <class T> FN u64 hash(CancelCheck& cancel_check, List<T> list);
 
-template <class T> FN u64 hash(Pace& pace, u64 so_far, T value, bool null) {
-  return (so_far ^ so_far >> 29) * 0x9e3779b97f4a7c15ull + (null ? 1 : hash(pace, value));
+template <class T> FN u64 hash(CancelCheck& cancel_check, u64 so_far, T value, bool null) {
+  return (so_far ^ so_far >> 29) * 0x9e3779b97f4a7c15ull + (null ? 1 : hash(cancel_check, value));
 }
 
-template <class T> FN u64 hash(Pace& pace, List<T> list) {
+template <class T> FN u64 hash(CancelCheck& cancel_check, List<T> list) {
   u64 sum = list.size;
-  ROLLED for (u64 i : items_of(pace, list.size)) {
-    sum = hash(pace, sum, list.items[i].value, list.items[i].null);
+  ROLLED for (u64 i : items_of(cancel_check, list.size)) {
+    sum = hash(cancel_check, sum, list.items[i].value, list.items[i].null);
   }
   return sum;
 }

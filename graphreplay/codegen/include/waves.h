@@ -1,5 +1,5 @@
-// One breadth-first wave from many seeds, which keeps what it walks so that another can go back
-// along just that. Nodes are named by their rows in the wave's own table.
+// One breadth-first BFS from many seeds, which keeps what it walks so that another can go back
+// along just that. Nodes are named by their rows in the BFS's own table.
 
 namespace waves {
 
@@ -12,7 +12,7 @@ struct Reach {
   u32 first_link;
   u32 depth;
   u32 touched;
-  // The tree of first visits, by which an undirected wave tells which seeds it returns to.
+  // The tree of first visits, by which an undirected BFS tells which seeds it returns to.
   u32 root, branch;  // A seed has NO_ROW for both, and its neighbours for the second.
   u32 cyclic;        // For a seed, one of its branches that holds a cycle.
   u32 returns;
@@ -38,37 +38,37 @@ struct Way {
   u32 level;
 };
 
-FN const Reach* reach_of(const Buffer<Reach>& nodes, u64 stamp, u64 node) {
-  return find(nodes, stamp, scrambled(node), [&](const Reach& row) { return row.node == node; });
+FN const Reach* reach_of(const Buffer<Reach>& nodes, u64 epoch, u64 node) {
+  return find(nodes, epoch, scrambled(node), [&](const Reach& row) { return row.node == node; });
 }
 
-// Where a wave can go: over stored adjacency,
+// Where a BFS can go: over stored adjacency,
 
-template <u32 LEGS> struct Along {
-  const Leg* legs;
+template <u32 ADJ_LISTS> struct Along {
+  const AdjacencyList* adj_lists;
 
   FN void queue_up(Run run, const Buffer<Front>& queue, Cursor& cursor, u64 node, u32 row) const {
-    push_edges(run, queue, cursor, legs, LEGS, node, [&](Front& front, u32 leg) {
+    push_edges(run, queue, cursor, adj_lists, ADJ_LISTS, node, [&](Front& front, u32 adj_list) {
       front.near = row;
-      front.range = leg;
+      front.range = adj_list;
     });
   }
 
   FN bool take(const Front& from, u32 at, const Reach& near, Way& way) const {
-    const Leg& leg = legs[LEGS > 1 ? from.range : 0];
-    way = {leg.edge(at), leg.far(at), near.depth + 1};
-    return !leg.repeats((u32)near.node, way.far);
+    const AdjacencyList& adj_list = adj_lists[ADJ_LISTS > 1 ? from.range : 0];
+    way = {adj_list.edge(at), adj_list.far(at), near.depth + 1};
+    return !adj_list.repeats((u32)near.node, way.far);
   }
 };
 
-// or back along the arcs of an earlier wave.
+// or back along the arcs of an earlier BFS.
 
 struct Back {
   const Buffer<Reach>& nodes;
   const Buffer<Arc>& arcs;
 
   FN void queue_up(Run run, const Buffer<Front>& queue, Cursor& cursor, u64 node, u32 row) const {
-    const Reach* const before = reach_of(nodes, run.launch.stamp, node);
+    const Reach* const before = reach_of(nodes, run.launch.epoch, node);
     if (!before) return;
     if (Front* front = push(run, queue, cursor, before->first_link, (u32)before->links)) {
       front->near = row;
@@ -83,7 +83,7 @@ struct Back {
   }
 };
 
-// The lists that Back reads are made by a counting sort. The wave counts, and these two finish.
+// The lists that Back reads are made by a counting sort. The BFS counts, and these two finish.
 
 FN void make_room(Reach& row, u64& used) {
   row.links = row.first_link = reserve(&used, 0, (u32)row.links);
@@ -100,7 +100,7 @@ FN void flag(u32& word) {
   if (!load(&word)) set_bits(&word, 1);
 }
 
-template <bool BOTH_WAYS, class Ways> struct Wave {
+template <bool BOTH_WAYS, class Ways> struct MultiSourceBfs {
   Run run;
   const Buffer<Reach>& nodes;
   u64& node_count;
@@ -148,7 +148,7 @@ template <bool BOTH_WAYS, class Ways> struct Wave {
   FN Found<Reach> visit(u64 node, u32 depth, u32 root, u32 branch) const {
     const u64 arrival = depth && depth >= least_hops ? ~(u64)depth : 0;
     const Found<Reach> found = find_or_add(
-        run, nodes, node_count, run.launch.stamp, scrambled(node),
+        run, nodes, node_count, run.launch.epoch, scrambled(node),
         [&](const Reach& row) { return row.node == node; },
         [&](Reach& row) { row = {node, arrival, 0, 0, depth, depth > 0, root, branch, NO_ROW, 0}; });
     if (found.fresh && depth < most_hops) {
@@ -160,7 +160,7 @@ template <bool BOTH_WAYS, class Ways> struct Wave {
   FN u32 branch_of(const Reach& row) const { return row.depth == 1 ? &row - nodes.rows : row.branch; }
   FN Reach& seed_of(Reach& row) const { return row.depth ? nodes.rows[row.root] : row; }
 
-  // A wave returns to a seed that is joined to another, or that would outlast the removal of leaves
+  // A BFS returns to a seed that is joined to another, or that would outlast the removal of leaves
   // from what was walked: it lies on a cycle, or between two. Each edge outside the tree tells.
   FN void note_cycle(Reach& a, Reach& b) const {
     Reach& seed = seed_of(a);

@@ -20,7 +20,10 @@ ARGUMENT_COUNTS = dict.fromkeys(_REDUCERS, 1) | dict.fromkeys(_PERCENTILES, 2)
 
 
 def bind(
-    context: Context, call: s.Function, arguments: Sequence[Expr], reductions: dict[Var, Reduction]
+    context: Context,
+    call: s.FunctionCall,
+    arguments: Sequence[Expr],
+    reductions: dict[Var, Reduction],
 ) -> Expr:
     """Add what `call` needs to `reductions`, and return its value."""
 

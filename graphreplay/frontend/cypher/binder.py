@@ -15,9 +15,9 @@ from graphreplay.frontend.cypher.match import bind_match
 from graphreplay.frontend.cypher.procedures import bind_procedure
 from graphreplay.frontend.cypher.projection import bind_projection
 from graphreplay.frontend.cypher.type_tests import is_list
-from graphreplay.optimizer.fragments import Query
-from graphreplay.optimizer.placement import route
-from graphreplay.optimizer.rewrites import optimise
+from graphreplay.optimizer.fragments import PhysicalPlan
+from graphreplay.optimizer.placement import place
+from graphreplay.optimizer.rewrites import simplify
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var
 from graphreplay.storage.store import Store
@@ -30,13 +30,13 @@ def parameters_of(statement: s.Statement) -> dict[str, Span]:
 
 def bind(
     statement: s.Statement, store: Store, parameter_types: Mapping[str, Type], options: Options
-) -> Query:
+) -> PhysicalPlan:
     context = Context(store, parameter_types, options, _statement)
     _statement(context, statement, must_return=True)
     level = context.level
     columns = tuple(level.scope.values())
-    output = optimise(ops.Output(level.plan, columns, level.order, tuple(context.checks)))
-    return route(output, tuple(level.scope), options.fold, options.statistics)
+    output = simplify(ops.Output(level.plan, columns, level.order, tuple(context.checks)))
+    return place(output, tuple(level.scope), options.fold, options.statistics)
 
 
 def _statement(context: Context, statement: s.Statement, must_return: bool) -> None:
@@ -101,9 +101,9 @@ def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -
         _import_by_leading_with(context.level, clauses[0])
     for clause in clauses:
         match clause:
-            case s.Match():
+            case s.MatchClause():
                 bind_match(context, clause)
-            case s.Unwind():
+            case s.UnwindClause():
                 _unwind(context, clause)
             case s.CallSubquery():
                 _call(context, clause)
@@ -128,7 +128,7 @@ def _import_by_leading_with(level: Level, first: s.Clause) -> None:
             level.out_of_reach[name] = NOT_IMPORTED
 
 
-def _unwind(context: Context, clause: s.Unwind) -> None:
+def _unwind(context: Context, clause: s.UnwindClause) -> None:
     level = context.level
     items = Binder(context, level.scope).bind(clause.items)
     if items.type not in (types.NULL, types.DYNAMIC) and not is_list(items.type):

@@ -72,7 +72,7 @@ class Binder:
                 return Null() if type_ is NULL else Named(node.name, type_)
             case s.Variable():
                 return self.variable(node)
-            case s.Property():
+            case s.PropertyAccess():
                 return self.property(self.bind(node.subject), node.name, node.span)
             case s.HasLabels():
                 return self.has_labels(self.bind(node.subject), node.labels, node.span)
@@ -80,7 +80,7 @@ class Binder:
                 return self._operation(node)
             case s.Case():
                 return self._case(node)
-            case s.Function():
+            case s.FunctionCall():
                 return self._function(node)
             case s.ListLiteral():
                 return self._list(node)
@@ -256,7 +256,7 @@ class Binder:
             else choice
         )
 
-    def _function(self, node: s.Function) -> Expr:
+    def _function(self, node: s.FunctionCall) -> Expr:
         if functions.is_aggregate(node):
             raise QueryError(
                 f"{node.title} is an aggregate, which cannot stand here",
@@ -278,7 +278,7 @@ class Binder:
             return _constant(literals, DYNAMIC, node.span)
         return rules.make_list(self.context, [self.bind(item) for item in node.items])
 
-    def _map(self, entries: tuple[s.Entry, ...]) -> Expr:
+    def _map(self, entries: tuple[s.MapEntry, ...]) -> Expr:
         bound = dict(sorted({entry.key: self.bind(entry.value) for entry in entries}.items()))
         type_ = types.record_of(Form.MAP, (value.type for value in bound.values()), bound)
         if type_ is not DYNAMIC:
@@ -291,7 +291,7 @@ class Binder:
         if not node.all_properties:
             return rules.unless_null(subject, selected)
         everything = functions.scalar(
-            self.context, s.Function(node.span, "properties", ()), [subject]
+            self.context, s.FunctionCall(node.span, "properties", ()), [subject]
         )
         return Invoke("merge", (everything, selected), DYNAMIC)
 

@@ -49,7 +49,7 @@ def _comparisons(statement: s.Statement) -> Iterator[tuple[str, s.Element, str]]
             continue
         for operands in (part.operands, part.operands[::-1]):
             match operands:
-                case s.Property(subject=s.Variable(name=variable), name=name), other:
+                case s.PropertyAccess(subject=s.Variable(name=variable), name=name), other:
                     places = [one for one in named[variable] if one.labels] or named[variable]
                     items = other.items if isinstance(other, s.ListLiteral) else (other,)
                     parameters = (item.name for item in items if isinstance(item, s.Parameter))
@@ -57,7 +57,7 @@ def _comparisons(statement: s.Statement) -> Iterator[tuple[str, s.Element, str]]
 
 
 def _entity(element: s.Element, store: Store) -> Entity:
-    kind = Kind.RELATIONSHIP if isinstance(element, s.Relationship) else Kind.NODE
+    kind = Kind.RELATIONSHIP if isinstance(element, s.RelationshipPattern) else Kind.NODE
     label = element.labels.name if isinstance(element.labels, s.Label) else None
     numbers = (number for number, names in enumerate(store.names(kind)) if label in (None, *names))
     return Entity(kind, tuple(numbers))

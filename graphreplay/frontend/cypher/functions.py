@@ -47,10 +47,10 @@ _LONGEST = Const(2**63 - 1, INTEGER)
 
 
 def is_aggregate(node: s.Syntax) -> bool:
-    return isinstance(node, s.Function) and node.name in aggregates.ARGUMENT_COUNTS
+    return isinstance(node, s.FunctionCall) and node.name in aggregates.ARGUMENT_COUNTS
 
 
-def check_call(call: s.Function) -> None:
+def check_call(call: s.FunctionCall) -> None:
     """Refuse a call whose name or form is wrong, whatever its arguments are."""
     name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *signatures.NAMES]
     if name not in known:
@@ -76,14 +76,14 @@ def check_call(call: s.Function) -> None:
         )
 
 
-def scalar(context: Context, call: s.Function, arguments: Sequence[Expr]) -> Expr:
+def scalar(context: Context, call: s.FunctionCall, arguments: Sequence[Expr]) -> Expr:
     if call.name in signatures.OF_NUMBERS:
         arguments = [decimals.computed(context.store, argument) for argument in arguments]
     if call.name not in _OWN or (call.name == "reverse" and not is_list(arguments[0].type)):
         return signatures.bind_function(call.name, arguments, call.span)
     if call.name != "exists" and all(argument.type is NULL for argument in arguments):
         return Null()
-    return _OWN[call.name](_Site(context, call.title, call.span), *arguments)
+    return _OWN[call.name](_CallSite(context, call.title, call.span), *arguments)
 
 
 def subscript(context: Context, items: Expr, index: Expr, span: Span) -> Expr:
@@ -115,7 +115,7 @@ def _has_names(value: Expr) -> bool:
 
 
 @dataclass(frozen=True)
-class _Site:
+class _CallSite:
     """The place where a function is called."""
 
     context: Context
@@ -144,17 +144,17 @@ class _Site:
         return self.context.level.lengths.get(value) if isinstance(value, Var) else None
 
 
-def _coalesce(site: _Site, *choices: Expr) -> Expr:
+def _coalesce(site: _CallSite, *choices: Expr) -> Expr:
     alike = rules.common(site.context, choices)
     return Call(Op.COALESCE, tuple(alike), alike[0].type)
 
 
-def _null_if(site: _Site, value: Expr, other: Expr) -> Expr:
+def _null_if(site: _CallSite, value: Expr, other: Expr) -> Expr:
     same = rules.compare(site.context, Op.EQUAL, value, other)
     return Call(Op.CASE, (same, Null(value.type), value), value.type)
 
 
-def _size(site: _Site, value: Expr) -> Expr:
+def _size(site: _CallSite, value: Expr) -> Expr:
     if value.type is types.ANY:
         value = rules.cast(site.context, value, STRING)
     if value.type not in (STRING, DYNAMIC) and not is_list(value.type):
@@ -165,28 +165,28 @@ def _size(site: _Site, value: Expr) -> Expr:
     return site.known_length(value) or Call(Op.SIZE, (value,), INTEGER)
 
 
-def _is_empty(site: _Site, value: Expr) -> Expr:
+def _is_empty(site: _CallSite, value: Expr) -> Expr:
     counted = _keys(site, value) if types.has_form(value.type, Form.MAP) else value
     return test(Op.EQUAL, _size(site, counted), Const(0, INTEGER))
 
 
-def _item(index: int, site: _Site, items: Expr) -> Expr:
+def _item(index: int, site: _CallSite, items: Expr) -> Expr:
     rules.listed(site.context, items, site.name, site.span)
     return subscript(site.context, items, Const(index, INTEGER), site.span)
 
 
-def _reverse(site: _Site, items: Expr) -> Expr:
+def _reverse(site: _CallSite, items: Expr) -> Expr:
     items, _ = rules.listed(site.context, items, site.name, site.span)
     return Call(Op.REVERSE, (items,), items.type)
 
 
-def _range(site: _Site, first: Expr, last: Expr, step: Expr | None = None) -> Expr:
+def _range(site: _CallSite, first: Expr, last: Expr, step: Expr | None = None) -> Expr:
     given = first, last, step or Const(1, INTEGER)
     bounds = (rules.integer(site.context, bound, site.name, site.span) for bound in given)
     return Call(Op.RANGE, tuple(bounds), ListOf(INTEGER))
 
 
-def _names(kind: Kind, site: _Site, value: Expr) -> Expr:
+def _names(kind: Kind, site: _CallSite, value: Expr) -> Expr:
     """Labels and types belong to tables, so this picks from a constant list by table."""
     entity, names = site.entity(value, kind), site.context.store.names(kind)
     if kind is Kind.NODE:
@@ -197,47 +197,51 @@ def _names(kind: Kind, site: _Site, value: Expr) -> Expr:
     return Call(Op.ITEM, (by_table, Call(Op.TABLE, (entity,), INTEGER)), by_table.type.item)
 
 
-def _id(site: _Site, value: Expr) -> Expr:
+def _id(site: _CallSite, value: Expr) -> Expr:
     if not isinstance(value.type, Entity):
         value = site.entity(value, Kind.NODE)
     return Call(Op.ID, (value,), INTEGER)
 
 
-def _end(op: Op, site: _Site, value: Expr) -> Expr:
+def _end(op: Op, site: _CallSite, value: Expr) -> Expr:
     edge, forward = site.entity(value, Kind.RELATIONSHIP), op is Op.START_NODE
-    legs = site.context.store.legs(tables_of(edge), forward, not forward)
-    return Call(op, (edge,), Entity(Kind.NODE, tuple(sorted({leg.near_table for leg in legs}))))
+    adj_lists = site.context.store.adj_lists(tables_of(edge), forward, not forward)
+    return Call(
+        op,
+        (edge,),
+        Entity(Kind.NODE, tuple(sorted({adj_list.source_table for adj_list in adj_lists}))),
+    )
 
 
-def _nodes(site: _Site, value: Expr) -> Expr:
+def _nodes(site: _CallSite, value: Expr) -> Expr:
     path, type_ = site.path(value)
     return Call(Op.NODES, (path,), ListOf(type_.fields[0]))
 
 
-def _relationships(site: _Site, value: Expr) -> Expr:
+def _relationships(site: _CallSite, value: Expr) -> Expr:
     path, type_ = site.path(value)
     return Field(path, 1, type_.fields[1], path.nullable)
 
 
-def _length(site: _Site, value: Expr) -> Expr:
+def _length(site: _CallSite, value: Expr) -> Expr:
     edges = _relationships(site, value)
     return site.known_length(value) or Call(Op.SIZE, (edges,), INTEGER)
 
 
-def _named_parts(site: _Site, value: Expr) -> Expr:
+def _named_parts(site: _CallSite, value: Expr) -> Expr:
     if value.type is not DYNAMIC and not _has_names(value):
         raise mismatch(site.name, "a node, a relationship or a map", value.type, site.span)
     return value
 
 
-def _keys(site: _Site, value: Expr) -> Expr:
+def _keys(site: _CallSite, value: Expr) -> Expr:
     if isinstance(_named_parts(site, value).type, Record):
         names = list(getattr(value.type, "names", ()))
         return rules.unless_null(value, Const(names, ListOf(STRING)))
     return Invoke("keys", (value,), ListOf(STRING))
 
 
-def _properties(site: _Site, value: Expr) -> Expr:
+def _properties(site: _CallSite, value: Expr) -> Expr:
     is_map = isinstance(_named_parts(site, value).type, Record)
     return value if is_map else Invoke("properties", (value,), DYNAMIC)
 

@@ -25,20 +25,20 @@ from graphreplay.plan.patterns import Link, Pattern, Repeat, tables_of
 _UNBOUNDED = 2**63 - 1
 
 
-def bind_match(context: Context, clause: s.Match) -> None:
+def bind_match(context: Context, clause: s.MatchClause) -> None:
     if not clause.optional:
-        _Match(context).bind(clause)
+        _MatchBinder(context).bind(clause)
         return
     outer = context.level.scope
     with context.nested(outer) as inner:
-        _Match(context).bind(clause)
+        _MatchBinder(context).bind(clause)
     new = {name: var for name, var in inner.scope.items() if name not in outer}
     results = context.apply(inner, new.values(), optional=True)
     outer.update((name, results[var]) for name, var in new.items())
 
 
 @dataclass(eq=False)
-class _Node:
+class _BoundNode:
     """A node of the pattern, however often it is written, with the tables it can still be in."""
 
     name: str
@@ -47,28 +47,28 @@ class _Node:
 
 
 @dataclass(eq=False)
-class _Link:
-    path: s.Path
-    syntax: s.Relationship
-    left: _Node
-    right: _Node
+class _BoundLink:
+    path: s.PathPattern
+    syntax: s.RelationshipPattern
+    left: _BoundNode
+    right: _BoundNode
     tables: set[int]
 
 
-class _Match:
+class _MatchBinder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.scope = context.level.scope
         self.outer = dict(self.scope)
         self.binder = Binder(context, self.scope)
-        self.named: dict[str, _Node] = {}
-        self.mentions: list[tuple[s.Element, _Node]] = []
-        self.links: list[_Link] = []
+        self.named: dict[str, _BoundNode] = {}
+        self.mentions: list[tuple[s.Element, _BoundNode]] = []
+        self.links: list[_BoundLink] = []
         self.predicates: list[Expr] = []
         self.deferred: list[Callable[[], list[Expr]]] = []
         """Conditions with subqueries, which add operators and so are bound after the match."""
 
-    def bind(self, clause: s.Match) -> None:
+    def bind(self, clause: s.MatchClause) -> None:
         context = self.context
         for path in clause.paths:
             self._collect(path)
@@ -114,7 +114,7 @@ class _Match:
                 context.add(ops.Filter, predicate)
 
     def _walks(
-        self, clause: s.Match, nodes: dict[_Node, Var], links: dict[_Link, Link]
+        self, clause: s.MatchClause, nodes: dict[_BoundNode, Var], links: dict[_BoundLink, Link]
     ) -> list[paths.Walk]:
         by_element = {id(element): nodes[node] for element, node in self.mentions}
         return [
@@ -128,21 +128,21 @@ class _Match:
 
     # The shape of the pattern
 
-    def _collect(self, path: s.Path) -> None:
+    def _collect(self, path: s.PathPattern) -> None:
         if path.finds is not Finds.TRAILS and len(path.relationships) != 1:
             raise QueryError("a shortest path needs a pattern with one relationship", path.span)
         nodes = [self._node(element) for element in path.nodes]
         for relationship, left, right in zip(path.relationships, nodes, nodes[1:], strict=False):
             tables = self.context.tables_with(Kind.RELATIONSHIP, relationship.labels)
-            self.links.append(_Link(path, relationship, left, right, tables))
+            self.links.append(_BoundLink(path, relationship, left, right, tables))
 
-    def _node(self, element: s.Element) -> _Node:
+    def _node(self, element: s.Element) -> _BoundNode:
         tables = self.context.tables_with(Kind.NODE, element.labels)
         if element.variable is None:
-            node = _Node("", tables, None)
+            node = _BoundNode("", tables, None)
         else:
             name, known = element.variable.name, self._known(element.variable, Kind.NODE)
-            node = self.named.setdefault(name, _Node(name, tables, known))
+            node = self.named.setdefault(name, _BoundNode(name, tables, known))
             node.tables &= tables.intersection(tables_of(known)) if known else tables
         self.mentions.append((element, node))
         return node
@@ -158,26 +158,26 @@ class _Match:
             raise _conflict(variable, var, f"a {kind.value}")
         return var
 
-    def _narrow(self, link: _Link) -> bool:
+    def _narrow(self, link: _BoundLink) -> bool:
         """Rule out tables that the link cannot join. Returns whether any were."""
         left, right, store = link.left.tables, link.right.tables, self.context.store
         before = len(left), len(right), len(link.tables)
         edge_tables, direction = tuple(sorted(link.tables)), link.syntax.direction
-        legs = patterns.legs_along(store, edge_tables, direction)
+        adj_lists = patterns.adj_lists_along(store, edge_tables, direction)
         if link.syntax.hops:
-            back = patterns.legs_along(store, edge_tables, direction.reversed)
-            right &= patterns.reachable_tables(legs, left)
+            back = patterns.adj_lists_along(store, edge_tables, direction.reversed)
+            right &= patterns.reachable_tables(adj_lists, left)
             left &= patterns.reachable_tables(back, right)
         else:
-            legs = patterns.legs_between(legs, left, right)
-            left &= {leg.near_table for leg in legs}
-            right &= {table for leg in legs for table in leg.far_tables}
-            link.tables &= {leg.edge_table for leg in legs}
+            adj_lists = patterns.adj_lists_between(adj_lists, left, right)
+            left &= {adj_list.source_table for adj_list in adj_lists}
+            right &= {table for adj_list in adj_lists for table in adj_list.neighbour_tables}
+            link.tables &= {adj_list.edge_table for adj_list in adj_lists}
         return before != (len(left), len(right), len(link.tables))
 
     # Variables
 
-    def _node_var(self, node: _Node) -> Var:
+    def _node_var(self, node: _BoundNode) -> Var:
         if not node.known:
             entity = Entity(Kind.NODE, tuple(sorted(node.tables)))
             return self.context.new_var(entity, name=node.name)
@@ -190,7 +190,7 @@ class _Match:
             raise _conflict(variable, other, f"another {var.type}")
         self.scope[variable.name] = var
 
-    def _link(self, link: _Link, left: Var, right: Var) -> Link:
+    def _link(self, link: _BoundLink, left: Var, right: Var) -> Link:
         syntax, variable = link.syntax, link.syntax.variable
         entity = Entity(Kind.RELATIONSHIP, tuple(sorted(link.tables)))
         edge = self.context.new_var(entity, name=variable.name if variable else "")
@@ -205,7 +205,9 @@ class _Match:
             self._declare(variable, edge)
         return Link(left, edge, right, syntax.direction)
 
-    def _name_list(self, variable: s.Variable, repeat: Repeat, syntax: s.Relationship) -> None:
+    def _name_list(
+        self, variable: s.Variable, repeat: Repeat, syntax: s.RelationshipPattern
+    ) -> None:
         known = self.outer.get(variable.name)
         if not syntax.hops or (known and repeat.finds is not Finds.TRAILS):
             raise UnsupportedError("this variable on a shortest path is not supported", syntax.span)
@@ -217,7 +219,7 @@ class _Match:
         else:
             raise _conflict(variable, known, "a list of relationships")
 
-    def _repeat(self, link: _Link, edge: Var) -> Repeat:
+    def _repeat(self, link: _BoundLink, edge: Var) -> Repeat:
         context, syntax, finds = self.context, link.syntax, link.path.finds
         own = {syntax.variable.name: edge} if syntax.variable else {}
         binder, conditions = Binder(context, self.outer | own), (syntax.properties, syntax.where)
@@ -239,8 +241,10 @@ class _Match:
             return rules.count(context, op, value, "a path length", (node or syntax).span)
 
         hops = syntax.hops or s.Hops(syntax.span, None, s.Literal(syntax.span, 1, int))
-        legs = patterns.legs_along(context.store, tables_of(edge), patterns.Direction.EITHER)
-        passed = Entity(Kind.NODE, tuple(sorted({leg.near_table for leg in legs})))
+        adj_lists = patterns.adj_lists_along(
+            context.store, tables_of(edge), patterns.Direction.EITHER
+        )
+        passed = Entity(Kind.NODE, tuple(sorted({adj_list.source_table for adj_list in adj_lists})))
         return Repeat(
             finds,
             least=bound(hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE),

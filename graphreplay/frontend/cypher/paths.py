@@ -22,7 +22,7 @@ from graphreplay.plan.patterns import Link
 class Walk:
     """A path of a MATCH, as it is written and as it is bound."""
 
-    syntax: s.Path
+    syntax: s.PathPattern
     nodes: tuple[Var, ...]
     links: tuple[Link, ...]
 
@@ -102,7 +102,7 @@ def _parts(items: s.Expression, walks: list[Walk]) -> tuple[tuple[Var, ...], lis
     """The links that `items` lists the parts of, and the nodes too if it lists nodes."""
     for walk in walks:
         match items:
-            case s.Function(name="nodes" | "relationships", arguments=(path,)):
+            case s.FunctionCall(name="nodes" | "relationships", arguments=(path,)):
                 if path == walk.syntax.variable:
                     return walk.nodes if items.name == "nodes" else (), list(walk.links)
             case s.Variable():
@@ -112,15 +112,15 @@ def _parts(items: s.Expression, walks: list[Walk]) -> tuple[tuple[Var, ...], lis
     return None
 
 
-def refuse_on_shortest(clause: s.Match, condition: s.Expression) -> None:
+def refuse_on_shortest(clause: s.MatchClause, condition: s.Expression) -> None:
     """In Cypher a condition on a shortest path picks the shortest that meets it, which is a
     different search. Only an upper bound on the length is the same as filtering afterwards."""
     shortest = [path for path in clause.paths if path.finds is not Finds.TRAILS]
     names = s.names_in(tuple((p.variable, p.relationships[0].variable) for p in shortest))
     match condition:
         case (
-            s.Operation(operator="<" | "<=", operands=(s.Function(name="length"), rest))
-            | s.Operation(operator=">" | ">=", operands=(rest, s.Function(name="length")))
+            s.Operation(operator="<" | "<=", operands=(s.FunctionCall(name="length"), rest))
+            | s.Operation(operator=">" | ">=", operands=(rest, s.FunctionCall(name="length")))
         ):
             condition = rest
         case s.Operation(operator="IS NOT NULL", operands=(s.Variable(),)):

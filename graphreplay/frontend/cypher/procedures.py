@@ -28,9 +28,16 @@ from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
 from graphreplay.plan.matching import plan_match
 from graphreplay.plan.operators import Algorithm
-from graphreplay.plan.patterns import Direction, Link, Pattern, legs_along, legs_between, tables_of
+from graphreplay.plan.patterns import (
+    Direction,
+    Link,
+    Pattern,
+    adj_lists_along,
+    adj_lists_between,
+    tables_of,
+)
 from graphreplay.plan.procedures import Option, Procedure
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 _DIRECTIONS = {"out": Direction.FORWARD, "in": Direction.BACKWARD, "both": Direction.EITHER}
 _EXPECT: dict[Type, Callable[[Context, Expr, str, Span], Expr]] = {
@@ -70,7 +77,7 @@ _BUILT_IN = {
 def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
     """Each row so far goes on with every node or relationship, and its results."""
     procedure, level = _find(context, clause), context.level
-    compute = _Call(context, procedure, clause).operator()
+    compute = _CallBinder(context, procedure, clause).operator()
     entities = _entities(context, compute, procedure.kind)
     results = tuple(context.new_var(type_, name=name) for name, type_ in procedure.yields.items())
     columns = {column.name: column for column in (*entities, *results)}
@@ -157,7 +164,7 @@ def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var])
         context.level.declare(alias.name, columns[column.name], alias.span)
 
 
-class _Call:
+class _CallBinder:
     """Reads the options of one call."""
 
     def __init__(self, context: Context, procedure: _Callee, clause: s.CallProcedure) -> None:
@@ -198,11 +205,20 @@ class _Call:
         if algorithm is Algorithm.DISTANCES and not seeds:
             raise QueryError("distances needs seeds, from which to measure", self.clause.span)
         settings = tuple(map(self._setting, self.procedure.settings))
-        legs = self._legs(tables, edge_tables) if isinstance(algorithm, Algorithm) else ()
+        adj_lists = self._adj_lists(tables, edge_tables) if isinstance(algorithm, Algorithm) else ()
         weight = self._weight(edge_tables)
         number = context.new_var(NULL).number
         return ops.Compute(
-            ops.Start(), number, algorithm, tables, edge_tables, legs, weight, settings, seeds, seed
+            ops.Start(),
+            number,
+            algorithm,
+            tables,
+            edge_tables,
+            adj_lists,
+            weight,
+            settings,
+            seeds,
+            seed,
         )
 
     def _words(self, option: str) -> list[str]:
@@ -225,7 +241,9 @@ class _Call:
         labels = (s.Label(self.options[option].span, word) for word in self._words(option))
         return tuple(sorted({n for label in labels for n in self.context.tables_with(kind, label)}))
 
-    def _legs(self, tables: tuple[int, ...], edge_tables: tuple[int, ...]) -> tuple[Leg, ...]:
+    def _adj_lists(
+        self, tables: tuple[int, ...], edge_tables: tuple[int, ...]
+    ) -> tuple[AdjacencyList, ...]:
         word = self._word("direction") if "direction" in self.options else self.procedure.direction
         if word not in _DIRECTIONS:
             raise QueryError(
@@ -235,13 +253,18 @@ class _Call:
         store = self.context.store
         if algorithm is Algorithm.PAGERANK:  # each node gathers from those that lead to it
             direction = direction.reversed
-        legs = []
+        adj_lists = []
         for table in edge_tables:
             both_ways = store.edges[table].undirected and self._follows_tables()
-            legs += legs_along(store, (table,), Direction.EITHER if both_ways else direction)
-        legs = legs_between(legs, {*tables}, {*tables})
+            adj_lists += adj_lists_along(
+                store, (table,), Direction.EITHER if both_ways else direction
+            )
+        adj_lists = adj_lists_between(adj_lists, {*tables}, {*tables})
         counts_ends = algorithm is Algorithm.DEGREE  # a self-loop has two
-        return tuple(replace(leg, skip_loops=False) if counts_ends else leg for leg in legs)
+        return tuple(
+            replace(adj_list, skip_loops=False) if counts_ends else adj_list
+            for adj_list in adj_lists
+        )
 
     def _follows_tables(self) -> bool:
         """Whether the call has a direction to choose, and leaves that to each edge table."""
@@ -294,4 +317,4 @@ class _Call:
         keyed = tuple(n for n in tables if context.store.nodes[n].key_type is item)
         if tables and not keyed and item is not NULL:
             warn(f"No node here has a key of type {item}, so the seeds match nothing.")
-        return ops.Lookup(rows, Null(INTEGER) if item is NULL else value, keyed, seed), seed
+        return ops.NodeKeySeek(rows, Null(INTEGER) if item is NULL else value, keyed, seed), seed

@@ -65,8 +65,10 @@ def _items(context: Context, clause: s.Projection) -> Items:
     return items
 
 
-def _aggregates(node: object) -> list[s.Function]:
-    calls = (part for part in s.walk(node, into_subqueries=False) if isinstance(part, s.Function))
+def _aggregates(node: object) -> list[s.FunctionCall]:
+    calls = (
+        part for part in s.walk(node, into_subqueries=False) if isinstance(part, s.FunctionCall)
+    )
     return list(dict.fromkeys(filter(functions.is_aggregate, calls)))
 
 
@@ -117,7 +119,11 @@ def _aggregate(context: Context, items: Items) -> dict[str, Var]:
 
 
 def _is_reference(node: s.Syntax) -> bool:
-    return _is_reference(node.subject) if isinstance(node, s.Property) else type(node) is s.Variable
+    return (
+        _is_reference(node.subject)
+        if isinstance(node, s.PropertyAccess)
+        else type(node) is s.Variable
+    )
 
 
 def _shadowed(items: Items, columns: dict[str, Var], before: dict[str, Var]) -> Computed:
@@ -139,7 +145,7 @@ def _order_and_slice(binder: Binder, clause: s.Projection, shadowed: Computed) -
     if keys or (context.level.order and (skip or limit)):
         context.sort(keys, skip, limit)
     elif skip or limit:
-        context.add(ops.Slice, skip, limit)
+        context.add(ops.Limit, skip, limit)
 
 
 def _sort_key(binder: Binder, node: s.Expression, shadowed: Computed) -> Expr:

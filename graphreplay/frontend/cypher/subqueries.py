@@ -41,7 +41,7 @@ def pattern_predicate(binder: Binder, node: s.PatternPredicate) -> Expr:
     for element in (*node.path.nodes, *node.path.relationships):
         if element.variable:
             binder.variable(element.variable, "To declare variables, write EXISTS { ... }.")
-    statement = s.Statement(node.span, ((s.Match(node.span, (node.path,), None),),))
+    statement = s.Statement(node.span, ((s.MatchClause(node.span, (node.path,), None),),))
     return subquery(binder, s.Subquery(node.span, "EXISTS", statement))
 
 
@@ -51,7 +51,7 @@ def as_adjacency(binder: Binder, node: s.Syntax | None) -> Expr | None:
         case s.Operation(operator="NOT", operands=(operand,)):
             inner = as_adjacency(binder, operand)
             return inner and test(Op.NOT, inner)
-        case s.PatternPredicate(path=s.Path(nodes=nodes, relationships=(link,))):
+        case s.PatternPredicate(path=s.PathPattern(nodes=nodes, relationships=(link,))):
             ends = [binder.scope.get(end.variable.name) for end in nodes if end.variable]
             details = [
                 (e.properties, e.where, e.variable if e is link else e.labels)
@@ -61,9 +61,11 @@ def as_adjacency(binder: Binder, node: s.Syntax | None) -> Expr | None:
             if len(known) == 2 and not link.hops and not any(map(any, details)):
                 context, (left, right) = binder.context, known
                 tables = tuple(sorted(context.tables_with(Kind.RELATIONSHIP, link.labels)))
-                legs = patterns.legs_along(context.store, tables, link.direction)
-                legs = patterns.legs_between(legs, set(tables_of(left)), set(tables_of(right)))
-                return Adjacent(left, right, tuple(legs))
+                adj_lists = patterns.adj_lists_along(context.store, tables, link.direction)
+                adj_lists = patterns.adj_lists_between(
+                    adj_lists, set(tables_of(left)), set(tables_of(right))
+                )
+                return Adjacent(left, right, tuple(adj_lists))
     return None
 
 

@@ -67,7 +67,7 @@ class Variable(Syntax):
 
 
 @dataclass(frozen=True, slots=True)
-class Property(Syntax):
+class PropertyAccess(Syntax):
     subject: Expression
     name: str
 
@@ -81,7 +81,7 @@ class Operation(Syntax):
 
 
 @dataclass(frozen=True, slots=True)
-class Function(Syntax):
+class FunctionCall(Syntax):
     name: str
     """In lower case."""
     arguments: tuple[Expression, ...]
@@ -108,11 +108,11 @@ class ListLiteral(Syntax):
 
 @dataclass(frozen=True, slots=True)
 class MapLiteral(Syntax):
-    entries: tuple[Entry, ...]
+    entries: tuple[MapEntry, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Entry(Syntax):
+class MapEntry(Syntax):
     key: str
     value: Expression
 
@@ -120,7 +120,7 @@ class Entry(Syntax):
 @dataclass(frozen=True, slots=True)
 class MapProjection(Syntax):
     subject: Variable
-    entries: tuple[Entry, ...]
+    entries: tuple[MapEntry, ...]
     all_properties: bool
 
 
@@ -147,7 +147,7 @@ class Subquery(Syntax):
 
 @dataclass(frozen=True, slots=True)
 class PatternPredicate(Syntax):
-    path: Path
+    path: PathPattern
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,9 +176,9 @@ Expression = (
     Literal
     | Parameter
     | Variable
-    | Property
+    | PropertyAccess
     | Operation
-    | Function
+    | FunctionCall
     | Case
     | ListLiteral
     | MapLiteral
@@ -210,15 +210,15 @@ class Hops(Syntax):
 
 
 @dataclass(frozen=True, slots=True)
-class Relationship(Element):
+class RelationshipPattern(Element):
     direction: Direction = Direction.EITHER
     hops: Hops | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Path(Syntax):
+class PathPattern(Syntax):
     nodes: tuple[Element, ...]
-    relationships: tuple[Relationship, ...]
+    relationships: tuple[RelationshipPattern, ...]
     variable: Variable | None = None
     finds: Finds = Finds.TRAILS
 
@@ -227,14 +227,14 @@ class Path(Syntax):
 
 
 @dataclass(frozen=True, slots=True)
-class Match(Syntax):
-    paths: tuple[Path, ...]
+class MatchClause(Syntax):
+    paths: tuple[PathPattern, ...]
     where: Expression | None
     optional: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Unwind(Syntax):
+class UnwindClause(Syntax):
     items: Expression
     variable: Variable
 
@@ -285,7 +285,7 @@ class Projection(Syntax):
     final: bool = False
 
 
-Clause = Match | Unwind | CallSubquery | CallProcedure | Projection
+Clause = MatchClause | UnwindClause | CallSubquery | CallProcedure | Projection
 
 
 @dataclass(frozen=True, slots=True)

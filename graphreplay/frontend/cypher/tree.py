@@ -37,7 +37,7 @@ _WRAPPERS = {"where", "skip", "limit", "comparator"}
 
 
 def build_statement(tree: Tree[Token], text: str) -> s.Statement:
-    statement: s.Statement = _Builder(text).build(tree)
+    statement: s.Statement = _TreeBuilder(text).build(tree)
     return statement
 
 
@@ -45,7 +45,7 @@ def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
     return s.Literal(span, value, type(value))
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, text: str) -> None:
         self.text, self.repeated = text, 0
 
@@ -78,17 +78,21 @@ class _Builder:
     def on_union(self, span: Span, kind: Token | None) -> tuple[Span, bool]:
         return span, not kind or kind.type == "DISTINCT"
 
-    def on_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
-        return s.Match(span, paths, where)
+    def on_match(self, span: Span, paths: tuple[s.PathPattern, ...], where: Any) -> s.MatchClause:
+        return s.MatchClause(span, paths, where)
 
-    def on_optional_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Match:
-        return s.Match(span, paths, where, optional=True)
+    def on_optional_match(
+        self, span: Span, paths: tuple[s.PathPattern, ...], where: Any
+    ) -> s.MatchClause:
+        return s.MatchClause(span, paths, where, optional=True)
 
-    def on_bare_match(self, span: Span, paths: tuple[s.Path, ...], where: Any) -> s.Statement:
-        return s.Statement(span, ((s.Match(span, paths, where),),))
+    def on_bare_match(
+        self, span: Span, paths: tuple[s.PathPattern, ...], where: Any
+    ) -> s.Statement:
+        return s.Statement(span, ((s.MatchClause(span, paths, where),),))
 
-    def on_unwind(self, span: Span, items: s.Expression, variable: s.Variable) -> s.Unwind:
-        return s.Unwind(span, items, variable)
+    def on_unwind(self, span: Span, items: s.Expression, variable: s.Variable) -> s.UnwindClause:
+        return s.UnwindClause(span, items, variable)
 
     def on_paging(self, span: Span, order: Any, skip: Any, limit: Any) -> s.Projection:
         return s.Projection(span, False, True, (), order, skip, limit)
@@ -140,33 +144,33 @@ class _Builder:
 
     # Patterns
 
-    def on_path(self, span: Span, variable: Any, path: s.Path) -> s.Path:
+    def on_path(self, span: Span, variable: Any, path: s.PathPattern) -> s.PathPattern:
         return replace(path, variable=variable)
 
-    def on_shortest(self, span: Span, path: s.Path) -> s.Path:
+    def on_shortest(self, span: Span, path: s.PathPattern) -> s.PathPattern:
         return replace(path, span=span, finds=Finds.SHORTEST)
 
-    def on_all_shortest_paths(self, span: Span, path: s.Path) -> s.Path:
+    def on_all_shortest_paths(self, span: Span, path: s.PathPattern) -> s.PathPattern:
         return replace(path, span=span, finds=Finds.ALL_SHORTEST)
 
-    def on_chain(self, span: Span, *elements: Any) -> s.Path:
-        return s.Path(span, elements[::2], elements[1::2])
+    def on_chain(self, span: Span, *elements: Any) -> s.PathPattern:
+        return s.PathPattern(span, elements[::2], elements[1::2])
 
     def on_node(self, span: Span, *parts: Any) -> s.Element:
         return s.Element(span, *parts)
 
     def on_link(
         self, span: Span, left: Any, _: Token, detail: Any, __: Token, right: Any
-    ) -> s.Relationship:
+    ) -> s.RelationshipPattern:
         direction = Direction.EITHER
         if bool(left) != bool(right):
             direction = Direction.BACKWARD if left else Direction.FORWARD
-        return replace(detail or s.Relationship(span), span=span, direction=direction)
+        return replace(detail or s.RelationshipPattern(span), span=span, direction=direction)
 
     def on_detail(
         self, span: Span, variable: Any, types: Any, hops: Any, properties: Any, where: Any
-    ) -> s.Relationship:
-        return s.Relationship(span, variable, types, properties, where, hops=hops)
+    ) -> s.RelationshipPattern:
+        return s.RelationshipPattern(span, variable, types, properties, where, hops=hops)
 
     def on_hops(self, span: Span, _: Token, least: Any, most: Any) -> s.Hops:
         return s.Hops(span, least, most)
@@ -208,8 +212,8 @@ class _Builder:
     def on_has_labels(self, span: Span, subject: s.Expression, labels: Any) -> s.HasLabels:
         return s.HasLabels(span, subject, labels)
 
-    def on_property(self, span: Span, subject: s.Expression, name: s.Variable) -> s.Property:
-        return s.Property(span, subject, name.name)
+    def on_property(self, span: Span, subject: s.Expression, name: s.Variable) -> s.PropertyAccess:
+        return s.PropertyAccess(span, subject, name.name)
 
     def on_integer(self, span: Span, _: Token) -> s.Literal:
         return _literal(span, literals.integer(span))
@@ -240,11 +244,11 @@ class _Builder:
     def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
         return s.MapLiteral(span, entries)
 
-    def on_entry(self, span: Span, key: s.Variable, value: s.Expression) -> s.Entry:
-        return s.Entry(span, key.name, value)
+    def on_entry(self, span: Span, key: s.Variable, value: s.Expression) -> s.MapEntry:
+        return s.MapEntry(span, key.name, value)
 
-    def on_variable_selector(self, span: Span, name: s.Variable) -> s.Entry:
-        return s.Entry(span, name.name, name)
+    def on_variable_selector(self, span: Span, name: s.Variable) -> s.MapEntry:
+        return s.MapEntry(span, name.name, name)
 
     def on_property_selector(self, span: Span, name: s.Variable) -> s.Variable:
         return name
@@ -254,7 +258,7 @@ class _Builder:
 
     def on_map_projection(self, span: Span, subject: s.Variable, *parts: Any) -> s.MapProjection:
         entries = tuple(
-            s.Entry(part.span, part.name, s.Property(part.span, subject, part.name))
+            s.MapEntry(part.span, part.name, s.PropertyAccess(part.span, subject, part.name))
             if isinstance(part, s.Variable)
             else part
             for part in parts
@@ -288,13 +292,13 @@ class _Builder:
     def on_pattern_comprehension(self, span: Span, path: Any, where: Any, body: Any) -> s.Subquery:
         item = s.Item(body.span, body, s.Variable(body.span, "item"))
         result = s.Projection(span, False, False, (item,), (), None, None, final=True)
-        clauses = s.Match(span, (path,), where), result
+        clauses = s.MatchClause(span, (path,), where), result
         return s.Subquery(span, "COLLECT", s.Statement(span, (clauses,)))
 
-    def on_path_expression(self, span: Span, path: s.Path) -> s.Expression:
+    def on_path_expression(self, span: Span, path: s.PathPattern) -> s.Expression:
         name = s.Variable(span, "\0path")
         paths = self.on_pattern_comprehension(span, replace(path, variable=name), None, name)
-        return s.Function(span, "head", (paths,)) if path.finds is Finds.SHORTEST else paths
+        return s.FunctionCall(span, "head", (paths,)) if path.finds is Finds.SHORTEST else paths
 
     def on_pattern_predicate(self, span: Span, *parts: Any) -> s.PatternPredicate:
         first = s.Element(span, *parts[:3])
@@ -304,14 +308,14 @@ class _Builder:
         if not arguments and name.lower() in _CLOCKS:
             now = s.Parameter(span, s.NOW)
             if name.lower() == "timestamp":
-                return s.Property(span, now, "epochMillis")
+                return s.PropertyAccess(span, now, "epochMillis")
             arguments = (now,)
-        return s.Function(span, name.lower(), arguments, bool(distinct))
+        return s.FunctionCall(span, name.lower(), arguments, bool(distinct))
 
-    def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.Function:
+    def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.FunctionCall:
         if name.lower() != "count":
             raise QueryError("only count() takes * as its argument", span)
-        return s.Function(span, "count", (), star=True)
+        return s.FunctionCall(span, "count", (), star=True)
 
     def on_case(self, span: Span, subject: Any, *rest: Any) -> s.Case:
         return s.Case(span, subject, rest[:-1], rest[-1])

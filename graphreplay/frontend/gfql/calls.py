@@ -48,7 +48,7 @@ def read_call(reading: Reading, fields: Fields) -> list[s.Degrees | s.RowStep]:
         total = field(params, "alias", str, "count(*)"), "count", None
         # After a chain with names, a bare rows() would give its paths and not its nodes.
         rows, counting = _rows(params), s.GroupBy((), (total,))
-        return [counting] if rows == s.Rows() else [rows, counting]
+        return [counting] if rows == s.RowSource() else [rows, counting]
     return [_degrees(name, params) if name.startswith("get_") else _row_step(reading, name, params)]
 
 
@@ -61,10 +61,10 @@ def _degrees(name: str, params: Fields) -> s.Degrees:
     return s.Degrees(incoming, outgoing, field(params, "col", str, "degree"))
 
 
-def _rows(params: Fields) -> s.Rows:
+def _rows(params: Fields) -> s.RowSource:
     if (table := field(params, "table", str, "nodes")) not in ("nodes", "edges"):
         raise QueryError(f"table must be 'nodes' or 'edges', not {table!r}")
-    return s.Rows(table == "edges", field(params, "source", str))
+    return s.RowSource(table == "edges", field(params, "source", str))
 
 
 def _row_step(reading: Reading, name: str, params: Fields) -> s.RowStep:
@@ -72,19 +72,21 @@ def _row_step(reading: Reading, name: str, params: Fields) -> s.RowStep:
         case "rows":
             return _rows(params)
         case "where_rows":
-            return s.Where(read_filter(reading, params, "filter_dict"), field(params, "expr", str))
+            return s.WhereRows(
+                read_filter(reading, params, "filter_dict"), field(params, "expr", str)
+            )
         case "order_by":
             keys = required(params, "keys", _LIST, name)
             return s.OrderBy(tuple(_sort_key(reading, key) for key in keys))
         case "skip" | "limit":
             required(params, "value", object, name)
             slot = reading.slot(min(count(reading, params, "value") or 0, s.UNBOUNDED))
-            return s.Page(slot, None) if name == "skip" else s.Page(None, slot)
+            return s.SkipLimit(slot, None) if name == "skip" else s.SkipLimit(None, slot)
         case "distinct":
-            return s.Distinct(_names(params, "subset"))
+            return s.DistinctRows(_names(params, "subset"))
         case "unwind":
             items = _term(reading, required(params, "expr", object, name))
-            return s.Unwind(items, field(params, "as_", str, "value"))
+            return s.UnwindRows(items, field(params, "as_", str, "value"))
         case "drop_cols":
             return s.Drop(_names(params, "cols"))
         case "group_by":
@@ -107,7 +109,7 @@ def _term(reading: Reading, value: Any) -> s.Term:
     if isinstance(value, str):
         return value
     value = reading.plain(value)
-    return s.Literal(reading.slot(value), type_of(value, "a value in the row pipeline"))
+    return s.LiteralSlot(reading.slot(value), type_of(value, "a value in the row pipeline"))
 
 
 def _item(reading: Reading, item: Any) -> tuple[str, s.Term]:

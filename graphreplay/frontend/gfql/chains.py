@@ -20,10 +20,20 @@ from graphreplay.frontend.gfql import columns
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.conditions import Conditions, condition_on
 from graphreplay.frontend.gfql.lowering import Lowering, choose, every, negated
-from graphreplay.frontend.gfql.tagged_ids import Role, coded, fact
+from graphreplay.frontend.gfql.tagged_ids import IdTag, coded, fact
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, Const, Expr, Mark, Noted, Op, Var, is_present, test
-from graphreplay.plan.patterns import Direction, legs_along, tables_of
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    NodeState,
+    Op,
+    StateField,
+    Var,
+    is_present,
+    test,
+)
+from graphreplay.plan.patterns import Direction, adj_lists_along, tables_of
 
 
 def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
@@ -35,10 +45,12 @@ def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     node = lowering.entity(Kind.NODE, "node")
     lowering.match([node], [], [condition_on(lowering, node, chain.nodes[0].condition)])
     if not chain.edges:
-        return waves.state(coded(Role.NODE, 0), node)
+        return waves.state(coded(IdTag.NODE, 0), node)
 
     any_longer = not all(edge.single for edge in chain.edges)
-    steps = [_Step(waves, edge, place, any_longer) for place, edge in enumerate(chain.edges)]
+    steps = [
+        _StepSearches(waves, edge, place, any_longer) for place, edge in enumerate(chain.edges)
+    ]
     for step, following in zip(steps, chain.nodes[1:], strict=True):
         step.go_forward(node, retraced=True)
         node = waves.reached(step.forward)
@@ -57,25 +69,25 @@ def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     with waves.branch():
         node = waves.reached(steps[-1].back)
         lowering.keep(_is_seed(steps[-1].back, node))
-        role = Role.MATCH if chain.edges[-1].sliced else Role.NODE
+        role = IdTag.MATCH if chain.edges[-1].sliced else IdTag.NODE
         waves.state(coded(role, 2 * len(steps)), node)
     return waves.union()
 
 
-def lower_hop(lowering: Lowering, hop: s.Hop) -> tuple[Var, Var]:
-    """As `lower_chain`, for all that one wave walks."""
+def lower_hop(lowering: Lowering, hop: s.HopCall) -> tuple[Var, Var]:
+    """As `lower_chain`, for all that one BFS walks."""
     waves, node = _Waves(lowering), lowering.entity(Kind.NODE, "node")
     seeds = None
     if hop.seeds is not None:
         by_key = Conditions(lowering, lambda _: columns.key_of(lowering.store, node))
         seeds = by_key.lower(s.Member("seeds", hop.seeds, finds_null=False))
     lowering.match([node], [], [seeds])
-    step = _Step(waves, hop.step, 0, any_longer=False)
+    step = _StepSearches(waves, hop.step, 0, any_longer=False)
     step.go_forward(node, retraced=False)
     with waves.branch():
         node = waves.reached(step.forward)
-        lowering.keep(Mark(Noted.TOUCHED, step.forward, node))
-        waves.state(coded(Role.NODE, 1), node)
+        lowering.keep(NodeState(StateField.TOUCHED, step.forward, node))
+        waves.state(coded(IdTag.NODE, 1), node)
     step.report_edges(step.forward, None)
     step.report_labels()
     return waves.union()
@@ -103,17 +115,17 @@ class _Waves:
         tail, head = entity(Kind.NODE, "tail"), entity(Kind.NODE, "head")
         return _Arc(tail, entity(Kind.RELATIONSHIP, "edge"), head, number("hop"), number("level"))
 
-    def add(self, wave: Callable[[ops.Plan, int], ops.Wave]) -> int:
-        self.lowering.add(wave, number := next(self._numbers))
+    def add(self, bfs: Callable[[ops.Plan, int], ops.MultiSourceBfs]) -> int:
+        self.lowering.add(bfs, number := next(self._numbers))
         return number
 
-    def reached(self, wave: int) -> Var:
-        self.lowering.add(ops.Reached, wave, node := self.lowering.entity(Kind.NODE, "node"))
+    def reached(self, bfs: int) -> Var:
+        self.lowering.add(ops.Reached, bfs, node := self.lowering.entity(Kind.NODE, "node"))
         return node
 
-    def walked(self, wave: int) -> _Arc:
+    def walked(self, bfs: int) -> _Arc:
         arc = self.arc()
-        self.lowering.add(ops.Walked, wave, arc.tail, arc.edge, arc.head, arc.level)
+        self.lowering.add(ops.Walked, bfs, arc.tail, arc.edge, arc.head, arc.level)
         return arc
 
     @contextmanager
@@ -134,13 +146,13 @@ class _Waves:
         return results
 
 
-class _Step:
+class _StepSearches:
     """The waves of one edge step. Its numbers of hops, and what follows from them, are values."""
 
     forward: int
     back: int
     last: int
-    """The wave that gets back to the start: `back`, unless the step is ranged."""
+    """The BFS that gets back to the start: `back`, unless the step is ranged."""
     cut: int
 
     def __init__(self, waves: _Waves, syntax: s.EdgeStep, place: int, any_longer: bool) -> None:
@@ -154,13 +166,13 @@ class _Step:
         lopsided = any_longer and self.undirected and bool(syntax.tail or syntax.head)
         self.is_cut = self._value("cut", lambda hops: lopsided or 1 < hops.most < s.UNBOUNDED)
 
-    def _value(self, hint: str, convert: Callable[[s.Hops], int | bool]) -> Expr:
-        slot, type_ = self.syntax.slot, type(convert(s.Hops(1, 1, 1, 1)))
+    def _value(self, hint: str, convert: Callable[[s.HopValues], int | bool]) -> Expr:
+        slot, type_ = self.syntax.slot, type(convert(s.HopValues(1, 1, 1, 1)))
         return self.lowering.parameter(
             hint, BOOLEAN if type_ is bool else INTEGER, lambda values: convert(values[slot])
         )
 
-    def _wave(
+    def _bfs(
         self,
         seed: Var,
         along: int | None,
@@ -169,11 +181,13 @@ class _Step:
         retraced: Expr | None = None,
     ) -> int:
         store, tables = self.lowering.store, tables_of(arc.edge)
-        ways = along or tuple(legs_along(store, tables, self.syntax.direction))
+        ways = along or tuple(adj_lists_along(store, tables, self.syntax.direction))
         least = _integer(1) if along else self.least
         settings = seed, ways, self.undirected, least, self.most, allowed, retraced
         columns = arc.tail, arc.edge, arc.head, arc.hop, arc.level
-        return self.waves.add(lambda plan, number: ops.Wave(plan, number, *settings, *columns))
+        return self.waves.add(
+            lambda plan, number: ops.MultiSourceBfs(plan, number, *settings, *columns)
+        )
 
     def _matches(self, source: Var, destination: Var) -> Expr | None:
         return every(
@@ -184,34 +198,34 @@ class _Step:
     def starts_at(self, node: Var) -> Expr:
         return _is_seed(self.forward, node)
 
-    def ends_at(self, wave: int, node: Var) -> Expr:
+    def ends_at(self, bfs: int, node: Var) -> Expr:
         """Going to and fro over one undirected edge does not make a seed an end."""
-        arrives = is_present(Mark(Noted.ARRIVAL, wave, node))
+        arrives = is_present(NodeState(StateField.ARRIVAL, bfs, node))
         if not self.undirected:
             return arrives
-        exempt = negated(self.longer), negated(_is_seed(wave, node))
-        return test(Op.AND, arrives, test(Op.OR, *exempt, Mark(Noted.RETURNS, wave, node)))
+        exempt = negated(self.longer), negated(_is_seed(bfs, node))
+        return test(Op.AND, arrives, test(Op.OR, *exempt, NodeState(StateField.RETURNS, bfs, node)))
 
     def leads_to(self, node: Var) -> Expr:
         """With `min_hops=0`, a start that has a way on counts as an end too."""
         stays = self._value("stays", lambda hops: not hops.path_least)
-        touched = Mark(Noted.TOUCHED, self.forward, node)
+        touched = NodeState(StateField.TOUCHED, self.forward, node)
         return choose(stays, touched, self.ends_at(self.forward, node))
 
     def passes(self, node: Var) -> Expr:
         """Whether going back keeps a node."""
         if self.syntax.ranged:
-            return Mark(Noted.TOUCHED, self.last, node)
+            return NodeState(StateField.TOUCHED, self.last, node)
         if not self.undirected:
             return self.ends_at(self.back, node)
-        both_ends = Mark(Noted.TOUCHED, self.back, node)
+        both_ends = NodeState(StateField.TOUCHED, self.back, node)
         return choose(self.single, both_ends, self.ends_at(self.back, node))
 
     def go_forward(self, seed: Var, retraced: bool) -> None:
         arc = self.waves.arc()
         matches = condition_on(self.lowering, arc.edge, self.syntax.condition)
         allowed = every(matches, self._matches(arc.tail, arc.head))
-        self.forward = self._wave(
+        self.forward = self._bfs(
             seed, None, arc, allowed, Const(True, BOOLEAN) if retraced else None
         )
 
@@ -228,33 +242,35 @@ class _Step:
             is_end = self.ends_at(self.forward, arc.tail) if self.syntax.head else None
             wanted = every(is_end, self._matches(arc.head, arc.tail))
             matches = wanted and test(Op.OR, self.single, wanted)
-        self.back = self.last = self._wave(
+        self.back = self.last = self._bfs(
             seed, self.forward, arc, every(lands, matches), self.is_cut
         )
 
         seed, arc = self.waves.reached(self.back), self.waves.arc()
         self.lowering.keep(self.is_cut, self.starts_at(seed))
         matches = self._matches(arc.tail, arc.head) if self.undirected else None
-        self.cut = self._wave(seed, self.back, arc, matches)
+        self.cut = self._bfs(seed, self.back, arc, matches)
 
     def _go_back_in_range(self, seed: Var) -> None:
         """First over the edges at or past the least hop, then by shortest ways to the start."""
         arc = self.waves.arc()
-        length = Call(Op.ADD, (Mark(Noted.DEPTH, self.forward, arc.head), arc.hop), INTEGER)
+        length = Call(
+            Op.ADD, (NodeState(StateField.DEPTH, self.forward, arc.head), arc.hop), INTEGER
+        )
         in_range = test(Op.AT_MOST, self.least, arc.level), test(Op.AT_MOST, length, self.most)
         matches = self._matches(arc.head, arc.tail) if self.undirected else None
-        self.back = self._wave(seed, self.forward, arc, every(*in_range, matches))
+        self.back = self._bfs(seed, self.forward, arc, every(*in_range, matches))
 
         seed, arc = self.waves.reached(self.back), self.waves.arc()
-        early = test(Op.LESS, Mark(Noted.DEPTH, self.forward, seed), self.least)
-        self.lowering.keep(is_present(Mark(Noted.ARRIVAL, self.back, seed)), early)
-        descends = test(Op.EQUAL, arc.level, Mark(Noted.DEPTH, self.forward, arc.tail))
-        self.last = self._wave(seed, self.forward, arc, descends)
+        early = test(Op.LESS, NodeState(StateField.DEPTH, self.forward, seed), self.least)
+        self.lowering.keep(is_present(NodeState(StateField.ARRIVAL, self.back, seed)), early)
+        descends = test(Op.EQUAL, arc.level, NodeState(StateField.DEPTH, self.forward, arc.tail))
+        self.last = self._bfs(seed, self.forward, arc, descends)
 
     def report(self, start_is_shown: bool) -> None:
         waves, lowering, sliced = self.waves, self.lowering, self.syntax.sliced
-        start = coded(Role.NODE if start_is_shown else Role.MATCH, 2 * self.place)
-        passed = coded(Role.NODE, 2 * self.place + 1)
+        start = coded(IdTag.NODE if start_is_shown else IdTag.MATCH, 2 * self.place)
+        passed = coded(IdTag.NODE, 2 * self.place + 1)
         with waves.branch():
             node = waves.reached(self.last)
             lowering.keep(self.passes(node), self.starts_at(node) if sliced else None)
@@ -268,16 +284,16 @@ class _Step:
             if not sliced:
                 with waves.branch():
                     node = waves.reached(self.back)
-                    lowering.keep(is_present(Mark(Noted.ARRIVAL, self.back, node)))
+                    lowering.keep(is_present(NodeState(StateField.ARRIVAL, self.back, node)))
                     waves.state(passed, node)
         self.report_labels()
 
-    def report_edges(self, wave: int, when: Expr | None) -> None:
+    def report_edges(self, bfs: int, when: Expr | None) -> None:
         """With an output range, the nodes of a step are the ends of the edges that it shows."""
         shown = None
         for end in ("edge", "tail", "head") if self.syntax.sliced else ("edge",):
             with self.waves.branch():
-                arc = self.waves.walked(wave)
+                arc = self.waves.walked(bfs)
                 if self.syntax.sliced:
                     least = self._value("output_min_hops", lambda hops: hops.output_least)
                     most = self._value("output_max_hops", lambda hops: hops.output_most)
@@ -286,28 +302,30 @@ class _Step:
                     )
                 self.lowering.keep(when, shown)
                 if end == "edge":
-                    self.waves.state(coded(Role.EDGE, self.place), arc.edge, arc.level)
+                    self.waves.state(coded(IdTag.EDGE, self.place), arc.edge, arc.level)
                 else:
-                    self.waves.state(coded(Role.NODE, 2 * self.place + 1), getattr(arc, end))
+                    self.waves.state(coded(IdTag.NODE, 2 * self.place + 1), getattr(arc, end))
 
     def report_labels(self) -> None:
-        """A seed has 0 if seeds are labelled, or else the hop by which a directed wave returns."""
+        """A seed has 0 if seeds are labelled, or else the hop by which a directed BFS returns."""
         if not (labels := self.syntax.labels) or not labels.nodes:
             return
         with self.waves.branch():
             node = self.waves.reached(self.forward)
-            hop: Expr = Mark(Noted.DEPTH, self.forward, node)
+            hop: Expr = NodeState(StateField.DEPTH, self.forward, node)
             if not labels.seeds and self.undirected:
                 self.lowering.keep(negated(self.starts_at(node)))
             elif not labels.seeds:
-                hop = choose(self.starts_at(node), Mark(Noted.ARRIVAL, self.forward, node), hop)
+                hop = choose(
+                    self.starts_at(node), NodeState(StateField.ARRIVAL, self.forward, node), hop
+                )
                 self.lowering.keep(is_present(hop))
             known = Call(Op.COALESCE, (hop, _integer(0)), INTEGER)
-            self.waves.state(coded(Role.LABEL, self.place), node, known)
+            self.waves.state(coded(IdTag.LABEL, self.place), node, known)
 
 
-def _is_seed(wave: int, node: Var) -> Expr:
-    return test(Op.EQUAL, Mark(Noted.DEPTH, wave, node), _integer(0))
+def _is_seed(bfs: int, node: Var) -> Expr:
+    return test(Op.EQUAL, NodeState(StateField.DEPTH, bfs, node), _integer(0))
 
 
 def _integer(value: int) -> Expr:

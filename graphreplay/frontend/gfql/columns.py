@@ -26,7 +26,7 @@ _KEY = "key\0"
 
 
 @dataclass(frozen=True)
-class Cell:
+class GuardedValue:
     """The value of a column, wherever `guard` holds."""
 
     value: Expr
@@ -83,18 +83,18 @@ def key_of(store: Store, node: Expr) -> Expr:
     return _property(store, node, name)
 
 
-def cells_of(store: Store, value: Expr) -> list[Cell]:
+def cells_of(store: Store, value: Expr) -> list[GuardedValue]:
     """Split a property that has several types into a cell for each."""
     if not isinstance(value, Property):
-        return [Cell(value)]
+        return [GuardedValue(value)]
     entity, by_type = value.entity, dict[Type, list[int]]()
     for number, table in _tables(store, value).items():
         by_type.setdefault(_type_in(table, value.name), []).append(number)
     if len(by_type.keys() - {types.NULL}) <= 1:
-        return [Cell(value)]
+        return [GuardedValue(value)]
     narrowed = (Entity(_kind(entity), tuple(numbers)) for numbers in by_type.values())
     return [
-        Cell(
+        GuardedValue(
             _property(store, Call(Op.CAST, (entity,), type_), value.name),
             InTables(entity, type_.tables),
         )

@@ -20,13 +20,13 @@ from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.gfql import columns, derived, operands
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.lowering import Lowering, choose, every, negated
-from graphreplay.frontend.gfql.syntax import Part
+from graphreplay.frontend.gfql.syntax import Anchor
 from graphreplay.functions import signatures
 from graphreplay.functions.signatures.text import accepts
 from graphreplay.plan.analysis import host_reason, reads
 from graphreplay.plan.expressions import Const, Expr, Null, Op, test
 
-_TEXT_OPS = {Part.ANYWHERE: Op.CONTAINS, Part.START: Op.STARTS_WITH, Part.END: Op.ENDS_WITH}
+_TEXT_OPS = {Anchor.ANYWHERE: Op.CONTAINS, Anchor.START: Op.STARTS_WITH, Anchor.END: Op.ENDS_WITH}
 
 
 def condition_on(lowering: Lowering, entity: Expr, condition: s.Condition | None) -> Expr | None:

@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import pacing
-from graphreplay.common.deadline import Countdown
-from graphreplay.frontend.gfql.syntax import Part
+from graphreplay.common.deadline import Deadline
+from graphreplay.frontend.gfql.syntax import Anchor
 from graphreplay.functions import backtracking
 
-_METHODS: dict[Part, backtracking.Method] = {
-    Part.ANYWHERE: "search",
-    Part.START: "match",
-    Part.WHOLE: "fullmatch",
+_METHODS: dict[Anchor, backtracking.Method] = {
+    Anchor.ANYWHERE: "search",
+    Anchor.START: "match",
+    Anchor.WHOLE: "fullmatch",
 }
 _timeout: ContextVar[float | None] = ContextVar("timeout", default=None)
 
@@ -46,16 +46,14 @@ def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
     return _of_strings(lambda texts: [test(text) for text in texts], column)
 
 
-def _regex(column: pa.Array, pattern: str, flags: int, part: Part) -> pa.Array:
+def _regex(column: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array:
     match = partial(backtracking.matches, re.compile(pattern, flags), _METHODS[part])
     if (seconds := _timeout.get()) is None:
         return _of_strings(match, column)
 
     def in_stretches(texts: list[str]) -> list[bool]:
         parts = pacing.stretches(texts)
-        return [
-            x for part in parts for x in pacing.under(Countdown(seconds).remaining, match, part)
-        ]
+        return [x for part in parts for x in pacing.under(Deadline(seconds).remaining, match, part)]
 
     return _of_strings(in_stretches, column)
 

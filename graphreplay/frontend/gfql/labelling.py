@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql.syntax import Chain
-from graphreplay.frontend.gfql.tagged_ids import Role
+from graphreplay.frontend.gfql.tagged_ids import IdTag
 
 T = TypeVar("T")
 
@@ -16,7 +16,7 @@ class Added(NamedTuple):
 
     name: str
     is_label: bool
-    facts: list[tuple[Role, int]]
+    facts: list[tuple[IdTag, int]]
 
 
 def added_columns(chain: Chain, kind: Kind) -> list[Added]:
@@ -24,15 +24,15 @@ def added_columns(chain: Chain, kind: Kind) -> list[Added]:
     for place, step in enumerate(chain.edges):
         label = step.labels and (step.labels.nodes if kind is Kind.NODE else step.labels.edges)
         if label:
-            role = Role.LABEL if kind is Kind.NODE else Role.EDGE
+            role = IdTag.LABEL if kind is Kind.NODE else IdTag.EDGE
             added.setdefault(label, Added(label, True, [])).facts.append((role, place))
     if kind is Kind.NODE:
         named = [
-            (step.name, [(Role.NODE, 2 * place), (Role.MATCH, 2 * place)])
+            (step.name, [(IdTag.NODE, 2 * place), (IdTag.MATCH, 2 * place)])
             for place, step in enumerate(chain.nodes)
         ]
     else:
-        named = [(step.name, [(Role.EDGE, place)]) for place, step in enumerate(chain.edges)]
+        named = [(step.name, [(IdTag.EDGE, place)]) for place, step in enumerate(chain.edges)]
     return list(
         (added | {name: Added(name, False, facts) for name, facts in named if name}).values()
     )

@@ -11,7 +11,7 @@ from graphreplay.frontend.gfql import columns
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.conditions import column_of, compared, condition_on
 from graphreplay.frontend.gfql.lowering import Lowering, choose
-from graphreplay.frontend.gfql.tagged_ids import Role, coded, fact
+from graphreplay.frontend.gfql.tagged_ids import IdTag, coded, fact
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, test
@@ -110,14 +110,14 @@ class Paths:
     def facts(self) -> tuple[Var, Var]:
         """Go on to a row for each fact about what lies on some path, as `lower_chain` gives."""
         lowering = self._lowering
-        stated = [fact(coded(Role.NODE, 2 * j), node) for j, node in enumerate(self.nodes)]
+        stated = [fact(coded(IdTag.NODE, 2 * j), node) for j, node in enumerate(self.nodes)]
         for place, link in enumerate(self.links):
             edge = link.edge
             if link.repeat:
                 edge = lowering.entity(Kind.RELATIONSHIP, "edge")
                 lowering.add(ops.Unwind, link.repeat.edges, edge)
-                stated += [fact(coded(Role.NODE, 2 * place + 1), end) for end in self._ends(edge)]
-            stated.append(fact(coded(Role.EDGE, place), edge))
+                stated += [fact(coded(IdTag.NODE, 2 * place + 1), end) for end in self._ends(edge)]
+            stated.append(fact(coded(IdTag.EDGE, place), edge))
 
         # Unwinding their numbers, instead of a list of them, takes no memory for each path.
         which = lowering.number("which")

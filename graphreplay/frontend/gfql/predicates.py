@@ -21,18 +21,18 @@ from graphreplay.frontend.gfql.reading import (
     refuse_unknown,
     required,
 )
-from graphreplay.frontend.gfql.syntax import Condition, Logic, Part
+from graphreplay.frontend.gfql.syntax import Anchor, Condition, Logic
 from graphreplay.functions import automata
 
 NEVER = Logic("or", ())
 
 _SIGNS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 _PARTS = {
-    "Contains": Part.ANYWHERE,
-    "Startswith": Part.START,
-    "Endswith": Part.END,
-    "Match": Part.START,
-    "Fullmatch": Part.WHOLE,
+    "Contains": Anchor.ANYWHERE,
+    "Startswith": Anchor.START,
+    "Endswith": Anchor.END,
+    "Match": Anchor.START,
+    "Fullmatch": Anchor.WHOLE,
 }
 _FIELDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(_SIGNS, ("val",)),
@@ -192,7 +192,7 @@ def _text(reading: Reading, column: str, name: str, fields: Fields) -> Condition
     return parts[0] if len(parts) == 1 else Logic("or", tuple(parts))
 
 
-def _regex(reading: Reading, column: str, part: Part, pattern: str, flags: int) -> Condition:
+def _regex(reading: Reading, column: str, part: Anchor, pattern: str, flags: int) -> Condition:
     if not _PORTABLE.fullmatch(pattern) or re.search(r"[*+?}]\+|\\\$$", pattern):
         reading.lenient("a pattern that pandas may read otherwise")
     if table := _automaton(pattern, flags, part):
@@ -201,10 +201,10 @@ def _regex(reading: Reading, column: str, part: Part, pattern: str, flags: int) 
 
 
 @lru_cache(maxsize=256)
-def _automaton(pattern: str, flags: int, part: Part) -> list[int] | None:
+def _automaton(pattern: str, flags: int, part: Anchor) -> list[int] | None:
     limits.REGEX.check(len(pattern))
     try:
         compiled = re.compile(pattern, flags)
     except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise QueryError(f"{pattern!r} is not a regular expression: {error}") from None
-    return automata.table_of(compiled, part is Part.ANYWHERE, part is not Part.WHOLE)
+    return automata.table_of(compiled, part is Anchor.ANYWHERE, part is not Anchor.WHOLE)

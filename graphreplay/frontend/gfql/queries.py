@@ -29,7 +29,9 @@ def read_query(reading: Reading, query: Any, where: Any = None, depth: int = 0) 
         bindings = required(fields, "bindings", dict, "a let").items()
         reading.count(len(bindings))
         depth = limits.descend(depth)
-        return s.Let(tuple([(name, read_query(reading, q, None, depth)) for name, q in bindings]))
+        return s.LetQuery(
+            tuple([(name, read_query(reading, q, None, depth)) for name, q in bindings])
+        )
     if type_ not in ("Chain", "Ref", "ChainRef"):
         return _series(reading, [query], where)
     if where and fields.get("where"):

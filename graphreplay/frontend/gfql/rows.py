@@ -50,32 +50,32 @@ class Pipeline:
     def add(self, step: s.RowStep) -> None:
         lowering = self._lowering
         match step:
-            case s.Rows():
+            case s.RowSource():
                 self._again(step)
             case s.Select():
                 chosen = {name: self._chosen(term, name) for name, term in step.items}
                 self.columns = {**(self.columns if step.extend else {}), **chosen}
             case s.Drop():
                 self.columns = {n: x for n, x in self.columns.items() if n not in step.columns}
-            case s.Where():
+            case s.WhereRows():
                 self._where(step)
             case s.OrderBy():
                 keys = [
                     ops.SortKey(self._held(self._term(t), "key"), down) for t, down in step.keys
                 ]
                 lowering.sort(keys, None, None)
-            case s.Page():
+            case s.SkipLimit():
                 self._page(step)
-            case s.Distinct():
+            case s.DistinctRows():
                 self._distinct(step.columns or tuple(self.columns))
-            case s.Unwind():
+            case s.UnwindRows():
                 self._unwind(step)
             case s.GroupBy():
                 self._group(step)
         if not self.columns:
             raise QueryError("the row pipeline has no column left")
 
-    def _again(self, step: s.Rows) -> None:
+    def _again(self, step: s.RowSource) -> None:
         """The rows so far stand for the table of nodes."""
         if step.of_edges:
             raise UnsupportedError("the table of edges can only be read by the first row step")
@@ -101,7 +101,7 @@ class Pipeline:
         return self._lowering.as_columns([(value, name)])[0]
 
     def _term(self, term: s.Term) -> Expr:
-        if isinstance(term, s.Literal):
+        if isinstance(term, s.LiteralSlot):
             if term.type is types.NULL:
                 return Null()
             return self._lowering.parameter("value", term.type, itemgetter(term.slot))
@@ -114,7 +114,7 @@ class Pipeline:
         dotted: dict[cypher.Syntax, Var] = {}
         for part in cypher.walk(expression):
             match part:
-                case cypher.Property(subject=cypher.Variable(name=owner), name=name):
+                case cypher.PropertyAccess(subject=cypher.Variable(name=owner), name=name):
                     if value := self._find(f"{owner}.{name}"):
                         dotted[part] = self._held(value, name)
                     elif any(column.startswith(f"{owner}.") for column in self.columns):
@@ -127,7 +127,7 @@ class Pipeline:
             return [name for name in self.columns if name in names]
         return [name for name in self.columns if name in names or "." not in name]
 
-    def _where(self, step: s.Where) -> None:
+    def _where(self, step: s.WhereRows) -> None:
         lowering = self._lowering
         if s.has_duplicated(step.condition):
             hint = "Use distinct or group_by."
@@ -138,7 +138,7 @@ class Pipeline:
             span = Span(text, 0, len(text))
             lowering.keep(rules.condition(lowering, self._term(text), "where_rows", span))
 
-    def _page(self, step: s.Page) -> None:
+    def _page(self, step: s.SkipLimit) -> None:
         lowering, slots = self._lowering, (step.skip, step.limit)
         skip, limit = (
             None if slot is None else lowering.parameter("rows", INTEGER, itemgetter(slot))
@@ -150,7 +150,7 @@ class Pipeline:
         elif lowering.level.order:
             lowering.sort((), skip, limit)
         else:
-            lowering.add(ops.Slice, skip, limit)
+            lowering.add(ops.Limit, skip, limit)
 
     def _distinct(self, names: tuple[str, ...]) -> None:
         """Keeps the first row for each combination, with its other columns."""
@@ -176,7 +176,7 @@ class Pipeline:
     def _order(self) -> tuple[Var, ...]:
         return (ordinal,) if (ordinal := self._lowering.one_ordinal()) else ()
 
-    def _unwind(self, step: s.Unwind) -> None:
+    def _unwind(self, step: s.UnwindRows) -> None:
         """As in PyGraphistry, a value that is no list is its own only item."""
         lowering, text = self._lowering, str(step.items)
         given = self._term(step.items)
@@ -201,7 +201,7 @@ class Pipeline:
                 hint = f"There are {', '.join(_AGGREGATES)}, and all but count need a column."
                 raise QueryError(f"{name!r} cannot be aggregated by {function!r}", hint=hint)
             span, (word, distinct) = Span(function, 0, len(function)), _AGGREGATES[function]
-            call = cypher.Function(span, word, (), distinct, star=not given)
+            call = cypher.FunctionCall(span, word, (), distinct, star=not given)
             results[name] = aggregates.bind(self._lowering, call, given, reductions)
         self._aggregate(keys, reductions)
         self.columns = {**keys, **results}

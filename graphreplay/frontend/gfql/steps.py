@@ -133,7 +133,7 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
     )
 
 
-def _hops(reading: Reading, fields: Fields) -> s.Hops:
+def _hops(reading: Reading, fields: Fields) -> s.HopValues:
     names = ("hops", "min_hops", "max_hops", "output_min_hops", "output_max_hops")
     hops, least, most, output_least, output_most = [count(reading, fields, n) for n in names]
     if most is None:
@@ -147,7 +147,7 @@ def _hops(reading: Reading, fields: Fields) -> s.Hops:
         given = ", ".join(f"{n}={fields[n]}" for n in names if fields.get(n) is not None)
         raise QueryError(f"no number of hops satisfies {given}", hint="max_hops defaults to hops.")
     bounds = max(least, 1), most, output_least, output_most, path_least
-    return s.Hops(*[min(bound, UNBOUNDED) for bound in bounds])
+    return s.HopValues(*[min(bound, UNBOUNDED) for bound in bounds])
 
 
 def _same_path(where: Any, names: list[str]) -> Iterable[s.SamePath]:

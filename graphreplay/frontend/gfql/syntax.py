@@ -46,7 +46,7 @@ class Missing:
     column: str
 
 
-class Part(Enum):
+class Anchor(Enum):
     """Where in a string a pattern must be found."""
 
     ANYWHERE = "anywhere"
@@ -58,7 +58,7 @@ class Part(Enum):
 @dataclass(frozen=True, slots=True)
 class HasText:
     column: str
-    part: Part
+    part: Anchor
     slot: int
     ignore_case: bool
 
@@ -108,7 +108,7 @@ class NodeStep:
     name: str | None = None
 
 
-class Hops(NamedTuple):
+class HopValues(NamedTuple):
     """The value of an edge step. Edges are shown if first walked at a hop in the output range."""
 
     least: int
@@ -168,7 +168,7 @@ class Chain:
 
 
 @dataclass(frozen=True, slots=True)
-class Hop:
+class HopCall:
     """A walk from the nodes whose keys are in the slot `seeds`, or from all, with no pruning."""
 
     seeds: int | None
@@ -188,17 +188,17 @@ class Degrees:
 
 
 @dataclass(frozen=True, slots=True)
-class Literal:
+class LiteralSlot:
     slot: int
     type: Any
 
 
-Term = str | Literal
+Term = str | LiteralSlot
 """A column's name, an expression in Cypher, or a value."""
 
 
 @dataclass(frozen=True, slots=True)
-class Rows:
+class RowSource:
     of_edges: bool = False
     source: str | None = None
 
@@ -210,7 +210,7 @@ class Select:
 
 
 @dataclass(frozen=True, slots=True)
-class Where:
+class WhereRows:
     condition: Condition | None
     expression: str | None
 
@@ -222,7 +222,7 @@ class OrderBy:
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class SkipLimit:
     """The slots of the rows to skip and to keep."""
 
     skip: int | None
@@ -230,12 +230,12 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
-class Distinct:
+class DistinctRows:
     columns: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Unwind:
+class UnwindRows:
     items: Term
     name: str
 
@@ -252,7 +252,17 @@ class GroupBy:
     """Each one's name, function and argument."""
 
 
-RowStep = Rows | Select | Where | OrderBy | Page | Distinct | Unwind | Drop | GroupBy
+RowStep = (
+    RowSource
+    | Select
+    | WhereRows
+    | OrderBy
+    | SkipLimit
+    | DistinctRows
+    | UnwindRows
+    | Drop
+    | GroupBy
+)
 
 
 # Queries
@@ -275,11 +285,11 @@ class Series:
 
 
 @dataclass(frozen=True, slots=True)
-class Let:
+class LetQuery:
     bindings: tuple[tuple[str, Query], ...]
 
 
-Query = Series | Let
+Query = Series | LetQuery
 
 
 def tests_in(condition: Condition | None) -> list[Test]:

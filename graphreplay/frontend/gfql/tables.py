@@ -10,25 +10,25 @@ from graphreplay.frontend.gfql.chains import lower_chain
 from graphreplay.frontend.gfql.lowering import Lowering, choose
 from graphreplay.frontend.gfql.paths import Paths
 from graphreplay.frontend.gfql.rows import Columns, keep_named
-from graphreplay.frontend.gfql.tagged_ids import ENTITIES, Role, code, coded
+from graphreplay.frontend.gfql.tagged_ids import ENTITIES, IdTag, code, coded
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Const, Expr, Null, Op, Var, is_present, test
 from graphreplay.plan.operators import Reducer, Reduction
 from graphreplay.plan.patterns import Direction
 
 
-def lower_facts(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
+def lower_tagged_ids(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     if chain.where:
         return Paths(lowering, chain).facts()
     return lower_chain(lowering, chain)
 
 
-def lower_table(lowering: Lowering, chain: s.Chain | None, rows: s.Rows | None) -> Columns:
+def lower_table(lowering: Lowering, chain: s.Chain | None, rows: s.RowSource | None) -> Columns:
     """Extend the plan to the rows, in order, and give their columns."""
     kind = Kind.RELATIONSHIP if rows and rows.of_edges else Kind.NODE
     if chain is None:
         table = _whole(lowering, kind)
-    elif rows == s.Rows() and any(step.name for step in chain.steps):
+    elif rows == s.RowSource() and any(step.name for step in chain.steps):
         return _paths(lowering, chain)
     else:
         table = _subgraph(lowering, chain, kind)
@@ -76,9 +76,12 @@ def _paths(lowering: Lowering, chain: s.Chain) -> Columns:
 
 def _subgraph(lowering: Lowering, chain: s.Chain, kind: Kind) -> Columns:
     """Group the facts by entity, as the host does for a chain that ends in a subgraph."""
-    fact, hop = lower_facts(lowering, chain)
-    entity, shown = lowering.entity(kind, kind.value), Role.NODE if kind is Kind.NODE else Role.EDGE
-    is_edge = _states(fact, code(Role.EDGE, 0), code(Role.MATCH, 0))
+    fact, hop = lower_tagged_ids(lowering, chain)
+    entity, shown = (
+        lowering.entity(kind, kind.value),
+        IdTag.NODE if kind is Kind.NODE else IdTag.EDGE,
+    )
+    is_edge = _states(fact, code(IdTag.EDGE, 0), code(IdTag.MATCH, 0))
     lowering.keep(is_edge if kind is Kind.RELATIONSHIP else test(Op.NOT, is_edge))
     number = Call(Op.MODULO, (fact, Const(ENTITIES, INTEGER)), INTEGER)
     lowering.add(ops.Project, (Call(Op.CAST, (number,), entity.type),), (entity,))
@@ -96,7 +99,7 @@ def _subgraph(lowering: Lowering, chain: s.Chain, kind: Kind) -> Columns:
         added[column.name] = found if column.is_label else is_present(found)
     columns.refuse_keys(lowering.store, kind, added)
     lowering.add(ops.Aggregate, (entity,), tuple(totals.values()), tuple(totals))
-    lowering.keep(test(Op.LESS, first, coded(Role(shown + 1), 0)))
+    lowering.keep(test(Op.LESS, first, coded(IdTag(shown + 1), 0)))
     lowering.level.order = (first,)
     return labelling.arranged(_columns(lowering, entity), added, kind)
 

@@ -25,7 +25,7 @@ _FEW = 64
 """Up to so many items, Python is quicker than NumPy."""
 
 
-class Role(IntEnum):
+class IdTag(IntEnum):
     NODE = 0
     """The node is in the subgraph. Its place is 2j if it matches node step j, and 2j + 1 if edge
     step j passes it."""
@@ -37,7 +37,7 @@ class Role(IntEnum):
     """The edge step in its place reached the node at its hop."""
 
 
-def code(role: Role, place: int) -> int:
+def code(role: IdTag, place: int) -> int:
     return (role * _PLACES + place) * ENTITIES
 
 
@@ -45,18 +45,18 @@ def fact(role_and_place: Expr, entity: Expr) -> Expr:
     return Call(Op.ADD, (role_and_place, Call(Op.ID, (entity,), INTEGER)), INTEGER)
 
 
-def coded(role: Role, place: int) -> Expr:
+def coded(role: IdTag, place: int) -> Expr:
     return Const(code(role, place), INTEGER)
 
 
 @dataclass(frozen=True)
-class Facts:
+class TaggedIds:
     facts: Integers
     """Sorted."""
     hops: Integers | None
 
     @classmethod
-    def of(cls, result: Result) -> Facts:
+    def of(cls, result: Result) -> TaggedIds:
         """From the column of facts, and that of hops if there is one."""
         table = np.frombuffer(result._fetch()[0], np.int64).reshape(-1, len(result.columns))
         if len(result.columns) == 1:
@@ -64,18 +64,18 @@ class Facts:
         table = table[np.argsort(table[:, 0])]
         return cls(np.ascontiguousarray(table[:, 0]), table[:, 1])
 
-    def _span(self, role: Role, place: int, places: int = 1) -> slice:
+    def _span(self, role: IdTag, place: int, places: int = 1) -> slice:
         start, find = code(role, place), self.facts.searchsorted
         return slice(find(start), find(start + places * ENTITIES))
 
-    def shown(self, role: Role, by_step: bool = True) -> Integers:
+    def shown(self, role: IdTag, by_step: bool = True) -> Integers:
         """The nodes or the edges, each once: in the order of steps, or else in that of tables."""
         facts = self.facts[self._span(role, 0, _PLACES)]
         entities = facts & ENTITIES - 1
         if len(entities) <= _FEW:
             distinct = dict.fromkeys(entities.tolist())
             return np.array(list(distinct) if by_step else sorted(distinct), np.int64)
-        if role is Role.EDGE and facts[0] // ENTITIES == facts[-1] // ENTITIES:
+        if role is IdTag.EDGE and facts[0] // ENTITIES == facts[-1] // ENTITIES:
             return entities
         # The parts are sorted, which a stable sort makes use of.
         order = entities.argsort(kind="stable")
@@ -83,7 +83,7 @@ class Facts:
         firsts = order[np.concatenate(([True], ranked[1:] != ranked[:-1]))]
         return entities[np.sort(firsts) if by_step else firsts]
 
-    def find(self, facts: list[tuple[Role, int]], entities: Integers) -> Integers:
+    def find(self, facts: list[tuple[IdTag, int]], entities: Integers) -> Integers:
         """For each entity, where the first of these facts about it is, or -1."""
         places = np.full(len(entities), -1)
         for role, place in reversed(facts):

@@ -67,7 +67,7 @@ def _convert(conversion: _Conversion, strict: bool, site: Site) -> Expr:
         return invoke(site.name, site.args, type_, kernel, "conversions")
     if value.type in conversion.checked:
         fail = "fail" if strict else "conversions::Quiet()"
-        kernel = f"{conversion.kernel}(pace, {fail}, {{0}})"
+        kernel = f"{conversion.kernel}(cancel_check, {fail}, {{0}})"
         return invoke(site.name, site.args, type_, kernel, "conversions", partial=True)
     if value.type in (DYNAMIC, *conversion.host) or (type_ is STRING and is_temporal(value.type)):
         return on_host(site.name, site.args, type_)

@@ -20,7 +20,7 @@ def _of_strings(function: str, type_: Type, kernel: str, header: str | None, sit
 
 def _trim(function: str, site: Site) -> Expr:
     which = "texts::Spaces()" if len(site.args) == 1 else "texts::Among{{{1}}}"
-    kernel = f"texts::trimmed(pace, {{0}}, {_TRIMMED_ENDS[function]}, {which})"
+    kernel = f"texts::trimmed(cancel_check, {{0}}, {_TRIMMED_ENDS[function]}, {which})"
     return _of_strings(function, STRING, kernel, "texts", site)
 
 
@@ -28,7 +28,9 @@ def _part(site: Site) -> Expr:
     text, *counts = site.args
     args = (site.as_string(text), *map(site.as_integer, counts))
     places = ", ".join(f"{{{place}}}" for place in range(len(args)))
-    return invoke(site.name, args, STRING, f"texts::{site.name}(pace, fail, {places})", "texts")
+    return invoke(
+        site.name, args, STRING, f"texts::{site.name}(cancel_check, fail, {places})", "texts"
+    )
 
 
 def _split(site: Site) -> Expr:
@@ -63,13 +65,13 @@ def match(site: Site, in_kernels: bool) -> Expr:
 
 def accepts(text: Expr, table: Expr) -> Expr:
     """Whether the automaton in `table` matches."""
-    kernel = "patterns::accepts(pace, {1}, {0})"
+    kernel = "patterns::accepts(cancel_check, {1}, {0})"
     return invoke("=~ automaton", (text, table), BOOLEAN, kernel, "patterns", text.type is ANY)
 
 
 _lower = partial(_of_strings, "toLower", STRING, "casing::lower({heap}, {0})", "casing")
 _upper = partial(_of_strings, "toUpper", STRING, "casing::upper({heap}, {0})", "casing")
-_length = partial(_of_strings, "char_length", INTEGER, "size_of(pace, {0})", None)
+_length = partial(_of_strings, "char_length", INTEGER, "size_of(cancel_check, {0})", None)
 _replace = partial(
     _of_strings, "replace", STRING, "texts::replaced({heap}, {0}, {1}, {2})", "texts"
 )

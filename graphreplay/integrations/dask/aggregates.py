@@ -19,7 +19,7 @@ from graphreplay.functions.table import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.optimizer import splitting
 from graphreplay.optimizer.fragments import ROWS
-from graphreplay.optimizer.placement import route
+from graphreplay.optimizer.placement import place
 from graphreplay.optimizer.splitting import RANGE, Split, Whole
 from graphreplay.plan.operators import Output
 from graphreplay.plan.values import plain
@@ -34,7 +34,7 @@ _splits: WeakKeyDictionary[Prepared, dict[tuple[Type, ...], Split | None]] = Wea
 
 
 @dataclass(frozen=True)
-class _Call:
+class _Request:
     text: str
     params: Params | None
     timeout: float | None
@@ -42,10 +42,10 @@ class _Call:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _SharedPlan:
     """One worker makes it for all, as a GPU and a CPU might not choose the same first scan."""
 
-    call: _Call
+    call: _Request
     split: Split
     values: Mapping[str, Any]
     """Those of the parameters, and the one time that the query takes for now."""
@@ -53,7 +53,7 @@ class _Plan:
 
 
 @dataclass(frozen=True)
-class _Groups:
+class _PartialGroups:
     records: list[list[Any]]
     """As ROWS takes them."""
     trace: Trace
@@ -67,8 +67,11 @@ def query(
     strict: bool,
     split: bool,
 ) -> Result:
-    call, workers = _Call(text, snapshot(params), timeout, strict), cluster.size() if split else 1
-    answer: Result | _Plan = cluster.ask(_plan_or_run, call, workers)
+    call, workers = (
+        _Request(text, snapshot(params), timeout, strict),
+        cluster.size() if split else 1,
+    )
+    answer: Result | _SharedPlan = cluster.ask(_plan_or_run, call, workers)
     if isinstance(answer, Result):
         return answer
     parts = cluster.start([cluster.job(_part, answer, bounds) for bounds in answer.ranges])
@@ -97,11 +100,11 @@ def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str
     return f"Split into {PARTS_PER_WORKER * workers} parts by {scan}, and merged\n{described}"
 
 
-def _whole(graph: Graph, call: _Call) -> Result:
+def _whole(graph: Graph, call: _Request) -> Result:
     return graph.query(call.text, call.params, timeout=call.timeout, strict=call.strict)
 
 
-def _plan_or_run(graph: Graph, call: _Call, workers: int) -> Result | _Plan:
+def _plan_or_run(graph: Graph, call: _Request, workers: int) -> Result | _SharedPlan:
     if workers == 1:
         return _whole(graph, call)
     prepared = graph.prepare(call.text)
@@ -118,10 +121,10 @@ def _plan_or_run(graph: Graph, call: _Call, workers: int) -> Result | _Plan:
         return _whole(graph, call)
     by_name = dict(zip(prepared._names, values, strict=True))
     ranges = split.ranges(graph._store, PARTS_PER_WORKER * workers)
-    return _Plan(call, split, by_name, ranges)
+    return _SharedPlan(call, split, by_name, ranges)
 
 
-def _part(graph: Graph, plan: _Plan, bounds: tuple[int, int]) -> _Groups | Whole:
+def _part(graph: Graph, plan: _SharedPlan, bounds: tuple[int, int]) -> _PartialGroups | Whole:
     try:
         result = _launch(graph, plan, plan.split.part, dict(zip(RANGE, bounds, strict=True)))
         if len(result) > splitting.MOST_GROUPS:
@@ -129,12 +132,12 @@ def _part(graph: Graph, plan: _Plan, bounds: tuple[int, int]) -> _Groups | Whole
         records = [[*row, None] for row in zip(*result._host_values(), strict=True)]
     except (QueryError, NeedsHost, Whole) as error:
         return _reason(error)
-    return _Groups(records, result._trace)
+    return _PartialGroups(records, result._trace)
 
 
-def _merge(graph: Graph, plan: _Plan, *parts: _Groups | Whole) -> Result:
+def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> Result:
     """After an error the query runs whole. A partial sum can overflow where the whole does not."""
-    done = [part for part in parts if isinstance(part, _Groups)]
+    done = [part for part in parts if isinstance(part, _PartialGroups)]
     reason = next((part for part in parts if isinstance(part, Whole)), None)
     if reason is None:
         try:
@@ -152,11 +155,11 @@ def _merge(graph: Graph, plan: _Plan, *parts: _Groups | Whole) -> Result:
     return result
 
 
-def _launch(graph: Graph, plan: _Plan, output: Output, extra: Mapping[str, Any]) -> Result:
+def _launch(graph: Graph, plan: _SharedPlan, output: Output, extra: Mapping[str, Any]) -> Result:
     prepared, values = graph.prepare(plan.call.text), {**plan.values, **extra}
     tuning = prepared._tuning
     with bounded_depth():
-        routed = route(output, plan.split.columns, tuning.fold, tuning.statistics(graph._store))
+        routed = place(output, plan.split.columns, tuning.fold, tuning.statistics(graph._store))
     runner = prepared._runner(routed, tuple(values), batched=False)
     if not isinstance(runner, Runner):
         raise Whole("part of it runs on the host")

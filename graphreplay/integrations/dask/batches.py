@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.api.graph import Graph
-from graphreplay.common.deadline import Countdown, Pause
+from graphreplay.common.deadline import Deadline, Pause
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import DYNAMIC, Type
@@ -138,7 +138,7 @@ def _sliced(sets: Sets, first: int, end: int) -> Sets:
 
 
 def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool) -> list[Results]:
-    answers, countdown = [], Countdown(timeout)
+    answers, deadline = [], Deadline(timeout)
     for text, sets in piece:
         with Pause():
             query = graph.prepare(text)
@@ -149,7 +149,7 @@ def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool
                 raise
             answers.append(_all_failed(sets.count, error))
             continue
-        answers.append(query._run_sets(sets, countdown.remaining(), "replay"))
+        answers.append(query._run_sets(sets, deadline.remaining(), "replay"))
     return answers
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.columns import Printer
+from graphreplay.querylog.columns import Fingerprinter
 from graphreplay.storage.objects import OBJECTS
 from graphreplay.storage.store import Store
 
@@ -21,7 +21,7 @@ def row_hashes(table: pa.Table) -> fingerprints.Hashes:
     names = [field.name for field in table.schema if field.type != OBJECTS]
     for first in range(0, len(table) if names else 0, _ROWS_AT_ONCE):
         rows = table.slice(first, _ROWS_AT_ONCE)
-        fields = {name: Printer().arrow(rows[name]) for name in names}
+        fields = {name: Fingerprinter().arrow(rows[name]) for name in names}
         hashes[first : first + len(rows)] = fingerprints.records("map", len(rows), fields).exact
     return hashes
 
@@ -38,5 +38,5 @@ def digest_of(store: Store) -> str:
     for edges in store.edges:
         digest.update(edges.type.encode(errors="surrogatepass"))
         for ordinals in (edges.sources, edges.targets):
-            digest.update(np.ascontiguousarray(store.memory.far(ordinals)).data)
+            digest.update(np.ascontiguousarray(store.memory.to_host(ordinals)).data)
     return digest.hexdigest()

@@ -31,7 +31,7 @@ _NULLABLE = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
 
 
 @dataclass(frozen=True)
-class _Form:
+class _FrameSchema:
     """All partitions must have the same dtypes, so those follow from the plan and not the rows."""
 
     columns: dict[str, Type]
@@ -64,7 +64,7 @@ def many(
         types.DYNAMIC if isinstance(sample.columns[name], list) and name != NOW else type_
         for name, type_ in sample.types.items()
     )
-    form = _Form(cluster.ask(_columns, text, given), error_column)
+    form = _FrameSchema(cluster.ask(_columns, text, given), error_column)
     if error_column in (number_column(form.columns), *form.columns):
         raise ValueError(f"error_column={error_column!r} is a column of the answers already")
 
@@ -92,7 +92,7 @@ def _columns(graph: Graph, text: str, given: tuple[Type, ...]) -> dict[str, Type
 
 
 def _answer(
-    graph: Graph, text: str, timeout: float | None, form: _Form, params: Any, first: int
+    graph: Graph, text: str, timeout: float | None, form: _FrameSchema, params: Any, first: int
 ) -> pandas.DataFrame:
     results = graph.prepare(text).many(params, timeout=timeout)
     if results.failures and form.error_column is None:

@@ -89,7 +89,7 @@ class Graph:
         graph._open(load_spec.of_frames(nodes, edges, options, client), client)
         return graph
 
-    def _open(self, recipe: load_spec.Recipe, client: Client) -> None:
+    def _open(self, recipe: load_spec.LoadSpec, client: Client) -> None:
         self._cluster = Cluster(client, Lease(recipe, client))
         lease = self._cluster.lease
         ticket = lease.ticket
@@ -209,15 +209,15 @@ def _chosen(client: Client | None) -> Client:
     return client
 
 
-class _Report(NamedTuple):
+class _ReplicaStatus(NamedTuple):
     worker: str
     digest: str
     size: str
     warnings: list[str]
 
 
-def _load(ticket: Ticket) -> _Report:
+def _load(ticket: Ticket) -> _ReplicaStatus:
     loaded = ticket.redeem()
     store = loaded.graph._store
     size = f"{store.node_count:,} nodes, {sum(table.size for table in store.edges):,} edges"
-    return _Report(get_worker().address, loaded.digest, size, loaded.warnings)
+    return _ReplicaStatus(get_worker().address, loaded.digest, size, loaded.warnings)

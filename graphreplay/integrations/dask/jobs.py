@@ -14,7 +14,7 @@ from distributed import Client, Future, as_completed
 
 from graphreplay.common.errors import held_warnings, warn
 from graphreplay.integrations.dask.replicas import Lease, Ticket
-from graphreplay.integrations.dask.serialised_results import Parcel, packed
+from graphreplay.integrations.dask.serialised_results import SerialisedResult, packed
 
 
 class Job:
@@ -38,7 +38,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Reply:
-    parcel: Parcel
+    parcel: SerialisedResult
     warnings: list[str]
 
 

@@ -23,7 +23,7 @@ from graphreplay.io.tables import Edges, Input, Nodes, listed, read_table
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LoadSpec:
     build: Callable[..., Graph]
     """It takes the tables."""
     tables: tuple[Any, ...]
@@ -33,7 +33,7 @@ class Recipe:
     def needs_cluster(self) -> bool:
         return any(isinstance(table, Delayed) for table in self.tables)
 
-    def fetched(self, client: Client) -> Recipe:
+    def fetched(self, client: Client) -> LoadSpec:
         return replace(self, tables=tuple(_fetched(table, client) for table in self.tables))
 
     def load(self) -> Graph:
@@ -42,7 +42,7 @@ class Recipe:
 
 def of_tables(
     nodes: Sequence[Nodes], edges: Sequence[Edges], options: Mapping[str, Any], client: Client
-) -> Recipe:
+) -> LoadSpec:
     tables: list[Any] = []
     bare: list[Any] = []
     for kind, specs in (("nodes", nodes), ("edges", edges)):
@@ -55,15 +55,15 @@ def of_tables(
             chosen = None if spec.properties is None else listed(spec.properties)
             tables.append(_source(spec.table, f"Table {kind}[{number}]", keys, chosen, client))
             bare.append(replace(spec, table=None))
-    return Recipe(partial(_described, bare, len(nodes), options), tuple(tables))
+    return LoadSpec(partial(_described, bare, len(nodes), options), tuple(tables))
 
 
-def of_frames(nodes: Any, edges: Any, options: Mapping[str, Any], client: Client) -> Recipe:
+def of_frames(nodes: Any, edges: Any, options: Mapping[str, Any], client: Client) -> LoadSpec:
     tables = (
         _source(nodes, "The node table", [options["node"]], None, client),
         _source(edges, "The edge table", [options["source"], options["target"]], None, client),
     )
-    return Recipe(partial(Graph.from_frames, **options), tables)
+    return LoadSpec(partial(Graph.from_frames, **options), tables)
 
 
 def is_dask_frame(table: Any) -> bool:

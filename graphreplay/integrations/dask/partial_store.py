@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 from graphreplay.common.types import Kind, Type
 from graphreplay.host.values import Ref
 from graphreplay.storage.memory import Memory
-from graphreplay.storage.store import End, Leg, Store, Table
+from graphreplay.storage.store import AdjacencyList, End, Store, Table
 
-Rows = NDArray[np.int64]
+RowNumbers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class _Sparse:
     """Some rows of an Arrow table or array, which keep their numbers."""
 
-    rows: Rows
+    rows: RowNumbers
     """Sorted."""
     data: Any
 
@@ -45,7 +45,7 @@ class _Sparse:
 
 
 @dataclass(frozen=True)
-class _Nodes:
+class _PartialNodes:
     properties: _Sparse
     types: dict[str, Type]
     labels: tuple[str, ...]
@@ -53,16 +53,16 @@ class _Nodes:
 
 
 @dataclass(frozen=True)
-class _Edges:
+class _PartialEdges:
     properties: _Sparse
     types: dict[str, Type]
     type: str
     ends: dict[End, _Sparse]
-    legs: dict[bool, list[Leg]]
+    adj_lists: dict[bool, list[AdjacencyList]]
     """Forward, and backward."""
 
 
-class Excerpt(Store):
+class PartialStore(Store):
     """Every table's schema, the rows of some entities, and those of the relationships' ends."""
 
     edges: list[Any]
@@ -72,7 +72,7 @@ class Excerpt(Store):
         for ref in entities:
             wanted[ref.kind, ref.table].add(ref.row)
 
-        def rows_of(kind: Kind, number: int) -> Rows:
+        def rows_of(kind: Kind, number: int) -> RowNumbers:
             return np.array(sorted(wanted[kind, number]), np.int64)
 
         edges: list[Any] = []
@@ -81,24 +81,30 @@ class Excerpt(Store):
             ends = {end: _Sparse(rows, store.ends(number, end, rows)) for end in End}
             for node in (node for end in End for node in ends[end].data.tolist()):
                 wanted[Kind.NODE, node >> 32].add(node & 0xFFFFFFFF)
-            legs = {way: store.legs([number], way, not way) for way in (True, False)}
-            edges.append(_Edges(_properties(table, rows), table.types, table.type, ends, legs))
+            adj_lists = {way: store.adj_lists([number], way, not way) for way in (True, False)}
+            edges.append(
+                _PartialEdges(_properties(table, rows), table.types, table.type, ends, adj_lists)
+            )
         nodes: list[Any] = []
         for number, own in enumerate(store.nodes):
             rows = rows_of(Kind.NODE, number)
             keys = _Sparse(rows, own.keys.take(rows))
-            nodes.append(_Nodes(_properties(own, rows), own.types, own.labels, keys))
+            nodes.append(_PartialNodes(_properties(own, rows), own.types, own.labels, keys))
         super().__init__(nodes, edges, store.bases, Memory())
 
-    def legs(self, edge_tables: Iterable[int], forward: bool, backward: bool) -> list[Leg]:
+    def adj_lists(
+        self, edge_tables: Iterable[int], forward: bool, backward: bool
+    ) -> list[AdjacencyList]:
         assert forward != backward
-        return [leg for number in edge_tables for leg in self.edges[number].legs[forward]]
+        return [
+            adj_list for number in edge_tables for adj_list in self.edges[number].adj_lists[forward]
+        ]
 
     def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
         return np.asarray(self.edges[edge_table].ends[end].take(rows))
 
 
-def _properties(table: Table, rows: Rows) -> _Sparse:
+def _properties(table: Table, rows: RowNumbers) -> _Sparse:
     """Without dictionaries, which would come along whole."""
     data: pa.Table = table.properties
     data = data.take(rows) if data.num_columns else data

@@ -15,7 +15,7 @@ from distributed import Client, Scheduler, SchedulerPlugin, WorkerPlugin, get_wo
 from graphreplay.api.graph import Graph
 from graphreplay.common.errors import DataError, ResourceError, held_warnings
 from graphreplay.integrations.dask.digests import digest_of
-from graphreplay.integrations.dask.load_spec import Recipe
+from graphreplay.integrations.dask.load_spec import LoadSpec
 
 _CLOSED = "the graph is closed"
 
@@ -33,8 +33,8 @@ class Replica(WorkerPlugin):
     Dask's own memory would not do: it spills results, and drops their spare copies.
     """
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._state: Recipe | Loaded = recipe
+    def __init__(self, recipe: LoadSpec) -> None:
+        self._state: LoadSpec | Loaded = recipe
 
     def setup(self, worker: Any) -> None:
         self._fetching, self._loading = threading.Lock(), threading.Lock()
@@ -44,14 +44,14 @@ class Replica(WorkerPlugin):
             await asyncio.to_thread(state.graph.close)
 
     def loaded(self) -> Loaded:
-        if isinstance(state := self._state, Recipe) and state.needs_cluster:
+        if isinstance(state := self._state, LoadSpec) and state.needs_cluster:
             # A frame may have to be computed again, perhaps here. So all who wait for it give
             # up their threads, which `worker_client` does.
             with worker_client() as client, self._fetching:
-                if isinstance(state := self._state, Recipe) and state.needs_cluster:
+                if isinstance(state := self._state, LoadSpec) and state.needs_cluster:
                     self._state = state.fetched(client)
         with self._loading:
-            if isinstance(self._state, Recipe):
+            if isinstance(self._state, LoadSpec):
                 with held_warnings() as warnings:
                     graph = self._state.load()
                 self._state = Loaded(graph, digest_of(graph._store), warnings)
@@ -104,7 +104,7 @@ async def _unregister(call: Any, *arguments: Any) -> None:
 class Lease:
     """The client's hold on the replicas of one graph, which last no longer than it does."""
 
-    def __init__(self, recipe: Recipe, client: Client) -> None:
+    def __init__(self, recipe: LoadSpec, client: Client) -> None:
         self._client, self._ticket = client, Ticket(_prefix(client.id) + uuid.uuid4().hex)
         # It also holds the recipe, without which the cluster would forget the frames.
         self._release = weakref.finalize(self, _soon, client, self._ticket.name, recipe)
@@ -135,7 +135,7 @@ class Lease:
             client.sync(_unregister, client.unregister_worker_plugin, self._ticket.name)
 
 
-def _soon(client: Client, name: str, recipe: Recipe) -> None:
+def _soon(client: Client, name: str, recipe: LoadSpec) -> None:
     """The garbage collector may call this on any thread, so it must not wait for the client's."""
     if client.status == "running" and client.loop:
         client.loop.add_callback(_unregister, client.unregister_worker_plugin, name)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from graphreplay.common import types
-from graphreplay.host.values import Ref, Walked
-from graphreplay.integrations.dask.partial_store import Excerpt
+from graphreplay.host.values import PathValue, Ref
+from graphreplay.integrations.dask.partial_store import PartialStore
 from graphreplay.results.reading import Reader
 from graphreplay.results.result import HostResult, Result
 from graphreplay.storage.memory import Memory
@@ -20,7 +20,7 @@ from graphreplay.storage.store import Store
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SerialisedResult:
     contents: bytes
     store: Store
     """What takes the place of the replica's own in the contents."""
@@ -29,16 +29,16 @@ class Parcel:
         return _Unpacker(self).load()
 
 
-def packed(value: object, store: Store) -> Parcel:
+def packed(value: object, store: Store) -> SerialisedResult:
     """`value` may hold any number of results, all from `store`."""
     contents = io.BytesIO()
-    (packer := _Packer(contents)).dump(value)
+    (packer := _ResultPickler(contents)).dump(value)
     if packer.entities is None:
-        return Parcel(contents.getvalue(), Store([], [], np.zeros(1, np.int64), Memory()))
-    return Parcel(contents.getvalue(), Excerpt(store, packer.entities))
+        return SerialisedResult(contents.getvalue(), Store([], [], np.zeros(1, np.int64), Memory()))
+    return SerialisedResult(contents.getvalue(), PartialStore(store, packer.entities))
 
 
-class _Packer(pickle.Pickler):
+class _ResultPickler(pickle.Pickler):
     entities: set[Ref] | None = None
     """None if no column could hold any. Otherwise even an empty one needs the tables' schemas."""
 
@@ -55,7 +55,7 @@ class _Packer(pickle.Pickler):
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, parcel: Parcel) -> None:
+    def __init__(self, parcel: SerialisedResult) -> None:
         super().__init__(io.BytesIO(parcel.contents))
         self._store = parcel.store
 
@@ -68,15 +68,15 @@ def _entity_columns(result: Result) -> list[Any]:
     if isinstance(result, HostResult):
         pairs = zip(result._types(), result._host_values(), strict=True)
         return [column for type_, column in pairs if types.may_hold_entities(type_)]
-    layout, (rows, spill) = result._reader.layout, result._fetch()
+    layout, (rows, result_heap) = result._reader.layout, result._fetch()
     cells = tuple(cell for cell in layout.cells if types.may_hold_entities(cell.type))
-    return Reader(replace(layout, cells=cells)).columns(rows, spill) if cells else []
+    return Reader(replace(layout, cells=cells)).columns(rows, result_heap) if cells else []
 
 
 def _entities_in(value: Any) -> Iterator[Ref]:
     if isinstance(value, Ref):
         yield value
-    elif isinstance(value, Walked):
+    elif isinstance(value, PathValue):
         yield from (value.first, *value.edges)
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:

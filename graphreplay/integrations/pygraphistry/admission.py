@@ -9,8 +9,8 @@ import pandas as pd
 
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, SettledByCells
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, SettledByCells
 from graphreplay.integrations.pygraphistry.vetting import family_of
 from graphreplay.io.conversion import is_from
 from graphreplay.io.cudf_frames import is_proxy
@@ -44,22 +44,22 @@ def why_unfit(g: Plotter) -> str | None:
 def require_unobserved(g: Plotter) -> None:
     """Decline if someone would see that PyGraphistry's own steps do not run."""
     if not getattr(g.hop, "stands_in", False):
-        raise Declined("a graph with a hop method of its own")
+        raise Fallback("a graph with a hop method of its own")
     if (tracing := sys.modules.get("graphistry.otel")) and tracing.otel_enabled():
-        raise Declined("tracing")
+        raise Fallback("tracing")
 
 
-def require_selective(mirror: Mirror, first: s.NodeStep, values: s.Values) -> None:
+def require_selective(cached_graph: CachedGraph, first: s.NodeStep, values: s.Values) -> None:
     """PyGraphistry answers a short chain by masks, which one CPU thread cannot beat at a scan."""
-    store = mirror.store
-    if store.node_count + store.edges[0].size < _SMALL_GRAPH or mirror.backend.name != "cpu":
+    store = cached_graph.store
+    if store.node_count + store.edges[0].size < _SMALL_GRAPH or cached_graph.backend.name != "cpu":
         return
     tests = [first.condition]
     if isinstance(first.condition, s.Logic) and first.condition.word == "and":
         tests = [*first.condition.parts]
     for test in tests:
         if isinstance(test, s.Member) or (isinstance(test, s.Compare) and test.sign == "=="):
-            rate = mirror.once(
+            rate = cached_graph.once(
                 ("rate", test.column), partial(store.nodes[0].match_rate, test.column)
             )
             if rate * (len(values[test.slot]) if isinstance(test, s.Member) else 1) <= _FEW_STARTS:
@@ -67,17 +67,17 @@ def require_selective(mirror: Mirror, first: s.NodeStep, values: s.Values) -> No
     raise SettledByCells("a scan that pandas does as quickly")
 
 
-def require_joinable(g: Plotter, mirror: Mirror) -> None:
+def require_joinable(g: Plotter, cached_graph: CachedGraph) -> None:
     """Decline frames that PyGraphistry's joins would change, or in which they would mix rows up."""
-    edges, edge = g._edges, mirror.bindings.edge
+    edges, edge = g._edges, cached_graph.bindings.edge
     if edge is not None:
-        mirror.once("edge ids", lambda: _require_edge_ids(mirror, edge))
-    elif edges.index.nlevels > 1 or not mirror.index_holds(g, _are_keys):
-        raise Declined("an edge index with repeats")
-    for frame in (mirror.node_frame(g), edges):
+        cached_graph.once("edge ids", lambda: _require_edge_ids(cached_graph, edge))
+    elif edges.index.nlevels > 1 or not cached_graph.index_holds(g, _are_keys):
+        raise Fallback("an edge index with repeats")
+    for frame in (cached_graph.node_frame(g), edges):
         if any(name is not None and name in frame.columns for name in frame.index.names):
-            raise Declined("an index that is named like a column")
-    mirror.once("column names", lambda: _require_plain_names(mirror))
+            raise Fallback("an index that is named like a column")
+    cached_graph.once("column names", lambda: _require_plain_names(cached_graph))
 
 
 def require_bare(g: Plotter) -> None:
@@ -88,24 +88,28 @@ def require_bare(g: Plotter) -> None:
         names = frame.columns
         odd_names = names.name is not None or names.dtype != _DTYPE_OF_NAMES
         if frame.attrs or odd_names or not frame.flags.allows_duplicate_labels:
-            raise Declined("a frame with attrs, flags or an unusual index of columns")
+            raise Fallback("a frame with attrs, flags or an unusual index of columns")
 
 
 def _are_keys(ids: pd.Series | pd.Index) -> bool:
     return bool(ids.is_unique and not ids.hasnans)
 
 
-def _require_edge_ids(mirror: Mirror, edge: str) -> None:
-    bindings = mirror.bindings
-    if edge not in mirror.edges.dtypes or edge in (bindings.source, bindings.target, bindings.node):
-        raise Declined("an edge id that is no column of its own")
-    ids = mirror.edges.take(edge)
+def _require_edge_ids(cached_graph: CachedGraph, edge: str) -> None:
+    bindings = cached_graph.bindings
+    if edge not in cached_graph.edges.dtypes or edge in (
+        bindings.source,
+        bindings.target,
+        bindings.node,
+    ):
+        raise Fallback("an edge id that is no column of its own")
+    ids = cached_graph.edges.take(edge)
     if not _are_keys(ids) or family_of(ids.dtype) not in ("integer", "text"):
-        raise Declined("edge ids that are not unique integers or strings")
+        raise Fallback("edge ids that are not unique integers or strings")
 
 
-def _require_plain_names(mirror: Mirror) -> None:
-    for names in map(mirror.dtypes, Kind):
+def _require_plain_names(cached_graph: CachedGraph) -> None:
+    for names in map(cached_graph.dtypes, Kind):
         merged = any(name.endswith("_x") and f"{name[:-2]}_y" in names for name in names)
         if merged or any(name.startswith("__gfql") for name in names):
-            raise Declined("columns that PyGraphistry would take for its own")
+            raise Fallback("columns that PyGraphistry would take for its own")

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
 
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.request import Request
 
 _MOST_WAITING = 64
@@ -29,21 +29,21 @@ class _Worker:
         atexit.register(self._stop)
 
     def _reset(self) -> None:
-        self._jobs: deque[tuple[weakref.ref[Mirror], Request]] = deque(maxlen=_MOST_WAITING)
+        self._jobs: deque[tuple[weakref.ref[CachedGraph], Request]] = deque(maxlen=_MOST_WAITING)
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._thread: threading.Thread | None = None
 
-    def submit(self, mirror: Mirror, request: Request) -> None:
+    def submit(self, cached_graph: CachedGraph, request: Request) -> None:
         with self._lock:
-            if not self._is_waiting(mirror, request.key):
-                self._jobs.append((weakref.ref(mirror), request))
+            if not self._is_waiting(cached_graph, request.key):
+                self._jobs.append((weakref.ref(cached_graph), request))
             if self._thread is None and not self._stopping.is_set():
                 thread = threading.Thread(target=self._work, name="graphreplay", daemon=True)
                 thread.start()
                 self._thread = thread
 
-    def _is_waiting(self, mirror: Mirror, key: Hashable) -> bool:
-        return any(its() is mirror and request.key == key for its, request in self._jobs)
+    def _is_waiting(self, cached_graph: CachedGraph, key: Hashable) -> bool:
+        return any(its() is cached_graph and request.key == key for its, request in self._jobs)
 
     def _work(self) -> None:
         while not self._stopping.wait(_PAUSE):
@@ -67,12 +67,12 @@ class _Worker:
         self.finish()
 
 
-def _prepare(mirror: Mirror | None, request: Request) -> None:
-    if mirror and request.key not in mirror.ready:
+def _prepare(cached_graph: CachedGraph | None, request: Request) -> None:
+    if cached_graph and request.key not in cached_graph.ready:
         with suppress(Exception):  # the next call meets the same trouble, and reports it
-            mirror.load(request.node_columns, request.edge_columns)
-            mirror.fetch(request, _TRIAL)
-        mirror.ready.add(request.key)
+            cached_graph.load(request.node_columns, request.edge_columns)
+            cached_graph.fetch(request, _TRIAL)
+        cached_graph.ready.add(request.key)
 
 
 WORKER = _Worker()

@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from graphreplay.capture.devices import open_backend
 from graphreplay.common.errors import CompilerError, DataError
 from graphreplay.common.types import Kind
-from graphreplay.integrations.pygraphistry.change_detection import INDEX, Watched
+from graphreplay.integrations.pygraphistry.change_detection import INDEX, ChangeDetector
 from graphreplay.integrations.pygraphistry.refusals import Refusals
 from graphreplay.integrations.pygraphistry.request import (
-    Columns,
-    Declined,
+    ColumnNames,
+    Fallback,
     Plotter,
     Request,
     SettledByCells,
@@ -35,10 +35,10 @@ from graphreplay.storage import layout
 from graphreplay.storage.store import Store
 
 T = TypeVar("T")
-Rows = NDArray[np.int64]
+RowIndices = NDArray[np.int64]
 
 _MOST_REMEMBERED = 1024
-_NONE = Columns()
+_NONE = ColumnNames()
 
 
 class Bindings(NamedTuple):
@@ -48,11 +48,11 @@ class Bindings(NamedTuple):
     edge: str | None
 
 
-class Mirror:
+class CachedGraph:
     """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
 
     store: Store
-    watch = Watched
+    watch = ChangeDetector
 
     def __init__(self, g: Plotter, bindings: Bindings, device: str) -> None:
         self.bindings, self._device, self.tuning = bindings, device, current_tuning()
@@ -66,16 +66,16 @@ class Mirror:
         """The keys of the requests that need no more loading or compiling."""
         self.refusals = Refusals()
         self._uncompiled: dict[Hashable, str] = {}
-        self._kept: Rows | None = None
+        self._kept: RowIndices | None = None
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
         self._lock = threading.RLock()
 
-    def reads(self, request: Request) -> Columns:
+    def reads(self, request: Request) -> ColumnNames:
         """All on which its answer, or its refusal, may rest."""
         (node, source, target, edge), own = self.bindings, request.reads(self)
-        return Columns({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
+        return ColumnNames({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
 
-    def is_current(self, g: Plotter, compared: Columns) -> bool:
+    def is_current(self, g: Plotter, compared: ColumnNames) -> bool:
         return self.edges.is_unchanged(g._edges, compared.edges) and (
             self.nodes is None or self.nodes.is_unchanged(g._nodes, compared.nodes)
         )
@@ -91,7 +91,7 @@ class Mirror:
     def columns(self, kind: Kind) -> tuple[str, ...]:
         return tuple(self.dtypes(kind))
 
-    def frame_rows(self, edge_rows: Rows) -> Rows:
+    def frame_rows(self, edge_rows: RowIndices) -> RowIndices:
         """Dangling edges are left out of the store, and the rest keep their order."""
         return edge_rows if self._kept is None else self._kept[edge_rows]
 
@@ -104,7 +104,7 @@ class Mirror:
     def fetch(self, request: Request, timeout: float | None) -> Any:
         """A request that could not be compiled is not tried again, as each try takes long."""
         if self._uncompiled and (reason := self._uncompiled.get(request.key)):
-            raise Declined(reason)
+            raise Fallback(reason)
         try:
             return request.fetch(self, timeout)
         except CompilerError as error:
@@ -130,7 +130,7 @@ class Mirror:
     def _attempt(make: Callable[[], T]) -> tuple[T | None, str | None]:
         try:
             return make(), None
-        except Declined as declined:
+        except Fallback as declined:
             return None, str(declined)
 
     def load(self, node_columns: Collection[str], edge_columns: Collection[str]) -> None:
@@ -146,7 +146,7 @@ class Mirror:
         node, source, target, _ = self.bindings
         for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
             if frame and not _has_plain_columns(frame.held, bound):
-                raise Declined("columns that are missing, repeated or not named by strings")
+                raise Fallback("columns that are missing, repeated or not named by strings")
         self.backend = open_backend(self._device)
         store = self._load_structure()
         keep_scratch_for(store, self.backend)
@@ -169,10 +169,10 @@ class Mirror:
             ids = pd.concat(ends).drop_duplicates().reset_index(drop=True)
             self.implied_nodes = ids.to_frame(node)
         if source == target or any(end.dtype != ids.dtype for end in ends):
-            raise Declined("ids and endpoints of different dtypes")
+            raise Fallback("ids and endpoints of different dtypes")
         keys, sources, targets = map(_to_keys, (ids, *ends))
         if not ids.is_unique:
-            raise Declined("duplicate node ids")
+            raise Fallback("duplicate node ids")
         if keys.null_count:
             keys, self.has_null_ids = _with_stand_in(keys, sources, targets), True
 
@@ -198,11 +198,11 @@ def _to_arrow(column: pd.Series) -> pa.Array:
     try:
         if column.dtype == object:
             if pd.api.types.infer_dtype(column) not in ("string", "empty"):
-                raise Declined("a column of objects that are not all strings")
+                raise Fallback("a column of objects that are not all strings")
             return pa.array(column, pa.large_string())
         return layout.whole(pa.array(column))
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
-        raise Declined("a column that Arrow cannot hold") from None
+        raise Fallback("a column that Arrow cannot hold") from None
 
 
 def _to_keys(column: pd.Series) -> pa.Array:
@@ -210,20 +210,20 @@ def _to_keys(column: pd.Series) -> pa.Array:
     if pa.types.is_large_string(keys.type):
         return keys
     if not pa.types.is_integer(keys.type) or (pc.max(keys).as_py() or 0) >= 2**63:
-        raise Declined("ids that are neither integers nor strings")
+        raise Fallback("ids that are neither integers nor strings")
     return keys.cast(pa.int64())
 
 
 def _with_stand_in(keys: pa.Array, *ends: pa.Array) -> pa.Array:
     if not pa.types.is_large_string(keys.type) or keys.null_count > 1:
-        raise Declined("null node ids")
+        raise Fallback("null node ids")
     greatest = pc.max(pa.chunked_array([keys, *ends])).as_py() or ""
     return keys.fill_null(f"{greatest}+")
 
 
 _Key = tuple[int, int, str, str, str, str, str | None]
 """The frames' identities, the device and the bindings."""
-_MIRRORS: dict[_Key, tuple[Mirror, list[weakref.ref[pd.DataFrame]]]] = {}
+_CACHED_GRAPHS: dict[_Key, tuple[CachedGraph, list[weakref.ref[pd.DataFrame]]]] = {}
 
 
 def _key(g: Plotter, device: str) -> _Key:
@@ -232,40 +232,48 @@ def _key(g: Plotter, device: str) -> _Key:
 
 def recall(g: Plotter, outline: Hashable, device: str, verify: bool) -> str | None:
     """Why a call of this outline was `Settled` on these frames, unless they have been edited."""
-    if not (known := _MIRRORS.get(_key(g, device))):
+    if not (known := _CACHED_GRAPHS.get(_key(g, device))):
         return None
-    mirror = known[0]
-    if not (refusal := mirror.refusals.get(outline)):
+    cached_graph = known[0]
+    if not (refusal := cached_graph.refusals.get(outline)):
         return None
-    return refusal.reason if mirror.is_current(g, refusal.columns if verify else _NONE) else None
+    return (
+        refusal.reason if cached_graph.is_current(g, refusal.columns if verify else _NONE) else None
+    )
 
 
-def mirror_of(
-    g: Plotter, device: str, verified: Request | None = None, class_: type[Mirror] = Mirror
-) -> Mirror:
-    """The mirror of a graph's frames, which lasts until either is changed or dropped.
+def cached_graph_of(
+    g: Plotter,
+    device: str,
+    verified: Request | None = None,
+    class_: type[CachedGraph] = CachedGraph,
+) -> CachedGraph:
+    """The cached graph of a graph's frames, which lasts until either is changed or dropped.
 
     The columns that `verified` reads are compared with what was loaded.
     """
     key = _key(g, device)
-    if known := _MIRRORS.get(key):
-        mirror = known[0]
-        if mirror.is_current(g, mirror.reads(verified) if verified else _NONE):
-            return mirror
+    if known := _CACHED_GRAPHS.get(key):
+        cached_graph = known[0]
+        if cached_graph.is_current(g, cached_graph.reads(verified) if verified else _NONE):
+            return cached_graph
 
-    def drop(_: object, mirrors: dict[_Key, Any] = _MIRRORS) -> None:
-        mirrors.pop(key, None)
+    def drop(_: object, cached_graphs: dict[_Key, Any] = _CACHED_GRAPHS) -> None:
+        cached_graphs.pop(key, None)
 
-    mirror = class_(g, Bindings(*key[3:]), device)
-    _MIRRORS[key] = mirror, [weakref.ref(f, drop) for f in (g._nodes, g._edges) if f is not None]
-    return mirror
+    cached_graph = class_(g, Bindings(*key[3:]), device)
+    _CACHED_GRAPHS[key] = (
+        cached_graph,
+        [weakref.ref(f, drop) for f in (g._nodes, g._edges) if f is not None],
+    )
+    return cached_graph
 
 
 def forget(g: Plotter | None = None) -> None:
-    """Drop the mirrors of either of a graph's frames, or with no graph all mirrors."""
-    for key in list(_MIRRORS):
+    """Drop the cached graphs of either of a graph's frames, or with no graph all cached graphs."""
+    for key in list(_CACHED_GRAPHS):
         if g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)}):
-            _MIRRORS.pop(key, None)
+            _CACHED_GRAPHS.pop(key, None)
 
 
 os.register_at_fork(after_in_child=forget)  # another thread may have been loading one

@@ -17,7 +17,7 @@ from graphreplay.frontend.gfql.steps import HOP_FIELDS, read_chain, read_edge
 from graphreplay.integrations.pygraphistry.compounds import Compound
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 from graphreplay.integrations.pygraphistry.wave_fronts import WaveFrontRequest
@@ -45,7 +45,7 @@ def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments)
         raise Settled("an engine other than pandas or cuDF")
     if on_cudf := engine == "cudf" or is_cudf(g._edges):
         if engine == "pandas" or not ("cudf" in sys.modules or find_spec("cudf")):
-            raise Declined("an engine that does not suit the frames, or is not installed")
+            raise Fallback("an engine that does not suit the frames, or is not installed")
         if is_cudf(given.get("nodes")):
             given["nodes"] = given["nodes"][[g._node or "id"]].to_pandas()
     for name in sorted(given.keys() - {*named, *positional}):
@@ -107,7 +107,7 @@ def _series(steps: list[Any]) -> Request:
     request = ChainRequest(chain, reading.values, is_whole)
     if length == len(steps):
         return request
-    if first.rows[:1] == (s.Rows(),) and any(step.name for step in chain.steps):
+    if first.rows[:1] == (s.RowSource(),) and any(step.name for step in chain.steps):
         functions = [described(step, "a step")[1]["function"] for step in steps[length:]]
         if not is_whole or functions not in (["rows", "select"], ["rows", "return_"]):
             raise Settled(NOT_COVERED)
@@ -148,14 +148,14 @@ def _hop(g: Plotter, given: Arguments) -> Request:
         raise Settled("the argument return_as_wave_front")
     request, step = WaveFrontRequest if is_wave_front else HopRequest, read_edge(reading, given)
     if seeds is None:
-        return request(s.Hop(None, step), reading.values, None)
+        return request(s.HopCall(None, step), reading.values, None)
     node = g._node or "id"
     is_pandas = type(seeds) is pd.DataFrame and not is_proxy(seeds)
     if not is_pandas or type(ids := seeds.get(node)) is not pd.Series:
-        raise Declined("seeds that are not a pandas frame with the id column")
+        raise Fallback("seeds that are not a pandas frame with the id column")
     if not {*map(type, keys := ids.tolist())} <= {int, str}:
-        raise Declined("seeds of another dtype than the ids")
-    return request(s.Hop(reading.slot(keys), step), reading.values, ids.dtype)
+        raise Fallback("seeds of another dtype than the ids")
+    return request(s.HopCall(reading.slot(keys), step), reading.values, ids.dtype)
 
 
 class _Method(NamedTuple):

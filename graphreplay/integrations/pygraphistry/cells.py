@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphreplay.integrations.pygraphistry.cached_graph import Rows
+from graphreplay.integrations.pygraphistry.cached_graph import RowIndices
 
 
-def cells_at(column: pd.Series, rows: Rows) -> Any:
+def cells_at(column: pd.Series, rows: RowIndices) -> Any:
     return (column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array).take(rows)
 
 

@@ -15,7 +15,7 @@ INDEX = object()
 """Stands for a frame's index among the names of its columns."""
 
 
-class Watched:
+class ChangeDetector:
     """Shares a frame's memory, but does not keep the frame alive.
 
     Under copy-on-write that sharing makes pandas move any column that the user writes to, which

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
-from graphreplay.integrations.pygraphistry.request import Columns, Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
+from graphreplay.integrations.pygraphistry.request import ColumnNames, Fallback, Plotter, Request
 
 
 class Compound(Request):
@@ -23,22 +23,22 @@ class Compound(Request):
         self.node_columns = [name for part in parts for name in part.node_columns]
         self.edge_columns = [name for part in parts for name in part.edge_columns]
 
-    def reads(self, mirror: Mirror) -> Columns:
-        parts = [part.reads(mirror) for part in self._parts]
+    def reads(self, cached_graph: CachedGraph) -> ColumnNames:
+        parts = [part.reads(cached_graph) for part in self._parts]
         nodes = [name for part in parts for name in part.nodes]
-        return Columns(nodes, [name for part in parts for name in part.edges])
+        return ColumnNames(nodes, [name for part in parts for name in part.edges])
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:
+    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
         for part in self._parts:
-            part.admit(g, mirror)
+            part.admit(g, cached_graph)
 
-    def fetch(self, mirror: Mirror, timeout: float | None) -> list[Any]:
-        return [part.fetch(mirror, timeout) for part in self._parts]
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> list[Any]:
+        return [part.fetch(cached_graph, timeout) for part in self._parts]
 
-    def present(self, g: Plotter, mirror: Mirror, fetched: list[Any]) -> Plotter:
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: list[Any]) -> Plotter:
         pairs = zip(self._parts, fetched, strict=True)
-        answers = [part.present(g, mirror, found) for part, found in pairs]
+        answers = [part.present(g, cached_graph, found) for part, found in pairs]
         try:
             return self._finish(g, answers)
         except Exception:  # the whole call is to raise it, in its own context
-            raise Declined("an error in the query") from None
+            raise Fallback("an error in the query") from None

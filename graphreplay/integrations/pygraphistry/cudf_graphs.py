@@ -6,6 +6,7 @@ Only chains and hops are answered, and only with tests that cuDF and pandas cann
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,9 @@ import numpy as np
 from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.change_detection import INDEX
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 from graphreplay.integrations.pygraphistry.vetting import family_of
 from graphreplay.io.conversion import column_of, is_from
@@ -31,7 +32,7 @@ def is_cudf(frame: Any) -> bool:
     return is_from(frame, "cudf", "DataFrame")
 
 
-class _Watched:
+class _CudfDetector:
     """As `Watched`, except that only a comparison shows an edit. That is quick on a GPU."""
 
     def __init__(self, frame: Any) -> None:
@@ -59,8 +60,8 @@ def _outline(frame: Any) -> tuple[int, list[tuple[str, str]]]:
     return len(frame), [(name, str(dtype)) for name, dtype in frame.dtypes.items()]
 
 
-class CudfMirror(Mirror):
-    watch = _Watched  # type: ignore[assignment]
+class CudfCachedGraph(CachedGraph):
+    watch = _CudfDetector  # type: ignore[assignment]
 
     def _load_column(self, kind: Kind, name: str) -> None:
         frame = self.nodes if kind is Kind.NODE else self.edges
@@ -78,41 +79,42 @@ class CudfMirror(Mirror):
             ids = cudf.concat(list(ends.values())).drop_duplicates().reset_index(drop=True)
             self.implied_nodes = ids.to_frame(node)
         if source == target or any(end.dtype != ids.dtype for end in ends.values()):
-            raise Declined("ids and endpoints of different dtypes")
+            raise Fallback("ids and endpoints of different dtypes")
         if family_of(self.dtypes(Kind.NODE)[node]) not in ("integer", "text"):
-            raise Declined("ids that are neither integers nor strings")
+            raise Fallback("ids that are neither integers nor strings")
         nodes = [Nodes({node: ids}, key=node)]
         try:
             return load(nodes, [Edges(ends)], self.backend.memory, drop=False)
         except DataError:
-            raise Declined("cuDF: null or repeated ids, or dangling edges") from None
+            raise Fallback("cuDF: null or repeated ids, or dangling edges") from None
 
 
 class CudfRequest(Request):
     def __init__(self, inner: Request) -> None:
         if type(inner) not in (ChainRequest, HopRequest):
-            raise Declined(_NOT_COVERED)
+            raise Fallback(_NOT_COVERED)
         assert isinstance(inner, ChainRequest | HopRequest)
         conditions = [condition for kind in Kind for condition in inner.conditions(kind)]
         if not all(map(_is_plain, conditions)) or any(step.labels for step in inner.edge_steps):
-            raise Declined(_NOT_COVERED)
+            raise Fallback(_NOT_COVERED)
         self._inner, self.key = inner, inner.key
         self.node_columns, self.edge_columns = inner.node_columns, inner.edge_columns
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:
-        self._inner.admit(g, mirror)
+    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        self._inner.admit(g, cached_graph)
         for kind, names in zip(Kind, (self.node_columns, self.edge_columns), strict=True):
             for name in names:
-                if not mirror.once(("whole", kind, name), lambda: _is_whole(mirror, kind, name)):  # noqa: B023
-                    raise Declined("cuDF: a test of a column with nulls, or of this dtype")
-        if mirror.has_null_ids:
-            raise Declined("null node ids")
+                is_whole = partial(_is_whole, cached_graph, kind, name)
+                if not cached_graph.once(("whole", kind, name), is_whole):
+                    raise Fallback("cuDF: a test of a column with nulls, or of this dtype")
+        if cached_graph.has_null_ids:
+            raise Fallback("null node ids")
 
-    def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
-        return self._inner.fetch(mirror, timeout)
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
+        return self._inner.fetch(cached_graph, timeout)
 
-    def present(self, g: Plotter, mirror: Mirror, fetched: Any) -> Plotter:
-        answer = self._inner.present(g, mirror, fetched)
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:
+        answer = self._inner.present(g, cached_graph, fetched)
         return answer if is_cudf(g._edges) else answer.to_cudf()
 
 
@@ -122,10 +124,10 @@ def _is_plain(condition: s.Condition) -> bool:
     return isinstance(condition, s.Compare | s.Member)
 
 
-def _is_whole(mirror: Mirror, kind: Kind, name: str) -> bool:
+def _is_whole(cached_graph: CachedGraph, kind: Kind, name: str) -> bool:
     """Whether it is of a simple dtype, and has a value in every row."""
-    dtype = mirror.dtypes(kind).get(name)
-    column = held_in(mirror.store.tables(kind)[0].properties).get(name)
+    dtype = cached_graph.dtypes(kind).get(name)
+    column = held_in(cached_graph.store.tables(kind)[0].properties).get(name)
     if column is None or column.null_count:
         return False
     if str(dtype).lower() != "float64":

@@ -16,14 +16,14 @@ from graphreplay.integrations.pygraphistry.admission import (
     why_unfit,
 )
 from graphreplay.integrations.pygraphistry.background import WORKER
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror, mirror_of, recall
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, cached_graph_of, recall
 from graphreplay.integrations.pygraphistry.call_signatures import outline_of
 from graphreplay.integrations.pygraphistry.calls import read_call
-from graphreplay.integrations.pygraphistry.cudf_graphs import CudfMirror, is_cudf
+from graphreplay.integrations.pygraphistry.cudf_graphs import CudfCachedGraph, is_cudf
 from graphreplay.integrations.pygraphistry.parsed import ParsedChains
 from graphreplay.integrations.pygraphistry.refusals import Refusal, Refusals
 from graphreplay.integrations.pygraphistry.request import (
-    Declined,
+    Fallback,
     Plotter,
     Request,
     Settled,
@@ -33,7 +33,7 @@ from graphreplay.integrations.pygraphistry.request import (
 from graphreplay.integrations.pygraphistry.switch import Settings
 
 Method = Callable[..., Plotter]
-_Jobs = list[tuple[Mirror, Request]]
+_Jobs = list[tuple[CachedGraph, Request]]
 
 _DEPRECATED = "chain() is deprecated. Use gfql() instead for a unified API."
 
@@ -126,7 +126,7 @@ def _attempt(
             if is_cached:
                 _PARSED.add(outline, operands, request)
         return _answer(request, outline, g, settings, later), None
-    except Declined as declined:
+    except Fallback as declined:
         return None, str(declined)
     except Exception as error:  # no fault of ours may break the user's call
         return None, fault(error)
@@ -135,19 +135,19 @@ def _attempt(
 def _answer(
     request: Request, outline: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
 ) -> Plotter:
-    class_ = CudfMirror if is_cudf(g._edges) else Mirror
-    mirror = mirror_of(g, settings.device, request if settings.verify else None, class_)
-    if not (settings.wait or request.key in mirror.ready):
-        later.append((mirror, request))
-        raise Declined("compiling")
+    class_ = CudfCachedGraph if is_cudf(g._edges) else CachedGraph
+    cached_graph = cached_graph_of(g, settings.device, request if settings.verify else None, class_)
+    if not (settings.wait or request.key in cached_graph.ready):
+        later.append((cached_graph, request))
+        raise Fallback("compiling")
     try:
-        mirror.load(request.node_columns, request.edge_columns)
-        request.admit(g, mirror)
-        fetched = mirror.fetch(request, None)
+        cached_graph.load(request.node_columns, request.edge_columns)
+        request.admit(g, cached_graph)
+        fetched = cached_graph.fetch(request, None)
     except SettledByCells as settled:
-        mirror.refusals.note(outline, Refusal(str(settled), mirror.reads(request)))
+        cached_graph.refusals.note(outline, Refusal(str(settled), cached_graph.reads(request)))
         raise
     except Settled as settled:
-        mirror.refusals.note(outline, Refusal(str(settled)))
+        cached_graph.refusals.note(outline, Refusal(str(settled)))
         raise
-    return request.present(g, mirror, fetched)
+    return request.present(g, cached_graph, fetched)

@@ -12,7 +12,7 @@ from functools import cache
 
 import pandas as pd
 
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Fallback
 from graphreplay.results.result import Result
 
 MISORDERED = "paths that this version of pandas joins in another order"
@@ -30,4 +30,4 @@ def require_order(measures: Iterable[Result]) -> None:
     for measure in list(measures):
         before, after, most = (column[0].as_py() for column in measure.to_arrow().columns)
         if before and before == after and most > 1:
-            raise Declined(MISORDERED)
+            raise Fallback(MISORDERED)

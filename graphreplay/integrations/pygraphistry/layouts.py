@@ -18,12 +18,12 @@ from pandas._libs.internals import BlockPlacement
 from pandas.core.internals.blocks import new_block_2d
 from pandas.core.internals.managers import BlockManager
 
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror, Rows
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
 from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
 from graphreplay.integrations.pygraphistry.request import Plotter
 
 
-def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+def masked(frame: pd.DataFrame, rows: RowIndices) -> pd.DataFrame:
     """Rows with their labels, as a mask would leave them."""
     if type(frame) is not pd.DataFrame:
         return frame.take(rows)
@@ -34,7 +34,7 @@ def masked(frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
 def assembled(
     frame: pd.DataFrame,
     names: tuple[str, ...],
-    rows: Rows,
+    rows: RowIndices,
     first: str | None = None,
     before: Mapping[str, Any] = {},
     after: Mapping[str, Any] = {},
@@ -62,14 +62,14 @@ def _arrangement(
     before: tuple[str, ...],
     after: tuple[str, ...],
     dtype: Any,
-) -> tuple[pd.Index, Rows]:
+) -> tuple[pd.Index, RowIndices]:
     """The columns in order, and the place among them of each of `own`, `before` and `after`."""
     ordered = dict.fromkeys([*([first] if first else []), *before, *own, *after])
     columns = pd.Index(list(ordered), dtype=dtype)
     return columns, columns.get_indexer([*own, *before, *after])
 
 
-def _taken(block: Any, rows: Rows, place: BlockPlacement) -> Any:
+def _taken(block: Any, rows: RowIndices, place: BlockPlacement) -> Any:
     values = block.values
     if values.ndim == 2:
         taken = values.take(rows, axis=1)
@@ -82,12 +82,12 @@ def _taken(block: Any, rows: Rows, place: BlockPlacement) -> Any:
     return type(block)(taken, placement=place, ndim=2)
 
 
-def _to_arrow(rows: Rows) -> pa.Array:
+def _to_arrow(rows: RowIndices) -> pa.Array:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))]
     return pa.Array.from_buffers(pa.int64(), len(rows), buffers)
 
 
-def _labels(index: pd.Index, rows: Rows) -> pd.Index:
+def _labels(index: pd.Index, rows: RowIndices) -> pd.Index:
     """In the default index, rows are their own labels."""
     is_default = type(index) is pd.RangeIndex and index.start == 0 and index.step == 1
     if is_default and len(rows) and not IS_BEFORE_PANDAS_3:
@@ -100,5 +100,7 @@ def _frame(blocks: list[Any], columns: pd.Index, index: pd.Index) -> pd.DataFram
     return pd.DataFrame._from_mgr(manager, manager.axes)
 
 
-def result_graph(g: Plotter, mirror: Mirror, nodes: pd.DataFrame, edges: pd.DataFrame) -> Plotter:
-    return g.nodes(nodes, None if g._node else mirror.bindings.node).edges(edges)
+def result_graph(
+    g: Plotter, cached_graph: CachedGraph, nodes: pd.DataFrame, edges: pd.DataFrame
+) -> Plotter:
+    return g.nodes(nodes, None if g._node else cached_graph.bindings.node).edges(edges)

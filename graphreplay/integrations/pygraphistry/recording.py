@@ -16,10 +16,10 @@ from typing import Any
 from graphreplay.integrations.pygraphistry.calls import POSITIONAL
 from graphreplay.integrations.pygraphistry.request import Plotter
 from graphreplay.querylog import answers
-from graphreplay.querylog.answers import Rows
-from graphreplay.querylog.digests import Printed
-from graphreplay.querylog.log import Entry, Outcome
-from graphreplay.querylog.recorder import Call, Recorder, held
+from graphreplay.querylog.answers import AnswerTable
+from graphreplay.querylog.digests import Fingerprinted
+from graphreplay.querylog.log import LogEntry, Outcome
+from graphreplay.querylog.recorder import LoggedCall, Recorder, held
 from graphreplay.querylog.rules import Order, Rule
 from graphreplay.querylog.values import UnloggableError, encode
 
@@ -30,7 +30,7 @@ _VARIES = re.compile(
 )
 
 
-class Recording(Recorder):
+class PlotterRecorder(Recorder):
     """It numbers graphs by their frames, so that a call on an earlier answer can be replayed."""
 
     def __init__(self, path: str | os.PathLike[str], device: str) -> None:
@@ -38,7 +38,7 @@ class Recording(Recorder):
         self._numbers: dict[tuple[object, ...], int] = {}
         self._next, self._numbering = count().__next__, threading.Lock()
 
-    def add(self, entry: Entry, g: Plotter, answer: Plotter | None) -> None:
+    def add(self, entry: LogEntry, g: Plotter, answer: Plotter | None) -> None:
         with self._numbering:
             graph = self._numbers.get(_identity(g))
             graph = self._number(g) if graph is None else graph
@@ -58,14 +58,14 @@ def _identity(g: Plotter) -> tuple[object, ...]:
 
 
 def record(
-    recordings: Sequence[Recording],
+    recordings: Sequence[PlotterRecorder],
     method: str,
     g: Plotter,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     run: Callable[[], Plotter],
 ) -> Plotter:
-    call, answered = Call(f"graphistry.{method}"), list[Plotter]()
+    call, answered = LoggedCall(f"graphistry.{method}"), list[Plotter]()
     with call.or_unlogged():
         for name, value in _without_unused(_named(method, args, kwargs)).items():
             value = value.value if name == "engine" and isinstance(value, Enum) else value
@@ -75,9 +75,11 @@ def record(
         answered.append(answer)
         text = json.dumps(call.entry.arguments)
         tables = answers.of_plotter(answer)
-        return Outcome(digests=tuple(Printed(rows, _rule(text, rows)).digest() for rows in tables))
+        return Outcome(
+            digests=tuple(Fingerprinted(rows, _rule(text, rows)).digest() for rows in tables)
+        )
 
-    def log(entry: Entry) -> None:
+    def log(entry: LogEntry) -> None:
         for recording in holding:
             recording.add(entry, g, answered[0] if answered else None)
 
@@ -101,7 +103,7 @@ def _without_unused(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {"params": {name: params[name] for name in used}}
 
 
-def _rule(text: str, rows: Rows) -> Rule:
+def _rule(text: str, rows: AnswerTable) -> Rule:
     """In pandas, ties and limits fall the same way every time."""
     varies = _VARIES.search(text)
     return Rule(

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from graphreplay.integrations.pygraphistry.request import Columns
+from graphreplay.integrations.pygraphistry.request import ColumnNames
 
 _MOST_REMEMBERED = 256
 
 
 class Refusal(NamedTuple):
     reason: str
-    columns: Columns = Columns()
+    columns: ColumnNames = ColumnNames()
     """It stands while their cells do."""
 
 

@@ -7,21 +7,21 @@ from collections.abc import Collection, Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+    from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 
 Plotter = Any
 """One of PyGraphistry's graphs."""
 
 
-class Declined(Exception):  # noqa: N818 - it is no error, and no user sees it
+class Fallback(Exception):  # noqa: N818 - it is no error, and no user sees it
     """PyGraphistry is to answer. The message is the reason under which the report counts it."""
 
 
-class Settled(Declined):
-    """The call's outline decides it, alone while it is read and later together with the mirror.
+class Settled(Fallback):
+    """The call's outline decides it, alone while it is read and later together with the cached graph.
 
     It is remembered, so what rests on a result, on a frame's index or on a value that outlines
-    leave out must only be `Declined`.
+    leave out must only be `Fallback`.
     """
 
 
@@ -29,7 +29,7 @@ class SettledByCells(Settled):
     """It may also rest on cells of the columns that the call reads, so an edit can undo it."""
 
 
-class Columns(NamedTuple):
+class ColumnNames(NamedTuple):
     """Names in each frame. One that the frame does not have counts for nothing."""
 
     nodes: Collection[object] = ()
@@ -49,21 +49,21 @@ class Request(ABC):
     """Equal for calls that run the same kernels on the same frames."""
     node_columns: Collection[str] = ()
     edge_columns: Collection[str] = ()
-    """The columns that its kernels read, which `fetch` finds among the mirror's properties."""
+    """The columns that its kernels read, which `fetch` finds among the cached graph's properties."""
 
-    def reads(self, mirror: Mirror) -> Columns:
+    def reads(self, cached_graph: CachedGraph) -> ColumnNames:
         """All columns whose cells it may load or judge, other than ids and endpoints."""
-        return Columns(self.node_columns, self.edge_columns)
+        return ColumnNames(self.node_columns, self.edge_columns)
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:
+    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
         """Decline for anything about the frames that the key does not settle, such as an index."""
-        if mirror.has_null_ids:
+        if cached_graph.has_null_ids:
             raise SettledByCells("null node ids")
 
     @abstractmethod
-    def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
         """Run the kernels. This may happen on another thread, only to have them compiled."""
 
     @abstractmethod
-    def present(self, g: Plotter, mirror: Mirror, fetched: Any) -> Plotter:
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:
         """The graph that PyGraphistry would have returned, from the frames that `g` has now."""

@@ -16,17 +16,22 @@ from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.joined import JoinSizes, PathRows
 from graphreplay.integrations.pygraphistry import joins
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.cypher import guards, reasons, spelling
-from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
+from graphreplay.integrations.pygraphistry.cypher.matching import PatternLowering
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched, Presenter
-from graphreplay.integrations.pygraphistry.cypher.query import Link, Output, Query, Ref
+from graphreplay.integrations.pygraphistry.cypher.query import (
+    CypherQuery,
+    ElementRef,
+    PathLink,
+    ReturnItem,
+)
 from graphreplay.integrations.pygraphistry.cypher.reading import MOST_LINKS
 from graphreplay.integrations.pygraphistry.cypher.rewriting import key_places
 from graphreplay.integrations.pygraphistry.cypher.routes import Route
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema, columns_read
-from graphreplay.integrations.pygraphistry.cypher.table import Table
-from graphreplay.integrations.pygraphistry.request import Columns, Declined, Plotter, Request
+from graphreplay.integrations.pygraphistry.cypher.table import RowTable
+from graphreplay.integrations.pygraphistry.request import ColumnNames, Fallback, Plotter, Request
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting
 from graphreplay.plan.patterns import Direction
@@ -36,7 +41,7 @@ NOT_COVERED = "rows() over paths"
 _ITEM = re.compile(r"(\w+)\.(\w+)", re.ASCII)
 
 
-class _Plan(NamedTuple):
+class _SelectionPlan(NamedTuple):
     numbers: Numbers
     presenter: Presenter
     rows: Planned
@@ -47,7 +52,7 @@ class SelectionRequest(ChainRequest):
     def __init__(self, chain: s.Chain, values: s.Values, select: s.Select) -> None:
         super().__init__(chain, values, is_whole=True)
         if not 0 < len(chain.edges) <= MOST_LINKS or not all(map(_is_plain, chain.edges)):
-            raise Declined(NOT_COVERED)
+            raise Fallback(NOT_COVERED)
         with _reworded():
             guards.check_pandas()
             self._query = _as_query(chain, select)
@@ -55,48 +60,50 @@ class SelectionRequest(ChainRequest):
         # However short the chain, its paths come from hops and joins, and are admitted as such.
         self._has_short_chain, self._is_short = self._is_short, False
 
-    def reads(self, mirror: Mirror) -> Columns:
-        nodes, edges = columns_read(self._query, mirror)
-        return Columns([*self.node_columns, *nodes], [*self.edge_columns, *edges])
+    def reads(self, cached_graph: CachedGraph) -> ColumnNames:
+        nodes, edges = columns_read(self._query, cached_graph)
+        return ColumnNames([*self.node_columns, *nodes], [*self.edge_columns, *edges])
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:
-        Request.admit(self, g, mirror)
-        super().admit(g, mirror)
+    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        Request.admit(self, g, cached_graph)
+        super().admit(g, cached_graph)
 
-    def fetch(self, mirror: Mirror, timeout: float | None) -> Any:
-        plan = mirror.once(self.key, lambda: self._plan_paths(mirror))
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
+        plan = cached_graph.once(self.key, lambda: self._plan_paths(cached_graph))
         plan.numbers.check(self.values)
         columns = plan.rows.run(self.values, timeout).to_arrow().columns
         joins.require_order(merge.run(self.values, timeout) for merge in plan.merges)
         is_empty = not len(columns[0])
         return Fetched(plan.presenter, columns, is_empty, walked=not is_empty)
 
-    def _plan_paths(self, mirror: Mirror) -> _Plan:
-        vetting, chain, query = Vetting(mirror), self._chain, self._query
+    def _plan_paths(self, cached_graph: CachedGraph) -> _SelectionPlan:
+        vetting, chain, query = Vetting(cached_graph), self._chain, self._query
         for kind in Kind:
             for condition in self.conditions(kind):
                 vetting.vet(kind, condition)
         with _reworded():
-            schema, route = Schema(mirror, query), Route.CHAIN_AND_PATHS
-            table = Table(query, route, schema, Matcher(query, schema, ()))
+            schema, route = Schema(cached_graph, query), Route.CHAIN_AND_PATHS
+            table = RowTable(query, route, schema, PatternLowering(query, schema, ()))
         # The paths have the node id only if they have some column of a node.
         has_no_node = all(place % 2 for place in query.returned_places)
-        if has_no_node and any(output.name == mirror.bindings.node for output in query.outputs):
-            raise Declined(NOT_COVERED)
+        if has_no_node and any(
+            output.name == cached_graph.bindings.node for output in query.outputs
+        ):
+            raise Fallback(NOT_COVERED)
 
-        engine = mirror.store, mirror.backend, mirror.tuning
+        engine = cached_graph.store, cached_graph.backend, cached_graph.tuning
         hops = range(len(chain.edges) if joins.can_misorder() else 0)
-        return _Plan(
+        return _SelectionPlan(
             vetting.numbers,
             Presenter(query, route, table, self._has_short_chain),
             Planned(PathRows(chain, tuple(key_places(query))), *engine),
             [Planned(JoinSizes(chain, number), *engine) for number in hops],
         )
 
-    def present(self, g: Plotter, mirror: Mirror, fetched: Any) -> Plotter:
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:
         with _reworded():
-            result = fetched.presenter.present(g, mirror, fetched)
-        if mirror.bindings.edge:  # later row steps read it; otherwise it is set on a copy
+            result = fetched.presenter.present(g, cached_graph, fetched)
+        if cached_graph.bindings.edge:  # later row steps read it; otherwise it is set on a copy
             result._gfql_rows_edge_aliases = set(filter(None, self._query.names[1::2]))
         return result
 
@@ -106,7 +113,7 @@ def _is_plain(step: s.EdgeStep) -> bool:
     return step.single and not (step.direction is Direction.EITHER and (step.tail or step.head))
 
 
-def _as_query(chain: s.Chain, select: s.Select) -> Query:
+def _as_query(chain: s.Chain, select: s.Select) -> CypherQuery:
     """The same pattern and columns, with no filters."""
     steps = [*chain.steps]
     steps[::2], steps[1::2] = chain.nodes, chain.edges
@@ -115,13 +122,13 @@ def _as_query(chain: s.Chain, select: s.Select) -> Query:
     for title, term in select.items:
         item = _ITEM.fullmatch(term) if isinstance(term, str) else None
         if not item or item[1] not in names or title[:2] in ("", "__"):
-            raise Declined(NOT_COVERED)
+            raise Fallback(NOT_COVERED)
         name, column = map(spelling.checked_name, item.groups())
-        outputs.append(Output(title, Ref(names.index(name), column)))
+        outputs.append(ReturnItem(title, ElementRef(names.index(name), column)))
     if not 0 < len({output.name for output in outputs}) == len(outputs):
-        raise Declined(NOT_COVERED)
-    links = tuple(Link(step.direction) for step in chain.edges)
-    return Query(names, links, (), (), (), tuple(outputs), False, (), None, None)
+        raise Fallback(NOT_COVERED)
+    links = tuple(PathLink(step.direction) for step in chain.edges)
+    return CypherQuery(names, links, (), (), (), tuple(outputs), False, (), None, None)
 
 
 @contextmanager
@@ -129,5 +136,5 @@ def _reworded() -> Iterator[None]:
     """The user wrote no Cypher, so the report is not to blame it."""
     try:
         yield
-    except Declined as declined:
-        raise Declined(str(declined).replace(reasons.PREFIX, f"{NOT_COVERED}: ")) from None
+    except Fallback as declined:
+        raise Fallback(str(declined).replace(reasons.PREFIX, f"{NOT_COVERED}: ")) from None

@@ -19,7 +19,7 @@ from graphreplay.common.errors import warn
 from graphreplay.integrations.pygraphistry import versions
 
 if TYPE_CHECKING:
-    from graphreplay.integrations.pygraphistry.recording import Recording
+    from graphreplay.integrations.pygraphistry.recording import PlotterRecorder
 
 LogPath = str | os.PathLike[str] | None
 
@@ -65,7 +65,7 @@ class Settings:
     installed: bool
     """Whether it lasts until `uninstall`, instead of for a block."""
     report: Report = field(default_factory=Report)
-    recording: Recording | None = None
+    recording: PlotterRecorder | None = None
 
 
 _lock = threading.RLock()
@@ -159,13 +159,13 @@ def _begin(settings: Settings, record: LogPath) -> Settings:
     return settings
 
 
-def _recording(settings: Settings, path: Path) -> Recording:
+def _recording(settings: Settings, path: Path) -> PlotterRecorder:
     """Installing again with the same log goes on with it."""
     for earlier in _active:
         goes_on = settings.installed and earlier.installed
         if goes_on and earlier.recording and earlier.recording.path == path.absolute():
             return earlier.recording
-    recording: Recording = _module("recording").Recording(path, settings.device)
+    recording: PlotterRecorder = _module("recording").Recording(path, settings.device)
     atexit.register(recording.close)
     return recording
 

@@ -12,11 +12,11 @@ from graphreplay.api.gfql_stages import Planned
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import labelling
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.tagged_ids import Facts, Role
+from graphreplay.frontend.gfql.tagged_ids import IdTag, TaggedIds
 from graphreplay.integrations.pygraphistry import admission, layouts
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror, Rows
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
 from graphreplay.integrations.pygraphistry.layouts import assembled, masked
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter, Request, Settled
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
 from graphreplay.plan.patterns import Direction
 
@@ -24,7 +24,7 @@ from graphreplay.plan.patterns import Direction
 class _Traversal(Request):
     def __init__(
         self,
-        stage: s.Stage | s.Hop,
+        stage: s.Stage | s.HopCall,
         nodes: tuple[s.NodeStep, ...],
         edges: tuple[s.EdgeStep, ...],
         values: s.Values,
@@ -53,17 +53,19 @@ class _Traversal(Request):
         others = (test.other for test in tests if isinstance(test, s.CompareColumns))
         return [*(test.column for test in tests), *others]
 
-    def fetch(self, mirror: Mirror, timeout: float | None) -> Facts:
-        numbers, planned = mirror.once(self.key, lambda: self._plan(mirror))
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> TaggedIds:
+        numbers, planned = cached_graph.once(self.key, lambda: self._plan(cached_graph))
         numbers.check(self.values)
-        return Facts.of(planned.run(self.values, timeout))
+        return TaggedIds.of(planned.run(self.values, timeout))
 
-    def _plan(self, mirror: Mirror) -> tuple[Numbers, Planned]:
-        vetting = Vetting(mirror)
+    def _plan(self, cached_graph: CachedGraph) -> tuple[Numbers, Planned]:
+        vetting = Vetting(cached_graph)
         for kind in Kind:
             for condition in self.conditions(kind):
                 vetting.vet(kind, condition)
-        return vetting.numbers, Planned(self._stage, mirror.store, mirror.backend, mirror.tuning)
+        return vetting.numbers, Planned(
+            self._stage, cached_graph.store, cached_graph.backend, cached_graph.tuning
+        )
 
 
 class ChainRequest(_Traversal):
@@ -79,20 +81,23 @@ class ChainRequest(_Traversal):
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
         self._columns_added = {kind: labelling.added_columns(chain, kind) for kind in Kind}
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:
+    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
         if not self.edge_steps:
-            super().admit(g, mirror)
+            super().admit(g, cached_graph)
         if self._is_short or not self.edge_steps:
-            admission.require_selective(mirror, self._nodes[0], self.values)
+            admission.require_selective(cached_graph, self._nodes[0], self.values)
         if self.edge_steps and not self._is_short:
-            admission.require_joinable(g, mirror)
-        elif not self._is_short and mirror.bindings.edge not in (None, *mirror.edges.dtypes):
+            admission.require_joinable(g, cached_graph)
+        elif not self._is_short and cached_graph.bindings.edge not in (
+            None,
+            *cached_graph.edges.dtypes,
+        ):
             raise Settled("an edge id that is no column of its own")
         for step, following in zip(self.edge_steps, self._nodes[1:], strict=True):
             # With no least hop, the starts reach the next filter without their other columns.
             tested = {test.column for test in s.tests_in(following.condition)}
             is_plain = not (step.tail or step.head or step.labels) and tested <= {
-                mirror.bindings.node
+                cached_graph.bindings.node
             }
             if not (self.values[step.slot].path_least or is_plain):
                 raise Settled("a hop range")
@@ -104,24 +109,24 @@ class ChainRequest(_Traversal):
         if any("hop" in name.lower() for name in names) or any(
             name[:2] in ("", "__")
             or name.endswith(("_x", "_y"))
-            or any(name in mirror.dtypes(kind) for kind in Kind)
+            or any(name in cached_graph.dtypes(kind) for kind in Kind)
             for name in (*names, *labels)
         ):
             raise Settled("a step's name that clashes with a column")
 
-    def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
-        node, _, _, edge = mirror.bindings
-        short, frame = self._is_short, mirror.node_frame(g)
-        rows = fetched.shown(Role.NODE, by_step=not short)
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
+        node, _, _, edge = cached_graph.bindings
+        short, frame = self._is_short, cached_graph.node_frame(g)
+        rows = fetched.shown(IdTag.NODE, by_step=not short)
         names = self._added(Kind.NODE, fetched, rows)
         if names or (self.edge_steps and not short):
-            nodes = assembled(frame, mirror.columns(Kind.NODE), rows, node, names)
+            nodes = assembled(frame, cached_graph.columns(Kind.NODE), rows, node, names)
         elif self.edge_steps or self._nodes[0].condition:
             nodes = masked(frame, rows)
         else:
-            nodes = frame if mirror.nodes else frame.copy()
+            nodes = frame if cached_graph.nodes else frame.copy()
 
-        rows = fetched.shown(Role.EDGE)
+        rows = fetched.shown(IdTag.EDGE)
         names = self._added(Kind.RELATIONSHIP, fetched, rows)
         if not self.edge_steps:
             edges = g._edges.iloc[:0]
@@ -130,21 +135,21 @@ class ChainRequest(_Traversal):
         elif names or not short:
             edges = assembled(
                 g._edges,
-                mirror.columns(Kind.RELATIONSHIP),
-                mirror.frame_rows(rows),
+                cached_graph.columns(Kind.RELATIONSHIP),
+                cached_graph.frame_rows(rows),
                 None if short else edge,
                 names,
             )
         else:
-            edges = masked(g._edges, mirror.frame_rows(rows))
-        return layouts.result_graph(g, mirror, nodes, edges)
+            edges = masked(g._edges, cached_graph.frame_rows(rows))
+        return layouts.result_graph(g, cached_graph, nodes, edges)
 
-    def _added(self, kind: Kind, facts: Facts, rows: Rows) -> dict[str, Any]:
+    def _added(self, kind: Kind, facts: TaggedIds, rows: RowIndices) -> dict[str, Any]:
         added = {}
         for column in self._columns_added[kind]:
             at = facts.find(column.facts, rows)
             if column.is_label and not len(at):  # its dtype depends on where the rows ran out
-                raise Declined("hop labels in a chain")
+                raise Fallback("hop labels in a chain")
             added[column.name] = facts.hops_at(at) if column.is_label else at >= 0
         return added
 
@@ -169,48 +174,50 @@ def _has_query_string(condition: s.Condition | None) -> bool:
 
 
 class HopRequest(_Traversal):
-    def __init__(self, hop: s.Hop, values: s.Values, seeds_dtype: Any) -> None:
+    def __init__(self, hop: s.HopCall, values: s.Values, seeds_dtype: Any) -> None:
         super().__init__(hop, (), (hop.step,), values)
         self._hop, self._seeds_dtype = hop, seeds_dtype
         if hop.step.labels and (hop.seeds is None or not values[hop.step.slot].most):
-            raise Declined("hop labels with no seeds or no hops")
+            raise Fallback("hop labels with no seeds or no hops")
 
-    def admit(self, g: Plotter, mirror: Mirror) -> None:
-        admission.require_joinable(g, mirror)
+    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        admission.require_joinable(g, cached_graph)
         if self._hop.seeds is not None:
-            own = mirror.dtypes(Kind.NODE)[mirror.bindings.node]
-            if family_of(self._seeds_dtype) != family_of(own) or self._turns_object(own, mirror):
-                raise Declined("seeds of another dtype than the ids")
+            own = cached_graph.dtypes(Kind.NODE)[cached_graph.bindings.node]
+            if family_of(self._seeds_dtype) != family_of(own) or self._turns_object(
+                own, cached_graph
+            ):
+                raise Fallback("seeds of another dtype than the ids")
 
-    def _turns_object(self, ids: Any, mirror: Mirror) -> bool:
+    def _turns_object(self, ids: Any, cached_graph: CachedGraph) -> bool:
         """Whether joining the seeds to the ids may cost those their string dtype."""
         if not isinstance(ids, pd.StringDtype):
             return False
         if (labels := self._hop.step.labels) and labels.seeds:
             return bool(ids.storage == "python" or ids != self._seeds_dtype)
-        return bool(ids != self._seeds_dtype and not mirror.store.node_count)
+        return bool(ids != self._seeds_dtype and not cached_graph.store.node_count)
 
-    def present(self, g: Plotter, mirror: Mirror, fetched: Facts) -> Plotter:
-        frame, labels = mirror.node_frame(g), self._hop.step.labels
-        node_rows, edge_rows = fetched.shown(Role.NODE), fetched.shown(Role.EDGE)
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
+        frame, labels = cached_graph.node_frame(g), self._hop.step.labels
+        node_rows, edge_rows = fetched.shown(IdTag.NODE), fetched.shown(IdTag.EDGE)
         node_label, edge_label = {}, {}
         if labels and labels.nodes:
-            at = fetched.find([(Role.LABEL, 0)], node_rows)
+            at = fetched.find([(IdTag.LABEL, 0)], node_rows)
             hops = pd.arrays.IntegerArray(fetched.hops_at(at), at < 0)
             node_label[_free_name(labels.nodes, frame)] = hops
         if labels and labels.edges:
-            at = fetched.find([(Role.EDGE, 0)], edge_rows)
+            at = fetched.find([(IdTag.EDGE, 0)], edge_rows)
             edge_label[_free_name(labels.edges, g._edges)] = fetched.hops_at(at).astype(
                 int if len(at) else float
             )
-        nodes = assembled(frame, mirror.columns(Kind.NODE), node_rows, after=node_label)
+        nodes = assembled(frame, cached_graph.columns(Kind.NODE), node_rows, after=node_label)
         edges = assembled(
             g._edges,
-            mirror.columns(Kind.RELATIONSHIP),
-            mirror.frame_rows(edge_rows),
+            cached_graph.columns(Kind.RELATIONSHIP),
+            cached_graph.frame_rows(edge_rows),
             after=edge_label,
         )
-        return layouts.result_graph(g, mirror, nodes, edges)
+        return layouts.result_graph(g, cached_graph, nodes, edges)
 
 
 def _free_name(name: str, frame: pd.DataFrame) -> str:

@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import derived
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
-from graphreplay.integrations.pygraphistry.request import Declined, Settled
+from graphreplay.integrations.pygraphistry.request import Fallback, Settled
 
 _CLASSES = {
     "integer": (int, float),
@@ -49,8 +49,8 @@ class Numbers:
 class Vetting:
     """Declines a condition by its shape, and notes the `numbers` that it has."""
 
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror, self.numbers = mirror, Numbers()
+    def __init__(self, cached_graph: CachedGraph) -> None:
+        self._cached_graph, self.numbers = cached_graph, Numbers()
 
     def vet(self, kind: Kind, condition: s.Condition | None) -> None:
         if isinstance(condition, s.QueryString):
@@ -65,28 +65,28 @@ class Vetting:
         for test in tests:
             family = self._family(kind, test.column)
             if in_query and not self._nulls_agree(kind, test.column, family):
-                raise Declined("a query string on a column of this dtype")
+                raise Fallback("a query string on a column of this dtype")
             if not self._suits(kind, test, family):
-                raise Declined("a predicate on a column of this dtype")
+                raise Fallback("a predicate on a column of this dtype")
             self._note_numbers(kind, test, family)
 
     def _family(self, kind: Kind, column: str) -> str:
-        if (dtype := self._mirror.dtypes(kind).get(column)) is None:
-            raise Declined("an unknown column")
+        if (dtype := self._cached_graph.dtypes(kind).get(column)) is None:
+            raise Fallback("an unknown column")
         return family_of(dtype)
 
     def _is_id(self, kind: Kind, column: str) -> bool:
-        return kind is Kind.NODE and column == self._mirror.bindings.node
+        return kind is Kind.NODE and column == self._cached_graph.bindings.node
 
     def _nulls_agree(self, kind: Kind, column: str, family: str) -> bool:
         """Whether a missing value acts as `frontend/gfql/conditions.py` expects from the column's type."""
-        dtype = self._mirror.dtypes(kind)[column]
+        dtype = self._cached_graph.dtypes(kind)[column]
         if family == "integer" or self._is_id(kind, column):
             return True
         return family in ("float", "text") and getattr(dtype, "na_value", None) is not pd.NA
 
     def _suits(self, kind: Kind, test: s.Test, family: str) -> bool:
-        dtype = self._mirror.dtypes(kind)[test.column]
+        dtype = self._cached_graph.dtypes(kind)[test.column]
         match test:
             case s.Missing():
                 return family != "other"
@@ -95,7 +95,7 @@ class Vetting:
                 odd = is_ordered and (family == "boolean" or getattr(dtype, "ordered", False))
                 return test.class_ in _CLASSES.get(family, ()) and not odd
             case s.CompareColumns():
-                other = self._mirror.dtypes(kind).get(test.other)
+                other = self._cached_graph.dtypes(kind).get(test.other)
                 return family == "float" and dtype == other == np.float64
             case s.Member():
                 return family in ("integer", "text", "category") or dtype == np.float64
@@ -111,10 +111,10 @@ class Vetting:
         """Beyond printable ASCII, Python and Arrow differ on case, classes and line ends."""
 
         def look() -> bool:
-            cells: pa.ChunkedArray = self._mirror.store.tables(kind)[0].properties[column]
+            cells: pa.ChunkedArray = self._cached_graph.store.tables(kind)[0].properties[column]
             return bool(pc.all(pc.ascii_is_printable(cells), min_count=0).as_py())
 
-        return self._mirror.once(("plain", kind, column), look)
+        return self._cached_graph.once(("plain", kind, column), look)
 
     def _note_numbers(self, kind: Kind, test: s.Test, family: str) -> None:
         if family in ("integer", "float") and isinstance(test, s.Compare | s.Member):

@@ -18,7 +18,7 @@ from graphreplay.io.files.heading import Heading
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.plain import may_hold_spaces
 from graphreplay.io.files.quoting import Quoting
-from graphreplay.io.files.records import ALIGNED, Record, is_number, offset_of, records, shown
+from graphreplay.io.files.records import ALIGNED, CsvRecord, is_number, offset_of, records, shown
 
 _BLOCK, _LARGEST_BLOCK = 1 << 20, 1 << 30
 
@@ -102,11 +102,11 @@ class Body:
         is_tidy = not self._has_quotes or self._quoting.is_sound(text)
         return text if is_tidy else self._quoting.unpadded(text)
 
-    def _records(self) -> Iterator[Record]:
+    def _records(self) -> Iterator[CsvRecord]:
         heading = self._heading
         return records(self._unpadded(), heading.delimiter, self._options.quote, heading.body_line)
 
-    def _ragged(self, row: Record, width: int) -> DataError:
+    def _ragged(self, row: CsvRecord, width: int) -> DataError:
         delimiter = self._heading.delimiter
         count, advice = len(row.cells), "Complete the row, or remove it."
         if row.width > width:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from graphreplay.io.files import amounts, dates, numbers
 from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
 from graphreplay.io.files.declared import read_declared
-from graphreplay.io.files.fields import Field
+from graphreplay.io.files.fields import HeaderField
 from graphreplay.io.files.options import Csv
 from graphreplay.io.files.plain import may_hold_spaces, plain_numbers
 from graphreplay.io.files.spelling import (
@@ -92,7 +92,7 @@ class ColumnReader:
     def strings(self, cells: Cells) -> Typed:
         return Typed(self._strings(cells, self.trimmed(cells)))
 
-    def declared(self, field: Field, cells: Cells) -> Typed:
+    def declared(self, field: HeaderField, cells: Cells) -> Typed:
         cells = self.strings(cells).values
         type_ = field.type or "string"
         return Typed(read_declared(cells, type_, field.is_list, field.options, self.options))

@@ -53,7 +53,7 @@ def read_declared(
             has_nan = type_ in ("float", "double")
             nulls = tuple(word for word in MISSING_WORDS if not (has_nan and word == "NaN"))
             values = without(pc.utf8_trim_whitespace(values), nulls)
-        return TYPES[type_](_Column(values, type_, defaults, options))
+        return TYPES[type_](_DeclaredColumn(values, type_, defaults, options))
 
     if not is_list:
         return read(cells)
@@ -82,7 +82,7 @@ def parse_map(text: str) -> dict[str, str] | None:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _DeclaredColumn:
     cells: Cells
     type: str
     defaults: Mapping[str, str]
@@ -117,7 +117,7 @@ class _Column:
         return pc.take(build(values), pc.index_in(self.cells, distinct))
 
 
-def _integers(column: _Column, bits: int = 64) -> Cells:
+def _integers(column: _DeclaredColumn, bits: int = 64) -> Cells:
     digits = pc.replace_substring_regex(column.digits(), r"\.0*$", "")  # as pandas saves them
     if value := first_where(column.cells, pc.invert(matches(digits, r"-?\d+"))):
         raise column.misfit(value)
@@ -128,7 +128,7 @@ def _integers(column: _Column, bits: int = 64) -> Cells:
     raise column.misfit(next(c for c, n in pairs if c and not -limit <= int(n[:99]) < limit))
 
 
-def _floats(column: _Column) -> Cells:
+def _floats(column: _DeclaredColumn) -> Cells:
     values = column.digits().cast(pa.float64())
     if value := first_where(
         column.cells, pc.and_(pc.is_inf(values), matches(column.cells, r".*\d"))
@@ -137,11 +137,11 @@ def _floats(column: _Column) -> Cells:
     return values
 
 
-def _booleans(column: _Column) -> Cells:
+def _booleans(column: _DeclaredColumn) -> Cells:
     return pc.equal(pc.ascii_lower(column.matching("(?i:true|false)")), "true")
 
 
-def _moment(column: _Column, text: str) -> dt.datetime:
+def _moment(column: _DeclaredColumn, text: str) -> dt.datetime:
     with suppress(ValueError):
         if date_format := column.options.date_format:
             return dt.datetime.strptime(text, date_format)
@@ -160,7 +160,7 @@ def _nanoseconds(text: str) -> int:
     return int(found[1].ljust(3, "0")) if found else 0
 
 
-def _dates(column: _Column) -> Cells:
+def _dates(column: _DeclaredColumn) -> Cells:
     def parse(text: str) -> dt.date:
         moment = _moment(column, text)
         if moment.tzinfo or moment.time() != dt.time():
@@ -170,7 +170,7 @@ def _dates(column: _Column) -> Cells:
     return column.parsed(parse, partial(pa.array, type=pa.date32()))
 
 
-def _timestamps(column: _Column, is_local: bool = False) -> Cells:
+def _timestamps(column: _DeclaredColumn, is_local: bool = False) -> Cells:
     zone = None if is_local else "UTC"
     is_plain = column.cells.null_count < len(column.cells) and not column.options.date_format
     plain = dates.iso_dates(column.cells) if is_plain else None
@@ -194,11 +194,11 @@ def _timestamps(column: _Column, is_local: bool = False) -> Cells:
     return column.parsed(parse, build)
 
 
-def _dates_or_timestamps(column: _Column) -> Cells:
+def _dates_or_timestamps(column: _DeclaredColumn) -> Cells:
     return _dates(column) if first_without(column.cells, "[^:]*") is None else _timestamps(column)
 
 
-def _times(column: _Column, is_local: bool = False) -> Cells:
+def _times(column: _DeclaredColumn, is_local: bool = False) -> Cells:
     def parse(text: str) -> int:
         time = dt.time.fromisoformat(re.sub(r"^(\d:)", r"0\1", text))
         if is_local and time.tzinfo:
@@ -210,7 +210,7 @@ def _times(column: _Column, is_local: bool = False) -> Cells:
     return column.parsed(parse, partial(pa.array, type=pa.time64("ns")))
 
 
-def _durations(column: _Column) -> Cells:
+def _durations(column: _DeclaredColumn) -> Cells:
     def parse(text: str) -> int:
         amounts = iso8601.amounts(text)
         if amounts.get("years") or amounts.get("months"):
@@ -223,7 +223,7 @@ def _durations(column: _Column) -> Cells:
     return column.parsed(parse, partial(pa.array, type=pa.duration("ns")))
 
 
-def _points(column: _Column) -> Cells:
+def _points(column: _DeclaredColumn) -> Cells:
     """As maps, since queries have no type for points."""
 
     def parse(text: str) -> dict[str, Any]:
@@ -236,7 +236,7 @@ def _points(column: _Column) -> Cells:
     return column.parsed(parse, objects.column_of)
 
 
-TYPES: dict[str, Callable[[_Column], Cells]] = {
+TYPES: dict[str, Callable[[_DeclaredColumn], Cells]] = {
     "string": lambda column: column.cells,
     "char": lambda column: column.matching("(?s:.)"),
     "byte": partial(_integers, bits=8),

@@ -11,7 +11,7 @@ from itertools import count
 from graphreplay.io.files.declared import NEPTUNE_DATE, TYPES, parse_map
 
 
-class Role(Enum):
+class FieldRole(Enum):
     ID = "ID"
     START_ID = "START_ID"
     END_ID = "END_ID"
@@ -20,13 +20,18 @@ class Role(Enum):
     IGNORE = "IGNORE"
 
 
-DEFAULT_NAMES = {Role.ID: "id", Role.START_ID: "src", Role.END_ID: "dst"}
+DEFAULT_NAMES = {FieldRole.ID: "id", FieldRole.START_ID: "src", FieldRole.END_ID: "dst"}
 """What a caller asks for who names no column of keys."""
 
-_NEPTUNE = {"~id": Role.ID, "~from": Role.START_ID, "~to": Role.END_ID, "~label": Role.LABEL}
+_NEPTUNE = {
+    "~id": FieldRole.ID,
+    "~from": FieldRole.START_ID,
+    "~to": FieldRole.END_ID,
+    "~label": FieldRole.LABEL,
+}
 _OPTIONS = r"\s*(?P<options>\{.*\})?"
 _ROLE = re.compile(
-    rf"(?P<name>.*):(?P<role>{'|'.join(Role.__members__)})(?:\((?P<space>.*?)\))?{_OPTIONS}"
+    rf"(?P<name>.*):(?P<role>{'|'.join(FieldRole.__members__)})(?:\((?P<space>.*?)\))?{_OPTIONS}"
     r"(?::(?:int|long|string))?",
     re.IGNORECASE,
 )
@@ -37,11 +42,11 @@ _TYPE = re.compile(
 
 
 @dataclass(frozen=True)
-class Field:
+class HeaderField:
     written: str
     name: str
     """The column's name. If the field declares none, this is as it is written."""
-    role: Role | None = None
+    role: FieldRole | None = None
     type: str | None = None
     is_list: bool = False
     id_space: str = ""
@@ -59,19 +64,21 @@ class Field:
         return {self.name, self.written, own, suffix, own + suffix, default}
 
 
-def fields_of(cells: Sequence[str]) -> list[Field]:
+def fields_of(cells: Sequence[str]) -> list[HeaderField]:
     """A colon may also be part of a name, as in `dc:title,dc:date` or `rdf:type`."""
     cells = [cell.strip() for cell in cells]
     if any(map(_is_system_column, cells)):
         fields = [_with_role(cell) or _with_type(cell) for cell in cells]
         if any(cell.lower() == "~from" for cell in cells):
-            fields = [replace(f, role=Role.TYPE) if f.role is Role.LABEL else f for f in fields]
+            fields = [
+                replace(f, role=FieldRole.TYPE) if f.role is FieldRole.LABEL else f for f in fields
+            ]
         if any(cell.lower() in _NEPTUNE for cell in cells):
             fields = [replace(f, type=NEPTUNE_DATE) if f.type == "date" else f for f in fields]
         return _numbered(fields)
     fields = [_with_type(cell) for cell in cells]
     if not all(one.type in TYPES for one in fields if ":" in one.written):
-        fields = [Field(cell, cell) for cell in cells]
+        fields = [HeaderField(cell, cell) for cell in cells]
     return _numbered(fields)
 
 
@@ -80,28 +87,30 @@ def _is_system_column(cell: str) -> bool:
     return (not found["name"] or found["role"].isupper()) if found else cell.lower() in _NEPTUNE
 
 
-def _with_role(cell: str) -> Field | None:
+def _with_role(cell: str) -> HeaderField | None:
     if role := _NEPTUNE.get(cell.lower()):
-        return Field(cell, cell, role)
+        return HeaderField(cell, cell, role)
     if not (found := _ROLE.fullmatch(cell)):
         return None
-    role, options = Role(found["role"].upper()), parse_map(found["options"] or "{}") or {}
-    name = found["name"].strip() if role is Role.ID else ""
+    role, options = FieldRole(found["role"].upper()), parse_map(found["options"] or "{}") or {}
+    name = found["name"].strip() if role is FieldRole.ID else ""
     type_ = options.get("id-type", "").lower().replace("integer", "long") or None
-    return Field(cell, name or cell, role, type_, id_space=found["space"] or "", options=options)
+    return HeaderField(
+        cell, name or cell, role, type_, id_space=found["space"] or "", options=options
+    )
 
 
-def _with_type(cell: str) -> Field:
+def _with_type(cell: str) -> HeaderField:
     if not (found := _TYPE.fullmatch(cell)):
-        return Field(cell, cell.replace("\\:", ":"))
+        return HeaderField(cell, cell.replace("\\:", ":"))
     name, type_ = found["name"].strip().replace("\\:", ":"), found["type"].lower()
     options, is_list = parse_map(found["options"] or "{}") or {}, bool(found["list"])
     if type_ == "vector":
         type_, is_list = options.get("coordinatetype", "float").lower(), True
-    return Field(cell, name, type=type_, is_list=is_list, options=options)
+    return HeaderField(cell, name, type=type_, is_list=is_list, options=options)
 
 
-def _numbered(fields: list[Field]) -> list[Field]:
+def _numbered(fields: list[HeaderField]) -> list[HeaderField]:
     """Repeats of `a` are `a.1` and `a.2`, as in pandas."""
     taken, seen = {one.name for one in fields}, set()
     for place, one in enumerate(fields):

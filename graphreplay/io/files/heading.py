@@ -10,13 +10,13 @@ from itertools import islice
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
 from graphreplay.io.files.declared import TYPES
-from graphreplay.io.files.fields import DEFAULT_NAMES, Field, Role, fields_of
+from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField, fields_of
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.quoting import Quoting
 from graphreplay.io.files.records import (
     ALIGNED,
     COMMENT,
-    Record,
+    CsvRecord,
     is_number,
     offset_of,
     records,
@@ -34,7 +34,7 @@ _NAME_KEY = "Name the one that holds the keys with key=, or node= in from_frames
 @dataclass(frozen=True)
 class Heading:
     delimiter: str
-    fields: list[Field]
+    fields: list[HeaderField]
     """A column may have an empty name."""
     written: list[str]
     """The header's cells as they stand in the file, or in the option that gives them."""
@@ -47,13 +47,13 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class _Split:
+class _Delimited:
     """The head of the file, as one delimiter divides it."""
 
     delimiter: str
-    above: list[Record]
-    header: Record
-    below: list[Record]
+    above: list[CsvRecord]
+    header: CsvRecord
+    below: list[CsvRecord]
     found: int
     """How many of the wanted names the header has."""
 
@@ -78,7 +78,9 @@ def find_heading(
         if rows := list(islice(records(tidy, delimiter, options.quote, line), _HEAD_ROWS)):
             splits.append(_split(delimiter, rows, options, {*map(_folded, wanted)}))
     if not splits and isinstance(options.header, Sequence):
-        splits = [_Split(delimiters[0], [], Record(line, line - 1, list(options.header)), [], 1)]
+        splits = [
+            _Delimited(delimiters[0], [], CsvRecord(line, line - 1, list(options.header)), [], 1)
+        ]
     if not splits:
         raise DataError(f"{title} is empty{f' from line {line} on' * (line > 1)}.")
 
@@ -107,13 +109,13 @@ def find_heading(
     return Heading(best.delimiter, fields, cells, body_line, width, seems_aligned, aliases)
 
 
-def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -> _Split:
+def _split(delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]) -> _Delimited:
     if isinstance(options.header, Sequence):
         below = [row for row in rows if not row.is_comment]
         line = below[0].line if below else rows[-1].last_line + 1
-        return _Split(delimiter, [], Record(line, line - 1, list(options.header)), below, 1)
+        return _Delimited(delimiter, [], CsvRecord(line, line - 1, list(options.header)), below, 1)
 
-    def found(row: Record) -> int:
+    def found(row: CsvRecord) -> int:
         is_prose = delimiter == " " and (row.is_comment or re.search("[,;\t|]", "".join(row.cells)))
         if is_prose and not options.delimiter:
             return 0
@@ -123,10 +125,10 @@ def _split(delimiter: str, rows: list[Record], options: Csv, wanted: set[str]) -
     candidates = rows if options.header is None else rows[:1]
     best = max(candidates, key=lambda row: (found(row), row.filled > 1, not row.is_comment))
     at = rows.index(best)
-    return _Split(delimiter, rows[:at], best, rows[at + 1 :], found(best))
+    return _Delimited(delimiter, rows[:at], best, rows[at + 1 :], found(best))
 
 
-def _check_header(split: _Split, place: str, keys: Sequence[str]) -> None:
+def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
     header, text = split.header, shown(split.delimiter.join(split.header.cells))
     if not (keys or split.found) and all(map(is_number, header.cells)):
         advice = _naming(split, keys)
@@ -137,7 +139,7 @@ def _check_header(split: _Split, place: str, keys: Sequence[str]) -> None:
             advice += f" If this is its header, give {option('header', header.line)}."
         raise DataError(f"{place}: {text} looks like data, and may not be the header. {advice}")
 
-    def is_like_data(row: Record) -> bool:
+    def is_like_data(row: CsvRecord) -> bool:
         return (row.filled > 1 and is_number(row.cells[0])) or row.filled >= header.filled
 
     # The names may be values, or the file sorted with its header. The rows above would be lost.
@@ -150,7 +152,7 @@ def _check_header(split: _Split, place: str, keys: Sequence[str]) -> None:
         )
 
 
-def _stands_out(split: _Split) -> bool:
+def _stands_out(split: _Delimited) -> bool:
     """Whether the header cannot be data: it has a word above numbers, or a number above words."""
     if split.header.is_comment or not split.header.cells[0].strip():
         return True
@@ -162,12 +164,12 @@ def _stands_out(split: _Split) -> bool:
     return False
 
 
-def _naming(split: _Split, keys: Sequence[str]) -> str:
+def _naming(split: _Delimited, keys: Sequence[str]) -> str:
     example = [*keys, *(f"column{n + 1}" for n in range(len(keys), split.header.width))]
     return f"If the file has no header, name its columns, as in {option('header', example)}."
 
 
-def _no_column(key: str, split: _Split, keys: Sequence[str], options: Csv) -> str:
+def _no_column(key: str, split: _Delimited, keys: Sequence[str], options: Csv) -> str:
     header = split.header
     names = [one.name for one in fields_of(header.cells[: header.width])]
     may_be_data = options.header is None and not split.found
@@ -186,7 +188,7 @@ def _no_column(key: str, split: _Split, keys: Sequence[str], options: Csv) -> st
     return " ".join(filter(None, advice))
 
 
-def _check_gaps(split: _Split, title: str) -> None:
+def _check_gaps(split: _Delimited, title: str) -> None:
     """Aligned rows may happen to have enough cells, with their values in the wrong ones."""
     named = [number for number, cell in enumerate(split.header.cells) if cell.strip()]
     gaps = set(range(named[0], named[-1])).difference(named)
@@ -196,12 +198,12 @@ def _check_gaps(split: _Split, title: str) -> None:
             raise DataError(f"{title}, line {row.line}: {text} does not fit the header. {ALIGNED}")
 
 
-def _check_fields(fields: list[Field], place: str, keys: Sequence[str]) -> None:
+def _check_fields(fields: list[HeaderField], place: str, keys: Sequence[str]) -> None:
     for one in fields:
         if one.type and one.type not in TYPES:
             hint = suggestion(one.type, TYPES) or "Write a colon in a name as \\:."
             raise DataError(f"{place}: {one.written!r} declares an unknown type. {hint}")
-    for role in (*DEFAULT_NAMES, Role.TYPE):
+    for role in (*DEFAULT_NAMES, FieldRole.TYPE):
         if len(same := [one.written for one in fields if one.role is role]) > 1:
             raise DataError(f"{place}: only one column may be :{role.value}, but {same} are.")
     if len(keys) > len({*keys}):
@@ -213,7 +215,7 @@ def _check_fields(fields: list[Field], place: str, keys: Sequence[str]) -> None:
                 )
 
 
-def _match(fields: list[Field], wanted: Sequence[str], place: str) -> dict[str, int]:
+def _match(fields: list[HeaderField], wanted: Sequence[str], place: str) -> dict[str, int]:
     """The place of each wanted column that is there."""
     places = {}
     for name in wanted:
@@ -234,7 +236,7 @@ def _match(fields: list[Field], wanted: Sequence[str], place: str) -> dict[str, 
     return places
 
 
-def _as_asked(fields: list[Field], places: Mapping[str, int]) -> list[Field]:
+def _as_asked(fields: list[HeaderField], places: Mapping[str, int]) -> list[HeaderField]:
     """A column takes the letter case that it is asked for in, and a key with no name the name."""
     fields = list(fields)
     for name, place in places.items():

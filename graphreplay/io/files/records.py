@@ -16,7 +16,7 @@ _LONGEST_CELL = 2**31 - 1
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class CsvRecord:
     line: int
     last_line: int
     cells: list[str]
@@ -43,7 +43,7 @@ class Record:
         return is_spaced and bool(_RUN.search(" ".join(self.cells)))
 
 
-def records(data: bytes, delimiter: str, quote: str, first_line: int = 1) -> Iterator[Record]:
+def records(data: bytes, delimiter: str, quote: str, first_line: int = 1) -> Iterator[CsvRecord]:
     """The rows that are not blank."""
     reader = csv.reader(
         io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", newline=""),
@@ -56,7 +56,7 @@ def records(data: bytes, delimiter: str, quote: str, first_line: int = 1) -> Ite
         for cells in reader:
             following = first_line + reader.line_num
             if any(map(str.strip, cells)):
-                yield Record(line, following - 1, cells)
+                yield CsvRecord(line, following - 1, cells)
             line = following
     finally:
         csv.field_size_limit(limit)

@@ -18,7 +18,7 @@ from graphreplay.io.files.contents import NULL_MARKER, Contents, Declarations
 from graphreplay.io.files.dates import serial_date
 from graphreplay.io.files.declared import split_lists
 from graphreplay.io.files.decoding import as_utf8
-from graphreplay.io.files.fields import DEFAULT_NAMES, Field, Role
+from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField
 from graphreplay.io.files.heading import find_heading
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.records import shown
@@ -86,7 +86,7 @@ def read_text(
             read: Callable[[Cells], Reading] = reader.keys if name in keys else reader.values
             if name in kept:
                 read = Typed
-            elif fields[name].type or fields[name].role in (Role.LABEL, Role.TYPE):
+            elif fields[name].type or fields[name].role in (FieldRole.LABEL, FieldRole.TYPE):
                 read = partial(reader.declared, fields[name])
             # An unused column is read all the same, as it may settle a doubt about another.
             with blame(name) if name in used else suppress(CellError):
@@ -117,7 +117,7 @@ def read_text(
     return Contents(pa.table(columns), is_text=True, written=written, declared=declared)
 
 
-def _kept(fields: Mapping[str, Field], text: Sequence[str]) -> set[str]:
+def _kept(fields: Mapping[str, HeaderField], text: Sequence[str]) -> set[str]:
     """The columns that the option `text` names."""
     given = {name.strip().casefold() for name in text}
     return {
@@ -128,26 +128,28 @@ def _kept(fields: Mapping[str, Field], text: Sequence[str]) -> set[str]:
 
 
 def _declarations(
-    fields: Mapping[str, Field], aliases: Mapping[str, str], kept: set[str]
+    fields: Mapping[str, HeaderField], aliases: Mapping[str, str], kept: set[str]
 ) -> Declarations:
     roles = {name: one.role for name, one in fields.items() if one.role}
     first = {role: name for name, role in reversed(roles.items())}
     has_label = any("label" in one.options for one in fields.values())
-    label_column = first.get(Role.LABEL, ":LABEL" if has_label else None)
-    hidden = {name for name, role in roles.items() if role is not Role.ID or name[0] == ":"}
+    label_column = first.get(FieldRole.LABEL, ":LABEL" if has_label else None)
+    hidden = {name for name, role in roles.items() if role is not FieldRole.ID or name[0] == ":"}
     return Declarations(
         aliases,
         typed=frozenset(name for name, one in fields.items() if one.type and name not in kept),
         hidden=frozenset(filter(None, (*hidden, label_column))),
         id_spaces={name: fields[name].id_space for name in roles if roles[name] in DEFAULT_NAMES},
         label_column=label_column,
-        type_column=first.get(Role.TYPE),
+        type_column=first.get(FieldRole.TYPE),
     )
 
 
-def _labels(fields: Mapping[str, Field], columns: Mapping[str, Cells]) -> Cells:
+def _labels(fields: Mapping[str, HeaderField], columns: Mapping[str, Cells]) -> Cells:
     """A list for each row, from every :LABEL and from the option of `:ID{label:Person}`."""
-    parts = [columns[name].fill_null("") for name, one in fields.items() if one.role is Role.LABEL]
+    parts = [
+        columns[name].fill_null("") for name, one in fields.items() if one.role is FieldRole.LABEL
+    ]
     rows = len(next(iter(columns.values())))
     parts += [pa.repeat(f.options["label"], rows) for f in fields.values() if "label" in f.options]
     joined = pc.binary_join_element_wise(*parts, ";")
@@ -171,12 +173,12 @@ def _refuse_total(cells: list[Cells]) -> None:
             raise CellError(word, "seems to start a row of totals. If so, remove that row")
 
 
-def _numbered(fields: list[Field], cells: list[Cells]) -> dict[str, int]:
+def _numbered(fields: list[HeaderField], cells: list[Cells]) -> dict[str, int]:
     """The place of each column that is kept. pandas and R save row numbers with no name."""
     numbers, names = {}, [one.name for one in fields]
     for number, (name, column) in enumerate(zip(names, cells, strict=True)):
         if not name and first_without(column, r"\s*" if number else r"\d*") is not None:
             name = unused(f"column{number + 1}", names)
-        if name and fields[number].role is not Role.IGNORE:
+        if name and fields[number].role is not FieldRole.IGNORE:
             numbers[name] = number
     return numbers

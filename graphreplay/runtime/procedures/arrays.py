@@ -26,7 +26,7 @@ class GraphArrays:
     array that is taken from here is a copy, so the function may change it.
     """
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: GraphPart) -> None:
         self._part = part
         self.xp: Any = part.memory.xp
         """CuPy on a GPU, and NumPy on the CPU."""
@@ -59,7 +59,7 @@ class GraphArrays:
         return part.copy_of("offsets", lambda: part.sources.searchsorted(starts).astype(np.int32))
 
 
-class Part:
+class GraphPart:
     """Some node tables and edge tables. It does not keep their Store alive."""
 
     def __init__(self, store: Store, tables: Sequence[int], edge_tables: Sequence[int]) -> None:
@@ -99,7 +99,7 @@ class Part:
 
 
 class _Properties(Mapping[str, Array]):
-    def __init__(self, part: Part, noun: str, tables: Sequence[Table], rows: Any) -> None:
+    def __init__(self, part: GraphPart, noun: str, tables: Sequence[Table], rows: Any) -> None:
         self._part, self._noun, self._tables, self._rows = part, noun, tables, rows
 
     @cached_property

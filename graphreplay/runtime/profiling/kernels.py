@@ -10,8 +10,8 @@ from typing import Any
 
 from graphreplay.codegen.counts import Work, read_count
 from graphreplay.codegen.generate import generate
-from graphreplay.codegen.program import Call, If, Kernel, Node, Program, Sequence, While
-from graphreplay.runtime.context import Lane
+from graphreplay.codegen.program import If, Kernel, Node, ProcedureCall, Program, Sequence, While
+from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.runner import Runner
 from graphreplay.runtime.shape import Instance
 from graphreplay.runtime.steps import Step, program_steps
@@ -20,21 +20,21 @@ _UNCOUNTED = Work((), "", "", ())
 
 
 @dataclass(frozen=True, slots=True)
-class _Place(Kernel):
+class _Position(Kernel):
     """A kernel or a call at one place in a Program. A kernel may stand in several."""
 
-    node: Kernel | Call
+    node: Kernel | ProcedureCall
     step: Step
 
 
 @dataclass
-class _Tally:
+class _Counters:
     launches: int = 0
     seconds: float = 0.0
     rows_in: int | None = 0
     rows_out: int | None = 0
 
-    def add(self, other: _Tally) -> None:
+    def add(self, other: _Counters) -> None:
         self.launches += other.launches
         self.seconds += other.seconds
         self.rows_in = _sum(self.rows_in, other.rows_in)
@@ -48,12 +48,12 @@ class MeasuredRunner(Runner):
         super().__init__(*arguments, **options)
         self.attempts = 0
         self._forms: dict[bool, list[Step]] = {}
-        self._totals: dict[Step, _Tally] = {}
-        self._attempt: dict[Step, _Tally] = {}
+        self._totals: dict[Step, _Counters] = {}
+        self._attempt: dict[Step, _Counters] = {}
 
     def keep_attempt(self) -> None:
         for step, tally in self._attempt.items():
-            self._totals.setdefault(step, _Tally()).add(tally)
+            self._totals.setdefault(step, _Counters()).add(tally)
 
     def steps(self) -> list[Step]:
         """Those of each form that ran to its end, with their figures."""
@@ -73,31 +73,31 @@ class MeasuredRunner(Runner):
             self._forms[chunked] = program_steps(program, self.origin.store)
         return self._forms[chunked]
 
-    def _instantiate(self, lane: Lane, stepped: bool) -> tuple[Instance, bool]:
-        instance, compiled = super()._instantiate(lane, stepped)
+    def _instantiate(self, context: ExecutionContext, stepped: bool) -> tuple[Instance, bool]:
+        instance, compiled = super()._instantiate(context, stepped)
         self._instances = ({}, {})  # so that every attempt comes here
-        library, recordings = instance.library, [e.recording for e in instance.exchanges]
-        start = lane.queue.launcher(library)
+        library, recordings = instance.library, [e.recording for e in instance.call_buffers]
+        start = context.queue.launcher(library)
 
         def stepper(root: Sequence, launch: Callable[[Kernel], None]) -> Callable[[int], int]:
             changed = replace(library, program=replace(library.program, root=root))
-            return lane.queue.stepped(changed, recordings, launch).run
+            return context.queue.stepped(changed, recordings, launch).run
 
         def launch(place: Kernel) -> None:
-            assert isinstance(place, _Place)
-            if isinstance(node := place.node, Call):
+            assert isinstance(place, _Position)
+            if isinstance(node := place.node, ProcedureCall):
                 action: Callable[[], object] = partial(stepper(Sequence((node,)), start), 0)
             else:
                 action = partial(start, node)
             work = instance.program.work.get(place.name, _UNCOUNTED)
-            tally = _measure(action, work, instance.program, lane)
-            self._attempt.setdefault(place.step, _Tally()).add(tally)
+            tally = _measure(action, work, instance.program, context)
+            self._attempt.setdefault(place.step, _Counters()).add(tally)
 
         placed = stepper(_placed(instance.program.root, self._form(instance.sizes.chunked)), launch)
 
-        def run(stamp: int) -> int:
+        def run(epoch: int) -> int:
             self.attempts, self._attempt = self.attempts + 1, {}
-            return placed(stamp)
+            return placed(epoch)
 
         return replace(instance, run=run), compiled
 
@@ -113,25 +113,27 @@ def _placed(body: Sequence, steps: list[Step]) -> Sequence:
             if isinstance(node, While | If):
                 yield replace(node, body=_placed(node.body, step.steps))
             else:
-                assert isinstance(node, Kernel | Call)
-                yield _Place(node.name if isinstance(node, Kernel) else "", False, node, step)
+                assert isinstance(node, Kernel | ProcedureCall)
+                yield _Position(node.name if isinstance(node, Kernel) else "", False, node, step)
 
     return Sequence(tuple(nodes()))
 
 
-def _measure(action: Callable[[], object], work: Work, program: Program, lane: Lane) -> _Tally:
+def _measure(
+    action: Callable[[], object], work: Work, program: Program, context: ExecutionContext
+) -> _Counters:
     def counts(*names: str) -> list[int | None]:
-        state = b"" if work is _UNCOUNTED else lane.state(0, program.state_size)
+        state = b"" if work is _UNCOUNTED else context.state(0, program.state_size)
         return [read_count(name, program.state_offsets, state) for name in names]
 
     given, before = counts(work.given, work.made)
     started = perf_counter()
     action()
-    lane.queue.drain()
+    context.queue.drain()
     seconds = perf_counter() - started
     after, *limits = counts(work.made, *work.limits)
     made = None if before is None or after is None else after - before
-    return _Tally(1, seconds, None if any(limits) and work.given != "1" else given, made)
+    return _Counters(1, seconds, None if any(limits) and work.given != "1" else given, made)
 
 
 def _sum(first: int | None, second: int | None) -> int | None:

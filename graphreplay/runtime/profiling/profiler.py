@@ -10,11 +10,11 @@ from time import perf_counter
 from typing import Any
 
 from graphreplay.capture.backend import Backend
-from graphreplay.common.deadline import Countdown
+from graphreplay.common.deadline import Deadline
 from graphreplay.host.expressions import Row
-from graphreplay.optimizer.fragments import HostStep, Launch, Query, Route
+from graphreplay.optimizer.fragments import Fragment, HostOperator, PhysicalPlan, Placement
 from graphreplay.results.result import Origin, Result
-from graphreplay.runtime.hybrid import Relay, Trip
+from graphreplay.runtime.hybrid import HybridExecutor, HybridRun
 from graphreplay.runtime.packing import Values
 from graphreplay.runtime.profiling.kernels import MeasuredRunner, seconds_of
 from graphreplay.runtime.runner import Runner
@@ -31,7 +31,7 @@ class Profiler:
 
     def run(
         self,
-        query: Query,
+        query: PhysicalPlan,
         names: Sequence[str],
         values: Values,
         origin: Origin,
@@ -40,7 +40,7 @@ class Profiler:
         timeout: float | None,
         text: str | None = None,
     ) -> Result:
-        relay = _MeasuredRelay(query, names, origin, backend, tuning, text)
+        relay = _MeasuredExecutor(query, names, origin, backend, tuning, text)
         if query.launch:
             result = relay.launch(relay.runner(query.launch, tuple(names)), values, timeout)
             relay.rows_out[id(query.launch)] = len(result)
@@ -74,19 +74,19 @@ class _Clock:
         self.switch(before)
 
 
-class _MeasuredRelay(Relay):
+class _MeasuredExecutor(HybridExecutor):
     """Steps are known by their `id`, as equal ones may stand in several places."""
 
     def __init__(
         self,
-        query: Query,
+        query: PhysicalPlan,
         names: Sequence[str],
         origin: Origin,
         backend: Backend,
         tuning: Tuning,
         text: str | None,
     ) -> None:
-        def runner(launch: Launch, names: tuple[str, ...]) -> MeasuredRunner:
+        def runner(launch: Fragment, names: tuple[str, ...]) -> MeasuredRunner:
             made = MeasuredRunner(launch, names, origin, backend, tuning, text=text)
             return self._measured.setdefault(id(launch), made)
 
@@ -95,8 +95,8 @@ class _MeasuredRelay(Relay):
         self.clock, self.retries = _Clock(), 0
         self.runs, self.rows_in, self.rows_out = Counter[int](), Counter[int](), Counter[int]()
 
-    def trip(self, countdown: Countdown, stepped: bool) -> Trip:
-        return _MeasuredTrip(self, countdown, stepped)
+    def trip(self, deadline: Deadline, stepped: bool) -> HybridRun:
+        return _MeasuredRun(self, deadline, stepped)
 
     def launch(self, runner: Runner, values: Values, timeout: float | None) -> Result:
         assert isinstance(runner, MeasuredRunner)
@@ -107,13 +107,13 @@ class _MeasuredRelay(Relay):
         self.retries += runner.attempts - before - 1
         return result
 
-    def steps(self, route: Route) -> list[Step]:
+    def steps(self, route: Placement) -> list[Step]:
         return [self._step(step) for step in route]
 
-    def _step(self, step: Launch | HostStep) -> Step:
+    def _step(self, step: Fragment | HostOperator) -> Step:
         key = id(step)
         seconds = self.clock.seconds.get(key)
-        if isinstance(step, HostStep):
+        if isinstance(step, HostOperator):
             inner = [made for route in step.inner for made in self.steps(route)]
             made = host_step(step, self.origin.store, inner)
             if not self.runs[key]:
@@ -130,11 +130,11 @@ class _MeasuredRelay(Relay):
         return replace(made, seconds=seconds_of(inner))
 
 
-class _MeasuredTrip(Trip):
-    relay: _MeasuredRelay
+class _MeasuredRun(HybridRun):
+    relay: _MeasuredExecutor
 
     def take(
-        self, step: Launch | HostStep, rows: Iterable[Row], parameters: dict[str, Any]
+        self, step: Fragment | HostOperator, rows: Iterable[Row], parameters: dict[str, Any]
     ) -> Iterable[Row]:
         relay, key = self.relay, id(step)
         relay.runs[key] += 1
@@ -146,7 +146,7 @@ class _MeasuredTrip(Trip):
         return _counted(self._timed(iter(made), key), relay.rows_out, key)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        return self.relay.launch(runner, values, self.countdown.remaining())
+        return self.relay.launch(runner, values, self.deadline.remaining())
 
     def _timed(self, rows: Iterator[Row], key: int) -> Iterator[Row]:
         switch = self.relay.clock.switch

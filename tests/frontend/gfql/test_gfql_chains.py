@@ -270,7 +270,7 @@ def test_results_survive_later_replays(long_line):
         assert pairs(one) == [(i, i + 1) for i in range(start, end)]
 
 
-def test_a_timeout_stops_a_wave_and_spares_the_next(long_line):
+def test_a_timeout_stops_a_bfs_and_spares_the_next(long_line):
     with pytest.raises(gr.ResourceError, match="timeout"):
         long_line.gfql(from_to(0, forward(to_fixed_point=True), 99_999), timeout=0)
     assert pairs(long_line.gfql(from_to(5, forward(hops=3), 7), timeout=60)) == [(5, 6), (6, 7)]

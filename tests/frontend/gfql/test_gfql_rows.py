@@ -364,6 +364,6 @@ def test_tables_may_differ_in_their_keys(device):
 
 def test_explain_shows_waves_and_their_loops(graph):
     steps = [n({"id": 0}), forward(hops=2), n()]
-    assert "Wave" in graph.explain(steps)
+    assert "MultiSourceBfs" in graph.explain(steps)
     assert "while" in graph.explain(steps).lower()
-    assert "waves::Wave" in graph.explain(chain(*steps), source=True)
+    assert "waves::MultiSourceBfs" in graph.explain(chain(*steps), source=True)

@@ -126,7 +126,7 @@ def test_dropped_frames_are_released_without_a_collection(device, request):
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)
-        loaded = cached_graph.mirror_of(g, device)
+        loaded = cached_graph.cached_graph_of(g, device)
         left = [weakref.ref(x) for x in (g._nodes, g._edges, loaded, loaded.store)]
         del g, loaded
         assert [reference() for reference in left] == [None] * 4

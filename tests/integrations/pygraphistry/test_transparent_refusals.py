@@ -223,7 +223,7 @@ def test_refusals_are_bounded(device, monkeypatch):
             g.gfql([n({"v": np.float64(1)}, f"a{number}")])
     assert report.fallbacks == 20
     assert 0 < len(dispatch._UNREAD) <= 4
-    assert 0 < len(cached_graph.mirror_of(g, device).refusals) <= 4
+    assert 0 < len(cached_graph.cached_graph_of(g, device).refusals) <= 4
 
 
 def test_refusals_keep_no_frame_alive(device, request):
@@ -235,6 +235,8 @@ def test_refusals_keep_no_frame_alive(device, request):
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)
-        left = [weakref.ref(x) for x in (g._nodes, g._edges, cached_graph.mirror_of(g, device))]
+        left = [
+            weakref.ref(x) for x in (g._nodes, g._edges, cached_graph.cached_graph_of(g, device))
+        ]
         del g
         assert [reference() for reference in left] == [None] * 3

@@ -1,4 +1,4 @@
-"""Checks at each call, of what a mirror does not watch or only the result can tell."""
+"""Checks at each call, of what a cached graph does not watch or only the result can tell."""
 
 from __future__ import annotations
 
@@ -6,22 +6,22 @@ import pandas as pd
 
 from graphreplay.common.types import Kind
 from graphreplay.integrations.pygraphistry import joins, versions
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.columns import Column
-from graphreplay.integrations.pygraphistry.cypher.query import Query
+from graphreplay.integrations.pygraphistry.cypher.columns import FrameColumn
+from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery
 from graphreplay.integrations.pygraphistry.cypher.routes import Route, walks
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter
 
 
 def check_pandas() -> None:
     """Dtypes follow pandas' merge and groupby, and are worked out for its inferred strings."""
     if IS_BEFORE_PANDAS_3:
-        raise Declined(reasons.OLD_PANDAS)
+        raise Fallback(reasons.OLD_PANDAS)
 
 
-def check_pygraphistry(query: Query) -> None:
+def check_pygraphistry(query: CypherQuery) -> None:
     """0.61 moved these onto paths. 0.60 refuses many of them, and orders others differently."""
     if not (query.links and versions.installed().startswith("0.60.")):
         return
@@ -33,36 +33,36 @@ def check_pygraphistry(query: Query) -> None:
         or (aggregates and not reads_one_node)
         or (counts_nodes and len(aggregates) > 1)
     ):
-        raise Declined(reasons.OLD_PYGRAPHISTRY)
+        raise Fallback(reasons.OLD_PYGRAPHISTRY)
 
 
-def check_frames(g: Plotter, mirror: Mirror, route: Route, is_empty: bool) -> None:
-    if g._edges.attrs or mirror.node_frame(g).attrs:  # some routes copy them, and some do not
-        raise Declined(reasons.FRAMES)
+def check_frames(g: Plotter, cached_graph: CachedGraph, route: Route, is_empty: bool) -> None:
+    if g._edges.attrs or cached_graph.node_frame(g).attrs:  # some routes copy them, and some do not
+        raise Fallback(reasons.FRAMES)
     if g._dataset_id is not None or hasattr(g, "search_index"):  # likewise
-        raise Declined(reasons.UPLOADED)
+        raise Fallback(reasons.UPLOADED)
     # PyGraphistry makes nodes for the chain, but its joins then miss them or their dtype.
     if g._nodes is None and route is Route.CHAIN_AND_PATHS and (is_empty or g._node):
-        raise Declined(reasons.NO_NODES)
+        raise Fallback(reasons.NO_NODES)
 
 
-def check_edge_ids(g: Plotter, mirror: Mirror, query: Query, route: Route) -> None:
+def check_edge_ids(g: Plotter, cached_graph: CachedGraph, query: CypherQuery, route: Route) -> None:
     """A hop also brings the edges that share an id with one that it walked, and their ends.
 
     Joins drop those again unless they dangle, but a chain takes their ends as reached.
     Bringing them is itself a merge that is not one-to-one, which pandas may misorder.
     """
-    if name := mirror.bindings.edge:
-        column = Column(mirror, Kind.RELATIONSHIP, name)
+    if name := cached_graph.bindings.edge:
+        column = FrameColumn(cached_graph, Kind.RELATIONSHIP, name)
         are_plain = column.holds(_are_plain)
         are_unique = are_plain and column.holds(_are_unique)
     else:
-        are_plain = mirror.index_holds(g, _are_plain)
-        are_unique = are_plain and mirror.index_holds(g, _are_unique)
-    some_dangle = mirror.store.edges[0].size < len(g._edges)
+        are_plain = cached_graph.index_holds(g, _are_plain)
+        are_unique = are_plain and cached_graph.index_holds(g, _are_unique)
+    some_dangle = cached_graph.store.edges[0].size < len(g._edges)
     is_at_risk = joins.can_misorder() and not query.is_sorted_fully
     if not are_plain or (not are_unique and (some_dangle or is_at_risk or walks(query, route))):
-        raise Declined(reasons.EDGE_IDS)
+        raise Fallback(reasons.EDGE_IDS)
 
 
 def _are_plain(ids: pd.Series | pd.Index) -> bool:

@@ -1,4 +1,4 @@
-"""A query's pattern and conditions, as Cypher over the mirror's one table of each kind."""
+"""A query's pattern and conditions, as Cypher over the cached graph's one table of each kind."""
 
 from __future__ import annotations
 
@@ -7,30 +7,30 @@ from typing import Any
 
 from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family
+from graphreplay.integrations.pygraphistry.cypher.columns import DtypeFamily, FrameColumn
 from graphreplay.integrations.pygraphistry.cypher.conditions import SEARCHES
 from graphreplay.integrations.pygraphistry.cypher.query import (
     Condition,
+    Connective,
+    CypherQuery,
+    ElementRef,
     HasLabel,
-    Logic,
-    Query,
-    Ref,
     Slot,
     Test,
     places_in,
 )
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
-from graphreplay.integrations.pygraphistry.cypher.values import Typed
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.cypher.values import ValueType
+from graphreplay.integrations.pygraphistry.request import Fallback
 from graphreplay.plan.patterns import Direction
 
 _ARROWS = {Direction.FORWARD: "-[{}]->", Direction.BACKWARD: "<-[{}]-", Direction.EITHER: "-[{}]-"}
-_ACCEPTS: dict[Family, tuple[type, ...]] = {
-    Family.INTEGER: (int, float),
-    Family.FLOAT: (float, int),
-    Family.BOOLEAN: (bool,),
-    Family.TEXT: (str,),
-    Family.CATEGORY: (str,),
+_ACCEPTS: dict[DtypeFamily, tuple[type, ...]] = {
+    DtypeFamily.INTEGER: (int, float),
+    DtypeFamily.FLOAT: (float, int),
+    DtypeFamily.BOOLEAN: (bool,),
+    DtypeFamily.TEXT: (str,),
+    DtypeFamily.CATEGORY: (str,),
 }
 """The values that a column can be compared with. The first is of its own type."""
 
@@ -42,10 +42,10 @@ def variable(place: int) -> str:
     return f"{'r' if place % 2 else 'n'}{place // 2}"
 
 
-class Matcher:
+class PatternLowering:
     """It declines whatever pandas would test differently, and loads the columns that it reads."""
 
-    def __init__(self, query: Query, schema: Schema, types: Sequence[Typed]) -> None:
+    def __init__(self, query: CypherQuery, schema: Schema, types: Sequence[ValueType]) -> None:
         self._query, self._schema, self._types = query, schema, types
         self.arguments: dict[str, Argument] = {}
         conditions = (*query.filters, *query.comparisons, *query.conditions)
@@ -87,7 +87,7 @@ class Matcher:
                 )
 
     def _starts_at_one_node(self) -> bool:
-        key = Ref(0, self._schema.bindings.node)
+        key = ElementRef(0, self._schema.bindings.node)
         tests = (test for test in self._query.filters if isinstance(test, Test))
         return any(test.subject == key and test.operator == "=" for test in tests)
 
@@ -111,19 +111,19 @@ class Matcher:
     def _tests_of(self, place: int) -> list[str]:
         return [test for places, test in self._tests if places == {place}]
 
-    def column(self, ref: Ref) -> Column:
+    def column(self, ref: ElementRef) -> FrameColumn:
         column = self._schema.column(ref)
         if ref.is_node and self._query.links and not column.is_node_id:
             column.check_fits_floats()  # PyGraphistry's hops pass integers through floats
         return column
 
-    def property(self, ref: Ref) -> str:
+    def property(self, ref: ElementRef) -> str:
         return _read(ref.place, self.column(ref))
 
     def count(self, slot: Slot) -> str:
         """The operand of SKIP or LIMIT."""
-        if self._types[slot.number] != Typed(int):
-            raise Declined(reasons.VALUE)
+        if self._types[slot.number] != ValueType(int):
+            raise Fallback(reasons.VALUE)
         return self._argument(f"v{slot.number}", lambda values: _count(values[slot.number]))
 
     def _argument(self, name: str, make: Argument) -> str:
@@ -132,18 +132,18 @@ class Matcher:
 
     def _condition(self, condition: Condition) -> str:
         match condition:
-            case Logic(operator="NOT", operands=(operand,)):
+            case Connective(operator="NOT", operands=(operand,)):
                 return f"(NOT {self._condition(operand)})"
-            case Logic():
+            case Connective():
                 parts = map(self._condition, condition.operands)
                 return f"({f' {condition.operator} '.join(parts)})"
             case HasLabel():
                 column = self._schema.label_column(condition)
-                wanted = "true" if column.family is Family.BOOLEAN else f"'{condition.label}'"
+                wanted = "true" if column.family is DtypeFamily.BOOLEAN else f"'{condition.label}'"
                 return f"{_read(condition.subject.place, column)} = {wanted}"
             case Test(operand=Slot() as slot):
                 return self._against_value(condition, slot.number)
-            case Test(operand=Ref() as other):
+            case Test(operand=ElementRef() as other):
                 return self._against_property(condition, other)
         return f"{self.property(condition.subject)} {condition.operator}"
 
@@ -152,7 +152,7 @@ class Matcher:
         column.require(*_comparable(test.operator))
         own, *others = _ACCEPTS[column.family]
         if item not in (None, own, *others) or is_list != (test.operator == "IN"):
-            raise Declined(reasons.VALUE)
+            raise Fallback(reasons.VALUE)
         subject = self.property(test.subject)
         if own is int and item is float:
             column.check_fits_floats()
@@ -164,12 +164,15 @@ class Matcher:
         some = self._argument(f"some{number}", lambda values: bool(values[number]))
         return f"({some} AND {subject} IN {value})"
 
-    def _against_property(self, test: Test, other: Ref) -> str:
+    def _against_property(self, test: Test, other: ElementRef) -> str:
         left, right = self.column(test.subject), self.column(other)
         left.require(*_comparable(test.operator))
         is_alike = left.dtype == right.dtype
-        if not is_alike and not {left.family, right.family} <= {Family.INTEGER, Family.FLOAT}:
-            raise Declined(reasons.DTYPE)
+        if not is_alike and not {left.family, right.family} <= {
+            DtypeFamily.INTEGER,
+            DtypeFamily.FLOAT,
+        }:
+            raise Fallback(reasons.DTYPE)
         texts = self.property(test.subject), self.property(other)
         for column in (left, right):
             column.check_is_plain_text()
@@ -178,7 +181,7 @@ class Matcher:
         return f" {test.operator} ".join(texts)
 
 
-def _read(place: int, column: Column) -> str:
+def _read(place: int, column: FrameColumn) -> str:
     column.load()
     return f"{variable(place)}.`{column.name.replace('`', '``')}`"
 
@@ -187,13 +190,17 @@ def _where(tests: Sequence[str]) -> str:
     return f" WHERE {' AND '.join(tests)}" if tests else ""
 
 
-def _comparable(operator: str) -> tuple[Family, ...]:
+def _comparable(operator: str) -> tuple[DtypeFamily, ...]:
     if operator in SEARCHES:
-        return (Family.TEXT,)
-    ordered = Family.INTEGER, Family.FLOAT, Family.TEXT
+        return (DtypeFamily.TEXT,)
+    ordered = DtypeFamily.INTEGER, DtypeFamily.FLOAT, DtypeFamily.TEXT
     if operator == "IN":
-        return (*ordered, Family.CATEGORY)
-    return (*ordered, Family.CATEGORY, Family.BOOLEAN) if operator in ("=", "<>") else ordered
+        return (*ordered, DtypeFamily.CATEGORY)
+    return (
+        (*ordered, DtypeFamily.CATEGORY, DtypeFamily.BOOLEAN)
+        if operator in ("=", "<>")
+        else ordered
+    )
 
 
 def _converted(value: Any, own: type) -> Any:
@@ -205,11 +212,11 @@ def _converted(value: Any, own: type) -> Any:
     if isinstance(value, list):
         return [_converted(item, own) for item in value]
     if type(value) is int and abs(value) > EXACT_IN_FLOATS:
-        raise Declined(reasons.VALUE)
+        raise Fallback(reasons.VALUE)
     return float(value)
 
 
 def _count(number: int) -> int:
     if not 0 <= number < EXACT_IN_FLOATS:
-        raise Declined(reasons.VALUE)
+        raise Fallback(reasons.VALUE)
     return number

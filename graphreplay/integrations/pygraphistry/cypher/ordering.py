@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from graphreplay.integrations.pygraphistry.cypher.query import Link
+from graphreplay.integrations.pygraphistry.cypher.query import PathLink
 from graphreplay.plan.patterns import Direction
 from graphreplay.storage.store import Store
 
@@ -19,7 +19,7 @@ class _Digit(NamedTuple):
     radix: int
 
 
-def path_order(links: Sequence[Link], store: Store) -> list[str]:
+def path_order(links: Sequence[PathLink], store: Store) -> list[str]:
     """As few sort keys as will hold the order."""
     digits = [_Digit("id(n0)", store.nodes[0].size + 1)]
     for number, link in enumerate(links):
@@ -36,7 +36,7 @@ def path_order(links: Sequence[Link], store: Store) -> list[str]:
     return [word.text for word in words]
 
 
-def _steps(number: int, link: Link, radix: int) -> Iterator[_Digit]:
+def _steps(number: int, link: PathLink, radix: int) -> Iterator[_Digit]:
     near = f"id(n{number})"
     for step in range(link.most):
         edge = f"r{number}[{step}]" if link.most > 1 else f"r{number}"

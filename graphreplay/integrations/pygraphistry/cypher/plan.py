@@ -8,11 +8,11 @@ from typing import Any
 from graphreplay.api.prepared import Prepared
 from graphreplay.common.errors import QueryError
 from graphreplay.integrations.pygraphistry import joins
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
+from graphreplay.integrations.pygraphistry.cypher.matching import PatternLowering
 from graphreplay.integrations.pygraphistry.cypher.presenting import Fetched, Presenter
-from graphreplay.integrations.pygraphistry.cypher.query import Query
+from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery
 from graphreplay.integrations.pygraphistry.cypher.rewriting import rewrite
 from graphreplay.integrations.pygraphistry.cypher.routes import (
     choose_route,
@@ -20,31 +20,35 @@ from graphreplay.integrations.pygraphistry.cypher.routes import (
     numbers_hops,
 )
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
-from graphreplay.integrations.pygraphistry.cypher.table import Table
-from graphreplay.integrations.pygraphistry.cypher.values import Typed
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.cypher.table import RowTable
+from graphreplay.integrations.pygraphistry.cypher.values import ValueType
+from graphreplay.integrations.pygraphistry.request import Fallback
 
 
-class Plan:
-    def __init__(self, mirror: Mirror, query: Query, types: Sequence[Typed]) -> None:
-        schema = Schema(mirror, query)
+class CypherPlan:
+    def __init__(
+        self, cached_graph: CachedGraph, query: CypherQuery, types: Sequence[ValueType]
+    ) -> None:
+        schema = Schema(cached_graph, query)
         empty_slots = {number for number, typed in enumerate(types) if typed.item is None}
         routed = choose_route(query, schema, empty_slots)
         # An empty list that changes the route matches nothing, so the usual statement will do.
         usual = choose_route(query, schema)
-        matcher = Matcher(usual.query, schema, types)
+        matcher = PatternLowering(usual.query, schema, types)
         self._statement = _prepared(
-            mirror, rewrite(usual.query, usual.route, matcher, mirror.store)
+            cached_graph, rewrite(usual.query, usual.route, matcher, cached_graph.store)
         )
         self._probe = None
         if numbers_hops(query, routed.route):
-            self._probe = _prepared(mirror, f"{matcher.first_hops()} RETURN 1 LIMIT 1")
+            self._probe = _prepared(cached_graph, f"{matcher.first_hops()} RETURN 1 LIMIT 1")
         is_at_risk = follows_joins(query, usual.route) and joins.can_misorder()
-        self._merges = [_prepared(mirror, text) for text in matcher.merges()] if is_at_risk else []
+        self._merges = (
+            [_prepared(cached_graph, text) for text in matcher.merges()] if is_at_risk else []
+        )
         self._is_new = True
         self._arguments = matcher.arguments
         self._has_keys = bool(query.keys)
-        table = Table(query, routed.route, schema, matcher)
+        table = RowTable(query, routed.route, schema, matcher)
         is_short = not query.links or query.is_one_directed_hop
         self._presenter = Presenter(routed.query, routed.route, table, is_short)
 
@@ -59,9 +63,11 @@ class Plan:
             self._is_new = False
             joins.require_order(merge(arguments, timeout=timeout) for merge in self._merges)
         except QueryError:
-            raise Declined(reasons.ENGINE) from None
+            raise Fallback(reasons.ENGINE) from None
         return Fetched(self._presenter, columns, is_empty, walked)
 
 
-def _prepared(mirror: Mirror, text: str) -> Prepared:
-    return mirror.once(text, lambda: Prepared(text, mirror.store, mirror.backend, mirror.tuning))
+def _prepared(cached_graph: CachedGraph, text: str) -> Prepared:
+    return cached_graph.once(
+        text, lambda: Prepared(text, cached_graph.store, cached_graph.backend, cached_graph.tuning)
+    )

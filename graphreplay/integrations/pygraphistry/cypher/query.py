@@ -18,7 +18,7 @@ class Slot:
 
 
 @dataclass(frozen=True, slots=True)
-class Ref:
+class ElementRef:
     """A property, or with no `column` the element itself."""
 
     place: int
@@ -31,71 +31,71 @@ class Ref:
 
 @dataclass(frozen=True, slots=True)
 class Test:
-    subject: Ref
+    subject: ElementRef
     operator: str
-    operand: Slot | Ref | None = None
+    operand: Slot | ElementRef | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class HasLabel:
-    subject: Ref
+    subject: ElementRef
     label: str
 
 
 @dataclass(frozen=True, slots=True)
-class Logic:
+class Connective:
     operator: str
     operands: tuple[Condition, ...]
 
 
-Condition = Test | HasLabel | Logic
+Condition = Test | HasLabel | Connective
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class PathLink:
     direction: Direction
     most: int = 1
     """It stands for one relationship up to this many."""
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class ReturnItem:
     name: str
-    ref: Ref | None
+    ref: ElementRef | None
     """None only in count(*)."""
     aggregate: str | None = None
     distinct: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class SortKey:
-    by: Output
+class OrderItem:
+    by: ReturnItem
     descending: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class CypherQuery:
     names: tuple[str | None, ...]
     """The variable at each place."""
-    links: tuple[Link, ...]
+    links: tuple[PathLink, ...]
     filters: tuple[Test | HasLabel, ...]
     """What PyGraphistry tests on its frames while it matches."""
     comparisons: tuple[Test, ...]
     """Tests between two properties in a plain WHERE, for which it has a matcher of its own."""
     conditions: tuple[Condition, ...]
     """The conjuncts of any other WHERE, which it tests on finished rows."""
-    outputs: tuple[Output, ...]
+    outputs: tuple[ReturnItem, ...]
     distinct: bool
-    order: tuple[SortKey, ...]
+    order: tuple[OrderItem, ...]
     skip: Slot | None
     limit: Slot | None
 
     @property
-    def keys(self) -> tuple[Output, ...]:
+    def keys(self) -> tuple[ReturnItem, ...]:
         return tuple(output for output in self.outputs if not output.aggregate)
 
     @property
-    def aggregates(self) -> tuple[Output, ...]:
+    def aggregates(self) -> tuple[ReturnItem, ...]:
         return tuple(output for output in self.outputs if output.aggregate)
 
     @property
@@ -122,21 +122,21 @@ class Query:
 
     @property
     def is_one_directed_hop(self) -> bool:
-        return self.links in ((Link(Direction.FORWARD),), (Link(Direction.BACKWARD),))
+        return self.links in ((PathLink(Direction.FORWARD),), (PathLink(Direction.BACKWARD),))
 
 
 def leaves(conditions: Iterable[Condition]) -> Iterator[Test | HasLabel]:
     for condition in conditions:
-        if isinstance(condition, Logic):
+        if isinstance(condition, Connective):
             yield from leaves(condition.operands)
         else:
             yield condition
 
 
-def refs_in(conditions: Iterable[Condition]) -> Iterator[Ref]:
+def refs_in(conditions: Iterable[Condition]) -> Iterator[ElementRef]:
     for leaf in leaves(conditions):
         yield leaf.subject
-        if isinstance(leaf, Test) and isinstance(leaf.operand, Ref):
+        if isinstance(leaf, Test) and isinstance(leaf.operand, ElementRef):
             yield leaf.operand
 
 

@@ -7,16 +7,16 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from graphreplay.integrations.pygraphistry.cached_graph import Bindings, Rows
+from graphreplay.integrations.pygraphistry.cached_graph import Bindings, RowIndices
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.query import Query
+from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery
 from graphreplay.integrations.pygraphistry.cypher.routes import CHAINS, Route, numbers_hops
-from graphreplay.integrations.pygraphistry.request import Declined, Plotter
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter
 
 _HOP_NUMBERS = "__gfql_output_edge_hop__"
 
 
-def keeps_labels(query: Query, route: Route, rows: Mapping[int, Rows]) -> bool:
+def keeps_labels(query: CypherQuery, route: Route, rows: Mapping[int, RowIndices]) -> bool:
     """Whether the table is a plain selection from the node frame, and so has its index."""
     if route is Route.SEEDED_HOP and not query.has_tail and rows.keys() == {2}:
         return bool((rows[2][1:] > rows[2][:-1]).all())  # a repeated node takes a join
@@ -25,7 +25,7 @@ def keeps_labels(query: Query, route: Route, rows: Mapping[int, Rows]) -> bool:
 
 def empty_edges(
     edges: pd.DataFrame,
-    query: Query,
+    query: CypherQuery,
     route: Route,
     edge_id: str | None,
     walked: bool,
@@ -48,7 +48,7 @@ def empty_edges(
     return empty
 
 
-def mark_nodes(result: Plotter, query: Query, route: Route) -> None:
+def mark_nodes(result: Plotter, query: CypherQuery, route: Route) -> None:
     """Record which columns are flattened nodes, for PyGraphistry's `render_entity_text`."""
     meta, presence = {}, {}
     for key in query.keys:
@@ -63,7 +63,9 @@ def mark_nodes(result: Plotter, query: Query, route: Route) -> None:
     result._cypher_entity_projection_presence = presence
 
 
-def unbound(query: Query, route: Route, bindings: Bindings, is_empty: bool) -> tuple[str, ...]:
+def unbound(
+    query: CypherQuery, route: Route, bindings: Bindings, is_empty: bool
+) -> tuple[str, ...]:
     """The bindings that are lost. Row operators drop those whose columns their table lacks."""
     if not _runs_row_operators(query, route):
         return ()
@@ -80,13 +82,13 @@ def unbound(query: Query, route: Route, bindings: Bindings, is_empty: bool) -> t
     return tuple(lost)
 
 
-def _runs_row_operators(query: Query, route: Route) -> bool:
+def _runs_row_operators(query: CypherQuery, route: Route) -> bool:
     if route in (Route.SEEDED_NODE, Route.SEEDED_HOP):
         return query.has_tail
     return route not in (Route.GROUPED_HOP, Route.COUNTED_HOPS)
 
 
-def _keeps_edge_id(query: Query, route: Route, is_returned: bool, is_empty: bool) -> bool:
+def _keeps_edge_id(query: CypherQuery, route: Route, is_returned: bool, is_empty: bool) -> bool:
     if route in (Route.SEEDED_NODE, Route.SEEDED_HOP):
         return is_returned
     if not (is_returned or query.returns_nodes):
@@ -97,5 +99,5 @@ def _keeps_edge_id(query: Query, route: Route, is_returned: bool, is_empty: bool
     pairs = zip(query.names[1::2], query.links, strict=True)
     unnamed = sum(not name and link.most == 1 for name, link in pairs)
     if unnamed and is_empty:  # it depends on the hop at which the rows ran out
-        raise Declined(reasons.FRAMES)
+        raise Fallback(reasons.FRAMES)
     return unnamed % 2 == 1

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.columns import Family
-from graphreplay.integrations.pygraphistry.cypher.matching import Matcher, variable
+from graphreplay.integrations.pygraphistry.cypher.columns import DtypeFamily
+from graphreplay.integrations.pygraphistry.cypher.matching import PatternLowering, variable
 from graphreplay.integrations.pygraphistry.cypher.ordering import path_order
-from graphreplay.integrations.pygraphistry.cypher.query import Output, Query, Ref
+from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery, ElementRef, ReturnItem
 from graphreplay.integrations.pygraphistry.cypher.routes import Route, walks
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Fallback
 from graphreplay.storage.store import Store
 
 
-def key_places(query: Query) -> list[int]:
+def key_places(query: CypherQuery) -> list[int]:
     """The result has the row number at each of these, and then each aggregate.
 
     Without keys, a count of the matches comes last.
@@ -25,7 +25,7 @@ def key_places(query: Query) -> list[int]:
     return sorted({key.ref.place for key in query.keys if key.ref})
 
 
-def rewrite(query: Query, route: Route, matcher: Matcher, store: Store) -> str:
+def rewrite(query: CypherQuery, route: Route, matcher: PatternLowering, store: Store) -> str:
     text, order = _matches(query, route, matcher, store)
     rows = [f"id({variable(place)})" for place in key_places(query)]
     totals = [_aggregate(output, matcher) for output in query.aggregates]
@@ -60,7 +60,9 @@ def _aliased(expressions: list[str], name: str) -> str:
     return ", ".join(f"{text} AS {name}{i}" for i, text in enumerate(expressions))
 
 
-def _matches(query: Query, route: Route, matcher: Matcher, store: Store) -> tuple[str, list[str]]:
+def _matches(
+    query: CypherQuery, route: Route, matcher: PatternLowering, store: Store
+) -> tuple[str, list[str]]:
     """The clauses that match, and what sorts their rows where ORDER BY leaves that open."""
     if walks(query, route):
         return matcher.walks(), []
@@ -78,7 +80,7 @@ def _matches(query: Query, route: Route, matcher: Matcher, store: Store) -> tupl
     return paths, path_order(query.links, store)
 
 
-def _sort_key(output: Output, matcher: Matcher) -> str:
+def _sort_key(output: ReturnItem, matcher: PatternLowering) -> str:
     if output.aggregate or not output.ref:
         return _aggregate(output, matcher)
     text = matcher.property(output.ref)
@@ -86,7 +88,7 @@ def _sort_key(output: Output, matcher: Matcher) -> str:
     return text
 
 
-def _group_key(ref: Ref, matcher: Matcher) -> str:
+def _group_key(ref: ElementRef, matcher: PatternLowering) -> str:
     if not ref.column:
         return variable(ref.place)
     text = matcher.property(ref)
@@ -94,24 +96,24 @@ def _group_key(ref: Ref, matcher: Matcher) -> str:
     return text
 
 
-def _aggregate(output: Output, matcher: Matcher) -> str:
+def _aggregate(output: ReturnItem, matcher: PatternLowering) -> str:
     ref, function = output.ref, output.aggregate
     if not ref or not ref.column:
         return f"count(DISTINCT {variable(ref.place)})" if ref and output.distinct else "count(*)"
     column, text = matcher.column(ref), matcher.property(ref)
     if function in ("min", "max"):
-        column.require(Family.INTEGER, Family.FLOAT, Family.TIMESTAMP)
+        column.require(DtypeFamily.INTEGER, DtypeFamily.FLOAT, DtypeFamily.TIMESTAMP)
     elif function != "count":
-        column.require(Family.INTEGER, Family.FLOAT)
+        column.require(DtypeFamily.INTEGER, DtypeFamily.FLOAT)
         if column.dtype.itemsize < 8:  # pandas widens such a sum only if it has to
-            raise Declined(reasons.DTYPE)
-        if function == "avg" or column.family is Family.FLOAT:
+            raise Fallback(reasons.DTYPE)
+        if function == "avg" or column.family is DtypeFamily.FLOAT:
             column.check_sums_as_floats()
     column.check_groups()
     return f"{function}({'DISTINCT ' * output.distinct}{text})"
 
 
-def aggregate_dtype(output: Output, route: Route, matcher: Matcher) -> Any:
+def aggregate_dtype(output: ReturnItem, route: Route, matcher: PatternLowering) -> Any:
     if not output.ref or not output.ref.column or output.distinct:
         return np.dtype(np.int64)
     cells = pd.Series(dtype=matcher.column(output.ref).dtype)

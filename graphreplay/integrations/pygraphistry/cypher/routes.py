@@ -12,17 +12,17 @@ import pandas as pd
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.query import (
     Condition,
+    CypherQuery,
     HasLabel,
-    Link,
-    Query,
+    PathLink,
     Test,
     places_in,
 )
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Fallback
 from graphreplay.plan.patterns import Direction
 
-_FORWARD = Link(Direction.FORWARD)
+_FORWARD = PathLink(Direction.FORWARD)
 
 
 class Route(Enum):
@@ -48,11 +48,11 @@ CHAINS = Route.CHAIN, Route.CHAIN_AND_PATHS
 @dataclass(frozen=True, slots=True)
 class Routed:
     route: Route
-    query: Query
+    query: CypherQuery
     """With memberships moved to the filters."""
 
 
-def choose_route(query: Query, schema: Schema, empty_slots: Collection[int] = ()) -> Routed:
+def choose_route(query: CypherQuery, schema: Schema, empty_slots: Collection[int] = ()) -> Routed:
     """A test of membership becomes a filter, unless its list is among `empty_slots`."""
     moved = [test for test in query.conditions if _is_membership(test, empty_slots)]
     query = replace(
@@ -63,26 +63,26 @@ def choose_route(query: Query, schema: Schema, empty_slots: Collection[int] = ()
     schema.check_filters(query.filters)
     route = _aggregating(query, schema) if query.aggregates else _projecting(query, schema)
     if query.comparisons and not (query.aggregates and route is Route.PATHS):
-        raise Declined(reasons.SAME_PATH)
+        raise Fallback(reasons.SAME_PATH)
     if query.returns_nodes and route is Route.PATHS and not schema.has_node_frame:
-        raise Declined(reasons.NO_NODES)
+        raise Fallback(reasons.NO_NODES)
     # A second relationship may leave gaps in the hop numbers, which changes a dtype in `_edges`.
     if numbers_hops(query, route) and len(query.links) > 1:
-        raise Declined(reasons.LENGTH)
+        raise Fallback(reasons.LENGTH)
     return Routed(route, query)
 
 
-def follows_joins(query: Query, route: Route) -> bool:
+def follows_joins(query: CypherQuery, route: Route) -> bool:
     """Whether the order in which paths were joined shows in the answer."""
     return route in (Route.PATHS, Route.CHAIN_AND_PATHS) and not query.is_sorted_fully
 
 
-def numbers_hops(query: Query, route: Route) -> bool:
+def numbers_hops(query: CypherQuery, route: Route) -> bool:
     """Whether `_edges` has a column of hop numbers, whose dtype tells if any edge was walked."""
     return route in CHAINS and query.has_variable_length
 
 
-def walks(query: Query, route: Route) -> bool:
+def walks(query: CypherQuery, route: Route) -> bool:
     """Whether the answer comes from the ends of walks, which may use a relationship again."""
     return route is Route.CHAIN and bool(query.links) and not query.is_one_directed_hop
 
@@ -93,28 +93,28 @@ def _is_membership(test: Condition, empty_slots: Collection[int]) -> bool:
     return getattr(test.operand, "number", None) not in empty_slots
 
 
-def _projecting(query: Query, schema: Schema) -> Route:
+def _projecting(query: CypherQuery, schema: Schema) -> Route:
     returned, tested = query.returned_places, places_in(query.conditions)
     if not query.links:
         is_seeded = _is_seeded(query, schema) and not (query.returns_nodes and query.has_tail)
         return Route.SEEDED_NODE if is_seeded else Route.CHAIN
     only_edges = all(place % 2 for place in returned)
     if only_edges and len(returned) > 1:
-        raise Declined(reasons.RETURN)
+        raise Fallback(reasons.RETURN)
     if len(tested) > 1:
         return Route.PATHS
     if only_edges:
         return _chain(query)
     is_one_node = query.returns_nodes and len(returned) == 1
     if is_one_node and query.has_variable_length and not query.distinct:
-        raise Declined(reasons.LENGTH)  # it gives each node once, unlike the node's properties
+        raise Fallback(reasons.LENGTH)  # it gives each node once, unlike the node's properties
     # In these cases PyGraphistry raises if WHERE reads a variable that is not returned.
     if (len(returned) > 1 or (is_one_node and query.distinct)) and not tested <= returned:
-        raise Declined(reasons.CONDITION)
+        raise Fallback(reasons.CONDITION)
     return Route.SEEDED_HOP if _takes_seeded_hop(query, schema) else Route.CHAIN_AND_PATHS
 
 
-def _aggregating(query: Query, schema: Schema) -> Route:
+def _aggregating(query: CypherQuery, schema: Schema) -> Route:
     counts_repeats = any(
         output.aggregate in ("count", "sum", "avg") and not output.distinct
         for output in query.aggregates
@@ -141,29 +141,29 @@ def _aggregating(query: Query, schema: Schema) -> Route:
     return Route.PATHS
 
 
-def _check_group_names(query: Query, schema: Schema) -> None:
+def _check_group_names(query: CypherQuery, schema: Schema) -> None:
     """The shortcut holds the properties of both nodes, and the keys, under their bare names."""
     refs = {output.ref for output in query.outputs if output.ref and output.ref.column}
     for key in query.keys:
         if {ref for ref in refs if ref.column == key.name} - {key.ref}:
-            raise Declined(reasons.NAMES)
+            raise Fallback(reasons.NAMES)
 
 
-def _chain(query: Query) -> Route:
+def _chain(query: CypherQuery) -> Route:
     """Only the marks of one directed hop, and those of the last node, are exact."""
     (place,) = query.returned_places
     if not places_in(query.conditions) <= {place}:
-        raise Declined(reasons.CONDITION)
+        raise Fallback(reasons.CONDITION)
     if query.is_one_directed_hop:
         return Route.CHAIN
     if place != len(query.names) - 1 or not query.is_sorted_fully:
-        raise Declined(reasons.RETURN)
+        raise Fallback(reasons.RETURN)
     if any(link.most > 1 and link.direction is Direction.EITHER for link in query.links):
-        raise Declined(reasons.LENGTH)
+        raise Fallback(reasons.LENGTH)
     return Route.CHAIN
 
 
-def _is_seeded(query: Query, schema: Schema) -> bool:
+def _is_seeded(query: CypherQuery, schema: Schema) -> bool:
     """Whether all tests are equalities, each of its own column, with one on the first node."""
     if query.conditions or not schema.has_node_frame:
         return False
@@ -177,7 +177,7 @@ def _is_seeded(query: Query, schema: Schema) -> bool:
     )
 
 
-def _takes_seeded_hop(query: Query, schema: Schema) -> bool:
+def _takes_seeded_hop(query: CypherQuery, schema: Schema) -> bool:
     if not (query.is_one_directed_hop and query.names[2] and _is_seeded(query, schema)):
         return False
     if query.returns_nodes:

@@ -8,25 +8,25 @@ import numpy as np
 import pandas as pd
 
 from graphreplay.common.types import Kind
-from graphreplay.integrations.pygraphistry.cached_graph import Mirror
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.columns import Column, Family, family_of
+from graphreplay.integrations.pygraphistry.cypher.columns import DtypeFamily, FrameColumn, family_of
 from graphreplay.integrations.pygraphistry.cypher.query import (
+    CypherQuery,
+    ElementRef,
     HasLabel,
-    Query,
-    Ref,
     Test,
     leaves,
     refs_in,
 )
-from graphreplay.integrations.pygraphistry.request import Columns, Declined
+from graphreplay.integrations.pygraphistry.request import ColumnNames, Fallback
 
 LABEL_PREFIX = "label__"
 _LIKE_EDGES = ({"s", "d"}, {"src", "dst"}, {"edge_id"})
 """In a node frame with such columns, PyGraphistry does not read `type` as a label."""
 
 
-def columns_read(query: Query, mirror: Mirror) -> Columns:
+def columns_read(query: CypherQuery, cached_graph: CachedGraph) -> ColumnNames:
     """All that a `Schema` may give for the query."""
     tests = (*query.filters, *query.comparisons, *query.conditions)
     outputs = (*query.outputs, *(key.by for key in query.order))
@@ -36,15 +36,18 @@ def columns_read(query: Query, mirror: Mirror) -> Columns:
         if isinstance(test, HasLabel):
             nodes |= {LABEL_PREFIX + test.label, "labels", "type"}
     if query.returns_nodes:
-        nodes.update(mirror.columns(Kind.NODE))
-    return Columns(nodes, {ref.column for ref in refs if not ref.is_node})
+        nodes.update(cached_graph.columns(Kind.NODE))
+    return ColumnNames(nodes, {ref.column for ref in refs if not ref.is_node})
 
 
 class Schema:
-    def __init__(self, mirror: Mirror, query: Query) -> None:
-        self.mirror, self.bindings = mirror, mirror.bindings
-        self.nodes, self.edges = mirror.dtypes(Kind.NODE), mirror.dtypes(Kind.RELATIONSHIP)
-        self.has_node_frame = mirror.nodes is not None
+    def __init__(self, cached_graph: CachedGraph, query: CypherQuery) -> None:
+        self.cached_graph, self.bindings = cached_graph, cached_graph.bindings
+        self.nodes, self.edges = (
+            cached_graph.dtypes(Kind.NODE),
+            cached_graph.dtypes(Kind.RELATIONSHIP),
+        )
+        self.has_node_frame = cached_graph.nodes is not None
         self._check_frames()
         self._check_names(query)
 
@@ -52,15 +55,15 @@ class Schema:
         for dtype in (*self.nodes.values(), *self.edges.values()):
             family_of(dtype)
         if self.nodes[self.bindings.node].name.startswith(("Int", "UInt")):
-            raise Declined(reasons.DTYPE)
-        frames = filter(None, (self.mirror.nodes, self.mirror.edges))
+            raise Fallback(reasons.DTYPE)
+        frames = filter(None, (self.cached_graph.nodes, self.cached_graph.edges))
         for names in (pd.Index(["inferred"]), *(frame.held.columns for frame in frames)):
             if names.dtype != pd.StringDtype(na_value=np.nan) or names.name is not None:
-                raise Declined(reasons.FRAMES)
+                raise Fallback(reasons.FRAMES)
         if self.bindings.edge not in (None, *self.edges.keys() - self.bindings[:3]):
-            raise Declined(reasons.FRAMES)
+            raise Fallback(reasons.FRAMES)
 
-    def _check_names(self, query: Query) -> None:
+    def _check_names(self, query: CypherQuery) -> None:
         """PyGraphistry joins variables, properties and its own columns in one table."""
         columns = {*self.nodes, *self.edges}
         taken = {*columns, *filter(None, query.names)}
@@ -73,7 +76,7 @@ class Schema:
             or any(output.name == self.bindings.edge for output in query.aggregates)
             or any(output.name == self.bindings.node for output in query.aggregates)
         ):
-            raise Declined(reasons.NAMES)
+            raise Fallback(reasons.NAMES)
 
     def check_filters(self, filters: Sequence[Test | HasLabel]) -> None:
         """Some of an element's filters do not combine."""
@@ -82,30 +85,30 @@ class Schema:
             labels = [self.label_column(test) for test in own if isinstance(test, HasLabel)]
             columns = [self.column(test.subject) for test in own if isinstance(test, Test)] + labels
             if any(columns.count(label) > 1 for label in labels):  # a label overwrites the other
-                raise Declined(reasons.PATTERN)
+                raise Fallback(reasons.PATTERN)
             # pandas raises at `&` between one of its own masks and one of Arrow's with nulls.
             masked = [c.dtype for c in columns if getattr(c.dtype, "na_value", None) is pd.NA]
             if len(masked) > 1 and pd.StringDtype("pyarrow") in masked:
-                raise Declined(reasons.DTYPE)
+                raise Fallback(reasons.DTYPE)
 
-    def column(self, ref: Ref) -> Column:
+    def column(self, ref: ElementRef) -> FrameColumn:
         """A node by itself stands for its id."""
         name = ref.column or self.bindings.node
         ends = self.bindings.source, self.bindings.target
         if name not in (self.nodes if ref.is_node else self.edges.keys() - ends):
-            raise Declined(reasons.UNKNOWN)
-        return Column(self.mirror, Kind.NODE if ref.is_node else Kind.RELATIONSHIP, name)
+            raise Fallback(reasons.UNKNOWN)
+        return FrameColumn(self.cached_graph, Kind.NODE if ref.is_node else Kind.RELATIONSHIP, name)
 
-    def label_column(self, test: HasLabel) -> Column:
+    def label_column(self, test: HasLabel) -> FrameColumn:
         """A column of flags for this label, or else one of labels' names."""
         if (flags := LABEL_PREFIX + test.label) in self.nodes:
-            column = Column(self.mirror, Kind.NODE, flags)
-            column.require(Family.BOOLEAN)
+            column = FrameColumn(self.cached_graph, Kind.NODE, flags)
+            column.require(DtypeFamily.BOOLEAN)
             return column
         if "labels" not in self.nodes and any(names <= self.nodes.keys() for names in _LIKE_EDGES):
-            raise Declined(reasons.UNKNOWN)
-        column = self.column(Ref(0, "labels" if "labels" in self.nodes else "type"))
-        column.require(Family.TEXT, *([Family.CATEGORY] if column.name == "type" else []))
+            raise Fallback(reasons.UNKNOWN)
+        column = self.column(ElementRef(0, "labels" if "labels" in self.nodes else "type"))
+        column.require(DtypeFamily.TEXT, *([DtypeFamily.CATEGORY] if column.name == "type" else []))
         return column
 
     def fields(self) -> list[str]:

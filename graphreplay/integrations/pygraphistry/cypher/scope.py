@@ -7,27 +7,27 @@ from typing import Any
 
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.integrations.pygraphistry.cypher import reasons, spelling
-from graphreplay.integrations.pygraphistry.cypher.query import Ref, Slot
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.cypher.query import ElementRef, Slot
+from graphreplay.integrations.pygraphistry.request import Fallback
 
 
 @dataclass(frozen=True, slots=True)
-class Parameter:
+class ParameterRef:
     name: str
 
 
 @dataclass
-class Scope:
+class NameScope:
     names: tuple[str | None, ...]
     sources: list[Any] = field(default_factory=list)
-    """For each slot, its literal value or its `Parameter`."""
+    """For each slot, its literal value or its `ParameterRef`."""
 
-    def ref(self, node: s.Expression) -> Ref | None:
+    def ref(self, node: s.Expression) -> ElementRef | None:
         match node:
             case s.Variable(name=name) if name in self.names:
-                return Ref(self.names.index(name))
-            case s.Property(subject=s.Variable(name=name)) if name in self.names:
-                return Ref(self.names.index(name), spelling.checked_name(node.name))
+                return ElementRef(self.names.index(name))
+            case s.PropertyAccess(subject=s.Variable(name=name)) if name in self.names:
+                return ElementRef(self.names.index(name), spelling.checked_name(node.name))
         return None
 
     def constant(self, source: Any) -> Slot:
@@ -37,7 +37,7 @@ class Scope:
     def slot(self, node: s.Expression) -> Slot:
         match node:
             case s.Parameter():
-                return self.constant(Parameter(spelling.checked_name(node.name)))
+                return self.constant(ParameterRef(spelling.checked_name(node.name)))
             case s.ListLiteral():
                 return self.constant([_literal(item) for item in node.items])
         return self.constant(_literal(node))
@@ -45,7 +45,7 @@ class Scope:
 
 def _literal(node: s.Expression) -> Any:
     if not isinstance(node, s.Literal):
-        raise Declined(reasons.VALUE)
+        raise Fallback(reasons.VALUE)
     if node.kind in (int, float):
         spelling.check_source(node, spelling.NUMBER)
     return node.value

@@ -6,7 +6,7 @@ import re
 
 from graphreplay.frontend.cypher.syntax import Syntax
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Fallback
 
 _STRING = re.compile(r"""'[^'\\]*'|"[^"\\]*\"""")
 _OUTSIDE_STRINGS = re.compile(r"[\w \t\r\n()\[\]{}<>=!.,:$*|'-]*(;[ \t\r\n]*)?", re.ASCII)
@@ -34,15 +34,15 @@ def check_text(text: str) -> None:
     """Turn away comments, escapes, quoted names and arithmetic, without parsing."""
     bare = without_strings(text)
     if not _OUTSIDE_STRINGS.fullmatch(bare) or _ONLY_OURS.search(bare):
-        raise Declined(reasons.SPELLING)
+        raise Fallback(reasons.SPELLING)
 
 
 def check_source(node: Syntax, form: re.Pattern[str]) -> None:
     if not form.fullmatch(node.span.source):
-        raise Declined(reasons.SPELLING)
+        raise Fallback(reasons.SPELLING)
 
 
 def checked_name(name: str) -> str:
     if name.upper() in _RESERVED or not name[0].isalpha():
-        raise Declined(reasons.SPELLING)
+        raise Fallback(reasons.SPELLING)
     return name

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from graphreplay.integrations.pygraphistry.cached_graph import Rows
+from graphreplay.integrations.pygraphistry.cached_graph import RowIndices
 from graphreplay.integrations.pygraphistry.cells import cells_at, table_of
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.matching import Matcher
-from graphreplay.integrations.pygraphistry.cypher.query import Query, Ref
+from graphreplay.integrations.pygraphistry.cypher.matching import PatternLowering
+from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery, ElementRef
 from graphreplay.integrations.pygraphistry.cypher.rewriting import aggregate_dtype
 from graphreplay.integrations.pygraphistry.cypher.routes import Route
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Fallback
 
 
 class _Taken(NamedTuple):
@@ -25,17 +25,19 @@ class _Taken(NamedTuple):
     column: str
 
 
-class Table:
+class RowTable:
     """Keys come before aggregates, whatever the order in RETURN."""
 
-    def __init__(self, query: Query, route: Route, schema: Schema, matcher: Matcher) -> None:
-        taken: dict[str, Ref] = {}
+    def __init__(
+        self, query: CypherQuery, route: Route, schema: Schema, matcher: PatternLowering
+    ) -> None:
+        taken: dict[str, ElementRef] = {}
         for key in query.keys:
             assert key.ref
             if key.ref.column:
                 taken[key.name] = key.ref
             else:
-                taken |= {f"{key.name}.{f}": Ref(key.ref.place, f) for f in schema.fields()}
+                taken |= {f"{key.name}.{f}": ElementRef(key.ref.place, f) for f in schema.fields()}
         self._taken = [_Taken(ref.place, matcher.column(ref).name) for ref in taken.values()]
         self._aggregates, self._is_paged = query.aggregates, bool(query.skip or query.limit)
         self._dtypes = [aggregate_dtype(output, route, matcher) for output in query.aggregates]
@@ -45,7 +47,7 @@ class Table:
         self,
         nodes: pd.DataFrame,
         edges: pd.DataFrame,
-        rows: Mapping[int, Rows],
+        rows: Mapping[int, RowIndices],
         totals: list[pa.ChunkedArray],
     ) -> pd.DataFrame:
         arrays = [
@@ -61,7 +63,7 @@ class Table:
         if cells.dtype != np.dtype(object) or not (len(cells) or self._is_paged):
             return cells
         if pd.isna(cells).all():
-            raise Declined(reasons.DTYPE)
+            raise Fallback(reasons.DTYPE)
         return pd.array(cells, dtype="str")
 
     def of_nothing(self) -> pd.DataFrame:

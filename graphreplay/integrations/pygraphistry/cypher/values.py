@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from graphreplay.integrations.pygraphistry.cypher import reasons
-from graphreplay.integrations.pygraphistry.cypher.scope import Parameter
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.cypher.scope import ParameterRef
+from graphreplay.integrations.pygraphistry.request import Fallback
 
 REINTERPRETED = r"^\s*(?:[\[({]|\w+\(|[+-]?\d{4,9}-\d\d-\d\d|\d\d:\d\d|-?P[-\d.YMWDTHS]*[YMWDHS]$)"
 """Strings that PyGraphistry may take for lists, maps, dates, times or durations."""
@@ -18,7 +18,7 @@ _UNSAFE = re.compile(REINTERPRETED + r"|[\x00-\x1f\\`$\ud800-\udfff]|--|-\[")
 """It also writes values into the text of expressions, and reads them back."""
 
 
-class Typed(NamedTuple):
+class ValueType(NamedTuple):
     item: type | None
     """None for an empty list."""
     is_list: bool = False
@@ -27,18 +27,18 @@ class Typed(NamedTuple):
 def values_of(sources: Sequence[Any], params: Any) -> list[Any]:
     given = {} if params is None else params
     if type(given) is not dict:
-        raise Declined(reasons.VALUE)
+        raise Fallback(reasons.VALUE)
     try:
-        return [given[s.name] if type(s) is Parameter else s for s in sources]
+        return [given[s.name] if type(s) is ParameterRef else s for s in sources]
     except KeyError:
-        raise Declined(reasons.VALUE) from None
+        raise Fallback(reasons.VALUE) from None
 
 
-def typed(value: Any) -> Typed:
+def typed(value: Any) -> ValueType:
     is_list = type(value) is list
     items = value if is_list else [value]
     if not items:
-        return Typed(None, is_list)
+        return ValueType(None, is_list)
     item, *others = set(map(type, items))
     if item is int:
         is_covered = not others and max(map(abs, items)) < 2**63
@@ -49,5 +49,5 @@ def typed(value: Any) -> Typed:
     else:
         is_covered = item is bool and not is_list
     if not is_covered:
-        raise Declined(reasons.VALUE)
-    return Typed(item, is_list)
+        raise Fallback(reasons.VALUE)
+    return ValueType(item, is_list)

@@ -9,10 +9,10 @@ template <class T, class Test> FN u64 passing(const Column<T>& column, u32 first
   return bits;
 }
 
-// As `each_position`, but it may leave out those for which `screen(row, first)` has no bit.
-template <class Row, class Enough, class Screen, class F>
+// As `each_position`, but it may leave out those for which `vectorised_filter(row, first)` has no bit.
+template <class Row, class Enough, class VectorisedFilter, class F>
 FN void each_screened(Run run, const Buffer<Row>& frontier, Window window, Enough enough,
-                      Screen screen, F f) {
-  each_screened_unit(run, frontier.index, window, enough, at_position(frontier, screen),
+                      VectorisedFilter vectorised_filter, F f) {
+  each_screened_unit(run, frontier.index, window, enough, at_position(frontier, vectorised_filter),
                      at_position(frontier, f));
 }

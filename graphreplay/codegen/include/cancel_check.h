@@ -1,11 +1,11 @@
-// What lets a cancelled run end in the middle of a row. A thread has one Pace for a whole kernel,
+// What lets a cancelled run end in the middle of a row. A thread has one CancelCheck for a whole kernel,
 // and its walks over strings, lists and paths count their steps there. So many short walks, in turn
 // or nested, add up as one long one does.
 //
 // Once `lasts` is false it stays so. Walks then give any value that is safe to compute on, such as
 // "equal" or an empty list, and the host discards the run.
 
-struct Pace {
+struct CancelCheck {
   Run run;
   Timer timer;
   u32 left = STEPS_FOR_A_LOOK;  // Zero once the run is known to be cancelled.
@@ -26,7 +26,7 @@ struct Pace {
 struct Steps {
   static constexpr u64 STRETCH = 64;
 
-  Pace& pace;
+  CancelCheck& cancel_check;
   u64 size, counted, at;
 
   FN Steps begin() const { return *this; }
@@ -37,11 +37,11 @@ struct Steps {
   FN bool operator!=(bool) {
     if (__builtin_expect(at < counted, 1)) return true;
     counted = least(at + STRETCH, size);
-    return at < size && pace.lasts(counted - at);
+    return at < size && cancel_check.lasts(counted - at);
   }
 };
 
-FN Steps items_of(Pace& pace, u64 size) { return {pace, size, 0, 0}; }
+FN Steps items_of(CancelCheck& cancel_check, u64 size) { return {cancel_check, size, 0, 0}; }
 
 // Nothing is nested in a string, so its first stretch need not count.
-FN Steps bytes_of(Pace& pace, u64 size) { return {pace, size, least(size, Steps::STRETCH), 0}; }
+FN Steps bytes_of(CancelCheck& cancel_check, u64 size) { return {cancel_check, size, least(size, Steps::STRETCH), 0}; }

@@ -9,25 +9,27 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from graphreplay.capture.backend import Queue
-from graphreplay.codegen.program import Use
+from graphreplay.capture.backend import CommandQueue
+from graphreplay.codegen.program import ProcedureUse
 from graphreplay.common.errors import ProcedureError
 from graphreplay.common.types import BOOLEAN, Kind
 from graphreplay.plan.procedures import Procedure
-from graphreplay.runtime.procedures.arrays import DTYPES, GraphArrays, Part
+from graphreplay.runtime.procedures.arrays import DTYPES, GraphArrays, GraphPart
 from graphreplay.runtime.procedures.user_code import blaming, held_by
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import Store
 
 # The executables that need these keep them alive.
-_PARTS: WeakValueDictionary[tuple[Any, ...], Part] = WeakValueDictionary()
-_EXCHANGES: WeakValueDictionary[tuple[Use, Queue], Exchange] = WeakValueDictionary()
+_PARTS: WeakValueDictionary[tuple[Any, ...], GraphPart] = WeakValueDictionary()
+_CALL_BUFFERS: WeakValueDictionary[tuple[ProcedureUse, CommandQueue], CallBuffer] = (
+    WeakValueDictionary()
+)
 
 
-class Exchange:
+class CallBuffer:
     """A recording has addresses built in, so there is one for each queue. All shapes share it."""
 
-    def __init__(self, use: Use, part: Part, queue: Queue) -> None:
+    def __init__(self, use: ProcedureUse, part: GraphPart, queue: CommandQueue) -> None:
         procedure, memory = use.procedure, part.memory
         per_node = procedure.kind is Kind.NODE
         size = part.node_count if per_node else part.all_edges
@@ -45,16 +47,18 @@ class Exchange:
         self.words = (*map(memory.address, arrays), len(seeds), size, self.recording.address)
 
 
-def exchange_for(use: Use, store: Store, queue: Queue) -> Exchange:
-    if (exchange := _EXCHANGES.get((use, queue))) is None:
+def call_buffer_for(use: ProcedureUse, store: Store, queue: CommandQueue) -> CallBuffer:
+    if (call_buffer := _CALL_BUFFERS.get((use, queue))) is None:
         key = use.procedure, use.tables, use.edge_tables
         if (part := _PARTS.get(key)) is None:
-            part = _PARTS[key] = Part(store, use.tables, use.edge_tables)
-        exchange = _EXCHANGES[use, queue] = Exchange(use, part, queue)
-    return exchange
+            part = _PARTS[key] = GraphPart(store, use.tables, use.edge_tables)
+        call_buffer = _CALL_BUFFERS[use, queue] = CallBuffer(use, part, queue)
+    return call_buffer
 
 
-def _call(procedure: Procedure, part: Part, options: Array, seeds: Array, results: Array) -> None:
+def _call(
+    procedure: Procedure, part: GraphPart, options: Array, seeds: Array, results: Array
+) -> None:
     given = {
         option.name: options[number : number + 1].view(DTYPES[option.type])[:1].reshape(())
         for number, option in enumerate(procedure.options)
