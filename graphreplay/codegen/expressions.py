@@ -46,6 +46,8 @@ _FORMULAS = {
     Op.CONTAINS: "contains(cancel_check, text_of({0}), text_of({1}))",
     Op.ON_TRAIL: "is_on(cancel_check, {0}, {1})",
     Op.SIZE: "size_of(cancel_check, {0})",
+    Op.FLOAT32: "(f64)(float)({0})",
+    Op.FLOAT16: "nearest_float16({0})",
     Op.CLAMP: "clamp_to_nanoseconds({0})",
     Op.CONCATENATE: "concatenate({heap}, {0}, {1})",
     Op.SLICE: "slice({0}, {1}, {2})",

@@ -14,7 +14,6 @@ from graphreplay.display.page import Cell
 from graphreplay.host.graph import end_of
 from graphreplay.host.values import PathValue, Ref
 from graphreplay.results.heads import CutList
-from graphreplay.storage import floats
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
 
@@ -48,7 +47,7 @@ def read(store: Store, entity: Ref, name: str) -> Any:
     held = table.properties  # indexing a DeviceTable would fetch the whole column
     column = held.held[name] if isinstance(held, DeviceTable) else held[name]
     try:
-        return floats.widened(column[entity.row]).as_py()
+        return column[entity.row].as_py()
     except (OverflowError, ValueError, pa.ArrowException):  # such as a date past the year 9999
         return f"<{column.type}>"
 

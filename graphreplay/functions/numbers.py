@@ -11,7 +11,6 @@ from typing import Any
 
 from graphreplay.common.errors import QueryError
 from graphreplay.functions import expect
-from graphreplay.storage import floats
 
 _WHOLE = 2.0**52
 """From here on, every float is an integer."""
@@ -98,17 +97,10 @@ def _round_in_mode(x: float, digits: int, mode: str) -> float:
     return float(written.quantize(unit, f"ROUND_{mode}", decimal.Context(prec=40))) or 0.0
 
 
-def _narrowed(value: Any, bits: int) -> Any:
-    if isinstance(value, list):
-        return [_narrowed(item, bits) for item in value]
-    return floats.rounded(value, bits) if isinstance(value, float) else value
-
-
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_apply, name) for name in _OF_ONE_FLOAT},
     "atan2": _atan2,
     "round": _round,
-    "narrowed": _narrowed,
     "rand": random.random,
     "integer": partial(expect.integer, "a length, position or precision"),
 }

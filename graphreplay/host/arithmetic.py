@@ -85,3 +85,10 @@ def calculate(op: Op, *operands: Any) -> Any:
         return temporal.temporal_arithmetic(op.value, *operands)
     given = " and a ".join(str(family(operand)) for operand in operands)
     raise QueryError(f"{op.value} cannot take a {given}: it is not a number")
+
+
+def narrowed(width: type[np.floating[Any]], value: Any) -> Any:
+    if isinstance(value, list):
+        return [narrowed(width, item) for item in value]
+    with np.errstate(over="ignore"):
+        return float(width(value)) if isinstance(value, float) else value

@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
+
+import numpy as np
 
 from graphreplay.common import limits, types
 from graphreplay.common.errors import QueryError
@@ -281,6 +283,8 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.PERCENTILE_DISC: lambda items, fraction: _percentile(items, fraction, between=False),
     Op.TABLE: lambda ref: ref.table,
     Op.ID: lambda ref: ref.entity,
+    Op.FLOAT32: partial(arithmetic.narrowed, np.float32),
+    Op.FLOAT16: partial(arithmetic.narrowed, np.float16),
     Op.CLAMP: lambda moment: moment,
 }
 _ON_GRAPH: dict[Op, Callable[..., Any]] = {

@@ -15,7 +15,6 @@ from graphreplay.common import ticks
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.pacing import SHORT_TEXT, Costly, current_check, paced
 from graphreplay.common.types import Kind
-from graphreplay.storage import floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +182,6 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
 
 def to_python(data: pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table) -> Any:
     """Arrow's dates and times reach further than Python's."""
-    data = floats.widened(data)
     try:
         return data.as_py() if isinstance(data, pa.Scalar) else data.to_pylist()
     except (OverflowError, ValueError) as error:

@@ -17,7 +17,7 @@ from graphreplay.common.errors import DataError
 from graphreplay.io.files import MISSING_WORDS, option
 from graphreplay.io.files.amounts import currency_of
 from graphreplay.io.tables import Input
-from graphreplay.storage import floats, objects
+from graphreplay.storage import objects
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.store import NodeTable, Table
 
@@ -124,11 +124,11 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     dicts = [piece.type for piece in pieces if "struct" in str(piece.type)]
     dicts_differ = not all(types.are_alike(a, b) for a, b in combinations(dicts, 2))
     if dicts_differ or any(piece.type == objects.OBJECTS for piece in pieces):
-        pieces = [objects.column_of(floats.widened(piece).to_pylist()) for piece in pieces]
+        pieces = [objects.column_of(piece.to_pylist()) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
         pieces = [_like(piece, pieces[0].type) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
-        pieces = [pa.nulls(len(p)) if p.null_count == len(p) else floats.widened(p) for p in pieces]
+        pieces = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in pieces]
         pieces = [
             p.cast(p.type.value_type) if pa.types.is_dictionary(p.type) else p for p in pieces
         ]
@@ -149,8 +149,7 @@ def _like(piece: Any, type_: pa.DataType) -> Any:
     is_alike = given == wanted or {given, wanted} <= types.NUMERIC or _same_clock(given, wanted)
     if is_alike and not pa.types.is_dictionary(type_):
         with suppress(pa.ArrowException):
-            wide = floats.widened(piece)
-            if floats.widened(cast := wide.cast(type_)).cast(wide.type).equals(wide):
+            if (cast := piece.cast(type_)).cast(piece.type).equals(piece):
                 return cast
     return piece
 

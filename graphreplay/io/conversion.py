@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from graphreplay.common.errors import DataError
 from graphreplay.io import cudf_frames, utf8
-from graphreplay.storage import floats, objects
+from graphreplay.storage import objects
 from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.memory import Memory
 
@@ -161,8 +161,6 @@ def _built_in(value: Any) -> Any:
         return {name: _built_in(item) for name, item in value.items()}
     if isinstance(value, _LISTS) and np.iterable(value):
         return [*map(_built_in, value)]
-    if isinstance(value, np.float16 | np.float32):
-        return floats.shortest(value)
     if isinstance(value, np.generic):
         return pa.scalar(value).as_py() if value.dtype.str.endswith("[ns]") else value.item()
     return None if _is_pandas_null(value) else value
@@ -203,7 +201,7 @@ def _fits(type_: pa.DataType, values: Iterable[Any], in_dict: bool = False) -> b
         return all(getattr(value, "tzinfo", None) is None for value in present)
     if tests.is_floating(type_):
         classes = set(map(type, values)) - {type(None)}
-        changed = (bool, np.bool_, np.float16, np.float32, *((int, np.integer) if in_dict else ()))
+        changed = (bool, np.bool_, *((int, np.integer) if in_dict else ()))
         return len(classes) == 1 or not any(issubclass(class_, changed) for class_ in classes)
     is_doubtful = tests.is_temporal(type_) or tests.is_binary(type_)
     return not is_doubtful or len(set(map(_sort_of, present))) <= 1

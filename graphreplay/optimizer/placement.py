@@ -191,7 +191,7 @@ def _is_for_the_host(expr: Expr, fold: bool) -> bool:
     inside = list(walk(expr))
     if any(e.type is DYNAMIC or (isinstance(e, Invoke) and not e.kernel) for e in inside):
         return not (isinstance(expr, Call) and expr.op in _CHECKS)
-    if isinstance(expr, Call) and expr.op in (Op.AS_SET, Op.CAST) and types.is_nested(expr.type):
+    if isinstance(expr, Call) and expr.op in _CONVERSIONS and types.is_nested(expr.type):
         return True
     if any(isinstance(e, Call) and e.op is Op.RANGE for e in inside):
         return False  # kernels make a long range far sooner
@@ -199,12 +199,13 @@ def _is_for_the_host(expr: Expr, fold: bool) -> bool:
     return fold and costly
 
 
+_CONVERSIONS = (Op.AS_SET, Op.CAST, Op.FLOAT32, Op.FLOAT16)
 _CHECKS = (Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE)
 
 
 def _name(expr: Expr) -> str:
     if isinstance(expr, Const):
         return reprlib.repr(expr.value)
-    if isinstance(expr, Call) and expr.op in (Op.AS_SET, Op.CAST):
+    if isinstance(expr, Call) and expr.op in _CONVERSIONS:
         return _name(expr.args[0])
     return f"${expr.name.lstrip(chr(0))}" if isinstance(expr, Named) else "<fixed>"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import math
-import re
 import sys
 from collections.abc import Mapping
 from decimal import Decimal
@@ -16,8 +15,6 @@ import pyarrow as pa
 from graphreplay.common import limits, types
 from graphreplay.common.errors import QueryError, Span
 from graphreplay.common.types import Form, ListOf, Timestamp, Type
-from graphreplay.storage import floats
-from graphreplay.storage.memory import Memory
 
 INTEGERS = range(-(2**63), 2**63)
 
@@ -30,9 +27,6 @@ _BY_CLASS: dict[type, Type] = {
     dt.date: types.DATE,
     dt.timedelta: types.DURATION,
 }
-
-_NARROW_DTYPE = re.compile(r"Float(16|32)|float.*pyarrow")
-"""What pandas and Polars call their own dtypes of narrow floats."""
 
 SELF_DESCRIBING = frozenset({bool, int, float, str, dt.date, type(None)})
 """Classes whose values all have one type, so that the class alone picks the plan."""
@@ -76,9 +70,6 @@ def _plain(value: Any, depth: int, tally: _Tally) -> Any:
         return value.item() if coarse else pa.scalar(value).as_py()
     if isinstance(value, np.ndarray) and value.dtype.kind in "Mm":
         return [*map(plain, value)]
-    if isinstance(value, np.float16 | np.float32):
-        return floats.shortest(value)
-    value = _widened(value)
     for convert in ("to_pylist", "as_py", "tolist", "to_list"):
         if hasattr(value, convert):
             try:
@@ -88,18 +79,6 @@ def _plain(value: Any, depth: int, tally: _Tally) -> Any:
     if isinstance(value, str):
         return str.__str__(value)  # not `str(value)`, which gives the name of an enum's member
     return next((base(value) for base in (int, float) if isinstance(value, base)), value)
-
-
-def _widened(value: Any) -> Any:
-    """Once they are Python's, narrow floats cannot be told from others."""
-    dtype = getattr(value, "dtype", None)
-    if isinstance(dtype, np.dtype):
-        if dtype in floats.NARROW:
-            return floats.widened_numbers(np.array(value.tolist(), dtype), Memory())
-    elif _NARROW_DTYPE.search(str(dtype)):
-        value = value.to_arrow() if hasattr(value, "to_arrow") else pa.array(value)
-    is_arrow = isinstance(value, pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table)
-    return floats.widened(value) if is_arrow else value
 
 
 def type_of(value: Any, what: str, span: Span | None = None) -> Type:

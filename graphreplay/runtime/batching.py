@@ -27,7 +27,7 @@ Part = tuple[Packer, Sets]
 """Sets for one query text. The parts of a shape are run together."""
 
 _DTYPES: dict[Type, str] = {types.INTEGER: "i8", types.FLOAT: "f8", types.BOOLEAN: "i8"}
-_PLAIN = (pa.int64(), pa.float64(), pa.int32())
+_PLAIN = (pa.int64(), pa.float64(), pa.int32(), pa.float32())
 _TASKS = struct.Struct("<QQQ")
 """`Tasks` in turns.h."""
 

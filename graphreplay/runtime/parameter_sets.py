@@ -19,7 +19,7 @@ from graphreplay.host.values import to_python
 from graphreplay.io.tables import Input, read_table
 from graphreplay.io.utf8 import EncodingError
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
-from graphreplay.storage import floats, layout
+from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
 
 _TITLE = "The table of parameters"
@@ -48,10 +48,6 @@ class Resident:
 Column: TypeAlias = list[Any] | pa.Array | Resident
 
 
-def _listed(column: list[Any] | Resident) -> list[Any]:
-    return column if isinstance(column, list) else column.to_pylist()
-
-
 @dataclass(eq=False)
 class Sets:
     """A set that is at fault has an entry in `failures`, and a null for what is wrong with it."""
@@ -64,10 +60,7 @@ class Sets:
     @cached_property
     def rows(self) -> list[tuple[Any, ...]]:
         """The plain values of each set."""
-        columns = [
-            to_python(column) if isinstance(column, pa.Array) else _listed(column)
-            for column in self.columns.values()
-        ]
+        columns = [c if isinstance(c, list) else to_python(c) for c in self.columns.values()]
         return list(zip(*columns, strict=True)) or [()] * self.count
 
     def row(self, number: int) -> tuple[Any, ...]:
@@ -159,7 +152,6 @@ def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
         elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
             sets.add(name, to_python(column))
         else:
-            column = floats.widened(column)
             in_one_piece = column.chunk(0) if column.num_chunks == 1 else layout.whole(column)
             sets.columns[name], sets.types[name] = in_one_piece, type_
     return sets
@@ -188,9 +180,6 @@ def _columns_of(params: Any, names: Sequence[str], memory: Memory) -> tuple[int,
 def _column(name: str, values: Any, memory: Memory) -> Any:
     """Python's values keep their own types, which Arrow would make one."""
     if _can_stay(values, memory):
-        if values.dtype in floats.NARROW:
-            with memory.active():
-                values = floats.widened_numbers(values, memory)
         return Resident(values, memory)
     if isinstance(values, list | tuple):
         return list(values)

@@ -13,7 +13,6 @@ import pyarrow as pa
 from graphreplay.common import types
 from graphreplay.common.caching import cached_property
 from graphreplay.common.types import Timestamp, Type
-from graphreplay.storage import floats
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.memory import Array, Memory
 
@@ -130,7 +129,7 @@ class DeviceArray:
                 words[:, 0] = self.offsets[:-1] + self.memory.address(self.values)
                 words[:, 1] = self.offsets[1:] - self.offsets[:-1]
             elif own is types.FLOAT:
-                words[:, 0] = floats.widened_numbers(self.filled(), self.memory).view(xp.int64)
+                words[:, 0] = self.filled().astype(xp.float64).view(xp.int64)
             else:
                 values, factor = self.filled(), _factor(self.type, type_)
                 if len(self) and max(int(values.max()), -1 - int(values.min())) * factor >= 2**63:

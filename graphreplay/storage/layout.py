@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from graphreplay.common import types
 from graphreplay.common.types import ListOf, Timestamp, Type
-from graphreplay.storage import floats
 
 Place = Callable[[NDArray[Any]], int]
 """Moves an array to where kernels can read it, keeps it there, and returns its address."""
@@ -96,8 +95,7 @@ def _one_word_each(array: pa.Array, type_: Type) -> NDArray[np.int64]:
     if type_ is types.FLOAT:
         if pa.types.is_decimal(array.type):
             array = array.cast(pa.large_string())  # the direct cast does not round to the nearest
-        array = floats.widened(array).cast(pa.float64())
-        return np.asarray(array.fill_null(0).to_numpy()).view(np.int64)
+        return np.asarray(array.cast(pa.float64()).fill_null(0).to_numpy()).view(np.int64)
     if type_ is types.DATE:
         array = array.cast(pa.date32(), safe=False).cast(pa.int32())
     elif isinstance(type_, Timestamp):

@@ -215,10 +215,11 @@ class Store:
         return types.unify(found)
 
     def float_bits(self, entity: Entity, name: str) -> int:
-        """The width of a property if that is floats of one width in every table, and else 64."""
+        """The width of a property's floats, in lists too, and 64 for anything else."""
         tables = (self.tables(entity.kind)[number] for number in entity.tables)
-        found = {t.properties.schema.field(name).type for t in tables if name in t.types}
-        return 16 if found == {pa.float16()} else 32 if found == {pa.float32()} else 64
+        found = [t.properties.schema.field(name).type for t in tables if name in t.types]
+        items = (getattr(type_, "value_type", type_) for type_ in found if type_ != pa.null())
+        return max((t.bit_width if pa.types.is_floating(t) else 64 for t in items), default=64)
 
     def is_key(self, entity: Entity, name: str) -> bool:
         """Whether `name` is the key in each of the entity's tables, and so never null."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from graphreplay.common import types
 from graphreplay.common.types import Kind
-from graphreplay.storage import floats, layout, objects
+from graphreplay.storage import layout, objects
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
@@ -96,7 +96,6 @@ def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     pieces = [pa.chunked_array([pa.nulls(len(p))]) if p.null_count == len(p) else p for p in pieces]
     if (column := _promoted(pieces)) is not None:
         return column
-    pieces = [*map(floats.widened, pieces)]
     if any(piece.type == objects.OBJECTS for piece in pieces):
         return pa.chunked_array([objects.column_of(piece.to_pylist()) for piece in pieces])
     members = _types_of(pieces)
@@ -115,7 +114,7 @@ def _promoted(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
     """End to end in one type, if there is one that changes no value."""
     members = _types_of(pieces)
     if all(types.are_alike(a, b) for a, b in combinations(members, 2)):
-        tables = [pa.table({"": floats.widened(p) if members[1:] else p}) for p in pieces]
+        tables = [pa.table({"": p}) for p in pieces]
         with suppress(pa.ArrowException):
             return pa.concat_tables(tables, promote_options="permissive")[0]
     return None

@@ -95,7 +95,7 @@ def test_each_value_keeps_its_type(device, first, second):
     [
         (np.array([1], "i1"), [300], pa.int64(), [1, 300]),
         ([1], [0.5], pa.float64(), [1, 0.5]),
-        (np.array([0.7], "f4"), [0.1], pa.float64(), [0.7, 0.1]),
+        (np.array([0.7], "f4"), [0.1], pa.float64(), [0.699999988079071, 0.1]),
         (pa.array(["a"]).dictionary_encode(), ["b"], pa.large_string(), ["a", "b"]),
     ],
 )

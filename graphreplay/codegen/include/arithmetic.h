@@ -68,6 +68,14 @@ FN Str expect_string(Faults fail, Any a) {
   return text_of(a);
 }
 
+// Adding a number whose last place is that of the result rounds to even, as a cast would.
+FN f64 nearest_float16(f64 x) {
+  const f64 size = x < 0 ? -x : x;
+  if (!(size < 65520)) return x * 1e308;
+  const f64 shift = float_of(bits_of(size < 0x1p-14 ? 0x1p-14 : size) >> 52 << 52) * 0x1.8p42;
+  return (x + shift) - shift;
+}
+
 FN i64 clamp_to_nanoseconds(i64 micros) {
   return micros > LARGEST / 1000 ? LARGEST : micros < SMALLEST / 1000 ? SMALLEST : micros * 1000;
 }

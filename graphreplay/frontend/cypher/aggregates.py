@@ -16,6 +16,7 @@ from graphreplay.plan.operators import Reducer, Reduction
 
 _PERCENTILES = {"percentilecont": Op.PERCENTILE_CONT, "percentiledisc": Op.PERCENTILE_DISC}
 _REDUCERS = {reducer.value: reducer for reducer in Reducer if reducer is not Reducer.GATHER}
+_SELECTING = (Reducer.MIN, Reducer.MAX, Reducer.COLLECT)
 ARGUMENT_COUNTS = dict.fromkeys(_REDUCERS, 1) | dict.fromkeys(_PERCENTILES, 2)
 
 
@@ -30,6 +31,8 @@ def bind(
     def reduced(reduction: Reduction) -> Var:
         result = context.new_var(*result_type(reduction), call.span.source)
         reductions[result] = reduction
+        if reduction.argument and reduction.reducer in _SELECTING:
+            context.widths.bind(result, reduction.argument)
         return result
 
     def numeric(value: Expr, as_float: bool) -> Expr:

@@ -14,6 +14,7 @@ from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.extent import Extent
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.float_widths import FloatWidths
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Store
@@ -64,13 +65,14 @@ class Context:
         """Statements hold expressions, which hold statements. This closes that circle."""
         self.level = Level()
         self.checks: list[Expr] = []
-        self.extent = Extent()
+        self.extent, self.widths = Extent(), FloatWidths(store)
         self._numbers = count()
 
     def add(self, operator: Callable[..., ops.Plan], *arguments: object) -> None:
         before = self.level.plan
         self.level.plan = operator(before, *arguments)
         self.extent.add_operators(self.level.plan, before)
+        self.widths.add(self.level.plan)
 
     @contextmanager
     def nested(

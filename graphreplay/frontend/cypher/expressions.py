@@ -237,6 +237,7 @@ class Binder:
         if subject and not s.has_subquery((node.branches, node.default)):
             # The subject is evaluated once, or nested cases would multiply in size.
             held = context.new_var(subject.type, subject.nullable, "subject")
+            context.widths.bind(held, subject)
         rest, conditions, outcomes = self, [], []
         for when, then in node.branches:
             if held:

@@ -23,6 +23,7 @@ def bind(outer: Binder, node: s.Iteration) -> Expr:
     context = outer.context
     items, held = rules.listed(context, outer.bind(node.items), "IN", node.items.span)
     item = context.new_var(held, True, node.variable.name)
+    context.widths.bind(item, items)
     binder = outer.with_variable(node.variable.name, item)
     if node.gives is Gives.REDUCE:
         return _reduce(outer, binder, node, item, items)

@@ -37,11 +37,9 @@ from graphreplay.plan.expressions import (
     Expr,
     Field,
     Gives,
-    Invoke,
     Loop,
     Null,
     Op,
-    Property,
     test,
 )
 
@@ -132,7 +130,7 @@ def _comparable(a: Type, b: Type) -> Type | None:
 def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span | None = None) -> Expr:
     store = context.store
     left, right = decimals.compared(store, left, right), decimals.compared(store, right, left)
-    left, right = _as_narrow_as(context, left, right), _as_narrow_as(context, right, left)
+    left, right = context.widths.for_comparing(left, right)
     a, b = left.type, right.type
     if NULL in (a, b):
         return Null(BOOLEAN)
@@ -151,16 +149,6 @@ def compare(context: Context, op: Op, left: Expr, right: Expr, span: Span | None
     return test(op, *(_for_comparing(context, side, type_) for side in (left, right)))
 
 
-def _as_narrow_as(context: Context, value: Expr, other: Expr) -> Expr:
-    """As in pandas, a literal or a parameter is rounded to the width of the floats it meets."""
-    item = value.type.item if isinstance(value.type, ListOf) else value.type
-    if item in (FLOAT, NUMBER) and isinstance(other, Property) and is_fixed(value):
-        assert isinstance(other.entity.type, Entity)
-        if (bits := context.store.float_bits(other.entity.type, other.name)) < 64:
-            return Invoke("narrowed", (value, Const(bits, INTEGER)), value.type)
-    return value
-
-
 def _look_alike(a: Type, b: Type) -> bool:
     """Whether a user may well have taken the one for the other."""
     return any(map(is_temporal, (a, b))) or (STRING in (a, b) and bool(NUMERIC & {a, b}))
@@ -175,13 +163,15 @@ def _for_comparing(context: Context, side: Expr, type_: Type) -> Expr:
 def member(context: Context, item: Expr, items: Expr, span: Span) -> Expr:
     if items.type is NULL:
         return Null(BOOLEAN)
-    items, held = listed(context, _as_narrow_as(context, items, item), "IN", span)
+    items, held = listed(context, items, "IN", span)
     type_ = types.unify((item.type, held))
     if is_fixed(items) and type_ is not DYNAMIC and not types.is_nested(type_):
+        item, items = context.widths.for_comparing(item, items)
         return test(Op.IN_SET, cast(context, item, type_), Call(Op.AS_SET, (items,), ListOf(type_)))
     if DYNAMIC in (item.type, held) or is_volatile(item):
         return test(Op.IN_LIST, cast(context, item, DYNAMIC), items)
     each = context.new_var(held, True, "item")
+    context.widths.bind(each, items)
     return Loop(Gives.ANY, each, items, compare(context, Op.EQUAL, item, each), BOOLEAN)
 
 

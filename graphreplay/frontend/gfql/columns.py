@@ -17,7 +17,7 @@ from graphreplay.frontend.gfql.derived import derive
 from graphreplay.frontend.gfql.lowering import choose
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
 from graphreplay.plan.patterns import tables_of
-from graphreplay.storage import floats, layout
+from graphreplay.storage import layout
 from graphreplay.storage.store import NodeTable, Store, Table
 
 _LABEL = "label__"
@@ -147,7 +147,7 @@ def _stored(table: Table, name: str) -> pa.Array:
 
 def _joined(columns: list[pa.Array]) -> pa.Array:
     decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns)
-    tables = [pa.table({"column": floats.widened(column)}) for column in decoded]
+    tables = [pa.table({"column": column}) for column in decoded]
     return layout.whole(pa.concat_tables(tables, promote_options="permissive")[0])
 
 

@@ -152,9 +152,8 @@ class Conditions:
             return None
         found: Expr = Const(False, BOOLEAN)
         if type_ is not types.NULL:
-            narrow = columns.is_narrow_float(self.lowering.store, value)
             options = self.lowering.parameter(
-                name, ListOf(type_), lambda values: operands.as_set(type_, values[slot], narrow)
+                name, ListOf(type_), lambda values: operands.as_set(type_, values[slot])
             )
             found = test(Op.IN_SET, value, options)
         if not (condition.finds_null and value.nullable):

@@ -23,7 +23,6 @@ from graphreplay.common.types import (
     Type,
 )
 from graphreplay.plan.values import INTEGERS
-from graphreplay.storage import floats
 
 Conversion = tuple[Type, Callable[[Any], Any]]
 
@@ -55,7 +54,7 @@ def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion |
     return None
 
 
-def as_set(column: Type, options: Iterable[Any], narrow: bool = False) -> list[Any]:
+def as_set(column: Type, options: Iterable[Any]) -> list[Any]:
     """The options that a value of the column could equal, sorted and without repeats."""
     classes = set(map(type, options))
     if column is STRING and classes == {str}:
@@ -66,7 +65,7 @@ def as_set(column: Type, options: Iterable[Any], narrow: bool = False) -> list[A
     for option in filter(lambda option: not is_null(option), options):
         if isinstance(column, Timestamp) and isinstance(option, dt.time):
             raise UnsupportedError("a list cannot match timestamps by their time of day; eq() can")
-        if converted := conversion(column, type(option), narrow):
+        if converted := conversion(column, type(option)):
             value = converted[1](option)
             if column is BOOLEAN and value in (0, 1):
                 kept.add(bool(value))
@@ -91,7 +90,7 @@ def as_float(value: float) -> float:
 
 def _rounded(value: float) -> float:
     with np.errstate(over="ignore"):
-        return floats.shortest(np.float32(as_float(value)))
+        return float(np.float32(as_float(value)))
 
 
 def _parsed(class_: Any, value: Any) -> Any:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from graphreplay.common import types
 from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import suggestion
-from graphreplay.storage import floats, layout
+from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import End, Store, Table
 
@@ -134,7 +134,7 @@ class _Properties(Mapping[str, Array]):
 def _numbers(table: Table, name: str) -> NDArray[Any]:
     if table.types.get(name, types.NULL) is types.NULL:
         return np.full(table.size, np.nan)
-    column = floats.widened(layout.whole(table.properties[name]))
+    column = layout.whole(table.properties[name])
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     dtype = np.dtype("f8" if column.null_count else DTYPES[table.types[name]])
     column = column.cast(pa.from_numpy_dtype(dtype), safe=dtype.kind != "f")
