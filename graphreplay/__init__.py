@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 if _sys.platform == "win32":
     raise ImportError("graphreplay needs Linux. On Windows, install and run it in WSL 2.")
 
-__version__ = "0.1.0"
+from graphreplay.common import hooks as _hooks
+from graphreplay.common.version import VERSION as _VERSION
+
+__version__ = _VERSION
+
+_hooks.formatters = lambda: _import_module("graphreplay.display.formatters")
+_hooks.recording = lambda *given: _import_module("graphreplay.querylog.listener").recording(*given)
 
 # Each name is imported on first use: NumPy, Arrow and the compiler's stages take half a second.
 _HOMES = {

@@ -76,7 +76,7 @@ def _mode(pytestconfig):
     changes = {} if seed is None else {"statistics": MadeUp(seed)}
     if pytestconfig.getoption("--helped"):
         changes["shuffle"] = ALWAYS_HELPED + 1
-    with tuned(stepped=pytestconfig.getoption("--stepped"), **changes):
+    with tuned(verify=True, stepped=pytestconfig.getoption("--stepped"), **changes):
         yield
 
 

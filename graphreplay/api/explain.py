@@ -5,19 +5,21 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import describe_steps
-from graphreplay.common import limits
+from graphreplay.common import hooks, limits
 from graphreplay.common.errors import QueryError
+from graphreplay.common.hooks import Displayable
 from graphreplay.common.types import BOOLEAN, INTEGER, NULL, STRING, ListOf, Type
-from graphreplay.optimizer.fragments import Fragment, PhysicalPlan, Placement
+from graphreplay.optimizer.fragments import Fragment, Placement
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Call, Named, Op
+from graphreplay.plan.operators import Output
 from graphreplay.plan.printing import format_operator, format_plan
+from graphreplay.runtime.compiled import CompiledQuery
 from graphreplay.runtime.steps import Step, host_step, launch_step, program_steps
-from graphreplay.storage.store import Store
 
 if TYPE_CHECKING:
     from graphreplay.common.drawing import Drawing
@@ -25,30 +27,22 @@ if TYPE_CHECKING:
 _GUESSES = (INTEGER, STRING, ListOf(INTEGER), ListOf(STRING), BOOLEAN)
 
 
-class Explanation(str):
+class Explanation(Displayable, str):
     """The text of a query's plan and Program. A notebook shows it as a picture."""
 
-    _steps: Sequence[Step] = ()
-    _has_source = False
+    steps: Sequence[Step] = ()
+    has_source = False
 
     def draw(self) -> Drawing:
         """The captured graph as a picture, with its loops and branches."""
-        from graphreplay.display.flow import draw_steps
-
-        return draw_steps(self._steps)
-
-    def _repr_html_(self) -> str:
-        from graphreplay.common.markup import folded
-
-        return self.draw()._repr_html_() + folded("As text", self, is_open=self._has_source)
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(self)
+        return hooks.formatters().draw(self)
 
 
-def explain(route: Placement, store: Store, device: str, with_source: bool) -> Explanation:
-    def sections(route: Placement, steps: list[Step]) -> Iterator[str]:
-        for step in route:
+def explain(query: CompiledQuery, with_source: bool) -> Explanation:
+    store, device = query.origin.store, query.origin.device
+
+    def sections(placement: Placement, steps: list[Step]) -> Iterator[str]:
+        for step in placement:
             if isinstance(step, Fragment):
                 program = generate(step.plan, step.parameter_types, batched=False, chunked=False)
                 steps.append(launch_step(device, program_steps(program, store)))
@@ -65,8 +59,8 @@ def explain(route: Placement, store: Store, device: str, with_source: bool) -> E
                 yield _section(title, [format_operator(step.operator, store), *inner])
 
     steps: list[Step] = []
-    explanation = Explanation("\n\n".join(sections(route, steps)))
-    explanation._steps, explanation._has_source = steps, with_source
+    explanation = Explanation("\n\n".join(sections(query.plan.placement, steps)))
+    explanation.steps, explanation.has_source = steps, with_source
     return explanation
 
 
@@ -74,12 +68,12 @@ def _section(title: str, lines: list[str]) -> str:
     return f"{title}\n" + indent("\n".join(lines), "  ")
 
 
-def guess_and_plan(
+def guess_types(
     names: Sequence[str],
     known: Mapping[str, Type],
-    plan: Callable[[tuple[Type, ...]], PhysicalPlan],
-) -> PhysicalPlan:
-    """Plan with a guess for each parameter whose type is not `known`.
+    plan: Callable[[tuple[Type, ...]], Output],
+) -> tuple[Type, ...]:
+    """The parameters' types, with a guess for each that is not `known`.
 
     Null fits anywhere, so the guesses are made one at a time with the rest left null.
     """
@@ -88,7 +82,7 @@ def guess_and_plan(
 
     def suits(name: str, guess: Type) -> bool:
         try:
-            output = plan(tuple((types | {name: guess}).values())).output
+            output = plan(tuple((types | {name: guess}).values()))
         except QueryError:
             return False
         compared = [e.args for e in walk(output) if isinstance(e, Call) and e.op is Op.NEVER]
@@ -98,4 +92,4 @@ def guess_and_plan(
         for name in names:
             if name not in known:
                 types[name] = next((guess for guess in _GUESSES if suits(name, guess)), INTEGER)
-    return plan(tuple(types.values()))
+    return tuple(types.values())

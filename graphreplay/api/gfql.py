@@ -1,51 +1,63 @@
-"""Running a whole query: its stages in turn, and the bindings of a let."""
+"""Running a GFQL query: its stages in turn, and the bindings of a let."""
 
 from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from graphreplay.api.aside import aside
 from graphreplay.api.explain import Explanation, explain
-from graphreplay.api.gfql_stages import Planned
-from graphreplay.capture.backend import Backend
-from graphreplay.common import limits
-from graphreplay.common.deadline import Deadline, Pause, deadline_on
+from graphreplay.api.pipeline import Compiler
+from graphreplay.common import deadline, limits
+from graphreplay.common.deadline import Deadline, Pause
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
-from graphreplay.common.pacing import Check
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.derived import matching_within
 from graphreplay.frontend.gfql.queries import read_query
 from graphreplay.frontend.gfql.reading import Reading
+from graphreplay.frontend.gfql.stages import Plannable, lower
 from graphreplay.plan.operators import Output
 from graphreplay.results.result import Result, Stats
 from graphreplay.results.selection import Selection
-from graphreplay.results.subgraph import Subgraph
-from graphreplay.runtime.tuning import Tuning
-from graphreplay.storage.store import Store
+from graphreplay.results.subgraph import Subgraph, SubgraphData
 
 if TYPE_CHECKING:
     from graphreplay.runtime.profiling.profile import Profile
     from graphreplay.runtime.profiling.profiler import Profiler
 
-T = TypeVar("T")
 
 _REMEMBERED_STAGES = 1024
-_SELECTED_IN_LINE, _COPIED_IN_LINE = 1 << 18, 1 << 12
-"""So many nodes and edges take some 20 ms: to put in order, and to copy with 1,000 columns."""
 
 
-class Gfql:
+class CompiledStage:
+    """One stage of a query, ready to run with any values."""
+
+    def __init__(self, stage: Plannable, compiler: Compiler) -> None:
+        started = perf_counter()
+        with Pause():
+            logical, converters = lower(stage, compiler.store, compiler.tuning.fold)
+            self.query = compiler.compile(logical, tuple(converters), use_statistics=False)
+        self._converters, self._execute = tuple(converters.values()), self.query.for_numbers()
+        self._stepped, self._planning = compiler.tuning.stepped, perf_counter() - started
+
+    def run(self, values: s.Values, timeout: float | None = None, stepped: bool = False) -> Result:
+        arguments, planning, self._planning = self.arguments(values), self._planning, 0.0
+        with Deadline(timeout):
+            return self._execute(arguments, stepped or self._stepped, planning)
+
+    def arguments(self, values: s.Values) -> tuple[Any, ...]:
+        with Pause():
+            return tuple([convert(values) for convert in self._converters])
+
+
+class GfqlExecutor:
     """Answers queries on one stored graph."""
 
-    def __init__(self, store: Store, backend: Backend, tuning: Tuning) -> None:
-        self.store, self.backend, self.tuning = store, backend, tuning
-        plan = partial(Planned, store=store, backend=backend, tuning=tuning)
-        self.plan: Callable[[s.Stage], Planned] = lru_cache(_REMEMBERED_STAGES)(plan)
+    def __init__(self, compiler: Compiler) -> None:
+        self.compiler, self.store = compiler, compiler.store
+        self.compiled = lru_cache(_REMEMBERED_STAGES)(partial(CompiledStage, compiler=compiler))
 
     def run(
         self,
@@ -60,10 +72,13 @@ class Gfql:
         syntax = read_query(reading, query, where)
         if output is not None and not isinstance(syntax, s.LetQuery):
             raise QueryError("output chooses among the bindings of a let, and this is none")
-        trip = _Execution(self, reading.values, deadline_on(self.store, timeout), stepped, profiler)
-        answer = trip.query(syntax, ChainMap(), output)
+        execution = _Execution(self, reading.values, stepped, profiler)
+        with Deadline(timeout):
+            self.store.warm_up()
+            answer = execution.query(syntax, ChainMap(), output)
         selection = answer.selection or Selection.everything(self.store)
-        return Subgraph(selection, answer.rows, trip.stats(perf_counter() - started), answer.plan)
+        stats = execution.stats(perf_counter() - started)
+        return Subgraph(SubgraphData(selection, answer.rows, answer.plan), stats)
 
     def profile(self, query: Any, params: object, timeout: float | None) -> Profile[Subgraph]:
         from graphreplay.runtime.profiling.profile import Profile
@@ -77,8 +92,7 @@ class Gfql:
     def explain(self, query: Any, with_source: bool) -> Explanation:
         match read_query(Reading(), query):
             case s.Series(parts=[s.Stage() as stage, *_], ref=None):
-                route = self.plan(stage).query.route
-                return explain(route, self.store, self.backend.name, with_source)
+                return explain(self.compiled(stage).query, with_source)
         raise UnsupportedError("only a chain or a row pipeline can be explained before it runs")
 
 
@@ -89,7 +103,7 @@ class _Binding:
     rows: Result | None = None
     plan: Output | None = None
     """The one that gave the rows."""
-    graph: Gfql | None = None
+    graph: GfqlExecutor | None = None
     """The selection as a graph of its own, once a further stage has needed it."""
 
 
@@ -100,9 +114,8 @@ _Scope = ChainMap[str, Callable[[], _Binding]]
 class _Execution:
     """One run of a query."""
 
-    root: Gfql
+    root: GfqlExecutor
     values: s.Values
-    deadline: Deadline
     stepped: bool
     profiler: Profiler | None
     launched: list[Stats] = field(default_factory=list)
@@ -144,52 +157,34 @@ class _Execution:
             scope.clear()  # a cycle, which would keep every binding's graph until it is collected
 
     def _degrees(self, answer: _Binding, names: s.Degrees) -> _Binding:
-        selection, store = _going_on(answer), self.root.store
-
-        def count(check: Check) -> Selection:
-            return (selection or Selection.everything(store)).with_degrees(names, check)
-
-        return _Binding(self._worked_out(count, store.entity_count <= _SELECTED_IN_LINE))
+        selection = _going_on(answer) or Selection.everything(self.root.store)
+        return _Binding(selection.with_degrees(names))
 
     def _stage(self, answer: _Binding, stage: s.Stage) -> _Binding:
         graph = self._graph(answer)
-        planned, timeout = self._plan(graph, stage), self.deadline.remaining()
+        compiled = graph.compiled(stage)
+        deadline.check()
         if self.profiler:
-            result = planned.profile(self.values, timeout, self.profiler)
+            result = self.profiler.run(compiled.query, compiled.arguments(self.values))
         else:
-            result = planned.run(self.values, timeout, self.stepped)
+            result = compiled.run(self.values, stepped=self.stepped)
         self.launched.append(result.stats)
         if (chain := stage.chain) and not stage.rows:
-            select = partial(Selection.of, graph.store, chain, result)
-            return _Binding(self._worked_out(select, len(result) <= _SELECTED_IN_LINE))
-        return _Binding(Selection.nothing(graph.store), result, planned.query.output)
+            return _Binding(Selection.of(graph.store, chain, result))
+        return _Binding(Selection.nothing(graph.store), result, compiled.query.plan.output)
 
-    def _worked_out(self, work: Callable[[Check], T], is_small: bool) -> T:
-        check = self.deadline.remaining
-        return work(check) if is_small else aside(work, check)
-
-    def _graph(self, answer: _Binding) -> Gfql:
+    def _graph(self, answer: _Binding) -> GfqlExecutor:
         """Where a further stage runs."""
         if (selection := _going_on(answer)) is None:
             return self.root
         if answer.graph is None:
-            # One row of a table in chunks can take as long to gather as all of them.
-            is_small = selection.store.entity_count <= _COPIED_IN_LINE
-            store = self._worked_out(selection.as_store, is_small)
-            answer.graph = Gfql(store, self.root.backend, self.root.tuning)
+            answer.graph = GfqlExecutor(replace(self.root.compiler, store=selection.as_store()))
         return answer.graph
-
-    def _plan(self, graph: Gfql, stage: s.Stage) -> Planned:
-        """Planning is not counted, but a regular expression that it matches must end in time."""
-        if (timeout := self.deadline.remaining()) is None:
-            return graph.plan(stage)
-        with Pause(), matching_within(timeout):
-            return graph.plan(stage)
 
     def stats(self, total: float) -> Stats:
         prepare = sum(one.timings["prepare"] for one in self.launched)
         return Stats(
-            self.root.backend.name,
+            self.root.compiler.backend.name,
             all(one.cache_hit for one in self.launched),
             sum(one.launches for one in self.launched),
             sum(one.host_operators for one in self.launched),

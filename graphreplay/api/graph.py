@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from graphreplay.api.closing import let_go, until_closed
 from graphreplay.api.explain import Explanation
-from graphreplay.api.gfql import Gfql
-from graphreplay.api.prepared import Mode, Params, Prepared, is_stepped
+from graphreplay.api.gfql import GfqlExecutor
+from graphreplay.api.listening import ListenerSlot, observed
+from graphreplay.api.pipeline import Compiler
+from graphreplay.api.prepared import Prepared, statement_of
+from graphreplay.api.statement import Mode, Params, Statement, is_stepped
 from graphreplay.api.tasks import Tasks
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
 from graphreplay.capture.devices import open_backend
+from graphreplay.common import hooks
+from graphreplay.common.hooks import Displayable
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.progress import progress
 from graphreplay.frontend.cypher.parser import load_parser
@@ -25,7 +30,6 @@ from graphreplay.io.frames import Frames
 from graphreplay.io.loading import load
 from graphreplay.io.snapshots import updated
 from graphreplay.io.tables import Edges, Nodes
-from graphreplay.querylog.tap import Tap
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
 from graphreplay.results.subgraph import Subgraph
@@ -55,7 +59,7 @@ class _Inherited:
     frames: Frames | None = None
 
 
-class Graph:
+class Graph(Displayable):
     """A read-only snapshot of node and edge tables. Threads may share one.
 
     Args:
@@ -75,7 +79,7 @@ class Graph:
     _store: Store = until_closed()
     _prepare: Callable[[str], Prepared] = until_closed()
     _tasks: Tasks = until_closed()
-    _gfql: Gfql = until_closed()
+    _gfql: GfqlExecutor = until_closed()
 
     def __init__(
         self,
@@ -93,20 +97,16 @@ class Graph:
 
     def _open(self, store: Store, settings: _Inherited, procedures: Procedures) -> None:
         self._store, self._settings, self._backend = store, settings, settings.backend
-        self._procedures, self._tap = procedures, Tap()
-        backend = self._backend
-        prepare = partial(
-            Prepared,
-            store=self._store,
-            backend=backend,
-            tuning=settings.tuning,
-            procedures=self._procedures,
-            tap=self._tap,
-        )
-        self._prepare = lru_cache(_REMEMBERED_TEXTS)(prepare)
-        self._tasks = Tasks(self._store, self._prepare, backend.can_switch)
-        self._procedures.inform(self._tasks)
-        self._gfql = Gfql(self._store, backend, settings.tuning)
+        self._procedures, self._slot = procedures, (slot := ListenerSlot())
+        compiler = Compiler(store, backend := settings.backend, settings.tuning)
+
+        @lru_cache(_REMEMBERED_TEXTS)
+        def prepare(text: str) -> Prepared:
+            return Prepared(Statement(text, compiler, procedures), slot)
+
+        self._prepare, self._gfql = prepare, GfqlExecutor(compiler)
+        self._tasks = Tasks(store, prepare, backend.can_switch)
+        procedures.inform(self._tasks)
         # Every query needs these, so they count as loading and not as the first query.
         load_parser()
         keep_scratch_for(store, backend)
@@ -261,7 +261,7 @@ class Graph:
         let_go(self)
         for planner in self._procedures.planners():
             let_go(planner)
-            planner._forget_plans()
+            planner.forget_plans()
         self._procedures.close()
         SHAPES.release_used_only_by(store)
         del store
@@ -273,26 +273,13 @@ class Graph:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @property
-    def _is_closed(self) -> bool:
-        return "_store" not in vars(self)
-
     def __repr__(self) -> str:
-        if self._is_closed:
+        if is_closed(self):
             return f"<Graph on {self.device}: closed>"
         edges = sum(table.size for table in self._store.edges)
         return f"<Graph on {self.device}: {self._store.node_count:,} nodes, {edges:,} edges>"
 
-    def _repr_html_(self) -> str | None:
-        from graphreplay.display.schema import graph_page
-
-        return None if self._is_closed else graph_page(self).html()
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        from graphreplay.display.schema import graph_page
-
-        printer.text(repr(self) if self._is_closed else graph_page(self).text())
-
+    @observed
     def query(
         self,
         text: str,
@@ -315,16 +302,13 @@ class Graph:
             QueryError: The query or a parameter is wrong. Its subclass UnsupportedError is for
                 a feature that is missing, and ResourceError for want of memory or time.
         """
-        if self._tap and self._tap.is_listening():
-            from graphreplay.querylog import calls
-
-            return calls.text(self, text, params, timeout=timeout, strict=strict, mode=mode)
-        return self._prepare(text)(params, timeout=timeout, strict=strict, mode=mode)
+        return statement_of(self._prepare(text)).run(params, timeout, strict, mode)
 
     def prepare(self, text: str) -> Prepared:
         """Parse a query, to call it with parameters or to run it for `many` sets of them."""
         return self._prepare(text)
 
+    @observed
     def run_all(
         self,
         tasks: Iterable[tuple[Prepared | str, Params | None]],
@@ -339,10 +323,6 @@ class Graph:
             timeout: Seconds for them all.
             mode: As in `query`.
         """
-        if self._tap and self._tap.is_listening():
-            from graphreplay.querylog import calls
-
-            return calls.run_all(self, tasks, timeout, mode)
         return self._tasks.run(tasks, timeout, mode)
 
     @overload
@@ -379,6 +359,7 @@ class Graph:
         self._procedures.register(function, name, yields, per)
         return function
 
+    @observed
     def gfql(
         self,
         query: Any,
@@ -400,10 +381,6 @@ class Graph:
         Raises:
             QueryError: As in `query`.
         """
-        if self._tap and self._tap.is_listening():
-            from graphreplay.querylog import calls
-
-            return calls.gfql(self, query, where=where, output=output, timeout=timeout, mode=mode)
         with bounded_depth():
             return self._gfql.run(query, where, output, timeout, is_stepped(mode))
 
@@ -417,7 +394,7 @@ class Graph:
         Raises:
             FileExistsError: There is a file at `path` already.
         """
-        with self._tap.recording(path, self.device):
+        with hooks.recording(self, path):
             yield
 
     def explain(
@@ -436,7 +413,7 @@ class Graph:
         with bounded_depth():
             if not isinstance(text, str):
                 return self._gfql.explain(text, source)
-            return self._prepare(text)._explain(params, source)
+            return statement_of(self._prepare(text)).explain(params, source)
 
     @overload
     def profile(  # type: ignore[overload-overlap]
@@ -458,9 +435,22 @@ class Graph:
             QueryError: As in `query`.
         """
         if isinstance(text, str):
-            return self._prepare(text)._profile(params, timeout)
+            return statement_of(self._prepare(text)).profile(params, timeout)
         with bounded_depth():
             return self._gfql.profile(text, params, timeout)
+
+
+def store_of(graph: Graph) -> Store:
+    """For the rest of the package, as a `Graph` shows only what is meant for users."""
+    return graph._store
+
+
+def listener_slot(graph: Graph) -> ListenerSlot:
+    return graph._slot
+
+
+def is_closed(graph: Graph) -> bool:
+    return "_store" not in vars(graph)
 
 
 def _drops(dangling: Dangling) -> bool:

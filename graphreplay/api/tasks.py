@@ -10,8 +10,9 @@ from time import perf_counter
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphreplay.api.prepared import Mode, Prepared
-from graphreplay.cache.shapes import Signature
+from graphreplay.api.prepared import Prepared, statement_of
+from graphreplay.api.statement import Mode, Statement
+from graphreplay.common import deadline
 from graphreplay.common.deadline import Deadline
 from graphreplay.common.errors import ProcedureError, QueryError, ResourceError
 from graphreplay.functions.table import NeedsHost
@@ -20,6 +21,7 @@ from graphreplay.results.result import Stats
 from graphreplay.runtime.parameter_sets import Sets, sets_of, snapshot
 from graphreplay.runtime.queue import TaskQueue
 from graphreplay.runtime.runner import Runner
+from graphreplay.runtime.signature import Signature
 from graphreplay.storage.store import Store
 
 MOST_SHAPES = 32
@@ -30,7 +32,7 @@ _REMEMBERED_QUEUES = 64
 class _Group:
     """The tasks of one query."""
 
-    query: Prepared
+    query: Statement
     sets: Sets
     runner: Runner | None = None
     """None if they cannot go in a queue."""
@@ -48,7 +50,7 @@ class Tasks:
         self._numbers: dict[Signature, int] = defaultdict(count().__next__)
         self._shape_of: WeakKeyDictionary[Runner, int] = WeakKeyDictionary()
 
-    def _forget_plans(self) -> None:
+    def forget_plans(self) -> None:
         self._queues.clear()
         self._numbers.clear()  # no number is given twice, so a run in progress is unharmed
 
@@ -61,16 +63,19 @@ class Tasks:
                     self._shape_of[runner] = self._numbers[runner.signature]
                 by_shape[self._shape_of[runner]].append((runner, group))
         shapes, planning = sorted(by_shape), perf_counter() - started
-        remaining = Deadline(timeout).remaining
         at_once = MOST_SHAPES if self._can_switch else 1
-        for first in range(0, len(shapes), at_once):
-            chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
-            with suppress(NeedsHost, ProcedureError):
-                spent.append(self._drain(chosen, remaining(), mode, 0.0 if spent else planning))
-        for group in groups:
-            if group.answers is None:
-                group.answers = group.query._run_sets(group.sets, remaining(), mode)
-                spent += filter(None, [group.answers.stats])
+        with Deadline(timeout):
+            for first in range(0, len(shapes), at_once):
+                if first:
+                    deadline.check()
+                chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
+                with suppress(NeedsHost, ProcedureError):
+                    spent.append(self._drain(chosen, mode, 0.0 if spent else planning))
+            for group in groups:
+                if group.answers is None:
+                    deadline.check()
+                    group.answers = group.query.run_sets(group.sets, mode)
+                    spent += filter(None, [group.answers.stats])
         return Mixed([(g.numbers, g.answers) for g in groups if g.answers], total(spent))
 
     def _groups(self, tasks: Iterable[Any]) -> list[_Group]:
@@ -92,11 +97,13 @@ class Tasks:
         """A query that is wrong fails its own tasks."""
         group = _Group(numbers)
         try:
-            group.query = query if isinstance(query, Prepared) else self._prepare(query)
-            if group.query._store is not self._store:
+            group.query = statement_of(
+                query if isinstance(query, Prepared) else self._prepare(query)
+            )
+            if group.query.store is not self._store:
                 raise ValueError(f"task {numbers[0]} was prepared on another graph")
-            group.sets = sets_of(dicts, group.query._names)
-            if batches := group.query._batches(group.sets):
+            group.sets = sets_of(dicts, group.query.names)
+            if batches := group.query.batches(group.sets):
                 group.runner = batches.runner
         except ResourceError:
             raise
@@ -107,7 +114,6 @@ class Tasks:
     def _drain(
         self,
         shapes: dict[int, list[tuple[Runner, _Group]]],
-        timeout: float | None,
         mode: Mode,
         planning: float,
     ) -> Stats:
@@ -117,7 +123,7 @@ class Tasks:
             queue = self._queues[key] = TaskQueue([members[0][0] for members in shapes.values()])
         tasks = [[(runner, group.sets) for runner, group in shape] for shape in shapes.values()]
         groups = [group for shape in shapes.values() for _, group in shape]
-        answers = queue.drain(tasks, timeout, groups[0].query._stepped(mode), planning)
+        answers = queue.drain(tasks, groups[0].query.is_stepped(mode), planning)
         for group, part in zip(groups, (part for shape in answers for part in shape), strict=True):
             group.answers = part
         stats = answers[0][0].stats

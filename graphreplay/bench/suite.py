@@ -13,7 +13,7 @@ import pyarrow as pa
 
 import graphreplay
 from graphreplay import Graph
-from graphreplay.api.prepared import Mode
+from graphreplay.api.statement import Mode
 from graphreplay.bench import hardware
 from graphreplay.bench.arrays import ArrayGraph
 from graphreplay.bench.cold import measure_cold

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from graphreplay.cache import kernels
 from graphreplay.cache.directory import cache_directory
-from graphreplay.cache.shapes import SHAPES, CacheEntry, Key, QueueSignature, Signature
-from graphreplay.plan.operators import chain
+from graphreplay.cache.shapes import SHAPES
+from graphreplay.common.hooks import Displayable
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class ShapeInfo:
 
 
 @dataclass(frozen=True, slots=True)
-class CacheInfo:
+class CacheInfo(Displayable):
     """The state of the caches. Counts run from the start of the process or the last `clear`."""
 
     entries: int
@@ -47,20 +47,11 @@ class CacheInfo:
     shapes: tuple[ShapeInfo, ...] = field(default=(), repr=False, compare=False)
     """Those in memory, with the most hits first."""
 
-    def _repr_html_(self) -> str:
-        from graphreplay.display.caches import cache_page
-
-        return cache_page(self).html()
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        from graphreplay.display.caches import cache_page
-
-        printer.text(cache_page(self).text())
-
 
 def info() -> CacheInfo:
     """Describe the caches."""
-    sizes, shapes = kernels.stored().values(), [_described(*item) for item in SHAPES.items()]
+    sizes, entries = kernels.stored().values(), (entry for _, entry in SHAPES.items())
+    shapes = [ShapeInfo(one.text, *one.describe(), one.hits, one.nbytes) for one in entries]
     return CacheInfo(
         entries=len(SHAPES),
         bytes=SHAPES.nbytes,
@@ -74,19 +65,6 @@ def info() -> CacheInfo:
         disk_bytes=sum(sizes),
         shapes=tuple(sorted(shapes, key=lambda shape: -shape.hits)),
     )
-
-
-def _described(key: Key, entry: CacheEntry) -> ShapeInfo:
-    figures = entry.hits, entry.nbytes
-    if isinstance(key, QueueSignature):
-        plan = "; ".join(map(_operators, key.shapes))
-        return ShapeInfo(entry.text, plan, "tasks", key.shapes[0].device, *figures)
-    plan = _operators(key)
-    return ShapeInfo(entry.text, plan, "batch" if key.batched else "query", key.device, *figures)
-
-
-def _operators(signature: Signature) -> str:
-    return " > ".join(type(operator).__name__ for operator in chain(signature.plan)[1:])
 
 
 def clear(*, disk: bool = False) -> None:

@@ -1,38 +1,19 @@
-"""Plan signatures, and the shapes that are held in memory under them."""
+"""The bounded store of compiled query shapes in memory."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import TypeVar
-
-from graphreplay.common.types import Type
-from graphreplay.plan.operators import Output
-from graphreplay.runtime.tuning import Tuning
+from collections.abc import Callable, Collection, Hashable
+from typing import Literal, NamedTuple, TypeVar
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
-    """All that decides what is compiled: no value, no variable's name, and no size of any data."""
+class Description(NamedTuple):
+    """As in `ShapeInfo`."""
 
+    plan: str
+    kind: Literal["query", "batch", "tasks"]
     device: str
-    plan: Output
-    parameter_types: tuple[Type, ...]
-    batched: bool
-    tuning: Tuning
-
-
-@dataclass(frozen=True, slots=True)
-class QueueSignature:
-    """The shapes that one graph runs in turns."""
-
-    shapes: tuple[Signature, ...]
-    tuning: Tuning
-
-
-Key = Signature | QueueSignature
 
 
 class CacheEntry:
@@ -46,6 +27,9 @@ class CacheEntry:
     text: str | None = None
     """The first query that had this shape."""
 
+    def describe(self) -> Description:
+        raise NotImplementedError
+
     def users(self) -> list[object]:
         """What has run it, and is still there."""
         return []
@@ -57,6 +41,7 @@ class CacheEntry:
         """In a forked child, whose parent may have been compiling on another thread."""
 
 
+K = TypeVar("K", bound=Hashable)
 E = TypeVar("E", bound=CacheEntry)
 
 
@@ -67,7 +52,7 @@ class ShapeCache:
         self.max_entries, self.max_bytes = max_entries, max_bytes
         self.misses = self.evictions = self._past_hits = 0
         self.on_clear: list[Callable[[], None]] = []
-        self._entries: dict[Key, CacheEntry] = {}
+        self._entries: dict[Hashable, CacheEntry] = {}
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -81,10 +66,10 @@ class ShapeCache:
     def hits(self) -> int:
         return self._past_hits + sum(entry.hits for entry in list(self._entries.values()))
 
-    def items(self) -> list[tuple[Key, CacheEntry]]:
+    def items(self) -> list[tuple[Hashable, CacheEntry]]:
         return list(self._entries.items())
 
-    def get(self, signature: Key, create: Callable[[Key], E]) -> E:
+    def get(self, signature: K, create: Callable[[K], E]) -> E:
         """`create` runs under the lock, so it must leave compiling for later."""
         with self._lock:
             if (entry := self._entries.get(signature)) is None:
@@ -117,7 +102,7 @@ class ShapeCache:
             if entry.users() == [user]:
                 self._drop(signature, entry)
 
-    def _drop(self, signature: Key, entry: CacheEntry) -> None:
+    def _drop(self, signature: Hashable, entry: CacheEntry) -> None:
         if self._entries.pop(signature, None):
             self._past_hits += entry.hits
         entry.close()

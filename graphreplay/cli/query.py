@@ -68,8 +68,10 @@ def query(
     ] = None,
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
+    from graphreplay.api.graph import store_of
     from graphreplay.cli.answers import Printout, write
     from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
+    from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -82,13 +84,13 @@ def query(
         statement, names = _parsed(text := _text(cypher, file))
         sets = read_sets(params, names, values, inputs.csv) if params else None
 
-        graph = manifest.load(inputs.device.value)
-        prepared, wanted = graph.prepare(text), wanted_types(statement, graph._store)
+        graph = load(manifest, inputs.device.value)
+        prepared, wanted = graph.prepare(text), wanted_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
             answer = Printout(prepared(values, timeout=timeout))
         else:
-            batch = batch_of(sets, values, wanted, key_parameters(statement, graph._store))
+            batch = batch_of(sets, values, wanted, key_parameters(statement, store_of(graph)))
             answer = Printout(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
@@ -107,13 +109,15 @@ def explain(
     kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
 ) -> None:
     """Show how a query would run on these files, without running it."""
+    from graphreplay.api.graph import store_of
     from graphreplay.frontend.cypher.fitting import wanted_types
+    from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
         manifest, _ = inputs.manifest()
         statement, _ = _parsed(text := _text(cypher, file))
-        graph = manifest.load(inputs.device.value)
-        values = read_params(param or (), wanted_types(statement, graph._store))
+        graph = load(manifest, inputs.device.value)
+        values = read_params(param or (), wanted_types(statement, store_of(graph)))
         plan = graph.explain(text, values, source=kernels)
         typer.echo(harmless(str(plan), keep="\n").encode())
 

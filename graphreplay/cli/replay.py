@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
+import graphreplay
 from graphreplay.cli.advice import as_fields
 from graphreplay.cli.common import Device, DeviceOption, plain_errors
 from graphreplay.cli.destination import check_output, replacing
@@ -49,7 +50,7 @@ def replay(
         check_output(plot, "--plot", inputs)
         draw = _drawer(plot) if plot else None
         try:
-            report = replaying.replay(log, graph, device.value, repeat)
+            report = replaying.replay(log, graph, device.value, repeat, graphreplay.accelerate)
         except (LogError, ImportError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(1) from None

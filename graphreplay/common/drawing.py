@@ -50,12 +50,16 @@ class Drawing:
         Path(path).write_text(text + "\n", "utf-8")
 
     def _repr_html_(self) -> str:
-        """Pages that distrust a notebook remove `svg` and `style`, which uncovers a still image."""
-        still = base64.b64encode(_TIPS.sub("", self.svg).encode()).decode()
-        return element(
-            "div",
-            element("style", _STYLE),
-            element("div", self.svg, class_="gr-live", hidden="", style="display:none"),
-            element("img", src=f"data:image/svg+xml;base64,{still}", alt=self.description),
-            class_=NO_MATH,
-        )
+        return html_of(self)
+
+
+def html_of(drawing: Drawing) -> str:
+    """Pages that distrust a notebook remove `svg` and `style`, which uncovers a still image."""
+    still = base64.b64encode(_TIPS.sub("", drawing.svg).encode()).decode()
+    return element(
+        "div",
+        element("style", _STYLE),
+        element("div", drawing.svg, class_="gr-live", hidden="", style="display:none"),
+        element("img", src=f"data:image/svg+xml;base64,{still}", alt=drawing.description),
+        class_=NO_MATH,
+    )

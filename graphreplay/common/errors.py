@@ -113,3 +113,9 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith(inner):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+def spelling_among(name: str, known: set[str]) -> str | None:
+    """The only `known` name that differs from `name` just in letter case, if there is one."""
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 and alike[0] != name else None

@@ -228,3 +228,11 @@ def _unify_pair(a: Type, b: Type) -> Type:
     if {a, b} <= NUMERIC:
         return NUMBER
     return ANY if {a, b} <= TAGGABLE else DYNAMIC
+
+
+def is_temporal(type_: Type) -> bool:
+    return isinstance(type_, Timestamp) or type_ in (DATE, TIME, DURATION)
+
+
+def is_list(type_: Type) -> bool:
+    return isinstance(type_, ListOf) or has_form(type_, Form.LIST)

@@ -19,8 +19,9 @@ from graphreplay.display.gathering import EDGES_PER_NODE, Caption, Gathering
 from graphreplay.display.page import Block, Cell, Line, Page, Picture, TextTable, figure
 from graphreplay.display.values import cell
 from graphreplay.host.values import Ref
-from graphreplay.results.batch import Mixed, Numbers, Results, number_column
-from graphreplay.results.subgraph import Subgraph
+from graphreplay.results.batch import Mixed, Numbers, Results, number_column, runs_of
+from graphreplay.results.result import data_of
+from graphreplay.results.subgraph import Subgraph, SubgraphData, subgraph_data
 from graphreplay.storage.store import Store
 
 if TYPE_CHECKING:
@@ -44,14 +45,15 @@ def result_page(result: Result) -> Page:
 def batch_page(results: Results) -> Page:
     rows: list[tuple[int, Store, dict[str, Any]]] = []
     notes, total = list[Block](), 0
+    noun = "task" if isinstance(results, Mixed) else "parameter set"
     try:
         total = len(owners := _owners(results))
         first = Counter(owners[: total if total <= _ALL_ROWS else _ROWS].tolist())
         for number, count in first.items():
             result = results[number]
-            own = zip(*result._first(count), strict=True)
+            own = zip(*data_of(result).first(count), strict=True)
             named = (dict(zip(result.columns, row, strict=True)) for row in own)
-            rows += [(number, result._origin.store, row) for row in named]
+            rows += [(number, data_of(result).origin.store, row) for row in named]
     except QueryError as error:
         notes.append(Line(_one_line(error)))
     names = [*dict.fromkeys(name for _, _, row in rows for name in row)]
@@ -60,9 +62,9 @@ def batch_page(results: Results) -> Page:
         for number, store, row in rows
     ]
     for number, message in islice(results.failures.items(), 3):
-        notes.append(Line(f"{results._noun.capitalize()} {number} failed: {_one_line(message)}"))
+        notes.append(Line(f"{noun.capitalize()} {number} failed: {_one_line(message)}"))
     facts = [
-        counted(len(results), results._noun),
+        counted(len(results), noun),
         *([f"{len(results.failures):,} failed"] if results.failures else []),
         _share(len(rows), total, "row").lower(),
         *(_how(results.stats) if results.stats else []),
@@ -73,19 +75,14 @@ def batch_page(results: Results) -> Page:
 
 def _owners(results: Results) -> Numbers:
     """For each row in order, the number of its set or task. Most of those may have no rows."""
-    each = [np.zeros(0, np.int64)]
-    if isinstance(results, Mixed):
-        each += [np.array(tasks, np.int64)[_owners(part)] for tasks, part in results._groups]
-    else:
-        each += [numbers for _, numbers in results._runs()]
-    owners = np.concatenate(each)
+    owners = np.concatenate([np.zeros(0, np.int64), *(numbers for _, numbers in runs_of(results))])
     return np.sort(owners[~np.isin(owners, list(results.failures))], kind="stable")
 
 
 def subgraph_page(subgraph: Subgraph) -> Page:
-    if subgraph._rows is not None:
-        return result_page(subgraph._rows)
-    selection = subgraph._selection
+    selection, rows, _ = subgraph_data(subgraph)
+    if rows is not None:
+        return result_page(rows)
     nodes, edges = len(selection.nodes.entities), len(selection.edges.entities)
     is_small = nodes <= _SMALL_NODES and edges <= EDGES_PER_NODE * _SMALL_NODES
 
@@ -93,11 +90,11 @@ def subgraph_page(subgraph: Subgraph) -> Page:
         return Line(_TOO_LARGE) if not is_small else subgraph.draw() if nodes else None
 
     blocks: list[Block] = [Picture(unasked)]
-    first = Subgraph(selection.first(_ROWS // 2), None, subgraph.stats)
-    for kind, noun, total in zip(Kind, ("node", "edge"), (nodes, edges), strict=True):
+    first = Subgraph(SubgraphData(selection.first(_ROWS // 2)), subgraph.stats)
+    for noun, total in (("node", nodes), ("edge", edges)):
         blocks.append(Line(_share(min(total, _ROWS // 2), total, noun), is_heading=True))
         try:
-            blocks += [_table(first._result(kind), _ROWS)] if total else []
+            blocks += [_table(getattr(first, f"{noun}s"), _ROWS)] if total else []
         except UnsupportedError as error:
             blocks.append(Line(_one_line(error)))
     return Page([*blocks, Line(" · ".join(_how(subgraph.stats)))])
@@ -109,15 +106,15 @@ def draw_result(result: Result, caption: Caption, color: str | None, limit: int)
             "there is nothing to draw: return nodes, relationships or paths, not their properties,"
             " or draw the Subgraph of a GFQL query"
         )
-    gathering = Gathering(result._origin.store, limit)
+    gathering = Gathering(data_of(result).origin.store, limit)
     is_whole = _gather(gathering, result)
     return gathering.draw(caption, color, _described(gathering, result, is_whole))
 
 
 def draw_subgraph(subgraph: Subgraph, caption: Caption, color: str | None, limit: int) -> Drawing:
-    if subgraph._rows is not None:
+    selection, rows, _ = subgraph_data(subgraph)
+    if rows is not None:
         raise ValueError("there is nothing to draw: a row pipeline leaves rows, and no graph")
-    selection = subgraph._selection
     gathering = Gathering(selection.store, limit)
     sides = {Kind.NODE: selection.nodes, Kind.RELATIONSHIP: selection.edges}
     # Where only a part fits, that of the first edges hangs together, and the first nodes may not.
@@ -141,13 +138,16 @@ def draw_subgraph(subgraph: Subgraph, caption: Caption, color: str | None, limit
 
 
 def _may_be_drawn(result: Result) -> bool:
-    return any(map(types.may_hold_entities, result._types()))
+    return any(map(types.may_hold_entities, data_of(result).types()))
 
 
 def _gather(gathering: Gathering, result: Result) -> bool:
     """Whether it took everything."""
     most = _ROWS_PER_NODE * gathering.limit
-    return all(map(gathering.add, zip(*result._first(most), strict=True))) and len(result) <= most
+    return (
+        all(map(gathering.add, zip(*data_of(result).first(most), strict=True)))
+        and len(result) <= most
+    )
 
 
 def _described(gathering: Gathering, result: Result, is_whole: bool) -> str:
@@ -164,12 +164,12 @@ def _described(gathering: Gathering, result: Result, is_whole: bool) -> str:
 def _unasked(result: Result) -> Drawing | Line | None:
     if not _may_be_drawn(result):
         return None
-    gathering = Gathering(result._origin.store, _SMALL_NODES)
+    gathering = Gathering(data_of(result).origin.store, _SMALL_NODES)
     try:
         if len(result) <= _SMALL_ROWS and _gather(gathering, result):
             description = _described(gathering, result, is_whole=True)
             return gathering.draw(None, None, description) if gathering.nodes else None
-        gathering.add(result._first(_ROWS) if not gathering.nodes else None)
+        gathering.add(data_of(result).first(_ROWS) if not gathering.nodes else None)
     except QueryError:  # the table says why
         return None
     return Line(_TOO_LARGE) if gathering.nodes else None
@@ -177,10 +177,10 @@ def _unasked(result: Result) -> Drawing | Line | None:
 
 def _table(result: Result, count: int) -> Block:
     try:
-        columns = result._first(count)[:_COLUMNS]
+        columns = data_of(result).first(count)[:_COLUMNS]
     except QueryError as error:
         return Line(_one_line(error))
-    store = result._origin.store
+    store = data_of(result).origin.store
     rows = [[cell(store, value) for value in row] for row in zip(*columns, strict=True)]
     return _cut(result.columns, rows, _COLUMNS)
 

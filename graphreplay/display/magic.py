@@ -11,6 +11,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, cell_magic, magics_class, needs_local_scope, no_var_expand
 
 from graphreplay.api.graph import Graph
+from graphreplay.api.prepared import statement_of
 from graphreplay.common.errors import DataError, QueryError, suggestion
 from graphreplay.frontend.cypher.syntax import NOW
 
@@ -97,7 +98,9 @@ class CypherMagics(Magics):
 
 def _answer(graph: Graph, text: str, variables: Mapping[str, Any], options: Any) -> tuple[Any, Any]:
     """What to assign, and what to show."""
-    spans = {name: span for name, span in graph.prepare(text)._spans.items() if name != NOW}
+    spans = {
+        name: span for name, span in statement_of(graph.prepare(text)).spans.items() if name != NOW
+    }
     params = {name: variables[name] for name in spans if name in variables}
     if options.explain:
         explanation = graph.explain(text, params)

@@ -8,7 +8,7 @@ from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, duration, visible
 from graphreplay.display.flow import HEADERS, draw_steps, figures, title
 from graphreplay.display.page import Cell, Line, Page, TextTable
-from graphreplay.results.subgraph import Subgraph
+from graphreplay.results.subgraph import Subgraph, subgraph_data
 from graphreplay.runtime.steps import Step, walk
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def _operators(step: Step) -> str:
 
 def _summary(profile: Profile[Any]) -> str:
     answer = profile.result
-    if isinstance(answer, Subgraph) and answer._rows is None:
-        nodes, edges = answer._selection.nodes.entities, answer._selection.edges.entities
+    if isinstance(answer, Subgraph) and (data := subgraph_data(answer)).rows is None:
+        nodes, edges = data.selection.nodes.entities, data.selection.edges.entities
         size = f"{counted(len(nodes), 'node')}, {counted(len(edges), 'edge')}"
     else:
         size = counted(len(answer.nodes if isinstance(answer, Subgraph) else answer), "row")

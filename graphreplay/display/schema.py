@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from graphreplay.api.graph import store_of
 from graphreplay.common import types
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, size, visible
@@ -25,7 +26,7 @@ _Joins = dict[str, dict[tuple[str, str], None]]
 
 
 def graph_page(graph: Graph) -> Page:
-    store = graph._store
+    store = store_of(graph)
     nodes, edges = defaultdict(list), defaultdict(list)
     joins: _Joins = defaultdict(dict)
     labels = [":".join(table.labels) or "no label" for table in store.nodes]
@@ -59,7 +60,7 @@ def graph_page(graph: Graph) -> Page:
 
 
 def _memory(graph: Graph) -> str:
-    host, device = graph._store.footprint()
+    host, device = store_of(graph).footprint()
     if graph.device == "cpu":
         return f"{size(host + device)} in memory"
     return f"{size(host)} on the host · {size(device)} on {graph.device}"

@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
-from graphreplay.common.pacing import current_check, paced
+from graphreplay.common import deadline
 
 # The standard library's parser has had no public name since Python 3.11.
 parser = importlib.import_module("re._parser")
@@ -183,7 +183,7 @@ def _determinised(graph: _Nfa, start: int) -> list[int]:
     states = [graph.closure([start], "AT_BEGINNING_STRING")]
     rows: dict[frozenset[int], int] = {frozenset(): 0}
     for number, state in enumerate(states):
-        current_check()()
+        deadline.check()
         anchors = ["AT_END_STRING", *["AT_BEGINNING_STRING"] * (number == 0)]
         table.append(int(0 in graph.closure(state, *anchors)))
         for takers in columns:
@@ -218,7 +218,7 @@ def table_of(
 def accepts(table: list[int], text: str) -> bool:
     spans, starts = table[0], 1 + _ASCII
     row = starts + 2 * spans
-    for code in map(ord, paced(text)):
+    for code in map(ord, text):
         if code < _ASCII:
             column = table[1 + code]
         else:

@@ -20,7 +20,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from graphreplay.common import pacing
+from graphreplay.common import deadline
 from graphreplay.common.errors import warn
 from graphreplay.functions import automata
 
@@ -33,10 +33,9 @@ _MILLISECONDS_BETWEEN_CHECKS = 10
 
 def matches(pattern: re.Pattern[str], method: Method, texts: list[str]) -> list[bool]:
     """Whether that method of the pattern finds a match, for each text."""
-    check = pacing.current_check()
-    if check is not pacing.no_limit and texts and not _is_quick(pattern, method, texts):
+    if deadline.is_set() and texts and not _is_quick(pattern, method, texts):
         try:
-            return _in_child(pattern, method, texts, check)
+            return _in_child(pattern, method, texts)
         except OSError as error:
             warn(f"A regular expression runs where timeout= cannot stop it, because: {error}")
     match = getattr(pattern, method)
@@ -108,9 +107,7 @@ _idle: defaultdict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
 """By the process that started them, so that one made by `fork` starts its own."""
 
 
-def _in_child(
-    pattern: re.Pattern[str], method: Method, texts: list[str], check: pacing.Check
-) -> list[bool]:
+def _in_child(pattern: re.Pattern[str], method: Method, texts: list[str]) -> list[bool]:
     is_new = not (child := _idle_child())
     child = child or _new_child()
     try:
@@ -123,7 +120,7 @@ def _in_child(
         answer = select.poll()
         answer.register(child.stdout, select.POLLIN)
         while not answer.poll(_MILLISECONDS_BETWEEN_CHECKS):
-            check()
+            deadline.check()
         if len(found := child.stdout.read(len(texts))) < len(texts):
             raise ChildProcessError("its process ended")
     except BaseException:

@@ -10,9 +10,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from graphreplay.common import iso8601
+from graphreplay.common import deadline, iso8601
 from graphreplay.common.errors import QueryError, UnsupportedError
-from graphreplay.common.pacing import current_check, paced
 from graphreplay.common.status import Fault
 from graphreplay.functions import expect, temporal
 
@@ -105,9 +104,8 @@ def _or_null(convert: Callable[[Any], Any], value: Any) -> Any:
 def _each(name: str, values: Any) -> list[Any]:
     if not isinstance(values, list):
         raise expect.wrong_type(f"{name}List()", "a list", values)
-    check, converted = current_check(), []
-    for value in paced(values):
-        check()  # it may be a long string
+    converted = []
+    for value in deadline.checked(values):
         converted.append(_or_null(_CONVERSIONS[name], value))
     return converted
 

@@ -6,12 +6,10 @@ import heapq
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
-from graphreplay.common import limits
+from graphreplay.common import deadline, limits
 from graphreplay.common.errors import QueryError
-from graphreplay.common.pacing import SHORT_TEXT, STRETCH, current_check, paced
 from graphreplay.functions import expect
 
 WHITESPACE = (
@@ -26,16 +24,7 @@ def _of_strings(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _trim(strip: Callable[[str, str], str], text: str, characters: str = WHITESPACE) -> str:
-    """`strip` may take the product of the two lengths, and cannot be stopped."""
-    if len(text) * len(characters) <= SHORT_TEXT * STRETCH:
-        return strip(text, characters)
-    unwanted = set(paced(characters))
-
-    def leading(ordered: str) -> int:
-        return sum(1 for _ in takewhile(unwanted.__contains__, paced(ordered)))
-
-    rest = text if strip is str.rstrip else text[leading(text) :]
-    return rest if strip is str.lstrip else rest[: len(rest) - leading(rest[::-1])]
+    return strip(text, "".join(set(characters)))  # it looks through them all for each character
 
 
 def _count(what: str, value: Any) -> int:
@@ -72,16 +61,16 @@ def _split(text: Any, delimiter: Any) -> list[str] | None:
     proper = [each for each in delimiters if each]
     parts = whole.split(proper[0]) if len(proper) == 1 else list(_parts(whole, proper))
     if "" in delimiters:
-        return [character for part in paced(parts) for character in paced(part or [""])]
+        return [character for part in parts for character in part or [""]]
     return parts
 
 
 def _parts(text: str, delimiters: list[str]) -> Iterator[str]:
     """Of the delimiters that stand at one place, the first in the list counts."""
-    check, begin = current_check(), 0
+    begin = 0
     ahead = [(-1, rank, delimiter) for rank, delimiter in enumerate(delimiters)]
     while ahead:
-        check()
+        deadline.check()
         place, rank, delimiter = heapq.heappop(ahead)
         if place >= begin:
             yield text[begin:place]

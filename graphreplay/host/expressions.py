@@ -11,19 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.common import limits, types
+from graphreplay.common import deadline, limits, types
 from graphreplay.common.errors import QueryError
-from graphreplay.common.pacing import (
-    SHORT_TEXT,
-    STRETCH,
-    current_check,
-    in_order,
-    no_limit,
-    paced,
-    sorted_set,
-    under,
-)
-from graphreplay.common.pacing import Check as Check
 from graphreplay.common.status import Fault
 from graphreplay.common.types import Entity, Form, Kind, Record, Type
 from graphreplay.functions.table import FUNCTIONS
@@ -56,12 +45,8 @@ Row = dict[int, Any]
 class Evaluator:
     store: Store
     parameters: Mapping[str, Any]
-    check: Check = no_limit
-    """Called for each item of a loop, and now and then in work on a long value."""
 
     def value(self, expr: Expr, row: Row) -> Any:
-        if self.check is not current_check():
-            return under(self.check, self.value, expr, row)
         match expr:
             case Var():
                 return row[expr.number]
@@ -132,7 +117,7 @@ class Evaluator:
     def _loop(self, loop: Loop, items: Any, row: Row) -> Any:
         def each() -> Any:
             for row[loop.item.number] in expect(items, "IN", Family.LIST):
-                self.check()
+                deadline.check()
                 if loop.where is None or self.value(loop.where, row):
                     yield self.value(loop.body, row)
 
@@ -203,22 +188,16 @@ def _member(item: Any, items: Any) -> bool | None:
     if items is None:
         return None
     listed = expect(items, "IN", Family.LIST)
-    return values.any_true(values.equal(item, x) for x in paced(listed))
+    return values.any_true(values.equal(item, x) for x in deadline.checked(listed))
 
 
 def _as_set(items: list[Any]) -> list[Any]:
     """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
     classes = set(map(type, items))
-    if classes == {int} or (classes == {str} and _are_quick_to_sort(items)):
-        return sorted_set(items)
-    by_key = {values.sort_key(item): item for item in paced(items)}
-    return [by_key[key] for key in in_order(by_key)]
-
-
-def _are_quick_to_sort(texts: list[str]) -> bool:
-    """Whether the long ones come to no more than a stretch of short ones."""
-    long = (size for size in map(len, paced(texts)) if size > SHORT_TEXT)
-    return sum(long) <= SHORT_TEXT * STRETCH
+    if classes in ({int}, {str}):
+        return sorted(set(items))
+    by_key = {values.sort_key(item): item for item in deadline.checked(items)}
+    return [by_key[key] for key in sorted(by_key)]
 
 
 def _on_text(test: Callable[[str, str], bool]) -> Callable[[Any, Any], bool | None]:
@@ -240,7 +219,7 @@ def _range(first: int, last: int, step: int) -> list[int]:
     if not step:
         raise QueryError(Fault.ZERO_STEP.message)
     limits.ITEMS.check((last - first) // step + 1)
-    return list(paced(range(first, last + (1 if step > 0 else -1), step)))
+    return list(range(first, last + (1 if step > 0 else -1), step))
 
 
 def _percentile(items: list[Any], fraction: float, between: bool) -> Any:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from graphreplay.common.pacing import in_order, paced, under
+from graphreplay.common import deadline
 from graphreplay.host.arithmetic import beyond_floats, checked
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.host.values import sort_key
@@ -17,7 +17,7 @@ from graphreplay.plan.operators import Reducer
 
 
 def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
-    value, check = evaluator.value, evaluator.check
+    value = evaluator.value
     match op:
         case ops.Filter():
             yield from (row for row in rows if value(op.predicate, row))
@@ -32,20 +32,20 @@ def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iter
                     place = {op.index.number: index} if op.index else {}
                     yield row | {op.item.number: item} | place
         case ops.Distinct():
-            yield from (members[0] for members in under(check, _groups, op, rows))
+            yield from (members[0] for members in _groups(op, rows))
         case ops.Aggregate():
-            for members in under(check, _groups, op, rows) if op.keys else [list(rows)]:
+            for members in _groups(op, rows) if op.keys else [list(rows)]:
                 row = {key.number: members[0][key.number] for key in op.keys}
                 for result, reduction in zip(op.results, op.reductions, strict=True):
                     try:
-                        row[result.number] = under(check, _reduce, reduction, members, evaluator)
+                        row[result.number] = _reduce(reduction, members, evaluator)
                     except OverflowError:
                         raise beyond_floats() from None
                 yield row
         case ops.Sort():
             ordered = list(rows)
             for key in reversed(op.keys):
-                ordered = under(check, _sorted, ordered, key)
+                ordered = _sorted(ordered, key)
             for rank, row in enumerate(_sliced(op, ordered, evaluator)):
                 yield row | {op.ordinal.number: rank}
         case ops.Limit():
@@ -61,7 +61,7 @@ def _groups(op: ops.Distinct | ops.Aggregate, rows: Iterable[Row]) -> Iterable[l
 
 def _sorted(rows: list[Row], key: ops.SortKey) -> list[Row]:
     number = key.value.number
-    return in_order(rows, lambda row: sort_key(row[number]), key.descending)
+    return sorted(rows, key=lambda row: sort_key(row[number]), reverse=key.descending)
 
 
 def _sliced(op: ops.Sort | ops.Limit, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
@@ -74,13 +74,13 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
     if reduction.argument is None:
         return len(rows)
     if reduction.order:
-        rows = in_order(rows, lambda row: [sort_key(value(key, row)) for key in reduction.order])
+        rows = sorted(rows, key=lambda row: [sort_key(value(key, row)) for key in reduction.order])
     items = [value(reduction.argument, row) for row in rows]
     if reducer is not Reducer.GATHER:
         items = [item for item in items if item is not None]
     if reduction.distinct:
         firsts: dict[tuple[Any, ...], Any] = {}
-        for item in paced(items):
+        for item in deadline.checked(items):
             firsts.setdefault(sort_key(item), item)
         items = list(firsts.values())
 
@@ -93,11 +93,15 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
             return sum(items) / len(items) if items else None
         case Reducer.MIN | Reducer.MAX:
             return (min if reducer is Reducer.MIN else max)(
-                paced(items), key=sort_key, default=None
+                deadline.checked(items), key=sort_key, default=None
             )
         case Reducer.STDEV | Reducer.STDEV_P:
             if len(items) < 2:
                 return 0.0
             spread = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
-            return float(spread(paced(items))) if all(map(math.isfinite, items)) else math.nan
+            return (
+                float(spread(deadline.checked(items)))
+                if all(map(math.isfinite, items))
+                else math.nan
+            )
     return items

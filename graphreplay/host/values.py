@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 
 from graphreplay.common import ticks
+from graphreplay.common.deadline import checked
 from graphreplay.common.errors import QueryError, UnsupportedError
-from graphreplay.common.pacing import SHORT_TEXT, Costly, current_check, paced
 from graphreplay.common.types import Kind
 
 
@@ -101,17 +101,15 @@ def sort_key(value: Any) -> tuple[Any, ...]:
     match kind := family(value):
         case Family.NUMBER:
             return (kind, 1) if value != value else (kind, 0, value)
-        case Family.STRING if len(value) > SHORT_TEXT:
-            return kind, value[:SHORT_TEXT], Costly(value)
         case Family.LIST:
-            return kind, Costly(tuple(map(sort_key, paced(value))))
+            return kind, tuple(map(sort_key, checked(value)))
         case Family.MAP:
             names = sorted(value)
             return kind, len(names), *names, sort_key([value[name] for name in names])
         case Family.NODE | Family.RELATIONSHIP:
             return kind, value.entity
         case Family.PATH:
-            return kind, value.first.entity, Costly(tuple(edge.entity for edge in value.edges))
+            return kind, value.first.entity, tuple(edge.entity for edge in value.edges)
         case Family.OTHER | Family.NULL:
             return kind, repr(value)
     _refuse_calendar_duration(value)
@@ -156,12 +154,10 @@ def equal(a: Any, b: Any) -> bool | None:
         return False
     _refuse_calendar_duration(a, b)
     a, b = _alike(a, b)
-    if kind is Family.STRING and len(a) > SHORT_TEXT:
-        current_check()()
     if kind is Family.LIST:
-        return len(a) == len(b) and all_true(map(equal, paced(a), b))
+        return len(a) == len(b) and all_true(map(equal, checked(a), b))
     if kind is Family.MAP:
-        return a.keys() == b.keys() and all_true(equal(a[name], b[name]) for name in paced(a))
+        return a.keys() == b.keys() and all_true(equal(a[name], b[name]) for name in checked(a))
     return sort_key(a) == sort_key(b) if kind is Family.DATETIME else bool(a == b)
 
 
@@ -171,7 +167,7 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     _refuse_calendar_duration(a, b)
     a, b = _alike(a, b)
     if kind is Family.LIST:
-        for x, y in zip(paced(a), b, strict=False):
+        for x, y in zip(checked(a), b, strict=False):
             if not equal(x, y):
                 return less(x, y, or_equal=False)
         a, b = len(a), len(b)

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import Declarations
-from graphreplay.io.tables import UNTYPED, Edges, Input, Keys, Nodes, listed, read_table, resolved
+from graphreplay.io.tables import UNTYPED, Edges, Input, Nodes, listed, read_table, resolved
 from graphreplay.storage import device_keys, layout
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
-from graphreplay.storage.keys import refuse_duplicates
+from graphreplay.storage.keys import Keys
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.objects import OBJECTS
 
@@ -96,7 +96,7 @@ def by_label(spec: Nodes, column: str | None = None) -> list[Nodes]:
         return [spec]
     keys = points.keys(spec.key)
     points.refuse_nulls(spec.key, keys, "key")
-    refuse_duplicates(points, spec.key, keys)  # edges name nodes by key, whatever the label
+    points.refuse_duplicates(spec.key, keys)  # edges name nodes by key, whatever the label
     points = replace(points, declared=replace(points.declared, label_column=None))
     specs = [replace(spec, table=points)]
     for name in sorted(columns):

@@ -16,10 +16,10 @@ from graphreplay.common.errors import DataError, suggestion, warn
 from graphreplay.common.progress import progress
 from graphreplay.io.conforming import agreed
 from graphreplay.io.frames import by_label, by_type
-from graphreplay.io.tables import Edges, Input, Keys, Nodes, Spec, copied, listed, read_table
+from graphreplay.io.tables import Edges, Input, Nodes, Spec, copied, listed, read_table
 from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.device import DeviceArray, on_host, table_of
-from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
+from graphreplay.storage.keys import MISSING, Keys, build_index, find_rows
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import EdgeTable, NodeTable, Store, Table
 
@@ -107,7 +107,7 @@ def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
     table: Input = spec.table
     keys = copied(table.keys(spec.key))
     table.refuse_nulls(spec.key, keys, "key")
-    refuse_duplicates(table, spec.key, keys)
+    table.refuse_duplicates(spec.key, keys)
     properties = table.properties(spec.properties)
     if spec.key in properties:
         properties[spec.key] = keys

@@ -11,7 +11,6 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from graphreplay.api.graph import Graph
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.common.progress import progress
 from graphreplay.io.files import Csv, path_of
@@ -67,13 +66,11 @@ class Manifest:
         tables = [file.nodes.table for file in self.nodes] + [f.edges.table for f in self.edges]
         return [path_of(table) for table in tables]
 
-    def load(self, device: str) -> Graph:
+    def read(self) -> tuple[list[Nodes], list[Edges]]:
         with progress("Reading tables"):
             nodes = [part for file in self.nodes for part in file.read()]
             edges = [part for file in self.edges for part in file.read()]
-            if not self.nodes:
-                nodes = implied_nodes(edges, self.key)
-            return Graph(nodes, edges, device=device, dangling=self.dangling)
+            return nodes if self.nodes else implied_nodes(edges, self.key), edges
 
 
 def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> Input:

@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import types
-from graphreplay.common.errors import DataError, suggestion
+from graphreplay.common.errors import DataError, spelling_among, suggestion
 from graphreplay.io.conversion import columns_of
 from graphreplay.io.files import Declarations, is_file, read_file
 from graphreplay.storage import device_keys, layout
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
+from graphreplay.storage.keys import Keys
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.objects import OBJECTS
-
-Keys: TypeAlias = pa.Array | DeviceArray
-"""64-bit integers or large strings. Those on the device are never null."""
 
 UNTYPED = "EDGE"
 """The type of relationships that are given none."""
@@ -192,6 +191,20 @@ class Input:
             problem = f"key {keys[row].as_py()!r} is a float that is too large to be exact"
             raise self.error(name, row, problem, "Read the column as Int64 or as strings.")
 
+    def refuse_duplicates(self, column: str, keys: Keys) -> None:
+        found = device_keys.factorised(keys) if isinstance(keys, DeviceArray) else None
+        if found and len(found[0]) == len(keys):
+            return
+        keys = on_host(keys)
+        if pc.count_distinct(keys).as_py() == len(keys):
+            return
+        first = pc.index_in(keys, keys).to_numpy()
+        row = int(np.flatnonzero(first != np.arange(len(keys)))[0])
+        earlier = self.row_number(int(first[row]))
+        raise self.error(
+            column, row, f"duplicate key {keys[row].as_py()!r}, first in row {earlier}"
+        )
+
     def refuse_nulls(self, name: str, values: Keys, what: str, advice: str = "") -> None:
         if values.null_count:
             row = pc.index(on_host(values).is_null(), True).as_py()
@@ -211,12 +224,6 @@ def resolved(spec: Spec) -> Spec:
 
 def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
-
-
-def spelling_among(name: str, known: set[str]) -> str | None:
-    """The only `known` name that differs from `name` just in letter case, if there is one."""
-    alike = [other for other in known if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 and alike[0] != name else None
 
 
 def copied(column: Any) -> Any:

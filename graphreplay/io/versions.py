@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-import graphreplay
+from graphreplay.common import version as release
 
 
 def check_version(path: Path, version: object, newest: int, error: type[Exception]) -> None:
@@ -12,6 +12,6 @@ def check_version(path: Path, version: object, newest: int, error: type[Exceptio
         raise error(f"{path}: the version must be a whole number from 1, not {version!r}")
     if version > newest:
         raise error(
-            f"{path} has format version {version}, and graphreplay {graphreplay.__version__} "
+            f"{path} has format version {version}, and graphreplay {release.VERSION} "
             f"reads up to version {newest}. Upgrade graphreplay."
         )

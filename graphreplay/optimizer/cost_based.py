@@ -15,24 +15,32 @@ from graphreplay.optimizer.eager_aggregation import count_optional_rows, weighab
 from graphreplay.optimizer.grouping import count_nodes, group_by_nodes
 from graphreplay.optimizer.join_order import JoinRegion, can_move, reorder
 from graphreplay.optimizer.loops import shape_loops
-from graphreplay.optimizer.rewrites import everywhere, has_at_most_one_row, project_late, prune
+from graphreplay.optimizer.rewrites import Pass, everywhere, project_late, prune
 from graphreplay.optimizer.steps import Steps
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Property, Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.seeks import NewVar
+from graphreplay.plan.uniqueness import has_at_most_one_row
 from graphreplay.storage.statistics import Statistics
 
 
-def optimise(plan: ops.Output, statistics: Statistics) -> ops.Output:
+def passes(statistics: Statistics) -> tuple[Pass, ...]:
+    return (
+        partial(everywhere, group_by_nodes),
+        partial(everywhere, count_nodes),
+        partial(order_joins, statistics=statistics),
+        partial(everywhere, prune),
+        project_late,
+        partial(shape_loops, statistics=statistics),
+    )
+
+
+def order_joins(plan: Plan, statistics: Statistics) -> Plan:
     numbers = count(max((e.number for e in walk(plan) if isinstance(e, Var)), default=0) + 1)
-    refiner = _Optimiser(statistics, lambda *about: Var(next(numbers), *about))
-    refined = everywhere(count_nodes, everywhere(group_by_nodes, plan))
-    refined = project_late(everywhere(prune, refiner.level(refined, frozenset())))
-    refined = shape_loops(refined, statistics)
-    assert isinstance(refined, ops.Output)
-    return refined
+    optimiser = _Optimiser(statistics, lambda *about: Var(next(numbers), *about))
+    return optimiser.level(plan, frozenset())
 
 
 @dataclass(frozen=True)

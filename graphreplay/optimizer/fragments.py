@@ -1,8 +1,9 @@
-"""A planned query: the launches that answer it, and any host operators between them."""
+"""A physical plan: fragments for kernels, and any host operators between them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
@@ -19,12 +20,15 @@ def outer_name(var: Var) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Fragment:
-    """A plan for kernels, which holds shape only, and what the host works out for each Param."""
+    """A part of the plan that one launch runs."""
 
     plan: Output
-    slots: tuple[Expr, ...]
     takes: tuple[Var, ...] | None = None
     """The columns of the rows in ROWS, if it starts from those."""
+    is_whole: bool = False
+    """Whether it gives the query's answer as it is."""
+    slots: tuple[Expr, ...] = ()
+    """Once they have been lifted out of the plan, what the host works out for each Param."""
 
     @property
     def parameter_types(self) -> tuple[Type, ...]:
@@ -45,22 +49,36 @@ Placement = tuple[Fragment | HostOperator, ...]
 
 @dataclass(frozen=True, slots=True)
 class PhysicalPlan:
-    route: Placement
+    placement: Placement
     output: Output
+    """The whole plan, as it was before placement."""
     columns: tuple[str, ...]
-    launch: Fragment | None
-    """The route's only step, if that gives the answer as it is."""
+
+    @property
+    def fragment(self) -> Fragment | None:
+        """The only step, if one launch answers the query."""
+        first = self.placement[0]
+        return first if isinstance(first, Fragment) and first.is_whole else None
 
 
-def steps_of(route: Placement) -> list[Fragment | HostOperator]:
+def with_fragments(placement: Placement, change: Callable[[Fragment], Fragment]) -> Placement:
+    return tuple(
+        change(step)
+        if isinstance(step, Fragment)
+        else replace(step, inner=tuple(with_fragments(inner, change) for inner in step.inner))
+        for step in placement
+    )
+
+
+def steps_of(placement: Placement) -> list[Fragment | HostOperator]:
     """All steps, those of subqueries included."""
-    inner = (r for step in route if isinstance(step, HostOperator) for r in step.inner)
-    return [*route, *(step for inner_route in inner for step in steps_of(inner_route))]
+    inner = (r for step in placement if isinstance(step, HostOperator) for r in step.inner)
+    return [*placement, *(step for its in inner for step in steps_of(its))]
 
 
-def host_reasons(route: Placement) -> list[str]:
+def host_reasons(placement: Placement) -> list[str]:
     return [
         f"{type(step.operator).__name__}: {step.reason}"
-        for step in steps_of(route)
+        for step in steps_of(placement)
         if isinstance(step, HostOperator) and step.reason
     ]

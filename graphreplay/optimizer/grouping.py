@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphreplay.optimizer.rewrites import identified, prune
+from graphreplay.optimizer.rewrites import prune
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Property, Var
 from graphreplay.plan.operators import Plan, Reducer, Reduction
+from graphreplay.plan.uniqueness import identified
 
 
 def count_nodes(plan: Plan, wanted: frozenset[Var]) -> Plan | None:

@@ -4,26 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from graphreplay.common.types import TRAIL, Entity
+from graphreplay.common.types import TRAIL
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
-from graphreplay.plan.expressions import Expr, Property, Var
+from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Finds, Plan, Reducer
+from graphreplay.plan.uniqueness import never_repeats
 
+Pass = Callable[[Plan], Plan]
 Rule = Callable[[Plan, frozenset[Var]], Plan | None]
 """Given an operator and the columns that are read after it, a better plan if there is one."""
-
-
-def simplify(plan: ops.Output) -> ops.Output:
-    # Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
-    result = everywhere(prune, plan)
-    result = reach_instead_of_trails(result, frozenset(), counted=True)
-    result = project_late(everywhere(drop_needless_distinct, result))
-    assert isinstance(result, ops.Output)
-    return result
 
 
 def everywhere(rule: Rule, plan: Plan, wanted: frozenset[Var] = frozenset()) -> Plan:
@@ -147,13 +141,13 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
 def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """Drop a DISTINCT whose input cannot repeat the values that it compares."""
     match plan:
-        case ops.Distinct() if _never_repeats(plan.input, plan.keys):
+        case ops.Distinct() if never_repeats(plan.input, plan.keys):
             return plan.input
         case ops.Aggregate():
             reductions = tuple(
                 replace(reduction, distinct=False)
                 if reduction.reducer in (Reducer.MIN, Reducer.MAX)
-                or _never_repeats(plan.input, (*plan.keys, reduction.argument))
+                or never_repeats(plan.input, (*plan.keys, reduction.argument))
                 else reduction
                 for reduction in plan.reductions
             )
@@ -162,42 +156,10 @@ def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return None
 
 
-def has_at_most_one_row(plan: Plan) -> bool:
-    return _never_repeats(plan, ())
-
-
-def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
-    """Whether no two rows of `plan` can agree on all of `values`."""
-    known = {identified(value) for value in values}
-    while True:
-        match plan:
-            case ops.Start():
-                return True
-            case ops.Aggregate() | ops.Distinct():
-                return known >= set(plan.keys)
-            case ops.Project():
-                pairs = zip(plan.values, plan.results, strict=True)
-                known |= {identified(value) for value, result in pairs if result in known}
-            case ops.Filter() | ops.Sort() | ops.Limit():
-                pass
-            case ops.Compute() | ops.Computed() | ops.Yielded():
-                pass
-            case ops.NodeKeySeek() if len(plan.tables) <= 1:
-                pass
-            case ops.NodeKeySeek() | ops.Scan() if plan.node in known:
-                pass
-            case ops.VarLengthExpand(finds=Finds.ENDS | Finds.SHORTEST) if (
-                reads(plan.target) <= known
-            ):
-                pass
-            case _:
-                return False
-        plan = plan.input
-
-
-def identified(value: Expr | None) -> Expr | None:
-    """The node that `value` stands for if it is the key within one table, or else `value`."""
-    match value:
-        case Property(is_key=True, entity=Var(type=Entity(tables=[_])) as node):
-            return node
-    return value
+# Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
+PASSES: tuple[Pass, ...] = (
+    partial(everywhere, prune),
+    partial(reach_instead_of_trails, wanted=frozenset(), counted=True),
+    partial(everywhere, drop_needless_distinct),
+    project_late,
+)

@@ -17,12 +17,12 @@ from graphreplay.common import types
 from graphreplay.common.types import FLOAT, INTEGER, NUMBER, Entity, Kind, ListOf, Record, Type
 from graphreplay.optimizer.fragments import PhysicalPlan
 from graphreplay.optimizer.placement import unpacking
-from graphreplay.optimizer.rewrites import identified
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, walk
 from graphreplay.plan.expressions import Call, Const, Expr, Named, Null, Op, Var, test
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 from graphreplay.plan.patterns import tables_of
+from graphreplay.plan.uniqueness import identified
 from graphreplay.storage.store import Store
 
 RANGE = ("\0first", "\0end")
@@ -69,13 +69,13 @@ def split(query: PhysicalPlan, store: Store) -> Split:
     place = next((n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None)
     if place is None:
         raise Whole("its answer needs no aggregate outside a subquery or a UNION")
-    if query.launch is None:
+    if query.fragment is None:
         raise Whole("part of it runs on the host")
     before, aggregate, after = operators[:place], operators[place], operators[place + 1 :]
     assert isinstance(aggregate, ops.Aggregate)
     _check_rows(before)
     _check_groups(before, aggregate, store)
-    node, bound_at = _first_scan(query.launch.plan, before)
+    node, bound_at = _first_scan(query.fragment.plan, before)
 
     numbers = count(max(e.number for e in walk(query.output) if isinstance(e, Var)) + 1)
     totals = _Totals(numbers)

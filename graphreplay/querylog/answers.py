@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,9 +13,10 @@ import pyarrow as pa
 from graphreplay.querylog import fingerprints
 from graphreplay.querylog.columns import Fingerprinter
 from graphreplay.querylog.fingerprints import Fingerprints, Integers
-from graphreplay.results.batch import Mixed, Results
-from graphreplay.results.result import HostResult, Result
-from graphreplay.results.subgraph import Subgraph, _TableResult
+from graphreplay.results.batch import Results, runs_of
+from graphreplay.results.data import PackedRows, TableRows
+from graphreplay.results.result import Result, data_of
+from graphreplay.results.subgraph import Subgraph
 
 Piece = tuple[Result, Integers]
 """Rows, with the number of the parameter set that each answers, or -1 if that set failed."""
@@ -39,15 +40,15 @@ def of_result(result: Result) -> AnswerTable:
 
 
 def of_many(results: Results) -> AnswerTable:
-    return _of_pieces([*_pieces(results, np.arange(len(results)))])
+    return _of_pieces([_without_failed(results, *run) for run in runs_of(results)])
 
 
 def of_tasks(results: Results, texts: Sequence[str]) -> list[AnswerTable]:
     """Given each task's text, the rows of each distinct text in turn."""
-    assert isinstance(results, Mixed)
     by_text: dict[str, list[Piece]] = {text: [] for text in texts}
-    for tasks, part in results._groups:
-        by_text[texts[tasks[0]]] += _pieces(part, np.array(tasks))
+    for result, numbers in runs_of(results):
+        if len(numbers):
+            by_text[texts[numbers[0]]].append(_without_failed(results, result, numbers))
     return [*map(_of_pieces, by_text.values())]
 
 
@@ -72,11 +73,10 @@ def _of_pieces(pieces: Sequence[Piece]) -> AnswerTable:
     return AnswerTable(pieces[0][0].columns if len(order) else [], sets[order], read)
 
 
-def _pieces(results: Results, numbers: Integers) -> Iterator[Piece]:
-    """`numbers` are those that its sets are to have."""
-    numbers = numbers.copy()
-    numbers[list(results.failures)] = -1
-    return ((result, numbers[own]) for result, own in results._runs())
+def _without_failed(results: Results, result: Result, numbers: Integers) -> Piece:
+    if results.failures:
+        numbers = np.where(np.isin(numbers, list(results.failures)), -1, numbers)
+    return result, numbers
 
 
 def _of_frame(frame: Any) -> AnswerTable:
@@ -109,15 +109,15 @@ def _from_arrow(table: pa.Table, column: int, printer: Fingerprinter) -> Fingerp
 
 def _reader(result: Result) -> Callable[[int, Fingerprinter], Fingerprints]:
     """Kernels' rows are read where they lie, as Python objects would cost a hundred times more."""
-    if isinstance(result, _TableResult):
-        return partial(_from_arrow, result._table)
-    fetched = None if isinstance(result, HostResult) else result._fetch()
+    if isinstance(data := data_of(result), TableRows):
+        return partial(_from_arrow, data.table)
+    packed = (data.reader.layout, *data.fetch()) if isinstance(data, PackedRows) else None
 
     def read(column: int, printer: Fingerprinter) -> Fingerprints:
-        printer.store = result._origin.store
-        if fetched is None:
-            return printer.python(result._host_values()[column])
-        layout, (rows, spill) = result._reader.layout, fetched
-        return printer.cells(layout.cells[column], rows, layout.row_size, spill)
+        printer.store = data.origin.store
+        if packed is None:
+            return printer.python(data.host_values()[column])
+        layout, rows, heap = packed
+        return printer.cells(layout.cells[column], rows, layout.row_size, heap)
 
     return read

@@ -7,13 +7,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
 from operator import or_
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
-from graphreplay.api.prepared import Mode, Prepared
+from graphreplay.api.graph import Graph, store_of
+from graphreplay.api.prepared import Prepared, statement_of
+from graphreplay.api.statement import Statement
 from graphreplay.common.errors import QueryError
 from graphreplay.frontend.cypher.binder import parameters_of
 from graphreplay.frontend.cypher.parser import parse
@@ -26,109 +27,117 @@ from graphreplay.querylog.inference import infer
 from graphreplay.querylog.log import LogEntry, Outcome
 from graphreplay.querylog.recorder import LoggedCall, Recorder, held
 from graphreplay.querylog.rules import Rule
-from graphreplay.querylog.tap import Tap
 from graphreplay.querylog.values import Json, UnloggableError, encode
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
-from graphreplay.results.subgraph import Subgraph
+from graphreplay.results.subgraph import Subgraph, subgraph_data
 from graphreplay.runtime import futures
-from graphreplay.runtime.parameter_sets import Resident, Sets, read_sets, snapshot
-
-if TYPE_CHECKING:
-    from graphreplay.api.graph import Graph
+from graphreplay.runtime.parameter_sets import Resident, Sets, snapshot
 
 T = TypeVar("T")
+Logs = Sequence[Recorder]
+"""Those that are held open for a call."""
 
 _DEFAULTS = {"timeout": None, "strict": False, "mode": "replay", "where": None, "output": None}
-_RULES: WeakKeyDictionary[Prepared, tuple[Sequence[Output], list[Rule]]] = WeakKeyDictionary()
+_RULES: WeakKeyDictionary[Statement, tuple[Sequence[Output], list[Rule]]] = WeakKeyDictionary()
 
 
-def query(
-    prepared: Prepared, params: Any, recorders: Sequence[Recorder] = (), **options: Any
+def _prepared_call(logs: Logs, prepared: Prepared, params: Any, **options: Any) -> Result:
+    statement = statement_of(prepared)
+    return _query(logs, statement.text, lambda: statement, params, options)
+
+
+def _graph_query(logs: Logs, graph: Graph, text: str, params: Any, **options: Any) -> Result:
+    """Parsing is part of this call, with its time and its errors."""
+    return _query(logs, text, lambda: statement_of(graph.prepare(text)), params, options)
+
+
+def _query(
+    logs: Logs, text: str, statement: Callable[[], Statement], params: Any, options: dict[str, Any]
 ) -> Result:
     def outcome_of(result: Result) -> Outcome:
-        return Outcome(digests=(_digest(answers.of_result(result), prepared),))
+        return Outcome(digests=(_digest(answers.of_result(result), statement()),))
 
-    call = _call("query", prepared._text, options)
-    call.note("params", partial(_params, params, prepared._text))
-    run = partial(prepared, params, **options)
-    return _run(prepared._tap, call, run, outcome_of, recorders)
-
-
-def text(graph: Graph, cypher: str, params: Any, **options: Any) -> Result:
-    """Parsing is part of this call, with its time and its errors."""
-
-    def outcome_of(result: Result) -> Outcome:
-        return Outcome(digests=(_digest(answers.of_result(result), graph.prepare(cypher)),))
-
-    call = _call("query", cypher, options)
-    call.note("params", partial(_params, params, cypher))
-    run = partial(graph.query, cypher, params, **options)
-    return _run(graph._tap, call, run, outcome_of)
+    call = _call("query", text, options)
+    call.note("params", partial(_params, params, text))
+    return _run(logs, call, lambda: statement().run(params, **options), outcome_of)
 
 
-def submit(prepared: Prepared, params: Any, **options: Any) -> futures.Pending:
+def _submit(logs: Logs, prepared: Prepared, params: Any, **options: Any) -> futures.Pending:
     """It belongs to the logs that are open now, however late it runs."""
     with ExitStack() as stack:
-        recorders = stack.enter_context(held(tuple(prepared._tap)))
-        pending = futures.submit(partial(query, prepared, params, recorders, **options))
+        logs = stack.enter_context(held(logs))
+        pending = futures.submit(
+            partial(_prepared_call, logs, prepared, snapshot(params), **options)
+        )
         holds = stack.pop_all()
     pending.add_done_callback(lambda _: holds.close())
     return pending
 
 
-def many(prepared: Prepared, params: Any, timeout: float | None, mode: Mode) -> Results:
-    call = _call("many", prepared._text, {"timeout": timeout, "mode": mode})
+def _many(logs: Logs, prepared: Prepared, params: Any, **options: Any) -> Results:
+    statement, read = statement_of(prepared), list[Sets]()
+    call = _call("many", statement.text, options)
     is_table = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
-    read: list[Sets] = []
-    if is_listed := isinstance(params, Iterable) and not is_table:
+    if isinstance(params, Iterable) and not is_table:
         params = params if isinstance(params, list | tuple) else [*map(snapshot, params)]
-        call.note("sets", lambda: [_params(one, prepared._text) for one in params])
+        call.note("sets", lambda: [_params(one, statement.text) for one in params])
+    else:  # a table may be a stream, so it is logged as it has been read
+        call.note_later("sets", partial(_table, read))
 
     def run() -> Results:
-        started = perf_counter()
-        read.append(read_sets(params, prepared._names, prepared._store.memory))
-        return prepared._run_sets(read[0], timeout, mode, started)
+        read.append(statement.sets_of(params))
+        return statement.many(read[0], **options)
 
     def outcome_of(results: Results) -> Outcome:
-        digest = _digest(answers.of_many(results), prepared)
+        digest = _digest(answers.of_many(results), statement)
         return Outcome(digests=(digest,), failed=tuple(results.failures))
 
-    if not is_listed:  # a table may be a stream, so it is logged as it has been read
-        call.note_later("sets", partial(_table, read))
-    return _run(prepared._tap, call, run, outcome_of)
+    return _run(logs, call, run, outcome_of)
 
 
-def run_all(graph: Graph, tasks: Iterable[Any], timeout: float | None, mode: Mode) -> Results:
-    call = _call("run_all", None, {"timeout": timeout, "mode": mode})
+def _run_all(logs: Logs, graph: Graph, tasks: Iterable[Any], **options: Any) -> Results:
+    call = _call("run_all", None, options)
     if isinstance(tasks, Iterable) and not isinstance(tasks, list | tuple):
         tasks = [*map(_snapshot_task, tasks)]
     call.note("tasks", lambda: [_task(graph, *task) for task in tasks])
 
     def outcome_of(results: Results) -> Outcome:
-        texts = [getattr(asked, "_text", asked) for asked, _ in tasks]
-        by_text: dict[str, list[Prepared]] = {text: [] for text in texts}
+        texts = [
+            asked if isinstance(asked, str) else statement_of(asked).text for asked, _ in tasks
+        ]
+        by_text: dict[str, list[Statement]] = {text: [] for text in texts}
         for asked in dict.fromkeys(asked for asked, _ in tasks):
             with suppress(QueryError):  # a text that is wrong has no rows
-                prepared = graph.prepare(asked) if isinstance(asked, str) else asked
-                by_text[prepared._text].append(prepared)
+                statement = statement_of(graph.prepare(asked) if isinstance(asked, str) else asked)
+                by_text[statement.text].append(statement)
         tables = zip(answers.of_tasks(results, texts), by_text.values(), strict=True)
-        digests = (_digest(rows, *queries) for rows, queries in tables)
+        digests = (_digest(rows, *statements) for rows, statements in tables)
         return Outcome(digests=tuple(digests), failed=tuple(results.failures))
 
-    run = partial(graph.run_all, tasks, timeout=timeout, mode=mode)
-    return _run(graph._tap, call, run, outcome_of)
+    return _run(logs, call, partial(graph.run_all, tasks, **options), outcome_of)
 
 
-def gfql(graph: Graph, chain: Any, **options: Any) -> Subgraph:
+def _gfql(logs: Logs, graph: Graph, chain: Any, **options: Any) -> Subgraph:
     def outcome_of(subgraph: Subgraph) -> Outcome:
-        plan = subgraph._plan
+        plan = subgraph_data(subgraph).plan
         rules = infer(plan, stable=True).rule if plan else Rule(), Rule()
         parts = zip(answers.of_subgraph(subgraph), rules, strict=True)
         return Outcome(digests=tuple(Fingerprinted(rows, rule).digest() for rows, rule in parts))
 
     run = partial(graph.gfql, chain, **options)
-    return _run(graph._tap, _call("gfql", chain, options), run, outcome_of)
+    return _run(logs, _call("gfql", chain, options), run, outcome_of)
+
+
+HANDLERS: dict[str, Callable[..., Any]] = {
+    "Graph.query": _graph_query,
+    "Graph.run_all": _run_all,
+    "Graph.gfql": _gfql,
+    "Prepared.__call__": _prepared_call,
+    "Prepared.submit": _submit,
+    "Prepared.many": _many,
+}
+"""For each method that a listener sees, what runs it and logs it."""
 
 
 def _call(name: str, asked: Any, options: dict[str, Any]) -> LoggedCall:
@@ -141,23 +150,18 @@ def _call(name: str, asked: Any, options: dict[str, Any]) -> LoggedCall:
 
 
 def _run(
-    tap: Tap,
-    call: LoggedCall,
-    run: Callable[[], T],
-    outcome_of: Callable[[T], Outcome],
-    recorders: Sequence[Recorder] = (),
+    logs: Logs, call: LoggedCall, run: Callable[[], T], outcome_of: Callable[[T], Outcome]
 ) -> T:
     def log(entry: LogEntry) -> None:
-        for recorder in holding:
+        for recorder in logs:
             recorder.write(entry)
 
-    with held(recorders or tuple(tap)) as holding, tap.muted():
-        return call.run(run, outcome_of, log) if holding else run()
+    return call.run(run, outcome_of, log)
 
 
-def _digest(rows: AnswerTable, *queries: Prepared) -> Digest:
-    """The rules must hold whichever of the queries' plans gave the rows."""
-    if not (each := [_rules(prepared) for prepared in queries if prepared._plans.outputs]):
+def _digest(rows: AnswerTable, *statements: Statement) -> Digest:
+    """The rules must hold whichever of the statements' plans gave the rows."""
+    if not (each := [_rules(statement) for statement in statements if statement.outputs]):
         if len(rows):
             raise UnloggableError("its plan was forgotten while it ran")
         return Fingerprinted(rows, Rule()).digest()
@@ -166,16 +170,16 @@ def _digest(rows: AnswerTable, *queries: Prepared) -> Digest:
     return digest if firm == rule else replace(digest, firm=Fingerprinted(rows, firm).digest())
 
 
-def _rules(prepared: Prepared) -> list[Rule]:
+def _rules(statement: Statement) -> list[Rule]:
     """The rule, and the firm one."""
-    outputs = tuple(prepared._plans.outputs)
-    known, rules = _RULES.get(prepared, ((), []))
+    outputs = statement.outputs
+    known, rules = _RULES.get(statement, ((), []))
     if [*map(id, known)] != [*map(id, outputs)]:
         rules = [
             reduce(or_, (infer(output, firm=firm).rule for output in outputs))
             for firm in (False, True)
         ]
-        _RULES[prepared] = outputs, rules
+        _RULES[statement] = outputs, rules
     return rules
 
 
@@ -183,6 +187,8 @@ def _params(params: Any, cypher: str) -> Json:
     """Only those that the query reads: the others are no business of the log's."""
     if isinstance(params, Mapping):
         params = {name: params[name] for name in _parameters_in(cypher) if name in params}
+    elif params is not None:
+        params = []  # whatever they hold, the call fails for their not being a dict
     return encode(params)
 
 
@@ -213,6 +219,6 @@ def _snapshot_task(task: Any) -> Any:
 def _task(graph: Graph, asked: Any, params: Any) -> Json:
     if isinstance(asked, str):
         return [str(asked), _params(params, asked)]
-    if not isinstance(asked, Prepared) or asked._store is not graph._store:
+    if not isinstance(asked, Prepared) or statement_of(asked).store is not store_of(graph):
         raise UnloggableError("a task is not a query of this graph")
-    return [asked._text, _params(params, asked._text)]
+    return [statement_of(asked).text, _params(params, statement_of(asked).text)]

@@ -35,7 +35,7 @@ class Source:
     def graph(self) -> Graph:
         given = self._given
         if isinstance(given, Manifest):
-            return given.load(self.device)
+            return load(given, self.device)
         if not isinstance(given, Graph):
             names = {"node": given._node or "id", "source": given._source}
             tables = given._nodes, given._edges
@@ -62,6 +62,10 @@ class Source:
                     "graph, or a manifest with one table of edges and at most one of nodes"
                 )
         return self._given
+
+
+def load(manifest: Manifest, device: str) -> Graph:
+    return Graph(*manifest.read(), device=device, dangling=manifest.dangling)
 
 
 def is_manifest(name: str) -> bool:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import graphreplay
+from graphreplay.common import version as release
 from graphreplay.io.versions import check_version
 from graphreplay.querylog.digests import Digest
 from graphreplay.querylog.values import Json
@@ -101,7 +101,7 @@ class Writer:
             raise FileExistsError(f"{path} exists already. {advice}") from None
         self._lock = threading.Lock()
         now = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
-        about = {"graphreplay": graphreplay.__version__, "device": device, "started": now}
+        about = {"graphreplay": release.VERSION, "device": device, "started": now}
         self.write({"format": FORMAT, "version": VERSION, **about})
 
     def write(self, data: dict[str, Any]) -> None:

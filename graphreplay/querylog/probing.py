@@ -7,20 +7,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
-from graphreplay.api.prepared import Params, Prepared
+from graphreplay.api.prepared import Prepared, statement_of
+from graphreplay.api.statement import Params
+from graphreplay.common.deadline import Deadline
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import INTEGER, Type
 from graphreplay.functions.table import NeedsHost
 from graphreplay.host.expressions import Evaluator
-from graphreplay.optimizer.placement import place
 from graphreplay.plan import operators as ops
+from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Const, Named, Var
 from graphreplay.querylog.answers import AnswerTable, of_result
 from graphreplay.querylog.digests import Fingerprinted
 from graphreplay.querylog.inference import Cut, TiedLimit, infer
 from graphreplay.querylog.rules import Rule
-from graphreplay.runtime.hybrid import HybridExecutor
-from graphreplay.runtime.runner import Runner
+from graphreplay.runtime.compiled import CompiledQuery
 
 _LIMIT = Named("\0limit", INTEGER)
 _FILLER = Var(-20, INTEGER, name="filler")
@@ -48,8 +49,8 @@ class Wider:
 
 
 @dataclass(frozen=True, slots=True)
-class _Variant:
-    runner: Runner | HybridExecutor
+class _ProbeQuery:
+    query: CompiledQuery
     cut: Cut | None
 
 
@@ -57,7 +58,7 @@ class Prober:
     """Holds the variants of one query: for its answer, and for each earlier SKIP or LIMIT."""
 
     def __init__(self, query: Prepared) -> None:
-        self._query = query
+        self._statement = statement_of(query)
         self._planned = cache(self._plan)
 
     def widen(self, params: Params | None) -> Wider | None:
@@ -71,38 +72,35 @@ class Prober:
             return any(_splits_ties(self._run(one, params)) for one in self._variants(params)[1:])
         return True
 
-    def _variants(self, params: Params | None) -> list[_Variant]:
-        return self._planned(self._query._types(self._query._values(params)))
+    def _variants(self, params: Params | None) -> list[_ProbeQuery]:
+        return self._planned(self._statement.types_of(self._statement.values_of(params)))
 
-    def _run(self, variant: _Variant, params: Params | None) -> Wider:
-        query, runner, cut = self._query, variant.runner, variant.cut
-        values = query._values(params)
-        evaluator = Evaluator(query._store, dict(zip(query._names, values, strict=True)))
+    def _run(self, variant: _ProbeQuery, params: Params | None) -> Wider:
+        statement, cut = self._statement, variant.cut
+        values = statement.values_of(params)
+        evaluator = Evaluator(statement.store, dict(zip(statement.names, values, strict=True)))
         skip = evaluator.value(cut.skip, {}) if cut and cut.skip else 0
         limit = evaluator.value(cut.limit, {}) if cut and cut.limit else _NO_LIMIT
         values += (min(skip + limit + _MARGIN, _NO_LIMIT),)
-        stepped = query._stepped("replay")
-        if isinstance(runner, HybridExecutor):
-            result = runner.run(values, _TIMEOUT, stepped)
-        else:
-            result = runner.run(runner.packer.write_one, values, _TIMEOUT, stepped)
+        with Deadline(_TIMEOUT):
+            result = variant.query.execute(values, statement.is_stepped("replay"), 0.0)
         return Wider(of_result(result), skip, limit)
 
-    def _plan(self, types: tuple[Type, ...]) -> list[_Variant]:
-        inferred = infer(output := self._query._plan(types).output)
+    def _plan(self, types: tuple[Type, ...]) -> list[_ProbeQuery]:
+        inferred = infer(output := self._statement.compile(types).plan.output)
         answer = replace(output, columns=(*output.columns, *inferred.keys))
         earlier = (self._variant(_keys_at(one), one.cut) for one in inferred.choices)
         return [self._variant(answer, inferred.cut), *earlier]
 
-    def _variant(self, output: ops.Output, cut: Cut | None) -> _Variant:
-        query = self._query
+    def _variant(self, output: ops.Output, cut: Cut | None) -> _ProbeQuery:
         operators = [
             replace(cut, skip=None, limit=_LIMIT) if cut and operator is cut else operator
             for operator in ops.chain(output.input)[1:]
         ]
-        names = tuple(map(str, range(len(output.columns))))
-        routed = place(replace(output, input=ops.linked(operators)), names, query._tuning.fold)
-        return _Variant(query._runner(routed, (*query._names, _LIMIT.name), batched=False), cut)
+        columns = tuple(map(str, range(len(output.columns))))
+        logical = LogicalPlan(replace(output, input=ops.linked(operators)), columns)
+        compiler, names = self._statement.compiler, (*self._statement.names, _LIMIT.name)
+        return _ProbeQuery(compiler.compile(logical, names, use_statistics=False), cut)
 
 
 def _keys_at(choice: TiedLimit) -> ops.Output:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol
 
 from graphreplay.api.graph import Graph
 from graphreplay.cache.shapes import SHAPES
-from graphreplay.integrations.pygraphistry.switch import Report
 from graphreplay.querylog import answers
 from graphreplay.querylog.answers import AnswerTable
 from graphreplay.querylog.probing import Prober, TieProbe
@@ -32,6 +31,13 @@ class Playable:
     run: Callable[[], Any]
     """What is timed."""
     read: Callable[[Any], Replayed]
+
+
+class Fallbacks(Protocol):
+    """What a replay reads of transparent mode's report."""
+
+    @property
+    def fallbacks(self) -> int: ...
 
 
 class GraphReplayer:
@@ -88,7 +94,9 @@ class GraphReplayer:
         return Replayed(tables, hit, probes, len(results), tuple(results.failures))
 
 
-def pygraphistry_call(g: Any, method: str, arguments: dict[str, Any], report: Report) -> Playable:
+def pygraphistry_call(
+    g: Any, method: str, arguments: dict[str, Any], report: Fallbacks
+) -> Playable:
     """It is a cache hit if it is accelerated, and compiles nothing."""
     counts = [(report.fallbacks, SHAPES.misses)]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import starmap, zip_longest
 from pathlib import Path
@@ -11,12 +11,17 @@ from time import perf_counter
 
 from graphreplay.capture.devices import open_backend
 from graphreplay.common.errors import CompilerError
-from graphreplay.integrations.pygraphistry import switch
 from graphreplay.querylog import log
 from graphreplay.querylog.checking import MATCHED, Grade, Verdict, check, mismatch
 from graphreplay.querylog.graphs import Source
 from graphreplay.querylog.log import GRAPH_CALLS, Log, LogEntry, LogError, Outcome
-from graphreplay.querylog.replayers import GraphReplayer, Playable, Replayed, pygraphistry_call
+from graphreplay.querylog.replayers import (
+    Fallbacks,
+    GraphReplayer,
+    Playable,
+    Replayed,
+    pygraphistry_call,
+)
 from graphreplay.querylog.report import ReplayedCall, ReplayReport, summarise
 from graphreplay.querylog.shapes import shape_of
 from graphreplay.querylog.values import decode
@@ -26,13 +31,22 @@ _BURST = 0.01
 """Seconds. It also bounds the memory that unchecked answers hold."""
 
 
-def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> ReplayReport:
-    """Raises a LogError or a DataError if the log or a graph cannot be read."""
+def replay(
+    path: Path,
+    graphs: Sequence[str],
+    device: str,
+    repeat: int,
+    accelerate: Callable[..., AbstractContextManager[Fallbacks]],
+) -> ReplayReport:
+    """`accelerate` turns transparent mode on, for a log of PyGraphistry's calls.
+
+    Raises a LogError or a DataError if the log or a graph cannot be read.
+    """
     recorded = log.read(path)
     sources = [Source(name, device) for name in graphs]
     calls = (entry.call for entry in recorded.entries.values())
     is_native = all(call in GRAPH_CALLS for call in calls)
-    with nullcontext() if is_native else switch.accelerate(device=device) as counts:
+    with nullcontext() if is_native else accelerate(device=device) as counts:
         session = _Session(path, recorded, sources, counts)
         runs = [run for _ in range(repeat) for run in session.play(recorded.entries)]
     used = sources[0].graph.device if is_native else open_backend(device).name
@@ -41,7 +55,7 @@ def replay(path: Path, graphs: Sequence[str], device: str, repeat: int = 1) -> R
 
 class _Session:
     def __init__(
-        self, path: Path, recorded: Log, sources: list[Source], counts: switch.Report | None
+        self, path: Path, recorded: Log, sources: list[Source], counts: Fallbacks | None
     ) -> None:
         self._path, self._counts = path, counts
         self._shapes: dict[int, str] = {}

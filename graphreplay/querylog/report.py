@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-import graphreplay
+from graphreplay.common import version as release
 from graphreplay.querylog.checking import Grade, Verdict
 
 FORMAT, VERSION = "graphreplay-replay-report", 1
@@ -98,7 +98,7 @@ def summarise(
         for verdict in sorted(lines, key=lambda verdict: verdict.grade)
     ]
     total = _figures(list(by_shape.values()))
-    return ReplayReport(log, graphreplay.__version__, device, cut_at, shapes, total, findings)
+    return ReplayReport(log, release.VERSION, device, cut_at, shapes, total, findings)
 
 
 def _figures(shapes: Sequence[Sequence[ReplayedCall]]) -> Figures:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.hooks import Displayable
 from graphreplay.io.naming import unused
 from graphreplay.results import frames
+from graphreplay.results.data import Origin, PackedRows
 from graphreplay.results.reading import sorting_order
-from graphreplay.results.result import Origin, Result, Stats
+from graphreplay.results.result import Result, Stats, packed_rows
 
 if TYPE_CHECKING:
     import pandas
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 Numbers = NDArray[np.int64]
 
 
-class Results(Sequence[Result]):
+class Results(Displayable, Sequence[Result]):
     """The answers to many parameter sets or tasks, in the order in which those were given.
 
     If one failed, taking its answer raises its QueryError; the others are unaffected.
@@ -44,16 +46,6 @@ class Results(Sequence[Result]):
     def __repr__(self) -> str:
         failed = f", {len(self.failures):,} failed" if self.failures else ""
         return f"<Results of {self._count:,} {self._noun}s{failed}>"
-
-    def _repr_html_(self) -> str:
-        from graphreplay.display.answers import batch_page
-
-        return batch_page(self).html()
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        from graphreplay.display.answers import batch_page
-
-        printer.text(batch_page(self).text())
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
@@ -111,30 +103,22 @@ class Ordered:
     """A result whose rows carry the numbers of their sets. It is sorted when first read."""
 
     def __init__(self, whole: Result) -> None:
-        self._whole, self.stats = whole, whole.stats
+        self._whole, self.stats = packed_rows(whole), whole.stats
 
     @cached_property
     def _fetched(self) -> tuple[bytes, bytes, Numbers]:
-        reader, (rows, result_heap) = self._whole._reader, self._whole._fetch()
+        reader, (rows, heap) = self._whole.reader, self._whole.fetch()
         if not reader.layout.order_offsets:
-            return rows, result_heap, np.arange(len(self._whole))
-        return rows, result_heap, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
+            return rows, heap, np.arange(self._whole.count)
+        return rows, heap, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
 
     def of_sets(self, first: int, end: int, origin: Origin) -> tuple[Result, Numbers]:
-        whole, (rows, result_heap, numbers) = self._whole, self._fetched
+        whole, (rows, heap, numbers) = self._whole, self._fetched
         start, stop = numbers.searchsorted((first, end)).tolist()
-        size = whole._reader.layout.row_size
+        reader, size = whole.reader.sorted, whole.reader.layout.row_size
         own = rows[start * size : stop * size]
-        result = Result(
-            origin,
-            whole._reader.sorted,
-            stop - start,
-            own,
-            result_heap,
-            whole._has_nulls,
-            whole._trace,
-        )
-        return result, numbers[start:stop]
+        data = PackedRows(origin, reader, stop - start, own, heap, whole.has_nulls, whole.trace)
+        return Result(data), numbers[start:stop]
 
 
 class BatchSlice(Results):
@@ -200,6 +184,11 @@ class Mixed(Results):
         part, own = self._places[number]
         return part._answer(own)
 
+    def _runs(self) -> Iterator[tuple[Result, Numbers]]:
+        for tasks, part in self._groups:
+            numbers = np.array(tasks, np.int64)
+            yield from ((result, numbers[own]) for result, own in part._runs())
+
     def _table(self) -> tuple[pa.Table, Numbers]:
         groups = [(tasks, *part._table()) for tasks, part in self._groups if _has_answers(part)]
         numbers = np.concatenate(
@@ -216,6 +205,14 @@ def number_column(taken: Container[str]) -> str:
 
 def _has_answers(results: Results) -> bool:
     return len(results.failures) < len(results)
+
+
+def runs_of(results: Results) -> Iterator[tuple[Result, Numbers]]:
+    """All rows, in results of one query each, with the number of each row's set or task.
+
+    They may include rows of those that failed.
+    """
+    return results._runs()
 
 
 def total(each: Sequence[Stats]) -> Stats | None:

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     import pandas
     import polars
 
+_NULLABLE = {pa.bool_(): "boolean"} | {
+    pa.type_for_alias(f"{sign}int{bits}".lower()): f"{sign}Int{bits}"
+    for sign in ("", "U")
+    for bits in (8, 16, 32, 64)
+}
+
 
 def pandas_series(column: pa.Array | pa.ChunkedArray) -> pandas.Series:
     """Integers and booleans with nulls get nullable dtypes, where Arrow would make them floats."""
@@ -17,8 +23,9 @@ def pandas_series(column: pa.Array | pa.ChunkedArray) -> pandas.Series:
 
     if pa.types.is_union(column.type):
         return pandas.Series(column.to_pylist(), dtype=object)
-    nullable = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
-    return column.to_pandas(types_mapper=nullable.get if column.null_count else None)
+    if not column.null_count or not (name := _NULLABLE.get(column.type)):
+        return column.to_pandas()
+    return column.to_pandas(types_mapper={column.type: pandas.api.types.pandas_dtype(name)}.get)
 
 
 def pandas_frame(table: pa.Table) -> pandas.DataFrame:

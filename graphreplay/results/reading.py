@@ -1,7 +1,4 @@
-"""The rows that kernels wrote, as the host's values.
-
-Walks over a column are paced, as host operators read their rows here within a query's timeout.
-"""
+"""The rows that kernels wrote, as the host's values."""
 
 from __future__ import annotations
 
@@ -16,9 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultLayout
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.pacing import current_check, paced, stretches
 from graphreplay.common.types import Entity, ListOf, Record, Timestamp, Type
 from graphreplay.host.expressions import make
 from graphreplay.host.values import Ref, to_python
@@ -117,19 +113,15 @@ def sorting_order(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.intp]:
 
 
 def _transposed(rows: Iterable[tuple[Any, ...]]) -> list[list[Any]]:
-    columns: list[list[Any]] = []
-    for stretch in stretches(rows):
-        columns = columns or [[] for _ in stretch[0]]
-        for column, part in zip(columns, zip(*stretch, strict=True), strict=True):
-            column += part
-    return columns
+    return [*map(list, zip(*rows, strict=True))]
 
 
 def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: bytes) -> list[Any]:
+    deadline.check()  # host operators read their rows here
     if True in nulls:
-        present = list(compress(fields, (not null for null in paced(nulls))))
+        present = list(compress(fields, (not null for null in nulls)))
         values = iter(_decode(type_, present, (), result_heap))
-        return [None if null else next(values) for null in paced(nulls)]
+        return [None if null else next(values) for null in nulls]
     if type_ in _DIRECT or type_ is types.DYNAMIC or not fields:
         return fields
     if type_ is types.STRING:
@@ -140,36 +132,33 @@ def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: 
         case Record():
             sizes = [8 * words_of(field) + 8 for field in type_.fields]
             columns = [
-                _items(
-                    field, b"".join([raw[end - size : end] for raw in paced(fields)]), result_heap
-                )
+                _items(field, b"".join([raw[end - size : end] for raw in fields]), result_heap)
                 for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
             ]
-            rows = stretches(zip(*columns, strict=True))
-            return [make(list(row), type_) for stretch in rows for row in stretch]
+            return [make(list(row), type_) for row in zip(*columns, strict=True)]
         case ListOf():
             return _lists(type_.item, list(_spans(fields)), result_heap)
         case Entity():
-            return [Ref(type_.kind, entity) for entity in paced(fields)]
-    return [_untagged(field, result_heap) for field in paced(fields)]
+            return [Ref(type_.kind, entity) for entity in fields]
+    return [_untagged(field, result_heap) for field in fields]
 
 
 def _spans(fields: Sequence[bytes]) -> Iterator[tuple[int, int]]:
-    return map(_SPAN.unpack, paced(fields))
+    return map(_SPAN.unpack, fields)
 
 
 def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
     # Python's types stop at microseconds; with pandas, Arrow can give finer ones.
     unit = "ns" if getattr(type_, "nanoseconds", type_ is not types.DATE) else "us"
-    if unit == "ns" and not any(tick % 1000 for tick in paced(ticks)):
-        ticks, unit = [tick // 1000 for tick in paced(ticks)], "us"
+    if unit == "ns" and not any(tick % 1000 for tick in ticks):
+        ticks, unit = [tick // 1000 for tick in ticks], "us"
     if isinstance(type_, Timestamp):
         arrow = pa.timestamp(unit, type_.zone)
     elif type_ is types.DATE:
         arrow = pa.date32()
     else:
         arrow = pa.time64(unit) if type_ is types.TIME else pa.duration(unit)
-    return [value for part in stretches(ticks) for value in to_python(pa.array(part, arrow))]
+    return list(to_python(pa.array(ticks, arrow)))
 
 
 def _items(type_: Type, raw: bytes | bytearray, result_heap: bytes) -> list[Any]:
@@ -181,16 +170,10 @@ def _items(type_: Type, raw: bytes | bytearray, result_heap: bytes) -> list[Any]
 
 
 def _lists(item: Type, spans: list[tuple[int, int]], result_heap: bytes) -> list[Any]:
-    width, check, raw = 8 * words_of(item) + 8, current_check(), bytearray()
-    for at, size in spans:
-        check()  # each may be long
-        raw += result_heap[at : at + size * width]
-    items, lists, begin = _items(item, raw, result_heap), [], 0
-    for _, size in spans:
-        check()
-        lists.append(items[begin : begin + size])
-        begin += size
-    return lists
+    width = 8 * words_of(item) + 8
+    raw = b"".join([result_heap[at : at + size * width] for at, size in deadline.checked(spans)])
+    items, ends = _items(item, raw, result_heap), accumulate(size for _, size in spans)
+    return [items[end - size : end] for (_, size), end in zip(spans, ends, strict=True)]
 
 
 def _untagged(field: bytes, result_heap: bytes) -> Any:

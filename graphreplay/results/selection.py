@@ -7,12 +7,13 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.common.pacing import Check
+from graphreplay.common import deadline
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import columns, labelling
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.tagged_ids import IdTag, TaggedIds
+from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.results.result import Result
+from graphreplay.results.tagged_ids import TaggedIds
 from graphreplay.storage import subsets
 from graphreplay.storage.store import End, Store, ordinals_of
 from graphreplay.storage.subsets import Chosen, Integers
@@ -35,7 +36,7 @@ class Selection:
         return cls(store, *(Chosen(np.zeros(0, np.int64), {}, {}) for _ in Kind))
 
     @classmethod
-    def of(cls, store: Store, chain: s.Chain, result: Result, check: Check) -> Selection:
+    def of(cls, store: Store, chain: s.Chain, result: Result) -> Selection:
         facts = TaggedIds.of(result)
 
         def side(kind: Kind, role: IdTag) -> Chosen:
@@ -43,7 +44,7 @@ class Selection:
             # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
             unnamed = chain.where and kind is Kind.NODE
             for column in [] if unnamed else labelling.added_columns(chain, kind):
-                check()
+                deadline.check()
                 at = facts.find(column.facts, entities)
                 if column.is_label:
                     added[column.name] = pa.array(facts.hops_at(at), mask=at < 0)
@@ -54,18 +55,18 @@ class Selection:
 
         return cls(store, side(Kind.NODE, IdTag.NODE), side(Kind.RELATIONSHIP, IdTag.EDGE))
 
-    def with_degrees(self, names: s.Degrees, check: Check) -> Selection:
-        outgoing, incoming = (self._degrees(end, check) for end in End)
+    def with_degrees(self, names: s.Degrees) -> Selection:
+        outgoing, incoming = (self._degrees(end) for end in End)
         counts = zip(astuple(names), (incoming, outgoing, incoming + outgoing), strict=True)
         added = {name: pa.array(values, pa.int32()) for name, values in counts if name}
         columns.refuse_keys(self.store, Kind.NODE, added)
         return replace(self, nodes=self.nodes._replace(after=self.nodes.after | added))
 
-    def _degrees(self, end: End, check: Check) -> Integers:
+    def _degrees(self, end: End) -> Integers:
         store, edges = self.store, self.edges.entities
         degrees = np.zeros(store.node_count, np.int64)
         for first in range(0, len(edges), _EDGES_FOR_A_CHECK):
-            check()
+            deadline.check()
             ends = subsets.ends(store, edges[first : first + _EDGES_FOR_A_CHECK], end)
             np.add.at(degrees, ordinals_of(ends, store.bases), 1)
         return degrees[ordinals_of(self.nodes.entities, store.bases)]
@@ -89,6 +90,6 @@ class Selection:
         kept = labelling.arranged(own, side.before, kind)
         return pa.table({n: c for n, c in kept.items() if n not in side.after} | side.after)
 
-    def as_store(self, check: Check) -> Store:
+    def as_store(self) -> Store:
         """A graph of its own, in which added columns are properties."""
-        return subsets.subgraph(self.store, self.nodes, self.edges, check)
+        return subsets.subgraph(self.store, self.nodes, self.edges)

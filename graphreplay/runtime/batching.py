@@ -12,9 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.errors import QueryError
-from graphreplay.common.pacing import Check
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Named
 from graphreplay.runtime.context import ExecutionContext
@@ -50,7 +49,7 @@ def _write(context: ExecutionContext, shapes: Sequence[Sequence[Part]], queued: 
         return False
     words = np.frombuffer(context.payload, np.int64, size)
     words.fill(0)
-    heap = Heap(context.payload_address + words.nbytes, context.check_time)
+    heap = Heap(context.payload_address + words.nbytes)
     residents: list[tuple[slice, Any, str]] = []
     for number, (parts, count, width) in enumerate(zip(shapes, counts, widths, strict=True)):
         if queued:
@@ -59,7 +58,7 @@ def _write(context: ExecutionContext, shapes: Sequence[Sequence[Part]], queued: 
         for packer, sets in parts:
             end = start + sets.count * width
             rows = words[start:end].reshape(sets.count, width)
-            for offset, resident, dtype in _fill(rows, packer, sets, heap, context.check_time):
+            for offset, resident, dtype in _fill(rows, packer, sets, heap):
                 residents.append((slice(start + offset, end, width), resident.array, dtype))
             start = end
     if not has_payload_room(context, nbytes := words.nbytes + len(heap.data)):
@@ -77,7 +76,7 @@ def _write(context: ExecutionContext, shapes: Sequence[Sequence[Part]], queued: 
 
 
 def _fill(
-    rows: NDArray[np.int64], packer: Packer, sets: Sets, heap: Heap, check: Check
+    rows: NDArray[np.int64], packer: Packer, sets: Sets, heap: Heap
 ) -> list[tuple[int, Resident, str]]:
     """Returns the columns that are left to be filled in on the device, each with its offset."""
     residents, offset = [], 0
@@ -89,7 +88,7 @@ def _fill(
             residents.append((offset, column, _DTYPES[slot.type]))
         elif not (suits and _fill_at_once(cells, column, slot.type, heap)):
             # Word by word, as NumPy is slow to repeat a short row.
-            for place, words in enumerate(_one_by_one(packer, number, slot, sets, heap, check).T):
+            for place, words in enumerate(_one_by_one(packer, number, slot, sets, heap).T):
                 cells[:, place] = words
         offset += cells.shape[1]
     return residents
@@ -118,17 +117,16 @@ def _is_coded(column: pa.Array) -> bool:
 
 
 def _one_by_one(
-    packer: Packer, number: int, slot: Expr, sets: Sets, heap: Heap, check: Check
+    packer: Packer, number: int, slot: Expr, sets: Sets, heap: Heap
 ) -> NDArray[np.int64]:
     """One row for each set, or just one if the slot is the same for all."""
     rows = [()] if packer.is_constant(number) else sets.rows
     items = []
-    for place, values in enumerate(rows):
-        check()
+    for place, values in enumerate(deadline.checked(rows)):
         try:
-            items.append(encode(heap, packer.argument(number, values, check), slot))
+            items.append(encode(heap, packer.argument(number, values), slot))
         except QueryError as error:
-            check()  # a timeout is not one set's failure
+            deadline.check()  # a timeout is not one set's failure
             if packer.is_constant(number):
                 raise
             sets.failures.setdefault(place, str(error))

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from graphreplay.cache.shapes import SHAPES, CacheEntry
 from graphreplay.capture.backend import FENCE, Backend, Ports
-from graphreplay.common.errors import OutOfTimeError
+from graphreplay.common import deadline
 from graphreplay.runtime.protocol import STATUS_BUFFER_HEADER
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import Store
@@ -38,7 +36,6 @@ class ExecutionContext:
         self.running = False
         """True from a launch until its status is read, or until it has been abandoned."""
         self.epoch = 1
-        self.deadline = math.inf
 
         arg_buffer, status_buffer = (
             backend.shared(ARG_BLOCK_BYTES),
@@ -59,7 +56,7 @@ class ExecutionContext:
             arg_block + ARG_BLOCK_BYTES,
             arg_buffer.ctypes.data,
             self.status_buffer,
-            self.check_time,
+            deadline.check,
         )
         self.queue = backend.queue(ports)
         self.grow_payload(_FIRST_PAYLOAD_BYTES)
@@ -122,10 +119,6 @@ class ExecutionContext:
             # CuPy's `copy` would run a kernel with a thread for each byte.
             self.memory.xp.copyto(copy := self.memory.xp.empty_like(part), part)
             return copy
-
-    def check_time(self) -> None:
-        if time.perf_counter() > self.deadline:
-            raise OutOfTimeError
 
     def _zeros(self, nbytes: int) -> Array:
         return self.memory.xp.zeros(nbytes, "uint8")

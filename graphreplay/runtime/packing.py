@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.common import limits, types
+from graphreplay.common import deadline, limits, types
 from graphreplay.common.errors import QueryError, ResourceError, UnsupportedError
-from graphreplay.common.pacing import STRETCH, Check
 from graphreplay.common.status import Fault
 from graphreplay.common.types import ListOf, Record, Timestamp, Type
 from graphreplay.host.expressions import Evaluator, fields_of
@@ -34,7 +33,6 @@ EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH, _MICROSECOND = EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1)
 _CODES: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "q"}
 _TAGS = {str: Tag.STRING, bool: Tag.BOOLEAN, int: Tag.INTEGER, float: Tag.FLOAT}
-_BYTES_FOR_A_CHECK, _TEXT_AT_ONCE = 16 * STRETCH, 1024 * STRETCH
 _RUN = struct.Struct(protocol.RUN_FORMAT)
 _ONE_WORD, _TWO_WORDS, _FLOAT = struct.Struct("<q8x"), struct.Struct("<qq8x"), struct.Struct("<d8x")
 _NULL_FLAG, _FAILED_FLAG = struct.pack("<??6x", True, False), struct.pack("<??6x", True, True)
@@ -73,9 +71,8 @@ class Packer:
         return write
 
     def write_one(self, context: ExecutionContext, values: Values) -> bool:
-        check, slots = context.check_time, enumerate(self.slots)
-        heap = Heap(context.payload_address, check)
-        items = [encode(heap, self.argument(n, values, check), slot) for n, slot in slots]
+        heap, slots = Heap(context.payload_address), enumerate(self.slots)
+        items = [encode(heap, self.argument(n, values), slot) for n, slot in slots]
         row, start = b"".join(items), protocol.PARAMETERS_OFFSET
         context.arg_buffer[start : start + len(row)] = row
         if not has_payload_room(context, len(heap.data)):
@@ -94,7 +91,7 @@ class Packer:
     def is_constant(self, number: int) -> bool:
         return self._constant[number]
 
-    def argument(self, number: int, values: Values, check: Check = lambda: None) -> Any:
+    def argument(self, number: int, values: Values) -> Any:
         """The value of a slot, or the error that it has instead."""
         slot = self.slots[number]
         if isinstance(slot, Named):
@@ -102,7 +99,7 @@ class Packer:
         if (value := self._constants.get(number)) is None:
             try:
                 parameters = dict(zip(self._names, values, strict=False))
-                value = Evaluator(self._store, parameters, check).value(slot, {})
+                value = Evaluator(self._store, parameters).value(slot, {})
             except (UnsupportedError, ResourceError):
                 raise
             except QueryError as error:
@@ -138,16 +135,12 @@ def announce(context: ExecutionContext, sets: int, words_to_copy: int) -> None:
 class Heap:
     """Strings and lists, gathered for the address at which kernels will find them."""
 
-    def __init__(self, base: int, check: Check) -> None:
-        self.base, self.data, self._check = base, bytearray(), check
-        self._checked = 0
+    def __init__(self, base: int) -> None:
+        self.base, self.data = base, bytearray()
         self._lists: dict[tuple[int, int], tuple[list[Any], bytes]] = {}
         """By the `id` of a list, which is held, and of its type. It may stand in many others."""
 
     def place(self, data: bytes) -> int:
-        if len(self.data) - self._checked > _BYTES_FOR_A_CHECK:
-            self._checked = len(self.data)
-            self._check()
         address = self.base + len(self.data)
         self.data += data
         self.data += bytes(-len(data) % 8)
@@ -192,22 +185,13 @@ class Heap:
     def _items(self, values: list[Any], type_: Type) -> bytes:
         if type_ is types.STRING:
             limits.STRING.check(sum(map(len, filter(None, values))))
-        stretches = []
-        for start in range(0, len(values), STRETCH):
-            if start:
-                self._check()
-            stretches.append(self._stretch(values[start : start + STRETCH], type_))
-        return b"".join(stretches)
-
-    def _stretch(self, values: list[Any], type_: Type) -> bytes:
         if type_ in _CODES and len(values) > 32 and None not in values:
             items = np.zeros((len(values), 2), _CODES[type_])
             items[:, 0] = values
             return items.tobytes()
-        is_text = type_ is types.STRING and len(values) > 32 and None not in values
-        if is_text and sum(map(len, values)) <= _TEXT_AT_ONCE:
+        if type_ is types.STRING and len(values) > 32 and None not in values:
             return self._strings(values)
-        return b"".join([self.item(value, type_) for value in values])
+        return b"".join([self.item(value, type_) for value in deadline.checked(values)])
 
     def _strings(self, values: list[str]) -> bytes:
         """What `item` gives for each in turn."""

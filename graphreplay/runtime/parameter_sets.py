@@ -85,6 +85,8 @@ class Sets:
 
 
 def read_sets(params: Any, names: Sequence[str], memory: Memory) -> Sets:
+    if isinstance(params, Sets):
+        return params
     tabular = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
     if tabular or not isinstance(params, Iterable):
         return _from_table(params, names, memory)

@@ -8,19 +8,19 @@ from itertools import accumulate
 
 import numpy as np
 
-from graphreplay.cache.shapes import QueueSignature
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.common.caching import cached_property
-from graphreplay.common.deadline import Deadline
 from graphreplay.common.status import Fault
 from graphreplay.plan import operators as ops
 from graphreplay.results.batch import BatchSlice, Ordered, Results
-from graphreplay.results.result import Result
+from graphreplay.results.data import PackedRows
+from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.batching import write_batch, write_queue
 from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.parameter_sets import Sets
 from graphreplay.runtime.runner import Launcher, Runner
 from graphreplay.runtime.shape import Instance, Outgrown
+from graphreplay.runtime.signature import QueueSignature
 
 Tasks = tuple[Runner, Sets]
 """Parameter sets for one query text."""
@@ -40,8 +40,8 @@ class Batches:
     def _queue(self) -> TaskQueue:
         return TaskQueue([self.runner])
 
-    def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
-        runner, faults, deadline = self.runner, dict[int, Fault](), Deadline(timeout)
+    def run(self, sets: Sets, stepped: bool, planning: float) -> Results:
+        runner, faults = self.runner, dict[int, Fault]()
 
         def collect(
             instance: Instance, context: ExecutionContext, whole: Result, faulted: bool
@@ -52,13 +52,13 @@ class Batches:
         if self._in_turns <= 0:
             try:
                 part = runner.packer, sets
-                whole = runner.run(write_batch, part, timeout, stepped, planning, collect)
+                whole = runner.run(write_batch, part, stepped, planning, collect)
                 self._misses = 0
                 return _parts([(runner, sets)], whole, faults)[0]
             except Outgrown:
                 self._in_turns, self._misses = 2**self._misses, self._misses + 1
         self._in_turns -= 1
-        return self._queue.drain([[(runner, sets)]], deadline.remaining(), stepped, planning)[0][0]
+        return self._queue.drain([[(runner, sets)]], stepped, planning)[0][0]
 
 
 class TaskQueue(Launcher):
@@ -73,7 +73,6 @@ class TaskQueue(Launcher):
     def drain(
         self,
         shapes: Sequence[Sequence[Tasks]],
-        timeout: float | None,
         stepped: bool,
         planning: float,
     ) -> list[list[Results]]:
@@ -92,12 +91,16 @@ class TaskQueue(Launcher):
                     if heap_words
                     else b""
                 )
-                whole = Result(self.origin, reader, count, rows, result_heap, nulls, tallies._trace)
+                whole = Result(
+                    PackedRows(
+                        self.origin, reader, count, rows, result_heap, nulls, data_of(tallies).trace
+                    )
+                )
                 faults = _faults(instance, context, layout, done) if faulted else {}
                 answers.append(_parts(tasks, whole, faults))
 
         parts = [[(runner.packer, sets) for runner, sets in tasks] for tasks in shapes]
-        self.run(write_queue, parts, timeout, stepped, planning, collect)
+        self.run(write_queue, parts, stepped, planning, collect)
         return answers
 
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
-from graphreplay.cache.shapes import SHAPES, Key, Signature
+from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
-from graphreplay.common.deadline import Pause, seconds
+from graphreplay.common import deadline
+from graphreplay.common.deadline import Pause
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.status import Fault, Halt
 from graphreplay.optimizer.fragments import Fragment
-from graphreplay.results.result import Origin, Result
+from graphreplay.results.data import Origin, PackedRows
+from graphreplay.results.result import Result
 from graphreplay.runtime.context import (
     LAST_EPOCH,
     SMALL_RESULT_BYTES,
@@ -23,6 +24,7 @@ from graphreplay.runtime.context import (
 from graphreplay.runtime.packing import Packer, Write
 from graphreplay.runtime.protocol import STATUS, STATUS_BUFFER_HEADER
 from graphreplay.runtime.shape import Instance, Instances, Shape
+from graphreplay.runtime.signature import Key, Signature
 from graphreplay.runtime.tuning import Tuning
 
 _read_status = STATUS.unpack_from
@@ -45,7 +47,6 @@ class Launcher:
         self,
         write: Write,
         arguments: Any,
-        timeout: float | None,
         stepped: bool,
         planning: float = 0.0,
         collect: Collect | None = None,
@@ -74,9 +75,6 @@ class Launcher:
                     )
                 if context.epoch >= LAST_EPOCH:
                     context.restart_epochs()
-                context.deadline = (
-                    math.inf if timeout is None else started + preparing + seconds(timeout)
-                )
                 if not write(context, arguments):
                     continue
                 try:
@@ -120,7 +118,7 @@ class Launcher:
             shape.proven = instance.sizes
             shape.last_used = ended = perf_counter()
             trace = hit, launches, planning + preparing, planning + ended - started
-            result = Result(self.origin, reader, count, rows, result_heap, nulls, trace)
+            result = Result(PackedRows(self.origin, reader, count, rows, result_heap, nulls, trace))
             if collect:
                 collect(instance, context, result, fault)
             if preparing:
@@ -149,7 +147,7 @@ class Runner(Launcher):
 
     def __init__(
         self,
-        launch: Fragment,
+        fragment: Fragment,
         names: Sequence[str],
         origin: Origin,
         backend: Backend,
@@ -157,9 +155,9 @@ class Runner(Launcher):
         batched: bool = False,
         text: str | None = None,
     ) -> None:
-        types = launch.parameter_types
-        self.signature = Signature(backend.name, launch.plan, types, batched, tuning)
-        self.packer = Packer(launch.slots, names, origin.store)
+        types = fragment.parameter_types
+        self.signature = Signature(backend.name, fragment.plan, types, batched, tuning)
+        self.packer = Packer(fragment.slots, names, origin.store)
         super().__init__(self.signature, origin, backend, text)
 
     def _message(self, fault: Fault, arguments: Any) -> str:
@@ -171,4 +169,4 @@ def _recover(instance: Instance, context: ExecutionContext, halt: int) -> None:
     if not halt & _TOO_SMALL:
         raise ResourceError("the query reached the bound on one of its loops and was stopped")
     instance.shape.learn(instance, context, halt)
-    context.check_time()
+    deadline.check()

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphreplay.cache.shapes import SHAPES, CacheEntry, Key, QueueSignature, Signature
+from graphreplay.cache.shapes import SHAPES, CacheEntry, Description
 from graphreplay.capture.backend import Executable, Library
 from graphreplay.codegen.builder import CONTROL
 from graphreplay.codegen.generate import generate
@@ -25,6 +25,7 @@ from graphreplay.results.reading import Reader
 from graphreplay.runtime import budget, protocol
 from graphreplay.runtime.context import ARG_BLOCK_BYTES, SMALL_RESULT_BYTES, ExecutionContext
 from graphreplay.runtime.procedures.call_buffer import CallBuffer, call_buffer_for
+from graphreplay.runtime.signature import Key, QueueSignature, Signature, describe
 from graphreplay.runtime.sizes import Place, Sizes
 from graphreplay.storage.descriptors import words
 from graphreplay.storage.store import Store
@@ -74,6 +75,9 @@ class Shape(CacheEntry):
         self.forms: dict[bool, _CompiledForm] = {}
         self._instances: WeakKeyDictionary[Store, tuple[Instances, Instances]] = WeakKeyDictionary()
         self.renew_lock()
+
+    def describe(self) -> Description:
+        return describe(self.signature)
 
     def renew_lock(self) -> None:
         self._lock = threading.RLock()

@@ -41,6 +41,9 @@ class Tuning:
     statistics: Callable[[Store], Statistics | None] = statistics_of
     """What plans are refined by, if by anything."""
 
+    verify: bool = False
+    """Check each plan after each pass."""
+
     stepped: bool = False
     """Launch kernels one by one whatever the query asks, as sanitizers need."""
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.io.tables import Input, Keys
 from graphreplay.storage import device_keys, layout
 from graphreplay.storage.device import DeviceArray, on_host
 from graphreplay.storage.hashing import hashes, integers
 from graphreplay.storage.memory import Array, Memory
+
+Keys: TypeAlias = pa.Array | DeviceArray
+"""64-bit integers or large strings. Those on the device are never null."""
 
 MISSING = -1
 _HASHED_AT_ONCE = 1 << 14  # strings take some forty bytes of scratch for each of their own
@@ -63,19 +66,6 @@ def group_starts(groups: Array, size: int, memory: Memory) -> Array:
     if len(groups):
         starts[1:] = xp.cumsum(memory.counts(groups, size))
     return starts
-
-
-def refuse_duplicates(table: Input, column: str, keys: Keys) -> None:
-    found = device_keys.factorised(keys) if isinstance(keys, DeviceArray) else None
-    if found and len(found[0]) == len(keys):
-        return
-    keys = on_host(keys)
-    if pc.count_distinct(keys).as_py() == len(keys):
-        return
-    first = pc.index_in(keys, keys).to_numpy()
-    row = int(np.flatnonzero(first != np.arange(len(keys)))[0])
-    earlier = table.row_number(int(first[row]))
-    raise table.error(column, row, f"duplicate key {keys[row].as_py()!r}, first in row {earlier}")
 
 
 def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:

@@ -12,16 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.errors import DataError
+from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
-from graphreplay.io.tables import Keys, spelling_among
 from graphreplay.storage import layout
 from graphreplay.storage.adjacency import Adjacency, Offsets
 from graphreplay.storage.columns import Column, placed
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
-from graphreplay.storage.keys import KeyIndex, build_property_index
+from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
 
 _SAMPLE_ROWS = 4096
@@ -150,7 +149,7 @@ class Store:
         self._indexes: dict[tuple[int, str], KeyIndex] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
-        self.is_rehearsed = not memory.is_gpu
+        self._is_warm = not memory.is_gpu
 
     @property
     def node_count(self) -> int:
@@ -259,12 +258,18 @@ class Store:
             ordinals = memory.to_host(ordinals)[rows]
         return np.asarray(_entities(ordinals, table.bases, np))
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Read a little of each kind of array that only the GPU holds.
 
         CuPy compiles a kernel when it is first used, which must not count against a timeout.
         Loading has compiled those that index a subgraph.
         """
+        if not self._is_warm and deadline.is_set():
+            with deadline.Pause():
+                self._read_samples()
+            self._is_warm = True
+
+    def _read_samples(self) -> None:
         held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
         kinds = {
             (c.type, c.valid is None): c for c in held if isinstance(c, DeviceArray) and len(c)
@@ -273,7 +278,6 @@ class Store:
             column.take(np.arange(min(len(column), _SAMPLE_ROWS)))
         for number, table in enumerate(self.edges):
             self.ends(number, End.SOURCE, np.arange(min(table.size, _SAMPLE_ROWS)))
-        self.is_rehearsed = True
 
     def ordinals(self, edge_table: int, end: End, bases: NDArray[np.int64]) -> NDArray[np.int32]:
         """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""

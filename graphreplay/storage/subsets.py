@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.types import Kind
 from graphreplay.storage import layout, objects
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
@@ -128,11 +128,8 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
     return table.take(rows) if table.num_columns else table
 
 
-def subgraph(store: Store, nodes: Chosen, edges: Chosen, check: Callable[[], object]) -> Store:
-    """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`.
-
-    `check` is called between its long steps, and may raise.
-    """
+def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
+    """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
     memory = store.memory
     node_parts = list(_by_table(len(store.nodes), nodes.entities))
     bases = np.cumsum([0, *(len(rows) for _, rows in node_parts)], dtype=np.int64)
@@ -143,17 +140,17 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen, check: Callable[[], obj
     renumbered[ordinals_of(kept, store.bases)] = np.arange(len(kept))
 
     def ordinals(entities: Integers) -> NDArray[np.int32]:
-        check()
+        deadline.check()
         return renumbered[ordinals_of(entities, store.bases)]
 
     def adjacency(near: Array, far: Array) -> Adjacency:
-        check()
+        deadline.check()
         return build_adjacency(near, far, bases, memory)
 
     with memory.active():
         node_tables = []
         for table, (places, rows) in zip(store.nodes, node_parts, strict=True):
-            check()
+            deadline.check()
             own_keys = layout.whole(table.keys.take(rows))
             changes = _shrunk(table, places, rows, nodes)
             index = build_index(own_keys, memory)

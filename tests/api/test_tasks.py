@@ -189,7 +189,7 @@ def test_a_batch_too_large_for_its_buffers_is_taken_in_turns(text, device, pytes
     again = query.many([*sets[:200], {"id": 0, "hops": -1}, *sets[200:299]])
     assert list(again.failures) == [200]
     assert rows([*again[:200], *again[201:]]) == expected(work[:299])
-    [batches] = query._plans.batched.values()
+    [batches] = (compiled.batches for compiled in query._statement._plans.by_types.values())
     [instance] = batches._queue._instances[pytestconfig.getoption("--stepped")].values()
     held = zip(instance.program.buffers, instance.places, strict=True)
     assert max(place.capacity for buffer, place in held if buffer.sets is not None) <= 64

@@ -6,6 +6,7 @@ import pytest
 from support.casefile import all_cases
 from support.gfql_graphs import from_pairs
 from support.gfql_wire import call, chain, forward, n, reverse, same_path, undirected
+from support.plans import plan_of
 from support.stand_in_gpu import install_gpu
 
 from graphreplay.bench.generators import uniform
@@ -27,7 +28,7 @@ def test_a_case_compiles_for_the_gpu(number):
     case, (batched, chunked) = CASES[number], FORMS[number % len(FORMS)]
     prepared = case.build("cpu").prepare(case.text)
     with warnings.catch_warnings(action="ignore"):
-        query = prepared._plan(prepared._types(prepared._values(case.parameter_sets[0])))
+        query = plan_of(prepared, case.parameter_sets[0])
     check_compiles(query, batched, chunked)
 
 
@@ -47,8 +48,8 @@ CHUNKED = {"undirected", "where"}
 @pytest.mark.parametrize("name", GFQL)
 def test_gfql_compiles_for_the_gpu(name):
     (stage,) = read_query(Reading(), GFQL[name]).parts
-    planned = from_pairs("cpu", (0, 1)).graph._gfql.plan(stage)
-    check_compiles(planned.query, batched=False, chunked=name in CHUNKED)
+    planned = from_pairs("cpu", (0, 1)).graph._gfql.compiled(stage)
+    check_compiles(planned.query.plan, batched=False, chunked=name in CHUNKED)
 
 
 PROCEDURES = ["components()", "kcore()", "degree()", "triangles()", "pagerank({seeds: [0]})"]
@@ -59,9 +60,9 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
     texts = [
         f"CALL {procedure}" for procedure in ["distances({seeds: 0, weight: 'w'})", *PROCEDURES]
     ]
-    alone, *others = (graph.prepare(text)._plan(()) for text in texts)
+    alone, *others = (plan_of(graph.prepare(text)) for text in texts)
     check_compiles(alone, batched=False, chunked=False)
-    shapes = [(query.launch.plan, query.launch.parameter_types) for query in others]
+    shapes = [(query.fragment.plan, query.fragment.parameter_types) for query in others]
     check_program(generate_queue(shapes, chunked=False))
 
 
@@ -74,7 +75,7 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
 )
 def test_a_refined_plan_compiles_for_the_gpu(text, monkeypatch):
     install_gpu(monkeypatch)
-    check_compiles(uniform(5_000, 70_000).load("cpu").prepare(text)._plan(()), False, False)
+    check_compiles(plan_of(uniform(5_000, 70_000).load("cpu").prepare(text)), False, False)
 
 
 def test_the_call_of_a_procedure_compiles_for_the_gpu():
@@ -82,13 +83,13 @@ def test_the_call_of_a_procedure_compiles_for_the_gpu():
 
     graph = from_pairs("cpu", (0, 1)).graph
     graph.procedure(lambda g, seeds, a=1, b=0.5, c=True: seeds, name="f", yields={"x": bool})
-    query = graph.prepare("CALL f({seeds: 0})")._plan(())
+    query = plan_of(graph.prepare("CALL f({seeds: 0})"))
     check_compiles(query, batched=False, chunked=False)
     assert b"decide_loop" in nvrtc.cubin(source.decisions_source(), "sm_90")
 
 
 def check_compiles(query, batched, chunked):
-    launch = next(step for step in steps_of(query.route) if isinstance(step, Fragment))
+    launch = next(step for step in steps_of(query.placement) if isinstance(step, Fragment))
     check_program(generate(launch.plan, launch.parameter_types, batched, chunked))
 
 

@@ -143,7 +143,7 @@ def test_only_the_rows_shown_are_decoded(graph, size, monkeypatch):
 def test_a_very_long_list_is_decoded_only_in_part(graph):
     query = "MATCH (a {id: 1}) UNWIND range(1, 30000) AS n RETURN collect(n), collect(a)"
     result = graph.query(query)
-    assert [len(column[0]) for column in result._first(1)] == [10_000, 10_000]
+    assert [len(column[0]) for column in result._data.first(1)] == [10_000, 10_000]
     assert all(cell.endswith("… (30,000 items)") for cell in Shown(result).rows[1])
     assert result.draw().description.startswith("The first 1 node")
     assert [len(items) for items in result.rows()[0]] == [30_000, 30_000]

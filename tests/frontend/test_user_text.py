@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from support.gfql_wire import call, chain, forward, n, predicate, same_path
+from support.plans import plan_of
 
 import graphreplay as gr
 from graphreplay.cache.directory import cache_directory
@@ -96,11 +97,11 @@ def sources(text):
     graph, planned = build(text, "cpu"), []
     for query in cypher(text):
         prepared = graph.prepare(query)
-        planned.append(prepared._plan(prepared._types(prepared._values({text: text}))))
+        planned.append(plan_of(prepared, {text: text}))
     for query, _ in gfql(text):
-        planned.append(graph._gfql.plan(*read_query(Reading(), query).parts).query)
+        planned.append(graph._gfql.compiled(*read_query(Reading(), query).parts).query.plan)
     for number, query in enumerate(planned):
-        (launch,) = steps_of(query.route)
+        (launch,) = steps_of(query.placement)
         assert isinstance(launch, Fragment)
         for chunked in (False, True):
             batched = chunked and number < len(cypher(text))

@@ -190,6 +190,8 @@ def test_kernels_arrow_and_python_give_the_same_prints(device):
     )
     rows, printer = answers.of_result(result), Fingerprinter(graph._store)
     packed = [rows.read(n, printer).exact.tolist() for n in range(len(result.columns))]
-    assert packed == [printer.python(column).exact.tolist() for column in result._host_values()]
+    assert packed == [
+        printer.python(column).exact.tolist() for column in result._data.host_values()
+    ]
     stored = [printer.arrow(pa.array(column)).exact.tolist() for column in columns.values()]
     assert packed[: len(columns)] == stored

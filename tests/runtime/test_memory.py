@@ -191,7 +191,7 @@ def test_a_let_keeps_no_graph_for_the_collector(device):
     graph.gfql(query)
     gc.disable()
     try:
-        built = weakref.ref(graph.gfql(query)._selection.store)
+        built = weakref.ref(graph.gfql(query)._data.selection.store)
         assert built() is None
     finally:
         gc.enable()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 
-from graphreplay.api.prepared import Mode
+from graphreplay.api.statement import Mode
 from graphreplay.bench.social.network import Network
 from graphreplay.bench.suites.engines.base import Engine
 from graphreplay.bench.suites.engines.duckdb import DuckDB

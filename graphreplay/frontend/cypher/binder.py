@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span
-from graphreplay.common.types import INTEGER, Type
+from graphreplay.common.types import INTEGER, Type, is_list
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.cypher.context import NOT_IMPORTED, Context, Level, Options
@@ -14,11 +14,8 @@ from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.cypher.match import bind_match
 from graphreplay.frontend.cypher.procedures import bind_procedure
 from graphreplay.frontend.cypher.projection import bind_projection
-from graphreplay.frontend.cypher.type_tests import is_list
-from graphreplay.optimizer.fragments import PhysicalPlan
-from graphreplay.optimizer.placement import place
-from graphreplay.optimizer.rewrites import simplify
 from graphreplay.plan import operators as ops
+from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var
 from graphreplay.storage.store import Store
 
@@ -30,13 +27,13 @@ def parameters_of(statement: s.Statement) -> dict[str, Span]:
 
 def bind(
     statement: s.Statement, store: Store, parameter_types: Mapping[str, Type], options: Options
-) -> PhysicalPlan:
+) -> LogicalPlan:
     context = Context(store, parameter_types, options, _statement)
     _statement(context, statement, must_return=True)
     level = context.level
     columns = tuple(level.scope.values())
-    output = simplify(ops.Output(level.plan, columns, level.order, tuple(context.checks)))
-    return place(output, tuple(level.scope), options.fold, options.statistics)
+    output = ops.Output(level.plan, columns, level.order, tuple(context.checks))
+    return LogicalPlan(output, tuple(level.scope))
 
 
 def _statement(context: Context, statement: s.Statement, must_return: bool) -> None:

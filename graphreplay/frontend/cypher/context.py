@@ -16,7 +16,6 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.float_widths import FloatWidths
 from graphreplay.plan.procedures import Procedure
-from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Store
 
 NOT_IMPORTED = "It belongs to the outer query. Import it, as in CALL (name) { ... }."
@@ -49,7 +48,6 @@ class Options:
     fold: bool = True
     regex_on_host: bool = False
     procedures: Mapping[str, Procedure] = field(default_factory=dict)
-    statistics: Statistics | None = None
 
 
 class Context:

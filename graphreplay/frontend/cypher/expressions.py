@@ -8,12 +8,22 @@ from typing import Any
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
-from graphreplay.common.types import BOOLEAN, DYNAMIC, NULL, STRING, Entity, Form, Kind, Record
+from graphreplay.common.types import (
+    BOOLEAN,
+    DYNAMIC,
+    NULL,
+    STRING,
+    Entity,
+    Form,
+    Kind,
+    Record,
+    is_list,
+    is_temporal,
+)
 from graphreplay.frontend.cypher import functions, iteration, subqueries
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.cypher.context import Context, mismatch
-from graphreplay.frontend.cypher.type_tests import is_list, is_temporal
 from graphreplay.functions import signatures
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops

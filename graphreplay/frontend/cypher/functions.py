@@ -18,12 +18,12 @@ from graphreplay.common.types import (
     Kind,
     ListOf,
     Record,
+    is_list,
 )
 from graphreplay.frontend.cypher import aggregates, decimals
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.cypher.context import Context, mismatch
-from graphreplay.frontend.cypher.type_tests import is_list
 from graphreplay.functions import signatures
 from graphreplay.plan.expressions import (
     Call,

@@ -22,7 +22,6 @@ from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.cypher.context import Context, mismatch
 from graphreplay.frontend.cypher.expressions import Binder
-from graphreplay.optimizer.rewrites import has_at_most_one_row
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
@@ -37,6 +36,7 @@ from graphreplay.plan.patterns import (
     tables_of,
 )
 from graphreplay.plan.procedures import Option, Procedure
+from graphreplay.plan.uniqueness import has_at_most_one_row
 from graphreplay.storage.store import AdjacencyList
 
 _DIRECTIONS = {"out": Direction.FORWARD, "in": Direction.BACKWARD, "both": Direction.EITHER}

@@ -25,10 +25,11 @@ from graphreplay.common.types import (
     Record,
     Timestamp,
     Type,
+    is_list,
+    is_temporal,
 )
 from graphreplay.frontend.cypher import decimals
 from graphreplay.frontend.cypher.context import Context, mismatch
-from graphreplay.frontend.cypher.type_tests import is_list, is_temporal
 from graphreplay.functions import signatures
 from graphreplay.plan.analysis import gains_precision, is_fixed, is_volatile
 from graphreplay.plan.expressions import (

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.common import pacing
-from graphreplay.common.deadline import Deadline
+from graphreplay.common import deadline
 from graphreplay.frontend.gfql.syntax import Anchor
 from graphreplay.functions import backtracking
 
@@ -23,17 +20,7 @@ _METHODS: dict[Anchor, backtracking.Method] = {
     Anchor.START: "match",
     Anchor.WHOLE: "fullmatch",
 }
-_timeout: ContextVar[float | None] = ContextVar("timeout", default=None)
-
-
-@contextmanager
-def matching_within(seconds: float) -> Iterator[None]:
-    """Each stretch of strings gets so long, which stops backtracking but not a long column."""
-    token = _timeout.set(seconds)
-    try:
-        yield
-    finally:
-        _timeout.reset(token)
+_BATCH = 4096
 
 
 def _of_strings(test: Callable[[list[str]], list[bool]], column: pa.Array) -> pa.Array:
@@ -48,14 +35,16 @@ def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
 
 def _regex(column: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array:
     match = partial(backtracking.matches, re.compile(pattern, flags), _METHODS[part])
-    if (seconds := _timeout.get()) is None:
-        return _of_strings(match, column)
 
-    def in_stretches(texts: list[str]) -> list[bool]:
-        parts = pacing.stretches(texts)
-        return [x for part in parts for x in pacing.under(Deadline(seconds).remaining, match, part)]
+    def in_batches(texts: list[str]) -> list[bool]:
+        """Each batch gets the whole timeout, which stops backtracking but not a long column."""
+        found = []
+        for start in range(0, len(texts), _BATCH):
+            with deadline.renewed():
+                found += match(texts[start : start + _BATCH])
+        return found
 
-    return _of_strings(in_stretches, column)
+    return _of_strings(in_batches, column)
 
 
 def _day(column: pa.Array) -> pa.Array:

@@ -6,8 +6,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.common import types
-from graphreplay.common.types import ANY, BOOLEAN, DYNAMIC, FLOAT, INTEGER, NUMBER, STRING, Type
-from graphreplay.frontend.cypher.type_tests import is_list, is_temporal
+from graphreplay.common.types import (
+    ANY,
+    BOOLEAN,
+    DYNAMIC,
+    FLOAT,
+    INTEGER,
+    NUMBER,
+    STRING,
+    Type,
+    is_list,
+    is_temporal,
+)
 from graphreplay.functions.signatures.signatures import Function, Site, invoke, on_host
 from graphreplay.plan.expressions import Expr, Null
 

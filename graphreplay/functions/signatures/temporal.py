@@ -20,8 +20,8 @@ from graphreplay.common.types import (
     Record,
     Timestamp,
     Type,
+    is_temporal,
 )
-from graphreplay.frontend.cypher.type_tests import is_temporal
 from graphreplay.functions.constructors import EPOCHS
 from graphreplay.functions.signatures.signatures import Function, Site, described, invoke, on_host
 from graphreplay.functions.temporal import FIELDS, MONTHS

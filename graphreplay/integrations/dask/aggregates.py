@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphreplay.api.explain import guess_and_plan
 from graphreplay.api.graph import Graph
-from graphreplay.api.prepared import Params, Prepared
+from graphreplay.api.prepared import statement_of
+from graphreplay.api.statement import Params, Statement
+from graphreplay.common.deadline import Deadline
 from graphreplay.common.errors import OutOfTimeError, QueryError, held_warnings, warn
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import Type
-from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.functions.table import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.optimizer import splitting
 from graphreplay.optimizer.fragments import ROWS
-from graphreplay.optimizer.placement import place
 from graphreplay.optimizer.splitting import RANGE, Split, Whole
+from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.operators import Output
-from graphreplay.plan.values import plain
-from graphreplay.results.result import Result, Trace
+from graphreplay.results.data import Trace
+from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.parameter_sets import snapshot
-from graphreplay.runtime.runner import Runner
 
 PARTS_PER_WORKER = 4
 """Ranges of nodes differ in their work, but each part scans all nodes and has groups to merge."""
 
-_splits: WeakKeyDictionary[Prepared, dict[tuple[Type, ...], Split | None]] = WeakKeyDictionary()
+_splits: WeakKeyDictionary[Statement, dict[tuple[Type, ...], Split | None]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -84,14 +82,12 @@ def query(
 
 
 def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str:
-    prepared = graph.prepare(text)
-    given = {**(params or {}), NOW: dt.datetime.now(dt.UTC)}
-    known = {n: prepared._type(n, plain(given[n])) for n in prepared._names if n in given}
+    statement = statement_of(graph.prepare(text))
     with held_warnings():  # those of wrong guesses would mislead
-        planned = guess_and_plan(prepared._names, known, prepared._plan)
+        planned = statement.compile(statement.guessed_types(params)).plan
         described = graph.explain(text, params)
     try:
-        node = splitting.split(planned, graph._store).node
+        node = splitting.split(planned, statement.store).node
         if workers == 1:
             raise Whole("there is no other")
     except Whole as reason:
@@ -107,20 +103,20 @@ def _whole(graph: Graph, call: _Request) -> Result:
 def _plan_or_run(graph: Graph, call: _Request, workers: int) -> Result | _SharedPlan:
     if workers == 1:
         return _whole(graph, call)
-    prepared = graph.prepare(call.text)
-    values = prepared._values(call.params)
-    known, types = _splits.setdefault(prepared, {}), prepared._types(values)
+    statement = statement_of(graph.prepare(call.text))
+    values = statement.values_of(call.params)
+    known, types = _splits.setdefault(statement, {}), statement.types_of(values)
     if types not in known:
-        planned = prepared._plan(types)
+        planned = statement.compile(types).plan
         try:
             with bounded_depth():
-                known[types] = splitting.split(planned, graph._store)
+                known[types] = splitting.split(planned, statement.store)
         except Whole:
             known[types] = None
     if (split := known[types]) is None:
         return _whole(graph, call)
-    by_name = dict(zip(prepared._names, values, strict=True))
-    ranges = split.ranges(graph._store, PARTS_PER_WORKER * workers)
+    by_name = dict(zip(statement.names, values, strict=True))
+    ranges = split.ranges(statement.store, PARTS_PER_WORKER * workers)
     return _SharedPlan(call, split, by_name, ranges)
 
 
@@ -129,10 +125,10 @@ def _part(graph: Graph, plan: _SharedPlan, bounds: tuple[int, int]) -> _PartialG
         result = _launch(graph, plan, plan.split.part, dict(zip(RANGE, bounds, strict=True)))
         if len(result) > splitting.MOST_GROUPS:
             raise Whole(f"a part has over {splitting.MOST_GROUPS:,} groups")
-        records = [[*row, None] for row in zip(*result._host_values(), strict=True)]
+        records = [[*row, None] for row in zip(*data_of(result).host_values(), strict=True)]
     except (QueryError, NeedsHost, Whole) as error:
         return _reason(error)
-    return _PartialGroups(records, result._trace)
+    return _PartialGroups(records, data_of(result).trace)
 
 
 def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> Result:
@@ -146,9 +142,9 @@ def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> R
         except (QueryError, NeedsHost, Whole) as error:
             reason = _reason(error)
         else:
-            hits, *amounts = zip(result._trace, *(part.trace for part in done), strict=True)
+            hits, *amounts = zip(data_of(result).trace, *(part.trace for part in done), strict=True)
             launches, preparing, spent = map(sum, amounts)
-            result._trace = all(hits), launches, preparing, spent
+            data_of(result).trace = all(hits), launches, preparing, spent
             return result
     result = _whole(graph, plan.call)
     warn(f"The query was split and then run whole, because {reason}. split=False saves the try.")
@@ -156,14 +152,16 @@ def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> R
 
 
 def _launch(graph: Graph, plan: _SharedPlan, output: Output, extra: Mapping[str, Any]) -> Result:
-    prepared, values = graph.prepare(plan.call.text), {**plan.values, **extra}
-    tuning = prepared._tuning
-    with bounded_depth():
-        routed = place(output, plan.split.columns, tuning.fold, tuning.statistics(graph._store))
-    runner = prepared._runner(routed, tuple(values), batched=False)
-    if not isinstance(runner, Runner):
+    compiler, values = (
+        statement_of(graph.prepare(plan.call.text)).compiler,
+        {**plan.values, **extra},
+    )
+    logical = LogicalPlan(output, plan.split.columns)
+    compiled = compiler.compile(logical, tuple(values), text=plan.call.text)
+    if not compiled.runner:
         raise Whole("part of it runs on the host")
-    return runner.run(runner.packer.write_one, tuple(values.values()), plan.call.timeout, False)
+    with Deadline(plan.call.timeout):
+        return compiled.execute(tuple(values.values()), False, 0.0)
 
 
 def _reason(error: Exception) -> Whole:

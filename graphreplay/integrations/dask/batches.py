@@ -15,7 +15,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.api.graph import Graph
+from graphreplay.api.graph import Graph, store_of
+from graphreplay.api.prepared import statement_of
+from graphreplay.common import deadline
 from graphreplay.common.deadline import Deadline, Pause
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.limits import bounded_depth
@@ -28,7 +30,7 @@ from graphreplay.io.files import is_file
 from graphreplay.io.tables import copied
 from graphreplay.results import arrow
 from graphreplay.results.batch import Mixed, Numbers, OneByOne, Results, total
-from graphreplay.results.result import Result
+from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.parameter_sets import (
     Column,
     Resident,
@@ -70,8 +72,8 @@ def many(cluster: Cluster, text: str, params: Any, timeout: float | None) -> Res
 
 def _wanted(graph: Graph, text: str) -> tuple[dict[str, Type], set[str]]:
     """What decides the types of a text file's columns."""
-    statement = graph.prepare(text)._statement
-    return wanted_types(statement, graph._store), key_parameters(statement, graph._store)
+    about = statement_of(graph.prepare(text)).syntax, store_of(graph)
+    return wanted_types(*about), key_parameters(*about)
 
 
 def run_all(cluster: Cluster, tasks: Iterable[Any], timeout: float | None) -> Results:
@@ -138,18 +140,20 @@ def _sliced(sets: Sets, first: int, end: int) -> Sets:
 
 
 def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool) -> list[Results]:
-    answers, deadline = [], Deadline(timeout)
-    for text, sets in piece:
-        with Pause():
-            query = graph.prepare(text)
-        try:
-            query._batches(sets)
-        except QueryError as error:
-            if not as_tasks:
-                raise
-            answers.append(_all_failed(sets.count, error))
-            continue
-        answers.append(query._run_sets(sets, deadline.remaining(), "replay"))
+    answers = []
+    with Deadline(timeout):
+        for text, sets in piece:
+            with Pause():
+                statement = statement_of(graph.prepare(text))
+            try:
+                statement.batches(sets)
+            except QueryError as error:
+                if not as_tasks:
+                    raise
+                answers.append(_all_failed(sets.count, error))
+                continue
+            deadline.check()
+            answers.append(statement.run_sets(sets, "replay"))
     return answers
 
 
@@ -168,14 +172,14 @@ class Joined(Results):
 
     def _answer(self, number: int) -> Result:
         place = bisect_right(self._starts, number) - 1
-        return self._parts[place]._answer(number - self._starts[place])
+        return self._parts[place][number - self._starts[place]]
 
     def _table(self) -> tuple[pa.Table, Numbers]:
         pairs = zip(self._parts, self._starts, strict=False)
-        found = [(*p._table(), start) for p, start in pairs if len(p.failures) < len(p)]
-        names = found[0][0].column_names
-        columns = [self._column(name, [table for table, _, _ in found]) for name in names]
-        numbers = np.concatenate([np.asarray(own, np.int64) + start for _, own, start in found])
+        found = [(p.to_arrow(skip_failed=True), at) for p, at in pairs if len(p.failures) < len(p)]
+        names = found[0][0].column_names[1:]
+        columns = [self._column(name, [table for table, _ in found]) for name in names]
+        numbers = np.concatenate([table[0].to_numpy() + start for table, start in found])
         return pa.table(columns, names), numbers
 
     def _column(self, name: str, tables: list[pa.Table]) -> pa.Array | pa.ChunkedArray:
@@ -186,4 +190,4 @@ class Joined(Results):
         except pa.ArrowException:
             values = [value for table in own for value in table[name].to_pylist()]
             first = next(number for number in range(len(self)) if number not in self.failures)
-            return arrow.from_values(name, DYNAMIC, values, self[first]._origin.store)
+            return arrow.from_values(name, DYNAMIC, values, data_of(self[first]).origin.store)

@@ -15,6 +15,7 @@ import pyarrow as pa
 from dask.delayed import delayed
 
 from graphreplay.api.graph import Graph
+from graphreplay.api.prepared import statement_of
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import Type
@@ -23,7 +24,8 @@ from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.results.arrow import arrow_type
-from graphreplay.results.batch import Numbers, OneByOne, Results, number_column
+from graphreplay.results.batch import Numbers, OneByOne, Results, number_column, runs_of
+from graphreplay.results.result import data_of
 from graphreplay.runtime.parameter_sets import read_sets
 from graphreplay.storage.memory import Memory
 
@@ -39,7 +41,7 @@ class _FrameSchema:
 
     def frame(self, results: Results, first: int) -> pandas.DataFrame:
         """Each failure becomes a row of nulls."""
-        runs, failures = list(results._runs()), results.failures
+        runs, failures = list(runs_of(results)), results.failures
         failed = np.fromiter(failures, np.int64)
         numbers = np.concatenate([*(own for _, own in runs), failed])
         count = len(numbers) - len(failed)
@@ -47,7 +49,7 @@ class _FrameSchema:
         order = order[(order >= count) | ~np.isin(numbers[order], failed)]
         rows, numbers = np.minimum(order, count), numbers[order]
         series = {number_column(self.columns): pandas.Series(numbers + first)}
-        columns = [result._columns() for result, _ in runs]
+        columns = [data_of(result).columns() for result, _ in runs]
         for place, (name, type_) in enumerate(self.columns.items()):
             series[name] = _series(name, [own[place] for own in columns], rows, type_)
         if self.error_column is not None:
@@ -87,7 +89,7 @@ def _firsts(*sizes: int) -> list[int]:
 
 
 def _columns(graph: Graph, text: str, given: tuple[Type, ...]) -> dict[str, Type]:
-    planned = graph.prepare(text)._plan(given)
+    planned = statement_of(graph.prepare(text)).compile(given).plan
     return dict(zip(planned.columns, (var.type for var in planned.output.columns), strict=True))
 
 

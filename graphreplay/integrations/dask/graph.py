@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from distributed import Client, get_client, get_worker
 
-from graphreplay.api.graph import Dangling, _listed
-from graphreplay.api.prepared import Params
+from graphreplay.api.graph import Dangling, _listed, store_of
+from graphreplay.api.statement import Params
 from graphreplay.common.errors import warn
 from graphreplay.integrations.dask import aggregates, batches, load_spec
 from graphreplay.integrations.dask.jobs import Cluster
@@ -218,6 +218,6 @@ class _ReplicaStatus(NamedTuple):
 
 def _load(ticket: Ticket) -> _ReplicaStatus:
     loaded = ticket.redeem()
-    store = loaded.graph._store
+    store = store_of(loaded.graph)
     size = f"{store.node_count:,} nodes, {sum(table.size for table in store.edges):,} edges"
     return _ReplicaStatus(get_worker().address, loaded.digest, size, loaded.warnings)

@@ -12,6 +12,7 @@ from typing import Any
 
 from distributed import Client, Future, as_completed
 
+from graphreplay.api.graph import store_of
 from graphreplay.common.errors import held_warnings, warn
 from graphreplay.integrations.dask.replicas import Lease, Ticket
 from graphreplay.integrations.dask.serialised_results import SerialisedResult, packed
@@ -33,7 +34,7 @@ class Job:
         """The same, in a form for the client."""
         with held_warnings() as warnings:
             value = self(*inputs)
-        return Reply(packed(value, self._ticket.redeem().graph._store), warnings)
+        return Reply(packed(value, store_of(self._ticket.redeem().graph)), warnings)
 
 
 @dataclass(frozen=True)

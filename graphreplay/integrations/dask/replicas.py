@@ -12,7 +12,7 @@ from typing import Any
 
 from distributed import Client, Scheduler, SchedulerPlugin, WorkerPlugin, get_worker, worker_client
 
-from graphreplay.api.graph import Graph
+from graphreplay.api.graph import Graph, store_of
 from graphreplay.common.errors import DataError, ResourceError, held_warnings
 from graphreplay.integrations.dask.digests import digest_of
 from graphreplay.integrations.dask.load_spec import LoadSpec
@@ -54,7 +54,7 @@ class Replica(WorkerPlugin):
             if isinstance(self._state, LoadSpec):
                 with held_warnings() as warnings:
                     graph = self._state.load()
-                self._state = Loaded(graph, digest_of(graph._store), warnings)
+                self._state = Loaded(graph, digest_of(store_of(graph)), warnings)
             return self._state
 
 

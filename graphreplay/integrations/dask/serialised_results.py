@@ -13,8 +13,9 @@ import numpy as np
 from graphreplay.common import types
 from graphreplay.host.values import PathValue, Ref
 from graphreplay.integrations.dask.partial_store import PartialStore
+from graphreplay.results.data import PackedRows
 from graphreplay.results.reading import Reader
-from graphreplay.results.result import HostResult, Result
+from graphreplay.results.result import Result, data_of
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.store import Store
 
@@ -65,10 +66,10 @@ class _Unpacker(pickle.Unpickler):
 
 def _entity_columns(result: Result) -> list[Any]:
     """The columns that can hold entities. This also takes the result's rows off the device."""
-    if isinstance(result, HostResult):
-        pairs = zip(result._types(), result._host_values(), strict=True)
+    if not isinstance(data := data_of(result), PackedRows):
+        pairs = zip(data.types(), data.host_values(), strict=True)
         return [column for type_, column in pairs if types.may_hold_entities(type_)]
-    layout, (rows, result_heap) = result._reader.layout, result._fetch()
+    layout, (rows, result_heap) = data.reader.layout, data.fetch()
     cells = tuple(cell for cell in layout.cells if types.may_hold_entities(cell.type))
     return Reader(replace(layout, cells=cells)).columns(rows, result_heap) if cells else []
 

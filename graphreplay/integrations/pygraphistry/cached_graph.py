@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from graphreplay.api.pipeline import Compiler
 from graphreplay.capture.devices import open_backend
 from graphreplay.common.errors import CompilerError, DataError
 from graphreplay.common.types import Kind
@@ -100,6 +101,10 @@ class CachedGraph:
         if type(index := g._edges.index).__name__ == "RangeIndex":
             return test(index)
         return self.once((test, INDEX), lambda: test(self.edges.take(INDEX)))
+
+    @property
+    def compiler(self) -> Compiler:
+        return Compiler(self.store, self.backend, self.tuning)
 
     def fetch(self, request: Request, timeout: float | None) -> Any:
         """A request that could not be compiled is not tried again, as each try takes long."""

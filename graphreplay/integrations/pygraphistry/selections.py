@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from graphreplay.api.gfql_stages import Planned
+from graphreplay.api.gfql import CompiledStage
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.joined import JoinSizes, PathRows
@@ -44,8 +44,8 @@ _ITEM = re.compile(r"(\w+)\.(\w+)", re.ASCII)
 class _SelectionPlan(NamedTuple):
     numbers: Numbers
     presenter: Presenter
-    rows: Planned
-    merges: list[Planned]
+    rows: CompiledStage
+    merges: list[CompiledStage]
 
 
 class SelectionRequest(ChainRequest):
@@ -91,13 +91,12 @@ class SelectionRequest(ChainRequest):
         ):
             raise Fallback(NOT_COVERED)
 
-        engine = cached_graph.store, cached_graph.backend, cached_graph.tuning
         hops = range(len(chain.edges) if joins.can_misorder() else 0)
         return _SelectionPlan(
             vetting.numbers,
             Presenter(query, route, table, self._has_short_chain),
-            Planned(PathRows(chain, tuple(key_places(query))), *engine),
-            [Planned(JoinSizes(chain, number), *engine) for number in hops],
+            CompiledStage(PathRows(chain, tuple(key_places(query))), cached_graph.compiler),
+            [CompiledStage(JoinSizes(chain, number), cached_graph.compiler) for number in hops],
         )
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:

@@ -8,17 +8,18 @@ from typing import Any, Self
 
 import pandas as pd
 
-from graphreplay.api.gfql_stages import Planned
+from graphreplay.api.gfql import CompiledStage
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import labelling
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.tagged_ids import IdTag, TaggedIds
+from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.integrations.pygraphistry import admission, layouts
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
 from graphreplay.integrations.pygraphistry.layouts import assembled, masked
 from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request, Settled
 from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
 from graphreplay.plan.patterns import Direction
+from graphreplay.results.tagged_ids import TaggedIds
 
 
 class _Traversal(Request):
@@ -58,14 +59,12 @@ class _Traversal(Request):
         numbers.check(self.values)
         return TaggedIds.of(planned.run(self.values, timeout))
 
-    def _plan(self, cached_graph: CachedGraph) -> tuple[Numbers, Planned]:
+    def _plan(self, cached_graph: CachedGraph) -> tuple[Numbers, CompiledStage]:
         vetting = Vetting(cached_graph)
         for kind in Kind:
             for condition in self.conditions(kind):
                 vetting.vet(kind, condition)
-        return vetting.numbers, Planned(
-            self._stage, cached_graph.store, cached_graph.backend, cached_graph.tuning
-        )
+        return vetting.numbers, CompiledStage(self._stage, cached_graph.compiler)
 
 
 class ChainRequest(_Traversal):

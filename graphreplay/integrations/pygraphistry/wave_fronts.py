@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.tagged_ids import TaggedIds
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
 from graphreplay.integrations.pygraphistry.request import Fallback, Plotter
 from graphreplay.integrations.pygraphistry.traversals import HopRequest
 from graphreplay.plan.patterns import Direction
+from graphreplay.results.tagged_ids import TaggedIds
 
 _NOT_COVERED = "a wave front that is not covered"
 

@@ -23,7 +23,7 @@ _NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 
 
 class Planner(Protocol):
-    def _forget_plans(self) -> None: ...
+    def forget_plans(self) -> None: ...
 
 
 class Procedures:
@@ -60,7 +60,7 @@ class Procedures:
         self.by_name[procedure.name] = procedure
         if release := self._releases.get(procedure.name):
             for planner in self.planners():
-                planner._forget_plans()
+                planner.forget_plans()
             release()
         # Recordings hold device memory, which should go with the graph and not wait for eviction.
         self._releases[procedure.name] = weakref.finalize(self, SHAPES.release, procedure.owner)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from graphreplay.common import hooks
+from graphreplay.common.hooks import Displayable
 from graphreplay.runtime.steps import Step
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ Answer = TypeVar("Answer", "Result", "Subgraph")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Profile(Generic[Answer]):
+class Profile(Displayable, Generic[Answer]):
     """A query's answer, and the rows and time of each step. It prints as a table."""
 
     result: Answer
@@ -29,14 +31,7 @@ class Profile(Generic[Answer]):
 
     def draw(self) -> Drawing:
         """The steps as a picture, with their loops and branches."""
-        from graphreplay.display.profiles import draw_profile
-
-        return draw_profile(self)
+        return hooks.formatters().draw(self)
 
     def __repr__(self) -> str:
-        from graphreplay.display.profiles import profile_text
-
-        return profile_text(self)
-
-    def _repr_html_(self) -> str:
-        return self.draw()._repr_html_()
+        return hooks.formatters().text(self)

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-from graphreplay.capture.backend import Backend
-from graphreplay.common.deadline import Deadline
+from graphreplay.common import deadline
 from graphreplay.host.expressions import Row
-from graphreplay.optimizer.fragments import Fragment, HostOperator, PhysicalPlan, Placement
-from graphreplay.results.result import Origin, Result
+from graphreplay.optimizer.fragments import Fragment, HostOperator, Placement
+from graphreplay.results.result import Result
+from graphreplay.runtime.compiled import CompiledQuery
 from graphreplay.runtime.hybrid import HybridExecutor, HybridRun
 from graphreplay.runtime.packing import Values
 from graphreplay.runtime.profiling.kernels import MeasuredRunner, seconds_of
 from graphreplay.runtime.runner import Runner
 from graphreplay.runtime.steps import Step, host_step, launch_step
-from graphreplay.runtime.tuning import Tuning
 
 
 class Profiler:
@@ -29,26 +28,15 @@ class Profiler:
         self.steps: list[Step] = []
         self.retries = 0
 
-    def run(
-        self,
-        query: PhysicalPlan,
-        names: Sequence[str],
-        values: Values,
-        origin: Origin,
-        backend: Backend,
-        tuning: Tuning,
-        timeout: float | None,
-        text: str | None = None,
-    ) -> Result:
-        relay = _MeasuredExecutor(query, names, origin, backend, tuning, text)
-        if query.launch:
-            result = relay.launch(relay.runner(query.launch, tuple(names)), values, timeout)
-            relay.rows_out[id(query.launch)] = len(result)
-            relay.runs[id(query.launch)] = 1
+    def run(self, query: CompiledQuery, values: Values) -> Result:
+        executor = _MeasuredExecutor(query)
+        if fragment := query.plan.fragment:
+            result = executor.launch(executor.runner(fragment, query.parameters), values)
+            executor.rows_out[id(fragment)], executor.runs[id(fragment)] = len(result), 1
         else:
-            result = relay.run(values, timeout, stepped=True)
-        self.steps += relay.steps(query.route)
-        self.retries += relay.retries
+            result = executor.run(values, stepped=True)
+        self.steps += executor.steps(query.plan.placement)
+        self.retries += executor.retries
         return result
 
 
@@ -77,44 +65,37 @@ class _Clock:
 class _MeasuredExecutor(HybridExecutor):
     """Steps are known by their `id`, as equal ones may stand in several places."""
 
-    def __init__(
-        self,
-        query: PhysicalPlan,
-        names: Sequence[str],
-        origin: Origin,
-        backend: Backend,
-        tuning: Tuning,
-        text: str | None,
-    ) -> None:
-        def runner(launch: Fragment, names: tuple[str, ...]) -> MeasuredRunner:
-            made = MeasuredRunner(launch, names, origin, backend, tuning, text=text)
-            return self._measured.setdefault(id(launch), made)
+    def __init__(self, query: CompiledQuery) -> None:
+        def runner(fragment: Fragment, names: tuple[str, ...]) -> MeasuredRunner:
+            about = query.origin, query.backend, query.tuning
+            made = MeasuredRunner(fragment, names, *about, text=query.text)
+            return self._measured.setdefault(id(fragment), made)
 
-        super().__init__(query, names, origin, runner)
+        super().__init__(query.plan, query.parameters, query.origin, runner)
         self._measured: dict[int, MeasuredRunner] = {}
         self.clock, self.retries = _Clock(), 0
         self.runs, self.rows_in, self.rows_out = Counter[int](), Counter[int](), Counter[int]()
 
-    def trip(self, deadline: Deadline, stepped: bool) -> HybridRun:
-        return _MeasuredRun(self, deadline, stepped)
+    def start(self, stepped: bool) -> HybridRun:
+        return _MeasuredRun(self, stepped)
 
-    def launch(self, runner: Runner, values: Values, timeout: float | None) -> Result:
+    def launch(self, runner: Runner, values: Values) -> Result:
         assert isinstance(runner, MeasuredRunner)
         before = runner.attempts
         with self.clock.charging(None):
-            result = runner.run(runner.packer.write_one, values, timeout, stepped=True)
+            result = runner.run(runner.packer.write_one, values, stepped=True)
             runner.keep_attempt()
         self.retries += runner.attempts - before - 1
         return result
 
-    def steps(self, route: Placement) -> list[Step]:
-        return [self._step(step) for step in route]
+    def steps(self, placement: Placement) -> list[Step]:
+        return [self._step(step) for step in placement]
 
     def _step(self, step: Fragment | HostOperator) -> Step:
         key = id(step)
         seconds = self.clock.seconds.get(key)
         if isinstance(step, HostOperator):
-            inner = [made for route in step.inner for made in self.steps(route)]
+            inner = [made for placement in step.inner for made in self.steps(placement)]
             made = host_step(step, self.origin.store, inner)
             if not self.runs[key]:
                 return made
@@ -131,25 +112,26 @@ class _MeasuredExecutor(HybridExecutor):
 
 
 class _MeasuredRun(HybridRun):
-    relay: _MeasuredExecutor
+    executor: _MeasuredExecutor
 
     def take(
         self, step: Fragment | HostOperator, rows: Iterable[Row], parameters: dict[str, Any]
     ) -> Iterable[Row]:
-        relay, key = self.relay, id(step)
-        relay.runs[key] += 1
-        with relay.clock.charging(key):
-            made = super().take(step, _counted(rows, relay.rows_in, key), parameters)
+        executor, key = self.executor, id(step)
+        executor.runs[key] += 1
+        with executor.clock.charging(key):
+            made = super().take(step, _counted(rows, executor.rows_in, key), parameters)
         if isinstance(made, list):
-            relay.rows_out[key] += len(made)
+            executor.rows_out[key] += len(made)
             return made
-        return _counted(self._timed(iter(made), key), relay.rows_out, key)
+        return _counted(self._timed(iter(made), key), executor.rows_out, key)
 
     def answer(self, runner: Runner, values: Values) -> Result:
-        return self.relay.launch(runner, values, self.deadline.remaining())
+        deadline.check()
+        return self.executor.launch(runner, values)
 
     def _timed(self, rows: Iterator[Row], key: int) -> Iterator[Row]:
-        switch = self.relay.clock.switch
+        switch = self.executor.clock.switch
         while True:
             before = switch(key)
             row = next(rows, None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import graphreplay
-from graphreplay.api.prepared import Mode
+from graphreplay.api.statement import Mode
 from graphreplay.bench.social.network import Network
 from graphreplay.bench.suites.definitions import SuiteQuery
 from graphreplay.bench.suites.engines.base import Ask, Engine

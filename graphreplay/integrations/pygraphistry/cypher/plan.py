@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from graphreplay.api.prepared import Prepared
+from graphreplay.api.statement import Statement
 from graphreplay.common.errors import QueryError
 from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
@@ -23,6 +23,7 @@ from graphreplay.integrations.pygraphistry.cypher.schema import Schema
 from graphreplay.integrations.pygraphistry.cypher.table import RowTable
 from graphreplay.integrations.pygraphistry.cypher.values import ValueType
 from graphreplay.integrations.pygraphistry.request import Fallback
+from graphreplay.runtime.procedures.registry import Procedures
 
 
 class CypherPlan:
@@ -55,19 +56,17 @@ class CypherPlan:
     def fetch(self, values: Sequence[Any], timeout: float | None) -> Fetched:
         arguments = {name: make(values) for name, make in self._arguments.items()}
         try:
-            columns = self._statement(arguments, timeout=timeout).to_arrow().columns
+            columns = self._statement.run(arguments, timeout).to_arrow().columns
             is_empty = not (len(columns[0]) if self._has_keys else columns.pop()[0].as_py())
             walked = not is_empty
             if self._probe and (is_empty or self._is_new):  # the first run compiles it
-                walked = bool(len(self._probe(arguments, timeout=timeout)))
+                walked = bool(len(self._probe.run(arguments, timeout)))
             self._is_new = False
-            joins.require_order(merge(arguments, timeout=timeout) for merge in self._merges)
+            joins.require_order(merge.run(arguments, timeout) for merge in self._merges)
         except QueryError:
             raise Fallback(reasons.ENGINE) from None
         return Fetched(self._presenter, columns, is_empty, walked)
 
 
-def _prepared(cached_graph: CachedGraph, text: str) -> Prepared:
-    return cached_graph.once(
-        text, lambda: Prepared(text, cached_graph.store, cached_graph.backend, cached_graph.tuning)
-    )
+def _prepared(cached_graph: CachedGraph, text: str) -> Statement:
+    return cached_graph.once(text, lambda: Statement(text, cached_graph.compiler, Procedures()))

@@ -1,0 +1,37 @@
+"""Where the packages above the engine attach themselves. `graphreplay/__init__.py` fills these in.
+
+They are functions, so that neither package is imported before something is shown or recorded.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from graphreplay.common.drawing import Drawing
+
+
+class Formatters(Protocol):
+    def html(self, shown: object) -> str | None: ...
+    def text(self, shown: object) -> str: ...
+    def draw(self, shown: object, **options: Any) -> Drawing: ...
+
+
+formatters: Callable[[], Formatters]
+recording: Callable[[Any, str | os.PathLike[str]], AbstractContextManager[None]]
+"""Logs the calls of a graph to a file, for as long as its block lasts."""
+
+
+class Displayable:
+    """Something that a notebook or IPython shows through the formatters."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str | None:
+        return formatters().html(self)  # noqa: F821
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(formatters().text(self))  # noqa: F821

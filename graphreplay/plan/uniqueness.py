@@ -1,0 +1,50 @@
+"""Which values no two rows of a plan can share."""
+
+from __future__ import annotations
+
+from graphreplay.common.types import Entity
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import reads
+from graphreplay.plan.expressions import Expr, Property, Var
+from graphreplay.plan.operators import Finds, Plan
+
+
+def has_at_most_one_row(plan: Plan) -> bool:
+    return never_repeats(plan, ())
+
+
+def never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
+    """Whether no two rows of `plan` can agree on all of `values`."""
+    known = {identified(value) for value in values}
+    while True:
+        match plan:
+            case ops.Start():
+                return True
+            case ops.Aggregate() | ops.Distinct():
+                return known >= set(plan.keys)
+            case ops.Project():
+                pairs = zip(plan.values, plan.results, strict=True)
+                known |= {identified(value) for value, result in pairs if result in known}
+            case ops.Filter() | ops.Sort() | ops.Limit():
+                pass
+            case ops.Compute() | ops.Computed() | ops.Yielded():
+                pass
+            case ops.NodeKeySeek() if len(plan.tables) <= 1:
+                pass
+            case ops.NodeKeySeek() | ops.Scan() if plan.node in known:
+                pass
+            case ops.VarLengthExpand(finds=Finds.ENDS | Finds.SHORTEST) if (
+                reads(plan.target) <= known
+            ):
+                pass
+            case _:
+                return False
+        plan = plan.input
+
+
+def identified(value: Expr | None) -> Expr | None:
+    """The node that `value` stands for if it is the key within one table, or else `value`."""
+    match value:
+        case Property(is_key=True, entity=Var(type=Entity(tables=[_])) as node):
+            return node
+    return value

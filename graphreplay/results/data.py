@@ -1,0 +1,208 @@
+"""The three forms in which an answer's rows are held: as kernels, the host or Arrow made them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.common import types
+from graphreplay.common.types import Type
+from graphreplay.host.values import to_python
+from graphreplay.results import arrow, device
+from graphreplay.results.entities import presented
+from graphreplay.results.heads import first_columns
+from graphreplay.results.reading import Reader
+from graphreplay.storage import layout
+from graphreplay.storage.device import DeviceArray
+from graphreplay.storage.memory import Array
+from graphreplay.storage.store import Store
+
+
+class Origin(NamedTuple):
+    """What the results of one prepared query have in common."""
+
+    columns: tuple[str, ...]
+    store: Store
+    device: str
+
+
+Trace = tuple[bool, int, float, float]
+"""Stats before anyone asks for them: cache hit, launches, seconds to prepare, and in all."""
+
+
+class ResultData(ABC):
+    """What is behind a `Result`."""
+
+    __slots__ = ("count", "origin", "trace")
+    origin: Origin
+    count: int
+    trace: Trace
+    host_operators = 0
+
+    @abstractmethod
+    def types(self) -> Sequence[Type]: ...
+
+    @abstractmethod
+    def host_values(self) -> Sequence[Sequence[Any]]:
+        """Each column as the host evaluator's values, in which an entity is a `Ref`."""
+
+    @abstractmethod
+    def first(self, count: int) -> Sequence[Sequence[Any]]:
+        """As `host_values`, for up to `count` rows. The others are not decoded."""
+
+    @abstractmethod
+    def rows(self) -> list[tuple[Any, ...]]:
+        """The rows as users' values."""
+
+    @abstractmethod
+    def columns(self) -> list[pa.Array | list[Any]]:
+        """Each column as an Arrow array where that is quick, and otherwise as users' values."""
+
+    def device_columns(self) -> Sequence[DeviceArray | None]:
+        """Each column that need not leave the GPU."""
+        return [None] * len(self.origin.columns)
+
+
+class PackedRows(ResultData):
+    """Rows as kernels wrote them, with the heap that holds their strings and lists."""
+
+    __slots__ = ("_heap", "_rows", "has_nulls", "reader")
+
+    def __init__(
+        self,
+        origin: Origin,
+        reader: Reader,
+        count: int,
+        rows: bytes | Array,
+        heap: bytes | Array,
+        has_nulls: bool,
+        trace: Trace,
+    ) -> None:
+        self.origin = origin
+        self.reader = reader
+        self.count = count
+        self._rows = rows
+        self._heap = heap
+        self.has_nulls = has_nulls
+        self.trace = trace
+
+    def fetch(self) -> tuple[bytes, bytes]:
+        """The rows in their final order, and the heap. A large result leaves the device here."""
+        rows, heap = self._rows, self._heap
+        if type(rows) is not bytes or type(heap) is not bytes:
+            memory = self.origin.store.memory
+            with memory.active():
+                rows, heap = (
+                    part if type(part) is bytes else memory.get(part).tobytes()
+                    for part in (rows, heap)
+                )
+            self._rows, self._heap = rows, heap
+        return (self.reader.in_order(rows) if self.reader.layout.order_offsets else rows), heap
+
+    def types(self) -> Sequence[Type]:
+        return [cell.type for cell in self.reader.layout.cells]
+
+    def host_values(self) -> Sequence[Sequence[Any]]:
+        return self.reader.columns(*self.fetch())
+
+    def first(self, count: int) -> Sequence[Sequence[Any]]:
+        memory, count = self.origin.store.memory, min(count, self.count)
+        return first_columns(self.reader, self._rows, self._heap, memory, count)
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        direct = self.reader.direct
+        if direct and not self.has_nulls:
+            return list(direct(self.fetch()[0]))
+        if tuples := self.reader.tuples:
+            return tuples(*self.fetch())
+        return list(zip(*self._values(), strict=True))
+
+    def columns(self) -> list[pa.Array | list[Any]]:
+        reader, data = self.reader, self.fetch()
+        arrays = [arrow.vectorised(reader, cell, *data) for cell in reader.layout.cells]
+        if all(array is not None for array in arrays):
+            return arrays
+        pairs = zip(arrays, self._values(), strict=True)
+        return [list(values) if array is None else array for array, values in pairs]
+
+    def device_columns(self) -> Sequence[DeviceArray | None]:
+        memory = self.origin.store.memory
+        if not (memory.is_gpu and self.count):
+            return super().device_columns()
+        return device.columns_of(self.reader.layout, self._rows, self._heap, memory)
+
+    def _values(self) -> list[Sequence[Any]]:
+        return [
+            presented(self.origin.store, column) if types.may_hold_entities(type_) else column
+            for type_, column in zip(self.types(), self.host_values(), strict=True)
+        ]
+
+
+class HostRows(ResultData):
+    """Rows that a host operator made."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        column_types: Sequence[Type],
+        columns: Sequence[list[Any]],
+        trace: Trace,
+        host_operators: int,
+    ) -> None:
+        self.origin, self.trace, self.count = origin, trace, len(columns[0])
+        self._types, self._columns, self.host_operators = column_types, columns, host_operators
+
+    def types(self) -> Sequence[Type]:
+        return self._types
+
+    def host_values(self) -> Sequence[Sequence[Any]]:
+        return self._columns
+
+    def first(self, count: int) -> Sequence[Sequence[Any]]:
+        return [column[:count] for column in self._columns]
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self._values(), strict=True))
+
+    def columns(self) -> list[pa.Array | list[Any]]:
+        return [*map(arrow.simple, self._types, self._values())]
+
+    def _values(self) -> list[Sequence[Any]]:
+        return [presented(self.origin.store, column) for column in self._columns]  # copies them too
+
+
+class TableRows(ResultData):
+    """Rows that were taken from stored tables, whose columns keep their Arrow types."""
+
+    def __init__(self, origin: Origin, table: pa.Table, count: int, trace: Trace) -> None:
+        self.origin, self.table, self.count, self.trace = origin, table, count, trace
+
+    def types(self) -> Sequence[Type]:
+        return [types.from_arrow(field.type) for field in self.table.schema]
+
+    def host_values(self) -> Sequence[Sequence[Any]]:
+        return self.first(self.count)
+
+    def first(self, count: int) -> Sequence[Sequence[Any]]:
+        return [to_python(column) for column in self.table.slice(0, count).columns]
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self.host_values(), strict=True)) or [()] * self.count
+
+    def columns(self) -> list[pa.Array | list[Any]]:
+        return [_as_floats(layout.whole(column)) for column in self.table.columns]
+
+
+def _as_floats(column: pa.Array) -> pa.Array:
+    """As in any result's table, a mix of integers and floats is floats unless that rounds one."""
+    is_union = pa.types.is_union(column.type)
+    if is_union and types.unify(types.from_arrow(f.type) for f in column.type) is types.NUMBER:
+        with suppress(pa.ArrowInvalid):
+            members = map(column.field, range(column.type.num_fields))
+            return pc.coalesce(*(member.cast(pa.float64()) for member in members))
+    return column
