@@ -5,7 +5,7 @@ import datetime as dt
 import pytest
 
 import graphreplay as gr
-from graphreplay.common import deadline, pacing
+from graphreplay.common import deadline
 from graphreplay.results import reading
 
 ROWS = 3 * pacing.STRETCH + 5
