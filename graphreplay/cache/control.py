@@ -17,7 +17,7 @@ class ShapeInfo:
     """One query shape in memory."""
 
     query: str | None
-    """The first Cypher text that had it; None for GFQL, and for tasks that run in turns."""
+    """The first Cypher text that had it; None for GFQL, and for a queue of tasks."""
     plan: str
     """The names of its operators."""
     kind: Literal["query", "batch", "tasks"]

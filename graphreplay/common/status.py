@@ -71,5 +71,5 @@ _MESSAGES = {
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
     Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",
     Fault.NULL_OPTION: "an option of a procedure is null, and has no default",
-    Fault.LOOP_LIMIT: "a procedure's while_loop needed more turns than its limit",
+    Fault.LOOP_LIMIT: "a procedure's while_loop needed more iterations than its limit",
 }

@@ -74,8 +74,13 @@ def _check_types(operator: ops.Plan) -> None:
 
 
 def _require_types(operator: ops.Plan, values: Sequence[Expr], results: Sequence[Var]) -> None:
-    if [value.type for value in values] != [result.type for result in results]:
+    if [*map(_form, values)] != [*map(_form, results)]:
         raise _invalid(operator, f"gives {_named(results)} values of other types")
+
+
+def _form(expr: Expr) -> object:
+    """A column of entities may name other tables than its value does, as after a label test."""
+    return expr.type.kind if isinstance(expr.type, Entity) else expr.type
 
 
 def _require_columns(operator: ops.Plan, wanted: frozenset[Var], there: frozenset[Var]) -> None:

@@ -56,7 +56,7 @@ class Reader:
 
     @cached_property
     def tuples(self) -> Callable[[bytes, bytes], list[tuple[Any, ...]]] | None:
-        """Gives the rows from their bytes and their result heap, unless some need more than unpacking.
+        """Gives the rows from their bytes and their heap, unless some need more than unpacking.
 
         One comprehension, written for this layout, is several times quicker than going by columns.
         Its text is made only of the numbers of columns.

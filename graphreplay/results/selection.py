@@ -37,23 +37,23 @@ class Selection:
 
     @classmethod
     def of(cls, store: Store, chain: s.Chain, result: Result) -> Selection:
-        facts = TaggedIds.of(result)
+        ids = TaggedIds.of(result)
 
-        def side(kind: Kind, role: IdTag) -> Chosen:
-            entities, added = facts.shown(role), {}
+        def chosen(kind: Kind, tag: IdTag) -> Chosen:
+            entities, added = ids.shown(tag), {}
             # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
             unnamed = chain.where and kind is Kind.NODE
             for column in [] if unnamed else labelling.added_columns(chain, kind):
                 deadline.check()
-                at = facts.find(column.facts, entities)
+                at = ids.find(column.facts, entities)
                 if column.is_label:
-                    added[column.name] = pa.array(facts.hops_at(at), mask=at < 0)
+                    added[column.name] = pa.array(ids.hops_at(at), mask=at < 0)
                 else:
                     added[column.name] = pa.array(at >= 0)
             columns.refuse_keys(store, kind, added)
             return Chosen(entities, added, {})
 
-        return cls(store, side(Kind.NODE, IdTag.NODE), side(Kind.RELATIONSHIP, IdTag.EDGE))
+        return cls(store, chosen(Kind.NODE, IdTag.NODE), chosen(Kind.RELATIONSHIP, IdTag.EDGE))
 
     def with_degrees(self, names: s.Degrees) -> Selection:
         outgoing, incoming = (self._degrees(end) for end in End)
@@ -74,21 +74,21 @@ class Selection:
     def first(self, count: int) -> Selection:
         """The first nodes and the first edges, which need not join them."""
 
-        def cut(side: Chosen) -> Chosen:
-            before, after = ({n: c[:count] for n, c in added.items()} for added in side[1:])
-            return Chosen(side.entities[:count], before, after)
+        def cut(part: Chosen) -> Chosen:
+            before, after = ({n: c[:count] for n, c in added.items()} for added in part[1:])
+            return Chosen(part.entities[:count], before, after)
 
         return Selection(self.store, cut(self.nodes), cut(self.edges))
 
     def table(self, kind: Kind) -> pa.Table:
-        store, side = self.store, self.nodes if kind is Kind.NODE else self.edges
-        own = subsets.properties(store, kind, side.entities)
+        store, part = self.store, self.nodes if kind is Kind.NODE else self.edges
+        own = subsets.properties(store, kind, part.entities)
         if kind is Kind.RELATIONSHIP and store.edges:
             for name, end in zip(store.edges[0].end_names, End, strict=True):
-                own[name] = subsets.keys(store, subsets.ends(store, side.entities, end))
+                own[name] = subsets.keys(store, subsets.ends(store, part.entities, end))
         own = {name: own[name] for name in columns.names_of(store, kind)}
-        kept = labelling.arranged(own, side.before, kind)
-        return pa.table({n: c for n, c in kept.items() if n not in side.after} | side.after)
+        kept = labelling.arranged(own, part.before, kind)
+        return pa.table({n: c for n, c in kept.items() if n not in part.after} | part.after)
 
     def as_store(self) -> Store:
         """A graph of its own, in which added columns are properties."""

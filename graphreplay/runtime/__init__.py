@@ -1,1 +1,1 @@
-"""Parameters in, one launch, growth and another try if need be, and results out."""
+"""Running compiled queries: parameters, launches, buffer growth, batches and profiling."""

@@ -1,4 +1,4 @@
-"""Many parameter sets into an execution context's payload: a row of parameters for each, a column at a time."""
+"""Packing many parameter sets: a row of parameters for each, filled a column at a time."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Named
 from graphreplay.runtime.context import ExecutionContext
-from graphreplay.runtime.packing import Heap, Packer, announce, encode, has_payload_room
+from graphreplay.runtime.packing import Heap, Packer, encode, has_payload_room, write_run_header
 from graphreplay.runtime.parameter_sets import Resident, Sets
 from graphreplay.storage import layout
 from graphreplay.storage.layout import words_of
@@ -71,7 +71,7 @@ def _write(context: ExecutionContext, shapes: Sequence[Sequence[Part]], queued: 
             payload[:] = context.memory.put(np.frombuffer(context.payload, np.int64, nbytes // 8))
             for cells, array, dtype in residents:
                 payload.view(dtype)[cells] = array
-    announce(context, sum(counts), 0 if residents else nbytes // 8)
+    write_run_header(context, sum(counts), 0 if residents else nbytes // 8)
     return True
 
 

@@ -45,9 +45,9 @@ def bytes_in(limit: int | str | None) -> int | None:
 def reserve(
     context: ExecutionContext, shape: CacheEntry, scratch: int, epoch_tagged: int, limit: int | None
 ) -> None:
-    """Make the execution context's regions at least this large, or raise MemoryError.
+    """Make the context's regions at least this large, or raise MemoryError.
 
-    A `limit` bounds them together with those of all other execution contexts, and the cached shapes.
+    A `limit` bounds them together with those of all other contexts, and the cached shapes.
     """
     needed = scratch + epoch_tagged
     if context.nbytes > needed + LARGE_BYTES and not _is_in_use(context.owner()):
@@ -57,9 +57,7 @@ def reserve(
     if sum(generous) == context.nbytes <= _allowed(context, limit):
         return
     context.release()
-    context.nbytes = (
-        needed  # claimed first, so that two execution contexts cannot take the same room
-    )
+    context.nbytes = needed  # claimed first, so that two contexts cannot take the same room
     try:
         is_trifling = limit is None and sum(generous) <= _TRIFLE
         if (room := _TRIFLE if is_trifling else _room(context, limit)) < needed:

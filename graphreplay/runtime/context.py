@@ -1,4 +1,4 @@
-"""Execution contexts: a queue, scratch memory and a mailbox, used by one run at a time and by every shape."""
+"""Execution contexts: a command queue with its memory, which serves any shape, one run at a time."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class ExecutionContext:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.memory = backend, backend.memory
         self.generation = 0
-        """Goes up whenever memory moves, which outdates every argument block that was made before."""
+        """Goes up whenever memory moves, which outdates the argument blocks made before."""
         self.resident: object = None
         """The owner of the argument block that is in the argument buffer."""
         self.running = False
@@ -75,8 +75,8 @@ class ExecutionContext:
         self.payload = source.data
 
     def allocate(self, scratch_bytes: int, epoch_tagged_bytes: int) -> None:
-        """Scratch holds anything. The epoch-tagged region only ever holds hash slots, so whatever an
-        earlier run left there has an old epoch, and reads as empty."""
+        """Scratch holds anything. The epoch-tagged region only ever holds hash slots, so whatever
+        an earlier run left there has an old epoch, and reads as empty."""
         self.generation += 1
         self.nbytes = scratch_bytes + epoch_tagged_bytes
         with self.memory.active():
@@ -134,7 +134,7 @@ def all_contexts(backend: Backend) -> list[ExecutionContext]:
 
 
 def idle_contexts(backend: Backend) -> list[ExecutionContext]:
-    """A run pops an execution context and appends it again, so there are as many as runs have overlapped."""
+    """A run pops a context and appends it again, so there are as many as runs have overlapped."""
     return (
         _IDLE[backend]
         if backend in _IDLE
@@ -144,7 +144,7 @@ def idle_contexts(backend: Backend) -> list[ExecutionContext]:
 
 @contextmanager
 def idle_taken(backend: Backend) -> Iterator[list[ExecutionContext]]:
-    """No run can start on these execution contexts until the block ends."""
+    """No run can start on these contexts until the block ends."""
     contexts, taken = idle_contexts(backend), list[ExecutionContext]()
     try:
         with suppress(IndexError):

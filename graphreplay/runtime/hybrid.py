@@ -30,6 +30,8 @@ from graphreplay.runtime.runner import Runner
 
 
 class HybridExecutor:
+    """Runs a plan's fragments in kernels, and its host operators in Python."""
+
     def __init__(
         self,
         query: PhysicalPlan,
@@ -56,7 +58,7 @@ class HybridExecutor:
         parameters = dict(zip(self.names, values, strict=True))
         for check in output.checks:
             Evaluator(self.origin.store, parameters).value(check, {})
-        rows = run.follow(self.query.placement, parameters)
+        rows = run.rows_of(self.query.placement, parameters)
         columns = self._columns(rows)
         trace = (
             run.hit,
@@ -83,10 +85,10 @@ class HybridRun:
     hit: bool = True
     launches: int = 0
     preparing: float = 0.0
-    parked: list[Any] = field(default_factory=list)
+    opaque: list[Any] = field(default_factory=list)
     """Values that kernels cannot hold, and so pass along by their places here."""
 
-    def follow(self, placement: Placement, parameters: dict[str, Any]) -> list[Row]:
+    def rows_of(self, placement: Placement, parameters: dict[str, Any]) -> list[Row]:
         rows: Iterable[Row] = [{}]
         for step in placement:
             rows = self.take(step, rows, parameters)
@@ -126,15 +128,15 @@ class HybridRun:
         taken: list[Row] = [{} for _ in range(len(result))]
         for var, column in zip(fragment.plan.columns, data_of(result).host_values(), strict=True):
             for row, value in zip(taken, checked(column), strict=True):
-                parked = var.type is DYNAMIC and value is not None
-                row[var.number] = self.parked[value] if parked else value
+                is_opaque = var.type is DYNAMIC and value is not None
+                row[var.number] = self.opaque[value] if is_opaque else value
         return taken
 
     def _sent(self, type_: object, value: Any) -> Any:
         if type_ is not DYNAMIC or value is None:
             return value
-        self.parked.append(value)
-        return len(self.parked) - 1
+        self.opaque.append(value)
+        return len(self.opaque) - 1
 
     def _subqueries(
         self, step: HostOperator, rows: Iterable[Row], parameters: dict[str, Any]
@@ -148,7 +150,7 @@ class HybridRun:
             found = [
                 {r.number: inner[v.number] for r, v in zip(op.results, values, strict=True)}
                 for placement, values in zip(step.inner, given, strict=True)
-                for inner in checked(self.follow(placement, known))
+                for inner in checked(self.rows_of(placement, known))
             ]
             if not found and isinstance(op, ops.Apply) and op.optional:
                 found = [dict.fromkeys(result.number for result in op.results)]

@@ -1,4 +1,4 @@
-"""Python values into an execution context's argument buffer, in the forms of `storage/layout.py`."""
+"""Packing Python values into the argument buffer, in the forms of `storage/layout.py`."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ Values = tuple[Any, ...]
 """One set of parameters: plain values, in the order of a statement's parameter names."""
 
 Write = Callable[[ExecutionContext, Any], bool]
-"""Puts the epoch and the arguments in the argument buffer; returns False if the execution context had to grow first."""
+"""Fills the argument buffer for a run. It returns False if the context had to grow first."""
 
 EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH, _MICROSECOND = EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1)
@@ -47,7 +47,7 @@ class Packer:
         self._constant = [not any(isinstance(e, Named) for e in walk(slot)) for slot in slots]
 
     def numbers_only(self) -> Write | None:
-        """A writer for values that are not null, if all fit in the argument block: one call packs them."""
+        """A writer for values that are not null, if all are numbers: one call packs them."""
         slots, names = self.slots, self._names
         if not all(isinstance(slot, Const | Named) and slot.type in _CODES for slot in slots):
             return None
@@ -78,7 +78,7 @@ class Packer:
         if not has_payload_room(context, len(heap.data)):
             return False
         context.payload[: len(heap.data)] = heap.data
-        announce(context, 1, len(heap.data) // 8)
+        write_run_header(context, 1, len(heap.data) // 8)
         return True
 
     def message(self, fault: Fault, values: Values) -> str:
@@ -128,7 +128,7 @@ def has_payload_room(context: ExecutionContext, nbytes: int) -> bool:
     return False
 
 
-def announce(context: ExecutionContext, sets: int, words_to_copy: int) -> None:
+def write_run_header(context: ExecutionContext, sets: int, words_to_copy: int) -> None:
     _RUN.pack_into(context.arg_buffer, protocol.RUN_OFFSET, context.epoch, sets, words_to_copy)
 
 

@@ -1,4 +1,4 @@
-"""Running batches: of one shape in a plain launch, or of several shapes in turns."""
+"""Running batches: in a plain launch, or from a task queue that a loop on the device drains."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ Tasks = tuple[Runner, Sets]
 
 
 class Batches:
-    """Runs one text for many sets. If they are too many at once, it takes them in turns."""
+    """Runs one text for many sets. If they are too many at once, it queues them."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         # An algorithm has one value for each node, so it serves one set at a time.
-        self._in_turns = math.inf if _computes(runner.signature.plan) else 0
-        """How many more batches are taken in turns without first trying them whole."""
+        self._to_queue = math.inf if _computes(runner.signature.plan) else 0
+        """How many more batches are queued without first trying them whole."""
         self._misses = 0
 
     @cached_property
@@ -49,15 +49,15 @@ class Batches:
             if faulted:
                 faults.update(_faults(instance, context, instance.program.result, sets.count))
 
-        if self._in_turns <= 0:
+        if self._to_queue <= 0:
             try:
                 part = runner.packer, sets
                 whole = runner.run(write_batch, part, stepped, planning, collect)
                 self._misses = 0
                 return _parts([(runner, sets)], whole, faults)[0]
             except Outgrown:
-                self._in_turns, self._misses = 2**self._misses, self._misses + 1
-        self._in_turns -= 1
+                self._to_queue, self._misses = 2**self._misses, self._misses + 1
+        self._to_queue -= 1
         return self._queue.drain([[(runner, sets)]], stepped, planning)[0][0]
 
 
@@ -80,9 +80,9 @@ class TaskQueue(Launcher):
         answers = []
 
         def collect(
-            instance: Instance, context: ExecutionContext, tallies: Result, faulted: bool
+            instance: Instance, context: ExecutionContext, counters: Result, faulted: bool
         ) -> None:
-            each = zip(shapes, instance.parts, tallies.rows(), strict=True)
+            each = zip(shapes, instance.parts, counters.rows(), strict=True)
             for tasks, reader, (done, count, heap_words, nulls) in each:
                 layout, places = reader.layout, instance.places
                 rows = context.copy_of(places[layout.rows].rows, count * layout.row_size)
@@ -93,7 +93,13 @@ class TaskQueue(Launcher):
                 )
                 whole = Result(
                     PackedRows(
-                        self.origin, reader, count, rows, result_heap, nulls, data_of(tallies).trace
+                        self.origin,
+                        reader,
+                        count,
+                        rows,
+                        result_heap,
+                        nulls,
+                        data_of(counters).trace,
                     )
                 )
                 faults = _faults(instance, context, layout, done) if faulted else {}

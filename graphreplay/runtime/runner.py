@@ -32,7 +32,7 @@ _TOO_SMALL = Halt.OVERFLOWED | Halt.CROWDED
 
 
 Collect = Callable[[Instance, ExecutionContext, Result, bool], None]
-"""Reads more from scratch before the execution context is given back. It is told whether any set had a fault."""
+"""Reads more from scratch before the context is given back. It is told if any set had a fault."""
 
 
 class Launcher:

@@ -1,4 +1,4 @@
-"""A shape: one compiled plan, and the instances that tie it to an execution context and to a graph's data."""
+"""A shape: one compiled plan, and its instances for each execution context and stored graph."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Outgrown(Exception):  # noqa: N818 - it asks for another form, and no user
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Instance:
-    """All that a warm run needs. It is good while its execution context's generation is the same."""
+    """All that a warm run needs. It is good while its context's generation is the same."""
 
     shape: Shape
     library: Library
@@ -57,7 +57,7 @@ Instances = dict[ExecutionContext, Instance]
 
 @dataclass(frozen=True, eq=False)
 class _CompiledForm:
-    """The straight or the chunked form of a shape. A captured graph serves only one execution context."""
+    """The straight or the chunked form of a shape. A captured graph serves only one context."""
 
     library: Library
     readers: list[Reader]
@@ -101,7 +101,7 @@ class Shape(CacheEntry):
     def instantiate(
         self, store: Store, context: ExecutionContext, stepped: bool
     ) -> tuple[Instance, bool]:
-        """Make an execution context ready to run this shape. Also says whether anything had to be compiled."""
+        """Make a context ready to run this shape. Also says whether anything was compiled."""
         with self._lock:
             sizes = self.sizes
             compiled = (form := self.forms.get(sizes.chunked)) is None
@@ -115,7 +115,7 @@ class Shape(CacheEntry):
             if (context, stepped) not in form.executables:
                 build = context.queue.stepped if stepped else context.queue.capture
                 form.executables[context, stepped] = build(
-                    form.library, [e.recording for e in call_buffers]
+                    form.library, [buffer.recording for buffer in call_buffers]
                 )
                 self.nbytes += form.executables[context, stepped].nbytes
         if compiled:
@@ -132,8 +132,8 @@ class Shape(CacheEntry):
             *(context.payload_source, context.payload_address),
             *(self.signature.tuning.shuffle, stepped, context.queue.interpreter),
         ]
-        exchanged = [word for call_buffer in call_buffers for word in call_buffer.words]
-        rest = [*executable.conditions, *exchanged, *_buffer_words(context, places), *stored]
+        for_calls = [word for call_buffer in call_buffers for word in call_buffer.words]
+        rest = [*executable.conditions, *for_calls, *_buffer_words(context, places), *stored]
         gap = protocol.PARAMETERS_OFFSET - protocol.RUN_OFFSET + program.parameters_size
         arg_block = struct.pack(f"<{protocol.CONTEXT_WORDS}Q{gap}x{len(rest)}Q", *fixed, *rest)
         assert len(arg_block) == program.arg_block_size
@@ -192,7 +192,7 @@ class Shape(CacheEntry):
         return arrangement.places
 
     def settle(self, context: ExecutionContext) -> None:
-        """After a run that the execution context was made ready for: one large query keeps no memory."""
+        """After a run that the context was made ready for: one large query keeps no memory."""
         before, self._last_settled = self._last_settled, time.perf_counter()
         is_large = context.owner() is self and context.nbytes > budget.LARGE_BYTES
         if is_large and self._last_settled - before > budget.PATIENCE:

@@ -23,7 +23,7 @@ class Signature:
 
 @dataclass(frozen=True, slots=True)
 class QueueSignature:
-    """The shapes that one graph runs in turns."""
+    """The shapes of one task queue."""
 
     shapes: tuple[Signature, ...]
     tuning: Tuning

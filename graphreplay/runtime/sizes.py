@@ -23,7 +23,7 @@ _FRONTIERS, _TABLES = (
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Offsets into an execution context's scratch; a table's index is in the epoch-tagged region instead."""
+    """Offsets into a context's scratch; a table's index is in the epoch-tagged region instead."""
 
     rows: int
     index: int

@@ -39,7 +39,7 @@ class Tuning:
     """Whether the host works out constant expressions that kernels could evaluate too."""
 
     statistics: Callable[[Store], Statistics | None] = statistics_of
-    """What plans are refined by, if by anything."""
+    """What the cost-based optimiser estimates from. None turns it off."""
 
     verify: bool = False
     """Check each plan after each pass."""

@@ -109,7 +109,7 @@ def test_a_chain(graph):
     chain = [{"type": "Node", "filter_dict": {"id": 0}}, hop, {"type": "Node"}]
     profile = graph.profile({"type": "Chain", "chain": chain})
     assert sorted(row[0] for row in profile.result.nodes) == [0, 1, 2, 3, 4, 5]
-    forward = named(profile, "wave")[0]
+    forward = named(profile, "bfs")[0]
     assert (forward.launches, forward.rows_in, forward.rows_out) == (2, 7, 7)
     assert "6 nodes, 7 edges" in str(profile)
     with pytest.raises(gr.QueryError, match="takes no parameters"):

@@ -52,8 +52,8 @@ class MeasuredRunner(Runner):
         self._attempt: dict[Step, _Counters] = {}
 
     def keep_attempt(self) -> None:
-        for step, tally in self._attempt.items():
-            self._totals.setdefault(step, _Counters()).add(tally)
+        for step, counters in self._attempt.items():
+            self._totals.setdefault(step, _Counters()).add(counters)
 
     def steps(self) -> list[Step]:
         """Those of each form that ran to its end, with their figures."""
@@ -63,8 +63,8 @@ class MeasuredRunner(Runner):
     def _filled(self, step: Step) -> Step:
         if inner := [*map(self._filled, step.steps)]:
             return replace(step, steps=inner, launches=inner[0].launches, seconds=seconds_of(inner))
-        tally = self._totals.get(step)
-        return replace(step, **vars(tally)) if tally else replace(step, launches=0)
+        counters = self._totals.get(step)
+        return replace(step, **vars(counters)) if counters else replace(step, launches=0)
 
     def _form(self, chunked: bool) -> list[Step]:
         """Generated anew, as the cached Program has the names of whichever text came first."""
@@ -90,8 +90,8 @@ class MeasuredRunner(Runner):
             else:
                 action = partial(start, node)
             work = instance.program.work.get(place.name, _UNCOUNTED)
-            tally = _measure(action, work, instance.program, context)
-            self._attempt.setdefault(place.step, _Counters()).add(tally)
+            counters = _measure(action, work, instance.program, context)
+            self._attempt.setdefault(place.step, _Counters()).add(counters)
 
         placed = stepper(_placed(instance.program.root, self._form(instance.sizes.chunked)), launch)
 
