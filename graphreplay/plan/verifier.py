@@ -69,7 +69,7 @@ def _check_types(operator: ops.Plan) -> None:
         case ops.Aggregate() if len(operator.reductions) != len(operator.results):
             raise _invalid(operator, "has not one result for each reduction")
         case ops.Expand(source=source) | ops.ExpandInto(source=source):
-            if not (isinstance(source.type, Entity) and source.type.kind is Kind.NODE):
+            if _form(source) not in (Kind.NODE, NULL):
                 raise _invalid(operator, f"starts from a value of type {source.type}")
 
 

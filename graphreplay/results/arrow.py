@@ -120,11 +120,11 @@ def _struct(store: Store, entity: Entity) -> pa.DataType:
         return pa.struct({"labels": pa.list_(pa.string()), "properties": properties})
     fields = {"type": pa.string(), "properties": properties}
     for end, forward in (("source", True), ("target", False)):
-        tables = {
+        at_end = {
             adj_list.source_table
             for adj_list in store.adj_lists(entity.tables, forward, not forward)
         }
-        fields[end] = _struct(store, Entity(Kind.NODE, tuple(sorted(tables))))
+        fields[end] = _struct(store, Entity(Kind.NODE, tuple(sorted(at_end))))
     return pa.struct(fields)
 
 

@@ -1,4 +1,4 @@
-"""Execution contexts: a command queue with its memory, which serves any shape, one run at a time."""
+"""Execution contexts: a command queue with its memory, for any shape and one run at a time."""
 
 from __future__ import annotations
 

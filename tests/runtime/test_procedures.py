@@ -251,7 +251,7 @@ def test_batches_and_tasks_call_it_for_each_set(g):
     for answers in (query.many(sets), g.run_all([*((query, s) for s in sets), (other, None)])):
         assert [answers[0].rows(), answers[3].rows()] == [[(40,)], [(10,)]]
         assert "is null" in answers.failures[1]
-        assert "more turns than its limit" in answers.failures[2]
+        assert "more iterations than its limit" in answers.failures[2]
     assert answers[4].rows() == [(126,)]
 
 
