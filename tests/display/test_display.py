@@ -96,7 +96,7 @@ def test_no_page_or_picture_is_imported_until_it_is_shown(device):
         "print([name for name in sys.modules if name.startswith('graphreplay.display.')])"
     )
     imported = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert imported == "['graphreplay.common.text']\n"
+    assert imported == "[]\n"
 
 
 def test_a_graph_shows_its_schema_and_memory(graph):
@@ -128,9 +128,9 @@ def test_only_the_rows_shown_are_decoded(graph, size, monkeypatch):
     query = "UNWIND range(1, $n) AS n WITH n ORDER BY -n WHERE n % 2 = 0 RETURN n, toString(n) AS s"
     result, columns, decoded = graph.query(query, {"n": size}), Reader.columns, []
 
-    def counting(reader, rows, spill):
+    def counting(reader, rows, result_heap):
         decoded.append(len(rows) // reader.layout.row_size)
-        return columns(reader, rows, spill)
+        return columns(reader, rows, result_heap)
 
     monkeypatch.setattr(Reader, "columns", counting)
     monkeypatch.setattr(Reader, "in_order", None)

@@ -164,7 +164,7 @@ def test_a_full_disk_breaks_no_query(graph, log, monkeypatch):
 def test_importing_the_library_leaves_recording_out():
     code = "import sys; from graphreplay import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert [name for name in loaded if ".workloads." in name] == ["graphreplay.querylog.tap"]
+    assert [name for name in loaded if ".querylog" in name] == []
 
 
 def test_a_log_holds_no_cell_and_no_unused_parameter_and_is_private(graph, log):

@@ -165,7 +165,7 @@ def _recording(settings: Settings, path: Path) -> PlotterRecorder:
         goes_on = settings.installed and earlier.installed
         if goes_on and earlier.recording and earlier.recording.path == path.absolute():
             return earlier.recording
-    recording: PlotterRecorder = _module("recording").Recording(path, settings.device)
+    recording: PlotterRecorder = _module("recording").PlotterRecorder(path, settings.device)
     atexit.register(recording.close)
     return recording
 

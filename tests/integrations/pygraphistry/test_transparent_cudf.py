@@ -11,7 +11,7 @@ from support import stand_in_gpu
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
 from graphreplay.integrations.pygraphistry import cached_graph
-from graphreplay.runtime.context import all_lanes
+from graphreplay.runtime.context import all_contexts
 
 graphistry = pytest.importorskip("graphistry")
 n, forward, either = graphistry.n, graphistry.e_forward, graphistry.e_undirected
@@ -85,8 +85,8 @@ def test_an_edit_in_place_is_seen(table, row, name, cell, targets, cudf, device)
 
 def test_scratch_goes_with_the_frames(cudf, device, monkeypatch):
     def scratch():
-        lanes = all_lanes(open_backend(device))
-        return sum(len(lane.scratch) + len(lane.stamped) for lane in lanes)
+        contexts = all_contexts(open_backend(device))
+        return sum(len(each.scratch) + len(each.epoch_tagged) for each in contexts)
 
     gc.collect()
     monkeypatch.setattr("graphreplay.runtime.context._STORES", {})
