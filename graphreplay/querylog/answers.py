@@ -1,4 +1,4 @@
-"""Answers of every kind, as tables whose columns can be printed."""
+"""Answers of every kind, as tables whose columns can be fingerprinted."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.columns import Fingerprinter
-from graphreplay.querylog.fingerprints import Fingerprints, Integers
+from graphreplay.querylog.fingerprints import Fingerprinter, Fingerprints, Integers
 from graphreplay.results.batch import Results, runs_of
 from graphreplay.results.data import PackedRows, TableRows
 from graphreplay.results.result import Result, data_of
@@ -65,10 +64,10 @@ def _of_pieces(pieces: Sequence[Piece]) -> AnswerTable:
     order = np.argsort(sets, kind="stable")[np.count_nonzero(sets < 0) :]
     readers = [_reader(result) for result, _ in pieces]
 
-    def read(column: int, printer: Fingerprinter) -> Fingerprints:
-        return fingerprints.concatenated([reader(column, printer) for reader in readers]).take(
-            order
-        )
+    def read(column: int, fingerprinter: Fingerprinter) -> Fingerprints:
+        return fingerprints.concatenated(
+            [reader(column, fingerprinter) for reader in readers]
+        ).take(order)
 
     return AnswerTable(pieces[0][0].columns if len(order) else [], sets[order], read)
 
@@ -86,13 +85,13 @@ def _of_frame(frame: Any) -> AnswerTable:
     if hasattr(frame, "to_arrow"):
         return _of_table(frame.to_arrow())
 
-    def read(column: int, printer: Fingerprinter) -> Fingerprints:
+    def read(column: int, fingerprinter: Fingerprinter) -> Fingerprints:
         series = frame.iloc[:, column]
         if series.dtype != object:
-            return printer.arrow(pa.array(series))
+            return fingerprinter.arrow(pa.array(series))
         if series.dropna().map(type).eq(str).all():
-            return printer.arrow(pa.array(series, pa.large_string(), from_pandas=True))
-        return printer.python(series.where(series.notna(), None).tolist())
+            return fingerprinter.arrow(pa.array(series, pa.large_string(), from_pandas=True))
+        return fingerprinter.python(series.where(series.notna(), None).tolist())
 
     return AnswerTable([*map(str, frame.columns)], np.zeros(len(frame), np.int64), read)
 
@@ -103,8 +102,8 @@ def _of_table(table: pa.Table) -> AnswerTable:
     )
 
 
-def _from_arrow(table: pa.Table, column: int, printer: Fingerprinter) -> Fingerprints:
-    return printer.arrow(table.column(column))
+def _from_arrow(table: pa.Table, column: int, fingerprinter: Fingerprinter) -> Fingerprints:
+    return fingerprinter.arrow(table.column(column))
 
 
 def _reader(result: Result) -> Callable[[int, Fingerprinter], Fingerprints]:
@@ -113,11 +112,11 @@ def _reader(result: Result) -> Callable[[int, Fingerprinter], Fingerprints]:
         return partial(_from_arrow, data.table)
     packed = (data.reader.layout, *data.fetch()) if isinstance(data, PackedRows) else None
 
-    def read(column: int, printer: Fingerprinter) -> Fingerprints:
-        printer.store = data.origin.store
+    def read(column: int, fingerprinter: Fingerprinter) -> Fingerprints:
+        fingerprinter.store = data.origin.store
         if packed is None:
-            return printer.python(data.host_values()[column])
+            return fingerprinter.python(data.host_values()[column])
         layout, rows, heap = packed
-        return printer.cells(layout.cells[column], rows, layout.row_size, heap)
+        return fingerprinter.cells(layout.cells[column], rows, layout.row_size, heap)
 
     return read

@@ -1,4 +1,4 @@
-"""The digest of an answer: a few sums over its rows, each blind to something that may differ."""
+"""The digest of an answer: checksums of its rows, each ignoring something that may differ."""
 
 from __future__ import annotations
 
@@ -12,9 +12,8 @@ import numpy as np
 from graphreplay.common.caching import cached_property
 from graphreplay.querylog import fingerprints
 from graphreplay.querylog.answers import AnswerTable
-from graphreplay.querylog.columns import Fingerprinter
-from graphreplay.querylog.fingerprints import Fingerprints, Integers
-from graphreplay.querylog.rules import Order, Rule
+from graphreplay.querylog.fingerprints import Fingerprinter, Fingerprints, Integers
+from graphreplay.querylog.nondeterminism import Order, Rule
 
 TOLERANCE = 1e-9
 """For one computed float: relative if it is above 1, and otherwise absolute."""
@@ -56,7 +55,7 @@ class Digest:
     count: int
     rule: Rule
     sums: dict[str, Checksum]
-    """By the names that `Printed.digest` gives them."""
+    """By the names that `RowFingerprints.digest` gives them."""
     samples: tuple[int, ...] = ()
     """Short hashes of the rows at `sampled` places, where the answer alone cannot show ties."""
     firm: Digest | None = None
@@ -94,29 +93,32 @@ def sampled(count: int) -> Integers:
     return np.arange(taken) * (count - 1) // max(taken - 1, 1)
 
 
-def short(rows: Fingerprints) -> Any:
+def short_hashes(rows: Fingerprints) -> Any:
     return rows.exact.astype(np.uint32)
 
 
-class Fingerprinted:
-    """The prints of an answer's rows under a rule."""
+class RowFingerprints:
+    """The fingerprints of an answer's rows under a rule."""
 
     def __init__(self, rows: AnswerTable, rule: Rule, width: int | None = None) -> None:
         """Only the first `width` columns belong to the answer, if it has more."""
         self._rows, self._rule = rows, rule
         self._columns = range(len(rows.columns) if width is None else width)
         self.floats = 0
-        """How many floats have gone into the prints."""
+        """How many floats have gone into the fingerprints."""
 
     def digest(self) -> Digest:
         rows, rule = self._rows, self._rule
         if not len(rows):
             return Digest(tuple(rows.columns), 0, rule, {})
-        places, settled = np.arange(len(rows)), fingerprints.numbered(self.settled, rows.sets)
-        parts = {"rows": settled}
+        places, deterministic = (
+            np.arange(len(rows)),
+            fingerprints.numbered(self.deterministic, rows.sets),
+        )
+        parts = {"rows": deterministic}
         if rule.order is not Order.NONE:
             ranks = self.ties(rule.keys) if rule.order is Order.KEYS else places
-            parts["order"] = fingerprints.numbered(settled, ranks)
+            parts["order"] = fingerprints.numbered(deterministic, ranks)
         if rule.cut:
             keys = self._joined(map(self._key, rule.keys))
             parts["keys"] = fingerprints.numbered(fingerprints.numbered(keys, rows.sets), places)
@@ -127,12 +129,14 @@ class Fingerprinted:
                 whole if rule.order is Order.NONE else fingerprints.numbered(whole, places)
             )
         is_sampled = rule.cut or rule.order is Order.HIDDEN
-        samples = short(self.settled)[sampled(len(rows))].tolist() if is_sampled else []
+        samples = (
+            short_hashes(self.deterministic)[sampled(len(rows))].tolist() if is_sampled else []
+        )
         sums = {name: Checksum.of(part) for name, part in parts.items()}
         return Digest(tuple(rows.columns), len(rows), rule, sums, tuple(samples))
 
     @cached_property
-    def settled(self) -> Fingerprints:
+    def deterministic(self) -> Fingerprints:
         """Each row, without the columns that may differ."""
         rule = self._rule
         return self._joined(
@@ -148,8 +152,8 @@ class Fingerprinted:
 
     def _key(self, column: int) -> Fingerprints:
         """A column as a sort sees it, in which 1 and 1.0 are equal."""
-        found = self._read(column, printer := Fingerprinter(rounded=True))
-        if 0 < printer.floats != len(self._rows):
+        found = self._read(column, fingerprinter := Fingerprinter(rounded=True))
+        if 0 < fingerprinter.floats != len(self._rows):
             return self._read(column, Fingerprinter(rounded=True, as_floats=True))
         return found
 
@@ -158,9 +162,11 @@ class Fingerprinted:
             column, Fingerprinter(rounded=column in self._rule.rounded, shuffled=depths)
         )
 
-    def _read(self, column: int, printer: Fingerprinter) -> Fingerprints:
-        found = self._rows.read(column, printer)
-        self.floats = max(self.floats, printer.floats * len(self._columns) * printer.rounded)
+    def _read(self, column: int, fingerprinter: Fingerprinter) -> Fingerprints:
+        found = self._rows.read(column, fingerprinter)
+        self.floats = max(
+            self.floats, fingerprinter.floats * len(self._columns) * fingerprinter.rounded
+        )
         return found
 
     def _joined(self, columns: Iterable[Fingerprints]) -> Fingerprints:

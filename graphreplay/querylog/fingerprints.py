@@ -1,18 +1,33 @@
-"""Fingerprints of whole columns of values, in NumPy.
+"""Fingerprints of whole columns, which are the same whether kernels, Arrow or Python hold them.
 
-The print of a value is a hash of its exact parts, and a number that moves only slightly when its
-inexact floats do. Logs hold sums of prints, so changing one here needs a new version of the format.
+A value's fingerprint is a hash of its exact parts, and a number that moves only slightly when its
+inexact floats do. Logs hold sums of fingerprints, so a change here needs a new format version.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from graphreplay.codegen.program import ResultCell
+from graphreplay.common import types
+from graphreplay.common.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
+from graphreplay.host.values import PathValue, Ref
+from graphreplay.plan.values import INTEGERS, plain
+from graphreplay.storage import layout
+from graphreplay.storage.layout import Tag, words_of
+from graphreplay.storage.store import End, Store
 
 Hashes = NDArray[np.uint64]
 Integers = NDArray[np.int64]
@@ -132,3 +147,275 @@ def _mixed(values: Hashes) -> Hashes:
 def _salt(name: str) -> np.uint64:
     digest = blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
     return np.uint64(int.from_bytes(digest, "little"))
+
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_TICKS: dict[Type, str] = {types.DATE: "date", types.TIME: "time", types.DURATION: "duration"}
+_EPOCH = dt.datetime(1970, 1, 1)
+_IN_ORDER = 2**31
+"""A depth at which no list is shuffled."""
+
+
+class _Bytes(NamedTuple):
+    """Values as kernels wrote them: one at each of the places `at` in `data`."""
+
+    data: bytes
+    at: Integers
+    result_heap: bytes
+
+    def read(self, offset: int, dtype: str = "<i8") -> Any:
+        return unaligned(self.data, dtype)[self.at + offset]
+
+    def moved(self, offset: int, rows: Any = slice(None)) -> _Bytes:
+        return self._replace(at=self.at[rows] + offset)
+
+
+@dataclass
+class Fingerprinter:
+    """Computes the fingerprints of one column. `depth` counts the lists that enclose the values."""
+
+    store: Store | None = None
+    rounded: bool = False
+    shuffled: frozenset[int] = frozenset()
+    as_floats: bool = False
+    """Take integers for floats, as a sort does."""
+    floats: int = 0
+    """How many floats it has met."""
+
+    # What kernels wrote
+
+    def cells(
+        self, cell: ResultCell, rows: bytes, row_size: int, result_heap: bytes
+    ) -> Fingerprints:
+        starts = _Bytes(rows, np.arange(0, len(rows), row_size), result_heap)
+        if cell.null_offset is None:
+            return self._packed(cell.type, starts.moved(cell.offset), 0)
+        return self._nullable(cell.type, starts, cell.offset, cell.null_offset, 0)
+
+    def _nullable(
+        self, type_: Type, raw: _Bytes, offset: int, flag: int, depth: int
+    ) -> Fingerprints:
+        if not (absent := raw.read(flag, "u1")).any():
+            return self._packed(type_, raw.moved(offset), depth)
+        present = self._packed(type_, raw.moved(offset, absent == 0), depth)
+        return scattered(len(absent), [(absent == 0, present)])
+
+    def _packed(self, type_: Type, raw: _Bytes, depth: int) -> Fingerprints:
+        if type_ is types.NULL or not len(raw.at):
+            return nulls(len(raw.at))
+        match type_:
+            case types.BOOLEAN:
+                return words("boolean", raw.read(0, "u1"))
+            case types.INTEGER:
+                return self._integers(raw.read(0))
+            case types.FLOAT:
+                return self._floats(raw.read(0, "<f8"))
+            case types.STRING:
+                return texts("string", raw.result_heap, raw.read(0), raw.read(8))
+            case types.NUMBER | types.ANY:
+                return self._tagged(raw)
+            case Timestamp():
+                return _timestamps(raw.read(0) * (1 if type_.nanoseconds else 1000), type_.zone)
+            case Entity():
+                return self._entities(type_.kind, raw.read(0))
+            case ListOf():
+                sizes, flag = raw.read(8), 8 * words_of(type_.item)
+                at = np.repeat(raw.read(0), sizes) + places_in(sizes) * (flag + 8)
+                items = _Bytes(raw.result_heap, at, raw.result_heap)
+                return self._lists(
+                    self._nullable(type_.item, items, 0, flag, depth + 1), sizes, depth
+                )
+            case Record():
+                return self._record(type_, raw, depth)
+        return words(_TICKS[type_], raw.read(0))
+
+    def _tagged(self, raw: _Bytes) -> Fingerprints:
+        tags = raw.read(12, "<u4")
+
+        def held(tag: int) -> Fingerprints:
+            own = raw.moved(0, tags == tag)
+            if tag == Tag.STRING:
+                sizes = own.read(8, "<u4").astype(np.int64)
+                return texts("string", raw.result_heap, own.read(0), sizes)
+            scalars = {Tag.FLOAT: types.FLOAT, Tag.BOOLEAN: types.BOOLEAN}
+            return self._packed(scalars.get(Tag(tag), types.INTEGER), own, 0)
+
+        return scattered(len(tags), ((tags == tag, held(tag)) for tag in np.unique(tags)))
+
+    def _record(self, type_: Record, raw: _Bytes, depth: int) -> Fingerprints:
+        inner = {Form.MAP: depth, Form.LIST: depth + 1, Form.PATH: _IN_ORDER}[type_.form]
+        ends = [0, *accumulate(8 * words_of(field) + 8 for field in type_.fields)]
+        fields = [
+            self._nullable(field, raw, start, end - 8, inner)
+            for field, start, end in zip(type_.fields, ends, ends[1:], strict=False)
+        ]
+        if type_.form is Form.MAP:
+            return records("map", len(raw.at), dict(zip(type_.names, fields, strict=True)))
+        if type_.form is Form.PATH:
+            return _paths(*fields)
+        items = Fingerprints(
+            *(np.stack(parts, axis=1).ravel() for parts in zip(*fields, strict=True))
+        )
+        return self._lists(items, np.full(len(raw.at), len(fields)), depth)
+
+    # Arrow
+
+    def arrow(self, array: pa.Array | pa.ChunkedArray, depth: int = 0) -> Fingerprints:
+        if isinstance(array, pa.ChunkedArray):
+            array = layout.whole(array)
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if array.null_count == len(array):
+            return nulls(len(array))
+        if array.null_count:
+            present = array.is_valid().to_numpy(zero_copy_only=False)
+            return scattered(len(array), [(present, self.arrow(array.drop_null(), depth))])
+        match type_ := types.from_arrow(array.type):
+            case types.BOOLEAN:
+                return words("boolean", array.to_numpy(zero_copy_only=False))
+            case types.INTEGER:
+                return self._integers(array.to_numpy())
+            case types.FLOAT:
+                return self._floats(array.to_numpy().astype(np.float64))
+            case types.STRING:
+                return _arrow_texts("string", array)
+            case types.DATE:
+                return words("date", array.cast(pa.date32()).view(pa.int32()).to_numpy())
+            case Timestamp():
+                return _timestamps(_ticks(array), type_.zone)
+            case types.TIME | types.DURATION:
+                return words(_TICKS[type_], _ticks(array))
+            case ListOf():
+                sizes = pc.list_value_length(array).to_numpy().astype(np.int64)
+                return self._lists(self.arrow(array.flatten(), depth + 1), sizes, depth)
+        if pa.types.is_struct(array.type):
+            parts = zip(array.type, array.flatten(), strict=True)
+            fields = {field.name: self.arrow(part, depth) for field, part in parts}
+            return records("map", len(array), fields)
+        return self.python(array.to_pylist(), depth)
+
+    # Python
+
+    def python(self, values: Sequence[Any], depth: int = 0) -> Fingerprints:
+        groups: dict[object, list[int]] = defaultdict(list)
+        values = [value if isinstance(value, Ref | PathValue) else plain(value) for value in values]
+        for row, value in enumerate(values):
+            if value is not None:
+                groups[_group_key(value)].append(row)
+        parts = (
+            (rows, self._of_one_type([values[n] for n in rows], depth)) for rows in groups.values()
+        )
+        return scattered(len(values), parts)
+
+    def _of_one_type(self, values: list[Any], depth: int) -> Fingerprints:
+        def each(read: Callable[[Any], int]) -> Integers:
+            return np.array([read(value) % 2**64 for value in values], np.uint64).view(np.int64)
+
+        match first := values[0]:
+            case int() if first not in INTEGERS:
+                return _arrow_texts("integer", pa.array(map(hex, values)))
+            case bool() | int() | float():
+                return self.arrow(pa.array(values))
+            case str():
+                return _arrow_texts(
+                    "string", pa.array(v.encode(errors="surrogatepass") for v in values)
+                )
+            case dt.datetime():
+                epoch = _EPOCH.replace(tzinfo=dt.UTC) if first.tzinfo else _EPOCH
+                return _timestamps(each(lambda value: _nanoseconds(value - epoch)), first.tzinfo)
+            case dt.date():
+                return words("date", each(lambda value: (value - _EPOCH.date()).days))
+            case dt.time() if not first.tzinfo:
+                return self.arrow(pa.array(values))
+            case dt.timedelta():
+                return words("duration", each(_nanoseconds))
+            case Ref():
+                return self._entities(first.kind, each(lambda value: value.entity))
+            case PathValue():
+                edges = self.python([value.edges for value in values], _IN_ORDER)
+                return _paths(self.python([value.first for value in values]), edges)
+            case list():
+                items = self.python([item for value in values for item in value], depth + 1)
+                return self._lists(items, each(len), depth)
+            case dict():
+                fields = {str(key): self.python([v[key] for v in values], depth) for key in first}
+                return records("map", len(values), fields)
+        # The default text of an object holds its address, which no two runs share.
+        has_text = " at 0x" not in str(first)
+        return _arrow_texts(
+            type(first).__name__, pa.array(str(v) if has_text else "" for v in values)
+        )
+
+    # What they share
+
+    def _integers(self, values: Integers) -> Fingerprints:
+        if self.as_floats:
+            return self._floats(values.astype(np.float64))
+        return words("integer", values)
+
+    def _floats(self, values: Any) -> Fingerprints:
+        self.floats += len(values)
+        return floats(values, rounded=self.rounded)
+
+    def _lists(self, items: Fingerprints, sizes: Integers, depth: int) -> Fingerprints:
+        return lists(items, sizes, shuffled=depth in self.shuffled)
+
+    def _entities(self, kind: Kind, references: Integers) -> Fingerprints:
+        """By what they hold, and not by where the tables happen to have them."""
+        distinct, places = np.unique(references, return_inverse=True)
+        tables, rows = distinct >> 32, distinct & 0xFFFFFFFF
+        parts = (
+            (tables == table, self._stored(kind, table, rows[tables == table]))
+            for table in np.unique(tables).tolist()
+        )
+        return scattered(len(distinct), parts).take(places)
+
+    def _stored(self, kind: Kind, number: int, rows: Integers) -> Fingerprints:
+        assert self.store
+        exactly, data = Fingerprinter(self.store), self.store.tables(kind)[number].properties
+        held = {name: exactly.arrow(data[name].take(rows)) for name in data.column_names}
+        fields = {"properties": records("map", len(rows), held, sparse=True)}
+        if kind is Kind.RELATIONSHIP:
+            for end in End:
+                ends = np.asarray(self.store.ends(number, end, rows.tolist()))
+                fields[end.value] = self._entities(Kind.NODE, ends)
+        labels = ":".join(sorted(self.store.names(kind)[number]))
+        return records(f"{kind.value}:{labels}", len(rows), fields)
+
+
+def _group_key(value: Any) -> object:
+    """Equal for values that can be taken together."""
+    match value:
+        case Ref():
+            return value.kind
+        case dict():
+            return frozenset(value)
+        case int():
+            return type(value), value in INTEGERS
+    return type(value), getattr(value, "tzinfo", None) is None
+
+
+def _nanoseconds(duration: dt.timedelta) -> int:
+    micros = (duration.days * 86_400 + duration.seconds) * 10**6 + duration.microseconds
+    return micros * 1000 + getattr(duration, "nanoseconds", 0)
+
+
+def _ticks(array: pa.Array) -> Any:
+    """Nanoseconds. They may wrap around, which does a hash no harm."""
+    ticks = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32()).to_numpy()
+    return ticks.astype(np.int64) * _NANOSECONDS[array.type.unit]
+
+
+def _timestamps(nanoseconds: Integers, zone: object) -> Fingerprints:
+    return words("datetime" if zone else "local datetime", nanoseconds)
+
+
+def _paths(first: Fingerprints, edges: Fingerprints) -> Fingerprints:
+    return records("path", len(first.exact), {"first": first, "edges": edges})
+
+
+def _arrow_texts(kind: str, array: pa.Array) -> Fingerprints:
+    array = array.cast(pa.large_binary())
+    _, offsets, data = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset)
+    return texts(kind, data or b"", bounds[:-1], np.diff(bounds))

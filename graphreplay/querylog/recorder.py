@@ -7,7 +7,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -19,10 +18,6 @@ from graphreplay.querylog.values import Json, UnloggableError
 
 T = TypeVar("T")
 R = TypeVar("R", bound="Recorder")
-
-
-_in_call = ContextVar("in a logged call", default=False)
-is_in_logged_call = _in_call.get
 
 
 class Recorder:
@@ -111,14 +106,12 @@ class LoggedCall:
         log: Callable[[LogEntry], Any],
     ) -> T:
         """An interrupt leaves no line, as the call then has neither an answer nor an error."""
-        started, token = perf_counter(), _in_call.set(True)
+        started = perf_counter()
         try:
             answer = call()
         except Exception as error:
             log(self._ended(perf_counter() - started, Outcome(type(error).__name__)))
             raise
-        finally:
-            _in_call.reset(token)
         seconds, outcome = perf_counter() - started, Outcome()
         with self.or_unlogged():
             outcome = outcome_of(answer)

@@ -1,4 +1,4 @@
-"""Parameters as JSON and back. What JSON lacks is an object with one key, which starts with `$`."""
+"""Parameters as JSON and back. What JSON lacks is an object whose one key starts with `$`."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
+from graphreplay.frontend.gfql.reading import described
 from graphreplay.plan.values import INTEGERS, plain
-from graphreplay.querylog import wire
 
 Json = Any
 
@@ -49,9 +49,9 @@ def encode(value: Any, *, convert: bool = True) -> Json:
         if all(type(key) is str and key.isascii() and key[:1] != "$" for key in value):
             return dict(zip(value, each(value.values()), strict=True))
         return {"$map": [each(pair) for pair in value.items()]}
-    if wire.is_object(value):
-        if (fields := wire.to_wire(value)) is None:
-            return {"$object": [wire.class_path(value), encode(vars(value), convert=convert)]}
+    if _is_gfql_object(value):
+        if (fields := _to_wire(value)) is None:
+            return {"$object": [_class_path(value), encode(vars(value), convert=convert)]}
         return {"$gfql": [class_.__name__, encode(fields, convert=convert)]}
     if tagged := _standard(value) or _numpy(value) or _arrow(value) or _pandas(value):
         return tagged
@@ -80,9 +80,9 @@ def decode(data: Json, *, objects: bool = False) -> Any:
             return dict(map(each, body))
         case "$gfql":
             name, fields = each(body)
-            return wire.from_wire(name, fields) if objects else fields
+            return _from_wire(name, fields) if objects else fields
         case "$object":
-            return wire.from_attributes(*decode(body, objects=True))
+            return _from_attributes(*decode(body, objects=True))
     if tag not in _DECODERS:
         raise ValueError(f"there is no kind of value called {tag}")
     return _DECODERS[tag](body)
@@ -91,7 +91,7 @@ def decode(data: Json, *, objects: bool = False) -> Any:
 def _standard(value: Any) -> Json:
     class_ = type(value)
     if class_ is dt.datetime:
-        return {"$datetime": _moment(value)}
+        return {"$datetime": _datetime(value)}
     if class_ is dt.date:
         return {"$date": value.isoformat()}
     if class_ is dt.time and isinstance(value.tzinfo, dt.timezone | None):
@@ -103,13 +103,13 @@ def _standard(value: Any) -> Json:
     return {"$bytes": _text(value)} if class_ is bytes else None
 
 
-def _moment(value: dt.datetime) -> list[str]:
+def _datetime(value: dt.datetime) -> list[str]:
     """The offset settles the hour that occurs twice, and the name of the zone the rest."""
     zone = getattr(value.tzinfo, "key", None) or getattr(value.tzinfo, "zone", None)
     return [dt.datetime.isoformat(value), *([zone] if zone else [])]
 
 
-def _from_moment(body: list[str]) -> dt.datetime:
+def _from_datetime(body: list[str]) -> dt.datetime:
     moment = dt.datetime.fromisoformat(body[0])
     if len(body) == 1:
         return moment
@@ -140,7 +140,7 @@ def _pandas(value: Any) -> Json:
     if (pandas := sys.modules.get("pandas")) is None:
         return None
     if type(value) is pandas.Timestamp:
-        whole = _moment(value.to_pydatetime(warn=False))
+        whole = _datetime(value.to_pydatetime(warn=False))
         return {"$timestamp": [whole, value.nanosecond, value.unit]}
     if type(value) is pandas.Timedelta:
         return {"$timedelta": [int(value.asm8.view("i8")), value.unit]}
@@ -154,7 +154,7 @@ def _pandas(value: Any) -> Json:
 def _from_timestamp(body: Json) -> Any:
     whole, nanosecond, unit = body
     pandas = import_module("pandas")
-    moment = pandas.Timestamp(_from_moment(whole)).as_unit(unit)
+    moment = pandas.Timestamp(_from_datetime(whole)).as_unit(unit)
     return moment + pandas.Timedelta(nanosecond, "ns") if nanosecond else moment
 
 
@@ -182,7 +182,7 @@ _DECODERS: dict[str, Callable[[Json], Any]] = {
     "$bytes": b64decode,
     "$date": dt.date.fromisoformat,
     "$time": dt.time.fromisoformat,
-    "$datetime": _from_moment,
+    "$datetime": _from_datetime,
     "$duration": lambda body: dt.timedelta(*body),
     "$numpy": _from_numpy,
     "$arrow": lambda body: _table(body).column(0).combine_chunks(),
@@ -190,3 +190,58 @@ _DECODERS: dict[str, Callable[[Json], Any]] = {
     "$timedelta": lambda body: import_module("pandas").Timedelta(np.timedelta64(*body)),
     "$frame": lambda body: _table(body).to_pandas(),
 }
+
+
+# PyGraphistry's query objects. GFQL's wire format is more stable than their attributes, but it
+# loses some values. An object that it would change is logged by its attributes instead.
+
+_PACKAGE = "graphistry.compute."
+_BOOKKEEPING = ("_constructor_validated", "_gfql_validated_in_call", "lower_input", "upper_input")
+
+
+def _is_gfql_object(value: Any) -> bool:
+    return type(value).__module__.startswith(_PACKAGE) and hasattr(value, "__dict__")
+
+
+def _to_wire(value: Any) -> Any:
+    """None if it would be read back as something else."""
+    try:
+        fields = value.to_json(validate=False)
+        is_exact = _contents(_from_wire(type(value).__name__, fields)) == _contents(value)
+    except Exception:  # PyGraphistry raises errors of many classes for what it cannot read
+        return None
+    return fields if is_exact else None
+
+
+def _from_wire(class_name: str, fields: Any) -> Any:
+    if class_name == "Chain":
+        return import_module(f"{_PACKAGE}chain").Chain.from_json(fields, validate=False)
+    if class_name.startswith("AST"):
+        return import_module(f"{_PACKAGE}ast").from_json(fields, validate=False)
+    return import_module(f"{_PACKAGE}predicates.from_json").from_json(fields)
+
+
+def _class_path(value: Any) -> str:
+    return f"{type(value).__module__.removeprefix(_PACKAGE)}.{type(value).__name__}"
+
+
+def _from_attributes(path: str, attributes: dict[str, Any]) -> Any:
+    module, _, name = path.rpartition(".")
+    value = object.__new__(getattr(import_module(_PACKAGE + module), name))
+    if not _is_gfql_object(value):
+        raise ValueError(f"{path} is not part of a query")
+    vars(value).update(attributes)
+    return value
+
+
+def _contents(value: Any) -> Any:
+    """What an object holds, in a form that compares by value. A field that is unset is left out."""
+    if isinstance(value, list | tuple):
+        return [*map(_contents, value)]
+    if isinstance(value, dict):
+        return {key: _contents(item) for key, item in value.items()}
+    if not _is_gfql_object(value):
+        return repr(value)
+    type_ = described(value, "a query")[0] if hasattr(value, "from_json") else type(value)
+    held = {name: _contents(item) for name, item in vars(value).items() if name not in _BOOKKEEPING}
+    return type_, {name: item for name, item in held.items() if item not in ("None", [], {})}

@@ -182,3 +182,24 @@ def test_a_log_holds_no_cell_and_no_unused_parameter_and_is_private(graph, log):
     assert not any(word in log.read_text() for word in ("person", "secret", "token"))
     assert log.stat().st_mode & 0o777 == 0o600
     assert checks(replay(log, graph)) == {"matched": 7}
+
+
+def test_parameters_are_found_in_backticks_but_not_in_strings_or_comments(graph, log):
+    with graph.record(log):
+        graph.query("RETURN $`a``b` AS `$c`, '$c //', $0 /* $c */", {"a`b": 1, "c": 2, "0": 3})
+    assert lines(log)[0]["arguments"]["params"] == {"a`b": 1, "0": 3}
+    assert checks(replay(log, graph)) == {"matched": 1}
+
+
+def test_a_query_within_a_logged_call_is_logged_by_its_own_graph(log, tmp_path):
+    outer, inner = build("cpu"), build("cpu")
+
+    @outer.procedure(yields={"x": float})
+    def ask(g):
+        inner.query("RETURN 1")
+        return g.xp.zeros(g.node_count)
+
+    with outer.record(log), inner.record(other := tmp_path / "other.jsonl"):
+        outer.query("CALL ask() YIELD x RETURN sum(x)")
+    assert len(lines(log)) == 1
+    assert {line["arguments"]["query"] for line in lines(other)} == {"RETURN 1"}

@@ -12,9 +12,9 @@ from support.logs import build, changed, checks, payments, people, replay
 import graphreplay as gr
 from graphreplay.querylog import answers
 from graphreplay.querylog.checking import Grade, check
-from graphreplay.querylog.columns import Fingerprinter
-from graphreplay.querylog.digests import Fingerprinted
-from graphreplay.querylog.rules import Order, Rule
+from graphreplay.querylog.digests import RowFingerprints
+from graphreplay.querylog.fingerprints import Fingerprinter
+from graphreplay.querylog.nondeterminism import Order, Rule
 
 pytestmark = pytest.mark.many_shapes
 
@@ -114,7 +114,7 @@ def test_a_batch_is_checked_set_by_set(device, tmp_path):
 
 def grade(before, after, **rule):
     before, after = (answers._of_table(pa.table(table)) for table in (before, after))
-    return check(Fingerprinted(before, Rule(**rule)).digest(), after, None).grade
+    return check(RowFingerprints(before, Rule(**rule)).digest(), after, None).grade
 
 
 def test_no_float_lies_on_a_boundary():
@@ -168,7 +168,7 @@ def test_sums_that_tie_may_fall_either_way():
     assert grade(before, after, order=Order.KEYS, keys=(0,), rounded=(0,)) is Grade.MATCHED
 
 
-def test_kernels_arrow_and_python_give_the_same_prints(device):
+def test_kernels_arrow_and_python_give_the_same_fingerprints(device):
     moment = dt.datetime(2024, 2, 29, 12, 30, 1, 5)
     columns = {
         "flag": [True, False, None],
@@ -188,10 +188,10 @@ def test_kernels_arrow_and_python_give_the_same_prints(device):
         "a, r, p, {id: a.id, text: a.text}, [a.id, a.day], "
         "CASE a.id WHEN 0 THEN 1 WHEN 1 THEN a.text ELSE 2.5 END ORDER BY a.id"
     )
-    rows, printer = answers.of_result(result), Fingerprinter(graph._store)
-    packed = [rows.read(n, printer).exact.tolist() for n in range(len(result.columns))]
+    rows, fingerprinter = answers.of_result(result), Fingerprinter(graph._store)
+    packed = [rows.read(n, fingerprinter).exact.tolist() for n in range(len(result.columns))]
     assert packed == [
-        printer.python(column).exact.tolist() for column in result._data.host_values()
+        fingerprinter.python(column).exact.tolist() for column in result._data.host_values()
     ]
-    stored = [printer.arrow(pa.array(column)).exact.tolist() for column in columns.values()]
+    stored = [fingerprinter.arrow(pa.array(column)).exact.tolist() for column in columns.values()]
     assert packed[: len(columns)] == stored

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.columns import Fingerprinter
+from graphreplay.querylog.fingerprints import Fingerprinter
 from graphreplay.storage.objects import OBJECTS
 from graphreplay.storage.store import Store
 

@@ -17,10 +17,11 @@ from graphreplay.integrations.pygraphistry.calls import POSITIONAL
 from graphreplay.integrations.pygraphistry.request import Plotter
 from graphreplay.querylog import answers
 from graphreplay.querylog.answers import AnswerTable
-from graphreplay.querylog.digests import Fingerprinted
+from graphreplay.querylog.digests import RowFingerprints
 from graphreplay.querylog.log import LogEntry, Outcome
+from graphreplay.querylog.nondeterminism import Order, Rule
+from graphreplay.querylog.query_text import used_parameters
 from graphreplay.querylog.recorder import LoggedCall, Recorder, held
-from graphreplay.querylog.rules import Order, Rule
 from graphreplay.querylog.values import UnloggableError, encode
 
 # A call that falls back has no plan, so its text must do.
@@ -67,7 +68,7 @@ def record(
 ) -> Plotter:
     call, answered = LoggedCall(f"graphistry.{method}"), list[Plotter]()
     with call.or_unlogged():
-        for name, value in _without_unused(_named(method, args, kwargs)).items():
+        for name, value in _arguments(method, args, kwargs).items():
             value = value.value if name == "engine" and isinstance(value, Enum) else value
             call.entry.arguments[name] = encode(value, convert=False)
 
@@ -76,7 +77,7 @@ def record(
         text = json.dumps(call.entry.arguments)
         tables = answers.of_plotter(answer)
         return Outcome(
-            digests=tuple(Fingerprinted(rows, _rule(text, rows)).digest() for rows in tables)
+            digests=tuple(RowFingerprints(rows, _rule(text, rows)).digest() for rows in tables)
         )
 
     def log(entry: LogEntry) -> None:
@@ -87,20 +88,15 @@ def record(
         return call.run(run, outcome_of, log) if holding else run()
 
 
-def _named(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _arguments(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
     names = POSITIONAL[method]
     if len(args) > len(names) or kwargs.keys() & names[: len(args)]:
         raise UnloggableError("its arguments cannot be told by name")
-    return dict(zip(names, args, strict=False)) | kwargs
-
-
-def _without_unused(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Only a Cypher string reads `params`, and only those that it names."""
-    if not isinstance(params := arguments.get("params"), Mapping):
-        return arguments
-    text = json.dumps(encode(arguments.get("query"), convert=False), ensure_ascii=False)
-    used = (name for name in params if re.search(rf"\$`?{re.escape(str(name))}(?!\w)", text))
-    return arguments | {"params": {name: params[name] for name in used}}
+    arguments = dict(zip(names, args, strict=False)) | kwargs
+    if isinstance(params := arguments.get("params"), Mapping):
+        query = arguments.get("query")  # only a Cypher string reads parameters
+        arguments["params"] = used_parameters(params, query) if isinstance(query, str) else {}
+    return arguments
 
 
 def _rule(text: str, rows: AnswerTable) -> Rule:

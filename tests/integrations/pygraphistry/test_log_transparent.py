@@ -110,9 +110,18 @@ def test_a_script_is_recorded_and_replayed_on_a_manifest(device, log, tmp_path):
     assert (result.exit_code, "1 matched" in result.output) == (0, True)
 
 
-def test_a_log_holds_no_unused_parameter(device, log):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (a) WHERE a.id < $n RETURN a.name",
+        "MATCH (a) /* $name */ WHERE a.id < $n RETURN a.name // $name",
+        "MATCH (a) WHERE a.name <> '// $name' AND a.id < $ n RETURN a.name",
+        "GRAPH { MATCH (a)-[r]->(b) WHERE a.id < $n }",  # only PyGraphistry parses it
+    ],
+)
+def test_a_log_holds_no_unused_parameter(text, device, log):
     g, params = plotter(), {"n": 3, "name": "secret"}
     with gr.accelerate(device=device, record=log):
-        g.gfql("MATCH (a) WHERE a.id < $n RETURN a.name", params=params)
+        g.gfql(text, params=params)
     assert lines(log)[0]["arguments"]["params"] == {"n": 3}
     assert checks(replay(log, g, "--device", device)) == {"matched": 1}

@@ -1,16 +1,22 @@
-"""Naming the shape of a logged call: its query, with a `?` for each value."""
+"""What the log reads from a query without parsing it: its parameters and its shape.
+
+The text may be in PyGraphistry's dialect, or wrong, so it is only split into tokens.
+"""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 from graphreplay.querylog.log import LogEntry
 from graphreplay.querylog.values import Json
 
 _TOKEN = re.compile(
-    r"""(?P<name>`[^`]*`|\$\w+)
+    r"""(?P<name>`[^`]*` | \$\s*(?P<parameter>\w+|(?:`[^`]*`)+))
       | (?P<value>'(?:[^'\\]|\\.)*' | "(?:[^"\\]|\\.)*"
           | (?:(?<![\w)\]])-)?\b\d\w*(?:\.\d\w*)?(?:(?<=[eE])[+-]\d+)?)
       | (?:\s|//[^\n]*|/\*.*?\*/)+""",
@@ -20,7 +26,19 @@ _LIST = re.compile(r"\[ ?\?(?: ?, ?\?)* ?\]")
 _FILTERS = ("filter_dict", "edge_match", "source_node_match", "destination_node_match")
 
 
+def used_parameters(params: Mapping[str, Any], cypher: str) -> dict[str, Any]:
+    """Only these are logged, as the others may be secrets that the query has no use for."""
+    return {name: params[name] for name in _parameters_in(cypher) if name in params}
+
+
+@lru_cache(1024)
+def _parameters_in(cypher: str) -> tuple[str, ...]:
+    names = filter(None, (token["parameter"] for token in _TOKEN.finditer(cypher)))
+    return tuple(name[1:-1].replace("``", "`") if name[0] == "`" else name for name in names)
+
+
 def shape_of(entry: LogEntry) -> str:
+    """The call's query, with a `?` for each value."""
     arguments = entry.arguments
     if entry.call == "run_all":
         texts = {text for text, _ in arguments["tasks"]}
