@@ -1,1 +1,1 @@
-"""Tables and pictures for notebooks. Only `text` is imported before something is shown."""
+"""Tables and pictures for notebooks. None of it is imported before something is shown."""

@@ -10,11 +10,9 @@ from graphreplay.cache.control import CacheInfo
 from graphreplay.common.drawing import Drawing, html_of
 from graphreplay.common.markup import folded
 from graphreplay.display import answers
-from graphreplay.display.caches import cache_page
-from graphreplay.display.flow import draw_steps
+from graphreplay.display.overviews import cache_page, graph_page
 from graphreplay.display.page import Page
-from graphreplay.display.profiles import draw_profile, profile_text
-from graphreplay.display.schema import graph_page
+from graphreplay.display.plans import draw_profile, draw_steps, profile_text
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
 from graphreplay.results.subgraph import Subgraph

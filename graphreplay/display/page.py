@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphreplay.common.drawing import Drawing
+from graphreplay.common.drawing import Drawing, html_of
 from graphreplay.common.markup import NO_MATH, element, prose
 from graphreplay.common.text import columns_of
 
 _UNBROKEN = 30
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     """One line of text that has been made `visible`."""
 
     text: str
@@ -21,8 +21,8 @@ class Cell(NamedTuple):
     is_faint: bool = False
 
 
-def figure(number: int | None) -> Cell:
-    return Cell("" if number is None else f"{number:,}", is_number=True)
+def number_cell(number: int | None) -> TableCell:
+    return TableCell("" if number is None else f"{number:,}", is_number=True)
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,25 @@ class Line:
 @dataclass(frozen=True)
 class TextTable:
     headers: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Sequence[TableCell]]
 
     def html(self) -> str:
         """Styles are inline, as those are all that an untrusted notebook keeps."""
-        sides = ["right" if right else "left" for right in self._numeric()]
+        alignments = ["right" if right else "left" for right in self._numeric()]
 
-        def row(tag: str, cells: Sequence[Cell]) -> str:
+        def row(tag: str, cells: Sequence[TableCell]) -> str:
             return element(
-                "tr", *(self._cell(tag, *pair) for pair in zip(cells, sides, strict=True))
+                "tr", *(self._cell(tag, *pair) for pair in zip(cells, alignments, strict=True))
             )
 
-        head = element("thead", row("th", [*map(Cell, self.headers)]))
+        head = element("thead", row("th", [*map(TableCell, self.headers)]))
         body = element("tbody", *(row("td", cells) for cells in self.rows))
         table = element("table", head, body, style="margin:4px 0;table-layout:auto")
         return element("div", table, style="overflow-x:auto")
 
-    def _cell(self, tag: str, cell: Cell, side: str) -> str:
+    def _cell(self, tag: str, cell: TableCell, alignment: str) -> str:
         spaces = "pre-wrap;min-width:16em" if len(cell.text) > _UNBROKEN else "pre"
-        style = f"text-align:{side};white-space:{spaces};padding:3px 8px"
+        style = f"text-align:{alignment};white-space:{spaces};padding:3px 8px"
         if cell.is_faint:
             return element(tag, element("i", prose(cell.text), style="opacity:0.55"), style=style)
         return element(tag, prose(cell.text), style=style)
@@ -88,7 +88,7 @@ class Picture:
 
     def html(self) -> str:
         drawn = self.draw()
-        return drawn._repr_html_() if isinstance(drawn, Drawing) else drawn.html() if drawn else ""
+        return html_of(drawn) if isinstance(drawn, Drawing) else drawn.html() if drawn else ""
 
     def text(self) -> str:
         return ""

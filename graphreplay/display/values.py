@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from graphreplay.common.text import visible
 from graphreplay.common.types import Kind
-from graphreplay.display.page import Cell
+from graphreplay.display.page import TableCell
 from graphreplay.host.graph import end_of
 from graphreplay.host.values import PathValue, Ref
 from graphreplay.results.heads import CutList
@@ -21,14 +21,14 @@ _NAMING = ("name", "title", "label", "caption", "full_name", "username", "firstn
 _CELL = 80
 
 
-def cell(store: Store, value: Any) -> Cell:
+def cell(store: Store, value: Any) -> TableCell:
     if value is None:
-        return Cell("null", is_faint=True)
+        return TableCell("null", is_faint=True)
     is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-    return Cell(written(store, value, _CELL), is_number)
+    return TableCell(as_text(store, value, _CELL), is_number)
 
 
-def written(store: Store, value: Any, most: int) -> str:
+def as_text(store: Store, value: Any, most: int) -> str:
     """Strings are quoted only inside other values."""
     if isinstance(value, str):
         return visible(value, most)
@@ -109,9 +109,9 @@ def _listed(store: Store, brackets: str, items: Iterable[tuple[Any, Any]]) -> It
 
 def _path(store: Store, path: PathValue) -> Iterator[str]:
     node = path.first
-    yield f"({written(store, name_of(store, node), 24)})"
+    yield f"({as_text(store, name_of(store, node), 24)})"
     for edge in path.edges:
         source, target = (end_of(store, edge, end) for end in End)
         link = f"-[:{label_of(store, edge)}]-"
         link, node = (f"{link}>", target) if source == node else (f"<{link}", source)
-        yield f"{link}({written(store, name_of(store, node), 24)})"
+        yield f"{link}({as_text(store, name_of(store, node), 24)})"

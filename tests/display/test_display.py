@@ -16,9 +16,7 @@ import pytest
 
 import graphreplay as gr
 from graphreplay.common import text
-from graphreplay.display.captions import Captions
-from graphreplay.display.curves import route
-from graphreplay.display.layout import lay_out
+from graphreplay.display.layout import Captions, edge_curves, lay_out
 from graphreplay.results import heads
 from graphreplay.results.reading import Reader
 
@@ -253,7 +251,7 @@ def test_short_captions_are_level_and_those_of_loops_lie_outside_them(device):
     assert set(edges["note"]) <= set(words(drawing))
     assert "rotate" not in drawing.svg
 
-    loop, _ = route([0j, 100], [(0, 0), (0, 1)], 15, 8)
+    loop, _ = edge_curves([0j, 100], [(0, 0), (0, 1)], 15, 8)
     captions = Captions(np.array([0j, 100]), 15, [loop])
     captions.along(loop, "round and round")
     blank = ElementTree.fromstring(f"<g>{captions.texts[0]}</g>")[0]
@@ -337,7 +335,7 @@ def test_the_cache_lists_its_shapes(graph):
         graph.device,
     )
     assert (chain.query, chain.hits) == (None, 0)
-    assert "Wave" in chain.plan
+    assert "MultiSourceBfs" in chain.plan
     assert cypher.bytes + chain.bytes == info.bytes
     assert Shown(info).rows[1] == ["2", text.size(cypher.bytes), graph.device, "query", ALL]
 

@@ -1,25 +1,24 @@
-"""A graph's labels, types and properties, and the memory that it takes."""
+"""What a graph holds (labels, types, properties, memory), and what the caches hold."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from graphreplay.api.graph import store_of
+from graphreplay.api.graph import Graph, store_of
+from graphreplay.cache.control import CacheInfo, ShapeInfo
 from graphreplay.common import types
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, size, visible
-from graphreplay.display.network import Arc, Dot, draw_network
-from graphreplay.display.page import Block, Cell, Line, Page, Picture, TextTable, figure
+from graphreplay.display.network import DrawnEdge, DrawnNode, draw_network
+from graphreplay.display.page import Block, Line, Page, Picture, TableCell, TextTable, number_cell
 from graphreplay.storage import store as stored
 from graphreplay.storage.objects import OBJECTS
 
-if TYPE_CHECKING:
-    from graphreplay.api.graph import Graph
-
-_ROWS, _PROPERTIES, _ENDS, _NAME = 30, 20, 4, 40
+_ROWS, _PROPERTIES, _ENDS, _NAME, _QUERY = 30, 20, 4, 40, 110
 
 _Joins = dict[str, dict[tuple[str, str], None]]
 """For each type, the labels that it leaves and enters."""
@@ -34,8 +33,10 @@ def graph_page(graph: Graph) -> Page:
         nodes[label].append(table)
     for its in store.edges:
         edges[its.type].append(its)
-        for near, side in its.forward.by_source.items():
-            joins[its.type] |= {(labels[near], labels[far]): None for far in side.neighbour_tables}
+        for source, adjacency in its.forward.by_source.items():
+            joins[its.type] |= {
+                (labels[source], labels[target]): None for target in adjacency.neighbour_tables
+            }
 
     counts = {label: _size(tables) for label, tables in nodes.items()}
     relationships = counted(_size(store.edges), "relationship")
@@ -74,14 +75,14 @@ def _arrow(ends: tuple[str, str]) -> str:
     return " → ".join(visible(label, _NAME) for label in ends)
 
 
-def _row(name: str, tables: Sequence[stored.Table], detail: str) -> list[Cell]:
+def _row(name: str, tables: Sequence[stored.Table], detail: str) -> list[TableCell]:
     properties = (
         f"{visible(column, _NAME)} ({_type_name(table, column)})"
         for table in tables
         for column in table.types
     )
     texts = detail, _some(properties, _PROPERTIES)
-    return [Cell(visible(name, _NAME)), figure(_size(tables)), *map(Cell, texts)]
+    return [TableCell(visible(name, _NAME)), number_cell(_size(tables)), *map(TableCell, texts)]
 
 
 def _type_name(table: stored.Table, column: str) -> str:
@@ -97,7 +98,7 @@ def _some(texts: Iterable[str], most: int) -> str:
     return ", ".join([*distinct[:most], *more])
 
 
-def _table(headers: list[str], rows: list[list[Cell]], total: int) -> list[Block]:
+def _table(headers: list[str], rows: list[list[TableCell]], total: int) -> list[Block]:
     more = [Line(f"and {total - len(rows):,} more")] if total > len(rows) else []
     return [TextTable(headers, rows), *more] if rows else []
 
@@ -107,13 +108,52 @@ def _diagram(counts: dict[str, int], joins: _Joins) -> Drawing | None:
         return None
     numbers = {label: number for number, label in enumerate(counts)}
     names = [visible(label, _NAME) for label in counts]
-    dots = [
-        Dot(name, name, f"{name}\n{counted(count, 'node')}")
+    nodes = [
+        DrawnNode(name, name, f"{name}\n{counted(count, 'node')}")
         for name, count in zip(names, counts.values(), strict=True)
     ]
-    links = [
-        Arc(numbers[source], numbers[target], visible(type_, 22), "", visible(type_, _NAME))
+    edges = [
+        DrawnEdge(numbers[source], numbers[target], visible(type_, 22), "", visible(type_, _NAME))
         for type_, pairs in joins.items()
         for source, target in pairs
     ]
-    return draw_network(dots, links, "The graph's labels and types", names, has_legend=False)
+    return draw_network(nodes, edges, "The graph's labels and types", names, has_legend=False)
+
+
+# Caches
+
+
+def cache_page(info: CacheInfo) -> Page:
+    held = f"{info.entries:,} of {counted(info.max_entries, 'shape')}"
+    title = f"Cache: {held}, {size(info.bytes)} of {size(info.max_bytes)}"
+    blocks: list[Block] = [Line(title, is_heading=True)]
+    if rows := [_shape_row(shape) for shape in info.shapes[:_ROWS]]:
+        blocks.append(TextTable(["Hits", "Size", "Device", "Kind", "Shape"], rows))
+    if len(info.shapes) > _ROWS:
+        blocks.append(Line(f"and {len(info.shapes) - _ROWS:,} more, in .shapes"))
+    uses = [
+        counted(info.hits, "hit"),
+        counted(info.misses, "miss", "misses"),
+        counted(info.evictions, "eviction"),
+    ]
+    disk = "Nothing is kept on disk"
+    if info.directory:
+        files = counted(info.disk_entries, "file")
+        disk = f"On disk: {files}, {size(info.disk_bytes)}, in {_from_home(info.directory)}"
+    return Page([*blocks, Line(" · ".join(uses)), Line(disk)])
+
+
+def _from_home(folder: Path) -> str:
+    """Notebooks are shared with their outputs, which need not name the user."""
+    with suppress(RuntimeError, ValueError):  # there is no home, or it lies elsewhere
+        folder = "~" / folder.relative_to(Path.home())
+    return visible(str(folder), 200)
+
+
+def _shape_row(shape: ShapeInfo) -> list[TableCell]:
+    text = " ".join((shape.query or shape.plan)[: 20 * _QUERY].split())
+    return [
+        number_cell(shape.hits),
+        TableCell(size(shape.bytes), is_number=True),
+        *map(TableCell, (shape.device, shape.kind, visible(text, _QUERY))),
+    ]

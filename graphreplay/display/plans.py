@@ -1,18 +1,22 @@
-"""A query's steps from top to bottom, with frames around launches, loops and branches."""
+"""A query's steps as a flow chart, for `explain` and `profile`, and a profile as a table."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.markup import element
 from graphreplay.common.text import columns_of, counted, duration, visible
 from graphreplay.display import svg
+from graphreplay.display.page import Line, Page, TableCell, TextTable
+from graphreplay.results.subgraph import Subgraph, subgraph_data
+from graphreplay.runtime.profiling.profile import Profile
 from graphreplay.runtime.steps import Step, walk
 
-HEADERS = ("Launches", "Rows in", "Rows out", "Time")
+_HEADERS = ("Launches", "Rows in", "Rows out", "Time")
 
 _BLUE, _ORANGE, _GREEN, _RED, _PURPLE, *_ = svg.PALETTE
 _COLORS = {
@@ -30,14 +34,14 @@ _WIDEST, _FIGURE, _BAR = 880, 72, 56
 _LINES_EACH, _LONGEST = 3, 1000
 
 
-def figures(step: Step) -> list[str]:
-    """A text for each of the `HEADERS`."""
+def _figures_of(step: Step) -> list[str]:
+    """A text for each of the `_HEADERS`."""
     counts = (None if step.kind in ("while", "if") else step.launches, step.rows_in, step.rows_out)
     time = "" if step.seconds is None else duration(step.seconds)
     return [*("" if count is None else f"{count:,}" for count in counts), time]
 
 
-def title(step: Step) -> str:
+def _title(step: Step) -> str:
     name = visible(step.name, 40)
     if step.launches is None or step.kind not in ("while", "if"):
         return name
@@ -71,16 +75,18 @@ def draw_steps(steps: Sequence[Step], measured: str = "") -> Drawing:
 
 
 class _Chart:
+    """Steps from top to bottom, with frames around launches, loops and branches."""
+
     def __init__(self, steps: Sequence[Step], is_measured: bool, least_width: float) -> None:
         every = [*walk(steps)]
         names = [
-            _INDENT * depth + 1.1 * svg.width_of(title(step))
+            _INDENT * depth + 1.1 * svg.width_of(_title(step))
             for step, depth in every
             if step.operators
         ]
         self._operators_at = _MARGIN + max(names, default=100) + 24
         inset = _MARGIN + _INSET * max((depth for _, depth in every), default=0) + 8
-        after = inset + (len(HEADERS) * _FIGURE + _BAR + 8) * is_measured
+        after = inset + (len(_HEADERS) * _FIGURE + _BAR + 8) * is_measured
         longest = max((columns_of(text) for step, _ in every for text in step.operators), default=0)
         room = int((_WIDEST - after - self._operators_at) / _LETTER)
         self._letters = max(min(longest, room), 30)
@@ -88,7 +94,7 @@ class _Chart:
         self.width = max(wanted, least_width + 2 * _MARGIN)
         self._bar_at = self.width - inset - _BAR
         self._total = sum(step.seconds or 0 for step in steps)
-        self.parts = self._figures(HEADERS, _MARGIN + 6, opacity=0.7) if is_measured else []
+        self.parts = self._figures(_HEADERS, _MARGIN + 6, opacity=0.7) if is_measured else []
 
     def sequence(self, steps: Sequence[Step], depth: int, top: float) -> float:
         """Returns where it ends."""
@@ -131,17 +137,17 @@ class _Chart:
             stroke=color,
             stroke_opacity=0.7,
         )
-        texts = [svg.words(title(step), complex(left + 8, middle), font_weight=600)]
+        texts = [svg.words(_title(step), complex(left + 8, middle), font_weight=600)]
         for number, line in enumerate(lines):
             at = complex(self._operators_at, middle + _LINE * number)
             texts.append(svg.words(line, at, font_family=svg.MONOSPACE, opacity=0.85))
-        texts += self._figures(figures(step), middle, opacity=0.7 if step.steps else None)
+        texts += self._figures(_figures_of(step), middle, opacity=0.7 if step.steps else None)
         if step.seconds and not step.steps:
             length = max(1.0, _BAR * step.seconds / self._total)
             texts.append(
                 element("rect", x=self._bar_at, y=middle - 4, width=length, height=8, fill=color)
             )
-        tip = "\n".join([title(step), *(visible(text, _LONGEST) for text in step.operators)])
+        tip = "\n".join([_title(step), *(visible(text, _LONGEST) for text in step.operators)])
         is_idle = step.launches == 0 and not step.steps
         shown = svg.hovered(tip, box, *texts, opacity=0.5 if is_idle else None)
         # Without a blank under it, its colour would mix with those of the frames around it.
@@ -183,3 +189,44 @@ class _Chart:
             stroke_dasharray=dashes,
         )
         self.parts += [line, svg.arrowhead(tip, heading, 6.5, color)]
+
+
+# Profiles
+
+
+def draw_profile(profile: Profile[Any]) -> Drawing:
+    return draw_steps(profile.steps, _summary(profile))
+
+
+def profile_text(profile: Profile[Any]) -> str:
+    rows = [
+        [
+            TableCell("  " * depth + _title(step)),
+            *(TableCell(text, is_number=True) for text in _figures_of(step)),
+            TableCell(_operators(step)),
+        ]
+        for step, depth in walk(profile.steps)
+    ]
+    return Page([TextTable(["Step", *_HEADERS, "Operators"], rows), Line(_summary(profile))]).text()
+
+
+def _operators(step: Step) -> str:
+    if step.kind == "host":
+        return visible(", ".join(" ".join(text.split()) for text in step.operators), 100)
+    return ", ".join(text.split()[0] for text in step.operators)
+
+
+def _summary(profile: Profile[Any]) -> str:
+    answer = profile.result
+    if isinstance(answer, Subgraph) and (data := subgraph_data(answer)).rows is None:
+        nodes, edges = data.selection.nodes.entities, data.selection.edges.entities
+        size = f"{counted(len(nodes), 'node')}, {counted(len(edges), 'edge')}"
+    else:
+        size = counted(len(answer.nodes if isinstance(answer, Subgraph) else answer), "row")
+    seconds = sum(step.seconds or 0 for step in profile.steps)
+    parts = [size, f"{duration(seconds)} on {answer.stats.device}, one kernel at a time"]
+    if profile.retries:
+        parts.append(f"after {counted(profile.retries, 'attempt')} in which buffers grew")
+    elif not answer.stats.cache_hit:
+        parts.append("a first run, which is slower")
+    return " · ".join(parts)
