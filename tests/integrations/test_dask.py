@@ -262,7 +262,7 @@ def test_replicas_are_freed(client, files, how):
         graph = Graph.from_frames(files[0], edges, client=own, **OPTIONS)
         assert tables() - before
         graph.many(PAID, SETS)
-        client.run(watch, graph._cluster.lease.ticket.name)
+        client.run(watch, graph._cluster.lease.handle.name)
         assert not all(client.run(is_freed).values())
         if how == "closed":
             graph.close()

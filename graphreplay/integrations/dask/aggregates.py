@@ -32,7 +32,7 @@ _splits: WeakKeyDictionary[Statement, dict[tuple[Type, ...], Split | None]] = We
 
 
 @dataclass(frozen=True)
-class _Request:
+class _QueryCall:
     text: str
     params: Params | None
     timeout: float | None
@@ -43,7 +43,7 @@ class _Request:
 class _SharedPlan:
     """One worker makes it for all, as a GPU and a CPU might not choose the same first scan."""
 
-    call: _Request
+    call: _QueryCall
     split: Split
     values: Mapping[str, Any]
     """Those of the parameters, and the one time that the query takes for now."""
@@ -65,10 +65,8 @@ def query(
     strict: bool,
     split: bool,
 ) -> Result:
-    call, workers = (
-        _Request(text, snapshot(params), timeout, strict),
-        cluster.size() if split else 1,
-    )
+    call = _QueryCall(text, snapshot(params), timeout, strict)
+    workers = cluster.size() if split else 1
     answer: Result | _SharedPlan = cluster.ask(_plan_or_run, call, workers)
     if isinstance(answer, Result):
         return answer
@@ -96,11 +94,11 @@ def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str
     return f"Split into {PARTS_PER_WORKER * workers} parts by {scan}, and merged\n{described}"
 
 
-def _whole(graph: Graph, call: _Request) -> Result:
+def _whole(graph: Graph, call: _QueryCall) -> Result:
     return graph.query(call.text, call.params, timeout=call.timeout, strict=call.strict)
 
 
-def _plan_or_run(graph: Graph, call: _Request, workers: int) -> Result | _SharedPlan:
+def _plan_or_run(graph: Graph, call: _QueryCall, workers: int) -> Result | _SharedPlan:
     if workers == 1:
         return _whole(graph, call)
     statement = statement_of(graph.prepare(call.text))
@@ -152,10 +150,8 @@ def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> R
 
 
 def _launch(graph: Graph, plan: _SharedPlan, output: Output, extra: Mapping[str, Any]) -> Result:
-    compiler, values = (
-        statement_of(graph.prepare(plan.call.text)).compiler,
-        {**plan.values, **extra},
-    )
+    compiler = statement_of(graph.prepare(plan.call.text)).compiler
+    values = {**plan.values, **extra}
     logical = LogicalPlan(output, plan.split.columns)
     compiled = compiler.compile(logical, tuple(values), text=plan.call.text)
     if not compiled.runner:

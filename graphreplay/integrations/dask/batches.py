@@ -65,12 +65,16 @@ def many(cluster: Cluster, text: str, params: Any, timeout: float | None) -> Res
     names = parameter_names(text)
     if is_file(params):
         table = read_parameters(params, names)
-        params = fitted_columns(table, *cluster.ask(_wanted, text)) if table.is_text else table.data
+        params = (
+            fitted_columns(table, *cluster.ask(_wanted_types, text))
+            if table.is_text
+            else table.data
+        )
     sets = read_sets(params, names, Memory())
     return _spread(cluster, [(text, sets)], timeout, as_tasks=False)[0]
 
 
-def _wanted(graph: Graph, text: str) -> tuple[dict[str, Type], set[str]]:
+def _wanted_types(graph: Graph, text: str) -> tuple[dict[str, Type], set[str]]:
     """What decides the types of a text file's columns."""
     about = statement_of(graph.prepare(text)).syntax, store_of(graph)
     return wanted_types(*about), key_parameters(*about)
@@ -124,7 +128,7 @@ def _spread(
     for piece, answers in zip(pieces, cluster.ask_all(jobs), strict=True):
         for batch, answer in zip(piece, answers, strict=True):
             parts[batch].append(answer)
-    return [Joined(own) for own in parts]
+    return [JoinedResults(own) for own in parts]
 
 
 def _sliced(sets: Sets, first: int, end: int) -> Sets:
@@ -157,7 +161,7 @@ def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool
     return answers
 
 
-class Joined(Results):
+class JoinedResults(Results):
     """The answers to consecutive pieces of one batch."""
 
     def __init__(self, parts: Sequence[Results]) -> None:

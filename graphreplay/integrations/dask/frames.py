@@ -66,18 +66,18 @@ def many(
         types.DYNAMIC if isinstance(sample.columns[name], list) and name != NOW else type_
         for name, type_ in sample.types.items()
     )
-    form = _FrameSchema(cluster.ask(_columns, text, given), error_column)
-    if error_column in (number_column(form.columns), *form.columns):
+    schema = _FrameSchema(cluster.ask(_columns, text, given), error_column)
+    if error_column in (number_column(schema.columns), *schema.columns):
         raise ValueError(f"error_column={error_column!r} is a column of the answers already")
 
     partitions, token = params.to_delayed(), uuid.uuid4().hex
     firsts = delayed(_firsts)(*map(delayed(len), partitions))
-    answer = delayed(cluster.job(_answer, text, timeout, form), name=f"graphreplay-batch-{token}")
+    answer = delayed(cluster.job(_answer, text, timeout, schema), name=f"graphreplay-batch-{token}")
     answers = [
         answer(partition, firsts[number], dask_key_name=(f"graphreplay-answers-{token}", number))
         for number, partition in enumerate(partitions)
     ]
-    meta = form.frame(OneByOne({}, {}), 0)
+    meta = schema.frame(OneByOne({}, {}), 0)
     with dask.config.set({"dataframe.convert-string": False}):  # or lists would become strings
         frame: dd.DataFrame = dd.from_delayed(answers, meta, verify_meta=False)
     cluster.lease.share_with(frame.expr)  # which every frame that is made from it holds
@@ -94,14 +94,14 @@ def _columns(graph: Graph, text: str, given: tuple[Type, ...]) -> dict[str, Type
 
 
 def _answer(
-    graph: Graph, text: str, timeout: float | None, form: _FrameSchema, params: Any, first: int
+    graph: Graph, text: str, timeout: float | None, schema: _FrameSchema, params: Any, first: int
 ) -> pandas.DataFrame:
     results = graph.prepare(text).many(params, timeout=timeout)
-    if results.failures and form.error_column is None:
+    if results.failures and schema.error_column is None:
         number, message = next(iter(results.failures.items()))
         hint = "With error_column= the other sets are answered."
         raise QueryError(f"parameter set {first + number}: {message}", hint=hint)
-    return form.frame(results, first)
+    return schema.frame(results, first)
 
 
 def _series(

@@ -12,7 +12,7 @@ from graphreplay.api.statement import Params
 from graphreplay.common.errors import warn
 from graphreplay.integrations.dask import aggregates, batches, load_spec
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.integrations.dask.replicas import Lease, Ticket, other_rows
+from graphreplay.integrations.dask.replicas import Lease, ReplicaHandle, different_rows_error
 from graphreplay.io.tables import Edges, Nodes
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
@@ -89,20 +89,20 @@ class Graph:
         graph._open(load_spec.of_frames(nodes, edges, options, client), client)
         return graph
 
-    def _open(self, recipe: load_spec.LoadSpec, client: Client) -> None:
-        self._cluster = Cluster(client, Lease(recipe, client))
+    def _open(self, spec: load_spec.LoadSpec, client: Client) -> None:
+        self._cluster = Cluster(client, Lease(spec, client))
         lease = self._cluster.lease
-        ticket = lease.ticket
+        handle = lease.handle
         try:
             loads = [
-                client.submit(_load, ticket, workers=worker, allow_other_workers=True, pure=False)
+                client.submit(_load, handle, workers=worker, allow_other_workers=True, pure=False)
                 for worker in client.nthreads()
             ]
-            first, *others = client.gather(loads or [client.submit(_load, ticket, pure=False)])
+            first, *others = client.gather(loads or [client.submit(_load, handle, pure=False)])
             for other in others:
                 if other.digest != first.digest:
-                    raise other_rows(other.worker)
-            lease.hold_to(first.digest)
+                    raise different_rows_error(other.worker)
+            lease.pin_digest(first.digest)
             self._size = first.size
             for message in first.warnings:
                 warn(message)
@@ -216,8 +216,8 @@ class _ReplicaStatus(NamedTuple):
     warnings: list[str]
 
 
-def _load(ticket: Ticket) -> _ReplicaStatus:
-    loaded = ticket.redeem()
+def _load(handle: ReplicaHandle) -> _ReplicaStatus:
+    loaded = handle.resolve()
     store = store_of(loaded.graph)
     size = f"{store.node_count:,} nodes, {sum(table.size for table in store.edges):,} edges"
     return _ReplicaStatus(get_worker().address, loaded.digest, size, loaded.warnings)

@@ -14,8 +14,8 @@ from distributed import Client, Future, as_completed
 
 from graphreplay.api.graph import store_of
 from graphreplay.common.errors import held_warnings, warn
-from graphreplay.integrations.dask.replicas import Lease, Ticket
-from graphreplay.integrations.dask.serialised_results import SerialisedResult, packed
+from graphreplay.integrations.dask.replicas import Lease, ReplicaHandle
+from graphreplay.integrations.dask.serialised_results import SerialisedResult, serialise
 
 
 class Job:
@@ -24,22 +24,22 @@ class Job:
     It is no tuple or dataclass, in which Dask would take users' values for keys and for tasks.
     """
 
-    def __init__(self, ticket: Ticket, work: Callable[..., Any], *arguments: Any) -> None:
-        self._ticket, self._work, self._arguments = ticket, work, arguments
+    def __init__(self, handle: ReplicaHandle, work: Callable[..., Any], *arguments: Any) -> None:
+        self._handle, self._work, self._arguments = handle, work, arguments
 
     def __call__(self, *inputs: Any) -> Any:
-        return self._work(self._ticket.redeem().graph, *self._arguments, *inputs)
+        return self._work(self._handle.resolve().graph, *self._arguments, *inputs)
 
     def reply(self, *inputs: Any) -> Reply:
         """The same, in a form for the client."""
         with held_warnings() as warnings:
             value = self(*inputs)
-        return Reply(packed(value, store_of(self._ticket.redeem().graph)), warnings)
+        return Reply(serialise(value, store_of(self._handle.resolve().graph)), warnings)
 
 
 @dataclass(frozen=True)
 class Reply:
-    parcel: SerialisedResult
+    result: SerialisedResult
     warnings: list[str]
 
 
@@ -51,7 +51,7 @@ class Cluster:
     lease: Lease
 
     def job(self, work: Callable[..., Any], *arguments: Any) -> Job:
-        return Job(self.lease.ticket, work, *arguments)
+        return Job(self.lease.handle, work, *arguments)
 
     def size(self) -> int:
         return max(1, len(self.client.nthreads()))
@@ -81,4 +81,4 @@ class Cluster:
                 future.release()
         for message in dict.fromkeys(message for reply in replies for message in reply.warnings):
             warn(message)
-        return [reply.parcel.opened() for reply in replies]
+        return [reply.result.deserialise() for reply in replies]

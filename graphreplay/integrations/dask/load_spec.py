@@ -92,7 +92,7 @@ def _source(
         return None if table is None else read(table)
     (whole,) = table.repartition(npartitions=1).to_delayed()
     name = f"graphreplay-table-{uuid.uuid4().hex}"
-    return client.persist(delayed(partial(_settled, read, keys))(whole, dask_key_name=name))
+    return client.persist(delayed(partial(_sorted_table, read, keys))(whole, dask_key_name=name))
 
 
 def _absolute(path: str | os.PathLike[str]) -> str:
@@ -100,7 +100,7 @@ def _absolute(path: str | os.PathLike[str]) -> str:
     return str(Path(path).expanduser().absolute()) if os.fspath(path) else ""
 
 
-def _settled(read: Callable[[Any], Input], keys: list[str], frame: Any) -> Input:
+def _sorted_table(read: Callable[[Any], Input], keys: list[str], frame: Any) -> Input:
     """Sorted, because a frame that is lost and computed again may come back in another order."""
     table = read(frame)
     columns = [*map(table.keys, keys), pa.array(row_hashes(table.data))]

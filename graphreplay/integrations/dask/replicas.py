@@ -21,29 +21,29 @@ _CLOSED = "the graph is closed"
 
 
 @dataclass(frozen=True)
-class Loaded:
+class Replica:
     graph: Graph
     digest: str
     warnings: list[str]
 
 
-class Replica(WorkerPlugin):
+class ReplicaPlugin(WorkerPlugin):
     """As a plugin it reaches every worker, also one that joins or restarts.
 
     Dask's own memory would not do: it spills results, and drops their spare copies.
     """
 
-    def __init__(self, recipe: LoadSpec) -> None:
-        self._state: LoadSpec | Loaded = recipe
+    def __init__(self, spec: LoadSpec) -> None:
+        self._state: LoadSpec | Replica = spec
 
     def setup(self, worker: Any) -> None:
         self._fetching, self._loading = threading.Lock(), threading.Lock()
 
     async def teardown(self, worker: Any) -> None:
-        if isinstance(state := self._state, Loaded):
+        if isinstance(state := self._state, Replica):
             await asyncio.to_thread(state.graph.close)
 
-    def loaded(self) -> Loaded:
+    def loaded(self) -> Replica:
         if isinstance(state := self._state, LoadSpec) and state.needs_cluster:
             # A frame may have to be computed again, perhaps here. So all who wait for it give
             # up their threads, which `worker_client` does.
@@ -54,38 +54,38 @@ class Replica(WorkerPlugin):
             if isinstance(self._state, LoadSpec):
                 with held_warnings() as warnings:
                     graph = self._state.load()
-                self._state = Loaded(graph, digest_of(store_of(graph)), warnings)
+                self._state = Replica(graph, digest_of(store_of(graph)), warnings)
             return self._state
 
 
 @dataclass(frozen=True)
-class Ticket:
-    """What a task shows for its worker's replica."""
+class ReplicaHandle:
+    """How a task finds its worker's replica."""
 
     name: str
     digest: str | None = None
     """That of the first replicas, once they are loaded."""
 
-    def redeem(self) -> Loaded:
-        if not isinstance(replica := get_worker().plugins.get(self.name), Replica):
+    def resolve(self) -> Replica:
+        if not isinstance(plugin := get_worker().plugins.get(self.name), ReplicaPlugin):
             raise ResourceError(_CLOSED)
-        loaded = replica.loaded()
+        loaded = plugin.loaded()
         if self.digest not in (None, loaded.digest):
-            raise other_rows(get_worker().address)
+            raise different_rows_error(get_worker().address)
         return loaded
 
 
-def other_rows(worker: str) -> DataError:
+def different_rows_error(worker: str) -> DataError:
     return DataError(
         f"The worker {worker} read other rows than the graph was built from. Its files must be "
         "the same everywhere and stay so, and its Dask frames must give the same rows each time."
     )
 
 
-class _Janitor(SchedulerPlugin):
+class _CleanupPlugin(SchedulerPlugin):
     """Removes the replicas of a client that has gone without closing its graphs."""
 
-    name, idempotent = "graphreplay-janitor", True
+    name, idempotent = "graphreplay-cleanup", True
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         for name in [name for name in scheduler.worker_plugins if name.startswith(_prefix(client))]:
@@ -104,26 +104,26 @@ async def _unregister(call: Any, *arguments: Any) -> None:
 class Lease:
     """The client's hold on the replicas of one graph, which last no longer than it does."""
 
-    def __init__(self, recipe: LoadSpec, client: Client) -> None:
-        self._client, self._ticket = client, Ticket(_prefix(client.id) + uuid.uuid4().hex)
-        # It also holds the recipe, without which the cluster would forget the frames.
-        self._release = weakref.finalize(self, _soon, client, self._ticket.name, recipe)
+    def __init__(self, spec: LoadSpec, client: Client) -> None:
+        self._client, self._handle = client, ReplicaHandle(_prefix(client.id) + uuid.uuid4().hex)
+        # It also holds the load spec, without which the cluster would forget the frames.
+        self._release = weakref.finalize(self, _unregister_later, client, self._handle.name, spec)
         self._release.atexit = False
-        client.register_plugin(_Janitor())
-        client.register_plugin(Replica(recipe), name=self._ticket.name)
+        client.register_plugin(_CleanupPlugin())
+        client.register_plugin(ReplicaPlugin(spec), name=self._handle.name)
 
     @property
     def is_open(self) -> bool:
         return self._release.alive
 
     @property
-    def ticket(self) -> Ticket:
+    def handle(self) -> ReplicaHandle:
         if not self.is_open:
             raise ResourceError(_CLOSED)
-        return self._ticket
+        return self._handle
 
-    def hold_to(self, digest: str) -> None:
-        self._ticket = Ticket(self._ticket.name, digest)
+    def pin_digest(self, digest: str) -> None:
+        self._handle = ReplicaHandle(self._handle.name, digest)
 
     def share_with(self, owner: object) -> None:
         """Keep the replicas for as long as `owner` lives, unless they are freed on purpose."""
@@ -132,10 +132,10 @@ class Lease:
     def end(self) -> None:
         client = self._client
         if self._release.detach() and client.status == "running":
-            client.sync(_unregister, client.unregister_worker_plugin, self._ticket.name)
+            client.sync(_unregister, client.unregister_worker_plugin, self._handle.name)
 
 
-def _soon(client: Client, name: str, recipe: LoadSpec) -> None:
+def _unregister_later(client: Client, name: str, spec: LoadSpec) -> None:
     """The garbage collector may call this on any thread, so it must not wait for the client's."""
     if client.status == "running" and client.loop:
         client.loop.add_callback(_unregister, client.unregister_worker_plugin, name)
