@@ -40,7 +40,7 @@ _attaching = threading.Lock()
 _signature = cache(inspect.signature)
 
 
-class _Listener(list[Recorder]):
+class _LogListener(list[Recorder]):
     """The logs that are recording one graph."""
 
     def around(self, method: Callable[..., Any], target: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -57,7 +57,7 @@ def recording(graph: Graph, path: str | os.PathLike[str]) -> Iterator[None]:
     slot, recorder = listener_slot(graph), Recorder(path, graph.device)
     with _attaching:
         logs = slot.listener = (
-            slot.listener if isinstance(slot.listener, _Listener) else _Listener()
+            slot.listener if isinstance(slot.listener, _LogListener) else _LogListener()
         )
         logs.append(recorder)
     try:

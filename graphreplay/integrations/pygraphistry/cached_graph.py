@@ -18,14 +18,14 @@ from graphreplay.api.pipeline import Compiler
 from graphreplay.capture.devices import open_backend
 from graphreplay.common.errors import CompilerError, DataError
 from graphreplay.common.types import Kind
+from graphreplay.integrations.pygraphistry.call_signatures import FallbackCache
 from graphreplay.integrations.pygraphistry.change_detection import INDEX, ChangeDetector
-from graphreplay.integrations.pygraphistry.refusals import Refusals
 from graphreplay.integrations.pygraphistry.request import (
     ColumnNames,
+    DataDependentFallback,
     Fallback,
     Plotter,
     Request,
-    SettledByCells,
     fault,
 )
 from graphreplay.io.loading import load
@@ -53,26 +53,26 @@ class CachedGraph:
     """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
 
     store: Store
-    watch = ChangeDetector
+    detector_class = ChangeDetector
 
     def __init__(self, g: Plotter, bindings: Bindings, device: str) -> None:
         self.bindings, self._device, self.tuning = bindings, device, current_tuning()
-        self.nodes = None if g._nodes is None else self.watch(g._nodes)
-        self.edges = self.watch(g._edges)
+        self.nodes = None if g._nodes is None else self.detector_class(g._nodes)
+        self.edges = self.detector_class(g._edges)
         self.implied_nodes: pd.DataFrame | None = None
         """The node frame that PyGraphistry makes for a graph that has none."""
         self.has_null_ids = False
         """Such a node is stored under a key that no edge names, so only a walk may be asked for."""
         self.ready: set[Hashable] = set()
         """The keys of the requests that need no more loading or compiling."""
-        self.refusals = Refusals()
+        self.fallbacks = FallbackCache()
         self._uncompiled: dict[Hashable, str] = {}
         self._kept: RowIndices | None = None
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
         self._lock = threading.RLock()
 
     def reads(self, request: Request) -> ColumnNames:
-        """All on which its answer, or its refusal, may rest."""
+        """All on which its answer, or its fallback, may depend."""
         (node, source, target, edge), own = self.bindings, request.reads(self)
         return ColumnNames({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
 
@@ -119,7 +119,7 @@ class CachedGraph:
             self.ready.add(request.key)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` gave, or why it declined, the first time that `key` was asked for."""
+        """What `make` gave, or why it fell back, the first time that `key` was asked for."""
         if (known := self._remembered.get(key)) is None:
             with self._lock:
                 known = self._remembered.get(key) or self._attempt(make)
@@ -128,15 +128,15 @@ class CachedGraph:
                     self.ready.clear()
                 self._remembered[key] = known
         if known[1]:
-            raise SettledByCells(known[1])
+            raise DataDependentFallback(known[1])
         return known[0]  # type: ignore[no-any-return]
 
     @staticmethod
     def _attempt(make: Callable[[], T]) -> tuple[T | None, str | None]:
         try:
             return make(), None
-        except Fallback as declined:
-            return None, str(declined)
+        except Fallback as fallback:
+            return None, str(fallback)
 
     def load(self, node_columns: Collection[str], edge_columns: Collection[str]) -> None:
         """Make `store`, with these columns as properties. Those that no frame has are skipped."""
@@ -179,7 +179,7 @@ class CachedGraph:
         if not ids.is_unique:
             raise Fallback("duplicate node ids")
         if keys.null_count:
-            keys, self.has_null_ids = _with_stand_in(keys, sources, targets), True
+            keys, self.has_null_ids = _with_sentinel(keys, sources, targets), True
 
         nodes = [Nodes(pa.table({node: keys}), key=node)]
         links = pa.table({"src": sources, "dst": targets})
@@ -219,7 +219,7 @@ def _to_keys(column: pd.Series) -> pa.Array:
     return keys.cast(pa.int64())
 
 
-def _with_stand_in(keys: pa.Array, *ends: pa.Array) -> pa.Array:
+def _with_sentinel(keys: pa.Array, *ends: pa.Array) -> pa.Array:
     if not pa.types.is_large_string(keys.type) or keys.null_count > 1:
         raise Fallback("null node ids")
     greatest = pc.max(pa.chunked_array([keys, *ends])).as_py() or ""
@@ -235,16 +235,15 @@ def _key(g: Plotter, device: str) -> _Key:
     return id(g._nodes), id(g._edges), device, g._node or "id", g._source, g._destination, g._edge
 
 
-def recall(g: Plotter, outline: Hashable, device: str, verify: bool) -> str | None:
-    """Why a call of this outline was `Settled` on these frames, unless they have been edited."""
+def cached_fallback(g: Plotter, signature: Hashable, device: str, verify: bool) -> str | None:
+    """Why a call of this signature fell back on these frames, unless they have been edited."""
     if not (known := _CACHED_GRAPHS.get(_key(g, device))):
         return None
     cached_graph = known[0]
-    if not (refusal := cached_graph.refusals.get(outline)):
+    if not (cached := cached_graph.fallbacks.get(signature)):
         return None
-    return (
-        refusal.reason if cached_graph.is_current(g, refusal.columns if verify else _NONE) else None
-    )
+    compared = cached.columns if verify else _NONE
+    return cached.reason if cached_graph.is_current(g, compared) else None
 
 
 def cached_graph_of(
@@ -267,10 +266,8 @@ def cached_graph_of(
         cached_graphs.pop(key, None)
 
     cached_graph = class_(g, Bindings(*key[3:]), device)
-    _CACHED_GRAPHS[key] = (
-        cached_graph,
-        [weakref.ref(f, drop) for f in (g._nodes, g._edges) if f is not None],
-    )
+    references = [weakref.ref(frame, drop) for frame in (g._nodes, g._edges) if frame is not None]
+    _CACHED_GRAPHS[key] = cached_graph, references
     return cached_graph
 
 

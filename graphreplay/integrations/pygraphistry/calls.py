@@ -1,9 +1,9 @@
-"""Reading the arguments of `gfql`, `chain` and `hop`."""
+"""Parsing the arguments of `gfql`, `chain` and `hop` into a request."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -14,13 +14,22 @@ from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.queries import read_query
 from graphreplay.frontend.gfql.reading import Reading, described
 from graphreplay.frontend.gfql.steps import HOP_FIELDS, read_chain, read_edge
-from graphreplay.integrations.pygraphistry.compounds import Compound
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
-from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request, Settled
+from graphreplay.integrations.pygraphistry.request import (
+    CacheableFallback,
+    ColumnNames,
+    Fallback,
+    Plotter,
+    Request,
+)
 from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
-from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
-from graphreplay.integrations.pygraphistry.wave_fronts import WaveFrontRequest
+from graphreplay.integrations.pygraphistry.traversals import (
+    ChainRequest,
+    HopRequest,
+    WaveFrontRequest,
+)
 from graphreplay.io.cudf_frames import is_proxy
 
 Arguments = dict[str, Any]
@@ -32,17 +41,17 @@ POSITIONAL = {"gfql": ("query", "engine"), "chain": ("ops", "engine"), "hop": ("
 
 class _Exact(Reading):
     def lenient(self, what: str) -> None:
-        raise Settled(what)
+        raise CacheableFallback(what)
 
 
 def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments) -> Request:
     (read, named, defaults), positional = _METHODS[method], POSITIONAL[method]
     given = {**dict(zip(positional, args, strict=False)), **kwargs}
     if len(given) != len(args) + len(kwargs):
-        raise Settled("an error in the query")
+        raise CacheableFallback("an error in the query")
     engine = given.pop("engine", "auto")
     if (engine := getattr(engine, "value", engine)) not in ("auto", "pandas", "cudf"):
-        raise Settled("an engine other than pandas or cuDF")
+        raise CacheableFallback("an engine other than pandas or cuDF")
     if on_cudf := engine == "cudf" or is_cudf(g._edges):
         if engine == "pandas" or not ("cudf" in sys.modules or find_spec("cudf")):
             raise Fallback("an engine that does not suit the frames, or is not installed")
@@ -50,34 +59,34 @@ def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments)
             given["nodes"] = given["nodes"][[g._node or "id"]].to_pandas()
     for name in sorted(given.keys() - {*named, *positional}):
         if name not in defaults or given.pop(name) is not defaults[name]:
-            raise Settled(f"the argument {name}")
+            raise CacheableFallback(f"the argument {name}")
     try:
         return CudfRequest(read(g, given)) if on_cudf else read(g, given)
     except UnsupportedError:
-        raise Settled("a feature that is not supported") from None
+        raise CacheableFallback("a feature that is not supported") from None
     except QueryError:
-        raise Settled("an error in the query") from None
+        raise CacheableFallback("an error in the query") from None
 
 
 def _gfql(g: Plotter, given: Arguments) -> Request:
     query, params, output = given.get("query"), given.get("params"), given.get("output")
     if given.get("where") is not None:
-        raise Settled("same-path where")
+        raise CacheableFallback("same-path where")
     if type(query) is str and output is None and given.get("language") in (None, "cypher"):
         return read_cypher(query, params)
     if params is not None or given.get("language") is not None:
-        raise Settled("an error in the query")
+        raise CacheableFallback("an error in the query")
     if type(query).__name__ == "ASTLet":
         return _let(query, output)
     if output is not None:
-        raise Settled("the argument output")
+        raise CacheableFallback("the argument output")
     return _series(_steps(query))
 
 
 def _chain(g: Plotter, given: Arguments) -> Request:
     steps = _steps(query := given.get("ops"))
     if not (type(query) is list or type(query).__name__ == "Chain") or dict in map(type, steps):
-        raise Settled("an error in the query")
+        raise CacheableFallback("an error in the query")
     return _series(steps)
 
 
@@ -88,9 +97,9 @@ def _steps(query: Any) -> list[Any]:
     if type_ != "Chain" and not isinstance(query, dict):
         return [query]
     if type_ != "Chain" or type(fields.get("chain")) is not list:
-        raise Settled("a query in this form")
+        raise CacheableFallback("a query in this form")
     if fields.get("where"):
-        raise Settled("same-path where")
+        raise CacheableFallback("same-path where")
     return fields["chain"]  # type: ignore[no-any-return]
 
 
@@ -100,7 +109,7 @@ def _series(steps: list[Any]) -> Request:
     assert isinstance(query, s.Series)
     first = query.parts[0] if query.parts else None
     if not (isinstance(first, s.Stage) and (chain := first.chain)):
-        raise Settled("a query that does not start with a chain")
+        raise CacheableFallback("a query that does not start with a chain")
     types = [described(step, "a step")[0] for step in steps]
     length = types.index("Call") if "Call" in types else len(types)
     is_whole = length == 2 * len(chain.edges) + 1
@@ -110,9 +119,9 @@ def _series(steps: list[Any]) -> Request:
     if first.rows[:1] == (s.RowSource(),) and any(step.name for step in chain.steps):
         functions = [described(step, "a step")[1]["function"] for step in steps[length:]]
         if not is_whole or functions not in (["rows", "select"], ["rows", "return_"]):
-            raise Settled(NOT_COVERED)
+            raise CacheableFallback(NOT_COVERED)
         return _selection(steps[:length], first)
-    return Compound([request], lambda g, answers: answers[0].gfql(steps[length:]))
+    return CompoundRequest([request], lambda g, answers: answers[0].gfql(steps[length:]))
 
 
 def _selection(steps: list[Any], stage: s.Stage) -> Request:
@@ -124,7 +133,7 @@ def _selection(steps: list[Any], stage: s.Stage) -> Request:
     # Even a range of one hop is joined by the rules for several.
     is_ranged = any(step.get("max_hops") is not None for step in wire)
     if is_ranged or chain != stage.chain:
-        raise Settled(NOT_COVERED)
+        raise CacheableFallback(NOT_COVERED)
     return SelectionRequest(chain, reading.values, select)
 
 
@@ -133,19 +142,19 @@ def _let(let: Any, output: str | None) -> Request:
     chains = [name for name, bound in bindings.items() if type(bound).__name__ == "Chain"]
     others = (bound for name, bound in bindings.items() if name not in chains)
     if not chains or any(type(bound).__name__ != "ASTRef" for bound in others):
-        raise Settled("a let with more than chains and refs")
+        raise CacheableFallback("a let with more than chains and refs")
 
     def finish(g: Plotter, answers: list[Plotter]) -> Plotter:
         answered = bindings | dict(zip(chains, answers, strict=True))
         return g.gfql(type(let)(answered), output=output)
 
-    return Compound([_series(_steps(bindings[name])) for name in chains], finish)
+    return CompoundRequest([_series(_steps(bindings[name])) for name in chains], finish)
 
 
 def _hop(g: Plotter, given: Arguments) -> Request:
     reading, seeds = _Exact(), given.pop("nodes", None)
     if type(is_wave_front := given.pop("return_as_wave_front", False)) is not bool:
-        raise Settled("the argument return_as_wave_front")
+        raise CacheableFallback("the argument return_as_wave_front")
     request, step = WaveFrontRequest if is_wave_front else HopRequest, read_edge(reading, given)
     if seeds is None:
         return request(s.HopCall(None, step), reading.values, None)
@@ -182,3 +191,40 @@ _METHODS = {
         {"include_zero_hop_seed": False, "target_wave_front": None},
     ),
 }
+
+
+class CompoundRequest(Request):
+    """A query in which calls or refs follow a chain.
+
+    The chain, whose cost would grow with the graph, runs here. PyGraphistry then does the rest on
+    what the chain gave, exactly as it would have.
+    """
+
+    def __init__(
+        self, parts: Sequence[Request], finish: Callable[[Plotter, list[Plotter]], Plotter]
+    ) -> None:
+        """`finish` gets the graph that was asked, and the answer to each part."""
+        self._parts, self._finish = parts, finish
+        self.key = tuple(part.key for part in parts)
+        self.node_columns = [name for part in parts for name in part.node_columns]
+        self.edge_columns = [name for part in parts for name in part.edge_columns]
+
+    def reads(self, cached_graph: CachedGraph) -> ColumnNames:
+        parts = [part.reads(cached_graph) for part in self._parts]
+        nodes = [name for part in parts for name in part.nodes]
+        return ColumnNames(nodes, [name for part in parts for name in part.edges])
+
+    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        for part in self._parts:
+            part.check_support(g, cached_graph)
+
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> list[Any]:
+        return [part.fetch(cached_graph, timeout) for part in self._parts]
+
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: list[Any]) -> Plotter:
+        pairs = zip(self._parts, fetched, strict=True)
+        answers = [part.present(g, cached_graph, found) for part, found in pairs]
+        try:
+            return self._finish(g, answers)
+        except Exception:  # the whole call is to raise it, in its own context
+            raise Fallback("an error in the query") from None

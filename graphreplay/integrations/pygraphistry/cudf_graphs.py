@@ -17,8 +17,8 @@ from graphreplay.frontend.gfql import syntax as s
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.change_detection import INDEX
 from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request
+from graphreplay.integrations.pygraphistry.support import family_of
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
-from graphreplay.integrations.pygraphistry.vetting import family_of
 from graphreplay.io.conversion import column_of, is_from
 from graphreplay.io.loading import load
 from graphreplay.io.tables import Edges, Nodes
@@ -33,7 +33,7 @@ def is_cudf(frame: Any) -> bool:
 
 
 class _CudfDetector:
-    """As `Watched`, except that only a comparison shows an edit. That is quick on a GPU."""
+    """As `ChangeDetector`, except that only a comparison shows an edit. That is quick on a GPU."""
 
     def __init__(self, frame: Any) -> None:
         self._copies: dict[object, Any] = {}
@@ -46,7 +46,7 @@ class _CudfDetector:
         return self._copies[name]
 
     def is_unchanged(self, frame: Any, names: Iterable[object]) -> bool:
-        if _outline(frame) != _outline(self.held):
+        if _schema(frame) != _schema(self.held):
             return False
         self.held, copies = frame.copy(deep=False), self._copies
         return all(_column(frame, name).equals(copies[name]) for name in names if name in copies)
@@ -56,12 +56,12 @@ def _column(frame: Any, name: object) -> Any:
     return (frame.index.to_series() if name is INDEX else frame[name]).reset_index(drop=True)
 
 
-def _outline(frame: Any) -> tuple[int, list[tuple[str, str]]]:
+def _schema(frame: Any) -> tuple[int, list[tuple[str, str]]]:
     return len(frame), [(name, str(dtype)) for name, dtype in frame.dtypes.items()]
 
 
 class CudfCachedGraph(CachedGraph):
-    watch = _CudfDetector  # type: ignore[assignment]
+    detector_class = _CudfDetector  # type: ignore[assignment]
 
     def _load_column(self, kind: Kind, name: str) -> None:
         frame = self.nodes if kind is Kind.NODE else self.edges
@@ -100,12 +100,12 @@ class CudfRequest(Request):
         self._inner, self.key = inner, inner.key
         self.node_columns, self.edge_columns = inner.node_columns, inner.edge_columns
 
-    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
-        self._inner.admit(g, cached_graph)
+    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        self._inner.check_support(g, cached_graph)
         for kind, names in zip(Kind, (self.node_columns, self.edge_columns), strict=True):
             for name in names:
-                is_whole = partial(_is_whole, cached_graph, kind, name)
-                if not cached_graph.once(("whole", kind, name), is_whole):
+                test = partial(_has_no_nulls, cached_graph, kind, name)
+                if not cached_graph.once(("no nulls", kind, name), test):
                     raise Fallback("cuDF: a test of a column with nulls, or of this dtype")
         if cached_graph.has_null_ids:
             raise Fallback("null node ids")
@@ -124,7 +124,7 @@ def _is_plain(condition: s.Condition) -> bool:
     return isinstance(condition, s.Compare | s.Member)
 
 
-def _is_whole(cached_graph: CachedGraph, kind: Kind, name: str) -> bool:
+def _has_no_nulls(cached_graph: CachedGraph, kind: Kind, name: str) -> bool:
     """Whether it is of a simple dtype, and has a value in every row."""
     dtype = cached_graph.dtypes(kind).get(name)
     column = held_in(cached_graph.store.tables(kind)[0].properties).get(name)

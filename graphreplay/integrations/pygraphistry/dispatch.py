@@ -1,4 +1,4 @@
-"""The methods that stand in for PyGraphistry's: answer a call, or else pass it on untouched."""
+"""The methods that replace PyGraphistry's: answer a call, or else pass it on untouched."""
 
 from __future__ import annotations
 
@@ -10,27 +10,62 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from graphreplay.integrations.pygraphistry import versions
-from graphreplay.integrations.pygraphistry.admission import (
-    require_bare,
-    require_unobserved,
-    why_unfit,
-)
 from graphreplay.integrations.pygraphistry.background import WORKER
-from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, cached_graph_of, recall
-from graphreplay.integrations.pygraphistry.call_signatures import outline_of
+from graphreplay.integrations.pygraphistry.cached_graph import (
+    CachedGraph,
+    cached_fallback,
+    cached_graph_of,
+)
+from graphreplay.integrations.pygraphistry.call_signatures import (
+    CachedFallback,
+    FallbackCache,
+    signature_of,
+)
 from graphreplay.integrations.pygraphistry.calls import read_call
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfCachedGraph, is_cudf
-from graphreplay.integrations.pygraphistry.parsed import ParsedChains
-from graphreplay.integrations.pygraphistry.refusals import Refusal, Refusals
 from graphreplay.integrations.pygraphistry.request import (
+    CacheableFallback,
+    DataDependentFallback,
     Fallback,
     Plotter,
     Request,
-    Settled,
-    SettledByCells,
     fault,
 )
-from graphreplay.integrations.pygraphistry.switch import Settings
+from graphreplay.integrations.pygraphistry.support import (
+    require_no_hooks,
+    require_plain_frames,
+    why_unsupported,
+)
+from graphreplay.integrations.pygraphistry.switch import Settings, count_call
+from graphreplay.integrations.pygraphistry.traversals import ChainRequest
+
+_MOST_CHAINS = 256
+_SCALARS = frozenset({bool, int, float, str})
+
+
+class ParsedChains:
+    """By signature, each with its operands' slots, so that other values need no parsing."""
+
+    def __init__(self) -> None:
+        self._chains: dict[Hashable, tuple[ChainRequest, list[int]]] = {}
+
+    def get(self, signature: Hashable, operands: list[Any]) -> Request | None:
+        if not (known := self._chains.get(signature)):
+            return None
+        request, slots = known
+        return request.with_values(zip(slots, operands, strict=True))
+
+    def add(self, signature: Hashable, operands: list[Any], request: Request) -> None:
+        """It is kept only if parsing put each operand, unchanged, in one slot of its own."""
+        if type(request) is not ChainRequest or not _SCALARS.issuperset(map(type, operands)):
+            return
+        held = [id(value) for value in request.values]
+        slots = [held.index(id(operand)) for operand in operands if held.count(id(operand)) == 1]
+        if len(set(slots)) == len(operands):
+            if len(self._chains) >= _MOST_CHAINS:
+                self._chains.clear()
+            self._chains[signature] = request, slots
+
 
 Method = Callable[..., Plotter]
 _Jobs = list[tuple[CachedGraph, Request]]
@@ -46,12 +81,12 @@ class _Calling(threading.local):
 
 
 _calling = _Calling()
-_UNREAD = Refusals()
-"""The calls that reading declined, as it would on any graph."""
-_PARSED = ParsedChains()
+_PARSE_FALLBACKS = FallbackCache()
+"""The calls that fell back while they were parsed, as they would on any graph."""
+_PARSED_CHAINS = ParsedChains()
 
 
-def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
+def patched(name: str, original: Method, active: Sequence[Settings]) -> Method:
     """The last of `active` applies, and all of them count the call."""
     # `chain` only warns and calls this. Its warning must name the user's line, not ours.
     is_wrapper = name == "chain" and versions.installed() in versions.TESTED
@@ -71,7 +106,7 @@ def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
         try:
             answer, reason = _attempt(name, g, args, kwargs, settings[-1], later)
             for each in settings:
-                each.report._count(reason)
+                count_call(each.report, reason)
             return (base or original)(g, *args, **kwargs) if reason else answer
         finally:
             _calling.inside = False
@@ -90,7 +125,7 @@ def stand_in(name: str, original: Method, active: Sequence[Settings]) -> Method:
         finally:
             _calling.recorded = False
 
-    method.stands_in = True  # type: ignore[attr-defined]
+    method.is_patched = True  # type: ignore[attr-defined]
     return method
 
 
@@ -106,34 +141,34 @@ def _attempt(
     if not settings.is_version_allowed:
         return None, versions.UNTESTED
     try:
-        if reason := why_unfit(g):
+        if reason := why_unsupported(g):
             return None, reason
         operands: list[Any] = []
-        if outline := outline_of(name, args, kwargs, operands):
-            if reason := recall(g, outline, settings.device, settings.verify):
+        if signature := signature_of(name, args, kwargs, operands):
+            if reason := cached_fallback(g, signature, settings.device, settings.verify):
                 return None, reason
-            if refusal := _UNREAD.get(outline):
-                return None, refusal.reason
-        require_unobserved(g)
-        require_bare(g)
-        is_cached = outline is not None and not is_cudf(g._edges)  # cuDF's are read otherwise
-        if not (request := _PARSED.get(outline, operands) if is_cached else None):
+            if cached := _PARSE_FALLBACKS.get(signature):
+                return None, cached.reason
+        require_no_hooks(g)
+        require_plain_frames(g)
+        is_cached = signature is not None and not is_cudf(g._edges)  # cuDF's parse differently
+        if not (request := _PARSED_CHAINS.get(signature, operands) if is_cached else None):
             try:
                 request = read_call(name, g, args, kwargs)
-            except Settled as settled:
-                _UNREAD.note(outline, Refusal(str(settled)))
+            except CacheableFallback as fallback:
+                _PARSE_FALLBACKS.add(signature, CachedFallback(str(fallback)))
                 raise
             if is_cached:
-                _PARSED.add(outline, operands, request)
-        return _answer(request, outline, g, settings, later), None
-    except Fallback as declined:
-        return None, str(declined)
+                _PARSED_CHAINS.add(signature, operands, request)
+        return _answer(request, signature, g, settings, later), None
+    except Fallback as fallback:
+        return None, str(fallback)
     except Exception as error:  # no fault of ours may break the user's call
         return None, fault(error)
 
 
 def _answer(
-    request: Request, outline: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
+    request: Request, signature: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
 ) -> Plotter:
     class_ = CudfCachedGraph if is_cudf(g._edges) else CachedGraph
     cached_graph = cached_graph_of(g, settings.device, request if settings.verify else None, class_)
@@ -142,12 +177,14 @@ def _answer(
         raise Fallback("compiling")
     try:
         cached_graph.load(request.node_columns, request.edge_columns)
-        request.admit(g, cached_graph)
+        request.check_support(g, cached_graph)
         fetched = cached_graph.fetch(request, None)
-    except SettledByCells as settled:
-        cached_graph.refusals.note(outline, Refusal(str(settled), cached_graph.reads(request)))
+    except DataDependentFallback as fallback:
+        cached_graph.fallbacks.add(
+            signature, CachedFallback(str(fallback), cached_graph.reads(request))
+        )
         raise
-    except Settled as settled:
-        cached_graph.refusals.note(outline, Refusal(str(settled)))
+    except CacheableFallback as fallback:
+        cached_graph.fallbacks.add(signature, CachedFallback(str(fallback)))
         raise
     return request.present(g, cached_graph, fetched)

@@ -26,7 +26,7 @@ def can_misorder() -> bool:
 
 def require_order(measures: Iterable[Result]) -> None:
     """Each has the rows before a merge, the rows after it, and the most that one row became."""
-    # All are run before any declines, so that the first call compiles them all.
+    # All are run before any falls back, so that the first call compiles them all.
     for measure in list(measures):
         before, after, most = (column[0].as_py() for column in measure.to_arrow().columns)
         if before and before == after and most > 1:

@@ -1,4 +1,4 @@
-"""What every accelerated call comes down to, and how one is turned away."""
+"""The stages of an accelerated call, and the fallbacks that can end it."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ class Fallback(Exception):  # noqa: N818 - it is no error, and no user sees it
     """PyGraphistry is to answer. The message is the reason under which the report counts it."""
 
 
-class Settled(Fallback):
-    """The call's outline decides it, alone while it is read and later together with the cached graph.
+class CacheableFallback(Fallback):
+    """It follows from the call's signature, and once the call is parsed also from the cached graph.
 
-    It is remembered, so what rests on a result, on a frame's index or on a value that outlines
-    leave out must only be `Fallback`.
+    It is cached, so what depends on a result, on a frame's index or on a value that signatures
+    leave out must be a plain `Fallback`.
     """
 
 
-class SettledByCells(Settled):
-    """It may also rest on cells of the columns that the call reads, so an edit can undo it."""
+class DataDependentFallback(CacheableFallback):
+    """It may also depend on cells of the columns that the call reads, so an edit can undo it."""
 
 
 class ColumnNames(NamedTuple):
@@ -43,22 +43,22 @@ def fault(error: Exception) -> str:
 
 
 class Request(ABC):
-    """A call that has been read. Reading loads and plans nothing, and any stage may decline."""
+    """A parsed call. Parsing loads and plans nothing, and any stage may raise `Fallback`."""
 
     key: Hashable
     """Equal for calls that run the same kernels on the same frames."""
     node_columns: Collection[str] = ()
     edge_columns: Collection[str] = ()
-    """The columns that its kernels read, which `fetch` finds among the cached graph's properties."""
+    """The columns that its kernels read, which are loaded before `fetch`."""
 
     def reads(self, cached_graph: CachedGraph) -> ColumnNames:
-        """All columns whose cells it may load or judge, other than ids and endpoints."""
+        """All columns whose cells it may load or check, other than ids and endpoints."""
         return ColumnNames(self.node_columns, self.edge_columns)
 
-    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
-        """Decline for anything about the frames that the key does not settle, such as an index."""
+    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        """Fall back for anything about the frames that the key does not cover, such as an index."""
         if cached_graph.has_null_ids:
-            raise SettledByCells("null node ids")
+            raise DataDependentFallback("null node ids")
 
     @abstractmethod
     def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from graphreplay.api.gfql import CompiledStage
-from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.joined import JoinSizes, PathRows
 from graphreplay.integrations.pygraphistry import joins
@@ -32,8 +31,8 @@ from graphreplay.integrations.pygraphistry.cypher.routes import Route
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema, columns_read
 from graphreplay.integrations.pygraphistry.cypher.table import RowTable
 from graphreplay.integrations.pygraphistry.request import ColumnNames, Fallback, Plotter, Request
+from graphreplay.integrations.pygraphistry.support import NumberSlots
 from graphreplay.integrations.pygraphistry.traversals import ChainRequest
-from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting
 from graphreplay.plan.patterns import Direction
 
 NOT_COVERED = "rows() over paths"
@@ -42,7 +41,7 @@ _ITEM = re.compile(r"(\w+)\.(\w+)", re.ASCII)
 
 
 class _SelectionPlan(NamedTuple):
-    numbers: Numbers
+    numbers: NumberSlots
     presenter: Presenter
     rows: CompiledStage
     merges: list[CompiledStage]
@@ -57,16 +56,16 @@ class SelectionRequest(ChainRequest):
             guards.check_pandas()
             self._query = _as_query(chain, select)
         self.key = chain, select
-        # However short the chain, its paths come from hops and joins, and are admitted as such.
+        # However short the chain, its paths come from hops and joins, and are checked as such.
         self._has_short_chain, self._is_short = self._is_short, False
 
     def reads(self, cached_graph: CachedGraph) -> ColumnNames:
         nodes, edges = columns_read(self._query, cached_graph)
         return ColumnNames([*self.node_columns, *nodes], [*self.edge_columns, *edges])
 
-    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
-        Request.admit(self, g, cached_graph)
-        super().admit(g, cached_graph)
+    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        Request.check_support(self, g, cached_graph)
+        super().check_support(g, cached_graph)
 
     def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
         plan = cached_graph.once(self.key, lambda: self._plan_paths(cached_graph))
@@ -77,10 +76,7 @@ class SelectionRequest(ChainRequest):
         return Fetched(plan.presenter, columns, is_empty, walked=not is_empty)
 
     def _plan_paths(self, cached_graph: CachedGraph) -> _SelectionPlan:
-        vetting, chain, query = Vetting(cached_graph), self._chain, self._query
-        for kind in Kind:
-            for condition in self.conditions(kind):
-                vetting.vet(kind, condition)
+        numbers, chain, query = self._check_conditions(cached_graph), self._chain, self._query
         with _reworded():
             schema, route = Schema(cached_graph, query), Route.CHAIN_AND_PATHS
             table = RowTable(query, route, schema, PatternLowering(query, schema, ()))
@@ -93,7 +89,7 @@ class SelectionRequest(ChainRequest):
 
         hops = range(len(chain.edges) if joins.can_misorder() else 0)
         return _SelectionPlan(
-            vetting.numbers,
+            numbers,
             Presenter(query, route, table, self._has_short_chain),
             CompiledStage(PathRows(chain, tuple(key_places(query))), cached_graph.compiler),
             [CompiledStage(JoinSizes(chain, number), cached_graph.compiler) for number in hops],
@@ -135,5 +131,5 @@ def _reworded() -> Iterator[None]:
     """The user wrote no Cypher, so the report is not to blame it."""
     try:
         yield
-    except Fallback as declined:
-        raise Fallback(str(declined).replace(reasons.PREFIX, f"{NOT_COVERED}: ")) from None
+    except Fallback as fallback:
+        raise Fallback(str(fallback).replace(reasons.PREFIX, f"{NOT_COVERED}: ")) from None

@@ -47,13 +47,15 @@ class Report:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
-    def _count(self, reason: str | None) -> None:
-        with _lock:
-            if reason is None:
-                self.accelerated += 1
-            else:
-                self.fallbacks += 1
-                self.reasons[reason] += 1
+
+def count_call(report: Report, reason: str | None) -> None:
+    """`reason` is that of a fallback, or None for an accelerated call."""
+    with _lock:
+        if reason is None:
+            report.accelerated += 1
+        else:
+            report.fallbacks += 1
+            report.reasons[reason] += 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +156,7 @@ def _begin(settings: Settings, record: LogPath) -> Settings:
             for name in ("gfql", "chain", "hop"):
                 if original := getattr(owner, name, None):  # old versions have no `gfql`
                     _originals[name] = original
-                    setattr(owner, name, _module("dispatch").stand_in(name, original, _active))
+                    setattr(owner, name, _module("dispatch").patched(name, original, _active))
         _active.append(settings)
     return settings
 

@@ -13,11 +13,22 @@ from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import labelling
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.tagged_ids import IdTag
-from graphreplay.integrations.pygraphistry import admission, layouts
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
-from graphreplay.integrations.pygraphistry.layouts import assembled, masked
-from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request, Settled
-from graphreplay.integrations.pygraphistry.vetting import Numbers, Vetting, family_of
+from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
+from graphreplay.integrations.pygraphistry.request import (
+    CacheableFallback,
+    Fallback,
+    Plotter,
+    Request,
+)
+from graphreplay.integrations.pygraphistry.result_frames import assembled, masked, result_graph
+from graphreplay.integrations.pygraphistry.support import (
+    ConditionChecker,
+    NumberSlots,
+    family_of,
+    require_joinable,
+    require_selective,
+)
 from graphreplay.plan.patterns import Direction
 from graphreplay.results.tagged_ids import TaggedIds
 
@@ -59,12 +70,16 @@ class _Traversal(Request):
         numbers.check(self.values)
         return TaggedIds.of(planned.run(self.values, timeout))
 
-    def _plan(self, cached_graph: CachedGraph) -> tuple[Numbers, CompiledStage]:
-        vetting = Vetting(cached_graph)
+    def _plan(self, cached_graph: CachedGraph) -> tuple[NumberSlots, CompiledStage]:
+        numbers = self._check_conditions(cached_graph)
+        return numbers, CompiledStage(self._stage, cached_graph.compiler)
+
+    def _check_conditions(self, cached_graph: CachedGraph) -> NumberSlots:
+        checker = ConditionChecker(cached_graph)
         for kind in Kind:
             for condition in self.conditions(kind):
-                vetting.vet(kind, condition)
-        return vetting.numbers, CompiledStage(self._stage, cached_graph.compiler)
+                checker.check(kind, condition)
+        return checker.numbers
 
 
 class ChainRequest(_Traversal):
@@ -72,34 +87,30 @@ class ChainRequest(_Traversal):
         """A chain `is_whole` if it was written with a node step at each end."""
         super().__init__(s.Stage(chain), chain.nodes, chain.edges, values)
         if chain.where:
-            raise Settled("same-path where")
+            raise CacheableFallback("same-path where")
         for labels in filter(None, (step.labels for step in chain.edges)):
             # PyGraphistry drops labels without "hop" in their names, and mixes those of steps.
             if labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges)):
-                raise Settled("hop labels in a chain")
+                raise CacheableFallback("hop labels in a chain")
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
         self._columns_added = {kind: labelling.added_columns(chain, kind) for kind in Kind}
 
-    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
+    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        node, _, _, edge = cached_graph.bindings
         if not self.edge_steps:
-            super().admit(g, cached_graph)
+            super().check_support(g, cached_graph)
         if self._is_short or not self.edge_steps:
-            admission.require_selective(cached_graph, self._nodes[0], self.values)
+            require_selective(cached_graph, self._nodes[0], self.values)
         if self.edge_steps and not self._is_short:
-            admission.require_joinable(g, cached_graph)
-        elif not self._is_short and cached_graph.bindings.edge not in (
-            None,
-            *cached_graph.edges.dtypes,
-        ):
-            raise Settled("an edge id that is no column of its own")
+            require_joinable(g, cached_graph)
+        elif not self._is_short and edge not in (None, *cached_graph.edges.dtypes):
+            raise CacheableFallback("an edge id that is no column of its own")
         for step, following in zip(self.edge_steps, self._nodes[1:], strict=True):
             # With no least hop, the starts reach the next filter without their other columns.
             tested = {test.column for test in s.tests_in(following.condition)}
-            is_plain = not (step.tail or step.head or step.labels) and tested <= {
-                cached_graph.bindings.node
-            }
+            is_plain = not (step.tail or step.head or step.labels) and tested <= {node}
             if not (self.values[step.slot].path_least or is_plain):
-                raise Settled("a hop range")
+                raise CacheableFallback("a hop range")
         names = [step.name for step in self._chain.steps if step.name is not None]
         labels = [
             step.labels.edges for step in self.edge_steps if step.labels and step.labels.edges
@@ -111,7 +122,7 @@ class ChainRequest(_Traversal):
             or any(name in cached_graph.dtypes(kind) for kind in Kind)
             for name in (*names, *labels)
         ):
-            raise Settled("a step's name that clashes with a column")
+            raise CacheableFallback("a step's name that clashes with a column")
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
         node, _, _, edge = cached_graph.bindings
@@ -141,15 +152,15 @@ class ChainRequest(_Traversal):
             )
         else:
             edges = masked(g._edges, cached_graph.frame_rows(rows))
-        return layouts.result_graph(g, cached_graph, nodes, edges)
+        return result_graph(g, cached_graph, nodes, edges)
 
-    def _added(self, kind: Kind, facts: TaggedIds, rows: RowIndices) -> dict[str, Any]:
+    def _added(self, kind: Kind, ids: TaggedIds, rows: RowIndices) -> dict[str, Any]:
         added = {}
         for column in self._columns_added[kind]:
-            at = facts.find(column.facts, rows)
+            at = ids.find(column.facts, rows)
             if column.is_label and not len(at):  # its dtype depends on where the rows ran out
                 raise Fallback("hop labels in a chain")
-            added[column.name] = facts.hops_at(at) if column.is_label else at >= 0
+            added[column.name] = ids.hops_at(at) if column.is_label else at >= 0
         return added
 
 
@@ -179,13 +190,12 @@ class HopRequest(_Traversal):
         if hop.step.labels and (hop.seeds is None or not values[hop.step.slot].most):
             raise Fallback("hop labels with no seeds or no hops")
 
-    def admit(self, g: Plotter, cached_graph: CachedGraph) -> None:
-        admission.require_joinable(g, cached_graph)
+    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
+        require_joinable(g, cached_graph)
         if self._hop.seeds is not None:
             own = cached_graph.dtypes(Kind.NODE)[cached_graph.bindings.node]
-            if family_of(self._seeds_dtype) != family_of(own) or self._turns_object(
-                own, cached_graph
-            ):
+            is_same_family = family_of(self._seeds_dtype) == family_of(own)
+            if not is_same_family or self._turns_object(own, cached_graph):
                 raise Fallback("seeds of another dtype than the ids")
 
     def _turns_object(self, ids: Any, cached_graph: CachedGraph) -> bool:
@@ -216,9 +226,49 @@ class HopRequest(_Traversal):
             cached_graph.frame_rows(edge_rows),
             after=edge_label,
         )
-        return layouts.result_graph(g, cached_graph, nodes, edges)
+        return result_graph(g, cached_graph, nodes, edges)
 
 
 def _free_name(name: str, frame: pd.DataFrame) -> str:
     candidates = (f"{name}_{number}" if number else name for number in count())
     return next(candidate for candidate in candidates if candidate not in frame.columns)
+
+
+_OTHER_WAVE_FRONT = "a wave front that is not covered"
+
+
+class WaveFrontRequest(HopRequest):
+    """`hop(return_as_wave_front=True)`: the same edges, and only the nodes that are arrived at."""
+
+    def __init__(self, hop: s.HopCall, values: s.Values, seeds_dtype: Any) -> None:
+        super().__init__(hop, values, seeds_dtype)
+        step, hops = hop.step, values[hop.step.slot]
+        if IS_BEFORE_PANDAS_3:  # the dtypes of `concat` depend on how a frame is split into blocks
+            raise Fallback(_OTHER_WAVE_FRONT)
+        # With no seeds or no least hop, the starts stay, as rows with nothing but an id.
+        if hop.seeds is None or step.labels or 0 in (hops.most, hops.path_least):
+            raise Fallback(_OTHER_WAVE_FRONT)
+        # Otherwise the edges alone do not tell which way they were walked.
+        if step.direction is Direction.EITHER and (not step.single or step.tail or step.head):
+            raise Fallback(_OTHER_WAVE_FRONT)
+        self._seeds = values[hop.seeds]
+
+    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
+        whole, node = super().present(g, cached_graph, fetched), cached_graph.bindings.node
+        nodes = whole._nodes
+        is_reached = nodes[node].isin(self._heads(whole._edges, cached_graph))
+        if is_reached.all():
+            return whole
+        # PyGraphistry appends the other starts as bare ids and drops them again, which leaves
+        # each column in a dtype that has a null: integers become floats.
+        padded = pd.concat([nodes[is_reached], nodes.loc[~is_reached, [node]]], ignore_index=True)
+        return whole.nodes(padded[padded.index < is_reached.sum()])
+
+    def _heads(self, edges: pd.DataFrame, cached_graph: CachedGraph) -> pd.Series:
+        sources, targets = edges[cached_graph.bindings.source], edges[cached_graph.bindings.target]
+        match self._hop.step.direction:
+            case Direction.FORWARD:
+                return targets
+            case Direction.BACKWARD:
+                return sources
+        return pd.concat([targets[sources.isin(self._seeds)], sources[targets.isin(self._seeds)]])

@@ -93,7 +93,7 @@ def test_installing_again_goes_on_with_the_log(device, log):
     assert len(lines(log)) == 2
     with pytest.raises(FileExistsError):
         gr.install(record=log)
-    assert not hasattr(type(g).gfql, "stands_in")
+    assert not hasattr(type(g).gfql, "is_patched")
 
 
 def test_a_script_is_recorded_and_replayed_on_a_manifest(device, log, tmp_path):

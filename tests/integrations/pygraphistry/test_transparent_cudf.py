@@ -106,7 +106,7 @@ def test_proxies_of_cudf_pandas_fall_back(proxy, device, monkeypatch):
     frame = {"nodes": g._nodes, "edges": g._edges, "seeds": seeds}[proxy]
     accelerator = SimpleNamespace(is_proxy_object=lambda value: value is frame)
     monkeypatch.setitem(sys.modules, "cudf.pandas", accelerator)
-    monkeypatch.setattr(cached_graph.CachedGraph, "watch", None)
+    monkeypatch.setattr(cached_graph.CachedGraph, "detector_class", None)
     with gr.accelerate(device=device) as report:
         assert g.hop(seeds)._edges["d"].tolist() == ["b", "a"]
     [reason] = report.reasons

@@ -43,7 +43,7 @@ COVERED = [
     "MATCH (a:Q)-[r]->(b) RETURN r.w, r.type",
 ]
 
-DECLINED = [
+UNSUPPORTED = [
     ("MATCH (a)-[*3]->(b) RETURN b.id", reasons.LENGTH),
     ("MATCH (a)-[*1..3]->(b) RETURN b", reasons.LENGTH),
     ("MATCH (a)-->(b)-->(c), (a)-->(c) RETURN count(*)", reasons.PATTERN),
@@ -133,8 +133,8 @@ def test_covered_queries(text, device):
         assert compare(g, text, params, device) in ALLOWED
 
 
-@pytest.mark.parametrize(("text", "reason"), DECLINED)
-def test_declined_queries(text, reason, device):
+@pytest.mark.parametrize(("text", "reason"), UNSUPPORTED)
+def test_unsupported_queries(text, reason, device):
     assert compare(graph_of(*random_frames(0, 8)), text, None, device) == [reason]
 
 

@@ -10,7 +10,7 @@ import pytest
 from support.graphistry_frames import compare, plotter
 
 import graphreplay as gr
-from graphreplay.integrations.pygraphistry import cached_graph, snapshots
+from graphreplay.integrations.pygraphistry import cached_graph, change_detection
 
 pg = pytest.importorskip("graphistry")
 ast = pytest.importorskip("graphistry.compute.ast")
@@ -128,7 +128,7 @@ def test_a_write_to_the_text_that_arrow_wraps(device):
 def test_a_write_to_categories():
     names = np.array(["x", "y"], object)
     column = pd.Categorical.from_codes([0, 1], pd.Index(names, dtype=object, copy=False))
-    snapshot = snapshots.Snapshot(column)
+    snapshot = change_detection.ColumnCopy(column)
     assert snapshot.matches(column)
     names[1] = "z"
     assert not snapshot.matches(column)

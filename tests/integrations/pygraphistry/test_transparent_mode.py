@@ -13,7 +13,7 @@ from support.graphistry_frames import compare, plotter
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
-from graphreplay.integrations.pygraphistry import cached_graph, snapshots, traversals
+from graphreplay.integrations.pygraphistry import cached_graph, change_detection, traversals
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pg = pytest.importorskip("graphistry")
@@ -175,7 +175,7 @@ def test_an_interrupted_look_for_edits_is_taken_again(device, monkeypatch):
         reached(g)
         g._edges.loc[0, "w"] = 5
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            patch.setattr(snapshots.Snapshot, "matches", interrupt)
+            patch.setattr(change_detection.ColumnCopy, "matches", interrupt)
             reached(g)
         assert reached(g) == []
 
@@ -214,7 +214,7 @@ def test_a_compiler_that_fails_is_not_tried_again(monkeypatch, tmp_path):
     ]
 
 
-def test_those_who_watch_pygraphistry_still_see_it_run(device, monkeypatch):
+def test_hooks_on_pygraphistry_still_see_it_run(device, monkeypatch):
     g = line()
     g.hop = lambda *args, **kwargs: line().hop(*args, **kwargs)
     assert compare(lambda: step(g), device).reasons == {"a graph with a hop method of its own": 1}

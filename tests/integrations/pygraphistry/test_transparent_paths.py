@@ -28,7 +28,7 @@ COVERED = [
     ([A, undirected(), n(), undirected(name="r"), n(), forward(), B], [*ENDS, "r.eid"]),
 ]
 
-DECLINED = [
+UNSUPPORTED = [
     ([A, forward(hops=2), B], ENDS, NOT_COVERED),
     ([A, forward(max_hops=1), B], ENDS, NOT_COVERED),
     ([A, undirected(source_node_match={"v": 1}), B], ENDS, NOT_COVERED),
@@ -89,12 +89,12 @@ def test_covered_selections(steps, items, device):
     assert reasons(g, pg.Chain(query).to_json(), device) == []
 
 
-@pytest.mark.parametrize(("steps", "items", "reason"), DECLINED)
-def test_declined_selections(steps, items, reason, device):
+@pytest.mark.parametrize(("steps", "items", "reason"), UNSUPPORTED)
+def test_unsupported_selections(steps, items, reason, device):
     assert reasons(graph(), selecting(steps, items), device) == [reason]
 
 
-def test_further_row_steps_are_declined(device):
+def test_further_row_steps_fall_back(device):
     query = [*selecting([A, forward(), B], ENDS), ast.limit(2)]
     assert reasons(graph(), query, device) == [NOT_COVERED]
 
@@ -108,14 +108,14 @@ def test_values_change_from_call_to_call(device):
 
 def test_a_graph_without_a_node_frame(device):
     g = pg.edges(pd.DataFrame({"src": [*"xyx"], "dst": [*"zxy"]}), "src", "dst")
-    declined = [f"{NOT_COVERED}: no node frame, on a route that needs one"]
+    expected = [f"{NOT_COVERED}: no node frame, on a route that needs one"]
 
     def query(seed):
         return selecting([n({"id": seed}, name="a"), undirected(), B], ["b.id"])
 
     assert reasons(g, query("x"), device) == []
-    assert reasons(g, query("nobody"), device) == declined  # PyGraphistry raises
-    assert reasons(g.bind(node="id"), query("x"), device) == declined  # it finds no paths
+    assert reasons(g, query("nobody"), device) == expected  # PyGraphistry raises
+    assert reasons(g.bind(node="id"), query("x"), device) == expected  # it finds no paths
 
 
 @pytest.mark.parametrize(

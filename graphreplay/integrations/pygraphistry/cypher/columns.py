@@ -75,7 +75,7 @@ class FrameColumn:
             raise Fallback(reasons.DTYPE)
 
     def holds(self, test: Callable[[pd.Series], bool]) -> bool:
-        """Taking the cells has the cached graph watch them, so the answer cannot go stale."""
+        """Taking the cells puts them under change detection, so the answer cannot go stale."""
         frame = self.cached_graph.nodes if self.kind is Kind.NODE else self.cached_graph.edges
 
         def run() -> bool:

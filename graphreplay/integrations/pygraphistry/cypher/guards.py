@@ -1,4 +1,4 @@
-"""Checks at each call, of what a cached graph does not watch or only the result can tell."""
+"""Checks at each call, of what change detection does not cover or only the result can tell."""
 
 from __future__ import annotations
 

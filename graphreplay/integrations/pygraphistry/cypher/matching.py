@@ -43,7 +43,7 @@ def variable(place: int) -> str:
 
 
 class PatternLowering:
-    """It declines whatever pandas would test differently, and loads the columns that it reads."""
+    """It falls back on what pandas would test differently, and loads the columns that it reads."""
 
     def __init__(self, query: CypherQuery, schema: Schema, types: Sequence[ValueType]) -> None:
         self._query, self._schema, self._types = query, schema, types

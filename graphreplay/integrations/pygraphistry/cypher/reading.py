@@ -13,7 +13,7 @@ from graphreplay.integrations.pygraphistry.cypher.conditions import read_element
 from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery, PathLink
 from graphreplay.integrations.pygraphistry.cypher.returning import read_order, read_outputs
 from graphreplay.integrations.pygraphistry.cypher.scope import NameScope
-from graphreplay.integrations.pygraphistry.request import Fallback, Settled
+from graphreplay.integrations.pygraphistry.request import CacheableFallback, Fallback
 from graphreplay.plan.operators import Finds
 
 MOST_LINKS = 3
@@ -31,7 +31,7 @@ class ParsedCypher(NamedTuple):
 
 def read(text: str) -> ParsedCypher:
     if isinstance(reading := _remembered(text), str):
-        raise Settled(reading)
+        raise CacheableFallback(reading)
     return reading
 
 
@@ -40,8 +40,8 @@ def _remembered(text: str) -> ParsedCypher | str:
     try:
         spelling.check_text(text)
         return _read(parse(text))
-    except Fallback as declined:
-        return str(declined)
+    except Fallback as fallback:
+        return str(fallback)
     except (QueryError, RecursionError):
         return reasons.SPELLING
 

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from graphreplay.integrations.pygraphistry.cached_graph import RowIndices
-from graphreplay.integrations.pygraphistry.cells import cells_at, table_of
 from graphreplay.integrations.pygraphistry.cypher import reasons
 from graphreplay.integrations.pygraphistry.cypher.matching import PatternLowering
 from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery, ElementRef
@@ -18,6 +17,7 @@ from graphreplay.integrations.pygraphistry.cypher.rewriting import aggregate_dty
 from graphreplay.integrations.pygraphistry.cypher.routes import Route
 from graphreplay.integrations.pygraphistry.cypher.schema import Schema
 from graphreplay.integrations.pygraphistry.request import Fallback
+from graphreplay.integrations.pygraphistry.result_frames import cells_at, table_of
 
 
 class _Taken(NamedTuple):

@@ -104,3 +104,13 @@ def result_graph(
     g: Plotter, cached_graph: CachedGraph, nodes: pd.DataFrame, edges: pd.DataFrame
 ) -> Plotter:
     return g.nodes(nodes, None if g._node else cached_graph.bindings.node).edges(edges)
+
+
+def cells_at(column: pd.Series, rows: RowIndices) -> Any:
+    return (column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array).take(rows)
+
+
+def table_of(arrays: list[Any], columns: pd.Index) -> pd.DataFrame:
+    # The usual constructor takes several times as long, and would turn objects into `str`.
+    index = pd.RangeIndex(len(arrays[0]))
+    return pd.DataFrame._from_arrays(arrays, columns.view(), index, verify_integrity=False)

@@ -10,7 +10,7 @@ import pytest
 from support.graphistry_frames import compare, plotter
 
 import graphreplay as gr
-from graphreplay.integrations.pygraphistry import cached_graph, dispatch, parsed, refusals
+from graphreplay.integrations.pygraphistry import cached_graph, call_signatures, dispatch
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pg = pytest.importorskip("graphistry")
@@ -23,8 +23,8 @@ needs_pandas_3 = pytest.mark.skipif(int(pd.__version__[0]) < 3, reason="Cypher n
 
 @pytest.fixture(autouse=True)
 def _nothing_remembered(monkeypatch):
-    monkeypatch.setattr(dispatch, "_UNREAD", refusals.Refusals())
-    monkeypatch.setattr(dispatch, "_PARSED", parsed.ParsedChains())
+    monkeypatch.setattr(dispatch, "_PARSE_FALLBACKS", call_signatures.FallbackCache())
+    monkeypatch.setattr(dispatch, "_PARSED_CHAINS", dispatch.ParsedChains())
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ REPEATED = {
 @pytest.mark.parametrize(
     "reason", [pytest.param(r, marks=[needs_pandas_3] * ("Cypher" in r)) for r in REPEATED]
 )
-def test_a_refusal_is_counted_each_time_but_read_once(reason, readings, device):
+def test_a_fallback_is_counted_each_time_but_read_once(reason, readings, device):
     g = line()
     for k in range(3):
         report = compare(lambda k=k: REPEATED[reason](k)(g), device)
@@ -115,14 +115,14 @@ NEIGHBOURS = {
     "difference", [pytest.param(d, marks=[needs_pandas_3] * ("Cypher" in d)) for d in NEIGHBOURS]
 )
 def test_a_call_that_differs_a_little_is_accelerated(difference, device):
-    g, (refused, covered) = line(), NEIGHBOURS[difference]
+    g, (unsupported, covered) = line(), NEIGHBOURS[difference]
     for _ in range(2):
-        assert compare(lambda: refused(g), device).fallbacks == 1
+        assert compare(lambda: unsupported(g), device).fallbacks == 1
         assert compare(lambda: covered(g), device).accelerated == 1
 
 
 @needs_pandas_3
-def test_a_limit_that_is_declined_on_running_is_not_remembered(device):
+def test_a_limit_that_falls_back_on_running_is_not_remembered(device):
     g, text = line(), "MATCH (a) RETURN a.id ORDER BY a.id LIMIT $count"
     assert compare(lambda: g.gfql(text, params={"count": -1}), device).fallbacks == 1
     with gr.accelerate(device=device) as report:
@@ -164,14 +164,14 @@ def walk(g):
     return g.gfql([n({"v": 0}), e(hops=2), n()])
 
 
-def test_other_frames_and_bindings_are_judged_anew(device):
+def test_other_frames_and_bindings_are_checked_anew(device):
     g = line(ids=(0, 1, 2, 2))
     for other in (line(), g.bind(node="v"), g.nodes(g._nodes[:3])):
         assert compare(lambda: walk(g), device).reasons == {"duplicate node ids": 1}
         assert compare(lambda other=other: walk(other), device).accelerated == 1
 
 
-def test_frames_that_are_mended_in_place_are_judged_anew(device):
+def test_frames_that_are_mended_in_place_are_checked_anew(device):
     g = line(ids=(0, 1, 2, 2))
     g._nodes.attrs["origin"], g._edges.index = "test", [0, 0, 1]
 
@@ -214,19 +214,19 @@ def test_a_query_that_contains_itself_is_left_to_pygraphistry(device):
     assert compare(lambda: g.gfql(query), device).reasons == {"an error in the query": 1}
 
 
-def test_refusals_are_bounded(device, monkeypatch):
-    monkeypatch.setattr(refusals, "_MOST_REMEMBERED", 4)
+def test_cached_fallbacks_are_bounded(device, monkeypatch):
+    monkeypatch.setattr(call_signatures, "_MOST_FALLBACKS", 4)
     g = line()
     with gr.accelerate(device=device) as report:
         for number in range(10):
             g.gfql([n({"v": math.inf}, f"a{number}")])
             g.gfql([n({"v": np.float64(1)}, f"a{number}")])
     assert report.fallbacks == 20
-    assert 0 < len(dispatch._UNREAD) <= 4
-    assert 0 < len(cached_graph.cached_graph_of(g, device).refusals) <= 4
+    assert 0 < len(dispatch._PARSE_FALLBACKS) <= 4
+    assert 0 < len(cached_graph.cached_graph_of(g, device).fallbacks) <= 4
 
 
-def test_refusals_keep_no_frame_alive(device, request):
+def test_cached_fallbacks_keep_no_frame_alive(device, request):
     g = line()
     with gr.accelerate(device=device):
         for _ in range(2):

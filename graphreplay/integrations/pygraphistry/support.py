@@ -1,0 +1,246 @@
+"""Support checks: the graphs, frames and conditions on which we answer as PyGraphistry does."""
+
+from __future__ import annotations
+
+import datetime as dt
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.common.types import Kind
+from graphreplay.frontend.gfql import derived
+from graphreplay.frontend.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
+from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
+from graphreplay.integrations.pygraphistry.request import (
+    CacheableFallback,
+    DataDependentFallback,
+    Fallback,
+    Plotter,
+)
+from graphreplay.io.conversion import is_from
+from graphreplay.io.cudf_frames import is_proxy
+
+# Graphs and frames
+
+_DTYPE_OF_NAMES = pd.Index(["name"]).dtype
+_SMALL_GRAPH = 10_000
+"""Nodes and edges below which a scan takes less than PyGraphistry's own overhead."""
+_FEW_STARTS = 1 / 32
+"""The share of nodes up to which following their edges beats masking the whole edge frame."""
+
+
+def why_unsupported(g: Plotter) -> str | None:
+    """Why no call on this graph is answered. It is the quickest way out, so it raises nothing."""
+    if (indexes := getattr(g, "_gfql_index_registry", None)) and not indexes.is_empty():
+        return "an indexed graph"
+    if getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
+        return "an indexed graph"
+    if getattr(g, "_gfql_schema", None) is not None:
+        return "a declared schema"
+    nodes, edges = g._nodes, g._edges
+    if is_proxy(edges) or is_proxy(nodes):  # reading their blocks would move them to the host
+        return "cudf.pandas frames"
+    is_known = type(edges) is pd.DataFrame or is_from(edges, "cudf", "DataFrame")
+    if not is_known or not (nodes is None or type(nodes) is type(edges)):
+        return "no edge frame" if edges is None else "frames that are not pandas'"
+    if g._source is None or g._destination is None or (nodes is not None and g._node is None):
+        return "unbound id columns"
+    return None
+
+
+def require_no_hooks(g: Plotter) -> None:
+    """Fall back if someone would see that PyGraphistry's own steps do not run."""
+    if not getattr(g.hop, "is_patched", False):
+        raise Fallback("a graph with a hop method of its own")
+    if (tracing := sys.modules.get("graphistry.otel")) and tracing.otel_enabled():
+        raise Fallback("tracing")
+
+
+def require_selective(cached_graph: CachedGraph, first: s.NodeStep, values: s.Values) -> None:
+    """PyGraphistry answers a short chain by masks, which one CPU thread cannot beat at a scan."""
+    store = cached_graph.store
+    if store.node_count + store.edges[0].size < _SMALL_GRAPH or cached_graph.backend.name != "cpu":
+        return
+    tests = [first.condition]
+    if isinstance(first.condition, s.Logic) and first.condition.word == "and":
+        tests = [*first.condition.parts]
+    for test in tests:
+        if isinstance(test, s.Member) or (isinstance(test, s.Compare) and test.sign == "=="):
+            rate = cached_graph.once(
+                ("rate", test.column), partial(store.nodes[0].match_rate, test.column)
+            )
+            if rate * (len(values[test.slot]) if isinstance(test, s.Member) else 1) <= _FEW_STARTS:
+                return
+    raise DataDependentFallback("a scan that pandas does as quickly")
+
+
+def require_joinable(g: Plotter, cached_graph: CachedGraph) -> None:
+    """Fall back if PyGraphistry's joins would change the frames, or mix their rows up."""
+    edges, edge = g._edges, cached_graph.bindings.edge
+    if edge is not None:
+        cached_graph.once("edge ids", lambda: _require_edge_ids(cached_graph, edge))
+    elif edges.index.nlevels > 1 or not cached_graph.index_holds(g, _are_keys):
+        raise Fallback("an edge index with repeats")
+    for frame in (cached_graph.node_frame(g), edges):
+        if any(name is not None and name in frame.columns for name in frame.index.names):
+            raise Fallback("an index that is named like a column")
+    cached_graph.once("column names", lambda: _require_plain_names(cached_graph))
+
+
+def require_plain_frames(g: Plotter) -> None:
+    """pandas passes these on through some operations and not through others."""
+    for frame in (g._nodes, g._edges):
+        if type(frame) is not pd.DataFrame:
+            continue
+        names = frame.columns
+        odd_names = names.name is not None or names.dtype != _DTYPE_OF_NAMES
+        if frame.attrs or odd_names or not frame.flags.allows_duplicate_labels:
+            raise Fallback("a frame with attrs, flags or an unusual index of columns")
+
+
+def _are_keys(ids: pd.Series | pd.Index) -> bool:
+    return bool(ids.is_unique and not ids.hasnans)
+
+
+def _require_edge_ids(cached_graph: CachedGraph, edge: str) -> None:
+    bindings = cached_graph.bindings
+    is_shared = edge in (bindings.source, bindings.target, bindings.node)
+    if is_shared or edge not in cached_graph.edges.dtypes:
+        raise Fallback("an edge id that is no column of its own")
+    ids = cached_graph.edges.take(edge)
+    if not _are_keys(ids) or family_of(ids.dtype) not in ("integer", "text"):
+        raise Fallback("edge ids that are not unique integers or strings")
+
+
+def _require_plain_names(cached_graph: CachedGraph) -> None:
+    for names in map(cached_graph.dtypes, Kind):
+        merged = any(name.endswith("_x") and f"{name[:-2]}_y" in names for name in names)
+        if merged or any(name.startswith("__gfql") for name in names):
+            raise Fallback("columns that PyGraphistry would take for its own")
+
+
+# Conditions
+
+_CLASSES = {
+    "integer": (int, float),
+    "float": (int, float),
+    "boolean": (bool,),
+    "text": (str,),
+    "category": (str,),
+    "time": (dt.datetime,),
+}
+
+
+@dataclass(frozen=True)
+class NumberSlots:
+    """The slots whose values are checked at every call."""
+
+    small: list[int] = field(default_factory=list)
+    """PyGraphistry turns integer columns into floats on the way, so numbers must be small."""
+    whole: list[int] = field(default_factory=list)
+    """Lists for ids, which may be large if no float is among them."""
+
+    def check(self, values: s.Values) -> None:
+        mixed = (slot for slot in self.whole if float in map(type, values[slot]))
+        for slot in (*self.small, *mixed):
+            numbers = values[slot] if isinstance(values[slot], list) else [values[slot]]
+            if not all(isinstance(n, str) or abs(n) < EXACT_IN_FLOATS for n in numbers):
+                raise CacheableFallback("a number that is not finite, or that floats would round")
+
+
+class ConditionChecker:
+    """Falls back on a condition that pandas would test differently, and notes its `numbers`."""
+
+    def __init__(self, cached_graph: CachedGraph) -> None:
+        self._cached_graph, self.numbers = cached_graph, NumberSlots()
+
+    def check(self, kind: Kind, condition: s.Condition | None) -> None:
+        if isinstance(condition, s.QueryString):
+            self._check_all(kind, s.tests_in(condition), in_query=True)
+        elif isinstance(condition, s.Logic):
+            for part in condition.parts:
+                self.check(kind, part)
+        elif condition:
+            self._check_all(kind, [condition], in_query=False)
+
+    def _check_all(self, kind: Kind, tests: Iterable[s.Test], in_query: bool) -> None:
+        for test in tests:
+            family = self._family(kind, test.column)
+            if in_query and not self._nulls_agree(kind, test.column, family):
+                raise Fallback("a query string on a column of this dtype")
+            if not self._is_supported(kind, test, family):
+                raise Fallback("a predicate on a column of this dtype")
+            self._note_numbers(kind, test, family)
+
+    def _family(self, kind: Kind, column: str) -> str:
+        if (dtype := self._cached_graph.dtypes(kind).get(column)) is None:
+            raise Fallback("an unknown column")
+        return family_of(dtype)
+
+    def _is_id(self, kind: Kind, column: str) -> bool:
+        return kind is Kind.NODE and column == self._cached_graph.bindings.node
+
+    def _nulls_agree(self, kind: Kind, column: str, family: str) -> bool:
+        """Whether a missing value acts as the GFQL front end expects from the column's type."""
+        dtype = self._cached_graph.dtypes(kind)[column]
+        if family == "integer" or self._is_id(kind, column):
+            return True
+        return family in ("float", "text") and getattr(dtype, "na_value", None) is not pd.NA
+
+    def _is_supported(self, kind: Kind, test: s.Test, family: str) -> bool:
+        dtype = self._cached_graph.dtypes(kind)[test.column]
+        match test:
+            case s.Missing():
+                return family != "other"
+            case s.Compare():
+                is_ordered = test.sign not in ("==", "!=")
+                odd = is_ordered and (family == "boolean" or getattr(dtype, "ordered", False))
+                return test.class_ in _CLASSES.get(family, ()) and not odd
+            case s.CompareColumns():
+                other = self._cached_graph.dtypes(kind).get(test.other)
+                return family == "float" and dtype == other == np.float64
+            case s.Member():
+                return family in ("integer", "text", "category") or dtype == np.float64
+            case s.Derived(name="Duplicated"):
+                return False
+            case s.Derived() if test.name in derived.OF_DATES:
+                return family == "time"
+            case s.HasText(ignore_case=False):
+                return family == "text"
+        return family == "text" and self._is_plain_text(kind, test.column)
+
+    def _is_plain_text(self, kind: Kind, column: str) -> bool:
+        """Beyond printable ASCII, Python and Arrow differ on case, classes and line ends."""
+
+        def look() -> bool:
+            cells: pa.ChunkedArray = self._cached_graph.store.tables(kind)[0].properties[column]
+            return bool(pc.all(pc.ascii_is_printable(cells), min_count=0).as_py())
+
+        return self._cached_graph.once(("plain", kind, column), look)
+
+    def _note_numbers(self, kind: Kind, test: s.Test, family: str) -> None:
+        if family in ("integer", "float") and isinstance(test, s.Compare | s.Member):
+            if not self._is_id(kind, test.column) or getattr(test, "class_", None) is float:
+                self.numbers.small.append(test.slot)
+            elif isinstance(test, s.Member):
+                self.numbers.whole.append(test.slot)
+
+
+def family_of(dtype: Any) -> str:
+    kinds = {"i": "integer", "u": "integer", "f": "float", "b": "boolean", "M": "time"}
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "category" if dtype.categories.inferred_type == "string" else "other"
+    if isinstance(dtype, pd.StringDtype) or dtype == np.dtype(object):
+        return "text"
+    is_odd_width = str(dtype).lower() in ("uint64", "float16")
+    if is_odd_width or isinstance(dtype, pd.ArrowDtype | pd.SparseDtype):
+        return "other"
+    return kinds.get(dtype.kind, "other")
