@@ -54,7 +54,7 @@ def in_parts(graph, text, params=None, workers=2):
     def sent(value):
         return pickle.loads(pickle.dumps(value))
 
-    plan = aggregates._plan_or_run(graph, aggregates._Request(text, params, None, False), workers)
+    plan = aggregates._plan_or_run(graph, aggregates._QueryCall(text, params, None, False), workers)
     assert not isinstance(plan, gr.Result), aggregates.explain(graph, text, params, workers)
     parts = [sent(aggregates._part(graph, sent(plan), bounds)) for bounds in plan.ranges]
     return aggregates._merge(graph, sent(plan), *parts)
