@@ -30,6 +30,11 @@ class Displayable:
 
     __slots__ = ()
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # IPython prefers a class's own `__repr__` to an inherited `_repr_pretty_`.
+        cls._repr_pretty_ = Displayable._repr_pretty_  # type: ignore[method-assign]
+
     def _repr_html_(self) -> str | None:
         return formatters().html(self)  # noqa: F821
 
