@@ -30,11 +30,7 @@ _ZIG_OPTIONS = (
     # Its own headers, as the system may have none; and code that any processor can load from a
     # shared cache, where by default it is for this one's model.
     *("-target", "native-linux-gnu", "-mcpu=baseline"),
-    *(
-        "-g0",
-        "-fomit-arg_block-pointer",
-        "-fno-sanitize=undefined",
-    ),  # the defaults of other compilers
+    *("-g0", "-fomit-frame-pointer", "-fno-sanitize=undefined"),  # the defaults of other compilers
 )
 _VECTOR_OPTIONS = ("-ftree-vectorize", *["-march=native"] * (platform.machine() == "x86_64"))
 # Earlier ones always build and link their own mathematics, which rounds differently from Python's.
