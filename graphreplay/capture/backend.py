@@ -29,7 +29,7 @@ FENCE, CANCEL, DECISION = 0, 2, 3
 
 @dataclass(frozen=True, eq=False)
 class Ports:
-    """The fixed addresses that kernels are launched with, and the host's view of the status buffer."""
+    """The addresses that kernels are launched with, and the host's view of the status buffer."""
 
     arg_block: int
     state: int
@@ -50,7 +50,7 @@ class Library:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A user's work, as the nodes that take the place of a Call. Its conditions are its own."""
+    """A user's work, as the nodes that replace a ProcedureCall. It has its own conditions."""
 
     root: Sequence
     conditions: int = 0
@@ -62,7 +62,7 @@ class Recording:
 @dataclass(frozen=True, eq=False)
 class Executable:
     run: Callable[[int], int]
-    """Runs the argument block in the argument buffer, whose epoch is given, to its end. Returns the launches."""
+    """Runs what the argument buffer holds, given its epoch. Returns the number of launches."""
     conditions: tuple[int, ...]
     """The handles that the argument block must hold."""
     nbytes: int = 0

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from graphreplay.cache import kernels
 from graphreplay.codegen.program import Program
-from graphreplay.codegen.source import cpu_source, split, team_source
+from graphreplay.codegen.source import cpu_source, split, workers_source
 from graphreplay.common.errors import CompilerError
 from graphreplay.storage.descriptors import Indexes
 
@@ -46,7 +46,7 @@ def usable_cores() -> int:
 
 def library(program: Program) -> bytes:
     """A shared library. Its kernels are compiled in parts, side by side."""
-    command, team = [*find_compiler(), _level(program), *_OPTIONS], team_source()
+    command, workers = [*find_compiler(), _level(program), *_OPTIONS], workers_source()
     if _is_zig(command):
         command += _ZIG_OPTIONS
     elif "vectorised_filters" in program.headers:
@@ -55,8 +55,8 @@ def library(program: Program) -> bytes:
     binary = Path(command[0]).stat()
     toolchain = [*command, f"{binary.st_size} {binary.st_mtime_ns}", *_machine(command)]
 
-    def build_team() -> bytes:
-        with _compiling(command, team) as output:
+    def build_workers() -> bytes:
+        with _compiling(command, workers) as output:
             return output()
 
     def build() -> bytes:
@@ -64,10 +64,10 @@ def library(program: Program) -> bytes:
         sources = [cpu_source(program, part) for part in split(program, count)]
         with ExitStack() as running:
             outputs = [running.enter_context(_compiling(command, source)) for source in sources]
-            shared = kernels.fetch(team, toolchain, build_team)
+            shared = kernels.fetch(workers, toolchain, build_workers)
             return _link(command, [*(output() for output in outputs), shared])
 
-    return kernels.fetch(team + cpu_source(program, program.kernels), toolchain, build)
+    return kernels.fetch(workers + cpu_source(program, program.kernels), toolchain, build)
 
 
 def _machine(command: list[str]) -> list[str]:

@@ -19,7 +19,7 @@ Arrays = tuple[Array, ...]
 
 
 class LoopLimitError(QueryError):
-    """A `while_loop` would have taken more turns than it may."""
+    """A `while_loop` would have taken more iterations than it may."""
 
 
 class ControlFlow:
@@ -28,12 +28,12 @@ class ControlFlow:
     def __init__(self, xp: Any, check: Callable[[], None] = lambda: None) -> None:
         self.xp, self._check = xp, check
 
-    def loop(self, test: Callable[[], Array], turn: Callable[[], None], limit: int) -> None:
+    def loop(self, test: Callable[[], Array], iterate: Callable[[], None], limit: int) -> None:
         while test():
             if (limit := limit - 1) < 0:
                 raise LoopLimitError(Fault.LOOP_LIMIT.message)
             self._check()
-            turn()
+            iterate()
 
     def branch(self, flag: Array, arms: Sequence[Callable[[], Arrays]]) -> Arrays:
         """The first arm is for a flag that is set."""
@@ -72,20 +72,20 @@ def while_loop(
     """Replace `state` by `body(*state)` for as long as `condition(*state)` holds, and return it.
 
     On a GPU the loop runs on the device. Its functions are called only to be recorded, so all
-    that changes from turn to turn must be in the state.
+    that changes between iterations must be in the state.
 
     Args:
         condition: Gives a single boolean.
         body: Gives the next state, in which each array keeps its shape and fits its dtype.
         state: An array or a number, or a tuple of them. It is left as it is.
-        limit: The most turns. A loop that needs more fails its query.
+        limit: The most iterations. A loop that needs more fails its query.
     """
     if operator.index(limit) < 0:
         raise ValueError("limit cannot be negative")
     flow = _flow_for(state if isinstance(state, tuple) else (state,))
     held = tuple(array.copy() for array in flow.arrays(state))
 
-    def turn() -> None:
+    def iterate() -> None:
         given = flow.arrays(body(*held))
         shapes = [[array.shape for array in arrays] for arrays in (held, given)]
         if shapes[0] != shapes[1]:
@@ -103,7 +103,7 @@ def while_loop(
             if new is not old:
                 old[...] = new
 
-    flow.loop(lambda: flow.flag(condition(*held)), turn, min(limit, sys.maxsize))
+    flow.loop(lambda: flow.flag(condition(*held)), iterate, min(limit, sys.maxsize))
     return held if isinstance(state, tuple) else held[0]
 
 

@@ -29,7 +29,7 @@ from graphreplay.capture.backend import (
 )
 from graphreplay.capture.driver import KernelFunction, KernelLaunch, Owned, checked, load_functions
 from graphreplay.capture.gpus import Gpu
-from graphreplay.capture.graphs import Definer
+from graphreplay.capture.graphs import GraphBuilder
 from graphreplay.codegen.program import BLOCKS_PER_SM, Kernel, Program
 from graphreplay.codegen.source import decisions_source
 from graphreplay.common.caching import cached_property
@@ -40,7 +40,7 @@ _GRAPH_BYTES_PER_NODE = 22 << 10  # the driver does not say; measured on a 12-ke
 
 _NON_BLOCKING = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
 _SPINS = range(4000)  # about 100 µs of polling with the GIL held
-_BUSY_SECONDS, _NAP_SECONDS = 0.02, 0.0002
+_BUSY_SECONDS, _SLEEP_SECONDS = 0.02, 0.0002
 
 _INSTANTIATING = threading.Lock()
 """Once a profiler has used CUPTI, two threads that instantiate at once can deadlock in it."""
@@ -112,9 +112,9 @@ class _CudaQueue(CommandQueue):
         program, backend, stream, words = library.program, self._backend, self._handle, self._words
         with backend.current():
             launch_of = partial(self._launch_of, library)
-            definer = Definer(backend.context, launch_of, recordings, backend.overlaps)
-            definition, conditions = definer.definition, definer.conditions(program.conditions)
-            definer.define(program.root, conditions)
+            builder = GraphBuilder(backend.context, launch_of, recordings, backend.overlaps)
+            definition, conditions = builder.definition, builder.conditions(program.conditions)
+            builder.build(program.root, conditions)
             with _INSTANTIATING:
                 handle = checked(driver.cuGraphInstantiate(definition.handle, 0))
             graph = Owned(handle, driver.cuGraphExecDestroy, (definition, library, recordings))
@@ -131,15 +131,15 @@ class _CudaQueue(CommandQueue):
             return 1
 
         handles = tuple(map(int, conditions))
-        return Executable(run, handles, definer.nodes * _GRAPH_BYTES_PER_NODE, definition)
+        return Executable(run, handles, builder.nodes * _GRAPH_BYTES_PER_NODE, definition)
 
     def _launch_of(
-        self, library: Library, kernel: Kernel, conditions: list[Any], gate: int
+        self, library: Library, kernel: Kernel, conditions: list[Any], guard: int
     ) -> KernelLaunch:
         """A stepped run has no conditions."""
         blocks = self._backend.grid if kernel.wide else 1
         if not isinstance(kernel, recorder.Decision):
-            return KernelLaunch(library.code[kernel.name], blocks, (*self._arguments, gate))
+            return KernelLaunch(library.code[kernel.name], blocks, (*self._arguments, guard))
         handle = int(conditions[kernel.condition]) if conditions else 0
         arguments = *self._arguments[:2], handle, *kernel.arguments
         return KernelLaunch(self._backend.decisions[kernel.name], blocks, arguments)
@@ -170,12 +170,12 @@ class _CudaQueue(CommandQueue):
 
     def _wait(self, done: Callable[[], bool]) -> None:
         """Wait without the GIL, yet in Python, so that Ctrl-C and time limits are noticed."""
-        nap_after = time.monotonic() + _BUSY_SECONDS
+        sleep_after = time.monotonic() + _BUSY_SECONDS
         while not done():
             returned = driver.cuStreamQuery(self._handle)
             if returned[0] != driver.CUresult.CUDA_ERROR_NOT_READY:
                 checked(returned)
                 return
             self.ports.check()
-            if time.monotonic() > nap_after:
-                time.sleep(_NAP_SECONDS)
+            if time.monotonic() > sleep_after:
+                time.sleep(_SLEEP_SECONDS)

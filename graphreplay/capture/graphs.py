@@ -12,7 +12,7 @@ from cuda.bindings import driver
 from graphreplay.capture import recorder
 from graphreplay.capture.backend import Recording
 from graphreplay.capture.driver import KernelLaunch, Owned, checked
-from graphreplay.capture.slow_path import Placed, with_detour
+from graphreplay.capture.slow_path import GraphNode, with_slow_path
 from graphreplay.codegen.program import (
     BEGIN,
     If,
@@ -24,9 +24,10 @@ from graphreplay.codegen.program import (
     While,
 )
 
-# A further kernel costs about a fifth of what a turn of a WHILE does. So a body that may be run too
-# often stands several times before its loop, which a short search then skips, and as often in it.
-_BODIES = 3
+# A further kernel costs about a fifth of what an iteration of a WHILE does. So a body that may
+# overrun is unrolled: it stands this often in its loop, and as often before it, so that a short
+# search skips the loop.
+_UNROLL = 3
 _PROGRAMMATIC = 1  # both an edge's type and the port that it leaves by
 _KINDS = {
     If: driver.CUgraphConditionalNodeType.CU_GRAPH_COND_TYPE_IF,
@@ -42,12 +43,12 @@ def _empty_graph() -> Owned:
 
 
 @dataclass
-class Definer:
+class GraphBuilder:
     """Builds one graph."""
 
     context: Any
     launch_of: Callable[[Kernel, list[Any], int], KernelLaunch]
-    """How to launch a kernel, given conditions and gate."""
+    """How to launch a kernel, given conditions and guard."""
     recordings: Listed[Recording]
     overlaps: bool
     """Whether a kernel may be started while the one before it runs."""
@@ -59,10 +60,10 @@ class Definer:
         arguments = self.definition.handle, self.context, 0, driver.CU_GRAPH_COND_ASSIGN_DEFAULT
         return [checked(driver.cuGraphConditionalHandleCreate(*arguments)) for _ in range(count)]
 
-    def define(self, root: Sequence, conditions: list[Any]) -> None:
-        self._chain(self.definition.handle, with_detour(list(self._steps(root, conditions))))
+    def build(self, root: Sequence, conditions: list[Any]) -> None:
+        self._chain(self.definition.handle, with_slow_path(list(self._steps(root, conditions))))
 
-    def _chain(self, graph: Any, steps: Iterable[Placed]) -> None:
+    def _chain(self, graph: Any, steps: Iterable[GraphNode]) -> None:
         """Put them in an empty graph, each after the one before."""
         after, previous = list[Any](), None
         for step in steps:
@@ -72,13 +73,13 @@ class Definer:
             elif not isinstance(node, Kernel):
                 added = self._conditional(graph, after, node, step.conditions)
             elif self.overlaps and _may_overlap(previous, node):
-                added = self.launch_of(node, step.conditions, step.gate).add_to(graph, [])
+                added = self.launch_of(node, step.conditions, step.guard).add_to(graph, [])
                 _overlap(graph, after, added)
             else:
-                added = self.launch_of(node, step.conditions, step.gate).add_to(graph, after)
+                added = self.launch_of(node, step.conditions, step.guard).add_to(graph, after)
             after, previous, self.nodes = [added], node, self.nodes + 1
 
-    def _steps(self, node: Node, conditions: list[Any]) -> Iterator[Placed]:
+    def _steps(self, node: Node, conditions: list[Any]) -> Iterator[GraphNode]:
         if isinstance(node, Sequence):
             for step in node.steps:
                 yield from self._steps(step, conditions)
@@ -86,11 +87,11 @@ class Definer:
             recording = self.recordings[node.number]
             yield from self._steps(recording.root, self.conditions(recording.conditions))
         elif isinstance(node, While) and node.may_overrun:
-            turn = Sequence(node.body.steps * _BODIES)
-            yield from self._steps(turn, conditions)
-            yield Placed(replace(node, body=turn), conditions)
+            unrolled = Sequence(node.body.steps * _UNROLL)
+            yield from self._steps(unrolled, conditions)
+            yield GraphNode(replace(node, body=unrolled), conditions)
         else:
-            yield Placed(node, conditions)
+            yield GraphNode(node, conditions)
 
     def _conditional(
         self, graph: Any, after: list[Any], step: Switch | If | While, conditions: list[Any]
@@ -109,7 +110,7 @@ class Definer:
 
 
 def _may_overlap(first: Node | None, second: Kernel) -> bool:
-    """Only generated kernels call `await_previous`, and they may read the argument block before they do."""
+    """Only generated kernels call `await_previous`, and may read the argument block before that."""
     return type(first) is type(second) is Kernel and first != BEGIN
 
 

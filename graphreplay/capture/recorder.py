@@ -69,18 +69,20 @@ class _StreamCapture(ControlFlow):
             self._stream.begin_capture()
             try:
                 function()
-                self._cut()
+                self._end_segment()
             finally:
                 with suppress(cupy.cuda.runtime.CUDARuntimeError):  # the function has broken it
                     self._stream.end_capture()
         return Recording(Sequence(tuple(self._steps)), self._conditions, held=blocks)
 
-    def loop(self, test: Callable[[], Array], turn: Callable[[], None], limit: int) -> None:
-        going, turns = test(), cupy.zeros(1, "u8")
-        decide = self._decision("decide_loop", going, turns.data.ptr, limit, self._stopped.data.ptr)
+    def loop(self, test: Callable[[], Array], iterate: Callable[[], None], limit: int) -> None:
+        going, iterations = test(), cupy.zeros(1, "u8")
+        decide = self._decision(
+            "decide_loop", going, iterations.data.ptr, limit, self._stopped.data.ptr
+        )
         body: list[Node] = []
         with self._writing(body):
-            turn()
+            iterate()
             going[...] = test()
         self._steps += [decide, While(decide.condition, Sequence((*body, decide)))]
 
@@ -110,15 +112,15 @@ class _StreamCapture(ControlFlow):
 
     @contextmanager
     def _writing(self, steps: list[Node]) -> Iterator[None]:
-        self._cut()
+        self._end_segment()
         outer, self._steps = self._steps, steps
         try:
             yield
-            self._cut()
+            self._end_segment()
         finally:
             self._steps = outer
 
-    def _cut(self) -> None:
+    def _end_segment(self) -> None:
         """End the segment that is being captured, and begin the next."""
         try:
             captured = self._stream.end_capture()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -11,6 +11,16 @@ from typing import NamedTuple
 
 from graphreplay.codegen import program
 from graphreplay.codegen.counts import Work
+from graphreplay.codegen.cpp import (
+    U32,
+    U64,
+    BufferColumns,
+    CType,
+    Struct,
+    argument_ctype,
+    ctype,
+    identifier,
+)
 from graphreplay.codegen.program import (
     BufferRole,
     Kernel,
@@ -20,13 +30,12 @@ from graphreplay.codegen.program import (
     ResultLayout,
     Sequence,
 )
-from graphreplay.codegen.records import U32, U64, CType, Struct, argument_ctype, ctype, identifier
-from graphreplay.codegen.rows import BufferColumns
 from graphreplay.common import types
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Algorithm
-from graphreplay.storage.descriptors import Descriptor
+from graphreplay.storage.descriptors import AdjacencyLists, Descriptor, Extents
+from graphreplay.storage.store import AdjacencyList
 
 LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 72), 40
 _CALL_BUFFER = CType("CallBuffer", 72)
@@ -35,18 +44,18 @@ QUERY = Var(-1, types.INTEGER, name="query")
 """In a batch, the number of the parameter set that a row works for: its outermost scope."""
 
 _KERNEL_HEAD = [
-    "await_previous(state);",
-    "const ArgumentBlock& f = *arg_block;",
-    "State& s = *state;",
-    "const Run run{f.launch, s.control};",
-    "if (!is_due(run, gate)) return;",
+    "await_previous(state_block);",
+    "const ArgumentBlock& args = *arg_block;",
+    "State& state = *state_block;",
+    "const Run run{args.launch, state.control};",
+    "if (!passes_guard(run, guard)) return;",
     "CancelCheck cancel_check{run};",
 ]
 
 
 @dataclass(eq=False)
-class Scratch:
-    """A buffer, which kernels know as `f.<name>`, with its counters in `s.<name>`."""
+class ScratchBuffer:
+    """A buffer, which kernels know as `args.<name>`, with its counters in `state.<name>`."""
 
     number: int
     name: str
@@ -54,12 +63,12 @@ class Scratch:
     role: BufferRole
     row: Struct | CType
     fan_out: int = 0
-    sources: Scratch | None = None
-    like: tuple[Scratch, ...] = ()
-    sets: Scratch | None = None
+    sources: ScratchBuffer | None = None
+    like: tuple[ScratchBuffer, ...] = ()
+    sets: ScratchBuffer | None = None
 
     def __str__(self) -> str:
-        return f"f.{self.name}"
+        return f"args.{self.name}"
 
     @property
     def record(self) -> Struct:
@@ -69,7 +78,7 @@ class Scratch:
 
     @property
     def state(self) -> str:
-        return f"s.{self.name}"
+        return f"state.{self.name}"
 
     def finished(self) -> program.Buffer:
         sources, sets = (other.number if other else None for other in (self.sources, self.sets))
@@ -80,23 +89,23 @@ class Scratch:
 
 
 class BfsBuffers(NamedTuple):
-    nodes: Scratch
-    queue: Scratch
-    arcs: Scratch
+    nodes: ScratchBuffer
+    queue: ScratchBuffer
+    arcs: ScratchBuffer
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     """A level of scopes: the parameter sets, or the outer rows of a subquery.
 
-    Each scope has a `record` of its own, for its counters and its ungrouped totals.
+    Each scope has a `record` of its own, for its counters and its ungrouped accumulators.
     """
 
     name: str
     """What kernels call the record of the current row's scope."""
     record: Struct
     count: str = "1"
-    rows: Scratch | None = None
+    rows: ScratchBuffer | None = None
     keys: tuple[Var, ...] = ()
     """The column with a row's scope number, unless there is only one scope."""
     columns: BufferColumns | None = None
@@ -112,33 +121,32 @@ class ProgramBuilder:
     batched: bool
     chunked: bool
     queued: bool = False
-    """It takes several plans, and runs each for the parameter sets of a turn."""
+    """It takes several plans, and runs each for a batch of parameter sets at a time."""
     steps: list[Node] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._numbers = count()
         self._declarations: list[Struct | str] = []
         fetch = "" if self.batched else " fetch_payload(arg_block->launch);"
-        self._kernels = {
-            "begin": f"KERNEL(begin, ArgumentBlock) {{ enter(arg_block, state, arg_buffer);{fetch} }}"
-        }
+        begin = f"enter(arg_block, state_block, arg_buffer);{fetch}"
+        self._kernels = {"begin": f"KERNEL(begin, ArgumentBlock) {{ {begin} }}"}
         self._opening = [program.BEGIN]
         if self.batched:
             self._opening.append(self.kernel("fetch", ["fetch_large_payload(run);"], wide=True))
-        self.buffers: list[Scratch] = []
+        self.buffers: list[ScratchBuffer] = []
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
         self._conditions = 0
         self._uses: dict[ProcedureUse, int] = {}
-        self._heap: Scratch | None = None
+        self._heap: ScratchBuffer | None = None
 
         self.headers: dict[str, None] = {}
         self.work: dict[str, Work] = {}
-        self.waves: dict[int, BfsBuffers] = {}
-        self.lasting: list[tuple[str, CType, int | None]] = []
-        """The fields of the state that come before the counters, which each turn resets."""
-        self.epoch = "s.turn.epoch" if self.queued else "f.launch.epoch"
-        self.payload = "s.turn.parameters" if self.queued else "f.launch.payload"
+        self.bfs_buffers: dict[int, BfsBuffers] = {}
+        self.persistent: list[tuple[str, CType, int | None]] = []
+        """The fields of the state that come before the counters, which each batch resets."""
+        self.epoch = "state.batch.epoch" if self.queued else "args.launch.epoch"
+        self.payload = "state.batch.parameters" if self.queued else "args.launch.payload"
 
     def open_plan(self, parameter_types: tuple[Type, ...], checks: tuple[Expr, ...]) -> None:
         suffix = next(self._numbers) if self.queued else ""
@@ -150,16 +158,16 @@ class ProgramBuilder:
         self.root = Scope("scope", record)
         if self.batched:
             rows = self.buffer("scopes", "the parameter sets", BufferRole.ROWS, record)
-            sets = "s.turn.count" if self.queued else "f.launch.sets"
+            sets = "state.batch.count" if self.queued else "args.launch.sets"
             self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
-        self.computed: dict[int, tuple[Scratch, Algorithm]] = {}
+        self.computed: dict[int, tuple[ScratchBuffer, Algorithm]] = {}
         self.called: dict[int, str] = {}
         """The call buffer of each Compute that calls a user's procedure."""
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
 
-    def nested_scope(self, rows: Scratch, columns: BufferColumns) -> Scope:
+    def nested_scope(self, rows: ScratchBuffer, columns: BufferColumns) -> Scope:
         key = Var(-100 - rows.number, types.INTEGER, name="scope")
         name = self.name("scope")
         return Scope(name, rows.record, rows.state, rows, (key,), columns, self.scope)
@@ -188,16 +196,16 @@ class ProgramBuilder:
         role: BufferRole,
         row: Struct | CType | None = None,
         counter: CType = U64,
-    ) -> Scratch:
+    ) -> ScratchBuffer:
         name = self.name(hint)
         row = row or self.record(name.title().replace("_", ""))
-        self.buffers.append(Scratch(len(self.buffers), name, purpose, role, row))
+        self.buffers.append(ScratchBuffer(len(self.buffers), name, purpose, role, row))
         self._counters.append((name, counter))
         return self.buffers[-1]
 
     def counter(self, hint: str) -> str:
         self._counters.append((name := self.name(hint), U64))
-        return f"s.{name}"
+        return f"state.{name}"
 
     def heap(self) -> str:
         self._heap = self._heap or self.buffer("heap", "computed values", BufferRole.ROWS, U64)
@@ -210,7 +218,14 @@ class ProgramBuilder:
         if descriptor not in self._descriptors:
             declared = f"{record}<{ctype(of)}>" if of else record
             self._descriptors[descriptor] = self.name(hint), declared
-        return f"f.{self._descriptors[descriptor][0]}"
+        return f"args.{self._descriptors[descriptor][0]}"
+
+    def adj_lists(self, adj_lists: tuple[AdjacencyList, ...]) -> str:
+        return self.describe(AdjacencyLists(adj_lists), "adj_lists", "AdjacencyList")
+
+    def extents(self, tables: Iterable[int]) -> str:
+        """Those of all tables up to the last of `tables`, as a table's number is its index."""
+        return self.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent")
 
     def condition(self) -> int:
         self._conditions += 1
@@ -262,8 +277,8 @@ class ProgramBuilder:
         state = Struct("State")
         state.add("control", CONTROL)
         state.add("needed", U64, len(self.buffers))
-        for lasting in self.lasting:
-            state.add(*lasting)
+        for persistent in self.persistent:
+            state.add(*persistent)
         if not self.batched:
             state.add("scope", self.root.record.ctype)
         for name, counter in self._counters:
@@ -272,4 +287,4 @@ class ProgramBuilder:
 
 
 def decide(condition: int, value: str) -> str:
-    return f"decide(run, gate, f.conditions[{condition}], {value});"
+    return f"decide(run, guard, args.conditions[{condition}], {value});"

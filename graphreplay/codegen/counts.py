@@ -10,7 +10,7 @@ from graphreplay.plan.operators import Plan
 
 _UNIT_MASK = (1 << 36) - 1
 _MEMBERS = {"total": 0, "window": 32, "count": 0, "keep": 8, "rows": 16}
-"""Offsets in a Cursor, a Sorter and a Control."""
+"""Offsets in a Cursor, a SortState and a Control."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Work:
 
 def read_count(count: str, offsets: Mapping[str, int], state: bytes) -> int | None:
     """`offsets` are those of the state's fields."""
-    if not count.startswith("s."):
+    if not count.startswith("state."):
         return 1 if count == "1" else None
     _, name, *members = count.split(".")
     member = members[-1] if members else "count"

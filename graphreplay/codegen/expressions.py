@@ -1,14 +1,12 @@
-"""Expressions as C++ statements over one row."""
+"""Expressions as C++ statements over one row, or for a vectorised filter over 64 at once."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
 
-from graphreplay.codegen import nested
-from graphreplay.codegen.records import BOOL, ctype
-from graphreplay.codegen.rows import Value, either, untrue
-from graphreplay.codegen.stream import Stream
+from graphreplay.codegen.cpp import BOOL, U64, Value, ctype, either, untrue
+from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.common import types
 from graphreplay.common.status import Fault
 from graphreplay.common.types import ANY, NUMBER, Entity, ListOf, Type
@@ -19,6 +17,7 @@ from graphreplay.plan.expressions import (
     Degree,
     Expr,
     Field,
+    Gives,
     InTables,
     Invoke,
     Let,
@@ -32,7 +31,7 @@ from graphreplay.plan.expressions import (
     StateField,
     Var,
 )
-from graphreplay.storage.descriptors import AdjacencyLists, PropertyColumns
+from graphreplay.storage.descriptors import PropertyColumns
 from graphreplay.storage.store import End
 
 _FORMULAS = {
@@ -78,6 +77,7 @@ _COUNTS = {
     Op.HOP_COUNT: (Fault.BAD_HOP_COUNT, "LARGEST"),
     Op.ZERO_OR_ONE: (Fault.BAD_SHORTEST_BOUND, "1"),
 }
+_BITWISE = {Op.AND: " & ", Op.OR: " | "}
 _EXPECTATIONS: dict[Type, str] = {
     NUMBER: "expect_number",
     types.BOOLEAN: "expect_boolean",
@@ -91,7 +91,7 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case Var():
             return stream.values[expr]
         case Param():
-            item = f"p.p{expr.slot}"
+            item = f"params.p{expr.slot}"
             if expr.fallible:
                 stream.emit(f"if ({item}.failed) fail({Fault.BAD_ARGUMENT.name});")
             return Value(f"{item}.value", f"{item}.null" if expr.nullable else "false")
@@ -105,11 +105,11 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case Adjacent() | Degree() | MayJoin():
             return _on_adj_lists(stream, expr)
         case NodeState():
-            return _mark(stream, expr)
+            return _node_state(stream, expr)
         case Field():
-            return nested.field(evaluate(stream, expr.record), expr)
+            return _field(evaluate(stream, expr.record), expr)
         case Loop():
-            return nested.loop(stream, expr, evaluate)
+            return _loop(stream, expr)
         case Let():
             stream.values[expr.item] = evaluate(stream, expr.value)
             return evaluate(stream, expr.body)
@@ -139,13 +139,13 @@ def in_tables(entity: str, tables: Sequence[int]) -> str:
 
 def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
     ends = [evaluate(stream, end) for end in (expr.source, expr.target) if end]
-    adj_lists = f"{stream.builder.describe(AdjacencyLists(expr.adj_lists), 'adj_lists', 'AdjacencyList')}, {len(expr.adj_lists)}"
+    adj_lists = f"{stream.builder.adj_lists(expr.adj_lists)}, {len(expr.adj_lists)}"
     hint = function = "adjacent"
     if isinstance(expr, MayJoin):
-        hint, function = "may_join", f"{stream.own('sieve', 'Sieve')}.may_join"
+        hint = "may_join"
+        function = stream.runtime_filter("semi_join", "SemiJoinFilter") + ".may_join"
     elif isinstance(expr, Degree):
         hint = function = "degree"
-        stream.builder.headers["shortcuts"] = None
         stream.prefetch(expr.source, lambda node: f"{adj_lists}, {node}, false")
     call = f"{function}({adj_lists}, {', '.join(end.code for end in ends)})"
     known = f"!({either(*(end.null for end in ends))})"
@@ -154,7 +154,7 @@ def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
 
 
 def _property(stream: Stream, expr: Property) -> Value:
-    owner, of = evaluate(stream, expr.entity), functools.partial(column_of, stream, expr)
+    owner, of = evaluate(stream, expr.entity), functools.partial(_column_of, stream, expr)
     column = of(owner.code)
     stream.prefetch(expr.entity, lambda entity: f"{of(entity)}, {entity}")
     row = f"(u32){owner.code}"
@@ -167,18 +167,18 @@ def _property(stream: Stream, expr: Property) -> Value:
     return Value(f"{name}.value", f"{name}.null")
 
 
-def _mark(stream: Stream, mark: NodeState) -> Value:
-    if not (row := stream.reaches.get((mark.bfs, mark.node))):
-        nodes, node = stream.builder.waves[mark.bfs].nodes, stream.values[mark.node].code
-        row = stream.define("reach", "auto*", f"waves::reach_of({nodes}, f.launch.epoch, {node})")
-    if mark.state_field is StateField.DEPTH:
+def _node_state(stream: Stream, expr: NodeState) -> Value:
+    if not (row := stream.bfs_rows.get((expr.bfs, expr.node))):
+        nodes, node = stream.builder.bfs_buffers[expr.bfs].nodes, stream.values[expr.node].code
+        row = stream.define("node", "auto*", f"bfs::find_node({nodes}, args.launch.epoch, {node})")
+    if expr.state_field is StateField.DEPTH:
         return Value(f"({row} ? (i64){row}->depth : 0)", f"(!{row})")
-    if mark.state_field is StateField.ARRIVAL:
+    if expr.state_field is StateField.ARRIVAL:
         return Value(f"({row} ? {row}->hop() : 0)", f"(!{row} || !{row}->arrival)")
-    return Value(f"({row} && {row}->{mark.state_field.value})")
+    return Value(f"({row} && {row}->{expr.state_field.value})")
 
 
-def column_of(stream: Stream, expr: Property, entity: str) -> str:
+def _column_of(stream: Stream, expr: Property, entity: str) -> str:
     """The Column with this property for the table of `entity`."""
     type_ = expr.entity.type
     assert isinstance(type_, Entity)
@@ -236,7 +236,7 @@ def _choice(stream: Stream, call: Call) -> Value:
 
 def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
     if call.op is Op.MAKE:
-        return nested.make(stream, call, args)
+        return _make(stream, call, args)
     op, first = call.op, args[0]
     if op is Op.IS_NULL:
         return Value(first.null)
@@ -252,7 +252,7 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
     deep = op is Op.EQUAL and types.is_nested(call.args[0].type)
     if template := "nested_equal(cancel_check, {0}, {1})" if deep else _PARTIAL.get(op):
         return _guarded(stream, op.name, call.type, template.format(*codes), nulls, partial=True)
-    return _guarded(stream, op.name, call.type, formula(stream, call, codes), nulls, partial=False)
+    return _guarded(stream, op.name, call.type, _formula(stream, call, codes), nulls, partial=False)
 
 
 def _guarded(
@@ -282,7 +282,7 @@ def _mismatches(call: Call, args: list[Value]) -> list[str]:
     return []
 
 
-def formula(stream: Stream, call: Call, args: list[str]) -> str:
+def _formula(stream: Stream, call: Call, args: list[str]) -> str:
     op, listed = call.op, ", ".join(args)
     if op in _FORMULAS:
         return _filled(stream, _FORMULAS[op], args)
@@ -297,8 +297,8 @@ def formula(stream: Stream, call: Call, args: list[str]) -> str:
         assert isinstance(path.fields[1], ListOf)
         edges = path.fields[1].item
         source, target = (_end(stream, edges, end, "edge") for end in End)
-        beyond = f"[&](u64 node, u64 edge) {{ return {source} ^ {target} ^ node; }}"
-        return f"nodes_of({stream.builder.heap()}, {args[0]}, {beyond})"
+        other_end = f"[&](u64 node, u64 edge) {{ return {source} ^ {target} ^ node; }}"
+        return f"nodes_of({stream.builder.heap()}, {args[0]}, {other_end})"
     if op is Op.CAST:
         return _cast(args[0], call.args[0].type, call.type)
     if call.type is NUMBER:
@@ -316,3 +316,95 @@ def _cast(code: str, before: Type, after: Type) -> str:
     if after is types.FLOAT and before is not types.FLOAT:
         return f"to_float({code})"
     return f"to_nanoseconds(fail, {code})" if gains_precision(before, after) else code
+
+
+# Lists and records; `lists.h` has the functions that they call.
+
+
+def _field(record: Value, expr: Field) -> Value:
+    item = f"{record.code}{'.rest' * expr.index}.head"
+    null = f"({either(record.null, f'{item}.null')})" if expr.nullable else "false"
+    return Value(f"{item}.value", null)
+
+
+def _make(stream: Stream, call: Call, args: list[Value]) -> Value:
+    made = stream.define("made", ctype(call.type), "{}", constant=False)
+    items = [f"{{{arg.code}, {arg.null}}}" for arg in args]
+    if not isinstance(call.type, ListOf):
+        stream.emit(*(f"{made}{'.rest' * n}.head = {item};" for n, item in enumerate(items)))
+    elif args:
+        allocation = f"{stream.builder.heap()}.allocate<Item<{ctype(call.type.item)}>>({len(args)})"
+        with stream.block(f"if (auto* items = {allocation})"):
+            stream.emit(*(f"items[{n}] = {item};" for n, item in enumerate(items)))
+            stream.emit(f"{made} = {{items, {len(args)}}};")
+    return Value(made)
+
+
+def _loop(stream: Stream, expr: Loop) -> Value:
+    given = evaluate(stream, expr.items)
+    size = stream.define("size", U64, f"{given.null} ? 0 : {given.code}.size")
+    at, type_ = stream.builder.name("i"), ctype(expr.type)
+    stream.values[expr.item] = Value(*(f"{given.code}.items[{at}].{x}" for x in ("value", "null")))
+
+    def each_item(count: str = size) -> str:
+        return f"ROLLED for (u64 {at} : items_of(cancel_check, {count}))"
+
+    if expr.gives is Gives.LIST:
+        item = f"Item<{ctype(expr.body.type)}>"
+        items = stream.define("items", "auto", f"{stream.builder.heap()}.allocate<{item}>({size})")
+        made = stream.define("made", type_, f"{{{items}, 0}}", constant=False)
+        with stream.block(each_item(f"{items} ? {size} : 0")):
+            if expr.where:
+                stream.emit(f"if ({untrue(evaluate(stream, expr.where))}) continue;")
+            value = evaluate(stream, expr.body)
+            stream.emit(f"{items}[{made}.size++] = {{{value.code}, {value.null}}};")
+        result = Value(made, given.null)
+    elif expr.total and expr.first:
+        first = evaluate(stream, expr.first)
+        total = stream.define("total", f"Item<{type_}>", f"{{{first.code}, {first.null}}}", False)
+        stream.values[expr.total] = Value(f"{total}.value", f"{total}.null")
+        with stream.block(each_item()):
+            value = evaluate(stream, expr.body)
+            stream.emit(f"{total} = Item<{type_}>{{{value.code}, {value.null}}};")
+        del stream.values[expr.total]
+        result = Value(f"{total}.value", f"({either(given.null, f'{total}.null')})")
+    else:
+        # Each quantifier counts the items that could settle it, and stops when enough have.
+        enough = 2 if expr.gives is Gives.SINGLE else 1
+        count, unknown = (
+            stream.define(x, "u32", "0", constant=False) for x in ("count", "unknown")
+        )
+        with stream.block(each_item()):
+            value = evaluate(stream, expr.body)
+            counts = f"!{value.code}" if expr.gives is Gives.ALL else value.code
+            stream.emit(f"if ({value.null}) {unknown} = 1; else {count} += {counts};")
+            stream.emit(f"if ({count} == {enough}) break;")
+        wanted = int(expr.gives in (Gives.ANY, Gives.SINGLE))
+        open_ = f"({unknown} && {count} < {enough})"
+        result = Value(f"({count} == {wanted})", f"({either(given.null, open_)})")
+    del stream.values[expr.item]
+    return result
+
+
+# Vectorised filters; `vectorised_filters.h` has the loops.
+
+
+def add_vectorised_filter(scan: Stream, vectorised_filter: Expr, values: dict[Var, Value]) -> None:
+    """`values` are those of the row that the scan extends."""
+    scan.builder.headers["vectorised_filters"] = None
+    stream = Stream(scan.builder, PipelineStage("", wide=False))
+    stream.enter_scope(values)
+    stream.emit(f"return {_mask(stream, vectorised_filter)};")
+    scan.stage.vectorised_filter = [*stream.stage.before, *stream.stage.body]
+
+
+def _mask(stream: Stream, predicate: Expr, negation: str = "") -> str:
+    assert isinstance(predicate, Call)
+    if predicate.op in _BITWISE:
+        return f"({_BITWISE[predicate.op].join(_mask(stream, arg) for arg in predicate.args)})"
+    if predicate.op is Op.NOT:
+        return _mask(stream, predicate.args[0], "!")
+    (own,) = (arg for arg in predicate.args if isinstance(arg, Property))
+    args = ["value" if arg is own else evaluate(stream, arg).code for arg in predicate.args]
+    test = f"[&](auto value) {{ return {negation}{_formula(stream, predicate, args)}; }}"
+    return f"match_mask({_column_of(stream, own, 'entity(from.table, at)')}, at, {test})"

@@ -7,21 +7,19 @@ from itertools import chain
 from typing import Any
 
 from graphreplay.codegen import (
-    algorithms,
-    calls,
-    grouping,
+    aggregation,
     matching,
+    multi_source_bfs,
     ordering,
-    scopes,
-    search,
-    waves,
+    procedures,
+    subqueries,
+    var_length_expand,
 )
 from graphreplay.codegen.builder import QUERY, ProgramBuilder
+from graphreplay.codegen.cpp import BOOL, I64, U64, Value, ctype, either, identifier, untrue
 from graphreplay.codegen.expressions import evaluate
+from graphreplay.codegen.pipeline import Stream, over_scopes
 from graphreplay.codegen.program import BufferRole, Program, ResultCell, ResultLayout
-from graphreplay.codegen.records import BOOL, I64, U64, ctype, identifier
-from graphreplay.codegen.rows import Value, either, untrue
-from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.common import limits
 from graphreplay.common.types import Type
 from graphreplay.plan import operators as ops
@@ -59,15 +57,14 @@ def add_plan(
 
 
 def _results(builder: ProgramBuilder, plan: ops.Output) -> Iterator[Stream]:
-    """The pipelines that end in the result. The reports on waves need no buffer between."""
+    """The pipelines that end in the result. A UNION over a BFS needs no buffer of its own."""
     last = plan.input
-    if (
-        not (isinstance(last, ops.Union) and isinstance(last.input, ops.MultiSourceBfs))
-        or plan.order
+    if plan.order or not (
+        isinstance(last, ops.Union) and isinstance(last.input, ops.MultiSourceBfs)
     ):
         yield _produce(builder, last, ops.needs(plan, frozenset()))
         return
-    for stream, values in scopes.branches(builder, last, _produce):
+    for stream, values in subqueries.branches(builder, last, _produce):
         stream.values.update(zip(last.results, values, strict=True))
         yield stream
 
@@ -78,27 +75,26 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
         case ops.Start():
             return _start(builder)
         case ops.Apply():
-            return scopes.apply(builder, plan, wanted, _produce)
+            return subqueries.apply(builder, plan, wanted, _produce)
         case ops.Union():
-            return scopes.union(builder, plan, wanted, _produce)
+            return subqueries.union(builder, plan, wanted, _produce)
         case ops.Probe():
             with builder.within(builder.root):
                 rows = _produce(builder, plan.table.input, ops.needs(plan.table, ops.binds(plan)))
-                groups = grouping.accumulate(rows, plan.table)
-            return grouping.probe(
+                groups = aggregation.accumulate(rows, plan.table)
+            return aggregation.probe(
                 _produce(builder, plan.input, ops.needs(plan, wanted)), plan, groups
             )
         case ops.Compute():
             if isinstance(plan.algorithm, ops.Algorithm):
-                algorithms.compute(builder, plan, plan.algorithm, _produce)
+                procedures.run_algorithm(builder, plan, plan.algorithm, _produce)
             else:
-                calls.call(builder, plan, plan.algorithm, _produce)
+                procedures.call_procedure(builder, plan, plan.algorithm, _produce)
             return _produce(builder, plan.input, wanted)
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
     stream = _OPERATORS[type(plan)](stream, plan, wanted)
-    if not isinstance(
-        plan, ops.Aggregate | ops.Sort | ops.MultiSourceBfs
-    ):  # their work is done by now
+    # These end a pipeline, and have added themselves to its last stage.
+    if not isinstance(plan, ops.Aggregate | ops.Sort | ops.MultiSourceBfs):
         stream.stage.operators.append(plan)
     return stream
 
@@ -109,8 +105,8 @@ def _start(builder: ProgramBuilder) -> Stream:
         builder.started = True
         if rows := builder.root.rows:
             sets, before = builder.root.count, stream.stage.before
-            if builder.queued:  # the host needs a turn's size to take a smaller one
-                before.append(f"if (is_leader()) raise_to({rows}.needed, {sets});")
+            if builder.queued:  # the host needs a batch's size to take a smaller one
+                before.append(f"if (is_leader()) atomic_max({rows}.needed, {sets});")
             before.append(f"if (!has_room(run, {rows}, {sets})) return;")
             stream.emit("scope = {};")
         for check in builder.checks:
@@ -137,7 +133,7 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
     result_heap = builder.buffer(
         "result_heap", "the strings and lists of the result", BufferRole.ROWS, U64
     )
-    rows.like = tuple(bfs.arcs for bfs in builder.waves.values())
+    rows.like = tuple(bfs.arcs for bfs in builder.bfs_buffers.values())
     record = rows.record
     # Where each set of a batch has just one row, the set's number is that row's place.
     placed = first.dense if first.dense == QUERY or op.order == (first.dense,) else None
@@ -151,12 +147,12 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
     flags = {record.add(f"{name}_null", BOOL): column for name, column in named if column.nullable}
     keys = {record.add(f"order{number}", I64): key for number, key in enumerate(order)}
 
-    heap = f"Heap{{cancel_check, {result_heap}, s.control.status.result_heap}}"
+    heap = f"Heap{{cancel_check, {result_heap}, state.control.status.result_heap}}"
     for stream in chain([first], streams):
-        values, row = stream.values, f"append(run, {rows}, s.control.status.rows)"
+        values, row = stream.values, f"append(run, {rows}, state.control.status.rows)"
         if placed:
-            slot = values[placed].code + " + s.turn.first" * builder.queued
-            stream.emit("reserve(&s.control.status.rows, 1);")
+            slot = values[placed].code + " + state.batch.first" * builder.queued
+            stream.emit("reserve(&state.control.status.rows, 1);")
             row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
         with stream.block(f"if (auto* row = {row})"):
             for name, column in named:
@@ -165,11 +161,11 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
             stream.emit(*(f"row->{name} = {values[var].null};" for name, var in flags.items()))
             stream.emit(*(f"row->{name} = {values[var].code};" for name, var in keys.items()))
             if builder.queued and not placed:
-                stream.emit("row->order0 += s.turn.first;")
+                stream.emit("row->order0 += state.batch.first;")
             if (any_null := either(*(values[column].null for column in op.columns))) != "false":
-                stream.emit(f"if ({any_null}) note_null(run);")
+                stream.emit(f"if ({any_null}) record_null(run);")
         stream.stage.operators.append(op)
-        stream.finish("s.control.status.rows")
+        stream.finish("state.control.status.rows")
 
     offsets = record.offsets
     return ResultLayout(
@@ -188,21 +184,21 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
 _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Scan: matching.scan,
     ops.IndexScan: matching.index_scan,
-    ops.NodeKeySeek: matching.lookup,
+    ops.NodeKeySeek: matching.node_key_seek,
     ops.Unwind: matching.unwind,
     ops.Expand: matching.expand,
-    ops.ExpandInto: matching.connect,
-    ops.VarLengthExpand: search.search,
-    ops.MultiSourceBfs: waves.bfs,
-    ops.Reached: waves.reached,
-    ops.Walked: waves.walked,
-    ops.Computed: algorithms.read,
-    ops.Yielded: calls.read,
+    ops.ExpandInto: matching.expand_into,
+    ops.VarLengthExpand: var_length_expand.expand,
+    ops.MultiSourceBfs: multi_source_bfs.bfs,
+    ops.Reached: multi_source_bfs.reached,
+    ops.Walked: multi_source_bfs.walked,
+    ops.Computed: procedures.computed,
+    ops.Yielded: procedures.yielded,
     ops.Filter: _filter,
     ops.Project: _project,
-    ops.Distinct: grouping.distinct,
-    ops.Aggregate: grouping.aggregate,
-    ops.TopKThreshold: ordering.shortlist,
+    ops.Distinct: aggregation.distinct,
+    ops.Aggregate: aggregation.aggregate,
+    ops.TopKThreshold: ordering.top_k_threshold,
     ops.Sort: ordering.sort,
-    ops.Limit: ordering.slice_,
+    ops.Limit: ordering.limit,
 }

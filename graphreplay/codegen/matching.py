@@ -5,16 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from graphreplay.codegen.builder import ProgramBuilder
-from graphreplay.codegen.expressions import evaluate, in_tables
-from graphreplay.codegen.records import I64, U32, ctype
-from graphreplay.codegen.rows import BufferColumns, Value, either
-from graphreplay.codegen.stream import Stream
-from graphreplay.codegen.vectorised_filters import add_vectorised_filter
+from graphreplay.codegen.cpp import I64, U32, BufferColumns, Value, ctype, either
+from graphreplay.codegen.expressions import add_vectorised_filter, evaluate, in_tables
+from graphreplay.codegen.pipeline import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
-from graphreplay.storage.descriptors import AdjacencyLists, Extents, Indexes
+from graphreplay.storage.descriptors import Extents, Indexes
 from graphreplay.storage.store import AdjacencyList
 
 
@@ -57,7 +54,7 @@ def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Str
     return stream
 
 
-def lookup(stream: Stream, op: ops.NodeKeySeek, wanted: frozenset[Var]) -> Stream:
+def node_key_seek(stream: Stream, op: ops.NodeKeySeek, wanted: frozenset[Var]) -> Stream:
     key = evaluate(stream, op.key)
     indexes = stream.builder.describe(Indexes(op.tables), "index", "Index", op.key.type)
     stream.drop_if(key.null)
@@ -100,10 +97,7 @@ def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
 
 
 def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
-    adj_lists, source = (
-        describe_adj_lists(stream.builder, op.adj_lists),
-        stream.values[op.source].code,
-    )
+    adj_lists, source = stream.builder.adj_lists(op.adj_lists), stream.values[op.source].code
     two_way = any(adj_list.skip_loops for adj_list in op.adj_lists)
     stream.prefetch(
         op.source, lambda node: f"{adj_lists}, {len(op.adj_lists)}, {node}, {int(op.inline == 1)}"
@@ -118,57 +112,50 @@ def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
         own = f"{adj_lists}[{'from.adj_list' if len(op.adj_lists) > 1 else 0}]"
         adj_list, at = stream.define("adj_list", "AdjacencyList&", own), "at"
 
-    stream.bind(op.target, f"{adj_list}.far({at})")
+    stream.bind(op.target, f"{adj_list}.neighbour({at})")
     if two_way:
         ends = f"(u32){stream.values[op.source].code}, {stream.values[op.target].code}"
         stream.drop_if(f"{adj_list}.repeats({ends})")
-    keep_in_tables(
-        stream,
-        op.target,
-        (table for adj_list in op.adj_lists for table in adj_list.neighbour_tables),
-    )
+    keep_in_tables(stream, op.target, neighbour_tables(op.adj_lists))
     if op.edge in wanted:
         stream.bind(op.edge, f"{adj_list}.edge({at})")
         if op.prefetch:
-            stream.stage.upcoming[op.edge] = f"{own}.edge(at)"
+            stream.stage.prefetchable[op.edge] = f"{own}.edge(at)"
     if op.prefetch and leads_only_to(op.adj_lists, op.target):
-        stream.stage.upcoming[op.target] = f"{own}.far(at)"
+        stream.stage.prefetchable[op.target] = f"{own}.neighbour(at)"
     return stream
 
 
 def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
     """End the kernel, and go on in one that takes each of the source's relationships."""
-    adj_lists, source = (
-        describe_adj_lists(stream.builder, op.adj_lists),
-        stream.values[op.source].code,
-    )
+    adj_lists, source = stream.builder.adj_lists(op.adj_lists), stream.values[op.source].code
     frontier = stream.frontier(
         "expand", "the rows that a relationship extends", fan_out(op.adj_lists)
     )
     frontier.record.add("adj_list", U32)
     columns = BufferColumns(frontier.record, stream.carried(wanted))
     arguments = f"run, {frontier}, {frontier.state}, {adj_lists}, {len(op.adj_lists)}, {source}"
-    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 adj_list_number)", "});"):
-        stream.emit("row.adj_list = adj_list_number;", *columns.write("row", stream.values))
+    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 list_number)", "});"):
+        stream.emit("row.adj_list = list_number;", *columns.write("row", stream.values))
     stream = stream.drain(f"expand {op.target.name}", frontier)
     stream.enter_scope(columns.read("from"))
     return stream
 
 
 def _each_adj_list(stream: Stream, adj_lists: tuple[AdjacencyList, ...], source: str) -> str:
-    """Run the rest of the kernel for each of the adjacency lists that leave the table of `source`."""
+    """Run the rest of the kernel for each adjacency list that leaves the table of `source`."""
     which = stream.builder.name("l")
     stream.loop(f"u32 {which} = 0; {which} < {len(adj_lists)}; ++{which}")
     adj_list = stream.define(
-        "adj_list", "AdjacencyList&", f"{describe_adj_lists(stream.builder, adj_lists)}[{which}]"
+        "adj_list", "AdjacencyList&", f"{stream.builder.adj_lists(adj_lists)}[{which}]"
     )
     stream.drop_if(f"{adj_list}.source_table != table_of({source})")
     return adj_list
 
 
-def connect(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Stream:
-    """Adjacency is sorted, so this is a bisection, and stays in the kernel that it is in."""
-    adj_lists = describe_adj_lists(stream.builder, op.adj_lists)
+def expand_into(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Stream:
+    """Adjacency is sorted, so this is a binary search, and stays in the kernel that it is in."""
+    adj_lists = stream.builder.adj_lists(op.adj_lists)
     source, target = stream.values[op.source].code, stream.values[op.target].code
     which, at = stream.builder.name("l"), stream.builder.name("at")
     stream.loop(f"u32 {which} = 0; {which} < {len(op.adj_lists)}; ++{which}")
@@ -176,15 +163,15 @@ def connect(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Strea
     elsewhere = f"{adj_list}.source_table != table_of({source})"
     stream.drop_if(either(elsewhere, f"{adj_list}.repeats((u32){source}, {target})"))
     end = stream.define("end", U32, f"{adj_list}.offsets[(u32){source} + 1]")
-    more = f"{at} < {end} && {adj_list}.far({at}) == {target}"
+    more = f"{at} < {end} && {adj_list}.neighbour({at}) == {target}"
     stream.loop(f"u32 {at} = {adj_list}.seek({source}, {target}); {more}; ++{at}")
     if op.edge in wanted:
         stream.bind(op.edge, f"{adj_list}.edge({at})")
     return stream
 
 
-def describe_adj_lists(builder: ProgramBuilder, adj_lists: tuple[AdjacencyList, ...]) -> str:
-    return builder.describe(AdjacencyLists(adj_lists), "adj_lists", "AdjacencyList")
+def neighbour_tables(adj_lists: Iterable[AdjacencyList]) -> set[int]:
+    return {table for adj_list in adj_lists for table in adj_list.neighbour_tables}
 
 
 def fan_out(adj_lists: tuple[AdjacencyList, ...]) -> int:

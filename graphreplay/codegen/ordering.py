@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from graphreplay.codegen.builder import ProgramBuilder, Scratch, decide
+from graphreplay.codegen.builder import ProgramBuilder, ScratchBuffer, decide
+from graphreplay.codegen.cpp import U32, U64, BufferColumns, CType, Value
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole, If, Sequence, While
-from graphreplay.codegen.records import U32, U64, CType
-from graphreplay.codegen.rows import BufferColumns, Value
-from graphreplay.codegen.stream import Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 
-SORTER = CType("Sorter", 32)
+SORT_STATE = CType("SortState", 32)
 
 
-def slice_(stream: Stream, op: ops.Limit, wanted: frozenset[Var]) -> Stream:
+def limit(stream: Stream, op: ops.Limit, wanted: frozenset[Var]) -> Stream:
     builder, scope = stream.builder, stream.builder.scope
     skip, end = _bounds(stream, op)
     taken = f"{scope.name}.{scope.record.add(builder.name('taken'), U64)}"
@@ -26,33 +24,34 @@ def slice_(stream: Stream, op: ops.Limit, wanted: frozenset[Var]) -> Stream:
         satisfied = builder.counter("satisfied")
         stream.emit(f"if ({rank} + 1 == {end} + !{end}) fetch_add(&{satisfied}, 1);")
         for stage in stream.stages:
-            stage.enough.append(f"load(&{satisfied}) == {scope.count}")
+            stage.stop_conditions.append(f"load(&{satisfied}) == {scope.count}")
             stage.limits.append(satisfied)
         if scope.keys:
-            _spare_full_scopes(stream, f"{rank} + 1 >= {end}")
+            _skip_full_scopes(stream, f"{rank} + 1 >= {end}")
     stream.drop_if(f"{rank} < {skip} || {rank} >= {end}")
     return stream
 
 
-def _spare_full_scopes(stream: Stream, fills: str) -> None:
+def _skip_full_scopes(stream: Stream, fills: str) -> None:
     """While other scopes still want rows, one that has its own stops making more."""
     scope = stream.builder.scope
     full = f"{scope.name}.{scope.record.add(stream.builder.name('full'), U32)}"
-    stream.emit(f"if ({fills} && !load(&{full})) set_bits(&{full}, 1);")
+    stream.emit(f"if ({fills} && !load(&{full})) atomic_or(&{full}, 1);")
     for stage in stream.stages:
         if stage.frontier and stage.scope_entered is not None:
             stage.body.insert(stage.scope_entered, f"if (load(&{full})) return;")
 
 
-def shortlist(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var]) -> Stream:
-    """A thread has one shortlist, so it serves only a lone scope."""
+def top_k_threshold(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var]) -> Stream:
+    """A thread has one threshold, so it serves only a single scope."""
     if stream.builder.scope.keys:
         return stream
     key, (_, end) = stream.values[op.key.value], _bounds(stream, op)
     # Adding zero makes the two zeros of a float one, as they are to a sort.
     rank = f"{'~' * op.key.descending}({key.null} ? NONE : rank_of({key.code} + 0))"
-    stream.drop_if(f"!{stream.own('shortlist', 'TopKThreshold')}.admits({rank}, {end})")
-    stream.stage.upcoming.clear()  # few rows get further
+    threshold = stream.runtime_filter("threshold", "TopKThreshold")
+    stream.drop_if(f"!{threshold}.admits({rank}, {end})")
+    stream.stage.prefetchable.clear()  # few rows get further
     return stream
 
 
@@ -60,7 +59,7 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
     scope_keys = builder.scope.keys
     keys = [*map(ops.SortKey, scope_keys), *op.keys]
-    rows = builder.buffer("sort", "the rows to sort", BufferRole.SORT, counter=SORTER)
+    rows = builder.buffer("sort", "the rows to sort", BufferRole.SORT, counter=SORT_STATE)
     columns = BufferColumns(
         rows.record, dict.fromkeys([*(k.value for k in keys), *stream.carried(wanted)])
     )
@@ -85,7 +84,7 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def rank_within(rows: Scratch, columns: BufferColumns, group: Var) -> str:
+def rank_within(rows: ScratchBuffer, columns: BufferColumns, group: Var) -> str:
     """The place of the sorted row `at` among those of its group, which is the first sort key."""
     group_of = f"[](const auto& row) {{ return {columns.read('row')[group].code}; }}"
     return f"rank_in_scope({rows}, {rows.state}, at, {group_of})"
@@ -99,7 +98,7 @@ def _bounds(stream: Stream, op: ops.Limit | ops.Sort | ops.TopKThreshold) -> tup
 
 
 def _rows_to_keep(builder: ProgramBuilder, op: ops.Sort) -> list[str] | None:
-    """Statements that define `keep`. Scopes share one sort, so only a lone scope can cut it."""
+    """Statements that define `keep`. Scopes share one sort, so only a single scope can cut it."""
     if builder.scope.keys or not op.limit:
         return None
     stream = Stream(builder, PipelineStage("", wide=False))
@@ -113,15 +112,14 @@ def _comparison(columns: BufferColumns, keys: list[ops.SortKey]) -> str:
     lines = [f"FN int compare(CancelCheck& cancel_check, const {row}& a, const {row}& b) {{"]
     for key in keys:
         x, y = (b[key.value], a[key.value]) if key.descending else (a[key.value], b[key.value])
-        lines.append(
-            f"  if (int sign = order(cancel_check, {x.code}, {x.null}, {y.code}, {y.null})) return sign;"
-        )
+        order = f"order(cancel_check, {x.code}, {x.null}, {y.code}, {y.null})"
+        lines.append(f"  if (int sign = {order}) return sign;")
     return "\n".join([*lines, "  return 0;", "}"])
 
 
 def sort_rows(
     builder: ProgramBuilder,
-    rows: Scratch,
+    rows: ScratchBuffer,
     columns: BufferColumns,
     keys: list[ops.SortKey],
     define_keep: list[str] | None = None,
@@ -136,7 +134,7 @@ def sort_rows(
         "if (!is_leader()) return;",
         f"{sorter}.keep = least(keep, count);",
         f"{sorter}.width = SORT_TILE;",
-        decide(large, "count > SORT_TILE && !s.control.status.halt"),
+        decide(large, "count > SORT_TILE && !state.control.status.halt"),
     ]
     tiles = [
         f"sort_tiles(cancel_check, {rows}, {sorter}.count, {sorter}.keep);",

@@ -1,4 +1,4 @@
-"""Programs: what code generation hands to a backend, and what replay needs to feed one."""
+"""Programs: what code generation hands to a backend, and what the runtime needs to feed one."""
 
 from __future__ import annotations
 
@@ -146,7 +146,7 @@ class Buffer:
     like: tuple[int, ...] = ()
     """Earlier buffers that it grows with, which spares a run for each of its own overflows."""
     sets: int | None = None
-    """In a queue: the buffer with a turn's parameter sets, if fewer would make this one smaller."""
+    """In a queue: the buffer of a batch's parameter sets, if fewer would make this one smaller."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,7 +175,7 @@ class ResultLayout:
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """The argument block is a Launch, the parameters, `conditions`, `uses`, `buffers` and `descriptors`."""
+    """Its argument block: a Launch, parameters, `conditions`, `uses`, `buffers`, `descriptors`."""
 
     headers: tuple[str, ...]
     """The optional headers that it needs."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from functools import cache
 from importlib import resources
+from itertools import groupby
 
-from graphreplay.codegen.headers import optional_header
 from graphreplay.codegen.program import (
     BLOCKS_PER_SM,
     THREADS,
@@ -25,11 +25,16 @@ from graphreplay.storage.layout import Tag
 
 _SHARED = (
     *("cancel_check", "values", "arithmetic", "buffers", "lists", "graph"),
-    *("search", "meeting", "totals", "sort", "transfer"),
+    *("var_length_expand", "bidirectional_bfs", "accumulators", "sort", "transfer"),
 )
 _ARGUMENTS = "ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer"
 _EXPORT = 'extern "C" __attribute__((visibility("default")))'
 _RETURN_TO_PYTHON = "  hold_gil({arg_block->launch, state->control});"
+_CASED = range(0x80, 0x1F000)
+"""Past ASCII, the characters that may have another case."""
+_BEFORE_SIGMA = (range(0x20000), range(0xE0000, 0xE1000))
+"""The planes that hold cased letters, and the marks that casing looks past."""
+_TABLES = "// Tables\n"
 
 
 def cuda_source(program: Program, names: Iterable[str]) -> str:
@@ -39,18 +44,18 @@ def cuda_source(program: Program, names: Iterable[str]) -> str:
 
 def decisions_source() -> str:
     """A unit with the kernels that decide the loops and branches of users' procedures."""
-    return "\n".join([_prelude("cuda"), optional_header("decisions")])
+    return "\n".join([_prelude("cuda"), _optional_header("decisions")])
 
 
 def cpu_source(program: Program, names: Iterable[str]) -> str:
     """A unit with the kernels `names`. That with the first kernel also has the driver."""
-    unit = _unit(_prelude("team", "cpu"), program, names := list(names))
+    unit = _unit(_prelude("workers", "cpu"), program, names := list(names))
     return f"{unit}\n{_driver(program)}" if next(iter(program.kernels)) in names else unit
 
 
-def team_source() -> str:
+def workers_source() -> str:
     """The unit that every CPU library is linked with."""
-    return "\n".join([_enum("Halt", Halt), *map(_read, ("base.h", "team.h", "team.cpp"))])
+    return "\n".join([_enum("Halt", Halt), *map(_read, ("base.h", "workers.h", "workers.cpp"))])
 
 
 def split(program: Program, count: int) -> list[tuple[str, ...]]:
@@ -60,7 +65,7 @@ def split(program: Program, count: int) -> list[tuple[str, ...]]:
 
 
 def _unit(prelude: str, program: Program, names: Iterable[str]) -> str:
-    headers = map(optional_header, program.headers)
+    headers = map(_optional_header, program.headers)
     return "\n".join(
         [prelude, *headers, program.declarations, *(program.kernels[n] for n in names)]
     )
@@ -137,3 +142,35 @@ def _prelude(*platform: str) -> str:
 
 def _enum(name: str, members: Iterable[Enum], prefix: str = "") -> str:
     return f"enum {name} {{ {', '.join(f'{prefix}{m.name} = {m.value}' for m in members)} }};"
+
+
+@cache
+def _optional_header(name: str) -> str:
+    """A query gets only those that it calls, as they cost compile time."""
+    text = _read(f"{name}.h")
+    return text.replace(_TABLES, _case_tables()) if name == "casing" else text
+
+
+def _case_tables() -> str:
+    """Taken from Python, so that kernels and the host agree whatever its version of Unicode."""
+    runs = [next(run) for plane in _BEFORE_SIGMA for _, run in groupby(plane, _role)]
+    roles = _table("u32", "ROLES", (code << 2 | _role(code) for code in runs))
+    return _mapping("LOWER", str.lower) + _mapping("UPPER", str.upper) + roles
+
+
+def _mapping(name: str, convert: Callable[[str], str]) -> str:
+    changed = {code: to for code in _CASED if (to := convert(chr(code))) != chr(code)}
+    packed = (sum(ord(c) << 21 * place for place, c in enumerate(to)) for to in changed.values())
+    return _table("u32", f"{name}_FROM", changed) + _table("u64", f"{name}_TO", packed)
+
+
+def _role(code: int) -> int:
+    """casing.h's Role. Python does not name these properties, but shows them by what it does."""
+    sigma, final = "\N{GREEK CAPITAL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
+    if (f"A{chr(code)}{sigma}").lower()[-1] != final:
+        return 0
+    return 1 if (chr(code) + sigma).lower()[-1] == final else 2
+
+
+def _table(type_: str, name: str, values: Iterable[int]) -> str:
+    return f"CASE_TABLE {type_} {name}[] = {{{','.join(map(str, values))}}};\n"

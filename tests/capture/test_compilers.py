@@ -146,7 +146,7 @@ def test_overflow_is_an_error_and_no_trap(graph):
 
 
 @pytest.mark.usefixtures("graph")
-def test_helper_threads_share_a_loop():
+def test_worker_threads_share_a_loop():
     with tuned(shuffle=ALWAYS_HELPED | 1):
         assert gr.Graph(device="cpu").query(SUM, {"n": 70_000}).rows() == [(210_000,)]
 

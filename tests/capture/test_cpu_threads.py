@@ -1,4 +1,4 @@
-"""Long loops on the CPU get helper threads."""
+"""Long loops on the CPU get worker threads."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ total = g.prepare("UNWIND range(1, $n) AS i RETURN sum(i % 7)")
 def run(n):
     assert total({"n": 7 * n}).rows() == [(21 * n,)]
 
-def most_helpers(n, seconds):
+def most_workers(n, seconds):
     counts, done = [], threading.Event()
     def watch():
         while not done.wait(0.0001):
@@ -33,7 +33,7 @@ def most_helpers(n, seconds):
 
 run(1)
 time.sleep(0.1)  # the compiler's threads end
-print(most_helpers(3_000_000, float(sys.argv[1])) > 0, flush=True)
+print(most_workers(3_000_000, float(sys.argv[1])) > 0, flush=True)
 if not (child := os.fork()):
     run(3_000_000)
     os._exit(0)
@@ -47,7 +47,7 @@ def run(threads, seconds=1):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-def test_a_long_loop_gets_helpers_and_a_fork_is_safe():
+def test_a_long_loop_gets_workers_and_a_fork_is_safe():
     done = run("3", seconds=60)
     assert done.stdout.split() == ["True", "0"], done.stderr
 

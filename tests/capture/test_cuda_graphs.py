@@ -98,12 +98,12 @@ def test_loops_and_branches_are_nodes_of_the_instantiated_graph(ladder, tmp_path
     assert conditional_nodes(executable.graph, tmp_path) == expected
 
 
-def test_the_waves_of_a_chain_are_loops_of_the_instantiated_graph(ladder, tmp_path):
+def test_the_searches_of_a_chain_are_loops_of_the_instantiated_graph(ladder, tmp_path):
     gr.cache.clear()
     ladder.gfql(chain_from(0, 2))
     (shape,) = SHAPES._entries.values()
     (executable,) = shape.forms[False].executables.values()
-    assert conditional_nodes(executable.graph, tmp_path).count("WHILE") == 3  # on, back and cut
+    assert conditional_nodes(executable.graph, tmp_path).count("WHILE") == 3  # forward, back, cut
 
 
 def test_mixed_tasks_are_one_launch_of_a_switch_in_a_loop(ladder, tmp_path):

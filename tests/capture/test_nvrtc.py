@@ -73,7 +73,7 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
         "MATCH (a)-->(b)-->(c) MATCH (c)-->() RETURN a.id, count(*)",
     ],
 )
-def test_a_refined_plan_compiles_for_the_gpu(text, monkeypatch):
+def test_an_optimised_plan_compiles_for_the_gpu(text, monkeypatch):
     install_gpu(monkeypatch)
     check_compiles(plan_of(uniform(5_000, 70_000).load("cpu").prepare(text)), False, False)
 
@@ -89,8 +89,8 @@ def test_the_call_of_a_procedure_compiles_for_the_gpu():
 
 
 def check_compiles(query, batched, chunked):
-    launch = next(step for step in steps_of(query.placement) if isinstance(step, Fragment))
-    check_program(generate(launch.plan, launch.parameter_types, batched, chunked))
+    fragment = next(step for step in steps_of(query.placement) if isinstance(step, Fragment))
+    check_program(generate(fragment.plan, fragment.parameter_types, batched, chunked))
 
 
 def check_program(program):

@@ -83,16 +83,16 @@ def test_cusparse_can_be_called_through_its_c_interface(ring, cupy):
             assert create(ctypes.byref(descriptor), *arguments) == 0
             return descriptor
 
-        def multiply(x, turn):
+        def multiply(x, done):
             y = cupy.zeros(SIZE)
             shape = size, size, edges
             a = made(sparse.cusparseCreateCsr, *shape, *map(at, csr), int32, int32, 0, float64)
             v, w = (made(sparse.cusparseCreateDnVec, size, at(z), float64) for z in (x, y))
             sparse.cusparseSetStream(handle, ctypes.c_void_p(cupy.cuda.get_current_stream().ptr))
             assert sparse.cusparseSpMV(handle, 0, one, a, v, zero, w, float64, 0, at(space)) == 0
-            return y, turn + 1
+            return y, done + 1
 
-        return while_loop(lambda _, turn: turn < times, multiply, (cupy.ones(SIZE), 0))[0]
+        return while_loop(lambda _, done: done < times, multiply, (cupy.ones(SIZE), 0))[0]
 
     assert [total(ring, times) for times in (1, 5)] == [2 * SIZE, 32 * SIZE]
 

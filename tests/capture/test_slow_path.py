@@ -1,4 +1,4 @@
-"""A run gives the same answer wherever it leaves the direct way of its graph."""
+"""A run gives the same answer wherever it leaves the fast path of its graph."""
 
 from itertools import product
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphreplay as gr
-from graphreplay.capture.slow_path import Placed, with_detour
+from graphreplay.capture.slow_path import GraphNode, with_slow_path
 from graphreplay.codegen.program import If, Kernel, Sequence, While
 
 NOTHING = Sequence(())
@@ -15,13 +15,15 @@ A, B, C, D = (Kernel(name, wide=True) for name in "abcd")
 
 
 def arranged(*nodes):
-    return [(step.node, step.gate) for step in with_detour([Placed(node, []) for node in nodes])]
+    return [
+        (step.node, step.guard) for step in with_slow_path([GraphNode(node, []) for node in nodes])
+    ]
 
 
 def test_rare_nodes_come_after_the_last_kernel():
-    direct = [(A, 3), (B, 3), (C, 2), (D, 1)]
-    detour = [(SEARCH, 0), (C, -2), (SORT, 0), (D, -1)]
-    assert arranged(A, B, SEARCH, C, SORT, D) == direct + detour
+    fast = [(A, 3), (B, 3), (C, 2), (D, 1)]
+    slow = [(SEARCH, 0), (C, -2), (SORT, 0), (D, -1)]
+    assert arranged(A, B, SEARCH, C, SORT, D) == fast + slow
 
 
 @pytest.mark.parametrize("usual", [While(2, NOTHING), If(2, NOTHING)], ids=["loop", "branch"])
@@ -31,7 +33,7 @@ def test_nothing_is_moved_past_a_node_that_is_usually_taken(usual):
     assert arranged(A, SEARCH, B, usual, C, SORT, D) == unmoved + rest
 
 
-def test_a_program_with_no_such_node_has_no_detour():
+def test_a_program_with_no_such_node_has_no_slow_path():
     assert arranged(A, B) == [(A, 1), (B, 1)]
 
 

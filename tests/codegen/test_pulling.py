@@ -76,27 +76,27 @@ def edges_with_a_hub():
     return sources, targets
 
 
-def further_turns(device, edges, *question):
+def further_iterations(device, edges, *question):
     """How many more launches a warm stepped search takes than one that only pushes."""
 
-    def turns(**tuning):
+    def launches(**tuning):
         graph = graph_of(device, *edges, **tuning)
         search(graph, *question)
         return search(graph, *question, mode="stepped").stats.launches
 
-    return turns() - turns(statistics=lambda store: None)
+    return launches() - launches(statistics=lambda store: None)
 
 
-def test_only_a_pull_that_gives_up_takes_a_further_turn(device):
-    assert further_turns(device, dense_edges(), "->", 700, 1, 99) == 0
-    assert further_turns(device, edges_with_a_hub(), "->", 700, 1, 99) > 0
+def test_only_a_pull_that_gives_up_takes_a_further_iteration(device):
+    assert further_iterations(device, dense_edges(), "->", 700, 1, 99) == 0
+    assert further_iterations(device, edges_with_a_hub(), "->", 700, 1, 99) > 0
 
 
 def test_a_start_with_many_edges_does_not_make_a_pull_give_up(device):
     sources, targets = dense_edges()
     spokes = np.arange(1, 601)
     edges = np.r_[sources, 0 * spokes], np.r_[targets, spokes]
-    assert further_turns(device, edges, "-", 0, 0, 3) == 0
+    assert further_iterations(device, edges, "-", 0, 0, 3) == 0
 
 
 def test_a_hub_whose_first_edges_are_not_reached_is_found(device):

@@ -6,9 +6,9 @@ struct Faults {
   u32* own;
 
   FN i64 operator()(Fault fault) const {
-    swap_if<u32>(&run.control.status.fault, 0, fault);
-    if (own) swap_if<u32>(own, 0, fault);
-    else set_bits(&run.control.status.halt, FAULTED);
+    compare_and_swap<u32>(&run.control.status.fault, 0, fault);
+    if (own) compare_and_swap<u32>(own, 0, fault);
+    else atomic_or(&run.control.status.halt, FAULTED);
     return 0;
   }
 };

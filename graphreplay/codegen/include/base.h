@@ -16,17 +16,17 @@ constexpr i64 LARGEST = 0x7fffffffffffffffll, SMALLEST = -LARGEST - 1;
 constexpr u32 SORT_TILE = 1024;
 
 struct Status {
-  u32 halt;    // Halt bits. Once one is set, the remaining kernels do nothing.
-  u32 fault;   // The first Fault of any parameter set.
-  u32 epochs;  // How many epochs the run took beyond its own.
-  u32 nulls;   // Whether the result holds a null.
-  u64 rows;    // The size of the result,
-  u64 result_heap;   // and the words that its strings and lists take.
+  u32 halt;         // Halt bits. Once one is set, the remaining kernels do nothing.
+  u32 fault;        // The first Fault of any parameter set.
+  u32 epochs;       // How many epochs the run took beyond its own.
+  u32 nulls;        // Whether the result holds a null.
+  u64 rows;         // The size of the result,
+  u64 result_heap;  // and the words that its strings and lists take.
 };
 
 // In memory that the host can read while kernels run. A small result follows it.
 struct StatusBuffer {
-  u64 fence;    // The epoch of the last run that finished.
+  u64 fence;     // The epoch of the last run that finished.
   u32 cancel;    // Written by the host.
   u32 decision;  // The last condition decided, where no graph node takes it.
   Status status;
@@ -52,11 +52,11 @@ struct Launch {
 // The start of every state, which is all zeros when a run begins.
 struct Control {
   Status status;
-  u64 ticks;    // Progress or time, by which polling is paced.
-  u64 polled;   // When the host was last asked whether to stop.
-  u64 arrived;  // On a GPU, the blocks that have finished the current kernel.
-  i64 undone;   // On a GPU, how many parts of the Program are left to the detour.
-  void* saved;  // On the CPU, Python's thread state while the GIL is released.
+  u64 ticks;           // Progress or time, which says when to poll.
+  u64 polled;          // When the host was last asked whether to stop.
+  u64 arrived;         // On a GPU, the blocks that have finished the current kernel.
+  i64 slow_parts;      // On a GPU, how many parts of the Program are left to the slow path.
+  void* thread_state;  // On the CPU, Python's, while the GIL is released.
 };
 
 struct Run {

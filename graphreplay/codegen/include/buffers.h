@@ -5,14 +5,14 @@ template <class Row> struct Buffer {
   Row* rows;
   u64* index;  // A frontier's first units, a table's slots, or a sort's row numbers.
   u64 capacity;
-  u64 stride;  // How much of a frontier's work one turn of a loop takes.
+  u64 stride;  // How much of a frontier's work one iteration of a loop takes.
   u64* needed;
 };
 
 template <class Row> FN bool has_room(Run run, const Buffer<Row>& buffer, u64 size) {
   if (size <= buffer.capacity) return true;
-  raise_to(buffer.needed, size);
-  set_bits(&run.control.status.halt, OVERFLOWED);
+  atomic_max(buffer.needed, size);
+  atomic_or(&run.control.status.halt, OVERFLOWED);
   return false;
 }
 
@@ -21,7 +21,8 @@ template <class Row> FN Row* append(Run run, const Buffer<Row>& buffer, u64& cou
   return has_room(run, buffer, slot + 1) ? buffer.rows + slot : nullptr;
 }
 
-struct Endless {
+// The stop condition of a loop that takes all of its items.
+struct NeverStop {
   FN bool operator()() const { return false; }
 };
 
@@ -34,7 +35,7 @@ constexpr u64 UNIT_MASK = (1ull << UNIT_BITS) - 1;
 struct Cursor {
   u64 total;      // Rows, above UNIT_BITS of work.
   Window level;   // What the frontier held when its previous level ran out.
-  Window window;  // The part of the level that this turn takes.
+  Window window;  // The part of the level that this iteration takes.
 };
 
 FN Window everything(u64 total) { return {0, total & UNIT_MASK, 0, (u32)(total >> UNIT_BITS)}; }
@@ -45,7 +46,7 @@ FN Row* push(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u3
   if (begin == end) return nullptr;
   const u64 before = reserve(&cursor.total, 1ull << UNIT_BITS, end - begin);
   const u64 slot = before >> UNIT_BITS, first = before & UNIT_MASK;
-  if (first + (end - begin) > UNIT_MASK) set_bits(&run.control.status.halt, CROWDED);
+  if (first + (end - begin) > UNIT_MASK) atomic_or(&run.control.status.halt, CROWDED);
   if (!has_room(run, frontier, slot + 1)) return nullptr;
   frontier.index[slot] = first;
   frontier.rows[slot].shift = begin - (u32)first;
@@ -60,9 +61,17 @@ template <class Row, class F> FN auto at_position(const Buffer<Row>& frontier, F
 }
 
 // Calls `f(row, position)` for each position that the window's rows stand for.
-template <class Row, class Enough, class F>
-FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Enough enough, F f) {
-  each_unit(run, frontier.index, window, enough, at_position(frontier, f));
+template <class Row, class Stop, class F>
+FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop, F f) {
+  each_unit(run, frontier.index, window, stop, at_position(frontier, f));
+}
+
+// Calls `prefetcher` for each position a little before `f`, so that it can prefetch for `f`.
+template <class Row, class Stop, class Prefetcher, class F>
+FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
+                      Prefetcher prefetcher, F f) {
+  each_unit(run, frontier.index, window, stop, at_position(frontier, prefetcher),
+            at_position(frontier, f));
 }
 
 // Moves the window on, and says whether it holds any work. Rows that were pushed while a level
@@ -74,7 +83,7 @@ FN bool advance(Run run, Cursor& cursor, u64 stride) {
   Window level = cursor.level;
   if (done == level.end) cursor.level = level = {done, all.end, level.high, all.high};
   cursor.window = {done, done + least(level.end - done, stride), level.low, level.high};
-  count_turn(run);
+  count_iteration(run);
   return level.end > done && !halted;
 }
 
@@ -85,7 +94,7 @@ constexpr u32 BEING_FILLED = ~0u;
 
 template <class Row> struct Found {
   Row* row;  // Null if the table is full.
-  bool fresh;
+  bool inserted;
 };
 
 template <class Row, class Same, class Fill>
@@ -99,20 +108,20 @@ FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 epo
     u64* const slot = table.index + (hashed & mask);
     const u64 word = load_acquire(slot);
     if (word >> 32 != epoch) {
-      if (swap_if(slot, word, epoch << 32 | BEING_FILLED) != word) continue;
+      if (compare_and_swap(slot, word, epoch << 32 | BEING_FILLED) != word) continue;
       found.row = append(run, table, count);
       if (found.row) fill(*found.row);
       store_release(slot, found.row ? epoch << 32 | (found.row - table.rows) : 0);
-      found.fresh = found.row;
+      found.inserted = found.row;
       done = true;
     } else if ((u32)word != BEING_FILLED) {
       if ((done = same(table.rows[(u32)word]))) found.row = table.rows + (u32)word;
       ++hashed;
     } else {
-      give_way();
+      yield_thread();
     }
   }
-  if (!done) set_bits(&run.control.status.halt, EXHAUSTED);
+  if (!done) atomic_or(&run.control.status.halt, EXHAUSTED);
   return found;
 }
 
@@ -144,7 +153,7 @@ struct Heap {
 // False if the run is cancelled first.
 FN bool copy_text(CancelCheck& cancel_check, u8* to, Str text) {
   ROLLED for (u64 i = 0; i < text.size; ++i) {
-    if (!cancel_check.lasts()) return false;
+    if (!cancel_check.ok()) return false;
     to[i] = text.bytes[i];
   }
   return true;

@@ -1,4 +1,5 @@
-// Dates, times and durations, in the Gregorian calendar. functions/temporal.py has the same in Python.
+// Dates, times and durations, in the Gregorian calendar.
+// functions/temporal.py has the same in Python.
 
 namespace calendar {
 

@@ -1,4 +1,4 @@
-// toLower and toUpper by Unicode's full mappings. codegen/headers.py fills in the tables.
+// toLower and toUpper by Unicode's full mappings. codegen/source.py fills in the tables.
 
 #ifdef __CUDACC_RTC__
 #define CASE_TABLE __device__ const
@@ -51,13 +51,13 @@ FN u32 role_of(u32 code) { return ROLES[find(ROLES, code << 2 | 3)] & 3; }
 // Whether the letter from `begin` up to `end` comes after a cased letter and before none.
 FN bool ends_word(CancelCheck& cancel_check, Str text, u64 begin, u64 end) {
   u32 role = IGNORED;
-  ROLLED while (role == IGNORED && begin && cancel_check.lasts()) {
+  ROLLED while (role == IGNORED && begin && cancel_check.ok()) {
     u64 at = --begin;
     if (!continues(text.bytes[at])) role = role_of(decode(text, at));
   }
   if (role != CASED) return false;
   role = IGNORED;
-  ROLLED while (role == IGNORED && end < text.size && cancel_check.lasts()) {
+  ROLLED while (role == IGNORED && end < text.size && cancel_check.ok()) {
     role = role_of(decode(text, end));
   }
   return role != CASED;
@@ -77,7 +77,7 @@ template <bool UP> FN u64 mapped(u32 code) {
 template <bool UP> FN Str convert(Heap heap, Str text) {
   u32 all = 0, changes = 0;
   ROLLED for (u64 i = 0; i < text.size; ++i) {
-    if (!heap.cancel_check.lasts()) return {};
+    if (!heap.cancel_check.ok()) return {};
     all |= text.bytes[i];
     changes |= text.bytes[i] ^ ascii<UP>(text.bytes[i]);
   }
@@ -86,7 +86,7 @@ template <bool UP> FN Str convert(Heap heap, Str text) {
     u8* const bytes = heap.allocate<u8>(text.size);
     if (!bytes) return {};
     ROLLED for (u64 i = 0; i < text.size; ++i) {
-      if (!heap.cancel_check.lasts()) return {};
+      if (!heap.cancel_check.ok()) return {};
       bytes[i] = ascii<UP>(text.bytes[i]);
     }
     return {bytes, text.size};
@@ -95,7 +95,7 @@ template <bool UP> FN Str convert(Heap heap, Str text) {
   ROLLED for (u8* bytes = nullptr;;) {
     u64 size = 0;
     ROLLED for (u64 at = 0; at < text.size;) {
-      if (!heap.cancel_check.lasts()) return {};
+      if (!heap.cancel_check.ok()) return {};
       const u64 begin = at;
       const u32 code = decode(text, at);
       const bool is_final = !UP && code == SIGMA && ends_word(heap.cancel_check, text, begin, at);

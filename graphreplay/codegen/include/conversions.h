@@ -27,7 +27,7 @@ struct Scanner {
 
   FN Str digits() {
     const u64 begin = at;
-    ROLLED while (at < text.size && (u32)(text.bytes[at] - '0') < 10 && cancel_check.lasts()) ++at;
+    ROLLED while (at < text.size && (u32)(text.bytes[at] - '0') < 10 && cancel_check.ok()) ++at;
     return {text.bytes + begin, at - begin};
   }
 };
@@ -51,7 +51,7 @@ template <class Fail> FN Item<i64> to_integer(CancelCheck& cancel_check, Fail fa
   }
   if (!written || scanner.at != text.size) return {0, true};
   u64 size = 0;
-  ROLLED for (i64 i = 0; i < (i64)whole.size + exponent && cancel_check.lasts(); ++i) {
+  ROLLED for (i64 i = 0; i < (i64)whole.size + exponent && cancel_check.ok(); ++i) {
     const u8 digit = i < whole.size ? whole.bytes[i]
                      : i < written  ? fraction.bytes[i - whole.size] : '0';
     if (size > LARGEST / 10) return overflow(fail);
@@ -71,8 +71,8 @@ template <class Fail> FN Item<i64> to_integer(CancelCheck& cancel_check, Fail fa
 constexpr u64 TRUE_LETTERS = 0x65757274, FALSE_LETTERS = 0x65736c6166;
 
 template <class Fail> FN Item<bool> to_boolean(CancelCheck& cancel_check, Fail, Str text) {
-  ROLLED while (text.size && text.bytes[0] <= ' ' && cancel_check.lasts()) ++text.bytes, --text.size;
-  ROLLED while (text.size && text.bytes[text.size - 1] <= ' ' && cancel_check.lasts()) --text.size;
+  ROLLED while (text.size && text.bytes[0] <= ' ' && cancel_check.ok()) ++text.bytes, --text.size;
+  ROLLED while (text.size && text.bytes[text.size - 1] <= ' ' && cancel_check.ok()) --text.size;
   u64 letters = 0;
   ROLLED for (u64 i = least<u64>(text.size, 6); i--;) letters = letters << 8 | text.bytes[i] | 32;
   return {letters == TRUE_LETTERS, letters != TRUE_LETTERS && letters != FALSE_LETTERS};

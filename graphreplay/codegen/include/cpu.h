@@ -1,12 +1,13 @@
 // The primitives on the CPU. cuda.h has the same set and says what each promises.
-// team.h declares those that are not inlined.
+// workers.h declares those that are not inlined.
 
 #define FN inline __attribute__((always_inline))
 #define INLINED __attribute__((always_inline))
 #define ROLLED
-#define KERNEL(name, Shared) void name(Shared* __restrict__ arg_block, State* state, const ArgumentBlock* arg_buffer)
+#define KERNEL(name, Shared) \
+  void name(Shared* __restrict__ arg_block, State* state_block, const ArgumentBlock* arg_buffer)
 
-constexpr u32 MERGE_STRETCH = 256, STEPS_FOR_A_LOOK = 2048;
+constexpr u32 MERGE_BATCH = 256, STEPS_PER_CHECK = 2048;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -31,89 +32,91 @@ FN void prefetch(const void* at) {
 }
 
 // Memory that other threads are writing. A locked instruction waits for every cache miss before
-// it, which makes a kernel several times slower, so one is used only while `teams` are at work.
+// it, which makes a kernel several times slower, so one is used only while worker threads run.
 
-FN bool is_alone() { return __builtin_expect(!teams, 1); }
+FN bool is_single_threaded() { return __builtin_expect(!worker_groups, 1); }
 template <class T> FN T load(const T* at) { return __atomic_load_n(at, __ATOMIC_RELAXED); }
 FN u64 load_acquire(const u64* at) { return __atomic_load_n(at, __ATOMIC_ACQUIRE); }
 FN void store_release(u64* at, u64 value) { __atomic_store_n(at, value, __ATOMIC_RELEASE); }
-FN u64 peek(const u64* at) { return load(at); }
+FN u64 load_cached(const u64* at) { return load(at); }
 FN void fence() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
-FN void set_bits(u32* at, u32 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
+FN void atomic_or(u32* at, u32 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
 
 FN u64 fetch_add(u64* at, u64 value) {
-  if (is_alone()) return (*at += value) - value;
+  if (is_single_threaded()) return (*at += value) - value;
   return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
 }
 
-template <class T> FN T swap_if(T* at, T expected, T value) {
-  if (is_alone()) return *at == expected ? (*at = value, expected) : *at;
+template <class T> FN T compare_and_swap(T* at, T expected, T value) {
+  if (is_single_threaded()) return *at == expected ? (*at = value, expected) : *at;
   __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
   return expected;
 }
 
 template <class F> FN void update(u64* at, F f) {
-  for (u64 old = load(at), seen; f(old) != old && (seen = swap_if(at, old, f(old))) != old;) {
+  for (u64 old = load(at), seen;
+       f(old) != old && (seen = compare_and_swap(at, old, f(old))) != old;) {
     old = seen;
   }
 }
 
 FN void fetch_add(f64* at, f64 value) {
-  if (is_alone()) *at += value;
+  if (is_single_threaded()) *at += value;
   else update((u64*)at, [&](u64 old) { return bits_of(float_of(old) + value); });
 }
 
-FN void raise_to(u64* at, u64 value) {
+FN void atomic_max(u64* at, u64 value) {
   update(at, [&](u64 old) { return old < value ? value : old; });
 }
 
-FN void raise_seldom(u64* at, u64 value) { raise_to(at, value); }
+FN void atomic_max_if_greater(u64* at, u64 value) { atomic_max(at, value); }
 FN u64 reserve(u64* at, u64 fixed, u32 amount = 0) { return fetch_add(at, fixed + amount); }
 
 // Threads that update the same few groups would fight over them, so each keeps its latest ones.
-template <class Total> struct Outlet {
+template <class Accumulator> struct PreAggregator {
   static constexpr u32 BITS = 12;
 
-  struct Kept {
-    Total* target;
-    Total own;
-  }* kept = nullptr;
+  struct Entry {
+    Accumulator* target;
+    Accumulator own;
+  }* entries = nullptr;
 
-  FN void pass_on(Total* target, Total own) {
-    if (is_alone()) own.commit(target);
-    else kept = keep(kept, target, own);
+  FN void submit(Accumulator* target, Accumulator own) {
+    if (is_single_threaded()) own.commit(target);
+    else entries = keep(entries, target, own);
   }
 
-  FN void close(Total* target, Total own) const {
+  FN void flush(Accumulator* target, Accumulator own) const {
     if (target) own.commit(target);
-    if (kept) drain(kept);
+    if (entries) drain(entries);
   }
 
-  static __attribute__((noinline)) Kept* keep(Kept* kept, Total* target, Total own) {
-    if (!kept && !(kept = (Kept*)__builtin_calloc(1 << BITS, sizeof(Kept)))) {
-      return own.commit(target), kept;
+  static __attribute__((noinline)) Entry* keep(Entry* entries, Accumulator* target,
+                                               Accumulator own) {
+    if (!entries && !(entries = (Entry*)__builtin_calloc(1 << BITS, sizeof(Entry)))) {
+      return own.commit(target), entries;
     }
-    Kept& slot = kept[(u64)target * 0x9e3779b97f4a7c15ull >> (64 - BITS)];
-    if (slot.target == target) return slot.own.merge(own), kept;
+    Entry& slot = entries[(u64)target * 0x9e3779b97f4a7c15ull >> (64 - BITS)];
+    if (slot.target == target) return slot.own.merge(own), entries;
     if (slot.target) slot.own.commit(slot.target);
-    return slot = {target, own}, kept;
+    return slot = {target, own}, entries;
   }
 
-  static __attribute__((noinline)) void drain(Kept* kept) {
-    for (Kept* slot = kept; slot < kept + (1 << BITS); ++slot) {
+  static __attribute__((noinline)) void drain(Entry* entries) {
+    for (Entry* slot = entries; slot < entries + (1 << BITS); ++slot) {
       if (slot->target) slot->own.commit(slot->target);
     }
-    __builtin_free(kept);
+    __builtin_free(entries);
   }
 };
 
 // Control
 
-constexpr i64 gate = 0;  // There are no detours.
-FN bool is_due(Run, i64) { return true; }
+constexpr i64 guard = 0;  // There is no slow path.
+FN bool passes_guard(Run, i64) { return true; }
 FN void decide(Run run, i64, u64, u32 value) { run.launch.status_buffer->decision = value; }
 
-// The leader does not leave a loop before its helpers have left the kernel.
+// The leader does not leave a loop before its workers have left the kernel.
 template <class F> FN void when_all_done(Run, F f) {
   if (is_leader()) f();
 }
@@ -126,79 +129,79 @@ template <class F> FN void take_levels(Run run, const Window&, F take) {
 }
 
 struct Timer {
-  FN bool rings() const { return true; }  // `is_cancelled` keeps the time.
+  FN bool expired() const { return true; }  // `is_cancelled` keeps the time.
 };
 
 // Loops
 
-template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
-  for (Stretches items(run, count); !enough() && items.next();) {
+template <class Stop, class F> FN void each_row(Run run, u64 count, Stop stop, F f) {
+  for (Morsels items(run, count); !stop() && items.next();) {
     for (u64 row = items.from, end = items.to; row < end; ++row) f(row);
   }
 }
 
 // Calls `f(row, from, to)` for runs of units that have the same row.
-template <class Enough, class F>
-FN void each_span(Run run, const u64* first, Window window, Enough enough, F f) {
+template <class Stop, class F>
+FN void each_span(Run run, const u64* first, Window window, Stop stop, F f) {
   u64 at = NONE;
   u32 row = 0;
-  for (Stretches units(run, window.end - window.begin); !enough() && units.next();) {
+  for (Morsels units(run, window.end - window.begin); !stop() && units.next();) {
     const u64 from = window.begin + units.from, end = window.begin + units.to;
     if (at != from) row = find_owner(first, window, at = from);
     while (at < end) {
-      const u64 stop = row + 1 < window.high ? first[row + 1] : window.end;
-      f(row, at, least(stop, end));
-      row += (at = least(stop, end)) == stop;
+      const u64 row_end = row + 1 < window.high ? first[row + 1] : window.end;
+      f(row, at, least(row_end, end));
+      row += (at = least(row_end, end)) == row_end;
     }
   }
 }
 
-template <class Enough, class F>
-FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
-  each_span(run, first, window, enough, [&](u32 row, u64 at, u64 end) {
+template <class Stop, class F>
+FN void each_unit(Run run, const u64* first, Window window, Stop stop, F f) {
+  each_span(run, first, window, stop, [&](u32 row, u64 at, u64 end) {
     for (; at < end; ++at) f(row, at);
   });
 }
 
-template <class Enough, class Test, class F>
-FN void each_sifted_unit(Run run, const u64* first, Window window, Enough enough, Test passes, F f) {
-  each_unit(run, first, window, enough, [&](u32 row, u64 unit) {
+template <class Stop, class Test, class F>
+FN void each_compacted_unit(Run run, const u64* first, Window window, Stop stop, Test passes, F f) {
+  each_unit(run, first, window, stop, [&](u32 row, u64 unit) {
     if (passes(row, unit)) f(row, unit);
   });
 }
 
-template <class Enough, class Test, class F>
-FN void each_sifted_row(Run run, u64 count, Enough enough, Test passes, F f) {
-  each_row(run, count, enough, [&](u64 row) {
+template <class Stop, class Test, class F>
+FN void each_compacted_row(Run run, u64 count, Stop stop, Test passes, F f) {
+  each_row(run, count, stop, [&](u64 row) {
     if (passes(row)) f(row);
   });
 }
 
-// `vectorised_filter(row, unit)` has a bit for each of the 64 units from `unit`, set if `f` may want it.
-template <class Enough, class VectorisedFilter, class F>
-FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, VectorisedFilter vectorised_filter,
+// `mask(row, unit)` has a bit for each of the 64 units from `unit`, set if `f` may want it.
+template <class Stop, class Mask, class F>
+FN void each_filtered_unit(Run run, const u64* first, Window window, Stop stop, Mask mask,
                            F f) {
-  each_span(run, first, window, enough, [&](u32 row, u64 at, u64 end) {
+  each_span(run, first, window, stop, [&](u32 row, u64 at, u64 end) {
     for (; at < end; at += 64) {
-      u64 wanted = end - at < 64 ? (1ull << (end - at)) - 1 : vectorised_filter(row, at);
+      u64 wanted = end - at < 64 ? (1ull << (end - at)) - 1 : mask(row, at);
       for (; wanted; wanted &= wanted - 1) f(row, at + __builtin_ctzll(wanted));
     }
   });
 }
 
-// Takes units in groups, so that what `ahead` prefetches for one group arrives all at once.
-template <class Enough, class Ahead, class F>
-FN void each_unit(Run run, const u64* first, Window window, Enough enough, Ahead ahead, F f) {
+// Takes units in groups, so that what `prefetcher` prefetches for one group arrives all at once.
+template <class Stop, class Prefetcher, class F>
+FN void each_unit(Run run, const u64* first, Window window, Stop stop, Prefetcher prefetcher, F f) {
   constexpr u32 GROUP = 64;
   u64 at = NONE;
   u32 row = 0, rows[GROUP];
-  for (Stretches units(run, window.end - window.begin); !enough() && units.next();) {
+  for (Morsels units(run, window.end - window.begin); !stop() && units.next();) {
     const u64 from = window.begin + units.from, end = window.begin + units.to;
     if (at != from) row = find_owner(first, window, at = from);
     for (u32 size; (size = least<u64>(end - at, GROUP)); at += size) {
       for (u32 i = 0; i < size; ++i) {
         row += row + 1 < window.high && first[row + 1] <= at + i;
-        ahead(rows[i] = row, at + i);
+        prefetcher(rows[i] = row, at + i);
       }
       for (u32 i = 0; i < size; ++i) f(rows[i], at + i);
     }
@@ -210,21 +213,21 @@ FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) 
   const u64 tiles = ((u64)count + SORT_TILE - 1) / SORT_TILE;
   each_row(run, tiles, [] { return false; }, [&](u64 tile) {
     const u32 base = tile * SORT_TILE, size = least(count - base, SORT_TILE);
-    u32 runs[2][SORT_TILE], side = 0;
+    u32 runs[2][SORT_TILE], parity = 0;
     for (u32 i = 0; i < size; ++i) runs[0][i] = base + i;
-    for (u32 width = 1; width < size; width *= 2, side ^= 1) {
-      const u32* from = runs[side];
+    for (u32 width = 1; width < size; width *= 2, parity ^= 1) {
+      const u32* from = runs[parity];
       for (u32 start = 0, kept = least(width, keep); start < size; start += 2 * width) {
         u32 a = start, b = least(start + width, size);
         const u32 a_end = least(a + kept, size), b_end = least(b + kept, size);
         const u32 end = start + least(a_end - a + b_end - b, keep);
         for (u32 i = start; i < end; ++i) {
           const bool left = b == b_end || (a < a_end && before(from[a], from[b]));
-          runs[side ^ 1][i] = from[left ? a++ : b++];
+          runs[parity ^ 1][i] = from[left ? a++ : b++];
         }
       }
     }
-    for (u32 i = 0; i < least(size, keep); ++i) order[base + i] = runs[side][i];
+    for (u32 i = 0; i < least(size, keep); ++i) order[base + i] = runs[parity][i];
   });
 }
 

@@ -2,15 +2,16 @@
 
 #define FN __device__ __forceinline__
 #define INLINED __attribute__((always_inline))
-#define ROLLED _Pragma("unroll 1")
+#define ROLLED _Pragma("unroll 1")  // Marks a loop that is not worth unrolling.
 #define KERNEL(name, Shared) \
   extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) \
-  name(Shared* __restrict__ arg_block, State* state, const ArgumentBlock* arg_buffer, i64 gate)
+  name(Shared* __restrict__ arg_block, State* state_block, const ArgumentBlock* arg_buffer, \
+       i64 guard)
 
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
 constexpr u32 WARP = 32, ALL_LANES = ~0u;
-constexpr u32 MERGE_STRETCH = 8, SMALL_LEVEL = THREADS, STEPS_FOR_A_LOOK = 256;
+constexpr u32 MERGE_BATCH = 8, SMALL_LEVEL = THREADS, STEPS_PER_CHECK = 256;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -49,23 +50,23 @@ FN void store_release(u64* at, u64 value) {
   asm volatile("st.release.gpu.u64 [%0], %1;" : : "l"(at), "l"(value) : "memory");
 }
 
-// A guess that may be stale, for words that only ever change by `swap_if`.
-FN u64 peek(const u64* at) { return __ldca(at); }
+// A guess that may be stale, for words that only ever change by `compare_and_swap`.
+FN u64 load_cached(const u64* at) { return __ldca(at); }
 
 FN void fence() { __threadfence(); }
-FN void give_way() {}
+FN void yield_thread() {}
 FN void prefetch(const void*) {}
 FN u64 fetch_add(u64* at, u64 value) { return atomicAdd(at, value); }
 FN void fetch_add(f64* at, f64 value) { atomicAdd(at, value); }
-FN void raise_to(u64* at, u64 value) { atomicMax(at, value); }
-FN void set_bits(u32* at, u32 bits) { atomicOr(at, bits); }
-template <class T> FN T swap_if(T* at, T expected, T value) {
+FN void atomic_max(u64* at, u64 value) { atomicMax(at, value); }
+FN void atomic_or(u32* at, u32 bits) { atomicOr(at, bits); }
+template <class T> FN T compare_and_swap(T* at, T expected, T value) {
   return atomicCAS(at, expected, value);
 }
 
-// As `raise_to`, for a word that is seldom raised. Outside shared memory a look first is cheaper.
-FN void raise_seldom(u64* at, u64 value) {
-  if (__isShared(at) || value > load(at)) raise_to(at, value);
+// For a word that seldom rises. Outside shared memory, a load first is cheaper.
+FN void atomic_max_if_greater(u64* at, u64 value) {
+  if (__isShared(at) || value > load(at)) atomic_max(at, value);
 }
 
 // Adds `fixed + amount` to a counter and returns what it held, with one atomic for each warp.
@@ -85,58 +86,60 @@ FN u64 reserve(u64* counter, u64 fixed, u32 amount = 0) {
 }
 
 // If all the targets of a warp are the same, its first thread is left with the whole aggregate.
-template <class Total> FN void merge_in_warp(Total*& target, Total& own) {
+template <class Accumulator> FN void merge_in_warp(Accumulator*& target, Accumulator& own) {
   const u32 holders = __ballot_sync(ALL_LANES, target != nullptr);
   if (!holders) return;
-  Total* const shared = (Total*)__shfl_sync(ALL_LANES, (u64)target, __ffs(holders) - 1);
+  Accumulator* const shared = (Accumulator*)__shfl_sync(ALL_LANES, (u64)target, __ffs(holders) - 1);
   if (!__all_sync(ALL_LANES, !target || target == shared)) return;
   ROLLED for (u32 distance = WARP / 2; distance; distance /= 2) {
-    u64 words[sizeof(Total) / 8];
-    memcpy(words, &own, sizeof(Total));
+    u64 words[sizeof(Accumulator) / 8];
+    memcpy(words, &own, sizeof(Accumulator));
     for (u64& word : words) word = __shfl_down_sync(ALL_LANES, word, distance);
-    Total other;
-    memcpy(&other, words, sizeof(Total));
+    Accumulator other;
+    memcpy(&other, words, sizeof(Accumulator));
     own.merge(other);
   }
   target = threadIdx.x % WARP ? nullptr : shared;
 }
 
-// Takes partial aggregates, and has committed them all by the end of `close`. Atomics on one word
+// Takes partial aggregates, and has committed them all by the end of `flush`. Atomics on one word
 // wait for each other, so a block keeps the first groups that it meets in shared memory.
-template <class Total> struct Outlet {
-  struct Kept {
+template <class Accumulator> struct PreAggregator {
+  struct Entry {
     u64 target;
-    Total own;
+    Accumulator own;
   };
-  static constexpr u32 SLOTS = 8192 / sizeof(Kept), TRIES = 2;
+  static constexpr u32 SLOTS = 8192 / sizeof(Entry), TRIES = 2;
 
-  // The outlets of one kind in a kernel have the same slots, as their targets tell them apart.
-  FN static Kept* slots() {
-    __shared__ Kept kept[SLOTS];
-    return kept;
+  // Those of one kind in a kernel have the same slots, as their targets tell them apart.
+  FN static Entry* slots() {
+    __shared__ Entry entries[SLOTS];
+    return entries;
   }
 
-  FN Outlet() {
+  FN PreAggregator() {
     ROLLED for (u32 i = threadIdx.x; i < SLOTS; i += THREADS) slots()[i] = {};
     __syncthreads();
   }
 
-  FN void pass_on(Total* target, Total own) const {
+  FN void submit(Accumulator* target, Accumulator own) const {
     const u32 first = __umulhi((u64)target * 0x9e3779b97f4a7c15ull >> 32, SLOTS - TRIES + 1);
-    ROLLED for (Kept* slot = slots() + first; slot < slots() + first + TRIES; ++slot) {
-      const u64 held = swap_if(&slot->target, 0ull, (u64)target);
+    ROLLED for (Entry* slot = slots() + first; slot < slots() + first + TRIES; ++slot) {
+      const u64 held = compare_and_swap(&slot->target, 0ull, (u64)target);
       if (!held || held == (u64)target) return own.commit(&slot->own);
     }
     own.commit(target);
   }
 
   // Every thread must call it with its last aggregate, which is empty if it has no target.
-  FN void close(Total* target, Total own) const {
+  FN void flush(Accumulator* target, Accumulator own) const {
     merge_in_warp(target, own);
-    if (target) pass_on(target, own);
+    if (target) submit(target, own);
     __syncthreads();
     ROLLED for (u32 i = threadIdx.x; i < SLOTS; i += THREADS) {
-      if (Kept& slot = slots()[i]; slot.target) slot.own.commit((Total*)slot.target), slot = {};
+      if (Entry& slot = slots()[i]; slot.target) {
+        slot.own.commit((Accumulator*)slot.target), slot = {};
+      }
     }
     __syncthreads();
   }
@@ -149,11 +152,13 @@ FN u32 block_of(Run run) { return run.in_one_block ? 0 : blockIdx.x; }
 FN u32 blocks_of(Run run) { return run.in_one_block ? 1 : gridDim.x; }
 
 // A kernel is started while the one before it runs, which hides the time that starting takes.
-// Until this returns only the argument block is final, so nothing else may be `__restrict__`: the compiler
-// would take it for constant, and could read it early. The state's address comes after the wait.
+// Until this returns only the argument block is final, so nothing else may be `__restrict__`: the
+// compiler would take it for constant, and could read it early. The state's address comes after the
+// wait.
 template <class State> FN void await_previous(State*& state) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" : "+l"(state) : : "memory");
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;"
+               : "+l"(state) : : "memory");
   __builtin_assume(__isGlobal(state));
 #endif
 }
@@ -164,8 +169,8 @@ FN void poll(Run run) {
   u64 nanoseconds;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
   const u64 now = nanoseconds >> 20, last = load(&run.control.polled);
-  if (now == last || swap_if(&run.control.polled, last, now) != last) return;
-  if (load(&run.launch.status_buffer->cancel)) set_bits(&run.control.status.halt, CANCELLED);
+  if (now == last || compare_and_swap(&run.control.polled, last, now) != last) return;
+  if (load(&run.launch.status_buffer->cancel)) atomic_or(&run.control.status.halt, CANCELLED);
 }
 
 // Says when a thread should poll again.
@@ -173,30 +178,30 @@ struct Timer {
   static constexpr u32 CYCLES = 1 << 22;  // A few milliseconds.
   u32 since = clock();
 
-  FN bool rings() { return (u32)clock() - since >= CYCLES && (since = clock(), true); }
+  FN bool expired() { return (u32)clock() - since >= CYCLES && (since = clock(), true); }
 };
 
-// Inlined into every walk over a value, this would slow a sort of strings by half.
+// Inlined into every loop over a value, this would slow a sort of strings by half.
 static __device__ __noinline__ bool is_cancelled(Run run) {
   poll(run);
   return load(&run.control.status.halt) & CANCELLED;
 }
 
-FN void count_turn(Run run) {
+FN void count_iteration(Run run) {
   if (++run.control.ticks % 8 == 0) poll(run);
 }
 
-// Each part runs either on the direct way or in the detour; capture/slow_path.py explains gates. A
+// Each part runs either on the fast path or on the slow one; capture/slow_path.py has the rules. A
 // kernel may decide while some of its blocks have yet to ask, but that affects only later parts.
-FN bool is_due(Run run, i64 gate) {
-  return gate > 0 ? gate > run.control.undone : -gate <= run.control.undone;
+FN bool passes_guard(Run run, i64 guard) {
+  return guard > 0 ? guard > run.control.slow_parts : -guard <= run.control.slow_parts;
 }
 
 // One thread decides the condition of the loop or branch that comes next.
-FN void decide(Run run, i64 gate, u64 handle, u32 value) {
+FN void decide(Run run, i64 guard, u64 handle, u32 value) {
   if (run.launch.stepped) run.launch.status_buffer->decision = value;
   else cudaGraphSetConditional(handle, value);
-  if (gate > 0) run.control.undone = value ? gate - 1 : 0;
+  if (guard > 0) run.control.slow_parts = value ? guard - 1 : 0;
 }
 
 // Runs `f` on one thread once all threads of the kernel have got here.
@@ -226,17 +231,17 @@ template <class F> FN void take_levels(Run run, const Window& window, F take) {
   }
 }
 
-// Loops. None does anything in a halted run, and each may end early once `enough()`.
+// Loops. None does anything in a halted run, and each may end early once `stop()`.
 
 FN bool is_stopped(Run run, Timer& timer) {
-  return timer.rings() && (poll(run), load(&run.control.status.halt));
+  return timer.expired() && (poll(run), load(&run.control.status.halt));
 }
 
-template <class Enough, class F> FN void each_row(Run run, u64 count, Enough enough, F f) {
+template <class Stop, class F> FN void each_row(Run run, u64 count, Stop stop, F f) {
   if (run.control.status.halt) return;
   const u64 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
   Timer timer;
-  ROLLED for (u64 row = warp * WARP + threadIdx.x % WARP; row < count && !enough();
+  ROLLED for (u64 row = warp * WARP + threadIdx.x % WARP; row < count && !stop();
               row += blocks_of(run) * THREADS) {
     f(row);
     if (is_stopped(run, timer)) return;
@@ -255,8 +260,8 @@ FN u32 warp_find(const u64* first, u32 low, u32 high, u64 at) {
 
 // A whole warp calls `f(row, at, is_last)` for each of its tiles: the 32 units from `at`, of which
 // some may be past the window's end. Each lane is given the row of its own unit.
-template <class Enough, class F>
-FN void each_tile(Run run, const u64* first, Window window, Enough enough, F f) {
+template <class Stop, class F>
+FN void each_tile(Run run, const u64* first, Window window, Stop stop, F f) {
   if (__any_sync(ALL_LANES, run.control.status.halt)) return;
   const u32 lane = threadIdx.x % WARP, warps = blocks_of(run) * (THREADS / WARP);
   const u32 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
@@ -264,7 +269,7 @@ FN void each_tile(Run run, const u64* first, Window window, Enough enough, F f) 
   const u64 share = (tiles + warps - 1) / warps * WARP;
   Timer timer;
   ROLLED for (u64 at = window.begin + warp * share; at < window.end; at += (warps - 1) * share) {
-    if (__any_sync(ALL_LANES, enough())) return;
+    if (__any_sync(ALL_LANES, stop())) return;
     const u64 end = at + share;
     u32 row = warp_find(first, window.low, window.high, at);
     ROLLED for (; at < end; at += WARP) {
@@ -287,27 +292,27 @@ FN void each_tile(Run run, const u64* first, Window window, Enough enough, F f) 
 
 // Calls `f(row, unit)` for each unit of work, evenly over the threads whatever the rows' sizes.
 // Row `r` owns the units from `first[r]`, and at least one.
-template <class Enough, class F>
-FN void each_unit(Run run, const u64* first, Window window, Enough enough, F f) {
-  each_tile(run, first, window, enough, [&](u32 row, u64 at, bool) INLINED {
+template <class Stop, class F>
+FN void each_unit(Run run, const u64* first, Window window, Stop stop, F f) {
+  each_tile(run, first, window, stop, [&](u32 row, u64 at, bool) INLINED {
     if (const u64 unit = at + threadIdx.x % WARP; unit < window.end) f(row, unit);
   });
 }
 
-// Holds the units that pass, one in each lane, until a warp has its fill. Whatever a warp does once
+// Holds the units that pass, one in each lane, until the warp is full. Whatever a warp does once
 // for all its lanes, such as reserving rows, is then done far less often.
-struct Sifter {
+struct WarpCompactor {
   u32 held = 0, row = 0;
   u64 unit = 0;
 
-  template <class F> FN void pour(bool passes, u32 own_row, u64 at, bool is_last, F f) {
+  template <class F> FN void add(bool passes, u32 own_row, u64 at, bool is_last, F f) {
     const u32 lane = threadIdx.x % WARP, passed = __ballot_sync(ALL_LANES, passes);
     const u32 count = __popc(passed);
     ROLLED for (bool fits = false; !fits;) {
       if ((fits = held + count <= WARP)) {
-        const u32 giver = __fns(passed, 0, lane < held ? 1 : lane - held + 1) % WARP;
-        const u32 given = __shfl_sync(ALL_LANES, own_row, giver);
-        if (lane >= held) row = given, unit = at + giver;
+        const u32 from_lane = __fns(passed, 0, lane < held ? 1 : lane - held + 1) % WARP;
+        const u32 from_row = __shfl_sync(ALL_LANES, own_row, from_lane);
+        if (lane >= held) row = from_row, unit = at + from_lane;
         held += count;
         if (!is_last) return;
       }
@@ -318,40 +323,40 @@ struct Sifter {
 };
 
 // As `each_unit` and `each_row`, but calling `f` only for the few for which `passes` holds.
-template <class Enough, class Test, class F>
-FN void each_sifted_unit(Run run, const u64* first, Window window, Enough enough, Test passes, F f) {
-  Sifter sifter;
-  each_tile(run, first, window, enough, [&](u32 row, u64 at, bool is_last) INLINED {
+template <class Stop, class Test, class F>
+FN void each_compacted_unit(Run run, const u64* first, Window window, Stop stop, Test passes, F f) {
+  WarpCompactor compactor;
+  each_tile(run, first, window, stop, [&](u32 row, u64 at, bool is_last) INLINED {
     const u64 unit = at + threadIdx.x % WARP;
-    sifter.pour(unit < window.end && passes(row, unit), row, at, is_last, f);
+    compactor.add(unit < window.end && passes(row, unit), row, at, is_last, f);
   });
 }
 
-template <class Enough, class Test, class F>
-FN void each_sifted_row(Run run, u64 count, Enough enough, Test passes, F f) {
+template <class Stop, class Test, class F>
+FN void each_compacted_row(Run run, u64 count, Stop stop, Test passes, F f) {
   if (__any_sync(ALL_LANES, run.control.status.halt)) return;
   const u64 warp = threadIdx.x / WARP * blocks_of(run) + block_of(run);
   const u64 stride = blocks_of(run) * THREADS;
   Timer timer;
-  Sifter sifter;
+  WarpCompactor compactor;
   ROLLED for (u64 at = warp * WARP; at < count; at += stride) {
     const u64 row = at + threadIdx.x % WARP;
-    sifter.pour(row < count && passes(row), 0, at, at + stride >= count,
-               [&](u32, u64 held) INLINED { f(held); });
-    if (__any_sync(ALL_LANES, enough() || is_stopped(run, timer))) return;
+    compactor.add(row < count && passes(row), 0, at, at + stride >= count,
+                  [&](u32, u64 held) INLINED { f(held); });
+    if (__any_sync(ALL_LANES, stop() || is_stopped(run, timer))) return;
   }
 }
 
-// Other warps hide a wait for memory, so nothing is done ahead.
-template <class Enough, class Ahead, class F>
-FN void each_unit(Run run, const u64* first, Window window, Enough enough, Ahead, F f) {
-  each_unit(run, first, window, enough, f);
+// Other warps hide a wait for memory, so nothing is prefetched.
+template <class Stop, class Prefetcher, class F>
+FN void each_unit(Run run, const u64* first, Window window, Stop stop, Prefetcher, F f) {
+  each_unit(run, first, window, stop, f);
 }
 
-// A vectorised filter rules out units before `f` sees them. Here they are all taken side by side anyway.
-template <class Enough, class VectorisedFilter, class F>
-FN void each_screened_unit(Run run, const u64* first, Window window, Enough enough, VectorisedFilter, F f) {
-  each_unit(run, first, window, enough, f);
+// A vectorised filter rules out units before `f` sees them. Here all run in parallel anyway.
+template <class Stop, class Mask, class F>
+FN void each_filtered_unit(Run run, const u64* first, Window window, Stop stop, Mask, F f) {
+  each_unit(run, first, window, stop, f);
 }
 
 // Sorts each tile of the row numbers below `count` into `order`; only its first `keep` matter.
@@ -363,26 +368,26 @@ FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) 
   __shared__ u32 runs[2][SORT_TILE];
   ROLLED for (u64 base = blockIdx.x * SORT_TILE; base < count; base += gridDim.x * SORT_TILE) {
     const u32 size = least<u32>(count - base, SORT_TILE);
-    u32 side = 0;
+    u32 parity = 0;
     ROLLED for (u32 i = threadIdx.x; i < size; i += THREADS) runs[0][i] = base + i;
     __syncthreads();
-    ROLLED for (u32 width = 1; width < size; width *= 2, side ^= 1) {
+    ROLLED for (u32 width = 1; width < size; width *= 2, parity ^= 1) {
       ROLLED for (u32 i = threadIdx.x; i < size; i += THREADS) {
-        const u32 own = i & ~(width - 1), other = own ^ width, row = runs[side][i];
+        const u32 own = i & ~(width - 1), other = own ^ width, row = runs[parity][i];
         if (i - own >= keep) continue;
         const u32 from = least(other, size);
         u32 low = from, high = least(other + least(width, keep), size);
         while (low < high) {
           const u32 middle = (low + high) / 2;
-          if (before(runs[side][middle], row)) low = middle + 1;
+          if (before(runs[parity][middle], row)) low = middle + 1;
           else high = middle;
         }
-        runs[side ^ 1][(own & other) + (i - own) + (low - from)] = row;
+        runs[parity ^ 1][(own & other) + (i - own) + (low - from)] = row;
       }
-      if (__syncthreads_or(!before.cancel_check.lasts_now())) return;
+      if (__syncthreads_or(!before.cancel_check.ok_now())) return;
     }
     ROLLED for (u32 i = threadIdx.x; i < least(size, keep); i += THREADS) {
-      order[base + i] = runs[side][i];
+      order[base + i] = runs[parity][i];
     }
     __syncthreads();
   }
@@ -395,7 +400,9 @@ FN void copy_words(u64* to, const u64* from, u64 count) {
   constexpr u32 AT_ONCE = 4;
   ROLLED for (u64 at = threadIdx.x; at < count; at += AT_ONCE * THREADS) {
     u64 words[AT_ONCE];
-    for (u32 i = 0; i < AT_ONCE; ++i) words[i] = at + i * THREADS < count ? from[at + i * THREADS] : 0;
+    for (u32 i = 0; i < AT_ONCE; ++i) {
+      words[i] = at + i * THREADS < count ? from[at + i * THREADS] : 0;
+    }
     for (u32 i = 0; i < AT_ONCE; ++i) {
       if (at + i * THREADS < count) to[at + i * THREADS] = words[i];
     }

@@ -4,13 +4,13 @@
 #define DECISION(name, ...) \
   extern "C" __global__ void name(const Launch* launch, Control* control, u64 handle, __VA_ARGS__)
 
-// One turn of a user's loop can be long, so each one polls. A loop that passes its limit stops
+// One iteration of a user's loop can be long, so each one polls. A loop that passes its limit stops
 // every later one too.
-DECISION(decide_loop, const bool* going, u64* turns, u64 limit, u64* stopped) {
+DECISION(decide_loop, const bool* going, u64* iterations, u64 limit, u64* stopped) {
   if (!is_leader()) return;
   const Run run{*launch, *control};
   poll(run);
-  if (*going && ++*turns > limit) *stopped = 1;
+  if (*going && ++*iterations > limit) *stopped = 1;
   decide(run, 0, handle, *going && !*stopped && !load(&control->status.halt));
 }
 

@@ -18,7 +18,9 @@ struct Extent {
   u64 base;  // The ordinal of the table's first node among all nodes.
 };
 
-FN u32 ordinal_of(const Extent* extents, u64 node) { return extents[table_of(node)].base + (u32)node; }
+FN u32 ordinal_of(const Extent* extents, u64 node) {
+  return extents[table_of(node)].base + (u32)node;
+}
 
 template <class Key> struct Index {
   const u32* starts;
@@ -38,12 +40,14 @@ template <class Key> struct Index {
 struct AdjacencyList {
   const u32* offsets;
   const u32* neighbour_rows;
-  const u16* neighbour_tables;  // Null if all far nodes are in `neighbour_table`.
+  const u16* neighbour_tables;  // Null if all neighbours are in `neighbour_table`.
   const u32* edge_rows;
   u32 source_table, neighbour_table;
   u32 edge_table, skip_loops;
 
-  FN u64 far(u32 at) const { return entity(neighbour_tables ? neighbour_tables[at] : neighbour_table, neighbour_rows[at]); }
+  FN u64 neighbour(u32 at) const {
+    return entity(neighbour_tables ? neighbour_tables[at] : neighbour_table, neighbour_rows[at]);
+  }
   FN u64 edge(u32 at) const { return entity(edge_table, edge_rows[at]); }
 
   // Whether this is a self-loop that the opposite adjacency list gives too.
@@ -51,34 +55,78 @@ struct AdjacencyList {
     return skip_loops && neighbour_node == entity(source_table, source_row);
   }
 
-  // The first position of `near` whose far node is not below `neighbour_node`.
-  FN u32 seek(u64 near, u64 neighbour_node) const {
-    u32 low = offsets[(u32)near], high = offsets[(u32)near + 1];
+  // The first position of `source` whose neighbour is not below `neighbour_node`.
+  FN u32 seek(u64 source, u64 neighbour_node) const {
+    u32 low = offsets[(u32)source], high = offsets[(u32)source + 1];
     while (low < high) {
       const u32 middle = low + (high - low) / 2;
-      if (far(middle) < neighbour_node) low = middle + 1;
+      if (neighbour(middle) < neighbour_node) low = middle + 1;
       else high = middle;
     }
     return low;
   }
 };
 
-FN bool adjacent(const AdjacencyList* adj_lists, u32 adj_list_count, u64 near, u64 far) {
-  ROLLED for (const AdjacencyList* adj_list = adj_lists; adj_list < adj_lists + adj_list_count; ++adj_list) {
-    if (adj_list->source_table != table_of(near)) continue;
-    const u32 at = adj_list->seek(near, far);
-    if (at < adj_list->offsets[(u32)near + 1] && adj_list->far(at) == far) return true;
+FN bool adjacent(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u64 neighbour) {
+  ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
+    if (list->source_table != table_of(source)) continue;
+    const u32 at = list->seek(source, neighbour);
+    if (at < list->offsets[(u32)source + 1] && list->neighbour(at) == neighbour) return true;
   }
   return false;
 }
 
 // Pushes a row for each adjacency list on which `node` has edges, and lets `fill` complete it.
 template <class Row, class Fill>
-FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor, const AdjacencyList* adj_lists,
-                   u32 adj_list_count, u64 node, Fill fill) {
+FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor,
+                   const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, Fill fill) {
   ROLLED for (u32 adj_list = 0; adj_list < adj_list_count; ++adj_list) {
     if (adj_lists[adj_list].source_table != table_of(node)) continue;
     const u32* const offsets = adj_lists[adj_list].offsets + (u32)node;
     if (Row* row = push(run, frontier, cursor, offsets[0], offsets[1])) fill(*row, adj_list);
+  }
+}
+
+FN u32 count_between(const AdjacencyList& adj_list, u64 source, u64 neighbour) {
+  const u32 first = adj_list.seek(source, neighbour), end = adj_list.offsets[(u32)source + 1];
+  u32 at = first;
+  ROLLED for (; at < end && adj_list.neighbour(at) == neighbour; ++at) {
+    // There may be millions.
+    if (at - first == 8) return adj_list.seek(source, neighbour + 1) - first;
+  }
+  return at - first;
+}
+
+FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node) {
+  i64 total = 0;
+  ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
+    if (list->source_table != table_of(node)) continue;
+    total += list->offsets[(u32)node + 1] - list->offsets[(u32)node];
+    if (list->skip_loops) total -= count_between(*list, node, node);
+  }
+  return total;
+}
+
+FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u64 neighbour) {
+  i64 total = 0;
+  ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
+    if (list->source_table != table_of(source) || list->repeats((u32)source, neighbour)) continue;
+    total += count_between(*list, source, neighbour);
+  }
+  return total;
+}
+
+template <class T> FN void prefetch(const Column<T>& column, u64 entity) {
+  if (column.values) prefetch(column.values + (u32)entity);
+}
+
+// If every node has one relationship, its row is also its position.
+FN void prefetch(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, bool one_each) {
+  ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
+    if (list->source_table != table_of(node)) continue;
+    prefetch(list->offsets + (u32)node);
+    if (one_each) {
+      prefetch((const void*)((u64)list->neighbour_rows + 4ull * (list->offsets[0] + (u32)node)));
+    }
   }
 }

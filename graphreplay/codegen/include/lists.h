@@ -18,7 +18,8 @@ FN int order(CancelCheck& cancel_check, Fields<Head, Rest...> a, Fields<Head, Re
   else return sign;
 }
 
-template <class Head, class... Rest> FN u64 hash(CancelCheck& cancel_check, Fields<Head, Rest...> record) {
+template <class Head, class... Rest>
+FN u64 hash(CancelCheck& cancel_check, Fields<Head, Rest...> record) {
   u64 rest = 0;
   if constexpr (sizeof...(Rest) > 0) rest = hash(cancel_check, record.rest);
   return hash(cancel_check, rest, record.head.value, record.head.null);
@@ -26,45 +27,47 @@ template <class Head, class... Rest> FN u64 hash(CancelCheck& cancel_check, Fiel
 
 // Equality of nested values is three-valued: a difference settles it, and else a null spoils it.
 // The outcomes are ordered so that the least of the parts' outcomes is that of the whole.
-enum Sameness { DIFFERENT, UNKNOWN, SAME };
+enum Equality { DIFFERENT, UNKNOWN, SAME };
 
-template <class T> FN Sameness sameness(CancelCheck& cancel_check, T a, T b) {
+template <class T> FN Equality equality(CancelCheck& cancel_check, T a, T b) {
   return equal(cancel_check, a, b) ? SAME : DIFFERENT;
 }
 
-template <class T> FN Sameness sameness(CancelCheck& cancel_check, List<T> a, List<T> b);
-template <class... Types> FN Sameness sameness(CancelCheck& cancel_check, Fields<Types...> a, Fields<Types...> b);
+template <class T> FN Equality equality(CancelCheck& cancel_check, List<T> a, List<T> b);
+template <class... Types>
+FN Equality equality(CancelCheck& cancel_check, Fields<Types...> a, Fields<Types...> b);
 
-template <class T> FN Sameness sameness(CancelCheck& cancel_check, Item<T> a, Item<T> b) {
-  return a.null || b.null ? UNKNOWN : sameness(cancel_check, a.value, b.value);
+template <class T> FN Equality equality(CancelCheck& cancel_check, Item<T> a, Item<T> b) {
+  return a.null || b.null ? UNKNOWN : equality(cancel_check, a.value, b.value);
 }
 
-template <class T> FN Sameness sameness(CancelCheck& cancel_check, List<T> a, List<T> b) {
+template <class T> FN Equality equality(CancelCheck& cancel_check, List<T> a, List<T> b) {
   if (a.size != b.size) return DIFFERENT;
-  Sameness whole = SAME;
+  Equality whole = SAME;
   ROLLED for (u64 i : items_of(cancel_check, a.size)) {
-    if ((whole = least(whole, sameness(cancel_check, a.items[i], b.items[i]))) == DIFFERENT) break;
+    if ((whole = least(whole, equality(cancel_check, a.items[i], b.items[i]))) == DIFFERENT) break;
   }
   return whole;
 }
 
-template <class... Types> FN Sameness sameness(CancelCheck& cancel_check, Fields<Types...> a, Fields<Types...> b) {
-  const Sameness first = sameness(cancel_check, a.head, b.head);
-  if constexpr (sizeof...(Types) > 1) return least(first, sameness(cancel_check, a.rest, b.rest));
+template <class... Types>
+FN Equality equality(CancelCheck& cancel_check, Fields<Types...> a, Fields<Types...> b) {
+  const Equality first = equality(cancel_check, a.head, b.head);
+  if constexpr (sizeof...(Types) > 1) return least(first, equality(cancel_check, a.rest, b.rest));
   else return first;
 }
 
 template <class T> FN Item<bool> nested_equal(CancelCheck& cancel_check, T a, T b) {
-  const Sameness outcome = sameness(cancel_check, a, b);
+  const Equality outcome = equality(cancel_check, a, b);
   return {outcome == SAME, outcome == UNKNOWN};
 }
 
-// A list of `size` items, where `item(i)` gives each in turn.
+// A list of `size` items, where `item(i)` gives each.
 template <class T, class F> FN List<T> build_list(Heap heap, u64 size, F item) {
   Item<T>* const items = heap.allocate<Item<T>>(size);
   if (!items) return {};
   ROLLED for (u64 i = 0; i < size; ++i) {
-    if (!heap.cancel_check.lasts()) return {};
+    if (!heap.cancel_check.ok()) return {};
     items[i] = item(i);
   }
   return {items, size};
@@ -77,7 +80,9 @@ template <class T> FN Item<T> item_at(List<T> list, i64 index) {
 
 template <class T> FN List<T> slice(List<T> list, i64 from, i64 to) {
   const i64 size = list.size;
-  const auto clamped = [&](i64 at) { return at < -size ? 0 : at < 0 ? at + size : least(at, size); };
+  const auto clamped = [&](i64 at) {
+    return at < -size ? 0 : at < 0 ? at + size : least(at, size);
+  };
   from = clamped(from), to = clamped(to);
   return {list.items + from, (u64)(to > from ? to - from : 0)};
 }
@@ -121,12 +126,13 @@ FN Item<f64> percentile_cont(Faults fail, List<f64> sorted, f64 fraction) {
   return {below * (low + 1 - place) + above * (place - low), false};
 }
 
-// A path is its first node and its relationships. `beyond(node, edge)` gives an edge's other end.
-template <class Beyond> FN List<u64> nodes_of(Heap heap, Fields<u64, List<u64>> path, Beyond beyond) {
+// A path is its first node and its relationships. `other_end(node, edge)` follows one of those.
+template <class OtherEnd>
+FN List<u64> nodes_of(Heap heap, Fields<u64, List<u64>> path, OtherEnd other_end) {
   const List<u64> edges = path.rest.head.value;
   u64 node = path.head.value;
   return build_list<u64>(heap, edges.size + 1, [&](u64 i) {
-    if (i) node = beyond(node, edges.items[i - 1].value);
+    if (i) node = other_end(node, edges.items[i - 1].value);
     return Item<u64>{node, false};
   });
 }

@@ -9,7 +9,7 @@ FN bool accepts(CancelCheck& cancel_check, List<i64> table, Str text) {
   const Item<i64>* const cells = table.items;
   const u64 spans = cells[0].value;
   u64 row = STARTS + 2 * spans;
-  ROLLED for (u64 at = 0; at < text.size && row && cancel_check.lasts();) {
+  ROLLED for (u64 at = 0; at < text.size && row && cancel_check.ok();) {
     u32 code = text.bytes[at++];
     u64 low = 1 + code;
     if (code >= ASCII) {

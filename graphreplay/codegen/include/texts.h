@@ -1,4 +1,5 @@
-// String functions, by code point. Parts of a string are views of it. functions/text.py has the same.
+// String functions, by code point. Parts of a string are views of it.
+// functions/text.py has the same in Python.
 
 namespace texts {
 
@@ -23,7 +24,7 @@ FN i64 checked(Faults fail, i64 count) { return count < 0 ? fail(NEGATIVE_LENGTH
 
 FN Str left(CancelCheck& cancel_check, Faults fail, Str text, i64 length) {
   u64 end = 0;
-  ROLLED for (i64 i = checked(fail, length); i && end < text.size && cancel_check.lasts(); --i) {
+  ROLLED for (i64 i = checked(fail, length); i && end < text.size && cancel_check.ok(); --i) {
     end = after(text, end);
   }
   return between(text, 0, end);
@@ -31,7 +32,7 @@ FN Str left(CancelCheck& cancel_check, Faults fail, Str text, i64 length) {
 
 FN Str right(CancelCheck& cancel_check, Faults fail, Str text, i64 length) {
   u64 begin = text.size;
-  ROLLED for (i64 i = checked(fail, length); i && begin && cancel_check.lasts(); --i) {
+  ROLLED for (i64 i = checked(fail, length); i && begin && cancel_check.ok(); --i) {
     begin = before(text, begin);
   }
   return between(text, begin, text.size);
@@ -65,13 +66,14 @@ struct Among {
   }
 };
 
-template <class Test> FN Str trimmed(CancelCheck& cancel_check, Str text, bool front, bool back, Test unwanted) {
-  ROLLED while (front && text.size && cancel_check.lasts()) {
+template <class Test>
+FN Str trimmed(CancelCheck& cancel_check, Str text, bool front, bool back, Test unwanted) {
+  ROLLED while (front && text.size && cancel_check.ok()) {
     const u64 end = after(text, 0);
     if (!unwanted(cancel_check, between(text, 0, end))) break;
     text = between(text, end, text.size);
   }
-  ROLLED while (back && text.size && cancel_check.lasts()) {
+  ROLLED while (back && text.size && cancel_check.ok()) {
     const u64 begin = before(text, text.size);
     if (!unwanted(cancel_check, between(text, begin, text.size))) break;
     text.size = begin;
@@ -89,12 +91,13 @@ FN Str reversed(Heap heap, Str text) {
   return {bytes, text.size};
 }
 
-// Calls `f` with each stretch between delimiters, and returns how many there are, or zero in a
+// Calls `f` with each part between delimiters, and returns how many there are, or zero in a
 // cancelled run. An empty delimiter lies between any two code points.
 template <class F> FN u64 each_part(CancelCheck& cancel_check, Str text, Str delimiter, F f) {
   ROLLED for (u64 count = 0, begin = 0;;) {
-    const u64 end = delimiter.size ? place_of(cancel_check, text, delimiter, begin) : after(text, begin);
-    if (!cancel_check.lasts()) return 0;
+    const u64 end =
+        delimiter.size ? position_of(cancel_check, text, delimiter, begin) : after(text, begin);
+    if (!cancel_check.ok()) return 0;
     f(count++, between(text, begin, least(end, text.size)));
     if (end >= text.size) return count;
     begin = end + delimiter.size;

@@ -1,6 +1,7 @@
 // The first and last kernels of every run, which spare the host any copy of its own.
 
-template <class ArgumentBlock, class State> FN void enter(ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer) {
+template <class ArgumentBlock, class State>
+FN void enter(ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer) {
   copy_words((u64*)arg_block, (const u64*)arg_buffer, sizeof(ArgumentBlock) / 8);
   zero_words((u64*)state, sizeof(State) / 8);
 }
@@ -15,10 +16,10 @@ FN void fetch_payload(const Launch& launch) {
 FN void fetch_large_payload(Run run) {
   const u64* const from = run.launch.payload_source;
   u64* const to = run.launch.payload;
-  each_row(run, run.launch.payload_words, Endless{}, [&](u64 at) { to[at] = from[at]; });
+  each_row(run, run.launch.payload_words, NeverStop{}, [&](u64 at) { to[at] = from[at]; });
 }
 
-// A value for the result. What it points to is copied to `result_heap`, and named by its offset there.
+// A value for the result. What it points to is copied to `result_heap`, and named by its offset.
 
 template <class T> FN T exported(Heap, T value) { return value; }
 
@@ -30,13 +31,15 @@ FN Str exported(Heap result_heap, Str text) {
   u8* const bytes = result_heap.allocate<u8>(text.size);
   if (!bytes) return {};
   ROLLED for (u64 at = 0; at < text.size; at += 8) {
-    if (!result_heap.cancel_check.lasts()) return {};
+    if (!result_heap.cancel_check.ok()) return {};
     *(u64*)(bytes + at) = first_word(text.bytes + at, text.size - at);
   }
   return {offset_in(result_heap, bytes), text.size};
 }
 
-FN Any exported(Heap result_heap, Any a) { return is_text(a) ? tagged(exported(result_heap, text_of(a))) : a; }
+FN Any exported(Heap result_heap, Any a) {
+  return is_text(a) ? tagged(exported(result_heap, text_of(a))) : a;
+}
 
 template <class T> FN List<T> exported(Heap result_heap, List<T> list) {
   const List<T> copy = build_list<T>(result_heap, list.size, [&](u64 i) {
@@ -51,12 +54,13 @@ template <class... Types> FN Fields<Types...> exported(Heap result_heap, Fields<
   return record;
 }
 
-FN void note_null(Run run) {
-  if (!load(&run.control.status.nulls)) set_bits(&run.control.status.nulls, 1);
+FN void record_null(Run run) {
+  if (!load(&run.control.status.nulls)) atomic_or(&run.control.status.nulls, 1);
 }
 
 // Hands over the status, and the result too if it fits. A larger one stays where it is.
-template <class Row> FN void publish(Run run, const Buffer<Row>& rows, const Buffer<u64>& result_heap) {
+template <class Row>
+FN void publish(Run run, const Buffer<Row>& rows, const Buffer<u64>& result_heap) {
   StatusBuffer* const status_buffer = run.launch.status_buffer;
   const Status status = run.control.status;
   const u64 row_words = status.rows * (sizeof(Row) / 8);

@@ -47,7 +47,7 @@ FN Str text_of(Str a) { return a; }
 FN f64 to_float(Any a) { return a.tag == TAG_FLOAT ? float_of(a.bits) : (f64)(i64)a.bits; }
 FN f64 to_float(i64 a) { return a; }
 
-// The total order of ORDER BY, as a sign. Zero is the sameness that DISTINCT and grouping use.
+// The total order of ORDER BY, as a sign. Zero is the equivalence that DISTINCT and grouping use.
 
 template <class T> FN int sign_of(T a, T b) { return (a > b) - (a < b); }
 FN int sign_of(f64 a, f64 b) { return a != a || b != b ? (a != a) - (b != b) : (a > b) - (a < b); }
@@ -99,12 +99,20 @@ template <class T> FN int order(CancelCheck& cancel_check, List<T> a, List<T> b)
 template <class T> FN bool equal(CancelCheck&, T a, T b) { return a == b; }
 template <class T> FN bool less(CancelCheck&, T a, T b) { return a < b; }
 template <class T> FN bool at_most(CancelCheck&, T a, T b) { return a <= b; }
-FN bool equal(CancelCheck& cancel_check, Str a, Str b) { return a.size == b.size && order(cancel_check, a, b) == 0; }
+FN bool equal(CancelCheck& cancel_check, Str a, Str b) {
+  return a.size == b.size && order(cancel_check, a, b) == 0;
+}
 FN bool less(CancelCheck& cancel_check, Str a, Str b) { return order(cancel_check, a, b) < 0; }
 FN bool at_most(CancelCheck& cancel_check, Str a, Str b) { return order(cancel_check, a, b) <= 0; }
-FN bool equal(CancelCheck& cancel_check, Any a, Any b) { return !is_nan(a) && order(cancel_check, a, b) == 0; }
-FN bool less(CancelCheck& cancel_check, Any a, Any b) { return !is_nan(b) && order(cancel_check, a, b) < 0; }
-FN bool at_most(CancelCheck& cancel_check, Any a, Any b) { return !is_nan(b) && order(cancel_check, a, b) <= 0; }
+FN bool equal(CancelCheck& cancel_check, Any a, Any b) {
+  return !is_nan(a) && order(cancel_check, a, b) == 0;
+}
+FN bool less(CancelCheck& cancel_check, Any a, Any b) {
+  return !is_nan(b) && order(cancel_check, a, b) < 0;
+}
+FN bool at_most(CancelCheck& cancel_check, Any a, Any b) {
+  return !is_nan(b) && order(cancel_check, a, b) <= 0;
+}
 FN bool comparable(Any a, Any b) { return a.tag == b.tag || (is_number(a) && is_number(b)); }
 
 FN bool starts_with(CancelCheck& cancel_check, Str text, Str part) {
@@ -117,20 +125,24 @@ FN bool ends_with(CancelCheck& cancel_check, Str text, Str part) {
 }
 
 // The first place from `at` where `part` stands. NONE if there is none, or the run is cancelled.
-FN u64 place_of(CancelCheck& cancel_check, Str text, Str part, u64 at) {
+FN u64 position_of(CancelCheck& cancel_check, Str text, Str part, u64 at) {
   ROLLED for (u64 matched = 0; matched < part.size;) {
-    if (at + part.size > text.size || !cancel_check.lasts()) return NONE;
+    if (at + part.size > text.size || !cancel_check.ok()) return NONE;
     if (text.bytes[at + matched] == part.bytes[matched]) ++matched;
     else ++at, matched = 0;
   }
   return at;
 }
 
-FN bool contains(CancelCheck& cancel_check, Str text, Str part) { return place_of(cancel_check, text, part, 0) != NONE; }
+FN bool contains(CancelCheck& cancel_check, Str text, Str part) {
+  return position_of(cancel_check, text, part, 0) != NONE;
+}
 
 FN i64 size_of(CancelCheck& cancel_check, Str text) {
   i64 code_points = 0;
-  ROLLED for (u64 i : bytes_of(cancel_check, text.size)) code_points += (text.bytes[i] & 0xc0) != 0x80;
+  ROLLED for (u64 i : bytes_of(cancel_check, text.size)) {
+    code_points += (text.bytes[i] & 0xc0) != 0x80;
+  }
   return code_points;
 }
 
@@ -138,7 +150,8 @@ template <class T> FN i64 size_of(CancelCheck&, List<T> list) { return list.size
 
 // IN: true if found, null if a null could have been it, and otherwise false.
 
-template <class T> FN Item<bool> in_set(CancelCheck& cancel_check, T value, bool null, List<T> set) {
+template <class T>
+FN Item<bool> in_set(CancelCheck& cancel_check, T value, bool null, List<T> set) {
   if (!set.size || null) return {false, set.size != 0};
   const bool has_null = set.items[set.size - 1].null;
   for (u64 low = 0, high = set.size - has_null; low < high;) {
@@ -151,32 +164,34 @@ template <class T> FN Item<bool> in_set(CancelCheck& cancel_check, T value, bool
   return {false, has_null};
 }
 
-// Hashes agree wherever `order` gives zero. storage/keys.py hashes keys in the same way.
+// Hashes agree wherever `order` gives zero. storage/hashing.py hashes keys in the same way.
 
-FN u64 scrambled(u64 bits) {
+FN u64 mix_bits(u64 bits) {
   bits = (bits ^ bits >> 33) * 0xff51afd7ed558ccdull;
   bits = (bits ^ bits >> 33) * 0xc4ceb9fe1a85ec53ull;
   return bits ^ bits >> 33;
 }
 
-FN u64 hash(CancelCheck&, u64 value) { return scrambled(value); }
-FN u64 hash(CancelCheck&, i64 value) { return scrambled(value); }
-FN u64 hash(CancelCheck&, bool value) { return scrambled(value); }
+FN u64 hash(CancelCheck&, u64 value) { return mix_bits(value); }
+FN u64 hash(CancelCheck&, i64 value) { return mix_bits(value); }
+FN u64 hash(CancelCheck&, bool value) { return mix_bits(value); }
 
 FN u64 hash(CancelCheck&, f64 value) {
   const bool whole = value >= -0x1p63 && value < 0x1p63 && value == (f64)(i64)value;
-  return scrambled(whole ? (u64)(i64)value : value != value ? NONE : bits_of(value));
+  return mix_bits(whole ? (u64)(i64)value : value != value ? NONE : bits_of(value));
 }
 
 FN u64 hash(CancelCheck& cancel_check, Str text) {
   u64 sum = 0, power = 1;
-  ROLLED for (u64 i : bytes_of(cancel_check, text.size)) sum += text.bytes[i] * (power *= 0x100000001b3ull);
-  return scrambled(sum);
+  ROLLED for (u64 i : bytes_of(cancel_check, text.size)) {
+    sum += text.bytes[i] * (power *= 0x100000001b3ull);
+  }
+  return mix_bits(sum);
 }
 
 FN u64 hash(CancelCheck& cancel_check, Any a) {
   if (is_text(a)) return hash(cancel_check, text_of(a));
-  return a.tag == TAG_FLOAT ? hash(cancel_check, float_of(a.bits)) : scrambled(a.bits);
+  return a.tag == TAG_FLOAT ? hash(cancel_check, float_of(a.bits)) : mix_bits(a.bits);
 }
 
 template <class T> FN u64 hash(CancelCheck& cancel_check, List<T> list);

@@ -1,4 +1,4 @@
-// Running totals for aggregates. All start as zeros, and none depends on the order of its rows,
+// Accumulators for aggregates. All start as zeros, and none depends on the order of its rows,
 // apart from the rounding of float sums.
 
 struct Count {
@@ -55,7 +55,7 @@ struct NumberSum {
     if (integers.low | integers.high) integers.commit(&to->integers);
     if (!has_float) return;
     fetch_add(&to->floats, floats);
-    raise_seldom(&to->has_float, 1);
+    atomic_max_if_greater(&to->has_float, 1);
   }
 };
 
@@ -67,7 +67,7 @@ struct Moments {
 
   FN static Moments of(u64* pivot, f64 value) {
     u64 held = load(pivot);  // Complemented, so that zero means none yet.
-    if (!held) held = swap_if(pivot, 0ull, ~bits_of(value));
+    if (!held) held = compare_and_swap(pivot, 0ull, ~bits_of(value));
     const f64 offset = value - (held ? float_of(~held) : value);
     return {offset, offset * offset, 1};
   }
@@ -101,16 +101,16 @@ FN i64 of_rank(u64 rank, i64) { return rank ^ SMALLEST; }
 FN f64 of_rank(u64 rank, f64) { return float_of((i64)rank < 0 ? rank ^ SMALLEST : ~rank); }
 
 // The highest rank seen. For a minimum, ranks are complemented.
-struct Highest {
+struct MaxRank {
   u64 rank;
 
-  FN void merge(Highest other) { rank = other.rank > rank ? other.rank : rank; }
-  FN void commit(Highest* to) const { raise_seldom(&to->rank, rank); }
+  FN void merge(MaxRank other) { rank = other.rank > rank ? other.rank : rank; }
+  FN void commit(MaxRank* to) const { atomic_max_if_greater(&to->rank, rank); }
 };
 
 // The minimum (`sign` -1) or maximum (+1) of values too wide for an atomic. A value that takes
 // the lead is copied to the heap, and `best` holds its address.
-template <class T> FN void offer(Heap heap, u64* best, T value, int sign) {
+template <class T> FN void update_extreme(Heap heap, u64* best, T value, int sign) {
   T* copy = nullptr;
   ROLLED while (true) {
     const u64 seen = load_acquire(best);
@@ -120,21 +120,21 @@ template <class T> FN void offer(Heap heap, u64* best, T value, int sign) {
       *copy = value;
       fence();
     }
-    if (swap_if(best, seen, (u64)copy) == seen) return;
+    if (compare_and_swap(best, seen, (u64)copy) == seen) return;
   }
 }
 
-// A thread's share of a total. It touches shared memory only when its rows change group.
-template <class Total> struct Partial : Outlet<Total> {
-  Total* target = nullptr;
-  Total own = {};
+// A thread's share of an aggregate. It touches common memory only when its rows change group.
+template <class Accumulator> struct PartialAggregate : PreAggregator<Accumulator> {
+  Accumulator* target = nullptr;
+  Accumulator own = {};
 
-  FN void add(Total* to, Total value) {
+  FN void add(Accumulator* to, Accumulator value) {
     if (to == target) return own.merge(value);
-    if (target) this->pass_on(target, own);
+    if (target) this->submit(target, own);
     target = to;
     own = value;
   }
 
-  FN void finish() const { this->close(target, own); }
+  FN void finish() const { this->flush(target, own); }
 };

@@ -1,26 +1,24 @@
-"""Waves, and the operators that read what they walked. `waves.h` holds the algorithm."""
+"""Multi-source BFS, and the operators that read its results. `multi_source_bfs.h` has the rest."""
 
 from __future__ import annotations
 
 from graphreplay.codegen.builder import BfsBuffers, ProgramBuilder
+from graphreplay.codegen.cpp import CType, Value, untrue
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.matching import describe_adj_lists
-from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.pipeline import CURSOR, PipelineStage, Stream, over_scopes
 from graphreplay.codegen.program import BufferRole
-from graphreplay.codegen.records import CType
-from graphreplay.codegen.rows import Value, untrue
-from graphreplay.codegen.stream import CURSOR, Stream, over_scopes
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 
-_REACH, _ARC, _FRONT = CType("waves::Reach", 56), CType("waves::Arc", 24), CType("waves::Front", 12)
+_NODE_STATE, _ARC = CType("bfs::NodeState", 56), CType("bfs::Arc", 24)
+_FRONTIER_ROW = CType("bfs::FrontierRow", 12)
 
 
 def bfs(stream: Stream, op: ops.MultiSourceBfs, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
-    assert not builder.scope.keys, "a bfs serves one scope, so it is in no batch or queue"
-    builder.headers["waves"] = None
-    own = builder.waves[op.number] = _buffers(builder, op)
+    assert not builder.scope.keys, "a BFS serves one scope, so it is in no batch or queue"
+    builder.headers["multi_source_bfs"] = None
+    own = builder.bfs_buffers[op.number] = _buffers(builder, op)
     stream.emit(f"{_declare(stream, op)}.seed({stream.values[op.seed].code});")
     stream.finish(own.nodes.state)
 
@@ -42,13 +40,13 @@ def bfs(stream: Stream, op: ops.MultiSourceBfs, wanted: frozenset[Var]) -> Strea
     if op.retraced:
         used, both_ways = builder.counter("links"), str(op.undirected).lower()
         for hint, rows, call in (
-            ("room", own.nodes, f"make_room({own.nodes}.rows[at], {used})"),
+            ("allocate links", own.nodes, f"allocate_links({own.nodes}.rows[at], {used})"),
             ("link", own.arcs, f"link<{both_ways}>({own.nodes}, {own.arcs}, at)"),
         ):
             stream = Stream(builder, PipelineStage(hint, wide=True, rows=rows.state))
             stream.enter_scope({})
             stream.drop_if(untrue(evaluate(stream, op.retraced)))
-            stream.emit(f"waves::{call};")
+            stream.emit(f"bfs::{call};")
             stream.finish()
     return over_scopes(builder, "after bfs")
 
@@ -56,12 +54,14 @@ def bfs(stream: Stream, op: ops.MultiSourceBfs, wanted: frozenset[Var]) -> Strea
 def _buffers(builder: ProgramBuilder, op: ops.MultiSourceBfs) -> BfsBuffers:
     """A BFS that goes back holds no more than the one before it, so they grow together."""
     nodes = builder.buffer(
-        "reached", "the nodes that a chain has reached", BufferRole.TABLE, _REACH
+        "reached", "the nodes that a chain has reached", BufferRole.TABLE, _NODE_STATE
     )
-    queue = builder.buffer("fronts", "the wavefronts of a chain", BufferRole.QUEUE, _FRONT, CURSOR)
+    queue = builder.buffer(
+        "frontier", "the frontier of a chain", BufferRole.QUEUE, _FRONTIER_ROW, CURSOR
+    )
     arcs = builder.buffer("arcs", "the edges that a chain has walked", BufferRole.LINKED, _ARC)
     if isinstance(op.along, int):
-        earlier = builder.waves[op.along]
+        earlier = builder.bfs_buffers[op.along]
         nodes.like, arcs.like = ((b, *b.like) for b in (earlier.nodes, earlier.arcs))
     queue.like = (nodes, *nodes.like)
     return BfsBuffers(nodes, queue, arcs)
@@ -70,32 +70,32 @@ def _buffers(builder: ProgramBuilder, op: ops.MultiSourceBfs) -> BfsBuffers:
 def _declare(stream: Stream, op: ops.MultiSourceBfs) -> str:
     builder = stream.builder
     if isinstance(op.along, int):
-        earlier = builder.waves[op.along]
-        ways, members = "waves::Back", f"{earlier.nodes}, {earlier.arcs}"
+        earlier = builder.bfs_buffers[op.along]
+        edges, members = "bfs::ReversedArcs", f"{earlier.nodes}, {earlier.arcs}"
     else:
-        ways, members = f"waves::Along<{len(op.along)}>", describe_adj_lists(builder, op.along)
-    buffers = (f"{buffer}, {buffer.state}" for buffer in builder.waves[op.number])
+        edges, members = f"bfs::StoredEdges<{len(op.along)}>", builder.adj_lists(op.along)
+    buffers = (f"{buffer}, {buffer.state}" for buffer in builder.bfs_buffers[op.number])
     settings = [evaluate(stream, op.least).code, evaluate(stream, op.most).code]
     settings.append(evaluate(stream, op.retraced).code if op.retraced else "false")
     stream.emit(
-        f"const waves::MultiSourceBfs<{str(op.undirected).lower()}, {ways}> bfs{{",
+        f"const bfs::MultiSourceBfs<{str(op.undirected).lower()}, {edges}> search{{",
         f"    run, {', '.join(buffers)},",
         f"    {{{members}}}, {', '.join(settings)}}};",
     )
-    return "bfs"
+    return "search"
 
 
 def reached(stream: Stream, op: ops.Reached, wanted: frozenset[Var]) -> Stream:
-    nodes = stream.builder.waves[op.bfs].nodes
+    nodes = stream.builder.bfs_buffers[op.bfs].nodes
     stream = Stream(stream.builder, PipelineStage("reached", wide=True, rows=nodes.state))
     stream.enter_scope({})
-    stream.reaches[op.bfs, op.node] = row = stream.define("reach", "auto*", f"{nodes}.rows + at")
+    stream.bfs_rows[op.bfs, op.node] = row = stream.define("node", "auto*", f"{nodes}.rows + at")
     stream.bind(op.node, f"{row}->node")
     return stream
 
 
 def walked(stream: Stream, op: ops.Walked, wanted: frozenset[Var]) -> Stream:
-    nodes, _, arcs = stream.builder.waves[op.bfs]
+    nodes, _, arcs = stream.builder.bfs_buffers[op.bfs]
     stream = Stream(stream.builder, PipelineStage("walked", wide=True, rows=arcs.state))
     stream.enter_scope({})
     arc = stream.define("arc", "auto&", f"{arcs}.rows[at]")

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from graphreplay.codegen.builder import ProgramBuilder
-from graphreplay.codegen.pipeline import PipelineStage
+from graphreplay.codegen.cpp import U32, BufferColumns, Value, ctype
+from graphreplay.codegen.pipeline import PipelineStage, Stream, over_scopes
 from graphreplay.codegen.program import BufferRole
-from graphreplay.codegen.records import U32, ctype
-from graphreplay.codegen.rows import BufferColumns, Value
-from graphreplay.codegen.stream import Stream, over_scopes
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 
@@ -36,8 +34,8 @@ def apply(
             return stream
 
         matched = f"{scope.name}.{scope.record.add('matched', U32)}"
-        stream.emit(f"if (!load(&{matched})) set_bits(&{matched}, 1);")
-        gathered = _Confluence(builder, op.results, "the rows of an OPTIONAL MATCH")
+        stream.emit(f"if (!load(&{matched})) atomic_or(&{matched}, 1);")
+        gathered = _UnionBuffer(builder, op.results, "the rows of an OPTIONAL MATCH")
         gathered.take(stream, given)
         stream = over_scopes(builder, "unmatched")
         stream.drop_if(matched)
@@ -48,7 +46,7 @@ def apply(
 def union(
     builder: ProgramBuilder, op: ops.Union, wanted: frozenset[Var], produce: Produce
 ) -> Stream:
-    gathered = _Confluence(builder, op.results, "the rows of a UNION")
+    gathered = _UnionBuffer(builder, op.results, "the rows of a UNION")
     for stream, values in branches(builder, op, produce):
         gathered.take(stream, values)
     stream = gathered.stream()
@@ -67,7 +65,7 @@ def branches(
         yield stream, [stream.values[value] for value in values]
 
 
-class _Confluence:
+class _UnionBuffer:
     """A buffer in which several pipelines end, and from which one goes on."""
 
     def __init__(self, builder: ProgramBuilder, results: Sequence[Var], purpose: str) -> None:

@@ -1,4 +1,4 @@
-// What team.cpp gives the CPU's kernels and their driver.
+// What workers.cpp gives the CPU's kernels and their driver.
 
 struct ArgumentBlock;
 struct State;
@@ -12,7 +12,7 @@ struct Job {
   bool wide;
 };
 
-extern u32 teams;  // How many of this library's loops have helpers now.
+extern u32 worker_groups;  // How many of this library's loops have worker threads now.
 
 void run_kernel(const Job& job);
 void call_python(Run run, void* function);
@@ -20,15 +20,15 @@ void hold_gil(Run run);
 
 bool is_leader();
 bool is_cancelled(Run run);
-void count_turn(Run run);
-void give_way();
+void count_iteration(Run run);
+void yield_thread();
 u32 find_owner(const u64* first, Window window, u64 at);
 
-// Deals out the items below a count. `next` gives this thread those from `from` up to `to`.
-struct Stretches {
+// Deals out the items below a count in morsels. `next` gives this thread those in [`from`, `to`).
+struct Morsels {
   u64 from, to;
 
-  Stretches(Run run, u64 count);
-  ~Stretches();
+  Morsels(Run run, u64 count);
+  ~Morsels();
   bool next();
 };

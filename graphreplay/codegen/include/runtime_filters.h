@@ -1,0 +1,74 @@
+// Filters that a thread builds while it runs, to drop rows before the costly work on them. The
+// optimizer adds them on the CPU only, as a GPU's thread sees too few rows to gain.
+
+// A thread's bitmap of one node's neighbours, which rules out most other nodes with no search.
+// It is filled once that node has been probed often enough to pay for it.
+struct SemiJoinFilter {
+  static constexpr u32 BITS = 1 << 15, LEAST_PROBES = 8, EDGES_PER_PROBE = 8;
+
+  u64 node = NONE;
+  u64 probes_to_go;  // Zero once it is filled.
+  u64 words[BITS / 64];
+
+  FN static u32 bit_of(u64 node) { return ((u32)node + table_of(node) * 0x9e37u) % BITS; }
+
+  FN bool may_join(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u64 neighbour) {
+    if (source != node) node = source, probes_to_go = NONE;
+    if (probes_to_go && !fill_if_due(adj_lists, adj_list_count)) return true;
+    return words[bit_of(neighbour) / 64] >> bit_of(neighbour) % 64 & 1;
+  }
+
+  FN bool fill_if_due(const AdjacencyList* adj_lists, u32 adj_list_count) {
+    if (--probes_to_go == NONE - LEAST_PROBES) {
+      probes_to_go = 0;
+      each_list(adj_lists, adj_list_count,
+                [&](const AdjacencyList&, u32 at, u32 end) { probes_to_go += end - at; });
+      probes_to_go /= EDGES_PER_PROBE;
+    }
+    if (probes_to_go) return false;
+    for (u64& word : words) word = 0;
+    each_list(adj_lists, adj_list_count, [&](const AdjacencyList& adj_list, u32 at, u32 end) {
+      ROLLED for (; at < end; ++at) {
+        const u32 bit = bit_of(adj_list.neighbour(at));
+        words[bit / 64] |= 1ull << bit % 64;
+      }
+    });
+    return true;
+  }
+
+  template <class F>
+  FN void each_list(const AdjacencyList* adj_lists, u32 adj_list_count, F f) const {
+    ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
+      if (list->source_table != table_of(node)) continue;
+      f(*list, list->offsets[(u32)node], list->offsets[(u32)node + 1]);
+    }
+  }
+};
+
+// The least ranks that a thread has seen, as a heap with the greatest of them on top.
+struct TopKThreshold {
+  static constexpr u32 MOST_ROWS = 1024;
+
+  u32 size = 0;
+  u64 ranks[MOST_ROWS];
+
+  // False if `keep` others come strictly before this one.
+  FN bool admits(u64 rank, u64 keep) {
+    if (keep > MOST_ROWS || !keep) return true;
+    u32 at = 0;
+    if (size < keep) {
+      ROLLED for (at = size++; at && ranks[(at - 1) / 2] < rank; at = (at - 1) / 2) {
+        ranks[at] = ranks[(at - 1) / 2];
+      }
+    } else {
+      if (rank >= ranks[0]) return rank == ranks[0];
+      ROLLED for (u32 child; (child = 2 * at + 1) < size; at = child) {
+        child += child + 1 < size && ranks[child + 1] > ranks[child];
+        if (ranks[child] <= rank) break;
+        ranks[at] = ranks[child];
+      }
+    }
+    ranks[at] = rank;
+    return true;
+  }
+};
