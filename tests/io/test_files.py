@@ -629,8 +629,9 @@ def test_numbers_that_are_appended_to_decimals_are_exact(text, saved):
 def test_odd_names_of_files_and_columns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "~no one.csv").write_text("0,v\n1,2\n")
-    assert values(gr.Graph([gr.Nodes("~no one.csv", key="0")])) == [2]
-    assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes("~no one.csv", key=0)])
+    file = Csv("~no one.csv", header=1)
+    assert values(gr.Graph([gr.Nodes(file, key="0")])) == [2]
+    assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes(file, key=0)])
 
 
 @pytest.mark.parametrize("text", ["id\n12\n007\n", "Seeds\n\n ID ;note\n12;a\n007;b\n", "id\n12\n"])
@@ -661,6 +662,15 @@ def test_a_header_with_other_names_is_not_advised_away(saved):
         "0,1,NA\n1,2,5\n",
         "# A graph\n\n0\t1\n1\t2\n",
         "5,6\n\n0,1\n",
+        "0,1,0.5\n1,2,1e-05\n",
+        "0 1 1e-05\n1 2 0.5\n",
+        "0,1,-1\n1,2,+1\n",
+        "0,1,.5\n1,2,0.25\n",
+        "0,1,inf\n1,2,3\n",
+        "0,1,unknown\n1,2,3\n",
+        "0,1,5\n1,2,high\n",
+        "0,1\n1,a\n",
+        "0,1\n+1,+2\n",
     ],
 )
 def test_numbers_that_are_asked_for_do_not_make_a_header_of_an_edge(read, content):
@@ -673,7 +683,7 @@ def test_columns_that_are_named_by_numbers(read):
     assert read("0 1\n2 3\n0 1\n", ends, header=1) == {"0": [2, 0], "1": [3, 1]}
     assert read("0,1\nann,bo\n", ends) == {"0": ["ann"], "1": ["bo"]}
     assert read(",0,1\n0,5,6\n", ends) == {"0": [5], "1": [6]}
-    assert read("0,1,w\n5,6,7\n", ends) == {"0": [5], "1": [6], "w": [7]}
+    assert read("0,1,w\n5,6,7\n", ends, header=1) == {"0": [5], "1": [6], "w": [7]}
 
 
 @pytest.mark.parametrize("header", ["id,a,a,a", "id,a,a,a.1", "id,id,a,a"])

@@ -15,10 +15,11 @@ import pyarrow.csv
 
 from graphreplay.common.errors import DataError
 from graphreplay.io.files.heading import Heading
+from graphreplay.io.files.numbers import is_number
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.plain import may_hold_spaces
 from graphreplay.io.files.quoting import Quoting
-from graphreplay.io.files.records import ALIGNED, CsvRecord, is_number, offset_of, records, shown
+from graphreplay.io.files.records import ALIGNED, CsvRecord, offset_of, records, shown
 
 _BLOCK, _LARGEST_BLOCK = 1 << 20, 1 << 30
 

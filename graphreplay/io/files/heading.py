@@ -8,16 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from graphreplay.common.errors import DataError, suggestion
-from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
 from graphreplay.io.files.declared import TYPES
 from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField, fields_of
+from graphreplay.io.files.numbers import is_number
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.quoting import Quoting
 from graphreplay.io.files.records import (
     ALIGNED,
     COMMENT,
     CsvRecord,
-    is_number,
     offset_of,
     records,
     shown,
@@ -26,7 +25,6 @@ from graphreplay.io.files.records import (
 _DELIMITERS = ",;\t| "
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # for Excel
 _HEAD_BYTES, _HEAD_ROWS = 1 << 18, 200
-_NO_VALUE = {"", NULL_MARKER, *MISSING_WORDS}
 _NAME_ENDS = "Name the two that hold each edge's ends with source= and target=."
 _NAME_KEY = "Name the one that holds the keys with key=, or node= in from_frames."
 
@@ -133,7 +131,7 @@ def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
     if not (keys or split.found) and all(map(is_number, header.cells)):
         advice = _naming(split, keys)
         raise DataError(f"{place}: {text} holds numbers, and not column names. {advice}")
-    if keys and split.found and all(map(is_number, keys)) and not _stands_out(split):
+    if keys and split.found and all(map(is_number, keys)) and _may_be_data(split, keys):
         advice = _naming(split, keys)
         if not split.above:
             advice += f" If this is its header, give {option('header', header.line)}."
@@ -152,16 +150,14 @@ def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
         )
 
 
-def _stands_out(split: _Delimited) -> bool:
-    """Whether the header cannot be data: it has a word above numbers, or a number above words."""
-    if split.header.is_comment or not split.header.cells[0].strip():
-        return True
-    rows = (row.cells for row in (split.header, *split.below) if not row.is_comment)
-    for column in zip(*rows, strict=False):
-        top, *below = (None if cell.strip() in _NO_VALUE else is_number(cell) for cell in column)
-        if top is not None and {*below} - {None} == {not top}:
-            return True
-    return False
+def _may_be_data(split: _Delimited, keys: Sequence[str]) -> bool:
+    """For a header whose key columns are named by numbers. Its other cells may be anything."""
+    header = split.header
+    if header.is_comment or not header.cells[0].strip():
+        return False
+    places = [number for number, cell in enumerate(header.cells) if cell.strip() in keys]
+    below = [cell for row in split.below for n, cell in enumerate(row.cells) if n in places]
+    return not any(below) or any(map(is_number, below))
 
 
 def _naming(split: _Delimited, keys: Sequence[str]) -> str:

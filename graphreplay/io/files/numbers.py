@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -22,6 +24,7 @@ from graphreplay.io.files.spelling import (
 )
 
 _SPACES = " '\u00a0\u2009\u202f\u2019"
+_MINUS = "\u2212"
 _OTHER = {".": ",", ",": "."}
 _USUAL = {",": ".", ";": ","}
 """The decimal mark that goes with a delimiter."""
@@ -33,7 +36,7 @@ def _pattern(mark: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACES}]\d{{3}})+"
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (mark == ".")
     digits = rf"(?:\d+|{grouped}{lakhs})(?:[{mark}]\d*)?|[{mark}]\d+"
-    return rf"[-+\x{{2212}}]?(?:(?:{digits})(?:[eE][-+]?\d+)?|inf|Inf|INF|Infinity)"
+    return rf"[-+{_MINUS}]?(?:(?:{digits})(?:[eE][-+]?\d+)?|inf|Inf|INF|Infinity)"
 
 
 PATTERNS = {mark: _pattern(mark) for mark in _OTHER}
@@ -43,6 +46,10 @@ _CODE = r"-?0\d.*|\+\d{7,}"
 _ADDRESS = r"\d{1,3}(?:[ .]\d{3}){2,}"
 """As likely a network address or a serial number as millions."""
 _ROUNDED = r"-?(?:\d(?:[.,]\d+)?[eE]\+\d\d|(?:9|[1-9]\d+)\d{15}\.0)"
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(NUMBER, cell.strip()))
 
 
 def read_numbers(cells: Cells, decimal: str | None, delimiter: str, currency: str = "") -> Reading:
@@ -104,7 +111,7 @@ def read_keys(cells: Cells) -> Cells | None:
 
 def normalised(cells: Cells, mark: str) -> Cells:
     """Numbers with this decimal mark, as Arrow parses them."""
-    for old, new in ((rf"^\+|[{_OTHER[mark]}{_SPACES}]", ""), (",", "."), ("\u2212", "-")):
+    for old, new in ((rf"^\+|[{_OTHER[mark]}{_SPACES}]", ""), (",", "."), (_MINUS, "-")):
         cells = pc.replace_substring_regex(cells, old, new)
     return cells
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 COMMENT = re.compile(r"^[#%]+(\s|$)")
 ALIGNED = "If runs of spaces align the columns, save the file with tabs or commas between cells."
 _RUN = re.compile(r"\S {2,}\S")
-_NUMBER = re.compile(r"\s*-?\d[\d.,]*\s*")
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -67,10 +66,6 @@ def offset_of(data: bytes, line: int) -> int:
         if number == line:
             return end.end()
     return len(data) if line > 1 else 0
-
-
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
 
 
 def shown(value: str) -> str:
