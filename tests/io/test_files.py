@@ -285,6 +285,10 @@ def test_values(column, cells, expected):
         ["yes", "no"],
         ["$5", "7%"],
         ["(1)", "2-"],
+        ["(1,2)", "(10,25)"],
+        ["(3.1)", "(3.10)"],
+        ["1.2-", "3.10-"],
+        ["(12.50)", "(7.25)", "NA"],
     ],
 )
 def test_text_that_looks_like_something_else_stays_text(column, cells):
@@ -714,6 +718,14 @@ def test_both_ends_may_have_one_name(read):
 )
 def test_amounts_in_one_currency_are_numbers(column, cells, delimiter, expected):
     assert same(column(*cells, delimiter=delimiter), expected)
+
+
+@pytest.mark.parametrize(
+    "cells", [["5", "(3.1)", "(3.10)"], ["0.5", "(1,2)"], ["5", "(1,2)"], ["5", "(1,200)"]]
+)
+def test_brackets_among_numbers_stay_text_in_any_doubt(column, cells):
+    with pytest.warns(UserWarning, match="line 3, .* would lose something as a number"):
+        assert column(*cells, delimiter=",") == cells
 
 
 @pytest.mark.parametrize("stray", ["€7", "CA$7", "7", "free", "-$-7"])

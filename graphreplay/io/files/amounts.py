@@ -76,5 +76,29 @@ def read_amounts(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
     return by_other_columns(set()) if isinstance(reading, Typed) else by_other_columns
 
 
+def read_negatives(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
+    """Ordinary numbers, and some that match NEGATIVE, which may also be pairs or versions.
+
+    They stay strings in any doubt, and unless the negatives have fixed decimals, as in accounts.
+    """
+    negatives = cells.filter(matches(cells, NEGATIVE))
+    as_text = Typed(cells, stray=Stray(negatives[0].as_py()))
+    decimals = pc.utf8_length(pc.replace_substring_regex(negatives, r".*[.,]", ""))
+    if pc.count_distinct(decimals).as_py() > 1:
+        return as_text
+    try:
+        reading = read_amounts(cells, decimal, delimiter)
+    except CellError:
+        return as_text
+
+    def by_other_columns(shown: set[str]) -> Typed:
+        try:
+            return reading if isinstance(reading, Typed) else reading(shown)
+        except CellError:
+            return as_text
+
+    return reading if isinstance(reading, Typed) else by_other_columns
+
+
 def _signs(cells: Cells) -> Cells:
     return pc.struct_field(pc.extract_regex(cells, f"(?P<sign>{_SIGN})"), "sign")

@@ -102,11 +102,13 @@ class ColumnReader:
             return amounts.read_amounts(cells, self.options.decimal, self.delimiter)
         if dates.order_of(self.options.date_format) != "ydm" and (plain := self._plain(cells)):
             return plain
+        if kind == "number" and first_with(cells, numbers.NUMBER) is None:
+            return Typed(cells)  # such as the pairs (1,2) and (3,4)
         if (stray := first_without(cells, _KINDS[kind])) is not None:
             return Typed(cells, stray=Stray(stray, f"a {kind}"))
         if kind == "number":
             is_plain = first_with(cells, amounts.NEGATIVE) is None
-            read = numbers.read_numbers if is_plain else amounts.read_amounts
+            read = numbers.read_numbers if is_plain else amounts.read_negatives
             return read(cells, self.options.decimal, self.delimiter)
         if kind == "date":
             return dates.read_dates(cells, self.options.date_format)
