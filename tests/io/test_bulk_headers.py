@@ -123,7 +123,8 @@ def test_labels_come_from_every_column_that_has_them(saved):
         (":ID,v", ":ID", {"v": 2}),
         ("~id,v", "id", {"id": 1, "v": 2}),
         ("~id,v", "~id", {"~id": 1, "v": 2}),
-        (":ID,id", "id", {"id": 2}),
+        (":ID,id", ":ID", {"id": 2}),
+        ("code:ID,id", "code", {"code": 1, "id": 2}),
         ("id:ID{id-type:string},v", "id", {"id": "1", "v": 2}),
     ],
 )
@@ -131,6 +132,25 @@ def test_the_property_that_holds_a_key(saved, header, key, expected):
     nodes = gr.Nodes(saved(f"{header}\n1,2\n"), key=key)
     graph = gr.Graph([nodes], [gr.Edges(saved(":START_ID,:END_ID\n1,1\n"))])
     assert rows(graph, "MATCH (n)-->() RETURN properties(n)") == [(expected,)]
+
+
+@pytest.mark.parametrize("header", ["id,manager:ID", "code:ID,Id", ":ID,id:int", "~id,id"])
+@pytest.mark.parametrize("names", [{}, {"node": "id"}])
+def test_two_columns_that_may_hold_the_keys_must_agree(saved, header, names):
+    edges, count = saved("src,dst\n1,2\n"), "MATCH ()-->() RETURN count(*)"
+    message = refusal(gr.Graph.from_frames, saved(f"{header}\n1,2\n2,1\n"), edges, **names)
+    assert all(repr(name) in message for name in header.split(","))
+    graph = gr.Graph.from_frames(saved(f"{header}\n1,1\n2,2\n"), edges, **names)
+    assert rows(graph, count) == [(1,)]
+
+
+def test_a_column_that_is_named_holds_the_keys(saved):
+    nodes = saved("no,name,manager:ID\n1,Ann,2\n2,Bo,1\n")
+    graph = gr.Graph.from_frames(nodes, saved("src,dst\n1,2\n"), node="no")
+    assert rows(graph, NAMES) == [("Ann", "Bo")]
+    assert "may be in 'src'" in refusal(
+        gr.Graph.from_frames, None, saved("src,:START_ID,dst\n1,2,3\n")
+    )
 
 
 def test_id_spaces_tell_equal_keys_apart(saved):

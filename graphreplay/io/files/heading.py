@@ -227,7 +227,7 @@ def _match(fields: list[HeaderField], wanted: Sequence[str], place: str) -> dict
                 "but for letter case. Rename one of them."
             )
         if found := exact or alike:
-            # Beside :ID, a column `id` is a mere property.
+            # The reader refuses the file if a column `id` differs from the one of :ID.
             places[name] = min(found, key=lambda n: fields[n].role is None)
     return places
 

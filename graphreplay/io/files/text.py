@@ -50,6 +50,9 @@ def read_text(
     cells = body.columns()
     numbers = _numbered(heading.fields, cells)
     fields = {name: heading.fields[number] for name, number in numbers.items()}
+    _refuse_ambiguous_keys(
+        fields, {n: cells[numbers[n]] for n in fields}, heading.aliases, keys, title
+    )
     kept = _kept(fields, options.text)
     if NULL_MARKER.encode() in data:
         for name in numbers.keys() - kept:
@@ -115,6 +118,26 @@ def read_text(
     if declared.label_column:
         columns[declared.label_column] = _labels(fields, columns)
     return Contents(pa.table(columns), is_text=True, written=written, declared=declared)
+
+
+def _refuse_ambiguous_keys(
+    fields: Mapping[str, HeaderField],
+    cells: Mapping[str, Cells],
+    aliases: Mapping[str, str],
+    keys: Sequence[str],
+    title: str,
+) -> None:
+    """The name `id` may be given or be the default, so it may mean `id` as well as `code:ID`."""
+    for key in keys:
+        declared = fields.get(aliases[key])
+        for name, other in fields.items() if declared and declared.role else ():
+            is_rival = not other.role and name.casefold() == key.casefold()
+            if declared and is_rival and not cells[name].equals(cells[declared.name]):
+                raise DataError(
+                    f"{title}: the keys may be in {other.written!r} or in {declared.written!r}. "
+                    f"For the second, ask for the column {declared.written!r}. "
+                    "For the first, rename the second in the header."
+                )
 
 
 def _kept(fields: Mapping[str, HeaderField], text: Sequence[str]) -> set[str]:
