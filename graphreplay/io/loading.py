@@ -188,7 +188,7 @@ class EdgeLoader:
         candidates = self._in_space(table, column, self._candidates(table, label))
         ordinals = xp.full(len(keys), MISSING, xp.int32)
         for number in candidates:
-            rows = find_rows(*_comparable(self.nodes[number], keys, table.is_text), self.memory)
+            rows = find_rows(*comparable_keys(self.nodes[number], keys, table.is_text), self.memory)
             if (twice := (rows != MISSING) & (ordinals != MISSING)).any():
                 row = int(twice.argmax())
                 other = self.nodes[np.searchsorted(self.bases, int(ordinals[row]), "right") - 1]
@@ -233,7 +233,7 @@ class EdgeLoader:
 
     def _advice(self, table: Input, keys: Keys, row: int, candidates: list[int]) -> str:
         tables = [self.nodes[number] for number in candidates if self.nodes[number].size]
-        pairs = [_comparable(nodes, keys, table.is_text) for nodes in tables]
+        pairs = [comparable_keys(nodes, keys, table.is_text) for nodes in tables]
         if pairs and all(have.type != wanted.type for have, wanted in pairs):
             return "One side has integer keys and the other has strings; convert one of them."
         if (key := str(keys[row].as_py())).isdigit():
@@ -250,7 +250,7 @@ def _padded(keys: pa.Array, key: str) -> str | None:
     return None if row < 0 or texts[row].as_py() == key else str(texts[row].as_py())
 
 
-def _comparable(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
+def comparable_keys(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
     """A text file's keys have no type of their own, so they meet others by their spelling."""
     have = nodes.key_column
     if have.type != keys.type and (is_text or nodes.is_text):

@@ -19,12 +19,16 @@ def node_places(store: Store, specs: Sequence[Nodes], append: bool) -> list[int 
     return _places(old, [_node_name(old, spec) for spec in specs], specs, append)
 
 
+def id_spaces_meet(a: str, b: str) -> bool:
+    """A table that names no ID space stands for nodes in any space."""
+    return a == b or not (a and b)
+
+
 def _node_name(known: list[_NodeName], spec: Nodes) -> _NodeName:
-    """A table that names no ID space stands for one with its labels in any space."""
     own = frozenset(labels_of(spec)), id_space_of(spec)
     if own in known:
         return own
-    fitting = (name for name in known if name[0] == own[0] and not (name[1] and own[1]))
+    fitting = (name for name in known if name[0] == own[0] and id_spaces_meet(name[1], own[1]))
     return next(fitting, own)
 
 

@@ -16,8 +16,15 @@ from graphreplay.common.types import Kind
 from graphreplay.io.conforming import conformed, stacked, text_advice
 from graphreplay.io.files import Declarations
 from graphreplay.io.frames import Frames
-from graphreplay.io.loading import EdgeLoader, Resolved, bases_of, load_nodes, read_all
-from graphreplay.io.placing import edge_places, node_places
+from graphreplay.io.loading import (
+    EdgeLoader,
+    Resolved,
+    bases_of,
+    comparable_keys,
+    load_nodes,
+    read_all,
+)
+from graphreplay.io.placing import edge_places, id_spaces_meet, node_places
 from graphreplay.io.tables import Edges, Input, Nodes
 from graphreplay.storage.adjacency import widened
 from graphreplay.storage.device import DeviceArray, held_in, table_of
@@ -110,6 +117,8 @@ class _Change:
             if number is not None:
                 spec = replace(spec, table=conformed(spec.table, tables[number], spec.key))
             table = load_nodes(spec, memory)
+            if number is not None:
+                table = replace(table, id_space=table.id_space or tables[number].id_space)
             loaded.append((spec, table, None if number is None else store.nodes[number]))
             if self._append:
                 rivals = [] if number is None else [tables[number]]
@@ -120,11 +129,7 @@ class _Change:
                 tables[number] = _longer(tables[number], spec, table, store)
             else:
                 self._moved |= set() if _starts_with(table, tables[number], store) else {number}
-                tables[number] = replace(
-                    table,
-                    labels=tables[number].labels,
-                    id_space=table.id_space or tables[number].id_space,
-                )
+                tables[number] = replace(table, labels=tables[number].labels)
         for spec, table, old in loaded:
             _refuse_clones(spec, table, old, tables, store)
         return tables
@@ -240,7 +245,7 @@ def _refuse_clones(
 
     Keys that the table had before, as `old`, stay as they are.
     """
-    for other in (table for table in tables if table.id_space == new.id_space):
+    for other in (table for table in tables if id_spaces_meet(table.id_space, new.id_space)):
         if not (set(other.labels) < set(new.labels) or set(other.labels) > set(new.labels)):
             continue
         known = _has_keys(other, new, store)
@@ -258,7 +263,8 @@ def _refuse_clones(
 
 
 def _has_keys(table: NodeTable, wanted: NodeTable, store: Store) -> Array:
-    return find_rows(table.key_column, wanted.key_column, store.memory) != MISSING
+    keys = comparable_keys(table, wanted.key_column, wanted.is_text)
+    return find_rows(*keys, store.memory) != MISSING
 
 
 def _refuse_other_keys(spec: Nodes, old: NodeTable, implying: Edges | None = None) -> None:

@@ -306,3 +306,27 @@ def test_id_spaces_hold_for_fresh_tables(saved):
     assert rows(graph, NAMES) == [("Ada", "Jaws"), ("Big", "Jaws"), ("Bo", "Big")]
     implied = gr.Graph.from_frames(None, saved(ROLES))
     assert "several ID spaces" in refusal(implied.with_tables, edges=sequel, append=True)
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("id:ID(P)\n1\n", {"id": [1]}),
+        ({"id": [1]}, "id:ID(P)\n1\n"),
+        ("id\n1\nx\ny\n", "id\n1\n"),
+        ("id\n1\n", "id\nx\ny\n1\n"),
+        ({"id": ["1"]}, "id\n1\n"),
+    ],
+)
+def test_a_label_more_does_not_clone_a_files_node(saved, first, second, append):
+    first, second = (saved(one) if isinstance(one, str) else one for one in (first, second))
+    graph = gr.Graph([gr.Nodes(first, "P")])
+    assert "second node" in refusal(graph.with_tables, gr.Nodes(second, ["P", "Q"]), append=append)
+
+
+def test_a_key_in_another_id_space_is_another_node(saved):
+    graph = gr.Graph([gr.Nodes(saved("id:ID(P)\n1\n"), "P")])
+    graph = graph.with_tables(gr.Nodes(saved("id:ID(Q)\n1\n"), ["P", "Q"]))
+    graph = graph.with_tables(gr.Nodes({"id": [2]}, "P")).with_tables(gr.Nodes({"id": [1]}, "P"))
+    assert rows(graph, "MATCH (n:P) RETURN count(*)") == [(2,)]
