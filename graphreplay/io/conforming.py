@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import MISSING_WORDS, option
-from graphreplay.io.files.amounts import currency_of
 from graphreplay.io.tables import Input
 from graphreplay.storage import objects
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
@@ -47,8 +46,21 @@ def agreed(tables: Sequence[Input]) -> list[Input]:
 
 
 def _mixes_currencies(tables: Sequence[Input], name: str) -> bool:
-    written = (table.written[name] for table in tables if name in table.written)
-    return len({currency_of(cells.drop_null()[:100]) for cells in written} - {None}) > 1
+    return len({table.currencies.get(name) for table in tables} - {None}) > 1
+
+
+def appended_currencies(old: Table, tables: Sequence[Input]) -> dict[str, str]:
+    """The sign of each column of amounts, once these tables are appended to `old`."""
+    known = {name: sign for name, sign in old.currencies.items() if name in old.types}
+    for table in tables:
+        for name, sign in table.currencies.items():
+            if known.setdefault(name, sign) != sign:
+                raise DataError(
+                    f"{table.title}, column {name!r} cannot be appended: its amounts are in "
+                    f"{sign}, and the graph's in {known[name]}. Convert them, or load every "
+                    f"file with {option('text', [name])}."
+                )
+    return known
 
 
 def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
@@ -68,7 +80,8 @@ def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
         elif name in table.written:
             with suppress(pa.ArrowException, ArithmeticError, TypeError):
                 columns[name] = _numbers_as(table, name, type_)
-    return replace(table, data=table_of(columns))
+    currencies = {n: s for n, s in table.currencies.items() if not _is_string(columns[n].type)}
+    return replace(table, data=table_of(columns), currencies=currencies)
 
 
 def _numbers_as(table: Input, name: str, type_: pa.DataType) -> Any:

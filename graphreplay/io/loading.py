@@ -113,7 +113,14 @@ def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
         properties[spec.key] = keys
     described = table.title, len(keys), table_of(properties), labels_of(spec), spec.key
     index = build_index(keys, memory)
-    return NodeTable(*described, keys, index, id_space_of(spec), is_text=table.is_text)
+    return NodeTable(
+        *described,
+        keys,
+        index,
+        id_space_of(spec),
+        is_text=table.is_text,
+        currencies=table.currencies,
+    )
 
 
 def bases_of(nodes: Sequence[NodeTable]) -> NDArray[np.int64]:
@@ -180,6 +187,7 @@ class EdgeLoader:
             undirected=bool(spec.undirected),
             id_spaces=spec.table.declared.id_spaces,
             is_text=spec.table.is_text,
+            currencies=spec.table.currencies,
         )
 
     def _find(self, table: Input, column: str, keys: Keys, label: str | None) -> Array:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
-from graphreplay.io.conforming import conformed, stacked, text_advice
+from graphreplay.io.conforming import appended_currencies, conformed, stacked, text_advice
 from graphreplay.io.files import Declarations
 from graphreplay.io.frames import Frames
 from graphreplay.io.loading import (
@@ -183,7 +183,9 @@ class _Change:
             memory.xp.concatenate([targets, *(part.targets for part in parts)]),
             properties,
         )
-        return loader.build(_described(old, pa.table({})), whole, like=old)
+        currencies = appended_currencies(old, [spec.table for spec in specs])
+        table = loader.build(_described(old, pa.table({})), whole, like=old)
+        return replace(table, currencies=currencies)
 
     def _keyed(self, number: int) -> Edges:
         """An edge table as it might have been given, to find its ends anew."""
@@ -210,7 +212,13 @@ def _described(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
     source, target = old.end_names
     declared = Declarations(id_spaces=old.id_spaces)
     return Edges(
-        Input(old.title, data, is_text=old.is_text or is_mixed, declared=declared),
+        Input(
+            old.title,
+            data,
+            is_text=old.is_text or is_mixed,
+            declared=declared,
+            currencies=old.currencies,
+        ),
         old.type,
         source=source,
         target=target,
@@ -291,5 +299,10 @@ def _longer(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeT
         properties[old.key] = keys
     index = build_index(keys, store.memory)
     return replace(
-        old, size=len(keys), properties=pa.table(properties), key_column=keys, index=index
+        old,
+        size=len(keys),
+        properties=pa.table(properties),
+        key_column=keys,
+        index=index,
+        currencies=appended_currencies(old, [spec.table]),
     )

@@ -92,6 +92,7 @@ class Input:
     written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
     """As in `Contents`. These have all rows of the user's table."""
     declared: Declarations = field(default_factory=Declarations)
+    currencies: Mapping[str, str] = field(default_factory=dict)
 
     def resolve(self, name: str) -> str:
         """The column that a name other than a key's stands for, as `cost` does for `cost:int`."""
@@ -115,7 +116,9 @@ class Input:
             names[number] = name if other is None or other in names else other
         renamed = dict(zip(own, names, strict=True))
         written = {renamed[name]: cells for name, cells in self.written.items()}
-        return replace(self, data=self.data.rename_columns(names), written=written)
+        currencies = {renamed[name]: sign for name, sign in self.currencies.items()}
+        data = self.data.rename_columns(names)
+        return replace(self, data=data, written=written, currencies=currencies)
 
     def as_written(self, name: str) -> pa.ChunkedArray:
         """A text file's column as strings, so that `1.10` is not `1.1`."""
@@ -262,7 +265,9 @@ def read_table(
             raise DataError(f"{title} has more than one column called {repeated!r}.")
         if file is None:
             return Input(title, table_of(by_name))
-        return Input(title, table_of(by_name), (), file.is_text, file.written, file.declared)
+        return Input(
+            title, table_of(by_name), (), file.is_text, file.written, file.declared, file.currencies
+        )
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:

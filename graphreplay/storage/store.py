@@ -33,7 +33,9 @@ class Table:
     size: int
     properties: pa.Table | DeviceTable
     is_text: bool = field(default=False, kw_only=True)
-    """As in `Input`."""
+    """Whether it came from a text file, in which `7` may be a string and `Name` may be `name`."""
+    currencies: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The sign that each column of amounts had in that file."""
     derived: dict[str, pa.Array] = field(default_factory=dict, kw_only=True)
     """Columns worked out from properties, which kernels read alike but users never see."""
 

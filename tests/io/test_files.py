@@ -734,11 +734,37 @@ def test_amounts_that_cannot_be_added_stay_text(column, stray):
         assert column("$5", "$6", stray) == ["$5", "$6", stray]
 
 
-@pytest.mark.parametrize(("cell", "delimiter"), [("1.200 €", ","), ("$1.200", ";")])
+@pytest.mark.parametrize("cell", ["1.200 €", "$1.200", "₩1.200"])
+@pytest.mark.parametrize("delimiter", ",;\t")
 def test_an_amount_may_be_in_doubt(column, cell, delimiter):
     message = refusal(column, "", cell, delimiter=delimiter)
     assert f"line 3, column 'x': {cell!r} may be 1200 or 1.200" in message
     assert column(cell, delimiter=delimiter, decimal=",") == [1200]
+
+
+def test_other_columns_do_not_settle_the_dots_of_amounts(read):
+    text = "id,p,w\n1,1.200 €,0.5\n2,950 €,1.5\n"
+    assert 'Csv(..., decimal=",")' in refusal(read, text)
+    assert read(text, decimal=".")["p"] == [1.2, 950]
+    assert read("id,p\n1,$1.200\n2,$0.5\n")["p"] == [1.2, 0.5]
+
+
+@pytest.mark.parametrize("kind", ["nodes", "edges"])
+def test_amounts_in_another_currency_cannot_be_appended(saved, kind):
+    def append(graph, key, cell, name="p"):
+        if kind == "nodes":
+            return graph.with_tables(gr.Nodes(saved(f"id,{name}\n{key},{cell}\n")), append=True)
+        return graph.with_tables(
+            edges=gr.Edges(saved(f"src,dst,{name}\n1,2,{cell}\n")), append=True
+        )
+
+    graph = append(gr.Graph([gr.Nodes({"id": [1, 2]})]), 3, "$5")
+    graph = append(append(graph, 4, "$6"), 5, "7")
+    if kind == "edges":
+        graph = graph.with_tables(gr.Nodes({"id": [2, 1]}))
+    pattern = "(x)" if kind == "nodes" else "()-[x]->()"
+    assert graph.query(f"MATCH {pattern} RETURN sum(x.p)").rows() == [(18,)]
+    assert "amounts are in ¥, and the graph's in $" in refusal(append, graph, 6, "¥700", "P")
 
 
 def test_amounts_keep_their_signs_where_those_matter(column, saved):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.io.files.numbers import NUMBER, read_numbers
@@ -34,15 +35,10 @@ _TO_NUMBER = (
 )
 
 
-def currency_of(cells: Cells) -> str | None:
-    """The sign in the first cell that has one."""
-    signs = _signs(cells)
-    return first_where(signs, signs.is_valid())
-
-
 def read_amounts(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
     """They stay strings unless all have the same sign, or none has any."""
-    currency, bare = currency_of(cells) or "", cells
+    signs = pc.struct_field(pc.extract_regex(cells, f"(?P<sign>{_SIGN})"), "sign")
+    currency, bare = first_where(signs, signs.is_valid()) or "", cells
     for old, new in _TO_NUMBER:
         bare = pc.replace_substring_regex(bare, old, new)
 
@@ -51,9 +47,7 @@ def read_amounts(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
 
     fits = matches(bare, NUMBER)
     if currency:
-        fits = pc.and_kleene(
-            pc.and_(fits, matches(cells, AMOUNT)), pc.equal(_signs(cells), currency)
-        )
+        fits = pc.and_kleene(pc.and_(fits, matches(cells, AMOUNT)), pc.equal(signs, currency))
     if (stray := first_where(cells, pc.invert(fits))) is not None:
         return Typed(
             cells, stray=Stray(stray, f"an amount in {currency}" if currency else "a number")
@@ -69,7 +63,9 @@ def read_amounts(cells: Cells, decimal: str | None, delimiter: str) -> Reading:
     def by_other_columns(shown: set[str]) -> Typed:
         with blame():
             found = reading if isinstance(reading, Typed) else reading(shown)
-        return replace(found, stray=found.stray and Stray(written(found.stray.value)))
+        if found.values.type == pa.string():
+            return replace(found, stray=found.stray and Stray(written(found.stray.value)))
+        return replace(found, currency=currency or None)
 
     with blame():
         reading = read_numbers(bare, decimal, delimiter, currency)
@@ -98,7 +94,3 @@ def read_negatives(cells: Cells, decimal: str | None, delimiter: str) -> Reading
             return as_text
 
     return reading if isinstance(reading, Typed) else by_other_columns
-
-
-def _signs(cells: Cells) -> Cells:
-    return pc.struct_field(pc.extract_regex(cells, f"(?P<sign>{_SIGN})"), "sign")

@@ -44,3 +44,5 @@ class Contents:
     written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
     """The cells of the columns that are neither keys nor strings, in case they prove to be text."""
     declared: Declarations = field(default_factory=Declarations)
+    currencies: Mapping[str, str] = field(default_factory=dict)
+    """The sign that was dropped from each column of amounts."""

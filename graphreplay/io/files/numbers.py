@@ -74,6 +74,9 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str, currency: st
         return _typed(cells, marks[0], shows=marks[0])
     if (value := first_with(cells, ".*[.,].*")) is None or decimal:
         return _typed(cells, decimal or ".")
+    # Many currencies group by dots, even in a file whose other numbers have a decimal point.
+    if currency and (dotted := first_with(cells, r".*\..*")):
+        raise _ambiguous(dotted, "as an amount of money")
 
     def by_other_columns(shown: set[str]) -> Typed:
         seen = shown & _OTHER.keys()
@@ -83,12 +86,16 @@ def read_numbers(cells: Cells, decimal: str | None, delimiter: str, currency: st
         if not seen and delimiter != ";" and currency in _WITH_POINT:
             seen = {"."}
         if len(seen) != 1 or _USUAL.get(delimiter, *seen) not in seen:
-            whole, part = value.replace(",", "").replace(".", ""), value.replace(",", ".")
-            problem = f"may be {whole} or {part}, and no other number shows the decimal mark"
-            raise CellError(value, problem, *(option("decimal", mark) for mark in _OTHER))
+            raise _ambiguous(value, "and no other number shows the decimal mark")
         return _typed(cells, *seen)
 
     return by_other_columns
+
+
+def _ambiguous(value: str, reason: str) -> CellError:
+    whole, part = value.replace(",", "").replace(".", ""), value.replace(",", ".")
+    marks = (option("decimal", mark) for mark in _OTHER)
+    return CellError(value, f"may be {whole} or {part}, {reason}", *marks)
 
 
 def whole_keys(cells: Cells) -> Cells | None:

@@ -35,6 +35,8 @@ class Typed:
     """The decimal mark or the order of dates, if the column can be read in no other way."""
     stray: Stray | None = None
     """Why the values are strings, if that may not be meant."""
+    currency: str | None = None
+    """The sign that the numbers had."""
 
 
 Undecided: TypeAlias = Callable[[set[str]], Typed]

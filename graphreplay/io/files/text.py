@@ -96,11 +96,13 @@ def read_text(
                 readings[name] = read(cells[number])
 
     evident = {one.shows for one in readings.values() if isinstance(one, Typed) and one.shows}
-    columns = {}
+    columns, currencies = {}, {}
     for name, reading in ((name, one) for name, one in readings.items() if name in used):
         with blame(name):
             typed = reading if isinstance(reading, Typed) else reading(evident)
         columns[name] = typed.values
+        if typed.currency:
+            currencies[name] = typed.currency
         if typed.stray:
             warn(f"{place(name, typed.stray.value)} {_why_text(name, typed.stray)}")
     guessed = {name for name, column in columns.items() if column.type != pa.string()}
@@ -117,7 +119,7 @@ def read_text(
             )
     if declared.label_column:
         columns[declared.label_column] = _labels(fields, columns)
-    return Contents(pa.table(columns), is_text=True, written=written, declared=declared)
+    return Contents(pa.table(columns), True, written, declared, currencies)
 
 
 def _refuse_ambiguous_keys(
