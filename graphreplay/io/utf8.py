@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import re
+
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphreplay.common.errors import DataError
 from graphreplay.storage.device import DeviceArray, on_host
+from graphreplay.storage.objects import OBJECTS
 
 _BATCH = 4096
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class EncodingError(DataError):
@@ -20,6 +26,8 @@ def check(column: pa.Array | pa.ChunkedArray | DeviceArray, place: str) -> None:
         return
     first, column = 0, on_host(column)
     for chunk in column.chunks if isinstance(column, pa.ChunkedArray) else [column]:
+        if chunk.type == OBJECTS:
+            _check_objects(chunk, first, place)
         for start in () if _is_valid(chunk) else range(0, len(chunk), _BATCH):
             if not _is_valid(batch := chunk.slice(start, _BATCH)):
                 _decode(batch, first + start, place)
@@ -35,6 +43,26 @@ def _decode(cells: pa.Array, first: int, place: str) -> None:
                 f"{place}, row {row}: a string is not valid UTF-8, at byte "
                 f"{error.object[error.start]:#x}. Decode the column, or cast it to binary."
             ) from None
+
+
+def _check_objects(cells: pa.Array, first: int, place: str) -> None:
+    """A Python string may hold surrogates. Only the pickles that have their bytes are read."""
+    suspects = pc.match_substring_regex(cells.storage, r"\xed[\xa0-\xbf]").fill_null(False)
+    for row in np.flatnonzero(suspects).tolist():
+        if found := _surrogate_in(cells[row].as_py()):
+            raise EncodingError(
+                f"{place}, row {first + row}: a string is not valid UTF-8, as it holds the "
+                f"surrogate {found!a}. Decode the column, or encode it as bytes."
+            )
+
+
+def _surrogate_in(value: object) -> str | None:
+    if isinstance(value, str):
+        return found[0] if (found := _SURROGATE.search(value)) else None
+    if isinstance(value, dict):
+        value = [*value.items()]
+    items = value if isinstance(value, list | tuple | set | frozenset | np.ndarray) else ()
+    return next(filter(None, map(_surrogate_in, items if np.iterable(items) else ())), None)
 
 
 def _is_valid(array: pa.Array) -> bool:

@@ -29,6 +29,11 @@ COLUMNS = {
     "map": pa.MapArray.from_arrays([0, 1, 2, 3], pa.array([1, 2, 3]), BAD),
     "pandas": pd.Series(pd.arrays.ArrowExtensionArray(BAD)),
     "split character": text(b"a", b"b", b"\xc3", b"\xa9"),
+    "surrogate": ["é", None, "a\udcff"],
+    "surrogate in pandas": pd.Series(["é", None, "a\udcff"], dtype=object),
+    "surrogate among objects": [1, b"\xed\xb3\xbf", "a\udcff"],
+    "surrogate in a list": [["a"], [], ["b", "\ud800"]],
+    "surrogate in a dict": [{"a": 1}, None, {"\udcff": 1}],
 }
 REFUSAL = r"\(P\), column 'note', row 2: .* not valid UTF-8"
 
