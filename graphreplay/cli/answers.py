@@ -11,12 +11,13 @@ from numbers import Number
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import typer
 from rich.cells import cell_len
 
 from graphreplay.cli.common import CONTROLS, harmless
 from graphreplay.cli.values import cell_text, json_text, readable
 from graphreplay.common.caching import cached_property
-from graphreplay.common.errors import QueryError, UnsupportedError, warn
+from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.text import counted
 from graphreplay.results.batch import Results, number_column
 from graphreplay.results.result import Result
@@ -95,9 +96,10 @@ def _csv(answer: Printout, raw: bool) -> Iterator[str]:
             cells.append(text)
         yield ",".join(cells) + "\n"
     if escaped:
-        warn(
-            f"put an apostrophe before {counted(escaped, 'cell')} that a spreadsheet would run as "
-            "a formula. Give --raw to write text as it is."
+        typer.echo(  # the data has changed, so no filter on warnings may hide this
+            f"Warning: put an apostrophe before {counted(escaped, 'cell')} that a spreadsheet would run as "
+            "a formula. Give --raw to write text as it is.",
+            err=True,
         )
 
 

@@ -245,6 +245,7 @@ def test_parquet_holds_mixed_values_as_json(values):
     assert ([x and json.loads(x) for x in found["x"]], found["n"]) == (values, [5, 5])
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("text", ["=1+1", "+49 30", "-x", "@A1", "\tx", " =1", "\uff1d1"])
 def test_csv_holds_no_formula_unless_it_is_raw(text):
     query = "query", "RETURN $s AS `=s`, -5 AS n, -0.5 AS x, 'a=b' AS t", *FILES, "--format", "csv"
