@@ -282,6 +282,9 @@ def test_a_declared_type_wins_over_another_files(saved):
     ("header", "message"),
     [
         (":ID,v:strng", "'v:strng' declares an unknown type. Did you mean 'string'?"),
+        ("id,cost:integer,w:int", "'cost:integer' declares an unknown type"),
+        ("id,rdf:type,w:int", "write rdf\\:type in the header"),
+        ("id,dc:date", "write dc\\:date in the header"),
         ("a:ID,b:ID", "only one column may be :ID"),
     ],
 )
@@ -295,6 +298,12 @@ def test_a_faulty_header_is_refused(saved, header, message):
 def test_other_colons_are_part_of_a_name(saved, header):
     table = read_file(saved(f"{header}\n1,2.5,3.5\n"), "Table", ["id"], ()).data
     assert table.column_names == header.split(",")
+
+
+def test_names_with_colons_beside_declared_types(saved):
+    file = saved("id,dc\\:date,manager\\:ID,geo:lat,geo:long,w:double\n1,1900,2,3,4,5\n")
+    row = {"id": 1, "dc:date": 1900, "manager:ID": 2, "geo:lat": 3, "geo:long": 4, "w": 5.0}
+    assert read_file(file, "Table", ["id"], ()).data.to_pylist() == [row]
 
 
 def test_id_spaces_hold_for_fresh_tables(saved):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -31,12 +32,13 @@ _NEPTUNE = {
 }
 _OPTIONS = r"\s*(?P<options>\{.*\})?"
 _ROLE = re.compile(
-    rf"(?P<name>.*):(?P<role>{'|'.join(FieldRole.__members__)})(?:\((?P<space>.*?)\))?{_OPTIONS}"
+    rf"(?P<name>.*)(?<!\\):(?P<role>{'|'.join(FieldRole.__members__)})(?:\((?P<space>.*?)\))?{_OPTIONS}"
     r"(?::(?:int|long|string))?",
     re.IGNORECASE,
 )
 _TYPE = re.compile(
-    rf"(?P<name>[^{{]+)(?<!\\):(?P<type>\w+)(?:\((?:single|set)\))?(?P<list>\[\])?{_OPTIONS}",
+    rf"(?P<name>[^{{]+)(?<!\\):(?P<type>[a-z]\w*)(?:\((?P<cardinality>single|set)\))?"
+    rf"(?P<list>\[\])?{_OPTIONS}",
     re.IGNORECASE,
 )
 
@@ -64,6 +66,11 @@ class HeaderField:
         return {self.name, self.written, own, suffix, own + suffix, default}
 
 
+def colon_advice(one: HeaderField) -> str:
+    escaped = one.written.replace("\\:", ":").replace(":", "\\:")
+    return f"If the colon is part of the name, write {escaped} in the header."
+
+
 def fields_of(cells: Sequence[str]) -> list[HeaderField]:
     """A colon may also be part of a name, as in `dc:title,dc:date` or `rdf:type`."""
     cells = [cell.strip() for cell in cells]
@@ -77,8 +84,11 @@ def fields_of(cells: Sequence[str]) -> list[HeaderField]:
             fields = [replace(f, type=NEPTUNE_DATE) if f.type == "date" else f for f in fields]
         return _numbered(fields)
     fields = [_with_type(cell) for cell in cells]
-    if not all(one.type in TYPES for one in fields if ":" in one.written):
-        fields = [HeaderField(cell, cell) for cell in cells]
+    uses = Counter(one.name for one in fields if one.type)
+    prefixes = {f.name for f in fields if f.type and f.type not in TYPES and uses[f.name] > 1}
+    fields = [_undeclared(one.written) if one.name in prefixes else one for one in fields]
+    if not any(one.type in TYPES for one in fields):
+        fields = [*map(_undeclared, cells)]
     return _numbered(fields)
 
 
@@ -102,12 +112,16 @@ def _with_role(cell: str) -> HeaderField | None:
 
 def _with_type(cell: str) -> HeaderField:
     if not (found := _TYPE.fullmatch(cell)):
-        return HeaderField(cell, cell.replace("\\:", ":"))
+        return _undeclared(cell)
     name, type_ = found["name"].strip().replace("\\:", ":"), found["type"].lower()
     options, is_list = parse_map(found["options"] or "{}") or {}, bool(found["list"])
     if type_ == "vector":
         type_, is_list = options.get("coordinatetype", "float").lower(), True
     return HeaderField(cell, name, type=type_, is_list=is_list, options=options)
+
+
+def _undeclared(cell: str) -> HeaderField:
+    return HeaderField(cell, cell.replace("\\:", ":"))
 
 
 def _numbered(fields: list[HeaderField]) -> list[HeaderField]:

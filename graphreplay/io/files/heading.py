@@ -9,7 +9,13 @@ from itertools import islice
 
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.io.files.declared import TYPES
-from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField, fields_of
+from graphreplay.io.files.fields import (
+    DEFAULT_NAMES,
+    FieldRole,
+    HeaderField,
+    colon_advice,
+    fields_of,
+)
 from graphreplay.io.files.numbers import is_number
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.quoting import Quoting
@@ -197,8 +203,10 @@ def _check_gaps(split: _Delimited, title: str) -> None:
 def _check_fields(fields: list[HeaderField], place: str, keys: Sequence[str]) -> None:
     for one in fields:
         if one.type and one.type not in TYPES:
-            hint = suggestion(one.type, TYPES) or "Write a colon in a name as \\:."
-            raise DataError(f"{place}: {one.written!r} declares an unknown type. {hint}")
+            hint = suggestion(one.type, TYPES) or "Declare one such as int, double or string."
+            raise DataError(
+                f"{place}: {one.written!r} declares an unknown type. {hint} {colon_advice(one)}"
+            )
     for role in (*DEFAULT_NAMES, FieldRole.TYPE):
         if len(same := [one.written for one in fields if one.role is role]) > 1:
             raise DataError(f"{place}: only one column may be :{role.value}, but {same} are.")

@@ -18,7 +18,7 @@ from graphreplay.io.files.contents import NULL_MARKER, Contents, Declarations
 from graphreplay.io.files.dates import serial_date
 from graphreplay.io.files.declared import split_lists
 from graphreplay.io.files.decoding import as_utf8
-from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField
+from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField, colon_advice
 from graphreplay.io.files.heading import find_heading
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.records import shown
@@ -54,6 +54,7 @@ def read_text(
         fields, {n: cells[numbers[n]] for n in fields}, heading.aliases, keys, title
     )
     kept = _kept(fields, options.text)
+    is_bulk_load = any(one.role for one in heading.fields)
     if NULL_MARKER.encode() in data:
         for name in numbers.keys() - kept:
             cells[numbers[name]] = without(cells[numbers[name]], (NULL_MARKER,))
@@ -70,6 +71,8 @@ def read_text(
         except CellError as error:
             advice = f"Give {' or '.join(error.options)}. " if error.options else ""
             advice += f"To keep the column as it is written, give {option('text', [name])}."
+            if fields[name].type and not is_bulk_load:
+                advice += f" {colon_advice(fields[name])}"
             raise DataError(f"{place(name, error.value)} {error.problem}. {advice}") from None
 
     first = next(iter(numbers), None)
