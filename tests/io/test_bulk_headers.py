@@ -224,6 +224,33 @@ def test_declared_types(column, type_, cells, expected):
     assert column(type_, *cells).to_pylist() == expected
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["12345", ""], [12345, None]),
+        (["0.125", "2.0"], [0.125, 2.0]),
+        (["true", "false"], [True, False]),
+        (["2024-01-25"], [DAY]),
+        *((cells, cells) for cells in (["5", "NA"], ["$5"], ["01/02/2024"], ["+1"], ["007"])),
+    ],
+)
+def test_an_undeclared_column_has_a_type_only_if_nothing_is_lost(saved, cells, expected):
+    file = saved(":ID,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert read_file(file, "Table", ["id"], ()).data["v"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("cells", [("1.1", "1.10"), ("1", "1.0"), ("2.5", "3.10")])
+def test_undeclared_versions_are_strings(saved, cells):
+    with pytest.warns(UserWarning, match=f"line 3, column 'v': '{cells[1]}' would lose"):
+        graph = gr.Graph([gr.Nodes(saved(":ID,v\n1,{}\n2,{}\n".format(*cells)))])
+    assert rows(graph, "MATCH (n) RETURN n.v") == sorted(zip(cells), key=repr)
+
+
+def test_undeclared_keys_keep_their_spelling(saved):
+    graph = gr.Graph.from_frames(saved("id:ID\n1.0\n1\n"), saved(":START_ID,:END_ID\n1.0,1\n"))
+    assert rows(graph, "MATCH (a)-->(b) RETURN a.id, b.id") == [("1.0", "1")]
+
+
 def test_declared_types_keep_what_inference_would_lose(column):
     assert column("double", "1").type == pa.float64()
     assert column("long", "").type == pa.int64()

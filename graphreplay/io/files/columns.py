@@ -21,6 +21,7 @@ from graphreplay.io.files.spelling import (
     Reading,
     Stray,
     Typed,
+    first_where,
     first_with,
     first_without,
     matches,
@@ -88,6 +89,32 @@ class ColumnReader:
         if isinstance(reading, Typed):
             return finished(reading)
         return lambda shown: finished(reading(shown))
+
+    def undeclared_keys(self, cells: Cells) -> Typed:
+        """Bulk loaders mean strings, so only plain integers are anything else."""
+        cells = self.strings(cells).values
+        if cells.null_count == len(cells):
+            return Typed(cells.cast(pa.int64()))
+        integers = plain_numbers(cells, pa.int64(), self.pool)
+        return Typed(cells if integers is None else integers)
+
+    def undeclared_values(self, cells: Cells) -> Reading:
+        """Bulk loaders mean strings, so a column has another type only if no spelling is lost."""
+        cells = self.strings(cells).values
+        if cells.null_count == len(cells):
+            return self.values(cells)
+        if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
+            return Typed(integers)
+        if first_without(cells, "true|false") is None:
+            return Typed(pc.equal(cells, "true"))
+        if (days := dates.iso_dates(cells)) is not None and days.type == pa.date32():
+            return Typed(days)
+        if (floats := plain_numbers(cells, pa.float64(), self.pool)) is None:
+            return Typed(cells)
+        # A cell loses its spelling if it is padded, as 1.10 is, or another has the same value.
+        is_lost = pc.not_equal(cells, cells.take(pc.index_in(floats, floats.combine_chunks())))
+        lost = first_with(cells, r".*\.\d+0") or first_where(cells, is_lost)
+        return Typed(cells, stray=Stray(lost)) if lost else Typed(floats)
 
     def strings(self, cells: Cells) -> Typed:
         return Typed(self._strings(cells, self.trimmed(cells)))

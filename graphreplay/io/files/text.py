@@ -94,6 +94,8 @@ def read_text(
                 read = Typed
             elif fields[name].type or fields[name].role in (FieldRole.LABEL, FieldRole.TYPE):
                 read = partial(reader.declared, fields[name])
+            elif is_bulk_load:
+                read = reader.undeclared_keys if name in keys else reader.undeclared_values
             # An unused column is read all the same, as it may settle a doubt about another.
             with blame(name) if name in used else suppress(CellError):
                 readings[name] = read(cells[number])
