@@ -91,17 +91,19 @@ class Frames:
 def by_label(spec: Nodes, column: str | None = None) -> list[Nodes]:
     """A table for each set of labels in `column` and in the one that the header declares."""
     spec, points = resolved(spec), spec.table
-    columns = {*map(points.resolve, listed(column)), *listed(points.declared.label_column)}
-    if not columns or not len(points.data):
-        return [spec]
-    keys = points.keys(spec.key)
-    points.refuse_nulls(spec.key, keys, "key")
-    points.refuse_duplicates(spec.key, keys)  # edges name nodes by key, whatever the label
-    points = replace(points, declared=replace(points.declared, label_column=None))
+    declared = points.declared
+    columns = {*map(points.resolve, listed(column)), *listed(declared.label_column)}
+    points = replace(points, declared=replace(declared, label_column=None, default_name=None))
     specs = [replace(spec, table=points)]
+    if columns and not len(points.data):
+        return specs
+    if columns:
+        keys = points.keys(spec.key)
+        points.refuse_nulls(spec.key, keys, "key")
+        points.refuse_duplicates(spec.key, keys)  # edges name nodes by key, whatever the label
     for name in sorted(columns):
         specs = [part for one in specs for part in _labelled(one, name)]
-    return specs
+    return [replace(one, labels=one.labels or listed(declared.default_name)) for one in specs]
 
 
 def _labelled(spec: Nodes, column: str) -> Iterator[Nodes]:
@@ -116,9 +118,11 @@ def by_type(spec: Edges, column: str | None = None) -> list[Edges]:
     spec, links = resolved(spec), spec.table
     if column is None and spec.type == UNTYPED:
         column = links.declared.type_column
+        if column is None:
+            spec = replace(spec, type=links.declared.default_name or UNTYPED)
+    links = replace(links, declared=replace(links.declared, type_column=None, default_name=None))
     if column is None:
-        return [spec]
-    links = replace(links, declared=replace(links.declared, type_column=None))
+        return [replace(spec, table=links)]
     column = links.resolve(column)
     parts = _device_parts(links, column) or _parts(links, _types(links, column))
     return [replace(spec, table=part, type=name) for name, part in parts] or [spec]

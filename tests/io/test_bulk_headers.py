@@ -176,6 +176,37 @@ def test_neptune(saved):
         assert rows(graph, EVERYTHING) == [(["admin", "person"], {key: "v1", **own}, "made", edge)]
 
 
+def test_neptunes_default_labels(saved):
+    query = "MATCH (a)-[r]->() RETURN labels(a), type(r)"
+    nodes, edges = saved("~id\na\n"), saved("~id,~from,~to\ne,a,a\n")
+    graph = gr.Graph.from_frames(nodes, edges)
+    assert (
+        rows(graph, query) == rows(graph.with_tables(nodes, edges), query) == [(["vertex"], "edge")]
+    )
+    assert rows(gr.Graph([gr.Nodes(nodes, "A")], [gr.Edges(edges, "T")]), query) == [(["A"], "T")]
+    blanks = saved("~id,~label\na,\nb,B\n"), saved("~id,~from,~to,~label\ne,a,b,\nf,b,a,T\n")
+    assert rows(gr.Graph.from_frames(*blanks), query) == [(["B"], "T"), (["vertex"], "edge")]
+
+
+def test_neptunes_lists_are_sets(column):
+    cells, expected = ("y;x;y", "", "x"), [["y", "x"], None, ["x"]]
+    assert column("String(set)[]", *cells).to_pylist() == expected
+    assert column("String[]", *cells, key="~id").to_pylist() == expected
+    assert column("Int[]", "1;01;NA", key="~id").to_pylist() == [[1, None]]
+    assert column("Int[]", "", key="~id").to_pylist() == [None]
+    assert column("string[]", "y;x;y").to_pylist() == [["y", "x", "y"]]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges"),
+    [("~id,v\na,1\na,2\n", "~from,~to\n"), ("~id\nv\n", "~id,~from,~to\na,v,v\na,v,v\n")],
+)
+def test_rows_that_neptune_would_merge_are_refused(saved, nodes, edges):
+    assert "'a' is the ~id of several rows" in refusal(
+        gr.Graph.from_frames, saved(nodes), saved(edges)
+    )
+
+
 def test_fresh_files(saved):
     graph = gr.Graph.from_frames(saved(STOPS), saved(WAYS))
     more = graph.with_tables(

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from graphreplay.io.files import amounts, dates, numbers
 from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
-from graphreplay.io.files.declared import read_declared
+from graphreplay.io.files.declared import distinct_items, read_declared
 from graphreplay.io.files.fields import HeaderField
 from graphreplay.io.files.options import Csv
 from graphreplay.io.files.plain import may_hold_spaces, plain_numbers
@@ -122,7 +122,9 @@ class ColumnReader:
     def declared(self, field: HeaderField, cells: Cells) -> Typed:
         cells = self.strings(cells).values
         type_ = field.type or "string"
-        return Typed(read_declared(cells, type_, field.is_list, field.options, self.options))
+        values = read_declared(cells, type_, field.is_list, field.options, self.options)
+        is_set = field.is_list and field.is_set and type_ != "point"
+        return Typed(distinct_items(values) if is_set else values)
 
     def _of_kind(self, kind: str, cells: Cells) -> Reading:
         if kind == "amount":

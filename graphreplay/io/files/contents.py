@@ -31,6 +31,8 @@ class Declarations:
     """For each column of keys. The global ID space is the empty string."""
     label_column: str | None = None
     type_column: str | None = None
+    default_name: str | None = None
+    """Neptune's label for a node, or type for an edge, that is given none."""
 
     def resolve(self, name: str) -> str:
         return self.aliases.get(name, name)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -65,6 +66,18 @@ def read_declared(
         cell = cells[pc.list_parent_indices(lists)[at].as_py()].as_py()
         raise CellError(cell, f"has the item {error.value!r}, which {error.problem}") from None
     return pa.chunked_array([pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())])
+
+
+def distinct_items(lists: Cells) -> Cells:
+    """Each list with only the first of its equal items."""
+    whole = lists.combine_chunks()
+    items, rows = whole.flatten(), pc.list_parent_indices(whole).to_numpy()
+    codes = pc.index_in(items, items).to_numpy()
+    kept = np.sort(np.unique(rows << 32 | codes, return_index=True)[1])
+    offsets = np.searchsorted(rows[kept], np.arange(len(whole) + 1)).astype(np.int32)
+    return pa.chunked_array(
+        [pa.ListArray.from_arrays(offsets, items.take(kept), mask=whole.is_null())]
+    )
 
 
 def split_lists(cells: Cells) -> Cells:

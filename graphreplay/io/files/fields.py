@@ -51,6 +51,8 @@ class HeaderField:
     role: FieldRole | None = None
     type: str | None = None
     is_list: bool = False
+    is_set: bool = False
+    """Whether a list holds each item once."""
     id_space: str = ""
     """Empty for the global one."""
     options: Mapping[str, str] = field(default_factory=dict)
@@ -82,6 +84,7 @@ def fields_of(cells: Sequence[str]) -> list[HeaderField]:
             ]
         if any(cell.lower() in _NEPTUNE for cell in cells):
             fields = [replace(f, type=NEPTUNE_DATE) if f.type == "date" else f for f in fields]
+            fields = [replace(f, is_set=True) for f in fields]  # its default cardinality
         return _numbered(fields)
     fields = [_with_type(cell) for cell in cells]
     uses = Counter(one.name for one in fields if one.type)
@@ -117,7 +120,8 @@ def _with_type(cell: str) -> HeaderField:
     options, is_list = parse_map(found["options"] or "{}") or {}, bool(found["list"])
     if type_ == "vector":
         type_, is_list = options.get("coordinatetype", "float").lower(), True
-    return HeaderField(cell, name, type=type_, is_list=is_list, options=options)
+    is_set = (found["cardinality"] or "").lower() == "set"
+    return HeaderField(cell, name, type=type_, is_list=is_list, is_set=is_set, options=options)
 
 
 def _undeclared(cell: str) -> HeaderField:

@@ -28,6 +28,7 @@ from graphreplay.io.files.spelling import (
     Reading,
     Stray,
     Typed,
+    first_where,
     first_without,
     without,
 )
@@ -122,6 +123,14 @@ def read_text(
                 f"number for {day}. If so, format the column as dates and save the file again. "
                 f"If not, call it '{name}:{type_}' in the header."
             )
+    for name in (name for name in columns if fields[name].written.lower() == "~id"):
+        if (repeated := _first_repeated(columns[name])) is not None:
+            raise DataError(
+                f"{place(name, repeated)} is the ~id of several rows. Neptune would merge them, "
+                "but here a node or an edge is one row. Merge them in the file."
+            )
+    if declared.type_column and declared.default_name:
+        columns[declared.type_column] = columns[declared.type_column].fill_null("edge")
     if declared.label_column:
         columns[declared.label_column] = _labels(fields, columns)
     return Contents(pa.table(columns), True, written, declared, currencies)
@@ -165,6 +174,7 @@ def _declarations(
     has_label = any("label" in one.options for one in fields.values())
     label_column = first.get(FieldRole.LABEL, ":LABEL" if has_label else None)
     hidden = {name for name, role in roles.items() if role is not FieldRole.ID or name[0] == ":"}
+    written = {one.written.lower() for one in fields.values()}
     return Declarations(
         aliases,
         typed=frozenset(name for name, one in fields.items() if one.type and name not in kept),
@@ -172,7 +182,13 @@ def _declarations(
         id_spaces={name: fields[name].id_space for name in roles if roles[name] in DEFAULT_NAMES},
         label_column=label_column,
         type_column=first.get(FieldRole.TYPE),
+        default_name="edge" if "~from" in written else "vertex" if "~id" in written else None,
     )
+
+
+def _first_repeated(values: Cells) -> str | None:
+    counts = pc.value_counts(values.drop_null())
+    return first_where(counts.field("values"), pc.greater(counts.field("counts"), 1))
 
 
 def _labels(fields: Mapping[str, HeaderField], columns: Mapping[str, Cells]) -> Cells:
