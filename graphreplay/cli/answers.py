@@ -26,7 +26,8 @@ _WIDEST = 60
 """A longer cell runs on, and does not widen its column."""
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 """Spreadsheets may trim a cell first, and take the full-width signs for the usual ones."""
-_NEEDS_QUOTES = re.compile(r'[",\r\n]|\A\Z')
+_NEEDS_QUOTES = re.compile(r'[",\r\n]|\A(\\N)?\Z|\A\s|\s\Z')
+"""Without quotes, a reader would also take some text for null, and trim other text."""
 
 
 @dataclass(frozen=True)

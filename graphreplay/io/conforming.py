@@ -107,7 +107,7 @@ def _is_blank(table: Input, column: Any) -> bool:
         return True
     if not (table.is_text and _is_string(column.type)):
         return False
-    return bool(pc.all(pc.is_in(column.drop_null(), pa.array(MISSING_WORDS))).as_py())
+    return bool(pc.all(pc.is_in(column.drop_null(), pa.array(["", *MISSING_WORDS]))).as_py())
 
 
 def stacked(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[str, Any]:

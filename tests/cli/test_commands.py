@@ -254,13 +254,21 @@ def test_csv_holds_no_formula_unless_it_is_raw(text):
     assert "2 cells" in safe.stderr
     assert "--raw" in safe.stderr
     raw = invoke(*query, "--param", f"s:string={text}", "--raw")
-    assert (raw.stdout, raw.stderr) == (f"=s,n,x,t\n{text},-5,-0.5,a=b\n", "")
+    cell = f'"{text}"' if text[0].isspace() else text
+    assert (raw.stdout, raw.stderr) == (f"=s,n,x,t\n{cell},-5,-0.5,a=b\n", "")
 
 
 def test_csv_tells_an_empty_string_from_a_null():
     query = "UNWIND ['', null, 'a,\"b'] AS s RETURN s"
     result = invoke("query", query, *FILES, "--output", "out.csv")
     assert (Path("out.csv").read_text(), result.stderr) == ('s\n""\n\n"a,""b"\n', "")
+
+
+def test_csv_is_read_back_as_it_was_written():
+    texts = ["", None, "\\N", 'a,"",b', " a ", '"']
+    query = "UNWIND range(0, 5) AS id RETURN id, $texts[id] AS s"
+    output("query", query, *FILES, "--param", f"texts={json.dumps(texts)}", "--output", "out.csv")
+    assert rows("MATCH (n) RETURN n.s ORDER BY n.id", "--nodes", "out.csv") == [*zip(texts)]
 
 
 def test_advice_on_columns_names_the_flags():

@@ -784,3 +784,19 @@ def test_a_dumped_null_is_null_in_any_column(column):
     assert column("1", "\\N") == column("1", "\\N", key=True) == [1, None]
     assert column("\\N") == [None]
     assert column("a", "\\N", text=["x"]) == ["a", "\\N"]
+
+
+def test_quotes_tell_text_from_null_unless_everything_is_quoted(read, saved):
+    body = '1,"","",""\n2,,5,\n3,"\\N",\\N,\n'
+    expected = {
+        "id": [1, 2, 3],
+        "s": ["", None, "\\N"],
+        "n": [None, 5, None],
+        "e": ["", None, None],
+    }
+    assert read(f"id,s,n,e\n{body}") == read(f"id,s,n,e\n# mended\n{body}") == expected
+    assert read(f'"id:ID","s:string","n:int","e"\n{body}') == expected
+    assert read(f'"id","s","n","e"\n{body}')["s"] == [None] * 3
+    assert read(f"id,s,n,e\n{body}", nulls=[""])["s"] == [None] * 3
+    tables = [gr.Nodes(saved(f"id,v\n{row}\n"), "A") for row in ("1,5", '2,""')]
+    assert values(gr.Graph(tables), "n.v ORDER BY n.id") == [5, None]

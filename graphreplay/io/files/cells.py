@@ -32,6 +32,16 @@ class Body:
             bool(options.quote) and data.find(options.quote.encode(), self._start) >= 0
         )
         self._quoting = Quoting(heading.delimiter, options.quote)
+        if self._has_quotes and self._quotes_mean_text():
+            self._data = self._quoting.with_literals(data, self._start)
+        self.has_literals = self._data is not data
+
+    def _quotes_mean_text(self) -> bool:
+        """A program that quotes its header may quote everything, and so its nulls too."""
+        heading, quote = self._heading, self._options.quote.encode()
+        quotes_header = self._data.startswith(quote, offset_of(self._data, heading.line))
+        is_declared = any(one.role or one.type for one in heading.fields)
+        return "" not in self._options.nulls and (is_declared or not quotes_header)
 
     def columns(self) -> list[pa.ChunkedArray]:
         """One for each of the heading's fields. An empty cell is null."""

@@ -42,6 +42,7 @@ class Heading:
     """A column may have an empty name."""
     written: list[str]
     """The header's cells as they stand in the file, or in the option that gives them."""
+    line: int
     body_line: int
     width: int
     """The number of cells in the first row, which may end in empty ones."""
@@ -110,7 +111,9 @@ def find_heading(
     fields = _as_asked(fields, places)
     aliases = {name: fields[number].name for name, number in places.items()}
     body_line = best.header.last_line + 1
-    return Heading(best.delimiter, fields, cells, body_line, width, seems_aligned, aliases)
+    return Heading(
+        best.delimiter, fields, cells, best.header.line, body_line, width, seems_aligned, aliases
+    )
 
 
 def _split(delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]) -> _Delimited:

@@ -8,9 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common.errors import DataError
+from graphreplay.io.files.contents import NULL_MARKER
 from graphreplay.io.files.decoding import as_array, line_at
 from graphreplay.io.files.options import option
 from graphreplay.io.files.records import shown
+
+LITERAL = "\0"
+"""Starts a cell that would be null but for its quotes. No file has a zero byte."""
 
 
 class Quoting:
@@ -30,6 +34,23 @@ class Quoting:
         """Without spaces around quoted cells, which would make the quotes part of the text."""
         padded = f"(\\A|{self._end}){self._pad}({self._quoted}){self._pad}(?={self._end}|\\Z)"
         return re.sub(padded.encode(), rb"\1\2", data)
+
+    def with_literals(self, data: bytes, start: int) -> bytes:
+        """With LITERAL in each cell from `start` on that is `""` or `"\\N"`."""
+        quote = self._quote.encode()
+        marked = {
+            quote + text + quote: quote + LITERAL.encode() + text + quote
+            for text in (b"", NULL_MARKER.encode())
+        }
+        # Only a pass over all quoted cells tells these from doubled quotes, and that is slow.
+        before = f"(?:\\A|(?<={self._end}))"
+        suspects = "|".join(re.escape(cell.decode()) for cell in marked)
+        whole = as_array(memoryview(data)[start:], pa.large_binary())
+        pattern = f"(?:\\A|{self._end})(?:{suspects})(?:{self._end}|\\z)"
+        if not pc.match_substring_regex(whole, pattern)[0].as_py():
+            return data
+        cell = re.compile(f"{before}{self._quoted}".encode())
+        return data[:start] + cell.sub(lambda found: marked.get(found[0], found[0]), data[start:])
 
     def contents(self, data: bytes, start: int) -> set[str]:
         """What is inside the quotes of each cell that has them."""

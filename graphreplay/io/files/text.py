@@ -21,6 +21,7 @@ from graphreplay.io.files.decoding import as_utf8
 from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField, colon_advice
 from graphreplay.io.files.heading import find_heading
 from graphreplay.io.files.options import Csv, option
+from graphreplay.io.files.quoting import LITERAL
 from graphreplay.io.files.records import shown
 from graphreplay.io.files.spelling import (
     CellError,
@@ -49,6 +50,11 @@ def read_text(
     heading = find_heading(data, options, title, keys, names)
     body = Body(data, heading, options, title)
     cells = body.columns()
+    literals = {}
+    for number, column in enumerate(cells) if body.has_literals else ():
+        if pc.any(is_literal := pc.starts_with(column, LITERAL)).as_py():
+            literals[number] = pc.if_else(is_literal, pc.utf8_ltrim(column, LITERAL), None)
+            cells[number] = pc.if_else(is_literal, None, column)
     numbers = _numbered(heading.fields, cells)
     fields = {name: heading.fields[number] for name, number in numbers.items()}
     _refuse_ambiguous_keys(
@@ -107,6 +113,9 @@ def read_text(
         with blame(name):
             typed = reading if isinstance(reading, Typed) else reading(evident)
         columns[name] = typed.values
+        may_be_text = typed.values.type in (pa.string(), pa.null())
+        if numbers[name] in literals and may_be_text and not (name in keys or fields[name].role):
+            columns[name] = pc.coalesce(literals[numbers[name]], typed.values.cast(pa.string()))
         if typed.currency:
             currencies[name] = typed.currency
         if typed.stray:
