@@ -44,13 +44,6 @@ def read_params(words: Sequence[str], wanted: Mapping[str, Type] | None = None) 
     return params
 
 
-def read_text(data: bytes, name: object) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise DataError(f"{name} is not UTF-8: {error}") from None
-
-
 def read_sets(
     file: Path, names: Sequence[str], fixed: Collection[str], csv: Mapping[str, Any]
 ) -> Input | list[dict[str, Any]]:
@@ -98,7 +91,9 @@ def batch_of(
 
 
 def _objects(file: Path) -> list[dict[str, Any]]:
-    text = read_text(file.read_bytes(), file)
+    from graphreplay.io.files import decode
+
+    text = decode(file.read_bytes(), file)
     try:
         whole = json.loads(text)
     except json.JSONDecodeError as error:

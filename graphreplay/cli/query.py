@@ -14,7 +14,7 @@ from graphreplay.cli.advice import as_flags
 from graphreplay.cli.common import harmless, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 from graphreplay.cli.inputs import Inputs, with_inputs
-from graphreplay.cli.parameters import batch_of, read_params, read_sets, read_text
+from graphreplay.cli.parameters import batch_of, read_params, read_sets
 
 if TYPE_CHECKING:
     from graphreplay.frontend.cypher.syntax import Statement
@@ -130,12 +130,14 @@ def _format_of(output: Path | None) -> Format:
 
 
 def _text(argument: str | None, file: Path | None) -> str:
+    from graphreplay.io.files import decode
+
     if argument is not None and file:
         raise typer.BadParameter("the query is given as an argument too", param_hint="--file")
     if file:
-        text = read_text(file.read_bytes(), file)
+        text = decode(file.read_bytes(), file)
     elif argument == "-" or (argument is None and not sys.stdin.isatty()):
-        text = read_text(sys.stdin.buffer.read(), "The query")
+        text = decode(sys.stdin.buffer.read(), "The query")
     else:
         text = argument or ""
     if not text.strip():

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.common.progress import progress
-from graphreplay.io.files import Csv, path_of
+from graphreplay.io.files import Csv, decode, path_of
 from graphreplay.io.frames import by_label, by_type, implied_nodes
 from graphreplay.io.tables import Edges, Input, Nodes, listed, read_table
 from graphreplay.io.versions import check_version
@@ -107,9 +107,8 @@ def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Mani
 
 
 def _parsed(path: Path) -> Any:
-    data, is_toml = path.read_bytes(), path.suffix.lower() == ".toml"
+    text, is_toml = decode(path.read_bytes(), path), path.suffix.lower() == ".toml"
     try:
-        text = data.decode(json.detect_encoding(data))
         return tomllib.loads(text) if is_toml else json.loads(text, object_pairs_hook=_fields)
     except ValueError as error:
         kind = "TOML" if is_toml else "JSON"

@@ -271,6 +271,15 @@ def test_csv_is_read_back_as_it_was_written():
     assert rows("MATCH (n) RETURN n.s ORDER BY n.id", "--nodes", "out.csv") == [*zip(texts)]
 
 
+@pytest.mark.parametrize("option", ["--graph", "--params", "--file"])
+def test_other_files_must_be_utf8(option):
+    write("a.json", "{}", "utf-16")
+    words = {"--graph": [NODES], "--params": [NODES, *FILES], "--file": FILES}[option]
+    message = refusal("query", *words, option, "a.json")
+    assert "DataError: a.json, line 1 is not utf-8" in message
+    assert "encoding=" in message
+
+
 def test_advice_on_columns_names_the_flags():
     write("a.csv", "toUser,fromUser\nann,bo\n")
     assert "with --source and --target" in refusal("query", NODES, "--edges", "a.csv")

@@ -73,7 +73,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "ctrl-z": f"{CLEAN}\x1a",
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")},
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "title": f"People, as of March\n\n{CLEAN}",
@@ -109,7 +109,9 @@ def test_a_table_is_the_same_however_it_was_saved(read, content):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (CLEAN.encode("cp1252"), r"line 2: 'Zo\xeb' is not utf-8", {"encoding": "cp1252"}),
+        (CLEAN.encode("cp1252"), "line 2 is not utf-8", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "line 1 is not utf-8", {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16-le"), "is not utf-8", {"encoding": "utf-16-le"}),
         (BODY, "line 1: '1,Zoë,1.5,1990-01-25' has no column 'id'", {"header": list(PEOPLE)}),
         (f"a,b,c,d\n{CLEAN}", "line 2: 'id,name,score,born' may be the header", {"header": 2}),
         (CLEAN.replace(",", "~"), "If '~' divides its cells", {"delimiter": "~"}),
@@ -158,7 +160,7 @@ def test_the_option_that_a_refusal_names_settles_it(read, content, message, opti
         ("1,x,\n2,y,\nid,a,b\n", "line 3: 'id,a,b' may be the header"),
         (b"PK\x03\x04\x14", "is a workbook or an archive"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
-        (CLEAN.encode("utf-16")[:-1], "line 4: "),
+        ("id\n1\n".encode("utf-16-le"), "line 1 has a zero byte"),
     ],
 )
 def test_a_damaged_file_is_refused_at_its_line(read, content, message):
@@ -494,7 +496,7 @@ def test_a_folder_of_parquet_files(tmp_path):
 
 def test_files_serve_as_nodes_edges_and_parameters(tmp_path, device):
     (nodes := tmp_path / "people.csv").write_text(GERMAN, "cp1252")
-    (edges := tmp_path / "knows.tsv").write_text("Src\tDst\n1\t2\n3\t1\n", "utf-16")
+    (edges := tmp_path / "knows.tsv").write_text("Src\tDst\n1\t2\n3\t1\n", "utf-8-sig")
     (seeds := tmp_path / "seeds.txt").write_text("id\n3\n1\n")
     graph = gr.Graph.from_frames(Csv(nodes, encoding="cp1252"), edges, device=device)
     answers = graph.prepare("MATCH ({id: $id})-->(b) RETURN b.name").many(Csv(seeds))
@@ -540,9 +542,9 @@ def test_a_time_zone_must_exist(column):
     assert "no such time zone" in refusal(column, "2024-01-25 10:00+25:00")
 
 
-def test_an_encoding_that_garbles_utf8_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="seems to be UTF-8"):
-        read(CLEAN, encoding="cp1252")
+def test_a_byte_order_mark_is_dropped_in_a_named_encoding(read):
+    for name in ("utf-8", "utf-16-be"):
+        assert read(f"\ufeff{CLEAN}".encode(name), encoding=name) == PEOPLE
 
 
 def test_a_doubt_about_an_unused_column_is_no_error(saved):

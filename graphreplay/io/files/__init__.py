@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from graphreplay.common.errors import DataError
 from graphreplay.io.files.contents import MISSING_WORDS, Contents, Declarations
+from graphreplay.io.files.decoding import decode
 from graphreplay.io.files.formats import read_binary, read_folder, refuse_others, unpacked
 from graphreplay.io.files.options import Csv, option, path_of
 
@@ -18,6 +19,7 @@ __all__ = [
     "Contents",
     "Csv",
     "Declarations",
+    "decode",
     "is_file",
     "option",
     "path_of",

@@ -25,7 +25,7 @@ class Csv:
         path: The file, which may be compressed.
         delimiter: The character between cells.
         decimal: "." or ",": the decimal mark, where numbers such as 1,234 leave it open.
-        encoding: Such as "cp1252", for a file that is not Unicode. A byte-order mark overrides it.
+        encoding: Such as "cp1252" or "utf-16", for a file that is not UTF-8.
         date_format: How dates are written, in the codes of `strptime`, such as "%d/%m/%Y".
         header: The number of the header's line, from 1; or the column names, if there is none.
         text: Columns to keep as strings, exactly as written.
