@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from graphreplay.io.files.cells import CellError, Cells, Inference, TypedColumn, first_with
 from graphreplay.io.files.options import option
-from graphreplay.io.files.spelling import CellError, Cells, Reading, Typed, first_with
 
 Integers = NDArray[np.int64]
 
@@ -77,36 +77,38 @@ def order_of(date_format: str | None) -> str:
     return "".join(codes).lower().replace("b", "m")
 
 
-def read_dates(cells: Cells, date_format: str | None) -> Reading:
+def read_dates(cells: Cells, date_format: str | None) -> Inference:
     """Every cell matches DATE. They stay strings if most are no day, as with serial numbers."""
     dates, given = _Dates(cells), order_of(date_format)
     orders = [given] if given in dates.orders(given) else dates.orders(given)
     days = {order: dates.days(order) for order in orders}
-    faults = {order: np.isnat(found) for order, found in days.items()}
-    best = min(orders, key=lambda order: faults[order].sum())
-    if faults[best].mean() > 0.5 and orders != [given]:
-        return Typed(cells)
-    if faults[best].any():
-        value = dates.text(faults[best])
+    invalid = {order: np.isnat(found) for order, found in days.items()}
+    best = min(orders, key=lambda order: invalid[order].sum())
+    if invalid[best].mean() > 0.5 and orders != [given]:
+        return TypedColumn(cells)
+    if invalid[best].any():
+        value = dates.text(invalid[best])
         problem = f"is no date, when the column is read as {dates.format(best)}"
         raise CellError(value, problem, option("nulls", [value]))
 
-    fitting = [order for order in orders if not faults[order].any()]
+    fitting = [order for order in orders if not invalid[order].any()]
     choices = [option("date_format", dates.format(order)) for order in fitting]
     if dates.short_years(best).any() and orders != [given]:
         raise CellError(dates.text(dates.short_years(best)), "has a year of two digits", *choices)
     differs = days[best] != days[fitting[-1]]
     # Nobody who writes dots puts the month first.
     if not differs.any() or dates.dotted[differs].all():
-        return Typed(dates.column(days[best]), best if len(fitting) == 1 < len(orders) else None)
+        return TypedColumn(
+            dates.column(days[best]), best if len(fitting) == 1 < len(orders) else None
+        )
 
-    def by_other_columns(shown: set[str]) -> Typed:
-        if len(seen := shown & days.keys()) == 1:
-            return Typed(dates.column(days[seen.pop()]))
+    def by_conventions(conventions: set[str]) -> TypedColumn:
+        if len(seen := conventions & days.keys()) == 1:
+            return TypedColumn(dates.column(days[seen.pop()]))
         problem = "may have the day or the month first, and no other date shows which"
         raise CellError(dates.text(differs), problem, *choices)
 
-    return by_other_columns
+    return by_conventions
 
 
 def read_formatted(cells: Cells, date_format: str) -> Cells | None:

@@ -9,31 +9,32 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.io.files import amounts, dates, numbers
-from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
-from graphreplay.io.files.declared import distinct_items, read_declared
-from graphreplay.io.files.fields import HeaderField
-from graphreplay.io.files.options import Csv
-from graphreplay.io.files.plain import may_hold_spaces, plain_numbers
-from graphreplay.io.files.spelling import (
+from graphreplay.io.files import dates, numbers
+from graphreplay.io.files.bulk_load import HeaderField, distinct_items, read_declared
+from graphreplay.io.files.cells import (
+    MISSING_WORDS,
     MOSTLY,
+    NULL_MARKER,
     Cells,
-    Reading,
-    Stray,
-    Typed,
+    Inference,
+    Outlier,
+    TypedColumn,
     first_where,
     first_with,
     first_without,
     matches,
+    may_hold_spaces,
+    plain_numbers,
     share_of,
     without,
 )
+from graphreplay.io.files.options import Csv
 
 _BOOLEAN = "(?i:true|false)"
 _TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
 _KINDS = {
-    "number": f"{numbers.NUMBER}|{amounts.NEGATIVE}",
-    "amount": amounts.AMOUNT,
+    "number": f"{numbers.NUMBER}|{numbers.NEGATIVE}",
+    "amount": numbers.AMOUNT,
     "date": dates.DATE,
     "boolean": _BOOLEAN,
     "time": _TIME,
@@ -48,22 +49,22 @@ class ColumnReader:
     padded_in_quotes: Callable[[], pa.Array]
     pool: Executor
 
-    def keys(self, cells: Cells) -> Reading:
+    def keys(self, cells: Cells) -> Inference:
         if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
-            return Typed(integers)
+            return TypedColumn(integers)
         cells = self.strings(cells).values
         if (integers := numbers.read_keys(cells)) is not None:
-            return Typed(integers)
+            return TypedColumn(integers)
         # Keys may mix digits and letters, but one word among numbers is a total or a null.
         if _mostly(cells[:_SAMPLE], r"\d+"):
             words = pc.unique(cells.filter(pc.invert(matches(cells, r".*\d.*"))))
             if len(words) == 1:
-                return Typed(cells, stray=Stray(words[0].as_py(), "a number"))
-        return Typed(cells)
+                return TypedColumn(cells, outlier=Outlier(words[0].as_py(), "a number"))
+        return TypedColumn(cells)
 
-    def values(self, cells: Cells) -> Reading:
+    def values(self, cells: Cells) -> Inference:
         if cells.null_count == len(cells):
-            return Typed(pa.chunked_array([pa.nulls(len(cells))]))
+            return TypedColumn(pa.chunked_array([pa.nulls(len(cells))]))
         date_format = self.options.date_format
         if not date_format and (plain := self._plain(cells)):
             return plain
@@ -73,89 +74,89 @@ class ColumnReader:
             known = without(trimmed, MISSING_WORDS).drop_null()[:_SAMPLE]
         kind = next((k for k, pattern in _KINDS.items() if _mostly(known, pattern)), None)
         if kind is None and not (date_format and len(known)):
-            return Typed(self._strings(cells, trimmed))
+            return TypedColumn(self._strings(cells, trimmed))
 
         present = without(trimmed, MISSING_WORDS)
         own_format = None if kind == "date" else date_format
         if own_format and (formatted := dates.read_formatted(present, own_format)) is not None:
-            return Typed(formatted)
+            return TypedColumn(formatted)
 
-        def finished(found: Typed) -> Typed:
+        def finished(found: TypedColumn) -> TypedColumn:
             """If they are strings after all, words such as NA are among them."""
             is_text = found.values.type == pa.string()
             return replace(found, values=self._strings(cells, trimmed)) if is_text else found
 
-        reading = self._of_kind(kind, present) if kind else Typed(present)
-        if isinstance(reading, Typed):
-            return finished(reading)
-        return lambda shown: finished(reading(shown))
+        inference = self._of_kind(kind, present) if kind else TypedColumn(present)
+        if isinstance(inference, TypedColumn):
+            return finished(inference)
+        return lambda conventions: finished(inference(conventions))
 
-    def undeclared_keys(self, cells: Cells) -> Typed:
+    def undeclared_keys(self, cells: Cells) -> TypedColumn:
         """Bulk loaders mean strings, so only plain integers are anything else."""
         cells = self.strings(cells).values
         if cells.null_count == len(cells):
-            return Typed(cells.cast(pa.int64()))
+            return TypedColumn(cells.cast(pa.int64()))
         integers = plain_numbers(cells, pa.int64(), self.pool)
-        return Typed(cells if integers is None else integers)
+        return TypedColumn(cells if integers is None else integers)
 
-    def undeclared_values(self, cells: Cells) -> Reading:
+    def undeclared_values(self, cells: Cells) -> Inference:
         """Bulk loaders mean strings, so a column has another type only if no spelling is lost."""
         cells = self.strings(cells).values
         if cells.null_count == len(cells):
             return self.values(cells)
         if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
-            return Typed(integers)
+            return TypedColumn(integers)
         if first_without(cells, "true|false") is None:
-            return Typed(pc.equal(cells, "true"))
+            return TypedColumn(pc.equal(cells, "true"))
         if (days := dates.iso_dates(cells)) is not None and days.type == pa.date32():
-            return Typed(days)
+            return TypedColumn(days)
         if (floats := plain_numbers(cells, pa.float64(), self.pool)) is None:
-            return Typed(cells)
+            return TypedColumn(cells)
         # A cell loses its spelling if it is padded, as 1.10 is, or another has the same value.
         is_lost = pc.not_equal(cells, cells.take(pc.index_in(floats, floats.combine_chunks())))
         lost = first_with(cells, r".*\.\d+0") or first_where(cells, is_lost)
-        return Typed(cells, stray=Stray(lost)) if lost else Typed(floats)
+        return TypedColumn(cells, outlier=Outlier(lost)) if lost else TypedColumn(floats)
 
-    def strings(self, cells: Cells) -> Typed:
-        return Typed(self._strings(cells, self.trimmed(cells)))
+    def strings(self, cells: Cells) -> TypedColumn:
+        return TypedColumn(self._strings(cells, self.trimmed(cells)))
 
-    def declared(self, field: HeaderField, cells: Cells) -> Typed:
+    def declared(self, field: HeaderField, cells: Cells) -> TypedColumn:
         cells = self.strings(cells).values
         type_ = field.type or "string"
         values = read_declared(cells, type_, field.is_list, field.options, self.options)
         is_set = field.is_list and field.is_set and type_ != "point"
-        return Typed(distinct_items(values) if is_set else values)
+        return TypedColumn(distinct_items(values) if is_set else values)
 
-    def _of_kind(self, kind: str, cells: Cells) -> Reading:
+    def _of_kind(self, kind: str, cells: Cells) -> Inference:
         if kind == "amount":
-            return amounts.read_amounts(cells, self.options.decimal, self.delimiter)
+            return numbers.read_amounts(cells, self.options.decimal, self.delimiter)
         if dates.order_of(self.options.date_format) != "ydm" and (plain := self._plain(cells)):
             return plain
         if kind == "number" and first_with(cells, numbers.NUMBER) is None:
-            return Typed(cells)  # such as the pairs (1,2) and (3,4)
-        if (stray := first_without(cells, _KINDS[kind])) is not None:
-            return Typed(cells, stray=Stray(stray, f"a {kind}"))
+            return TypedColumn(cells)  # such as the pairs (1,2) and (3,4)
+        if (outlier := first_without(cells, _KINDS[kind])) is not None:
+            return TypedColumn(cells, outlier=Outlier(outlier, f"a {kind}"))
         if kind == "number":
-            is_plain = first_with(cells, amounts.NEGATIVE) is None
-            read = numbers.read_numbers if is_plain else amounts.read_negatives
+            is_plain = first_with(cells, numbers.NEGATIVE) is None
+            read = numbers.read_numbers if is_plain else numbers.read_negatives
             return read(cells, self.options.decimal, self.delimiter)
         if kind == "date":
             return dates.read_dates(cells, self.options.date_format)
         if kind == "boolean":
-            return Typed(pc.equal(pc.ascii_lower(cells), "true"))
+            return TypedColumn(pc.equal(pc.ascii_lower(cells), "true"))
         moments = pc.replace_substring_regex(cells, r"^0?(\d:)", r"0\1")
         moments = pc.binary_join_element_wise("1970-01-01", moments, " ")
-        return Typed(moments.cast(pa.timestamp("ns")).cast(pa.time64("ns")))
+        return TypedColumn(moments.cast(pa.timestamp("ns")).cast(pa.time64("ns")))
 
-    def _plain(self, cells: Cells) -> Typed | None:
+    def _plain(self, cells: Cells) -> TypedColumn | None:
         if (integers := plain_numbers(cells, pa.int64(), self.pool)) is not None:
-            return Typed(integers)
+            return TypedColumn(integers)
         if (moments := dates.iso_dates(cells)) is not None:
-            return Typed(moments)
+            return TypedColumn(moments)
         floats = plain_numbers(cells, pa.float64(), self.pool)
         if floats is None or first_without(cells, numbers.PATTERNS[","]) is None:
             return None  # they may be thousands, as in 1.234
-        return Typed(floats, ".")
+        return TypedColumn(floats, ".")
 
     def trimmed(self, cells: Cells) -> Cells:
         if not may_hold_spaces(cells):

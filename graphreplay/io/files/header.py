@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from graphreplay.common.errors import DataError, suggestion
-from graphreplay.io.files.declared import TYPES
-from graphreplay.io.files.fields import (
+from graphreplay.io.files.bulk_load import (
     DEFAULT_NAMES,
+    TYPES,
     FieldRole,
     HeaderField,
     colon_advice,
@@ -18,14 +18,14 @@ from graphreplay.io.files.fields import (
 )
 from graphreplay.io.files.numbers import is_number
 from graphreplay.io.files.options import Csv, option
-from graphreplay.io.files.quoting import Quoting
 from graphreplay.io.files.records import (
     ALIGNED,
     COMMENT,
     CsvRecord,
+    Quoting,
+    abbreviated,
     offset_of,
     records,
-    shown,
 )
 
 _DELIMITERS = ",;\t| "
@@ -36,7 +36,7 @@ _NAME_KEY = "Name the one that holds the keys with key=, or node= in from_frames
 
 
 @dataclass(frozen=True)
-class Heading:
+class Header:
     delimiter: str
     fields: list[HeaderField]
     """A column may have an empty name."""
@@ -52,7 +52,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class _Delimited:
+class _HeaderCandidate:
     """The head of the file, as one delimiter divides it."""
 
     delimiter: str
@@ -70,9 +70,9 @@ class _Delimited:
         return self.found, is_likely, fitting if is_likely else -_DELIMITERS.find(self.delimiter)
 
 
-def find_heading(
+def find_header(
     data: bytes, options: Csv, title: str, keys: Sequence[str], names: Sequence[str]
-) -> Heading:
+) -> Header:
     declared = _DECLARED.match(data)
     delimiters = options.delimiter or (declared[1].decode() if declared else _DELIMITERS)
     line = options.header if isinstance(options.header, int) else 2 if declared else 1
@@ -84,7 +84,9 @@ def find_heading(
             splits.append(_split(delimiter, rows, options, {*map(_folded, wanted)}))
     if not splits and isinstance(options.header, Sequence):
         splits = [
-            _Delimited(delimiters[0], [], CsvRecord(line, line - 1, list(options.header)), [], 1)
+            _HeaderCandidate(
+                delimiters[0], [], CsvRecord(line, line - 1, list(options.header)), [], 1
+            )
         ]
     if not splits:
         raise DataError(f"{title} is empty{f' from line {line} on' * (line > 1)}.")
@@ -95,7 +97,7 @@ def find_heading(
     if rival and not isinstance(options.header, Sequence):
         choices = " or ".join(option("delimiter", split.delimiter) for split in (best, rival))
         text = best.delimiter.join(best.header.cells)
-        raise DataError(f"{place}: {shown(text)} can be divided in two ways. Give {choices}.")
+        raise DataError(f"{place}: {abbreviated(text)} can be divided in two ways. Give {choices}.")
     if options.header is None:
         _check_header(best, place, keys)
     seems_aligned = best.header.seems_aligned(best.delimiter)
@@ -111,16 +113,20 @@ def find_heading(
     fields = _as_asked(fields, places)
     aliases = {name: fields[number].name for name, number in places.items()}
     body_line = best.header.last_line + 1
-    return Heading(
+    return Header(
         best.delimiter, fields, cells, best.header.line, body_line, width, seems_aligned, aliases
     )
 
 
-def _split(delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]) -> _Delimited:
+def _split(
+    delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]
+) -> _HeaderCandidate:
     if isinstance(options.header, Sequence):
         below = [row for row in rows if not row.is_comment]
         line = below[0].line if below else rows[-1].last_line + 1
-        return _Delimited(delimiter, [], CsvRecord(line, line - 1, list(options.header)), below, 1)
+        return _HeaderCandidate(
+            delimiter, [], CsvRecord(line, line - 1, list(options.header)), below, 1
+        )
 
     def found(row: CsvRecord) -> int:
         is_prose = delimiter == " " and (row.is_comment or re.search("[,;\t|]", "".join(row.cells)))
@@ -132,11 +138,11 @@ def _split(delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]
     candidates = rows if options.header is None else rows[:1]
     best = max(candidates, key=lambda row: (found(row), row.filled > 1, not row.is_comment))
     at = rows.index(best)
-    return _Delimited(delimiter, rows[:at], best, rows[at + 1 :], found(best))
+    return _HeaderCandidate(delimiter, rows[:at], best, rows[at + 1 :], found(best))
 
 
-def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
-    header, text = split.header, shown(split.delimiter.join(split.header.cells))
+def _check_header(split: _HeaderCandidate, place: str, keys: Sequence[str]) -> None:
+    header, text = split.header, abbreviated(split.delimiter.join(split.header.cells))
     if not (keys or split.found) and all(map(is_number, header.cells)):
         advice = _naming(split, keys)
         raise DataError(f"{place}: {text} holds numbers, and not column names. {advice}")
@@ -159,7 +165,7 @@ def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
         )
 
 
-def _may_be_data(split: _Delimited, keys: Sequence[str]) -> bool:
+def _may_be_data(split: _HeaderCandidate, keys: Sequence[str]) -> bool:
     """For a header whose key columns are named by numbers. Its other cells may be anything."""
     header = split.header
     if header.is_comment or not header.cells[0].strip():
@@ -169,16 +175,16 @@ def _may_be_data(split: _Delimited, keys: Sequence[str]) -> bool:
     return not any(below) or any(map(is_number, below))
 
 
-def _naming(split: _Delimited, keys: Sequence[str]) -> str:
+def _naming(split: _HeaderCandidate, keys: Sequence[str]) -> str:
     example = [*keys, *(f"column{n + 1}" for n in range(len(keys), split.header.width))]
     return f"If the file has no header, name its columns, as in {option('header', example)}."
 
 
-def _no_column(key: str, split: _Delimited, keys: Sequence[str], options: Csv) -> str:
+def _no_column(key: str, split: _HeaderCandidate, keys: Sequence[str], options: Csv) -> str:
     header = split.header
     names = [one.name for one in fields_of(header.cells[: header.width])]
     may_be_data = options.header is None and not split.found
-    advice = [f"{shown(split.delimiter.join(header.cells))} has no column {key!r}."]
+    advice = [f"{abbreviated(split.delimiter.join(header.cells))} has no column {key!r}."]
     if len(names) == 1 and (mark := re.search(r"[^\w\s]", names[0])):
         advice.append(f"If {mark[0]!r} divides its cells, give {option('delimiter', mark[0])}.")
     elif may_be_data and all(map(is_number, names)):
@@ -193,13 +199,13 @@ def _no_column(key: str, split: _Delimited, keys: Sequence[str], options: Csv) -
     return " ".join(filter(None, advice))
 
 
-def _check_gaps(split: _Delimited, title: str) -> None:
+def _check_gaps(split: _HeaderCandidate, title: str) -> None:
     """Aligned rows may happen to have enough cells, with their values in the wrong ones."""
     named = [number for number, cell in enumerate(split.header.cells) if cell.strip()]
     gaps = set(range(named[0], named[-1])).difference(named)
     for row in split.below:
         if not row.is_comment and any(cell and n in gaps for n, cell in enumerate(row.cells)):
-            text = shown(split.delimiter.join(row.cells))
+            text = abbreviated(split.delimiter.join(row.cells))
             raise DataError(f"{title}, line {row.line}: {text} does not fit the header. {ALIGNED}")
 
 
