@@ -101,12 +101,12 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
     if in_microseconds and _has_nanoseconds(values):
         with suppress(*_REFUSALS):
             column = pa.array(values, pa.timestamp("ns", column.type.tz))
-    if _is_faithful(column, values):
+    if _is_lossless(column, values):
         return _takeable(column)
     # With Python's own floats, a column that mixes widths has one type after all.
     cells = [*map(_built_in, _cells(values))]
     with suppress(*_REFUSALS):
-        if _is_faithful(column := pa.array(cells), cells):
+        if _is_lossless(column := pa.array(cells), cells):
             return column
     return objects.column_of(cells)
 
@@ -166,7 +166,7 @@ def _built_in(value: Any) -> Any:
     return None if _is_pandas_null(value) else value
 
 
-def _is_faithful(column: pa.Array, values: Any) -> bool:
+def _is_lossless(column: pa.Array, values: Any) -> bool:
     type_ = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if getattr(type_, "extension_name", "").startswith("pandas."):
         return False  # periods and intervals would come back as their parts
@@ -203,8 +203,8 @@ def _fits(type_: pa.DataType, values: Iterable[Any], in_dict: bool = False) -> b
         classes = set(map(type, values)) - {type(None)}
         changed = (bool, np.bool_, *((int, np.integer) if in_dict else ()))
         return len(classes) == 1 or not any(issubclass(class_, changed) for class_ in classes)
-    is_doubtful = tests.is_temporal(type_) or tests.is_binary(type_)
-    return not is_doubtful or len(set(map(_sort_of, present))) <= 1
+    may_be_mixed = tests.is_temporal(type_) or tests.is_binary(type_)
+    return not may_be_mixed or len(set(map(_sort_of, present))) <= 1
 
 
 def _sort_of(value: Any) -> object:

@@ -15,9 +15,9 @@ from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import Declarations
 from graphreplay.io.tables import UNTYPED, Edges, Input, Nodes, listed, read_table, resolved
-from graphreplay.storage import device_keys, layout
+from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
-from graphreplay.storage.keys import Keys
+from graphreplay.storage.keys import Keys, as_keys, concat_keys, factorised
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.objects import OBJECTS
 
@@ -49,20 +49,22 @@ class Frames:
             return implied_nodes(edge_specs, self.node), edge_specs
         return self._nodes(self.read_nodes(nodes, memory)), edge_specs
 
-    def fresh_nodes(self, frame: Any, known: list[tuple[str, ...]], memory: Memory) -> list[Nodes]:
+    def replacement_nodes(
+        self, frame: Any, known: list[tuple[str, ...]], memory: Memory
+    ) -> list[Nodes]:
         """With an empty table for each of the `known` sets of labels that the frame lacks."""
-        points = self.read_nodes(frame, memory)
-        specs = self._nodes(points) if len(points.data) else []
-        (nothing,) = self._nodes(points.take(_NO_ROWS))
+        node_table = self.read_nodes(frame, memory)
+        specs = self._nodes(node_table) if len(node_table.data) else []
+        (nothing,) = self._nodes(node_table.take(_NO_ROWS))
         present = {frozenset(spec.labels) for spec in specs}
         absent = (labels for labels in known if frozenset(labels) not in present)
         return [*specs, *(replace(nothing, labels=labels) for labels in absent)]
 
-    def fresh_edges(self, frame: Any, known: list[str], memory: Memory) -> list[Edges]:
+    def replacement_edges(self, frame: Any, known: list[str], memory: Memory) -> list[Edges]:
         """With an empty table for each of the `known` types that the frame lacks."""
-        links = self.read_edges(frame, memory)
-        specs = self._edges(links) if len(links.data) else []
-        (nothing,) = self._edges(links.take(_NO_ROWS))
+        edge_table = self.read_edges(frame, memory)
+        specs = self._edges(edge_table) if len(edge_table.data) else []
+        (nothing,) = self._edges(edge_table.take(_NO_ROWS))
         absent = (type_ for type_ in known if all(spec.type != type_ for spec in specs))
         return [*specs, *(replace(nothing, type=type_) for type_ in absent)]
 
@@ -80,51 +82,57 @@ class Frames:
             raise DataError(f"{edges[0].table.title} has several ID spaces. Give their nodes too.")
         return cast(Input, first.table)
 
-    def _nodes(self, points: Input) -> list[Nodes]:
-        return by_label(Nodes(points, key=self.node), self.label_column)
+    def _nodes(self, node_table: Input) -> list[Nodes]:
+        return by_label(Nodes(node_table, key=self.node), self.label_column)
 
-    def _edges(self, links: Input) -> list[Edges]:
-        spec = Edges(links, source=self.source, target=self.target, undirected=self.undirected)
+    def _edges(self, edge_table: Input) -> list[Edges]:
+        spec = Edges(edge_table, source=self.source, target=self.target, undirected=self.undirected)
         return by_type(spec, self.type_column)
 
 
 def by_label(spec: Nodes, column: str | None = None) -> list[Nodes]:
     """A table for each set of labels in `column` and in the one that the header declares."""
-    spec, points = resolved(spec), spec.table
-    declared = points.declared
-    columns = {*map(points.resolve, listed(column)), *listed(declared.label_column)}
-    points = replace(points, declared=replace(declared, label_column=None, default_name=None))
-    specs = [replace(spec, table=points)]
-    if columns and not len(points.data):
+    spec, node_table = resolved(spec), spec.table
+    declared = node_table.declared
+    columns = {*map(node_table.resolve, listed(column)), *listed(declared.label_column)}
+    node_table = replace(
+        node_table, declared=replace(declared, label_column=None, default_name=None)
+    )
+    specs = [replace(spec, table=node_table)]
+    if columns and not len(node_table.data):
         return specs
     if columns:
-        keys = points.keys(spec.key)
-        points.refuse_nulls(spec.key, keys, "key")
-        points.refuse_duplicates(spec.key, keys)  # edges name nodes by key, whatever the label
+        keys = node_table.keys(spec.key)
+        node_table.refuse_nulls(spec.key, keys, "key")
+        node_table.refuse_duplicates(spec.key, keys)  # edges name nodes by key, whatever the label
     for name in sorted(columns):
         specs = [part for one in specs for part in _labelled(one, name)]
     return [replace(one, labels=one.labels or listed(declared.default_name)) for one in specs]
 
 
 def _labelled(spec: Nodes, column: str) -> Iterator[Nodes]:
-    points = spec.table
-    for names, part in _device_parts(points, column) or _parts(points, _labels(points, column)):
+    node_table = spec.table
+    for names, part in _device_parts(node_table, column) or _parts(
+        node_table, _labels(node_table, column)
+    ):
         labels = [*listed(spec.labels), *filter(None, names.split(_SEPARATOR))]
         yield replace(spec, table=part, labels=labels)
 
 
 def by_type(spec: Edges, column: str | None = None) -> list[Edges]:
     """A table for each type in `column`, or if no type is given, in the header's own column."""
-    spec, links = resolved(spec), spec.table
+    spec, edge_table = resolved(spec), spec.table
     if column is None and spec.type == UNTYPED:
-        column = links.declared.type_column
+        column = edge_table.declared.type_column
         if column is None:
-            spec = replace(spec, type=links.declared.default_name or UNTYPED)
-    links = replace(links, declared=replace(links.declared, type_column=None, default_name=None))
+            spec = replace(spec, type=edge_table.declared.default_name or UNTYPED)
+    edge_table = replace(
+        edge_table, declared=replace(edge_table.declared, type_column=None, default_name=None)
+    )
     if column is None:
-        return [replace(spec, table=links)]
-    column = links.resolve(column)
-    parts = _device_parts(links, column) or _parts(links, _types(links, column))
+        return [replace(spec, table=edge_table)]
+    column = edge_table.resolve(column)
+    parts = _device_parts(edge_table, column) or _parts(edge_table, _types(edge_table, column))
     return [replace(spec, table=part, type=name) for name, part in parts] or [spec]
 
 
@@ -156,23 +164,23 @@ def _distinct(ends: list[Keys]) -> Keys:
     if not ends:
         return pa.array([], pa.int64())
     is_on_device = all(isinstance(keys, DeviceArray) for keys in ends)
-    if is_on_device and (found := device_keys.factorised(device_keys.joined(ends))):
+    if is_on_device and (found := factorised(concat_keys(ends))):
         return found[0]
     return pc.unique(pa.chunked_array([on_host(keys) for keys in ends])).drop_null()
 
 
-def _labels(points: Input, name: str) -> pa.Array:
+def _labels(node_table: Input, name: str) -> pa.Array:
     """Each row's labels as one string."""
-    column = points.column(name)
+    column = node_table.column(name)
     if isinstance(types.from_arrow(column.type), types.ListOf):
-        lists = _as_text(points, name, column, pa.large_list(pa.large_string())).to_pylist()
+        lists = _as_text(node_table, name, column, pa.large_list(pa.large_string())).to_pylist()
         return pa.array(_SEPARATOR.join(sorted({*filter(None, row or ())})) for row in lists)
-    return _as_text(points, name, column, pa.large_string()).fill_null("")
+    return _as_text(node_table, name, column, pa.large_string()).fill_null("")
 
 
-def _types(links: Input, name: str) -> pa.Array:
-    names = _as_text(links, name, links.column(name), pa.large_string())
-    links.refuse_nulls(name, names, "relationship type")
+def _types(edge_table: Input, name: str) -> pa.Array:
+    names = _as_text(edge_table, name, edge_table.column(name), pa.large_string())
+    edge_table.refuse_nulls(name, names, "relationship type")
     return names
 
 
@@ -201,7 +209,7 @@ def _device_parts(table: Input, name: str) -> list[tuple[str, Input]]:
     column = held_in(table.data).get(name)
     if not isinstance(column, DeviceArray) or pa.types.is_floating(column.type):
         return []
-    if not (keys := device_keys.as_keys(column)) or not (found := device_keys.factorised(keys)):
+    if not (keys := as_keys(column)) or not (found := factorised(keys)):
         return []
     (distinct, codes), memory = found, column.memory
     with memory.active():

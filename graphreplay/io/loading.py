@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from graphreplay.common.errors import DataError, suggestion, warn
 from graphreplay.common.progress import progress
-from graphreplay.io.conforming import agreed
+from graphreplay.io.coercion import unified
 from graphreplay.io.frames import by_label, by_type
 from graphreplay.io.tables import Edges, Input, Nodes, Spec, copied, listed, read_table
 from graphreplay.storage.adjacency import build_adjacency
@@ -34,13 +34,13 @@ def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: b
     with progress("Loading") as step:
         nodes, edges = read_all(Nodes, nodes, memory), read_all(Edges, edges, memory)
         with memory.active():
-            node_tables = [load_nodes(spec, memory) for spec in _announced(nodes, step)]
+            node_tables = [load_nodes(spec, memory) for spec in _with_progress(nodes, step)]
             loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
-            edge_tables = [loader.load(spec) for spec in _announced(edges, step)]
+            edge_tables = [loader.load(spec) for spec in _with_progress(edges, step)]
     return Store(node_tables, edge_tables, loader.bases, memory)
 
 
-def _announced(specs: Sequence[Spec], step: Callable[[str], None]) -> Iterator[Spec]:
+def _with_progress(specs: Sequence[Spec], step: Callable[[str], None]) -> Iterator[Spec]:
     for spec in specs:
         step(f"{spec.table.title}, {len(spec.table.data):,} rows")
         yield spec
@@ -60,7 +60,7 @@ def read_all(
     groups = defaultdict(list)
     for spec, table in zip(specs, _spelled(specs, earlier), strict=True):
         groups[frozenset(_names(spec))].append(table)
-    typed = {names: iter(agreed(group)) for names, group in groups.items()}
+    typed = {names: iter(unified(group)) for names, group in groups.items()}
     return [replace(spec, table=next(typed[frozenset(_names(spec))])) for spec in specs]
 
 
@@ -133,13 +133,13 @@ def bases_of(nodes: Sequence[NodeTable]) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedEdges:
     """Edges whose ends have been found, as ordinals in the memory that kernels read."""
 
     sources: Array
     targets: Array
     properties: dict[str, Any]
-    stays: bool = False
+    on_device: bool = False
     """Whether they came from the device, so that the host is to have no copy."""
 
 
@@ -153,7 +153,7 @@ class EdgeLoader:
     def load(self, spec: Edges) -> EdgeTable:
         return self.build(spec, self.resolve(spec))
 
-    def resolve(self, spec: Edges) -> Resolved:
+    def resolve(self, spec: Edges) -> ResolvedEdges:
         table: Input = spec.table
         source_keys = table.keys(spec.source)
         sources = self._find(table, spec.source, source_keys, spec.source_label)
@@ -166,9 +166,9 @@ class EdgeLoader:
             )
             table, sources, targets = table.take(kept, self.memory), sources[kept], targets[kept]
         properties = table.properties(spec.properties, but=(spec.source, spec.target))
-        return Resolved(sources, targets, properties, isinstance(source_keys, DeviceArray))
+        return ResolvedEdges(sources, targets, properties, isinstance(source_keys, DeviceArray))
 
-    def build(self, spec: Edges, edges: Resolved, like: EdgeTable | None = None) -> EdgeTable:
+    def build(self, spec: Edges, edges: ResolvedEdges, like: EdgeTable | None = None) -> EdgeTable:
         if len(edges.sources) > MAX_TABLE_EDGES:
             raise DataError(f"{spec.table.title} has over {MAX_TABLE_EDGES:,} rows. Split it.")
         sources, targets, bases, memory = edges.sources, edges.targets, self.bases, self.memory
@@ -177,8 +177,8 @@ class EdgeLoader:
             len(sources),
             table_of(edges.properties),
             spec.type,
-            sources if edges.stays else memory.get(sources),
-            targets if edges.stays else memory.get(targets),
+            sources if edges.on_device else memory.get(sources),
+            targets if edges.on_device else memory.get(targets),
             bases,
             build_adjacency(sources, targets, bases, memory, like.forward if like else None),
             build_adjacency(targets, sources, bases, memory, like.backward if like else None),

@@ -75,22 +75,28 @@ def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Me
             "and the id column of its nodes bound if it has any."
         )
     frames = Frames(plotter._node or "id", *ends, label, type_, implies_nodes=nodes is None)
-    links = frames.read_edges(edges, memory)
-    if type_ is None and _holds_names(links, "type") and not held_in(links.data)["type"].null_count:
+    edge_table = frames.read_edges(edges, memory)
+    if (
+        type_ is None
+        and _holds_names(edge_table, "type")
+        and not held_in(edge_table.data)["type"].null_count
+    ):
         frames = replace(frames, type_column="type")
     if nodes is None or label is not None:
-        return frames, *frames.split(nodes, links, memory)
+        return frames, *frames.split(nodes, edge_table, memory)
 
-    points = frames.read_nodes(nodes, memory)
-    label = next((name for name in ("labels", "type") if _holds_names(points, name)), None)
-    flags = [f.name for f in points.data.schema if f.name.startswith(_LABEL_PREFIX)]
+    node_table = frames.read_nodes(nodes, memory)
+    label = next((name for name in ("labels", "type") if _holds_names(node_table, name)), None)
+    flags = [f.name for f in node_table.data.schema if f.name.startswith(_LABEL_PREFIX)]
     if not flags:
         frames = replace(frames, label_column=label)
-        return frames, *frames.split(points, links, memory)
-    own, merged = points.data.column_names, unused("labels", points.data.column_names)
-    columns = held_in(points.data) | {merged: _labels(points, label, flags)}
+        return frames, *frames.split(node_table, edge_table, memory)
+    own, merged = node_table.data.column_names, unused("labels", node_table.data.column_names)
+    columns = held_in(node_table.data) | {merged: _labels(node_table, label, flags)}
     frames = replace(frames, label_column=merged)
-    node_specs, edge_specs = frames.split(replace(points, data=table_of(columns)), links, memory)
+    node_specs, edge_specs = frames.split(
+        replace(node_table, data=table_of(columns)), edge_table, memory
+    )
     return None, [replace(spec, properties=own) for spec in node_specs], edge_specs
 
 
@@ -100,15 +106,15 @@ def _holds_names(table: Input, name: str) -> bool:
     return column is not None and types.from_arrow(column.type) in allowed
 
 
-def _labels(points: Input, label: str | None, flags: list[str]) -> pa.Array:
+def _labels(node_table: Input, label: str | None, flags: list[str]) -> pa.Array:
     """A label's own column of flags overrules the column of names."""
     names = [flag.removeprefix(_LABEL_PREFIX) for flag in flags]
-    general = points.column(label).to_pylist() if label else [None] * len(points.data)
+    general = node_table.column(label).to_pylist() if label else [None] * len(node_table.data)
 
     def of_row(cell: Any, *raised: Any) -> Iterable[str]:
         given = cell if isinstance(cell, list) else [cell]
         flagged = (name for name, is_raised in zip(names, raised, strict=True) if is_raised)
         return [*(name for name in given if name not in names), *flagged]
 
-    rows = map(of_row, general, *(points.column(flag).to_pylist() for flag in flags))
+    rows = map(of_row, general, *(node_table.column(flag).to_pylist() for flag in flags))
     return pa.array(list(rows), pa.list_(pa.string()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,18 +14,19 @@ from numpy.typing import NDArray
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
-from graphreplay.io.conforming import appended_currencies, conformed, stacked, text_advice
+from graphreplay.io.coercion import appended_currencies, coerced, concatenated, text_advice
 from graphreplay.io.files import Declarations
 from graphreplay.io.frames import Frames
 from graphreplay.io.loading import (
     EdgeLoader,
-    Resolved,
+    ResolvedEdges,
     bases_of,
     comparable_keys,
+    id_space_of,
+    labels_of,
     load_nodes,
     read_all,
 )
-from graphreplay.io.placing import edge_places, id_spaces_meet, node_places
 from graphreplay.io.tables import Edges, Input, Nodes
 from graphreplay.storage.adjacency import widened
 from graphreplay.storage.device import DeviceArray, held_in, table_of
@@ -33,42 +35,45 @@ from graphreplay.storage.memory import Array
 from graphreplay.storage.statistics import carry_over
 from graphreplay.storage.store import EdgeTable, End, NodeTable, Store
 
+_NodeName = tuple[frozenset[str], str]
+_EdgeName = tuple[str | None, ...]
+
 
 def updated(
     store: Store, frames: Frames | None, nodes: Any, edges: Any, append: bool, drop: bool
 ) -> Store:
     """`nodes` and `edges` are each a list of descriptions, or a frame for `frames` to cut."""
-    change, memory = _Change(store, frames, append), store.memory
+    change, memory = _Update(store, frames, append), store.memory
     is_bare = not isinstance(nodes, list), not isinstance(edges, list)
     if not isinstance(nodes, list):
         labels = [] if append else store.names(Kind.NODE)
-        nodes = _recipe(frames, "Nodes").fresh_nodes(nodes, labels, memory)
+        nodes = _required(frames, "Nodes").replacement_nodes(nodes, labels, memory)
     if not isinstance(edges, list):
         names = [] if append else [table.type for table in store.edges]
-        edges = _recipe(frames, "Edges").fresh_edges(edges, names, memory)
+        edges = _required(frames, "Edges").replacement_edges(edges, names, memory)
     node_specs = read_all(Nodes, nodes, memory, store.nodes)
     edge_specs = read_all(Edges, edges, memory, store.edges)
     # The parts of a frame have the same columns, so that of a new label or type is like the rest.
-    for number in _further(node_places(store, node_specs, append)) if is_bare[0] else ():
+    for number in _added(_node_targets(store, node_specs, append)) if is_bare[0] else ():
         node_specs[number] = change.like_other_nodes(node_specs[number])
-    for number in _further(edge_places(store, edge_specs, append)) if is_bare[1] else ():
+    for number in _added(_edge_targets(store, edge_specs, append)) if is_bare[1] else ():
         spec = edge_specs[number]
-        edge_specs[number] = replace(spec, table=conformed(spec.table, store.edges[0]))
+        edge_specs[number] = replace(spec, table=coerced(spec.table, store.edges[0]))
     with memory.active():
         node_tables = change.nodes(node_specs or change.implied(edge_specs))
         loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
         edge_tables = change.edges(edge_specs, loader)
-    fresh = Store(node_tables, edge_tables, loader.bases, memory)
-    fresh.inherit(store)
-    carry_over(store, fresh)
-    return fresh
+    snapshot = Store(node_tables, edge_tables, loader.bases, memory)
+    snapshot.inherit(store)
+    carry_over(store, snapshot)
+    return snapshot
 
 
-def _further(places: list[int | None]) -> list[int]:
+def _added(places: list[int | None]) -> list[int]:
     return [number for number, place in enumerate(places) if place is None]
 
 
-def _recipe(frames: Frames | None, class_: str) -> Frames:
+def _required(frames: Frames | None, class_: str) -> Frames:
     if frames is None:
         raise DataError(
             f"Wrap the {class_.lower()} in {class_}(...), to say which table they are. "
@@ -77,7 +82,7 @@ def _recipe(frames: Frames | None, class_: str) -> Frames:
     return frames
 
 
-class _Change:
+class _Update:
     def __init__(self, store: Store, frames: Frames | None, append: bool) -> None:
         self._store, self._frames, self._append = store, frames, append
         self._moved: set[int] = set()
@@ -91,20 +96,20 @@ class _Change:
         if len(store.nodes) > 1:
             raise DataError("The graph's edges have several ID spaces. Give their nodes too.")
         if self._append:
-            points = conformed(frames.implied(edges), store.nodes[0], frames.node)
-            _refuse_other_keys(Nodes(points, key=frames.node), store.nodes[0], edges[0])
-            rows = find_rows(store.nodes[0].key_column, points.keys(frames.node), store.memory)
-            points = points.take(store.memory.xp.flatnonzero(rows == MISSING), store.memory)
+            node_table = coerced(frames.implied(edges), store.nodes[0], frames.node)
+            _refuse_other_keys(Nodes(node_table, key=frames.node), store.nodes[0], edges[0])
+            rows = find_rows(store.nodes[0].key_column, node_table.keys(frames.node), store.memory)
+            node_table = node_table.take(store.memory.xp.flatnonzero(rows == MISSING), store.memory)
         else:
-            kept = sorted({*range(len(store.edges))} - {*edge_places(store, edges, append=False)})
-            points = frames.implied([*edges, *map(self._keyed, kept)])
-        return [Nodes(points, key=frames.node)]
+            kept = sorted({*range(len(store.edges))} - {*_edge_targets(store, edges, append=False)})
+            node_table = frames.implied([*edges, *map(self._keyed, kept)])
+        return [Nodes(node_table, key=frames.node)]
 
     # Nodes
 
     def like_other_nodes(self, spec: Nodes) -> Nodes:
         old = max(self._store.nodes, key=lambda table: table.size)
-        spec = replace(spec, table=conformed(spec.table, old, spec.key))
+        spec = replace(spec, table=coerced(spec.table, old, spec.key))
         if self._append:
             _refuse_other_keys(spec, old)
         return spec
@@ -113,20 +118,20 @@ class _Change:
         store, memory = self._store, self._store.memory
         tables = [replace(table, derived={}) for table in store.nodes]
         loaded = []
-        for spec, number in zip(specs, node_places(store, specs, self._append), strict=True):
+        for spec, number in zip(specs, _node_targets(store, specs, self._append), strict=True):
             if number is not None:
-                spec = replace(spec, table=conformed(spec.table, tables[number], spec.key))
+                spec = replace(spec, table=coerced(spec.table, tables[number], spec.key))
             table = load_nodes(spec, memory)
             if number is not None:
                 table = replace(table, id_space=table.id_space or tables[number].id_space)
             loaded.append((spec, table, None if number is None else store.nodes[number]))
             if self._append:
-                rivals = [] if number is None else [tables[number]]
-                _refuse_known(spec, table, tables if self._frames else rivals, store)
+                existing = [] if number is None else [tables[number]]
+                _refuse_known(spec, table, tables if self._frames else existing, store)
             if number is None:
                 tables.append(table)
             elif self._append:
-                tables[number] = _longer(tables[number], spec, table, store)
+                tables[number] = _appended(tables[number], spec, table, store)
             else:
                 self._moved |= set() if _starts_with(table, tables[number], store) else {number}
                 tables[number] = replace(table, labels=tables[number].labels)
@@ -138,7 +143,9 @@ class _Change:
 
     def edges(self, specs: list[Edges], loader: EdgeLoader) -> list[EdgeTable]:
         given, added = defaultdict(list), []
-        for spec, number in zip(specs, edge_places(self._store, specs, self._append), strict=True):
+        for spec, number in zip(
+            specs, _edge_targets(self._store, specs, self._append), strict=True
+        ):
             if number is None:
                 added.append(loader.load(spec))
             else:
@@ -148,7 +155,7 @@ class _Change:
                     raise DataError(f"{spec.table.title} cannot be appended to {kind} edges.")
                 spec = replace(
                     spec,
-                    table=conformed(spec.table, old),
+                    table=coerced(spec.table, old),
                     source_label=spec.source_label or old.end_labels[0],
                     target_label=spec.target_label or old.end_labels[1],
                     undirected=old.undirected if spec.undirected is None else spec.undirected,
@@ -162,29 +169,33 @@ class _Change:
         old = store.edges[number]
         if specs and not self._append:
             return loader.build(specs[0], loader.resolve(specs[0]), like=old)
-        ways = old.forward, old.backward
+        adjacencies = old.forward, old.backward
         if any(
-            way.by_source[t].edge_count for way in ways for t in self._moved & way.by_source.keys()
+            adjacency.by_source[t].edge_count
+            for adjacency in adjacencies
+            for t in self._moved & adjacency.by_source.keys()
         ):
             keyed = self._keyed(number)
             return replace(loader.build(keyed, loader.resolve(keyed), old), is_text=old.is_text)
         if not specs:
-            forward, backward = (widened(way, loader.bases, memory) for way in ways)
+            forward, backward = (
+                widened(adjacency, loader.bases, memory) for adjacency in adjacencies
+            )
             return replace(old, forward=forward, backward=backward, derived={})
 
         parts = [loader.resolve(spec) for spec in specs]
         sources, targets = (memory.put(store.ordinals(number, end, loader.bases)) for end in End)
-        properties = stacked(
+        properties = concatenated(
             specs[0].table.title,
             [(old.size, held_in(old.properties)), *((len(p.sources), p.properties) for p in parts)],
         )
-        whole = Resolved(
+        whole = ResolvedEdges(
             memory.xp.concatenate([sources, *(part.sources for part in parts)]),
             memory.xp.concatenate([targets, *(part.targets for part in parts)]),
             properties,
         )
         currencies = appended_currencies(old, [spec.table for spec in specs])
-        table = loader.build(_described(old, pa.table({})), whole, like=old)
+        table = loader.build(_spec_of(old, pa.table({})), whole, like=old)
         return replace(table, currencies=currencies)
 
     def _keyed(self, number: int) -> Edges:
@@ -193,7 +204,7 @@ class _Change:
         ends = [_keys_at(store, store.ordinals(number, end, store.bases)) for end in End]
         keys = dict(zip(old.end_names, (keys for keys, _ in ends), strict=True))
         is_mixed = any(is_mixed for _, is_mixed in ends)
-        return _described(old, table_of({**held_in(old.properties), **keys}), is_mixed)
+        return _spec_of(old, table_of({**held_in(old.properties), **keys}), is_mixed)
 
 
 def _keys_at(store: Store, ordinals: NDArray[np.int32]) -> tuple[pa.Array, bool]:
@@ -208,7 +219,7 @@ def _keys_at(store: Store, ordinals: NDArray[np.int32]) -> tuple[pa.Array, bool]
     return whole.take(ordinals - left_out[tables]), is_mixed
 
 
-def _described(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
+def _spec_of(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
     source, target = old.end_names
     declared = Declarations(id_spaces=old.id_spaces)
     return Edges(
@@ -238,8 +249,8 @@ def _starts_with(new: NodeTable, old: NodeTable, store: Store) -> bool:
     return bool(new.keys[: old.size].equals(old.keys))
 
 
-def _refuse_known(spec: Nodes, new: NodeTable, rivals: list[NodeTable], store: Store) -> None:
-    for old in rivals:
+def _refuse_known(spec: Nodes, new: NodeTable, existing: list[NodeTable], store: Store) -> None:
+    for old in existing:
         if (known := _has_keys(old, new, store)).any():
             row = int(known.argmax())
             problem = f"the graph has a node with the key {new.key_column[row].as_py()!r} already"
@@ -253,7 +264,7 @@ def _refuse_clones(
 
     Keys that the table had before, as `old`, stay as they are.
     """
-    for other in (table for table in tables if id_spaces_meet(table.id_space, new.id_space)):
+    for other in (table for table in tables if _id_spaces_match(table.id_space, new.id_space)):
         if not (set(other.labels) < set(new.labels) or set(other.labels) > set(new.labels)):
             continue
         known = _has_keys(other, new, store)
@@ -285,7 +296,7 @@ def _refuse_other_keys(spec: Nodes, old: NodeTable, implying: Edges | None = Non
         )
 
 
-def _longer(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeTable:
+def _appended(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeTable:
     if not more.size:
         return old
     _refuse_other_keys(spec, old)
@@ -294,7 +305,7 @@ def _longer(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeT
             f"{more.title} must have its keys in {old.key!r}, as the graph's table has."
         )
     keys = pa.concat_arrays([old.keys, more.keys]) if old.size else more.keys
-    properties = stacked(more.title, [(t.size, held_in(t.properties)) for t in (old, more)])
+    properties = concatenated(more.title, [(t.size, held_in(t.properties)) for t in (old, more)])
     if old.key in properties:
         properties[old.key] = keys
     index = build_index(keys, store.memory)
@@ -306,3 +317,61 @@ def _longer(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> NodeT
         index=index,
         currencies=appended_currencies(old, [spec.table]),
     )
+
+
+def _node_targets(store: Store, specs: Sequence[Nodes], append: bool) -> list[int | None]:
+    """The number of the store's table that each new one stands for, or None for a further one."""
+    old = [(frozenset(table.labels), table.id_space) for table in store.nodes]
+    return _targets(old, [_node_name(old, spec) for spec in specs], specs, append)
+
+
+def _id_spaces_match(a: str, b: str) -> bool:
+    """A table that names no ID space stands for nodes in any space."""
+    return a == b or not (a and b)
+
+
+def _node_name(known: list[_NodeName], spec: Nodes) -> _NodeName:
+    own = frozenset(labels_of(spec)), id_space_of(spec)
+    if own in known:
+        return own
+    fitting = (name for name in known if name[0] == own[0] and _id_spaces_match(name[1], own[1]))
+    return next(fitting, own)
+
+
+def _edge_targets(store: Store, specs: Sequence[Edges], append: bool) -> list[int | None]:
+    old = [(t.type, *t.end_labels, *map(t.id_spaces.get, t.end_names)) for t in store.edges]
+    return _targets(old, [_edge_name(old, spec) for spec in specs], specs, append)
+
+
+def _targets(
+    old: Sequence[Hashable], new: Sequence[Hashable], specs: Sequence[Nodes | Edges], append: bool
+) -> list[int | None]:
+    numbers = defaultdict(list)
+    for number, name in enumerate(old):
+        numbers[name].append(number)
+    if append:
+        return [numbers[name][-1] if numbers[name] else None for name in new]
+    for spec, name in zip(specs, new, strict=True):
+        if name in old and new.count(name) != old.count(name):
+            raise DataError(
+                f"{spec.table.title}: {new.count(name)} of the new tables stand for "
+                f"{old.count(name)} of the graph's. Give one for each, or pass append=True."
+            )
+    return [numbers[name].pop(0) if numbers[name] else None for name in new]
+
+
+def _edge_name(known: list[_EdgeName], spec: Edges) -> _EdgeName:
+    """Labels and ID spaces tell tables of one type apart. One that is left out fits any."""
+    spaces = map(spec.table.declared.id_spaces.get, (spec.source, spec.target))
+    own = spec.type, spec.source_label, spec.target_label, *spaces
+    fitting = {
+        name
+        for name in known
+        if all(a is None or b is None or a == b for a, b in zip(name, own, strict=True))
+    }
+    if len(fitting) > 1 and own not in fitting:
+        raise DataError(
+            f"{spec.table.title}: the graph has {len(fitting)} tables of this type. "
+            "Say which is meant with source_label and target_label."
+        )
+    return fitting.pop() if len(fitting) == 1 else own

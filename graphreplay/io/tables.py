@@ -15,9 +15,9 @@ from graphreplay.common import types
 from graphreplay.common.errors import DataError, spelling_among, suggestion
 from graphreplay.io.conversion import columns_of
 from graphreplay.io.files import Declarations, is_file, read_file
-from graphreplay.storage import device_keys, layout
+from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
-from graphreplay.storage.keys import Keys
+from graphreplay.storage.keys import Keys, as_keys, factorised
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.objects import OBJECTS
 
@@ -88,9 +88,9 @@ class Input:
     origins: tuple[Array, ...] = ()
     """If this is only part of the user's table: the rows that were taken, time after time."""
     is_text: bool = False
-    """Whether it was a text file, in which `7` may be a string and `Name` may be `name`."""
+    """This and the rest are as in `Contents`."""
     written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
-    """As in `Contents`. These have all rows of the user's table."""
+    """These have all rows of the user's table."""
     declared: Declarations = field(default_factory=Declarations)
     currencies: Mapping[str, str] = field(default_factory=dict)
 
@@ -161,7 +161,7 @@ class Input:
         """A column of keys, nulls left in."""
         self.require(name)
         column = held_in(self.data)[name]
-        if isinstance(column, DeviceArray) and (ready := device_keys.as_keys(column)):
+        if isinstance(column, DeviceArray) and (ready := as_keys(column)):
             return ready
         keys = self.column(name)
         if pa.types.is_dictionary(keys.type):
@@ -195,7 +195,7 @@ class Input:
             raise self.error(name, row, problem, "Read the column as Int64 or as strings.")
 
     def refuse_duplicates(self, column: str, keys: Keys) -> None:
-        found = device_keys.factorised(keys) if isinstance(keys, DeviceArray) else None
+        found = factorised(keys) if isinstance(keys, DeviceArray) else None
         if found and len(found[0]) == len(keys):
             return
         keys = on_host(keys)

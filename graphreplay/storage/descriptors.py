@@ -40,7 +40,7 @@ class PropertyColumns:
 
 @dataclass(frozen=True, slots=True)
 class AdjacencyLists:
-    """A `AdjacencyList` for each of `adj_lists`."""
+    """An `AdjacencyList` for each of `adj_lists`."""
 
     adj_lists: tuple[AdjacencyList, ...]
     record_words = 6
@@ -53,13 +53,12 @@ class AdjacencyLists:
         records: Records = []
         for adj_list in self.adj_lists:
             adjacency = store.adjacency(adj_list.edge_table, adj_list.forward)
+            is_mixed = len(adj_list.neighbour_tables) > 1
             records.append(
                 (
                     address(store.offsets(adj_list).offsets),
                     address(adjacency.neighbour_rows),
-                    address(adjacency.neighbour_tables)
-                    if len(adj_list.neighbour_tables) > 1
-                    else 0,
+                    address(adjacency.neighbour_tables) if is_mixed else 0,
                     address(adjacency.edge_rows),
                     adj_list.source_table | adj_list.neighbour_tables[0] << 32,
                     adj_list.edge_table | adj_list.skip_loops << 32,

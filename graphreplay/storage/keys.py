@@ -1,23 +1,29 @@
-"""Finding nodes by key: in bulk while loading edges, and through an index from kernels."""
+"""Hashing and finding keys: in bulk while loading edges, and through an index from kernels.
+
+Where a function on device keys cannot decide it gives None, and the host takes over.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.storage import device_keys, layout
-from graphreplay.storage.device import DeviceArray, on_host
-from graphreplay.storage.hashing import hashes, integers
+from graphreplay.common import types
+from graphreplay.storage import layout
+from graphreplay.storage.device import DeviceArray, on_host, places_in_text
 from graphreplay.storage.memory import Array, Memory
 
 Keys: TypeAlias = pa.Array | DeviceArray
 """64-bit integers or large strings. Those on the device are never null."""
 
 MISSING = -1
+_TEXT_BASE = 0x100000001B3
+_MIX_FACTORS = (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53)
 _HASHED_AT_ONCE = 1 << 14  # strings take some forty bytes of scratch for each of their own
 
 
@@ -75,12 +81,12 @@ def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
         return xp.full(len(wanted), MISSING, xp.int32)
     if not pa.types.is_integer(keys.type) or wanted.null_count:
         if isinstance(wanted, DeviceArray):
-            found = device_keys.find_text(_beside(keys, memory), wanted, MISSING)
+            found = _find_text(_on_device(keys, memory), wanted)
             if found is not None:
                 return found
         return memory.put(pc.index_in(on_host(wanted), on_host(keys)).fill_null(MISSING).to_numpy())
 
-    have, want = integers(keys, memory), integers(wanted, memory)
+    have, want = _integers(keys, memory), _integers(wanted, memory)
     low, high = int(have.min()), int(have.max())
     if high - low < 4 * len(keys):
         by_key = xp.full(high - low + 1, MISSING, xp.int32)
@@ -91,8 +97,107 @@ def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
     return xp.where(have[rows] == want, rows, MISSING)
 
 
-def _beside(text: Keys, memory: Memory) -> DeviceArray:
+def _on_device(text: Keys, memory: Memory) -> DeviceArray:
     if isinstance(text, DeviceArray):
         return text
     offsets, values = layout.text_of(text)
     return DeviceArray(memory, text.type, memory.put(values), None, memory.put(offsets))
+
+
+def _integers(keys: pa.Array | DeviceArray, memory: Memory) -> Array:
+    return keys.values if isinstance(keys, DeviceArray) else memory.put(keys.to_numpy())
+
+
+def hashes(keys: pa.Array | DeviceArray, memory: Memory) -> Array:
+    """`hash` in values.h must agree. No two integers have the same hash."""
+    xp = memory.xp
+    if pa.types.is_integer(keys.type):
+        mixed = _integers(keys, memory).astype(xp.uint64)
+    else:
+        mixed = _fold_text(keys, memory)
+    for factor in _MIX_FACTORS:
+        mixed = (mixed ^ (mixed >> xp.uint64(33))) * xp.uint64(factor)
+    return mixed ^ (mixed >> xp.uint64(33))
+
+
+def _fold_text(keys: pa.Array | DeviceArray, memory: Memory) -> Array:
+    """For each string, the sum of `byte[i] * base ** (i + 1)`, wrapping at 64 bits."""
+    xp = memory.xp
+    offsets, text, places = _bytes_of(keys, memory)
+    sums = xp.zeros(len(text) + 1, xp.uint64)
+    if len(text):
+        powers = memory.put(np.cumprod(np.full(int(places.max()) + 1, _TEXT_BASE, np.uint64)))
+        sums[1:] = xp.cumsum(powers[places] * text)
+    return sums[offsets[1:]] - sums[offsets[:-1]]
+
+
+def _bytes_of(keys: pa.Array | DeviceArray, memory: Memory) -> tuple[Array, Array, Array]:
+    """The offsets, the bytes, and each byte's place in its string."""
+    if isinstance(keys, DeviceArray):
+        return keys.offsets, keys.values, places_in_text(memory, keys.offsets)[1]
+    offsets, text = layout.text_of(keys)
+    places = np.arange(len(text)) - np.repeat(offsets[:-1], np.diff(offsets))
+    return memory.put(offsets), memory.put(text), memory.put(places)
+
+
+def as_keys(column: DeviceArray) -> DeviceArray | None:
+    """64-bit integers or strings, none of them null."""
+    type_, xp = types.from_arrow(column.type), column.memory.xp
+    if column.null_count or not len(column):
+        return None
+    if type_ is types.STRING or column.type == pa.int64():
+        return column
+    if type_ not in (types.INTEGER, types.FLOAT):
+        return None
+    limit = 2**63 if type_ is types.INTEGER else types.exact_below(column.type)
+    with column.memory.active():
+        values = column.values
+        if not -limit < values.min().item() <= values.max().item() < limit:
+            return None
+        whole = values.astype(xp.int64)
+        return replace(column, type=pa.int64(), values=whole) if (whole == values).all() else None
+
+
+def concat_keys(columns: Sequence[DeviceArray]) -> DeviceArray:
+    """Keys of one type, end to end."""
+    first, xp = columns[0], columns[0].memory.xp
+    with first.memory.active():
+        values, offsets = xp.concatenate([column.values for column in columns]), None
+        if first.offsets is not None:
+            sizes = [xp.zeros(1, xp.int64), *(xp.diff(column.offsets) for column in columns)]
+            offsets = xp.cumsum(xp.concatenate(sizes))
+    return DeviceArray(first.memory, first.type, values, None, offsets)
+
+
+def factorised(keys: DeviceArray) -> tuple[DeviceArray, Array] | None:
+    """The distinct keys in the order in which they first come, and each row's place among them."""
+    xp = keys.memory.xp
+    with keys.memory.active():
+        _, first, codes = xp.unique(hashes(keys, keys.memory), True, True)
+        order = xp.argsort(first)
+        distinct, codes = keys.take(first[order]), xp.argsort(order)[codes]
+        return (distinct, codes) if _same(keys, distinct.take(codes)).all() else None
+
+
+def _find_text(keys: DeviceArray, wanted: DeviceArray) -> Array | None:
+    """For each of `wanted`, its row among `keys`. None if two keys have one hash."""
+    xp = keys.memory.xp
+    have = hashes(keys, keys.memory)
+    order = xp.argsort(have)
+    if ((have := have[order])[1:] == have[:-1]).any():
+        return None
+    rows = order[xp.searchsorted(have, hashes(wanted, keys.memory)).clip(0, len(keys) - 1)]
+    return xp.where(_same(wanted, keys.take(rows)), rows, MISSING).astype(xp.int32)
+
+
+def _same(a: DeviceArray, b: DeviceArray) -> Array:
+    """Row by row."""
+    if a.offsets is None or b.offsets is None:
+        return a.values == b.values
+    xp = a.memory.xp
+    same = xp.diff(a.offsets) == xp.diff(b.offsets)
+    if len(b.values):
+        owners, places = places_in_text(a.memory, a.offsets)
+        opposite = b.values[(b.offsets[owners] + places).clip(0, len(b.values) - 1)]
+        same[owners[a.values != opposite]] = False
+    return same

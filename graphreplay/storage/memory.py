@@ -29,7 +29,7 @@ class Memory:
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """Like `active`, but its work and its arrays are no part of a recording in progress."""
+        """Like `active`, but its work and its arrays are no part of a capture in progress."""
         yield
 
     def put(self, array: NDArray[Any]) -> Array:
@@ -92,7 +92,7 @@ class CudaMemory(Memory):
     def active(self) -> Iterator[None]:
         with self.xp.cuda.Device(self._index):
             yield
-            # Lanes launch on streams of their own, which wait for no other.
+            # Execution contexts launch on streams of their own, which wait for no other.
             self.xp.cuda.get_current_stream().synchronize()
 
     @contextmanager

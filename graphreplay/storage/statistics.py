@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SAMPLE = 512
 _SMALL_GRAPH = 10_000
-_FAR, _FEW_ROWS = 10, 1_000
+_MAX_DRIFT, _FEW_ROWS = 10, 1_000
 
 
 def statistics_of(store: Store) -> Statistics | None:
@@ -28,9 +28,9 @@ def statistics_of(store: Store) -> Statistics | None:
 
 
 def carry_over(earlier: Store, store: Store) -> None:
-    """A snapshot keeps its predecessor's statistics, and so its plans, until they are far off."""
+    """A snapshot keeps its predecessor's statistics, and so its plans, until sizes drift."""
     first, now = np.add(_first_sizes(earlier), _FEW_ROWS), np.add(_sizes(store), _FEW_ROWS)
-    if len(first) == len(now) and (np.maximum(first / now, now / first) <= _FAR).all():
+    if len(first) == len(now) and (np.maximum(first / now, now / first) <= _MAX_DRIFT).all():
         store.statistics = earlier.statistics
 
 
@@ -42,14 +42,14 @@ def _first_sizes(store: Store) -> list[int]:
     return list(store.statistics.setdefault("sizes", _sizes(store)))
 
 
-def _remembered(method: F) -> F:
+def _memoised(method: F) -> F:
     @wraps(method)
-    def recall(self: Statistics, *arguments: Hashable) -> Any:
+    def memoised(self: Statistics, *arguments: Hashable) -> Any:
         if (key := (method.__name__, *arguments)) not in self.store.statistics:
             self.store.statistics[key] = method(self, *arguments)
         return self.store.statistics[key]
 
-    return recall  # type: ignore[return-value]
+    return memoised  # type: ignore[return-value]
 
 
 class Statistics:
@@ -60,17 +60,17 @@ class Statistics:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._arrivals = cache(partial(_arrivals, store))
+        self._neighbours = cache(partial(_sample_neighbours, store))
 
-    @_remembered
+    @_memoised
     def size(self, tables: tuple[int, ...]) -> int:
         return max(1, sum(self.store.nodes[table].size for table in tables))
 
-    @_remembered
+    @_memoised
     def edge_count(self, adj_lists: AdjacencyLists) -> int:
         return sum(self.store.offsets(adj_list).edge_count for adj_list in adj_lists)
 
-    @_remembered
+    @_memoised
     def matches(self, tables: tuple[int, ...], name: str) -> float:
         """The number of nodes in which a property equals some one value."""
         nodes = [self.store.nodes[table] for table in tables]
@@ -79,11 +79,11 @@ class Statistics:
     def match_rate(self, tables: tuple[int, ...], name: str) -> float:
         return self.matches(tables, name) / self.size(tables)
 
-    @_remembered
+    @_memoised
     def column_bytes(self, tables: tuple[int, ...], name: str) -> int:
         return sum(held_in(self.store.nodes[table].properties)[name].nbytes for table in tables)
 
-    @_remembered
+    @_memoised
     def most_edges(self, adj_lists: AdjacencyLists) -> int:
         """A bound on the degree of any node."""
         by_table = Counter[int]()
@@ -91,41 +91,34 @@ class Statistics:
             by_table[adj_list.source_table] += self.store.offsets(adj_list).most_edges
         return max(by_table.values(), default=0)
 
-    @_remembered
+    @_memoised
     def degree_after(self, arrival: AdjacencyLists, adj_lists: AdjacencyLists) -> float:
-        """The mean degree on `adj_lists` of the nodes at which `arrival` ends, once for each arrival.
+        """The mean degree on `adj_lists` of the neighbours in `arrival`, once for each edge.
 
-        Hubs are arrived at more often, so on a skewed graph this is far above the plain mean.
+        Hubs are reached more often, so on a skewed graph this is far above the plain mean.
         """
-        nodes, memory = self._arrivals(arrival), self.store.memory
-        total, near = 0, np.isin(nodes >> 32, [adj_list.source_table for adj_list in adj_lists])
+        nodes, memory = self._neighbours(arrival), self.store.memory
+        total, is_source = 0, np.isin(nodes >> 32, [one.source_table for one in adj_lists])
         with memory.active():
             for adj_list in adj_lists:
                 rows = nodes[nodes >> 32 == adj_list.source_table] & 0xFFFFFFFF
                 take = partial(_take, memory, self.store.offsets(adj_list).offsets)
                 total += int((take(rows + 1) - take(rows)).sum())
-        return total / max(1, int(near.sum()))
+        return total / max(1, int(is_source.sum()))
 
 
-def _with_edges(store: Store, adj_lists: AdjacencyLists) -> list[AdjacencyList]:
-    return [adj_list for adj_list in adj_lists if store.offsets(adj_list).edge_count]
-
-
-def _arrivals(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.int64]:
-    """The far nodes of evenly spaced relationships."""
-    parts, total = (
-        [np.zeros(0, np.int64)],
-        sum(store.offsets(adj_list).edge_count for adj_list in adj_lists),
-    )
+def _sample_neighbours(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.int64]:
+    """Those of evenly spaced relationships."""
+    parts = [np.zeros(0, np.int64)]
+    total = sum(store.offsets(adj_list).edge_count for adj_list in adj_lists)
     with store.memory.active():
-        for adj_list in _with_edges(store, adj_lists):
-            side, adjacency = (
-                store.offsets(adj_list),
-                store.adjacency(adj_list.edge_table, adj_list.forward),
-            )
-            count = -(-_SAMPLE * side.edge_count // total)
-            spaced = (2 * np.arange(count) + 1) * side.edge_count // (2 * count)
-            places = int(side.offsets[0]) + spaced
+        for adj_list in adj_lists:
+            if not (own := store.offsets(adj_list)).edge_count:
+                continue
+            adjacency = store.adjacency(adj_list.edge_table, adj_list.forward)
+            count = -(-_SAMPLE * own.edge_count // total)
+            spaced = (2 * np.arange(count) + 1) * own.edge_count // (2 * count)
+            places = int(own.offsets[0]) + spaced
             tables: Any = adj_list.neighbour_tables[0]
             if len(adj_list.neighbour_tables) > 1:
                 tables = _take(store.memory, adjacency.neighbour_tables, places)

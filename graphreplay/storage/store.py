@@ -18,7 +18,6 @@ from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage import layout
 from graphreplay.storage.adjacency import Adjacency, Offsets
-from graphreplay.storage.columns import Column, placed
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
 from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
@@ -124,7 +123,7 @@ class AdjacencyList:
     source_table: int
     neighbour_tables: tuple[int, ...]
     skip_loops: bool
-    """An undirected pattern meets a self-loop on two adjacency lists, and one of them must pass it over."""
+    """An undirected pattern meets a self-loop in both directions, and one of them must skip it."""
 
 
 class End(Enum):
@@ -132,6 +131,18 @@ class End(Enum):
 
     SOURCE = "source"
     TARGET = "target"
+
+
+@dataclass(eq=False)
+class Column:
+    """The addresses of a column's values and validity bits, and the arrays behind them.
+
+    Strings that came from the device stay in their `DeviceArray`, which must outlive it.
+    """
+
+    values: int = 0
+    valid: int = 0
+    arrays: list[Array] = field(default_factory=list)
 
 
 class Store:
@@ -158,8 +169,12 @@ class Store:
         return int(self.bases[-1])
 
     @property
+    def edge_count(self) -> int:
+        return sum(table.size for table in self.edges)
+
+    @property
     def entity_count(self) -> int:
-        return self.node_count + sum(table.size for table in self.edges)
+        return self.node_count + self.edge_count
 
     def tables(self, kind: Kind) -> Sequence[Table]:
         return self.nodes if kind is Kind.NODE else self.edges
@@ -194,8 +209,8 @@ class Store:
         for edges in self.edges:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
         held += [array for column in list(self._columns.values()) for array in column.arrays]
-        far = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
-        return sum(array.nbytes for array in held) - far, far
+        gpu = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
+        return sum(array.nbytes for array in held) - gpu, gpu
 
     def names(self, kind: Kind) -> list[tuple[str, ...]]:
         """For each table, the labels of its nodes or the type of its relationships."""
@@ -233,20 +248,21 @@ class Store:
         self, edge_tables: Iterable[int], forward: bool, backward: bool
     ) -> list[AdjacencyList]:
         return [
-            AdjacencyList(number, way, near, side.neighbour_tables, skip_loops=forward and not way)
+            AdjacencyList(
+                number, is_forward, source, offsets.neighbour_tables, forward and not is_forward
+            )
             for number in edge_tables
-            for way, wanted in ((True, forward), (False, backward))
+            for is_forward, wanted in ((True, forward), (False, backward))
             if wanted
-            for near, side in self.adjacency(number, way).by_source.items()
+            for source, offsets in self.adjacency(number, is_forward).by_source.items()
         ]
 
     def adjacency(self, edge_table: int, forward: bool) -> Adjacency:
         return self.edges[edge_table].forward if forward else self.edges[edge_table].backward
 
     def offsets(self, adj_list: AdjacencyList) -> Offsets:
-        return self.adjacency(adj_list.edge_table, adj_list.forward).by_source[
-            adj_list.source_table
-        ]
+        adjacency = self.adjacency(adj_list.edge_table, adj_list.forward)
+        return adjacency.by_source[adj_list.source_table]
 
     def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
         """The nodes at one end of some relationships, as entities."""
@@ -308,7 +324,7 @@ class Store:
         with self.memory.active():
             array = self._end_column(number, name) if isinstance(name, End) else _held(table, name)
             try:
-                return placed(array, type_, self.memory)
+                return _uploaded(array, type_, self.memory)
             except pa.ArrowInvalid as error:
                 problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
                 raise DataError(problem) from error
@@ -341,3 +357,22 @@ def _held(table: Table, name: str) -> pa.Array | DeviceArray:
     # With a dictionary, equal strings share their bytes.
     is_repetitive = pa.types.is_large_string(array.type) and table.has_few_values(name)
     return array.dictionary_encode() if is_repetitive else array
+
+
+def _uploaded(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Column:
+    """Raises ArrowInvalid if a value does not fit `type_`."""
+    column = Column()
+
+    def place(part: Array) -> int:
+        column.arrays.append(memory.to_device(part))
+        return memory.address(column.arrays[-1])
+
+    if isinstance(array, DeviceArray) and (values := array.lay_out(type_)) is not None:
+        mask = array.mask() if array.null_count else None
+    else:
+        hosted = on_host(array)
+        values, present = layout.lay_out(hosted, type_, place), layout.present(hosted)
+        mask = None if present.all() else np.packbits(present, bitorder="little")
+    column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
+    column.valid = 0 if mask is None else place(mask)
+    return column

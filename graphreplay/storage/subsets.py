@@ -143,9 +143,9 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
         deadline.check()
         return renumbered[ordinals_of(entities, store.bases)]
 
-    def adjacency(near: Array, far: Array) -> Adjacency:
+    def adjacency(sources: Array, neighbours: Array) -> Adjacency:
         deadline.check()
-        return build_adjacency(near, far, bases, memory)
+        return build_adjacency(sources, neighbours, bases, memory)
 
     with memory.active():
         node_tables = []
@@ -158,15 +158,15 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
         edge_tables = []
         for number, (places, rows) in enumerate(_by_table(len(store.edges), edges.entities)):
             sources, targets = (ordinals(store.ends(number, end, rows)) for end in End)
-            near, far = memory.put(sources), memory.put(targets)
+            source_array, target_array = memory.put(sources), memory.put(targets)
             edge_tables.append(
                 replace(
                     store.edges[number],
                     sources=sources,
                     targets=targets,
                     bases=bases,
-                    forward=adjacency(near, far),
-                    backward=adjacency(far, near),
+                    forward=adjacency(source_array, target_array),
+                    backward=adjacency(target_array, source_array),
                     **_shrunk(store.edges[number], places, rows, edges),
                 )
             )

@@ -312,7 +312,7 @@ def test_three_digits_after_a_mark_are_not_guessed(column, delimiter, mark):
     assert column(*cells, delimiter=delimiter, text=["X"]) == cells
 
 
-def test_other_columns_settle_a_doubt_unless_they_disagree(read):
+def test_other_columns_resolve_an_ambiguity_unless_they_disagree(read):
     assert read("id;a;b\n1;1.234;2,5\n")["a"] == [1234]
     assert read("id\ta\tb\n1\t1.234\t2.5\n")["a"] == [1.234]
     assert "may be 1234" in refusal(read, "id;a;version\n1;1.234;2.5\n")
@@ -333,7 +333,7 @@ def test_other_columns_settle_a_doubt_unless_they_disagree(read):
         (["25/01/2024 13:00 PM"], "has no such time of day"),
     ],
 )
-def test_doubtful_columns_are_refused(column, cells, message):
+def test_ambiguous_columns_are_refused(column, cells, message):
     assert message in refusal(column, *cells, delimiter=",")
     assert column(*cells, delimiter=",", text=["x"]) == cells
 
@@ -388,15 +388,15 @@ def test_a_type_is_judged_by_the_last_row_too(read):
     assert same([values[-1] for values in found.values()], ["007", 0.5, "01", "n.k.", 5])
 
 
-@pytest.mark.parametrize("stray", ["007", "1e400", "9007199254740993", "99999999999999999999"])
-def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
-    cells = ["0.5", "12", "3", stray]
-    with pytest.warns(UserWarning, match=f"'{stray}' would lose something as a number"):
+@pytest.mark.parametrize("outlier", ["007", "1e400", "9007199254740993", "99999999999999999999"])
+def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, outlier):
+    cells = ["0.5", "12", "3", outlier]
+    with pytest.warns(UserWarning, match=f"'{outlier}' would lose something as a number"):
         assert column(*cells) == cells
 
 
 @pytest.mark.parametrize(
-    ("harmless", "stray"),
+    ("harmless", "outlier"),
     [
         (["1234567890123456", "2345678901234567"], "007"),
         (["9223372036854775807", "-9223372036854775808"], "9223372036854775808"),
@@ -406,9 +406,9 @@ def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
         (["1.234", "NA"], "9007199254740993"),
     ],
 )
-def test_the_cell_that_is_pointed_out_is_the_one_that_would_lose(column, harmless, stray):
-    cells = [*harmless, "5", stray]
-    with pytest.warns(UserWarning, match=f"line 5, column 'x': '{stray}' would lose something"):
+def test_the_cell_that_is_pointed_out_is_the_one_that_would_lose(column, harmless, outlier):
+    cells = [*harmless, "5", outlier]
+    with pytest.warns(UserWarning, match=f"line 5, column 'x': '{outlier}' would lose something"):
         assert column(*cells, delimiter=",") == cells
 
 
@@ -547,7 +547,7 @@ def test_a_byte_order_mark_is_dropped_in_a_named_encoding(read):
         assert read(f"\ufeff{CLEAN}".encode(name), encoding=name) == PEOPLE
 
 
-def test_a_doubt_about_an_unused_column_is_no_error(saved):
+def test_an_ambiguous_unused_column_is_no_error(saved):
     file = saved("id,v,day,other\n1,01/02/2024,25/02/2024,1.2.24\n2,,,01.02.24\n")
     graph = gr.Graph([gr.Nodes(file, properties=["v"])])
     assert set(values(graph)) == {dt.date(2024, 2, 1), None}
@@ -725,20 +725,20 @@ def test_amounts_in_one_currency_are_numbers(column, cells, delimiter, expected)
 @pytest.mark.parametrize(
     "cells", [["5", "(3.1)", "(3.10)"], ["0.5", "(1,2)"], ["5", "(1,2)"], ["5", "(1,200)"]]
 )
-def test_brackets_among_numbers_stay_text_in_any_doubt(column, cells):
+def test_brackets_among_numbers_stay_text_if_ambiguous(column, cells):
     with pytest.warns(UserWarning, match="line 3, .* would lose something as a number"):
         assert column(*cells, delimiter=",") == cells
 
 
-@pytest.mark.parametrize("stray", ["€7", "CA$7", "7", "free", "-$-7"])
-def test_amounts_that_cannot_be_added_stay_text(column, stray):
+@pytest.mark.parametrize("outlier", ["€7", "CA$7", "7", "free", "-$-7"])
+def test_amounts_that_cannot_be_added_stay_text(column, outlier):
     with pytest.warns(UserWarning, match=r"line 4, .* is not an amount in \$"):
-        assert column("$5", "$6", stray) == ["$5", "$6", stray]
+        assert column("$5", "$6", outlier) == ["$5", "$6", outlier]
 
 
 @pytest.mark.parametrize("cell", ["1.200 €", "$1.200", "₩1.200"])
 @pytest.mark.parametrize("delimiter", ",;\t")
-def test_an_amount_may_be_in_doubt(column, cell, delimiter):
+def test_an_amount_may_be_ambiguous(column, cell, delimiter):
     message = refusal(column, "", cell, delimiter=delimiter)
     assert f"line 3, column 'x': {cell!r} may be 1200 or 1.200" in message
     assert column(cell, delimiter=delimiter, decimal=",") == [1200]

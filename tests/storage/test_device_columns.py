@@ -18,9 +18,10 @@ from support.casefile import exact
 from support.device_columns import COLUMNS, NOON, on_device, table
 
 import graphreplay as gr
+from graphreplay.api.graph import store_of
 from graphreplay.common import deadline
-from graphreplay.storage import device_keys
 from graphreplay.storage.device import DeviceArray, held_in
+from graphreplay.storage.keys import factorised
 
 SIZE = 50_000
 PAIRS = "MATCH (a)-[r]->(b) RETURN a.id, b.id ORDER BY a.id, b.id"
@@ -132,7 +133,7 @@ def test_strings_with_one_hash_are_told_apart(memory, device):
     a, b = "a", "b"
     for _ in range(11):  # Thue and Morse's words defeat any polynomial hash of 64 bits
         a, b = a + b, b + a
-    assert device_keys.factorised(on_device(memory, [a, b])) is None
+    assert factorised(on_device(memory, [a, b])) is None
     graph = gr.Graph.from_frames(None, table(memory, src=[a], dst=[b]), device=device)
     assert graph.query(PAIRS).rows() == [(a, b)]
     with pytest.raises(gr.DataError, match="dangle"):
@@ -290,3 +291,9 @@ def test_scratch_may_come_from_a_pool_of_rmm():
     pytest.importorskip("rmm")
     done = subprocess.run([sys.executable, "-c", RMM_SCRIPT], capture_output=True, text=True)
     assert done.stdout == "[(50000000,)]\n", done.stderr
+
+
+def test_a_store_counts_the_edges_of_all_tables():
+    edges = [gr.Edges({"src": [1] * n, "dst": [1] * n}, f"T{n}") for n in (2, 3)]
+    store = store_of(gr.Graph([gr.Nodes({"id": [1]})], edges, device="cpu"))
+    assert (store.node_count, store.edge_count, store.entity_count) == (1, 5, 6)

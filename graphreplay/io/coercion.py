@@ -1,4 +1,4 @@
-"""Rows in the column types of the tables that they join, so that the schema holds."""
+"""Casting new rows to the column types of the tables that they join, so that the schema holds."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.store import NodeTable, Table
 
 
-def conformed(table: Input, old: Table, key: str | None = None) -> Input:
+def coerced(table: Input, old: Table, key: str | None = None) -> Input:
     """Types that the new rows leave open: of columns with no value, and of a text file's cells.
 
     `key` is the column with the keys, if `old` is a table of nodes.
@@ -32,7 +32,7 @@ def conformed(table: Input, old: Table, key: str | None = None) -> Input:
     return _retyped(table, before)
 
 
-def agreed(tables: Sequence[Input]) -> list[Input]:
+def unified(tables: Sequence[Input]) -> list[Input]:
     """Tables of one label or type. A text file's column is strings if it is so in another."""
     if len(tables) < 2 or not any(table.is_text for table in tables):
         return list(tables)
@@ -110,7 +110,7 @@ def _is_blank(table: Input, column: Any) -> bool:
     return bool(pc.all(pc.is_in(column.drop_null(), pa.array(["", *MISSING_WORDS]))).as_py())
 
 
-def stacked(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[str, Any]:
+def concatenated(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[str, Any]:
     """Sets of columns end to end, each given with its length. What one lacks is null there."""
     columns = {}
     for name in dict.fromkeys(name for _, part in parts for name in part):
@@ -139,7 +139,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     if dicts_differ or any(piece.type == objects.OBJECTS for piece in pieces):
         pieces = [objects.column_of(piece.to_pylist()) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
-        pieces = [_like(piece, pieces[0].type) for piece in pieces]
+        pieces = [_cast_like(piece, pieces[0].type) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
         pieces = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in pieces]
         pieces = [
@@ -149,7 +149,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     return pa.concat_tables(tables, promote_options="permissive")[0]
 
 
-def _like(piece: Any, type_: pa.DataType) -> Any:
+def _cast_like(piece: Any, type_: pa.DataType) -> Any:
     """As `type_`, if that changes no value. Whole floats count as integers, as pandas makes them
     of integers that have gaps."""
     if piece.null_count == len(piece):
