@@ -1,9 +1,11 @@
-"""What the commands share."""
+"""What the commands share: options, and errors in their own terms."""
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import shlex
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +19,11 @@ from graphreplay.common.errors import DataError, QueryError
 
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 """What a terminal would obey, and not show."""
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_OPTION = re.compile(rf"Csv\(\.\.\., (\w+)=(\d+|{_STRING}|\[(?:{_STRING}|, )*\])\)")
+_DROP = 'Pass dangling="drop"'
+_ENDS, _KEY = "source= and target=", "key=, or node= in from_frames"
+_LABELS = "with source_label and target_label"
 
 
 class Device(StrEnum):
@@ -74,3 +81,25 @@ def plain_errors(*others: type[Exception], advise: Callable[[str], str] = str) -
     except kinds as error:
         say(type(error).__name__, error)
         raise typer.Exit(1) from None
+
+
+def as_flags(message: str) -> str:
+    """With command-line flags in place of the Python options that it advises."""
+    message = message.replace(_DROP, "Give --dangling drop")
+    message = message.replace(_ENDS, "--source and --target, or a manifest's source and target")
+    message = message.replace(_KEY, "--key, or a manifest's key")
+    return _OPTION.sub(_flag, message.replace(_LABELS, f"{_LABELS}, in a manifest"))
+
+
+def as_fields(message: str) -> str:
+    """Likewise, with the fields of a manifest."""
+    message = message.replace(_DROP, 'Set dangling = "drop" in the manifest')
+    message = message.replace(_ENDS, "the manifest's fields source and target")
+    message = message.replace(_KEY, "the manifest's field key")
+    return _OPTION.sub(r"the manifest's field \1 = \2", message)
+
+
+def _flag(found: re.Match[str]) -> str:
+    name, value = found[1].replace("_", "-").replace("nulls", "null"), json.loads(found[2])
+    word = ",".join(value) if isinstance(value, list) else str(value).replace("\t", "tab")
+    return f"--{name} {shlex.quote(word)}"

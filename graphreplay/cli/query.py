@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from graphreplay.cli.advice import as_flags
-from graphreplay.cli.common import harmless, plain_errors
+from graphreplay.cli.common import as_flags, harmless, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 from graphreplay.cli.inputs import Inputs, with_inputs
 from graphreplay.cli.parameters import batch_of, read_params, read_sets
@@ -69,7 +68,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.api.graph import store_of
-    from graphreplay.cli.answers import Printout, write
+    from graphreplay.cli.output import Output, write
     from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
     from graphreplay.querylog.graphs import load
 
@@ -88,10 +87,10 @@ def query(
         prepared, wanted = graph.prepare(text), wanted_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
-            answer = Printout(prepared(values, timeout=timeout))
+            answer = Output(prepared(values, timeout=timeout))
         else:
             batch = batch_of(sets, values, wanted, key_parameters(statement, store_of(graph)))
-            answer = Printout(prepared.many(batch, timeout=timeout))
+            answer = Output(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream, raw)
@@ -148,7 +147,7 @@ def _text(argument: str | None, file: Path | None) -> str:
 
 
 def _parsed(text: str) -> tuple[Statement, list[str]]:
-    """With its parameters. Parsing first also finds a slip of the pen before a long load."""
+    """With its parameters. Parsing first also finds a syntax error before a long load."""
     from graphreplay.common.limits import bounded_depth
     from graphreplay.frontend.cypher.binder import parameters_of
     from graphreplay.frontend.cypher.parser import parse

@@ -12,8 +12,7 @@ import typer
 from rich.console import Console
 
 import graphreplay
-from graphreplay.cli.advice import as_fields
-from graphreplay.cli.common import Device, DeviceOption, plain_errors
+from graphreplay.cli.common import Device, DeviceOption, as_fields, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 
 if TYPE_CHECKING:

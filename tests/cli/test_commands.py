@@ -14,7 +14,9 @@ import pytest
 from typer.testing import CliRunner
 
 import graphreplay as gr
-from graphreplay.cli import answers, app
+from graphreplay.cli import app
+from graphreplay.cli.output import Output
+from graphreplay.cli.output import write as write_output
 from graphreplay.cli.parameters import read_params
 
 FILES = "--nodes", "Person=people.csv", "--edges", "KNOWS=knows.csv"
@@ -301,11 +303,11 @@ class Terminal(io.BytesIO):
 def test_a_terminal_shows_data_and_does_not_obey_it(format_):
     text = "[red]a[/b] :smile: \x1b[2J\x9b\u202e\r\nb"
     result = gr.Graph(device="cpu").query("RETURN $x AS `\x1b[1m`", {"x": text})
-    answers.write(answers.Printout(result), format_, terminal := Terminal())
+    write_output(Output(result), format_, terminal := Terminal())
     shown = terminal.getvalue().decode()
     assert "[red]a[/b] :smile: " in shown
     assert shown.replace("\n", "").isprintable()
-    answers.write(answers.Printout(result), "csv", file := io.BytesIO())
+    write_output(Output(result), "csv", file := io.BytesIO())
     assert [*csv.reader(io.StringIO(file.getvalue().decode(), newline=""))][1] == [text]
 
 
@@ -335,7 +337,7 @@ def test_an_output_is_replaced_whole_or_not_at_all(monkeypatch):
         {*Path().iterdir()},
     )
     with monkeypatch.context() as patch:
-        patch.setattr(answers, "write", fill_the_disk)
+        patch.setattr("graphreplay.cli.output.write", fill_the_disk)
         assert refusal(*arguments) == "OSError: No space left on device"
     assert ({*Path().iterdir()}, Path("out.csv").read_text()) == (before, "old")
     assert output(*arguments) == ""
@@ -391,6 +393,8 @@ def test_help_loads_no_engine():
     script = """
 import sys
 from graphreplay.cli import app
+from graphreplay.cli.output import Output
+from graphreplay.cli.output import write as write_output
 for words in (["--help"], ["query", "--help"]):
     app(words, standalone_mode=False)
 print(*sys.modules)
