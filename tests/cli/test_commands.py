@@ -393,8 +393,6 @@ def test_help_loads_no_engine():
     script = """
 import sys
 from graphreplay.cli import app
-from graphreplay.cli.output import Output
-from graphreplay.cli.output import write as write_output
 for words in (["--help"], ["query", "--help"]):
     app(words, standalone_mode=False)
 print(*sys.modules)
