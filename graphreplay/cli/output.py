@@ -36,7 +36,7 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]|\A(\\N)?\Z|\A\s|\s\Z')
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputTable:
     """One result, or those of a batch after a column with the number of each set."""
 
     result: Result | Results
@@ -61,7 +61,7 @@ class Output:
         return [(number, *row) for number, one in enumerate(self.result) for row in one.rows()]
 
 
-def write(output: Output, format_: str, stream: BinaryIO, raw: bool = False) -> None:
+def write(output: OutputTable, format_: str, stream: BinaryIO, raw: bool = False) -> None:
     if format_ == "parquet":
         _write_parquet(output, stream)
         return
@@ -74,7 +74,7 @@ def write(output: Output, format_: str, stream: BinaryIO, raw: bool = False) -> 
     stream.writelines(line.encode(errors="backslashreplace") for line in lines)
 
 
-def _table(output: Output) -> Iterator[str]:
+def _table(output: OutputTable) -> Iterator[str]:
     columns = []
     for number, name in enumerate(output.columns):
         values = [row[number] for row in output.rows]
@@ -88,7 +88,7 @@ def _table(output: Output) -> Iterator[str]:
     yield f"({counted(len(output.rows), 'row')})\n"
 
 
-def _csv(output: Output, raw: bool) -> Iterator[str]:
+def _csv(output: OutputTable, raw: bool) -> Iterator[str]:
     escaped = 0
     for row in chain([output.columns], output.rows):
         cells = []
@@ -109,13 +109,13 @@ def _csv(output: Output, raw: bool) -> Iterator[str]:
         )
 
 
-def _json_lines(output: Output) -> Iterator[str]:
+def _json_lines(output: OutputTable) -> Iterator[str]:
     for row in output.rows:
         line = _json_text(dict(zip(output.columns, row, strict=True)))
         yield CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
 
 
-def _write_parquet(output: Output, stream: BinaryIO) -> None:
+def _write_parquet(output: OutputTable, stream: BinaryIO) -> None:
     """A column that Parquet has no type for is written as JSON text."""
     import pyarrow.parquet as pq
 

@@ -68,7 +68,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.api.graph import store_of
-    from graphreplay.cli.output import Output, write
+    from graphreplay.cli.output import OutputTable, write
     from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
     from graphreplay.querylog.graphs import load
 
@@ -87,10 +87,10 @@ def query(
         prepared, wanted = graph.prepare(text), wanted_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
-            answer = Output(prepared(values, timeout=timeout))
+            answer = OutputTable(prepared(values, timeout=timeout))
         else:
             batch = batch_of(sets, values, wanted, key_parameters(statement, store_of(graph)))
-            answer = Output(prepared.many(batch, timeout=timeout))
+            answer = OutputTable(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream, raw)

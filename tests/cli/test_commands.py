@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import graphreplay as gr
 from graphreplay.cli import app
-from graphreplay.cli.output import Output
+from graphreplay.cli.output import OutputTable
 from graphreplay.cli.output import write as write_output
 from graphreplay.cli.parameters import read_params
 
@@ -303,11 +303,11 @@ class Terminal(io.BytesIO):
 def test_a_terminal_shows_data_and_does_not_obey_it(format_):
     text = "[red]a[/b] :smile: \x1b[2J\x9b\u202e\r\nb"
     result = gr.Graph(device="cpu").query("RETURN $x AS `\x1b[1m`", {"x": text})
-    write_output(Output(result), format_, terminal := Terminal())
+    write_output(OutputTable(result), format_, terminal := Terminal())
     shown = terminal.getvalue().decode()
     assert "[red]a[/b] :smile: " in shown
     assert shown.replace("\n", "").isprintable()
-    write_output(Output(result), "csv", file := io.BytesIO())
+    write_output(OutputTable(result), "csv", file := io.BytesIO())
     assert [*csv.reader(io.StringIO(file.getvalue().decode(), newline=""))][1] == [text]
 
 
