@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from graphreplay.cli.advice import as_flags
-from graphreplay.cli.common import harmless, plain_errors
+from graphreplay.cli.common import as_flags, harmless, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 from graphreplay.cli.inputs import Inputs, with_inputs
-from graphreplay.cli.parameters import batch_of, read_params, read_sets, read_text
+from graphreplay.cli.parameters import batch_of, read_params, read_sets
 
 if TYPE_CHECKING:
     from graphreplay.frontend.cypher.syntax import Statement
@@ -69,7 +68,7 @@ def query(
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.api.graph import store_of
-    from graphreplay.cli.answers import Printout, write
+    from graphreplay.cli.output import OutputTable, write
     from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
     from graphreplay.querylog.graphs import load
 
@@ -88,10 +87,10 @@ def query(
         prepared, wanted = graph.prepare(text), wanted_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
-            answer = Printout(prepared(values, timeout=timeout))
+            answer = OutputTable(prepared(values, timeout=timeout))
         else:
             batch = batch_of(sets, values, wanted, key_parameters(statement, store_of(graph)))
-            answer = Printout(prepared.many(batch, timeout=timeout))
+            answer = OutputTable(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream, raw)
@@ -130,12 +129,14 @@ def _format_of(output: Path | None) -> Format:
 
 
 def _text(argument: str | None, file: Path | None) -> str:
+    from graphreplay.io.files import decode
+
     if argument is not None and file:
         raise typer.BadParameter("the query is given as an argument too", param_hint="--file")
     if file:
-        text = read_text(file.read_bytes(), file)
+        text = decode(file.read_bytes(), file)
     elif argument == "-" or (argument is None and not sys.stdin.isatty()):
-        text = read_text(sys.stdin.buffer.read(), "The query")
+        text = decode(sys.stdin.buffer.read(), "The query")
     else:
         text = argument or ""
     if not text.strip():
@@ -146,7 +147,7 @@ def _text(argument: str | None, file: Path | None) -> str:
 
 
 def _parsed(text: str) -> tuple[Statement, list[str]]:
-    """With its parameters. Parsing first also finds a slip of the pen before a long load."""
+    """With its parameters. Parsing first also finds a syntax error before a long load."""
     from graphreplay.common.limits import bounded_depth
     from graphreplay.frontend.cypher.binder import parameters_of
     from graphreplay.frontend.cypher.parser import parse

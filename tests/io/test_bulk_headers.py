@@ -123,7 +123,8 @@ def test_labels_come_from_every_column_that_has_them(saved):
         (":ID,v", ":ID", {"v": 2}),
         ("~id,v", "id", {"id": 1, "v": 2}),
         ("~id,v", "~id", {"~id": 1, "v": 2}),
-        (":ID,id", "id", {"id": 2}),
+        (":ID,id", ":ID", {"id": 2}),
+        ("code:ID,id", "code", {"code": 1, "id": 2}),
         ("id:ID{id-type:string},v", "id", {"id": "1", "v": 2}),
     ],
 )
@@ -131,6 +132,25 @@ def test_the_property_that_holds_a_key(saved, header, key, expected):
     nodes = gr.Nodes(saved(f"{header}\n1,2\n"), key=key)
     graph = gr.Graph([nodes], [gr.Edges(saved(":START_ID,:END_ID\n1,1\n"))])
     assert rows(graph, "MATCH (n)-->() RETURN properties(n)") == [(expected,)]
+
+
+@pytest.mark.parametrize("header", ["id,manager:ID", "code:ID,Id", ":ID,id:int", "~id,id"])
+@pytest.mark.parametrize("names", [{}, {"node": "id"}])
+def test_two_columns_that_may_hold_the_keys_must_agree(saved, header, names):
+    edges, count = saved("src,dst\n1,2\n"), "MATCH ()-->() RETURN count(*)"
+    message = refusal(gr.Graph.from_frames, saved(f"{header}\n1,2\n2,1\n"), edges, **names)
+    assert all(repr(name) in message for name in header.split(","))
+    graph = gr.Graph.from_frames(saved(f"{header}\n1,1\n2,2\n"), edges, **names)
+    assert rows(graph, count) == [(1,)]
+
+
+def test_a_column_that_is_named_holds_the_keys(saved):
+    nodes = saved("no,name,manager:ID\n1,Ann,2\n2,Bo,1\n")
+    graph = gr.Graph.from_frames(nodes, saved("src,dst\n1,2\n"), node="no")
+    assert rows(graph, NAMES) == [("Ann", "Bo")]
+    assert "may be in 'src'" in refusal(
+        gr.Graph.from_frames, None, saved("src,:START_ID,dst\n1,2,3\n")
+    )
 
 
 def test_id_spaces_tell_equal_keys_apart(saved):
@@ -154,6 +174,37 @@ def test_neptune(saved):
     for key, names in (("id", {}), ("~id", named)):
         graph = gr.Graph.from_frames(nodes, edges, node=key, **names)
         assert rows(graph, EVERYTHING) == [(["admin", "person"], {key: "v1", **own}, "made", edge)]
+
+
+def test_neptunes_default_labels(saved):
+    query = "MATCH (a)-[r]->() RETURN labels(a), type(r)"
+    nodes, edges = saved("~id\na\n"), saved("~id,~from,~to\ne,a,a\n")
+    graph = gr.Graph.from_frames(nodes, edges)
+    assert (
+        rows(graph, query) == rows(graph.with_tables(nodes, edges), query) == [(["vertex"], "edge")]
+    )
+    assert rows(gr.Graph([gr.Nodes(nodes, "A")], [gr.Edges(edges, "T")]), query) == [(["A"], "T")]
+    blanks = saved("~id,~label\na,\nb,B\n"), saved("~id,~from,~to,~label\ne,a,b,\nf,b,a,T\n")
+    assert rows(gr.Graph.from_frames(*blanks), query) == [(["B"], "T"), (["vertex"], "edge")]
+
+
+def test_neptunes_lists_are_sets(column):
+    cells, expected = ("y;x;y", "", "x"), [["y", "x"], None, ["x"]]
+    assert column("String(set)[]", *cells).to_pylist() == expected
+    assert column("String[]", *cells, key="~id").to_pylist() == expected
+    assert column("Int[]", "1;01;NA", key="~id").to_pylist() == [[1, None]]
+    assert column("Int[]", "", key="~id").to_pylist() == [None]
+    assert column("string[]", "y;x;y").to_pylist() == [["y", "x", "y"]]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "edges"),
+    [("~id,v\na,1\na,2\n", "~from,~to\n"), ("~id\nv\n", "~id,~from,~to\na,v,v\na,v,v\n")],
+)
+def test_rows_that_neptune_would_merge_are_refused(saved, nodes, edges):
+    assert "'a' is the ~id of several rows" in refusal(
+        gr.Graph.from_frames, saved(nodes), saved(edges)
+    )
 
 
 def test_fresh_files(saved):
@@ -202,6 +253,33 @@ def test_fresh_files(saved):
 )
 def test_declared_types(column, type_, cells, expected):
     assert column(type_, *cells).to_pylist() == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["12345", ""], [12345, None]),
+        (["0.125", "2.0"], [0.125, 2.0]),
+        (["true", "false"], [True, False]),
+        (["2024-01-25"], [DAY]),
+        *((cells, cells) for cells in (["5", "NA"], ["$5"], ["01/02/2024"], ["+1"], ["007"])),
+    ],
+)
+def test_an_undeclared_column_has_a_type_only_if_nothing_is_lost(saved, cells, expected):
+    file = saved(":ID,v\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert read_file(file, "Table", ["id"], ()).data["v"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("cells", [("1.1", "1.10"), ("1", "1.0"), ("2.5", "3.10")])
+def test_undeclared_versions_are_strings(saved, cells):
+    with pytest.warns(UserWarning, match=f"line 3, column 'v': '{cells[1]}' would lose"):
+        graph = gr.Graph([gr.Nodes(saved(":ID,v\n1,{}\n2,{}\n".format(*cells)))])
+    assert rows(graph, "MATCH (n) RETURN n.v") == sorted(zip(cells), key=repr)
+
+
+def test_undeclared_keys_keep_their_spelling(saved):
+    graph = gr.Graph.from_frames(saved("id:ID\n1.0\n1\n"), saved(":START_ID,:END_ID\n1.0,1\n"))
+    assert rows(graph, "MATCH (a)-->(b) RETURN a.id, b.id") == [("1.0", "1")]
 
 
 def test_declared_types_keep_what_inference_would_lose(column):
@@ -262,6 +340,9 @@ def test_a_declared_type_wins_over_another_files(saved):
     ("header", "message"),
     [
         (":ID,v:strng", "'v:strng' declares an unknown type. Did you mean 'string'?"),
+        ("id,cost:integer,w:int", "'cost:integer' declares an unknown type"),
+        ("id,rdf:type,w:int", "write rdf\\:type in the header"),
+        ("id,dc:date", "write dc\\:date in the header"),
         ("a:ID,b:ID", "only one column may be :ID"),
     ],
 )
@@ -277,6 +358,12 @@ def test_other_colons_are_part_of_a_name(saved, header):
     assert table.column_names == header.split(",")
 
 
+def test_names_with_colons_beside_declared_types(saved):
+    file = saved("id,dc\\:date,manager\\:ID,geo:lat,geo:long,w:double\n1,1900,2,3,4,5\n")
+    row = {"id": 1, "dc:date": 1900, "manager:ID": 2, "geo:lat": 3, "geo:long": 4, "w": 5.0}
+    assert read_file(file, "Table", ["id"], ()).data.to_pylist() == [row]
+
+
 def test_id_spaces_hold_for_fresh_tables(saved):
     nodes = [gr.Nodes(saved(PEOPLE.replace(":LABEL", ":IGNORE"))), gr.Nodes(saved(FILMS))]
     graph = gr.Graph(nodes, [gr.Edges(saved(ROLES))])
@@ -286,3 +373,27 @@ def test_id_spaces_hold_for_fresh_tables(saved):
     assert rows(graph, NAMES) == [("Ada", "Jaws"), ("Big", "Jaws"), ("Bo", "Big")]
     implied = gr.Graph.from_frames(None, saved(ROLES))
     assert "several ID spaces" in refusal(implied.with_tables, edges=sequel, append=True)
+
+
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("id:ID(P)\n1\n", {"id": [1]}),
+        ({"id": [1]}, "id:ID(P)\n1\n"),
+        ("id\n1\nx\ny\n", "id\n1\n"),
+        ("id\n1\n", "id\nx\ny\n1\n"),
+        ({"id": ["1"]}, "id\n1\n"),
+    ],
+)
+def test_a_label_more_does_not_clone_a_files_node(saved, first, second, append):
+    first, second = (saved(one) if isinstance(one, str) else one for one in (first, second))
+    graph = gr.Graph([gr.Nodes(first, "P")])
+    assert "second node" in refusal(graph.with_tables, gr.Nodes(second, ["P", "Q"]), append=append)
+
+
+def test_a_key_in_another_id_space_is_another_node(saved):
+    graph = gr.Graph([gr.Nodes(saved("id:ID(P)\n1\n"), "P")])
+    graph = graph.with_tables(gr.Nodes(saved("id:ID(Q)\n1\n"), ["P", "Q"]))
+    graph = graph.with_tables(gr.Nodes({"id": [2]}, "P")).with_tables(gr.Nodes({"id": [1]}, "P"))
+    assert rows(graph, "MATCH (n:P) RETURN count(*)") == [(2,)]

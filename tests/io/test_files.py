@@ -73,7 +73,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "ctrl-z": f"{CLEAN}\x1a",
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")},
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "title": f"People, as of March\n\n{CLEAN}",
@@ -109,7 +109,9 @@ def test_a_table_is_the_same_however_it_was_saved(read, content):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (CLEAN.encode("cp1252"), r"line 2: 'Zo\xeb' is not utf-8", {"encoding": "cp1252"}),
+        (CLEAN.encode("cp1252"), "line 2 is not utf-8", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "line 1 is not utf-8", {"encoding": "utf-16"}),
+        (CLEAN.encode("utf-16-le"), "is not utf-8", {"encoding": "utf-16-le"}),
         (BODY, "line 1: '1,Zoë,1.5,1990-01-25' has no column 'id'", {"header": list(PEOPLE)}),
         (f"a,b,c,d\n{CLEAN}", "line 2: 'id,name,score,born' may be the header", {"header": 2}),
         (CLEAN.replace(",", "~"), "If '~' divides its cells", {"delimiter": "~"}),
@@ -158,7 +160,7 @@ def test_the_option_that_a_refusal_names_settles_it(read, content, message, opti
         ("1,x,\n2,y,\nid,a,b\n", "line 3: 'id,a,b' may be the header"),
         (b"PK\x03\x04\x14", "is a workbook or an archive"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
-        (CLEAN.encode("utf-16")[:-1], "line 4: "),
+        ("id\n1\n".encode("utf-16-le"), "line 1 has a zero byte"),
     ],
 )
 def test_a_damaged_file_is_refused_at_its_line(read, content, message):
@@ -285,6 +287,10 @@ def test_values(column, cells, expected):
         ["yes", "no"],
         ["$5", "7%"],
         ["(1)", "2-"],
+        ["(1,2)", "(10,25)"],
+        ["(3.1)", "(3.10)"],
+        ["1.2-", "3.10-"],
+        ["(12.50)", "(7.25)", "NA"],
     ],
 )
 def test_text_that_looks_like_something_else_stays_text(column, cells):
@@ -306,7 +312,7 @@ def test_three_digits_after_a_mark_are_not_guessed(column, delimiter, mark):
     assert column(*cells, delimiter=delimiter, text=["X"]) == cells
 
 
-def test_other_columns_settle_a_doubt_unless_they_disagree(read):
+def test_other_columns_resolve_an_ambiguity_unless_they_disagree(read):
     assert read("id;a;b\n1;1.234;2,5\n")["a"] == [1234]
     assert read("id\ta\tb\n1\t1.234\t2.5\n")["a"] == [1.234]
     assert "may be 1234" in refusal(read, "id;a;version\n1;1.234;2.5\n")
@@ -327,7 +333,7 @@ def test_other_columns_settle_a_doubt_unless_they_disagree(read):
         (["25/01/2024 13:00 PM"], "has no such time of day"),
     ],
 )
-def test_doubtful_columns_are_refused(column, cells, message):
+def test_ambiguous_columns_are_refused(column, cells, message):
     assert message in refusal(column, *cells, delimiter=",")
     assert column(*cells, delimiter=",", text=["x"]) == cells
 
@@ -382,15 +388,15 @@ def test_a_type_is_judged_by_the_last_row_too(read):
     assert same([values[-1] for values in found.values()], ["007", 0.5, "01", "n.k.", 5])
 
 
-@pytest.mark.parametrize("stray", ["007", "1e400", "9007199254740993", "99999999999999999999"])
-def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
-    cells = ["0.5", "12", "3", stray]
-    with pytest.warns(UserWarning, match=f"'{stray}' would lose something as a number"):
+@pytest.mark.parametrize("outlier", ["007", "1e400", "9007199254740993", "99999999999999999999"])
+def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, outlier):
+    cells = ["0.5", "12", "3", outlier]
+    with pytest.warns(UserWarning, match=f"'{outlier}' would lose something as a number"):
         assert column(*cells) == cells
 
 
 @pytest.mark.parametrize(
-    ("harmless", "stray"),
+    ("harmless", "outlier"),
     [
         (["1234567890123456", "2345678901234567"], "007"),
         (["9223372036854775807", "-9223372036854775808"], "9223372036854775808"),
@@ -400,9 +406,9 @@ def test_one_cell_that_makes_text_of_numbers_is_pointed_out(column, stray):
         (["1.234", "NA"], "9007199254740993"),
     ],
 )
-def test_the_cell_that_is_pointed_out_is_the_one_that_would_lose(column, harmless, stray):
-    cells = [*harmless, "5", stray]
-    with pytest.warns(UserWarning, match=f"line 5, column 'x': '{stray}' would lose something"):
+def test_the_cell_that_is_pointed_out_is_the_one_that_would_lose(column, harmless, outlier):
+    cells = [*harmless, "5", outlier]
+    with pytest.warns(UserWarning, match=f"line 5, column 'x': '{outlier}' would lose something"):
         assert column(*cells, delimiter=",") == cells
 
 
@@ -490,7 +496,7 @@ def test_a_folder_of_parquet_files(tmp_path):
 
 def test_files_serve_as_nodes_edges_and_parameters(tmp_path, device):
     (nodes := tmp_path / "people.csv").write_text(GERMAN, "cp1252")
-    (edges := tmp_path / "knows.tsv").write_text("Src\tDst\n1\t2\n3\t1\n", "utf-16")
+    (edges := tmp_path / "knows.tsv").write_text("Src\tDst\n1\t2\n3\t1\n", "utf-8-sig")
     (seeds := tmp_path / "seeds.txt").write_text("id\n3\n1\n")
     graph = gr.Graph.from_frames(Csv(nodes, encoding="cp1252"), edges, device=device)
     answers = graph.prepare("MATCH ({id: $id})-->(b) RETURN b.name").many(Csv(seeds))
@@ -536,12 +542,12 @@ def test_a_time_zone_must_exist(column):
     assert "no such time zone" in refusal(column, "2024-01-25 10:00+25:00")
 
 
-def test_an_encoding_that_garbles_utf8_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="seems to be UTF-8"):
-        read(CLEAN, encoding="cp1252")
+def test_a_byte_order_mark_is_dropped_in_a_named_encoding(read):
+    for name in ("utf-8", "utf-16-be"):
+        assert read(f"\ufeff{CLEAN}".encode(name), encoding=name) == PEOPLE
 
 
-def test_a_doubt_about_an_unused_column_is_no_error(saved):
+def test_an_ambiguous_unused_column_is_no_error(saved):
     file = saved("id,v,day,other\n1,01/02/2024,25/02/2024,1.2.24\n2,,,01.02.24\n")
     graph = gr.Graph([gr.Nodes(file, properties=["v"])])
     assert set(values(graph)) == {dt.date(2024, 2, 1), None}
@@ -629,8 +635,9 @@ def test_numbers_that_are_appended_to_decimals_are_exact(text, saved):
 def test_odd_names_of_files_and_columns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "~no one.csv").write_text("0,v\n1,2\n")
-    assert values(gr.Graph([gr.Nodes("~no one.csv", key="0")])) == [2]
-    assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes("~no one.csv", key=0)])
+    file = Csv("~no one.csv", header=1)
+    assert values(gr.Graph([gr.Nodes(file, key="0")])) == [2]
+    assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes(file, key=0)])
 
 
 @pytest.mark.parametrize("text", ["id\n12\n007\n", "Seeds\n\n ID ;note\n12;a\n007;b\n", "id\n12\n"])
@@ -661,6 +668,15 @@ def test_a_header_with_other_names_is_not_advised_away(saved):
         "0,1,NA\n1,2,5\n",
         "# A graph\n\n0\t1\n1\t2\n",
         "5,6\n\n0,1\n",
+        "0,1,0.5\n1,2,1e-05\n",
+        "0 1 1e-05\n1 2 0.5\n",
+        "0,1,-1\n1,2,+1\n",
+        "0,1,.5\n1,2,0.25\n",
+        "0,1,inf\n1,2,3\n",
+        "0,1,unknown\n1,2,3\n",
+        "0,1,5\n1,2,high\n",
+        "0,1\n1,a\n",
+        "0,1\n+1,+2\n",
     ],
 )
 def test_numbers_that_are_asked_for_do_not_make_a_header_of_an_edge(read, content):
@@ -673,7 +689,7 @@ def test_columns_that_are_named_by_numbers(read):
     assert read("0 1\n2 3\n0 1\n", ends, header=1) == {"0": [2, 0], "1": [3, 1]}
     assert read("0,1\nann,bo\n", ends) == {"0": ["ann"], "1": ["bo"]}
     assert read(",0,1\n0,5,6\n", ends) == {"0": [5], "1": [6]}
-    assert read("0,1,w\n5,6,7\n", ends) == {"0": [5], "1": [6], "w": [7]}
+    assert read("0,1,w\n5,6,7\n", ends, header=1) == {"0": [5], "1": [6], "w": [7]}
 
 
 @pytest.mark.parametrize("header", ["id,a,a,a", "id,a,a,a.1", "id,id,a,a"])
@@ -706,17 +722,51 @@ def test_amounts_in_one_currency_are_numbers(column, cells, delimiter, expected)
     assert same(column(*cells, delimiter=delimiter), expected)
 
 
-@pytest.mark.parametrize("stray", ["€7", "CA$7", "7", "free", "-$-7"])
-def test_amounts_that_cannot_be_added_stay_text(column, stray):
+@pytest.mark.parametrize(
+    "cells", [["5", "(3.1)", "(3.10)"], ["0.5", "(1,2)"], ["5", "(1,2)"], ["5", "(1,200)"]]
+)
+def test_brackets_among_numbers_stay_text_if_ambiguous(column, cells):
+    with pytest.warns(UserWarning, match="line 3, .* would lose something as a number"):
+        assert column(*cells, delimiter=",") == cells
+
+
+@pytest.mark.parametrize("outlier", ["€7", "CA$7", "7", "free", "-$-7"])
+def test_amounts_that_cannot_be_added_stay_text(column, outlier):
     with pytest.warns(UserWarning, match=r"line 4, .* is not an amount in \$"):
-        assert column("$5", "$6", stray) == ["$5", "$6", stray]
+        assert column("$5", "$6", outlier) == ["$5", "$6", outlier]
 
 
-@pytest.mark.parametrize(("cell", "delimiter"), [("1.200 €", ","), ("$1.200", ";")])
-def test_an_amount_may_be_in_doubt(column, cell, delimiter):
+@pytest.mark.parametrize("cell", ["1.200 €", "$1.200", "₩1.200"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_an_amount_may_be_ambiguous(column, cell, delimiter):
     message = refusal(column, "", cell, delimiter=delimiter)
     assert f"line 3, column 'x': {cell!r} may be 1200 or 1.200" in message
     assert column(cell, delimiter=delimiter, decimal=",") == [1200]
+
+
+def test_other_columns_do_not_settle_the_dots_of_amounts(read):
+    text = "id,p,w\n1,1.200 €,0.5\n2,950 €,1.5\n"
+    assert 'Csv(..., decimal=",")' in refusal(read, text)
+    assert read(text, decimal=".")["p"] == [1.2, 950]
+    assert read("id,p\n1,$1.200\n2,$0.5\n")["p"] == [1.2, 0.5]
+
+
+@pytest.mark.parametrize("kind", ["nodes", "edges"])
+def test_amounts_in_another_currency_cannot_be_appended(saved, kind):
+    def append(graph, key, cell, name="p"):
+        if kind == "nodes":
+            return graph.with_tables(gr.Nodes(saved(f"id,{name}\n{key},{cell}\n")), append=True)
+        return graph.with_tables(
+            edges=gr.Edges(saved(f"src,dst,{name}\n1,2,{cell}\n")), append=True
+        )
+
+    graph = append(gr.Graph([gr.Nodes({"id": [1, 2]})]), 3, "$5")
+    graph = append(append(graph, 4, "$6"), 5, "7")
+    if kind == "edges":
+        graph = graph.with_tables(gr.Nodes({"id": [2, 1]}))
+    pattern = "(x)" if kind == "nodes" else "()-[x]->()"
+    assert graph.query(f"MATCH {pattern} RETURN sum(x.p)").rows() == [(18,)]
+    assert "amounts are in ¥, and the graph's in $" in refusal(append, graph, 6, "¥700", "P")
 
 
 def test_amounts_keep_their_signs_where_those_matter(column, saved):
@@ -736,3 +786,19 @@ def test_a_dumped_null_is_null_in_any_column(column):
     assert column("1", "\\N") == column("1", "\\N", key=True) == [1, None]
     assert column("\\N") == [None]
     assert column("a", "\\N", text=["x"]) == ["a", "\\N"]
+
+
+def test_quotes_tell_text_from_null_unless_everything_is_quoted(read, saved):
+    body = '1,"","",""\n2,,5,\n3,"\\N",\\N,\n'
+    expected = {
+        "id": [1, 2, 3],
+        "s": ["", None, "\\N"],
+        "n": [None, 5, None],
+        "e": ["", None, None],
+    }
+    assert read(f"id,s,n,e\n{body}") == read(f"id,s,n,e\n# mended\n{body}") == expected
+    assert read(f'"id:ID","s:string","n:int","e"\n{body}') == expected
+    assert read(f'"id","s","n","e"\n{body}')["s"] == [None] * 3
+    assert read(f"id,s,n,e\n{body}", nulls=[""])["s"] == [None] * 3
+    tables = [gr.Nodes(saved(f"id,v\n{row}\n"), "A") for row in ("1,5", '2,""')]
+    assert values(gr.Graph(tables), "n.v ORDER BY n.id") == [5, None]

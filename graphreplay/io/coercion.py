@@ -1,4 +1,4 @@
-"""Rows in the column types of the tables that they join, so that the schema holds."""
+"""Casting new rows to the column types of the tables that they join, so that the schema holds."""
 
 from __future__ import annotations
 
@@ -15,14 +15,13 @@ import pyarrow.compute as pc
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import MISSING_WORDS, option
-from graphreplay.io.files.amounts import currency_of
 from graphreplay.io.tables import Input
 from graphreplay.storage import objects
 from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
 from graphreplay.storage.store import NodeTable, Table
 
 
-def conformed(table: Input, old: Table, key: str | None = None) -> Input:
+def coerced(table: Input, old: Table, key: str | None = None) -> Input:
     """Types that the new rows leave open: of columns with no value, and of a text file's cells.
 
     `key` is the column with the keys, if `old` is a table of nodes.
@@ -33,7 +32,7 @@ def conformed(table: Input, old: Table, key: str | None = None) -> Input:
     return _retyped(table, before)
 
 
-def agreed(tables: Sequence[Input]) -> list[Input]:
+def unified(tables: Sequence[Input]) -> list[Input]:
     """Tables of one label or type. A text file's column is strings if it is so in another."""
     if len(tables) < 2 or not any(table.is_text for table in tables):
         return list(tables)
@@ -47,8 +46,21 @@ def agreed(tables: Sequence[Input]) -> list[Input]:
 
 
 def _mixes_currencies(tables: Sequence[Input], name: str) -> bool:
-    written = (table.written[name] for table in tables if name in table.written)
-    return len({currency_of(cells.drop_null()[:100]) for cells in written} - {None}) > 1
+    return len({table.currencies.get(name) for table in tables} - {None}) > 1
+
+
+def appended_currencies(old: Table, tables: Sequence[Input]) -> dict[str, str]:
+    """The sign of each column of amounts, once these tables are appended to `old`."""
+    known = {name: sign for name, sign in old.currencies.items() if name in old.types}
+    for table in tables:
+        for name, sign in table.currencies.items():
+            if known.setdefault(name, sign) != sign:
+                raise DataError(
+                    f"{table.title}, column {name!r} cannot be appended: its amounts are in "
+                    f"{sign}, and the graph's in {known[name]}. Convert them, or load every "
+                    f"file with {option('text', [name])}."
+                )
+    return known
 
 
 def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
@@ -68,7 +80,8 @@ def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
         elif name in table.written:
             with suppress(pa.ArrowException, ArithmeticError, TypeError):
                 columns[name] = _numbers_as(table, name, type_)
-    return replace(table, data=table_of(columns))
+    currencies = {n: s for n, s in table.currencies.items() if not _is_string(columns[n].type)}
+    return replace(table, data=table_of(columns), currencies=currencies)
 
 
 def _numbers_as(table: Input, name: str, type_: pa.DataType) -> Any:
@@ -94,10 +107,10 @@ def _is_blank(table: Input, column: Any) -> bool:
         return True
     if not (table.is_text and _is_string(column.type)):
         return False
-    return bool(pc.all(pc.is_in(column.drop_null(), pa.array(MISSING_WORDS))).as_py())
+    return bool(pc.all(pc.is_in(column.drop_null(), pa.array(["", *MISSING_WORDS]))).as_py())
 
 
-def stacked(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[str, Any]:
+def concatenated(title: str, parts: Sequence[tuple[int, Mapping[str, Any]]]) -> dict[str, Any]:
     """Sets of columns end to end, each given with its length. What one lacks is null there."""
     columns = {}
     for name in dict.fromkeys(name for _, part in parts for name in part):
@@ -126,7 +139,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     if dicts_differ or any(piece.type == objects.OBJECTS for piece in pieces):
         pieces = [objects.column_of(piece.to_pylist()) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
-        pieces = [_like(piece, pieces[0].type) for piece in pieces]
+        pieces = [_cast_like(piece, pieces[0].type) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
         pieces = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in pieces]
         pieces = [
@@ -136,7 +149,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     return pa.concat_tables(tables, promote_options="permissive")[0]
 
 
-def _like(piece: Any, type_: pa.DataType) -> Any:
+def _cast_like(piece: Any, type_: pa.DataType) -> Any:
     """As `type_`, if that changes no value. Whole floats count as integers, as pandas makes them
     of integers that have gaps."""
     if piece.null_count == len(piece):

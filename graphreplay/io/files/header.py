@@ -8,36 +8,41 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from graphreplay.common.errors import DataError, suggestion
-from graphreplay.io.files.contents import MISSING_WORDS, NULL_MARKER
-from graphreplay.io.files.declared import TYPES
-from graphreplay.io.files.fields import DEFAULT_NAMES, FieldRole, HeaderField, fields_of
+from graphreplay.io.files.bulk_load import (
+    DEFAULT_NAMES,
+    TYPES,
+    FieldRole,
+    HeaderField,
+    colon_advice,
+    fields_of,
+)
+from graphreplay.io.files.numbers import is_number
 from graphreplay.io.files.options import Csv, option
-from graphreplay.io.files.quoting import Quoting
 from graphreplay.io.files.records import (
     ALIGNED,
     COMMENT,
     CsvRecord,
-    is_number,
+    Quoting,
+    abbreviated,
     offset_of,
     records,
-    shown,
 )
 
 _DELIMITERS = ",;\t| "
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # for Excel
 _HEAD_BYTES, _HEAD_ROWS = 1 << 18, 200
-_NO_VALUE = {"", NULL_MARKER, *MISSING_WORDS}
 _NAME_ENDS = "Name the two that hold each edge's ends with source= and target=."
 _NAME_KEY = "Name the one that holds the keys with key=, or node= in from_frames."
 
 
 @dataclass(frozen=True)
-class Heading:
+class Header:
     delimiter: str
     fields: list[HeaderField]
     """A column may have an empty name."""
     written: list[str]
     """The header's cells as they stand in the file, or in the option that gives them."""
+    line: int
     body_line: int
     width: int
     """The number of cells in the first row, which may end in empty ones."""
@@ -47,7 +52,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class _Delimited:
+class _HeaderCandidate:
     """The head of the file, as one delimiter divides it."""
 
     delimiter: str
@@ -65,9 +70,9 @@ class _Delimited:
         return self.found, is_likely, fitting if is_likely else -_DELIMITERS.find(self.delimiter)
 
 
-def find_heading(
+def find_header(
     data: bytes, options: Csv, title: str, keys: Sequence[str], names: Sequence[str]
-) -> Heading:
+) -> Header:
     declared = _DECLARED.match(data)
     delimiters = options.delimiter or (declared[1].decode() if declared else _DELIMITERS)
     line = options.header if isinstance(options.header, int) else 2 if declared else 1
@@ -79,7 +84,9 @@ def find_heading(
             splits.append(_split(delimiter, rows, options, {*map(_folded, wanted)}))
     if not splits and isinstance(options.header, Sequence):
         splits = [
-            _Delimited(delimiters[0], [], CsvRecord(line, line - 1, list(options.header)), [], 1)
+            _HeaderCandidate(
+                delimiters[0], [], CsvRecord(line, line - 1, list(options.header)), [], 1
+            )
         ]
     if not splits:
         raise DataError(f"{title} is empty{f' from line {line} on' * (line > 1)}.")
@@ -90,7 +97,7 @@ def find_heading(
     if rival and not isinstance(options.header, Sequence):
         choices = " or ".join(option("delimiter", split.delimiter) for split in (best, rival))
         text = best.delimiter.join(best.header.cells)
-        raise DataError(f"{place}: {shown(text)} can be divided in two ways. Give {choices}.")
+        raise DataError(f"{place}: {abbreviated(text)} can be divided in two ways. Give {choices}.")
     if options.header is None:
         _check_header(best, place, keys)
     seems_aligned = best.header.seems_aligned(best.delimiter)
@@ -106,14 +113,20 @@ def find_heading(
     fields = _as_asked(fields, places)
     aliases = {name: fields[number].name for name, number in places.items()}
     body_line = best.header.last_line + 1
-    return Heading(best.delimiter, fields, cells, body_line, width, seems_aligned, aliases)
+    return Header(
+        best.delimiter, fields, cells, best.header.line, body_line, width, seems_aligned, aliases
+    )
 
 
-def _split(delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]) -> _Delimited:
+def _split(
+    delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]
+) -> _HeaderCandidate:
     if isinstance(options.header, Sequence):
         below = [row for row in rows if not row.is_comment]
         line = below[0].line if below else rows[-1].last_line + 1
-        return _Delimited(delimiter, [], CsvRecord(line, line - 1, list(options.header)), below, 1)
+        return _HeaderCandidate(
+            delimiter, [], CsvRecord(line, line - 1, list(options.header)), below, 1
+        )
 
     def found(row: CsvRecord) -> int:
         is_prose = delimiter == " " and (row.is_comment or re.search("[,;\t|]", "".join(row.cells)))
@@ -125,15 +138,15 @@ def _split(delimiter: str, rows: list[CsvRecord], options: Csv, wanted: set[str]
     candidates = rows if options.header is None else rows[:1]
     best = max(candidates, key=lambda row: (found(row), row.filled > 1, not row.is_comment))
     at = rows.index(best)
-    return _Delimited(delimiter, rows[:at], best, rows[at + 1 :], found(best))
+    return _HeaderCandidate(delimiter, rows[:at], best, rows[at + 1 :], found(best))
 
 
-def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
-    header, text = split.header, shown(split.delimiter.join(split.header.cells))
+def _check_header(split: _HeaderCandidate, place: str, keys: Sequence[str]) -> None:
+    header, text = split.header, abbreviated(split.delimiter.join(split.header.cells))
     if not (keys or split.found) and all(map(is_number, header.cells)):
         advice = _naming(split, keys)
         raise DataError(f"{place}: {text} holds numbers, and not column names. {advice}")
-    if keys and split.found and all(map(is_number, keys)) and not _stands_out(split):
+    if keys and split.found and all(map(is_number, keys)) and _may_be_data(split, keys):
         advice = _naming(split, keys)
         if not split.above:
             advice += f" If this is its header, give {option('header', header.line)}."
@@ -152,28 +165,26 @@ def _check_header(split: _Delimited, place: str, keys: Sequence[str]) -> None:
         )
 
 
-def _stands_out(split: _Delimited) -> bool:
-    """Whether the header cannot be data: it has a word above numbers, or a number above words."""
-    if split.header.is_comment or not split.header.cells[0].strip():
-        return True
-    rows = (row.cells for row in (split.header, *split.below) if not row.is_comment)
-    for column in zip(*rows, strict=False):
-        top, *below = (None if cell.strip() in _NO_VALUE else is_number(cell) for cell in column)
-        if top is not None and {*below} - {None} == {not top}:
-            return True
-    return False
+def _may_be_data(split: _HeaderCandidate, keys: Sequence[str]) -> bool:
+    """For a header whose key columns are named by numbers. Its other cells may be anything."""
+    header = split.header
+    if header.is_comment or not header.cells[0].strip():
+        return False
+    places = [number for number, cell in enumerate(header.cells) if cell.strip() in keys]
+    below = [cell for row in split.below for n, cell in enumerate(row.cells) if n in places]
+    return not any(below) or any(map(is_number, below))
 
 
-def _naming(split: _Delimited, keys: Sequence[str]) -> str:
+def _naming(split: _HeaderCandidate, keys: Sequence[str]) -> str:
     example = [*keys, *(f"column{n + 1}" for n in range(len(keys), split.header.width))]
     return f"If the file has no header, name its columns, as in {option('header', example)}."
 
 
-def _no_column(key: str, split: _Delimited, keys: Sequence[str], options: Csv) -> str:
+def _no_column(key: str, split: _HeaderCandidate, keys: Sequence[str], options: Csv) -> str:
     header = split.header
     names = [one.name for one in fields_of(header.cells[: header.width])]
     may_be_data = options.header is None and not split.found
-    advice = [f"{shown(split.delimiter.join(header.cells))} has no column {key!r}."]
+    advice = [f"{abbreviated(split.delimiter.join(header.cells))} has no column {key!r}."]
     if len(names) == 1 and (mark := re.search(r"[^\w\s]", names[0])):
         advice.append(f"If {mark[0]!r} divides its cells, give {option('delimiter', mark[0])}.")
     elif may_be_data and all(map(is_number, names)):
@@ -188,21 +199,23 @@ def _no_column(key: str, split: _Delimited, keys: Sequence[str], options: Csv) -
     return " ".join(filter(None, advice))
 
 
-def _check_gaps(split: _Delimited, title: str) -> None:
+def _check_gaps(split: _HeaderCandidate, title: str) -> None:
     """Aligned rows may happen to have enough cells, with their values in the wrong ones."""
     named = [number for number, cell in enumerate(split.header.cells) if cell.strip()]
     gaps = set(range(named[0], named[-1])).difference(named)
     for row in split.below:
         if not row.is_comment and any(cell and n in gaps for n, cell in enumerate(row.cells)):
-            text = shown(split.delimiter.join(row.cells))
+            text = abbreviated(split.delimiter.join(row.cells))
             raise DataError(f"{title}, line {row.line}: {text} does not fit the header. {ALIGNED}")
 
 
 def _check_fields(fields: list[HeaderField], place: str, keys: Sequence[str]) -> None:
     for one in fields:
         if one.type and one.type not in TYPES:
-            hint = suggestion(one.type, TYPES) or "Write a colon in a name as \\:."
-            raise DataError(f"{place}: {one.written!r} declares an unknown type. {hint}")
+            hint = suggestion(one.type, TYPES) or "Declare one such as int, double or string."
+            raise DataError(
+                f"{place}: {one.written!r} declares an unknown type. {hint} {colon_advice(one)}"
+            )
     for role in (*DEFAULT_NAMES, FieldRole.TYPE):
         if len(same := [one.written for one in fields if one.role is role]) > 1:
             raise DataError(f"{place}: only one column may be :{role.value}, but {same} are.")
@@ -231,7 +244,7 @@ def _match(fields: list[HeaderField], wanted: Sequence[str], place: str) -> dict
                 "but for letter case. Rename one of them."
             )
         if found := exact or alike:
-            # Beside :ID, a column `id` is a mere property.
+            # The reader refuses the file if a column `id` differs from the one of :ID.
             places[name] = min(found, key=lambda n: fields[n].role is None)
     return places
 
