@@ -276,7 +276,7 @@ class Graph(Displayable):
     def __repr__(self) -> str:
         if is_closed(self):
             return f"<Graph on {self.device}: closed>"
-        edges = sum(table.size for table in self._store.edges)
+        edges = self._store.edge_count
         return f"<Graph on {self.device}: {self._store.node_count:,} nodes, {edges:,} edges>"
 
     @observed

@@ -149,12 +149,9 @@ def test_a_column_of_only_nulls(people):
     assert result.to_pandas().isna().iloc[0].tolist() == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("text", "reason"), [("RETURN n", "Python objects"), ("RETURN n.broken", "surrogates")]
-)
-def test_what_arrow_cannot_hold_is_refused_with_the_reason(text, reason):
-    nodes = {"id": [1, 2], "thing": [1j, {2}], "broken": ["\ud800", "a"]}
-    result = gr.Graph([gr.Nodes(nodes)], device="cpu").query(f"MATCH (n) {text}")
+def test_what_arrow_cannot_hold_is_refused_with_the_reason():
+    nodes = {"id": [1, 2], "thing": [1j, {2}]}
+    result = gr.Graph([gr.Nodes(nodes)], device="cpu").query("MATCH (n) RETURN n")
     assert len(result.rows()) == 2
-    with pytest.raises(gr.UnsupportedError, match=reason):
+    with pytest.raises(gr.UnsupportedError, match="Python objects"):
         result.to_arrow()

@@ -219,5 +219,5 @@ class _ReplicaStatus(NamedTuple):
 def _load(handle: ReplicaHandle) -> _ReplicaStatus:
     loaded = handle.resolve()
     store = store_of(loaded.graph)
-    size = f"{store.node_count:,} nodes, {sum(table.size for table in store.edges):,} edges"
+    size = f"{store.node_count:,} nodes, {store.edge_count:,} edges"
     return _ReplicaStatus(get_worker().address, loaded.digest, size, loaded.warnings)
