@@ -19,9 +19,8 @@ from graphreplay.optimizer.rewrites import Pass, everywhere, project_late, prune
 from graphreplay.optimizer.steps import Steps
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.expressions import Property, Var
+from graphreplay.plan.expressions import NewVar, Property, Var
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.seeks import NewVar
 from graphreplay.plan.uniqueness import has_at_most_one_row
 from graphreplay.storage.statistics import Statistics
 

@@ -49,5 +49,5 @@ def _row_count(plan: Plan) -> Expr | None:
             return None
     if reads(conditions) & ops.binds(hop) or any(map(can_fail, conditions)):
         return None
-    guard = all_of(conditions)
+    guard = all_of(*conditions)
     return Call(Op.CASE, (guard, degree, Const(0, INTEGER)), INTEGER) if guard else degree

@@ -9,9 +9,8 @@ from enum import Enum, auto
 from graphreplay.common.types import BOOLEAN, INTEGER
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
-from graphreplay.plan.expressions import Call, Const, Expr, Null, Op, Property, Var, test
+from graphreplay.plan.expressions import Call, Const, Expr, NewVar, Null, Op, Property, Var, test
 from graphreplay.plan.operators import Plan, Reducer, Reduction
-from graphreplay.plan.seeks import NewVar
 
 _ROW_BY_ROW = (
     *(ops.Scan, ops.NodeKeySeek, ops.Unwind, ops.Expand, ops.ExpandInto, ops.VarLengthExpand),

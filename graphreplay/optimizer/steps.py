@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from graphreplay.common.types import INTEGER
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, is_present
+from graphreplay.plan.expressions import Call, Const, Expr, NewVar, Op, Var, is_present
 from graphreplay.plan.operators import Plan, Reducer, Reduction
-from graphreplay.plan.seeks import NewVar
 
 
 @dataclass

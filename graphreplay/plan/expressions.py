@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -83,6 +84,9 @@ class Op(Enum):
     """Its argument, which is an error if null or negative; likewise the next two."""
     HOP_COUNT = "hopCount"
     ZERO_OR_ONE = "zeroOrOne"
+
+
+COUNT_CHECKS = (Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -342,6 +346,9 @@ Expr = (
     | Loop
 )
 
+NewVar = Callable[[Type, bool, str], Var]
+"""Makes a variable that the plan does not have yet, from its type, nullability and name."""
+
 
 def conjuncts(predicate: Expr) -> list[Expr]:
     if isinstance(predicate, Call) and predicate.op is Op.AND:
@@ -354,11 +361,32 @@ def test(op: Op, *args: Expr) -> Call:
     return Call(op, args, types.BOOLEAN)
 
 
+def negated(predicate: Expr) -> Call:
+    return test(Op.NOT, predicate)
+
+
 def is_present(value: Expr) -> Call:
-    return test(Op.NOT, test(Op.IS_NULL, value))
+    return negated(test(Op.IS_NULL, value))
 
 
-def all_of(predicates: list[Expr]) -> Expr | None:
-    if len(predicates) > 1:
-        return test(Op.AND, *predicates)
-    return predicates[0] if predicates else None
+def is_positive(value: Expr) -> Call:
+    return test(Op.LESS, integer(0), value)
+
+
+def all_of(*predicates: Expr | None) -> Expr | None:
+    """The conjunction of those that are given, if any are."""
+    given = [predicate for predicate in predicates if predicate]
+    return test(Op.AND, *given) if len(given) > 1 else next(iter(given), None)
+
+
+def case_when(*branches: Expr) -> Call:
+    """Conditions and values in turn, and then the default."""
+    return Call(Op.CASE, branches, branches[-1].type)
+
+
+def integer(value: int) -> Const:
+    return Const(value, types.INTEGER)
+
+
+def id_of(entity: Expr) -> Call:
+    return Call(Op.ID, (entity,), types.INTEGER)

@@ -11,7 +11,7 @@ from graphreplay.common import types
 from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, reads
-from graphreplay.plan.expressions import Call, Expr, Field, Null, Op, Var, all_of, test
+from graphreplay.plan.expressions import Call, Expr, Field, NewVar, Null, Op, Var, all_of, test
 from graphreplay.plan.operators import Finds, Plan
 from graphreplay.plan.patterns import (
     Direction,
@@ -22,7 +22,7 @@ from graphreplay.plan.patterns import (
     reachable_tables,
     tables_of,
 )
-from graphreplay.plan.seeks import Choice, NewVar, Seek, choice_in, seek_for
+from graphreplay.plan.seeks import Choice, Seek, choice_in, seek_for
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList, Store
 
@@ -288,7 +288,7 @@ class _Matcher:
                 way is Direction.EITHER,
                 repeat.least,
                 repeat.most,
-                all_of([*unused, *repeat.allowed]),
+                all_of(*unused, *repeat.allowed),
                 link.edge,
                 repeat.via,
                 None if known else target,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphreplay.common import types
-from graphreplay.common.types import Entity, ListOf, Type
+from graphreplay.common.types import Entity, ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, reads
 from graphreplay.plan.expressions import (
@@ -15,6 +15,7 @@ from graphreplay.plan.expressions import (
     Gives,
     InTables,
     Loop,
+    NewVar,
     Op,
     Property,
     Var,
@@ -23,7 +24,6 @@ from graphreplay.plan.expressions import (
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage.store import Store
 
-NewVar = Callable[[Type, bool, str], Var]
 Ready = Callable[[Expr], bool]
 """Whether an expression can be evaluated yet."""
 

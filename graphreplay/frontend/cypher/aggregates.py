@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import FLOAT, INTEGER, NULL, NUMBER, Type
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
-from graphreplay.frontend.cypher.context import Context
 from graphreplay.plan.analysis import is_volatile
+from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import Call, Expr, Null, Op, Var
 from graphreplay.plan.operators import Reducer, Reduction
 
@@ -21,7 +21,7 @@ ARGUMENT_COUNTS = dict.fromkeys(_REDUCERS, 1) | dict.fromkeys(_PERCENTILES, 2)
 
 
 def bind(
-    context: Context,
+    builder: PlanBuilder,
     call: s.FunctionCall,
     arguments: Sequence[Expr],
     reductions: dict[Var, Reduction],
@@ -29,16 +29,16 @@ def bind(
     """Add what `call` needs to `reductions`, and return its value."""
 
     def reduced(reduction: Reduction) -> Var:
-        result = context.new_var(*result_type(reduction), call.span.source)
+        result = builder.new_var(*result_type(reduction), call.span.source)
         reductions[result] = reduction
         if reduction.argument and reduction.reducer in _SELECTING:
-            context.widths.bind(result, reduction.argument)
+            builder.widths.bind(result, reduction.argument)
         return result
 
     def numeric(value: Expr, as_float: bool) -> Expr:
-        value = rules.number(context, value, call.title, call.span)
+        value = rules.number(builder, value, call.title, call.span)
         if as_float:
-            return rules.cast(context, value, FLOAT)
+            return rules.cast(builder, value, FLOAT)
         return Null(INTEGER) if value.type is NULL else value
 
     if is_volatile(tuple(arguments)):
@@ -52,12 +52,10 @@ def bind(
         fraction = reduced(Reduction(Reducer.MAX, numeric(arguments[1], as_float=True)))
         return Call(op, (ranked, fraction), value.type)
 
-    reducer, level = _REDUCERS[call.name], context.level
+    reducer = _REDUCERS[call.name]
     if reducer in (Reducer.SUM, Reducer.AVG, Reducer.STDEV, Reducer.STDEV_P):
         argument = numeric(argument, as_float=reducer in (Reducer.STDEV, Reducer.STDEV_P))
-    elif reducer is Reducer.COUNT and not call.distinct and isinstance(argument, Var):
-        argument = level.lengths.get(argument, argument)
-    order = level.order if reducer is Reducer.COLLECT else ()
+    order = builder.level.order if reducer is Reducer.COLLECT else ()
     return reduced(Reduction(reducer, argument, call.distinct, order))
 
 

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span
 from graphreplay.common.types import INTEGER, Type, is_list
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
-from graphreplay.frontend.cypher.context import NOT_IMPORTED, Context, Level, Options
+from graphreplay.frontend.cypher.context import NOT_IMPORTED, Context, Options, QueryBlock
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.cypher.match import bind_match
 from graphreplay.frontend.cypher.procedures import bind_procedure
 from graphreplay.frontend.cypher.projection import bind_projection
 from graphreplay.plan import operators as ops
-from graphreplay.plan.builder import LogicalPlan
+from graphreplay.plan.builder import LogicalPlan, PlanBuilder
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var
 from graphreplay.storage.store import Store
 
@@ -28,26 +28,23 @@ def parameters_of(statement: s.Statement) -> dict[str, Span]:
 def bind(
     statement: s.Statement, store: Store, parameter_types: Mapping[str, Type], options: Options
 ) -> LogicalPlan:
-    context = Context(store, parameter_types, options, _statement)
+    context = Context(PlanBuilder(store), parameter_types, options, _statement)
     _statement(context, statement, must_return=True)
-    level = context.level
-    columns = tuple(level.scope.values())
-    output = ops.Output(level.plan, columns, level.order, tuple(context.checks))
-    return LogicalPlan(output, tuple(level.scope))
+    return context.builder.finish(context.block.scope)
 
 
 def _statement(context: Context, statement: s.Statement, must_return: bool) -> None:
-    """Bind a statement at the start of a level, whose scope becomes the columns it returns."""
+    """Bind a statement at the start of a block, whose scope becomes the columns it returns."""
     if len(statement.branches) == 1:
         _clauses(context, statement.branches[0], must_return)
         return
-    level, branches = context.level, list[Level]()
-    opening, level.plan = level.plan, ops.Start()
+    block, branches = context.block, list[QueryBlock]()
+    opening, block.level.plan = block.level.plan, ops.Start()
     for clauses in statement.branches:
-        with context.nested(level.scope, lasting=bool(level.imported)) as branch:
-            branch.plan = opening
+        with context.nested(block.scope, imports=bool(block.imported)) as branch:
+            branch.level.plan = opening
             _clauses(context, clauses, must_return)
-            context.one_ordinal()
+            context.builder.one_ordinal()
         if not _returns(clauses):
             branch.scope = {}
         if branches and branch.scope.keys() != branches[0].scope.keys():
@@ -58,33 +55,38 @@ def _statement(context: Context, statement: s.Statement, must_return: bool) -> N
     _union(context, branches, statement.distinct)
 
 
-def _union(context: Context, branches: Sequence[Level], distinct: bool) -> None:
-    level, names = context.level, list(branches[0].scope)
+def _union(context: Context, branches: Sequence[QueryBlock], distinct: bool) -> None:
+    block, names = context.block, list(branches[0].scope)
     rows: list[list[Expr]] = [[branch.scope[name] for name in names] for branch in branches]
     if not distinct:  # each part keeps its order, after those before it
         for number, (row, branch) in enumerate(zip(rows, branches, strict=True)):
-            row += [Const(number, INTEGER), *(branch.order or [Const(0, INTEGER)])]
+            row += [Const(number, INTEGER), *(branch.level.order or [Const(0, INTEGER)])]
     results = tuple(
-        context.new_var(types.unify(v.type for v in column), any(v.nullable for v in column), name)
+        context.builder.new_var(
+            types.unify(v.type for v in column), any(v.nullable for v in column), name
+        )
         for name, column in zip([*names, "part", "ordinal"], zip(*rows, strict=True), strict=False)
     )
     values = []
-    for row, context.level in zip(rows, branches, strict=True):
-        cast = (
-            rules.cast(context, value, var.type) for value, var in zip(row, results, strict=True)
-        )
-        values.append(tuple(context.as_columns((value, "value") for value in cast)))
-    context.level = level
-    context.add(ops.Union, tuple(branch.plan for branch in branches), tuple(values), results)
-    level.scope = dict(zip(names, results, strict=False))
+    for row, branch in zip(rows, branches, strict=True):
+        pairs = zip(row, results, strict=True)
+        cast = ((rules.cast(context.builder, value, var.type), "value") for value, var in pairs)
+        with context.builder.nested(branch.level):
+            values.append(tuple(context.builder.as_columns(cast)))
+    context.builder.add(
+        ops.Union, tuple(branch.level.plan for branch in branches), tuple(values), results
+    )
+    block.scope = dict(zip(names, results, strict=False))
     if distinct and results:
-        context.add(ops.Distinct, results)
-    elif any(branch.order for branch in branches) or all(map(_is_one_row, branches)):
-        level.order = results[len(names) :]
+        context.builder.add(ops.Distinct, results)
+    elif any(branch.level.order for branch in branches) or all(map(_is_one_row, branches)):
+        block.level.order = results[len(names) :]
 
 
-def _is_one_row(branch: Level) -> bool:
-    return all(isinstance(operator, ops.Start | ops.Project) for operator in ops.chain(branch.plan))
+def _is_one_row(branch: QueryBlock) -> bool:
+    return all(
+        isinstance(operator, ops.Start | ops.Project) for operator in ops.chain(branch.level.plan)
+    )
 
 
 def _returns(clauses: Sequence[s.Clause]) -> bool:
@@ -94,8 +96,8 @@ def _returns(clauses: Sequence[s.Clause]) -> bool:
 
 
 def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -> None:
-    if not context.level.imported:
-        _import_by_leading_with(context.level, clauses[0])
+    if not context.block.imported:
+        _import_by_leading_with(context.block, clauses[0])
     for clause in clauses:
         match clause:
             case s.MatchClause():
@@ -116,44 +118,43 @@ def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -
         raise QueryError("a query must end with RETURN", clauses[-1].span)
 
 
-def _import_by_leading_with(level: Level, first: s.Clause) -> None:
+def _import_by_leading_with(block: QueryBlock, first: s.Clause) -> None:
     """Each part of a CALL without parentheses sees only what its own leading WITH names."""
     importing = isinstance(first, s.Projection) and not first.final
     if not (importing and getattr(first, "star", False)):
-        for name in level.scope.keys() - (s.names_in(first) if importing else set()):
-            del level.scope[name]
-            level.out_of_reach[name] = NOT_IMPORTED
+        for name in block.scope.keys() - (s.names_in(first) if importing else set()):
+            del block.scope[name]
+            block.out_of_scope[name] = NOT_IMPORTED
 
 
 def _unwind(context: Context, clause: s.UnwindClause) -> None:
-    level = context.level
-    items = Binder(context, level.scope).bind(clause.items)
+    block = context.block
+    items = Binder(context, block.scope).bind(clause.items)
     if items.type not in (types.NULL, types.DYNAMIC) and not is_list(items.type):
-        items = rules.unless_null(items, rules.make_list(context, [items]))
-    items, held = rules.listed(context, items, "UNWIND", clause.span)
-    item = context.new_var(held, True, clause.variable.name)
-    index = context.new_var(INTEGER, name="index")
-    context.add(ops.Unwind, items, item, index)
-    level.declare(clause.variable.name, item, clause.variable.span)
-    level.order += (index,)
+        items = rules.unless_null(items, rules.make_list(context.builder, [items]))
+    items, held = rules.listed(context.builder, items, "UNWIND", clause.span)
+    item = context.builder.unwind(items, held, clause.variable.name)
+    block.declare(clause.variable.name, item, clause.variable.span)
 
 
 def _call(context: Context, clause: s.CallSubquery) -> None:
-    level = context.level
-    binder = Binder(context, level.scope)
-    imported = level.scope
+    block = context.block
+    binder = Binder(context, block.scope)
+    imported = block.scope
     if clause.imports is not None and not clause.imports_all:
         imported = {variable.name: binder.variable(variable) for variable in clause.imports}
-    with context.nested(imported, lasting=clause.imports is not None) as inner:
+    with context.nested(imported, imports=clause.imports is not None) as inner:
         _statement(context, clause.statement, must_return=True)
-    returned = {n: var for n, var in inner.scope.items() if level.scope.get(n) != var}
-    results = context.apply(inner, [*returned.values(), *inner.order], clause.optional)
+    returned = {n: var for n, var in inner.scope.items() if block.scope.get(n) != var}
+    results = context.apply(inner, [*returned.values(), *inner.level.order], clause.optional)
     for name, var in returned.items():
-        level.declare(name, results[var], clause.span)
-    places = (results[ordinal] for ordinal in inner.order)
-    level.order += tuple(context.as_columns((_or_zero(place), "ordinal") for place in places))
+        block.declare(name, results[var], clause.span)
+    ordinals = (results[ordinal] for ordinal in inner.level.order)
+    block.level.order += tuple(
+        context.builder.as_columns((_or_zero(one), "ordinal") for one in ordinals)
+    )
 
 
-def _or_zero(place: Var) -> Expr:
+def _or_zero(ordinal: Var) -> Expr:
     """An ordinal is never null, but those of an OPTIONAL CALL can be."""
-    return Call(Op.COALESCE, (place, Const(0, INTEGER)), INTEGER) if place.nullable else place
+    return Call(Op.COALESCE, (ordinal, Const(0, INTEGER)), INTEGER) if ordinal.nullable else ordinal

@@ -20,13 +20,13 @@ from graphreplay.common.types import (
     is_list,
     is_temporal,
 )
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import functions, iteration, subqueries
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
-from graphreplay.frontend.cypher.context import Context, mismatch
+from graphreplay.frontend.cypher.context import Context
+from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.functions import signatures
 from graphreplay.host.expressions import Evaluator
-from graphreplay.plan import operators as ops
 from graphreplay.plan import values
 from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, walk
 from graphreplay.plan.expressions import (
@@ -64,10 +64,10 @@ class Binder:
     def bind(self, node: s.Expression) -> Expr:
         if self.computed and node in self.computed:
             return self.computed[node]
-        extent = self.context.extent
-        before = extent.parts
+        size = self.context.builder.size
+        before = size.parts
         expr = self._folded(self._unfolded(node), node.span)
-        extent.add_expression(expr, before, node.span)
+        size.add_expression(expr, before, node.span)
         return expr
 
     def _unfolded(self, node: s.Expression) -> Expr:
@@ -115,7 +115,7 @@ class Binder:
         if waits and expr.type is not DYNAMIC:
             return expr
         try:
-            value = Evaluator(self.context.store, {}).value(expr, {})
+            value = Evaluator(self.context.builder.store, {}).value(expr, {})
         except UnsupportedError as error:
             raise (error if error.line else UnsupportedError(str(error), span)) from None
         except QueryError:
@@ -143,7 +143,7 @@ class Binder:
     def condition(self, node: s.Expression, what: str) -> Expr:
         if isinstance(node, s.PatternPredicate):
             return subqueries.pattern_predicate(self, node)
-        return rules.condition(self.context, self.bind(node), what, node.span)
+        return rules.condition(self.context.builder, self.bind(node), what, node.span)
 
     def conditions(self, node: s.Expression | None) -> list[Expr]:
         """The predicates of a WHERE, each of which is to be a Filter of its own."""
@@ -155,7 +155,7 @@ class Binder:
         """Filter by each before binding the next, whose subqueries then see fewer rows."""
         for conjunct in conjuncts:
             for predicate in self.conditions(conjunct):
-                self.context.add(ops.Filter, predicate)
+                self.context.builder.filter(predicate)
 
     def variable(self, node: s.Variable, advice: str | None = None) -> Var:
         name = node.name
@@ -163,11 +163,11 @@ class Binder:
             return self.scope[name]
         if name in self.hidden:
             raise QueryError(f"variable {name!r} cannot be used here", node.span, self.hidden[name])
-        hint = self.context.level.out_of_reach.get(name) or suggestion(name, self.scope) or advice
+        hint = self.context.block.out_of_scope.get(name) or suggestion(name, self.scope) or advice
         raise QueryError(f"variable {name!r} is not defined", node.span, hint)
 
     def property(self, subject: Expr, name: str, span: Span) -> Expr:
-        owner, store = subject.type, self.context.store
+        owner, store = subject.type, self.context.builder.store
         if owner is NULL:
             return Null()
         if owner is DYNAMIC:
@@ -184,7 +184,7 @@ class Binder:
         if owner.tables:
             tables = store.tables(owner.kind)
             known = {key for number in owner.tables for key in tables[number].types}
-            self.context.warn_if_unknown(f"{owner} property", name, known, "is null")
+            rules.warn_if_unknown(f"{owner} property", name, known, "is null")
         type_ = store.property_type(owner, name)
         return (
             Null() if type_ is NULL else Property(subject, name, type_, store.is_key(owner, name))
@@ -194,7 +194,7 @@ class Binder:
         if subject.type is NULL:
             return Null(BOOLEAN)
         if subject.type is DYNAMIC:
-            subject = Call(Op.CAST, (subject,), self.context.any_entity(Kind.NODE))
+            subject = Call(Op.CAST, (subject,), self.context.builder.any_entity(Kind.NODE))
         if not isinstance(subject.type, Entity):
             raise mismatch("a label test", "a node or a relationship", subject.type, span)
         tables = self.context.tables_with(subject.type.kind, labels)
@@ -212,17 +212,18 @@ class Binder:
             return test(Op(operator), *(self.condition(x, operator) for x in node.operands))
         match operator, [self.bind(operand) for operand in node.operands]:
             case "IS NULL" | "IS NOT NULL", [value]:
-                if isinstance(value, Var):
-                    value = context.level.lengths.get(value, value)
+                value = context.known_length(value) or value
                 return test(Op.IS_NULL, value) if operator == "IS NULL" else is_present(value)
             case "=" | "<" | "<=", [left, right]:
-                return rules.compare(context, Op(operator), left, right, span)
+                return rules.compare(context.builder, Op(operator), left, right, span)
             case ">" | ">=", [left, right]:
-                return rules.compare(context, Op(operator.replace(">", "<")), right, left, span)
+                return rules.compare(
+                    context.builder, Op(operator.replace(">", "<")), right, left, span
+                )
             case "<>", [left, right]:
-                return test(Op.NOT, rules.compare(context, Op.EQUAL, left, right, span))
+                return test(Op.NOT, rules.compare(context.builder, Op.EQUAL, left, right, span))
             case "IN", [item, items]:
-                return rules.member(context, item, items, span)
+                return rules.member(context.builder, item, items, span)
             case "STARTS WITH" | "ENDS WITH" | "CONTAINS", [left, right]:
                 return rules.match_text(Op(operator), left, right)
             case "=~", operands:
@@ -235,30 +236,30 @@ class Binder:
             case "[..]", [items, start, end]:
                 return functions.slice_(context, items, start, end, span)
             case "+", [value]:
-                return rules.number(context, value, "+", span)
+                return rules.number(context.builder, value, "+", span)
             case "-", [value]:
-                return rules.arithmetic(context, Op.NEGATE, [value], span)
+                return rules.arithmetic(context.builder, Op.NEGATE, [value], span)
             case _, operands:
-                return rules.arithmetic(context, Op(operator), operands, span)
+                return rules.arithmetic(context.builder, Op(operator), operands, span)
 
     def _case(self, node: s.Case) -> Expr:
         context, subject = self.context, node.subject and self.bind(node.subject)
         held = subject
         if subject and not s.has_subquery((node.branches, node.default)):
             # The subject is evaluated once, or nested cases would multiply in size.
-            held = context.new_var(subject.type, subject.nullable, "subject")
-            context.widths.bind(held, subject)
+            held = context.builder.new_var(subject.type, subject.nullable, "subject")
+            context.builder.widths.bind(held, subject)
         rest, conditions, outcomes = self, [], []
         for when, then in node.branches:
             if held:
-                taken = rules.compare(context, Op.EQUAL, held, rest.bind(when), when.span)
+                taken = rules.compare(context.builder, Op.EQUAL, held, rest.bind(when), when.span)
             else:
                 taken = rest.condition(when, "WHEN")
             conditions.append(taken)
             outcomes.append(rest.guarded(taken).bind(then))
             rest = rest.unless(taken)
         outcomes.append(rest.bind(node.default) if node.default else Null())
-        *outcomes, default = rules.common(context, outcomes)
+        *outcomes, default = rules.common(context.builder, outcomes)
         pairs = [part for pair in zip(conditions, outcomes, strict=True) for part in pair]
         choice = Call(Op.CASE, (*pairs, default), default.type)
         return (
@@ -287,7 +288,7 @@ class Binder:
         is_plain = are_integers or kinds in ({float}, {str})
         if is_plain and self.context.options.fold and not self.computed:
             return _constant(literals, DYNAMIC, node.span)
-        return rules.make_list(self.context, [self.bind(item) for item in node.items])
+        return rules.make_list(self.context.builder, [self.bind(item) for item in node.items])
 
     def _map(self, entries: tuple[s.MapEntry, ...]) -> Expr:
         bound = dict(sorted({entry.key: self.bind(entry.value) for entry in entries}.items()))

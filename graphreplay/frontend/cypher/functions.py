@@ -20,10 +20,11 @@ from graphreplay.common.types import (
     Record,
     is_list,
 )
-from graphreplay.frontend.cypher import aggregates, decimals
+from graphreplay.frontend import typing_rules as rules
+from graphreplay.frontend.cypher import aggregates
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
-from graphreplay.frontend.cypher.context import Context, mismatch
+from graphreplay.frontend.cypher.context import Context
+from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.functions import signatures
 from graphreplay.plan.expressions import (
     Call,
@@ -33,7 +34,6 @@ from graphreplay.plan.expressions import (
     Invoke,
     Null,
     Op,
-    Var,
     is_present,
     test,
 )
@@ -78,7 +78,9 @@ def check_call(call: s.FunctionCall) -> None:
 
 def scalar(context: Context, call: s.FunctionCall, arguments: Sequence[Expr]) -> Expr:
     if call.name in signatures.OF_NUMBERS:
-        arguments = [decimals.computed(context.store, argument) for argument in arguments]
+        arguments = [
+            rules.decimal_as_float(context.builder.store, argument) for argument in arguments
+        ]
     if call.name not in _OWN or (call.name == "reverse" and not is_list(arguments[0].type)):
         return signatures.bind_function(call.name, arguments, call.span)
     if call.name != "exists" and all(argument.type is NULL for argument in arguments):
@@ -95,18 +97,18 @@ def subscript(context: Context, items: Expr, index: Expr, span: Span) -> Expr:
         if type_ is not DYNAMIC and index.type not in (STRING, types.ANY, DYNAMIC):
             raise mismatch("a key", "a string", index.type, span)
         return Call(Op.ITEM, (items, index), DYNAMIC)
-    index = rules.integer(context, index, "a list's subscript", span)
+    index = rules.integer(context.builder, index, "a list's subscript", span)
     if isinstance(type_, Record) and type_.form is Form.LIST and isinstance(index, Const):
         size = len(type_.fields)
         inside = -size <= index.value < size
         return Field(items, index.value % size, type_.fields[index.value]) if inside else Null()
-    items, item = rules.listed(context, items, "a subscript", span)
+    items, item = rules.listed(context.builder, items, "a subscript", span)
     return Call(Op.ITEM, (items, index), item)
 
 
 def slice_(context: Context, items: Expr, start: Expr, end: Expr, span: Span) -> Expr:
-    items, _ = rules.listed(context, items, "a slice", span)
-    bounds = (rules.integer(context, bound, "a slice", span) for bound in (start, end))
+    items, _ = rules.listed(context.builder, items, "a slice", span)
+    bounds = (rules.integer(context.builder, bound, "a slice", span) for bound in (start, end))
     return Call(Op.SLICE, (items, *bounds), items.type)
 
 
@@ -124,14 +126,14 @@ class _CallSite:
 
     def entity(self, value: Expr, kind: Kind) -> Expr:
         if value.type is DYNAMIC:
-            return Call(Op.CAST, (value,), self.context.any_entity(kind))
+            return Call(Op.CAST, (value,), self.context.builder.any_entity(kind))
         if getattr(value.type, "kind", None) is not kind:
             raise mismatch(self.name, f"a {kind.value}", value.type, self.span)
         return value
 
     def path(self, value: Expr) -> tuple[Expr, Record]:
         if value.type is DYNAMIC:
-            any_ = self.context.any_entity
+            any_ = self.context.builder.any_entity
             fields = any_(Kind.NODE), ListOf(any_(Kind.RELATIONSHIP))
             value = Call(Op.CAST, (value,), Record(Form.PATH, fields))
         if not (isinstance(value.type, Record) and value.type.form is Form.PATH):
@@ -140,29 +142,26 @@ class _CallSite:
             raise mismatch(self.name, "a path", value.type, self.span, hint)
         return value, value.type
 
-    def known_length(self, value: Expr) -> Var | None:
-        return self.context.level.lengths.get(value) if isinstance(value, Var) else None
-
 
 def _coalesce(site: _CallSite, *choices: Expr) -> Expr:
-    alike = rules.common(site.context, choices)
+    alike = rules.common(site.context.builder, choices)
     return Call(Op.COALESCE, tuple(alike), alike[0].type)
 
 
 def _null_if(site: _CallSite, value: Expr, other: Expr) -> Expr:
-    same = rules.compare(site.context, Op.EQUAL, value, other)
+    same = rules.compare(site.context.builder, Op.EQUAL, value, other)
     return Call(Op.CASE, (same, Null(value.type), value), value.type)
 
 
 def _size(site: _CallSite, value: Expr) -> Expr:
     if value.type is types.ANY:
-        value = rules.cast(site.context, value, STRING)
+        value = rules.cast(site.context.builder, value, STRING)
     if value.type not in (STRING, DYNAMIC) and not is_list(value.type):
         hint = "A path has a length()." if types.has_form(value.type, Form.PATH) else None
         raise mismatch(site.name, "a list or a string", value.type, site.span, hint)
     if isinstance(value.type, Record):
         return rules.unless_null(value, Const(len(value.type.fields), INTEGER))
-    return site.known_length(value) or Call(Op.SIZE, (value,), INTEGER)
+    return site.context.known_length(value) or Call(Op.SIZE, (value,), INTEGER)
 
 
 def _is_empty(site: _CallSite, value: Expr) -> Expr:
@@ -171,24 +170,24 @@ def _is_empty(site: _CallSite, value: Expr) -> Expr:
 
 
 def _item(index: int, site: _CallSite, items: Expr) -> Expr:
-    rules.listed(site.context, items, site.name, site.span)
+    rules.listed(site.context.builder, items, site.name, site.span)
     return subscript(site.context, items, Const(index, INTEGER), site.span)
 
 
 def _reverse(site: _CallSite, items: Expr) -> Expr:
-    items, _ = rules.listed(site.context, items, site.name, site.span)
+    items, _ = rules.listed(site.context.builder, items, site.name, site.span)
     return Call(Op.REVERSE, (items,), items.type)
 
 
 def _range(site: _CallSite, first: Expr, last: Expr, step: Expr | None = None) -> Expr:
     given = first, last, step or Const(1, INTEGER)
-    bounds = (rules.integer(site.context, bound, site.name, site.span) for bound in given)
+    bounds = (rules.integer(site.context.builder, bound, site.name, site.span) for bound in given)
     return Call(Op.RANGE, tuple(bounds), ListOf(INTEGER))
 
 
 def _names(kind: Kind, site: _CallSite, value: Expr) -> Expr:
     """Labels and types belong to tables, so this picks from a constant list by table."""
-    entity, names = site.entity(value, kind), site.context.store.names(kind)
+    entity, names = site.entity(value, kind), site.context.builder.store.names(kind)
     if kind is Kind.NODE:
         by_table = Const([list(labels) for labels in names], ListOf(ListOf(STRING)))
     else:
@@ -205,7 +204,7 @@ def _id(site: _CallSite, value: Expr) -> Expr:
 
 def _end(op: Op, site: _CallSite, value: Expr) -> Expr:
     edge, forward = site.entity(value, Kind.RELATIONSHIP), op is Op.START_NODE
-    adj_lists = site.context.store.adj_lists(tables_of(edge), forward, not forward)
+    adj_lists = site.context.builder.store.adj_lists(tables_of(edge), forward, not forward)
     return Call(
         op,
         (edge,),
@@ -225,7 +224,7 @@ def _relationships(site: _CallSite, value: Expr) -> Expr:
 
 def _length(site: _CallSite, value: Expr) -> Expr:
     edges = _relationships(site, value)
-    return site.known_length(value) or Call(Op.SIZE, (edges,), INTEGER)
+    return site.context.known_length(value) or Call(Op.SIZE, (edges,), INTEGER)
 
 
 def _named_parts(site: _CallSite, value: Expr) -> Expr:
@@ -247,7 +246,7 @@ def _properties(site: _CallSite, value: Expr) -> Expr:
 
 
 _OWN: dict[str, Callable[..., Expr]] = {
-    "abs": lambda site, value: rules.arithmetic(site.context, Op.ABS, [value], site.span),
+    "abs": lambda site, value: rules.arithmetic(site.context.builder, Op.ABS, [value], site.span),
     "coalesce": _coalesce,
     "endnode": partial(_end, Op.END_NODE),
     "exists": lambda site, value: is_present(value),

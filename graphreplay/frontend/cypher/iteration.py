@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from graphreplay.common import types
 from graphreplay.common.errors import UnsupportedError
 from graphreplay.common.types import BOOLEAN, DYNAMIC
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import subqueries
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.plan.expressions import Expr, Gives, Loop, Var
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ _WIDENINGS = 4
 
 def bind(outer: Binder, node: s.Iteration) -> Expr:
     context = outer.context
-    items, held = rules.listed(context, outer.bind(node.items), "IN", node.items.span)
-    item = context.new_var(held, True, node.variable.name)
-    context.widths.bind(item, items)
+    items, held = rules.listed(context.builder, outer.bind(node.items), "IN", node.items.span)
+    item = context.builder.new_var(held, True, node.variable.name)
+    context.builder.widths.bind(item, items)
     binder = outer.with_variable(node.variable.name, item)
     if node.gives is Gives.REDUCE:
         return _reduce(outer, binder, node, item, items)
@@ -32,9 +32,9 @@ def bind(outer: Binder, node: s.Iteration) -> Expr:
         items = subqueries.mapped(binder, items, item, node.where, node.body)
         if node.gives is Gives.LIST:
             return items
-        items, held = rules.listed(context, items, "IN", node.span)
-        item = context.new_var(held, True, "outcome")
-        outcome = rules.condition(context, item, "WHERE", node.span)
+        items, held = rules.listed(context.builder, items, "IN", node.span)
+        item = context.builder.new_var(held, True, "outcome")
+        outcome = rules.condition(context.builder, item, "WHERE", node.span)
         return Loop(node.gives, item, items, outcome, BOOLEAN)
     if node.gives is not Gives.LIST and node.body:
         return Loop(node.gives, item, items, binder.condition(node.body, "WHERE"), BOOLEAN)
@@ -55,11 +55,11 @@ def _reduce(outer: Binder, binder: Binder, node: s.Iteration, item: Var, items: 
     first = outer.bind(node.first)
     type_, widenings = first.type, 0
     while True:
-        total = context.new_var(type_, True, name.name)
+        total = context.builder.new_var(type_, True, name.name)
         body = binder.with_variable(name.name, total).bind(step)
         if (wider := types.unify((type_, body.type))) == type_:
-            body, first = (rules.cast(context, value, type_) for value in (body, first))
+            body, first = (rules.cast(context.builder, value, type_) for value in (body, first))
             return Loop(Gives.REDUCE, item, items, body, type_, total=total, first=first)
-        context.extent.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
+        context.builder.size.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
         widenings += 1
         type_ = wider if widenings <= _WIDENINGS else DYNAMIC

@@ -9,18 +9,17 @@ from functools import partial
 from graphreplay.common import limits, types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import DYNAMIC, INTEGER, Entity, Kind, ListOf
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import paths, subqueries
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
 from graphreplay.plan.analysis import host_reason, reads
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, is_present
-from graphreplay.plan.matching import plan_match
 from graphreplay.plan.operators import Finds
-from graphreplay.plan.patterns import Link, Pattern, Repeat, tables_of
+from graphreplay.plan.patterns import Link, Repeat, tables_of
 
 _UNBOUNDED = 2**63 - 1
 
@@ -29,7 +28,7 @@ def bind_match(context: Context, clause: s.MatchClause) -> None:
     if not clause.optional:
         _MatchBinder(context).bind(clause)
         return
-    outer = context.level.scope
+    outer = context.block.scope
     with context.nested(outer) as inner:
         _MatchBinder(context).bind(clause)
     new = {name: var for name, var in inner.scope.items() if name not in outer}
@@ -58,7 +57,7 @@ class _BoundLink:
 class _MatchBinder:
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.scope = context.level.scope
+        self.scope = context.block.scope
         self.outer = dict(self.scope)
         self.binder = Binder(context, self.scope)
         self.named: dict[str, _BoundNode] = {}
@@ -103,15 +102,14 @@ class _MatchBinder:
         late = [predicate for predicate in self.predicates if reads(predicate) & derived.keys()]
         early = tuple(p for p in self.predicates if not reads(p) & derived.keys())
         new = tuple(var for node, var in nodes.items() if not node.known)
-        pattern = Pattern(new, tuple(links.values()), early)
-        context.add(plan_match, pattern, context.store, context.new_var)
+        context.builder.match(new, links.values(), early)
         if derived:
-            context.add(ops.Project, tuple(derived.values()), tuple(derived))
+            context.builder.add(ops.Project, tuple(derived.values()), tuple(derived))
         for predicate in late:
-            context.add(ops.Filter, predicate)
+            context.builder.filter(predicate)
         for bind in self.deferred:
             for predicate in bind():
-                context.add(ops.Filter, predicate)
+                context.builder.filter(predicate)
 
     def _walks(
         self, clause: s.MatchClause, nodes: dict[_BoundNode, Var], links: dict[_BoundLink, Link]
@@ -151,8 +149,8 @@ class _MatchBinder:
         """The column from an earlier clause that a pattern variable refers to, if any."""
         var = self.outer.get(variable.name)
         if var and var.type is DYNAMIC:
-            entity = self.context.any_entity(kind)
-            (var,) = self.context.as_columns([(Call(Op.CAST, (var,), entity), variable.name)])
+            entity = self.context.builder.any_entity(kind)
+            var = self.context.builder.as_column(Call(Op.CAST, (var,), entity), variable.name)
             self.outer[variable.name] = var
         if var and var.type is not types.NULL and getattr(var.type, "kind", None) is not kind:
             raise _conflict(variable, var, f"a {kind.value}")
@@ -160,7 +158,7 @@ class _MatchBinder:
 
     def _narrow(self, link: _BoundLink) -> bool:
         """Rule out tables that the link cannot join. Returns whether any were."""
-        left, right, store = link.left.tables, link.right.tables, self.context.store
+        left, right, store = link.left.tables, link.right.tables, self.context.builder.store
         before = len(left), len(right), len(link.tables)
         edge_tables, direction = tuple(sorted(link.tables)), link.syntax.direction
         adj_lists = patterns.adj_lists_along(store, edge_tables, direction)
@@ -180,7 +178,7 @@ class _MatchBinder:
     def _node_var(self, node: _BoundNode) -> Var:
         if not node.known:
             entity = Entity(Kind.NODE, tuple(sorted(node.tables)))
-            return self.context.new_var(entity, name=node.name)
+            return self.context.builder.new_var(entity, name=node.name)
         if node.known.nullable:
             self.predicates.append(is_present(node.known))
         return node.known
@@ -193,14 +191,14 @@ class _MatchBinder:
     def _link(self, link: _BoundLink, left: Var, right: Var) -> Link:
         syntax, variable = link.syntax, link.syntax.variable
         entity = Entity(Kind.RELATIONSHIP, tuple(sorted(link.tables)))
-        edge = self.context.new_var(entity, name=variable.name if variable else "")
+        edge = self.context.builder.new_var(entity, name=variable.name if variable else "")
         if syntax.hops or link.path.finds is not Finds.TRAILS:
             repeat = self._repeat(link, edge)
             if variable:
                 self._name_list(variable, repeat, syntax)
             return Link(left, edge, right, syntax.direction, repeat)
         if variable and (known := self._known(variable, Kind.RELATIONSHIP)):
-            self.predicates.append(rules.compare(self.context, Op.EQUAL, edge, known))
+            self.predicates.append(rules.compare(self.context.builder, Op.EQUAL, edge, known))
         elif variable:
             self._declare(variable, edge)
         return Link(left, edge, right, syntax.direction)
@@ -213,9 +211,11 @@ class _MatchBinder:
             raise UnsupportedError("this variable on a shortest path is not supported", syntax.span)
         if not known:
             self._declare(variable, repeat.edges)
-            self.context.level.lengths[repeat.edges] = repeat.length
+            self.context.block.lengths[repeat.edges] = repeat.length
         elif isinstance(known.type, ListOf) or known.type in (DYNAMIC, types.NULL):
-            self.predicates.append(rules.compare(self.context, Op.EQUAL, repeat.edges, known))
+            self.predicates.append(
+                rules.compare(self.context.builder, Op.EQUAL, repeat.edges, known)
+            )
         else:
             raise _conflict(variable, known, "a list of relationships")
 
@@ -238,11 +238,11 @@ class _MatchBinder:
 
         def bound(node: s.Expression | None, default: int, op: Op) -> Expr:
             value = binder.bind(node) if node else Const(default, INTEGER)
-            return rules.count(context, op, value, "a path length", (node or syntax).span)
+            return rules.count(context.builder, op, value, "a path length", (node or syntax).span)
 
         hops = syntax.hops or s.Hops(syntax.span, None, s.Literal(syntax.span, 1, int))
         adj_lists = patterns.adj_lists_along(
-            context.store, tables_of(edge), patterns.Direction.EITHER
+            context.builder.store, tables_of(edge), patterns.Direction.EITHER
         )
         passed = Entity(Kind.NODE, tuple(sorted({adj_list.source_table for adj_list in adj_lists})))
         return Repeat(
@@ -250,10 +250,10 @@ class _MatchBinder:
             least=bound(hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE),
             most=bound(hops.most, _UNBOUNDED, Op.HOP_COUNT),
             allowed=tuple(allowed),
-            via=context.new_var(passed, name="via"),
-            trail=context.new_var(types.TRAIL, name="trail"),
-            length=context.new_var(INTEGER, name="length"),
-            edges=context.new_var(ListOf(edge.type), name=edge.name or "edges"),
+            via=context.builder.new_var(passed, name="via"),
+            trail=context.builder.new_var(types.TRAIL, name="trail"),
+            length=context.builder.new_integer("length"),
+            edges=context.builder.new_var(ListOf(edge.type), name=edge.name or "edges"),
         )
 
     # Conditions
@@ -275,7 +275,7 @@ class _MatchBinder:
             raise QueryError("a parameter cannot stand for a pattern's properties", span, hint)
         return [
             rules.compare(
-                self.context,
+                self.context.builder,
                 Op.EQUAL,
                 binder.property(var, entry.key, entry.span),
                 binder.bind(entry.value),

@@ -35,8 +35,8 @@ def declare(
     for walk in walks:
         if variable := walk.syntax.variable:
             value = _path(walk)
-            name(variable, path := context.new_var(value.type, name=variable.name))
-            length = context.level.lengths[path] = context.new_var(INTEGER, name="length")
+            name(variable, path := context.builder.new_var(value.type, name=variable.name))
+            length = context.block.lengths[path] = context.builder.new_integer("length")
             parts: list[Expr] = [link.repeat.length for link in walk.links if link.repeat]
             parts.append(Const(len(walk.links) - len(parts), INTEGER))
             total = reduce(lambda a, b: Call(Op.ADD, (a, b), INTEGER), parts)

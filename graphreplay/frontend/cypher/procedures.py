@@ -18,19 +18,19 @@ from graphreplay.common.types import (
     ListOf,
     Type,
 )
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
-from graphreplay.frontend.cypher.context import Context, mismatch
+from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.cypher.expressions import Binder
+from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
+from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
-from graphreplay.plan.matching import plan_match
 from graphreplay.plan.operators import Algorithm
 from graphreplay.plan.patterns import (
     Direction,
     Link,
-    Pattern,
     adj_lists_along,
     adj_lists_between,
     tables_of,
@@ -40,7 +40,7 @@ from graphreplay.plan.uniqueness import has_at_most_one_row
 from graphreplay.storage.store import AdjacencyList
 
 _DIRECTIONS = {"out": Direction.FORWARD, "in": Direction.BACKWARD, "both": Direction.EITHER}
-_EXPECT: dict[Type, Callable[[Context, Expr, str, Span], Expr]] = {
+_EXPECT: dict[Type, Callable[[PlanBuilder, Expr, str, Span], Expr]] = {
     BOOLEAN: rules.condition,
     INTEGER: rules.integer,
     FLOAT: rules.number,
@@ -76,27 +76,29 @@ _BUILT_IN = {
 
 def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
     """Each row so far goes on with every node or relationship, and its results."""
-    procedure, level = _find(context, clause), context.level
+    procedure, block = _find(context, clause), context.block
     compute = _CallBinder(context, procedure, clause).operator()
     entities = _entities(context, compute, procedure.kind)
-    results = tuple(context.new_var(type_, name=name) for name, type_ in procedure.yields.items())
+    results = tuple(
+        context.builder.new_var(type_, name=name) for name, type_ in procedure.yields.items()
+    )
     columns = {column.name: column for column in (*entities, *results)}
 
     if compute.seeds and ops.free(compute.seeds, reads(compute.seed)):
-        if level.is_inner or not has_at_most_one_row(level.plan):
+        if block.is_subquery or not has_at_most_one_row(block.level.plan):
             hint = "Gather them first, outside any subquery: WITH collect(n) AS seeds."
             raise UnsupportedError("the seeds must come from a single row", clause.span, hint)
-        with context.nested(level.scope) as inner:
-            inner.plan = compute
+        with context.nested(block.scope) as inner:
+            inner.level.plan = compute
             _read(context, compute, entities, results, [])
         given = context.apply(inner, columns.values())
         _declare(context, clause, {name: given[column] for name, column in columns.items()})
         conditions = s.conjuncts(clause.where)
     else:
-        level.plan = replace(compute, input=level.plan)
+        block.level.plan = replace(compute, input=block.level.plan)
         _declare(context, clause, columns)
         conditions = _read(context, compute, entities, results, s.conjuncts(clause.where))
-    Binder(context, level.scope).keep(conditions)
+    Binder(context, block.scope).keep(conditions)
 
 
 def _find(context: Context, clause: s.CallProcedure) -> _Callee:
@@ -116,7 +118,7 @@ def _entities(context: Context, compute: ops.Compute, kind: Kind) -> tuple[Var, 
     named = {"node": node}
     if kind is Kind.RELATIONSHIP:
         named = {"source": node, "relationship": edge, "target": node}
-    return tuple(context.new_var(type_, name=name) for name, type_ in named.items())
+    return tuple(context.builder.new_var(type_, name=name) for name, type_ in named.items())
 
 
 def _read(
@@ -127,10 +129,10 @@ def _read(
     conditions: list[s.Expression],
 ) -> list[s.Expression]:
     """Conditions on the entities alone may spare a scan. Returns the others."""
-    level, early, late = context.level, list[Expr](), []
+    block, early, late = context.block, list[Expr](), []
     for condition in conditions:
         bound = (
-            [] if s.has_subquery(condition) else Binder(context, level.scope).conditions(condition)
+            [] if s.has_subquery(condition) else Binder(context, block.scope).conditions(condition)
         )
         if bound and reads(bound).isdisjoint(results) and not any(map(_must_wait, bound)):
             early += bound
@@ -138,15 +140,15 @@ def _read(
             late.append(condition)
     match entities:
         case source, subject, target:
-            links = (Link(source, subject, target, Direction.FORWARD),)
-            pattern = Pattern((source, target), links, tuple(early))
+            link = Link(source, subject, target, Direction.FORWARD)
+            context.builder.match([source, target], [link], early)
         case _:
-            subject, pattern = entities[0], Pattern(entities, (), tuple(early))
-    level.plan = plan_match(level.plan, pattern, context.store, context.new_var)
+            subject = entities[0]
+            context.builder.match(entities, [], early)
     if isinstance(compute.algorithm, Algorithm):
-        context.add(ops.Computed, compute.number, subject, *results)
+        context.builder.add(ops.Computed, compute.number, subject, *results)
     else:
-        context.add(ops.Yielded, compute.number, subject, results)
+        context.builder.add(ops.Yielded, compute.number, subject, results)
     return late
 
 
@@ -161,7 +163,7 @@ def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var])
             *others, last = columns
             hint = f"It yields {', '.join(others)} and {last}."
             raise QueryError(f"{clause.name} does not yield {column.name!r}", column.span, hint)
-        context.level.declare(alias.name, columns[column.name], alias.span)
+        context.block.declare(alias.name, columns[column.name], alias.span)
 
 
 class _CallBinder:
@@ -169,7 +171,7 @@ class _CallBinder:
 
     def __init__(self, context: Context, procedure: _Callee, clause: s.CallProcedure) -> None:
         self.context, self.procedure, self.clause = context, procedure, clause
-        self.binder = Binder(context, context.level.scope)
+        self.binder = Binder(context, context.block.scope)
         self.options: dict[str, s.Expression] = {}
         known = (
             "labels",
@@ -207,7 +209,7 @@ class _CallBinder:
         settings = tuple(map(self._setting, self.procedure.settings))
         adj_lists = self._adj_lists(tables, edge_tables) if isinstance(algorithm, Algorithm) else ()
         weight = self._weight(edge_tables)
-        number = context.new_var(NULL).number
+        number = context.builder.new_var(NULL).number
         return ops.Compute(
             ops.Start(),
             number,
@@ -250,7 +252,7 @@ class _CallBinder:
                 "direction must be 'out', 'in' or 'both'", self.options["direction"].span
             )
         algorithm, direction = self.procedure.algorithm, _DIRECTIONS[word]
-        store = self.context.store
+        store = self.context.builder.store
         if algorithm is Algorithm.PAGERANK:  # each node gathers from those that lead to it
             direction = direction.reversed
         adj_lists = []
@@ -273,7 +275,7 @@ class _CallBinder:
     def _weight(self, edge_tables: tuple[int, ...]) -> str | None:
         if "weight" not in self.options or "weight" not in self.procedure.options:
             return None
-        name, store = self._word("weight"), self.context.store
+        name, store = self._word("weight"), self.context.builder.store
         type_ = store.property_type(Entity(Kind.RELATIONSHIP, edge_tables), name)
         span, known = (
             self.options["weight"].span,
@@ -294,27 +296,27 @@ class _CallBinder:
             raise QueryError(f"{self.clause.name} needs the option {name!r}", self.clause.span)
         if s.has_subquery(node) or not is_fixed(value := self.binder.bind(node)):
             raise QueryError(f"{name} cannot depend on the rows", node.span)
-        value = _EXPECT[option.type](self.context, value, name, node.span)
-        value = rules.cast(self.context, value, option.type)
+        value = _EXPECT[option.type](self.context.builder, value, name, node.span)
+        value = rules.cast(self.context.builder, value, option.type)
         return Call(Op.COALESCE, (value, default), option.type) if default else value
 
     def _seeds(self, tables: tuple[int, ...]) -> tuple[ops.Plan, Var]:
         """The plan that finds them, from nodes or from keys. Others match nothing."""
         context, node = self.context, self.options["seeds"]
         value = self.binder.bind(node)
-        seed = context.new_var(Entity(Kind.NODE, tables), name="seed")
+        seed = context.builder.new_var(Entity(Kind.NODE, tables), name="seed")
         item = value.type.item if isinstance(value.type, ListOf) else value.type
         is_node = isinstance(item, Entity) and item.kind is Kind.NODE
         if not (is_node or item in (INTEGER, STRING, NULL)) or host_reason(value):
             raise mismatch("seeds", "nodes, or their keys", value.type, node.span)
         rows: ops.Plan = ops.Start()
         if isinstance(value.type, ListOf):
-            rows = ops.Unwind(rows, value, each := context.new_var(item, True, "item"))
+            rows = ops.Unwind(rows, value, each := context.builder.new_var(item, True, "item"))
             value = each
         if is_node:
             among = InTables(value, tuple(n for n in tables_of(value) if n in tables))
             return ops.Project(ops.Filter(rows, among), (value,), (seed,)), seed
-        keyed = tuple(n for n in tables if context.store.nodes[n].key_type is item)
+        keyed = tuple(n for n in tables if context.builder.store.nodes[n].key_type is item)
         if tables and not keyed and item is not NULL:
             warn(f"No node here has a key of type {item}, so the seeds match nothing.")
         return ops.NodeKeySeek(rows, Null(INTEGER) if item is NULL else value, keyed, seed), seed

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphreplay.common import types
 from graphreplay.common.errors import QueryError
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates, functions
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
 from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.plan import operators as ops
@@ -20,8 +19,8 @@ Computed = dict[s.Syntax, Var]
 
 def bind_projection(context: Context, clause: s.Projection) -> None:
     """Extend the plan, and leave the clause's columns as the scope."""
-    level = context.level
-    items, before = _items(context, clause), level.scope
+    block = context.block
+    items, before = _items(context, clause), block.scope
     if aggregating := _aggregates(tuple(items.values())):
         columns = _aggregate(context, items)
     else:
@@ -37,22 +36,22 @@ def bind_projection(context: Context, clause: s.Projection) -> None:
             for name, item in items.items()
             if item not in shadowed or _aggregates(item)
         }
-        after = Binder(context, level.imported | columns, computed, dict.fromkeys(before, reason))
+        after = Binder(context, block.imported | columns, computed, dict.fromkeys(before, reason))
     else:
         after = Binder(context, before | columns)
     repeatable: Computed = {k: v for k, v in shadowed.items() if not isinstance(k, s.Variable)}
     _order_and_slice(after, clause, repeatable)
     after.keep(s.conjuncts(clause.where))
-    level.out_of_reach |= dict.fromkeys(before, "An earlier WITH left it out. Add it there.")
-    level.scope = columns if clause.final else level.imported | columns
+    block.out_of_scope |= dict.fromkeys(before, "An earlier WITH left it out. Add it there.")
+    block.scope = columns if clause.final else block.imported | columns
 
 
 def _items(context: Context, clause: s.Projection) -> Items:
     items: Items = {}
     if clause.star:
-        if clause.final and not context.level.scope:
+        if clause.final and not context.block.scope:
             raise QueryError("RETURN * needs a variable to return", clause.span)
-        items = {name: s.Variable(clause.span, name) for name in sorted(context.level.scope)}
+        items = {name: s.Variable(clause.span, name) for name in sorted(context.block.scope)}
     for item in clause.items:
         expression = item.expression
         named = item.alias or (expression if isinstance(expression, s.Variable) else None)
@@ -74,48 +73,53 @@ def _aggregates(node: object) -> list[s.FunctionCall]:
 
 def _project(binder: Binder, items: Items) -> dict[str, Var]:
     bound = [(binder.bind(expression), name) for name, expression in items.items()]
-    return dict(zip(items, binder.context.as_columns(bound), strict=True))
+    return dict(zip(items, binder.context.builder.as_columns(bound), strict=True))
 
 
 def _distinct(context: Context, keys: tuple[Var, ...]) -> None:
-    if (ordinal := context.one_ordinal()) is None:
-        context.add(ops.Distinct, keys)
-        return
-    # Ordered rows stay in order: each takes the place of its first occurrence.
-    place = context.new_var(types.INTEGER, name="ordinal")
-    context.add(ops.Aggregate, keys, (ops.Reduction(ops.Reducer.MIN, ordinal),), (place,))
-    context.level.order, context.level.lengths = (place,), {}
+    if context.block.level.order:
+        context.builder.aggregate(keys, {}, keep_order=True)
+        context.block.lengths = {}
+    else:
+        context.builder.add(ops.Distinct, keys)
 
 
 def _aggregate(context: Context, items: Items) -> dict[str, Var]:
-    level = context.level
-    before = Binder(context, level.scope)
+    block = context.block
+    before = Binder(context, block.scope)
     key_items = {name: item for name, item in items.items() if not _aggregates(item)}
     keys = _project(before, key_items)
 
     calls = _aggregates(tuple(items.values()))
     for call in calls:
         functions.check_call(call)
-    arguments = [[before.bind(argument) for argument in call.arguments] for call in calls]
+    arguments = [_arguments(before, call) for call in calls]
     if any(call.name == "collect" and call.distinct for call in calls):
-        context.one_ordinal()
+        context.builder.one_ordinal()
     reductions: dict[Var, ops.Reduction] = {}
     finished = [
-        aggregates.bind(context, call, given, reductions)
+        aggregates.bind(context.builder, call, given, reductions)
         for call, given in zip(calls, arguments, strict=True)
     ]
-    grouped = tuple(dict.fromkeys(keys.values()))
-    context.add(ops.Aggregate, grouped, tuple(reductions.values()), tuple(reductions))
-    level.order, level.lengths = (), {}
+    context.builder.aggregate(keys.values(), reductions)
+    block.lengths = {}
 
     computed: Computed = {key_items[n]: keys[n] for n in keys if _is_reference(key_items[n])}
-    results = context.as_columns((value, "result") for value in finished)
+    results = context.builder.as_columns((value, "result") for value in finished)
     computed.update(zip(calls, results, strict=True))
     kept = {item.name: var for item, var in computed.items() if isinstance(item, s.Variable)}
     reason = "Beside an aggregate, use only variables and properties that are items themselves."
-    after = Binder(context, level.imported | kept, computed, dict.fromkeys(level.scope, reason))
+    after = Binder(context, block.imported | kept, computed, dict.fromkeys(block.scope, reason))
     rest = _project(after, {name: item for name, item in items.items() if name not in keys})
     return {name: keys[name] if name in keys else rest[name] for name in items}
+
+
+def _arguments(binder: Binder, call: s.FunctionCall) -> list[Expr]:
+    """To count paths it is enough to count their lengths, which spares building them."""
+    arguments = [binder.bind(argument) for argument in call.arguments]
+    if call.name == "count" and not call.distinct:
+        return [binder.context.known_length(value) or value for value in arguments]
+    return arguments
 
 
 def _is_reference(node: s.Syntax) -> bool:
@@ -140,12 +144,12 @@ def _order_and_slice(binder: Binder, clause: s.Projection, shadowed: Computed) -
     context = binder.context
     skip, limit = _count(binder, clause.skip, "SKIP"), _count(binder, clause.limit, "LIMIT")
     bound = [_sort_key(binder, key.expression, shadowed) for key in clause.order]
-    columns = context.as_columns((value, "key") for value in bound)
+    columns = context.builder.as_columns((value, "key") for value in bound)
     keys = [ops.SortKey(c, key.descending) for c, key in zip(columns, clause.order, strict=True)]
-    if keys or (context.level.order and (skip or limit)):
-        context.sort(keys, skip, limit)
+    if keys:
+        context.builder.sort(keys, skip, limit)
     elif skip or limit:
-        context.add(ops.Limit, skip, limit)
+        context.builder.limit(skip, limit)
 
 
 def _sort_key(binder: Binder, node: s.Expression, shadowed: Computed) -> Expr:
@@ -175,4 +179,4 @@ def _count(binder: Binder, node: s.Expression | None, what: str) -> Expr | None:
     if s.has_subquery(node):
         raise QueryError(f"{what} cannot depend on the graph", node.span)
     value = Binder(binder.context, {}, hidden=hidden).bind(node)
-    return rules.count(binder.context, Op.ROW_COUNT, value, what, node.span)
+    return rules.count(binder.context.builder, Op.ROW_COUNT, value, what, node.span)

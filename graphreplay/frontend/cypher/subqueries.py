@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Kind
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher import typing_rules as rules
-from graphreplay.frontend.cypher.context import Context, Level
+from graphreplay.frontend.cypher.context import Context, QueryBlock
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
 from graphreplay.plan.expressions import Adjacent, Const, Expr, Op, Var, is_present, test
@@ -34,7 +34,7 @@ def subquery(binder: Binder, node: s.Subquery) -> Expr:
     if len(inner.scope) != 1:
         raise QueryError("a COLLECT subquery must return exactly one column", node.span)
     (column,) = inner.scope.values()
-    return _reduce(context, inner, Reduction(Reducer.GATHER, column, order=inner.order))
+    return _reduce(context, inner, Reduction(Reducer.GATHER, column, order=inner.level.order))
 
 
 def pattern_predicate(binder: Binder, node: s.PatternPredicate) -> Expr:
@@ -61,7 +61,7 @@ def as_adjacency(binder: Binder, node: s.Syntax | None) -> Expr | None:
             if len(known) == 2 and not link.hops and not any(map(any, details)):
                 context, (left, right) = binder.context, known
                 tables = tuple(sorted(context.tables_with(Kind.RELATIONSHIP, link.labels)))
-                adj_lists = patterns.adj_lists_along(context.store, tables, link.direction)
+                adj_lists = patterns.adj_lists_along(context.builder.store, tables, link.direction)
                 adj_lists = patterns.adj_lists_between(
                     adj_lists, set(tables_of(left)), set(tables_of(right))
                 )
@@ -74,10 +74,10 @@ def mapped(
 ) -> Expr:
     """A list comprehension whose parts read the graph: its items become rows, and a list again."""
     context = binder.context
-    (whole,) = context.as_columns([(items, "list")])
-    index = context.new_var(types.INTEGER, name="index")
+    whole = context.builder.as_column(items, "list")
+    index = context.builder.new_integer("index")
     with context.nested(binder.scope, guards=binder.guards) as inner:
-        context.add(ops.Unwind, whole, item, index)
+        context.builder.add(ops.Unwind, whole, item, index)
         binder.keep(s.conjuncts(where))
         if isinstance(body, s.PatternPredicate):
             value = pattern_predicate(binder, body)
@@ -87,7 +87,7 @@ def mapped(
     return rules.unless_null(whole, gathered)
 
 
-def _reduce(context: Context, inner: Level, reduction: Reduction) -> Var:
-    result = context.new_var(*aggregates.result_type(reduction), "subquery")
-    inner.plan = ops.Aggregate(inner.plan, (), (reduction,), (result,))
+def _reduce(context: Context, inner: QueryBlock, reduction: Reduction) -> Var:
+    result = context.builder.new_var(*aggregates.result_type(reduction), "subquery")
+    inner.level.plan = ops.Aggregate(inner.level.plan, (), (reduction,), (result,))
     return context.apply(inner, [result])[result]

@@ -18,8 +18,8 @@ from graphreplay.common.errors import UnsupportedError
 from graphreplay.common.types import BOOLEAN, INTEGER, Kind
 from graphreplay.frontend.gfql import columns
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.conditions import Conditions, condition_on
-from graphreplay.frontend.gfql.lowering import Lowering, choose, every, negated
 from graphreplay.frontend.gfql.tagged_ids import IdTag, coded, fact
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import (
@@ -30,20 +30,23 @@ from graphreplay.plan.expressions import (
     Op,
     StateField,
     Var,
+    all_of,
+    case_when,
     is_present,
+    negated,
     test,
 )
 from graphreplay.plan.patterns import Direction, adj_lists_along, tables_of
 
 
-def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
+def lower_chain(builder: GfqlBuilder, chain: s.Chain) -> tuple[Var, Var]:
     """Extend the plan to give a row for each fact. Returns the columns of facts and hops."""
     if any(s.has_duplicated(later.condition) for later in chain.nodes[1:]):
         message = "duplicated() is supported in the first node step, not in later ones"
         raise UnsupportedError(message)
-    waves = _Waves(lowering)
-    node = lowering.entity(Kind.NODE, "node")
-    lowering.match([node], [], [condition_on(lowering, node, chain.nodes[0].condition)])
+    waves = _Waves(builder)
+    node = builder.new_entity(Kind.NODE, "node")
+    builder.match([node], [], [condition_on(builder, node, chain.nodes[0].condition)])
     if not chain.edges:
         return waves.state(coded(IdTag.NODE, 0), node)
 
@@ -54,13 +57,13 @@ def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
     for step, following in zip(steps, chain.nodes[1:], strict=True):
         step.go_forward(node, retraced=True)
         node = waves.reached(step.forward)
-        lowering.keep(step.leads_to(node))
-        lowering.keep(condition_on(lowering, node, following.condition))
+        builder.filter(step.leads_to(node))
+        builder.filter(condition_on(builder, node, following.condition))
     for step in reversed(steps):
         step.go_back(node)
         if step.place:
             node = waves.reached(step.last)
-            lowering.keep(step.passes(node), step.starts_at(node))
+            builder.filter(step.passes(node), step.starts_at(node))
 
     for step, before in zip(steps, [None, *steps], strict=False):
         step.report(
@@ -68,25 +71,25 @@ def lower_chain(lowering: Lowering, chain: s.Chain) -> tuple[Var, Var]:
         )
     with waves.branch():
         node = waves.reached(steps[-1].back)
-        lowering.keep(_is_seed(steps[-1].back, node))
+        builder.filter(_is_seed(steps[-1].back, node))
         role = IdTag.MATCH if chain.edges[-1].sliced else IdTag.NODE
         waves.state(coded(role, 2 * len(steps)), node)
     return waves.union()
 
 
-def lower_hop(lowering: Lowering, hop: s.HopCall) -> tuple[Var, Var]:
+def lower_hop(builder: GfqlBuilder, hop: s.HopCall) -> tuple[Var, Var]:
     """As `lower_chain`, for all that one BFS walks."""
-    waves, node = _Waves(lowering), lowering.entity(Kind.NODE, "node")
+    waves, node = _Waves(builder), builder.new_entity(Kind.NODE, "node")
     seeds = None
     if hop.seeds is not None:
-        by_key = Conditions(lowering, lambda _: columns.key_of(lowering.store, node))
+        by_key = Conditions(builder, lambda _: columns.key_of(builder.store, node))
         seeds = by_key.lower(s.Member("seeds", hop.seeds, finds_null=False))
-    lowering.match([node], [], [seeds])
+    builder.match([node], [], [seeds])
     step = _StepSearches(waves, hop.step, 0, any_longer=False)
     step.go_forward(node, retraced=False)
     with waves.branch():
         node = waves.reached(step.forward)
-        lowering.keep(NodeState(StateField.TOUCHED, step.forward, node))
+        builder.filter(NodeState(StateField.TOUCHED, step.forward, node))
         waves.state(coded(IdTag.NODE, 1), node)
     step.report_edges(step.forward, None)
     step.report_labels()
@@ -105,44 +108,44 @@ class _Arc:
 class _Waves:
     """Numbers the waves of a plan, and gathers the branches that report on them."""
 
-    def __init__(self, lowering: Lowering) -> None:
-        self.lowering, self._numbers = lowering, count(1)
+    def __init__(self, builder: GfqlBuilder) -> None:
+        self.builder, self._numbers = builder, count(1)
         self._branches: list[ops.Plan] = []
         self._stated: list[tuple[Var, Var]] = []
 
     def arc(self) -> _Arc:
-        entity, number = self.lowering.entity, self.lowering.number
+        entity, number = self.builder.new_entity, self.builder.new_integer
         tail, head = entity(Kind.NODE, "tail"), entity(Kind.NODE, "head")
         return _Arc(tail, entity(Kind.RELATIONSHIP, "edge"), head, number("hop"), number("level"))
 
     def add(self, bfs: Callable[[ops.Plan, int], ops.MultiSourceBfs]) -> int:
-        self.lowering.add(bfs, number := next(self._numbers))
+        self.builder.add(bfs, number := next(self._numbers))
         return number
 
     def reached(self, bfs: int) -> Var:
-        self.lowering.add(ops.Reached, bfs, node := self.lowering.entity(Kind.NODE, "node"))
+        self.builder.add(ops.Reached, bfs, node := self.builder.new_entity(Kind.NODE, "node"))
         return node
 
     def walked(self, bfs: int) -> _Arc:
         arc = self.arc()
-        self.lowering.add(ops.Walked, bfs, arc.tail, arc.edge, arc.head, arc.level)
+        self.builder.add(ops.Walked, bfs, arc.tail, arc.edge, arc.head, arc.level)
         return arc
 
     @contextmanager
     def branch(self) -> Iterator[None]:
-        with self.lowering.nested({}) as level:
+        with self.builder.nested() as level:
             yield
         self._branches.append(level.plan)
 
     def state(self, code: Expr, entity: Var, hop: Expr | None = None) -> tuple[Var, Var]:
         stated = (fact(code, entity), "fact"), (hop or _integer(0), "hop")
-        first, second = self.lowering.as_columns(stated)
+        first, second = self.builder.as_columns(stated)
         self._stated.append((first, second))
         return first, second
 
     def union(self) -> tuple[Var, Var]:
-        results = self.lowering.number("fact"), self.lowering.number("hop")
-        self.lowering.add(ops.Union, tuple(self._branches), tuple(self._stated), results)
+        results = self.builder.new_integer("fact"), self.builder.new_integer("hop")
+        self.builder.add(ops.Union, tuple(self._branches), tuple(self._stated), results)
         return results
 
 
@@ -156,7 +159,7 @@ class _StepSearches:
     cut: int
 
     def __init__(self, waves: _Waves, syntax: s.EdgeStep, place: int, any_longer: bool) -> None:
-        self.waves, self.lowering, self.syntax, self.place = waves, waves.lowering, syntax, place
+        self.waves, self.builder, self.syntax, self.place = waves, waves.builder, syntax, place
         self.undirected = syntax.direction is Direction.EITHER
         self.least = self._value("min_hops", lambda hops: hops.least)
         self.most = self._value("hops", lambda hops: hops.most)
@@ -168,7 +171,7 @@ class _StepSearches:
 
     def _value(self, hint: str, convert: Callable[[s.HopValues], int | bool]) -> Expr:
         slot, type_ = self.syntax.slot, type(convert(s.HopValues(1, 1, 1, 1)))
-        return self.lowering.parameter(
+        return self.builder.parameter(
             hint, BOOLEAN if type_ is bool else INTEGER, lambda values: convert(values[slot])
         )
 
@@ -180,7 +183,7 @@ class _StepSearches:
         allowed: Expr | None,
         retraced: Expr | None = None,
     ) -> int:
-        store, tables = self.lowering.store, tables_of(arc.edge)
+        store, tables = self.builder.store, tables_of(arc.edge)
         ways = along or tuple(adj_lists_along(store, tables, self.syntax.direction))
         least = _integer(1) if along else self.least
         settings = seed, ways, self.undirected, least, self.most, allowed, retraced
@@ -190,9 +193,9 @@ class _StepSearches:
         )
 
     def _matches(self, source: Var, destination: Var) -> Expr | None:
-        return every(
-            condition_on(self.lowering, source, self.syntax.tail),
-            condition_on(self.lowering, destination, self.syntax.head),
+        return all_of(
+            condition_on(self.builder, source, self.syntax.tail),
+            condition_on(self.builder, destination, self.syntax.head),
         )
 
     def starts_at(self, node: Var) -> Expr:
@@ -210,7 +213,7 @@ class _StepSearches:
         """With `min_hops=0`, a start that has a way on counts as an end too."""
         stays = self._value("stays", lambda hops: not hops.path_least)
         touched = NodeState(StateField.TOUCHED, self.forward, node)
-        return choose(stays, touched, self.ends_at(self.forward, node))
+        return case_when(stays, touched, self.ends_at(self.forward, node))
 
     def passes(self, node: Var) -> Expr:
         """Whether going back keeps a node."""
@@ -219,12 +222,12 @@ class _StepSearches:
         if not self.undirected:
             return self.ends_at(self.back, node)
         both_ends = NodeState(StateField.TOUCHED, self.back, node)
-        return choose(self.single, both_ends, self.ends_at(self.back, node))
+        return case_when(self.single, both_ends, self.ends_at(self.back, node))
 
     def go_forward(self, seed: Var, retraced: bool) -> None:
         arc = self.waves.arc()
-        matches = condition_on(self.lowering, arc.edge, self.syntax.condition)
-        allowed = every(matches, self._matches(arc.tail, arc.head))
+        matches = condition_on(self.builder, arc.edge, self.syntax.condition)
+        allowed = all_of(matches, self._matches(arc.tail, arc.head))
         self.forward = self._bfs(
             seed, None, arc, allowed, Const(True, BOOLEAN) if retraced else None
         )
@@ -240,14 +243,14 @@ class _StepSearches:
         matches = None
         if self.undirected and (self.syntax.tail or self.syntax.head):
             is_end = self.ends_at(self.forward, arc.tail) if self.syntax.head else None
-            wanted = every(is_end, self._matches(arc.head, arc.tail))
+            wanted = all_of(is_end, self._matches(arc.head, arc.tail))
             matches = wanted and test(Op.OR, self.single, wanted)
         self.back = self.last = self._bfs(
-            seed, self.forward, arc, every(lands, matches), self.is_cut
+            seed, self.forward, arc, all_of(lands, matches), self.is_cut
         )
 
         seed, arc = self.waves.reached(self.back), self.waves.arc()
-        self.lowering.keep(self.is_cut, self.starts_at(seed))
+        self.builder.filter(self.is_cut, self.starts_at(seed))
         matches = self._matches(arc.tail, arc.head) if self.undirected else None
         self.cut = self._bfs(seed, self.back, arc, matches)
 
@@ -259,22 +262,22 @@ class _StepSearches:
         )
         in_range = test(Op.AT_MOST, self.least, arc.level), test(Op.AT_MOST, length, self.most)
         matches = self._matches(arc.head, arc.tail) if self.undirected else None
-        self.back = self._bfs(seed, self.forward, arc, every(*in_range, matches))
+        self.back = self._bfs(seed, self.forward, arc, all_of(*in_range, matches))
 
         seed, arc = self.waves.reached(self.back), self.waves.arc()
         early = test(Op.LESS, NodeState(StateField.DEPTH, self.forward, seed), self.least)
-        self.lowering.keep(is_present(NodeState(StateField.ARRIVAL, self.back, seed)), early)
+        self.builder.filter(is_present(NodeState(StateField.ARRIVAL, self.back, seed)), early)
         descends = test(Op.EQUAL, arc.level, NodeState(StateField.DEPTH, self.forward, arc.tail))
         self.last = self._bfs(seed, self.forward, arc, descends)
 
     def report(self, start_is_shown: bool) -> None:
-        waves, lowering, sliced = self.waves, self.lowering, self.syntax.sliced
+        waves, builder, sliced = self.waves, self.builder, self.syntax.sliced
         start = coded(IdTag.NODE if start_is_shown else IdTag.MATCH, 2 * self.place)
         passed = coded(IdTag.NODE, 2 * self.place + 1)
         with waves.branch():
             node = waves.reached(self.last)
-            lowering.keep(self.passes(node), self.starts_at(node) if sliced else None)
-            waves.state(choose(self.starts_at(node), start, passed), node)
+            builder.filter(self.passes(node), self.starts_at(node) if sliced else None)
+            waves.state(case_when(self.starts_at(node), start, passed), node)
         if not self.syntax.ranged:
             self.report_edges(self.back, negated(self.is_cut))
             self.report_edges(self.cut, None)
@@ -284,7 +287,7 @@ class _StepSearches:
             if not sliced:
                 with waves.branch():
                     node = waves.reached(self.back)
-                    lowering.keep(is_present(NodeState(StateField.ARRIVAL, self.back, node)))
+                    builder.filter(is_present(NodeState(StateField.ARRIVAL, self.back, node)))
                     waves.state(passed, node)
         self.report_labels()
 
@@ -297,10 +300,10 @@ class _StepSearches:
                 if self.syntax.sliced:
                     least = self._value("output_min_hops", lambda hops: hops.output_least)
                     most = self._value("output_max_hops", lambda hops: hops.output_most)
-                    shown = every(
+                    shown = all_of(
                         test(Op.AT_MOST, least, arc.level), test(Op.AT_MOST, arc.level, most)
                     )
-                self.lowering.keep(when, shown)
+                self.builder.filter(when, shown)
                 if end == "edge":
                     self.waves.state(coded(IdTag.EDGE, self.place), arc.edge, arc.level)
                 else:
@@ -314,12 +317,12 @@ class _StepSearches:
             node = self.waves.reached(self.forward)
             hop: Expr = NodeState(StateField.DEPTH, self.forward, node)
             if not labels.seeds and self.undirected:
-                self.lowering.keep(negated(self.starts_at(node)))
+                self.builder.filter(negated(self.starts_at(node)))
             elif not labels.seeds:
-                hop = choose(
+                hop = case_when(
                     self.starts_at(node), NodeState(StateField.ARRIVAL, self.forward, node), hop
                 )
-                self.lowering.keep(is_present(hop))
+                self.builder.filter(is_present(hop))
             known = Call(Op.COALESCE, (hop, _integer(0)), INTEGER)
             self.waves.state(coded(IdTag.LABEL, self.place), node, known)
 

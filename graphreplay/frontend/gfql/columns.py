@@ -14,8 +14,7 @@ from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import STRING, Entity, Kind, Type
 from graphreplay.frontend.gfql.derived import derive
-from graphreplay.frontend.gfql.lowering import choose
-from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
+from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property, case_when
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage import layout
 from graphreplay.storage.store import NodeTable, Store, Table
@@ -67,7 +66,7 @@ def value_of(store: Store, entity: Expr, name: str) -> Expr | None:
         return key_of(store, end_of(store, op, entity))
     if name == "type":
         cases = [part for n in numbers for part in (InTables(entity, (n,)), _text(named[n][0]))]
-        return choose(*cases, Null(STRING))
+        return case_when(*cases, Null(STRING))
     return None
 
 

@@ -16,50 +16,51 @@ from operator import itemgetter
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span, UnsupportedError
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, STRING, Entity, ListOf, Timestamp
-from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.gfql import columns, derived, operands
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.lowering import Lowering, choose, every, negated
+from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.syntax import Anchor
 from graphreplay.functions import signatures
 from graphreplay.functions.signatures.text import accepts
 from graphreplay.plan.analysis import host_reason, reads
-from graphreplay.plan.expressions import Const, Expr, Null, Op, test
+from graphreplay.plan.builder import PlanBuilder
+from graphreplay.plan.expressions import Const, Expr, Null, Op, all_of, case_when, negated, test
 
 _TEXT_OPS = {Anchor.ANYWHERE: Op.CONTAINS, Anchor.START: Op.STARTS_WITH, Anchor.END: Op.ENDS_WITH}
 
 
-def condition_on(lowering: Lowering, entity: Expr, condition: s.Condition | None) -> Expr | None:
-    column = partial(column_of, lowering, entity)
-    return Conditions(lowering, column).lower(condition) if condition else None
+def condition_on(builder: GfqlBuilder, entity: Expr, condition: s.Condition | None) -> Expr | None:
+    column = partial(column_of, builder, entity)
+    return Conditions(builder, column).lower(condition) if condition else None
 
 
-def column_of(lowering: Lowering, entity: Expr, name: str) -> Expr:
+def column_of(builder: PlanBuilder, entity: Expr, name: str) -> Expr:
     """A column that no table has is null, with a warning."""
     assert isinstance(entity.type, Entity)
-    if (value := columns.value_of(lowering.store, entity, name)) is None and entity.type.tables:
-        known = set(columns.names_of(lowering.store, entity.type.kind))
-        lowering.warn_if_unknown(f"{entity.type} column", name, known, "is null")
+    if (value := columns.value_of(builder.store, entity, name)) is None and entity.type.tables:
+        known = set(columns.names_of(builder.store, entity.type.kind))
+        rules.warn_if_unknown(f"{entity.type} column", name, known, "is null")
     return value or Null()
 
 
-def compared(lowering: Lowering, left: Expr, sign: str, right: Expr) -> Expr:
+def compared(builder: PlanBuilder, left: Expr, sign: str, right: Expr) -> Expr:
     """A comparison that null and NaN fail. Beside a number, a boolean is 0 or 1."""
     if {left.type, right.type} & types.NUMERIC:
         left, right = (_as_number(x) if x.type is BOOLEAN else x for x in (left, right))
     if sign == "!=":
-        unequal = negated(rules.compare(lowering, Op.EQUAL, left, right))
+        unequal = negated(rules.compare(builder, Op.EQUAL, left, right))
         return test(
             Op.AND, unequal, *(negated(_is_nan(x)) for x in (left, right) if x.type is FLOAT)
         )
     if sign.startswith(">"):
         left, right, sign = right, left, sign.replace(">", "<")
-    return rules.compare(lowering, Op.EQUAL if sign == "==" else Op(sign), left, right)
+    return rules.compare(builder, Op.EQUAL if sign == "==" else Op(sign), left, right)
 
 
 @dataclass(frozen=True)
 class Conditions:
-    lowering: Lowering
+    builder: GfqlBuilder
     column: Callable[[str], Expr]
     as_pandas: bool = False
 
@@ -75,7 +76,7 @@ class Conditions:
                 parts = [self.lower(part) for part in condition.parts]
                 return test(Op(condition.word.upper()), *parts) if parts[1:] else parts[0]
         value = self.column(condition.column)
-        cells = columns.cells_of(self.lowering.store, value)
+        cells = columns.cells_of(self.builder.store, value)
         tests = [self._test(condition, cell.value) for cell in cells]
         if not any(tests):
             given = (
@@ -83,7 +84,7 @@ class Conditions:
             )
             problem = f"column {condition.column!r} is of type {value.type}"
             raise QueryError(f"{problem}, so it cannot be tested in this way{given}")
-        guarded = [every(cell.guard, t) for cell, t in zip(cells, tests, strict=True) if t]
+        guarded = [all_of(cell.guard, t) for cell, t in zip(cells, tests, strict=True) if t]
         result = test(Op.OR, *filter(None, guarded)) if guarded[1:] else guarded[0]
         assert result
         if reason := host_reason(result):
@@ -108,7 +109,7 @@ class Conditions:
 
     def _missing(self, value: Expr) -> Expr:
         if value.type is types.DYNAMIC:
-            flags = columns.derived(self.lowering.store, value, "Missing", BOOLEAN)
+            flags = columns.derived(self.builder.store, value, "Missing", BOOLEAN)
             return _unless_null(flags, True)
         missing = test(Op.IS_NULL, value)
         return test(Op.OR, missing, _is_nan(value)) if value.type is FLOAT else missing
@@ -121,17 +122,17 @@ class Conditions:
             return None
         left, right = sides
         if not self.as_pandas:
-            return compared(self.lowering, left, condition.sign, right)
+            return compared(self.builder, left, condition.sign, right)
         sign = condition.sign.replace("!", "=")
-        holds = _unless_null(compared(self.lowering, left, sign, right), False)
+        holds = _unless_null(compared(self.builder, left, sign, right), False)
         holds = negated(holds) if condition.sign == "!=" else holds
         for side in sides:
             if side.type in (INTEGER, BOOLEAN) and side.nullable and reads(side):
-                holds = choose(test(Op.IS_NULL, side), Null(BOOLEAN), holds)
+                holds = case_when(test(Op.IS_NULL, side), Null(BOOLEAN), holds)
         return holds
 
     def _sides(self, condition: s.Compare, value: Expr) -> tuple[Expr, Expr] | None:
-        store, class_, slot = self.lowering.store, condition.class_, condition.slot
+        store, class_, slot = self.builder.store, condition.class_, condition.slot
         if value.type is types.NULL:
             return value, value
         if isinstance(value.type, Timestamp) and class_ in (dt.date, dt.time):
@@ -143,7 +144,7 @@ class Conditions:
         if not (conversion := operands.conversion(value.type, class_, narrow)):
             return None
         type_, convert = conversion
-        given = self.lowering.parameter(condition.column, type_, lambda v: convert(v[slot]))
+        given = self.builder.parameter(condition.column, type_, lambda v: convert(v[slot]))
         return value, given
 
     def _member(self, condition: s.Member, value: Expr) -> Expr | None:
@@ -152,27 +153,25 @@ class Conditions:
             return None
         found: Expr = Const(False, BOOLEAN)
         if type_ is not types.NULL:
-            options = self.lowering.parameter(
+            options = self.builder.parameter(
                 name, ListOf(type_), lambda values: operands.as_set(type_, values[slot])
             )
             found = test(Op.IN_SET, value, options)
         if not (condition.finds_null and value.nullable):
             return found
-        has_null = self.lowering.parameter(
+        has_null = self.builder.parameter(
             name, BOOLEAN, lambda values: any(map(operands.is_null, values[slot]))
         )
-        return choose(self._missing(value), has_null, found)
+        return case_when(self._missing(value), has_null, found)
 
     def _text(self, condition: s.HasText | s.Accepts, value: Expr) -> Expr:
         given = itemgetter(condition.slot)
         if isinstance(condition, s.Accepts):
-            table = self.lowering.parameter("automaton", ListOf(INTEGER), given)
+            table = self.builder.parameter("automaton", ListOf(INTEGER), given)
             return accepts(value, table)
         if condition.ignore_case:
             value = signatures.bind_function("tolower", [value], Span("", 0, 0))
-        return test(
-            _TEXT_OPS[condition.part], value, self.lowering.parameter("text", STRING, given)
-        )
+        return test(_TEXT_OPS[condition.part], value, self.builder.parameter("text", STRING, given))
 
     def _derived(self, condition: s.Derived, value: Expr) -> Expr | None:
         name, is_date = (
@@ -185,11 +184,11 @@ class Conditions:
             suits = is_date if name in derived.OF_DATES else value.type is STRING
         if not suits:
             return None
-        return columns.derived(self.lowering.store, value, name, BOOLEAN, *condition.arguments)
+        return columns.derived(self.builder.store, value, name, BOOLEAN, *condition.arguments)
 
 
 def _as_number(flag: Expr) -> Expr:
-    return choose(flag, Const(1, INTEGER), negated(flag), Const(0, INTEGER), Null(INTEGER))
+    return case_when(flag, Const(1, INTEGER), negated(flag), Const(0, INTEGER), Null(INTEGER))
 
 
 def _is_nan(value: Expr) -> Expr:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 from operator import itemgetter
+from typing import NoReturn
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.common.types import BOOLEAN, INTEGER, Form, Kind, Record, Timestamp
+from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates
 from graphreplay.frontend.cypher import syntax as cypher
-from graphreplay.frontend.cypher import typing_rules as rules
+from graphreplay.frontend.cypher.context import Context, Options
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.conditions import Conditions
-from graphreplay.frontend.gfql.lowering import Lowering
 from graphreplay.plan import operators as ops
+from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -43,12 +46,14 @@ _AGGREGATES = {
 class Pipeline:
     """Rows keep their order through every step, as they do in pandas."""
 
-    def __init__(self, lowering: Lowering, columns: Columns, source: str | None) -> None:
+    def __init__(
+        self, builder: GfqlBuilder, columns: Columns, source: str | None, fold: bool
+    ) -> None:
         """`source` may stand before the name of any column, as in `b.id`."""
-        self._lowering, self.columns, self._source = lowering, columns, source
+        self._builder, self.columns, self._source, self._fold = builder, columns, source, fold
 
     def add(self, step: s.RowStep) -> None:
-        lowering = self._lowering
+        builder = self._builder
         match step:
             case s.RowSource():
                 self._again(step)
@@ -61,9 +66,10 @@ class Pipeline:
                 self._where(step)
             case s.OrderBy():
                 keys = [
-                    ops.SortKey(self._held(self._term(t), "key"), down) for t, down in step.keys
+                    ops.SortKey(self._builder.as_column(self._term(t), "key"), down)
+                    for t, down in step.keys
                 ]
-                lowering.sort(keys, None, None)
+                builder.sort(keys)
             case s.SkipLimit():
                 self._page(step)
             case s.DistinctRows():
@@ -80,12 +86,12 @@ class Pipeline:
         if step.of_edges:
             raise UnsupportedError("the table of edges can only be read by the first row step")
         if step.source:
-            keep_named(self._lowering, self.columns, step.source, Kind.NODE)
+            keep_named(self._builder, self.columns, step.source, Kind.NODE)
 
     def _chosen(self, term: s.Term, name: str) -> Expr:
         """A stored column stays one, as some predicates can test nothing else."""
         value = self._term(term)
-        return value if isinstance(value, Property) else self._held(value, name)
+        return value if isinstance(value, Property) else self._builder.as_column(value, name)
 
     def _column(self, name: str) -> Expr:
         if (value := self._find(name)) is None:
@@ -97,29 +103,27 @@ class Pipeline:
         own = name.removeprefix(f"{self._source}.") if self._source else name
         return self.columns.get(name) or self.columns.get(own)
 
-    def _held(self, value: Expr, name: str) -> Var:
-        return self._lowering.as_columns([(value, name)])[0]
-
     def _term(self, term: s.Term) -> Expr:
         if isinstance(term, s.LiteralSlot):
             if term.type is types.NULL:
                 return Null()
-            return self._lowering.parameter("value", term.type, itemgetter(term.slot))
-        if value := self._find(term):
-            return value
-        expression = _parse(term)
+            return self._builder.parameter("value", term.type, itemgetter(term.slot))
+        return self._find(term) or self._bind_cypher(_parse(term))
+
+    def _bind_cypher(self, expression: cypher.Expression) -> Expr:
         shown = self._shown(cypher.names_in(expression))
-        held = self._lowering.as_columns((self.columns[name], name) for name in shown)
+        held = self._builder.as_columns((self.columns[name], name) for name in shown)
         scope = dict(zip(shown, held, strict=True))
         dotted: dict[cypher.Syntax, Var] = {}
         for part in cypher.walk(expression):
             match part:
                 case cypher.PropertyAccess(subject=cypher.Variable(name=owner), name=name):
                     if value := self._find(f"{owner}.{name}"):
-                        dotted[part] = self._held(value, name)
+                        dotted[part] = self._builder.as_column(value, name)
                     elif any(column.startswith(f"{owner}.") for column in self.columns):
                         self._column(f"{owner}.{name}")
-        return Binder(self._lowering, scope, dotted).bind(expression)
+        context = Context(self._builder, {}, Options(self._fold), _refuse_subquery)
+        return Binder(context, scope, dotted).bind(expression)
 
     def _shown(self, names: set[str]) -> list[str]:
         """The columns with these names. If one is unknown, all that a hint could suggest too."""
@@ -128,72 +132,64 @@ class Pipeline:
         return [name for name in self.columns if name in names or "." not in name]
 
     def _where(self, step: s.WhereRows) -> None:
-        lowering = self._lowering
+        builder = self._builder
         if s.has_duplicated(step.condition):
             hint = "Use distinct or group_by."
             raise UnsupportedError("duplicated() is not supported in where_rows", hint=hint)
         if step.condition:
-            lowering.keep(Conditions(lowering, self._column).lower(step.condition))
+            builder.filter(Conditions(builder, self._column).lower(step.condition))
         if text := step.expression:
             span = Span(text, 0, len(text))
-            lowering.keep(rules.condition(lowering, self._term(text), "where_rows", span))
+            builder.filter(rules.condition(builder, self._term(text), "where_rows", span))
 
     def _page(self, step: s.SkipLimit) -> None:
-        lowering, slots = self._lowering, (step.skip, step.limit)
+        builder, slots = self._builder, (step.skip, step.limit)
         skip, limit = (
-            None if slot is None else lowering.parameter("rows", INTEGER, itemgetter(slot))
+            None if slot is None else builder.parameter("rows", INTEGER, itemgetter(slot))
             for slot in slots
         )
-        last = lowering.level.plan
+        last = builder.level.plan
         if isinstance(last, ops.Sort) and not last.limit and not (skip and last.skip):
-            lowering.level.plan = replace(last, skip=skip or last.skip, limit=limit)
-        elif lowering.level.order:
-            lowering.sort((), skip, limit)
+            builder.level.plan = replace(last, skip=skip or last.skip, limit=limit)
         else:
-            lowering.add(ops.Limit, skip, limit)
+            builder.limit(skip, limit)
 
     def _distinct(self, names: tuple[str, ...]) -> None:
         """Keeps the first row for each combination, with its other columns."""
-        lowering = self._lowering
-        keys = {name: self._held(self._column(name), name) for name in names}
+        builder = self._builder
+        keys = {name: self._builder.as_column(self._column(name), name) for name in names}
         others = {name: value for name, value in self.columns.items() if name not in keys}
         if not others:
-            self._aggregate(keys, {})
+            builder.aggregate(keys.values(), {}, keep_order=True)
             self.columns = {name: keys[name] for name in self.columns}
             return
-        if (
-            type_ := types.record_of(Form.LIST, (x.type for x in others.values()))
-        ) is types.DYNAMIC:
+        type_ = types.record_of(Form.LIST, (x.type for x in others.values()))
+        if not isinstance(type_, Record):
             raise UnsupportedError("distinct cannot keep these other columns; select fewer first")
-        assert isinstance(type_, Record)
-        rows = lowering.new_var(types.ListOf(type_), name="rows")
+        rows = builder.new_var(types.ListOf(type_), name="rows")
         row = Call(Op.MAKE, tuple(others.values()), type_)
-        self._aggregate(keys, {rows: ops.Reduction(ops.Reducer.COLLECT, row, False, self._order())})
+        builder.one_ordinal()
+        collect = ops.Reduction(ops.Reducer.COLLECT, row, False, builder.level.order)
+        builder.aggregate(keys.values(), {rows: collect}, keep_order=True)
         first = Call(Op.ITEM, (rows, Const(0, INTEGER)), type_)
         kept = {name: Field(first, n, type_.fields[n]) for n, name in enumerate(others)}
         self.columns = {name: keys.get(name) or kept[name] for name in self.columns}
 
-    def _order(self) -> tuple[Var, ...]:
-        return (ordinal,) if (ordinal := self._lowering.one_ordinal()) else ()
-
     def _unwind(self, step: s.UnwindRows) -> None:
         """As in PyGraphistry, a value that is no list is its own only item."""
-        lowering, text = self._lowering, str(step.items)
+        builder, text = self._builder, str(step.items)
         given = self._term(step.items)
         if isinstance(given.type, Timestamp) or given.type in _SCALARS:
-            lowering.keep(is_present(given))
-            self.columns = self.columns | {step.name: self._held(given, step.name)}
+            builder.filter(is_present(given))
+            self.columns = self.columns | {step.name: self._builder.as_column(given, step.name)}
             return
-        items, held = rules.listed(lowering, given, "unwind", Span(text, 0, 0))
-        item, index = lowering.new_var(held, True, step.name), lowering.number("index")
-        lowering.add(ops.Unwind, items, item, index)
-        lowering.level.order += (index,)
-        self.columns = self.columns | {step.name: item}
+        items, held = rules.listed(builder, given, "unwind", Span(text, 0, 0))
+        self.columns = self.columns | {step.name: builder.unwind(items, held, step.name)}
 
     def _group(self, step: s.GroupBy) -> None:
-        keys = {name: self._held(self._column(name), name) for name in step.keys}
+        keys = {name: self._builder.as_column(self._column(name), name) for name in step.keys}
         arguments = [[self._term(term)] if term else [] for _, _, term in step.aggregates]
-        self._order()
+        self._builder.one_ordinal()
         reductions: dict[Var, ops.Reduction] = {}
         results: Columns = {}
         for (name, function, _), given in zip(step.aggregates, arguments, strict=True):
@@ -202,23 +198,19 @@ class Pipeline:
                 raise QueryError(f"{name!r} cannot be aggregated by {function!r}", hint=hint)
             span, (word, distinct) = Span(function, 0, len(function)), _AGGREGATES[function]
             call = cypher.FunctionCall(span, word, (), distinct, star=not given)
-            results[name] = aggregates.bind(self._lowering, call, given, reductions)
-        self._aggregate(keys, reductions)
+            results[name] = aggregates.bind(self._builder, call, given, reductions)
+        self._builder.aggregate(keys.values(), reductions, keep_order=bool(keys))
         self.columns = {**keys, **results}
 
-    def _aggregate(self, keys: dict[str, Var], reductions: dict[Var, ops.Reduction]) -> None:
-        """Groups take the place of their first rows."""
-        lowering, order = self._lowering, self._order() if keys else ()
-        places = {lowering.number("ordinal"): ops.Reduction(ops.Reducer.MIN, o) for o in order}
-        totals, grouped = reductions | places, tuple(dict.fromkeys(keys.values()))
-        lowering.add(ops.Aggregate, grouped, tuple(totals.values()), tuple(totals))
-        lowering.level.order = tuple(places)
 
-
-def keep_named(lowering: Lowering, columns: Columns, name: str, kind: Kind) -> None:
+def keep_named(builder: PlanBuilder, columns: Columns, name: str, kind: Kind) -> None:
     if name not in columns or columns[name].type is not BOOLEAN:
         raise QueryError(f"no {'node' if kind is Kind.NODE else 'edge'} step is called {name!r}")
-    lowering.keep(columns[name])
+    builder.filter(columns[name])
+
+
+def _refuse_subquery(*_: object) -> NoReturn:
+    raise UnsupportedError("a subquery cannot stand in the row pipeline")
 
 
 def _parse(text: str) -> cypher.Expression:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.builder import Convert, GfqlBuilder
 from graphreplay.frontend.gfql.chains import lower_hop
 from graphreplay.frontend.gfql.joined import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
-from graphreplay.frontend.gfql.lowering import Convert, Lowering
 from graphreplay.frontend.gfql.rows import Pipeline
 from graphreplay.frontend.gfql.tables import lower_table, lower_tagged_ids
-from graphreplay.plan import operators as ops
 from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Var
 from graphreplay.storage.store import Store
@@ -21,27 +20,25 @@ def lower(stage: Plannable, store: Store, fold: bool) -> tuple[LogicalPlan, dict
 
     A hop gives tagged ids, as does a stage with no row steps. The rest give tables.
     """
-    lowering = Lowering(store, fold)
-    named, level = _lower(lowering, stage), lowering.level
-    output = ops.Output(level.plan, tuple(named.values()), level.order, tuple(lowering.checks))
-    return LogicalPlan(output, tuple(named)), lowering.converters
+    builder = GfqlBuilder(store)
+    return builder.finish(_lower(builder, stage, fold)), builder.converters
 
 
-def _lower(lowering: Lowering, stage: Plannable) -> dict[str, Var]:
+def _lower(builder: GfqlBuilder, stage: Plannable, fold: bool) -> dict[str, Var]:
     if isinstance(stage, PathRows):
-        return lower_path_rows(lowering, stage)
+        return lower_path_rows(builder, stage)
     if isinstance(stage, JoinSizes):
-        return lower_join_sizes(lowering, stage)
+        return lower_join_sizes(builder, stage)
     if isinstance(stage, s.HopCall):
-        return _fact_columns(*lower_hop(lowering, stage), (stage.step,))
+        return _fact_columns(*lower_hop(builder, stage), (stage.step,))
     if stage.chain and not stage.rows:
-        return _fact_columns(*lower_tagged_ids(lowering, stage.chain), stage.chain.edges)
+        return _fact_columns(*lower_tagged_ids(builder, stage.chain), stage.chain.edges)
     rows = stage.rows[0] if isinstance(stage.rows[0], s.RowSource) else None
-    table = lower_table(lowering, stage.chain, rows)
-    pipeline = Pipeline(lowering, table, rows.source if rows else None)
+    table = lower_table(builder, stage.chain, rows)
+    pipeline = Pipeline(builder, table, rows.source if rows else None, fold)
     for step in stage.rows[bool(rows) :]:
         pipeline.add(step)
-    held = lowering.as_columns((value, name) for name, value in pipeline.columns.items())
+    held = builder.as_columns((value, name) for name, value in pipeline.columns.items())
     return dict(zip(pipeline.columns, held, strict=True))
 
 
