@@ -86,7 +86,7 @@ def unless_null(guard: Expr, value: Expr) -> Expr:
     return Call(Op.CASE, (test(Op.IS_NULL, guard), Null(value.type), value), value.type)
 
 
-def common(builder: PlanBuilder, exprs: Sequence[Expr]) -> list[Expr]:
+def unified(builder: PlanBuilder, exprs: Sequence[Expr]) -> list[Expr]:
     """Alternatives, as values of one type."""
     type_ = types.unify(expr.type for expr in exprs)
     return [cast(builder, expr, type_) for expr in exprs]
@@ -114,7 +114,7 @@ def integer(builder: PlanBuilder, expr: Expr, what: str, span: Span) -> Expr:
     return cast(builder, expr, INTEGER)
 
 
-def listed(builder: PlanBuilder, expr: Expr, what: str, span: Span) -> tuple[Expr, Type]:
+def as_list(builder: PlanBuilder, expr: Expr, what: str, span: Span) -> tuple[Expr, Type]:
     """A list whose items are to be taken alike, and their type."""
     if expr.type is NULL:
         return Null(ListOf(NULL)), NULL
@@ -184,7 +184,7 @@ def _for_comparing(builder: PlanBuilder, side: Expr, type_: Type) -> Expr:
 def member(builder: PlanBuilder, item: Expr, items: Expr, span: Span) -> Expr:
     if items.type is NULL:
         return Null(BOOLEAN)
-    items, held = listed(builder, items, "IN", span)
+    items, held = as_list(builder, items, "IN", span)
     type_ = types.unify((item.type, held))
     if is_fixed(items) and type_ is not DYNAMIC and not types.is_nested(type_):
         item, items = builder.widths.for_comparing(item, items)

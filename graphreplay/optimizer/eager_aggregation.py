@@ -1,24 +1,31 @@
-"""Where rows are only counted, one row with a weight can stand for many that are alike."""
+"""Eager aggregation: where rows are only counted, one with a multiplicity stands for many."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from graphreplay.common.types import BOOLEAN, INTEGER
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
-from graphreplay.plan.expressions import Call, Const, Expr, NewVar, Null, Op, Property, Var, test
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    NewVar,
+    Null,
+    Op,
+    Property,
+    Var,
+    case_when,
+    is_positive,
+    is_present,
+)
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 
-_ROW_BY_ROW = (
-    *(ops.Scan, ops.NodeKeySeek, ops.Unwind, ops.Expand, ops.ExpandInto, ops.VarLengthExpand),
-    *(ops.Filter, ops.Project, ops.Apply, ops.Probe, ops.Multiplicity),
-)
 
-
-class Repeats(Enum):
+class Duplicates(Enum):
     """What the rest of a plan makes of two rows that agree in all that it reads."""
 
     KEPT = auto()
@@ -26,77 +33,119 @@ class Repeats(Enum):
     IGNORED = auto()
 
 
-def weighable(operators: Sequence[Plan]) -> list[Repeats]:
-    """For each operator, what becomes of the repeats among the rows that it gives."""
-    fates, fate = [], Repeats.KEPT
+def duplicate_handling(operators: Sequence[Plan]) -> list[Duplicates]:
+    """For each operator, what later ones do with duplicates among the rows that it gives."""
+    handlings, handling = [], Duplicates.KEPT
     for operator in reversed(operators):
-        fates.append(fate)
+        handlings.append(handling)
         if not _is_row_by_row(operator):
-            fate = _fate_in(operator)
-    return fates[::-1]
+            handling = _handling_in(operator)
+    return handlings[::-1]
 
 
 def _is_row_by_row(operator: Plan) -> bool:
-    return isinstance(operator, _ROW_BY_ROW) and not is_volatile(_own(operator))
+    return isinstance(operator, ops.ROW_BY_ROW) and not is_volatile(ops.operands(operator))
 
 
-def _own(operator: Plan) -> list[object]:
-    return [value for _, value in ops.arguments(operator)]
-
-
-def _fate_in(operator: Plan) -> Repeats:
+def _handling_in(operator: Plan) -> Duplicates:
     if isinstance(operator, ops.Distinct):
-        return Repeats.IGNORED
-    if not isinstance(operator, ops.Aggregate) or is_volatile(_own(operator)):
-        return Repeats.KEPT
-    minding = {r.reducer for r in operator.reductions if not r.distinct} - {
-        Reducer.MIN,
-        Reducer.MAX,
-    }
-    if not minding:
-        return Repeats.IGNORED
-    return Repeats.COUNTED if minding == {Reducer.COUNT} else Repeats.KEPT
+        return Duplicates.IGNORED
+    if not isinstance(operator, ops.Aggregate) or is_volatile(ops.operands(operator)):
+        return Duplicates.KEPT
+    sensitive = {r.reducer for r in operator.reductions if not r.distinct}
+    sensitive -= {Reducer.MIN, Reducer.MAX}
+    if not sensitive:
+        return Duplicates.IGNORED
+    return Duplicates.COUNTED if sensitive == {Reducer.COUNT} else Duplicates.KEPT
 
 
 def count_optional_rows(plan: Plan, wanted: frozenset[Var], new_var: NewVar) -> Plan | None:
     """Count the rows of an OPTIONAL MATCH if an aggregate asks no more than whether it matched."""
-    if not isinstance(plan, ops.Aggregate) or _fate_in(plan) is Repeats.KEPT:
+    if not isinstance(plan, ops.Aggregate) or _handling_in(plan) is Duplicates.KEPT:
         return None
     operators, read = ops.chain(plan)[1:-1], reads(plan.keys)
-    for place, operator in reversed(list(enumerate(operators))):
+    for position, operator in reversed(list(enumerate(operators))):
         if not _is_row_by_row(operator):
             return None
         if isinstance(operator, ops.Apply) and operator.optional and not read & ops.binds(operator):
             pairs = zip(operator.values, operator.results, strict=True)
-            certain = {result for value, result in pairs if not value.nullable}
+            non_null = {result for value, result in pairs if not value.nullable}
             matched = new_var(BOOLEAN, True, "matched")
-            reductions = tuple(_on_marker(r, certain, matched) for r in plan.reductions)
+            reductions = tuple(_on_marker(r, non_null, matched) for r in plan.reductions)
             if not reads(reductions) & ops.binds(operator):
-                operators[place : place + 1] = _counted(operator, matched, new_var)
+                operators[position : position + 1] = _counted(operator, matched, new_var)
                 return ops.linked([*operators, replace(plan, reductions=reductions)])
-        read |= reads(_own(operator))
+        read |= reads(ops.operands(operator))
     return None
 
 
-def _on_marker(reduction: Reduction, certain: set[Var], matched: Var) -> Reduction:
-    """The columns in `certain` are null just where `matched` is."""
+def _on_marker(reduction: Reduction, non_null: set[Var], matched: Var) -> Reduction:
+    """The columns in `non_null` are null just where `matched` is."""
     counted = reduction.argument
     if isinstance(counted, Property) and counted.is_key:
         counted = counted.entity
     is_count = reduction.reducer is Reducer.COUNT and not reduction.distinct
-    return replace(reduction, argument=matched) if is_count and counted in certain else reduction
+    return replace(reduction, argument=matched) if is_count and counted in non_null else reduction
 
 
 def _counted(optional: ops.Apply, matched: Var, new_var: NewVar) -> list[Plan]:
     inside, rows = new_var(INTEGER, False, "rows"), new_var(INTEGER, False, "rows")
     counting = ops.Aggregate(optional.inner, (), (Reduction(Reducer.COUNT, None),), (inside,))
 
-    def if_any(value: Expr, otherwise: Expr) -> Expr:
-        return Call(Op.CASE, (test(Op.LESS, Const(0, INTEGER), rows), value, otherwise), value.type)
-
     start = ops.Start()
     return [
         ops.Apply(start, counting, False, (inside,), (rows,)),
-        ops.Project(start, (if_any(Const(True, BOOLEAN), Null(BOOLEAN)),), (matched,)),
-        ops.Multiplicity(start, if_any(rows, Const(1, INTEGER))),
+        ops.Project(
+            start, (case_when(is_positive(rows), Const(True, BOOLEAN), Null(BOOLEAN)),), (matched,)
+        ),
+        ops.Multiplicity(start, case_when(is_positive(rows), rows, Const(1, INTEGER))),
     ]
+
+
+@dataclass
+class EagerAggregator:
+    """A chain of operators under construction, in which one row may stand for many."""
+
+    new_var: NewVar
+    operators: list[Plan] = field(default_factory=list)
+    multiplicity: Var | None = None
+    """How many rows each stands for, until the next aggregate. It is never zero."""
+
+    def add(self, operator: Plan) -> None:
+        if isinstance(operator, ops.Multiplicity):
+            self._multiply(operator.factor)
+            return
+        if isinstance(operator, ops.Aggregate) and self.multiplicity:
+            operator = replace(operator, reductions=tuple(map(self._scaled, operator.reductions)))
+        if isinstance(operator, ops.Aggregate | ops.Distinct):
+            self.multiplicity = None
+        self.operators.append(operator)
+
+    def column(self, value: Expr, name: str) -> Var:
+        result = self.new_var(value.type, value.nullable, name)
+        self.add(ops.Project(ops.Start(), (value,), (result,)))
+        return result
+
+    def aggregate(self, keys: tuple[Var, ...], counted: bool) -> None:
+        """Make one row of all that agree on `keys`, of which there must be some."""
+        if not counted:
+            self.add(ops.Distinct(ops.Start(), keys))
+            return
+        total = self.new_var(INTEGER, False, "multiplicity")
+        self.add(ops.Aggregate(ops.Start(), keys, (Reduction(Reducer.COUNT, None),), (total,)))
+        self.multiplicity = total
+
+    def _multiply(self, factor: Expr) -> None:
+        product = (
+            Call(Op.MULTIPLY, (self.multiplicity, factor), INTEGER) if self.multiplicity else factor
+        )
+        self.multiplicity = self.column(product, "multiplicity")
+
+    def _scaled(self, reduction: Reduction) -> Reduction:
+        assert self.multiplicity
+        if reduction.reducer is not Reducer.COUNT or reduction.distinct:
+            return reduction
+        if reduction.argument is None:
+            return Reduction(Reducer.SUM, self.multiplicity)
+        counted = case_when(is_present(reduction.argument), self.multiplicity, Const(0, INTEGER))
+        return Reduction(Reducer.SUM, counted)

@@ -10,7 +10,7 @@ from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Output, Plan
 
 ROWS = "\0rows"
-"""The parameter in which a launch gets the rows that the host has made. No user can name it."""
+"""The parameter in which a fragment gets the rows that the host has made. No user can name it."""
 
 
 def outer_name(var: Var) -> str:
@@ -28,7 +28,7 @@ class Fragment:
     is_whole: bool = False
     """Whether it gives the query's answer as it is."""
     slots: tuple[Expr, ...] = ()
-    """Once they have been lifted out of the plan, what the host works out for each Param."""
+    """Once they have been lifted out of the plan, what the host evaluates for each Param."""
 
     @property
     def parameter_types(self) -> tuple[Type, ...]:
@@ -72,7 +72,7 @@ def with_fragments(placement: Placement, change: Callable[[Fragment], Fragment])
 
 def steps_of(placement: Placement) -> list[Fragment | HostOperator]:
     """All steps, those of subqueries included."""
-    inner = (r for step in placement if isinstance(step, HostOperator) for r in step.inner)
+    inner = (its for step in placement if isinstance(step, HostOperator) for its in step.inner)
     return [*placement, *(step for its in inner for step in steps_of(its))]
 
 

@@ -10,6 +10,7 @@ from graphreplay.common.types import DYNAMIC
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_fixed, rewrite, walk
 from graphreplay.plan.expressions import (
+    COUNT_CHECKS,
     Call,
     Const,
     Expr,
@@ -21,9 +22,11 @@ from graphreplay.plan.expressions import (
     Var,
 )
 
+_CONVERSIONS = (Op.AS_SET, Op.CAST, Op.FLOAT32, Op.FLOAT16)
+
 
 def lift_parameters(plan: ops.Output, fold: bool) -> tuple[ops.Output, tuple[Expr, ...]]:
-    """The plan with a Param for each fixed value, and what the host works out for each of those.
+    """The plan with a Param for each fixed value, and what the host evaluates for each of those.
 
     Equal literals get a slot each, or they would be shape.
     """
@@ -45,24 +48,20 @@ def lift_parameters(plan: ops.Output, fold: bool) -> tuple[ops.Output, tuple[Exp
 
 
 def _is_for_the_host(expr: Expr, fold: bool) -> bool:
-    """A fixed value is worked out before the launch, unless each row can do so at no cost."""
+    """A fixed value is evaluated before the launch, unless each row can do so at no cost."""
     if isinstance(expr, Const | Named):
         return True
     if not is_fixed(expr) or expr.type is DYNAMIC:
         return False
     inside = list(walk(expr))
     if any(e.type is DYNAMIC or (isinstance(e, Invoke) and not e.kernel) for e in inside):
-        return not (isinstance(expr, Call) and expr.op in _CHECKS)
+        return not (isinstance(expr, Call) and expr.op in COUNT_CHECKS)
     if isinstance(expr, Call) and expr.op in _CONVERSIONS and types.is_nested(expr.type):
         return True
     if any(isinstance(e, Call) and e.op is Op.RANGE for e in inside):
         return False  # kernels make a long range far sooner
     costly = types.is_nested(expr.type) or expr.type is types.STRING or isinstance(expr, Invoke)
     return fold and costly
-
-
-_CONVERSIONS = (Op.AS_SET, Op.CAST, Op.FLOAT32, Op.FLOAT16)
-_CHECKS = (Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE)
 
 
 def _name(expr: Expr) -> str:

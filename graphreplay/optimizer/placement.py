@@ -1,4 +1,4 @@
-"""Deciding what runs where. Nearly every plan is one launch; the rest are cut at host operators."""
+"""Deciding what runs where. Most plans are one fragment; the rest are cut at host operators."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from graphreplay.plan.expressions import (
 )
 from graphreplay.plan.operators import Plan
 
-_FOLLOWS = "its rows are on the host already"
+_ALREADY_ON_HOST = "its rows are on the host already"
 _ROW = -10
 """The number of the variable that holds one of the host's rows, apart from the binder's."""
 
@@ -34,7 +34,7 @@ def place(output: ops.Output) -> Placement:
     wanted = ops.needs(replace(output, checks=()), frozenset())
     if not _plan_reason(output.input) and all(var.type is not DYNAMIC for var in wanted):
         return (Fragment(output, is_whole=True),)
-    return _cut(ops.chain(output.input)[1:], wanted)
+    return _fragments(ops.chain(output.input)[1:], wanted)
 
 
 def _reason(operator: Plan) -> str | None:
@@ -52,7 +52,7 @@ def _plan_reason(plan: Plan) -> str | None:
     return next(filter(None, map(_reason, ops.chain(plan))), None)
 
 
-def _cut(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
+def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
     """Once rows are on the host they stay there, until an operator that only kernels have."""
     live = [wanted]
     for operator in reversed(operators):
@@ -60,7 +60,7 @@ def _cut(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
     reasons: list[str | None] = []
     for operator in operators:
         follows = reasons and reasons[-1] and _host_has(operator)
-        reasons.append(_reason(operator) or (_FOLLOWS if follows else None))
+        reasons.append(_reason(operator) or (_ALREADY_ON_HOST if follows else None))
 
     steps: list[Fragment | HostOperator] = []
     for on_host, run in groupby(range(len(operators)), lambda n: bool(reasons[n])):
@@ -69,7 +69,7 @@ def _cut(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
         if on_host:
             for n in numbers:
                 inner = (_inner_placement(*sub) for sub in ops.subplans(operators[n], live[n + 1]))
-                counts = not _is_free(operators, n)
+                counts = not _is_trivial(operators, n)
                 steps.append(
                     HostOperator(operators[n], reasons[n] if counts else None, tuple(inner))
                 )
@@ -81,13 +81,13 @@ def _cut(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
 
 
 def _host_has(operator: Plan) -> bool:
-    own = [value for _, value in ops.arguments(operator)]
+    own = ops.operands(operator)
     return isinstance(operator, ops.Relational) and not any(
         isinstance(expr, Adjacent) for expr in walk(own)
     )
 
 
-def _is_free(operators: list[Plan], number: int) -> bool:
+def _is_trivial(operators: list[Plan], number: int) -> bool:
     """Whether a host operator only names constants at the start, or reads cells at the end."""
 
     def only(part: list[Plan], cells: bool) -> bool:
@@ -107,7 +107,7 @@ def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:
     """The host runs a subquery once for each outer row, whose columns it passes as parameters."""
     outer = _in_order(ops.free(plan, wanted))
 
-    def recalled(columns: tuple[Var, ...]) -> list[Plan]:
+    def outer_columns(columns: tuple[Var, ...]) -> list[Plan]:
         values = tuple(Named(outer_name(var), var.type) for var in columns)
         return [ops.Project(ops.Start(), values, columns)] if columns else []
 
@@ -116,8 +116,8 @@ def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:
         operators += [] if isinstance(operator, ops.Start) else [operator]
         if isinstance(operator, ops.Start | ops.Aggregate | ops.Union):
             keys = operator.keys if isinstance(operator, ops.Aggregate) else ()
-            operators += recalled(tuple(var for var in outer if var not in keys))
-    return _cut(operators, wanted)
+            operators += outer_columns(tuple(var for var in outer if var not in keys))
+    return _fragments(operators, wanted)
 
 
 def _in_order(columns: frozenset[Var]) -> tuple[Var, ...]:

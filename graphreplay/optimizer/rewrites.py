@@ -13,7 +13,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Finds, Plan, Reducer
-from graphreplay.plan.uniqueness import never_repeats
+from graphreplay.plan.uniqueness import is_unique
 
 Pass = Callable[[Plan], Plan]
 Rule = Callable[[Plan, frozenset[Var]], Plan | None]
@@ -107,13 +107,13 @@ def _lets_columns_pass(operator: Plan) -> bool:
 
 
 def _inputs(operator: Plan) -> frozenset[Var]:
-    return reads([value for _, value in ops.arguments(operator)]) - ops.binds(operator)
+    return reads(ops.operands(operator)) - ops.binds(operator)
 
 
 def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -> Plan:
     """Search for ends alone where nothing later sees how, or how often, each was reached.
 
-    `wanted` are the columns read after `plan`; `counted` is whether repeating one of its rows
+    `wanted` are the columns read after `plan`; `counted` is whether a duplicate of one of its rows
     could change the answer. Ends cost the size of the graph at most, trails any amount.
     """
     match plan:
@@ -133,21 +133,21 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
         case ops.Limit() | ops.Sort() if plan.skip or plan.limit:
             counted = True
     inner = [reach_instead_of_trails(*sub, counted) for sub in ops.subplans(plan, wanted)]
-    counted |= is_volatile([value for _, value in ops.arguments(plan)])
+    counted |= is_volatile(ops.operands(plan))
     below = reach_instead_of_trails(plan.input, ops.needs(plan, wanted), counted)
     return ops.with_subplans(replace(plan, input=below), inner)
 
 
-def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+def drop_redundant_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """Drop a DISTINCT whose input cannot repeat the values that it compares."""
     match plan:
-        case ops.Distinct() if never_repeats(plan.input, plan.keys):
+        case ops.Distinct() if is_unique(plan.input, plan.keys):
             return plan.input
         case ops.Aggregate():
             reductions = tuple(
                 replace(reduction, distinct=False)
                 if reduction.reducer in (Reducer.MIN, Reducer.MAX)
-                or never_repeats(plan.input, (*plan.keys, reduction.argument))
+                or is_unique(plan.input, (*plan.keys, reduction.argument))
                 else reduction
                 for reduction in plan.reductions
             )
@@ -156,10 +156,10 @@ def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return None
 
 
-# Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
+# Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs redundant.
 PASSES: tuple[Pass, ...] = (
     partial(everywhere, prune),
     partial(reach_instead_of_trails, wanted=frozenset(), counted=True),
-    partial(everywhere, drop_needless_distinct),
+    partial(everywhere, drop_redundant_distinct),
     project_late,
 )

@@ -1,15 +1,15 @@
-"""An aggregate over a scan, as parts that each take a range of its nodes, and a merge of those.
+"""Partial aggregation: an aggregate over a scan, as parts that each take a range of its nodes.
 
 Up to the aggregate, every row comes from one scanned node and is made without regard to other
 rows. So the ranges share out its input exactly, and counts, sums and extremes can be combined.
-Whatever follows the aggregate is left as it is, and runs once in the merge.
+Whatever follows the aggregate is left as it is, and runs once, after the parts are merged.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,11 +18,23 @@ from graphreplay.common.types import FLOAT, INTEGER, NUMBER, Entity, Kind, ListO
 from graphreplay.optimizer.fragments import PhysicalPlan
 from graphreplay.optimizer.placement import unpacking
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import is_volatile, walk
-from graphreplay.plan.expressions import Call, Const, Expr, Named, Null, Op, Var, test
+from graphreplay.plan.analysis import is_volatile
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Named,
+    Null,
+    Op,
+    Var,
+    case_when,
+    id_of,
+    is_positive,
+    test,
+)
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 from graphreplay.plan.patterns import tables_of
-from graphreplay.plan.uniqueness import identified
+from graphreplay.plan.uniqueness import node_for_key
 from graphreplay.storage.store import Store
 
 RANGE = ("\0first", "\0end")
@@ -32,10 +44,6 @@ MOST_GROUPS = 10_000
 """Of one part. They cross the host as Python's values, so more would cost what the split saves."""
 
 _START = ops.Start()
-_ROW_BY_ROW = (
-    *(ops.Scan, ops.NodeKeySeek, ops.Unwind, ops.Expand, ops.ExpandInto, ops.VarLengthExpand),
-    *(ops.Filter, ops.Project, ops.Apply, ops.Probe),
-)
 
 
 class Whole(Exception):  # noqa: N818
@@ -44,7 +52,7 @@ class Whole(Exception):  # noqa: N818
 
 @dataclass(frozen=True)
 class Split:
-    """Both plans are yet to be routed, which depends on the device."""
+    """Both plans are yet to be placed, which depends on the device."""
 
     node: Var
     part: ops.Output
@@ -58,41 +66,43 @@ class Split:
         tables = np.array(sorted(tables_of(self.node)), np.int64)
         starts = np.cumsum([0, *(store.nodes[table].size for table in tables)])
         cuts = np.arange(1, parts) * starts[-1] // parts
-        places = np.searchsorted(starts[:-1], cuts, side="right") - 1
-        inner = tables[places] << 32 | cuts - starts[places]
+        positions = np.searchsorted(starts[:-1], cuts, side="right") - 1
+        inner = tables[positions] << 32 | cuts - starts[positions]
         return list(pairwise([0, *inner.tolist(), 2**63 - 1]))
 
 
 def split(query: PhysicalPlan, store: Store) -> Split:
     """Raises Whole unless the answer is sure to be the same."""
     *operators, output = ops.chain(query.output)[1:]
-    place = next((n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None)
-    if place is None:
+    position = next(
+        (n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None
+    )
+    if position is None:
         raise Whole("its answer needs no aggregate outside a subquery or a UNION")
     if query.fragment is None:
         raise Whole("part of it runs on the host")
-    before, aggregate, after = operators[:place], operators[place], operators[place + 1 :]
+    before, aggregate, after = operators[:position], operators[position], operators[position + 1 :]
     assert isinstance(aggregate, ops.Aggregate)
     _check_rows(before)
     _check_groups(before, aggregate, store)
     node, bound_at = _first_scan(query.fragment.plan, before)
 
-    numbers = count(max(e.number for e in walk(query.output) if isinstance(e, Var)) + 1)
-    totals = _Totals(numbers)
+    numbers = ops.fresh_numbers(query.output)
+    aggregates = _PartialAggregates(numbers)
     for reduction, result in zip(aggregate.reductions, aggregate.results, strict=True):
-        totals.add(reduction, result)
-    columns = (*aggregate.keys, *totals.partial)
+        aggregates.add(reduction, result)
+    columns = (*aggregate.keys, *aggregates.partial)
     if not columns:
         raise Whole("nothing reads what it aggregates")
-    if not all(_crosses_exactly(column.type) for column in columns):
+    if not all(_serialises_exactly(column.type) for column in columns):
         raise Whole("its groups cannot be passed between workers exactly")
 
     part = [*before[: bound_at + 1], _within_range(node), *before[bound_at + 1 :]]
-    part.append(_aggregate(aggregate.keys, totals.partial))
+    part.append(_aggregate(aggregate.keys, aggregates.partial))
     if aggregate.keys:
         part.append(ops.Limit(_START, None, Const(MOST_GROUPS + 1, INTEGER)))
-    merge = [*unpacking(columns), _aggregate(aggregate.keys, totals.merged)]
-    if means := totals.means:
+    merge = [*unpacking(columns), _aggregate(aggregate.keys, aggregates.merged)]
+    if means := aggregates.means:
         merge.append(ops.Project(_START, tuple(means.values()), tuple(means)))
     assert isinstance(output, ops.Output)
     merged = replace(output, input=ops.linked([*merge, *after]))
@@ -105,7 +115,7 @@ def _check_rows(before: Sequence[Plan]) -> None:
             raise Whole("it calls a procedure")
         if isinstance(operator, ops.Limit | ops.Sort) and (operator.skip or operator.limit):
             raise Whole("SKIP or LIMIT comes before its aggregate")
-    if not all(isinstance(operator, _ROW_BY_ROW) for operator in before):
+    if not all(isinstance(operator, ops.ROW_BY_ROW) for operator in before):
         raise Whole("DISTINCT, ORDER BY or UNION comes before its aggregate")
     if is_volatile(before[-1:]):
         raise Whole("it has a value that differs on each call")
@@ -124,7 +134,7 @@ def _check_groups(before: Sequence[Plan], aggregate: ops.Aggregate, store: Store
     for project in (step for step in before if isinstance(step, ops.Project)):
         values.update(zip(project.results, project.values, strict=True))
     for key in aggregate.keys:
-        match (identified(values.get(key)) or key).type:
+        match (node_for_key(values.get(key)) or key).type:
             case Entity(Kind.NODE, tables) if _size(store, tables) > MOST_GROUPS:
                 raise Whole(f"it groups by a node, of which there are over {MOST_GROUPS:,}")
 
@@ -133,20 +143,20 @@ def _size(store: Store, tables: Sequence[int]) -> int:
     return sum(store.nodes[table].size for table in tables)
 
 
-def _first_scan(launched: Plan, before: Sequence[Plan]) -> tuple[Var, int]:
-    """The node that the launch starts from, which costing may have chosen, and what binds it."""
-    steps = ops.chain(launched)[1:]
+def _first_scan(fragment: Plan, before: Sequence[Plan]) -> tuple[Var, int]:
+    """The node that join ordering made the fragment start from, and what binds it."""
+    steps = ops.chain(fragment)[1:]
     first = next(step for step in steps if not isinstance(step, ops.Filter | ops.Project))
     if isinstance(first, ops.Scan) and tables_of(first.node):
-        for place, operator in enumerate(before):
+        for position, operator in enumerate(before):
             if first.node in ops.binds(operator):
-                return first.node, place
+                return first.node, position
     raise Whole("it does not start with a scan")
 
 
 def _within_range(node: Var) -> ops.Filter:
-    """Unlike arithmetic, comparisons cannot fail, so costing is as free to reorder as before."""
-    number, (first, end) = Call(Op.ID, (node,), INTEGER), (Named(name, INTEGER) for name in RANGE)
+    """Unlike arithmetic, comparisons cannot fail, so join ordering is as free as before."""
+    number, (first, end) = id_of(node), (Named(name, INTEGER) for name in RANGE)
     inside = test(Op.AND, test(Op.AT_MOST, first, number), test(Op.LESS, number, end))
     return ops.Filter(_START, inside)
 
@@ -155,16 +165,16 @@ def _aggregate(keys: tuple[Var, ...], reductions: dict[Var, Reduction]) -> ops.A
     return ops.Aggregate(_START, keys, tuple(reductions.values()), tuple(reductions))
 
 
-def _crosses_exactly(type_: Type) -> bool:
+def _serialises_exactly(type_: Type) -> bool:
     """Whether Python's values hold all of a type. Its times of day have no nanoseconds."""
     if isinstance(type_, ListOf):
-        return _crosses_exactly(type_.item)
+        return _serialises_exactly(type_.item)
     if isinstance(type_, Record):
-        return all(map(_crosses_exactly, type_.fields))
+        return all(map(_serialises_exactly, type_.fields))
     return type_ not in (types.TIME, types.DYNAMIC, types.TRAIL)
 
 
-class _Totals:
+class _PartialAggregates:
     """The reductions of a part and of the merge, and the means that follow from the latter."""
 
     def __init__(self, numbers: Iterator[int]) -> None:
@@ -181,25 +191,25 @@ class _Totals:
             # A part with one float would round its integers, which may cancel in the whole.
             raise Whole("it sums a mixture of integers and floats")
         if reducer in (Reducer.COUNT, Reducer.SUM):
-            self._twice(reduction, Reducer.SUM, result)
+            self._two_phase(reduction, Reducer.SUM, result)
         elif reducer in (Reducer.MIN, Reducer.MAX):
-            self._twice(reduction, reducer, result)
+            self._two_phase(reduction, reducer, result)
         elif reducer is Reducer.AVG and argument:
             self.means[result] = self._mean(argument)
         else:
             raise Whole("it has an aggregate other than count, sum, avg, min and max")
 
-    def _twice(self, reduction: Reduction, combined_by: Reducer, result: Var) -> Var:
-        share = replace(result, number=next(self._numbers))
-        self.partial[share], self.merged[result] = reduction, Reduction(combined_by, share)
+    def _two_phase(self, reduction: Reduction, combined_by: Reducer, result: Var) -> Var:
+        part = replace(result, number=next(self._numbers))
+        self.partial[part], self.merged[result] = reduction, Reduction(combined_by, part)
         return result
 
     def _mean(self, argument: Expr) -> Expr:
         def summed(reducer: Reducer, type_: Type) -> Var:
             result = Var(next(self._numbers), type_, name=reducer.value)
-            return self._twice(Reduction(reducer, argument), Reducer.SUM, result)
+            return self._two_phase(Reduction(reducer, argument), Reducer.SUM, result)
 
         total = summed(Reducer.SUM, INTEGER if argument.type is INTEGER else NUMBER)
         rows = summed(Reducer.COUNT, INTEGER)
         mean = Call(Op.DIVIDE, tuple(Call(Op.CAST, (x,), FLOAT) for x in (total, rows)), FLOAT)
-        return Call(Op.CASE, (test(Op.LESS, Const(0, INTEGER), rows), mean, Null(FLOAT)), FLOAT)
+        return case_when(is_positive(rows), mean, Null(FLOAT))

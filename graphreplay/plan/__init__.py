@@ -1,1 +1,1 @@
-"""The typed logical plan that every query language lowers to, and the passes over it."""
+"""The typed logical plan that both languages lower to, its builder and its verifier."""

@@ -91,6 +91,10 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
     return result  # type: ignore[no-any-return]
 
 
+def _local_variables(expr: Loop | Let) -> set[Var]:
+    return {expr.item, expr.total} if isinstance(expr, Loop) and expr.total else {expr.item}
+
+
 def reads(*nodes: Any) -> frozenset[Var]:
     """The columns that `nodes` mention. The variables of a Loop or Let are not columns."""
     found, local = set(), set()
@@ -98,13 +102,13 @@ def reads(*nodes: Any) -> frozenset[Var]:
         if isinstance(expr, Var):
             found.add(expr)
         elif isinstance(expr, Loop | Let):
-            local |= {expr.item, getattr(expr, "total", None)}
+            local |= _local_variables(expr)
     return frozenset(found - local)
 
 
 def is_fixed(expr: Expr) -> bool:
     """Whether an expression has one value for a whole run, which the parameters decide."""
-    local: set[Var | None] = set()
+    local: set[Var] = set()
     pending: list[Any] = [expr]
     for node in pending:  # breadth first, which in a long chain of operators meets a column soon
         if isinstance(node, Var) and node not in local:
@@ -112,7 +116,7 @@ def is_fixed(expr: Expr) -> bool:
         if isinstance(node, Invoke) and node.volatile:
             return False
         if isinstance(node, Loop | Let):
-            local |= {node.item, getattr(node, "total", None)}
+            local |= _local_variables(node)
         pending += parts(node)
     return True
 

@@ -125,7 +125,7 @@ class Param:
     type: Type
     nullable: bool
     fallible: bool
-    """The host may fail to work it out, which is only an error if a row comes to read it."""
+    """The host may fail to evaluate it, which is only an error if a row comes to read it."""
     name: str = field(default="", compare=False)
 
 
@@ -183,7 +183,7 @@ class Adjacent:
 
 @dataclass(frozen=True, slots=True)
 class Degree:
-    """How many relationships on `adj_lists` leave `source`, or with a `target` lead from it to that.
+    """How many relationships on `adj_lists` leave `source`, and lead to `target` if there is one.
 
     It is zero if either is null.
     """
@@ -197,7 +197,10 @@ class Degree:
 
 @dataclass(frozen=True, slots=True)
 class MayJoin:
-    """True wherever Adjacent is, and perhaps elsewhere. Quick while `source` stays the same."""
+    """A semi-join filter: true wherever Adjacent is, and perhaps elsewhere.
+
+    It tests a bitmap of the neighbours of `source`, so it is quick while that stays the same.
+    """
 
     source: Expr
     target: Expr
@@ -207,14 +210,14 @@ class MayJoin:
 
 
 class StateField(Enum):
-    """What a MultiSourceBfs knows of a node."""
+    """The per-node state of a MultiSourceBfs."""
 
     DEPTH = "depth"
     """The hops from the nearest seed; null if it was not reached."""
     ARRIVAL = "arrival"
     """The first hop, from the BFS's `least` on, whose head it is; null if there is none."""
     TOUCHED = "touched"
-    """Whether it is an end of any arc."""
+    """Whether it is an end of any relationship that was walked."""
     RETURNS = "returns"
     """For a seed of an undirected BFS: whether, over what was walked, it is joined to another
     seed, or lies on a cycle or between two."""

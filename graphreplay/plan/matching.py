@@ -1,4 +1,4 @@
-"""Match order: a pattern becomes operators, greedily, by the step that multiplies rows least."""
+"""Greedy join order: a pattern becomes operators, each time by the step that adds fewest rows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,18 @@ from graphreplay.common import types
 from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, reads
-from graphreplay.plan.expressions import Call, Expr, Field, NewVar, Null, Op, Var, all_of, test
+from graphreplay.plan.expressions import (
+    Call,
+    Expr,
+    Field,
+    NewVar,
+    Null,
+    Op,
+    Var,
+    all_of,
+    negated,
+    test,
+)
 from graphreplay.plan.operators import Finds, Plan
 from graphreplay.plan.patterns import (
     Direction,
@@ -22,15 +33,15 @@ from graphreplay.plan.patterns import (
     reachable_tables,
     tables_of,
 )
-from graphreplay.plan.seeks import Choice, Seek, choice_in, seek_for
+from graphreplay.plan.seeks import Seek, SeekCondition, seek_condition, seek_for
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList, Store
 
 # Guesses for what a plan must not depend on, because it is only known at launch.
 _LIST_ITEMS = 10
 _SEARCH_STEPS = 3
-_OTHER_PREDICATE_RATE = 0.3
-_JOIN_GROWTH, _LEAST_SCAN_GROWTH = 1.2, 1.5  # so that a lookup beats a join, and a join a scan
+_DEFAULT_SELECTIVITY = 0.3
+_JOIN_GROWTH, _MIN_SCAN_GROWTH = 1.2, 1.5  # so that a seek beats a join, and a join a scan
 
 
 def plan_match(input_: Plan, pattern: Pattern, store: Store, new_var: NewVar) -> Plan:
@@ -38,15 +49,15 @@ def plan_match(input_: Plan, pattern: Pattern, store: Store, new_var: NewVar) ->
 
 
 @dataclass(frozen=True, order=True)
-class _Cost:
-    detached: bool
-    """A scan next to rows that could be followed instead is a cross product: the last resort."""
+class _MoveCost:
+    is_cross_product: bool
+    """A scan where a relationship could be followed instead. It is the last resort."""
     growth: float
 
 
 @dataclass(frozen=True)
 class _Move:
-    cost: _Cost
+    cost: _MoveCost
     take: Callable[[], None]
 
 
@@ -68,12 +79,12 @@ class _Matcher:
         self.predicates = list(pattern.predicates)
         self.walked: list[Link] = []
         self.searched: list[tuple[Link, bool]] = []
-        self._facts: dict[int, _PredicateInfo] = {}
+        self._info: dict[int, _PredicateInfo] = {}
         """By the identity of the predicate."""
         self.unbound: frozenset[Var] = frozenset()
         self.waiting: list[_PredicateInfo] = []
-        self.about = defaultdict[Var, list[_PredicateInfo]](list)
-        self.ties: list[tuple[Expr, Expr]] = []
+        self.by_variable = defaultdict[Var, list[_PredicateInfo]](list)
+        self.join_keys: list[tuple[Expr, Expr]] = []
         """The sides of equalities, of which the second reads only the rows so far."""
 
     def finish(self) -> Plan:
@@ -93,49 +104,54 @@ class _Matcher:
         return not reads(expr) & self.unbound
 
     def _filter_early(self) -> None:
-        """Take stock after a move, and apply the predicates that it has made ready."""
-        lists = [link.repeat.edges for link, _ in self.searched if link.repeat]
+        """After a move, apply the predicates that it has made ready, and index the others."""
+        lists = [link.var_length.edges for link, _ in self.searched if link.var_length]
         self.unbound = reads(self.nodes, [link.columns for link in self.links], lists)
-        self.waiting, self.about = [], defaultdict(list)
+        self.waiting, self.by_variable = [], defaultdict(list)
         for predicate in self.predicates:
-            if not (facts := self._facts.get(id(predicate))):
-                facts = self._facts[id(predicate)] = _PredicateInfo(predicate)
-            if facts.is_movable and not facts.reads & self.unbound:
+            if not (info := self._info.get(id(predicate))):
+                info = self._info[id(predicate)] = _PredicateInfo(predicate)
+            if info.is_movable and not info.reads & self.unbound:
                 self.plan = ops.Filter(self.plan, predicate)
                 continue
-            self.waiting.append(facts)
-            for var in facts.reads:
-                self.about[var].append(facts)
-        self.predicates = [facts.predicate for facts in self.waiting]
-        self.ties = [
-            (near, far)
-            for facts in self.waiting
-            if facts.is_movable and facts.reads - self.unbound
-            if isinstance(p := facts.predicate, Call) and p.op is Op.EQUAL
-            for near, far in (p.args, p.args[::-1])
-            if reads(near) and reads(far) and self._ready(far)
+            self.waiting.append(info)
+            for var in info.reads:
+                self.by_variable[var].append(info)
+        self.predicates = [info.predicate for info in self.waiting]
+        self.join_keys = [
+            (build_key, probe_key)
+            for info in self.waiting
+            if info.is_movable and info.reads - self.unbound
+            if isinstance(p := info.predicate, Call) and p.op is Op.EQUAL
+            for build_key, probe_key in (p.args, p.args[::-1])
+            if reads(build_key) and reads(probe_key) and self._ready(probe_key)
         ]
 
     def _moves(self) -> Iterator[_Move]:
         followable = False
         for link in self.links:
             ends = (link.left, link.right, link.direction)
-            for source, target, way in (ends, (link.right, link.left, link.direction.reversed)):
+            for source, target, direction in (
+                ends,
+                (link.right, link.left, link.direction.reversed),
+            ):
                 if source not in self.nodes:
                     followable = True
-                    adj_lists = self._adj_lists(link, source, target, way)
-                    cost = _Cost(False, self._growth(link, source, target, adj_lists))
-                    yield _Move(cost, partial(self._follow, link, source, target, adj_lists, way))
+                    adj_lists = self._adj_lists(link, source, target, direction)
+                    cost = _MoveCost(False, self._growth(link, source, target, adj_lists))
+                    yield _Move(
+                        cost, partial(self._expand, link, source, target, adj_lists, direction)
+                    )
         for node in self.nodes:
             if seek := self._seek(node):
-                many = seek.choice.many
-                cost = _Cost(followable and many, _LIST_ITEMS if many else 1)
-                yield _Move(cost, partial(self._look_up, node, seek))
+                many = seek.condition.many
+                cost = _MoveCost(followable and many, _LIST_ITEMS if many else 1)
+                yield _Move(cost, partial(self._add_seek, node, seek))
             elif not followable and (join := self._joinable(node)):
-                yield _Move(_Cost(False, _JOIN_GROWTH), partial(self._join, *join))
+                yield _Move(_MoveCost(False, _JOIN_GROWTH), partial(self._join, *join))
             else:
-                cost = _Cost(
-                    followable, max(self._size(node) * self._pass_rate(node), _LEAST_SCAN_GROWTH)
+                cost = _MoveCost(
+                    followable, max(self._size(node) * self._selectivity(node), _MIN_SCAN_GROWTH)
                 )
                 yield _Move(cost, partial(self._scan, node))
 
@@ -144,19 +160,23 @@ class _Matcher:
     def _size(self, node: Var) -> int:
         return self.statistics.size(tables_of(node))
 
-    def _pass_rate(self, node: Var) -> float:
+    def _selectivity(self, node: Var) -> float:
         """The share of candidates for `node` that the predicates on it would keep."""
-        rate = 1.0
-        for facts in self.about[node]:
-            if (facts.reads - {node}) & self.unbound:
+        selectivity = 1.0
+        for info in self.by_variable[node]:
+            if (info.reads - {node}) & self.unbound:
                 continue
-            if choice := self._known(facts, node):
-                rows = self.statistics.matches(tables_of(node), choice.name) if choice.name else 1
-                choices = _LIST_ITEMS if choice.many else 1
-                rate *= min(1.0, choices * rows / self._size(node))
+            if condition := self._condition(info, node):
+                rows = (
+                    self.statistics.matches(tables_of(node), condition.name)
+                    if condition.name
+                    else 1
+                )
+                values = _LIST_ITEMS if condition.many else 1
+                selectivity *= min(1.0, values * rows / self._size(node))
             else:
-                rate *= _OTHER_PREDICATE_RATE
-        return rate
+                selectivity *= _DEFAULT_SELECTIVITY
+        return selectivity
 
     def _growth(
         self, link: Link, source: Var, target: Var, adj_lists: tuple[AdjacencyList, ...]
@@ -165,29 +185,29 @@ class _Matcher:
             adj_list for adj_list in adj_lists if adj_list.source_table in tables_of(source)
         )
         degree = self.statistics.edge_count(first) / self._size(source)
-        if link.repeat:
+        if link.var_length:
             # Above one, so that ends with known keys are looked up first and end a search early.
             return float(max(degree, 2) ** _SEARCH_STEPS)
         if target in self.nodes:
-            return degree * self._pass_rate(target)
+            return degree * self._selectivity(target)
         return min(degree / self._size(target), 1)
 
     # Nodes
 
-    def _known(self, facts: _PredicateInfo, node: Var) -> Choice | None:
-        return None if facts.is_for_host else choice_in(facts.predicate, node, self._ready)
+    def _condition(self, info: _PredicateInfo, node: Var) -> SeekCondition | None:
+        return None if info.is_for_host else seek_condition(info.predicate, node, self._ready)
 
     def _seek(self, node: Var) -> Seek | None:
-        choices = filter(None, (self._known(facts, node) for facts in self.about[node]))
-        seeks = filter(None, (seek_for(choice, node, self.store) for choice in choices))
+        conditions = filter(None, (self._condition(info, node) for info in self.by_variable[node]))
+        seeks = filter(None, (seek_for(condition, node, self.store) for condition in conditions))
         if self.searched:  # a subquery would store trails, which last only as long as their chunk
-            seeks = filter(lambda seek: seek.choice.distinct, seeks)
-        return min(seeks, key=lambda seek: seek.choice.many, default=None)
+            seeks = filter(lambda seek: seek.condition.distinct, seeks)
+        return min(seeks, key=lambda seek: seek.condition.many, default=None)
 
-    def _look_up(self, node: Var, seek: Seek) -> None:
+    def _add_seek(self, node: Var, seek: Seek) -> None:
         self.plan = seek.plan(self.plan, node, self.new_var)
-        if seek.choice.exact:
-            self.predicates.remove(seek.choice.predicate)
+        if seek.condition.exact:
+            self.predicates.remove(seek.condition.predicate)
         self.nodes.remove(node)
 
     def _scan(self, node: Var) -> None:
@@ -197,22 +217,26 @@ class _Matcher:
     # Joins
 
     def _joinable(self, node: Var) -> tuple[Pattern, list[tuple[Expr, Expr]]] | None:
-        """The smallest part of the pattern around `node` that equalities tie to the rows so far,
+        """The smallest part of the pattern around `node` that equalities join to the rows so far,
         and each equality's two sides: the one on that part, and the one on the rows."""
         nodes, links = [node], list[Link]()
-        while self.ties:
+        while self.join_keys:
             own = reads(nodes, [link.columns for link in links])
-            if sides := [(near, far) for near, far in self.ties if reads(near) <= own]:
+            if sides := [
+                (build_key, probe_key)
+                for build_key, probe_key in self.join_keys
+                if reads(build_key) <= own
+            ]:
                 inside = tuple(
-                    facts.predicate
-                    for facts in self.waiting
-                    if facts.is_movable and facts.reads and facts.reads <= own
+                    info.predicate
+                    for info in self.waiting
+                    if info.is_movable and info.reads and info.reads <= own
                 )
                 return Pattern(tuple(nodes), tuple(links), inside), sides
             more = [
                 link
                 for link in self.links
-                if not link.repeat and link not in links and {link.left, link.right} & own
+                if not link.var_length and link not in links and {link.left, link.right} & own
             ]
             if not more:
                 break
@@ -225,15 +249,15 @@ class _Matcher:
         new_var = self.new_var
         columns = (*part.nodes, *(link.edge for link in part.links))
         row = types.Record(types.Form.LIST, tuple(column.type for column in columns))
-        keys = tuple(new_var(near.type, near.nullable, "key") for near, _ in sides)
+        keys = tuple(new_var(build_key.type, build_key.nullable, "key") for build_key, _ in sides)
         rows, match = new_var(ListOf(row), False, "rows"), new_var(row, False, "row")
 
         build = plan_match(ops.Start(), part, self.store, new_var)
-        build = ops.Project(build, tuple(near for near, _ in sides), keys)
+        build = ops.Project(build, tuple(build_key for build_key, _ in sides), keys)
         collect = ops.Reduction(ops.Reducer.COLLECT, Call(Op.MAKE, columns, row))
         table = ops.Aggregate(build, keys, (collect,), (rows,))
         self.plan = ops.Unwind(
-            ops.Probe(self.plan, table, tuple(far for _, far in sides)), rows, match
+            ops.Probe(self.plan, table, tuple(probe_key for _, probe_key in sides)), rows, match
         )
         fields = (Field(match, n, column.type, nullable=False) for n, column in enumerate(columns))
         self.plan = ops.Project(self.plan, tuple(fields), columns)
@@ -241,25 +265,23 @@ class _Matcher:
         self.nodes = [node for node in self.nodes if node not in part.nodes]
         self.predicates = [p for p in self.predicates if p not in part.predicates]
         for link in part.links:
-            self.predicates[:0] = self._unused(link)
+            self.predicates[:0] = self._uniqueness(link)
             self.links.remove(link)
         self.walked += part.links
 
     # Links
 
     def _adj_lists(
-        self, link: Link, source: Var, target: Var, way: Direction
+        self, link: Link, source: Var, target: Var, direction: Direction
     ) -> tuple[AdjacencyList, ...]:
-        adj_lists, near = (
-            adj_lists_along(self.store, tables_of(link.edge), way),
-            set(tables_of(source)),
-        )
-        if not link.repeat:
-            return tuple(adj_lists_between(adj_lists, near, set(tables_of(target))))
-        reached = reachable_tables(adj_lists, near)
+        adj_lists = adj_lists_along(self.store, tables_of(link.edge), direction)
+        sources = set(tables_of(source))
+        if not link.var_length:
+            return adj_lists_between(adj_lists, sources, set(tables_of(target)))
+        reached = reachable_tables(adj_lists, sources)
         return tuple(adj_list for adj_list in adj_lists if adj_list.source_table in reached)
 
-    def _unused(self, link: Link) -> list[Expr]:
+    def _uniqueness(self, link: Link) -> list[Expr]:
         """The conditions that the link's relationship is none that the match has used."""
         return [
             _differs(link.edge, earlier)
@@ -267,37 +289,37 @@ class _Matcher:
             if set(tables_of(earlier.edge)) & set(tables_of(link.edge))
         ]
 
-    def _follow(
+    def _expand(
         self,
         link: Link,
         source: Var,
         target: Var,
         adj_lists: tuple[AdjacencyList, ...],
-        way: Direction,
+        direction: Direction,
     ) -> None:
-        unused, known = self._unused(link), target not in self.nodes
-        if repeat := link.repeat:
-            both_ways = known and repeat.finds is Finds.SHORTEST
+        uniqueness, known = self._uniqueness(link), target not in self.nodes
+        if var_length := link.var_length:
+            both_ways = known and var_length.mode is Finds.SHORTEST
             self.plan = ops.VarLengthExpand(
                 self.plan,
-                repeat.finds,
+                var_length.mode,
                 source,
                 target if known else None,
                 adj_lists,
-                self._adj_lists(link, target, source, way.reversed) if both_ways else None,
-                way is Direction.EITHER,
-                repeat.least,
-                repeat.most,
-                all_of(*unused, *repeat.allowed),
+                self._adj_lists(link, target, source, direction.reversed) if both_ways else None,
+                direction is Direction.EITHER,
+                var_length.min_hops,
+                var_length.max_hops,
+                all_of(*uniqueness, *var_length.step_filters),
                 link.edge,
-                repeat.via,
+                var_length.via,
                 None if known else target,
-                repeat.trail,
-                repeat.length,
+                var_length.trail,
+                var_length.length,
             )
-            self.searched.append((link, source == link.left and way is link.direction))
+            self.searched.append((link, source == link.left and direction is link.direction))
         else:
-            self.predicates[:0] = unused
+            self.predicates[:0] = uniqueness
             if known:
                 self.plan = ops.ExpandInto(self.plan, source, target, adj_lists, link.edge)
             else:
@@ -308,14 +330,14 @@ class _Matcher:
         self.walked.append(link)
 
     def _list_edges(self, link: Link, rightwards: bool) -> None:
-        assert link.repeat
-        trail, length, edges = link.repeat.trail, link.repeat.length, link.repeat.edges
+        assert link.var_length
+        trail, length, edges = link.var_length.trail, link.var_length.length, link.var_length.edges
         walked = Call(Op.TRAIL_EDGES, (trail, length), edges.type)
         value = walked if rightwards else Call(Op.REVERSE, (walked,), edges.type)
         self.plan = ops.Project(self.plan, (value,), (edges,))
 
 
 def _differs(edge: Var, earlier: Link) -> Expr:
-    if earlier.repeat:
-        return test(Op.NOT, test(Op.ON_TRAIL, edge, earlier.repeat.trail))
-    return test(Op.NOT, test(Op.EQUAL, edge, earlier.edge))
+    if earlier.var_length:
+        return negated(test(Op.ON_TRAIL, edge, earlier.var_length.trail))
+    return negated(test(Op.EQUAL, edge, earlier.edge))

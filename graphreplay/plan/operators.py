@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
+from itertools import count
 from typing import Any, TypeVar
 
-from graphreplay.plan.analysis import reads
+from graphreplay.plan.analysis import reads, walk
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.store import AdjacencyList
@@ -77,7 +78,7 @@ class Expand:
     edge: Var = field(metadata=_BINDS)
     target: Var = field(metadata=_BINDS)
     inline: int = 0
-    """If not zero, it is a loop within the kernel, which should take at most so many turns."""
+    """If not zero, it is a loop within the kernel, which should take at most so many iterations."""
     prefetch: bool = False
 
 
@@ -130,29 +131,29 @@ class VarLengthExpand:
     trail: Var = field(metadata=_BINDS)
     length: Var = field(metadata=_BINDS)
     pull: tuple[AdjacencyList, ...] = ()
-    """`adj_lists` reversed, if the nodes that are not yet reached may look for a large level instead."""
+    """`adj_lists` reversed, if a level with a large frontier may pull instead of push."""
 
 
 @dataclass(frozen=True, slots=True)
 class MultiSourceBfs:
-    """Spreads breadth first from the `seed` of all input rows together, for up to `most` hops.
+    """Searches breadth first from the `seed` of all input rows together, for up to `most` hops.
 
-    It gives one row with no columns. Reached, Walked and Mark read what it found, by `number`.
-    Each arc goes from `tail` over `edge` to `head` at some `hop`, if `allowed` holds.
+    It gives one row with no columns. Reached, Walked and NodeState read its result, by `number`.
+    Each step goes from `tail` over `edge` to `head` at some `hop`, if `allowed` holds.
     """
 
     input: Plan
     number: int
     seed: Var
     along: tuple[AdjacencyList, ...] | int
-    """Stored adjacency lists, or the earlier BFS whose arcs this one follows backwards."""
+    """Stored adjacency lists, or the earlier BFS whose steps this one follows backwards."""
     undirected: bool
     least: Expr
     """The first hop that counts as an arrival."""
     most: Expr
     allowed: Expr | None
     retraced: Expr | None
-    """Whether a later BFS follows this one."""
+    """Whether a later BFS follows this one backwards, so that its steps must be stored."""
     tail: Var = field(metadata=_BINDS)
     edge: Var = field(metadata=_BINDS)
     head: Var = field(metadata=_BINDS)
@@ -319,7 +320,7 @@ class TopKThreshold:
 
 @dataclass(frozen=True, slots=True)
 class Multiplicity:
-    """Each row stands for `factor` times as many. Costing turns it into a column."""
+    """Each row stands for `factor` times as many. Eager aggregation makes it a column."""
 
     input: Plan
     factor: Expr
@@ -396,6 +397,11 @@ Matching = (
     | Walked
 )
 Calling = Compute | Computed | Yielded
+ROW_BY_ROW = (
+    *(Scan, NodeKeySeek, Unwind, Expand, ExpandInto, VarLengthExpand),
+    *(Filter, Project, Apply, Probe, Multiplicity),
+)
+"""What these give for one input row does not depend on the others."""
 Step = (
     Matching | Calling | Probe | Apply | Union | Relational | TopKThreshold | Multiplicity | Output
 )
@@ -405,6 +411,10 @@ Plan = Start | Step
 def arguments(plan: Plan) -> Iterator[tuple[str, Any]]:
     """An operator's fields, apart from its input."""
     return ((f.name, getattr(plan, f.name)) for f in fields(plan) if f.name != "input")
+
+
+def operands(plan: Plan) -> list[Any]:
+    return [value for _, value in arguments(plan)]
 
 
 def binds(plan: Plan) -> frozenset[Var]:
@@ -458,7 +468,7 @@ def needs(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
         case Apply() | Union() | Compute():
             used = frozenset().union(*(free(*inner) for inner in subplans(plan, wanted)))
         case _:
-            used = reads([value for _, value in arguments(plan)])
+            used = reads(operands(plan))
     return (wanted | used) - binds(plan)
 
 
@@ -483,6 +493,11 @@ def chain(plan: Plan) -> list[Plan]:
     while not isinstance(plan, Start):
         operators.append(plan := plan.input)
     return operators[::-1]
+
+
+def fresh_numbers(plan: Plan) -> Iterator[int]:
+    """Numbers for variables that the plan does not have."""
+    return count(max((e.number for e in walk(plan) if isinstance(e, Var)), default=0) + 1)
 
 
 def linked(operators: Iterable[Any]) -> Plan:

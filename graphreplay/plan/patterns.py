@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum
 
-from graphreplay.common.types import Entity
+from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Finds
 from graphreplay.storage.store import AdjacencyList, Store
@@ -24,13 +25,13 @@ class Direction(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Repeat:
-    """How a variable-length link repeats. Its edge and `via` are those of one step."""
+class VarLength:
+    """What makes a link variable-length. The link's edge and `via` are those of one step."""
 
-    finds: Finds
-    least: Expr
-    most: Expr
-    allowed: tuple[Expr, ...]
+    mode: Finds
+    min_hops: Expr
+    max_hops: Expr
+    step_filters: tuple[Expr, ...]
     via: Var
     trail: Var
     length: Var
@@ -46,12 +47,12 @@ class Link:
     edge: Var
     right: Var
     direction: Direction
-    repeat: Repeat | None = None
+    var_length: VarLength | None = None
 
     @property
     def columns(self) -> tuple[Var, ...]:
         """What following it binds, besides a node."""
-        return (self.repeat.length, self.repeat.edges) if self.repeat else (self.edge,)
+        return (self.var_length.length, self.var_length.edges) if self.var_length else (self.edge,)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,10 @@ class Pattern:
     nodes: tuple[Var, ...]
     links: tuple[Link, ...]
     predicates: tuple[Expr, ...]
+
+
+def is_node(type_: Type) -> bool:
+    return isinstance(type_, Entity) and type_.kind is Kind.NODE
 
 
 def tables_of(expr: Expr) -> tuple[int, ...]:
@@ -76,38 +81,32 @@ def adj_lists_along(
 
 
 def adj_lists_between(
-    adj_lists: list[AdjacencyList], near: set[int], far: set[int]
-) -> list[AdjacencyList]:
-    """Those of `adj_lists` that lead from one of the tables `near` to one of `far`."""
-    return [
-        adj_list
-        for adj_list in adj_lists
-        if adj_list.source_table in near and far.intersection(adj_list.neighbour_tables)
-    ]
+    adj_lists: Iterable[AdjacencyList], sources: Collection[int], neighbours: Collection[int]
+) -> tuple[AdjacencyList, ...]:
+    """Those of `adj_lists` that lead from one of the tables `sources` to one of `neighbours`."""
+    return tuple(
+        adj
+        for adj in adj_lists
+        if adj.source_table in sources and any(t in neighbours for t in adj.neighbour_tables)
+    )
 
 
-def reachable_tables(adj_lists: list[AdjacencyList], near: set[int]) -> set[int]:
-    """The tables in which a walk over `adj_lists` from `near` can be, after any number of steps."""
-    reached = set(near)
-    while (
-        more := {
-            t
-            for adj_list in adj_lists
-            if adj_list.source_table in reached
-            for t in adj_list.neighbour_tables
-        }
-        - reached
-    ):
-        reached |= more
+def reachable_tables(adj_lists: list[AdjacencyList], sources: Collection[int]) -> set[int]:
+    """The tables in which a walk from `sources` can be, after any number of steps."""
+    reached, frontier = set(sources), set(sources)
+    while frontier:
+        leaving = (adj for adj in adj_lists if adj.source_table in frontier)
+        frontier = {table for adj in leaving for table in adj.neighbour_tables} - reached
+        reached |= frontier
     return reached
 
 
-def mirrored(
-    store: Store, adj_lists: tuple[AdjacencyList, ...], near: Var, far: Var
+def reversed_between(
+    store: Store, adj_lists: tuple[AdjacencyList, ...], source: Var, neighbour: Var
 ) -> tuple[AdjacencyList, ...]:
-    """The adjacency lists that follow the same edge tables the other way, from `near` to `far`."""
-    back = list(reversed_adj_lists(store, adj_lists))
-    return tuple(adj_lists_between(back, set(tables_of(near)), set(tables_of(far))))
+    """Those of `reversed_adj_lists` that lead from `source` to `neighbour`."""
+    reverse = reversed_adj_lists(store, adj_lists)
+    return adj_lists_between(reverse, set(tables_of(source)), set(tables_of(neighbour)))
 
 
 def reversed_adj_lists(
@@ -118,9 +117,9 @@ def reversed_adj_lists(
         (adj_list.edge_table, not adj_list.forward, adj_list.skip_loops) for adj_list in adj_lists
     )
     return tuple(
-        AdjacencyList(table, forward, source_table, side.neighbour_tables, skip_loops)
+        AdjacencyList(table, forward, source_table, offsets.neighbour_tables, skip_loops)
         for table, forward, skip_loops in ways
-        for source_table, side in store.adjacency(table, forward).by_source.items()
+        for source_table, offsets in store.adjacency(table, forward).by_source.items()
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from graphreplay.common.types import Entity, Kind
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import (
+    COUNT_CHECKS,
     Adjacent,
     Call,
     Const,
@@ -36,7 +37,6 @@ _UNSHOWN = {
     *("checks", "inner", "branches", "table", "seeds", "edge_tables"),
     *("via", "tail", "head", "hop", "level"),
 }
-_CHECKS = {Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE}
 
 
 def format_plan(plan: ops.Plan, store: Store) -> list[str]:
@@ -111,16 +111,16 @@ class _Printer:
             case InTables():
                 kind = getattr(value.entity.type, "kind", Kind.NODE)
                 return f"{self.text(value.entity)}:{self.tables(kind, value.tables)}"
-            case Call() if value.op in _CHECKS:
+            case Call() if value.op in COUNT_CHECKS:
                 return self.text(value.args[0])
             case Call() if value.op in _INFIX:
                 return "(" + f" {value.op.value} ".join(map(self.text, value.args)) + ")"
             case Call():
                 return f"{value.op.value}({', '.join(map(self.text, value.args))})"
             case AdjacencyList():
-                near = self.tables(Kind.NODE, [value.source_table])
+                source = self.tables(Kind.NODE, [value.source_table])
                 link = f"-[{self.tables(Kind.RELATIONSHIP, [value.edge_table])}]-"
-                return f"({near}){link}>" if value.forward else f"({near})<{link}"
+                return f"({source}){link}>" if value.forward else f"({source})<{link}"
             case ops.Reduction():
                 argument = self.text(value.argument) if value.argument else "*"
                 return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument})"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphreplay.common import types
-from graphreplay.common.types import Entity, ListOf
+from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, reads
 from graphreplay.plan.expressions import (
@@ -21,7 +21,7 @@ from graphreplay.plan.expressions import (
     Var,
     conjuncts,
 )
-from graphreplay.plan.patterns import tables_of
+from graphreplay.plan.patterns import is_node, tables_of
 from graphreplay.storage.store import Store
 
 Ready = Callable[[Expr], bool]
@@ -29,7 +29,7 @@ Ready = Callable[[Expr], bool]
 
 
 @dataclass(frozen=True)
-class Choice:
+class SeekCondition:
     """`predicate` only holds where a node's property `name`, or with no name the node itself,
     equals `value`, or if `many` an item of it."""
 
@@ -42,14 +42,14 @@ class Choice:
     """Whether the predicate says no more than that."""
 
 
-def choice_in(predicate: Expr, node: Var, ready: Ready) -> Choice | None:
-    def about(subject: Expr, value: Expr, many: bool = False) -> Choice | None:
+def seek_condition(predicate: Expr, node: Var, ready: Ready) -> SeekCondition | None:
+    def about(subject: Expr, value: Expr, many: bool = False) -> SeekCondition | None:
         subject = _uncast(subject)
         if not ready(value):
             return None
         if isinstance(subject, Property) and subject.entity == node:
-            return Choice(predicate, subject.name, _uncast(value), many)
-        return Choice(predicate, None, value, many) if subject == node else None
+            return SeekCondition(predicate, subject.name, _uncast(value), many)
+        return SeekCondition(predicate, None, value, many) if subject == node else None
 
     match predicate:
         case Call(op=Op.EQUAL, args=(left, right)):
@@ -58,27 +58,27 @@ def choice_in(predicate: Expr, node: Var, ready: Ready) -> Choice | None:
             return about(subject, items, many=True)
         case Loop(gives=Gives.ANY, item=item, body=Call(op=Op.EQUAL, args=(left, right))):
             others = [side for side in (left, right) if side != item]
-            choice = about(others[0], predicate.items, many=True) if len(others) == 1 else None
-            return choice and replace(choice, distinct=False)
+            condition = about(others[0], predicate.items, many=True) if len(others) == 1 else None
+            return condition and replace(condition, distinct=False)
         case Call(op=Op.OR):
             return _in_every_branch(predicate, node, ready)
     return None
 
 
-def _in_every_branch(predicate: Call, node: Var, ready: Ready) -> Choice | None:
+def _in_every_branch(predicate: Call, node: Var, ready: Ready) -> SeekCondition | None:
     """`(n.k = a AND ...) OR (n.k = b AND ...)` implies `n.k IN [a, b]`."""
     branches = [
         {
-            (choice.name, choice.value.type): choice.value
+            (condition.name, condition.value.type): condition.value
             for part in conjuncts(branch)
-            if (choice := choice_in(part, node, ready)) and not choice.many
+            if (condition := seek_condition(part, node, ready)) and not condition.many
         }
         for branch in predicate.args
     ]
     for name, type_ in branches[0]:
         if all((name, type_) in branch for branch in branches):
             items = Call(Op.MAKE, tuple(branch[name, type_] for branch in branches), ListOf(type_))
-            return Choice(predicate, name, items, many=True, distinct=False, exact=False)
+            return SeekCondition(predicate, name, items, many=True, distinct=False, exact=False)
     return None
 
 
@@ -92,13 +92,13 @@ def _uncast(expr: Expr) -> Expr:
 
 @dataclass(frozen=True)
 class Seek:
-    """A choice of nodes themselves, or of keys of `tables`."""
+    """Finds nodes by a condition on the nodes themselves, or on the keys of `tables`."""
 
-    choice: Choice
+    condition: SeekCondition
     tables: tuple[int, ...]
 
     def plan(self, input_: ops.Plan, node: Var, new_var: NewVar) -> ops.Plan:
-        if self.choice.distinct:
+        if self.condition.distinct:
             return self._candidates(input_, node, new_var)
         # An item that is in the list twice must not match twice.
         found = new_var(node.type, False, node.name)
@@ -106,26 +106,27 @@ class Seek:
         return ops.Apply(input_, inner, False, (found,), (node,))
 
     def _candidates(self, plan: ops.Plan, node: Var, new_var: NewVar) -> ops.Plan:
-        value = self.choice.value
+        value = self.condition.value
         if isinstance(value.type, ListOf):
             item = new_var(value.type.item, True, "item")
             plan, value = ops.Unwind(plan, value, item), item
-        if self.choice.name is not None:
+        if self.condition.name is not None:
             return ops.NodeKeySeek(plan, value, self.tables, node)
         return ops.Project(ops.Filter(plan, InTables(value, self.tables)), (value,), (node,))
 
 
-def seek_for(choice: Choice, node: Var, store: Store) -> Seek | None:
-    name, type_ = choice.name, choice.value.type
-    if isinstance(type_, ListOf) != choice.many or (
-        reads(choice.value) and can_raise(choice.value)
+def seek_for(condition: SeekCondition, node: Var, store: Store) -> Seek | None:
+    name, type_ = condition.name, condition.value.type
+    if isinstance(type_, ListOf) != condition.many or (
+        reads(condition.value) and can_raise(condition.value)
     ):
         return None
     key_type = type_.item if isinstance(type_, ListOf) else type_
     if name is None:
-        is_node = isinstance(key_type, Entity) and key_type.kind is types.Kind.NODE
-        return Seek(choice, tables_of(node)) if is_node else None
+        return Seek(condition, tables_of(node)) if is_node(key_type) else None
     tables = {n: store.nodes[n] for n in tables_of(node) if name in store.nodes[n].types}
     if key_type in (types.INTEGER, types.STRING) and all(t.key == name for t in tables.values()):
-        return Seek(choice, tuple(n for n, table in tables.items() if table.key_type is key_type))
+        return Seek(
+            condition, tuple(n for n, table in tables.items() if table.key_type is key_type)
+        )
     return None

@@ -10,12 +10,12 @@ from graphreplay.plan.operators import Finds, Plan
 
 
 def has_at_most_one_row(plan: Plan) -> bool:
-    return never_repeats(plan, ())
+    return is_unique(plan, ())
 
 
-def never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
+def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
     """Whether no two rows of `plan` can agree on all of `values`."""
-    known = {identified(value) for value in values}
+    known = {node_for_key(value) for value in values}
     while True:
         match plan:
             case ops.Start():
@@ -24,7 +24,7 @@ def never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 return known >= set(plan.keys)
             case ops.Project():
                 pairs = zip(plan.values, plan.results, strict=True)
-                known |= {identified(value) for value, result in pairs if result in known}
+                known |= {node_for_key(value) for value, result in pairs if result in known}
             case ops.Filter() | ops.Sort() | ops.Limit():
                 pass
             case ops.Compute() | ops.Computed() | ops.Yielded():
@@ -42,7 +42,7 @@ def never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
         plan = plan.input
 
 
-def identified(value: Expr | None) -> Expr | None:
+def node_for_key(value: Expr | None) -> Expr | None:
     """The node that `value` stands for if it is the key within one table, or else `value`."""
     match value:
         case Property(is_key=True, entity=Var(type=Entity(tables=[_])) as node):

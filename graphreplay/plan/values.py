@@ -34,10 +34,10 @@ SELF_DESCRIBING = frozenset({bool, int, float, str, dt.date, type(None)})
 
 def plain(value: Any) -> Any:
     """`value` in built-in classes: NumPy, Arrow and pandas scalars and arrays are converted."""
-    return value if type(value) in _BY_CLASS else _plain(value, 0, _Tally())
+    return value if type(value) in _BY_CLASS else _plain(value, 0, _ItemCount())
 
 
-class _Tally:
+class _ItemCount:
     """The items of one value so far. A list that it holds in many places counts in each."""
 
     items = 0
@@ -46,20 +46,20 @@ class _Tally:
         self.items = limits.ITEMS.check(self.items + count)
 
 
-def _plain(value: Any, depth: int, tally: _Tally) -> Any:
+def _plain(value: Any, depth: int, counted: _ItemCount) -> Any:
     if type(value) in _BY_CLASS:
         return value
     if isinstance(value, list | tuple | set | frozenset | range):
         # A range can be too long for `len`.
-        tally.add(len(value[: limits.ITEMS.most + 1] if isinstance(value, range) else value))
+        counted.add(len(value[: limits.ITEMS.most + 1] if isinstance(value, range) else value))
         if _BY_CLASS.keys() >= set(map(type, value)):
             return list(value)
         depth = limits.descend(depth)
-        return [_plain(item, depth, tally) for item in value]
+        return [_plain(item, depth, counted) for item in value]
     if isinstance(value, Mapping):
-        tally.add(len(value))
+        counted.add(len(value))
         depth = limits.descend(depth)
-        return {key: _plain(item, depth, tally) for key, item in value.items()}
+        return {key: _plain(item, depth, counted) for key, item in value.items()}
     if isinstance(shape := getattr(value, "shape", None), tuple):
         limits.ITEMS.check(math.prod(shape))
     pandas = sys.modules.get("pandas")
@@ -73,7 +73,7 @@ def _plain(value: Any, depth: int, tally: _Tally) -> Any:
     for convert in ("to_pylist", "as_py", "tolist", "to_list"):
         if hasattr(value, convert):
             try:
-                return _plain(getattr(value, convert)(), limits.descend(depth), tally)
+                return _plain(getattr(value, convert)(), limits.descend(depth), counted)
             except UnicodeDecodeError:
                 raise QueryError("a parameter holds a string that is not valid UTF-8") from None
     if isinstance(value, str):

@@ -101,11 +101,11 @@ def sources(text):
     for query, _ in gfql(text):
         planned.append(graph._gfql.compiled(*read_query(Reading(), query).parts).query.plan)
     for number, query in enumerate(planned):
-        (launch,) = steps_of(query.placement)
-        assert isinstance(launch, Fragment)
+        (fragment,) = steps_of(query.placement)
+        assert isinstance(fragment, Fragment)
         for chunked in (False, True):
             batched = chunked and number < len(cypher(text))
-            program = generate(launch.plan, launch.parameter_types, batched, chunked)
+            program = generate(fragment.plan, fragment.parameter_types, batched, chunked)
             yield source.cpu_source(program, program.kernels)
             yield source.cuda_source(program, program.kernels)
 

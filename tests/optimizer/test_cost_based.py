@@ -1,4 +1,4 @@
-"""Plans that are refined by statistics: that they are chosen, and give the same answers."""
+"""Plans that are optimised by statistics: that they are chosen, and give the same answers."""
 
 import random
 from collections import Counter
@@ -110,7 +110,7 @@ def test_any_number_of_parallel_relationships_is_counted(device):
 
 
 @pytest.mark.parametrize("seed", range(16 * SCALE))
-def test_a_refined_plan_agrees_with_the_plain_one(plain, device, seed):
+def test_an_optimised_plan_agrees_with_the_plain_one(plain, device, seed):
     text, sets = Writer(seed).query(), [{"k": 1}, {"k": None}, {"k": 2}]
     tuning = [{}, {"shuffle": ALWAYS_HELPED + seed}, {"first_rows": 2, "chunk_rows": 64}][seed % 3]
     query = small_graph(device, statistics=MadeUp(seed), **tuning).prepare(text)
@@ -163,7 +163,7 @@ def test_a_count_of_trillions_is_not_enumerated(large, tables):
     assert large.query(text, timeout=60).rows() == [(expected,)]
 
 
-def test_rows_are_merged_along_a_chain(large, tables):
+def test_rows_are_aggregated_eagerly_along_a_chain(large, tables):
     hops = "".join(f" MATCH (p{n})-[:KNOWS]->(p{n + 1})" for n in range(6))
     walks, (sources, targets) = np.ones(PEOPLE), tables["knows"]
     for _ in range(6):
@@ -199,7 +199,7 @@ def test_a_later_clause_may_go_first_and_use_an_index(large, tables):
         assert sorted(large.query(text, {"name": name}).rows()) == [(n,) for n in posts]
 
 
-def test_triangles_are_sieved(large, tables):
+def test_triangles_get_a_semi_join_filter(large, tables):
     text = "MATCH (a)-[:KNOWS]->(b) MATCH (b)-[:KNOWS]->(c) MATCH (c)-[:KNOWS]->(a) RETURN count(*)"
     matrix = np.zeros((PEOPLE, PEOPLE), np.float32)
     np.add.at(matrix, tuple(tables["knows"]), 1)
@@ -208,7 +208,7 @@ def test_triangles_are_sieved(large, tables):
 
 
 @pytest.mark.parametrize(("skip", "limit"), [(0, 0), (0, 1), (40, 60), (0, 1024), (1000, 25)])
-def test_a_shortlist_keeps_ties(large, tables, skip, limit):
+def test_a_top_k_threshold_keeps_ties(large, tables, skip, limit):
     text = "MATCH (m:Post) RETURN m.id ORDER BY m.score DESC, m.id SKIP $skip LIMIT $limit"
     assert ("TopKThreshold" in operators(large, text)) == (large.device == "cpu")
     expected = np.argsort(-tables["scores"], kind="stable")[skip : skip + limit]
@@ -223,7 +223,7 @@ def test_a_filter_that_can_fail_sees_no_new_rows(large):
         large.query(text, {"id": 1, "day": "bad"})
 
 
-def test_nodes_from_an_index_are_not_merged_as_if_they_were_one(large):
+def test_nodes_from_an_index_are_not_aggregated_as_if_they_were_one(large):
     text = "MATCH (:Person {id: 7})-[:KNOWS]->()-[:WROTE]->(:Post {score: 3}) RETURN count(*)"
     assert operators(large, text).count("Aggregate") == 1
     assert operators(large, text)[1] == "IndexScan"

@@ -37,7 +37,7 @@ def graphs(device):
 
 
 @pytest.mark.parametrize(
-    ("test", "is_screened"),
+    ("test", "is_vectorised"),
     [
         ("a.k < $k AND a.s = 'a' AND a.x >= 0.0", True),
         ("a.k <> $k OR NOT a.x < 1.0", True),
@@ -47,11 +47,11 @@ def graphs(device):
         ("a.k IS NULL OR a.k < a.id - $k", False),
     ],
 )
-def test_a_screened_scan_agrees_with_a_plain_one(graphs, device, test, is_screened):
+def test_a_vectorised_scan_agrees_with_a_plain_one(graphs, device, test, is_vectorised):
     text = f"MATCH (a) WHERE {test} RETURN count(*), sum(a.id)"
     sets = [{"k": k, "day": DAY} for k in (2, None, -9, 0)]
     assert ("vectorised_filter=" in graphs[0].explain(text, sets[0])) == (
-        is_screened and device == "cpu"
+        is_vectorised and device == "cpu"
     )
     ours, plain = ([graph.query(text, params).rows() for params in sets] for graph in graphs)
     assert ours == plain

@@ -56,37 +56,31 @@ def _statement(context: Context, statement: s.Statement, must_return: bool) -> N
 
 
 def _union(context: Context, branches: Sequence[QueryBlock], distinct: bool) -> None:
-    block, names = context.block, list(branches[0].scope)
+    builder, names = context.builder, list(branches[0].scope)
     rows: list[list[Expr]] = [[branch.scope[name] for name in names] for branch in branches]
     if not distinct:  # each part keeps its order, after those before it
         for number, (row, branch) in enumerate(zip(rows, branches, strict=True)):
             row += [Const(number, INTEGER), *(branch.level.order or [Const(0, INTEGER)])]
     results = tuple(
-        context.builder.new_var(
-            types.unify(v.type for v in column), any(v.nullable for v in column), name
-        )
+        builder.new_var(types.unify(v.type for v in column), any(v.nullable for v in column), name)
         for name, column in zip([*names, "part", "ordinal"], zip(*rows, strict=True), strict=False)
     )
     values = []
     for row, branch in zip(rows, branches, strict=True):
         pairs = zip(row, results, strict=True)
-        cast = ((rules.cast(context.builder, value, var.type), "value") for value, var in pairs)
-        with context.builder.nested(branch.level):
-            values.append(tuple(context.builder.as_columns(cast)))
-    context.builder.add(
-        ops.Union, tuple(branch.level.plan for branch in branches), tuple(values), results
-    )
-    block.scope = dict(zip(names, results, strict=False))
+        cast = ((rules.cast(builder, value, var.type), "value") for value, var in pairs)
+        with builder.nested(branch.level):
+            values.append(tuple(builder.as_columns(cast)))
+    builder.add(ops.Union, tuple(branch.level.plan for branch in branches), tuple(values), results)
+    context.block.scope = dict(zip(names, results, strict=False))
     if distinct and results:
-        context.builder.add(ops.Distinct, results)
+        builder.add(ops.Distinct, results)
     elif any(branch.level.order for branch in branches) or all(map(_is_one_row, branches)):
-        block.level.order = results[len(names) :]
+        builder.level.order = results[len(names) :]
 
 
 def _is_one_row(branch: QueryBlock) -> bool:
-    return all(
-        isinstance(operator, ops.Start | ops.Project) for operator in ops.chain(branch.level.plan)
-    )
+    return all(isinstance(step, ops.Project) for step in ops.chain(branch.level.plan)[1:])
 
 
 def _returns(clauses: Sequence[s.Clause]) -> bool:
@@ -132,7 +126,7 @@ def _unwind(context: Context, clause: s.UnwindClause) -> None:
     items = Binder(context, block.scope).bind(clause.items)
     if items.type not in (types.NULL, types.DYNAMIC) and not is_list(items.type):
         items = rules.unless_null(items, rules.make_list(context.builder, [items]))
-    items, held = rules.listed(context.builder, items, "UNWIND", clause.span)
+    items, held = rules.as_list(context.builder, items, "UNWIND", clause.span)
     item = context.builder.unwind(items, held, clause.variable.name)
     block.declare(clause.variable.name, item, clause.variable.span)
 
@@ -150,9 +144,7 @@ def _call(context: Context, clause: s.CallSubquery) -> None:
     for name, var in returned.items():
         block.declare(name, results[var], clause.span)
     ordinals = (results[ordinal] for ordinal in inner.level.order)
-    block.level.order += tuple(
-        context.builder.as_columns((_or_zero(one), "ordinal") for one in ordinals)
-    )
+    context.builder.set_order([*block.level.order, *map(_or_zero, ordinals)])
 
 
 def _or_zero(ordinal: Var) -> Expr:

@@ -21,22 +21,26 @@ from graphreplay.common.types import (
     is_temporal,
 )
 from graphreplay.frontend import typing_rules as rules
-from graphreplay.frontend.cypher import functions, iteration, subqueries
+from graphreplay.frontend.cypher import aggregates, functions
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher.context import Context
+from graphreplay.frontend.cypher.context import Context, QueryBlock
 from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.functions import signatures
 from graphreplay.host.expressions import Evaluator
-from graphreplay.plan import values
+from graphreplay.plan import operators as ops
+from graphreplay.plan import patterns, values
 from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, walk
 from graphreplay.plan.expressions import (
+    Adjacent,
     Call,
     Const,
     Expr,
     Field,
+    Gives,
     InTables,
     Invoke,
     Let,
+    Loop,
     Named,
     Null,
     Op,
@@ -44,8 +48,14 @@ from graphreplay.plan.expressions import (
     Var,
     conjuncts,
     is_present,
+    negated,
     test,
 )
+from graphreplay.plan.operators import Reducer, Reduction
+from graphreplay.plan.patterns import tables_of
+
+_MAX_WIDENINGS = 4
+"""A total that changes its type more often than this, such as `[total]`, has no one type."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +109,9 @@ class Binder:
             case s.MapProjection():
                 return self._map_projection(node)
             case s.Iteration():
-                return iteration.bind(self, node)
+                return _iteration(self, node)
             case s.Subquery():
-                return subqueries.subquery(self, node)
+                return _subquery(self, node)
         hint = "Use EXISTS { ... } or COUNT { ... }, or a pattern comprehension."
         raise QueryError("a pattern can only stand where a condition does", node.span, hint)
 
@@ -138,20 +148,20 @@ class Binder:
 
     def unless(self, condition: Expr) -> Binder:
         """The binder for rows in which `condition` is false or null."""
-        return self.guarded(test(Op.COALESCE, test(Op.NOT, condition), Const(True, BOOLEAN)))
+        return self.guarded(test(Op.COALESCE, negated(condition), Const(True, BOOLEAN)))
 
     def condition(self, node: s.Expression, what: str) -> Expr:
         if isinstance(node, s.PatternPredicate):
-            return subqueries.pattern_predicate(self, node)
+            return _pattern_predicate(self, node)
         return rules.condition(self.context.builder, self.bind(node), what, node.span)
 
     def conditions(self, node: s.Expression | None) -> list[Expr]:
         """The predicates of a WHERE, each of which is to be a Filter of its own."""
         if node is None:
             return []
-        return conjuncts(subqueries.as_adjacency(self, node) or self.condition(node, "WHERE"))
+        return conjuncts(as_adjacency(self, node) or self.condition(node, "WHERE"))
 
-    def keep(self, conjuncts: Iterable[s.Expression]) -> None:
+    def filter(self, conjuncts: Iterable[s.Expression]) -> None:
         """Filter by each before binding the next, whose subqueries then see fewer rows."""
         for conjunct in conjuncts:
             for predicate in self.conditions(conjunct):
@@ -206,7 +216,7 @@ class Binder:
             rest, tests = self, []
             for operand in node.operands:
                 tests.append(met := rest.condition(operand, operator))
-                rest = rest.unless(met if operator == "OR" else test(Op.NOT, met))
+                rest = rest.unless(met if operator == "OR" else negated(met))
             return test(Op(operator), *tests)
         if operator in ("AND", "OR", "XOR", "NOT"):
             return test(Op(operator), *(self.condition(x, operator) for x in node.operands))
@@ -221,7 +231,7 @@ class Binder:
                     context.builder, Op(operator.replace(">", "<")), right, left, span
                 )
             case "<>", [left, right]:
-                return test(Op.NOT, rules.compare(context.builder, Op.EQUAL, left, right, span))
+                return negated(rules.compare(context.builder, Op.EQUAL, left, right, span))
             case "IN", [item, items]:
                 return rules.member(context.builder, item, items, span)
             case "STARTS WITH" | "ENDS WITH" | "CONTAINS", [left, right]:
@@ -259,7 +269,7 @@ class Binder:
             outcomes.append(rest.guarded(taken).bind(then))
             rest = rest.unless(taken)
         outcomes.append(rest.bind(node.default) if node.default else Null())
-        *outcomes, default = rules.common(context.builder, outcomes)
+        *outcomes, default = rules.unified(context.builder, outcomes)
         pairs = [part for pair in zip(conditions, outcomes, strict=True) for part in pair]
         choice = Call(Op.CASE, (*pairs, default), default.type)
         return (
@@ -277,7 +287,7 @@ class Binder:
             )
         functions.check_call(node)
         if node.name == "exists" and isinstance(node.arguments[0], s.PatternPredicate):
-            return subqueries.pattern_predicate(self, node.arguments[0])
+            return _pattern_predicate(self, node.arguments[0])
         return functions.scalar(self.context, node, [self.bind(x) for x in node.arguments])
 
     def _list(self, node: s.ListLiteral) -> Expr:
@@ -320,3 +330,127 @@ def _constant(value: object, type_: types.Type, span: Span) -> Expr:
     if value is None:
         return Null(NULL if type_ is DYNAMIC else type_)
     return Const(value, values.type_of(value, "this", span) if type_ is DYNAMIC else type_)
+
+
+# List comprehensions, quantifiers and reduce
+
+
+def _iteration(outer: Binder, node: s.Iteration) -> Expr:
+    context = outer.context
+    items, held = rules.as_list(context.builder, outer.bind(node.items), "IN", node.items.span)
+    item = context.builder.new_var(held, True, node.variable.name)
+    context.builder.widths.bind(item, items)
+    binder = outer.with_variable(node.variable.name, item)
+    if node.gives is Gives.REDUCE:
+        return _reduce(outer, binder, node, item, items)
+
+    if s.has_subquery((node.where, node.body)):
+        items = _comprehension_subquery(binder, items, item, node.where, node.body)
+        if node.gives is Gives.LIST:
+            return items
+        items, held = rules.as_list(context.builder, items, "IN", node.span)
+        item = context.builder.new_var(held, True, "outcome")
+        outcome = rules.condition(context.builder, item, "WHERE", node.span)
+        return Loop(node.gives, item, items, outcome, BOOLEAN)
+    if node.gives is not Gives.LIST and node.body:
+        return Loop(node.gives, item, items, binder.condition(node.body, "WHERE"), BOOLEAN)
+    where = binder.condition(node.where, "WHERE") if node.where else None
+    body = binder.bind(node.body) if node.body else item
+    return Loop(Gives.LIST, item, items, body, types.list_of(body.type), where)
+
+
+def _reduce(outer: Binder, binder: Binder, node: s.Iteration, item: Var, items: Expr) -> Expr:
+    """The total's type is widened until a step leaves it as it is."""
+    context, name, step = outer.context, node.total, node.body
+    assert name
+    assert step
+    assert node.first
+    if s.has_subquery(step):
+        hint = "Map the list with a comprehension first, and reduce that."
+        raise UnsupportedError("the step of a reduce cannot read the graph", step.span, hint)
+    first = outer.bind(node.first)
+    type_, widenings = first.type, 0
+    while True:
+        total = context.builder.new_var(type_, True, name.name)
+        body = binder.with_variable(name.name, total).bind(step)
+        if (wider := types.unify((type_, body.type))) == type_:
+            body, first = (rules.cast(context.builder, value, type_) for value in (body, first))
+            return Loop(Gives.REDUCE, item, items, body, type_, total=total, first=first)
+        context.builder.size.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
+        widenings += 1
+        type_ = wider if widenings <= _MAX_WIDENINGS else DYNAMIC
+
+
+# Expressions that read the graph. Each adds an Apply to the plan, and is then a column.
+
+
+def _subquery(binder: Binder, node: s.Subquery) -> Expr:
+    context = binder.context
+    with context.nested(binder.scope, guards=binder.guards) as inner:
+        context.bind_statement(context, node.statement, node.kind == "COLLECT")
+    if node.kind == "COUNT":
+        return _aggregate_subquery(context, inner, Reduction(Reducer.COUNT, None))
+    if node.kind == "EXISTS":
+        # Unlike a count, a maximum ignores duplicates, so a search inside need only find ends.
+        witness = Reduction(Reducer.MAX, Const(True, types.BOOLEAN))
+        return is_present(_aggregate_subquery(context, inner, witness))
+    if len(inner.scope) != 1:
+        raise QueryError("a COLLECT subquery must return exactly one column", node.span)
+    (column,) = inner.scope.values()
+    return _aggregate_subquery(
+        context, inner, Reduction(Reducer.GATHER, column, order=inner.level.order)
+    )
+
+
+def _pattern_predicate(binder: Binder, node: s.PatternPredicate) -> Expr:
+    for element in (*node.path.nodes, *node.path.relationships):
+        if element.variable:
+            binder.variable(element.variable, "To declare variables, write EXISTS { ... }.")
+    statement = s.Statement(node.span, ((s.MatchClause(node.span, (node.path,), None),),))
+    return _subquery(binder, s.Subquery(node.span, "EXISTS", statement))
+
+
+def as_adjacency(binder: Binder, node: s.Syntax | None) -> Expr | None:
+    """Whether one relationship joins two known nodes, or does not, needs no subquery."""
+    match node:
+        case s.Operation(operator="NOT", operands=(operand,)):
+            inner = as_adjacency(binder, operand)
+            return inner and negated(inner)
+        case s.PatternPredicate(path=s.PathPattern(nodes=nodes, relationships=(link,))):
+            ends = [binder.scope.get(end.variable.name) for end in nodes if end.variable]
+            details = [
+                (e.properties, e.where, e.variable if e is link else e.labels)
+                for e in (*nodes, link)
+            ]
+            known = [end for end in ends if end and patterns.is_node(end.type)]
+            if len(known) == 2 and not link.hops and not any(map(any, details)):
+                context, (left, right) = binder.context, known
+                tables = tuple(sorted(context.tables_with(Kind.RELATIONSHIP, link.labels)))
+                along = patterns.adj_lists_along(context.builder.store, tables, link.direction)
+                adj_lists = patterns.adj_lists_between(along, tables_of(left), tables_of(right))
+                return Adjacent(left, right, adj_lists)
+    return None
+
+
+def _comprehension_subquery(
+    binder: Binder, items: Expr, item: Var, where: s.Expression | None, body: s.Expression | None
+) -> Expr:
+    """A list comprehension whose parts read the graph: its items become rows, and a list again."""
+    context = binder.context
+    whole = context.builder.as_column(items, "list")
+    index = context.builder.new_integer("index")
+    with context.nested(binder.scope, guards=binder.guards) as inner:
+        context.builder.add(ops.Unwind, whole, item, index)
+        binder.filter(s.conjuncts(where))
+        if isinstance(body, s.PatternPredicate):
+            value = _pattern_predicate(binder, body)
+        else:
+            value = binder.bind(body) if body else item
+    gathered = _aggregate_subquery(context, inner, Reduction(Reducer.GATHER, value, order=(index,)))
+    return rules.unless_null(whole, gathered)
+
+
+def _aggregate_subquery(context: Context, inner: QueryBlock, reduction: Reduction) -> Var:
+    result = context.builder.new_var(*aggregates.result_type(reduction), "subquery")
+    inner.level.plan = ops.Aggregate(inner.level.plan, (), (reduction,), (result,))
+    return context.apply(inner, [result])[result]

@@ -1,4 +1,4 @@
-"""Parameters in the type of the properties that they are compared with.
+"""Inferring the types of parameters from the properties that they are compared with.
 
 A shell or a file cannot say whether 7 is a number or a string, and the wrong one matches nothing.
 """

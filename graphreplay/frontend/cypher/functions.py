@@ -102,12 +102,12 @@ def subscript(context: Context, items: Expr, index: Expr, span: Span) -> Expr:
         size = len(type_.fields)
         inside = -size <= index.value < size
         return Field(items, index.value % size, type_.fields[index.value]) if inside else Null()
-    items, item = rules.listed(context.builder, items, "a subscript", span)
+    items, item = rules.as_list(context.builder, items, "a subscript", span)
     return Call(Op.ITEM, (items, index), item)
 
 
 def slice_(context: Context, items: Expr, start: Expr, end: Expr, span: Span) -> Expr:
-    items, _ = rules.listed(context.builder, items, "a slice", span)
+    items, _ = rules.as_list(context.builder, items, "a slice", span)
     bounds = (rules.integer(context.builder, bound, "a slice", span) for bound in (start, end))
     return Call(Op.SLICE, (items, *bounds), items.type)
 
@@ -144,7 +144,7 @@ class _CallSite:
 
 
 def _coalesce(site: _CallSite, *choices: Expr) -> Expr:
-    alike = rules.common(site.context.builder, choices)
+    alike = rules.unified(site.context.builder, choices)
     return Call(Op.COALESCE, tuple(alike), alike[0].type)
 
 
@@ -170,12 +170,12 @@ def _is_empty(site: _CallSite, value: Expr) -> Expr:
 
 
 def _item(index: int, site: _CallSite, items: Expr) -> Expr:
-    rules.listed(site.context.builder, items, site.name, site.span)
+    rules.as_list(site.context.builder, items, site.name, site.span)
     return subscript(site.context, items, Const(index, INTEGER), site.span)
 
 
 def _reverse(site: _CallSite, items: Expr) -> Expr:
-    items, _ = rules.listed(site.context.builder, items, site.name, site.span)
+    items, _ = rules.as_list(site.context.builder, items, site.name, site.span)
     return Call(Op.REVERSE, (items,), items.type)
 
 

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 from graphreplay.common import limits, types
 from graphreplay.common.errors import QueryError, UnsupportedError
-from graphreplay.common.types import DYNAMIC, INTEGER, Entity, Kind, ListOf
+from graphreplay.common.types import DYNAMIC, INTEGER, Entity, Form, Kind, ListOf, Record
 from graphreplay.frontend import typing_rules as rules
-from graphreplay.frontend.cypher import paths, subqueries
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context
-from graphreplay.frontend.cypher.expressions import Binder
+from graphreplay.frontend.cypher.expressions import Binder, as_adjacency
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
-from graphreplay.plan.analysis import host_reason, reads
-from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, is_present
+from graphreplay.plan.analysis import can_raise, host_reason, reads
+from graphreplay.plan.expressions import Call, Const, Expr, Gives, Op, Var, is_present, negated
 from graphreplay.plan.operators import Finds
-from graphreplay.plan.patterns import Link, Repeat, tables_of
+from graphreplay.plan.patterns import Link, VarLength, tables_of
 
 _UNBOUNDED = 2**63 - 1
 
@@ -78,7 +77,7 @@ class _MatchBinder:
         nodes = {node: self._node_var(node) for _, node in self.mentions}
         self.scope.update((name, nodes[node]) for name, node in self.named.items())
         links = {link: self._link(link, nodes[link.left], nodes[link.right]) for link in self.links}
-        derived = paths.declare(context, self._walks(clause, nodes, links), self._declare)
+        derived = _declare_paths(context, self._paths(clause, nodes, links), self._declare)
         self._refuse_shared_shortest()
 
         for element, node in self.mentions:
@@ -87,16 +86,16 @@ class _MatchBinder:
                 self.predicates.append(labels)
             self._add_conditions(element, nodes[node])
         for written, link in links.items():
-            if not link.repeat:
+            if not link.var_length:
                 self._add_conditions(written.syntax, link.edge)
-        walks = self._walks(clause, nodes, links)
+        paths = self._paths(clause, nodes, links)
         for condition in s.conjuncts(clause.where):
-            if pushed := paths.push_into_steps(Binder(context, self.outer), condition, walks):
+            if pushed := _push_into_steps(Binder(context, self.outer), condition, paths):
                 self.predicates += pushed.predicates
                 links = {written: pushed.links.get(link, link) for written, link in links.items()}
-                walks = self._walks(clause, nodes, links)
+                paths = self._paths(clause, nodes, links)
             else:
-                paths.refuse_on_shortest(clause, condition)
+                _refuse_on_shortest(clause, condition)
                 self._add(condition, partial(self.binder.conditions, condition))
 
         late = [predicate for predicate in self.predicates if reads(predicate) & derived.keys()]
@@ -111,12 +110,12 @@ class _MatchBinder:
             for predicate in bind():
                 context.builder.filter(predicate)
 
-    def _walks(
+    def _paths(
         self, clause: s.MatchClause, nodes: dict[_BoundNode, Var], links: dict[_BoundLink, Link]
-    ) -> list[paths.Walk]:
+    ) -> list[_BoundPath]:
         by_element = {id(element): nodes[node] for element, node in self.mentions}
         return [
-            paths.Walk(
+            _BoundPath(
                 path,
                 tuple(by_element[id(element)] for element in path.nodes),
                 tuple(link for written, link in links.items() if written.path is path),
@@ -167,10 +166,10 @@ class _MatchBinder:
             right &= patterns.reachable_tables(adj_lists, left)
             left &= patterns.reachable_tables(back, right)
         else:
-            adj_lists = patterns.adj_lists_between(adj_lists, left, right)
-            left &= {adj_list.source_table for adj_list in adj_lists}
-            right &= {table for adj_list in adj_lists for table in adj_list.neighbour_tables}
-            link.tables &= {adj_list.edge_table for adj_list in adj_lists}
+            joining = patterns.adj_lists_between(adj_lists, left, right)
+            left &= {adj_list.source_table for adj_list in joining}
+            right &= {table for adj_list in joining for table in adj_list.neighbour_tables}
+            link.tables &= {adj_list.edge_table for adj_list in joining}
         return before != (len(left), len(right), len(link.tables))
 
     # Variables
@@ -193,10 +192,10 @@ class _MatchBinder:
         entity = Entity(Kind.RELATIONSHIP, tuple(sorted(link.tables)))
         edge = self.context.builder.new_var(entity, name=variable.name if variable else "")
         if syntax.hops or link.path.finds is not Finds.TRAILS:
-            repeat = self._repeat(link, edge)
+            var_length = self._var_length(link, edge)
             if variable:
-                self._name_list(variable, repeat, syntax)
-            return Link(left, edge, right, syntax.direction, repeat)
+                self._name_list(variable, var_length, syntax)
+            return Link(left, edge, right, syntax.direction, var_length)
         if variable and (known := self._known(variable, Kind.RELATIONSHIP)):
             self.predicates.append(rules.compare(self.context.builder, Op.EQUAL, edge, known))
         elif variable:
@@ -204,22 +203,22 @@ class _MatchBinder:
         return Link(left, edge, right, syntax.direction)
 
     def _name_list(
-        self, variable: s.Variable, repeat: Repeat, syntax: s.RelationshipPattern
+        self, variable: s.Variable, var_length: VarLength, syntax: s.RelationshipPattern
     ) -> None:
         known = self.outer.get(variable.name)
-        if not syntax.hops or (known and repeat.finds is not Finds.TRAILS):
+        if not syntax.hops or (known and var_length.mode is not Finds.TRAILS):
             raise UnsupportedError("this variable on a shortest path is not supported", syntax.span)
         if not known:
-            self._declare(variable, repeat.edges)
-            self.context.block.lengths[repeat.edges] = repeat.length
+            self._declare(variable, var_length.edges)
+            self.context.block.lengths[var_length.edges] = var_length.length
         elif isinstance(known.type, ListOf) or known.type in (DYNAMIC, types.NULL):
             self.predicates.append(
-                rules.compare(self.context.builder, Op.EQUAL, repeat.edges, known)
+                rules.compare(self.context.builder, Op.EQUAL, var_length.edges, known)
             )
         else:
             raise _conflict(variable, known, "a list of relationships")
 
-    def _repeat(self, link: _BoundLink, edge: Var) -> Repeat:
+    def _var_length(self, link: _BoundLink, edge: Var) -> VarLength:
         context, syntax, finds = self.context, link.syntax, link.path.finds
         own = {syntax.variable.name: edge} if syntax.variable else {}
         binder, conditions = Binder(context, self.outer | own), (syntax.properties, syntax.where)
@@ -245,11 +244,13 @@ class _MatchBinder:
             context.builder.store, tables_of(edge), patterns.Direction.EITHER
         )
         passed = Entity(Kind.NODE, tuple(sorted({adj_list.source_table for adj_list in adj_lists})))
-        return Repeat(
+        return VarLength(
             finds,
-            least=bound(hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE),
-            most=bound(hops.most, _UNBOUNDED, Op.HOP_COUNT),
-            allowed=tuple(allowed),
+            min_hops=bound(
+                hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE
+            ),
+            max_hops=bound(hops.most, _UNBOUNDED, Op.HOP_COUNT),
+            step_filters=tuple(allowed),
             via=context.builder.new_var(passed, name="via"),
             trail=context.builder.new_var(types.TRAIL, name="trail"),
             length=context.builder.new_integer("length"),
@@ -259,7 +260,7 @@ class _MatchBinder:
     # Conditions
 
     def _add(self, written: s.Syntax | None, bind: Callable[[], list[Expr]]) -> None:
-        if s.has_subquery(written) and not subqueries.as_adjacency(self.binder, written):
+        if s.has_subquery(written) and not as_adjacency(self.binder, written):
             self.deferred.append(bind)
         else:
             self.predicates += bind()
@@ -302,3 +303,133 @@ class _MatchBinder:
 def _conflict(variable: s.Variable, var: Var, wanted: str) -> QueryError:
     message = f"variable {variable.name!r} is of type {var.type} already, and cannot be {wanted}"
     return QueryError(message, variable.span)
+
+
+# Named paths: their values, and conditions that hold at every step of one
+
+
+@dataclass(frozen=True)
+class _BoundPath:
+    """A path of a MATCH, as it is written and as it is bound."""
+
+    syntax: s.PathPattern
+    nodes: tuple[Var, ...]
+    links: tuple[Link, ...]
+
+
+def _declare_paths(
+    context: Context, paths: list[_BoundPath], name: Callable[[s.Variable, Var], None]
+) -> dict[Var, Expr]:
+    """Give each named path a column, and another for its length. Returns their values."""
+    derived: dict[Var, Expr] = {}
+    for bound in paths:
+        if variable := bound.syntax.variable:
+            value = _path_value(bound)
+            name(variable, path := context.builder.new_var(value.type, name=variable.name))
+            length = context.block.lengths[path] = context.builder.new_integer("length")
+            parts: list[Expr] = [link.var_length.length for link in bound.links if link.var_length]
+            parts.append(Const(len(bound.links) - len(parts), INTEGER))
+            total = reduce(lambda a, b: Call(Op.ADD, (a, b), INTEGER), parts)
+            derived |= {path: value, length: total}
+    return derived
+
+
+def _path_value(bound: _BoundPath) -> Expr:
+    passed = [link.var_length.via for link in bound.links if link.var_length]
+    node = types.unify([Entity(Kind.NODE, ()), *(var.type for var in (*bound.nodes, *passed))])
+    edges = ListOf(
+        types.unify([Entity(Kind.RELATIONSHIP, ()), *(k.edge.type for k in bound.links)])
+    )
+    runs: list[Expr] = [
+        link.var_length.edges if link.var_length else Call(Op.MAKE, (link.edge,), edges)
+        for link in bound.links
+    ]
+    joined = reduce(
+        lambda a, b: Call(Op.CONCATENATE, (a, b), edges), runs or [Call(Op.MAKE, (), edges)]
+    )
+    return Call(Op.MAKE, (bound.nodes[0], joined), Record(Form.PATH, (node, edges)))
+
+
+@dataclass(frozen=True)
+class _PushedDown:
+    predicates: list[Expr]
+    links: dict[Link, Link]
+
+
+def _push_into_steps(
+    outer: Binder, condition: s.Expression, paths: list[_BoundPath]
+) -> _PushedDown | None:
+    """Turn `all` or `none` over a path's parts into a condition on each of them.
+
+    A search then never takes a step that fails it, and the path need not be built.
+    """
+    if not (isinstance(condition, s.Iteration) and condition.gives in (Gives.ALL, Gives.NONE)):
+        return None
+    body, name = condition.body, condition.variable.name
+    parts = _parts(condition.items, paths)
+    if not parts or not body or s.has_subquery(body) or s.names_in(body) - {name, *outer.scope}:
+        return None
+
+    def holds(var: Var) -> Expr:
+        met = outer.with_variable(name, var).condition(body, "WHERE")
+        return met if condition.gives is Gives.ALL else negated(met)
+
+    nodes, links = parts
+    predicates = [holds(node) for node in nodes]
+    stepwise = {}
+    for link in links:
+        if link.var_length:
+            stepwise[link] = holds(link.var_length.via if nodes else link.edge)
+        elif not nodes:
+            predicates.append(holds(link.edge))
+    if any(can_raise(p) or host_reason(p) for p in [*predicates, *stepwise.values()]):
+        return None
+    changed = {
+        link: replace(
+            link,
+            var_length=replace(
+                link.var_length, step_filters=(*link.var_length.step_filters, allowed)
+            ),
+        )
+        for link, allowed in stepwise.items()
+        if link.var_length
+    }
+    return _PushedDown(predicates, changed)
+
+
+def _parts(
+    items: s.Expression, paths: list[_BoundPath]
+) -> tuple[tuple[Var, ...], list[Link]] | None:
+    """The links that `items` lists the parts of, and the nodes too if it lists nodes."""
+    for bound in paths:
+        match items:
+            case s.FunctionCall(name="nodes" | "relationships", arguments=(path,)):
+                if path == bound.syntax.variable:
+                    return bound.nodes if items.name == "nodes" else (), list(bound.links)
+            case s.Variable():
+                for written, link in zip(bound.syntax.relationships, bound.links, strict=True):
+                    if link.var_length and written.variable == items:
+                        return (), [link]
+    return None
+
+
+def _refuse_on_shortest(clause: s.MatchClause, condition: s.Expression) -> None:
+    """In Cypher a condition on a shortest path picks the shortest that meets it, which is a
+    different search. Only an upper bound on the length is the same as filtering afterwards."""
+    shortest = [path for path in clause.paths if path.finds is not Finds.TRAILS]
+    names = s.names_in(tuple((p.variable, p.relationships[0].variable) for p in shortest))
+    match condition:
+        case (
+            s.Operation(operator="<" | "<=", operands=(s.FunctionCall(name="length"), rest))
+            | s.Operation(operator=">" | ">=", operands=(rest, s.FunctionCall(name="length")))
+        ):
+            condition = rest
+        case s.Operation(operator="IS NOT NULL", operands=(s.Variable(),)):
+            return
+    for part in s.walk(condition):
+        if isinstance(part, s.Variable) and part.name in names:
+            raise UnsupportedError(
+                "this condition on a shortestPath is not supported",
+                part.span,
+                "To filter the shortest paths once they are found, use WITH ... WHERE.",
+            )

@@ -17,8 +17,8 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from graphreplay.cache import entries
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
-from graphreplay.frontend.cypher import nesting, syntax, tokens
-from graphreplay.frontend.cypher.tree import build_statement
+from graphreplay.frontend.cypher import lexer, syntax
+from graphreplay.frontend.cypher.tree_builder import build_statement
 
 _OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
 _WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
@@ -44,7 +44,7 @@ def parse(text: str) -> syntax.Statement:
     limits.CHARACTERS.check(len(text))
     parser = load_parser().parse_interactive(text)
     try:
-        lexed = nesting.bounded(parser.lexer_thread.lex(parser.parser_state), text)
+        lexed = lexer.check_nesting(parser.lexer_thread.lex(parser.parser_state), text)
         raw = list(islice(lexed, limits.TOKENS.most + 1))
     except UnexpectedCharacters as error:
         span = Span(text, error.pos_in_stream or 0, (error.pos_in_stream or 0) + 1)
@@ -58,7 +58,7 @@ def parse(text: str) -> syntax.Statement:
 
     previous = raw[0]
     try:
-        for token in tokens.typed(raw, _Expected(parser)):
+        for token in lexer.with_terminals(raw, _Expected(parser)):
             parser.feed_token(token)
             previous = token
         return build_statement(parser.feed_eof(previous), text)
@@ -116,7 +116,7 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
     if _is_quantified_path(token, previous, accepted):
         hint = "Write a variable-length relationship, such as -[*1..3]->."
         return UnsupportedError("quantified path patterns are not supported", span, hint)
-    words = [word for word, terminal in tokens.KEYWORDS.items() if terminal in accepted]
+    words = [word for word, terminal in lexer.KEYWORDS.items() if terminal in accepted]
     return QueryError(f"unexpected {span.source!r}", span, suggestion(word, words) or closer)
 
 

@@ -33,6 +33,7 @@ from graphreplay.plan.patterns import (
     Link,
     adj_lists_along,
     adj_lists_between,
+    is_node,
     tables_of,
 )
 from graphreplay.plan.procedures import Option, Procedure
@@ -45,7 +46,7 @@ _EXPECT: dict[Type, Callable[[PlanBuilder, Expr, str, Span], Expr]] = {
     INTEGER: rules.integer,
     FLOAT: rules.number,
 }
-_RANKING = (
+_PAGERANK_SETTINGS = (
     Option("damping", FLOAT, 0.85),
     Option("tolerance", FLOAT, 1e-6),
     Option("iterations", INTEGER, 100),
@@ -63,10 +64,12 @@ class _Callee:
     kind: Kind = Kind.NODE
 
 
-_WALKS = ("direction", "weight", "seeds")
+_TRAVERSAL_OPTIONS = ("direction", "weight", "seeds")
 _BUILT_IN = {
-    "pagerank": _Callee(Algorithm.PAGERANK, {"score": FLOAT}, "out", _WALKS, _RANKING),
-    "distances": _Callee(Algorithm.DISTANCES, {"distance": FLOAT}, "out", _WALKS),
+    "pagerank": _Callee(
+        Algorithm.PAGERANK, {"score": FLOAT}, "out", _TRAVERSAL_OPTIONS, _PAGERANK_SETTINGS
+    ),
+    "distances": _Callee(Algorithm.DISTANCES, {"distance": FLOAT}, "out", _TRAVERSAL_OPTIONS),
     "degree": _Callee(Algorithm.DEGREE, {"degree": INTEGER}, "both", ("direction",)),
     "components": _Callee(Algorithm.COMPONENTS, {"component": INTEGER}),
     "kcore": _Callee(Algorithm.CORES, {"core": INTEGER}, "both"),
@@ -98,7 +101,7 @@ def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
         block.level.plan = replace(compute, input=block.level.plan)
         _declare(context, clause, columns)
         conditions = _read(context, compute, entities, results, s.conjuncts(clause.where))
-    Binder(context, block.scope).keep(conditions)
+    Binder(context, block.scope).filter(conditions)
 
 
 def _find(context: Context, clause: s.CallProcedure) -> _Callee:
@@ -199,10 +202,8 @@ class _CallBinder:
 
     def operator(self) -> ops.Compute:
         context, algorithm = self.context, self.procedure.algorithm
-        tables, edge_tables = (
-            self._tables(Kind.NODE, "labels"),
-            self._tables(Kind.RELATIONSHIP, "types"),
-        )
+        tables = self._tables(Kind.NODE, "labels")
+        edge_tables = self._tables(Kind.RELATIONSHIP, "types")
         seeds, seed = self._seeds(tables) if "seeds" in self.options else (None, None)
         if algorithm is Algorithm.DISTANCES and not seeds:
             raise QueryError("distances needs seeds, from which to measure", self.clause.span)
@@ -223,49 +224,50 @@ class _CallBinder:
             seed,
         )
 
-    def _words(self, option: str) -> list[str]:
+    def _strings(self, option: str) -> list[str]:
         """Names decide the shape of a query, so they cannot be parameters."""
         node = self.options[option]
         items = node.items if isinstance(node, s.ListLiteral) else (node,)
-        words = [item.value for item in items if isinstance(item, s.Literal)]
-        if len(words) < len(items) or not all(isinstance(word, str) for word in words):
+        strings = [item.value for item in items if isinstance(item, s.Literal)]
+        if len(strings) < len(items) or not all(isinstance(string, str) for string in strings):
             raise QueryError(f"{option} must be written out in the query, in quotes", node.span)
-        return [str(word) for word in words]
+        return [str(string) for string in strings]
 
-    def _word(self, option: str) -> str:
+    def _string(self, option: str) -> str:
         if isinstance(self.options[option], s.ListLiteral):
             raise QueryError(f"{option} takes one name, not a list", self.options[option].span)
-        return self._words(option)[0]
+        return self._strings(option)[0]
 
     def _tables(self, kind: Kind, option: str) -> tuple[int, ...]:
         if option not in self.options:
             return tuple(sorted(self.context.tables_with(kind, None)))
-        labels = (s.Label(self.options[option].span, word) for word in self._words(option))
+        labels = (s.Label(self.options[option].span, string) for string in self._strings(option))
         return tuple(sorted({n for label in labels for n in self.context.tables_with(kind, label)}))
 
     def _adj_lists(
         self, tables: tuple[int, ...], edge_tables: tuple[int, ...]
     ) -> tuple[AdjacencyList, ...]:
-        word = self._word("direction") if "direction" in self.options else self.procedure.direction
-        if word not in _DIRECTIONS:
+        string = (
+            self._string("direction") if "direction" in self.options else self.procedure.direction
+        )
+        if string not in _DIRECTIONS:
             raise QueryError(
                 "direction must be 'out', 'in' or 'both'", self.options["direction"].span
             )
-        algorithm, direction = self.procedure.algorithm, _DIRECTIONS[word]
+        algorithm, direction = self.procedure.algorithm, _DIRECTIONS[string]
         store = self.context.builder.store
         if algorithm is Algorithm.PAGERANK:  # each node gathers from those that lead to it
             direction = direction.reversed
-        adj_lists = []
+        adj_lists: list[AdjacencyList] = []
         for table in edge_tables:
             both_ways = store.edges[table].undirected and self._follows_tables()
             adj_lists += adj_lists_along(
                 store, (table,), Direction.EITHER if both_ways else direction
             )
-        adj_lists = adj_lists_between(adj_lists, {*tables}, {*tables})
         counts_ends = algorithm is Algorithm.DEGREE  # a self-loop has two
         return tuple(
             replace(adj_list, skip_loops=False) if counts_ends else adj_list
-            for adj_list in adj_lists
+            for adj_list in adj_lists_between(adj_lists, {*tables}, {*tables})
         )
 
     def _follows_tables(self) -> bool:
@@ -275,12 +277,10 @@ class _CallBinder:
     def _weight(self, edge_tables: tuple[int, ...]) -> str | None:
         if "weight" not in self.options or "weight" not in self.procedure.options:
             return None
-        name, store = self._word("weight"), self.context.builder.store
+        name, store = self._string("weight"), self.context.builder.store
         type_ = store.property_type(Entity(Kind.RELATIONSHIP, edge_tables), name)
-        span, known = (
-            self.options["weight"].span,
-            {n for t in edge_tables for n in store.edges[t].types},
-        )
+        span = self.options["weight"].span
+        known = {column for table in edge_tables for column in store.edges[table].types}
         if name not in known and edge_tables:
             raise QueryError(f"these relationships have no {name!r}", span, suggestion(name, known))
         if type_ not in types.NUMERIC and type_ is not NULL:
@@ -306,14 +306,13 @@ class _CallBinder:
         value = self.binder.bind(node)
         seed = context.builder.new_var(Entity(Kind.NODE, tables), name="seed")
         item = value.type.item if isinstance(value.type, ListOf) else value.type
-        is_node = isinstance(item, Entity) and item.kind is Kind.NODE
-        if not (is_node or item in (INTEGER, STRING, NULL)) or host_reason(value):
+        if not (is_node(item) or item in (INTEGER, STRING, NULL)) or host_reason(value):
             raise mismatch("seeds", "nodes, or their keys", value.type, node.span)
         rows: ops.Plan = ops.Start()
         if isinstance(value.type, ListOf):
             rows = ops.Unwind(rows, value, each := context.builder.new_var(item, True, "item"))
             value = each
-        if is_node:
+        if is_node(item):
             among = InTables(value, tuple(n for n in tables_of(value) if n in tables))
             return ops.Project(ops.Filter(rows, among), (value,), (seed,)), seed
         keyed = tuple(n for n in tables if context.builder.store.nodes[n].key_type is item)

@@ -41,7 +41,7 @@ def bind_projection(context: Context, clause: s.Projection) -> None:
         after = Binder(context, before | columns)
     repeatable: Computed = {k: v for k, v in shadowed.items() if not isinstance(k, s.Variable)}
     _order_and_slice(after, clause, repeatable)
-    after.keep(s.conjuncts(clause.where))
+    after.filter(s.conjuncts(clause.where))
     block.out_of_scope |= dict.fromkeys(before, "An earlier WITH left it out. Add it there.")
     block.scope = columns if clause.final else block.imported | columns
 

@@ -1,1 +1,1 @@
-"""GFQL: wire JSON or PyGraphistry's objects, to the plan that Cypher has too."""
+"""GFQL: wire JSON or PyGraphistry's objects are read into `syntax`, and then lowered to a plan."""

@@ -1,6 +1,6 @@
-"""A chain as waves: forward along each edge step, and then back from its last node.
+"""A chain as multi-source BFSs: forward along each edge step, and then back from its last node.
 
-The rules are PyGraphistry's, and docs/gfql.md states them. Each edge step takes three waves:
+The rules are PyGraphistry's, and docs/gfql.md states them. Each edge step takes three searches:
 
 - `forward` goes from the nodes that the step starts at, over stored adjacency;
 - `back` retraces it, from the nodes at which the next step has survived;
@@ -20,7 +20,7 @@ from graphreplay.frontend.gfql import columns
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.conditions import Conditions, condition_on
-from graphreplay.frontend.gfql.tagged_ids import IdTag, coded, fact
+from graphreplay.frontend.gfql.tagged_ids import ID_COLUMN, IdTag, prefix, tagged_id
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import (
     Call,
@@ -32,6 +32,7 @@ from graphreplay.plan.expressions import (
     Var,
     all_of,
     case_when,
+    integer,
     is_present,
     negated,
     test,
@@ -40,83 +41,88 @@ from graphreplay.plan.patterns import Direction, adj_lists_along, tables_of
 
 
 def lower_chain(builder: GfqlBuilder, chain: s.Chain) -> tuple[Var, Var]:
-    """Extend the plan to give a row for each fact. Returns the columns of facts and hops."""
+    """Extend the plan to give a row for each tagged id. Returns the columns of ids and hops."""
     if any(s.has_duplicated(later.condition) for later in chain.nodes[1:]):
         message = "duplicated() is supported in the first node step, not in later ones"
         raise UnsupportedError(message)
-    waves = _Waves(builder)
+    searches = _Searches(builder)
     node = builder.new_entity(Kind.NODE, "node")
     builder.match([node], [], [condition_on(builder, node, chain.nodes[0].condition)])
     if not chain.edges:
-        return waves.state(coded(IdTag.NODE, 0), node)
+        return searches.emit(prefix(IdTag.NODE, 0), node)
 
-    any_longer = not all(edge.single for edge in chain.edges)
+    has_multi_hop = not all(edge.single for edge in chain.edges)
     steps = [
-        _StepSearches(waves, edge, place, any_longer) for place, edge in enumerate(chain.edges)
+        _EdgeStepLowering(searches, edge, position, has_multi_hop)
+        for position, edge in enumerate(chain.edges)
     ]
     for step, following in zip(steps, chain.nodes[1:], strict=True):
         step.go_forward(node, retraced=True)
-        node = waves.reached(step.forward)
+        node = searches.reached(step.forward)
         builder.filter(step.leads_to(node))
         builder.filter(condition_on(builder, node, following.condition))
     for step in reversed(steps):
         step.go_back(node)
-        if step.place:
-            node = waves.reached(step.last)
+        if step.position:
+            node = searches.reached(step.last)
             builder.filter(step.passes(node), step.starts_at(node))
 
     for step, before in zip(steps, [None, *steps], strict=False):
-        step.report(
+        step.emit(
             start_is_shown=not step.syntax.sliced or bool(before and not before.syntax.sliced)
         )
-    with waves.branch():
-        node = waves.reached(steps[-1].back)
+    with searches.branch():
+        node = searches.reached(steps[-1].back)
         builder.filter(_is_seed(steps[-1].back, node))
-        role = IdTag.MATCH if chain.edges[-1].sliced else IdTag.NODE
-        waves.state(coded(role, 2 * len(steps)), node)
-    return waves.union()
+        tag = IdTag.MATCH if chain.edges[-1].sliced else IdTag.NODE
+        searches.emit(prefix(tag, 2 * len(steps)), node)
+    return searches.union()
 
 
 def lower_hop(builder: GfqlBuilder, hop: s.HopCall) -> tuple[Var, Var]:
     """As `lower_chain`, for all that one BFS walks."""
-    waves, node = _Waves(builder), builder.new_entity(Kind.NODE, "node")
+    searches, node = _Searches(builder), builder.new_entity(Kind.NODE, "node")
     seeds = None
     if hop.seeds is not None:
         by_key = Conditions(builder, lambda _: columns.key_of(builder.store, node))
         seeds = by_key.lower(s.Member("seeds", hop.seeds, finds_null=False))
     builder.match([node], [], [seeds])
-    step = _StepSearches(waves, hop.step, 0, any_longer=False)
+    step = _EdgeStepLowering(searches, hop.step, 0, has_multi_hop=False)
     step.go_forward(node, retraced=False)
-    with waves.branch():
-        node = waves.reached(step.forward)
+    with searches.branch():
+        node = searches.reached(step.forward)
         builder.filter(NodeState(StateField.TOUCHED, step.forward, node))
-        waves.state(coded(IdTag.NODE, 1), node)
-    step.report_edges(step.forward, None)
-    step.report_labels()
-    return waves.union()
+        searches.emit(prefix(IdTag.NODE, 1), node)
+    step.emit_edges(step.forward, None)
+    step.emit_labels()
+    return searches.union()
 
 
 @dataclass(frozen=True)
-class _Arc:
+class _BfsEdge:
+    """The variables of one step of a BFS."""
+
     tail: Var
-    edge: Var
+    relationship: Var
     head: Var
     hop: Var
     level: Var
 
 
-class _Waves:
-    """Numbers the waves of a plan, and gathers the branches that report on them."""
+class _Searches:
+    """Numbers the searches of a plan, and gathers the branches that emit tagged ids from them."""
 
     def __init__(self, builder: GfqlBuilder) -> None:
         self.builder, self._numbers = builder, count(1)
         self._branches: list[ops.Plan] = []
-        self._stated: list[tuple[Var, Var]] = []
+        self._emitted: list[tuple[Var, Var]] = []
 
-    def arc(self) -> _Arc:
+    def new_edge(self) -> _BfsEdge:
         entity, number = self.builder.new_entity, self.builder.new_integer
         tail, head = entity(Kind.NODE, "tail"), entity(Kind.NODE, "head")
-        return _Arc(tail, entity(Kind.RELATIONSHIP, "edge"), head, number("hop"), number("level"))
+        return _BfsEdge(
+            tail, entity(Kind.RELATIONSHIP, "edge"), head, number("hop"), number("level")
+        )
 
     def add(self, bfs: Callable[[ops.Plan, int], ops.MultiSourceBfs]) -> int:
         self.builder.add(bfs, number := next(self._numbers))
@@ -126,10 +132,10 @@ class _Waves:
         self.builder.add(ops.Reached, bfs, node := self.builder.new_entity(Kind.NODE, "node"))
         return node
 
-    def walked(self, bfs: int) -> _Arc:
-        arc = self.arc()
-        self.builder.add(ops.Walked, bfs, arc.tail, arc.edge, arc.head, arc.level)
-        return arc
+    def walked(self, bfs: int) -> _BfsEdge:
+        edge = self.new_edge()
+        self.builder.add(ops.Walked, bfs, edge.tail, edge.relationship, edge.head, edge.level)
+        return edge
 
     @contextmanager
     def branch(self) -> Iterator[None]:
@@ -137,20 +143,20 @@ class _Waves:
             yield
         self._branches.append(level.plan)
 
-    def state(self, code: Expr, entity: Var, hop: Expr | None = None) -> tuple[Var, Var]:
-        stated = (fact(code, entity), "fact"), (hop or _integer(0), "hop")
-        first, second = self.builder.as_columns(stated)
-        self._stated.append((first, second))
+    def emit(self, prefix_: Expr, entity: Var, hop: Expr | None = None) -> tuple[Var, Var]:
+        values = (tagged_id(prefix_, entity), ID_COLUMN), (hop or integer(0), "hop")
+        first, second = self.builder.as_columns(values)
+        self._emitted.append((first, second))
         return first, second
 
     def union(self) -> tuple[Var, Var]:
-        results = self.builder.new_integer("fact"), self.builder.new_integer("hop")
-        self.builder.add(ops.Union, tuple(self._branches), tuple(self._stated), results)
+        results = self.builder.new_integer(ID_COLUMN), self.builder.new_integer("hop")
+        self.builder.add(ops.Union, tuple(self._branches), tuple(self._emitted), results)
         return results
 
 
-class _StepSearches:
-    """The waves of one edge step. Its numbers of hops, and what follows from them, are values."""
+class _EdgeStepLowering:
+    """The searches of one edge step. Its hop counts, and what follows from them, are parameters."""
 
     forward: int
     back: int
@@ -158,18 +164,21 @@ class _StepSearches:
     """The BFS that gets back to the start: `back`, unless the step is ranged."""
     cut: int
 
-    def __init__(self, waves: _Waves, syntax: s.EdgeStep, place: int, any_longer: bool) -> None:
-        self.waves, self.builder, self.syntax, self.place = waves, waves.builder, syntax, place
+    def __init__(
+        self, searches: _Searches, syntax: s.EdgeStep, position: int, has_multi_hop: bool
+    ) -> None:
+        self.searches, self.builder = searches, searches.builder
+        self.syntax, self.position = syntax, position
         self.undirected = syntax.direction is Direction.EITHER
-        self.least = self._value("min_hops", lambda hops: hops.least)
-        self.most = self._value("hops", lambda hops: hops.most)
+        self.least = self._parameter("min_hops", lambda hops: hops.least)
+        self.most = self._parameter("hops", lambda hops: hops.most)
         self.single = Const(syntax.single, BOOLEAN)
-        self.longer = self._value("longer", lambda hops: hops.most > 1)
+        self.is_multi_hop = self._parameter("longer", lambda hops: hops.most > 1)
         # Otherwise the cut would keep every edge.
-        lopsided = any_longer and self.undirected and bool(syntax.tail or syntax.head)
-        self.is_cut = self._value("cut", lambda hops: lopsided or 1 < hops.most < s.UNBOUNDED)
+        asymmetric = has_multi_hop and self.undirected and bool(syntax.tail or syntax.head)
+        self.is_cut = self._parameter("cut", lambda hops: asymmetric or 1 < hops.most < s.UNBOUNDED)
 
-    def _value(self, hint: str, convert: Callable[[s.HopValues], int | bool]) -> Expr:
+    def _parameter(self, hint: str, convert: Callable[[s.HopValues], int | bool]) -> Expr:
         slot, type_ = self.syntax.slot, type(convert(s.HopValues(1, 1, 1, 1)))
         return self.builder.parameter(
             hint, BOOLEAN if type_ is bool else INTEGER, lambda values: convert(values[slot])
@@ -179,16 +188,16 @@ class _StepSearches:
         self,
         seed: Var,
         along: int | None,
-        arc: _Arc,
-        allowed: Expr | None,
+        edge: _BfsEdge,
+        predicate: Expr | None,
         retraced: Expr | None = None,
     ) -> int:
-        store, tables = self.builder.store, tables_of(arc.edge)
-        ways = along or tuple(adj_lists_along(store, tables, self.syntax.direction))
-        least = _integer(1) if along else self.least
-        settings = seed, ways, self.undirected, least, self.most, allowed, retraced
-        columns = arc.tail, arc.edge, arc.head, arc.hop, arc.level
-        return self.waves.add(
+        store, tables = self.builder.store, tables_of(edge.relationship)
+        adj_lists = along or tuple(adj_lists_along(store, tables, self.syntax.direction))
+        least = integer(1) if along else self.least
+        settings = seed, adj_lists, self.undirected, least, self.most, predicate, retraced
+        columns = edge.tail, edge.relationship, edge.head, edge.hop, edge.level
+        return self.searches.add(
             lambda plan, number: ops.MultiSourceBfs(plan, number, *settings, *columns)
         )
 
@@ -206,12 +215,12 @@ class _StepSearches:
         arrives = is_present(NodeState(StateField.ARRIVAL, bfs, node))
         if not self.undirected:
             return arrives
-        exempt = negated(self.longer), negated(_is_seed(bfs, node))
+        exempt = negated(self.is_multi_hop), negated(_is_seed(bfs, node))
         return test(Op.AND, arrives, test(Op.OR, *exempt, NodeState(StateField.RETURNS, bfs, node)))
 
     def leads_to(self, node: Var) -> Expr:
         """With `min_hops=0`, a start that has a way on counts as an end too."""
-        stays = self._value("stays", lambda hops: not hops.path_least)
+        stays = self._parameter("stays", lambda hops: not hops.path_least)
         touched = NodeState(StateField.TOUCHED, self.forward, node)
         return case_when(stays, touched, self.ends_at(self.forward, node))
 
@@ -225,96 +234,100 @@ class _StepSearches:
         return case_when(self.single, both_ends, self.ends_at(self.back, node))
 
     def go_forward(self, seed: Var, retraced: bool) -> None:
-        arc = self.waves.arc()
-        matches = condition_on(self.builder, arc.edge, self.syntax.condition)
-        allowed = all_of(matches, self._matches(arc.tail, arc.head))
+        edge = self.searches.new_edge()
+        matches = condition_on(self.builder, edge.relationship, self.syntax.condition)
+        predicate = all_of(matches, self._matches(edge.tail, edge.head))
         self.forward = self._bfs(
-            seed, None, arc, allowed, Const(True, BOOLEAN) if retraced else None
+            seed, None, edge, predicate, Const(True, BOOLEAN) if retraced else None
         )
 
     def go_back(self, seed: Var) -> None:
         if self.syntax.ranged:
             self._go_back_in_range(seed)
             return
-        arc = self.waves.arc()
+        edge = self.searches.new_edge()
         # The last hop must land on a start. One directed hop always does, which spares a lookup.
-        spared = [] if self.undirected else [negated(self.longer)]
-        lands = test(Op.OR, *spared, test(Op.LESS, arc.hop, self.most), self.starts_at(arc.head))
+        spared = [] if self.undirected else [negated(self.is_multi_hop)]
+        lands = test(Op.OR, *spared, test(Op.LESS, edge.hop, self.most), self.starts_at(edge.head))
         matches = None
         if self.undirected and (self.syntax.tail or self.syntax.head):
-            is_end = self.ends_at(self.forward, arc.tail) if self.syntax.head else None
-            wanted = all_of(is_end, self._matches(arc.head, arc.tail))
+            is_end = self.ends_at(self.forward, edge.tail) if self.syntax.head else None
+            wanted = all_of(is_end, self._matches(edge.head, edge.tail))
             matches = wanted and test(Op.OR, self.single, wanted)
         self.back = self.last = self._bfs(
-            seed, self.forward, arc, all_of(lands, matches), self.is_cut
+            seed, self.forward, edge, all_of(lands, matches), self.is_cut
         )
 
-        seed, arc = self.waves.reached(self.back), self.waves.arc()
+        seed, edge = self.searches.reached(self.back), self.searches.new_edge()
         self.builder.filter(self.is_cut, self.starts_at(seed))
-        matches = self._matches(arc.tail, arc.head) if self.undirected else None
-        self.cut = self._bfs(seed, self.back, arc, matches)
+        matches = self._matches(edge.tail, edge.head) if self.undirected else None
+        self.cut = self._bfs(seed, self.back, edge, matches)
 
     def _go_back_in_range(self, seed: Var) -> None:
         """First over the edges at or past the least hop, then by shortest ways to the start."""
-        arc = self.waves.arc()
+        edge = self.searches.new_edge()
         length = Call(
-            Op.ADD, (NodeState(StateField.DEPTH, self.forward, arc.head), arc.hop), INTEGER
+            Op.ADD, (NodeState(StateField.DEPTH, self.forward, edge.head), edge.hop), INTEGER
         )
-        in_range = test(Op.AT_MOST, self.least, arc.level), test(Op.AT_MOST, length, self.most)
-        matches = self._matches(arc.head, arc.tail) if self.undirected else None
-        self.back = self._bfs(seed, self.forward, arc, all_of(*in_range, matches))
+        in_range = test(Op.AT_MOST, self.least, edge.level), test(Op.AT_MOST, length, self.most)
+        matches = self._matches(edge.head, edge.tail) if self.undirected else None
+        self.back = self._bfs(seed, self.forward, edge, all_of(*in_range, matches))
 
-        seed, arc = self.waves.reached(self.back), self.waves.arc()
+        seed, edge = self.searches.reached(self.back), self.searches.new_edge()
         early = test(Op.LESS, NodeState(StateField.DEPTH, self.forward, seed), self.least)
         self.builder.filter(is_present(NodeState(StateField.ARRIVAL, self.back, seed)), early)
-        descends = test(Op.EQUAL, arc.level, NodeState(StateField.DEPTH, self.forward, arc.tail))
-        self.last = self._bfs(seed, self.forward, arc, descends)
+        descends = test(Op.EQUAL, edge.level, NodeState(StateField.DEPTH, self.forward, edge.tail))
+        self.last = self._bfs(seed, self.forward, edge, descends)
 
-    def report(self, start_is_shown: bool) -> None:
-        waves, builder, sliced = self.waves, self.builder, self.syntax.sliced
-        start = coded(IdTag.NODE if start_is_shown else IdTag.MATCH, 2 * self.place)
-        passed = coded(IdTag.NODE, 2 * self.place + 1)
-        with waves.branch():
-            node = waves.reached(self.last)
+    def emit(self, start_is_shown: bool) -> None:
+        searches, builder, sliced = self.searches, self.builder, self.syntax.sliced
+        start = prefix(IdTag.NODE if start_is_shown else IdTag.MATCH, 2 * self.position)
+        passed = prefix(IdTag.NODE, 2 * self.position + 1)
+        with searches.branch():
+            node = searches.reached(self.last)
             builder.filter(self.passes(node), self.starts_at(node) if sliced else None)
-            waves.state(case_when(self.starts_at(node), start, passed), node)
+            searches.emit(case_when(self.starts_at(node), start, passed), node)
         if not self.syntax.ranged:
-            self.report_edges(self.back, negated(self.is_cut))
-            self.report_edges(self.cut, None)
+            self.emit_edges(self.back, negated(self.is_cut))
+            self.emit_edges(self.cut, None)
         else:
-            self.report_edges(self.back, None)
-            self.report_edges(self.last, None)
+            self.emit_edges(self.back, None)
+            self.emit_edges(self.last, None)
             if not sliced:
-                with waves.branch():
-                    node = waves.reached(self.back)
+                with searches.branch():
+                    node = searches.reached(self.back)
                     builder.filter(is_present(NodeState(StateField.ARRIVAL, self.back, node)))
-                    waves.state(passed, node)
-        self.report_labels()
+                    searches.emit(passed, node)
+        self.emit_labels()
 
-    def report_edges(self, bfs: int, when: Expr | None) -> None:
+    def emit_edges(self, bfs: int, when: Expr | None) -> None:
         """With an output range, the nodes of a step are the ends of the edges that it shows."""
         shown = None
         for end in ("edge", "tail", "head") if self.syntax.sliced else ("edge",):
-            with self.waves.branch():
-                arc = self.waves.walked(bfs)
+            with self.searches.branch():
+                edge = self.searches.walked(bfs)
                 if self.syntax.sliced:
-                    least = self._value("output_min_hops", lambda hops: hops.output_least)
-                    most = self._value("output_max_hops", lambda hops: hops.output_most)
+                    least = self._parameter("output_min_hops", lambda hops: hops.output_least)
+                    most = self._parameter("output_max_hops", lambda hops: hops.output_most)
                     shown = all_of(
-                        test(Op.AT_MOST, least, arc.level), test(Op.AT_MOST, arc.level, most)
+                        test(Op.AT_MOST, least, edge.level), test(Op.AT_MOST, edge.level, most)
                     )
                 self.builder.filter(when, shown)
                 if end == "edge":
-                    self.waves.state(coded(IdTag.EDGE, self.place), arc.edge, arc.level)
+                    self.searches.emit(
+                        prefix(IdTag.EDGE, self.position), edge.relationship, edge.level
+                    )
                 else:
-                    self.waves.state(coded(IdTag.NODE, 2 * self.place + 1), getattr(arc, end))
+                    self.searches.emit(
+                        prefix(IdTag.NODE, 2 * self.position + 1), getattr(edge, end)
+                    )
 
-    def report_labels(self) -> None:
+    def emit_labels(self) -> None:
         """A seed has 0 if seeds are labelled, or else the hop by which a directed BFS returns."""
         if not (labels := self.syntax.labels) or not labels.nodes:
             return
-        with self.waves.branch():
-            node = self.waves.reached(self.forward)
+        with self.searches.branch():
+            node = self.searches.reached(self.forward)
             hop: Expr = NodeState(StateField.DEPTH, self.forward, node)
             if not labels.seeds and self.undirected:
                 self.builder.filter(negated(self.starts_at(node)))
@@ -323,13 +336,9 @@ class _StepSearches:
                     self.starts_at(node), NodeState(StateField.ARRIVAL, self.forward, node), hop
                 )
                 self.builder.filter(is_present(hop))
-            known = Call(Op.COALESCE, (hop, _integer(0)), INTEGER)
-            self.waves.state(coded(IdTag.LABEL, self.place), node, known)
+            known = Call(Op.COALESCE, (hop, integer(0)), INTEGER)
+            self.searches.emit(prefix(IdTag.LABEL, self.position), node, known)
 
 
 def _is_seed(bfs: int, node: Var) -> Expr:
-    return test(Op.EQUAL, NodeState(StateField.DEPTH, bfs, node), _integer(0))
-
-
-def _integer(value: int) -> Expr:
-    return Const(value, INTEGER)
+    return test(Op.EQUAL, NodeState(StateField.DEPTH, bfs, node), integer(0))

@@ -82,8 +82,8 @@ def key_of(store: Store, node: Expr) -> Expr:
     return _property(store, node, name)
 
 
-def cells_of(store: Store, value: Expr) -> list[GuardedValue]:
-    """Split a property that has several types into a cell for each."""
+def split_by_type(store: Store, value: Expr) -> list[GuardedValue]:
+    """Split a property that has several types into a value for each."""
     if not isinstance(value, Property):
         return [GuardedValue(value)]
     entity, by_type = value.entity, dict[Type, list[int]]()
@@ -99,13 +99,6 @@ def cells_of(store: Store, value: Expr) -> list[GuardedValue]:
         )
         for type_ in narrowed
     ]
-
-
-def is_narrow_float(store: Store, value: Expr) -> bool:
-    """Whether a column holds 32-bit floats, with which pandas compares in 32 bits."""
-    if not (isinstance(value, Property) and isinstance(value.entity.type, Entity)):
-        return False
-    return store.float_bits(value.entity.type, value.name) == 32
 
 
 def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -> Expr:

@@ -17,7 +17,7 @@ from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span, UnsupportedError
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, STRING, Entity, ListOf, Timestamp
 from graphreplay.frontend import typing_rules as rules
-from graphreplay.frontend.gfql import columns, derived, operands
+from graphreplay.frontend.gfql import coercion, columns, derived
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.syntax import Anchor
@@ -76,15 +76,17 @@ class Conditions:
                 parts = [self.lower(part) for part in condition.parts]
                 return test(Op(condition.word.upper()), *parts) if parts[1:] else parts[0]
         value = self.column(condition.column)
-        cells = columns.cells_of(self.builder.store, value)
-        tests = [self._test(condition, cell.value) for cell in cells]
+        variants = columns.split_by_type(self.builder.store, value)
+        tests = [self._test(condition, variant.value) for variant in variants]
         if not any(tests):
             given = (
                 f" with a {condition.class_.__name__}" if isinstance(condition, s.Compare) else ""
             )
             problem = f"column {condition.column!r} is of type {value.type}"
             raise QueryError(f"{problem}, so it cannot be tested in this way{given}")
-        guarded = [all_of(cell.guard, t) for cell, t in zip(cells, tests, strict=True) if t]
+        guarded = [
+            all_of(variant.guard, t) for variant, t in zip(variants, tests, strict=True) if t
+        ]
         result = test(Op.OR, *filter(None, guarded)) if guarded[1:] else guarded[0]
         assert result
         if reason := host_reason(result):
@@ -140,8 +142,7 @@ class Conditions:
             value = columns.derived(store, value, *part)
         elif value.type is types.DATE and class_ is dt.datetime:
             value = columns.derived(store, value, "midnight", Timestamp(False, None))
-        narrow = columns.is_narrow_float(store, value)
-        if not (conversion := operands.conversion(value.type, class_, narrow)):
+        if not (conversion := coercion.conversion(value.type, class_)):
             return None
         type_, convert = conversion
         given = self.builder.parameter(condition.column, type_, lambda v: convert(v[slot]))
@@ -154,13 +155,13 @@ class Conditions:
         found: Expr = Const(False, BOOLEAN)
         if type_ is not types.NULL:
             options = self.builder.parameter(
-                name, ListOf(type_), lambda values: operands.as_set(type_, values[slot])
+                name, ListOf(type_), lambda values: coercion.as_set(type_, values[slot])
             )
             found = test(Op.IN_SET, value, options)
         if not (condition.finds_null and value.nullable):
             return found
         has_null = self.builder.parameter(
-            name, BOOLEAN, lambda values: any(map(operands.is_null, values[slot]))
+            name, BOOLEAN, lambda values: any(map(coercion.is_null, values[slot]))
         )
         return case_when(self._missing(value), has_null, found)
 
@@ -174,10 +175,8 @@ class Conditions:
         return test(_TEXT_OPS[condition.part], value, self.builder.parameter("text", STRING, given))
 
     def _derived(self, condition: s.Derived, value: Expr) -> Expr | None:
-        name, is_date = (
-            condition.name,
-            isinstance(value.type, Timestamp) or value.type is types.DATE,
-        )
+        name = condition.name
+        is_date = isinstance(value.type, Timestamp) or value.type is types.DATE
         if name == "Duplicated":
             suits = not types.is_nested(value.type) and value.type is not types.DYNAMIC
         else:

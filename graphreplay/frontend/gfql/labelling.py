@@ -11,30 +11,31 @@ from graphreplay.frontend.gfql.tagged_ids import IdTag
 T = TypeVar("T")
 
 
-class Added(NamedTuple):
-    """A name says whether there is any of `facts`, and a label has the hop of the first."""
+class AddedColumn(NamedTuple):
+    """A name says whether an entity has an id with any of these tags and positions. A hop label
+    has the hop of the first such id."""
 
     name: str
     is_label: bool
     facts: list[tuple[IdTag, int]]
 
 
-def added_columns(chain: Chain, kind: Kind) -> list[Added]:
-    added: dict[str, Added] = {}
-    for place, step in enumerate(chain.edges):
+def added_columns(chain: Chain, kind: Kind) -> list[AddedColumn]:
+    added: dict[str, AddedColumn] = {}
+    for position, step in enumerate(chain.edges):
         label = step.labels and (step.labels.nodes if kind is Kind.NODE else step.labels.edges)
         if label:
-            role = IdTag.LABEL if kind is Kind.NODE else IdTag.EDGE
-            added.setdefault(label, Added(label, True, [])).facts.append((role, place))
+            tag = IdTag.LABEL if kind is Kind.NODE else IdTag.EDGE
+            added.setdefault(label, AddedColumn(label, True, [])).facts.append((tag, position))
     if kind is Kind.NODE:
         named = [
-            (step.name, [(IdTag.NODE, 2 * place), (IdTag.MATCH, 2 * place)])
-            for place, step in enumerate(chain.nodes)
+            (step.name, [(IdTag.NODE, 2 * position), (IdTag.MATCH, 2 * position)])
+            for position, step in enumerate(chain.nodes)
         ]
     else:
-        named = [(step.name, [(IdTag.EDGE, place)]) for place, step in enumerate(chain.edges)]
+        named = [(step.name, [(IdTag.EDGE, position)]) for position, step in enumerate(chain.edges)]
     return list(
-        (added | {name: Added(name, False, facts) for name, facts in named if name}).values()
+        (added | {name: AddedColumn(name, False, tags) for name, tags in named if name}).values()
     )
 
 

@@ -1,20 +1,24 @@
-"""Reading filter dicts and their predicates."""
+"""Reading conditions: filter dicts with their predicates, and pandas' query strings."""
 
 from __future__ import annotations
 
+import ast
 import datetime as dt
 import re
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from graphreplay.common import limits
-from graphreplay.common.errors import QueryError, suggestion
-from graphreplay.frontend.gfql import derived, operands
+from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
+from graphreplay.frontend.gfql import coercion, derived
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.reading import (
     Fields,
     Reading,
+    check_depth,
     described,
     field,
     is_described,
@@ -24,7 +28,7 @@ from graphreplay.frontend.gfql.reading import (
 from graphreplay.frontend.gfql.syntax import Anchor, Condition, Logic
 from graphreplay.functions import automata
 
-NEVER = Logic("or", ())
+_NEVER = Logic("or", ())
 
 _SIGNS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 _PARTS = {
@@ -51,6 +55,19 @@ _PORTABLE = re.compile(
     r"(?:[\w \-.,:;@/=<>#%&'\"!^$*+?\]]|\[(?![\[:])|\\[dDwWsS.\\*+?()$^-]|\{\d+(?:,\d*)?\})*", re.A
 )
 """Without groups or branches, and with only the escapes on which Python and RE2 agree."""
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[&|@]""")
+_WORDS = {"&": " and ", "|": " or "}
+"""pandas gives these the precedence of the words, unlike Python."""
+_AST_SIGNS: dict[type, str] = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
+_FLIPPED = str.maketrans("<>", "><")
+_SUBSET = "A query string may have columns, literals, comparisons, 'in', 'and', 'or' and 'not'."
 
 
 def read_filter(reading: Reading, fields: Fields, name: str) -> Condition | None:
@@ -63,11 +80,11 @@ def read_filter(reading: Reading, fields: Fields, name: str) -> Condition | None
                 reading.lenient("a predicate in the wire format outside a step in it")
             tests.append(_predicate(reading, column, value))
         elif isinstance(value := reading.plain(value), list):
-            tests.append(member(reading, column, value, finds_null=False))
+            tests.append(_member(reading, column, value, finds_null=False))
         else:
             if not isinstance(value, int | float | str):
                 reading.lenient("a filter value that is not a number or a string")
-            tests.append(compare(reading, column, "==", value))
+            tests.append(_compare(reading, column, "==", value))
     return both(*tests)
 
 
@@ -76,19 +93,19 @@ def both(*conditions: Condition | None) -> Condition | None:
     return Logic("and", parts) if len(parts) > 1 else parts[0] if parts else None
 
 
-def compare(reading: Reading, column: str, sign: str, value: Any) -> Condition:
+def _compare(reading: Reading, column: str, sign: str, value: Any) -> Condition:
     if value is None:
-        return NEVER
+        return _NEVER
     class_ = next((class_ for class_ in _SCALARS if isinstance(value, class_)), None)
     if class_ is None:
         raise QueryError(f"column {column!r} cannot be compared with a {type(value).__name__}")
     if class_ is int and not -(2**63) <= value < 2**63:
         reading.lenient("an integer beyond 64 bits")
-        value, class_ = operands.as_float(value), float
+        value, class_ = coercion.as_float(value), float
     return s.Compare(column, sign, reading.slot(value), class_)
 
 
-def member(reading: Reading, column: str, options: list[Any], finds_null: bool) -> Condition:
+def _member(reading: Reading, column: str, options: list[Any], finds_null: bool) -> Condition:
     if not set(map(type, options)) <= {int, float, str}:
         reading.lenient("a list of more than numbers and strings")
         options = [_operand(reading, option) for option in options]
@@ -100,7 +117,7 @@ def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) ->
     name, fields = described(predicate, f"the predicate on {column!r}")
     if name in ("datetime", "date", "time"):
         reading.lenient("a date outside a predicate")
-        return compare(reading, column, "==", _operand(reading, predicate))
+        return _compare(reading, column, "==", _operand(reading, predicate))
     if name not in _FIELDS:
         raise QueryError(f"there is no predicate {name!r}", hint=suggestion(name, _FIELDS))
     if isinstance(predicate, dict):
@@ -113,7 +130,7 @@ def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) ->
     ):
         reading.lenient("a numeric predicate with another value")
     if sign := _SIGNS.get(name):
-        return compare(reading, column, sign, _bound(reading, fields, "val", name))
+        return _compare(reading, column, sign, _bound(reading, fields, "val", name))
     if name in _PARTS:
         return _text(reading, column, name, fields)
     if name in derived.PREDICATES:
@@ -125,10 +142,10 @@ def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) ->
             if isinstance(low, str) or isinstance(high, str):
                 reading.lenient("a range of strings")
             ends = (f">{equal}", low), (f"<{equal}", high)
-            return Logic("and", tuple(compare(reading, column, *end) for end in ends))
+            return Logic("and", tuple(_compare(reading, column, *end) for end in ends))
         case "IsIn":
             options = reading.plain(required(fields, "options", list, name))
-            return member(reading, column, options, finds_null=True)
+            return _member(reading, column, options, finds_null=True)
         case "AllOf":
             parts = required(fields, "predicates", list, name)
             if not parts:
@@ -208,3 +225,95 @@ def _automaton(pattern: str, flags: int, part: Anchor) -> list[int] | None:
     except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise QueryError(f"{pattern!r} is not a regular expression: {error}") from None
     return automata.table_of(compiled, part is Anchor.ANYWHERE, part is not Anchor.WHOLE)
+
+
+# Query strings: the comparisons and boolean operators
+
+
+def read_query_string(reading: Reading, fields: Fields, name: str) -> Condition | None:
+    if (text := field(fields, name, str)) is None:
+        return None
+    tree, quoted = _parse_query_string(text)
+    return s.QueryString(_QueryStringReader(reading, text, quoted).condition(tree))
+
+
+@lru_cache(maxsize=256)
+def _parse_query_string(text: str) -> tuple[ast.expr, dict[str, str]]:
+    """The tree, and the columns in backticks by the names that stand for them in it."""
+    limits.CHARACTERS.check(len(text))
+    quoted: dict[str, str] = {}
+
+    def respelled(token: re.Match[str]) -> str:
+        if token[0] == "@":
+            raise UnsupportedError(f"{text!r} refers to a Python variable", hint=_SUBSET)
+        if token[0][0] != "`":
+            return _WORDS.get(token[0], token[0])
+        quoted[name := f"_quoted_{token.start()}_"] = token[0][1:-1]
+        return name
+
+    check_depth(source := _TOKEN.sub(respelled, text).strip())
+    try:
+        return ast.parse(source, mode="eval").body, quoted
+    except (MemoryError, RecursionError):  # how Python's parser says that its stack is full
+        raise limits.NESTING.error() from None
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", error)
+        raise QueryError(f"the query string {text!r} cannot be read: {reason}") from None
+
+
+@dataclass(frozen=True)
+class _QueryStringReader:
+    reading: Reading
+    text: str
+    quoted: dict[str, str]
+
+    def condition(self, node: ast.expr, depth: int = 0) -> Condition:
+        self.reading.count(1)
+        depth = limits.descend(depth)
+        match node:
+            case ast.BoolOp():
+                word = "and" if isinstance(node.op, ast.And) else "or"
+                return Logic(word, tuple([self.condition(part, depth) for part in node.values]))
+            case ast.UnaryOp(op=ast.Not() | ast.Invert()):
+                return Logic("not", (self.condition(node.operand, depth),))
+            case ast.Compare():
+                pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
+                return Logic("and", tuple(self._comparison(op, *pair) for pair, op in pairs))
+            case ast.Name():
+                self.reading.lenient("a bare column in a query string")
+                return _compare(self.reading, self._column(node), "==", True)
+        raise self._outside(node)
+
+    def _comparison(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Condition:
+        sign = _AST_SIGNS.get(type(op))
+        if sign and isinstance(right, ast.Name) and not isinstance(left, ast.Name):
+            left, right, sign = right, left, sign.translate(_FLIPPED)
+        column = self._column(left)
+        if sign and isinstance(right, ast.Name):
+            return s.CompareColumns(column, sign, self._column(right))
+        value = self._literal(right)
+        if sign and not isinstance(value, list | tuple):
+            return _compare(self.reading, column, sign, value)
+        if not isinstance(op, ast.In | ast.NotIn | ast.Eq | ast.NotEq):
+            raise self._outside(right)
+        options = list(value) if isinstance(value, list | tuple) else [value]
+        found = _member(self.reading, column, options, finds_null=True)
+        return found if isinstance(op, ast.In | ast.Eq) else Logic("not", (found,))
+
+    def _column(self, node: ast.expr) -> str:
+        if not isinstance(node, ast.Name):
+            raise self._outside(node)
+        return self.quoted.get(node.id, node.id)
+
+    def _literal(self, node: ast.expr) -> Any:
+        try:
+            value = ast.literal_eval(node)
+        except (ValueError, TypeError):
+            raise self._outside(node) from None
+        if not isinstance(value, int | float | str | list | tuple):
+            raise self._outside(node)
+        return value
+
+    def _outside(self, node: ast.expr) -> UnsupportedError:
+        part = ast.unparse(node)
+        return UnsupportedError(f"{part} is not supported in {self.text!r}", hint=_SUBSET)

@@ -7,12 +7,41 @@ from itertools import groupby
 from typing import Any
 
 from graphreplay.common import limits
-from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.brackets import check_depth
-from graphreplay.frontend.gfql.calls import read_call
-from graphreplay.frontend.gfql.reading import Fields, Reading, described, required
+from graphreplay.frontend.gfql.predicates import read_filter
+from graphreplay.frontend.gfql.reading import (
+    Fields,
+    Reading,
+    check_depth,
+    count,
+    described,
+    field,
+    refuse_unknown,
+    required,
+)
 from graphreplay.frontend.gfql.steps import read_chain
+from graphreplay.plan.values import type_of
+
+_PARAMETERS = {
+    "get_degrees": ("col", "degree_in", "degree_out", "engine"),
+    "get_indegrees": ("col",),
+    "get_outdegrees": ("col",),
+    "rows": ("table", "source"),
+    "count_table": ("table", "source", "alias"),
+    "select": ("items",),
+    "return_": ("items",),
+    "with_": ("items", "extend"),
+    "where_rows": ("filter_dict", "expr"),
+    "order_by": ("keys",),
+    "skip": ("value",),
+    "limit": ("value",),
+    "distinct": ("subset",),
+    "unwind": ("expr", "as_"),
+    "drop_cols": ("cols",),
+    "group_by": ("keys", "aggregations"),
+}
+_LIST = (list, tuple)
 
 
 def read_query(reading: Reading, query: Any, where: Any = None, depth: int = 0) -> s.Query:
@@ -82,7 +111,7 @@ def _series(reading: Reading, steps: Any, where: Any, ref: str | None = None) ->
 
 
 def _add_call(reading: Reading, parts: list[s.Stage | s.Degrees], fields: Fields) -> None:
-    for call in read_call(reading, fields):
+    for call in _calls(reading, fields):
         if isinstance(call, s.Degrees):
             _append(parts, call)
         elif parts and isinstance(last := parts[-1], s.Stage):
@@ -96,3 +125,105 @@ def _append(parts: list[s.Stage | s.Degrees], part: s.Stage | s.Degrees) -> None
     if parts and isinstance(parts[-1], s.Stage) and parts[-1].rows:
         raise UnsupportedError("only row steps can follow a row step, as it leaves no graph")
     parts.append(part)
+
+
+# Calls: the row pipeline, and degrees
+
+
+def _calls(reading: Reading, fields: Fields) -> list[s.Degrees | s.RowStep]:
+    name, params = required(fields, "function", str, "a call"), field(fields, "params", dict, {})
+    if name not in _PARAMETERS:
+        hint = suggestion(name, _PARAMETERS) or f"These are: {', '.join(_PARAMETERS)}."
+        raise UnsupportedError(f"{name!r} is not among the calls that are supported", hint=hint)
+    refuse_unknown(params, _PARAMETERS[name], f"the call {name}")
+    if name == "count_table":
+        total = field(params, "alias", str, "count(*)"), "count", None
+        # After a chain with names, a bare rows() would give its paths and not its nodes.
+        rows, counting = _rows(params), s.GroupBy((), (total,))
+        return [counting] if rows == s.RowSource() else [rows, counting]
+    return [_degrees(name, params) if name.startswith("get_") else _row_step(reading, name, params)]
+
+
+def _degrees(name: str, params: Fields) -> s.Degrees:
+    if name == "get_indegrees":
+        return s.Degrees(field(params, "col", str, "degree_in"), None, None)
+    if name == "get_outdegrees":
+        return s.Degrees(None, field(params, "col", str, "degree_out"), None)
+    incoming, outgoing = (field(params, end, str, end) for end in ("degree_in", "degree_out"))
+    return s.Degrees(incoming, outgoing, field(params, "col", str, "degree"))
+
+
+def _rows(params: Fields) -> s.RowSource:
+    if (table := field(params, "table", str, "nodes")) not in ("nodes", "edges"):
+        raise QueryError(f"table must be 'nodes' or 'edges', not {table!r}")
+    return s.RowSource(table == "edges", field(params, "source", str))
+
+
+def _row_step(reading: Reading, name: str, params: Fields) -> s.RowStep:
+    match name:
+        case "rows":
+            return _rows(params)
+        case "where_rows":
+            return s.WhereRows(
+                read_filter(reading, params, "filter_dict"), field(params, "expr", str)
+            )
+        case "order_by":
+            keys = required(params, "keys", _LIST, name)
+            return s.OrderBy(tuple(_sort_key(reading, key) for key in keys))
+        case "skip" | "limit":
+            required(params, "value", object, name)
+            slot = reading.slot(min(count(reading, params, "value") or 0, s.UNBOUNDED))
+            return s.SkipLimit(slot, None) if name == "skip" else s.SkipLimit(None, slot)
+        case "distinct":
+            return s.DistinctRows(_names(params, "subset"))
+        case "unwind":
+            items = _term(reading, required(params, "expr", object, name))
+            return s.UnwindRows(items, field(params, "as_", str, "value"))
+        case "drop_cols":
+            return s.Drop(_names(params, "cols"))
+        case "group_by":
+            aggregates = tuple(map(_aggregate, field(params, "aggregations", _LIST, ())))
+            if not (aggregates or _names(params, "keys")):
+                raise QueryError("group_by needs keys or aggregations")
+            return s.GroupBy(_names(params, "keys"), aggregates)
+    listed = required(params, "items", _LIST, name)
+    return s.Select(tuple(_item(reading, x) for x in listed), field(params, "extend", bool, False))
+
+
+def _names(params: Fields, name: str) -> tuple[str, ...]:
+    names = tuple(field(params, name, _LIST, ()))
+    if not all(isinstance(each, str) for each in names):
+        raise QueryError(f"{name} must be names of columns, not {list(names)!r}")
+    return names
+
+
+def _term(reading: Reading, value: Any) -> s.Term:
+    if isinstance(value, str):
+        return value
+    value = reading.plain(value)
+    return s.LiteralSlot(reading.slot(value), type_of(value, "a value in the row pipeline"))
+
+
+def _item(reading: Reading, item: Any) -> tuple[str, s.Term]:
+    match item:
+        case str():
+            return item, item
+        case [str(name), value]:
+            return name, _term(reading, value)
+    raise QueryError(f"an item must be a column or a pair (name, expression), not {item!r}")
+
+
+def _sort_key(reading: Reading, key: Any) -> tuple[s.Term, bool]:
+    match key:
+        case [term, str(way)] if way.lower() in ("asc", "desc"):
+            return _term(reading, term), way.lower() == "desc"
+    raise QueryError(f"a sort key must be a pair (expression, 'asc' or 'desc'), not {key!r}")
+
+
+def _aggregate(aggregate: Any) -> tuple[str, str, str | None]:
+    match aggregate:
+        case [str(name), str(function)] | [str(name), str(function), None | "*"]:
+            return name, function.lower(), None
+        case [str(name), str(function), str(argument)]:
+            return name, function.lower(), argument
+    raise QueryError(f"an aggregation must be (name, function[, column]), not {aggregate!r}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -17,6 +18,9 @@ _WIRE_TYPES = {
     **{f"AST{name}": name for name in ("Node", "Let", "Ref", "Call", "RemoteGraph")},
 }
 _BUILT_IN = frozenset({bool, int, float, str, type(None)})
+_TOKEN = re.compile(
+    r"""'(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?|(?P<open>[(\[{])|(?P<close>[)\]}])"""
+)
 
 
 class Reading:
@@ -91,3 +95,16 @@ def count(reading: Reading, fields: Fields, name: str, least: int = 0) -> int | 
     if type(value := reading.plain(value)) is not int or value < least:
         raise QueryError(f"{name} must be an integer of at least {least}, not {value!r}")
     return value
+
+
+def check_depth(text: str) -> None:
+    """Refuse JSON or a Python expression that is too deep, before a recursive parser gets it."""
+    if sum(map(text.count, "([{")) <= limits.NESTING.most:
+        return
+    depth = deepest = 0
+    for token in _TOKEN.finditer(text):
+        if token.lastgroup == "open":
+            deepest = max(deepest, limits.BRACKETS.check(depth := depth + 1))
+        elif token.lastgroup == "close":
+            depth -= 1
+    limits.make_room(deepest)

@@ -1,4 +1,4 @@
-"""One stage of a query, as a logical plan."""
+"""Lowering: one stage of a query becomes a logical plan."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import Convert, GfqlBuilder
 from graphreplay.frontend.gfql.chains import lower_hop
 from graphreplay.frontend.gfql.joined import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
-from graphreplay.frontend.gfql.rows import Pipeline
-from graphreplay.frontend.gfql.tables import lower_table, lower_tagged_ids
+from graphreplay.frontend.gfql.row_pipeline import RowPipeline, lower_table, lower_tagged_ids
+from graphreplay.frontend.gfql.tagged_ids import ID_COLUMN
 from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Var
 from graphreplay.storage.store import Store
@@ -30,17 +30,17 @@ def _lower(builder: GfqlBuilder, stage: Plannable, fold: bool) -> dict[str, Var]
     if isinstance(stage, JoinSizes):
         return lower_join_sizes(builder, stage)
     if isinstance(stage, s.HopCall):
-        return _fact_columns(*lower_hop(builder, stage), (stage.step,))
+        return _id_columns(*lower_hop(builder, stage), (stage.step,))
     if stage.chain and not stage.rows:
-        return _fact_columns(*lower_tagged_ids(builder, stage.chain), stage.chain.edges)
+        return _id_columns(*lower_tagged_ids(builder, stage.chain), stage.chain.edges)
     rows = stage.rows[0] if isinstance(stage.rows[0], s.RowSource) else None
     table = lower_table(builder, stage.chain, rows)
-    pipeline = Pipeline(builder, table, rows.source if rows else None, fold)
+    pipeline = RowPipeline(builder, table, rows.source if rows else None, fold)
     for step in stage.rows[bool(rows) :]:
         pipeline.add(step)
     held = builder.as_columns((value, name) for name, value in pipeline.columns.items())
     return dict(zip(pipeline.columns, held, strict=True))
 
 
-def _fact_columns(fact: Var, hop: Var, steps: tuple[s.EdgeStep, ...]) -> dict[str, Var]:
-    return {"fact": fact, "hop": hop} if any(step.labels for step in steps) else {"fact": fact}
+def _id_columns(ids: Var, hop: Var, steps: tuple[s.EdgeStep, ...]) -> dict[str, Var]:
+    return {ID_COLUMN: ids, "hop": hop} if any(step.labels for step in steps) else {ID_COLUMN: ids}

@@ -9,8 +9,7 @@ from typing import Any
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.predicates import both, read_filter
-from graphreplay.frontend.gfql.query_strings import read_query_string
+from graphreplay.frontend.gfql.predicates import both, read_filter, read_query_string
 from graphreplay.frontend.gfql.reading import Fields, Reading, count, field, refuse_unknown
 from graphreplay.frontend.gfql.syntax import UNBOUNDED, EdgeStep, NodeStep
 from graphreplay.plan.patterns import Direction

@@ -270,7 +270,7 @@ RowStep = (
 
 @dataclass(frozen=True, slots=True)
 class Stage:
-    """What one launch answers. With no chain, the row steps read the graph as it is."""
+    """What one plan answers. With no chain, the row steps read the graph as it is."""
 
     chain: Chain | None
     rows: tuple[RowStep, ...] = ()

@@ -68,7 +68,7 @@ def test_a_loop_is_not_matched_once_in_each_direction(device):
     assert sorted(result) == [(8, 8, 2, 2), (8, 9, 1, 2), (9, 8, 1, 0)]
 
 
-def test_a_short_route_does_not_hide_a_longer_one_that_meets_the_lower_bound(flights):
+def test_a_short_path_does_not_hide_a_longer_one_that_meets_the_lower_bound(flights):
     match = "MATCH ({id: 'OSL'})-[*2..3]->(b)"
     counted = flights.query(f"{match} RETURN b.id, count(*)")
     assert sorted(counted) == [("AMS", 2), ("FNC", 1), ("LIS", 3)]

@@ -362,7 +362,7 @@ def test_tables_may_differ_in_their_keys(device):
     assert graph.gfql([]).edges.rows() == [(2, "Oslo")]
 
 
-def test_explain_shows_waves_and_their_loops(graph):
+def test_explain_shows_searches_and_their_loops(graph):
     steps = [n({"id": 0}), forward(hops=2), n()]
     assert "MultiSourceBfs" in graph.explain(steps)
     assert "while" in graph.explain(steps).lower()

@@ -8,16 +8,21 @@ from typing import NoReturn
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
-from graphreplay.common.types import BOOLEAN, INTEGER, Form, Kind, Record, Timestamp
+from graphreplay.common.types import BOOLEAN, INTEGER, Entity, Form, Kind, Record, Timestamp
 from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates
 from graphreplay.frontend.cypher import syntax as cypher
 from graphreplay.frontend.cypher.context import Context, Options
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.cypher.parser import parse
+from graphreplay.frontend.gfql import labelling
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import GfqlBuilder
+from graphreplay.frontend.gfql.chains import lower_chain
+from graphreplay.frontend.gfql.columns import key_of, names_of, refuse_keys, value_of
 from graphreplay.frontend.gfql.conditions import Conditions
+from graphreplay.frontend.gfql.joined import Paths
+from graphreplay.frontend.gfql.tagged_ids import ENTITIES, IdTag, code, prefix
 from graphreplay.plan import operators as ops
 from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import (
@@ -29,8 +34,14 @@ from graphreplay.plan.expressions import (
     Op,
     Property,
     Var,
+    case_when,
+    id_of,
     is_present,
+    negated,
+    test,
 )
+from graphreplay.plan.operators import Reducer, Reduction
+from graphreplay.plan.patterns import Direction
 
 Columns = dict[str, Expr]
 
@@ -43,7 +54,7 @@ _AGGREGATES = {
 }
 
 
-class Pipeline:
+class RowPipeline:
     """Rows keep their order through every step, as they do in pandas."""
 
     def __init__(
@@ -56,7 +67,7 @@ class Pipeline:
         builder = self._builder
         match step:
             case s.RowSource():
-                self._again(step)
+                self._reread(step)
             case s.Select():
                 chosen = {name: self._chosen(term, name) for name, term in step.items}
                 self.columns = {**(self.columns if step.extend else {}), **chosen}
@@ -71,7 +82,7 @@ class Pipeline:
                 ]
                 builder.sort(keys)
             case s.SkipLimit():
-                self._page(step)
+                self._skip_limit(step)
             case s.DistinctRows():
                 self._distinct(step.columns or tuple(self.columns))
             case s.UnwindRows():
@@ -81,12 +92,12 @@ class Pipeline:
         if not self.columns:
             raise QueryError("the row pipeline has no column left")
 
-    def _again(self, step: s.RowSource) -> None:
+    def _reread(self, step: s.RowSource) -> None:
         """The rows so far stand for the table of nodes."""
         if step.of_edges:
             raise UnsupportedError("the table of edges can only be read by the first row step")
         if step.source:
-            keep_named(self._builder, self.columns, step.source, Kind.NODE)
+            _filter_by_name(self._builder, self.columns, step.source, Kind.NODE)
 
     def _chosen(self, term: s.Term, name: str) -> Expr:
         """A stored column stays one, as some predicates can test nothing else."""
@@ -111,7 +122,7 @@ class Pipeline:
         return self._find(term) or self._bind_cypher(_parse(term))
 
     def _bind_cypher(self, expression: cypher.Expression) -> Expr:
-        shown = self._shown(cypher.names_in(expression))
+        shown = self._in_scope(cypher.names_in(expression))
         held = self._builder.as_columns((self.columns[name], name) for name in shown)
         scope = dict(zip(shown, held, strict=True))
         dotted: dict[cypher.Syntax, Var] = {}
@@ -125,7 +136,7 @@ class Pipeline:
         context = Context(self._builder, {}, Options(self._fold), _refuse_subquery)
         return Binder(context, scope, dotted).bind(expression)
 
-    def _shown(self, names: set[str]) -> list[str]:
+    def _in_scope(self, names: set[str]) -> list[str]:
         """The columns with these names. If one is unknown, all that a hint could suggest too."""
         if names <= self.columns.keys() | {self._source}:
             return [name for name in self.columns if name in names]
@@ -142,7 +153,7 @@ class Pipeline:
             span = Span(text, 0, len(text))
             builder.filter(rules.condition(builder, self._term(text), "where_rows", span))
 
-    def _page(self, step: s.SkipLimit) -> None:
+    def _skip_limit(self, step: s.SkipLimit) -> None:
         builder, slots = self._builder, (step.skip, step.limit)
         skip, limit = (
             None if slot is None else builder.parameter("rows", INTEGER, itemgetter(slot))
@@ -183,7 +194,7 @@ class Pipeline:
             builder.filter(is_present(given))
             self.columns = self.columns | {step.name: self._builder.as_column(given, step.name)}
             return
-        items, held = rules.listed(builder, given, "unwind", Span(text, 0, 0))
+        items, held = rules.as_list(builder, given, "unwind", Span(text, 0, 0))
         self.columns = self.columns | {step.name: builder.unwind(items, held, step.name)}
 
     def _group(self, step: s.GroupBy) -> None:
@@ -203,7 +214,7 @@ class Pipeline:
         self.columns = {**keys, **results}
 
 
-def keep_named(builder: PlanBuilder, columns: Columns, name: str, kind: Kind) -> None:
+def _filter_by_name(builder: PlanBuilder, columns: Columns, name: str, kind: Kind) -> None:
     if name not in columns or columns[name].type is not BOOLEAN:
         raise QueryError(f"no {'node' if kind is Kind.NODE else 'edge'} step is called {name!r}")
     builder.filter(columns[name])
@@ -222,3 +233,91 @@ def _parse(text: str) -> cypher.Expression:
             ):
                 return item.expression
     raise QueryError(f"{text!r} is not one expression over the columns")
+
+
+# The first rows: a chain's nodes, its edges or its paths
+
+
+def lower_tagged_ids(builder: GfqlBuilder, chain: s.Chain) -> tuple[Var, Var]:
+    if chain.where:
+        return Paths(builder, chain).tagged_ids()
+    return lower_chain(builder, chain)
+
+
+def lower_table(builder: GfqlBuilder, chain: s.Chain | None, rows: s.RowSource | None) -> Columns:
+    """Extend the plan to the rows, in order, and give their columns."""
+    kind = Kind.RELATIONSHIP if rows and rows.of_edges else Kind.NODE
+    if chain is None:
+        table = _whole_table(builder, kind)
+    elif rows == s.RowSource() and any(step.name for step in chain.steps):
+        return _paths(builder, chain)
+    else:
+        table = _subgraph(builder, chain, kind)
+    if rows and rows.source:
+        _filter_by_name(builder, table, rows.source, kind)
+    return table
+
+
+def _columns(builder: GfqlBuilder, entity: Var) -> Columns:
+    assert isinstance(entity.type, Entity)
+    names = names_of(builder.store, entity.type.kind)
+    return {name: value_of(builder.store, entity, name) or Null() for name in names}
+
+
+def _whole_table(builder: GfqlBuilder, kind: Kind) -> Columns:
+    if kind is Kind.RELATIONSHIP:
+        step = s.EdgeStep(Direction.FORWARD, 0, True, False, False, None, None, None, None, None)
+        anything = s.Chain((s.NodeStep(), s.NodeStep()), (step,))
+        entity = Paths(builder, anything).links[0].edge
+    else:
+        builder.match([entity := builder.new_entity(kind, "node")], [], [])
+    builder.set_order([id_of(entity)])
+    return _columns(builder, entity)
+
+
+def _paths(builder: GfqlBuilder, chain: s.Chain) -> Columns:
+    """Each name has its node's key, and `name.column` for each column."""
+    paths, table = Paths(builder, chain), Columns()
+    for name, entity in paths.named.items():
+        own = _columns(builder, entity)
+        if entity in paths.nodes:
+            table[str(name)] = key_of(builder.store, entity)
+        table |= {f"{name}.{column}": value for column, value in own.items()}
+    if not table:
+        raise QueryError("rows() needs a name on a node step, or on an edge step of one hop")
+    steps = (link.right if link.var_length else link.edge for link in paths.links)
+    builder.set_order(map(id_of, [paths.nodes[0], *steps]))
+    return table
+
+
+def _subgraph(builder: GfqlBuilder, chain: s.Chain, kind: Kind) -> Columns:
+    """Group the tagged ids by entity, as the host does for a chain that ends in a subgraph."""
+    id_, hop = lower_tagged_ids(builder, chain)
+    entity = builder.new_entity(kind, kind.value)
+    shown = IdTag.NODE if kind is Kind.NODE else IdTag.EDGE
+    is_edge = _in_range(id_, code(IdTag.EDGE, 0), code(IdTag.MATCH, 0))
+    builder.filter(is_edge if kind is Kind.RELATIONSHIP else negated(is_edge))
+    number = Call(Op.MODULO, (id_, Const(ENTITIES, INTEGER)), INTEGER)
+    builder.add(ops.Project, (Call(Op.CAST, (number,), entity.type),), (entity,))
+
+    first = builder.new_integer("ordinal")
+    totals = {first: Reduction(Reducer.MIN, id_)}
+    added = Columns()
+    for column in labelling.added_columns(chain, kind):
+        hops = []
+        for tag, position in column.facts:
+            here = _in_range(id_, code(tag, position), code(tag, position + 1))
+            hops.append(builder.new_var(INTEGER, True, column.name))
+            totals[hops[-1]] = Reduction(Reducer.MIN, case_when(here, hop, Null(INTEGER)))
+        found = Call(Op.COALESCE, tuple(hops), INTEGER)
+        added[column.name] = found if column.is_label else is_present(found)
+    refuse_keys(builder.store, kind, added)
+    builder.aggregate([entity], totals)
+    builder.filter(test(Op.LESS, first, prefix(IdTag(shown + 1), 0)))
+    builder.level.order = (first,)
+    return labelling.arranged(_columns(builder, entity), added, kind)
+
+
+def _in_range(id_: Var, start: int, end: int) -> Expr:
+    from_start = test(Op.AT_MOST, Const(start, INTEGER), id_)
+    return test(Op.AND, from_start, test(Op.LESS, id_, Const(end, INTEGER)))

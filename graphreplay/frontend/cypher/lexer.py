@@ -1,14 +1,20 @@
-"""Choosing a token's terminal where that takes more context than an LALR(1) parser has.
+"""Between Lark's lexer and its parser: a limit on nesting, and the choice of terminals.
 
-Cypher reserves no word, and `(a)` or `[x` can open several constructs that differ only later.
+Cypher reserves no word, and `(a)` or `[x` can open several constructs that differ only later. So a
+token's terminal can take more context than an LALR(1) parser has.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from lark import Token
+
+from graphreplay.common import limits
+from graphreplay.common.errors import Span
 
 _KEPT_KEYWORDS = {"ALL", "ASC", "ASCENDING", "DESC", "DESCENDING", "DISTINCT"}
 _KEYWORD_LIST = """
@@ -22,15 +28,30 @@ _QUANTIFIERS = {"ALL", "ANY", "NONE", "SINGLE"}
 _SUBQUERIES = {"EXISTS", "COUNT", "COLLECT"}
 _NAMES = {"NAME", "QUOTED_NAME"}
 _LINK_START = re.compile(r"<?-(\[|->?\()")
+_CHAINS = (
+    "NOT",
+    "IN IS STARTS ENDS CONTAINS =~",
+    "+ - ||",
+    "* / %",
+    "^",
+    "unary+ unary- !",
+    ". [",
+)
+"""The operators that add a level each time that they repeat, loosest first."""
+_PRECEDENCE = {word: rank for rank, words in enumerate(_CHAINS) for word in words.split()}
+_OPERANDS = {"NULL", "TRUE", "FALSE", "CASE", "END"}
+_SEPARATORS = {",", "=", "<>", "!=", "<", "<=", ">", ">=", "|", "&"} | (
+    KEYWORDS.keys() - _PRECEDENCE.keys() - _OPERANDS
+)
 
 
-def typed(tokens: list[Token], expected: Container[str]) -> Iterator[Token]:
+def with_terminals(tokens: list[Token], expected: Container[str]) -> Iterator[Token]:
     """Yield the tokens with their final types. `expected` follows the parser as it is fed."""
-    stream = _Tokens(tokens)
+    stream = _TokenIndex(tokens)
     index = 0
     while index < len(tokens):
         token = tokens[index]
-        type_ = next((t for t in stream.readings(index) if t in expected), token.type)
+        type_ = next((t for t in stream.terminals(index) if t in expected), token.type)
         last = stream.end_of_dotted_name(index) if type_ == "FUNCTION" else index
         typed_token = token.update(type_, "".join(tokens[index : last + 1]))
         typed_token.end_pos = tokens[last].end_pos
@@ -38,7 +59,7 @@ def typed(tokens: list[Token], expected: Container[str]) -> Iterator[Token]:
         index = last + 1
 
 
-class _Tokens:
+class _TokenIndex:
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens = tokens
         self.closer: dict[int, int] = {}
@@ -68,7 +89,7 @@ class _Tokens:
     def is_name(self, index: int) -> bool:
         return index < len(self.tokens) and self.tokens[index].type in _NAMES
 
-    def readings(self, index: int) -> Iterator[str]:
+    def terminals(self, index: int) -> Iterator[str]:
         """The terminals that a token could be besides its plain one, most specific first."""
         word, following = self.word(index), self.word(index + 1)
         if self.is_name(index):
@@ -124,3 +145,46 @@ class _Tokens:
         named = self.is_name(index + 1) and self.word(index + 2) == "="
         start = index + (3 if named else 1)
         return index in self.last_bar and self.word(start) == "(" and self._opens_pattern(start)
+
+
+@dataclass
+class _Bracket:
+    depth: int
+    """The open square brackets, braces and CASEs. A parenthesis may add no level."""
+    chains: Counter[int] = field(default_factory=Counter)
+    """For each precedence, how many operators have come since a looser one."""
+
+
+def check_nesting(tokens: Iterable[Token], text: str) -> Iterator[Token]:
+    """Refuse deep nesting as tokens are read, before the work of parsing.
+
+    What is counted here is at most the depth of the syntax tree, which is checked in full later.
+    """
+    brackets, previous = [_Bracket(0)], ""
+    for token in tokens:
+        word, inner = token.upper(), brackets[-1]
+        if token.type == "NAME" and previous in (".", ":"):
+            word = ""  # a property or a label, even if it is spelled like a keyword
+        elif word == "WITH" and previous in ("STARTS", "ENDS"):
+            word = ""
+        elif word in ("+", "-") and previous in _PRECEDENCE:
+            word = f"unary{word}"
+        depth = 0
+        if word in _SEPARATORS:
+            inner.chains.clear()
+        elif (rank := _PRECEDENCE.get(word)) is not None:
+            for tighter in range(rank + 1, len(_CHAINS)):
+                inner.chains.pop(tighter, None)
+            inner.chains[rank] += 1
+            depth = inner.chains[rank]
+        if word in ("(", "[", "{"):
+            brackets.append(_Bracket(inner.depth + (word != "(")))
+        elif word in (")", "]", "}") and len(brackets) > 1:
+            brackets.pop()
+        inner.depth += (word == "CASE") - (word == "END")
+        is_deep = max(depth, brackets[-1].depth) > limits.NESTING.most
+        if is_deep or len(brackets) - 1 > limits.BRACKETS.most:
+            span = Span(text, token.start_pos or 0, token.end_pos or 0)
+            raise (limits.NESTING if is_deep else limits.BRACKETS).error(span)
+        previous = word
+        yield token

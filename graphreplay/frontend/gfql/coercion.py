@@ -8,8 +8,6 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import (
     BOOLEAN,
@@ -31,14 +29,11 @@ _FIRST_NANOSECOND = dt.datetime(1677, 9, 21, 0, 12, 43, 145225, dt.UTC)
 _LAST_NANOSECOND = dt.datetime(2262, 4, 11, 23, 47, 16, 854775, dt.UTC)
 
 
-def conversion(column: Type, class_: type, narrow: bool = False) -> Conversion | None:
-    """The type in which values of a class meet a column and how they get it, if they can.
-
-    A `narrow` column of floats has 32 bits.
-    """
+def conversion(column: Type, class_: type) -> Conversion | None:
+    """The type in which values of a class meet a column and how they get it, if they can."""
     if issubclass(class_, int | float):
         if column is FLOAT:
-            return FLOAT, _rounded if narrow else as_float
+            return FLOAT, as_float
         if column is BOOLEAN and class_ is bool:
             return BOOLEAN, bool
         if column in (INTEGER, BOOLEAN):
@@ -86,11 +81,6 @@ def _fits(value: float) -> bool:
 
 def as_float(value: float) -> float:
     return float(value) if _fits(value) else math.inf if value > 0 else -math.inf
-
-
-def _rounded(value: float) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.float32(as_float(value)))
 
 
 def _parsed(class_: Any, value: Any) -> Any:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +12,6 @@ from lark import Token, Tree
 
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span, UnsupportedError
-from graphreplay.frontend.cypher import literals
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.plan.expressions import Gives
 from graphreplay.plan.operators import Finds
@@ -34,6 +36,10 @@ _CLOCKS = {"date", "datetime", "localdatetime", "localtime", "timestamp"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _SEQUENCES = {"single", "paths", "items", "order", "when", "iteration", "imports"}
 _WRAPPERS = {"where", "skip", "limit", "comparator"}
+_INTEGER = re.compile(r"0[xX][0-9a-fA-F]{1,99}|0o[0-7]{1,99}|0|[1-9][0-9]{0,99}")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_ESCAPED = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", "'": "'", '"': '"', "\\": "\\"}
+_PLAIN = re.compile(r"""(-?)([0-9.]+)|'[^']*'|"[^"]*\"""")
 
 
 def build_statement(tree: Tree[Token], text: str) -> s.Statement:
@@ -216,21 +222,21 @@ class _TreeBuilder:
         return s.PropertyAccess(span, subject, name.name)
 
     def on_integer(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, literals.integer(span))
+        return _literal(span, _integer_value(span))
 
     def on_float(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, literals.floating(span))
+        return _literal(span, _float_value(span))
 
     def on_string(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, literals.string(span))
+        return _literal(span, _string_value(span))
 
     def on_parameter(self, span: Span, token: Token) -> s.Parameter:
-        if (name := literals.name(token[1:])).startswith("\0"):  # as the engine's own names do
+        if (name := _name_value(token[1:])).startswith("\0"):  # as the engine's own names do
             raise QueryError("a parameter's name cannot start with a NUL character", span)
         return s.Parameter(span, name)
 
     def on_name(self, span: Span, token: Token) -> s.Variable:
-        return s.Variable(span, literals.name(str(token)))
+        return s.Variable(span, _name_value(str(token)))
 
     def on_variable(self, span: Span, name: s.Variable) -> s.Variable:
         return name
@@ -239,7 +245,7 @@ class _TreeBuilder:
         return s.ListLiteral(span, items)
 
     def on_long_list(self, span: Span, _: Token) -> s.ListLiteral:
-        return s.ListLiteral(span, tuple([_literal(*item) for item in literals.plain_items(span)]))
+        return s.ListLiteral(span, tuple([_literal(*item) for item in _plain_items(span)]))
 
     def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
         return s.MapLiteral(span, entries)
@@ -319,3 +325,51 @@ class _TreeBuilder:
 
     def on_case(self, span: Span, subject: Any, *rest: Any) -> s.Case:
         return s.Case(span, subject, rest[:-1], rest[-1])
+
+
+# The values of tokens
+
+
+def _plain_items(span: Span) -> Iterator[tuple[Span, int | float | str]]:
+    """The items of a LONG_LIST, each with its place."""
+    for found in _PLAIN.finditer(span.text, span.start, span.end):
+        place = Span(span.text, *found.span())
+        if not found[2]:
+            yield place, found[0][1:-1] if found[0].isascii() else _string_value(place)
+            continue
+        digits = Span(span.text, *found.span(2)) if found[1] else place
+        number = _float_value(digits) if "." in found[2] else _integer_value(digits)
+        yield place, -number if found[1] else number
+
+
+def _integer_value(span: Span) -> int:
+    if not _INTEGER.fullmatch(span.source):
+        raise QueryError("this is not a valid number", span)
+    return int(span.source, 0)
+
+
+def _float_value(span: Span) -> float:
+    if math.isinf(value := float(span.source)):
+        raise QueryError("this number is too large for a 64-bit float", span)
+    return value
+
+
+def _string_value(span: Span) -> str:
+    def unescape(match: re.Match[str]) -> str:
+        code = match[1]
+        if len(code) > 1:
+            return chr(int(code[1:], 16))
+        if code == "u":
+            raise ValueError(code)
+        return _ESCAPED.get(code, match[0])
+
+    try:
+        # The trip through UTF-16 joins surrogate pairs, and fails on half of one.
+        text = _ESCAPE.sub(unescape, span.source[1:-1])
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except (ValueError, OverflowError):
+        raise QueryError("this string is not valid Unicode", span) from None
+
+
+def _name_value(text: str) -> str:
+    return text[1:-1].replace("``", "`") if text.startswith("`") else text

@@ -1,0 +1,221 @@
+"""Choices that change how kernels loop, and not what they give.
+
+They are pulling, inline hops, prefetching, top-k thresholds, and semi-join and vectorised filters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+from graphreplay.common import types
+from graphreplay.common.types import is_ranked
+from graphreplay.optimizer.cardinality import CACHED_NODES
+from graphreplay.optimizer.rewrites import everywhere, prune
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_fail, can_raise, is_fixed, rewrite
+from graphreplay.plan.expressions import (
+    Adjacent,
+    Call,
+    Const,
+    Degree,
+    Expr,
+    MayJoin,
+    Op,
+    Property,
+    Var,
+    all_of,
+    case_when,
+    test,
+)
+from graphreplay.plan.operators import Plan
+from graphreplay.plan.patterns import reversed_adj_lists, reversed_between, tables_of
+from graphreplay.storage.statistics import Statistics
+from graphreplay.storage.store import AdjacencyList
+
+_Lookup = tuple[Var, Var, tuple[AdjacencyList, ...]]
+
+_INLINE_BOUNDS = (1, 64, 1 << 16)
+"""How many rows a kernel's own loops may make of one: few bounds, so that graphs share shapes.
+
+The last is for where no frontier has to hold them, and keeps a kernel quick to cancel.
+"""
+_SHORT_LIST = 8
+_DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
+_NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.VarLengthExpand)
+_SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
+_COMPARISONS = (Op.EQUAL, Op.LESS, Op.AT_MOST)
+
+
+def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
+    """A GPU's thread sees too few rows to learn from, and its warp waits for the longest list."""
+    plan = everywhere(partial(_allow_pull, statistics=statistics), plan)
+    if statistics.store.memory.is_gpu:
+        return everywhere(partial(_inline_single, statistics=statistics), plan)
+    return _tune_for_cpu(everywhere(_add_top_k_threshold, plan), statistics)
+
+
+def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
+    """Only on a dense graph can one level of a search hold several edges for each node."""
+    if not isinstance(plan, ops.VarLengthExpand) or plan.finds is not ops.Finds.ENDS:
+        return None
+    if plan.pull or plan.goal or plan.allowed:
+        return None
+    back = reversed_adj_lists(statistics.store, plan.adj_lists)
+    if set(reversed_adj_lists(statistics.store, back)) != set(plan.adj_lists):
+        return None  # it leaves out a part of an edge table, which pulling would not
+    nodes = sum(statistics.size((adj_list.source_table,)) for adj_list in back)
+    is_dense = statistics.edge_count(plan.adj_lists) >= max(
+        _DENSE_DEGREE * nodes, _MIN_PULLED_EDGES
+    )
+    return replace(plan, pull=back) if is_dense else None
+
+
+def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
+    if (
+        isinstance(plan, ops.Expand)
+        and not plan.inline
+        and statistics.most_edges(plan.adj_lists) <= 1
+    ):
+        return replace(plan, inline=1)
+    return None
+
+
+def _add_top_k_threshold(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """Before a top-k, drop rows by its first key, and only then compute their other columns."""
+    if not isinstance(plan, ops.Sort) or not plan.limit or not plan.keys:
+        return None
+    key, below = plan.keys[0], plan.input
+    if not types.is_ranked(key.value.type) or any(
+        isinstance(s, ops.TopKThreshold) and s.key == key for s in ops.chain(below)
+    ):
+        return None
+    operators: list[Plan] = [ops.TopKThreshold(below, key, plan.skip, plan.limit)]
+    if isinstance(below, ops.Project) and not any(map(can_raise, below.values)):
+        first = frozenset([key.value])
+        early, late = (prune(below, own) or below for own in (first, ops.binds(below) - first))
+        operators = [part for part in (early, *operators, late) if part is not below.input]
+        below = below.input
+    return ops.linked([*ops.chain(below)[1:], *operators, plan])
+
+
+def _tune_for_cpu(plan: Plan, statistics: Statistics) -> Plan:
+    operators, tuned = ops.chain(plan)[1:], list[Plan]()
+    bound_at: dict[Var, int] = {}
+    fan_out: int | None = None
+    """The rows that the kernel's loops have made of one so far, if it drains a frontier."""
+    for position, operator in enumerate(operators):
+        inner = [_tune_for_cpu(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
+        operator = ops.with_subplans(operator, inner)
+        if isinstance(operator, ops.Scan):
+            operator = _vectorised(operator, operators[position + 1 :])
+        if isinstance(operator, ops.Expand):
+            operator = _inline_or_prefetch(operator, fan_out, operators[position + 1 :], statistics)
+        if isinstance(operator, ops.Expand) and operator.inline:
+            fan_out = fan_out and fan_out * operator.inline
+        elif isinstance(operator, _NEW_KERNEL + _SINKS):
+            fan_out = 1 if isinstance(operator, _NEW_KERNEL) else None
+        tuned += _SemiJoinFilters(statistics, bound_at).before(operator)
+        bound_at |= dict.fromkeys(ops.binds(operator), position + 1)
+    return ops.linked(tuned)
+
+
+def _inline_or_prefetch(
+    hop: ops.Expand, fan_out: int | None, rest: Sequence[Plan], statistics: Statistics
+) -> Plan:
+    """A frontier costs a kernel, and a write and a read for each row. Short lists do without.
+
+    Only a kernel that drains a frontier can be run in chunks, or stopped early by a LIMIT, so no
+    other may multiply rows on their way to those.
+    """
+    edges, most = statistics.edge_count(hop.adj_lists), statistics.most_edges(hop.adj_lists)
+    following = next((s for s in rest if isinstance(s, (*_NEW_KERNEL, *_SINKS, ops.Limit))), None)
+    is_short = edges <= _SHORT_LIST * statistics.size(tables_of(hop.source))
+    budget = (
+        _INLINE_BOUNDS[2]
+        if is_short and isinstance(following, _SINKS)
+        else _INLINE_BOUNDS[1]
+        if fan_out
+        else 1
+    )
+    bound = next((bound for bound in _INLINE_BOUNDS if most <= bound), None)
+    if bound and (bound == 1 or (fan_out or 1) * bound <= budget):
+        return replace(hop, inline=bound)
+    return replace(hop, prefetch=statistics.size(tables_of(hop.target)) > CACHED_NODES)
+
+
+class _SemiJoinFilters:
+    """Puts a MayJoin before each search for a relationship between two known nodes.
+
+    It starts from the node that was bound first, which many rows in succession have in common.
+    """
+
+    def __init__(self, statistics: Statistics, bound_at: dict[Var, int]) -> None:
+        self._statistics, self._bound_at = statistics, bound_at
+
+    def before(self, operator: Plan) -> list[Plan]:
+        if isinstance(operator, ops.ExpandInto):
+            filtered, _ = self._lookups(operator.source, operator.target, operator.adj_lists)
+            return [ops.Filter(operator.input, MayJoin(*filtered)), operator]
+        if isinstance(operator, ops.Filter | ops.Project):
+            return [rewrite(replace(operator, input=ops.Start()), self._filtered)]
+        return [operator]
+
+    def _filtered(self, expr: Expr) -> Expr | None:
+        match expr:
+            case Adjacent(source=Var() as source, target=Var() as target):
+                filtered, search = self._lookups(source, target, expr.adj_lists)
+                return test(Op.AND, MayJoin(*filtered), Adjacent(*search))
+            case Degree(source=Var() as source, target=Var() as target):
+                filtered, search = self._lookups(source, target, expr.adj_lists)
+                return case_when(MayJoin(*filtered), Degree(*search), Const(0, types.INTEGER))
+        return None
+
+    def _lookups(
+        self, source: Var, target: Var, adj_lists: tuple[AdjacencyList, ...]
+    ) -> tuple[_Lookup, _Lookup]:
+        """The direction to filter in, and the one with the shorter lists to search."""
+        back = reversed_between(self._statistics.store, adj_lists, target, source)
+        lookups = (source, target, adj_lists), (target, source, back)
+        return (
+            min(lookups, key=lambda lookup: self._bound_at.get(lookup[0], 0)),
+            min(lookups, key=lambda lookup: self._statistics.most_edges(lookup[2])),
+        )
+
+
+def _vectorised(scan: ops.Scan, rest: Sequence[ops.Plan]) -> ops.Scan:
+    """Give a scan the part of its filters that can be tested for many nodes at once.
+
+    A filter that can fail must see the rows that it would have, so only those before it count.
+    """
+    filters = takewhile(lambda op: isinstance(op, ops.Filter) and not can_fail(op.predicate), rest)
+    predicates = [op.predicate for op in filters if isinstance(op, ops.Filter)]
+    return replace(scan, vectorised_filter=_implied_by_all(predicates, scan.node))
+
+
+def _implied_by_all(predicates: Iterable[Expr], node: Var) -> Expr | None:
+    return all_of(*(_implied(predicate, node) for predicate in predicates))
+
+
+def _implied(predicate: Expr, node: Var) -> Expr | None:
+    """Comparisons, joined by AND and OR, that are true wherever `predicate` is."""
+    match predicate:
+        case Call(op=Op.AND):
+            return _implied_by_all(predicate.args, node)
+        case Call(op=Op.OR):
+            parts = [part for arg in predicate.args if (part := _implied(arg, node))]
+            return test(Op.OR, *parts) if len(parts) == len(predicate.args) else None
+        case Call(op=Op.NOT):
+            return predicate if _compares(predicate.args[0], node) else None
+    return predicate if _compares(predicate, node) else None
+
+
+def _compares(expr: Expr, node: Var) -> bool:
+    """Whether it compares a number or a time of `node` with one that is the same for all nodes."""
+    if not isinstance(expr, Call) or expr.op not in _COMPARISONS:
+        return False
+    own = [arg for arg in expr.args if isinstance(arg, Property) and arg.entity == node]
+    others = [arg for arg in expr.args if is_fixed(arg) or isinstance(arg, Var)]
+    return len(own) == len(others) == 1 and is_ranked(own[0].type)
