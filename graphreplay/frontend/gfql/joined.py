@@ -129,9 +129,9 @@ class Paths:
         builder.add(ops.Unwind, Call(Op.RANGE, bounds, ListOf(INTEGER)), which)
         cases = [(test(Op.EQUAL, which, Const(n, INTEGER)), one) for n, one in enumerate(ids)]
         chosen = case_when(*(part for case in cases[:-1] for part in case), ids[-1])
-        first, hop = builder.as_columns([(chosen, ID_COLUMN), (Const(0, INTEGER), "hop")])
-        builder.add(ops.Distinct, (first,))
-        return first, hop
+        column = builder.as_column(chosen, ID_COLUMN)
+        builder.add(ops.Distinct, (column,))
+        return column, builder.as_column(Const(0, INTEGER), "hop")
 
 
 # For transparent mode: paths of single hops, as joins from left to right would build them
