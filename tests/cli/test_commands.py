@@ -14,7 +14,9 @@ import pytest
 from typer.testing import CliRunner
 
 import graphreplay as gr
-from graphreplay.cli import answers, app
+from graphreplay.cli import app
+from graphreplay.cli.output import OutputTable
+from graphreplay.cli.output import write as write_output
 from graphreplay.cli.parameters import read_params
 
 FILES = "--nodes", "Person=people.csv", "--edges", "KNOWS=knows.csv"
@@ -245,6 +247,7 @@ def test_parquet_holds_mixed_values_as_json(values):
     assert ([x and json.loads(x) for x in found["x"]], found["n"]) == (values, [5, 5])
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("text", ["=1+1", "+49 30", "-x", "@A1", "\tx", " =1", "\uff1d1"])
 def test_csv_holds_no_formula_unless_it_is_raw(text):
     query = "query", "RETURN $s AS `=s`, -5 AS n, -0.5 AS x, 'a=b' AS t", *FILES, "--format", "csv"
@@ -253,13 +256,30 @@ def test_csv_holds_no_formula_unless_it_is_raw(text):
     assert "2 cells" in safe.stderr
     assert "--raw" in safe.stderr
     raw = invoke(*query, "--param", f"s:string={text}", "--raw")
-    assert (raw.stdout, raw.stderr) == (f"=s,n,x,t\n{text},-5,-0.5,a=b\n", "")
+    cell = f'"{text}"' if text[0].isspace() else text
+    assert (raw.stdout, raw.stderr) == (f"=s,n,x,t\n{cell},-5,-0.5,a=b\n", "")
 
 
 def test_csv_tells_an_empty_string_from_a_null():
     query = "UNWIND ['', null, 'a,\"b'] AS s RETURN s"
     result = invoke("query", query, *FILES, "--output", "out.csv")
     assert (Path("out.csv").read_text(), result.stderr) == ('s\n""\n\n"a,""b"\n', "")
+
+
+def test_csv_is_read_back_as_it_was_written():
+    texts = ["", None, "\\N", 'a,"",b', " a ", '"']
+    query = "UNWIND range(0, 5) AS id RETURN id, $texts[id] AS s"
+    output("query", query, *FILES, "--param", f"texts={json.dumps(texts)}", "--output", "out.csv")
+    assert rows("MATCH (n) RETURN n.s ORDER BY n.id", "--nodes", "out.csv") == [*zip(texts)]
+
+
+@pytest.mark.parametrize("option", ["--graph", "--params", "--file"])
+def test_other_files_must_be_utf8(option):
+    write("a.json", "{}", "utf-16")
+    words = {"--graph": [NODES], "--params": [NODES, *FILES], "--file": FILES}[option]
+    message = refusal("query", *words, option, "a.json")
+    assert "DataError: a.json, line 1 is not utf-8" in message
+    assert "encoding=" in message
 
 
 def test_advice_on_columns_names_the_flags():
@@ -283,11 +303,11 @@ class Terminal(io.BytesIO):
 def test_a_terminal_shows_data_and_does_not_obey_it(format_):
     text = "[red]a[/b] :smile: \x1b[2J\x9b\u202e\r\nb"
     result = gr.Graph(device="cpu").query("RETURN $x AS `\x1b[1m`", {"x": text})
-    answers.write(answers.Printout(result), format_, terminal := Terminal())
+    write_output(OutputTable(result), format_, terminal := Terminal())
     shown = terminal.getvalue().decode()
     assert "[red]a[/b] :smile: " in shown
     assert shown.replace("\n", "").isprintable()
-    answers.write(answers.Printout(result), "csv", file := io.BytesIO())
+    write_output(OutputTable(result), "csv", file := io.BytesIO())
     assert [*csv.reader(io.StringIO(file.getvalue().decode(), newline=""))][1] == [text]
 
 
@@ -317,7 +337,7 @@ def test_an_output_is_replaced_whole_or_not_at_all(monkeypatch):
         {*Path().iterdir()},
     )
     with monkeypatch.context() as patch:
-        patch.setattr(answers, "write", fill_the_disk)
+        patch.setattr("graphreplay.cli.output.write", fill_the_disk)
         assert refusal(*arguments) == "OSError: No space left on device"
     assert ({*Path().iterdir()}, Path("out.csv").read_text()) == (before, "old")
     assert output(*arguments) == ""
