@@ -366,4 +366,4 @@ def test_explain_shows_searches_and_their_loops(graph):
     steps = [n({"id": 0}), forward(hops=2), n()]
     assert "MultiSourceBfs" in graph.explain(steps)
     assert "while" in graph.explain(steps).lower()
-    assert "waves::MultiSourceBfs" in graph.explain(chain(*steps), source=True)
+    assert "bfs::MultiSourceBfs" in graph.explain(chain(*steps), source=True)
