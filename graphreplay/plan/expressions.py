@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -85,6 +86,9 @@ class Op(Enum):
     ZERO_OR_ONE = "zeroOrOne"
 
 
+COUNT_CHECKS = (Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE)
+
+
 @dataclass(frozen=True, slots=True)
 class Var:
     """A column of the rows that flow between operators, or the variable of a Loop."""
@@ -121,7 +125,7 @@ class Param:
     type: Type
     nullable: bool
     fallible: bool
-    """The host may fail to work it out, which is only an error if a row comes to read it."""
+    """The host may fail to evaluate it, which is only an error if a row comes to read it."""
     name: str = field(default="", compare=False)
 
 
@@ -179,7 +183,7 @@ class Adjacent:
 
 @dataclass(frozen=True, slots=True)
 class Degree:
-    """How many relationships on `adj_lists` leave `source`, or with a `target` lead from it to that.
+    """How many relationships on `adj_lists` leave `source`, and lead to `target` if there is one.
 
     It is zero if either is null.
     """
@@ -193,7 +197,10 @@ class Degree:
 
 @dataclass(frozen=True, slots=True)
 class MayJoin:
-    """True wherever Adjacent is, and perhaps elsewhere. Quick while `source` stays the same."""
+    """A semi-join filter: true wherever Adjacent is, and perhaps elsewhere.
+
+    It tests a bitmap of the neighbours of `source`, so it is quick while that stays the same.
+    """
 
     source: Expr
     target: Expr
@@ -203,14 +210,14 @@ class MayJoin:
 
 
 class StateField(Enum):
-    """What a MultiSourceBfs knows of a node."""
+    """The per-node state of a MultiSourceBfs."""
 
     DEPTH = "depth"
     """The hops from the nearest seed; null if it was not reached."""
     ARRIVAL = "arrival"
     """The first hop, from the BFS's `least` on, whose head it is; null if there is none."""
     TOUCHED = "touched"
-    """Whether it is an end of any arc."""
+    """Whether it is an end of any relationship that was walked."""
     RETURNS = "returns"
     """For a seed of an undirected BFS: whether, over what was walked, it is joined to another
     seed, or lies on a cycle or between two."""
@@ -342,6 +349,9 @@ Expr = (
     | Loop
 )
 
+NewVar = Callable[[Type, bool, str], Var]
+"""Makes a variable that the plan does not have yet, from its type, nullability and name."""
+
 
 def conjuncts(predicate: Expr) -> list[Expr]:
     if isinstance(predicate, Call) and predicate.op is Op.AND:
@@ -354,11 +364,32 @@ def test(op: Op, *args: Expr) -> Call:
     return Call(op, args, types.BOOLEAN)
 
 
+def negated(predicate: Expr) -> Call:
+    return test(Op.NOT, predicate)
+
+
 def is_present(value: Expr) -> Call:
-    return test(Op.NOT, test(Op.IS_NULL, value))
+    return negated(test(Op.IS_NULL, value))
 
 
-def all_of(predicates: list[Expr]) -> Expr | None:
-    if len(predicates) > 1:
-        return test(Op.AND, *predicates)
-    return predicates[0] if predicates else None
+def is_positive(value: Expr) -> Call:
+    return test(Op.LESS, integer(0), value)
+
+
+def all_of(*predicates: Expr | None) -> Expr | None:
+    """The conjunction of those that are given, if any are."""
+    given = [predicate for predicate in predicates if predicate]
+    return test(Op.AND, *given) if len(given) > 1 else next(iter(given), None)
+
+
+def case_when(*branches: Expr) -> Call:
+    """Conditions and values in turn, and then the default."""
+    return Call(Op.CASE, branches, branches[-1].type)
+
+
+def integer(value: int) -> Const:
+    return Const(value, types.INTEGER)
+
+
+def id_of(entity: Expr) -> Call:
+    return Call(Op.ID, (entity,), types.INTEGER)
