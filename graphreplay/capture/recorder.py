@@ -18,7 +18,7 @@ import cupy
 from cuda.bindings import driver
 
 from graphreplay.capture.backend import Recording
-from graphreplay.capture.control import Arrays, Flow
+from graphreplay.capture.control import Arrays, ControlFlow
 from graphreplay.capture.driver import checked
 from graphreplay.codegen.program import If, Kernel, Node, Sequence, While
 from graphreplay.common.errors import ProcedureError
@@ -44,13 +44,13 @@ class Decision(Kernel):
 
 
 def record(function: Callable[[], None], stopped: Array) -> Recording:
-    recorder = _Recorder(stopped)
+    recorder = _StreamCapture(stopped)
     # Freeing an old graph or module in the middle of a capture can end it.
     with _ONE_AT_A_TIME, _no_collection(), recorder.current():
         return recorder.record(function)
 
 
-class _Recorder(Flow):
+class _StreamCapture(ControlFlow):
     def __init__(self, stopped: Array) -> None:
         super().__init__(cupy)
         self._stopped, self._conditions = stopped, 0
@@ -69,18 +69,20 @@ class _Recorder(Flow):
             self._stream.begin_capture()
             try:
                 function()
-                self._cut()
+                self._end_segment()
             finally:
                 with suppress(cupy.cuda.runtime.CUDARuntimeError):  # the function has broken it
                     self._stream.end_capture()
         return Recording(Sequence(tuple(self._steps)), self._conditions, held=blocks)
 
-    def loop(self, test: Callable[[], Array], turn: Callable[[], None], limit: int) -> None:
-        going, turns = test(), cupy.zeros(1, "u8")
-        decide = self._decision("decide_loop", going, turns.data.ptr, limit, self._stopped.data.ptr)
+    def loop(self, test: Callable[[], Array], iterate: Callable[[], None], limit: int) -> None:
+        going, iterations = test(), cupy.zeros(1, "u8")
+        decide = self._decision(
+            "decide_loop", going, iterations.data.ptr, limit, self._stopped.data.ptr
+        )
         body: list[Node] = []
         with self._writing(body):
-            turn()
+            iterate()
             going[...] = test()
         self._steps += [decide, While(decide.condition, Sequence((*body, decide)))]
 
@@ -110,15 +112,15 @@ class _Recorder(Flow):
 
     @contextmanager
     def _writing(self, steps: list[Node]) -> Iterator[None]:
-        self._cut()
+        self._end_segment()
         outer, self._steps = self._steps, steps
         try:
             yield
-            self._cut()
+            self._end_segment()
         finally:
             self._steps = outer
 
-    def _cut(self) -> None:
+    def _end_segment(self) -> None:
         """End the segment that is being captured, and begin the next."""
         try:
             captured = self._stream.end_capture()

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from graphreplay.cli.advice import as_flags
-from graphreplay.cli.common import harmless, plain_errors
+from graphreplay.cli.common import as_flags, harmless, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 from graphreplay.cli.inputs import Inputs, with_inputs
-from graphreplay.cli.parameters import batch_of, read_params, read_sets, read_text
+from graphreplay.cli.parameters import batch_of, read_params, read_sets
 
 if TYPE_CHECKING:
     from graphreplay.frontend.cypher.syntax import Statement
@@ -68,8 +67,10 @@ def query(
     ] = None,
 ) -> None:
     """Run a Cypher query on CSV, Parquet or Arrow files."""
-    from graphreplay.cli.answers import Answer, write
+    from graphreplay.api.graph import store_of
+    from graphreplay.cli.output import OutputTable, write
     from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
+    from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -82,14 +83,14 @@ def query(
         statement, names = _parsed(text := _text(cypher, file))
         sets = read_sets(params, names, values, inputs.csv) if params else None
 
-        graph = manifest.load(inputs.device.value)
-        prepared, wanted = graph.prepare(text), wanted_types(statement, graph._store)
+        graph = load(manifest, inputs.device.value)
+        prepared, wanted = graph.prepare(text), wanted_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
-            answer = Answer(prepared(values, timeout=timeout))
+            answer = OutputTable(prepared(values, timeout=timeout))
         else:
-            batch = batch_of(sets, values, wanted, key_parameters(statement, graph._store))
-            answer = Answer(prepared.many(batch, timeout=timeout))
+            batch = batch_of(sets, values, wanted, key_parameters(statement, store_of(graph)))
+            answer = OutputTable(prepared.many(batch, timeout=timeout))
         if output:
             with replacing(output) as stream:
                 write(answer, format_, stream, raw)
@@ -107,13 +108,15 @@ def explain(
     kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
 ) -> None:
     """Show how a query would run on these files, without running it."""
+    from graphreplay.api.graph import store_of
     from graphreplay.frontend.cypher.fitting import wanted_types
+    from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
         manifest, _ = inputs.manifest()
         statement, _ = _parsed(text := _text(cypher, file))
-        graph = manifest.load(inputs.device.value)
-        values = read_params(param or (), wanted_types(statement, graph._store))
+        graph = load(manifest, inputs.device.value)
+        values = read_params(param or (), wanted_types(statement, store_of(graph)))
         plan = graph.explain(text, values, source=kernels)
         typer.echo(harmless(str(plan), keep="\n").encode())
 
@@ -126,12 +129,14 @@ def _format_of(output: Path | None) -> Format:
 
 
 def _text(argument: str | None, file: Path | None) -> str:
+    from graphreplay.io.files import decode
+
     if argument is not None and file:
         raise typer.BadParameter("the query is given as an argument too", param_hint="--file")
     if file:
-        text = read_text(file.read_bytes(), file)
+        text = decode(file.read_bytes(), file)
     elif argument == "-" or (argument is None and not sys.stdin.isatty()):
-        text = read_text(sys.stdin.buffer.read(), "The query")
+        text = decode(sys.stdin.buffer.read(), "The query")
     else:
         text = argument or ""
     if not text.strip():
@@ -142,7 +147,7 @@ def _text(argument: str | None, file: Path | None) -> str:
 
 
 def _parsed(text: str) -> tuple[Statement, list[str]]:
-    """With its parameters. Parsing first also finds a slip of the pen before a long load."""
+    """With its parameters. Parsing first also finds a syntax error before a long load."""
     from graphreplay.common.limits import bounded_depth
     from graphreplay.frontend.cypher.binder import parameters_of
     from graphreplay.frontend.cypher.parser import parse

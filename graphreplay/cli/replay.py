@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from graphreplay.cli.advice import as_fields
-from graphreplay.cli.common import Device, DeviceOption, plain_errors
+import graphreplay
+from graphreplay.cli.common import Device, DeviceOption, as_fields, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 
 if TYPE_CHECKING:
-    from graphreplay.querylog.report import Report
+    from graphreplay.querylog.report import ReplayReport
 
 _GRAPH_HELP = (
     "A manifest of tables or its folder, or module:attribute or file.py:attribute for a graph "
@@ -49,7 +49,7 @@ def replay(
         check_output(plot, "--plot", inputs)
         draw = _drawer(plot) if plot else None
         try:
-            report = replaying.replay(log, graph, device.value, repeat)
+            report = replaying.replay(log, graph, device.value, repeat, graphreplay.accelerate)
         except (LogError, ImportError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(1) from None
@@ -74,7 +74,7 @@ def _files_of(graph: str) -> list[Path]:
     return [find_manifest(Path(graph)), *read_manifest(Path(graph)).files]
 
 
-def _drawer(file: Path) -> Callable[[Report, Path], None]:
+def _drawer(file: Path) -> Callable[[ReplayReport, Path], None]:
     try:
         from graphreplay.querylog import plot
     except ModuleNotFoundError:

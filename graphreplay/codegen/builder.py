@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -11,57 +11,74 @@ from typing import NamedTuple
 
 from graphreplay.codegen import program
 from graphreplay.codegen.counts import Work
-from graphreplay.codegen.program import Kernel, Node, Program, ResultLayout, Role, Sequence, Use
-from graphreplay.codegen.records import U32, U64, CType, Record, argument_ctype, ctype, identifier
-from graphreplay.codegen.rows import Columns
+from graphreplay.codegen.cpp import (
+    U32,
+    U64,
+    BufferColumns,
+    CType,
+    Struct,
+    argument_ctype,
+    ctype,
+    identifier,
+)
+from graphreplay.codegen.program import (
+    BufferRole,
+    Kernel,
+    Node,
+    ProcedureUse,
+    Program,
+    ResultLayout,
+    Sequence,
+)
 from graphreplay.common import types
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Algorithm
-from graphreplay.storage.descriptors import Descriptor
+from graphreplay.storage.descriptors import AdjacencyLists, Descriptor, Extents
+from graphreplay.storage.store import AdjacencyList
 
 LAUNCH, CONTROL, BUFFER_SIZE = CType("Launch", 80), CType("Control", 72), 40
-_EXCHANGE = CType("Exchange", 72)
+_CALL_BUFFER = CType("CallBuffer", 72)
 
 QUERY = Var(-1, types.INTEGER, name="query")
 """In a batch, the number of the parameter set that a row works for: its outermost scope."""
 
 _KERNEL_HEAD = [
-    "await_previous(state);",
-    "const Frame& f = *frame;",
-    "State& s = *state;",
-    "const Run run{f.launch, s.control};",
-    "if (!is_due(run, gate)) return;",
-    "Pace pace{run};",
+    "await_previous(state_block);",
+    "const ArgumentBlock& args = *arg_block;",
+    "State& state = *state_block;",
+    "const Run run{args.launch, state.control};",
+    "if (!passes_guard(run, guard)) return;",
+    "CancelCheck cancel_check{run};",
 ]
 
 
 @dataclass(eq=False)
-class Scratch:
-    """A buffer, which kernels know as `f.<name>`, with its counters in `s.<name>`."""
+class ScratchBuffer:
+    """A buffer, which kernels know as `args.<name>`, with its counters in `state.<name>`."""
 
     number: int
     name: str
     purpose: str
-    role: Role
-    row: Record | CType
+    role: BufferRole
+    row: Struct | CType
     fan_out: int = 0
-    sources: Scratch | None = None
-    like: tuple[Scratch, ...] = ()
-    sets: Scratch | None = None
+    sources: ScratchBuffer | None = None
+    like: tuple[ScratchBuffer, ...] = ()
+    sets: ScratchBuffer | None = None
 
     def __str__(self) -> str:
-        return f"f.{self.name}"
+        return f"args.{self.name}"
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Struct:
         """The struct of its rows, unless those are of a type from the prelude."""
-        assert isinstance(self.row, Record)
+        assert isinstance(self.row, Struct)
         return self.row
 
     @property
     def state(self) -> str:
-        return f"s.{self.name}"
+        return f"state.{self.name}"
 
     def finished(self) -> program.Buffer:
         sources, sets = (other.number if other else None for other in (self.sources, self.sets))
@@ -71,27 +88,27 @@ class Scratch:
         )
 
 
-class WaveBuffers(NamedTuple):
-    nodes: Scratch
-    queue: Scratch
-    arcs: Scratch
+class BfsBuffers(NamedTuple):
+    nodes: ScratchBuffer
+    queue: ScratchBuffer
+    arcs: ScratchBuffer
 
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     """A level of scopes: the parameter sets, or the outer rows of a subquery.
 
-    Each scope has a `record` of its own, for its counters and its ungrouped totals.
+    Each scope has a `record` of its own, for its counters and its ungrouped accumulators.
     """
 
     name: str
     """What kernels call the record of the current row's scope."""
-    record: Record
+    record: Struct
     count: str = "1"
-    rows: Scratch | None = None
+    rows: ScratchBuffer | None = None
     keys: tuple[Var, ...] = ()
     """The column with a row's scope number, unless there is only one scope."""
-    columns: Columns | None = None
+    columns: BufferColumns | None = None
     """The outer row, which the record holds so that inner rows need not."""
     outer: Scope | None = None
 
@@ -100,35 +117,36 @@ class Scope:
 
 
 @dataclass(eq=False)
-class Builder:
+class ProgramBuilder:
     batched: bool
     chunked: bool
     queued: bool = False
-    """It takes several plans, and runs each for the parameter sets of a turn."""
+    """It takes several plans, and runs each for a batch of parameter sets at a time."""
     steps: list[Node] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._numbers = count()
-        self._declarations: list[Record | str] = []
-        fetch = "" if self.batched else " fetch_payload(frame->launch);"
-        self._kernels = {"begin": f"KERNEL(begin, Frame) {{ enter(frame, state, inbox);{fetch} }}"}
+        self._declarations: list[Struct | str] = []
+        fetch = "" if self.batched else " fetch_payload(arg_block->launch);"
+        begin = f"enter(arg_block, state_block, arg_buffer);{fetch}"
+        self._kernels = {"begin": f"KERNEL(begin, ArgumentBlock) {{ {begin} }}"}
         self._opening = [program.BEGIN]
         if self.batched:
             self._opening.append(self.kernel("fetch", ["fetch_large_payload(run);"], wide=True))
-        self.buffers: list[Scratch] = []
+        self.buffers: list[ScratchBuffer] = []
         self._counters: list[tuple[str, CType]] = []
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
         self._conditions = 0
-        self._uses: dict[Use, int] = {}
-        self._heap: Scratch | None = None
+        self._uses: dict[ProcedureUse, int] = {}
+        self._heap: ScratchBuffer | None = None
 
         self.headers: dict[str, None] = {}
         self.work: dict[str, Work] = {}
-        self.waves: dict[int, WaveBuffers] = {}
-        self.lasting: list[tuple[str, CType, int | None]] = []
-        """The fields of the state that come before the counters, which each turn resets."""
-        self.stamp = "s.turn.stamp" if self.queued else "f.launch.stamp"
-        self.payload = "s.turn.parameters" if self.queued else "f.launch.payload"
+        self.bfs_buffers: dict[int, BfsBuffers] = {}
+        self.persistent: list[tuple[str, CType, int | None]] = []
+        """The fields of the state that come before the counters, which each batch resets."""
+        self.epoch = "state.batch.epoch" if self.queued else "args.launch.epoch"
+        self.payload = "state.batch.parameters" if self.queued else "args.launch.payload"
 
     def open_plan(self, parameter_types: tuple[Type, ...], checks: tuple[Expr, ...]) -> None:
         suffix = next(self._numbers) if self.queued else ""
@@ -139,17 +157,17 @@ class Builder:
         record.add("fault", U32)
         self.root = Scope("scope", record)
         if self.batched:
-            rows = self.buffer("scopes", "the parameter sets", Role.ROWS, record)
-            sets = "s.turn.count" if self.queued else "f.launch.sets"
+            rows = self.buffer("scopes", "the parameter sets", BufferRole.ROWS, record)
+            sets = "state.batch.count" if self.queued else "args.launch.sets"
             self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
-        self.computed: dict[int, tuple[Scratch, Algorithm]] = {}
+        self.computed: dict[int, tuple[ScratchBuffer, Algorithm]] = {}
         self.called: dict[int, str] = {}
-        """The exchange of each Compute that calls a user's procedure."""
+        """The call buffer of each Compute that calls a user's procedure."""
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
 
-    def nested_scope(self, rows: Scratch, columns: Columns) -> Scope:
+    def nested_scope(self, rows: ScratchBuffer, columns: BufferColumns) -> Scope:
         key = Var(-100 - rows.number, types.INTEGER, name="scope")
         name = self.name("scope")
         return Scope(name, rows.record, rows.state, rows, (key,), columns, self.scope)
@@ -163,8 +181,8 @@ class Builder:
     def name(self, hint: str) -> str:
         return identifier(hint, next(self._numbers))
 
-    def record(self, name: str) -> Record:
-        self._declarations.append(record := Record(name))
+    def record(self, name: str) -> Struct:
+        self._declarations.append(record := Struct(name))
         return record
 
     def declare(self, code: str) -> None:
@@ -175,23 +193,23 @@ class Builder:
         self,
         hint: str,
         purpose: str,
-        role: Role,
-        row: Record | CType | None = None,
+        role: BufferRole,
+        row: Struct | CType | None = None,
         counter: CType = U64,
-    ) -> Scratch:
+    ) -> ScratchBuffer:
         name = self.name(hint)
         row = row or self.record(name.title().replace("_", ""))
-        self.buffers.append(Scratch(len(self.buffers), name, purpose, role, row))
+        self.buffers.append(ScratchBuffer(len(self.buffers), name, purpose, role, row))
         self._counters.append((name, counter))
         return self.buffers[-1]
 
     def counter(self, hint: str) -> str:
         self._counters.append((name := self.name(hint), U64))
-        return f"s.{name}"
+        return f"state.{name}"
 
     def heap(self) -> str:
-        self._heap = self._heap or self.buffer("heap", "computed values", Role.ROWS, U64)
-        return f"Heap{{pace, {self._heap}, {self._heap.state}}}"
+        self._heap = self._heap or self.buffer("heap", "computed values", BufferRole.ROWS, U64)
+        return f"Heap{{cancel_check, {self._heap}, {self._heap.state}}}"
 
     def describe(
         self, descriptor: Descriptor, hint: str, record: str, of: Type | None = None
@@ -200,26 +218,33 @@ class Builder:
         if descriptor not in self._descriptors:
             declared = f"{record}<{ctype(of)}>" if of else record
             self._descriptors[descriptor] = self.name(hint), declared
-        return f"f.{self._descriptors[descriptor][0]}"
+        return f"args.{self._descriptors[descriptor][0]}"
+
+    def adj_lists(self, adj_lists: tuple[AdjacencyList, ...]) -> str:
+        return self.describe(AdjacencyLists(adj_lists), "adj_lists", "AdjacencyList")
+
+    def extents(self, tables: Iterable[int]) -> str:
+        """Those of all tables up to the last of `tables`, as a table's number is its index."""
+        return self.describe(Extents(tuple(range(max(tables, default=-1) + 1))), "tables", "Extent")
 
     def condition(self) -> int:
         self._conditions += 1
         return self._conditions - 1
 
-    def use(self, use: Use) -> int:
+    def use(self, use: ProcedureUse) -> int:
         return self._uses.setdefault(use, len(self._uses))
 
     def kernel(self, hint: str, lines: list[str], wide: bool) -> Kernel:
         name = self.name(hint)
         body = indent("\n".join([*_KERNEL_HEAD, *lines]), "  ")
-        self._kernels[name] = f"KERNEL({name}, const Frame) {{\n{body}\n}}"
+        self._kernels[name] = f"KERNEL({name}, const ArgumentBlock) {{\n{body}\n}}"
         return Kernel(name, wide)
 
     def finish(self, result: ResultLayout) -> Program:
-        frame, state = self._frame(), self._state()
+        arg_block, state = self._arg_block(), self._state()
         return Program(
             headers=tuple(self.headers),
-            declarations="\n\n".join(map(str, [*self._declarations, frame, state])),
+            declarations="\n\n".join(map(str, [*self._declarations, arg_block, state])),
             kernels=self._kernels,
             root=Sequence((*self._opening, *self.steps)),
             conditions=self._conditions,
@@ -227,33 +252,33 @@ class Builder:
             parameters_size=self.parameters.size,
             buffers=tuple(buffer.finished() for buffer in self.buffers),
             descriptors=tuple(self._descriptors),
-            frame_size=frame.size,
+            arg_block_size=arg_block.size,
             state_size=state.size,
             state_offsets=state.offsets,
             work=self.work,
             result=result,
         )
 
-    def _frame(self) -> Record:
-        frame = Record("Frame")
-        frame.add("launch", LAUNCH)
-        frame.add("parameters", self.parameters.ctype)
+    def _arg_block(self) -> Struct:
+        arg_block = Struct("ArgumentBlock")
+        arg_block.add("launch", LAUNCH)
+        arg_block.add("parameters", self.parameters.ctype)
         if self._conditions:
-            frame.add("conditions", U64, self._conditions)
+            arg_block.add("conditions", U64, self._conditions)
         if self._uses:
-            frame.add("exchanges", _EXCHANGE, len(self._uses))
+            arg_block.add("call_buffers", _CALL_BUFFER, len(self._uses))
         for buffer in self.buffers:
-            frame.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
+            arg_block.add(buffer.name, CType(f"Buffer<{buffer.row.name}>", BUFFER_SIZE))
         for descriptor, (name, declared) in self._descriptors.items():
-            frame.add(name, CType(declared, 8 * descriptor.record_words), len(descriptor))
-        return frame
+            arg_block.add(name, CType(declared, 8 * descriptor.record_words), len(descriptor))
+        return arg_block
 
-    def _state(self) -> Record:
-        state = Record("State")
+    def _state(self) -> Struct:
+        state = Struct("State")
         state.add("control", CONTROL)
         state.add("needed", U64, len(self.buffers))
-        for lasting in self.lasting:
-            state.add(*lasting)
+        for persistent in self.persistent:
+            state.add(*persistent)
         if not self.batched:
             state.add("scope", self.root.record.ctype)
         for name, counter in self._counters:
@@ -262,4 +287,4 @@ class Builder:
 
 
 def decide(condition: int, value: str) -> str:
-    return f"decide(run, gate, f.conditions[{condition}], {value});"
+    return f"decide(run, guard, args.conditions[{condition}], {value});"

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from functools import cache
 from importlib import resources
+from itertools import groupby
 
-from graphreplay.codegen.headers import optional_header
 from graphreplay.codegen.program import (
     BLOCKS_PER_SM,
     THREADS,
-    Call,
     If,
     Kernel,
     Node,
+    ProcedureCall,
     Program,
     Sequence,
     Switch,
@@ -24,12 +24,17 @@ from graphreplay.common.status import Fault, Halt
 from graphreplay.storage.layout import Tag
 
 _SHARED = (
-    *("pace", "values", "arithmetic", "buffers", "lists", "graph"),
-    *("search", "meeting", "totals", "sort", "transfer"),
+    *("cancel_check", "values", "arithmetic", "buffers", "lists", "graph"),
+    *("var_length_expand", "bidirectional_bfs", "accumulators", "sort", "transfer"),
 )
-_ARGUMENTS = "Frame* frame, State* state, const Frame* inbox"
+_ARGUMENTS = "ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer"
 _EXPORT = 'extern "C" __attribute__((visibility("default")))'
-_RETURN_TO_PYTHON = "  hold_gil({frame->launch, state->control});"
+_RETURN_TO_PYTHON = "  hold_gil({arg_block->launch, state->control});"
+_CASED = range(0x80, 0x1F000)
+"""Past ASCII, the characters that may have another case."""
+_BEFORE_SIGMA = (range(0x20000), range(0xE0000, 0xE1000))
+"""The planes that hold cased letters, and the marks that casing looks past."""
+_TABLES = "// Tables\n"
 
 
 def cuda_source(program: Program, names: Iterable[str]) -> str:
@@ -39,18 +44,18 @@ def cuda_source(program: Program, names: Iterable[str]) -> str:
 
 def decisions_source() -> str:
     """A unit with the kernels that decide the loops and branches of users' procedures."""
-    return "\n".join([_prelude("cuda"), optional_header("decisions")])
+    return "\n".join([_prelude("cuda"), _optional_header("decisions")])
 
 
 def cpu_source(program: Program, names: Iterable[str]) -> str:
     """A unit with the kernels `names`. That with the first kernel also has the driver."""
-    unit = _unit(_prelude("team", "cpu"), program, names := list(names))
+    unit = _unit(_prelude("workers", "cpu"), program, names := list(names))
     return f"{unit}\n{_driver(program)}" if next(iter(program.kernels)) in names else unit
 
 
-def team_source() -> str:
+def workers_source() -> str:
     """The unit that every CPU library is linked with."""
-    return "\n".join([_enum("Halt", Halt), *map(_read, ("base.h", "team.h", "team.cpp"))])
+    return "\n".join([_enum("Halt", Halt), *map(_read, ("base.h", "workers.h", "workers.cpp"))])
 
 
 def split(program: Program, count: int) -> list[tuple[str, ...]]:
@@ -60,7 +65,7 @@ def split(program: Program, count: int) -> list[tuple[str, ...]]:
 
 
 def _unit(prelude: str, program: Program, names: Iterable[str]) -> str:
-    headers = map(optional_header, program.headers)
+    headers = map(_optional_header, program.headers)
     return "\n".join(
         [prelude, *headers, program.declarations, *(program.kernels[n] for n in names)]
     )
@@ -71,24 +76,24 @@ def _driver(program: Program) -> str:
     wide = {kernel.name for kernel in kernels_of(program.root) if kernel.wide}
     first, *rest = names = list(program.kernels)
     lines = [
-        f"KERNEL({first}, Frame);",
-        *(f"KERNEL({name}, const Frame);" for name in rest),
+        f"KERNEL({first}, ArgumentBlock);",
+        *(f"KERNEL({name}, const ArgumentBlock);" for name in rest),
         f"enum Kernel {{ {', '.join(f'RUN_{name}' for name in names)} }};",
         f"static const bool WIDE[] = {{{', '.join(str(int(name in wide)) for name in names)}}};\n",
         f"static void call({_ARGUMENTS}, u64 kernel) {{",
         "  switch (kernel) {",
-        *(f"    case RUN_{name}: return {name}(frame, state, inbox);" for name in names),
+        *(f"    case RUN_{name}: return {name}(arg_block, state, arg_buffer);" for name in names),
         "  }",
         "}\n",
         f"static __attribute__((noinline)) void launch({_ARGUMENTS}, u64 kernel) {{",
-        "  run_kernel({call, frame, state, inbox, kernel, WIDE[kernel]});",
+        "  run_kernel({call, arg_block, state, arg_buffer, kernel, WIDE[kernel]});",
         "}\n",
         f"{_EXPORT} void run({_ARGUMENTS}) {{",
         *_statements(program.root, "  "),
         _RETURN_TO_PYTHON,
         "}\n",
         f"{_EXPORT} void step({_ARGUMENTS}, u64 kernel) {{",
-        "  launch(frame, state, inbox, kernel);",
+        "  launch(arg_block, state, arg_buffer, kernel);",
         _RETURN_TO_PYTHON,
         "}\n",
     ]
@@ -97,15 +102,15 @@ def _driver(program: Program) -> str:
 
 def _statements(node: Node, indent: str) -> Iterator[str]:
     if isinstance(node, Kernel):
-        yield f"{indent}launch(frame, state, inbox, RUN_{node.name});"
-    elif isinstance(node, Call):
-        function = f"frame->exchanges[{node.number}].function"
-        yield f"{indent}call_python({{frame->launch, state->control}}, {function});"
+        yield f"{indent}launch(arg_block, state, arg_buffer, RUN_{node.name});"
+    elif isinstance(node, ProcedureCall):
+        function = f"arg_block->call_buffers[{node.number}].function"
+        yield f"{indent}call_python({{arg_block->launch, state->control}}, {function});"
     elif isinstance(node, Sequence):
         for step in node.steps:
             yield from _statements(step, indent)
     elif isinstance(node, Switch):
-        yield f"{indent}switch (frame->launch.outbox->decision) {{"
+        yield f"{indent}switch (arg_block->launch.status_buffer->decision) {{"
         for number, arm in enumerate(node.arms):
             yield f"{indent}case {number}:"
             yield from _statements(arm, indent + "  ")
@@ -113,7 +118,7 @@ def _statements(node: Node, indent: str) -> Iterator[str]:
         yield f"{indent}}}"
     else:
         keyword = "if" if isinstance(node, If) else "while"
-        yield f"{indent}{keyword} (frame->launch.outbox->decision) {{"
+        yield f"{indent}{keyword} (arg_block->launch.status_buffer->decision) {{"
         yield from _statements(node.body, indent + "  ")
         yield f"{indent}}}"
 
@@ -137,3 +142,35 @@ def _prelude(*platform: str) -> str:
 
 def _enum(name: str, members: Iterable[Enum], prefix: str = "") -> str:
     return f"enum {name} {{ {', '.join(f'{prefix}{m.name} = {m.value}' for m in members)} }};"
+
+
+@cache
+def _optional_header(name: str) -> str:
+    """A query gets only those that it calls, as they cost compile time."""
+    text = _read(f"{name}.h")
+    return text.replace(_TABLES, _case_tables()) if name == "casing" else text
+
+
+def _case_tables() -> str:
+    """Taken from Python, so that kernels and the host agree whatever its version of Unicode."""
+    runs = [next(run) for plane in _BEFORE_SIGMA for _, run in groupby(plane, _role)]
+    roles = _table("u32", "ROLES", (code << 2 | _role(code) for code in runs))
+    return _mapping("LOWER", str.lower) + _mapping("UPPER", str.upper) + roles
+
+
+def _mapping(name: str, convert: Callable[[str], str]) -> str:
+    changed = {code: to for code in _CASED if (to := convert(chr(code))) != chr(code)}
+    packed = (sum(ord(c) << 21 * place for place, c in enumerate(to)) for to in changed.values())
+    return _table("u32", f"{name}_FROM", changed) + _table("u64", f"{name}_TO", packed)
+
+
+def _role(code: int) -> int:
+    """casing.h's Role. Python does not name these properties, but shows them by what it does."""
+    sigma, final = "\N{GREEK CAPITAL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
+    if (f"A{chr(code)}{sigma}").lower()[-1] != final:
+        return 0
+    return 1 if (chr(code) + sigma).lower()[-1] == final else 2
+
+
+def _table(type_: str, name: str, values: Iterable[int]) -> str:
+    return f"CASE_TABLE {type_} {name}[] = {{{','.join(map(str, values))}}};\n"

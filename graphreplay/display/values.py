@@ -10,11 +10,10 @@ import pyarrow as pa
 
 from graphreplay.common.text import visible
 from graphreplay.common.types import Kind
-from graphreplay.display.page import Cell
+from graphreplay.display.page import TableCell
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import Ref, Walked
+from graphreplay.host.values import PathValue, Ref
 from graphreplay.results.heads import CutList
-from graphreplay.storage import floats
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
 
@@ -22,14 +21,14 @@ _NAMING = ("name", "title", "label", "caption", "full_name", "username", "firstn
 _CELL = 80
 
 
-def cell(store: Store, value: Any) -> Cell:
+def cell(store: Store, value: Any) -> TableCell:
     if value is None:
-        return Cell("null", is_faint=True)
+        return TableCell("null", is_faint=True)
     is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-    return Cell(written(store, value, _CELL), is_number)
+    return TableCell(as_text(store, value, _CELL), is_number)
 
 
-def written(store: Store, value: Any, most: int) -> str:
+def as_text(store: Store, value: Any, most: int) -> str:
     """Strings are quoted only inside other values."""
     if isinstance(value, str):
         return visible(value, most)
@@ -48,7 +47,7 @@ def read(store: Store, entity: Ref, name: str) -> Any:
     held = table.properties  # indexing a DeviceTable would fetch the whole column
     column = held.held[name] if isinstance(held, DeviceTable) else held[name]
     try:
-        return floats.widened(column[entity.row]).as_py()
+        return column[entity.row].as_py()
     except (OverflowError, ValueError, pa.ArrowException):  # such as a date past the year 9999
         return f"<{column.type}>"
 
@@ -94,7 +93,7 @@ def _pieces(store: Store, value: Any) -> Iterator[str]:
                 yield " " * bool(label)
                 yield from _listed(store, "{}", (pair for part in ([first], own) for pair in part))
             yield end
-        case Walked():
+        case PathValue():
             yield from _path(store, value)
         case _:
             yield str(value)
@@ -108,11 +107,11 @@ def _listed(store: Store, brackets: str, items: Iterable[tuple[Any, Any]]) -> It
     yield brackets[1]
 
 
-def _path(store: Store, path: Walked) -> Iterator[str]:
+def _path(store: Store, path: PathValue) -> Iterator[str]:
     node = path.first
-    yield f"({written(store, name_of(store, node), 24)})"
+    yield f"({as_text(store, name_of(store, node), 24)})"
     for edge in path.edges:
         source, target = (end_of(store, edge, end) for end in End)
         link = f"-[:{label_of(store, edge)}]-"
         link, node = (f"{link}>", target) if source == node else (f"<{link}", source)
-        yield f"{link}({written(store, name_of(store, node), 24)})"
+        yield f"{link}({as_text(store, name_of(store, node), 24)})"

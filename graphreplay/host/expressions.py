@@ -6,28 +6,19 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
-from graphreplay.common import limits, types
+import numpy as np
+
+from graphreplay.common import deadline, limits, types
 from graphreplay.common.errors import QueryError
-from graphreplay.common.pacing import (
-    SHORT_TEXT,
-    STRETCH,
-    current_check,
-    in_order,
-    no_limit,
-    paced,
-    sorted_set,
-    under,
-)
-from graphreplay.common.pacing import Check as Check
 from graphreplay.common.status import Fault
 from graphreplay.common.types import Entity, Form, Kind, Record, Type
 from graphreplay.functions.table import FUNCTIONS
 from graphreplay.host import arithmetic, graph, values
 from graphreplay.host.graph import expect
-from graphreplay.host.values import Family, Walked
+from graphreplay.host.values import Family, PathValue
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -54,12 +45,8 @@ Row = dict[int, Any]
 class Evaluator:
     store: Store
     parameters: Mapping[str, Any]
-    check: Check = no_limit
-    """Called for each item of a loop, and now and then in work on a long value."""
 
     def value(self, expr: Expr, row: Row) -> Any:
-        if self.check is not current_check():
-            return under(self.check, self.value, expr, row)
         match expr:
             case Var():
                 return row[expr.number]
@@ -130,7 +117,7 @@ class Evaluator:
     def _loop(self, loop: Loop, items: Any, row: Row) -> Any:
         def each() -> Any:
             for row[loop.item.number] in expect(items, "IN", Family.LIST):
-                self.check()
+                deadline.check()
                 if loop.where is None or self.value(loop.where, row):
                     yield self.value(loop.body, row)
 
@@ -159,11 +146,11 @@ def make(fields: list[Any], type_: Type) -> Any:
     """The list, map or path that has these fields."""
     if isinstance(type_, Record) and type_.form is Form.MAP:
         return dict(zip(type_.names, fields, strict=True))
-    return Walked(*fields) if types.has_form(type_, Form.PATH) else fields
+    return PathValue(*fields) if types.has_form(type_, Form.PATH) else fields
 
 
 def fields_of(record: Any, type_: Type) -> list[Any]:
-    if isinstance(record, Walked):
+    if isinstance(record, PathValue):
         return [record.first, record.edges]
     names = type_.names if isinstance(type_, Record) else ()
     return [record[name] for name in names] if names else list(record)
@@ -201,22 +188,16 @@ def _member(item: Any, items: Any) -> bool | None:
     if items is None:
         return None
     listed = expect(items, "IN", Family.LIST)
-    return values.any_true(values.equal(item, x) for x in paced(listed))
+    return values.any_true(values.equal(item, x) for x in deadline.checked(listed))
 
 
 def _as_set(items: list[Any]) -> list[Any]:
     """Sorted as `order` in values.h sorts, without repeats, and with any null last."""
     classes = set(map(type, items))
-    if classes == {int} or (classes == {str} and _are_quick_to_sort(items)):
-        return sorted_set(items)
-    by_key = {values.sort_key(item): item for item in paced(items)}
-    return [by_key[key] for key in in_order(by_key)]
-
-
-def _are_quick_to_sort(texts: list[str]) -> bool:
-    """Whether the long ones come to no more than a stretch of short ones."""
-    long = (size for size in map(len, paced(texts)) if size > SHORT_TEXT)
-    return sum(long) <= SHORT_TEXT * STRETCH
+    if classes in ({int}, {str}):
+        return sorted(set(items))
+    by_key = {values.sort_key(item): item for item in deadline.checked(items)}
+    return [by_key[key] for key in sorted(by_key)]
 
 
 def _on_text(test: Callable[[str, str], bool]) -> Callable[[Any, Any], bool | None]:
@@ -238,7 +219,7 @@ def _range(first: int, last: int, step: int) -> list[int]:
     if not step:
         raise QueryError(Fault.ZERO_STEP.message)
     limits.ITEMS.check((last - first) // step + 1)
-    return list(paced(range(first, last + (1 if step > 0 else -1), step)))
+    return list(range(first, last + (1 if step > 0 else -1), step))
 
 
 def _percentile(items: list[Any], fraction: float, between: bool) -> Any:
@@ -281,6 +262,8 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.PERCENTILE_DISC: lambda items, fraction: _percentile(items, fraction, between=False),
     Op.TABLE: lambda ref: ref.table,
     Op.ID: lambda ref: ref.entity,
+    Op.FLOAT32: partial(arithmetic.narrowed, np.float32),
+    Op.FLOAT16: partial(arithmetic.narrowed, np.float16),
     Op.CLAMP: lambda moment: moment,
 }
 _ON_GRAPH: dict[Op, Callable[..., Any]] = {

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from graphreplay.common.errors import DataError, suggestion, warn
 from graphreplay.common.progress import progress
-from graphreplay.io.conforming import agreed
+from graphreplay.io.coercion import unified
 from graphreplay.io.frames import by_label, by_type
-from graphreplay.io.tables import Edges, Input, Keys, Nodes, Spec, copied, listed, read_table
+from graphreplay.io.tables import Edges, Input, Nodes, Spec, copied, listed, read_table
 from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.device import DeviceArray, on_host, table_of
-from graphreplay.storage.keys import MISSING, build_index, find_rows, refuse_duplicates
+from graphreplay.storage.keys import MISSING, Keys, build_index, find_rows
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import EdgeTable, NodeTable, Store, Table
 
@@ -34,13 +34,13 @@ def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: b
     with progress("Loading") as step:
         nodes, edges = read_all(Nodes, nodes, memory), read_all(Edges, edges, memory)
         with memory.active():
-            node_tables = [load_nodes(spec, memory) for spec in _announced(nodes, step)]
+            node_tables = [load_nodes(spec, memory) for spec in _with_progress(nodes, step)]
             loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
-            edge_tables = [loader.load(spec) for spec in _announced(edges, step)]
+            edge_tables = [loader.load(spec) for spec in _with_progress(edges, step)]
     return Store(node_tables, edge_tables, loader.bases, memory)
 
 
-def _announced(specs: Sequence[Spec], step: Callable[[str], None]) -> Iterator[Spec]:
+def _with_progress(specs: Sequence[Spec], step: Callable[[str], None]) -> Iterator[Spec]:
     for spec in specs:
         step(f"{spec.table.title}, {len(spec.table.data):,} rows")
         yield spec
@@ -60,7 +60,7 @@ def read_all(
     groups = defaultdict(list)
     for spec, table in zip(specs, _spelled(specs, earlier), strict=True):
         groups[frozenset(_names(spec))].append(table)
-    typed = {names: iter(agreed(group)) for names, group in groups.items()}
+    typed = {names: iter(unified(group)) for names, group in groups.items()}
     return [replace(spec, table=next(typed[frozenset(_names(spec))])) for spec in specs]
 
 
@@ -107,13 +107,20 @@ def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
     table: Input = spec.table
     keys = copied(table.keys(spec.key))
     table.refuse_nulls(spec.key, keys, "key")
-    refuse_duplicates(table, spec.key, keys)
+    table.refuse_duplicates(spec.key, keys)
     properties = table.properties(spec.properties)
     if spec.key in properties:
         properties[spec.key] = keys
     described = table.title, len(keys), table_of(properties), labels_of(spec), spec.key
     index = build_index(keys, memory)
-    return NodeTable(*described, keys, index, id_space_of(spec), is_text=table.is_text)
+    return NodeTable(
+        *described,
+        keys,
+        index,
+        id_space_of(spec),
+        is_text=table.is_text,
+        currencies=table.currencies,
+    )
 
 
 def bases_of(nodes: Sequence[NodeTable]) -> NDArray[np.int64]:
@@ -126,13 +133,13 @@ def bases_of(nodes: Sequence[NodeTable]) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedEdges:
     """Edges whose ends have been found, as ordinals in the memory that kernels read."""
 
     sources: Array
     targets: Array
     properties: dict[str, Any]
-    stays: bool = False
+    on_device: bool = False
     """Whether they came from the device, so that the host is to have no copy."""
 
 
@@ -146,7 +153,7 @@ class EdgeLoader:
     def load(self, spec: Edges) -> EdgeTable:
         return self.build(spec, self.resolve(spec))
 
-    def resolve(self, spec: Edges) -> Resolved:
+    def resolve(self, spec: Edges) -> ResolvedEdges:
         table: Input = spec.table
         source_keys = table.keys(spec.source)
         sources = self._find(table, spec.source, source_keys, spec.source_label)
@@ -159,9 +166,9 @@ class EdgeLoader:
             )
             table, sources, targets = table.take(kept, self.memory), sources[kept], targets[kept]
         properties = table.properties(spec.properties, but=(spec.source, spec.target))
-        return Resolved(sources, targets, properties, isinstance(source_keys, DeviceArray))
+        return ResolvedEdges(sources, targets, properties, isinstance(source_keys, DeviceArray))
 
-    def build(self, spec: Edges, edges: Resolved, like: EdgeTable | None = None) -> EdgeTable:
+    def build(self, spec: Edges, edges: ResolvedEdges, like: EdgeTable | None = None) -> EdgeTable:
         if len(edges.sources) > MAX_TABLE_EDGES:
             raise DataError(f"{spec.table.title} has over {MAX_TABLE_EDGES:,} rows. Split it.")
         sources, targets, bases, memory = edges.sources, edges.targets, self.bases, self.memory
@@ -170,8 +177,8 @@ class EdgeLoader:
             len(sources),
             table_of(edges.properties),
             spec.type,
-            sources if edges.stays else memory.get(sources),
-            targets if edges.stays else memory.get(targets),
+            sources if edges.on_device else memory.get(sources),
+            targets if edges.on_device else memory.get(targets),
             bases,
             build_adjacency(sources, targets, bases, memory, like.forward if like else None),
             build_adjacency(targets, sources, bases, memory, like.backward if like else None),
@@ -180,6 +187,7 @@ class EdgeLoader:
             undirected=bool(spec.undirected),
             id_spaces=spec.table.declared.id_spaces,
             is_text=spec.table.is_text,
+            currencies=spec.table.currencies,
         )
 
     def _find(self, table: Input, column: str, keys: Keys, label: str | None) -> Array:
@@ -188,7 +196,7 @@ class EdgeLoader:
         candidates = self._in_space(table, column, self._candidates(table, label))
         ordinals = xp.full(len(keys), MISSING, xp.int32)
         for number in candidates:
-            rows = find_rows(*_comparable(self.nodes[number], keys, table.is_text), self.memory)
+            rows = find_rows(*comparable_keys(self.nodes[number], keys, table.is_text), self.memory)
             if (twice := (rows != MISSING) & (ordinals != MISSING)).any():
                 row = int(twice.argmax())
                 other = self.nodes[np.searchsorted(self.bases, int(ordinals[row]), "right") - 1]
@@ -233,7 +241,7 @@ class EdgeLoader:
 
     def _advice(self, table: Input, keys: Keys, row: int, candidates: list[int]) -> str:
         tables = [self.nodes[number] for number in candidates if self.nodes[number].size]
-        pairs = [_comparable(nodes, keys, table.is_text) for nodes in tables]
+        pairs = [comparable_keys(nodes, keys, table.is_text) for nodes in tables]
         if pairs and all(have.type != wanted.type for have, wanted in pairs):
             return "One side has integer keys and the other has strings; convert one of them."
         if (key := str(keys[row].as_py())).isdigit():
@@ -250,7 +258,7 @@ def _padded(keys: pa.Array, key: str) -> str | None:
     return None if row < 0 or texts[row].as_py() == key else str(texts[row].as_py())
 
 
-def _comparable(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
+def comparable_keys(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
     """A text file's keys have no type of their own, so they meet others by their spelling."""
     have = nodes.key_column
     if have.type != keys.type and (is_text or nodes.is_text):

@@ -11,10 +11,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from graphreplay.api.graph import Graph
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.common.progress import progress
-from graphreplay.io.files import Csv, path_of
+from graphreplay.io.files import Csv, decode, path_of
 from graphreplay.io.frames import by_label, by_type, implied_nodes
 from graphreplay.io.tables import Edges, Input, Nodes, listed, read_table
 from graphreplay.io.versions import check_version
@@ -67,13 +66,11 @@ class Manifest:
         tables = [file.nodes.table for file in self.nodes] + [f.edges.table for f in self.edges]
         return [path_of(table) for table in tables]
 
-    def load(self, device: str) -> Graph:
+    def read(self) -> tuple[list[Nodes], list[Edges]]:
         with progress("Reading tables"):
             nodes = [part for file in self.nodes for part in file.read()]
             edges = [part for file in self.edges for part in file.read()]
-            if not self.nodes:
-                nodes = implied_nodes(edges, self.key)
-            return Graph(nodes, edges, device=device, dangling=self.dangling)
+            return nodes if self.nodes else implied_nodes(edges, self.key), edges
 
 
 def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> Input:
@@ -110,9 +107,8 @@ def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Mani
 
 
 def _parsed(path: Path) -> Any:
-    data, is_toml = path.read_bytes(), path.suffix.lower() == ".toml"
+    text, is_toml = decode(path.read_bytes(), path), path.suffix.lower() == ".toml"
     try:
-        text = data.decode(json.detect_encoding(data))
         return tomllib.loads(text) if is_toml else json.loads(text, object_pairs_hook=_fields)
     except ValueError as error:
         kind = "TOML" if is_toml else "JSON"

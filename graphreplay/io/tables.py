@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import types
-from graphreplay.common.errors import DataError, suggestion
+from graphreplay.common.errors import DataError, spelling_among, suggestion
 from graphreplay.io.conversion import columns_of
 from graphreplay.io.files import Declarations, is_file, read_file
-from graphreplay.storage import device_keys, layout
+from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
+from graphreplay.storage.keys import Keys, as_keys, factorised
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.objects import OBJECTS
-
-Keys: TypeAlias = pa.Array | DeviceArray
-"""64-bit integers or large strings. Those on the device are never null."""
 
 UNTYPED = "EDGE"
 """The type of relationships that are given none."""
@@ -89,10 +88,11 @@ class Input:
     origins: tuple[Array, ...] = ()
     """If this is only part of the user's table: the rows that were taken, time after time."""
     is_text: bool = False
-    """Whether it was a text file, in which `7` may be a string and `Name` may be `name`."""
+    """This and the rest are as in `Contents`."""
     written: Mapping[str, pa.ChunkedArray] = field(default_factory=dict)
-    """As in `Contents`. These have all rows of the user's table."""
+    """These have all rows of the user's table."""
     declared: Declarations = field(default_factory=Declarations)
+    currencies: Mapping[str, str] = field(default_factory=dict)
 
     def resolve(self, name: str) -> str:
         """The column that a name other than a key's stands for, as `cost` does for `cost:int`."""
@@ -101,7 +101,7 @@ class Input:
     def take(self, rows: Array, memory: Memory | None = None) -> Input:
         """`memory` is where the rows are, if that may not be where the table is."""
         if memory and not isinstance(self.data, DeviceTable):
-            rows = memory.far(rows)
+            rows = memory.to_host(rows)
         take = self.data.part if isinstance(self.data, DeviceTable) else self.data.take
         return replace(self, data=take(rows), origins=(*self.origins, rows))
 
@@ -116,7 +116,9 @@ class Input:
             names[number] = name if other is None or other in names else other
         renamed = dict(zip(own, names, strict=True))
         written = {renamed[name]: cells for name, cells in self.written.items()}
-        return replace(self, data=self.data.rename_columns(names), written=written)
+        currencies = {renamed[name]: sign for name, sign in self.currencies.items()}
+        data = self.data.rename_columns(names)
+        return replace(self, data=data, written=written, currencies=currencies)
 
     def as_written(self, name: str) -> pa.ChunkedArray:
         """A text file's column as strings, so that `1.10` is not `1.1`."""
@@ -159,7 +161,7 @@ class Input:
         """A column of keys, nulls left in."""
         self.require(name)
         column = held_in(self.data)[name]
-        if isinstance(column, DeviceArray) and (ready := device_keys.as_keys(column)):
+        if isinstance(column, DeviceArray) and (ready := as_keys(column)):
             return ready
         keys = self.column(name)
         if pa.types.is_dictionary(keys.type):
@@ -192,6 +194,20 @@ class Input:
             problem = f"key {keys[row].as_py()!r} is a float that is too large to be exact"
             raise self.error(name, row, problem, "Read the column as Int64 or as strings.")
 
+    def refuse_duplicates(self, column: str, keys: Keys) -> None:
+        found = factorised(keys) if isinstance(keys, DeviceArray) else None
+        if found and len(found[0]) == len(keys):
+            return
+        keys = on_host(keys)
+        if pc.count_distinct(keys).as_py() == len(keys):
+            return
+        first = pc.index_in(keys, keys).to_numpy()
+        row = int(np.flatnonzero(first != np.arange(len(keys)))[0])
+        earlier = self.row_number(int(first[row]))
+        raise self.error(
+            column, row, f"duplicate key {keys[row].as_py()!r}, first in row {earlier}"
+        )
+
     def refuse_nulls(self, name: str, values: Keys, what: str, advice: str = "") -> None:
         if values.null_count:
             row = pc.index(on_host(values).is_null(), True).as_py()
@@ -211,12 +227,6 @@ def resolved(spec: Spec) -> Spec:
 
 def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
-
-
-def spelling_among(name: str, known: set[str]) -> str | None:
-    """The only `known` name that differs from `name` just in letter case, if there is one."""
-    alike = [other for other in known if other.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 and alike[0] != name else None
 
 
 def copied(column: Any) -> Any:
@@ -255,7 +265,9 @@ def read_table(
             raise DataError(f"{title} has more than one column called {repeated!r}.")
         if file is None:
             return Input(title, table_of(by_name))
-        return Input(title, table_of(by_name), (), file.is_text, file.written, file.declared)
+        return Input(
+            title, table_of(by_name), (), file.is_text, file.written, file.declared, file.currencies
+        )
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:

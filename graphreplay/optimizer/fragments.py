@@ -1,15 +1,16 @@
-"""A planned query: the launches that answer it, and any host operators between them."""
+"""A physical plan: fragments for kernels, and any host operators between them."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Output, Plan
 
 ROWS = "\0rows"
-"""The parameter in which a launch gets the rows that the host has made. No user can name it."""
+"""The parameter in which a fragment gets the rows that the host has made. No user can name it."""
 
 
 def outer_name(var: Var) -> str:
@@ -18,13 +19,16 @@ def outer_name(var: Var) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
-    """A plan for kernels, which holds shape only, and what the host works out for each Param."""
+class Fragment:
+    """A part of the plan that one launch runs."""
 
     plan: Output
-    slots: tuple[Expr, ...]
     takes: tuple[Var, ...] | None = None
     """The columns of the rows in ROWS, if it starts from those."""
+    is_whole: bool = False
+    """Whether it gives the query's answer as it is."""
+    slots: tuple[Expr, ...] = ()
+    """Once they have been lifted out of the plan, what the host evaluates for each Param."""
 
     @property
     def parameter_types(self) -> tuple[Type, ...]:
@@ -32,35 +36,49 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class HostStep:
+class HostOperator:
     operator: Plan
     reason: str | None
     """None if it only prepares constants, or reads finished cells, which does not count."""
-    inner: tuple[Route, ...] = ()
+    inner: tuple[Placement, ...] = ()
     """For an Apply or a Union."""
 
 
-Route = tuple[Launch | HostStep, ...]
+Placement = tuple[Fragment | HostOperator, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
-    route: Route
+class PhysicalPlan:
+    placement: Placement
     output: Output
+    """The whole plan, as it was before placement."""
     columns: tuple[str, ...]
-    launch: Launch | None
-    """The route's only step, if that gives the answer as it is."""
+
+    @property
+    def fragment(self) -> Fragment | None:
+        """The only step, if one launch answers the query."""
+        first = self.placement[0]
+        return first if isinstance(first, Fragment) and first.is_whole else None
 
 
-def steps_of(route: Route) -> list[Launch | HostStep]:
+def with_fragments(placement: Placement, change: Callable[[Fragment], Fragment]) -> Placement:
+    return tuple(
+        change(step)
+        if isinstance(step, Fragment)
+        else replace(step, inner=tuple(with_fragments(inner, change) for inner in step.inner))
+        for step in placement
+    )
+
+
+def steps_of(placement: Placement) -> list[Fragment | HostOperator]:
     """All steps, those of subqueries included."""
-    inner = (r for step in route if isinstance(step, HostStep) for r in step.inner)
-    return [*route, *(step for inner_route in inner for step in steps_of(inner_route))]
+    inner = (its for step in placement if isinstance(step, HostOperator) for its in step.inner)
+    return [*placement, *(step for its in inner for step in steps_of(its))]
 
 
-def host_reasons(route: Route) -> list[str]:
+def host_reasons(placement: Placement) -> list[str]:
     return [
         f"{type(step.operator).__name__}: {step.reason}"
-        for step in steps_of(route)
-        if isinstance(step, HostStep) and step.reason
+        for step in steps_of(placement)
+        if isinstance(step, HostOperator) and step.reason
     ]

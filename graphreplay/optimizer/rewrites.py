@@ -4,26 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from graphreplay.common.types import TRAIL, Entity
+from graphreplay.common.types import TRAIL
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
-from graphreplay.plan.expressions import Expr, Property, Var
+from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Finds, Plan, Reducer
+from graphreplay.plan.uniqueness import is_unique
 
+Pass = Callable[[Plan], Plan]
 Rule = Callable[[Plan, frozenset[Var]], Plan | None]
 """Given an operator and the columns that are read after it, a better plan if there is one."""
-
-
-def optimise(plan: ops.Output) -> ops.Output:
-    # Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs needless.
-    result = everywhere(prune, plan)
-    result = reach_instead_of_trails(result, frozenset(), counted=True)
-    result = project_late(everywhere(drop_needless_distinct, result))
-    assert isinstance(result, ops.Output)
-    return result
 
 
 def everywhere(rule: Rule, plan: Plan, wanted: frozenset[Var] = frozenset()) -> Plan:
@@ -68,7 +62,7 @@ def project_late(plan: Plan) -> Plan:
     settled: dict[int, Plan] = {}  # by identity, so that a long run of filters is read only once
 
     def rule(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
-        if not isinstance(plan, ops.Sort | ops.Slice | ops.Filter) or id(plan) in settled:
+        if not isinstance(plan, ops.Sort | ops.Limit | ops.Filter) or id(plan) in settled:
             return None
         if better := _move_columns(plan):
             return better
@@ -109,23 +103,25 @@ def _lets_columns_pass(operator: Plan) -> bool:
     if isinstance(operator, ops.Project):
         # A trail lies in its search's queue, which the next chunk of sources reuses.
         return not any(var.type is TRAIL for var in reads(operator.values))
-    return isinstance(operator, ops.Sort | ops.Slice | ops.Filter)
+    return isinstance(operator, ops.Sort | ops.Limit | ops.Filter)
 
 
 def _inputs(operator: Plan) -> frozenset[Var]:
-    return reads([value for _, value in ops.arguments(operator)]) - ops.binds(operator)
+    return reads(ops.operands(operator)) - ops.binds(operator)
 
 
 def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -> Plan:
     """Search for ends alone where nothing later sees how, or how often, each was reached.
 
-    `wanted` are the columns read after `plan`; `counted` is whether repeating one of its rows
+    `wanted` are the columns read after `plan`; `counted` is whether a duplicate of one of its rows
     could change the answer. Ends cost the size of the graph at most, trails any amount.
     """
     match plan:
         case ops.Start():
             return plan
-        case ops.Search(finds=Finds.TRAILS) if not (counted or wanted & {plan.trail, plan.length}):
+        case ops.VarLengthExpand(finds=Finds.TRAILS) if not (
+            counted or wanted & {plan.trail, plan.length}
+        ):
             plan = replace(plan, finds=Finds.ENDS)
         case ops.Distinct():
             counted = False
@@ -134,24 +130,24 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
                 reduction.distinct or reduction.reducer in (Reducer.MIN, Reducer.MAX)
                 for reduction in plan.reductions
             )
-        case ops.Slice() | ops.Sort() if plan.skip or plan.limit:
+        case ops.Limit() | ops.Sort() if plan.skip or plan.limit:
             counted = True
     inner = [reach_instead_of_trails(*sub, counted) for sub in ops.subplans(plan, wanted)]
-    counted |= is_volatile([value for _, value in ops.arguments(plan)])
+    counted |= is_volatile(ops.operands(plan))
     below = reach_instead_of_trails(plan.input, ops.needs(plan, wanted), counted)
     return ops.with_subplans(replace(plan, input=below), inner)
 
 
-def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+def drop_redundant_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """Drop a DISTINCT whose input cannot repeat the values that it compares."""
     match plan:
-        case ops.Distinct() if _never_repeats(plan.input, plan.keys):
+        case ops.Distinct() if is_unique(plan.input, plan.keys):
             return plan.input
         case ops.Aggregate():
             reductions = tuple(
                 replace(reduction, distinct=False)
                 if reduction.reducer in (Reducer.MIN, Reducer.MAX)
-                or _never_repeats(plan.input, (*plan.keys, reduction.argument))
+                or is_unique(plan.input, (*plan.keys, reduction.argument))
                 else reduction
                 for reduction in plan.reductions
             )
@@ -160,40 +156,10 @@ def drop_needless_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return None
 
 
-def has_at_most_one_row(plan: Plan) -> bool:
-    return _never_repeats(plan, ())
-
-
-def _never_repeats(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
-    """Whether no two rows of `plan` can agree on all of `values`."""
-    known = {identified(value) for value in values}
-    while True:
-        match plan:
-            case ops.Start():
-                return True
-            case ops.Aggregate() | ops.Distinct():
-                return known >= set(plan.keys)
-            case ops.Project():
-                pairs = zip(plan.values, plan.results, strict=True)
-                known |= {identified(value) for value, result in pairs if result in known}
-            case ops.Filter() | ops.Sort() | ops.Slice():
-                pass
-            case ops.Compute() | ops.Computed() | ops.Yielded():
-                pass
-            case ops.Lookup() if len(plan.tables) <= 1:
-                pass
-            case ops.Lookup() | ops.Scan() if plan.node in known:
-                pass
-            case ops.Search(finds=Finds.ENDS | Finds.SHORTEST) if reads(plan.target) <= known:
-                pass
-            case _:
-                return False
-        plan = plan.input
-
-
-def identified(value: Expr | None) -> Expr | None:
-    """The node that `value` stands for if it is the key within one table, or else `value`."""
-    match value:
-        case Property(is_key=True, entity=Var(type=Entity(tables=[_])) as node):
-            return node
-    return value
+# Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs redundant.
+PASSES: tuple[Pass, ...] = (
+    partial(everywhere, prune),
+    partial(reach_instead_of_trails, wanted=frozenset(), counted=True),
+    partial(everywhere, drop_redundant_distinct),
+    project_late,
+)

@@ -23,12 +23,23 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 T = TypeVar("T")
 
 _CLASSES = frozenset(get_args(Expr))
-_LEAVES = (Var, Const, Named, Param, Null, Leg, Timestamp, types.ListOf, types.Entity, types.Record)
+_LEAVES = (
+    Var,
+    Const,
+    Named,
+    Param,
+    Null,
+    AdjacencyList,
+    Timestamp,
+    types.ListOf,
+    types.Entity,
+    types.Record,
+)
 _CHECKED = {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO, Op.NEGATE, Op.ABS, Op.RANGE}
 
 
@@ -37,7 +48,9 @@ def _members(class_: type) -> tuple[str, ...]:
     """The fields of a class that can hold expressions. Every pass asks, so this is remembered."""
     if issubclass(class_, _LEAVES) or not is_dataclass(class_):
         return ()
-    return tuple(member.name for member in fields(class_) if member.name not in ("type", "legs"))
+    return tuple(
+        member.name for member in fields(class_) if member.name not in ("type", "adj_lists")
+    )
 
 
 def parts(node: Any) -> Sequence[Any]:
@@ -78,6 +91,10 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
     return result  # type: ignore[no-any-return]
 
 
+def _local_variables(expr: Loop | Let) -> set[Var]:
+    return {expr.item, expr.total} if isinstance(expr, Loop) and expr.total else {expr.item}
+
+
 def reads(*nodes: Any) -> frozenset[Var]:
     """The columns that `nodes` mention. The variables of a Loop or Let are not columns."""
     found, local = set(), set()
@@ -85,13 +102,13 @@ def reads(*nodes: Any) -> frozenset[Var]:
         if isinstance(expr, Var):
             found.add(expr)
         elif isinstance(expr, Loop | Let):
-            local |= {expr.item, getattr(expr, "total", None)}
+            local |= _local_variables(expr)
     return frozenset(found - local)
 
 
 def is_fixed(expr: Expr) -> bool:
     """Whether an expression has one value for a whole run, which the parameters decide."""
-    local: set[Var | None] = set()
+    local: set[Var] = set()
     pending: list[Any] = [expr]
     for node in pending:  # breadth first, which in a long chain of operators meets a column soon
         if isinstance(node, Var) and node not in local:
@@ -99,7 +116,7 @@ def is_fixed(expr: Expr) -> bool:
         if isinstance(node, Invoke) and node.volatile:
             return False
         if isinstance(node, Loop | Let):
-            local |= {node.item, getattr(node, "total", None)}
+            local |= _local_variables(node)
         pending += parts(node)
     return True
 

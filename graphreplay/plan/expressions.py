@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
 from graphreplay.common import types
 from graphreplay.common.types import Type
-from graphreplay.storage.store import Leg
+from graphreplay.storage.store import AdjacencyList
 
 
 class Op(Enum):
@@ -76,10 +77,16 @@ class Op(Enum):
     """To the call's type. A mixed value that does not hold that type is an error."""
     CLAMP = "clamp"
     """Microseconds as nanoseconds, or the nearest that fit: enough for a comparison."""
+    FLOAT32 = "float32"
+    """The nearest float of 32 bits, or a list of those; likewise the next."""
+    FLOAT16 = "float16"
     ROW_COUNT = "rowCount"
     """Its argument, which is an error if null or negative; likewise the next two."""
     HOP_COUNT = "hopCount"
     ZERO_OR_ONE = "zeroOrOne"
+
+
+COUNT_CHECKS = (Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +125,7 @@ class Param:
     type: Type
     nullable: bool
     fallible: bool
-    """The host may fail to work it out, which is only an error if a row comes to read it."""
+    """The host may fail to evaluate it, which is only an error if a row comes to read it."""
     name: str = field(default="", compare=False)
 
 
@@ -165,63 +172,66 @@ class InTables:
 
 @dataclass(frozen=True, slots=True)
 class Adjacent:
-    """Whether a relationship on `legs` joins two nodes. It is false if either is null."""
+    """Whether a relationship on `adj_lists` joins two nodes. It is false if either is null."""
 
     source: Expr
     target: Expr
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     type = types.BOOLEAN
     nullable = False
 
 
 @dataclass(frozen=True, slots=True)
 class Degree:
-    """How many relationships on `legs` leave `source`, or with a `target` lead from it to that.
+    """How many relationships on `adj_lists` leave `source`, and lead to `target` if there is one.
 
     It is zero if either is null.
     """
 
     source: Expr
     target: Expr | None
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     type = types.INTEGER
     nullable = False
 
 
 @dataclass(frozen=True, slots=True)
 class MayJoin:
-    """True wherever Adjacent is, and perhaps elsewhere. Quick while `source` stays the same."""
+    """A semi-join filter: true wherever Adjacent is, and perhaps elsewhere.
+
+    It tests a bitmap of the neighbours of `source`, so it is quick while that stays the same.
+    """
 
     source: Expr
     target: Expr
-    legs: tuple[Leg, ...]
+    adj_lists: tuple[AdjacencyList, ...]
     type = types.BOOLEAN
     nullable = False
 
 
-class Noted(Enum):
-    """What a Wave knows of a node."""
+class StateField(Enum):
+    """The per-node state of a MultiSourceBfs."""
 
     DEPTH = "depth"
     """The hops from the nearest seed; null if it was not reached."""
     ARRIVAL = "arrival"
-    """The first hop, from the wave's `least` on, whose head it is; null if there is none."""
+    """The first hop, from the BFS's `least` on, whose head it is; null if there is none."""
     TOUCHED = "touched"
-    """Whether it is an end of any arc."""
+    """Whether it is an end of any relationship that was walked."""
     RETURNS = "returns"
-    """For a seed of an undirected wave: whether, over what was walked, it is joined to another
+    """For a seed of an undirected BFS: whether, over what was walked, it is joined to another
     seed, or lies on a cycle or between two."""
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
-    noted: Noted
-    wave: int
+class NodeState:
+    state_field: StateField
+    bfs: int
     node: Var
 
     @property
     def nullable(self) -> bool:
-        return self.noted in (Noted.DEPTH, Noted.ARRIVAL)
+        return self.state_field in (StateField.DEPTH, StateField.ARRIVAL)
 
     @property
     def type(self) -> Type:
@@ -332,12 +342,15 @@ Expr = (
     | Adjacent
     | Degree
     | MayJoin
-    | Mark
+    | NodeState
     | Call
     | Invoke
     | Let
     | Loop
 )
+
+NewVar = Callable[[Type, bool, str], Var]
+"""Makes a variable that the plan does not have yet, from its type, nullability and name."""
 
 
 def conjuncts(predicate: Expr) -> list[Expr]:
@@ -351,11 +364,32 @@ def test(op: Op, *args: Expr) -> Call:
     return Call(op, args, types.BOOLEAN)
 
 
+def negated(predicate: Expr) -> Call:
+    return test(Op.NOT, predicate)
+
+
 def is_present(value: Expr) -> Call:
-    return test(Op.NOT, test(Op.IS_NULL, value))
+    return negated(test(Op.IS_NULL, value))
 
 
-def all_of(predicates: list[Expr]) -> Expr | None:
-    if len(predicates) > 1:
-        return test(Op.AND, *predicates)
-    return predicates[0] if predicates else None
+def is_positive(value: Expr) -> Call:
+    return test(Op.LESS, integer(0), value)
+
+
+def all_of(*predicates: Expr | None) -> Expr | None:
+    """The conjunction of those that are given, if any are."""
+    given = [predicate for predicate in predicates if predicate]
+    return test(Op.AND, *given) if len(given) > 1 else next(iter(given), None)
+
+
+def case_when(*branches: Expr) -> Call:
+    """Conditions and values in turn, and then the default."""
+    return Call(Op.CASE, branches, branches[-1].type)
+
+
+def integer(value: int) -> Const:
+    return Const(value, types.INTEGER)
+
+
+def id_of(entity: Expr) -> Call:
+    return Call(Op.ID, (entity,), types.INTEGER)

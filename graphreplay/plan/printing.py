@@ -11,6 +11,7 @@ from typing import Any
 from graphreplay.common.types import Entity, Kind
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import (
+    COUNT_CHECKS,
     Adjacent,
     Call,
     Const,
@@ -20,23 +21,22 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
-    Mark,
     MayJoin,
     Named,
+    NodeState,
     Null,
     Op,
     Param,
     Property,
     Var,
 )
-from graphreplay.storage.store import Leg, Store
+from graphreplay.storage.store import AdjacencyList, Store
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
 _UNSHOWN = {
     *("checks", "inner", "branches", "table", "seeds", "edge_tables"),
     *("via", "tail", "head", "hop", "level"),
 }
-_CHECKS = {Op.ROW_COUNT, Op.HOP_COUNT, Op.ZERO_OR_ONE}
 
 
 def format_plan(plan: ops.Plan, store: Store) -> list[str]:
@@ -64,10 +64,10 @@ class _Printer:
             if value and name not in _UNSHOWN
         }
         match operator:
-            case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.Lookup(tables=tables):
+            case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.NodeKeySeek(tables=tables):
                 shown["tables"] = self.tables(Kind.NODE, tables)
         arguments = "  ".join(f"{name}={text}" for name, text in shown.items())
-        return f"{type(operator).__name__:<10}{arguments}".rstrip()
+        return f"{type(operator).__name__:<9} {arguments}".rstrip()
 
     def tables(self, kind: Kind, numbers: Iterable[int]) -> str:
         names = self.store.names(kind)
@@ -87,12 +87,14 @@ class _Printer:
                 names = getattr(value.record.type, "names", ())
                 return f"{self.text(value.record)}.{names[value.index] if names else value.index}"
             case Adjacent():
-                return f"adjacent{self.text((value.source, value.target, *value.legs))}"
+                return f"adjacent{self.text((value.source, value.target, *value.adj_lists))}"
             case Degree() | MayJoin():
                 name = "degree" if isinstance(value, Degree) else "mayJoin"
-                return name + self.text((*filter(None, (value.source, value.target)), *value.legs))
-            case Mark():
-                return f"{value.noted.value}({self.text(value.node)} in wave {value.wave})"
+                return name + self.text(
+                    (*filter(None, (value.source, value.target)), *value.adj_lists)
+                )
+            case NodeState():
+                return f"{value.state_field.value}({self.text(value.node)} in BFS {value.bfs})"
             case Invoke():
                 return f"{value.function}({', '.join(map(self.text, value.args))})"
             case Let():
@@ -109,16 +111,16 @@ class _Printer:
             case InTables():
                 kind = getattr(value.entity.type, "kind", Kind.NODE)
                 return f"{self.text(value.entity)}:{self.tables(kind, value.tables)}"
-            case Call() if value.op in _CHECKS:
+            case Call() if value.op in COUNT_CHECKS:
                 return self.text(value.args[0])
             case Call() if value.op in _INFIX:
                 return "(" + f" {value.op.value} ".join(map(self.text, value.args)) + ")"
             case Call():
                 return f"{value.op.value}({', '.join(map(self.text, value.args))})"
-            case Leg():
-                near = self.tables(Kind.NODE, [value.near_table])
+            case AdjacencyList():
+                source = self.tables(Kind.NODE, [value.source_table])
                 link = f"-[{self.tables(Kind.RELATIONSHIP, [value.edge_table])}]-"
-                return f"({near}){link}>" if value.forward else f"({near})<{link}"
+                return f"({source}){link}>" if value.forward else f"({source})<{link}"
             case ops.Reduction():
                 argument = self.text(value.argument) if value.argument else "*"
                 return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument})"

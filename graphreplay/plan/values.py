@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import math
-import re
 import sys
 from collections.abc import Mapping
 from decimal import Decimal
@@ -16,8 +15,6 @@ import pyarrow as pa
 from graphreplay.common import limits, types
 from graphreplay.common.errors import QueryError, Span
 from graphreplay.common.types import Form, ListOf, Timestamp, Type
-from graphreplay.storage import floats
-from graphreplay.storage.memory import Memory
 
 INTEGERS = range(-(2**63), 2**63)
 
@@ -31,19 +28,16 @@ _BY_CLASS: dict[type, Type] = {
     dt.timedelta: types.DURATION,
 }
 
-_NARROW_DTYPE = re.compile(r"Float(16|32)|float.*pyarrow")
-"""What pandas and Polars call their own dtypes of narrow floats."""
-
 SELF_DESCRIBING = frozenset({bool, int, float, str, dt.date, type(None)})
 """Classes whose values all have one type, so that the class alone picks the plan."""
 
 
 def plain(value: Any) -> Any:
     """`value` in built-in classes: NumPy, Arrow and pandas scalars and arrays are converted."""
-    return value if type(value) in _BY_CLASS else _plain(value, 0, _Tally())
+    return value if type(value) in _BY_CLASS else _plain(value, 0, _ItemCount())
 
 
-class _Tally:
+class _ItemCount:
     """The items of one value so far. A list that it holds in many places counts in each."""
 
     items = 0
@@ -52,20 +46,20 @@ class _Tally:
         self.items = limits.ITEMS.check(self.items + count)
 
 
-def _plain(value: Any, depth: int, tally: _Tally) -> Any:
+def _plain(value: Any, depth: int, counted: _ItemCount) -> Any:
     if type(value) in _BY_CLASS:
         return value
     if isinstance(value, list | tuple | set | frozenset | range):
         # A range can be too long for `len`.
-        tally.add(len(value[: limits.ITEMS.most + 1] if isinstance(value, range) else value))
+        counted.add(len(value[: limits.ITEMS.most + 1] if isinstance(value, range) else value))
         if _BY_CLASS.keys() >= set(map(type, value)):
             return list(value)
         depth = limits.descend(depth)
-        return [_plain(item, depth, tally) for item in value]
+        return [_plain(item, depth, counted) for item in value]
     if isinstance(value, Mapping):
-        tally.add(len(value))
+        counted.add(len(value))
         depth = limits.descend(depth)
-        return {key: _plain(item, depth, tally) for key, item in value.items()}
+        return {key: _plain(item, depth, counted) for key, item in value.items()}
     if isinstance(shape := getattr(value, "shape", None), tuple):
         limits.ITEMS.check(math.prod(shape))
     pandas = sys.modules.get("pandas")
@@ -76,30 +70,15 @@ def _plain(value: Any, depth: int, tally: _Tally) -> Any:
         return value.item() if coarse else pa.scalar(value).as_py()
     if isinstance(value, np.ndarray) and value.dtype.kind in "Mm":
         return [*map(plain, value)]
-    if isinstance(value, np.float16 | np.float32):
-        return floats.shortest(value)
-    value = _widened(value)
     for convert in ("to_pylist", "as_py", "tolist", "to_list"):
         if hasattr(value, convert):
             try:
-                return _plain(getattr(value, convert)(), limits.descend(depth), tally)
+                return _plain(getattr(value, convert)(), limits.descend(depth), counted)
             except UnicodeDecodeError:
                 raise QueryError("a parameter holds a string that is not valid UTF-8") from None
     if isinstance(value, str):
         return str.__str__(value)  # not `str(value)`, which gives the name of an enum's member
     return next((base(value) for base in (int, float) if isinstance(value, base)), value)
-
-
-def _widened(value: Any) -> Any:
-    """Once they are Python's, narrow floats cannot be told from others."""
-    dtype = getattr(value, "dtype", None)
-    if isinstance(dtype, np.dtype):
-        if dtype in floats.NARROW:
-            return floats.widened_numbers(np.array(value.tolist(), dtype), Memory())
-    elif _NARROW_DTYPE.search(str(dtype)):
-        value = value.to_arrow() if hasattr(value, "to_arrow") else pa.array(value)
-    is_arrow = isinstance(value, pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table)
-    return floats.widened(value) if is_arrow else value
 
 
 def type_of(value: Any, what: str, span: Span | None = None) -> Type:

@@ -1,7 +1,4 @@
-"""The rows that kernels wrote, as the host's values.
-
-Walks over a column are paced, as host operators read their rows here within a query's timeout.
-"""
+"""The rows that kernels wrote, as the host's values."""
 
 from __future__ import annotations
 
@@ -16,9 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultLayout
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.pacing import current_check, paced, stretches
 from graphreplay.common.types import Entity, ListOf, Record, Timestamp, Type
 from graphreplay.host.expressions import make
 from graphreplay.host.values import Ref, to_python
@@ -60,7 +56,7 @@ class Reader:
 
     @cached_property
     def tuples(self) -> Callable[[bytes, bytes], list[tuple[Any, ...]]] | None:
-        """Gives the rows from their bytes and their spill, unless some need more than unpacking.
+        """Gives the rows from their bytes and their heap, unless some need more than unpacking.
 
         One comprehension, written for this layout, is several times quicker than going by columns.
         Its text is made only of the numbers of columns.
@@ -69,7 +65,7 @@ class Reader:
         for n, cell in enumerate(self.layout.cells):
             if cell.type is types.STRING:
                 fields[f"at{n}, size{n}"] = cell.offset, "qq"
-                values.append(f"spill[at{n} : at{n} + size{n}].decode()")
+                values.append(f"result_heap[at{n} : at{n} + size{n}].decode()")
             elif cell.type in _DIRECT:
                 fields[f"value{n}"] = cell.offset, _DIRECT[cell.type]
                 values.append(f"value{n}")
@@ -81,16 +77,16 @@ class Reader:
         fields |= flags
         unpack = _format([*fields.values()], self.layout.row_size).iter_unpack
         text = f"[({', '.join(values)},) for {', '.join(fields)}, in unpack(rows)]"
-        return eval(f"lambda rows, spill: {text}", {"unpack": unpack})  # type: ignore[no-any-return]
+        return eval(f"lambda rows, result_heap: {text}", {"unpack": unpack})  # type: ignore[no-any-return]
 
-    def columns(self, rows: bytes, spill: bytes) -> list[Sequence[Any]]:
+    def columns(self, rows: bytes, result_heap: bytes) -> list[Sequence[Any]]:
         cells = self.layout.cells
         if not rows:
             return [[] for _ in cells]
         fields = _transposed(self._everything(rows))
         flags = iter(fields[len(cells) :])
         return [
-            _decode(cell.type, values, () if cell.null_offset is None else next(flags), spill)
+            _decode(cell.type, values, () if cell.null_offset is None else next(flags), result_heap)
             for cell, values in zip(cells, fields, strict=False)
         ]
 
@@ -117,84 +113,73 @@ def sorting_order(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.intp]:
 
 
 def _transposed(rows: Iterable[tuple[Any, ...]]) -> list[list[Any]]:
-    columns: list[list[Any]] = []
-    for stretch in stretches(rows):
-        columns = columns or [[] for _ in stretch[0]]
-        for column, part in zip(columns, zip(*stretch, strict=True), strict=True):
-            column += part
-    return columns
+    return [*map(list, zip(*rows, strict=True))]
 
 
-def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], spill: bytes) -> list[Any]:
+def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: bytes) -> list[Any]:
+    deadline.check()  # host operators read their rows here
     if True in nulls:
-        present = list(compress(fields, (not null for null in paced(nulls))))
-        values = iter(_decode(type_, present, (), spill))
-        return [None if null else next(values) for null in paced(nulls)]
+        present = list(compress(fields, (not null for null in nulls)))
+        values = iter(_decode(type_, present, (), result_heap))
+        return [None if null else next(values) for null in nulls]
     if type_ in _DIRECT or type_ is types.DYNAMIC or not fields:
         return fields
     if type_ is types.STRING:
-        return [spill[at : at + size].decode() for at, size in _spans(fields)]
+        return [result_heap[at : at + size].decode() for at, size in _spans(fields)]
     match type_:
         case Timestamp() | types.DATE | types.TIME | types.DURATION:
             return _temporal(type_, fields)
         case Record():
             sizes = [8 * words_of(field) + 8 for field in type_.fields]
             columns = [
-                _items(field, b"".join([raw[end - size : end] for raw in paced(fields)]), spill)
+                _items(field, b"".join([raw[end - size : end] for raw in fields]), result_heap)
                 for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
             ]
-            rows = stretches(zip(*columns, strict=True))
-            return [make(list(row), type_) for stretch in rows for row in stretch]
+            return [make(list(row), type_) for row in zip(*columns, strict=True)]
         case ListOf():
-            return _lists(type_.item, list(_spans(fields)), spill)
+            return _lists(type_.item, list(_spans(fields)), result_heap)
         case Entity():
-            return [Ref(type_.kind, entity) for entity in paced(fields)]
-    return [_untagged(field, spill) for field in paced(fields)]
+            return [Ref(type_.kind, entity) for entity in fields]
+    return [_untagged(field, result_heap) for field in fields]
 
 
 def _spans(fields: Sequence[bytes]) -> Iterator[tuple[int, int]]:
-    return map(_SPAN.unpack, paced(fields))
+    return map(_SPAN.unpack, fields)
 
 
 def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
     # Python's types stop at microseconds; with pandas, Arrow can give finer ones.
     unit = "ns" if getattr(type_, "nanoseconds", type_ is not types.DATE) else "us"
-    if unit == "ns" and not any(tick % 1000 for tick in paced(ticks)):
-        ticks, unit = [tick // 1000 for tick in paced(ticks)], "us"
+    if unit == "ns" and not any(tick % 1000 for tick in ticks):
+        ticks, unit = [tick // 1000 for tick in ticks], "us"
     if isinstance(type_, Timestamp):
         arrow = pa.timestamp(unit, type_.zone)
     elif type_ is types.DATE:
         arrow = pa.date32()
     else:
         arrow = pa.time64(unit) if type_ is types.TIME else pa.duration(unit)
-    return [value for part in stretches(ticks) for value in to_python(pa.array(part, arrow))]
+    return list(to_python(pa.array(ticks, arrow)))
 
 
-def _items(type_: Type, raw: bytes | bytearray, spill: bytes) -> list[Any]:
+def _items(type_: Type, raw: bytes | bytearray, result_heap: bytes) -> list[Any]:
     """Values that are each followed by a null flag."""
     width = 8 * words_of(type_)
     form = _format([(0, _code(type_)), (width, "?")], width + 8)
     fields, nulls = _transposed(form.iter_unpack(raw)) or ([], [])
-    return _decode(type_, fields, nulls, spill)
+    return _decode(type_, fields, nulls, result_heap)
 
 
-def _lists(item: Type, spans: list[tuple[int, int]], spill: bytes) -> list[Any]:
-    width, check, raw = 8 * words_of(item) + 8, current_check(), bytearray()
-    for at, size in spans:
-        check()  # each may be long
-        raw += spill[at : at + size * width]
-    items, lists, begin = _items(item, raw, spill), [], 0
-    for _, size in spans:
-        check()
-        lists.append(items[begin : begin + size])
-        begin += size
-    return lists
+def _lists(item: Type, spans: list[tuple[int, int]], result_heap: bytes) -> list[Any]:
+    width = 8 * words_of(item) + 8
+    raw = b"".join([result_heap[at : at + size * width] for at, size in deadline.checked(spans)])
+    items, ends = _items(item, raw, result_heap), accumulate(size for _, size in spans)
+    return [items[end - size : end] for (_, size), end in zip(spans, ends, strict=True)]
 
 
-def _untagged(field: bytes, spill: bytes) -> Any:
+def _untagged(field: bytes, result_heap: bytes) -> Any:
     bits, size, tag = struct.unpack("<qII", field)
     if tag == Tag.STRING:
-        return spill[bits : bits + size].decode()
+        return result_heap[bits : bits + size].decode()
     if tag == Tag.FLOAT:
         return struct.unpack_from("<d", field)[0]
     return bool(bits) if tag == Tag.BOOLEAN else bits

@@ -1,4 +1,4 @@
-"""Running batches: of one shape in a plain launch, or of several shapes in turns."""
+"""Running batches: in a plain launch, or from a task queue that a loop on the device drains."""
 
 from __future__ import annotations
 
@@ -8,58 +8,60 @@ from itertools import accumulate
 
 import numpy as np
 
-from graphreplay.cache.shapes import QueueSignature
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.common.caching import cached_property
-from graphreplay.common.deadline import Countdown
 from graphreplay.common.status import Fault
 from graphreplay.plan import operators as ops
-from graphreplay.results.batch import Ordered, Part, Results
-from graphreplay.results.result import Result
+from graphreplay.results.batch import BatchSlice, Ordered, Results
+from graphreplay.results.data import PackedRows
+from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.batching import write_batch, write_queue
-from graphreplay.runtime.context import Lane
+from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.parameter_sets import Sets
 from graphreplay.runtime.runner import Launcher, Runner
 from graphreplay.runtime.shape import Instance, Outgrown
+from graphreplay.runtime.signature import QueueSignature
 
 Tasks = tuple[Runner, Sets]
 """Parameter sets for one query text."""
 
 
 class Batches:
-    """Runs one text for many sets. If they are too many at once, it takes them in turns."""
+    """Runs one text for many sets. If they are too many at once, it queues them."""
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
         # An algorithm has one value for each node, so it serves one set at a time.
-        self._in_turns = math.inf if _computes(runner.signature.plan) else 0
-        """How many more batches are taken in turns without first trying them whole."""
+        self._to_queue = math.inf if _computes(runner.signature.plan) else 0
+        """How many more batches are queued without first trying them whole."""
         self._misses = 0
 
     @cached_property
-    def _queue(self) -> Queue:
-        return Queue([self.runner])
+    def _queue(self) -> TaskQueue:
+        return TaskQueue([self.runner])
 
-    def run(self, sets: Sets, timeout: float | None, stepped: bool, planning: float) -> Results:
-        runner, faults, countdown = self.runner, dict[int, Fault](), Countdown(timeout)
+    def run(self, sets: Sets, stepped: bool, planning: float) -> Results:
+        runner, faults = self.runner, dict[int, Fault]()
 
-        def collect(instance: Instance, lane: Lane, whole: Result, faulted: bool) -> None:
+        def collect(
+            instance: Instance, context: ExecutionContext, whole: Result, faulted: bool
+        ) -> None:
             if faulted:
-                faults.update(_faults(instance, lane, instance.program.result, sets.count))
+                faults.update(_faults(instance, context, instance.program.result, sets.count))
 
-        if self._in_turns <= 0:
+        if self._to_queue <= 0:
             try:
                 part = runner.packer, sets
-                whole = runner.run(write_batch, part, timeout, stepped, planning, collect)
+                whole = runner.run(write_batch, part, stepped, planning, collect)
                 self._misses = 0
                 return _parts([(runner, sets)], whole, faults)[0]
             except Outgrown:
-                self._in_turns, self._misses = 2**self._misses, self._misses + 1
-        self._in_turns -= 1
-        return self._queue.drain([[(runner, sets)]], countdown.remaining(), stepped, planning)[0][0]
+                self._to_queue, self._misses = 2**self._misses, self._misses + 1
+        self._to_queue -= 1
+        return self._queue.drain([[(runner, sets)]], stepped, planning)[0][0]
 
 
-class Queue(Launcher):
+class TaskQueue(Launcher):
     """One graph for the tasks of several shapes, each given by a runner of it."""
 
     def __init__(self, runners: Sequence[Runner]) -> None:
@@ -71,25 +73,40 @@ class Queue(Launcher):
     def drain(
         self,
         shapes: Sequence[Sequence[Tasks]],
-        timeout: float | None,
         stepped: bool,
         planning: float,
     ) -> list[list[Results]]:
         """For each shape, the answers to each of its groups of tasks."""
         answers = []
 
-        def collect(instance: Instance, lane: Lane, tallies: Result, faulted: bool) -> None:
-            each = zip(shapes, instance.parts, tallies.rows(), strict=True)
-            for tasks, reader, (done, count, spilt, nulls) in each:
+        def collect(
+            instance: Instance, context: ExecutionContext, counters: Result, faulted: bool
+        ) -> None:
+            each = zip(shapes, instance.parts, counters.rows(), strict=True)
+            for tasks, reader, (done, count, heap_words, nulls) in each:
                 layout, places = reader.layout, instance.places
-                rows = lane.copy_of(places[layout.rows].rows, count * layout.row_size)
-                spill = lane.copy_of(places[layout.spill].rows, 8 * spilt) if spilt else b""
-                whole = Result(self.origin, reader, count, rows, spill, nulls, tallies._trace)
-                faults = _faults(instance, lane, layout, done) if faulted else {}
+                rows = context.copy_of(places[layout.rows].rows, count * layout.row_size)
+                result_heap = (
+                    context.copy_of(places[layout.result_heap].rows, 8 * heap_words)
+                    if heap_words
+                    else b""
+                )
+                whole = Result(
+                    PackedRows(
+                        self.origin,
+                        reader,
+                        count,
+                        rows,
+                        result_heap,
+                        nulls,
+                        data_of(counters).trace,
+                    )
+                )
+                faults = _faults(instance, context, layout, done) if faulted else {}
                 answers.append(_parts(tasks, whole, faults))
 
         parts = [[(runner.packer, sets) for runner, sets in tasks] for tasks in shapes]
-        self.run(write_queue, parts, timeout, stepped, planning, collect)
+        self.run(write_queue, parts, stepped, planning, collect)
         return answers
 
 
@@ -109,14 +126,20 @@ def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> l
             n: runner.packer.message(fault, sets.row(n) if fault is Fault.BAD_ARGUMENT else ())
             for n, fault in own.items()
         }
-        parts.append(Part(ordered, runner.origin, first, sets.count, failures | sets.failures))
+        parts.append(
+            BatchSlice(ordered, runner.origin, first, sets.count, failures | sets.failures)
+        )
     return parts
 
 
-def _faults(instance: Instance, lane: Lane, layout: ResultLayout, sets: int) -> dict[int, Fault]:
+def _faults(
+    instance: Instance, context: ExecutionContext, layout: ResultLayout, sets: int
+) -> dict[int, Fault]:
     assert layout.scopes is not None
     size = instance.program.buffers[layout.scopes].row_size
-    with lane.memory.active():
-        scopes = lane.memory.get(lane.copy_of(instance.places[layout.scopes].rows, sets * size))
+    with context.memory.active():
+        scopes = context.memory.get(
+            context.copy_of(instance.places[layout.scopes].rows, sets * size)
+        )
     codes = scopes.view(np.uint32)[:: size // 4]
     return {int(query): Fault(codes[query]) for query in np.flatnonzero(codes)}

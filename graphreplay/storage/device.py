@@ -13,7 +13,6 @@ import pyarrow as pa
 from graphreplay.common import types
 from graphreplay.common.caching import cached_property
 from graphreplay.common.types import Timestamp, Type
-from graphreplay.storage import floats
 from graphreplay.storage.layout import Tag, words_of
 from graphreplay.storage.memory import Array, Memory
 
@@ -106,7 +105,7 @@ class DeviceArray:
 
     def take(self, rows: Array) -> DeviceArray:
         with self.memory.active():
-            rows = self.memory.near(rows)
+            rows = self.memory.to_device(rows)
             valid = None if self.valid is None else self.valid[rows]
             if self.offsets is None:
                 return replace(self, values=self.values[rows], valid=valid)
@@ -130,7 +129,7 @@ class DeviceArray:
                 words[:, 0] = self.offsets[:-1] + self.memory.address(self.values)
                 words[:, 1] = self.offsets[1:] - self.offsets[:-1]
             elif own is types.FLOAT:
-                words[:, 0] = floats.widened_numbers(self.filled(), self.memory).view(xp.int64)
+                words[:, 0] = self.filled().astype(xp.float64).view(xp.int64)
             else:
                 values, factor = self.filled(), _factor(self.type, type_)
                 if len(self) and max(int(values.max()), -1 - int(values.min())) * factor >= 2**63:
@@ -210,7 +209,7 @@ class DeviceTable:
         memory = next(c.memory for c in self.held.values() if isinstance(c, DeviceArray))
         with memory.active():
             taken = {
-                name: column.take(rows if isinstance(column, DeviceArray) else memory.far(rows))
+                name: column.take(rows if isinstance(column, DeviceArray) else memory.to_host(rows))
                 for name, column in self.held.items()
             }
         return DeviceTable(taken)

@@ -29,7 +29,7 @@ class Memory:
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """Like `active`, but its work and its arrays are no part of a recording in progress."""
+        """Like `active`, but its work and its arrays are no part of a capture in progress."""
         yield
 
     def put(self, array: NDArray[Any]) -> Array:
@@ -42,11 +42,11 @@ class Memory:
         """Whether it is an array of this memory's that NumPy cannot read."""
         return False
 
-    def near(self, array: Array) -> Array:
+    def to_device(self, array: Array) -> Array:
         """An array of either kind, in this memory."""
         return array if self.holds(array) else self.put(array)
 
-    def far(self, array: Array) -> NDArray[Any]:
+    def to_host(self, array: Array) -> NDArray[Any]:
         """An array of either kind, in the host's memory."""
         return self.get(array) if self.holds(array) else np.asarray(array)
 
@@ -92,7 +92,7 @@ class CudaMemory(Memory):
     def active(self) -> Iterator[None]:
         with self.xp.cuda.Device(self._index):
             yield
-            # Lanes launch on streams of their own, which wait for no other.
+            # Execution contexts launch on streams of their own, which wait for no other.
             self.xp.cuda.get_current_stream().synchronize()
 
     @contextmanager

@@ -12,16 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.errors import DataError
+from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
-from graphreplay.io.tables import Keys, spelling_among
 from graphreplay.storage import layout
-from graphreplay.storage.adjacency import Adjacency, Side
-from graphreplay.storage.columns import Column, placed
+from graphreplay.storage.adjacency import Adjacency, Offsets
 from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
-from graphreplay.storage.keys import KeyIndex, build_property_index
+from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
 
 _SAMPLE_ROWS = 4096
@@ -34,7 +32,9 @@ class Table:
     size: int
     properties: pa.Table | DeviceTable
     is_text: bool = field(default=False, kw_only=True)
-    """As in `Input`."""
+    """Whether it came from a text file, in which `7` may be a string and `Name` may be `name`."""
+    currencies: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """The sign that each column of amounts had in that file."""
     derived: dict[str, pa.Array] = field(default_factory=dict, kw_only=True)
     """Columns worked out from properties, which kernels read alike but users never see."""
 
@@ -115,15 +115,15 @@ class EdgeTable(Table):
 
 
 @dataclass(frozen=True, slots=True)
-class Leg:
+class AdjacencyList:
     """The relationships of one edge table, followed one way from the nodes of one table."""
 
     edge_table: int
     forward: bool
-    near_table: int
-    far_tables: tuple[int, ...]
+    source_table: int
+    neighbour_tables: tuple[int, ...]
     skip_loops: bool
-    """An undirected pattern meets a self-loop on two legs, and one of them must pass it over."""
+    """An undirected pattern meets a self-loop in both directions, and one of them must skip it."""
 
 
 class End(Enum):
@@ -131,6 +131,18 @@ class End(Enum):
 
     SOURCE = "source"
     TARGET = "target"
+
+
+@dataclass(eq=False)
+class Column:
+    """The addresses of a column's values and validity bits, and the arrays behind them.
+
+    Strings that came from the device stay in their `DeviceArray`, which must outlive it.
+    """
+
+    values: int = 0
+    valid: int = 0
+    arrays: list[Array] = field(default_factory=list)
 
 
 class Store:
@@ -150,15 +162,19 @@ class Store:
         self._indexes: dict[tuple[int, str], KeyIndex] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
-        self.is_rehearsed = not memory.is_gpu
+        self._is_warm = not memory.is_gpu
 
     @property
     def node_count(self) -> int:
         return int(self.bases[-1])
 
     @property
+    def edge_count(self) -> int:
+        return sum(table.size for table in self.edges)
+
+    @property
     def entity_count(self) -> int:
-        return self.node_count + sum(table.size for table in self.edges)
+        return self.node_count + self.edge_count
 
     def tables(self, kind: Kind) -> Sequence[Table]:
         return self.nodes if kind is Kind.NODE else self.edges
@@ -193,8 +209,8 @@ class Store:
         for edges in self.edges:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
         held += [array for column in list(self._columns.values()) for array in column.arrays]
-        far = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
-        return sum(array.nbytes for array in held) - far, far
+        gpu = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
+        return sum(array.nbytes for array in held) - gpu, gpu
 
     def names(self, kind: Kind) -> list[tuple[str, ...]]:
         """For each table, the labels of its nodes or the type of its relationships."""
@@ -215,10 +231,11 @@ class Store:
         return types.unify(found)
 
     def float_bits(self, entity: Entity, name: str) -> int:
-        """The width of a property if that is floats of one width in every table, and else 64."""
+        """The width of a property's floats, in lists too, and 64 for anything else."""
         tables = (self.tables(entity.kind)[number] for number in entity.tables)
-        found = {t.properties.schema.field(name).type for t in tables if name in t.types}
-        return 16 if found == {pa.float16()} else 32 if found == {pa.float32()} else 64
+        found = [t.properties.schema.field(name).type for t in tables if name in t.types]
+        items = (getattr(type_, "value_type", type_) for type_ in found if type_ != pa.null())
+        return max((t.bit_width if pa.types.is_floating(t) else 64 for t in items), default=64)
 
     def is_key(self, entity: Entity, name: str) -> bool:
         """Whether `name` is the key in each of the entity's tables, and so never null."""
@@ -227,20 +244,25 @@ class Store:
             for number in entity.tables
         )
 
-    def legs(self, edge_tables: Iterable[int], forward: bool, backward: bool) -> list[Leg]:
+    def adj_lists(
+        self, edge_tables: Iterable[int], forward: bool, backward: bool
+    ) -> list[AdjacencyList]:
         return [
-            Leg(number, way, near, side.far_tables, skip_loops=forward and not way)
+            AdjacencyList(
+                number, is_forward, source, offsets.neighbour_tables, forward and not is_forward
+            )
             for number in edge_tables
-            for way, wanted in ((True, forward), (False, backward))
+            for is_forward, wanted in ((True, forward), (False, backward))
             if wanted
-            for near, side in self.adjacency(number, way).sides.items()
+            for source, offsets in self.adjacency(number, is_forward).by_source.items()
         ]
 
     def adjacency(self, edge_table: int, forward: bool) -> Adjacency:
         return self.edges[edge_table].forward if forward else self.edges[edge_table].backward
 
-    def side(self, leg: Leg) -> Side:
-        return self.adjacency(leg.edge_table, leg.forward).sides[leg.near_table]
+    def offsets(self, adj_list: AdjacencyList) -> Offsets:
+        adjacency = self.adjacency(adj_list.edge_table, adj_list.forward)
+        return adjacency.by_source[adj_list.source_table]
 
     def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
         """The nodes at one end of some relationships, as entities."""
@@ -251,15 +273,21 @@ class Store:
                 taken = ordinals[memory.put(np.asarray(rows, np.int64))]
                 ordinals = memory.get(taken).reshape(np.shape(rows))
         else:
-            ordinals = memory.far(ordinals)[rows]
+            ordinals = memory.to_host(ordinals)[rows]
         return np.asarray(_entities(ordinals, table.bases, np))
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Read a little of each kind of array that only the GPU holds.
 
         CuPy compiles a kernel when it is first used, which must not count against a timeout.
         Loading has compiled those that index a subgraph.
         """
+        if not self._is_warm and deadline.is_set():
+            with deadline.Pause():
+                self._read_samples()
+            self._is_warm = True
+
+    def _read_samples(self) -> None:
         held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
         kinds = {
             (c.type, c.valid is None): c for c in held if isinstance(c, DeviceArray) and len(c)
@@ -268,13 +296,12 @@ class Store:
             column.take(np.arange(min(len(column), _SAMPLE_ROWS)))
         for number, table in enumerate(self.edges):
             self.ends(number, End.SOURCE, np.arange(min(table.size, _SAMPLE_ROWS)))
-        self.is_rehearsed = True
 
     def ordinals(self, edge_table: int, end: End, bases: NDArray[np.int64]) -> NDArray[np.int32]:
         """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""
         table = self.edges[edge_table]
         if np.array_equal(table.bases, bases):
-            return self.memory.far(table.sources if end is End.SOURCE else table.targets)
+            return self.memory.to_host(table.sources if end is End.SOURCE else table.targets)
         return ordinals_of(self.ends(edge_table, end), bases)
 
     def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
@@ -297,7 +324,7 @@ class Store:
         with self.memory.active():
             array = self._end_column(number, name) if isinstance(name, End) else _held(table, name)
             try:
-                return placed(array, type_, self.memory)
+                return _uploaded(array, type_, self.memory)
             except pa.ArrowInvalid as error:
                 problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
                 raise DataError(problem) from error
@@ -330,3 +357,22 @@ def _held(table: Table, name: str) -> pa.Array | DeviceArray:
     # With a dictionary, equal strings share their bytes.
     is_repetitive = pa.types.is_large_string(array.type) and table.has_few_values(name)
     return array.dictionary_encode() if is_repetitive else array
+
+
+def _uploaded(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Column:
+    """Raises ArrowInvalid if a value does not fit `type_`."""
+    column = Column()
+
+    def place(part: Array) -> int:
+        column.arrays.append(memory.to_device(part))
+        return memory.address(column.arrays[-1])
+
+    if isinstance(array, DeviceArray) and (values := array.lay_out(type_)) is not None:
+        mask = array.mask() if array.null_count else None
+    else:
+        hosted = on_host(array)
+        values, present = layout.lay_out(hosted, type_, place), layout.present(hosted)
+        mask = None if present.all() else np.packbits(present, bitorder="little")
+    column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
+    column.valid = 0 if mask is None else place(mask)
+    return column

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.common import types
+from graphreplay.common import deadline, types
 from graphreplay.common.types import Kind
-from graphreplay.storage import floats, layout, objects
+from graphreplay.storage import layout, objects
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
@@ -96,7 +96,6 @@ def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     pieces = [pa.chunked_array([pa.nulls(len(p))]) if p.null_count == len(p) else p for p in pieces]
     if (column := _promoted(pieces)) is not None:
         return column
-    pieces = [*map(floats.widened, pieces)]
     if any(piece.type == objects.OBJECTS for piece in pieces):
         return pa.chunked_array([objects.column_of(piece.to_pylist()) for piece in pieces])
     members = _types_of(pieces)
@@ -115,7 +114,7 @@ def _promoted(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
     """End to end in one type, if there is one that changes no value."""
     members = _types_of(pieces)
     if all(types.are_alike(a, b) for a, b in combinations(members, 2)):
-        tables = [pa.table({"": floats.widened(p) if members[1:] else p}) for p in pieces]
+        tables = [pa.table({"": p}) for p in pieces]
         with suppress(pa.ArrowException):
             return pa.concat_tables(tables, promote_options="permissive")[0]
     return None
@@ -129,11 +128,8 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
     return table.take(rows) if table.num_columns else table
 
 
-def subgraph(store: Store, nodes: Chosen, edges: Chosen, check: Callable[[], object]) -> Store:
-    """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`.
-
-    `check` is called between its long steps, and may raise.
-    """
+def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
+    """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
     memory = store.memory
     node_parts = list(_by_table(len(store.nodes), nodes.entities))
     bases = np.cumsum([0, *(len(rows) for _, rows in node_parts)], dtype=np.int64)
@@ -144,17 +140,17 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen, check: Callable[[], obj
     renumbered[ordinals_of(kept, store.bases)] = np.arange(len(kept))
 
     def ordinals(entities: Integers) -> NDArray[np.int32]:
-        check()
+        deadline.check()
         return renumbered[ordinals_of(entities, store.bases)]
 
-    def adjacency(near: Array, far: Array) -> Adjacency:
-        check()
-        return build_adjacency(near, far, bases, memory)
+    def adjacency(sources: Array, neighbours: Array) -> Adjacency:
+        deadline.check()
+        return build_adjacency(sources, neighbours, bases, memory)
 
     with memory.active():
         node_tables = []
         for table, (places, rows) in zip(store.nodes, node_parts, strict=True):
-            check()
+            deadline.check()
             own_keys = layout.whole(table.keys.take(rows))
             changes = _shrunk(table, places, rows, nodes)
             index = build_index(own_keys, memory)
@@ -162,15 +158,15 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen, check: Callable[[], obj
         edge_tables = []
         for number, (places, rows) in enumerate(_by_table(len(store.edges), edges.entities)):
             sources, targets = (ordinals(store.ends(number, end, rows)) for end in End)
-            near, far = memory.put(sources), memory.put(targets)
+            source_array, target_array = memory.put(sources), memory.put(targets)
             edge_tables.append(
                 replace(
                     store.edges[number],
                     sources=sources,
                     targets=targets,
                     bases=bases,
-                    forward=adjacency(near, far),
-                    backward=adjacency(far, near),
+                    forward=adjacency(source_array, target_array),
+                    backward=adjacency(target_array, source_array),
                     **_shrunk(store.edges[number], places, rows, edges),
                 )
             )

@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from support.gfql_wire import call, chain, forward, n, predicate, same_path
+from support.plans import plan_of
 
 import graphreplay as gr
 from graphreplay.cache.directory import cache_directory
@@ -14,7 +15,7 @@ from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
 from graphreplay.frontend.gfql.queries import read_query
 from graphreplay.frontend.gfql.reading import Reading
-from graphreplay.optimizer.fragments import Launch, steps_of
+from graphreplay.optimizer.fragments import Fragment, steps_of
 
 # A name's ASCII words are recalled in identifiers, so each of these has the same words as PLAIN.
 PLAIN = "Mark"
@@ -96,15 +97,15 @@ def sources(text):
     graph, planned = build(text, "cpu"), []
     for query in cypher(text):
         prepared = graph.prepare(query)
-        planned.append(prepared._plan(prepared._types(prepared._values({text: text}))))
+        planned.append(plan_of(prepared, {text: text}))
     for query, _ in gfql(text):
-        planned.append(graph._gfql.plan(*read_query(Reading(), query).parts).query)
+        planned.append(graph._gfql.compiled(*read_query(Reading(), query).parts).query.plan)
     for number, query in enumerate(planned):
-        (launch,) = steps_of(query.route)
-        assert isinstance(launch, Launch)
+        (fragment,) = steps_of(query.placement)
+        assert isinstance(fragment, Fragment)
         for chunked in (False, True):
             batched = chunked and number < len(cypher(text))
-            program = generate(launch.plan, launch.parameter_types, batched, chunked)
+            program = generate(fragment.plan, fragment.parameter_types, batched, chunked)
             yield source.cpu_source(program, program.kernels)
             yield source.cuda_source(program, program.kernels)
 

@@ -6,9 +6,9 @@ struct Faults {
   u32* own;
 
   FN i64 operator()(Fault fault) const {
-    swap_if<u32>(&run.control.status.fault, 0, fault);
-    if (own) swap_if<u32>(own, 0, fault);
-    else set_bits(&run.control.status.halt, FAULTED);
+    compare_and_swap<u32>(&run.control.status.fault, 0, fault);
+    if (own) compare_and_swap<u32>(own, 0, fault);
+    else atomic_or(&run.control.status.halt, FAULTED);
     return 0;
   }
 };
@@ -66,6 +66,14 @@ FN i64 expect_integer(Faults fail, Any a) {
 FN Str expect_string(Faults fail, Any a) {
   if (!is_text(a)) fail(NOT_A_STRING);
   return text_of(a);
+}
+
+// Adding a number whose last place is that of the result rounds to even, as a cast would.
+FN f64 nearest_float16(f64 x) {
+  const f64 size = x < 0 ? -x : x;
+  if (!(size < 65520)) return x * 1e308;
+  const f64 shift = float_of(bits_of(size < 0x1p-14 ? 0x1p-14 : size) >> 52 << 52) * 0x1.8p42;
+  return (x + shift) - shift;
 }
 
 FN i64 clamp_to_nanoseconds(i64 micros) {

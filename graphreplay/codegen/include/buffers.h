@@ -5,14 +5,14 @@ template <class Row> struct Buffer {
   Row* rows;
   u64* index;  // A frontier's first units, a table's slots, or a sort's row numbers.
   u64 capacity;
-  u64 stride;  // How much of a frontier's work one turn of a loop takes.
+  u64 stride;  // How much of a frontier's work one iteration of a loop takes.
   u64* needed;
 };
 
 template <class Row> FN bool has_room(Run run, const Buffer<Row>& buffer, u64 size) {
   if (size <= buffer.capacity) return true;
-  raise_to(buffer.needed, size);
-  set_bits(&run.control.status.halt, OVERFLOWED);
+  atomic_max(buffer.needed, size);
+  atomic_or(&run.control.status.halt, OVERFLOWED);
   return false;
 }
 
@@ -21,7 +21,8 @@ template <class Row> FN Row* append(Run run, const Buffer<Row>& buffer, u64& cou
   return has_room(run, buffer, slot + 1) ? buffer.rows + slot : nullptr;
 }
 
-struct Endless {
+// The stop condition of a loop that takes all of its items.
+struct NeverStop {
   FN bool operator()() const { return false; }
 };
 
@@ -34,7 +35,7 @@ constexpr u64 UNIT_MASK = (1ull << UNIT_BITS) - 1;
 struct Cursor {
   u64 total;      // Rows, above UNIT_BITS of work.
   Window level;   // What the frontier held when its previous level ran out.
-  Window window;  // The part of the level that this turn takes.
+  Window window;  // The part of the level that this iteration takes.
 };
 
 FN Window everything(u64 total) { return {0, total & UNIT_MASK, 0, (u32)(total >> UNIT_BITS)}; }
@@ -45,7 +46,7 @@ FN Row* push(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u3
   if (begin == end) return nullptr;
   const u64 before = reserve(&cursor.total, 1ull << UNIT_BITS, end - begin);
   const u64 slot = before >> UNIT_BITS, first = before & UNIT_MASK;
-  if (first + (end - begin) > UNIT_MASK) set_bits(&run.control.status.halt, CROWDED);
+  if (first + (end - begin) > UNIT_MASK) atomic_or(&run.control.status.halt, CROWDED);
   if (!has_room(run, frontier, slot + 1)) return nullptr;
   frontier.index[slot] = first;
   frontier.rows[slot].shift = begin - (u32)first;
@@ -60,9 +61,17 @@ template <class Row, class F> FN auto at_position(const Buffer<Row>& frontier, F
 }
 
 // Calls `f(row, position)` for each position that the window's rows stand for.
-template <class Row, class Enough, class F>
-FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Enough enough, F f) {
-  each_unit(run, frontier.index, window, enough, at_position(frontier, f));
+template <class Row, class Stop, class F>
+FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop, F f) {
+  each_unit(run, frontier.index, window, stop, at_position(frontier, f));
+}
+
+// Calls `prefetcher` for each position a little before `f`, so that it can prefetch for `f`.
+template <class Row, class Stop, class Prefetcher, class F>
+FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
+                      Prefetcher prefetcher, F f) {
+  each_unit(run, frontier.index, window, stop, at_position(frontier, prefetcher),
+            at_position(frontier, f));
 }
 
 // Moves the window on, and says whether it holds any work. Rows that were pushed while a level
@@ -74,22 +83,22 @@ FN bool advance(Run run, Cursor& cursor, u64 stride) {
   Window level = cursor.level;
   if (done == level.end) cursor.level = level = {done, all.end, level.high, all.high};
   cursor.window = {done, done + least(level.end - done, stride), level.low, level.high};
-  count_turn(run);
+  count_iteration(run);
   return level.end > done && !halted;
 }
 
-// Hash tables have two slots for each row of capacity. A slot holds a stamp above a row number,
-// and is empty unless the stamp is the current one.
+// Hash tables have two slots for each row of capacity. A slot holds an epoch above a row number,
+// and is empty unless the epoch is the current one.
 
 constexpr u32 BEING_FILLED = ~0u;
 
 template <class Row> struct Found {
   Row* row;  // Null if the table is full.
-  bool fresh;
+  bool inserted;
 };
 
 template <class Row, class Same, class Fill>
-FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 stamp, u64 hashed,
+FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 epoch, u64 hashed,
                           Same same, Fill fill) {
   const u64 mask = 2 * table.capacity - 1;
   Found<Row> found{};
@@ -98,30 +107,30 @@ FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 sta
   ROLLED for (u64 tries = 0; !done && tries < mask + (1ull << 26); ++tries) {
     u64* const slot = table.index + (hashed & mask);
     const u64 word = load_acquire(slot);
-    if (word >> 32 != stamp) {
-      if (swap_if(slot, word, stamp << 32 | BEING_FILLED) != word) continue;
+    if (word >> 32 != epoch) {
+      if (compare_and_swap(slot, word, epoch << 32 | BEING_FILLED) != word) continue;
       found.row = append(run, table, count);
       if (found.row) fill(*found.row);
-      store_release(slot, found.row ? stamp << 32 | (found.row - table.rows) : 0);
-      found.fresh = found.row;
+      store_release(slot, found.row ? epoch << 32 | (found.row - table.rows) : 0);
+      found.inserted = found.row;
       done = true;
     } else if ((u32)word != BEING_FILLED) {
       if ((done = same(table.rows[(u32)word]))) found.row = table.rows + (u32)word;
       ++hashed;
     } else {
-      give_way();
+      yield_thread();
     }
   }
-  if (!done) set_bits(&run.control.status.halt, EXHAUSTED);
+  if (!done) atomic_or(&run.control.status.halt, EXHAUSTED);
   return found;
 }
 
 // Only for a table that an earlier kernel has finished.
 template <class Row, class Same>
-FN const Row* find(const Buffer<Row>& table, u64 stamp, u64 hashed, Same same) {
+FN const Row* find(const Buffer<Row>& table, u64 epoch, u64 hashed, Same same) {
   ROLLED for (u64 tries = 0; tries <= table.capacity; ++tries) {
     const u64 word = table.index[(hashed + tries) & (2 * table.capacity - 1)];
-    if (word >> 32 != stamp) break;
+    if (word >> 32 != epoch) break;
     if (same(table.rows[(u32)word])) return table.rows + (u32)word;
   }
   return nullptr;
@@ -130,21 +139,21 @@ FN const Row* find(const Buffer<Row>& table, u64 stamp, u64 hashed, Same same) {
 // Heaps hold strings and lists, until the run ends.
 
 struct Heap {
-  Pace& pace;
+  CancelCheck& cancel_check;
   const Buffer<u64>& words;
   u64& used;
 
   template <class T> FN T* allocate(u64 count) const {
     const u32 size = least<u64>((count * sizeof(T) + 7) / 8, ~0u);  // That many never fit.
     const u64 first = reserve(&used, 0, size);
-    return has_room(pace.run, words, first + size) ? (T*)(words.rows + first) : nullptr;
+    return has_room(cancel_check.run, words, first + size) ? (T*)(words.rows + first) : nullptr;
   }
 };
 
 // False if the run is cancelled first.
-FN bool copy_text(Pace& pace, u8* to, Str text) {
+FN bool copy_text(CancelCheck& cancel_check, u8* to, Str text) {
   ROLLED for (u64 i = 0; i < text.size; ++i) {
-    if (!pace.lasts()) return false;
+    if (!cancel_check.ok()) return false;
     to[i] = text.bytes[i];
   }
   return true;
@@ -152,7 +161,7 @@ FN bool copy_text(Pace& pace, u8* to, Str text) {
 
 FN Str concatenate(Heap heap, Str a, Str b) {
   u8* const bytes = heap.allocate<u8>(a.size + b.size);
-  if (!bytes || !copy_text(heap.pace, bytes, a)) return {};
-  if (!copy_text(heap.pace, bytes + a.size, b)) return {};
+  if (!bytes || !copy_text(heap.cancel_check, bytes, a)) return {};
+  if (!copy_text(heap.cancel_check, bytes + a.size, b)) return {};
   return {bytes, a.size + b.size};
 }

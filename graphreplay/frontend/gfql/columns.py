@@ -14,10 +14,9 @@ from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import STRING, Entity, Kind, Type
 from graphreplay.frontend.gfql.derived import derive
-from graphreplay.frontend.gfql.lowering import choose
-from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property
+from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property, case_when
 from graphreplay.plan.patterns import tables_of
-from graphreplay.storage import floats, layout
+from graphreplay.storage import layout
 from graphreplay.storage.store import NodeTable, Store, Table
 
 _LABEL = "label__"
@@ -26,7 +25,7 @@ _KEY = "key\0"
 
 
 @dataclass(frozen=True)
-class Cell:
+class GuardedValue:
     """The value of a column, wherever `guard` holds."""
 
     value: Expr
@@ -67,7 +66,7 @@ def value_of(store: Store, entity: Expr, name: str) -> Expr | None:
         return key_of(store, end_of(store, op, entity))
     if name == "type":
         cases = [part for n in numbers for part in (InTables(entity, (n,)), _text(named[n][0]))]
-        return choose(*cases, Null(STRING))
+        return case_when(*cases, Null(STRING))
     return None
 
 
@@ -83,30 +82,23 @@ def key_of(store: Store, node: Expr) -> Expr:
     return _property(store, node, name)
 
 
-def cells_of(store: Store, value: Expr) -> list[Cell]:
-    """Split a property that has several types into a cell for each."""
+def split_by_type(store: Store, value: Expr) -> list[GuardedValue]:
+    """Split a property that has several types into a value for each."""
     if not isinstance(value, Property):
-        return [Cell(value)]
+        return [GuardedValue(value)]
     entity, by_type = value.entity, dict[Type, list[int]]()
     for number, table in _tables(store, value).items():
         by_type.setdefault(_type_in(table, value.name), []).append(number)
     if len(by_type.keys() - {types.NULL}) <= 1:
-        return [Cell(value)]
+        return [GuardedValue(value)]
     narrowed = (Entity(_kind(entity), tuple(numbers)) for numbers in by_type.values())
     return [
-        Cell(
+        GuardedValue(
             _property(store, Call(Op.CAST, (entity,), type_), value.name),
             InTables(entity, type_.tables),
         )
         for type_ in narrowed
     ]
-
-
-def is_narrow_float(store: Store, value: Expr) -> bool:
-    """Whether a column holds 32-bit floats, with which pandas compares in 32 bits."""
-    if not (isinstance(value, Property) and isinstance(value.entity.type, Entity)):
-        return False
-    return store.float_bits(value.entity.type, value.name) == 32
 
 
 def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -> Expr:
@@ -147,7 +139,7 @@ def _stored(table: Table, name: str) -> pa.Array:
 
 def _joined(columns: list[pa.Array]) -> pa.Array:
     decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns)
-    tables = [pa.table({"column": floats.widened(column)}) for column in decoded]
+    tables = [pa.table({"column": column}) for column in decoded]
     return layout.whole(pa.concat_tables(tables, promote_options="permissive")[0])
 
 

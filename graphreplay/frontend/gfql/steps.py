@@ -9,8 +9,7 @@ from typing import Any
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.predicates import both, read_filter
-from graphreplay.frontend.gfql.query_strings import read_query_string
+from graphreplay.frontend.gfql.predicates import both, read_filter, read_query_string
 from graphreplay.frontend.gfql.reading import Fields, Reading, count, field, refuse_unknown
 from graphreplay.frontend.gfql.syntax import UNBOUNDED, EdgeStep, NodeStep
 from graphreplay.plan.patterns import Direction
@@ -133,7 +132,7 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
     )
 
 
-def _hops(reading: Reading, fields: Fields) -> s.Hops:
+def _hops(reading: Reading, fields: Fields) -> s.HopValues:
     names = ("hops", "min_hops", "max_hops", "output_min_hops", "output_max_hops")
     hops, least, most, output_least, output_most = [count(reading, fields, n) for n in names]
     if most is None:
@@ -147,7 +146,7 @@ def _hops(reading: Reading, fields: Fields) -> s.Hops:
         given = ", ".join(f"{n}={fields[n]}" for n in names if fields.get(n) is not None)
         raise QueryError(f"no number of hops satisfies {given}", hint="max_hops defaults to hops.")
     bounds = max(least, 1), most, output_least, output_most, path_least
-    return s.Hops(*[min(bound, UNBOUNDED) for bound in bounds])
+    return s.HopValues(*[min(bound, UNBOUNDED) for bound in bounds])
 
 
 def _same_path(where: Any, names: list[str]) -> Iterable[s.SamePath]:

@@ -2,39 +2,37 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from graphreplay.api.explain import guess_and_plan
 from graphreplay.api.graph import Graph
-from graphreplay.api.prepared import Params, Prepared
+from graphreplay.api.prepared import statement_of
+from graphreplay.api.statement import Params, Statement
+from graphreplay.common.deadline import Deadline
 from graphreplay.common.errors import OutOfTimeError, QueryError, held_warnings, warn
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import Type
-from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.functions.table import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.optimizer import splitting
 from graphreplay.optimizer.fragments import ROWS
-from graphreplay.optimizer.placement import route
 from graphreplay.optimizer.splitting import RANGE, Split, Whole
+from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.operators import Output
-from graphreplay.plan.values import plain
-from graphreplay.results.result import Result, Trace
+from graphreplay.results.data import Trace
+from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.parameter_sets import snapshot
-from graphreplay.runtime.runner import Runner
 
 PARTS_PER_WORKER = 4
 """Ranges of nodes differ in their work, but each part scans all nodes and has groups to merge."""
 
-_splits: WeakKeyDictionary[Prepared, dict[tuple[Type, ...], Split | None]] = WeakKeyDictionary()
+_splits: WeakKeyDictionary[Statement, dict[tuple[Type, ...], Split | None]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class _Call:
+class _QueryCall:
     text: str
     params: Params | None
     timeout: float | None
@@ -42,10 +40,10 @@ class _Call:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _SharedPlan:
     """One worker makes it for all, as a GPU and a CPU might not choose the same first scan."""
 
-    call: _Call
+    call: _QueryCall
     split: Split
     values: Mapping[str, Any]
     """Those of the parameters, and the one time that the query takes for now."""
@@ -53,7 +51,7 @@ class _Plan:
 
 
 @dataclass(frozen=True)
-class _Groups:
+class _PartialGroups:
     records: list[list[Any]]
     """As ROWS takes them."""
     trace: Trace
@@ -67,8 +65,9 @@ def query(
     strict: bool,
     split: bool,
 ) -> Result:
-    call, workers = _Call(text, snapshot(params), timeout, strict), cluster.size() if split else 1
-    answer: Result | _Plan = cluster.ask(_plan_or_run, call, workers)
+    call = _QueryCall(text, snapshot(params), timeout, strict)
+    workers = cluster.size() if split else 1
+    answer: Result | _SharedPlan = cluster.ask(_plan_or_run, call, workers)
     if isinstance(answer, Result):
         return answer
     parts = cluster.start([cluster.job(_part, answer, bounds) for bounds in answer.ranges])
@@ -81,14 +80,12 @@ def query(
 
 
 def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str:
-    prepared = graph.prepare(text)
-    given = {**(params or {}), NOW: dt.datetime.now(dt.UTC)}
-    known = {n: prepared._type(n, plain(given[n])) for n in prepared._names if n in given}
+    statement = statement_of(graph.prepare(text))
     with held_warnings():  # those of wrong guesses would mislead
-        planned = guess_and_plan(prepared._names, known, prepared._plan)
+        planned = statement.compile(statement.guessed_types(params)).plan
         described = graph.explain(text, params)
     try:
-        node = splitting.split(planned, graph._store).node
+        node = splitting.split(planned, statement.store).node
         if workers == 1:
             raise Whole("there is no other")
     except Whole as reason:
@@ -97,44 +94,44 @@ def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str
     return f"Split into {PARTS_PER_WORKER * workers} parts by {scan}, and merged\n{described}"
 
 
-def _whole(graph: Graph, call: _Call) -> Result:
+def _whole(graph: Graph, call: _QueryCall) -> Result:
     return graph.query(call.text, call.params, timeout=call.timeout, strict=call.strict)
 
 
-def _plan_or_run(graph: Graph, call: _Call, workers: int) -> Result | _Plan:
+def _plan_or_run(graph: Graph, call: _QueryCall, workers: int) -> Result | _SharedPlan:
     if workers == 1:
         return _whole(graph, call)
-    prepared = graph.prepare(call.text)
-    values = prepared._values(call.params)
-    known, types = _splits.setdefault(prepared, {}), prepared._types(values)
+    statement = statement_of(graph.prepare(call.text))
+    values = statement.values_of(call.params)
+    known, types = _splits.setdefault(statement, {}), statement.types_of(values)
     if types not in known:
-        planned = prepared._plan(types)
+        planned = statement.compile(types).plan
         try:
             with bounded_depth():
-                known[types] = splitting.split(planned, graph._store)
+                known[types] = splitting.split(planned, statement.store)
         except Whole:
             known[types] = None
     if (split := known[types]) is None:
         return _whole(graph, call)
-    by_name = dict(zip(prepared._names, values, strict=True))
-    ranges = split.ranges(graph._store, PARTS_PER_WORKER * workers)
-    return _Plan(call, split, by_name, ranges)
+    by_name = dict(zip(statement.names, values, strict=True))
+    ranges = split.ranges(statement.store, PARTS_PER_WORKER * workers)
+    return _SharedPlan(call, split, by_name, ranges)
 
 
-def _part(graph: Graph, plan: _Plan, bounds: tuple[int, int]) -> _Groups | Whole:
+def _part(graph: Graph, plan: _SharedPlan, bounds: tuple[int, int]) -> _PartialGroups | Whole:
     try:
         result = _launch(graph, plan, plan.split.part, dict(zip(RANGE, bounds, strict=True)))
         if len(result) > splitting.MOST_GROUPS:
             raise Whole(f"a part has over {splitting.MOST_GROUPS:,} groups")
-        records = [[*row, None] for row in zip(*result._host_values(), strict=True)]
+        records = [[*row, None] for row in zip(*data_of(result).host_values(), strict=True)]
     except (QueryError, NeedsHost, Whole) as error:
         return _reason(error)
-    return _Groups(records, result._trace)
+    return _PartialGroups(records, data_of(result).trace)
 
 
-def _merge(graph: Graph, plan: _Plan, *parts: _Groups | Whole) -> Result:
+def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> Result:
     """After an error the query runs whole. A partial sum can overflow where the whole does not."""
-    done = [part for part in parts if isinstance(part, _Groups)]
+    done = [part for part in parts if isinstance(part, _PartialGroups)]
     reason = next((part for part in parts if isinstance(part, Whole)), None)
     if reason is None:
         try:
@@ -143,24 +140,24 @@ def _merge(graph: Graph, plan: _Plan, *parts: _Groups | Whole) -> Result:
         except (QueryError, NeedsHost, Whole) as error:
             reason = _reason(error)
         else:
-            hits, *amounts = zip(result._trace, *(part.trace for part in done), strict=True)
+            hits, *amounts = zip(data_of(result).trace, *(part.trace for part in done), strict=True)
             launches, preparing, spent = map(sum, amounts)
-            result._trace = all(hits), launches, preparing, spent
+            data_of(result).trace = all(hits), launches, preparing, spent
             return result
     result = _whole(graph, plan.call)
     warn(f"The query was split and then run whole, because {reason}. split=False saves the try.")
     return result
 
 
-def _launch(graph: Graph, plan: _Plan, output: Output, extra: Mapping[str, Any]) -> Result:
-    prepared, values = graph.prepare(plan.call.text), {**plan.values, **extra}
-    tuning = prepared._tuning
-    with bounded_depth():
-        routed = route(output, plan.split.columns, tuning.fold, tuning.statistics(graph._store))
-    runner = prepared._runner(routed, tuple(values), batched=False)
-    if not isinstance(runner, Runner):
+def _launch(graph: Graph, plan: _SharedPlan, output: Output, extra: Mapping[str, Any]) -> Result:
+    compiler = statement_of(graph.prepare(plan.call.text)).compiler
+    values = {**plan.values, **extra}
+    logical = LogicalPlan(output, plan.split.columns)
+    compiled = compiler.compile(logical, tuple(values), text=plan.call.text)
+    if not compiled.runner:
         raise Whole("part of it runs on the host")
-    return runner.run(runner.packer.write_one, tuple(values.values()), plan.call.timeout, False)
+    with Deadline(plan.call.timeout):
+        return compiled.execute(tuple(values.values()), False, 0.0)
 
 
 def _reason(error: Exception) -> Whole:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from dask.delayed import delayed
 
 from graphreplay.api.graph import Graph
+from graphreplay.api.prepared import statement_of
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import Type
@@ -23,7 +24,8 @@ from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.results.arrow import arrow_type
-from graphreplay.results.batch import Numbers, OneByOne, Results, number_column
+from graphreplay.results.batch import Numbers, OneByOne, Results, number_column, runs_of
+from graphreplay.results.result import data_of
 from graphreplay.runtime.parameter_sets import read_sets
 from graphreplay.storage.memory import Memory
 
@@ -31,7 +33,7 @@ _NULLABLE = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
 
 
 @dataclass(frozen=True)
-class _Form:
+class _FrameSchema:
     """All partitions must have the same dtypes, so those follow from the plan and not the rows."""
 
     columns: dict[str, Type]
@@ -39,7 +41,7 @@ class _Form:
 
     def frame(self, results: Results, first: int) -> pandas.DataFrame:
         """Each failure becomes a row of nulls."""
-        runs, failures = list(results._runs()), results.failures
+        runs, failures = list(runs_of(results)), results.failures
         failed = np.fromiter(failures, np.int64)
         numbers = np.concatenate([*(own for _, own in runs), failed])
         count = len(numbers) - len(failed)
@@ -47,7 +49,7 @@ class _Form:
         order = order[(order >= count) | ~np.isin(numbers[order], failed)]
         rows, numbers = np.minimum(order, count), numbers[order]
         series = {number_column(self.columns): pandas.Series(numbers + first)}
-        columns = [result._columns() for result, _ in runs]
+        columns = [data_of(result).columns() for result, _ in runs]
         for place, (name, type_) in enumerate(self.columns.items()):
             series[name] = _series(name, [own[place] for own in columns], rows, type_)
         if self.error_column is not None:
@@ -64,18 +66,18 @@ def many(
         types.DYNAMIC if isinstance(sample.columns[name], list) and name != NOW else type_
         for name, type_ in sample.types.items()
     )
-    form = _Form(cluster.ask(_columns, text, given), error_column)
-    if error_column in (number_column(form.columns), *form.columns):
+    schema = _FrameSchema(cluster.ask(_columns, text, given), error_column)
+    if error_column in (number_column(schema.columns), *schema.columns):
         raise ValueError(f"error_column={error_column!r} is a column of the answers already")
 
     partitions, token = params.to_delayed(), uuid.uuid4().hex
     firsts = delayed(_firsts)(*map(delayed(len), partitions))
-    answer = delayed(cluster.job(_answer, text, timeout, form), name=f"graphreplay-batch-{token}")
+    answer = delayed(cluster.job(_answer, text, timeout, schema), name=f"graphreplay-batch-{token}")
     answers = [
         answer(partition, firsts[number], dask_key_name=(f"graphreplay-answers-{token}", number))
         for number, partition in enumerate(partitions)
     ]
-    meta = form.frame(OneByOne({}, {}), 0)
+    meta = schema.frame(OneByOne({}, {}), 0)
     with dask.config.set({"dataframe.convert-string": False}):  # or lists would become strings
         frame: dd.DataFrame = dd.from_delayed(answers, meta, verify_meta=False)
     cluster.lease.share_with(frame.expr)  # which every frame that is made from it holds
@@ -87,19 +89,19 @@ def _firsts(*sizes: int) -> list[int]:
 
 
 def _columns(graph: Graph, text: str, given: tuple[Type, ...]) -> dict[str, Type]:
-    planned = graph.prepare(text)._plan(given)
+    planned = statement_of(graph.prepare(text)).compile(given).plan
     return dict(zip(planned.columns, (var.type for var in planned.output.columns), strict=True))
 
 
 def _answer(
-    graph: Graph, text: str, timeout: float | None, form: _Form, params: Any, first: int
+    graph: Graph, text: str, timeout: float | None, schema: _FrameSchema, params: Any, first: int
 ) -> pandas.DataFrame:
     results = graph.prepare(text).many(params, timeout=timeout)
-    if results.failures and form.error_column is None:
+    if results.failures and schema.error_column is None:
         number, message = next(iter(results.failures.items()))
         hint = "With error_column= the other sets are answered."
         raise QueryError(f"parameter set {first + number}: {message}", hint=hint)
-    return form.frame(results, first)
+    return schema.frame(results, first)
 
 
 def _series(

@@ -14,17 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from graphreplay.api.pipeline import Compiler
 from graphreplay.capture.devices import open_backend
 from graphreplay.common.errors import CompilerError, DataError
 from graphreplay.common.types import Kind
-from graphreplay.integrations.pygraphistry.change_detection import INDEX, Watched
-from graphreplay.integrations.pygraphistry.refusals import Refusals
+from graphreplay.integrations.pygraphistry.call_signatures import FallbackCache
+from graphreplay.integrations.pygraphistry.change_detection import INDEX, ChangeDetector
 from graphreplay.integrations.pygraphistry.request import (
-    Columns,
-    Declined,
+    ColumnNames,
+    DataDependentFallback,
+    Fallback,
     Plotter,
     Request,
-    SettledByCells,
     fault,
 )
 from graphreplay.io.loading import load
@@ -35,10 +36,10 @@ from graphreplay.storage import layout
 from graphreplay.storage.store import Store
 
 T = TypeVar("T")
-Rows = NDArray[np.int64]
+RowIndices = NDArray[np.int64]
 
 _MOST_REMEMBERED = 1024
-_NONE = Columns()
+_NONE = ColumnNames()
 
 
 class Bindings(NamedTuple):
@@ -48,34 +49,34 @@ class Bindings(NamedTuple):
     edge: str | None
 
 
-class Mirror:
+class CachedGraph:
     """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
 
     store: Store
-    watch = Watched
+    detector_class = ChangeDetector
 
     def __init__(self, g: Plotter, bindings: Bindings, device: str) -> None:
         self.bindings, self._device, self.tuning = bindings, device, current_tuning()
-        self.nodes = None if g._nodes is None else self.watch(g._nodes)
-        self.edges = self.watch(g._edges)
+        self.nodes = None if g._nodes is None else self.detector_class(g._nodes)
+        self.edges = self.detector_class(g._edges)
         self.implied_nodes: pd.DataFrame | None = None
         """The node frame that PyGraphistry makes for a graph that has none."""
         self.has_null_ids = False
         """Such a node is stored under a key that no edge names, so only a walk may be asked for."""
         self.ready: set[Hashable] = set()
         """The keys of the requests that need no more loading or compiling."""
-        self.refusals = Refusals()
+        self.fallbacks = FallbackCache()
         self._uncompiled: dict[Hashable, str] = {}
-        self._kept: Rows | None = None
+        self._kept: RowIndices | None = None
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
         self._lock = threading.RLock()
 
-    def reads(self, request: Request) -> Columns:
-        """All on which its answer, or its refusal, may rest."""
+    def reads(self, request: Request) -> ColumnNames:
+        """All on which its answer, or its fallback, may depend."""
         (node, source, target, edge), own = self.bindings, request.reads(self)
-        return Columns({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
+        return ColumnNames({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
 
-    def is_current(self, g: Plotter, compared: Columns) -> bool:
+    def is_current(self, g: Plotter, compared: ColumnNames) -> bool:
         return self.edges.is_unchanged(g._edges, compared.edges) and (
             self.nodes is None or self.nodes.is_unchanged(g._nodes, compared.nodes)
         )
@@ -91,7 +92,7 @@ class Mirror:
     def columns(self, kind: Kind) -> tuple[str, ...]:
         return tuple(self.dtypes(kind))
 
-    def frame_rows(self, edge_rows: Rows) -> Rows:
+    def frame_rows(self, edge_rows: RowIndices) -> RowIndices:
         """Dangling edges are left out of the store, and the rest keep their order."""
         return edge_rows if self._kept is None else self._kept[edge_rows]
 
@@ -101,10 +102,14 @@ class Mirror:
             return test(index)
         return self.once((test, INDEX), lambda: test(self.edges.take(INDEX)))
 
+    @property
+    def compiler(self) -> Compiler:
+        return Compiler(self.store, self.backend, self.tuning)
+
     def fetch(self, request: Request, timeout: float | None) -> Any:
         """A request that could not be compiled is not tried again, as each try takes long."""
         if self._uncompiled and (reason := self._uncompiled.get(request.key)):
-            raise Declined(reason)
+            raise Fallback(reason)
         try:
             return request.fetch(self, timeout)
         except CompilerError as error:
@@ -114,7 +119,7 @@ class Mirror:
             self.ready.add(request.key)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` gave, or why it declined, the first time that `key` was asked for."""
+        """What `make` gave, or why it fell back, the first time that `key` was asked for."""
         if (known := self._remembered.get(key)) is None:
             with self._lock:
                 known = self._remembered.get(key) or self._attempt(make)
@@ -123,15 +128,15 @@ class Mirror:
                     self.ready.clear()
                 self._remembered[key] = known
         if known[1]:
-            raise SettledByCells(known[1])
+            raise DataDependentFallback(known[1])
         return known[0]  # type: ignore[no-any-return]
 
     @staticmethod
     def _attempt(make: Callable[[], T]) -> tuple[T | None, str | None]:
         try:
             return make(), None
-        except Declined as declined:
-            return None, str(declined)
+        except Fallback as fallback:
+            return None, str(fallback)
 
     def load(self, node_columns: Collection[str], edge_columns: Collection[str]) -> None:
         """Make `store`, with these columns as properties. Those that no frame has are skipped."""
@@ -146,7 +151,7 @@ class Mirror:
         node, source, target, _ = self.bindings
         for frame, bound in ((self.nodes, [node]), (self.edges, [source, target])):
             if frame and not _has_plain_columns(frame.held, bound):
-                raise Declined("columns that are missing, repeated or not named by strings")
+                raise Fallback("columns that are missing, repeated or not named by strings")
         self.backend = open_backend(self._device)
         store = self._load_structure()
         keep_scratch_for(store, self.backend)
@@ -169,12 +174,12 @@ class Mirror:
             ids = pd.concat(ends).drop_duplicates().reset_index(drop=True)
             self.implied_nodes = ids.to_frame(node)
         if source == target or any(end.dtype != ids.dtype for end in ends):
-            raise Declined("ids and endpoints of different dtypes")
+            raise Fallback("ids and endpoints of different dtypes")
         keys, sources, targets = map(_to_keys, (ids, *ends))
         if not ids.is_unique:
-            raise Declined("duplicate node ids")
+            raise Fallback("duplicate node ids")
         if keys.null_count:
-            keys, self.has_null_ids = _with_stand_in(keys, sources, targets), True
+            keys, self.has_null_ids = _with_sentinel(keys, sources, targets), True
 
         nodes = [Nodes(pa.table({node: keys}), key=node)]
         links = pa.table({"src": sources, "dst": targets})
@@ -198,11 +203,11 @@ def _to_arrow(column: pd.Series) -> pa.Array:
     try:
         if column.dtype == object:
             if pd.api.types.infer_dtype(column) not in ("string", "empty"):
-                raise Declined("a column of objects that are not all strings")
+                raise Fallback("a column of objects that are not all strings")
             return pa.array(column, pa.large_string())
         return layout.whole(pa.array(column))
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
-        raise Declined("a column that Arrow cannot hold") from None
+        raise Fallback("a column that Arrow cannot hold") from None
 
 
 def _to_keys(column: pd.Series) -> pa.Array:
@@ -210,62 +215,67 @@ def _to_keys(column: pd.Series) -> pa.Array:
     if pa.types.is_large_string(keys.type):
         return keys
     if not pa.types.is_integer(keys.type) or (pc.max(keys).as_py() or 0) >= 2**63:
-        raise Declined("ids that are neither integers nor strings")
+        raise Fallback("ids that are neither integers nor strings")
     return keys.cast(pa.int64())
 
 
-def _with_stand_in(keys: pa.Array, *ends: pa.Array) -> pa.Array:
+def _with_sentinel(keys: pa.Array, *ends: pa.Array) -> pa.Array:
     if not pa.types.is_large_string(keys.type) or keys.null_count > 1:
-        raise Declined("null node ids")
+        raise Fallback("null node ids")
     greatest = pc.max(pa.chunked_array([keys, *ends])).as_py() or ""
     return keys.fill_null(f"{greatest}+")
 
 
 _Key = tuple[int, int, str, str, str, str, str | None]
 """The frames' identities, the device and the bindings."""
-_MIRRORS: dict[_Key, tuple[Mirror, list[weakref.ref[pd.DataFrame]]]] = {}
+_CACHED_GRAPHS: dict[_Key, tuple[CachedGraph, list[weakref.ref[pd.DataFrame]]]] = {}
 
 
 def _key(g: Plotter, device: str) -> _Key:
     return id(g._nodes), id(g._edges), device, g._node or "id", g._source, g._destination, g._edge
 
 
-def recall(g: Plotter, outline: Hashable, device: str, verify: bool) -> str | None:
-    """Why a call of this outline was `Settled` on these frames, unless they have been edited."""
-    if not (known := _MIRRORS.get(_key(g, device))):
+def cached_fallback(g: Plotter, signature: Hashable, device: str, verify: bool) -> str | None:
+    """Why a call of this signature fell back on these frames, unless they have been edited."""
+    if not (known := _CACHED_GRAPHS.get(_key(g, device))):
         return None
-    mirror = known[0]
-    if not (refusal := mirror.refusals.get(outline)):
+    cached_graph = known[0]
+    if not (cached := cached_graph.fallbacks.get(signature)):
         return None
-    return refusal.reason if mirror.is_current(g, refusal.columns if verify else _NONE) else None
+    compared = cached.columns if verify else _NONE
+    return cached.reason if cached_graph.is_current(g, compared) else None
 
 
-def mirror_of(
-    g: Plotter, device: str, verified: Request | None = None, class_: type[Mirror] = Mirror
-) -> Mirror:
-    """The mirror of a graph's frames, which lasts until either is changed or dropped.
+def cached_graph_of(
+    g: Plotter,
+    device: str,
+    verified: Request | None = None,
+    class_: type[CachedGraph] = CachedGraph,
+) -> CachedGraph:
+    """The cached graph of a graph's frames, which lasts until either is changed or dropped.
 
     The columns that `verified` reads are compared with what was loaded.
     """
     key = _key(g, device)
-    if known := _MIRRORS.get(key):
-        mirror = known[0]
-        if mirror.is_current(g, mirror.reads(verified) if verified else _NONE):
-            return mirror
+    if known := _CACHED_GRAPHS.get(key):
+        cached_graph = known[0]
+        if cached_graph.is_current(g, cached_graph.reads(verified) if verified else _NONE):
+            return cached_graph
 
-    def drop(_: object, mirrors: dict[_Key, Any] = _MIRRORS) -> None:
-        mirrors.pop(key, None)
+    def drop(_: object, cached_graphs: dict[_Key, Any] = _CACHED_GRAPHS) -> None:
+        cached_graphs.pop(key, None)
 
-    mirror = class_(g, Bindings(*key[3:]), device)
-    _MIRRORS[key] = mirror, [weakref.ref(f, drop) for f in (g._nodes, g._edges) if f is not None]
-    return mirror
+    cached_graph = class_(g, Bindings(*key[3:]), device)
+    references = [weakref.ref(frame, drop) for frame in (g._nodes, g._edges) if frame is not None]
+    _CACHED_GRAPHS[key] = cached_graph, references
+    return cached_graph
 
 
 def forget(g: Plotter | None = None) -> None:
-    """Drop the mirrors of either of a graph's frames, or with no graph all mirrors."""
-    for key in list(_MIRRORS):
+    """Drop the cached graphs of either of a graph's frames, or with no graph all cached graphs."""
+    for key in list(_CACHED_GRAPHS):
         if g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)}):
-            _MIRRORS.pop(key, None)
+            _CACHED_GRAPHS.pop(key, None)
 
 
 os.register_at_fork(after_in_child=forget)  # another thread may have been loading one

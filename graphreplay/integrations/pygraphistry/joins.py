@@ -12,7 +12,7 @@ from functools import cache
 
 import pandas as pd
 
-from graphreplay.integrations.pygraphistry.request import Declined
+from graphreplay.integrations.pygraphistry.request import Fallback
 from graphreplay.results.result import Result
 
 MISORDERED = "paths that this version of pandas joins in another order"
@@ -26,8 +26,8 @@ def can_misorder() -> bool:
 
 def require_order(measures: Iterable[Result]) -> None:
     """Each has the rows before a merge, the rows after it, and the most that one row became."""
-    # All are run before any declines, so that the first call compiles them all.
+    # All are run before any falls back, so that the first call compiles them all.
     for measure in list(measures):
         before, after, most = (column[0].as_py() for column in measure.to_arrow().columns)
         if before and before == after and most > 1:
-            raise Declined(MISORDERED)
+            raise Fallback(MISORDERED)

@@ -19,7 +19,7 @@ from graphreplay.common.errors import warn
 from graphreplay.integrations.pygraphistry import versions
 
 if TYPE_CHECKING:
-    from graphreplay.integrations.pygraphistry.recording import Recording
+    from graphreplay.integrations.pygraphistry.recording import PlotterRecorder
 
 LogPath = str | os.PathLike[str] | None
 
@@ -47,13 +47,15 @@ class Report:
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
-    def _count(self, reason: str | None) -> None:
-        with _lock:
-            if reason is None:
-                self.accelerated += 1
-            else:
-                self.fallbacks += 1
-                self.reasons[reason] += 1
+
+def count_call(report: Report, reason: str | None) -> None:
+    """`reason` is that of a fallback, or None for an accelerated call."""
+    with _lock:
+        if reason is None:
+            report.accelerated += 1
+        else:
+            report.fallbacks += 1
+            report.reasons[reason] += 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class Settings:
     installed: bool
     """Whether it lasts until `uninstall`, instead of for a block."""
     report: Report = field(default_factory=Report)
-    recording: Recording | None = None
+    recording: PlotterRecorder | None = None
 
 
 _lock = threading.RLock()
@@ -154,18 +156,18 @@ def _begin(settings: Settings, record: LogPath) -> Settings:
             for name in ("gfql", "chain", "hop"):
                 if original := getattr(owner, name, None):  # old versions have no `gfql`
                     _originals[name] = original
-                    setattr(owner, name, _module("dispatch").stand_in(name, original, _active))
+                    setattr(owner, name, _module("dispatch").patched(name, original, _active))
         _active.append(settings)
     return settings
 
 
-def _recording(settings: Settings, path: Path) -> Recording:
+def _recording(settings: Settings, path: Path) -> PlotterRecorder:
     """Installing again with the same log goes on with it."""
     for earlier in _active:
         goes_on = settings.installed and earlier.installed
         if goes_on and earlier.recording and earlier.recording.path == path.absolute():
             return earlier.recording
-    recording: Recording = _module("recording").Recording(path, settings.device)
+    recording: PlotterRecorder = _module("recording").PlotterRecorder(path, settings.device)
     atexit.register(recording.close)
     return recording
 

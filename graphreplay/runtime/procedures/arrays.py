@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from graphreplay.common import types
 from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import suggestion
-from graphreplay.storage import floats, layout
+from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import End, Store, Table
 
@@ -26,7 +26,7 @@ class GraphArrays:
     array that is taken from here is a copy, so the function may change it.
     """
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: GraphPart) -> None:
         self._part = part
         self.xp: Any = part.memory.xp
         """CuPy on a GPU, and NumPy on the CPU."""
@@ -59,7 +59,7 @@ class GraphArrays:
         return part.copy_of("offsets", lambda: part.sources.searchsorted(starts).astype(np.int32))
 
 
-class Part:
+class GraphPart:
     """Some node tables and edge tables. It does not keep their Store alive."""
 
     def __init__(self, store: Store, tables: Sequence[int], edge_tables: Sequence[int]) -> None:
@@ -99,7 +99,7 @@ class Part:
 
 
 class _Properties(Mapping[str, Array]):
-    def __init__(self, part: Part, noun: str, tables: Sequence[Table], rows: Any) -> None:
+    def __init__(self, part: GraphPart, noun: str, tables: Sequence[Table], rows: Any) -> None:
         self._part, self._noun, self._tables, self._rows = part, noun, tables, rows
 
     @cached_property
@@ -134,7 +134,7 @@ class _Properties(Mapping[str, Array]):
 def _numbers(table: Table, name: str) -> NDArray[Any]:
     if table.types.get(name, types.NULL) is types.NULL:
         return np.full(table.size, np.nan)
-    column = floats.widened(layout.whole(table.properties[name]))
+    column = layout.whole(table.properties[name])
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     dtype = np.dtype("f8" if column.null_count else DTYPES[table.types[name]])
     column = column.cast(pa.from_numpy_dtype(dtype), safe=dtype.kind != "f")
