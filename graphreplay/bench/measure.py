@@ -24,7 +24,7 @@ from graphreplay.bench.isolation import Alarm, AlarmTimeout, IsolatedProcess, Pr
 from graphreplay.bench.results import BenchStatus, Measurement
 from graphreplay.bench.workloads import Workload
 
-_OUT_OF_MEMORY = re.compile(r"\bmemory\b|bad_alloc|unable to allocate", re.IGNORECASE)
+_OUT_OF_MEMORY = re.compile(r"(?<!illegal )\bmemory\b|bad_alloc|unable to allocate", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,6 +77,20 @@ def test_a_trial_that_cannot_be_the_best_is_given_up(bound, made, scripted):
     assert (found.status, calls) == ("left out", made)
 
 
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [("out of memory", "no memory"), ("an illegal memory access was encountered", "CRASHED")],
+)
+def test_a_fault_is_not_taken_for_want_of_memory(message, status):
+    def fail(params):
+        raise RuntimeError(message)
+
+    engine = Unruly()
+    engine.answer = fail
+    trial = Trial(Workload(name="q"), ParameterSets(sets(1)), BUDGET, 999, "answer")
+    assert measure.measure(engine, trial, NO_ALARM).measurement.status == status
+
+
 @pytest.fixture
 def isolated(tmp_path):
     """The results of each text on an engine in its own process, and the client."""
