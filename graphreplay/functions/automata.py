@@ -29,7 +29,7 @@ Ranges = list[tuple[int, int]]
 """Code points, each pair from its first up to its second."""
 
 _END = sys.maxunicode + 1
-_ASCII = 128
+ASCII = 128
 _CASED = 0x1F000
 """No character from here on has another case."""
 _MOST_NODES, _MOST_STATES, _MOST_CELLS = 2000, 1000, 20_000
@@ -59,10 +59,15 @@ def _characters_below(limit: int) -> str:
 
 
 @lru_cache(maxsize=256)
-def _in_either_case(members: str, flags: int) -> Ranges:
-    """Asking `re` which characters it takes keeps the two in step on the odd ones."""
-    letters = _characters_below(_ASCII if flags & re.ASCII else _CASED)
-    return [found.span() for found in re.finditer(f"[{members}]+", letters, flags)]
+def accepted(character_class: str, flags: int, limit: int) -> Ranges:
+    """The code points below `limit` that `re` matches, by its own rules for case and Unicode."""
+    runs = re.finditer(f"{character_class}+", _characters_below(limit), flags)
+    return [run.span() for run in runs]
+
+
+def scoped_flags(flags: int, on: int, off: int) -> int:
+    """The flags within a group such as (?i:...)."""
+    return ((flags & ~re.ASCII if on & re.UNICODE else flags) | on) & ~off
 
 
 def _members(kind: str, argument: Any, flags: int) -> Ranges:
@@ -81,7 +86,8 @@ def _members(kind: str, argument: Any, flags: int) -> Ranges:
             case _:
                 raise _NoAutomatonError
     if flags & re.IGNORECASE:
-        listed += _in_either_case(spelled(listed), flags & (re.IGNORECASE | re.ASCII))
+        limit = ASCII if flags & re.ASCII else _CASED
+        listed += accepted(f"[{spelled(listed)}]", flags & (re.IGNORECASE | re.ASCII), limit)
     return complement(listed) if negated else listed
 
 
@@ -119,7 +125,7 @@ class _Nfa:
                 return self.add(_NfaState([self.sequence(arm, flags, then) for arm in argument[1]]))
             case "SUBPATTERN":
                 _, on, off, items = argument
-                return self.sequence(items, (flags | on) & ~off, then)
+                return self.sequence(items, scoped_flags(flags, on, off), then)
             case "MAX_REPEAT" | "MIN_REPEAT":
                 least, most, items = argument
                 return self._repeat(least, most, items, flags, then)
@@ -176,7 +182,7 @@ def _columns(graph: _Nfa) -> tuple[list[int], list[int], list[frozenset[int]]]:
 
 def _determinised(graph: _Nfa, start: int) -> list[int]:
     starts, of_span, columns = _columns(graph)
-    of_ascii = [of_span[bisect_right(starts, code) - 1] for code in range(_ASCII)]
+    of_ascii = [of_span[bisect_right(starts, code) - 1] for code in range(ASCII)]
     table = [len(starts), *of_ascii, *starts, *of_span]
     first_row = len(table)
     # The start is left out of `rows`: it alone may pass the anchor at the beginning.
@@ -216,10 +222,10 @@ def table_of(
 
 
 def accepts(table: list[int], text: str) -> bool:
-    spans, starts = table[0], 1 + _ASCII
+    spans, starts = table[0], 1 + ASCII
     row = starts + 2 * spans
     for code in map(ord, text):
-        if code < _ASCII:
+        if code < ASCII:
             column = table[1 + code]
         else:
             column = table[bisect_right(table, code, starts, starts + spans) - 1 + spans]

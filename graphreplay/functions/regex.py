@@ -12,7 +12,7 @@ from typing import Any
 
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError
-from graphreplay.functions import automata, backtracking
+from graphreplay.functions import automata, timed_regex
 from graphreplay.functions.automata import Ranges
 
 
@@ -179,7 +179,7 @@ def _matches(text: Any, pattern: Any) -> bool | None:
     # `re` backtracks, which some patterns make exponential. An automaton never does.
     if table := automaton(pattern):
         return _matches_automaton(text, table)
-    return backtracking.matches(compiled(pattern), "fullmatch", [text])[0]
+    return timed_regex.matches(compiled(pattern), "fullmatch", text)
 
 
 def _matches_automaton(text: Any, table: list[int]) -> bool | None:

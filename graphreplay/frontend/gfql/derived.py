@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from graphreplay.common import deadline
 from graphreplay.frontend.gfql.syntax import Anchor
-from graphreplay.functions import backtracking
+from graphreplay.functions import timed_regex
 
-_METHODS: dict[Anchor, backtracking.Method] = {
+_METHODS: dict[Anchor, timed_regex.Method] = {
     Anchor.ANYWHERE: "search",
     Anchor.START: "match",
     Anchor.WHOLE: "fullmatch",
@@ -34,14 +34,14 @@ def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
 
 
 def _regex(column: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array:
-    match = partial(backtracking.matches, re.compile(pattern, flags), _METHODS[part])
+    match = partial(timed_regex.matches, re.compile(pattern, flags), _METHODS[part])
 
     def in_batches(texts: list[str]) -> list[bool]:
         """Each batch gets the whole timeout, which stops backtracking but not a long column."""
-        found = []
+        found: list[bool] = []
         for start in range(0, len(texts), _BATCH):
             with deadline.renewed():
-                found += match(texts[start : start + _BATCH])
+                found += map(match, texts[start : start + _BATCH])
         return found
 
     return _of_strings(in_batches, column)

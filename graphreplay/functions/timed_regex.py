@@ -1,0 +1,156 @@
+"""Matching a pattern of Python's `re` under the deadline.
+
+`re` can backtrack for exponential time, and only a signal stops it. The `regex` package takes a
+timeout, but has its own syntax, classes and case folding. So `re` parses the pattern, and `regex`
+gets a translation that lists the characters which `re` accepts at each place.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+
+from graphreplay.common import deadline
+from graphreplay.common.errors import warn
+from graphreplay.functions import automata
+
+Method = Literal["search", "match", "fullmatch"]
+
+_MAX_UNROLLED = 1_000_000
+"""`regex` unrolls the required iterations of a repeat, at about 300 bytes for each item."""
+_MAX_SECONDS = 1e9
+"""A much longer timeout overflows its clock."""
+_CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
+
+
+class _UntranslatableError(Exception):
+    pass
+
+
+def matches(pattern: re.Pattern[str], method: Method, text: str) -> bool:
+    """Whether that method of the pattern finds a match."""
+    if deadline.is_set() and (translated := _translated(pattern, text.isascii())):
+        # It counts the processor time of all threads, so it may give up before the deadline.
+        while left := deadline.remaining():
+            with suppress(TimeoutError):
+                return bool(getattr(translated, method)(text, timeout=min(left, _MAX_SECONDS)))
+    return bool(getattr(pattern, method)(text))
+
+
+@lru_cache(maxsize=64)
+def _translated(pattern: re.Pattern[str], for_ascii: bool) -> Any:
+    """Classes are far shorter, and so quicker, if they need only be right for ASCII text."""
+    import regex
+
+    translator = _Translator(automata.ASCII if for_ascii else sys.maxunicode + 1)
+    try:
+        items = automata.parser.parse(pattern.pattern, pattern.flags)
+        source = translator.sequence(items, pattern.flags, 1)
+        return regex.compile(source, regex.V0, cache_pattern=False)
+    except (_UntranslatableError, RecursionError) as error:
+        warn(f"A regular expression runs where timeout= cannot stop it, because: {error}")
+        return None
+
+
+@dataclass(slots=True)
+class _Translator:
+    limit: int
+    """Texts hold only code points below this."""
+    unrolled: int = 0
+    captures_possessively: bool = False
+    """If so, `re` keeps what a failed branch captured, and `regex` does not."""
+
+    def sequence(self, items: Any, flags: int, copies: int) -> str:
+        self.unrolled += copies * len(items)
+        if self.unrolled > _MAX_UNROLLED:
+            raise _UntranslatableError("its repeat counts are too large")
+        return "".join([self._item(str(op), arg, flags, copies) for op, arg in items])
+
+    def _item(self, kind: str, argument: Any, flags: int, copies: int) -> str:
+        def inner(items: Any) -> str:
+            return self.sequence(items, flags, copies)
+
+        deadline.check()
+        match kind:
+            case "LITERAL" if not flags & re.IGNORECASE:
+                return _member(kind, argument)
+            case "LITERAL":
+                return self._class(_member(kind, argument), flags)
+            case "NOT_LITERAL":
+                return self._class(f"[^{_member('LITERAL', argument)}]", flags)
+            case "IN":
+                members = "".join(_member(str(op), item) for op, item in argument)
+                return self._class(f"[{members}]", flags)
+            case "ANY":
+                return "(?s:.)" if flags & re.DOTALL else "."
+            case "AT":
+                return self._anchor(str(argument), flags)
+            case "BRANCH":
+                return f"(?:{'|'.join(map(inner, argument[1]))})"
+            case "SUBPATTERN":
+                group, on, off, items = argument
+                body = self.sequence(items, automata.scoped_flags(flags, on, off), copies)
+                return f"(?P<g{group}>{body})" if group else f"(?:{body})"
+            case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
+                least, most, items = argument
+                body = self.sequence(items, flags, copies * (least + 1))
+                most = "" if most == automata.parser.MAXREPEAT else most
+                if kind != "POSSESSIVE_REPEAT":
+                    return f"(?:{body}){{{least},{most}}}{'?' * (kind == 'MIN_REPEAT')}"
+                self.captures_possessively |= "(?P<" in body
+                return f"(?>{body}){{{least},{most}}}+"  # in `re`, each iteration is atomic too
+            case "ATOMIC_GROUP":
+                return f"(?>{inner(argument)})"
+            case "ASSERT" | "ASSERT_NOT":
+                (direction, items), sign = argument, "=" if kind == "ASSERT" else "!"
+                if direction > 0:
+                    return f"(?{sign}{inner(items)})"
+                # `re` steps back and matches forwards, which decides what groups capture.
+                width = items.getwidth()[0]
+                return f"(?<{sign}(?={inner(items)})(?s:.){{{width}}})"
+            case "FAILURE":
+                return "(?!)"
+            case "GROUPREF":
+                return self._backreference(argument, flags)
+        # `regex` skips a repeat where it has failed before, though the condition may differ.
+        raise _UntranslatableError("it has a conditional group")
+
+    def _backreference(self, group: int, flags: int) -> str:
+        if self.captures_possessively:
+            raise _UntranslatableError("it has a backreference and a possessive repeat of a group")
+        if flags & re.IGNORECASE and self.limit > automata.ASCII:
+            raise _UntranslatableError("a backreference ignores case, and the text is not ASCII")
+        return f"(?{'i' if flags & re.IGNORECASE else ''}:(?P=g{group}))"
+
+    def _class(self, source: str, flags: int) -> str:
+        ranges = automata.accepted(source, flags & (re.IGNORECASE | re.ASCII), self.limit)
+        return f"[{automata.spelled(ranges)}]" if ranges else "(?!)"
+
+    def _anchor(self, name: str, flags: int) -> str:
+        if "BOUNDARY" not in name:
+            if name.endswith("STRING"):
+                return r"\A" if "BEGINNING" in name else r"\Z"
+            return f"(?{'m' if flags & re.MULTILINE else ''}:{'^' if 'BEGINNING' in name else '$'})"
+        word = self._class(r"\w", flags & re.ASCII)
+        boundary = f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
+        if name == "AT_BOUNDARY":
+            return boundary
+        # Before Python 3.14, an empty text has no \B.
+        return f"(?!{boundary})" if re.match(r"\B", "") else rf"(?!{boundary}|\A\Z)"
+
+
+def _member(kind: str, argument: Any) -> str:
+    """One part of a character class, as it is written."""
+    match kind:
+        case "LITERAL":
+            return rf"\U{argument:08x}"
+        case "RANGE":
+            return rf"\U{argument[0]:08x}-\U{argument[1]:08x}"
+        case "CATEGORY":
+            escape = _CATEGORIES[str(argument).rpartition("_")[2]]
+            return escape.upper() if "NOT" in str(argument) else escape
+    return "^"
