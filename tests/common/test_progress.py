@@ -16,18 +16,20 @@ from graphreplay.common.progress import progress
 
 SCRIPT = """
 import time
-from graphreplay import progress as module
+import rich.live  # so that the line does not wait for it
+from graphreplay.common import progress as module
 module._DELAY, module._INTERVAL = 0.02, 0.02
 with module.progress("Loading") as step:
-    step("edges[0]\\x1b[31m")
+    step("edges[0][bold]\\x1b[31m")
     time.sleep(0.4)
 """
+SHOW_CURSOR, UP, ERASE_LINE = "\x1b[?25h", "\x1b[1A", "\x1b[2K"
 
 
-def on_a_terminal(**variables):
+def on_a_terminal(script=SCRIPT, **variables):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", module.VARIABLE: ""} | variables
-    subprocess.run([sys.executable, "-c", SCRIPT], stderr=theirs, env=environment, check=True)
+    subprocess.run([sys.executable, "-c", script], stderr=theirs, env=environment, check=True)
     os.close(theirs)
     written = b""
     with suppress(OSError):
@@ -62,9 +64,21 @@ def wait_for(sent, start):
 
 def test_a_terminal_shows_a_line_and_then_clears_it():
     written = on_a_terminal()
-    assert r"Loading: edges[0]\x1b[31m ... 0 s" in written
-    assert written.endswith("\r\x1b[K\r")
-    assert "\n" not in written
+    assert r"Loading: edges[0][bold]\x1b[31m ... 0 s" in written
+    assert written.count("\n") == 1
+    assert written.endswith(SHOW_CURSOR + "\r" + UP + ERASE_LINE)
+
+
+def test_quick_work_does_not_import_rich():
+    script = """
+import sys
+from graphreplay.common import progress as module
+module._DELAY = 60
+with module.progress("Loading"):
+    pass
+assert "rich" not in sys.modules
+"""
+    assert on_a_terminal(script) == ""
 
 
 @pytest.mark.parametrize("variables", [{module.VARIABLE: "0"}, {"TERM": "dumb"}])
