@@ -37,7 +37,7 @@ IN_VALUES = {
     "split": (f"{LETTERS} RETURN size(split(text, part))", SHORT, LONG),
     "replace": (f"{LETTERS} RETURN size(replace(text, part, 'c'))", SHORT, LONG),
     "trim": (f"{LETTERS} RETURN size(trim(text, replace(part, 'a', 'c') + text))", SHORT, LONG),
-    "nested walks": (f"{LIST} RETURN any(x IN xs WHERE any(y IN xs WHERE x + y < 0))", ONE, MANY),
+    "nested loops": (f"{LIST} RETURN any(x IN xs WHERE any(y IN xs WHERE x + y < 0))", ONE, MANY),
     "equal lists": (f"{CUBE} RETURN zs = zs", ONE, SOME),
     "sorted lists": (f"{CUBE} WITH zs, i ORDER BY zs, i RETURN i", ONE, SOME),
     "grouped lists": (f"{CUBE} WITH zs, count(*) AS n RETURN n", ONE, SOME),
@@ -57,7 +57,7 @@ CASES = {
     "rows for the host": (f"{LIST} UNWIND xs AS x WITH x WHERE rand() < 0 RETURN x", ONE, MANY),
     "lists for the host": (f"{SQUARE} RETURN size(toStringList(ys))", ONE, {"n": 2000}),
     "pagerank": (f"CALL {RANKS} YIELD score RETURN count(score)", ONE, HUGE),
-    "procedure": ("CALL spin({turns: $n}) YIELD x RETURN sum(x)", ONE, HUGE),
+    "procedure": ("CALL spin({iterations: $n}) YIELD x RETURN sum(x)", ONE, HUGE),
 }
 # These end by themselves, after work on arrays as long as the graph's, so they are stopped often.
 EVERYTHING = [n(), forward(name="e"), n()]
@@ -69,12 +69,12 @@ GFQL = {
 GFQL_EDGES, MOMENTS = 6_000_000, 12
 
 
-def spin(g, turns=1):
-    done = capture.while_loop(lambda n: n < turns, lambda n: n + 1, 0, limit=10**10)
+def spin(g, iterations=1):
+    done = capture.while_loop(lambda n: n < iterations, lambda n: n + 1, 0, limit=10**10)
     return g.xp.zeros(g.node_count) + done
 
 
-def two_sided(device, size=12):
+def bipartite(device, size=12):
     """Each even node leads to every odd one and back, so PageRank never settles."""
     sources, targets = np.nonzero(np.indices((size, size)).sum(0) % 2)
     nodes, edges = {"id": range(size), "name": [""] * size}, {"src": sources, "dst": targets}
@@ -108,7 +108,7 @@ def after_ctrl_c(run, params, wait=WAIT):
 
 
 def delays(run, small, endless):
-    """Each way is tried twice, as the first try may compile the chunked form."""
+    """Each kind of stop is tried twice, as the first try may compile the chunked form."""
     expected = sorted(run(small).rows())
     for stop in (after_timeout, after_ctrl_c):
         for _ in range(2):
@@ -130,16 +130,16 @@ def report(name, timeout, ctrl_c):
     print(f"{name}: timeout {timeout * 1e3:.0f} ms, Ctrl-C {ctrl_c * 1e3:.0f} ms", flush=True)
 
 
-def ways(query):
+def modes(query):
     return {"alone": query, "batch": lambda given, **limit: query.many([given] * 2, **limit)[0]}
 
 
 if __name__ == "__main__":
     device = sys.argv[1] if sys.argv[1:] else "cpu"
-    graph = two_sided(device)
+    graph = bipartite(device)
     for name, (text, *params) in CASES.items():
-        for way, run in ways(graph.prepare(text)).items():
-            report(f"{name}, {way}", *delays(run, *params))
+        for mode, run in modes(graph.prepare(text)).items():
+            report(f"{name}, {mode}", *delays(run, *params))
     graph = uniform(GFQL_EDGES // 10, GFQL_EDGES).load(device)
     for name, query in GFQL.items():
         report(f"GFQL, {name}", *worst_delays(graph, query))

@@ -55,14 +55,14 @@ KERNELS = SizeLimit(2_000, "kernels for a query", _SMALLER)
 KERNEL_LINES = SizeLimit(15_000, "lines of C++ in one kernel", _SMALLER)
 LINES = SizeLimit(40_000, "lines of C++ for a query", _SMALLER)
 
-_FRAMES_FOR_A_LEVEL = 6
+_FRAMES_PER_LEVEL = 6
 _CALLERS_FRAMES = 500
-_raising = threading.Lock()
+_recursion_limit_lock = threading.Lock()
 
 
 def descend(depth: int, span: Span | None = None) -> int:
     """The level below `depth`, for a function that calls itself on what is nested there."""
-    make_room(_FRAMES_FOR_A_LEVEL * NESTING.check(depth + 1, span))
+    make_room(_FRAMES_PER_LEVEL * NESTING.check(depth + 1, span))
     return depth + 1
 
 
@@ -72,7 +72,7 @@ def make_room(frames: int) -> None:
     It stays raised, as any later run on any thread may hash, generate or evaluate the same trees.
     """
     if (needed := _CALLERS_FRAMES + frames) > sys.getrecursionlimit():
-        with _raising:
+        with _recursion_limit_lock:
             sys.setrecursionlimit(max(needed, sys.getrecursionlimit()))
 
 

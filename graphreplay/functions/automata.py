@@ -32,7 +32,7 @@ _END = sys.maxunicode + 1
 ASCII = 128
 _CASED = 0x1F000
 """No character from here on has another case."""
-_MOST_NODES, _MOST_STATES, _MOST_CELLS = 2000, 1000, 20_000
+_MAX_NODES, _MAX_STATES, _MAX_CELLS = 2000, 1000, 20_000
 
 
 class _NoAutomatonError(Exception):
@@ -48,7 +48,7 @@ def complement(ranges: Ranges) -> Ranges:
     return gaps
 
 
-def spelled(ranges: Ranges) -> str:
+def class_members(ranges: Ranges) -> str:
     """The inside of a character class."""
     return "".join(rf"\U{start:08x}-\U{end - 1:08x}" for start, end in ranges)
 
@@ -71,7 +71,7 @@ def scoped_flags(flags: int, on: int, off: int) -> int:
 
 
 def _members(kind: str, argument: Any, flags: int) -> Ranges:
-    """The code points that one step of a pattern takes."""
+    """The code points that one item of a pattern matches."""
     if kind == "ANY":
         return [(0, _END)] if flags & re.DOTALL else complement([(10, 11)])
     listed, negated = [], kind == "NOT_LITERAL"
@@ -87,16 +87,16 @@ def _members(kind: str, argument: Any, flags: int) -> Ranges:
                 raise _NoAutomatonError
     if flags & re.IGNORECASE:
         limit = ASCII if flags & re.ASCII else _CASED
-        listed += accepted(f"[{spelled(listed)}]", flags & (re.IGNORECASE | re.ASCII), limit)
+        listed += accepted(f"[{class_members(listed)}]", flags & (re.IGNORECASE | re.ASCII), limit)
     return complement(listed) if negated else listed
 
 
 @dataclass(slots=True)
 class _NfaState:
-    """A state of Thompson's automaton. It takes one character, or else passes on freely."""
+    """A state of Thompson's automaton. It consumes one character, or has ε-transitions."""
 
-    then: list[int]
-    takes: tuple[tuple[int, int], ...] | None = None
+    targets: list[int]
+    consumes: tuple[tuple[int, int], ...] | None = None
     anchor: str | None = None
 
 
@@ -107,7 +107,7 @@ class _Nfa:
     nodes: list[_NfaState] = field(default_factory=lambda: [_NfaState([])])
 
     def add(self, node: _NfaState) -> int:
-        if len(self.nodes) == _MOST_NODES:
+        if len(self.nodes) == _MAX_NODES:
             raise _NoAutomatonError
         self.nodes.append(node)
         return len(self.nodes) - 1
@@ -136,12 +136,12 @@ class _Nfa:
         raise _NoAutomatonError
 
     def _repeat(self, least: int, most: int, items: Any, flags: int, then: int) -> int:
-        if least > _MOST_NODES:
+        if least > _MAX_NODES:
             raise _NoAutomatonError
         start = then
         if most == parser.MAXREPEAT:
             start = self.add(loop := _NfaState([then]))
-            loop.then.append(self.sequence(items, flags, start))
+            loop.targets.append(self.sequence(items, flags, start))
         else:
             for _ in range(most - least):
                 start = self.add(_NfaState([self.sequence(items, flags, start), then]))
@@ -152,53 +152,53 @@ class _Nfa:
         return start
 
     def closure(self, starts: Iterable[int], *anchors: str) -> frozenset[int]:
-        """The nodes that are reached without taking a character, where `anchors` hold."""
+        """The ε-closure, where `anchors` hold."""
         pending = list(starts)
         seen = set(pending)
         while pending:
             node = self.nodes[pending.pop()]
-            if node.takes is None and node.anchor in (None, *anchors):
-                pending += (fresh := set(node.then) - seen)
+            if node.consumes is None and node.anchor in (None, *anchors):
+                pending += (fresh := set(node.targets) - seen)
                 seen |= fresh
         return frozenset(seen)
 
 
-def _columns(graph: _Nfa) -> tuple[list[int], list[int], list[frozenset[int]]]:
-    """The first code point and the column of each span, and the nodes that take each column."""
+def _columns(nfa: _Nfa) -> tuple[list[int], list[int], list[frozenset[int]]]:
+    """The first code point and the column of each span, and the nodes that consume each."""
     groups: dict[tuple[tuple[int, int], ...], list[int]] = {}
-    for number, node in enumerate(graph.nodes):
-        if node.takes:
-            groups.setdefault(node.takes, []).append(number)
+    for number, node in enumerate(nfa.nodes):
+        if node.consumes:
+            groups.setdefault(node.consumes, []).append(number)
     starts = sorted({0, *(edge for ranges in groups for pair in ranges for edge in pair)} - {_END})
-    takers: list[set[int]] = [set() for _ in starts]
+    consumers: list[set[int]] = [set() for _ in starts]
     for ranges, numbers in groups.items():
         for start, end in ranges:
-            for span in takers[bisect_left(starts, start) : bisect_left(starts, end)]:
+            for span in consumers[bisect_left(starts, start) : bisect_left(starts, end)]:
                 span.update(numbers)
     columns: dict[frozenset[int], int] = {}
-    of_span = [columns.setdefault(frozenset(span), len(columns) + 1) for span in takers]
+    of_span = [columns.setdefault(frozenset(span), len(columns) + 1) for span in consumers]
     return starts, of_span, list(columns)
 
 
-def _determinised(graph: _Nfa, start: int) -> list[int]:
-    starts, of_span, columns = _columns(graph)
+def _determinised(nfa: _Nfa, start: int) -> list[int]:
+    starts, of_span, columns = _columns(nfa)
     of_ascii = [of_span[bisect_right(starts, code) - 1] for code in range(ASCII)]
     table = [len(starts), *of_ascii, *starts, *of_span]
     first_row = len(table)
     # The start is left out of `rows`: it alone may pass the anchor at the beginning.
-    states = [graph.closure([start], "AT_BEGINNING_STRING")]
+    states = [nfa.closure([start], "AT_BEGINNING_STRING")]
     rows: dict[frozenset[int], int] = {frozenset(): 0}
     for number, state in enumerate(states):
         deadline.check()
         anchors = ["AT_END_STRING", *["AT_BEGINNING_STRING"] * (number == 0)]
-        table.append(int(0 in graph.closure(state, *anchors)))
-        for takers in columns:
-            after = graph.closure(graph.nodes[node].then[0] for node in state & takers)
+        table.append(int(0 in nfa.closure(state, *anchors)))
+        for consumers in columns:
+            after = nfa.closure(nfa.nodes[node].targets[0] for node in state & consumers)
             if after not in rows:
                 rows[after] = first_row + len(states) * (len(columns) + 1)
                 states.append(after)
             table.append(rows[after])
-        if len(states) > _MOST_STATES or len(table) > _MOST_CELLS:
+        if len(states) > _MAX_STATES or len(table) > _MAX_CELLS:
             raise _NoAutomatonError
     return table
 
@@ -210,13 +210,13 @@ def table_of(
 
     At an open end, any text may lie beyond the match.
     """
-    graph = _Nfa()
+    nfa = _Nfa()
     try:
         items, anything = parser.parse(pattern.pattern, pattern.flags), parser.parse(".*")
-        start = graph.sequence(anything, re.DOTALL, 0) if open_end else 0
-        start = graph.sequence(items, pattern.flags, start)
-        start = graph.sequence(anything, re.DOTALL, start) if open_start else start
-        return _determinised(graph, start)
+        start = nfa.sequence(anything, re.DOTALL, 0) if open_end else 0
+        start = nfa.sequence(items, pattern.flags, start)
+        start = nfa.sequence(anything, re.DOTALL, start) if open_start else start
+        return _determinised(nfa, start)
     except (_NoAutomatonError, RecursionError):
         return None
 

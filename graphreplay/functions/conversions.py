@@ -104,10 +104,7 @@ def _or_null(convert: Callable[[Any], Any], value: Any) -> Any:
 def _each(name: str, values: Any) -> list[Any]:
     if not isinstance(values, list):
         raise expect.wrong_type(f"{name}List()", "a list", values)
-    converted = []
-    for value in deadline.checked(values):
-        converted.append(_or_null(_CONVERSIONS[name], value))
-    return converted
+    return [_or_null(_CONVERSIONS[name], value) for value in deadline.checked(values)]
 
 
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {

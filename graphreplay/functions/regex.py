@@ -1,4 +1,4 @@
-"""`=~`. Cypher's patterns are Java's, so they are first respelled for Python's `re`."""
+"""`=~`. Cypher's patterns are Java's, so they are first translated for Python's `re`."""
 
 from __future__ import annotations
 
@@ -74,20 +74,20 @@ def _categories() -> dict[str, Ranges]:
     return found
 
 
-def _class_members(escape: str) -> str:
+def _escape_members(escape: str) -> str:
     """The ranges of an escape such as \\W or \\p{Lu}, to be put between brackets."""
     name = escape[2:].strip("{}") if escape[1] in "pP" else escape[1].lower()
     if pairs := _CLASSES.get(name):
         ranges = [(ord(a), ord(b) + 1) for a, b in zip(pairs[::2], pairs[1::2], strict=True)]
     elif not (ranges := _categories().get(name.removeprefix("Is"), [])):
         raise _unsupported(escape)
-    return automata.spelled(automata.complement(ranges) if escape[1].isupper() else ranges)
+    return automata.class_members(automata.complement(ranges) if escape[1].isupper() else ranges)
 
 
 def _escape(token: str, in_class: bool) -> str:
     letter, rest = token[1], token[2:]
     if letter in "dDwWsShHvVpP":
-        return _class_members(token) if in_class else f"[{_class_members(token)}]"
+        return _escape_members(token) if in_class else f"[{_escape_members(token)}]"
     if letter == "Q":
         return re.escape(rest.removesuffix(r"\E"))
     if letter == "e":
@@ -111,7 +111,7 @@ def _anchor(token: str, multiline: bool, is_last: bool) -> str:
     return rf"(?![^{_LINE_ENDS}])(?!(?<=\r)\n)" if multiline else _LAST_LINE_END
 
 
-def _respelled(pattern: str, flags: str) -> str:
+def _as_python(pattern: str, flags: str) -> str:
     pieces, at, in_class, growth = [], 0, False, 0
     dot_is_all = ["s" in flags]  # for each group that is open
     end = len(pattern.rstrip(")"))
@@ -153,7 +153,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
     flags = found[0] if (found := _LEADING_FLAGS.match(pattern)) else ""
     options = (re.UNICODE if "u" in flags else re.ASCII) | (re.IGNORECASE if "i" in flags else 0)
     try:
-        return re.compile(_respelled(pattern[len(flags) :], flags), options)
+        return re.compile(_as_python(pattern[len(flags) :], flags), options)
     except (re.error, OverflowError, RecursionError) as error:
         reason = getattr(error, "msg", str(error))
         if "look-behind" in reason:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphreplay.functions import constructors, conversions, numbers, regex, temporal, text
+from graphreplay.functions import conversions, numbers, regex, temporal, temporal_constructors, text
 from graphreplay.functions.regex import NeedsHost
 
 __all__ = ["FUNCTIONS", "NeedsHost"]
@@ -16,6 +16,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **conversions.FUNCTIONS,
     **regex.FUNCTIONS,
     **temporal.FUNCTIONS,
-    **constructors.FUNCTIONS,
+    **temporal_constructors.FUNCTIONS,
 }
 """By the name that an `Invoke` gives."""

@@ -24,7 +24,8 @@ def _of_strings(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _trim(strip: Callable[[str, str], str], text: str, characters: str = WHITESPACE) -> str:
-    return strip(text, "".join(set(characters)))  # it looks through them all for each character
+    # `strip` takes the product of the two lengths, and cannot be stopped.
+    return strip(text, "".join(set(characters)))
 
 
 def _count(what: str, value: Any) -> int:

@@ -35,7 +35,7 @@ def matches(pattern: re.Pattern[str], method: Method, text: str) -> bool:
     """Whether that method of the pattern finds a match."""
     if deadline.is_set() and (translated := _translated(pattern, text.isascii())):
         # It counts the processor time of all threads, so it may give up before the deadline.
-        while left := deadline.remaining():
+        while (left := deadline.remaining()) is not None:
             with suppress(TimeoutError):
                 return bool(getattr(translated, method)(text, timeout=min(left, _MAX_SECONDS)))
     return bool(getattr(pattern, method)(text))
@@ -50,6 +50,8 @@ def _translated(pattern: re.Pattern[str], for_ascii: bool) -> Any:
     try:
         items = automata.parser.parse(pattern.pattern, pattern.flags)
         source = translator.sequence(items, pattern.flags, 1)
+        if translator.captures_differ and "(?P=" in source:
+            raise _UntranslatableError("a backreference may depend on how groups repeat")
         return regex.compile(source, regex.V0, cache_pattern=False)
     except (_UntranslatableError, RecursionError) as error:
         warn(f"A regular expression runs where timeout= cannot stop it, because: {error}")
@@ -61,11 +63,11 @@ class _Translator:
     limit: int
     """Texts hold only code points below this."""
     unrolled: int = 0
-    captures_possessively: bool = False
-    """If so, `re` keeps what a failed branch captured, and `regex` does not."""
+    captures_differ: bool = False
+    """Whether the two may capture different text, which only a backreference can tell."""
 
     def sequence(self, items: Any, flags: int, copies: int) -> str:
-        self.unrolled += copies * len(items)
+        self.unrolled += copies * max(len(items), 1)
         if self.unrolled > _MAX_UNROLLED:
             raise _UntranslatableError("its repeat counts are too large")
         return "".join([self._item(str(op), arg, flags, copies) for op, arg in items])
@@ -96,13 +98,7 @@ class _Translator:
                 body = self.sequence(items, automata.scoped_flags(flags, on, off), copies)
                 return f"(?P<g{group}>{body})" if group else f"(?:{body})"
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
-                least, most, items = argument
-                body = self.sequence(items, flags, copies * (least + 1))
-                most = "" if most == automata.parser.MAXREPEAT else most
-                if kind != "POSSESSIVE_REPEAT":
-                    return f"(?:{body}){{{least},{most}}}{'?' * (kind == 'MIN_REPEAT')}"
-                self.captures_possessively |= "(?P<" in body
-                return f"(?>{body}){{{least},{most}}}+"  # in `re`, each iteration is atomic too
+                return self._repeat(kind, argument, flags, copies)
             case "ATOMIC_GROUP":
                 return f"(?>{inner(argument)})"
             case "ASSERT" | "ASSERT_NOT":
@@ -116,19 +112,31 @@ class _Translator:
                 return "(?!)"
             case "GROUPREF":
                 return self._backreference(argument, flags)
-        # `regex` skips a repeat where it has failed before, though the condition may differ.
+        # The two disagree on whether a group has matched once they have backtracked.
         raise _UntranslatableError("it has a conditional group")
 
+    def _repeat(self, kind: str, argument: Any, flags: int, copies: int) -> str:
+        least, most, items = argument
+        body = self.sequence(items, flags, copies * (least + 1))
+        counts = f"{{{least},{'' if most == automata.parser.MAXREPEAT else most}}}"
+        if kind == "POSSESSIVE_REPEAT":
+            # In `re`, each iteration is atomic too, and a failed branch keeps its captures.
+            self.captures_differ |= "(?P<" in body
+            return f"(?>{body}){counts}+"
+        # Only `regex` goes on after an empty iteration. A lone group is then overwritten anyway.
+        is_lone_group = len(items) == 1 and body.rfind("(?P") == 0
+        if most > max(least, 1) and not items.getwidth()[0] and not is_lone_group:
+            self.captures_differ |= "(?P<" in body
+        return f"(?:{body}){counts}{'?' * (kind == 'MIN_REPEAT')}"
+
     def _backreference(self, group: int, flags: int) -> str:
-        if self.captures_possessively:
-            raise _UntranslatableError("it has a backreference and a possessive repeat of a group")
         if flags & re.IGNORECASE and self.limit > automata.ASCII:
             raise _UntranslatableError("a backreference ignores case, and the text is not ASCII")
         return f"(?{'i' if flags & re.IGNORECASE else ''}:(?P=g{group}))"
 
     def _class(self, source: str, flags: int) -> str:
         ranges = automata.accepted(source, flags & (re.IGNORECASE | re.ASCII), self.limit)
-        return f"[{automata.spelled(ranges)}]" if ranges else "(?!)"
+        return f"[{automata.class_members(ranges)}]" if ranges else "(?!)"
 
     def _anchor(self, name: str, flags: int) -> str:
         if "BOUNDARY" not in name:

@@ -19,13 +19,13 @@ from graphreplay.plan.expressions import Op
 from graphreplay.plan.values import INTEGERS
 
 
-def checked(integer: int) -> int:
+def checked_integer(integer: int) -> int:
     if integer not in INTEGERS:
         raise QueryError(Fault.INTEGER_OVERFLOW.message)
     return integer
 
 
-def beyond_floats() -> QueryError:
+def float_overflow() -> QueryError:
     """A parameter that never enters a kernel can hold an integer of any size."""
     return QueryError("a value is beyond 64 bits, and too large for a float")
 
@@ -57,7 +57,7 @@ _SHARED: dict[Op, Callable[..., Any]] = {
     Op.ABS: abs,
 }
 _ON_INTEGERS = _SHARED | {Op.DIVIDE: _quotient, Op.MODULO: lambda a, b: a - b * _quotient(a, b)}
-ON_FLOATS = _SHARED | {
+_ON_FLOATS = _SHARED | {
     Op.DIVIDE: _ieee(operator.truediv, np.divide),
     Op.MODULO: _ieee(math.fmod, np.fmod),
     Op.POWER: _ieee(math.pow, np.power),
@@ -75,8 +75,8 @@ def calculate(op: Op, *operands: Any) -> Any:
     kinds = set(map(family, operands))
     if kinds == {Family.NUMBER}:
         if op is not Op.POWER and all(isinstance(operand, int) for operand in operands):
-            return checked(_ON_INTEGERS[op](*operands))
-        return ON_FLOATS[op](*map(float, operands))
+            return checked_integer(_ON_INTEGERS[op](*operands))
+        return _ON_FLOATS[op](*map(float, operands))
     if op is Op.ADD and Family.LIST in kinds:
         return concatenated(*(x if isinstance(x, list) else [x] for x in operands))
     if op is Op.ADD and Family.STRING in kinds and kinds <= {Family.STRING, Family.NUMBER}:

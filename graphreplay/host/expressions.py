@@ -17,8 +17,7 @@ from graphreplay.common.status import Fault
 from graphreplay.common.types import Entity, Form, Kind, Record, Type
 from graphreplay.functions.table import FUNCTIONS
 from graphreplay.host import arithmetic, graph, values
-from graphreplay.host.graph import expect
-from graphreplay.host.values import Family, PathValue
+from graphreplay.host.values import Family, PathValue, expect
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -60,7 +59,7 @@ class Evaluator:
                 try:
                     return self._call(expr, row)
                 except OverflowError:
-                    raise arithmetic.beyond_floats() from None
+                    raise arithmetic.float_overflow() from None
             case Loop():
                 items = self.value(expr.items, row)
                 return None if items is None else self._loop(expr, items, dict(row))
@@ -75,7 +74,7 @@ class Evaluator:
                 try:
                     return FUNCTIONS[expr.function](*args)
                 except OverflowError:
-                    raise arithmetic.beyond_floats() from None
+                    raise arithmetic.float_overflow() from None
             case Field():
                 record = self.value(expr.record, row)
                 return None if record is None else fields_of(record, expr.record.type)[expr.index]

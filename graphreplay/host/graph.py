@@ -5,18 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Kind
 from graphreplay.functions.temporal import temporal_field
-from graphreplay.host.values import TEMPORAL, Family, PathValue, Ref, family, to_python
+from graphreplay.host.values import TEMPORAL, Family, PathValue, Ref, expect, family, to_python
 from graphreplay.storage.store import End, Store
-
-
-def expect(value: Any, what: str, *families: Family) -> Any:
-    if family(value) not in families:
-        wanted = " or a ".join(map(str, families))
-        raise QueryError(f"{what} needs a {wanted}, but met a {family(value)}")
-    return value
 
 
 def property_of(store: Store, owner: Any, name: Any) -> Any:

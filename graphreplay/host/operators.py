@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from graphreplay.common import deadline
-from graphreplay.host.arithmetic import beyond_floats, checked
+from graphreplay.host.arithmetic import checked_integer, float_overflow
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.host.values import sort_key
 from graphreplay.plan import operators as ops
@@ -40,16 +40,16 @@ def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iter
                     try:
                         row[result.number] = _reduce(reduction, members, evaluator)
                     except OverflowError:
-                        raise beyond_floats() from None
+                        raise float_overflow() from None
                 yield row
         case ops.Sort():
             ordered = list(rows)
             for key in reversed(op.keys):
                 ordered = _sorted(ordered, key)
-            for rank, row in enumerate(_sliced(op, ordered, evaluator)):
+            for rank, row in enumerate(_limited(op, ordered, evaluator)):
                 yield row | {op.ordinal.number: rank}
         case ops.Limit():
-            yield from _sliced(op, rows, evaluator)
+            yield from _limited(op, rows, evaluator)
 
 
 def _groups(op: ops.Distinct | ops.Aggregate, rows: Iterable[Row]) -> Iterable[list[Row]]:
@@ -64,7 +64,7 @@ def _sorted(rows: list[Row], key: ops.SortKey) -> list[Row]:
     return sorted(rows, key=lambda row: sort_key(row[number]), reverse=key.descending)
 
 
-def _sliced(op: ops.Sort | ops.Limit, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
+def _limited(op: ops.Sort | ops.Limit, rows: Iterable[Row], evaluator: Evaluator) -> Iterator[Row]:
     skip, limit = (evaluator.value(count, {}) if count else None for count in (op.skip, op.limit))
     return islice(islice(rows, skip, None), limit)
 
@@ -75,7 +75,7 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
         return len(rows)
     if reduction.order:
         rows = sorted(rows, key=lambda row: [sort_key(value(key, row)) for key in reduction.order])
-    items = [value(reduction.argument, row) for row in rows]
+    items = [value(reduction.argument, row) for row in deadline.checked(rows)]
     if reducer is not Reducer.GATHER:
         items = [item for item in items if item is not None]
     if reduction.distinct:
@@ -88,20 +88,17 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
         case Reducer.COUNT:
             return len(items)
         case Reducer.SUM:
-            return checked(total) if isinstance(total := sum(items), int) else total
+            return checked_integer(total) if isinstance(total := sum(items), int) else total
         case Reducer.AVG:
             return sum(items) / len(items) if items else None
         case Reducer.MIN | Reducer.MAX:
-            return (min if reducer is Reducer.MIN else max)(
-                deadline.checked(items), key=sort_key, default=None
-            )
+            extreme = min if reducer is Reducer.MIN else max
+            return extreme(deadline.checked(items), key=sort_key, default=None)
         case Reducer.STDEV | Reducer.STDEV_P:
             if len(items) < 2:
                 return 0.0
-            spread = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
-            return (
-                float(spread(deadline.checked(items)))
-                if all(map(math.isfinite, items))
-                else math.nan
-            )
+            if not all(map(math.isfinite, items)):
+                return math.nan
+            stdev = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
+            return float(stdev(deadline.checked(items)))
     return items

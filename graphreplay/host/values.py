@@ -35,8 +35,6 @@ class Ref:
 
 @dataclass(frozen=True, slots=True)
 class PathValue:
-    """A path."""
-
     first: Ref
     edges: list[Ref]
 
@@ -96,6 +94,13 @@ def family(value: Any) -> Family:
     return Family.DURATION if isinstance(value, dt.timedelta) else Family.OTHER
 
 
+def expect(value: Any, what: str, *families: Family) -> Any:
+    if family(value) not in families:
+        wanted = " or a ".join(map(str, families))
+        raise QueryError(f"{what} needs a {wanted}, but met a {family(value)}")
+    return value
+
+
 def sort_key(value: Any) -> tuple[Any, ...]:
     """Sorts as ORDER BY does. Keys are hashable, and equal for what DISTINCT takes as the same."""
     match kind := family(value):
@@ -123,7 +128,7 @@ def _refuse_calendar_duration(*values: Any) -> None:
         raise UnsupportedError("durations with months and days cannot be compared")
 
 
-def _alike(a: Any, b: Any) -> tuple[Any, Any]:
+def _coerced(a: Any, b: Any) -> tuple[Any, Any]:
     """A decimal meets a float as a float, so that a price equals the literal 19.99."""
     return (float(a), float(b)) if {type(a), type(b)} == {Decimal, float} else (a, b)
 
@@ -153,7 +158,7 @@ def equal(a: Any, b: Any) -> bool | None:
     if (kind := family(a)) is not family(b):
         return False
     _refuse_calendar_duration(a, b)
-    a, b = _alike(a, b)
+    a, b = _coerced(a, b)
     if kind is Family.LIST:
         return len(a) == len(b) and all_true(map(equal, checked(a), b))
     if kind is Family.MAP:
@@ -165,7 +170,7 @@ def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     if (kind := family(a)) is not family(b) or kind in _UNORDERED:
         return None
     _refuse_calendar_duration(a, b)
-    a, b = _alike(a, b)
+    a, b = _coerced(a, b)
     if kind is Family.LIST:
         for x, y in zip(checked(a), b, strict=False):
             if not equal(x, y):

@@ -9,7 +9,7 @@ import pytest
 from support.gfql_wire import call, chain, forward, let, n, ref
 
 import graphreplay as gr
-from graphreplay.api.prepared import Prepared
+from graphreplay.api.statement import Statement
 from graphreplay.common import deadline
 from graphreplay.host.graph import GRAPH_FUNCTIONS
 from graphreplay.results import selection
@@ -68,8 +68,8 @@ def test_calls_of_a_procedure_that_fails_use_up_the_timeout(slowed):
 
 def test_reading_parameters_planning_and_compiling_use_none_of_it(graph, slowed, monkeypatch):
     gr.cache.clear()
-    for name in ("_values", "_types", "_plan"):
-        monkeypatch.setattr(Prepared, name, slowed(getattr(Prepared, name)))
+    for name in ("values_of", "types_of", "compile"):
+        monkeypatch.setattr(Statement, name, slowed(getattr(Statement, name)))
     monkeypatch.setattr(Shape, "instantiate", slowed(Shape.instantiate))
     query = graph.prepare("MATCH (n {id: 0}) RETURN size(keys(n)), $x")
     found = query.many([{"x": 1}, {"x": "a"}], timeout=100)
@@ -85,7 +85,7 @@ def test_building_the_graph_for_a_ref_uses_it_up(graph, slowed, monkeypatch):
     assert len(graph.gfql(LET, timeout=1000).edges) == 7
 
 
-def test_degrees_are_counted_in_steps(graph, slowed, monkeypatch):
+def test_degrees_are_counted_in_batches(graph, slowed, monkeypatch):
     monkeypatch.setattr(selection, "_EDGES_FOR_A_CHECK", 2)
     nodes = graph.gfql([DEGREES]).nodes.to_arrow()
     assert nodes["degree_in"].to_pylist() == [0, 1, 2, 4, 0]

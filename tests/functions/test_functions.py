@@ -2,12 +2,15 @@
 
 import datetime as dt
 import math
+import random
+import re
 import zoneinfo
 
 import pyarrow as pa
 import pytest
 
 import graphreplay as gr
+from graphreplay.functions.table import FUNCTIONS
 
 UTC = dt.UTC
 PLUS_ONE = dt.timezone(dt.timedelta(hours=1))
@@ -193,6 +196,14 @@ def test_a_pattern_with_no_automaton_moves_to_the_host(device):
     assert column(graph, "n.s =~ $p", {"p": r"(ab)\1"}) == [True, False, None]
     with pytest.raises(gr.UnsupportedError):
         column(graph, r"n.s =~ '(ab)\\1'", strict=True)
+
+
+def test_a_split_at_several_delimiters_takes_the_first_that_fits():
+    rng = random.Random(0)
+    for _ in range(2000):
+        text = "".join(rng.choices("ab", k=rng.randrange(12)))
+        delimiters = ["".join(rng.choices("ab", k=rng.randint(1, 3))) for _ in range(3)]
+        assert FUNCTIONS["split"](text, delimiters) == re.split("|".join(delimiters), text)
 
 
 def test_a_named_zone_follows_its_clock_changes(device):

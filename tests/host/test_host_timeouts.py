@@ -1,23 +1,17 @@
-"""`timeout=` stops work in Python too: a match that backtracks, and a walk over one long value."""
+"""`timeout=` stops work in Python too: a match that backtracks, and loops over long values."""
 
-import os
-import random
-import re
-import signal
-import subprocess
-import sys
+import itertools
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+import stopping
 
 import graphreplay as gr
-from graphreplay.common import pacing
+from graphreplay.common import deadline
 from graphreplay.common.errors import OutOfTimeError
-from graphreplay.common.types import INTEGER, STRING, ListOf
-from graphreplay.functions import backtracking
-from graphreplay.functions.table import FUNCTIONS
-from graphreplay.host.expressions import _as_set
-from graphreplay.host.values import equal, sort_key
+from graphreplay.common.types import INTEGER, ListOf
+from graphreplay.functions import timed_regex
 from graphreplay.runtime.packing import Heap
 
 PATTERN = r"(a+)+\1b"
@@ -29,13 +23,10 @@ def graph_of(text):
     return gr.Graph([gr.Nodes({"id": [1], "s": [text]})], device="cpu")
 
 
-def idle_children():
-    return backtracking._idle[os.getpid()]
-
-
-@pytest.fixture(autouse=True)
-def _no_idle_children():
-    backtracking._end_idle()
+@pytest.fixture
+def ticking_clock(monkeypatch):
+    """Each reading is a second later, so a timeout allows that many checks."""
+    monkeypatch.setattr(deadline, "perf_counter", itertools.count().__next__)
 
 
 @pytest.mark.parametrize("subject", ["n.s", "$s", "'{}'"])
@@ -46,10 +37,8 @@ def test_a_timeout_stops_a_match_that_backtracks(subject):
 
     with pytest.raises(gr.ResourceError, match="timeout"):
         ask(ENDLESS, 0.1)
-    assert not idle_children()
     assert ask(MATCHING, 600) == [(True,)]
     assert ask("b" * 60, 600) == [(False,)]
-    assert len(idle_children()) == 1
 
 
 def test_a_timeout_stops_a_match_on_another_thread():
@@ -66,115 +55,73 @@ def test_a_timeout_stops_a_match_in_gfql():
     assert [row[0] for row in graph.gfql(chain, timeout=600).nodes.rows()] == [3]
 
 
-@pytest.mark.parametrize(
-    ("pattern", "timeout"),
-    [(r".*\bb\b.*", 600), (r"(?=.*a)(?=.*b).{8,}", 600), (r"(a+)\1b", 600), (PATTERN, None)],
-)
-def test_no_process_is_started_for_a_quick_match_or_without_a_timeout(pattern, timeout):
-    graph_of(MATCHING).query("MATCH (n) RETURN n.s =~ $p", {"p": pattern}, timeout=timeout)
-    assert not idle_children()
+@pytest.mark.parametrize("timeout", [None, 600])
+def test_ctrl_c_stops_a_match(timeout):
+    query = graph_of("").prepare("MATCH (n) RETURN n.s + $s =~ $p")
+    assert query({"s": MATCHING, "p": PATTERN}, timeout=timeout).rows() == [(True,)]
+    endless = {"s": ENDLESS, "p": PATTERN}
+    _, was_stopped = stopping.after_ctrl_c(partial(query, timeout=timeout), endless)
+    assert was_stopped
 
 
-@pytest.mark.parametrize(
-    "pattern",
-    ["(a|aa)*b", "(?=(a*)*b)", "(?>(a*)*b)", "a*" * 12 + "b", "a?" * 40 + "b", "((){9999}){9999}"],
-)
-def test_patterns_that_explode_are_not_taken_for_quick(pattern):
-    assert not backtracking._is_quick(re.compile(pattern), "fullmatch", [ENDLESS])
+def test_in_gfql_each_batch_of_a_column_gets_the_whole_timeout(monkeypatch):
+    matches, clock = timed_regex.matches, [0.0]
+
+    def slow_matches(*given):
+        clock[0] += 0.1
+        return matches(*given)
+
+    monkeypatch.setattr(timed_regex, "matches", slow_matches)
+    monkeypatch.setattr(deadline, "perf_counter", lambda: clock[0])
+    nodes = gr.Nodes({"id": range(LONG), "s": [f"user{n} x" for n in range(LONG)]})
+    chain = [{"type": "Node", "filter_dict": {"s": {"type": "Contains", "pat": r"\buser123\b"}}}]
+    assert len(gr.Graph([nodes], device="cpu").gfql(chain, timeout=600).nodes) == 1
+    assert clock[0] > 600
 
 
-def match_with_a_limit():
-    return pacing.under(lambda: None, FUNCTIONS["=~"], MATCHING, PATTERN)
-
-
-def test_a_child_that_has_died_is_replaced():
-    assert match_with_a_limit()
-    idle_children()[0].kill()
-    idle_children()[0].wait()
-    assert match_with_a_limit()
-
-
-@pytest.mark.parametrize("executable", ["", "/no/such/python", "false"])
-def test_a_match_warns_and_goes_on_where_no_python_starts(executable, monkeypatch):
-    monkeypatch.setattr(sys, "executable", executable)
-    with pytest.warns(UserWarning, match="timeout= cannot stop it"):
-        assert match_with_a_limit()
-
-
-def test_a_child_ends_when_its_parent_is_killed():
-    """It inherits a pipe, which stays open for as long as it lives."""
-    script = f"""
-import os, subprocess
-from graphreplay.host import pacing, regex
-subprocess.DEVNULL = 2
-pacing.under(lambda: os.kill(os.getpid(), 9), regex.FUNCTIONS["=~"], {ENDLESS!r}, {PATTERN!r})
-"""
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=600)
-    assert ended.returncode == -signal.SIGKILL
-
-
+@pytest.mark.usefixtures("ticking_clock")
 @pytest.mark.parametrize(
     "returned",
     [
-        "size(range(size(keys(n)), $n))",
         "-1 IN xs",
         "xs = xs",
         "xs < xs",
         "size(toStringList(xs))",
+        "size([x IN xs WHERE x = 1])",
+        "size(split(s, ['a', toString(size(xs))]))",
         "count(DISTINCT xs)",
+        "size(max(xs))",
         "xs ORDER BY xs",
-        "s =~ n.s",
     ],
 )
-def test_the_time_is_looked_at_within_one_long_value(returned, monkeypatch):
-    """The time is up once a long value has been begun."""
-    stretches = pacing.stretches
-
-    def slow_stretches(items):
-        for stretch in stretches(items):
-            clock[0] += 2000
-            begun.append(len(stretch))
-            yield stretch
-
-    query = graph_of("a*").prepare(
-        f"MATCH (n) WITH n, [properties(n)] + $xs AS xs, $s AS s RETURN {returned}"
+def test_the_deadline_is_checked_within_one_long_value(returned):
+    query = graph_of("").prepare(
+        f"MATCH (n) WITH [[n.id] + keys(n)] + $xs AS xs, $s AS s RETURN {returned}"
     )
-    params, clock, begun = {"n": LONG, "xs": [*range(LONG)], "s": "a" * LONG}, [0.0], []
-    assert len(query(params)) == 1
-    monkeypatch.setattr(pacing, "stretches", slow_stretches)
-    monkeypatch.setattr("graphreplay.common.deadline.perf_counter", lambda: clock[0])
+    assert len(query({"xs": [0], "s": "a"}, timeout=1000)) == 1
     with pytest.raises(OutOfTimeError):
-        query(params, timeout=1000)
-    assert len(begun) == 1
+        query({"xs": [*range(LONG)], "s": "a" * LONG}, timeout=1000)
 
 
-ZEROS = "0" * 4_000_000
-
-
-@pytest.mark.parametrize("call", ["trim($a, $b)", "toFloatList([i IN range(1, 4000) | $a])"])
-def test_a_timeout_stops_a_function_of_long_strings(call):
-    """Unstopped, each takes many seconds."""
-    params = {"a": ZEROS + "1", "b": "x" * len(ZEROS) + "0"}
+@pytest.mark.parametrize("returned", ["x = x", "x < x", "count(DISTINCT x)", "1 ORDER BY x"])
+def test_a_timeout_stops_a_walk_over_lists_that_share_their_items(returned):
+    query = graph_of("").prepare(
+        f"MATCH (n) WITH reduce(x = keys(n), i IN range(1, $depth) | [x, x]) AS x RETURN {returned}"
+    )
+    assert len(query({"depth": 3})) == 1
     with pytest.raises(OutOfTimeError):
-        graph_of("").query(f"RETURN size({call})", params, timeout=0.03)
+        query({"depth": 60}, timeout=0.05)
 
 
-@pytest.mark.parametrize(
-    ("function", "one", "other"),
-    [(FUNCTIONS["split"], ZEROS, ["1", "2"] * 25), (equal, [ZEROS] * 50, [ZEROS] * 50)],
-    ids=["split", "equal"],
-)
-def test_the_time_is_looked_at_for_each_pass_over_a_long_string(function, one, other):
-    checks = []
-    assert pacing.under(lambda: checks.append(1), function, one, other)
-    assert len(checks) >= 50
+def test_a_timeout_stops_a_function_of_many_long_strings():
+    text = "RETURN size(toFloatList([i IN range(1, 40000) | $a]))"
+    with pytest.raises(OutOfTimeError):
+        graph_of("").query(text, {"a": "0" * 4_000_000}, timeout=0.03)
 
 
-@pytest.mark.parametrize("wrapped", [lambda x: ZEROS + x, lambda x: [x], lambda x: {"k": x}])
-def test_the_time_is_looked_at_while_long_values_are_sorted(wrapped):
-    keys, checks = [sort_key(wrapped(letter)) for letter in "ba"] * 50, []
-    assert pacing.under(lambda: checks.append(1), pacing.in_order, keys)[0] is keys[1]
-    assert len(checks) >= 50
+def test_trimming_does_not_take_the_product_of_two_lengths():
+    params = {"a": "0" * 4_000_000 + "1", "b": "x" * 4_000_000 + "0"}
+    assert graph_of("").query("RETURN trim($a, $b)", params).rows() == [("1",)]
 
 
 def test_long_strings_are_sorted_and_grouped_on_the_host():
@@ -185,85 +132,13 @@ def test_long_strings_are_sorted_and_grouped_on_the_host():
     assert [text for (text,) in found.rows()] == [[1], *sorted(texts)]
 
 
-@pytest.mark.parametrize(
-    ("name", "strip"), [("trim", str.strip), ("ltrim", str.lstrip), ("rtrim", str.rstrip)]
-)
-@pytest.mark.parametrize("middle", ["", "é", "é a é"])
-def test_a_long_string_is_trimmed_in_steps(name, strip, middle):
-    checks, text = [], "a " * LONG + middle + " a" * LONG
-    found = pacing.under(lambda: checks.append(1), FUNCTIONS[name], text, "a " * 50)
-    assert found == strip(text, "a ")
-    assert len(checks) > 2 * LONG // pacing.STRETCH
-
-
-def test_the_time_is_looked_at_while_long_strings_become_a_set():
-    checks, texts = [], [ZEROS + letter for letter in "bca"] * 20
-    assert pacing.under(lambda: checks.append(1), _as_set, texts) == sorted(texts[:3])
-    assert len(checks) >= len(texts)
-
-
-def test_a_split_at_several_delimiters_takes_the_first_that_fits():
-    rng = random.Random(0)
-    for _ in range(2000):
-        text = "".join(rng.choices("ab", k=rng.randrange(12)))
-        delimiters = ["".join(rng.choices("ab", k=rng.randint(1, 3))) for _ in range(3)]
-        assert FUNCTIONS["split"](text, delimiters) == re.split("|".join(delimiters), text)
-
-
-@pytest.mark.parametrize("reverse", [False, True])
-def test_a_long_sort_is_stable(reverse):
-    items = list(enumerate(random.Random(0).choices(range(50), k=LONG)))
-
-    def key(item):
-        return item[1]
-
-    assert pacing.in_order(items, key, reverse) == sorted(items, key=key, reverse=reverse)
-
-
-@pytest.mark.parametrize("values", [3, 50_000, 10**9])
-def test_a_long_list_becomes_a_sorted_set_in_steps(values):
-    items, checks = random.Random(0).choices(range(values), k=200_000), []
-    assert pacing.under(lambda: checks.append(1), pacing.sorted_set, items) == sorted(set(items))
-    assert len(checks) > 4
-
-
-def test_the_time_is_looked_at_while_a_long_list_is_packed(monkeypatch):
-    packed, stretch = [], Heap._stretch
-    monkeypatch.setattr(Heap, "_stretch", lambda *given: packed.append(1) or stretch(*given))
-    with pytest.raises(OutOfTimeError):
-        graph_of("").query("UNWIND $xs AS x RETURN count(x)", {"xs": ["a"] * LONG}, timeout=0)
-    assert len(packed) == 1
-
-
-def test_the_time_is_looked_at_while_many_short_lists_are_packed():
-    checks, lists = [], [[n] * 100 for n in range(1000)]
-    Heap(0, lambda: checks.append(1)).item(lists, ListOf(ListOf(INTEGER)))
-    assert len(checks) > 10
-
-
-def test_the_time_is_looked_at_while_long_strings_are_packed():
-    checks = []
-    Heap(0, lambda: checks.append(1)).item(["a" * 200_000] * 50, ListOf(STRING))
-    assert len(checks) >= 49
+@pytest.mark.usefixtures("ticking_clock")
+def test_the_deadline_is_checked_while_many_lists_are_packed():
+    with deadline.Deadline(100), pytest.raises(OutOfTimeError):
+        Heap(0).item([[n] * 100 for n in range(1000)], ListOf(ListOf(INTEGER)))
 
 
 def test_a_list_that_stands_in_many_others_is_packed_once():
-    heap, row = Heap(0, pacing.no_limit), [*range(100)]
+    heap, row = Heap(0), [*range(100)]
     heap.item([[row] * 100] * 100, ListOf(ListOf(ListOf(INTEGER))))
     assert len(heap.data) == 100 * (16 + 24 + 24)
-
-
-def test_in_gfql_each_stretch_of_a_column_gets_the_whole_timeout(monkeypatch):
-    matches, clock = backtracking.matches, [0.0]
-
-    def slow_matches(*given):
-        clock[0] += 400
-        pacing.current_check()()
-        return matches(*given)
-
-    monkeypatch.setattr(backtracking, "matches", slow_matches)
-    monkeypatch.setattr("graphreplay.common.deadline.perf_counter", lambda: clock[0])
-    nodes = gr.Nodes({"id": range(LONG), "s": [f"user{n} x" for n in range(LONG)]})
-    chain = [{"type": "Node", "filter_dict": {"s": {"type": "Contains", "pat": r"\buser123\b"}}}]
-    assert len(gr.Graph([nodes], device="cpu").gfql(chain, timeout=600).nodes) == 1
-    assert clock[0] > 600

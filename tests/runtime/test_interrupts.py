@@ -1,4 +1,4 @@
-"""A run that is stopped, however rudely, leaves the next one right and as quick as it was."""
+"""A run that is stopped, at any point, leaves the next one right and as quick as it was."""
 
 import os
 import signal
@@ -88,7 +88,7 @@ def test_a_timeout_is_noticed_inside_an_expression_over_parameters(batched, cliq
 @pytest.mark.parametrize("costly", [0, 1, 5])
 @pytest.mark.parametrize("mode", ["replay", "stepped"])
 def test_a_timeout_is_noticed_inside_one_row(device, mode, costly, shuffle):
-    """With helpers, the row may fall to a thread that cannot look at the time."""
+    """With worker threads, the row may fall to one that cannot check the deadline."""
     text = """MATCH (a) WHERE a.id % 6 = $costly AND
         none(x IN $xs WHERE any(y IN $xs WHERE any(z IN $xs WHERE x + y + z < -a.id)))
         RETURN count(*)"""
@@ -108,7 +108,7 @@ def test_ctrl_c_kills_the_compiler(tmp_path, monkeypatch):
 
     def wait_for_it():
         opened.append(pipe.open("rb"))
-        opened[0].read(2)  # a line from the kernels' compiler, and one from the team's
+        opened[0].read(2)  # a line each from compiling the kernels and the worker threads
 
     gr.cache.clear()
     with monkeypatch.context() as patch:
@@ -157,7 +157,7 @@ def test_ctrl_c_stops_an_exploding_query_and_the_next_query_is_right(how, clique
 def test_a_timeout_is_noticed_inside_a_long_value(device, name):
     """Each would take minutes or hours."""
     text, small, endless = stopping.IN_VALUES[name]
-    query = stopping.two_sided(device).prepare(text)
+    query = stopping.bipartite(device).prepare(text)
     expected = query(small).rows()
     with pytest.raises(gr.ResourceError, match="timeout"):
         query(endless, timeout=0.1)

@@ -1,4 +1,4 @@
-"""Columns that the host works out from a property, for the predicates that have no kernel."""
+"""Columns that the host computes from a property, for the predicates that have no kernel."""
 
 from __future__ import annotations
 
@@ -68,9 +68,9 @@ def _duplicated(column: pa.Array, keep: str | bool) -> pa.Array:
     codes = column.dictionary_encode("encode").indices.to_numpy()
     if not keep:
         return pa.array(np.bincount(codes)[codes] > 1)
-    way = 1 if keep == "first" else -1
+    step = 1 if keep == "first" else -1
     repeats = np.ones(len(codes), bool)
-    repeats[::way][np.unique(codes[::way], return_index=True)[1]] = False
+    repeats[::step][np.unique(codes[::step], return_index=True)[1]] = False
     return pa.array(repeats)
 
 

@@ -1,6 +1,6 @@
 """The library of scalar functions: their argument types, result types and kernels.
 
-`host.functions` has each of them again in Python, and tests hold the two equal.
+`functions.table` has each of them again in Python, and tests hold the two equal.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from graphreplay.common.errors import QueryError, Span
 from graphreplay.common.types import NULL
 from graphreplay.functions.signatures import conversions, numbers, temporal, text
-from graphreplay.functions.signatures.signatures import Function, Site
+from graphreplay.functions.signatures.calls import BoundCall, Function
 from graphreplay.plan.expressions import Expr, Null
 
 _FUNCTIONS: dict[str, Function] = {
@@ -37,15 +37,15 @@ def bind_function(name: str, args: Sequence[Expr], span: Span) -> Expr:
     if any(arg.type is NULL for arg in args):
         return Null()
     if function:
-        return function.bind(Site(function.name, tuple(args), span))
-    site = Site(name, tuple(args), span)
+        return function.bind(BoundCall(function.name, tuple(args), span))
+    site = BoundCall(name, tuple(args), span)
     if name in ("=~", "=~host"):
         return text.match(site, in_kernels=name == "=~")
     return temporal.field(site) if name.startswith(".") else temporal.arithmetic(site)
 
 
 def _check_count(function: Function, given: int, span: Span) -> None:
-    least, most = function.least, function.most
+    least, most = function.min_args, function.max_args
     if not least <= given <= most:
         count = f"{least}" if least == most else f"{least} to {most}"
         noun = "argument" if count == "1" else "arguments"

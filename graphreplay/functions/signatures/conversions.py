@@ -18,7 +18,7 @@ from graphreplay.common.types import (
     is_list,
     is_temporal,
 )
-from graphreplay.functions.signatures.signatures import Function, Site, invoke, on_host
+from graphreplay.functions.signatures.calls import BoundCall, Function, invoke, on_host
 from graphreplay.plan.expressions import Expr, Null
 
 
@@ -68,7 +68,7 @@ _CONVERSIONS = {
 }
 
 
-def _convert(conversion: _Conversion, strict: bool, site: Site) -> Expr:
+def _convert(conversion: _Conversion, strict: bool, site: BoundCall) -> Expr:
     (value,) = site.args
     type_ = conversion.type
     if value.type is type_:
@@ -86,7 +86,7 @@ def _convert(conversion: _Conversion, strict: bool, site: Site) -> Expr:
     return Null(type_)
 
 
-def _convert_each(conversion: _Conversion, site: Site) -> Expr:
+def _convert_each(conversion: _Conversion, site: BoundCall) -> Expr:
     (values,) = site.args
     if not is_list(values.type) and values.type is not DYNAMIC:
         raise site.mismatch("a list", values)

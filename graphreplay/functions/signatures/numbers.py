@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, Type
-from graphreplay.functions.signatures.signatures import Function, Site, invoke, on_host
+from graphreplay.functions.signatures.calls import BoundCall, Function, invoke, on_host
 from graphreplay.plan.expressions import Const, Expr
 
 _BUILT_IN = ("ceil", "floor", "sqrt", "exp", "log", "log10")
@@ -22,12 +22,12 @@ _KERNELS: dict[str, tuple[Type, str]] = {
 }
 
 
-def _of_floats(site: Site) -> Expr:
+def _of_floats(site: BoundCall) -> Expr:
     type_, kernel = _KERNELS[site.name]
     return invoke(site.name, tuple(map(site.as_float, site.args)), type_, kernel, "numbers")
 
 
-def _round(site: Site) -> Expr:
+def _round(site: BoundCall) -> Expr:
     checks = (site.as_float, site.as_integer, site.as_string)
     args = tuple(check(arg) for check, arg in zip(checks, site.args, strict=False))
     if len(args) == 3:

@@ -22,9 +22,15 @@ from graphreplay.common.types import (
     Type,
     is_temporal,
 )
-from graphreplay.functions.constructors import EPOCHS
-from graphreplay.functions.signatures.signatures import Function, Site, described, invoke, on_host
+from graphreplay.functions.signatures.calls import (
+    BoundCall,
+    Function,
+    described,
+    invoke,
+    on_host,
+)
 from graphreplay.functions.temporal import FIELDS, MONTHS
+from graphreplay.functions.temporal_constructors import EPOCHS
 from graphreplay.plan.analysis import is_fixed
 from graphreplay.plan.expressions import Call, Expr, Field, Invoke, Op
 
@@ -111,7 +117,7 @@ def _fields(type_: Type) -> dict[str, str | None]:
     return found
 
 
-def field(site: Site) -> Expr:
+def field(site: BoundCall) -> Expr:
     (value,) = site.args
     written, known = site.name[1:], _fields(value.type)
     if (name := FIELDS.get(written.lower(), written)) not in known:
@@ -131,7 +137,7 @@ def _shift(operator: str, value: Expr, length: Expr) -> Expr:
     return _call(f"temporal {operator}", (value, length), value.type, kernel)
 
 
-def arithmetic(site: Site) -> Expr:
+def arithmetic(site: BoundCall) -> Expr:
     operator, (a, b) = site.name, site.args
     if DYNAMIC in (a.type, b.type):
         return on_host(f"temporal {operator}", site.args, DYNAMIC)
@@ -162,7 +168,7 @@ def _entries(value: Expr) -> dict[str, Expr]:
     return dict(zip(map(str.lower, value.type.names), values, strict=True))
 
 
-def _check_source(site: Site, *others: Type) -> None:
+def _check_source(site: BoundCall, *others: Type) -> None:
     (value,) = site.args
     if value.type not in (STRING, ANY, DYNAMIC, *others) and not types.has_form(
         value.type, Form.MAP
@@ -170,7 +176,7 @@ def _check_source(site: Site, *others: Type) -> None:
         raise site.mismatch("a string, a map or a datetime", value)
 
 
-def _of_timestamp(site: Site, source: Timestamp) -> Expr:
+def _of_timestamp(site: BoundCall, source: Timestamp) -> Expr:
     if site.name in ("date", "localtime"):
         type_, part = (DATE, "date") if site.name == "date" else (TIME, "time")
         return _call(site.name, site.args, type_, _local(source, part))
@@ -188,7 +194,7 @@ def _from_epoch(key: str, count: Expr) -> Expr:
     return _call(f"datetime of {key}", (count,), _UTC, kernel)
 
 
-def _construct(type_: Type, site: Site) -> Expr:
+def _construct(type_: Type, site: BoundCall) -> Expr:
     (value,) = site.args
     if isinstance(value.type, Timestamp):
         return _of_timestamp(site, value.type)
@@ -211,7 +217,7 @@ def _gives_no_zone(source: Type) -> bool:
     return source is DATE
 
 
-def _duration(site: Site) -> Expr:
+def _duration(site: BoundCall) -> Expr:
     (value,) = site.args
     if value.type is DURATION:
         return value
@@ -233,27 +239,27 @@ def _duration(site: Site) -> Expr:
     return reduce(partial(_shift, "+"), parts)
 
 
-def _elapsed(unit: int, site: Site) -> Expr:
+def _elapsed(unit: int, site: BoundCall) -> Expr:
     for arg in site.args:
         if arg.type not in (DATE, TIME, DYNAMIC) and not isinstance(arg.type, Timestamp):
             raise site.mismatch("a date or a time", arg)
     a, b = (arg.type for arg in site.args)
-    ticks_of = None
+    tick = None
     if a is DATE and b is DATE:
-        ticks_of = DAY
+        tick = DAY
     elif a is TIME and b is TIME:
-        ticks_of = 1
+        tick = 1
     elif isinstance(a, Timestamp) and a == b and (unit == 1 or _offset(a) is not None):
-        ticks_of = _tick(a)
-    kernel = f"calendar::elapsed(fail, {{0}}, {{1}}, {ticks_of}, {unit})" if ticks_of else None
+        tick = _tick(a)
+    kernel = f"calendar::elapsed(fail, {{0}}, {{1}}, {tick}, {unit})" if tick else None
     return _call(site.name, site.args, DURATION, kernel)
 
 
-def _from_epoch_millis(site: Site) -> Expr:
+def _from_epoch_millis(site: BoundCall) -> Expr:
     return _from_epoch("epochmillis", site.as_integer(site.args[0]))
 
 
-def _from_epoch_parts(site: Site) -> Expr:
+def _from_epoch_parts(site: BoundCall) -> Expr:
     return on_host(site.name, tuple(map(site.as_integer, site.args)), _UTC)
 
 

@@ -7,24 +7,26 @@ from functools import partial
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import ANY, BOOLEAN, DYNAMIC, INTEGER, NULL, STRING, ListOf, Type
 from graphreplay.functions import regex
-from graphreplay.functions.signatures.signatures import Function, Site, invoke, on_host
+from graphreplay.functions.signatures.calls import BoundCall, Function, invoke, on_host
 from graphreplay.plan.analysis import is_fixed
 from graphreplay.plan.expressions import Const, Expr, Invoke, Null
 
 _TRIMMED_ENDS = {"trim": "true, true", "ltrim": "true, false", "rtrim": "false, true"}
 
 
-def _of_strings(function: str, type_: Type, kernel: str, header: str | None, site: Site) -> Expr:
+def _of_strings(
+    function: str, type_: Type, kernel: str, header: str | None, site: BoundCall
+) -> Expr:
     return invoke(function, tuple(map(site.as_string, site.args)), type_, kernel, header)
 
 
-def _trim(function: str, site: Site) -> Expr:
+def _trim(function: str, site: BoundCall) -> Expr:
     which = "texts::Spaces()" if len(site.args) == 1 else "texts::Among{{{1}}}"
     kernel = f"texts::trimmed(cancel_check, {{0}}, {_TRIMMED_ENDS[function]}, {which})"
     return _of_strings(function, STRING, kernel, "texts", site)
 
 
-def _part(site: Site) -> Expr:
+def _part(site: BoundCall) -> Expr:
     text, *counts = site.args
     args = (site.as_string(text), *map(site.as_integer, counts))
     places = ", ".join(f"{{{place}}}" for place in range(len(args)))
@@ -33,14 +35,14 @@ def _part(site: Site) -> Expr:
     )
 
 
-def _split(site: Site) -> Expr:
+def _split(site: BoundCall) -> Expr:
     text, delimiter = site.args
     if delimiter.type in (ListOf(STRING), ListOf(ANY), ListOf(NULL)):
         return on_host("split", (site.as_string(text), delimiter), ListOf(STRING))
     return _of_strings("split", ListOf(STRING), "texts::split({heap}, {0}, {1})", "texts", site)
 
 
-def _reverse(site: Site) -> Expr:
+def _reverse(site: BoundCall) -> Expr:
     if site.args[0].type is DYNAMIC:
         return on_host("reverse", site.args, DYNAMIC)
     if site.args[0].type not in (STRING, ANY):
@@ -48,7 +50,7 @@ def _reverse(site: Site) -> Expr:
     return _of_strings("reverse", STRING, "texts::reversed({heap}, {0})", "texts", site)
 
 
-def match(site: Site, in_kernels: bool) -> Expr:
+def match(site: BoundCall, in_kernels: bool) -> Expr:
     """Like STARTS WITH, `=~` is null unless both sides are strings."""
     text, pattern = site.args
     if not {text.type, pattern.type} <= {STRING, ANY, DYNAMIC}:

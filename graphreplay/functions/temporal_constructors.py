@@ -207,7 +207,7 @@ def _of_one_key(function: Callable[[Parts], Any], key: str, value: Any) -> Any:
 
 
 def _elapsed(name: str, unit: int, start: Any, end: Any) -> dt.timedelta:
-    """The time between two values in whole units. What one of them lacks, the other lends."""
+    """The time between two values in whole units. A missing date or zone is the other's."""
     for value in (start, end):
         if not isinstance(value, dt.date | dt.time):
             raise expect.wrong_type(f"{name}()", "a date or a time", value)

@@ -1,4 +1,4 @@
-"""What the library's binders share: a call in hand, and the checks of its arguments."""
+"""What the library's binders share: a call with bound arguments, and checks of their types."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def described(type_: Type) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class BoundCall:
     """One call of a function. No argument has the type of null."""
 
     name: str
@@ -54,9 +54,9 @@ class Site:
 class Function:
     name: str
     """As the manual spells it."""
-    bind: Callable[[Site], Expr]
-    least: int = 1
-    most: int = 1
+    bind: Callable[[BoundCall], Expr]
+    min_args: int = 1
+    max_args: int = 1
 
 
 def on_host(function: str, args: tuple[Expr, ...], type_: Type, volatile: bool = False) -> Invoke:

@@ -1,4 +1,4 @@
-"""Many rows pass from kernels to host operators whole, and a timeout stops them on the way."""
+"""Many rows pass from kernels to host operators whole, and the time that takes is counted."""
 
 import datetime as dt
 
@@ -6,9 +6,10 @@ import pytest
 
 import graphreplay as gr
 from graphreplay.common import deadline
-from graphreplay.results import reading
+from graphreplay.host.graph import GRAPH_FUNCTIONS
+from graphreplay.host.values import Ref
 
-ROWS = 3 * pacing.STRETCH + 5
+ROWS = 5000
 START = dt.datetime(2020, 1, 1)
 
 
@@ -55,16 +56,16 @@ def test_rows_keep_their_values_and_their_order(graph, value):
         "MATCH (n) WITH collect(n) AS nodes RETURN size([n IN nodes | keys(n)])",
     ],
 )
-def test_a_timeout_stops_the_reading_of_rows(graph, clock, monkeypatch, text):
-    expected, made = graph.query(text).rows(), []
+def test_the_deadline_is_checked_before_the_host_works_on_the_rows(graph, clock, monkeypatch, text):
+    expected, make = graph.query(text).rows(), Ref.__init__
 
-    def slow_ref(kind, entity):
-        made.append(entity)
+    def slow_make(*given):
+        make(*given)
         clock[0] += 1
 
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "Ref", slow_ref)
+        patch.setattr(Ref, "__init__", slow_make)
+        patch.setitem(GRAPH_FUNCTIONS, "keys", lambda *_: pytest.fail("it went on"))
         with pytest.raises(gr.ResourceError, match="timeout"):
             graph.query(text, timeout=1000)
-    assert len(made) == pacing.STRETCH
     assert graph.query(text).rows() == expected
