@@ -1,4 +1,4 @@
-"""Columns that the host works out from a property, for the predicates that have no kernel."""
+"""Columns that the host computes from a property, for the predicates that have no kernel."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from graphreplay.common import deadline
 from graphreplay.frontend.gfql.syntax import Anchor
-from graphreplay.functions import backtracking
+from graphreplay.functions import timed_regex
 
-_METHODS: dict[Anchor, backtracking.Method] = {
+_METHODS: dict[Anchor, timed_regex.Method] = {
     Anchor.ANYWHERE: "search",
     Anchor.START: "match",
     Anchor.WHOLE: "fullmatch",
@@ -34,14 +34,14 @@ def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
 
 
 def _regex(column: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array:
-    match = partial(backtracking.matches, re.compile(pattern, flags), _METHODS[part])
+    match = partial(timed_regex.matches, re.compile(pattern, flags), _METHODS[part])
 
     def in_batches(texts: list[str]) -> list[bool]:
         """Each batch gets the whole timeout, which stops backtracking but not a long column."""
-        found = []
+        found: list[bool] = []
         for start in range(0, len(texts), _BATCH):
             with deadline.renewed():
-                found += match(texts[start : start + _BATCH])
+                found += map(match, texts[start : start + _BATCH])
         return found
 
     return _of_strings(in_batches, column)
@@ -68,9 +68,9 @@ def _duplicated(column: pa.Array, keep: str | bool) -> pa.Array:
     codes = column.dictionary_encode("encode").indices.to_numpy()
     if not keep:
         return pa.array(np.bincount(codes)[codes] > 1)
-    way = 1 if keep == "first" else -1
+    step = 1 if keep == "first" else -1
     repeats = np.ones(len(codes), bool)
-    repeats[::way][np.unique(codes[::way], return_index=True)[1]] = False
+    repeats[::step][np.unique(codes[::step], return_index=True)[1]] = False
     return pa.array(repeats)
 
 
