@@ -24,6 +24,8 @@ _MAX_UNROLLED = 1_000_000
 """`regex` unrolls the required iterations of a repeat, at about 300 bytes for each item."""
 _MAX_SECONDS = 1e9
 """A much longer timeout overflows its clock."""
+_SOUND_BACKREFERENCES = 2026, 12, 32
+"""Earlier releases of `regex` miss matches such as that of `(.*)*a\\1$` in "bbab"."""
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 
 
@@ -130,6 +132,10 @@ class _Translator:
         return f"(?:{body}){counts}{'?' * (kind == 'MIN_REPEAT')}"
 
     def _backreference(self, group: int, flags: int) -> str:
+        from importlib import metadata  # slow to import, and seldom needed
+
+        if tuple(map(int, metadata.version("regex").split(".")[:3])) < _SOUND_BACKREFERENCES:
+            raise _UntranslatableError("a backreference needs a later regex. Upgrade that package")
         if flags & re.IGNORECASE and self.limit > automata.ASCII:
             raise _UntranslatableError("a backreference ignores case, and the text is not ASCII")
         return f"(?{'i' if flags & re.IGNORECASE else ''}:(?P=g{group}))"

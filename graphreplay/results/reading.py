@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, compress
+from itertools import accumulate, compress, islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from graphreplay.storage.layout import Tag, words_of
 
 _DIRECT: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "?"}
 """The types that `struct` turns into their Python values by itself."""
+_BATCH = 4096
 _SPAN = struct.Struct("<qq")
 
 
@@ -113,7 +114,14 @@ def sorting_order(keys: Sequence[NDArray[np.int64]]) -> NDArray[np.intp]:
 
 
 def _transposed(rows: Iterable[tuple[Any, ...]]) -> list[list[Any]]:
-    return [*map(list, zip(*rows, strict=True))]
+    """In batches, as nothing can stop one `zip`."""
+    columns, rest = list[list[Any]](), iter(rows)
+    while batch := list(islice(rest, _BATCH)):
+        deadline.check()
+        columns = columns or [[] for _ in batch[0]]
+        for column, part in zip(columns, zip(*batch, strict=True), strict=True):
+            column += part
+    return columns
 
 
 def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: bytes) -> list[Any]:
