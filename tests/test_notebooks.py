@@ -45,7 +45,7 @@ EXPECTED = {
         2,
         3,
         [
-            "WHILE, 4 turns",
+            "WHILE, 4 iterations",
             "IF, not taken",
             "Cache: 2 of",
             r"stepped: 1,0\d\d",

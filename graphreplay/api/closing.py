@@ -24,7 +24,7 @@ def until_closed() -> Any:
     return _Gone()
 
 
-def let_go(instance: object) -> None:
+def drop_attributes(instance: object) -> None:
     for name, value in inspect.getmembers_static(type(instance)):
         if isinstance(value, _Gone):
             vars(instance).pop(name, None)

@@ -15,7 +15,7 @@ from graphreplay.common.hooks import Displayable
 from graphreplay.common.types import BOOLEAN, INTEGER, NULL, STRING, ListOf, Type
 from graphreplay.optimizer.fragments import Fragment, Placement
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.expressions import Call, Named, Op
+from graphreplay.plan.expressions import Call, NamedParam, Op
 from graphreplay.plan.operators import Output
 from graphreplay.plan.printing import format_operator, format_plan
 from graphreplay.runtime.compiled import CompiledQuery
@@ -86,7 +86,9 @@ def guess_types(
         except QueryError:
             return False
         compared = [e.args for e in walk(output) if isinstance(e, Call) and e.op is Op.NEVER]
-        return Named(name, guess) in walk(output) and Named(name, guess) not in walk(compared)
+        return NamedParam(name, guess) in walk(output) and NamedParam(name, guess) not in walk(
+            compared
+        )
 
     with warnings.catch_warnings(action="ignore"):
         for name in names:

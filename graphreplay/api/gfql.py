@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 from graphreplay.api.explain import Explanation, explain
 from graphreplay.api.pipeline import Compiler
 from graphreplay.common import deadline, limits
-from graphreplay.common.deadline import Deadline, Pause
+from graphreplay.common.deadline import Pause, within
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.queries import read_query
-from graphreplay.frontend.gfql.reading import Reading
-from graphreplay.frontend.gfql.stages import Plannable, lower
+from graphreplay.frontend.gfql.lowering import Plannable, lower
+from graphreplay.frontend.gfql.parser import read_query
+from graphreplay.frontend.gfql.reading import ParseState
 from graphreplay.plan.operators import Output
 from graphreplay.results.result import Result, Stats
 from graphreplay.results.selection import Selection
@@ -44,8 +44,7 @@ class CompiledStage:
 
     def run(self, values: s.Values, timeout: float | None = None, stepped: bool = False) -> Result:
         arguments, planning, self._planning = self.arguments(values), self._planning, 0.0
-        with Deadline(timeout):
-            return self._execute(arguments, stepped or self._stepped, planning)
+        return within(timeout, self._execute, arguments, stepped or self._stepped, planning)
 
     def arguments(self, values: s.Values) -> tuple[Any, ...]:
         with Pause():
@@ -68,14 +67,12 @@ class GfqlExecutor:
         stepped: bool,
         profiler: Profiler | None = None,
     ) -> Subgraph:
-        started, reading = perf_counter(), Reading()
+        started, reading = perf_counter(), ParseState()
         syntax = read_query(reading, query, where)
         if output is not None and not isinstance(syntax, s.LetQuery):
             raise QueryError("output chooses among the bindings of a let, and this is none")
         execution = _Execution(self, reading.values, stepped, profiler)
-        with Deadline(timeout):
-            self.store.warm_up()
-            answer = execution.query(syntax, ChainMap(), output)
+        answer = within(timeout, execution.run, syntax, output)
         selection = answer.selection or Selection.everything(self.store)
         stats = execution.stats(perf_counter() - started)
         return Subgraph(SubgraphData(selection, answer.rows, answer.plan), stats)
@@ -90,7 +87,7 @@ class GfqlExecutor:
         return Profile(answer, profiler.steps, profiler.retries)
 
     def explain(self, query: Any, with_source: bool) -> Explanation:
-        match read_query(Reading(), query):
+        match read_query(ParseState(), query):
             case s.Series(parts=[s.Stage() as stage, *_], ref=None):
                 return explain(self.compiled(stage).query, with_source)
         raise UnsupportedError("only a chain or a row pipeline can be explained before it runs")
@@ -121,6 +118,10 @@ class _Execution:
     launched: list[Stats] = field(default_factory=list)
     depth: int = 0
     """How many bindings are waiting, each for the next."""
+
+    def run(self, query: s.Query, output: str | None) -> _Binding:
+        self.root.store.warm_up()
+        return self.query(query, ChainMap(), output)
 
     def query(self, query: s.Query, scope: _Scope, output: str | None = None) -> _Binding:
         if isinstance(query, s.LetQuery):

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
-from graphreplay.api.closing import let_go, until_closed
+from graphreplay.api.closing import drop_attributes, until_closed
 from graphreplay.api.explain import Explanation
 from graphreplay.api.gfql import GfqlExecutor
-from graphreplay.api.listening import ListenerSlot, observed
+from graphreplay.api.listening import ListenerSlot
 from graphreplay.api.pipeline import Compiler
 from graphreplay.api.prepared import Prepared, statement_of
-from graphreplay.api.statement import Mode, Params, Statement, is_stepped
+from graphreplay.api.statement import Mode, Params, PreparedStatement, is_stepped
 from graphreplay.api.tasks import Tasks
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
@@ -26,7 +26,7 @@ from graphreplay.common.limits import bounded_depth
 from graphreplay.common.progress import progress
 from graphreplay.frontend.cypher.parser import load_parser
 from graphreplay.io import other_graphs
-from graphreplay.io.frames import Frames
+from graphreplay.io.frames import FrameSpec
 from graphreplay.io.loading import load
 from graphreplay.io.snapshots import updated
 from graphreplay.io.tables import Edges, Nodes
@@ -56,7 +56,7 @@ class _Inherited:
     backend: Backend
     tuning: Tuning
     dangling: Dangling
-    frames: Frames | None = None
+    frames: FrameSpec | None = None
 
 
 class Graph(Displayable):
@@ -92,7 +92,7 @@ class Graph(Displayable):
     ) -> None:
         backend, drop = open_backend(device), _drops(dangling)
         tuning = current_tuning().within(bytes_in(memory_limit))
-        store = load(_listed(nodes), _listed(edges), backend.memory, drop)
+        store = load(table_list(nodes), table_list(edges), backend.memory, drop)
         self._open(store, _Inherited(backend, tuning, dangling), Procedures())
 
     def _open(self, store: Store, settings: _Inherited, procedures: Procedures) -> None:
@@ -102,7 +102,7 @@ class Graph(Displayable):
 
         @lru_cache(_REMEMBERED_TEXTS)
         def prepare(text: str) -> Prepared:
-            return Prepared(Statement(text, compiler, procedures), slot)
+            return Prepared(PreparedStatement(text, compiler, procedures), slot)
 
         self._prepare, self._gfql = prepare, GfqlExecutor(compiler)
         self._tasks = Tasks(store, prepare, backend.can_switch)
@@ -140,7 +140,7 @@ class Graph(Displayable):
             dangling: As in `Graph`.
             memory_limit: As in `Graph`.
         """
-        frames = Frames(node, source, target, label_column, type_column, nodes is None)
+        frames = FrameSpec(node, source, target, label_column, type_column, nodes is None)
         with progress("Reading tables"):
             tables = frames.split(nodes, edges, open_backend(device).memory)
             return cls._from_tables(frames, *tables, device, dangling, memory_limit)
@@ -201,7 +201,7 @@ class Graph(Displayable):
     @classmethod
     def _from_tables(
         cls,
-        frames: Frames | None,
+        frames: FrameSpec | None,
         nodes: list[Nodes],
         edges: list[Edges],
         device: str,
@@ -235,7 +235,7 @@ class Graph(Displayable):
             DataError: As in `Graph`, or an appended key or column clashes with what is there.
         """
         settings = replace(self._settings, dangling=dangling or self._settings.dangling)
-        nodes, edges = (_listed(x) if _is_described(x) else x for x in (nodes, edges))
+        nodes, edges = (table_list(x) if _is_described(x) else x for x in (nodes, edges))
         if settings.frames and not (isinstance(nodes, list) and not nodes):
             settings = replace(settings, frames=replace(settings.frames, implies_nodes=False))
         drop = _drops(settings.dangling)
@@ -258,9 +258,9 @@ class Graph(Displayable):
         """
         if (store := vars(self).get("_store")) is None:
             return
-        let_go(self)
+        drop_attributes(self)
         for planner in self._procedures.planners():
-            let_go(planner)
+            drop_attributes(planner)
             planner.forget_plans()
         self._procedures.close()
         SHAPES.release_used_only_by(store)
@@ -279,7 +279,6 @@ class Graph(Displayable):
         edges = self._store.edge_count
         return f"<Graph on {self.device}: {self._store.node_count:,} nodes, {edges:,} edges>"
 
-    @observed
     def query(
         self,
         text: str,
@@ -302,13 +301,12 @@ class Graph(Displayable):
             QueryError: The query or a parameter is wrong. Its subclass UnsupportedError is for
                 a feature that is missing, and ResourceError for want of memory or time.
         """
-        return statement_of(self._prepare(text)).run(params, timeout, strict, mode)
+        return self._slot.call(run_text, self, text, params, timeout, strict, mode)
 
     def prepare(self, text: str) -> Prepared:
         """Parse a query, to call it with parameters or to run it for `many` sets of them."""
         return self._prepare(text)
 
-    @observed
     def run_all(
         self,
         tasks: Iterable[tuple[Prepared | str, Params | None]],
@@ -323,7 +321,7 @@ class Graph(Displayable):
             timeout: Seconds for them all.
             mode: As in `query`.
         """
-        return self._tasks.run(tasks, timeout, mode)
+        return self._slot.call(run_tasks, self, tasks, timeout, mode)
 
     @overload
     def procedure(
@@ -359,7 +357,6 @@ class Graph(Displayable):
         self._procedures.register(function, name, yields, per)
         return function
 
-    @observed
     def gfql(
         self,
         query: Any,
@@ -381,8 +378,7 @@ class Graph(Displayable):
         Raises:
             QueryError: As in `query`.
         """
-        with bounded_depth():
-            return self._gfql.run(query, where, output, timeout, is_stepped(mode))
+        return self._slot.call(run_gfql, self, query, where, output, timeout, mode)
 
     @contextmanager
     def record(self, path: str | os.PathLike[str]) -> Iterator[None]:
@@ -440,6 +436,23 @@ class Graph(Displayable):
             return self._gfql.profile(text, params, timeout)
 
 
+def run_text(
+    graph: Graph, text: str, params: Params | None, timeout: float | None, strict: bool, mode: Mode
+) -> Result:
+    return statement_of(graph._prepare(text)).run(params, timeout, strict, mode)
+
+
+def run_tasks(graph: Graph, tasks: Iterable[Any], timeout: float | None, mode: Mode) -> Results:
+    return graph._tasks.run(tasks, timeout, mode)
+
+
+def run_gfql(
+    graph: Graph, query: Any, where: Any, output: str | None, timeout: float | None, mode: Mode
+) -> Subgraph:
+    with bounded_depth():
+        return graph._gfql.run(query, where, output, timeout, is_stepped(mode))
+
+
 def store_of(graph: Graph) -> Store:
     """For the rest of the package, as a `Graph` shows only what is meant for users."""
     return graph._store
@@ -463,7 +476,7 @@ def _is_described(tables: Any) -> bool:
     return tables is None or isinstance(tables, Nodes | Edges | list | tuple | Iterator)
 
 
-def _listed(tables: Any) -> list[Any]:
+def table_list(tables: Any) -> list[Any]:
     """One table where a list is expected is that table alone."""
     if tables is None:
         return []

@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, Protocol, TypeVar, cast
+from typing import Protocol, TypeVar, TypeVarTuple
 
-F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 class Listener(Protocol):
-    def around(self, method: Callable[..., Any], target: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Called in place of `method(target, *args, **kwargs)`, whose outcome it must give."""
+    def __call__(self, function: Callable[[*Arguments], T], /, *args: *Arguments) -> T:
+        """Called in place of `function(*args)`, whose outcome it must give."""
+
+
+NO_LISTENER: Listener = operator.call
 
 
 @dataclass(slots=True)
 class ListenerSlot:
-    """A graph shares it with its prepared queries."""
+    """Every method that runs a query goes through it. A graph's prepared queries share it."""
 
-    listener: Listener | None = None
-
-
-def observed(method: F) -> F:
-    """For the methods that run queries, of a class that has a `_slot`."""
-
-    @wraps(method)
-    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if (listener := self._slot.listener) is None:
-            return method(self, *args, **kwargs)
-        return listener.around(method, self, *args, **kwargs)
-
-    return cast(F, call)
+    call: Listener = NO_LISTENER

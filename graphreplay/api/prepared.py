@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
-from graphreplay.api.listening import ListenerSlot, observed
-from graphreplay.api.statement import Mode, Params, Statement
+from graphreplay.api.listening import ListenerSlot
+from graphreplay.api.statement import Mode, Params, PreparedStatement
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
-from graphreplay.runtime.futures import Pending, submit
-from graphreplay.runtime.parameter_sets import snapshot
+from graphreplay.runtime.futures import Pending
 
 
 class Prepared:
     """A parsed query. Call it with one set of parameters, or give `many` a batch of them."""
 
-    def __init__(self, statement: Statement, slot: ListenerSlot) -> None:
+    def __init__(self, statement: PreparedStatement, slot: ListenerSlot) -> None:
         self._statement, self._slot = statement, slot
 
     def __repr__(self) -> str:
         return f"<Prepared {self._statement.text!r}>"
 
-    @observed
     def __call__(
         self,
         params: Params | None = None,
@@ -33,9 +30,10 @@ class Prepared:
         mode: Mode = "replay",
     ) -> Result:
         """Run the query. The arguments are those of `Graph.query`."""
-        return self._statement.run(params, timeout, strict, mode)
+        return self._slot.call(
+            PreparedStatement.run, self._statement, params, timeout, strict, mode
+        )
 
-    @observed
     def submit(
         self,
         params: Params | None = None,
@@ -49,9 +47,10 @@ class Prepared:
         Returns:
             A `concurrent.futures.Future` of the Result, which can also be awaited.
         """
-        return submit(partial(self._statement.run, snapshot(params), timeout, strict, mode))
+        return self._slot.call(
+            PreparedStatement.submit, self._statement, params, timeout, strict, mode
+        )
 
-    @observed
     def many(
         self, params: Iterable[Params] | Any, *, timeout: float | None = None, mode: Mode = "replay"
     ) -> Results:
@@ -63,9 +62,9 @@ class Prepared:
             timeout: Seconds for the whole batch.
             mode: As in `Graph.query`.
         """
-        return self._statement.many(params, timeout, mode)
+        return self._slot.call(PreparedStatement.many, self._statement, params, timeout, mode)
 
 
-def statement_of(prepared: Prepared) -> Statement:
+def statement_of(prepared: Prepared) -> PreparedStatement:
     """For the rest of the package, as a `Prepared` shows only what is meant for users."""
     return prepared._statement

@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
+from operator import itemgetter
 from time import perf_counter
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -12,7 +14,7 @@ from graphreplay.api.closing import until_closed
 from graphreplay.api.explain import Explanation, explain, guess_types
 from graphreplay.api.pipeline import Compiler
 from graphreplay.common import deadline
-from graphreplay.common.deadline import Deadline, Pause
+from graphreplay.common.deadline import Pause, within
 from graphreplay.common.errors import (
     ProcedureError,
     QueryError,
@@ -24,7 +26,7 @@ from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import DYNAMIC, Type
 from graphreplay.frontend.cypher.binder import bind, parameters_of
 from graphreplay.frontend.cypher.context import Options
-from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
+from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.functions.table import NeedsHost
@@ -33,14 +35,15 @@ from graphreplay.io.files import is_file
 from graphreplay.optimizer.fragments import Fragment, host_reasons, steps_of
 from graphreplay.plan.operators import Output
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
-from graphreplay.results.batch import OneByOne, Results
+from graphreplay.results.batch import Results, SeparateResults
 from graphreplay.results.result import Result
+from graphreplay.runtime import futures
 from graphreplay.runtime.compiled import CompiledQuery, Execute
 from graphreplay.runtime.packing import Values
-from graphreplay.runtime.parameter_sets import Sets, read_parameters, read_sets
+from graphreplay.runtime.parameter_sets import ParameterBatch, read_parameters, read_sets, snapshot
 from graphreplay.runtime.procedures.registry import Procedures
 from graphreplay.runtime.profiling.profile import Profile
-from graphreplay.runtime.queue import Batches
+from graphreplay.runtime.queue import BatchRunner
 from graphreplay.storage.store import Store
 
 T = TypeVar("T")
@@ -66,7 +69,7 @@ class _PlanCache:
         """For the warm path, where the classes of the values tell their types."""
 
 
-class Statement:
+class PreparedStatement:
     """What is behind a `Prepared`."""
 
     compiler: Compiler = until_closed()
@@ -79,6 +82,7 @@ class Statement:
             self.spans = parameters_of(self.syntax)
         self.text, self.names = text, tuple(self.spans)
         self.compiler, self._procedures = compiler, procedures
+        self._pick = _picker(self.names)
         self._modes = {"replay": compiler.tuning.stepped, "stepped": True}
         procedures.inform(self)
         self.forget_plans()
@@ -117,7 +121,7 @@ class Statement:
         known = {name: self._type(name, value) for name, value in self._given(params).items()}
         return guess_types(self.names, known, lambda types: self.compile(types).plan.output)
 
-    def sets_of(self, params: Any) -> Sets:
+    def sets_of(self, params: Any) -> ParameterBatch:
         """A text file cannot say whether 7 is a string, so the property that it meets decides."""
         if is_file(params):
             from graphreplay.runtime.text_parameters import fitted_columns
@@ -125,7 +129,9 @@ class Statement:
             table, about = read_parameters(params, self.names), (self.syntax, self.store)
             params = table.data
             if table.is_text:
-                params = fitted_columns(table, wanted_types(*about), key_parameters(*about))
+                params = fitted_columns(
+                    table, infer_parameter_types(*about), key_parameters(*about)
+                )
         return read_sets(params, self.names, self.store.memory)
 
     def is_stepped(self, mode: Mode) -> bool:
@@ -167,20 +173,24 @@ class Statement:
         strict: bool = False,
         mode: Mode = "replay",
     ) -> Result:
-        if timeout is not None:
-            with Deadline(timeout):
-                return self.run(params, None, strict, mode)
         try:
-            values = tuple([params[name] for name in self.names])  # type: ignore[index]
+            values = self._pick(params)
             execute, stepped = self._plans.by_classes[tuple(map(type, values))], self._modes[mode]
         except (KeyError, TypeError):
             pass
         else:
             try:
-                return execute(values, stepped, 0.0)
+                if timeout is None:
+                    return execute(values, stepped, 0.0)
+                return within(timeout, execute, values, stepped, 0.0)
             except NeedsHost:
                 pass
-        return self._plan_and_run(params, strict, mode)
+        return within(timeout, self._plan_and_run, params, strict, mode)
+
+    def submit(
+        self, params: Params | None, timeout: float | None, strict: bool, mode: Mode
+    ) -> futures.Pending:
+        return futures.submit(partial(self.run, snapshot(params), timeout, strict, mode))
 
     def _plan_and_run(self, params: Params | None, strict: bool, mode: Mode) -> Result:
         started = perf_counter()
@@ -221,8 +231,7 @@ class Statement:
 
         def run(regex_on_host: bool) -> Profile[Result]:
             compiled = self.compile(self.types_of(values), regex_on_host=regex_on_host)
-            with Deadline(timeout):
-                result = (profiler := Profiler()).run(compiled, values)
+            result = within(timeout, (profiler := Profiler()).run, compiled, values)
             return Profile(result, profiler.steps, profiler.retries)
 
         return _with_regex_in_kernels_first(run)
@@ -231,24 +240,23 @@ class Statement:
 
     def many(self, params: Any, timeout: float | None, mode: Mode) -> Results:
         started, sets = perf_counter(), self.sets_of(params)
-        with Deadline(timeout):
-            return self.run_sets(sets, mode, started)
+        return within(timeout, self.run_sets, sets, mode, started)
 
-    def run_sets(self, sets: Sets, mode: Mode, started: float | None = None) -> Results:
+    def run_sets(self, sets: ParameterBatch, mode: Mode, started: float | None = None) -> Results:
         started, stepped = started or perf_counter(), self.is_stepped(mode)
         if batches := self.batches(sets):
             with suppress(NeedsHost, ProcedureError):  # one by one shows which sets it fails for
                 return batches.run(sets, stepped, perf_counter() - started)
         return self._one_by_one(sets, mode)
 
-    def batches(self, sets: Sets) -> Batches | None:
+    def batches(self, sets: ParameterBatch) -> BatchRunner | None:
         """What runs these sets in one launch, if anything can."""
         types = tuple(sets.types.values())
         if len(sets.failures) == sets.count or DYNAMIC in types:
             return None
         return self._cached(self._plans, types, _Variant(batched=True)).batches
 
-    def _one_by_one(self, sets: Sets, mode: Mode) -> Results:
+    def _one_by_one(self, sets: ParameterBatch, mode: Mode) -> Results:
         answers, failures = {}, dict(sets.failures)
         for number in deadline.checked(n for n in range(sets.count) if n not in sets.failures):
             try:
@@ -258,7 +266,14 @@ class Statement:
                 raise
             except QueryError as error:
                 failures[number] = str(error)
-        return OneByOne(answers, failures)
+        return SeparateResults(answers, failures)
+
+
+def _picker(names: tuple[str, ...]) -> Callable[[Any], Values]:
+    if len(names) == 1:
+        (name,) = names
+        return lambda params: (params[name],)
+    return itemgetter(*names) if names else lambda params: ()
 
 
 def _with_regex_in_kernels_first(attempt: Callable[[bool], T]) -> T:

@@ -11,14 +11,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from graphreplay.api.prepared import Prepared, statement_of
-from graphreplay.api.statement import Mode, Statement
+from graphreplay.api.statement import Mode, PreparedStatement
 from graphreplay.common import deadline
-from graphreplay.common.deadline import Deadline
 from graphreplay.common.errors import ProcedureError, QueryError, ResourceError
 from graphreplay.functions.table import NeedsHost
-from graphreplay.results.batch import Mixed, OneByOne, Results, total
+from graphreplay.results.batch import Results, SeparateResults, TaskResults, total
 from graphreplay.results.result import Stats
-from graphreplay.runtime.parameter_sets import Sets, sets_of, snapshot
+from graphreplay.runtime.parameter_sets import ParameterBatch, sets_of, snapshot
 from graphreplay.runtime.queue import TaskQueue
 from graphreplay.runtime.runner import Runner
 from graphreplay.runtime.signature import Signature
@@ -32,8 +31,8 @@ _REMEMBERED_QUEUES = 64
 class _Group:
     """The tasks of one query."""
 
-    query: Statement
-    sets: Sets
+    query: PreparedStatement
+    sets: ParameterBatch
     runner: Runner | None = None
     """None if they cannot go in a queue."""
 
@@ -55,7 +54,11 @@ class Tasks:
         self._numbers.clear()  # no number is given twice, so a run in progress is unharmed
 
     def run(self, tasks: Iterable[Any], timeout: float | None, mode: Mode) -> Results:
-        started, groups, spent = perf_counter(), self._groups(tasks), list[Stats]()
+        started, groups = perf_counter(), self._groups(tasks)
+        return deadline.within(timeout, self._run_groups, groups, mode, started)
+
+    def _run_groups(self, groups: list[_Group], mode: Mode, started: float) -> Results:
+        spent: list[Stats] = []
         by_shape: dict[int, list[tuple[Runner, _Group]]] = defaultdict(list)
         for group in groups:
             if runner := group.runner:
@@ -64,19 +67,18 @@ class Tasks:
                 by_shape[self._shape_of[runner]].append((runner, group))
         shapes, planning = sorted(by_shape), perf_counter() - started
         at_once = MOST_SHAPES if self._can_switch else 1
-        with Deadline(timeout):
-            for first in range(0, len(shapes), at_once):
-                if first:
-                    deadline.check()
-                chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
-                with suppress(NeedsHost, ProcedureError):
-                    spent.append(self._drain(chosen, mode, 0.0 if spent else planning))
-            for group in groups:
-                if group.answers is None:
-                    deadline.check()
-                    group.answers = group.query.run_sets(group.sets, mode)
-                    spent += filter(None, [group.answers.stats])
-        return Mixed([(g.numbers, g.answers) for g in groups if g.answers], total(spent))
+        for first in range(0, len(shapes), at_once):
+            if first:
+                deadline.check()
+            chosen = {shape: by_shape[shape] for shape in shapes[first : first + at_once]}
+            with suppress(NeedsHost, ProcedureError):
+                spent.append(self._drain(chosen, mode, 0.0 if spent else planning))
+        for group in groups:
+            if group.answers is None:
+                deadline.check()
+                group.answers = group.query.run_sets(group.sets, mode)
+                spent += filter(None, [group.answers.stats])
+        return TaskResults([(g.numbers, g.answers) for g in groups if g.answers], total(spent))
 
     def _groups(self, tasks: Iterable[Any]) -> list[_Group]:
         by_query: dict[Any, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
@@ -108,7 +110,7 @@ class Tasks:
         except ResourceError:
             raise
         except QueryError as error:
-            group.answers = OneByOne({}, dict.fromkeys(range(len(numbers)), str(error)))
+            group.answers = SeparateResults({}, dict.fromkeys(range(len(numbers)), str(error)))
         return group
 
     def _drain(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from graphreplay.cache import kernels
-from graphreplay.cache.directory import cache_directory
+from graphreplay.cache.disk import cache_directory
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.common.hooks import Displayable
 

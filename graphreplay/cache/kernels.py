@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from graphreplay.cache import entries
-from graphreplay.cache.directory import cache_directory
+from graphreplay.cache import disk
+from graphreplay.cache.disk import cache_directory
 from graphreplay.common.errors import warn
 
 _KIND = "kernels"
@@ -15,7 +15,7 @@ _KIND = "kernels"
 
 def fetch(source: str, toolchain: Sequence[str], compile_: Callable[[], bytes]) -> bytes:
     """The image of `source`. `toolchain` names the compiler, its options and the architecture."""
-    return entries.fetch(_KIND, [*toolchain, source], compile_)
+    return disk.fetch(_KIND, [*toolchain, source], compile_)
 
 
 def stored() -> dict[Path, int]:
@@ -23,7 +23,7 @@ def stored() -> dict[Path, int]:
     found = {}
     if directory := cache_directory():
         with suppress(OSError):
-            found = entries.listed(directory)
+            found = disk.listed(directory)
     return {path: status.st_size for path, status in found.items() if path.suffix == f".{_KIND}"}
 
 

@@ -57,7 +57,7 @@ def blame(option: str) -> Iterator[None]:
         raise typer.BadParameter(str(error), param_hint=option) from None
 
 
-def harmless(text: str, keep: str = "") -> str:
+def escape_controls(text: str, keep: str = "") -> str:
     return CONTROLS.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
@@ -69,7 +69,7 @@ def plain_errors(*others: type[Exception], advise: Callable[[str], str] = str) -
     """
 
     def say(kind: str, message: object) -> None:
-        typer.echo(harmless(f"{kind}: {advise(str(message))}", keep="\n"), err=True)
+        typer.echo(escape_controls(f"{kind}: {advise(str(message))}", keep="\n"), err=True)
 
     kinds: tuple[type[Exception], ...] = (QueryError, DataError, OSError, MemoryError, *others)
     try:

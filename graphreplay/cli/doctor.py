@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import graphreplay
-from graphreplay.cli.common import harmless, plain_errors
+from graphreplay.cli.common import escape_controls, plain_errors
 
 if TYPE_CHECKING:
     from graphreplay.capture.gpus import Driver, Gpu
@@ -40,7 +40,7 @@ def doctor() -> None:
         findings = [_compiler(), queries[0], *_gpu(driver), *queries[1:]]
         typer.echo(f"graphreplay {graphreplay.__version__} on Python {platform.python_version()}")
         for finding in findings:
-            detail = harmless(finding.detail, keep="\n").replace("\n", "\n" + " " * 22)
+            detail = escape_controls(finding.detail, keep="\n").replace("\n", "\n" + " " * 22)
             typer.echo(f"{'ok' if finding.is_fine else 'no':4}{finding.subject:20}{detail}")
     if not any(query.is_fine for query in queries):
         raise typer.Exit(1)

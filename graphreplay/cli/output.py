@@ -18,7 +18,7 @@ import pyarrow as pa
 import typer
 from rich.cells import cell_len
 
-from graphreplay.cli.common import CONTROLS, harmless
+from graphreplay.cli.common import CONTROLS, escape_controls
 from graphreplay.common import iso8601
 from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import QueryError, UnsupportedError
@@ -70,7 +70,7 @@ def write(output: OutputTable, format_: str, stream: BinaryIO, raw: bool = False
     else:
         lines = _table(output) if format_ == "table" else _json_lines(output)
     if stream.isatty():
-        lines = (harmless(line.removesuffix("\n")) + "\n" for line in lines)
+        lines = (escape_controls(line.removesuffix("\n")) + "\n" for line in lines)
     stream.writelines(line.encode(errors="backslashreplace") for line in lines)
 
 
@@ -78,7 +78,9 @@ def _table(output: OutputTable) -> Iterator[str]:
     columns = []
     for number, name in enumerate(output.columns):
         values = [row[number] for row in output.rows]
-        cells = [harmless(v if isinstance(v, str) else _cypher_text(v)) for v in (name, *values)]
+        cells = [
+            escape_controls(v if isinstance(v, str) else _cypher_text(v)) for v in (name, *values)
+        ]
         width = max([min(_WIDEST, cell_len(cell)) for cell in cells])
         is_numeric = {type(value) for value in values} - {type(None)} <= {int, float}
         cells.insert(1, "-" * width)

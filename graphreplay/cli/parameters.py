@@ -14,7 +14,7 @@ from graphreplay.common.errors import DataError, suggestion
 
 if TYPE_CHECKING:
     from graphreplay.common.types import Type
-    from graphreplay.io.tables import Input
+    from graphreplay.io.tables import InputTable
 
 _TITLE = "The table of parameters"
 _ABOUT_HEADER = re.compile(r"If (the file has no header|it is, give Csv\(\.\.\., header).*")
@@ -46,12 +46,12 @@ def read_params(words: Sequence[str], wanted: Mapping[str, Type] | None = None) 
 
 def read_sets(
     file: Path, names: Sequence[str], fixed: Collection[str], csv: Mapping[str, Any]
-) -> Input | list[dict[str, Any]]:
+) -> InputTable | list[dict[str, Any]]:
     """`names` are the query's parameters, and `fixed` are those that `--param` gives."""
     from graphreplay.io.files import Csv
     from graphreplay.io.tables import read_table
 
-    sets: Input | list[dict[str, Any]]
+    sets: InputTable | list[dict[str, Any]]
     if file.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         sets = _objects(file)
         given = {name for one in sets for name in one}
@@ -72,7 +72,7 @@ def read_sets(
 
 
 def batch_of(
-    sets: Input | list[dict[str, Any]],
+    sets: InputTable | list[dict[str, Any]],
     fixed: Mapping[str, Any],
     wanted: Mapping[str, Type],
     keys: Collection[str],

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from graphreplay.cli.common import as_flags, harmless, plain_errors
+from graphreplay.cli.common import as_flags, escape_controls, plain_errors
 from graphreplay.cli.destination import check_output, replacing
 from graphreplay.cli.inputs import Inputs, with_inputs
 from graphreplay.cli.parameters import batch_of, read_params, read_sets
@@ -69,7 +69,7 @@ def query(
     """Run a Cypher query on CSV, Parquet or Arrow files."""
     from graphreplay.api.graph import store_of
     from graphreplay.cli.output import OutputTable, write
-    from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
+    from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
     from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
@@ -84,7 +84,7 @@ def query(
         sets = read_sets(params, names, values, inputs.csv) if params else None
 
         graph = load(manifest, inputs.device.value)
-        prepared, wanted = graph.prepare(text), wanted_types(statement, store_of(graph))
+        prepared, wanted = graph.prepare(text), infer_parameter_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
             answer = OutputTable(prepared(values, timeout=timeout))
@@ -109,16 +109,16 @@ def explain(
 ) -> None:
     """Show how a query would run on these files, without running it."""
     from graphreplay.api.graph import store_of
-    from graphreplay.frontend.cypher.fitting import wanted_types
+    from graphreplay.frontend.cypher.parameter_types import infer_parameter_types
     from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
         manifest, _ = inputs.manifest()
         statement, _ = _parsed(text := _text(cypher, file))
         graph = load(manifest, inputs.device.value)
-        values = read_params(param or (), wanted_types(statement, store_of(graph)))
+        values = read_params(param or (), infer_parameter_types(statement, store_of(graph)))
         plan = graph.explain(text, values, source=kernels)
-        typer.echo(harmless(str(plan), keep="\n").encode())
+        typer.echo(escape_controls(str(plan), keep="\n").encode())
 
 
 def _format_of(output: Path | None) -> Format:

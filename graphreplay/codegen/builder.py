@@ -10,7 +10,7 @@ from textwrap import indent
 from typing import NamedTuple
 
 from graphreplay.codegen import program
-from graphreplay.codegen.counts import Work
+from graphreplay.codegen.counts import KernelCounts
 from graphreplay.codegen.cpp import (
     U32,
     U64,
@@ -141,7 +141,7 @@ class ProgramBuilder:
         self._heap: ScratchBuffer | None = None
 
         self.headers: dict[str, None] = {}
-        self.work: dict[str, Work] = {}
+        self.work: dict[str, KernelCounts] = {}
         self.bfs_buffers: dict[int, BfsBuffers] = {}
         self.persistent: list[tuple[str, CType, int | None]] = []
         """The fields of the state that come before the counters, which each batch resets."""
@@ -163,7 +163,7 @@ class ProgramBuilder:
         self.scope = self.root
         self.computed: dict[int, tuple[ScratchBuffer, Algorithm]] = {}
         self.called: dict[int, str] = {}
-        """The call buffer of each Compute that calls a user's procedure."""
+        """The call buffer of each RunProcedure that calls a user's procedure."""
         self.started = False
         """Whether the first kernel, which opens the root scopes, has been written."""
 

@@ -14,7 +14,7 @@ _MEMBERS = {"total": 0, "window": 32, "count": 0, "keep": 8, "rows": 16}
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class KernelCounts:
     """What a fused kernel does. Each count is its C++, or empty if no kernel keeps one."""
 
     operators: tuple[Plan, ...]

@@ -17,17 +17,17 @@ from graphreplay.plan.expressions import (
     Degree,
     Expr,
     Field,
-    Gives,
     InTables,
     Invoke,
     Let,
     Loop,
-    MayJoin,
+    LoopKind,
     NodeState,
     Null,
     Op,
     Param,
     Property,
+    SemiJoinTest,
     StateField,
     Var,
 )
@@ -38,7 +38,7 @@ _FORMULAS = {
     Op.NOT: "!{0}",
     Op.EQUAL: "equal(cancel_check, {0}, {1})",
     Op.LESS: "less(cancel_check, {0}, {1})",
-    Op.AT_MOST: "at_most(cancel_check, {0}, {1})",
+    Op.LESS_EQUAL: "at_most(cancel_check, {0}, {1})",
     Op.NEVER: "false",
     Op.STARTS_WITH: "starts_with(cancel_check, text_of({0}), text_of({1}))",
     Op.ENDS_WITH: "ends_with(cancel_check, text_of({0}), text_of({1}))",
@@ -102,7 +102,7 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case InTables():
             entity = evaluate(stream, expr.entity)
             return Value(f"({in_tables(entity.code, expr.tables)})", entity.null)
-        case Adjacent() | Degree() | MayJoin():
+        case Adjacent() | Degree() | SemiJoinTest():
             return _on_adj_lists(stream, expr)
         case NodeState():
             return _node_state(stream, expr)
@@ -137,11 +137,11 @@ def in_tables(entity: str, tables: Sequence[int]) -> str:
     return either(*(f"table_of({entity}) - {first}u <= {last - first}u" for first, last in runs))
 
 
-def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | MayJoin) -> Value:
+def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | SemiJoinTest) -> Value:
     ends = [evaluate(stream, end) for end in (expr.source, expr.target) if end]
     adj_lists = f"{stream.builder.adj_lists(expr.adj_lists)}, {len(expr.adj_lists)}"
     hint = function = "adjacent"
-    if isinstance(expr, MayJoin):
+    if isinstance(expr, SemiJoinTest):
         hint = "may_join"
         function = stream.runtime_filter("semi_join", "SemiJoinFilter") + ".may_join"
     elif isinstance(expr, Degree):
@@ -277,7 +277,7 @@ def _mismatches(call: Call, args: list[Value]) -> list[str]:
     mixed = [value.code for value, arg in zip(args, call.args, strict=True) if arg.type is ANY]
     if call.op in (Op.STARTS_WITH, Op.ENDS_WITH, Op.CONTAINS):
         return [f"!is_text({code})" for code in mixed]
-    if call.op in (Op.LESS, Op.AT_MOST) and mixed:
+    if call.op in (Op.LESS, Op.LESS_EQUAL) and mixed:
         return [f"!comparable({', '.join(mixed)})"]
     return []
 
@@ -349,7 +349,7 @@ def _loop(stream: Stream, expr: Loop) -> Value:
     def each_item(count: str = size) -> str:
         return f"ROLLED for (u64 {at} : items_of(cancel_check, {count}))"
 
-    if expr.gives is Gives.LIST:
+    if expr.kind is LoopKind.LIST:
         item = f"Item<{ctype(expr.body.type)}>"
         items = stream.define("items", "auto", f"{stream.builder.heap()}.allocate<{item}>({size})")
         made = stream.define("made", type_, f"{{{items}, 0}}", constant=False)
@@ -359,27 +359,27 @@ def _loop(stream: Stream, expr: Loop) -> Value:
             value = evaluate(stream, expr.body)
             stream.emit(f"{items}[{made}.size++] = {{{value.code}, {value.null}}};")
         result = Value(made, given.null)
-    elif expr.total and expr.first:
-        first = evaluate(stream, expr.first)
+    elif expr.accumulator and expr.initial:
+        first = evaluate(stream, expr.initial)
         total = stream.define("total", f"Item<{type_}>", f"{{{first.code}, {first.null}}}", False)
-        stream.values[expr.total] = Value(f"{total}.value", f"{total}.null")
+        stream.values[expr.accumulator] = Value(f"{total}.value", f"{total}.null")
         with stream.block(each_item()):
             value = evaluate(stream, expr.body)
             stream.emit(f"{total} = Item<{type_}>{{{value.code}, {value.null}}};")
-        del stream.values[expr.total]
+        del stream.values[expr.accumulator]
         result = Value(f"{total}.value", f"({either(given.null, f'{total}.null')})")
     else:
         # Each quantifier counts the items that could settle it, and stops when enough have.
-        enough = 2 if expr.gives is Gives.SINGLE else 1
+        enough = 2 if expr.kind is LoopKind.SINGLE else 1
         count, unknown = (
             stream.define(x, "u32", "0", constant=False) for x in ("count", "unknown")
         )
         with stream.block(each_item()):
             value = evaluate(stream, expr.body)
-            counts = f"!{value.code}" if expr.gives is Gives.ALL else value.code
+            counts = f"!{value.code}" if expr.kind is LoopKind.ALL else value.code
             stream.emit(f"if ({value.null}) {unknown} = 1; else {count} += {counts};")
             stream.emit(f"if ({count} == {enough}) break;")
-        wanted = int(expr.gives in (Gives.ANY, Gives.SINGLE))
+        wanted = int(expr.kind in (LoopKind.ANY, LoopKind.SINGLE))
         open_ = f"({unknown} && {count} < {enough})"
         result = Value(f"({count} == {wanted})", f"({either(given.null, open_)})")
     del stream.values[expr.item]

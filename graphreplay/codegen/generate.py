@@ -85,7 +85,7 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
             return aggregation.probe(
                 _produce(builder, plan.input, ops.needs(plan, wanted)), plan, groups
             )
-        case ops.Compute():
+        case ops.RunProcedure():
             if isinstance(plan.algorithm, ops.Algorithm):
                 procedures.run_algorithm(builder, plan, plan.algorithm, _produce)
             else:
@@ -190,10 +190,10 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.ExpandInto: matching.expand_into,
     ops.VarLengthExpand: var_length_expand.expand,
     ops.MultiSourceBfs: multi_source_bfs.bfs,
-    ops.Reached: multi_source_bfs.reached,
-    ops.Walked: multi_source_bfs.walked,
-    ops.Computed: procedures.computed,
-    ops.Yielded: procedures.yielded,
+    ops.BfsNodes: multi_source_bfs.reached,
+    ops.BfsEdges: multi_source_bfs.walked,
+    ops.AlgorithmResult: procedures.computed,
+    ops.ProcedureResult: procedures.yielded,
     ops.Filter: _filter,
     ops.Project: _project,
     ops.Distinct: aggregation.distinct,

@@ -32,7 +32,9 @@ def bfs(stream: Stream, op: ops.MultiSourceBfs, wanted: frozenset[Var]) -> Strea
     head = "const auto allowed = [&](u64 tail, u64 edge, u64 head, i64 hop, i64 level) -> bool"
     with stream.block(head, "};"):
         stream.values |= {var: Value(name) for var, name in arc.items()}
-        stream.emit(f"return !({untrue(evaluate(stream, op.allowed)) if op.allowed else 'false'});")
+        stream.emit(
+            f"return !({untrue(evaluate(stream, op.predicate)) if op.predicate else 'false'});"
+        )
     stream.emit(f"{_declare(stream, op)}.step(from, at, allowed);")
     level.operators.append(op)
     stream.finish(own.arcs.state)
@@ -75,7 +77,7 @@ def _declare(stream: Stream, op: ops.MultiSourceBfs) -> str:
     else:
         edges, members = f"bfs::StoredEdges<{len(op.along)}>", builder.adj_lists(op.along)
     buffers = (f"{buffer}, {buffer.state}" for buffer in builder.bfs_buffers[op.number])
-    settings = [evaluate(stream, op.least).code, evaluate(stream, op.most).code]
+    settings = [evaluate(stream, op.min_hops).code, evaluate(stream, op.max_hops).code]
     settings.append(evaluate(stream, op.retraced).code if op.retraced else "false")
     stream.emit(
         f"const bfs::MultiSourceBfs<{str(op.undirected).lower()}, {edges}> search{{",
@@ -85,7 +87,7 @@ def _declare(stream: Stream, op: ops.MultiSourceBfs) -> str:
     return "search"
 
 
-def reached(stream: Stream, op: ops.Reached, wanted: frozenset[Var]) -> Stream:
+def reached(stream: Stream, op: ops.BfsNodes, wanted: frozenset[Var]) -> Stream:
     nodes = stream.builder.bfs_buffers[op.bfs].nodes
     stream = Stream(stream.builder, PipelineStage("reached", wide=True, rows=nodes.state))
     stream.enter_scope({})
@@ -94,7 +96,7 @@ def reached(stream: Stream, op: ops.Reached, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def walked(stream: Stream, op: ops.Walked, wanted: frozenset[Var]) -> Stream:
+def walked(stream: Stream, op: ops.BfsEdges, wanted: frozenset[Var]) -> Stream:
     nodes, _, arcs = stream.builder.bfs_buffers[op.bfs]
     stream = Stream(stream.builder, PipelineStage("walked", wide=True, rows=arcs.state))
     stream.enter_scope({})

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from graphreplay.codegen.builder import QUERY, ProgramBuilder, ScratchBuffer, decide
-from graphreplay.codegen.counts import Work
+from graphreplay.codegen.counts import KernelCounts
 from graphreplay.codegen.cpp import U32, CType, Value, ctype
 from graphreplay.codegen.program import BufferRole, Kernel, Node, Sequence, While
 from graphreplay.plan.expressions import Expr, Var
@@ -49,7 +49,7 @@ class PipelineStage:
     operators: list[Plan] = field(default_factory=list)
     made: str = ""
     limits: list[str] = field(default_factory=list)
-    """These three are as in `Work`, and change no code."""
+    """These three are as in `KernelCounts`, and change no code."""
 
 
 def _schedule(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Node]:
@@ -117,7 +117,9 @@ def _kernel(builder: ProgramBuilder, stage: PipelineStage, windowed: bool) -> Ke
         lines = [levels, *(f"  {line}" for line in lines), "});"]
     kernel = builder.kernel(stage.name, lines, stage.wide)
     given = f"{stage.cursor}.{'window' if windowed else 'total'}" if stage.frontier else stage.rows
-    builder.work[kernel.name] = Work((*stage.operators,), given, stage.made, (*stage.limits,))
+    builder.work[kernel.name] = KernelCounts(
+        (*stage.operators,), given, stage.made, (*stage.limits,)
+    )
     return kernel
 
 

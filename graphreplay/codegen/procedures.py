@@ -71,7 +71,7 @@ _SCHEDULES = {
 
 
 def run_algorithm(
-    builder: ProgramBuilder, op: ops.Compute, algorithm: Algorithm, produce: Produce
+    builder: ProgramBuilder, op: ops.RunProcedure, algorithm: Algorithm, produce: Produce
 ) -> None:
     """Add the steps that compute a state for each node. They serve one set of parameters."""
     builder.headers["algorithms"] = None
@@ -94,7 +94,7 @@ def run_algorithm(
 
 
 def each_seed(
-    builder: ProgramBuilder, op: ops.Compute, produce: Produce
+    builder: ProgramBuilder, op: ops.RunProcedure, produce: Produce
 ) -> Iterator[tuple[Stream, Var]]:
     """The pipeline of the seeds, if there is one. It ends with what the caller adds."""
     if op.seeds and op.seed:
@@ -106,7 +106,7 @@ def each_seed(
 
 
 def _declaration(
-    builder: ProgramBuilder, op: ops.Compute, schedule: _Schedule, states: ScratchBuffer
+    builder: ProgramBuilder, op: ops.RunProcedure, schedule: _Schedule, states: ScratchBuffer
 ) -> list[str]:
     scratch = builder.buffer("scratch", "a value for each node", BufferRole.PER_NODE, U64)
     frontier = builder.buffer(
@@ -156,7 +156,7 @@ class _Kernels:
                 yield While(loop, Sequence(tuple(self.nodes(step, loop))))
 
 
-def computed(stream: Stream, op: ops.Computed, wanted: frozenset[Var]) -> Stream:
+def computed(stream: Stream, op: ops.AlgorithmResult, wanted: frozenset[Var]) -> Stream:
     states, algorithm = stream.builder.computed[op.number]
     value = stream.define("value", U64, f"{_state_of(stream, states, op.node)}.value")
     stream.drop_if(_SCHEDULES[algorithm].missing.format(value))
@@ -170,7 +170,7 @@ def _state_of(stream: Stream, states: ScratchBuffer, node: Var) -> str:
 
 
 def call_procedure(
-    builder: ProgramBuilder, op: ops.Compute, procedure: Procedure, produce: Produce
+    builder: ProgramBuilder, op: ops.RunProcedure, procedure: Procedure, produce: Produce
 ) -> None:
     """Add the steps that leave a procedure's results in its call buffer, for one parameter set."""
     builder.headers["calls"] = None
@@ -205,7 +205,7 @@ def call_procedure(
         stream.finish()
 
 
-def yielded(stream: Stream, op: ops.Yielded, wanted: frozenset[Var]) -> Stream:
+def yielded(stream: Stream, op: ops.ProcedureResult, wanted: frozenset[Var]) -> Stream:
     call_buffer, entity = stream.builder.called[op.number], stream.values[op.entity].code
     for column, result in enumerate(op.results):
         if result in wanted:

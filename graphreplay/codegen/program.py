@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from graphreplay.codegen.counts import Work
+from graphreplay.codegen.counts import KernelCounts
 from graphreplay.common.types import Type
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.descriptors import Descriptor
@@ -192,7 +192,7 @@ class Program:
     arg_block_size: int
     state_size: int
     state_offsets: dict[str, int]
-    work: dict[str, Work]
+    work: dict[str, KernelCounts]
     """What each fused kernel does, by its name."""
     result: ResultLayout
     parts: tuple[ResultLayout, ...] = ()

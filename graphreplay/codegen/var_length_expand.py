@@ -23,17 +23,19 @@ def expand(stream: Stream, op: ops.VarLengthExpand, wanted: frozenset[Var]) -> S
     """Each input row is a source: a scope of its own, whose columns are stored only once."""
     builder = stream.builder
     sources = stream.frontier("sources", "the sources of a search", 1)
-    columns = BufferColumns(sources.record, stream.carried(wanted | reads(op.allowed)))
+    columns = BufferColumns(sources.record, stream.carried(wanted | reads(op.predicate)))
     columns.record.add("origin", _ORIGIN)
     ends = stream.values[op.source].code, stream.values[op.goal].code if op.goal else "NONE"
-    origin = ", ".join([*ends, evaluate(stream, op.least).code, evaluate(stream, op.most).code])
+    origin = ", ".join(
+        [*ends, evaluate(stream, op.min_hops).code, evaluate(stream, op.max_hops).code]
+    )
     with stream.block(f"if (auto* row = push(run, {sources}, {sources.state}, 0, 1))"):
         stream.emit(f"row->origin = make_origin({origin});")
         stream.emit(*columns.write("(*row)", stream.values))
 
     queue = builder.buffer("queue", "the walks of a search", BufferRole.QUEUE, _WALK, _SEARCH_STATE)
     queue.sources = sources
-    adj_lists = (*op.adj_lists, *(op.back_adj_lists or ()))
+    adj_lists = (*op.adj_lists, *(op.reverse_adj_lists or ()))
     tables = {*tables_of(op.source), *neighbour_tables(adj_lists)}
     visited = _visited(builder, op, sources)
     declaration = _declare_search(
@@ -59,7 +61,7 @@ def expand(stream: Stream, op: ops.VarLengthExpand, wanted: frozenset[Var]) -> S
     stream.enter_scope(columns.read("source"))
     with stream.block("const auto allowed = [&](u64 edge, u64 via) -> bool", "};"):
         stream.values |= {op.edge: Value("edge"), op.via: Value("via")}
-        refused = untrue(evaluate(stream, op.allowed)) if op.allowed else "false"
+        refused = untrue(evaluate(stream, op.predicate)) if op.predicate else "false"
         stream.emit(f"return !({refused});")
     del stream.values[op.edge], stream.values[op.via]
     stream.emit("PathEnd end;")
@@ -74,8 +76,11 @@ def expand(stream: Stream, op: ops.VarLengthExpand, wanted: frozenset[Var]) -> S
 def _visited(
     builder: ProgramBuilder, op: ops.VarLengthExpand, sources: ScratchBuffer
 ) -> ScratchBuffer:
-    if op.back_adj_lists is None:
-        role, row = BufferRole.ROWS if op.finds is ops.Finds.TRAILS else BufferRole.VISITED, _VISIT
+    if op.reverse_adj_lists is None:
+        role, row = (
+            BufferRole.ROWS if op.mode is ops.PathMode.TRAILS else BufferRole.VISITED,
+            _VISIT,
+        )
     else:
         role, row = BufferRole.TABLE, _SIDE_VISIT
     visited = builder.buffer("visited", "the nodes that a search has reached", role, row)
@@ -92,14 +97,14 @@ def _declare_search(
     keeps_trail: bool,
 ) -> str:
     """The declaration of the object that does the searching."""
-    adj_lists = builder.adj_lists((*op.adj_lists, *(op.back_adj_lists or ())))
+    adj_lists = builder.adj_lists((*op.adj_lists, *(op.reverse_adj_lists or ())))
     members = [f"run, {queue}, {visited}", adj_lists, builder.extents(tables), queue.state]
-    if op.back_adj_lists is not None:
-        options = [len(op.adj_lists), len(op.back_adj_lists), keeps_trail]
+    if op.reverse_adj_lists is not None:
+        options = [len(op.adj_lists), len(op.reverse_adj_lists), keeps_trail]
         return _declared("BidirectionalBfs", options, "search", [*members, builder.heap()])
     flags = op.undirected, bool(op.goal), keeps_trail
     return _declared(
-        "VarLengthExpand", [op.finds.name, *flags, len(op.adj_lists)], "search", members
+        "VarLengthExpand", [op.mode.name, *flags, len(op.adj_lists)], "search", members
     )
 
 

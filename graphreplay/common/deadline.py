@@ -1,14 +1,15 @@
 """The deadline of the query that this thread is running.
 
-Kernels' waits, host operators and loops over lists call `check`. It is held in a context variable,
-as most of the code between a query's start and those has no other use for it.
+Kernels' waits, host operators and loops over lists call `check`. It is held for each thread, as
+most of the code between a query's start and those has no other use for it.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from contextvars import ContextVar
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from numbers import Real
 from time import perf_counter
 from typing import TypeVar
@@ -18,28 +19,39 @@ from graphreplay.common.errors import OutOfTimeError
 T = TypeVar("T")
 
 _NUMBERS = (float, int, Real)  # the abstract class is slow to test
-_current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)
 
 
-class Deadline:
-    """Its block may take `timeout` seconds. With None, an enclosing deadline goes on.
+@dataclass(slots=True)
+class _Deadline:
+    end: float = math.inf
+    """When the query must stop, by `perf_counter`. There is no end during a pause."""
+    timeout: float = math.inf
 
-    It and `Pause` are classes because warm calls enter them, and a generator takes twice as long.
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.deadline = _Deadline()  # its attributes are several times quicker than a thread's
+
+
+_thread = _Thread()
+
+
+def within(timeout: float | None, function: Callable[..., T], *args: object) -> T:
+    """Call a function that may take `timeout` seconds. With None, an enclosing deadline goes on.
+
+    This is no context manager, because that would add a tenth to a warm query on the CPU.
     """
-
-    __slots__ = ("_token", "end", "timeout")
-
-    def __init__(self, timeout: float | None) -> None:
-        if timeout is not None and not (isinstance(timeout, _NUMBERS) and timeout >= 0):
-            raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
-        self.timeout = math.inf if timeout is None else timeout
-
-    def __enter__(self) -> None:
-        self.end = perf_counter() + self.timeout
-        self._token = _current.set(self if self.end < math.inf else _current.get())
-
-    def __exit__(self, *raised: object) -> None:
-        _current.reset(self._token)
+    if timeout is None:
+        return function(*args)
+    if not (isinstance(timeout, _NUMBERS) and timeout >= 0):
+        raise ValueError(f"timeout must be a number of seconds, not {timeout!r}")
+    deadline = _thread.deadline
+    outer_end, outer_timeout = deadline.end, deadline.timeout
+    try:
+        deadline.end, deadline.timeout = perf_counter() + timeout, timeout
+        return function(*args)
+    finally:
+        deadline.end, deadline.timeout = outer_end, outer_timeout
 
 
 class Pause:
@@ -48,35 +60,31 @@ class Pause:
     __slots__ = ("_left",)
 
     def __enter__(self) -> None:
-        if deadline := _current.get():
-            self._left, deadline.end = deadline.end - perf_counter(), math.inf
+        deadline = _thread.deadline
+        self._left, deadline.end = deadline.end - perf_counter(), math.inf
 
     def __exit__(self, *raised: object) -> None:
-        if deadline := _current.get():
-            deadline.end = perf_counter() + self._left
+        _thread.deadline.end = perf_counter() + self._left
 
 
-def renewed() -> Deadline:
-    """Another with the whole of the present timeout, for work within a pause that may not end."""
-    deadline = _current.get()
-    return Deadline(deadline.timeout if deadline else None)
+def whole_timeout() -> float:
+    """The whole of the present timeout, for work within a pause that might never end."""
+    return _thread.deadline.timeout
 
 
 def is_set() -> bool:
-    return _current.get() is not None
+    return _thread.deadline.timeout < math.inf
 
 
 def remaining() -> float | None:
-    """The seconds that are left, if there is a limit. Raises if there are none."""
-    if (deadline := _current.get()) is None or deadline.end == math.inf:
-        return None
-    if (left := deadline.end - perf_counter()) < 0:
+    """The seconds that are left, if the clock is running. Raises if there are none."""
+    if (left := _thread.deadline.end - perf_counter()) < 0:
         raise OutOfTimeError
-    return left
+    return left if left < math.inf else None
 
 
 def check() -> None:
-    if (deadline := _current.get()) and perf_counter() > deadline.end:
+    if perf_counter() > _thread.deadline.end:
         raise OutOfTimeError
 
 

@@ -62,11 +62,11 @@ _recursion_limit_lock = threading.Lock()
 
 def descend(depth: int, span: Span | None = None) -> int:
     """The level below `depth`, for a function that calls itself on what is nested there."""
-    make_room(_FRAMES_PER_LEVEL * NESTING.check(depth + 1, span))
+    ensure_recursion_limit(_FRAMES_PER_LEVEL * NESTING.check(depth + 1, span))
     return depth + 1
 
 
-def make_room(frames: int) -> None:
+def ensure_recursion_limit(frames: int) -> None:
     """Raise Python's recursion limit, if a query within the limits here needs that.
 
     It stays raised, as any later run on any thread may hash, generate or evaluate the same trees.

@@ -18,8 +18,8 @@ from graphreplay.common.types import Kind
 from graphreplay.display.network import EDGES_PER_NODE, Caption, EntityCollector
 from graphreplay.display.page import Block, Line, Page, Picture, TableCell, TextTable, number_cell
 from graphreplay.display.values import cell
-from graphreplay.host.values import Ref
-from graphreplay.results.batch import Mixed, Numbers, Results, number_column, runs_of
+from graphreplay.host.values import EntityRef
+from graphreplay.results.batch import Numbers, Results, TaskResults, number_column, runs_of
 from graphreplay.results.result import Result, Stats, data_of
 from graphreplay.results.subgraph import Subgraph, SubgraphData, subgraph_data
 from graphreplay.storage.store import Store
@@ -42,7 +42,7 @@ def result_page(result: Result) -> Page:
 def batch_page(results: Results) -> Page:
     rows: list[tuple[int, Store, dict[str, Any]]] = []
     notes, total = list[Block](), 0
-    noun = "task" if isinstance(results, Mixed) else "parameter set"
+    noun = "task" if isinstance(results, TaskResults) else "parameter set"
     try:
         total = len(sets := _set_numbers(results))
         first = Counter(sets[: total if total <= _ALL_ROWS else _ROWS].tolist())
@@ -117,12 +117,12 @@ def draw_subgraph(subgraph: Subgraph, caption: Caption, color: str | None, limit
     # Where only a part fits, that of the first edges hangs together, and the first nodes may not.
     for kind in [*selected][:: 1 if len(selection.nodes.entities) <= limit else -1]:
         first = selected[kind].entities[: EDGES_PER_NODE * limit].tolist()
-        collector.add([Ref(kind, entity) for entity in first])
+        collector.add([EntityRef(kind, entity) for entity in first])
     is_whole = True
     for kind, own in selected.items():
         drawn = [*(collector.nodes if kind is Kind.NODE else collector.edges)]
         places = np.flatnonzero(np.isin(own.entities, [ref.entity for ref in drawn]))
-        refs = [Ref(kind, entity) for entity in own.entities[places].tolist()]
+        refs = [EntityRef(kind, entity) for entity in own.entities[places].tolist()]
         is_whole &= len(places) == len(own.entities)
         for name, column in (own.before | own.after).items():
             values = zip(refs, column.take(places).to_pylist(), strict=True)

@@ -17,7 +17,7 @@ from graphreplay.common.types import Kind
 from graphreplay.display import svg, values
 from graphreplay.display.layout import Captions, Curve, edge_curves, lay_out
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import PathValue, Ref
+from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.heads import CutList
 from graphreplay.storage.store import End, Store
 
@@ -36,9 +36,9 @@ class EntityCollector:
 
     store: Store
     limit: int
-    nodes: dict[Ref, int] = field(default_factory=dict)
-    edges: dict[Ref, tuple[int, int]] = field(default_factory=dict)
-    added: dict[str, dict[Ref, Any]] = field(default_factory=dict)
+    nodes: dict[EntityRef, int] = field(default_factory=dict)
+    edges: dict[EntityRef, tuple[int, int]] = field(default_factory=dict)
+    added: dict[str, dict[EntityRef, Any]] = field(default_factory=dict)
     """Columns that a query has added to the entities' own."""
 
     def __post_init__(self) -> None:
@@ -48,9 +48,9 @@ class EntityCollector:
     def add(self, value: Any) -> bool:
         """Take the entities in a value. False if it stopped at one that there is no room for."""
         match value:
-            case Ref(kind=Kind.NODE):
+            case EntityRef(kind=Kind.NODE):
                 return self._add_nodes(value)
-            case Ref() if value not in self.edges:
+            case EntityRef() if value not in self.edges:
                 source, target = (end_of(self.store, value, end) for end in End)
                 is_full = len(self.edges) >= EDGES_PER_NODE * self.limit
                 if is_full or not self._add_nodes(source, target):
@@ -64,7 +64,7 @@ class EntityCollector:
                 return all(map(self.add, value.values()))
         return True
 
-    def _add_nodes(self, *nodes: Ref) -> bool:
+    def _add_nodes(self, *nodes: EntityRef) -> bool:
         if len(self.nodes) + len({node for node in nodes if node not in self.nodes}) > self.limit:
             return False
         for node in nodes:
@@ -105,7 +105,7 @@ class EntityCollector:
                     f"{problem} {name!r}. {suggestion(str(name), known) or ''}".strip()
                 )
 
-    def _drawn_node(self, node: Ref, caption: Caption, color: str | None) -> DrawnNode:
+    def _drawn_node(self, node: EntityRef, caption: Caption, color: str | None) -> DrawnNode:
         store = self.store
         if isinstance(caption, Mapping):
             caption = next(
@@ -144,14 +144,14 @@ class EntityCollector:
                     shown = self._caption(self._read(edge, caption[type_]))
                 yield DrawnEdge(source, target, shown, group, self._tip(edge))
 
-    def _read(self, entity: Ref, name: str) -> Any:
+    def _read(self, entity: EntityRef, name: str) -> Any:
         added = self.added.get(name, {})
         return added[entity] if entity in added else values.read(self.store, entity, name)
 
     def _caption(self, value: Any) -> str:
         return "" if value is None else values.as_text(self.store, value, _CAPTION)
 
-    def _tip(self, entity: Ref) -> str:
+    def _tip(self, entity: EntityRef) -> str:
         store = self.store
         own = dict(islice(values.properties(store, entity), _TIP_LINES + 1))
         added = {name: column.get(entity) for name, column in self.added.items()}
@@ -164,7 +164,7 @@ class EntityCollector:
 
 
 def _hides_entities(items: object) -> bool:
-    return isinstance(items, CutList) and isinstance(items[0], Ref | PathValue | list | dict)
+    return isinstance(items, CutList) and isinstance(items[0], EntityRef | PathValue | list | dict)
 
 
 def _group(label: str) -> str:

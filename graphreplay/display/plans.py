@@ -46,7 +46,7 @@ def _title(step: Step) -> str:
     if step.launches is None or step.kind not in ("while", "if"):
         return name
     if step.kind == "while":
-        return f"{name}, {counted(step.launches, 'turn')}"
+        return f"{name}, {counted(step.launches, 'iteration')}"
     return f"{name}, " + {0: "not taken", 1: "taken"}.get(
         step.launches, f"taken {step.launches:,} times"
     )

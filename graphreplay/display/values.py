@@ -12,7 +12,7 @@ from graphreplay.common.text import visible
 from graphreplay.common.types import Kind
 from graphreplay.display.page import TableCell
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import PathValue, Ref
+from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.heads import CutList
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
@@ -40,7 +40,7 @@ def as_text(store: Store, value: Any, most: int) -> str:
     return visible(text, most)
 
 
-def read(store: Store, entity: Ref, name: str) -> Any:
+def read(store: Store, entity: EntityRef, name: str) -> Any:
     table = store.tables(entity.kind)[entity.table]
     if name not in table.types:
         return None
@@ -52,19 +52,19 @@ def read(store: Store, entity: Ref, name: str) -> Any:
         return f"<{column.type}>"
 
 
-def properties(store: Store, entity: Ref) -> Iterator[tuple[str, Any]]:
+def properties(store: Store, entity: EntityRef) -> Iterator[tuple[str, Any]]:
     for name in store.tables(entity.kind)[entity.table].types:
         if (value := read(store, entity, name)) is not None:
             yield name, value
 
 
-def label_of(store: Store, entity: Ref) -> str:
+def label_of(store: Store, entity: EntityRef) -> str:
     if entity.kind is Kind.NODE:
         return ":".join(store.nodes[entity.table].labels)
     return store.edges[entity.table].type
 
 
-def name_of(store: Store, node: Ref) -> Any:
+def name_of(store: Store, node: EntityRef) -> Any:
     """What a reader would call a node."""
     table = store.nodes[node.table]
     columns = {name.lower(): name for name in table.types}
@@ -85,7 +85,7 @@ def _pieces(store: Store, value: Any) -> Iterator[str]:
             yield from _listed(store, "[]", ((None, item) for item in value))
         case dict():
             yield from _listed(store, "{}", value.items())
-        case Ref():
+        case EntityRef():
             label, own = label_of(store, value), properties(store, value)
             start, end = "()" if value.kind is Kind.NODE else "[]"
             yield f"{start}:{label}" if label else start

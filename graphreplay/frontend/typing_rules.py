@@ -38,8 +38,8 @@ from graphreplay.plan.expressions import (
     Const,
     Expr,
     Field,
-    Gives,
     Loop,
+    LoopKind,
     Null,
     Op,
     Property,
@@ -72,7 +72,7 @@ def cast(builder: PlanBuilder, expr: Expr, type_: Type) -> Expr:
         return Call(Op.CAST, (expr,), type_)
     if isinstance(before, ListOf) and isinstance(type_, ListOf):
         item = builder.new_var(before.item, True, "item")
-        return Loop(Gives.LIST, item, expr, cast(builder, item, type_.item), type_)
+        return Loop(LoopKind.LIST, item, expr, cast(builder, item, type_.item), type_)
     if isinstance(before, Record) and isinstance(type_, Record):
         pairs = enumerate(zip(before.fields, type_.fields, strict=True))
         fields = tuple(cast(builder, Field(expr, n, old), new) for n, (old, new) in pairs)
@@ -193,7 +193,7 @@ def member(builder: PlanBuilder, item: Expr, items: Expr, span: Span) -> Expr:
         return test(Op.IN_LIST, cast(builder, item, DYNAMIC), items)
     each = builder.new_var(held, True, "item")
     builder.widths.bind(each, items)
-    return Loop(Gives.ANY, each, items, compare(builder, Op.EQUAL, item, each), BOOLEAN)
+    return Loop(LoopKind.ANY, each, items, compare(builder, Op.EQUAL, item, each), BOOLEAN)
 
 
 def match_text(op: Op, text: Expr, part: Expr) -> Expr:

@@ -203,7 +203,7 @@ def _determinised(nfa: _Nfa, start: int) -> list[int]:
     return table
 
 
-def table_of(
+def transition_table(
     pattern: re.Pattern[str], open_start: bool = False, open_end: bool = False
 ) -> list[int] | None:
     """The automaton for whole strings, unless the pattern needs memory or too many states.

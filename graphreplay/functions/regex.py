@@ -163,8 +163,8 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=256)
 def automaton(pattern: str) -> list[int] | None:
-    """The table that patterns.h runs, unless the pattern has no small one. Do not change it."""
-    return automata.table_of(compiled(pattern))
+    """The table that regex.h runs, unless the pattern has no small one. Do not change it."""
+    return automata.transition_table(compiled(pattern))
 
 
 def _required_automaton(pattern: str) -> list[int]:

@@ -23,12 +23,12 @@ from graphreplay.plan.expressions import (
     Const,
     Expr,
     Field,
-    Gives,
     InTables,
     Invoke,
     Let,
     Loop,
-    Named,
+    LoopKind,
+    NamedParam,
     Null,
     Op,
     Property,
@@ -51,7 +51,7 @@ class Evaluator:
                 return row[expr.number]
             case Const():
                 return expr.value
-            case Named():
+            case NamedParam():
                 return self.parameters[expr.name]
             case Null():
                 return None
@@ -120,25 +120,25 @@ class Evaluator:
                 if loop.where is None or self.value(loop.where, row):
                     yield self.value(loop.body, row)
 
-        match loop.gives:
-            case Gives.LIST:
+        match loop.kind:
+            case LoopKind.LIST:
                 return list(each())
-            case Gives.ALL:
+            case LoopKind.ALL:
                 return values.all_true(each())
-            case Gives.ANY:
+            case LoopKind.ANY:
                 return values.any_true(each())
-            case Gives.NONE:
+            case LoopKind.NONE:
                 return values.negated(values.any_true(each()))
-            case Gives.SINGLE:
+            case LoopKind.SINGLE:
                 outcomes = list(each())
                 trues = outcomes.count(True)
                 return None if trues < 2 and None in outcomes else trues == 1
-        assert loop.total
-        assert loop.first
-        row[loop.total.number] = self.value(loop.first, row)
-        for row[loop.total.number] in each():
+        assert loop.accumulator
+        assert loop.initial
+        row[loop.accumulator.number] = self.value(loop.initial, row)
+        for row[loop.accumulator.number] in each():
             pass
-        return row[loop.total.number]
+        return row[loop.accumulator.number]
 
 
 def make(fields: list[Any], type_: Type) -> Any:
@@ -246,7 +246,7 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.XOR: lambda *flags: reduce(lambda a, b: a != b, flags),
     Op.EQUAL: values.equal,
     Op.LESS: lambda a, b: values.less(a, b, or_equal=False),
-    Op.AT_MOST: lambda a, b: values.less(a, b, or_equal=True),
+    Op.LESS_EQUAL: lambda a, b: values.less(a, b, or_equal=True),
     Op.NEVER: lambda a, b: False,
     Op.AS_SET: _as_set,
     Op.STARTS_WITH: _on_text(str.startswith),

@@ -7,7 +7,15 @@ from typing import Any
 
 from graphreplay.common.types import Kind
 from graphreplay.functions.temporal import temporal_field
-from graphreplay.host.values import TEMPORAL, Family, PathValue, Ref, expect, family, to_python
+from graphreplay.host.values import (
+    TEMPORAL,
+    EntityRef,
+    Family,
+    PathValue,
+    expect,
+    family,
+    to_python,
+)
 from graphreplay.storage.store import End, Store
 
 
@@ -31,11 +39,11 @@ def properties(store: Store, owner: Any) -> dict[str, Any]:
     return {name: value for name, value in cells if value is not None}
 
 
-def end_of(store: Store, edge: Ref, end: End) -> Ref:
-    return Ref(Kind.NODE, int(store.ends(edge.table, end, edge.row)))
+def end_of(store: Store, edge: EntityRef, end: End) -> EntityRef:
+    return EntityRef(Kind.NODE, int(store.ends(edge.table, end, edge.row)))
 
 
-def nodes_of(store: Store, path: PathValue) -> list[Ref]:
+def nodes_of(store: Store, path: PathValue) -> list[EntityRef]:
     nodes = [path.first]
     for edge in path.edges:
         source, target = (end_of(store, edge, end) for end in End)

@@ -18,7 +18,7 @@ from graphreplay.common.types import Kind
 
 
 @dataclass(frozen=True, slots=True)
-class Ref:
+class EntityRef:
     """A node or relationship, as `table << 32 | row`."""
 
     kind: Kind
@@ -35,8 +35,8 @@ class Ref:
 
 @dataclass(frozen=True, slots=True)
 class PathValue:
-    first: Ref
-    edges: list[Ref]
+    first: EntityRef
+    edges: list[EntityRef]
 
 
 class Family(IntEnum):
@@ -85,7 +85,7 @@ _UNORDERED = {Family.MAP, Family.NODE, Family.RELATIONSHIP, Family.PATH, Family.
 def family(value: Any) -> Family:
     if known := _BY_CLASS.get(type(value)):
         return known
-    if isinstance(value, Ref):
+    if isinstance(value, EntityRef):
         return Family.NODE if value.kind is Kind.NODE else Family.RELATIONSHIP
     if isinstance(value, dt.datetime):
         return Family.DATETIME if value.tzinfo else Family.LOCAL_DATETIME

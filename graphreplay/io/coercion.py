@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import MISSING_WORDS, option
-from graphreplay.io.tables import Input
+from graphreplay.io.tables import InputTable
 from graphreplay.storage import objects
-from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
+from graphreplay.storage.device import DeviceArray, columns_in, on_host, table_of
 from graphreplay.storage.store import NodeTable, Table
 
 
-def coerced(table: Input, old: Table, key: str | None = None) -> Input:
+def coerced(table: InputTable, old: Table, key: str | None = None) -> InputTable:
     """Types that the new rows leave open: of columns with no value, and of a text file's cells.
 
     `key` is the column with the keys, if `old` is a table of nodes.
@@ -32,24 +32,24 @@ def coerced(table: Input, old: Table, key: str | None = None) -> Input:
     return _retyped(table, before)
 
 
-def unified(tables: Sequence[Input]) -> list[Input]:
+def unified(tables: Sequence[InputTable]) -> list[InputTable]:
     """Tables of one label or type. A text file's column is strings if it is so in another."""
     if len(tables) < 2 or not any(table.is_text for table in tables):
         return list(tables)
     known: dict[str, pa.DataType] = {}
     for table in tables:
-        for name, column in held_in(table.data).items():
+        for name, column in columns_in(table.data).items():
             if not _is_blank(table, column) and (name not in known or _is_string(column.type)):
                 known[name] = column.type
     known |= {name: pa.string() for name in known if _mixes_currencies(tables, name)}
     return [_retyped(table, known) if table.is_text else table for table in tables]
 
 
-def _mixes_currencies(tables: Sequence[Input], name: str) -> bool:
+def _mixes_currencies(tables: Sequence[InputTable], name: str) -> bool:
     return len({table.currencies.get(name) for table in tables} - {None}) > 1
 
 
-def appended_currencies(old: Table, tables: Sequence[Input]) -> dict[str, str]:
+def appended_currencies(old: Table, tables: Sequence[InputTable]) -> dict[str, str]:
     """The sign of each column of amounts, once these tables are appended to `old`."""
     known = {name: sign for name, sign in old.currencies.items() if name in old.types}
     for table in tables:
@@ -63,8 +63,8 @@ def appended_currencies(old: Table, tables: Sequence[Input]) -> dict[str, str]:
     return known
 
 
-def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
-    columns = dict(held_in(table.data))
+def _retyped(table: InputTable, wanted: Mapping[str, pa.DataType]) -> InputTable:
+    columns = dict(columns_in(table.data))
     for name in columns.keys() & wanted.keys():
         column, type_ = columns[name], wanted[name]
         if isinstance(column, DeviceArray):
@@ -84,7 +84,7 @@ def _retyped(table: Input, wanted: Mapping[str, pa.DataType]) -> Input:
     return replace(table, data=table_of(columns), currencies=currencies)
 
 
-def _numbers_as(table: Input, name: str, type_: pa.DataType) -> Any:
+def _numbers_as(table: InputTable, name: str, type_: pa.DataType) -> Any:
     column = table.data[name]
     if pa.types.is_integer(column.type) and pa.types.is_floating(type_):
         return column.cast(pa.float64())
@@ -101,7 +101,7 @@ def _is_string(type_: pa.DataType) -> bool:
     return types.from_arrow(type_) is types.STRING
 
 
-def _is_blank(table: Input, column: Any) -> bool:
+def _is_blank(table: InputTable, column: Any) -> bool:
     """Whether it says nothing of its type. In a text file, NA alone may be a missing number."""
     if column.null_count == len(column):
         return True

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import Declarations
-from graphreplay.io.tables import UNTYPED, Edges, Input, Nodes, listed, read_table, resolved
+from graphreplay.io.tables import UNTYPED, Edges, InputTable, Nodes, listed, read_table, resolved
 from graphreplay.storage import layout
-from graphreplay.storage.device import DeviceArray, held_in, on_host, table_of
+from graphreplay.storage.device import DeviceArray, columns_in, on_host, table_of
 from graphreplay.storage.keys import Keys, as_keys, concat_keys, factorised
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.objects import OBJECTS
@@ -27,7 +27,7 @@ _NODES, _EDGES = "The node table", "The edge table"
 
 
 @dataclass(frozen=True)
-class Frames:
+class FrameSpec:
     """How to read them. The names are those of `Graph.from_frames`."""
 
     node: str
@@ -68,24 +68,24 @@ class Frames:
         absent = (type_ for type_ in known if all(spec.type != type_ for spec in specs))
         return [*specs, *(replace(nothing, type=type_) for type_ in absent)]
 
-    def read_nodes(self, frame: Any, memory: Memory) -> Input:
+    def read_nodes(self, frame: Any, memory: Memory) -> InputTable:
         return read_table(frame, _NODES, [self.node], listed(self.label_column), memory)
 
-    def read_edges(self, frame: Any, memory: Memory) -> Input:
+    def read_edges(self, frame: Any, memory: Memory) -> InputTable:
         ends = self.source, self.target
         return read_table(frame, _EDGES, ends, listed(self.type_column), memory)
 
-    def implied(self, edges: Sequence[Edges]) -> Input:
+    def implied(self, edges: Sequence[Edges]) -> InputTable:
         """A node for each key that these edges name. Their tables have been read."""
         first, *others = implied_nodes(edges, self.node)
         if others:
             raise DataError(f"{edges[0].table.title} has several ID spaces. Give their nodes too.")
-        return cast(Input, first.table)
+        return cast(InputTable, first.table)
 
-    def _nodes(self, node_table: Input) -> list[Nodes]:
+    def _nodes(self, node_table: InputTable) -> list[Nodes]:
         return by_label(Nodes(node_table, key=self.node), self.label_column)
 
-    def _edges(self, edge_table: Input) -> list[Edges]:
+    def _edges(self, edge_table: InputTable) -> list[Edges]:
         spec = Edges(edge_table, source=self.source, target=self.target, undirected=self.undirected)
         return by_type(spec, self.type_column)
 
@@ -145,7 +145,7 @@ def implied_nodes(edges: Sequence[Edges], key: str) -> list[Nodes]:
     return [Nodes(_implied(named, key, space), key=key) for space, named in spaces.items()]
 
 
-def _implied(named: list[tuple[Input, str]], key: str, space: str) -> Input:
+def _implied(named: list[tuple[InputTable, str]], key: str, space: str) -> InputTable:
     is_text = all(table.is_text for table, _ in named)
     ends = [table.keys(end) for table, end in named]
     ends = [keys for keys in ends if keys.null_count < len(keys)]
@@ -157,7 +157,7 @@ def _implied(named: list[tuple[Input, str]], key: str, space: str) -> Input:
             )
         ends = [on_host(keys).cast(pa.large_string()) for keys in ends]
     declared = Declarations(id_spaces={key: space})
-    return Input(_NODES, table_of({key: _distinct(ends)}), is_text=is_text, declared=declared)
+    return InputTable(_NODES, table_of({key: _distinct(ends)}), is_text=is_text, declared=declared)
 
 
 def _distinct(ends: list[Keys]) -> Keys:
@@ -169,7 +169,7 @@ def _distinct(ends: list[Keys]) -> Keys:
     return pc.unique(pa.chunked_array([on_host(keys) for keys in ends])).drop_null()
 
 
-def _labels(node_table: Input, name: str) -> pa.Array:
+def _labels(node_table: InputTable, name: str) -> pa.Array:
     """Each row's labels as one string."""
     column = node_table.column(name)
     if isinstance(types.from_arrow(column.type), types.ListOf):
@@ -178,13 +178,13 @@ def _labels(node_table: Input, name: str) -> pa.Array:
     return _as_text(node_table, name, column, pa.large_string()).fill_null("")
 
 
-def _types(edge_table: Input, name: str) -> pa.Array:
+def _types(edge_table: InputTable, name: str) -> pa.Array:
     names = _as_text(edge_table, name, edge_table.column(name), pa.large_string())
     edge_table.refuse_nulls(name, names, "relationship type")
     return names
 
 
-def _as_text(table: Input, name: str, column: pa.Array, text: pa.DataType) -> pa.Array:
+def _as_text(table: InputTable, name: str, column: pa.Array, text: pa.DataType) -> pa.Array:
     if column.type == OBJECTS:
         raise table.error(name, 0, "names must be strings, or lists of strings in every row")
     if name in table.written:
@@ -195,7 +195,7 @@ def _as_text(table: Input, name: str, column: pa.Array, text: pa.DataType) -> pa
         raise table.error(name, 0, f"names must be strings, not {column.type}") from None
 
 
-def _parts(table: Input, names: pa.Array) -> Iterator[tuple[str, Input]]:
+def _parts(table: InputTable, names: pa.Array) -> Iterator[tuple[str, InputTable]]:
     """The rows for each name. Sorting the names keeps the schema independent of row order."""
     distinct = pc.unique(names).sort()
     codes = pc.index_in(names, distinct).to_numpy()
@@ -204,9 +204,9 @@ def _parts(table: Input, names: pa.Array) -> Iterator[tuple[str, Input]]:
         yield name, table.take(rows)
 
 
-def _device_parts(table: Input, name: str) -> list[tuple[str, Input]]:
+def _device_parts(table: InputTable, name: str) -> list[tuple[str, InputTable]]:
     """As `_parts`, or none unless the column is on the device, with a name in every row."""
-    column = held_in(table.data).get(name)
+    column = columns_in(table.data).get(name)
     if not isinstance(column, DeviceArray) or pa.types.is_floating(column.type):
         return []
     if not (keys := as_keys(column)) or not (found := factorised(keys)):

@@ -16,7 +16,7 @@ from graphreplay.common.errors import DataError, suggestion, warn
 from graphreplay.common.progress import progress
 from graphreplay.io.coercion import unified
 from graphreplay.io.frames import by_label, by_type
-from graphreplay.io.tables import Edges, Input, Nodes, Spec, copied, listed, read_table
+from graphreplay.io.tables import Edges, InputTable, Nodes, Spec, copied, listed, read_table
 from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.device import DeviceArray, on_host, table_of
 from graphreplay.storage.keys import MISSING, Keys, build_index, find_rows
@@ -49,7 +49,7 @@ def _with_progress(specs: Sequence[Spec], step: Callable[[str], None]) -> Iterat
 def read_all(
     class_: type[Spec], specs: Sequence[Spec], memory: Memory, earlier: Iterable[Table] = ()
 ) -> list[Spec]:
-    """The same descriptions, each with an `Input` as its table.
+    """The same descriptions, each with an `InputTable` as its table.
 
     One becomes several if its file declares a column of labels or types.
 
@@ -64,7 +64,7 @@ def read_all(
     return [replace(spec, table=next(typed[frozenset(_names(spec))])) for spec in specs]
 
 
-def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterator[Input]:
+def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterator[InputTable]:
     tables = [spec.table for spec in specs]
     known = {name for table in earlier for name in table.properties.column_names}
     known.update(name for table in tables if not table.is_text for name in table.data.column_names)
@@ -104,7 +104,7 @@ def id_space_of(spec: Nodes) -> str:
 
 
 def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
-    table: Input = spec.table
+    table: InputTable = spec.table
     keys = copied(table.keys(spec.key))
     table.refuse_nulls(spec.key, keys, "key")
     table.refuse_duplicates(spec.key, keys)
@@ -154,7 +154,7 @@ class EdgeLoader:
         return self.build(spec, self.resolve(spec))
 
     def resolve(self, spec: Edges) -> ResolvedEdges:
-        table: Input = spec.table
+        table: InputTable = spec.table
         source_keys = table.keys(spec.source)
         sources = self._find(table, spec.source, source_keys, spec.source_label)
         targets = self._find(table, spec.target, table.keys(spec.target), spec.target_label)
@@ -190,7 +190,7 @@ class EdgeLoader:
             currencies=spec.table.currencies,
         )
 
-    def _find(self, table: Input, column: str, keys: Keys, label: str | None) -> Array:
+    def _find(self, table: InputTable, column: str, keys: Keys, label: str | None) -> Array:
         """The ordinal of the node that each of the `keys` names."""
         xp = self.memory.xp
         candidates = self._in_space(table, column, self._candidates(table, label))
@@ -218,7 +218,7 @@ class EdgeLoader:
             raise table.error(column, row, problem, self._advice(table, keys, row, candidates))
         return ordinals
 
-    def _candidates(self, table: Input, label: str | None) -> list[int]:
+    def _candidates(self, table: InputTable, label: str | None) -> list[int]:
         numbers = [n for n, nodes in enumerate(self.nodes) if label in (None, *nodes.labels)]
         if label is not None and not numbers:
             hint = suggestion(str(label), (name for nodes in self.nodes for name in nodes.labels))
@@ -226,7 +226,7 @@ class EdgeLoader:
             raise DataError(f"{problem} {hint}" if hint else problem)
         return numbers
 
-    def _in_space(self, table: Input, column: str, numbers: list[int]) -> list[int]:
+    def _in_space(self, table: InputTable, column: str, numbers: list[int]) -> list[int]:
         """Those in the ID space that the column declares, or else those that declare none."""
         if (space := table.declared.id_spaces.get(column)) is None or not numbers:
             return numbers
@@ -239,7 +239,7 @@ class EdgeLoader:
             f"but the nodes have only {sorted({spaces[n] for n in numbers})}."
         )
 
-    def _advice(self, table: Input, keys: Keys, row: int, candidates: list[int]) -> str:
+    def _advice(self, table: InputTable, keys: Keys, row: int, candidates: list[int]) -> str:
         tables = [self.nodes[number] for number in candidates if self.nodes[number].size]
         pairs = [comparable_keys(nodes, keys, table.is_text) for nodes in tables]
         if pairs and all(have.type != wanted.type for have, wanted in pairs):

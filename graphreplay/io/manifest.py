@@ -15,7 +15,7 @@ from graphreplay.common.errors import DataError, suggestion
 from graphreplay.common.progress import progress
 from graphreplay.io.files import Csv, decode, path_of
 from graphreplay.io.frames import by_label, by_type, implied_nodes
-from graphreplay.io.tables import Edges, Input, Nodes, listed, read_table
+from graphreplay.io.tables import Edges, InputTable, Nodes, listed, read_table
 from graphreplay.io.versions import check_version
 
 NAMES, VERSION = ("tables.json", "tables.toml"), 1
@@ -73,7 +73,7 @@ class Manifest:
             return nodes if self.nodes else implied_nodes(edges, self.key), edges
 
 
-def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> Input:
+def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> InputTable:
     names = [*listed(column), *listed(spec.properties)]
     table = read_table(spec.table, title, keys, names, no_others=spec.properties is not None)
     return replace(table, title=f"{title}, file {os.fspath(spec.table.path)!r}")

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
-from graphreplay.io.frames import Frames
+from graphreplay.io.frames import FrameSpec
 from graphreplay.io.naming import unused
-from graphreplay.io.tables import Edges, Input, Nodes
-from graphreplay.storage.device import held_in, table_of
+from graphreplay.io.tables import Edges, InputTable, Nodes
+from graphreplay.storage.device import columns_in, table_of
 from graphreplay.storage.memory import Memory
 
-Tables = tuple[Frames | None, list[Nodes], list[Edges]]
+Tables = tuple[FrameSpec | None, list[Nodes], list[Edges]]
 
 _LABEL_PREFIX = "label__"
 
@@ -45,7 +45,7 @@ def of_networkx(
     ends = {end: [by_name[link[n]] for link in links] for n, end in enumerate((source, target))}
     for columns, name, count in ((nodes, label, len(names)), (edges, type_, len(links))):
         columns |= {name: []} if name is not None and not count else {}
-    frames = Frames(key, source, target, label, type_, False, undirected=not graph.is_directed())
+    frames = FrameSpec(key, source, target, label, type_, False, undirected=not graph.is_directed())
     node_specs, edge_specs = frames.split(nodes | {key: keys}, ends | edges, memory)
     if are_keys:
         return frames, node_specs, edge_specs
@@ -74,12 +74,12 @@ def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Me
             "The PyGraphistry graph needs edges, with their source and destination bound, "
             "and the id column of its nodes bound if it has any."
         )
-    frames = Frames(plotter._node or "id", *ends, label, type_, implies_nodes=nodes is None)
+    frames = FrameSpec(plotter._node or "id", *ends, label, type_, implies_nodes=nodes is None)
     edge_table = frames.read_edges(edges, memory)
     if (
         type_ is None
         and _holds_names(edge_table, "type")
-        and not held_in(edge_table.data)["type"].null_count
+        and not columns_in(edge_table.data)["type"].null_count
     ):
         frames = replace(frames, type_column="type")
     if nodes is None or label is not None:
@@ -92,7 +92,7 @@ def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Me
         frames = replace(frames, label_column=label)
         return frames, *frames.split(node_table, edge_table, memory)
     own, merged = node_table.data.column_names, unused("labels", node_table.data.column_names)
-    columns = held_in(node_table.data) | {merged: _labels(node_table, label, flags)}
+    columns = columns_in(node_table.data) | {merged: _labels(node_table, label, flags)}
     frames = replace(frames, label_column=merged)
     node_specs, edge_specs = frames.split(
         replace(node_table, data=table_of(columns)), edge_table, memory
@@ -100,13 +100,13 @@ def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Me
     return None, [replace(spec, properties=own) for spec in node_specs], edge_specs
 
 
-def _holds_names(table: Input, name: str) -> bool:
-    column = held_in(table.data).get(name)
+def _holds_names(table: InputTable, name: str) -> bool:
+    column = columns_in(table.data).get(name)
     allowed = [types.STRING, *([types.ListOf(types.STRING)] if name == "labels" else [])]
     return column is not None and types.from_arrow(column.type) in allowed
 
 
-def _labels(node_table: Input, label: str | None, flags: list[str]) -> pa.Array:
+def _labels(node_table: InputTable, label: str | None, flags: list[str]) -> pa.Array:
     """A label's own column of flags overrules the column of names."""
     names = [flag.removeprefix(_LABEL_PREFIX) for flag in flags]
     general = node_table.column(label).to_pylist() if label else [None] * len(node_table.data)

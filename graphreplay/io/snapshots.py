@@ -16,7 +16,7 @@ from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
 from graphreplay.io.coercion import appended_currencies, coerced, concatenated, text_advice
 from graphreplay.io.files import Declarations
-from graphreplay.io.frames import Frames
+from graphreplay.io.frames import FrameSpec
 from graphreplay.io.loading import (
     EdgeLoader,
     ResolvedEdges,
@@ -27,9 +27,9 @@ from graphreplay.io.loading import (
     load_nodes,
     read_all,
 )
-from graphreplay.io.tables import Edges, Input, Nodes
+from graphreplay.io.tables import Edges, InputTable, Nodes
 from graphreplay.storage.adjacency import widened
-from graphreplay.storage.device import DeviceArray, held_in, table_of
+from graphreplay.storage.device import DeviceArray, columns_in, table_of
 from graphreplay.storage.keys import MISSING, build_index, find_rows
 from graphreplay.storage.memory import Array
 from graphreplay.storage.statistics import carry_over
@@ -40,7 +40,7 @@ _EdgeName = tuple[str | None, ...]
 
 
 def updated(
-    store: Store, frames: Frames | None, nodes: Any, edges: Any, append: bool, drop: bool
+    store: Store, frames: FrameSpec | None, nodes: Any, edges: Any, append: bool, drop: bool
 ) -> Store:
     """`nodes` and `edges` are each a list of descriptions, or a frame for `frames` to cut."""
     change, memory = _Update(store, frames, append), store.memory
@@ -73,7 +73,7 @@ def _added(places: list[int | None]) -> list[int]:
     return [number for number, place in enumerate(places) if place is None]
 
 
-def _required(frames: Frames | None, class_: str) -> Frames:
+def _required(frames: FrameSpec | None, class_: str) -> FrameSpec:
     if frames is None:
         raise DataError(
             f"Wrap the {class_.lower()} in {class_}(...), to say which table they are. "
@@ -83,7 +83,7 @@ def _required(frames: Frames | None, class_: str) -> Frames:
 
 
 class _Update:
-    def __init__(self, store: Store, frames: Frames | None, append: bool) -> None:
+    def __init__(self, store: Store, frames: FrameSpec | None, append: bool) -> None:
         self._store, self._frames, self._append = store, frames, append
         self._moved: set[int] = set()
         """The node tables in which some row no longer has the key that it had."""
@@ -187,7 +187,10 @@ class _Update:
         sources, targets = (memory.put(store.ordinals(number, end, loader.bases)) for end in End)
         properties = concatenated(
             specs[0].table.title,
-            [(old.size, held_in(old.properties)), *((len(p.sources), p.properties) for p in parts)],
+            [
+                (old.size, columns_in(old.properties)),
+                *((len(p.sources), p.properties) for p in parts),
+            ],
         )
         whole = ResolvedEdges(
             memory.xp.concatenate([sources, *(part.sources for part in parts)]),
@@ -204,7 +207,7 @@ class _Update:
         ends = [_keys_at(store, store.ordinals(number, end, store.bases)) for end in End]
         keys = dict(zip(old.end_names, (keys for keys, _ in ends), strict=True))
         is_mixed = any(is_mixed for _, is_mixed in ends)
-        return _spec_of(old, table_of({**held_in(old.properties), **keys}), is_mixed)
+        return _spec_of(old, table_of({**columns_in(old.properties), **keys}), is_mixed)
 
 
 def _keys_at(store: Store, ordinals: NDArray[np.int32]) -> tuple[pa.Array, bool]:
@@ -223,7 +226,7 @@ def _spec_of(old: EdgeTable, data: Any, is_mixed: bool = False) -> Edges:
     source, target = old.end_names
     declared = Declarations(id_spaces=old.id_spaces)
     return Edges(
-        Input(
+        InputTable(
             old.title,
             data,
             is_text=old.is_text or is_mixed,
@@ -305,7 +308,7 @@ def _appended(old: NodeTable, spec: Nodes, more: NodeTable, store: Store) -> Nod
             f"{more.title} must have its keys in {old.key!r}, as the graph's table has."
         )
     keys = pa.concat_arrays([old.keys, more.keys]) if old.size else more.keys
-    properties = concatenated(more.title, [(t.size, held_in(t.properties)) for t in (old, more)])
+    properties = concatenated(more.title, [(t.size, columns_in(t.properties)) for t in (old, more)])
     if old.key in properties:
         properties[old.key] = keys
     index = build_index(keys, store.memory)

@@ -16,7 +16,7 @@ from graphreplay.common.errors import DataError, spelling_among, suggestion
 from graphreplay.io.conversion import columns_of
 from graphreplay.io.files import Declarations, is_file, read_file
 from graphreplay.storage import layout
-from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
+from graphreplay.storage.device import DeviceArray, DeviceTable, columns_in, on_host, table_of
 from graphreplay.storage.keys import Keys, as_keys, factorised
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.objects import OBJECTS
@@ -79,7 +79,7 @@ Spec = TypeVar("Spec", Nodes, Edges)
 
 
 @dataclass(frozen=True, eq=False)
-class Input:
+class InputTable:
     """A user's table in Arrow form, with what an error message needs to point into it."""
 
     title: str
@@ -98,14 +98,14 @@ class Input:
         """The column that a name other than a key's stands for, as `cost` does for `cost:int`."""
         return name if name in self.data.column_names else self.declared.resolve(name)
 
-    def take(self, rows: Array, memory: Memory | None = None) -> Input:
+    def take(self, rows: Array, memory: Memory | None = None) -> InputTable:
         """`memory` is where the rows are, if that may not be where the table is."""
         if memory and not isinstance(self.data, DeviceTable):
             rows = memory.to_host(rows)
         take = self.data.part if isinstance(self.data, DeviceTable) else self.data.take
         return replace(self, data=take(rows), origins=(*self.origins, rows))
 
-    def spelled(self, known: Iterable[str], but: Sequence[str]) -> Input:
+    def spelled(self, known: Iterable[str], but: Sequence[str]) -> InputTable:
         """A text file's names as `known` has them, where they differ only in letter case."""
         if not self.is_text:
             return self
@@ -148,7 +148,7 @@ class Input:
 
     def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> dict[str, Any]:
         """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
-        held, but = held_in(self.data), [*but, *self.declared.hidden]
+        held, but = columns_in(self.data), [*but, *self.declared.hidden]
         copies = {}
         for name in (
             [name for name in held if name not in but] if chosen is None else listed(chosen)
@@ -160,7 +160,7 @@ class Input:
     def keys(self, name: str) -> Keys:
         """A column of keys, nulls left in."""
         self.require(name)
-        column = held_in(self.data)[name]
+        column = columns_in(self.data)[name]
         if isinstance(column, DeviceArray) and (ready := as_keys(column)):
             return ready
         keys = self.column(name)
@@ -217,7 +217,7 @@ class Input:
 
 def resolved(spec: Spec) -> Spec:
     """With the names that the columns have in its table, which has been read."""
-    table: Input = spec.table
+    table: InputTable = spec.table
     if spec.properties is not None:
         spec = replace(spec, properties=[*map(table.resolve, listed(spec.properties))])
     fields = ("key",) if isinstance(spec, Nodes) else ("source", "target")
@@ -247,12 +247,12 @@ def read_table(
     memory: Memory | None = None,
     *,
     no_others: bool = False,
-) -> Input:
+) -> InputTable:
     """Read anything that counts as a table. The caller will ask for `keys` and `names`.
 
     Columns that are in `memory` already stay there.
     """
-    if isinstance(table, Input):
+    if isinstance(table, InputTable):
         return table
     try:
         keys, names = [*map(str, keys)], [*map(str, names)]
@@ -264,8 +264,8 @@ def read_table(
             repeated = next(name for name in given if given.count(name) > 1)
             raise DataError(f"{title} has more than one column called {repeated!r}.")
         if file is None:
-            return Input(title, table_of(by_name))
-        return Input(
+            return InputTable(title, table_of(by_name))
+        return InputTable(
             title, table_of(by_name), (), file.is_text, file.written, file.declared, file.currencies
         )
     except DataError:

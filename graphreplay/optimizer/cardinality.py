@@ -48,11 +48,11 @@ class Hop:
     edge: Var
     target: Var
     adj_lists: tuple[AdjacencyList, ...]
-    back_adj_lists: tuple[AdjacencyList, ...]
+    reverse_adj_lists: tuple[AdjacencyList, ...]
 
     @property
     def reversed(self) -> Hop:
-        return Hop(self.target, self.edge, self.source, self.back_adj_lists, self.adj_lists)
+        return Hop(self.target, self.edge, self.source, self.reverse_adj_lists, self.adj_lists)
 
 
 class Estimator:
@@ -67,13 +67,13 @@ class Estimator:
         return self._statistics.size(tables_of(node))
 
     def edge_count(self, hop: Hop) -> int:
-        return max(1, min(map(self._statistics.edge_count, (hop.adj_lists, hop.back_adj_lists))))
+        return max(1, min(map(self._statistics.edge_count, (hop.adj_lists, hop.reverse_adj_lists))))
 
     def degree(self, hop: Hop, origin: Origin) -> float:
         mean = self.edge_count(hop) / self.size(hop.source)
         if origin in (AccessPath.SCANNED, AccessPath.GROUPED):
             return mean
-        hub = self._statistics.degree_after(hop.back_adj_lists, hop.adj_lists) * min(1, mean)
+        hub = self._statistics.degree_after(hop.reverse_adj_lists, hop.adj_lists) * min(1, mean)
         if origin in (AccessPath.BY_VALUE, AccessPath.GIVEN):
             return hub if origin is AccessPath.BY_VALUE else math.sqrt(hub * mean)
         assert not isinstance(origin, AccessPath)

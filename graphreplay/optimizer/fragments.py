@@ -23,7 +23,7 @@ class Fragment:
     """A part of the plan that one launch runs."""
 
     plan: Output
-    takes: tuple[Var, ...] | None = None
+    input_columns: tuple[Var, ...] | None = None
     """The columns of the rows in ROWS, if it starts from those."""
     is_whole: bool = False
     """Whether it gives the query's answer as it is."""

@@ -15,7 +15,7 @@ from graphreplay.plan.expressions import (
     Const,
     Expr,
     Invoke,
-    Named,
+    NamedParam,
     Null,
     Op,
     Param,
@@ -38,7 +38,7 @@ def lift_parameters(plan: ops.Output, fold: bool) -> tuple[ops.Output, tuple[Exp
             return None
         if expr not in lifted:
             slots.append(expr)
-            fallible = not isinstance(expr, Const | Named)
+            fallible = not isinstance(expr, Const | NamedParam)
             lifted[expr] = Param(len(slots) - 1, expr.type, expr.nullable, fallible, _name(expr))
         return lifted[expr]
 
@@ -49,7 +49,7 @@ def lift_parameters(plan: ops.Output, fold: bool) -> tuple[ops.Output, tuple[Exp
 
 def _is_for_the_host(expr: Expr, fold: bool) -> bool:
     """A fixed value is evaluated before the launch, unless each row can do so at no cost."""
-    if isinstance(expr, Const | Named):
+    if isinstance(expr, Const | NamedParam):
         return True
     if not is_fixed(expr) or expr.type is DYNAMIC:
         return False
@@ -69,4 +69,4 @@ def _name(expr: Expr) -> str:
         return reprlib.repr(expr.value)
     if isinstance(expr, Call) and expr.op in _CONVERSIONS:
         return _name(expr.args[0])
-    return f"${expr.name.lstrip(chr(0))}" if isinstance(expr, Named) else "<fixed>"
+    return f"${expr.name.lstrip(chr(0))}" if isinstance(expr, NamedParam) else "<fixed>"

@@ -22,9 +22,9 @@ from graphreplay.plan.expressions import (
     Const,
     Degree,
     Expr,
-    MayJoin,
     Op,
     Property,
+    SemiJoinTest,
     Var,
     all_of,
     case_when,
@@ -46,7 +46,7 @@ _SHORT_LIST = 8
 _DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
 _NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.VarLengthExpand)
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
-_COMPARISONS = (Op.EQUAL, Op.LESS, Op.AT_MOST)
+_COMPARISONS = (Op.EQUAL, Op.LESS, Op.LESS_EQUAL)
 
 
 def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
@@ -59,9 +59,9 @@ def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
 
 def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     """Only on a dense graph can one level of a search hold several edges for each node."""
-    if not isinstance(plan, ops.VarLengthExpand) or plan.finds is not ops.Finds.ENDS:
+    if not isinstance(plan, ops.VarLengthExpand) or plan.mode is not ops.PathMode.ENDS:
         return None
-    if plan.pull or plan.goal or plan.allowed:
+    if plan.pull or plan.goal or plan.predicate:
         return None
     back = reversed_adj_lists(statistics.store, plan.adj_lists)
     if set(reversed_adj_lists(statistics.store, back)) != set(plan.adj_lists):
@@ -147,7 +147,7 @@ def _inline_or_prefetch(
 
 
 class _SemiJoinFilters:
-    """Puts a MayJoin before each search for a relationship between two known nodes.
+    """Puts a SemiJoinTest before each search for a relationship between two known nodes.
 
     It starts from the node that was bound first, which many rows in succession have in common.
     """
@@ -158,7 +158,7 @@ class _SemiJoinFilters:
     def before(self, operator: Plan) -> list[Plan]:
         if isinstance(operator, ops.ExpandInto):
             filtered, _ = self._lookups(operator.source, operator.target, operator.adj_lists)
-            return [ops.Filter(operator.input, MayJoin(*filtered)), operator]
+            return [ops.Filter(operator.input, SemiJoinTest(*filtered)), operator]
         if isinstance(operator, ops.Filter | ops.Project):
             return [rewrite(replace(operator, input=ops.Start()), self._filtered)]
         return [operator]
@@ -167,10 +167,10 @@ class _SemiJoinFilters:
         match expr:
             case Adjacent(source=Var() as source, target=Var() as target):
                 filtered, search = self._lookups(source, target, expr.adj_lists)
-                return test(Op.AND, MayJoin(*filtered), Adjacent(*search))
+                return test(Op.AND, SemiJoinTest(*filtered), Adjacent(*search))
             case Degree(source=Var() as source, target=Var() as target):
                 filtered, search = self._lookups(source, target, expr.adj_lists)
-                return case_when(MayJoin(*filtered), Degree(*search), Const(0, types.INTEGER))
+                return case_when(SemiJoinTest(*filtered), Degree(*search), Const(0, types.INTEGER))
         return None
 
     def _lookups(

@@ -19,7 +19,7 @@ from graphreplay.plan.analysis import host_reason, is_fixed, outermost, walk
 from graphreplay.plan.expressions import (
     Adjacent,
     Field,
-    Named,
+    NamedParam,
     Property,
     Var,
 )
@@ -108,7 +108,7 @@ def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:
     outer = _in_order(ops.free(plan, wanted))
 
     def outer_columns(columns: tuple[Var, ...]) -> list[Plan]:
-        values = tuple(Named(outer_name(var), var.type) for var in columns)
+        values = tuple(NamedParam(outer_name(var), var.type) for var in columns)
         return [ops.Project(ops.Start(), values, columns)] if columns else []
 
     operators: list[Plan] = []
@@ -133,6 +133,6 @@ def unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:
     fields = tuple(Field(row, n, var.type, var.nullable) for n, var in enumerate(columns))
     start = ops.Start()
     return [
-        ops.Unwind(start, Named(ROWS, ListOf(record)), row),
+        ops.Unwind(start, NamedParam(ROWS, ListOf(record)), row),
         ops.Project(start, fields, columns),
     ]

@@ -12,7 +12,7 @@ from graphreplay.common.types import TRAIL
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import Var
-from graphreplay.plan.operators import Finds, Plan, Reducer
+from graphreplay.plan.operators import PathMode, Plan, Reducer
 from graphreplay.plan.uniqueness import is_unique
 
 Pass = Callable[[Plan], Plan]
@@ -119,10 +119,10 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
     match plan:
         case ops.Start():
             return plan
-        case ops.VarLengthExpand(finds=Finds.TRAILS) if not (
+        case ops.VarLengthExpand(mode=PathMode.TRAILS) if not (
             counted or wanted & {plan.trail, plan.length}
         ):
-            plan = replace(plan, finds=Finds.ENDS)
+            plan = replace(plan, mode=PathMode.ENDS)
         case ops.Distinct():
             counted = False
         case ops.Aggregate():

@@ -16,7 +16,7 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
-    Named,
+    NamedParam,
     Null,
     Op,
     Param,
@@ -31,7 +31,7 @@ _CLASSES = frozenset(get_args(Expr))
 _LEAVES = (
     Var,
     Const,
-    Named,
+    NamedParam,
     Param,
     Null,
     AdjacencyList,
@@ -92,7 +92,11 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
 
 
 def _local_variables(expr: Loop | Let) -> set[Var]:
-    return {expr.item, expr.total} if isinstance(expr, Loop) and expr.total else {expr.item}
+    return (
+        {expr.item, expr.accumulator}
+        if isinstance(expr, Loop) and expr.accumulator
+        else {expr.item}
+    )
 
 
 def reads(*nodes: Any) -> frozenset[Var]:
@@ -159,7 +163,7 @@ def host_reason(expr: Expr) -> str | None:
         return None
     if isinstance(expr, Property):
         return f"property {expr.name!r} has no one type that kernels can hold"
-    name = f"{expr.name!r}" if isinstance(expr, Var | Named) and expr.name else "a value"
+    name = f"{expr.name!r}" if isinstance(expr, Var | NamedParam) and expr.name else "a value"
     return f"{name} has no one type that kernels can hold"
 
 

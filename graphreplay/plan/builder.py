@@ -211,7 +211,7 @@ class PlanSize:
 
     def _make_room(self) -> None:
         frames = _FRAMES_FOR_AN_OPERATOR * self._operators + _FRAMES_FOR_A_LEVEL * self._depth
-        limits.make_room(frames)
+        limits.ensure_recursion_limit(frames)
 
     def _size(self, node: Expr | Type) -> _Size:
         if known := self._sizes.get(id(node)):

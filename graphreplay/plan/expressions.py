@@ -28,7 +28,7 @@ class Op(Enum):
     EQUAL = "="
     """In kernels, comparisons take arguments of one type."""
     LESS = "<"
-    AT_MOST = "<="
+    LESS_EQUAL = "<="
     NEVER = "never"
     """False: the equality of two values whose types share none."""
     IN_LIST = "IN"
@@ -109,7 +109,7 @@ class Const:
 
 
 @dataclass(frozen=True, slots=True)
-class Named:
+class NamedParam:
     """A `$parameter`. It too becomes a Param."""
 
     name: str
@@ -196,7 +196,7 @@ class Degree:
 
 
 @dataclass(frozen=True, slots=True)
-class MayJoin:
+class SemiJoinTest:
     """A semi-join filter: true wherever Adjacent is, and perhaps elsewhere.
 
     It tests a bitmap of the neighbours of `source`, so it is quick while that stays the same.
@@ -215,7 +215,7 @@ class StateField(Enum):
     DEPTH = "depth"
     """The hops from the nearest seed; null if it was not reached."""
     ARRIVAL = "arrival"
-    """The first hop, from the BFS's `least` on, whose head it is; null if there is none."""
+    """The first hop, from the BFS's `min_hops` on, whose head it is; null if there is none."""
     TOUCHED = "touched"
     """Whether it is an end of any relationship that was walked."""
     RETURNS = "returns"
@@ -255,7 +255,7 @@ class Call:
                 return any(arg.nullable for arg in (*self.args[1::2], self.args[-1]))
             case Op.IN_LIST | Op.IN_SET | Op.ITEM | Op.PERCENTILE_CONT | Op.PERCENTILE_DISC:
                 return True
-            case Op.EQUAL | Op.LESS | Op.AT_MOST if types.is_nested(self.args[0].type):
+            case Op.EQUAL | Op.LESS | Op.LESS_EQUAL if types.is_nested(self.args[0].type):
                 return True
         # Mixed values may turn out not to be comparable.
         return any(arg.nullable or arg.type in (types.ANY, types.DYNAMIC) for arg in self.args)
@@ -302,7 +302,7 @@ class Let:
         return self.body.nullable
 
 
-class Gives(Enum):
+class LoopKind(Enum):
     """What a Loop makes of its `body`, which is evaluated for each item."""
 
     LIST = "list"
@@ -312,28 +312,28 @@ class Gives(Enum):
     NONE = "none"
     SINGLE = "single"
     REDUCE = "reduce"
-    """The last value of `total`, which starts as `first` and takes the body's value each time."""
+    """The last value of `accumulator`, which starts as `initial` and then takes the body's."""
 
 
 @dataclass(frozen=True, slots=True)
 class Loop:
     """An iteration over a list within one row. It is null if the list is."""
 
-    gives: Gives
+    kind: LoopKind
     item: Var
     items: Expr
     body: Expr
     type: Type
     where: Expr | None = None
-    total: Var | None = None
-    first: Expr | None = None
+    accumulator: Var | None = None
+    initial: Expr | None = None
     nullable = True
 
 
 Expr = (
     Var
     | Const
-    | Named
+    | NamedParam
     | Param
     | Null
     | Property
@@ -341,7 +341,7 @@ Expr = (
     | InTables
     | Adjacent
     | Degree
-    | MayJoin
+    | SemiJoinTest
     | NodeState
     | Call
     | Invoke

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from graphreplay.common.types import FLOAT, NULL, NUMBER, Entity, ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_fixed
-from graphreplay.plan.expressions import Call, Expr, Field, Gives, Let, Loop, Op, Property, Var
+from graphreplay.plan.expressions import Call, Expr, Field, Let, Loop, LoopKind, Op, Property, Var
 from graphreplay.storage.store import Store
 
 _ROUNDING = {16: Op.FLOAT16, 32: Op.FLOAT32}
@@ -62,7 +62,7 @@ class FloatWidths:
                     pending += expr.args
                 case Call(op=Op.CASE):
                     pending += (*expr.args[1::2], expr.args[-1])
-                case Let(body=inner) | Loop(gives=Gives.LIST, body=inner) | Field(record=inner):
+                case Let(body=inner) | Loop(kind=LoopKind.LIST, body=inner) | Field(record=inner):
                     pending.append(inner)
                 case _ if expr.type is not NULL and not is_fixed(expr):
                     bits = _FULL

@@ -23,7 +23,7 @@ from graphreplay.plan.expressions import (
     negated,
     test,
 )
-from graphreplay.plan.operators import Finds, Plan
+from graphreplay.plan.operators import PathMode, Plan
 from graphreplay.plan.patterns import (
     Direction,
     Link,
@@ -299,7 +299,7 @@ class _Matcher:
     ) -> None:
         uniqueness, known = self._uniqueness(link), target not in self.nodes
         if var_length := link.var_length:
-            both_ways = known and var_length.mode is Finds.SHORTEST
+            both_ways = known and var_length.mode is PathMode.SHORTEST
             self.plan = ops.VarLengthExpand(
                 self.plan,
                 var_length.mode,

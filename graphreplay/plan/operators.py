@@ -93,7 +93,7 @@ class ExpandInto:
     edge: Var = field(metadata=_BINDS)
 
 
-class Finds(Enum):
+class PathMode(Enum):
     """What a VarLengthExpand gives a row for."""
 
     TRAILS = "trails"
@@ -108,23 +108,23 @@ class Finds(Enum):
 
 @dataclass(frozen=True, slots=True)
 class VarLengthExpand:
-    """Walks of `least` to `most` steps from `source`.
+    """Walks of `min_hops` to `max_hops` steps from `source`.
 
-    Each step takes an `edge` to a node `via`, for which `allowed` must hold.
+    Each step takes an `edge` to a node `via`, for which `predicate` must hold.
     """
 
     input: Plan
-    finds: Finds
+    mode: PathMode
     source: Var
     goal: Var | None
     """The only node at which walks may end, if it is known already."""
     adj_lists: tuple[AdjacencyList, ...]
-    back_adj_lists: tuple[AdjacencyList, ...] | None
+    reverse_adj_lists: tuple[AdjacencyList, ...] | None
     """The adjacency lists by which to search from the goal as well."""
     undirected: bool
-    least: Expr
-    most: Expr
-    allowed: Expr | None
+    min_hops: Expr
+    max_hops: Expr
+    predicate: Expr | None
     edge: Var = field(metadata=_BINDS)
     via: Var = field(metadata=_BINDS)
     target: Var | None = field(metadata=_BINDS)
@@ -136,10 +136,10 @@ class VarLengthExpand:
 
 @dataclass(frozen=True, slots=True)
 class MultiSourceBfs:
-    """Searches breadth first from the `seed` of all input rows together, for up to `most` hops.
+    """Searches breadth first from the `seed` of all input rows together, for up to `max_hops` hops.
 
-    It gives one row with no columns. Reached, Walked and NodeState read its result, by `number`.
-    Each step goes from `tail` over `edge` to `head` at some `hop`, if `allowed` holds.
+    It gives one row with no columns. BfsNodes, BfsEdges and NodeState read its result, by `number`.
+    Each step goes from `tail` over `edge` to `head` at some `hop`, if `predicate` holds.
     """
 
     input: Plan
@@ -148,10 +148,10 @@ class MultiSourceBfs:
     along: tuple[AdjacencyList, ...] | int
     """Stored adjacency lists, or the earlier BFS whose steps this one follows backwards."""
     undirected: bool
-    least: Expr
+    min_hops: Expr
     """The first hop that counts as an arrival."""
-    most: Expr
-    allowed: Expr | None
+    max_hops: Expr
+    predicate: Expr | None
     retraced: Expr | None
     """Whether a later BFS follows this one backwards, so that its steps must be stored."""
     tail: Var = field(metadata=_BINDS)
@@ -163,7 +163,7 @@ class MultiSourceBfs:
 
 
 @dataclass(frozen=True, slots=True)
-class Reached:
+class BfsNodes:
     """A row for each node of a BFS, seeds included. The input is a MultiSourceBfs or a Start."""
 
     input: Plan
@@ -172,7 +172,7 @@ class Reached:
 
 
 @dataclass(frozen=True, slots=True)
-class Walked:
+class BfsEdges:
     """A row for each relationship of a BFS. The input is a MultiSourceBfs or a Start."""
 
     input: Plan
@@ -195,9 +195,10 @@ class Algorithm(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Compute:
+class RunProcedure:
     """Runs an algorithm or a user's procedure over the nodes of `tables`, once for a set of
-    parameters, and then passes its input on. Computed or Yielded reads the result, by `number`.
+    parameters, and then passes its input on. An AlgorithmResult or a ProcedureResult reads what it
+    gave, by `number`.
 
     `seeds` gives a row for each `seed`. It reads an outer row only where there is just one.
     """
@@ -215,7 +216,7 @@ class Compute:
 
 
 @dataclass(frozen=True, slots=True)
-class Computed:
+class AlgorithmResult:
     """Adds an algorithm's result for `node`, and drops the row if there is none."""
 
     input: Plan
@@ -225,7 +226,7 @@ class Computed:
 
 
 @dataclass(frozen=True, slots=True)
-class Yielded:
+class ProcedureResult:
     """Adds what a user's procedure gave for a node or a relationship."""
 
     input: Plan
@@ -393,10 +394,10 @@ Matching = (
     | ExpandInto
     | VarLengthExpand
     | MultiSourceBfs
-    | Reached
-    | Walked
+    | BfsNodes
+    | BfsEdges
 )
-Calling = Compute | Computed | Yielded
+Calling = RunProcedure | AlgorithmResult | ProcedureResult
 ROW_BY_ROW = (
     *(Scan, NodeKeySeek, Unwind, Expand, ExpandInto, VarLengthExpand),
     *(Filter, Project, Apply, Probe, Multiplicity),
@@ -438,7 +439,7 @@ def subplans(plan: Plan, wanted: frozenset[Var]) -> list[tuple[Plan, frozenset[V
             return list(zip(plan.branches, given, strict=True))
         case Probe():
             return [(plan.table, wanted & binds(plan))]
-        case Compute() if plan.seeds:
+        case RunProcedure() if plan.seeds:
             return [(plan.seeds, reads(plan.seed))]
     return []
 
@@ -451,7 +452,7 @@ def with_subplans(plan: Plan, plans: Sequence[Any]) -> Plan:
             return replace(plan, branches=tuple(plans))
         case Probe():
             return replace(plan, table=plans[0])
-        case Compute() if plan.seeds:
+        case RunProcedure() if plan.seeds:
             return replace(plan, seeds=plans[0])
     return plan
 
@@ -465,7 +466,7 @@ def needs(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
             used = reads(plan.keys, kept(plan.reductions, plan.results, wanted))
         case Probe():
             used = reads(plan.keys)
-        case Apply() | Union() | Compute():
+        case Apply() | Union() | RunProcedure():
             used = frozenset().union(*(free(*inner) for inner in subplans(plan, wanted)))
         case _:
             used = reads(operands(plan))

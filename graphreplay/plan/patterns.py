@@ -8,7 +8,7 @@ from enum import Enum
 
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.plan.expressions import Expr, Var
-from graphreplay.plan.operators import Finds
+from graphreplay.plan.operators import PathMode
 from graphreplay.storage.store import AdjacencyList, Store
 
 
@@ -28,7 +28,7 @@ class Direction(Enum):
 class VarLength:
     """What makes a link variable-length. The link's edge and `via` are those of one step."""
 
-    mode: Finds
+    mode: PathMode
     min_hops: Expr
     max_hops: Expr
     step_filters: tuple[Expr, ...]

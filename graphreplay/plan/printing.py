@@ -21,13 +21,13 @@ from graphreplay.plan.expressions import (
     Invoke,
     Let,
     Loop,
-    MayJoin,
-    Named,
+    NamedParam,
     NodeState,
     Null,
     Op,
     Param,
     Property,
+    SemiJoinTest,
     Var,
 )
 from graphreplay.storage.store import AdjacencyList, Store
@@ -79,7 +79,7 @@ class _Printer:
                 return value.name or f"_{value.number}"
             case Param():
                 return value.name
-            case Named():
+            case NamedParam():
                 return f"${value.name}"
             case Const():
                 return reprlib.repr(value.value)
@@ -88,8 +88,8 @@ class _Printer:
                 return f"{self.text(value.record)}.{names[value.index] if names else value.index}"
             case Adjacent():
                 return f"adjacent{self.text((value.source, value.target, *value.adj_lists))}"
-            case Degree() | MayJoin():
-                name = "degree" if isinstance(value, Degree) else "mayJoin"
+            case Degree() | SemiJoinTest():
+                name = "degree" if isinstance(value, Degree) else "semiJoinFilter"
                 return name + self.text(
                     (*filter(None, (value.source, value.target)), *value.adj_lists)
                 )
@@ -103,7 +103,7 @@ class _Printer:
             case Loop():
                 where = f" WHERE {self.text(value.where)}" if value.where else ""
                 head = f"{self.text(value.item)} IN {self.text(value.items)}{where}"
-                return f"{value.gives.value}({head} | {self.text(value.body)})"
+                return f"{value.kind.value}({head} | {self.text(value.body)})"
             case Null():
                 return "null"
             case Property():

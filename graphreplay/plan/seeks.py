@@ -12,9 +12,9 @@ from graphreplay.plan.analysis import can_raise, reads
 from graphreplay.plan.expressions import (
     Call,
     Expr,
-    Gives,
     InTables,
     Loop,
+    LoopKind,
     NewVar,
     Op,
     Property,
@@ -56,7 +56,7 @@ def seek_condition(predicate: Expr, node: Var, ready: Ready) -> SeekCondition | 
             return about(left, right) or about(right, left)
         case Call(op=Op.IN_SET, args=(subject, items)):
             return about(subject, items, many=True)
-        case Loop(gives=Gives.ANY, item=item, body=Call(op=Op.EQUAL, args=(left, right))):
+        case Loop(kind=LoopKind.ANY, item=item, body=Call(op=Op.EQUAL, args=(left, right))):
             others = [side for side in (left, right) if side != item]
             condition = about(others[0], predicate.items, many=True) if len(others) == 1 else None
             return condition and replace(condition, distinct=False)

@@ -6,7 +6,7 @@ from graphreplay.common.types import Entity
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Property, Var
-from graphreplay.plan.operators import Finds, Plan
+from graphreplay.plan.operators import PathMode, Plan
 
 
 def has_at_most_one_row(plan: Plan) -> bool:
@@ -27,13 +27,13 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 known |= {node_for_key(value) for value, result in pairs if result in known}
             case ops.Filter() | ops.Sort() | ops.Limit():
                 pass
-            case ops.Compute() | ops.Computed() | ops.Yielded():
+            case ops.RunProcedure() | ops.AlgorithmResult() | ops.ProcedureResult():
                 pass
             case ops.NodeKeySeek() if len(plan.tables) <= 1:
                 pass
             case ops.NodeKeySeek() | ops.Scan() if plan.node in known:
                 pass
-            case ops.VarLengthExpand(finds=Finds.ENDS | Finds.SHORTEST) if (
+            case ops.VarLengthExpand(mode=PathMode.ENDS | PathMode.SHORTEST) if (
                 reads(plan.target) <= known
             ):
                 pass

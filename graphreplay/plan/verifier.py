@@ -44,14 +44,14 @@ class _Verifier:
         return columns
 
     def _check_state(self, operator: ops.Plan) -> None:
-        if isinstance(operator, ops.MultiSourceBfs | ops.Compute):
+        if isinstance(operator, ops.MultiSourceBfs | ops.RunProcedure):
             self._states.add(operator.number)
         own = [value for _, value in ops.arguments(operator)]
         read = {expr.bfs for expr in walk(own) if isinstance(expr, NodeState)}
         match operator:
-            case ops.Reached(bfs=number) | ops.Walked(bfs=number):
+            case ops.BfsNodes(bfs=number) | ops.BfsEdges(bfs=number):
                 read.add(number)
-            case ops.Computed(number=number) | ops.Yielded(number=number):
+            case ops.AlgorithmResult(number=number) | ops.ProcedureResult(number=number):
                 read.add(number)
         if unknown := read - self._states:
             raise _invalid(operator, f"reads the state {min(unknown)}, which nothing has made")

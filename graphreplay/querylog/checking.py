@@ -13,14 +13,14 @@ import numpy as np
 
 from graphreplay.api.prepared import Prepared, statement_of
 from graphreplay.api.statement import Params
-from graphreplay.common.deadline import Deadline
+from graphreplay.common.deadline import within
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import INTEGER, Type
 from graphreplay.functions.table import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops
 from graphreplay.plan.builder import LogicalPlan
-from graphreplay.plan.expressions import Const, Named, Var
+from graphreplay.plan.expressions import Const, NamedParam, Var
 from graphreplay.querylog.answers import AnswerTable, of_result
 from graphreplay.querylog.digests import Digest, RowFingerprints, sampled, short_hashes
 from graphreplay.querylog.nondeterminism import CHOICE, TIES, Cut, Order, Rule, TiedLimit, infer
@@ -123,7 +123,7 @@ def _mixed_runs(ties: Any, fingerprints: RowFingerprints) -> Any:
 
 # Finding ties
 
-_LIMIT = Named("\0limit", INTEGER)
+_LIMIT = NamedParam("\0limit", INTEGER)
 _DUMMY = Var(-20, INTEGER, name="dummy")
 """A result needs a column, even where there is no key."""
 _NO_LIMIT = 2**62
@@ -185,8 +185,9 @@ class Prober:
         skip = evaluator.value(cut.skip, {}) if cut and cut.skip else 0
         limit = evaluator.value(cut.limit, {}) if cut and cut.limit else _NO_LIMIT
         values += (min(skip + limit + _MARGIN, _NO_LIMIT),)
-        with Deadline(_TIMEOUT):
-            result = variant.query.execute(values, statement.is_stepped("replay"), 0.0)
+        result = within(
+            _TIMEOUT, variant.query.execute, values, statement.is_stepped("replay"), 0.0
+        )
         return ExtendedAnswer(of_result(result), skip, limit)
 
     def _plan(self, types: tuple[Type, ...]) -> list[_ProbeQuery]:

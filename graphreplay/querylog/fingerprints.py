@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from graphreplay.codegen.program import ResultCell
 from graphreplay.common import types
 from graphreplay.common.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
-from graphreplay.host.values import PathValue, Ref
+from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.plan.values import INTEGERS, plain
 from graphreplay.storage import layout
 from graphreplay.storage.layout import Tag, words_of
@@ -298,7 +298,9 @@ class Fingerprinter:
 
     def python(self, values: Sequence[Any], depth: int = 0) -> Fingerprints:
         groups: dict[object, list[int]] = defaultdict(list)
-        values = [value if isinstance(value, Ref | PathValue) else plain(value) for value in values]
+        values = [
+            value if isinstance(value, EntityRef | PathValue) else plain(value) for value in values
+        ]
         for row, value in enumerate(values):
             if value is not None:
                 groups[_group_key(value)].append(row)
@@ -329,7 +331,7 @@ class Fingerprinter:
                 return self.arrow(pa.array(values))
             case dt.timedelta():
                 return words("duration", each(_nanoseconds))
-            case Ref():
+            case EntityRef():
                 return self._entities(first.kind, each(lambda value: value.entity))
             case PathValue():
                 edges = self.python([value.edges for value in values], _IN_ORDER)
@@ -386,7 +388,7 @@ class Fingerprinter:
 def _group_key(value: Any) -> object:
     """Equal for values that can be taken together."""
     match value:
-        case Ref():
+        case EntityRef():
             return value.kind
         case dict():
             return frozenset(value)

@@ -20,7 +20,7 @@ from graphreplay.io.tables import read_table
 from graphreplay.querylog.log import LogError
 
 
-class Source:
+class GraphSource:
     """Gives the graph in whichever form a log's calls need."""
 
     def __init__(self, name: str, device: str) -> None:

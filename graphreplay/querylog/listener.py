@@ -11,14 +11,15 @@ from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, partial, reduce
 from operator import or_
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
-from graphreplay.api.graph import Graph, listener_slot, store_of
+from graphreplay.api.graph import Graph, listener_slot, run_gfql, run_tasks, run_text, store_of
+from graphreplay.api.listening import NO_LISTENER, Arguments
 from graphreplay.api.prepared import Prepared, statement_of
-from graphreplay.api.statement import Statement
+from graphreplay.api.statement import PreparedStatement
 from graphreplay.common.errors import QueryError
 from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.plan.operators import Output
@@ -34,7 +35,9 @@ from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
 from graphreplay.results.subgraph import Subgraph, subgraph_data
 from graphreplay.runtime import futures
-from graphreplay.runtime.parameter_sets import Resident, Sets, snapshot
+from graphreplay.runtime.parameter_sets import DeviceParameter, ParameterBatch, snapshot
+
+T = TypeVar("T")
 
 _attaching = threading.Lock()
 _signature = cache(inspect.signature)
@@ -43,46 +46,43 @@ _signature = cache(inspect.signature)
 class _LogListener(list[Recorder]):
     """The logs that are recording one graph."""
 
-    def around(self, method: Callable[..., Any], target: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, function: Callable[[*Arguments], T], /, *args: *Arguments) -> T:
         with held([log for log in tuple(self) if log not in _in_call.get()]) as recorders:
             if not recorders:
-                return method(target, *args, **kwargs)
-            bound = _signature(method).bind(target, *args, **kwargs)
-            bound.apply_defaults()
-            return _HANDLERS[method.__qualname__](recorders, *bound.args, **bound.kwargs)
+                return function(*args)
+            (_, target), *named = _signature(function).bind(*args).arguments.items()
+            return cast(T, _HANDLERS[function](recorders, target, **dict(named)))
 
 
 @contextmanager
 def recording(graph: Graph, path: str | os.PathLike[str]) -> Iterator[None]:
     slot, recorder = listener_slot(graph), Recorder(path, graph.device)
     with _attaching:
-        logs = slot.listener = (
-            slot.listener if isinstance(slot.listener, _LogListener) else _LogListener()
-        )
+        logs = slot.call = slot.call if isinstance(slot.call, _LogListener) else _LogListener()
         logs.append(recorder)
     try:
         yield
     finally:
         with _attaching:
             logs.remove(recorder)
-            slot.listener = logs or None
+            slot.call = logs or NO_LISTENER
         recorder.close()
 
 
 # Each call of a graph, as it runs while it is recorded
 
-T = TypeVar("T")
 Logs = Sequence[Recorder]
 """Those that are held open for a call."""
 
 _in_call = ContextVar[Logs]("in a logged call", default=())
 """The logs that have the running call. They omit its inner calls, which its replay makes too."""
 _DEFAULTS = {"timeout": None, "strict": False, "mode": "replay", "where": None, "output": None}
-_RULES: WeakKeyDictionary[Statement, tuple[Sequence[Output], list[Rule]]] = WeakKeyDictionary()
+_RULES: WeakKeyDictionary[PreparedStatement, tuple[Sequence[Output], list[Rule]]] = (
+    WeakKeyDictionary()
+)
 
 
-def _prepared_call(logs: Logs, prepared: Prepared, params: Any, **options: Any) -> Result:
-    statement = statement_of(prepared)
+def _prepared_call(logs: Logs, statement: PreparedStatement, params: Any, **options: Any) -> Result:
     return _query(logs, statement.text, lambda: statement, params, options)
 
 
@@ -92,7 +92,11 @@ def _graph_query(logs: Logs, graph: Graph, text: str, params: Any, **options: An
 
 
 def _query(
-    logs: Logs, text: str, statement: Callable[[], Statement], params: Any, options: dict[str, Any]
+    logs: Logs,
+    text: str,
+    statement: Callable[[], PreparedStatement],
+    params: Any,
+    options: dict[str, Any],
 ) -> Result:
     def outcome_of(result: Result) -> Outcome:
         return Outcome(digests=(_digest(answers.of_result(result), statement()),))
@@ -102,21 +106,22 @@ def _query(
     return _run(logs, call, lambda: statement().run(params, **options), outcome_of)
 
 
-def _submit(logs: Logs, prepared: Prepared, params: Any, **options: Any) -> futures.Pending:
+def _submit(
+    logs: Logs, statement: PreparedStatement, params: Any, **options: Any
+) -> futures.Pending:
     """It belongs to the logs that are open now, however late it runs."""
     with ExitStack() as stack:
         logs = stack.enter_context(held(logs))
         pending = futures.submit(
-            partial(_prepared_call, logs, prepared, snapshot(params), **options)
+            partial(_prepared_call, logs, statement, snapshot(params), **options)
         )
         holds = stack.pop_all()
     pending.add_done_callback(lambda _: holds.close())
     return pending
 
 
-def _many(logs: Logs, prepared: Prepared, params: Any, **options: Any) -> Results:
-    statement, read = statement_of(prepared), list[Sets]()
-    call = _call("many", statement.text, options)
+def _many(logs: Logs, statement: PreparedStatement, params: Any, **options: Any) -> Results:
+    call, read = _call("many", statement.text, options), list[ParameterBatch]()
     is_table = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
     if isinstance(params, Iterable) and not is_table:
         params = params if isinstance(params, list | tuple) else [*map(snapshot, params)]
@@ -145,7 +150,7 @@ def _run_all(logs: Logs, graph: Graph, tasks: Iterable[Any], **options: Any) -> 
         texts = [
             query if isinstance(query, str) else statement_of(query).text for query, _ in tasks
         ]
-        by_text: dict[str, list[Statement]] = {text: [] for text in texts}
+        by_text: dict[str, list[PreparedStatement]] = {text: [] for text in texts}
         for query in dict.fromkeys(query for query, _ in tasks):
             with suppress(QueryError):  # a text that is wrong has no rows
                 statement = statement_of(graph.prepare(query) if isinstance(query, str) else query)
@@ -154,29 +159,29 @@ def _run_all(logs: Logs, graph: Graph, tasks: Iterable[Any], **options: Any) -> 
         digests = (_digest(rows, *statements) for rows, statements in tables)
         return Outcome(digests=tuple(digests), failed=tuple(results.failures))
 
-    return _run(logs, call, partial(graph.run_all, tasks, **options), outcome_of)
+    return _run(logs, call, partial(run_tasks, graph, tasks, **options), outcome_of)
 
 
-def _gfql(logs: Logs, graph: Graph, chain: Any, **options: Any) -> Subgraph:
+def _gfql(logs: Logs, graph: Graph, query: Any, **options: Any) -> Subgraph:
     def outcome_of(subgraph: Subgraph) -> Outcome:
         plan = subgraph_data(subgraph).plan
         rules = infer(plan, stable=True).rule if plan else Rule(), Rule()
         parts = zip(answers.of_subgraph(subgraph), rules, strict=True)
         return Outcome(digests=tuple(RowFingerprints(rows, rule).digest() for rows, rule in parts))
 
-    run = partial(graph.gfql, chain, **options)
-    return _run(logs, _call("gfql", chain, options), run, outcome_of)
+    run = partial(run_gfql, graph, query, **options)
+    return _run(logs, _call("gfql", query, options), run, outcome_of)
 
 
-_HANDLERS: dict[str, Callable[..., Any]] = {
-    "Graph.query": _graph_query,
-    "Graph.run_all": _run_all,
-    "Graph.gfql": _gfql,
-    "Prepared.__call__": _prepared_call,
-    "Prepared.submit": _submit,
-    "Prepared.many": _many,
+_HANDLERS: dict[Callable[..., Any], Callable[..., Any]] = {
+    run_text: _graph_query,
+    run_tasks: _run_all,
+    run_gfql: _gfql,
+    PreparedStatement.run: _prepared_call,
+    PreparedStatement.submit: _submit,
+    PreparedStatement.many: _many,
 }
-"""For each method that a listener sees, what runs it and logs it."""
+"""For each function that a listener sees, what runs it and logs it."""
 
 
 def _call(name: str, query: Any, options: dict[str, Any]) -> LoggedCall:
@@ -202,7 +207,7 @@ def _run(
         _in_call.reset(token)
 
 
-def _digest(rows: AnswerTable, *statements: Statement) -> Digest:
+def _digest(rows: AnswerTable, *statements: PreparedStatement) -> Digest:
     """The rules must hold whichever of the statements' plans gave the rows."""
     if not (each := [_rules(statement) for statement in statements if statement.outputs]):
         if len(rows):
@@ -213,7 +218,7 @@ def _digest(rows: AnswerTable, *statements: Statement) -> Digest:
     return digest if firm == rule else replace(digest, firm=RowFingerprints(rows, firm).digest())
 
 
-def _rules(statement: Statement) -> list[Rule]:
+def _rules(statement: PreparedStatement) -> list[Rule]:
     """The rule, and the stricter one for `Digest.firm`."""
     outputs = statement.outputs
     known, rules = _RULES.get(statement, ((), []))
@@ -234,11 +239,13 @@ def _params(params: Any, cypher: str) -> Json:
     return encode(params)
 
 
-def _table(read: list[Sets]) -> Json:
+def _table(read: list[ParameterBatch]) -> Json:
     if not read or read[0].failures:
         raise UnloggableError("the table of parameters has a fault")
     columns = {
-        name: pa.array(column.memory.get(column.array)) if isinstance(column, Resident) else column
+        name: pa.array(column.memory.get(column.array))
+        if isinstance(column, DeviceParameter)
+        else column
         for name, column in read[0].columns.items()
         if name != NOW
     }

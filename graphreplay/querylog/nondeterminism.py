@@ -22,16 +22,16 @@ from graphreplay.plan.expressions import (
     Call,
     Expr,
     Field,
-    Gives,
     Invoke,
     Let,
     Loop,
-    Named,
+    LoopKind,
+    NamedParam,
     Op,
     Property,
     Var,
 )
-from graphreplay.plan.operators import Finds, Plan, Reducer
+from graphreplay.plan.operators import PathMode, Plan, Reducer
 
 # The result of the analysis
 
@@ -167,7 +167,7 @@ def _variation(expr: Expr, columns: Mapping[Var, Variation]) -> Variation:
     match expr:
         case Var():
             return columns.get(expr, NONE)
-        case Named() if expr.name == NOW:
+        case NamedParam() if expr.name == NOW:
             return Variation(open="it reads the clock")
         case Invoke(volatile=True):
             return Variation(open=f"it calls {expr.function}()")
@@ -204,15 +204,15 @@ def _is_stepwise(call: Invoke) -> bool:
 def _of_loop(loop: Loop, columns: Mapping[Var, Variation]) -> Variation:
     items = variation_of(loop.items, columns)
     inner = {**columns, loop.item: items.item()}
-    if loop.total and loop.first:
-        inner[loop.total] = variation_of(loop.first, columns)
+    if loop.accumulator and loop.initial:
+        inner[loop.accumulator] = variation_of(loop.initial, columns)
     chosen = variation_of(loop.where, inner) if loop.where else NONE
     body = variation_of(loop.body, inner) | Variation(open=items.open or chosen.open)
-    if loop.gives is Gives.LIST:
+    if loop.kind is LoopKind.LIST:
         return body.listed(shuffled=0 in items.shuffled)
-    if loop.total is None:
+    if loop.accumulator is None:
         return body
-    body |= inner[loop.total]
+    body |= inner[loop.accumulator]
     if 0 not in items.shuffled:
         return body
     return body | (SUMMED if _is_sum(loop) else Variation(open=_LIST_ORDER))
@@ -221,7 +221,7 @@ def _of_loop(loop: Loop, columns: Mapping[Var, Variation]) -> Variation:
 def _is_sum(loop: Loop) -> bool:
     match loop.body:
         case Call(op=Op.ADD, args=terms) if loop.type in types.NUMERIC:
-            return [term for term in terms if loop.total in reads(term)] == [loop.total]
+            return [term for term in terms if loop.accumulator in reads(term)] == [loop.accumulator]
     return False
 
 
@@ -401,24 +401,24 @@ class _RowProperties:
         for plan, wanted in ops.subplans(operator, live):
             inner = self._inner(plan, wanted)
             self.variations |= {column: inner.variation(column) for column in wanted}
-            if isinstance(operator, ops.Compute):
+            if isinstance(operator, ops.RunProcedure):
                 self._mark_any_rows(combined(map(inner.variation, wanted)).open)
         given = [v for name, v in ops.arguments(operator) if name not in ("table", "seeds")]
         self._mark_any_rows(combined(map(self.variation, outermost(given))).open)
         match operator:
             case ops.NodeKeySeek(tables=[_]):
                 self._add_dependency(operator.key, operator.node)
-            case ops.VarLengthExpand(finds=Finds.SHORTEST):
+            case ops.VarLengthExpand(mode=PathMode.SHORTEST):
                 self.variations[operator.trail] = Variation(
                     open="shortestPath picks one of equal paths"
                 )
                 self._add_dependency(
                     (operator.source, operator.goal, operator.target), operator.length
                 )
-            case ops.Computed():
+            case ops.AlgorithmResult():
                 self.variations[operator.result] = SUMMED
                 self._add_dependency(operator.node, operator.result)
-            case ops.Yielded():
+            case ops.ProcedureResult():
                 self.variations |= dict.fromkeys(operator.results, SUMMED)
                 self._add_dependency(operator.entity, operator.results)
 

@@ -18,7 +18,7 @@ from graphreplay.common.errors import CompilerError
 from graphreplay.querylog import answers, log
 from graphreplay.querylog.answers import AnswerTable
 from graphreplay.querylog.checking import MATCHED, Grade, Prober, TieProbe, Verdict, check, mismatch
-from graphreplay.querylog.graphs import Source
+from graphreplay.querylog.graphs import GraphSource
 from graphreplay.querylog.log import GRAPH_CALLS, Log, LogEntry, LogError, Outcome
 from graphreplay.querylog.query_text import shape_of
 from graphreplay.querylog.report import ReplayedCall, ReplayReport, summarise
@@ -42,7 +42,7 @@ def replay(
     Raises a LogError or a DataError if the log or a graph cannot be read.
     """
     recorded = log.read(path)
-    sources = [Source(name, device) for name in graphs]
+    sources = [GraphSource(name, device) for name in graphs]
     calls = (entry.call for entry in recorded.entries.values())
     is_native = all(call in GRAPH_CALLS for call in calls)
     with nullcontext() if is_native else accelerate(device=device) as counts:
@@ -54,7 +54,7 @@ def replay(
 
 class _Replay:
     def __init__(
-        self, path: Path, recorded: Log, sources: list[Source], counts: FallbackCount | None
+        self, path: Path, recorded: Log, sources: list[GraphSource], counts: FallbackCount | None
     ) -> None:
         self._path, self._counts = path, counts
         self._shapes: dict[int, str] = {}

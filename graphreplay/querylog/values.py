@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.frontend.gfql.reading import described
+from graphreplay.frontend.gfql.reading import wire_fields
 from graphreplay.plan.values import INTEGERS, plain
 
 Json = Any
@@ -242,6 +242,6 @@ def _contents(value: Any) -> Any:
         return {key: _contents(item) for key, item in value.items()}
     if not _is_gfql_object(value):
         return repr(value)
-    type_ = described(value, "a query")[0] if hasattr(value, "from_json") else type(value)
+    type_ = wire_fields(value, "a query")[0] if hasattr(value, "from_json") else type(value)
     held = {name: _contents(item) for name, item in vars(value).items() if name not in _BOOKKEEPING}
     return type_, {name: item for name, item in held.items() if item not in ("None", [], {})}

@@ -99,7 +99,7 @@ class Results(Displayable, Sequence[Result]):
                 yield (answer := self._answer(number)), np.full(len(answer), number)
 
 
-class Ordered:
+class BatchRows:
     """A result whose rows carry the numbers of their sets. It is sorted when first read."""
 
     def __init__(self, whole: Result) -> None:
@@ -125,7 +125,7 @@ class BatchSlice(Results):
     """Answers that are a run of the sets of one launch."""
 
     def __init__(
-        self, ordered: Ordered, origin: Origin, first: int, count: int, failures: dict[int, str]
+        self, ordered: BatchRows, origin: Origin, first: int, count: int, failures: dict[int, str]
     ) -> None:
         super().__init__(count, failures, ordered.stats)
         self._ordered, self._origin, self._first = ordered, origin, first
@@ -147,7 +147,7 @@ class BatchSlice(Results):
         return table.filter(kept), numbers[kept]
 
 
-class OneByOne(Results):
+class SeparateResults(Results):
     """Answers that were found separately, as those of a query with host operators are."""
 
     def __init__(self, answers: dict[int, Result], failures: dict[int, str]) -> None:
@@ -163,7 +163,7 @@ class OneByOne(Results):
         return _joined(tables), np.repeat(list(self._answers), [len(table) for table in tables])
 
 
-class Mixed(Results):
+class TaskResults(Results):
     """The answers to tasks, from those to each group of them."""
 
     _noun = "task"

@@ -9,7 +9,7 @@ from typing import Any
 
 from graphreplay.common.types import Kind
 from graphreplay.host.graph import nodes_of
-from graphreplay.host.values import PathValue, Ref, to_python
+from graphreplay.host.values import EntityRef, PathValue, to_python
 from graphreplay.storage.store import End, Store
 
 
@@ -48,9 +48,9 @@ def _hashable(properties: dict[str, Any]) -> frozenset[tuple[str, int | str]]:
 
 def presented(store: Store, values: Sequence[Any]) -> list[Any]:
     """The host's values as users get them, with each entity read from its table."""
-    refs: list[Ref] = []
+    refs: list[EntityRef] = []
     _replaced(store, list(values), refs.append)
-    found: dict[Ref, Any] = {}
+    found: dict[EntityRef, Any] = {}
     for kind in Kind:
         wanted = [ref for ref in set(refs) if ref.kind is kind]
         entities = _fetch(store, kind, [ref.entity for ref in wanted])
@@ -58,8 +58,8 @@ def presented(store: Store, values: Sequence[Any]) -> list[Any]:
     return [_replaced(store, value, found.__getitem__) for value in values]
 
 
-def _replaced(store: Store, value: Any, change: Callable[[Ref], Any]) -> Any:
-    if isinstance(value, Ref):
+def _replaced(store: Store, value: Any, change: Callable[[EntityRef], Any]) -> Any:
+    if isinstance(value, EntityRef):
         return change(value)
     if isinstance(value, list):
         return [_replaced(store, item, change) for item in value]

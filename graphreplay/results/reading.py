@@ -17,7 +17,7 @@ from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
 from graphreplay.common.types import Entity, ListOf, Record, Timestamp, Type
 from graphreplay.host.expressions import make
-from graphreplay.host.values import Ref, to_python
+from graphreplay.host.values import EntityRef, to_python
 from graphreplay.storage.layout import Tag, words_of
 
 _DIRECT: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "?"}
@@ -147,7 +147,7 @@ def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: 
         case ListOf():
             return _lists(type_.item, list(_spans(fields)), result_heap)
         case Entity():
-            return [Ref(type_.kind, entity) for entity in fields]
+            return [EntityRef(type_.kind, entity) for entity in fields]
     return [_untagged(field, result_heap) for field in fields]
 
 

@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from graphreplay.common import deadline
 from graphreplay.common.types import Kind
-from graphreplay.frontend.gfql import columns, labelling
+from graphreplay.frontend.gfql import columns, step_columns
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.results.result import Result
 from graphreplay.results.tagged_ids import TaggedIds
 from graphreplay.storage import subsets
 from graphreplay.storage.store import End, Store, ordinals_of
-from graphreplay.storage.subsets import Chosen, Integers
+from graphreplay.storage.subsets import EntitySubset, Integers
 
 _EDGES_FOR_A_CHECK = 1 << 18
 
@@ -24,34 +24,34 @@ _EDGES_FOR_A_CHECK = 1 << 18
 @dataclass(frozen=True)
 class Selection:
     store: Store
-    nodes: Chosen
-    edges: Chosen
+    nodes: EntitySubset
+    edges: EntitySubset
 
     @classmethod
     def everything(cls, store: Store) -> Selection:
-        return cls(store, *(Chosen(subsets.entities(store, kind), {}, {}) for kind in Kind))
+        return cls(store, *(EntitySubset(subsets.entities(store, kind), {}, {}) for kind in Kind))
 
     @classmethod
     def nothing(cls, store: Store) -> Selection:
-        return cls(store, *(Chosen(np.zeros(0, np.int64), {}, {}) for _ in Kind))
+        return cls(store, *(EntitySubset(np.zeros(0, np.int64), {}, {}) for _ in Kind))
 
     @classmethod
     def of(cls, store: Store, chain: s.Chain, result: Result) -> Selection:
         ids = TaggedIds.of(result)
 
-        def chosen(kind: Kind, tag: IdTag) -> Chosen:
+        def chosen(kind: Kind, tag: IdTag) -> EntitySubset:
             entities, added = ids.shown(tag), {}
             # As in PyGraphistry, the node steps of a chain with `where` leave no columns.
             unnamed = chain.where and kind is Kind.NODE
-            for column in [] if unnamed else labelling.added_columns(chain, kind):
+            for column in [] if unnamed else step_columns.added_columns(chain, kind):
                 deadline.check()
-                at = ids.find(column.facts, entities)
+                at = ids.find(column.tags, entities)
                 if column.is_label:
                     added[column.name] = pa.array(ids.hops_at(at), mask=at < 0)
                 else:
                     added[column.name] = pa.array(at >= 0)
             columns.refuse_keys(store, kind, added)
-            return Chosen(entities, added, {})
+            return EntitySubset(entities, added, {})
 
         return cls(store, chosen(Kind.NODE, IdTag.NODE), chosen(Kind.RELATIONSHIP, IdTag.EDGE))
 
@@ -74,9 +74,9 @@ class Selection:
     def first(self, count: int) -> Selection:
         """The first nodes and the first edges, which need not join them."""
 
-        def cut(part: Chosen) -> Chosen:
+        def cut(part: EntitySubset) -> EntitySubset:
             before, after = ({n: c[:count] for n, c in added.items()} for added in part[1:])
-            return Chosen(part.entities[:count], before, after)
+            return EntitySubset(part.entities[:count], before, after)
 
         return Selection(self.store, cut(self.nodes), cut(self.edges))
 
@@ -87,7 +87,7 @@ class Selection:
             for name, end in zip(store.edges[0].end_names, End, strict=True):
                 own[name] = subsets.keys(store, subsets.ends(store, part.entities, end))
         own = {name: own[name] for name in columns.names_of(store, kind)}
-        kept = labelling.arranged(own, part.before, kind)
+        kept = step_columns.arranged(own, part.before, kind)
         return pa.table({n: c for n, c in kept.items() if n not in part.after} | part.after)
 
     def as_store(self) -> Store:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphreplay.frontend.gfql.tagged_ids import ENTITIES, PLACES, IdTag, Integers, code
+from graphreplay.frontend.gfql.tagged_ids import ENTITY_RANGE, POSITIONS, IdTag, Integers, first_id
 from graphreplay.results.result import Result, packed_rows
 
 _FEW = 64
@@ -31,17 +31,17 @@ class TaggedIds:
         return cls(np.ascontiguousarray(table[:, 0]), table[:, 1])
 
     def _span(self, tag: IdTag, place: int, places: int = 1) -> slice:
-        start, find = code(tag, place), self.ids.searchsorted
-        return slice(find(start), find(start + places * ENTITIES))
+        start, find = first_id(tag, place), self.ids.searchsorted
+        return slice(find(start), find(start + places * ENTITY_RANGE))
 
     def shown(self, tag: IdTag, by_step: bool = True) -> Integers:
         """The nodes or the edges, each once: in the order of steps, or else in that of tables."""
-        ids = self.ids[self._span(tag, 0, PLACES)]
-        entities = ids & ENTITIES - 1
+        ids = self.ids[self._span(tag, 0, POSITIONS)]
+        entities = ids & ENTITY_RANGE - 1
         if len(entities) <= _FEW:
             distinct = dict.fromkeys(entities.tolist())
             return np.array(list(distinct) if by_step else sorted(distinct), np.int64)
-        if tag is IdTag.EDGE and ids[0] // ENTITIES == ids[-1] // ENTITIES:
+        if tag is IdTag.EDGE and ids[0] // ENTITY_RANGE == ids[-1] // ENTITY_RANGE:
             return entities
         # The parts are sorted, which a stable sort makes use of.
         order = entities.argsort(kind="stable")
@@ -55,7 +55,7 @@ class TaggedIds:
         for tag, place in reversed(tags):
             span = self._span(tag, place)
             if len(tagged := self.ids[span]):
-                wanted = entities + code(tag, place)
+                wanted = entities + first_id(tag, place)
                 at = tagged.searchsorted(wanted).clip(max=len(tagged) - 1)
                 places = np.where(tagged[at] == wanted, at + span.start, places)
         return places

@@ -15,20 +15,20 @@ from numpy.typing import NDArray
 from graphreplay.common import deadline, types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Type
-from graphreplay.plan.expressions import Expr, Named
+from graphreplay.plan.expressions import Expr, NamedParam
 from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.packing import Heap, Packer, encode, has_payload_room, write_run_header
-from graphreplay.runtime.parameter_sets import Resident, Sets
+from graphreplay.runtime.parameter_sets import DeviceParameter, ParameterBatch
 from graphreplay.storage import layout
 from graphreplay.storage.layout import words_of
 
-Part = tuple[Packer, Sets]
+Part = tuple[Packer, ParameterBatch]
 """Sets for one query text. The parts of a shape are run together."""
 
 _DTYPES: dict[Type, str] = {types.INTEGER: "i8", types.FLOAT: "f8", types.BOOLEAN: "i8"}
 _PLAIN = (pa.int64(), pa.float64(), pa.int32(), pa.float32())
 _TASKS = struct.Struct("<QQQ")
-"""`Tasks` in turns.h."""
+"""`Tasks` in task_queue.h."""
 
 
 def write_batch(context: ExecutionContext, part: Part) -> bool:
@@ -76,15 +76,15 @@ def _write(context: ExecutionContext, shapes: Sequence[Sequence[Part]], queued: 
 
 
 def _fill(
-    rows: NDArray[np.int64], packer: Packer, sets: Sets, heap: Heap
-) -> list[tuple[int, Resident, str]]:
+    rows: NDArray[np.int64], packer: Packer, sets: ParameterBatch, heap: Heap
+) -> list[tuple[int, DeviceParameter, str]]:
     """Returns the columns that are left to be filled in on the device, each with its offset."""
     residents, offset = [], 0
     for number, slot in enumerate(packer.slots):
         cells = rows[:, offset : offset + words_of(slot.type) + 1]
-        column = sets.columns[slot.name] if isinstance(slot, Named) else None
-        suits = isinstance(slot, Named) and sets.types[slot.name] == slot.type
-        if suits and isinstance(column, Resident):
+        column = sets.columns[slot.name] if isinstance(slot, NamedParam) else None
+        suits = isinstance(slot, NamedParam) and sets.types[slot.name] == slot.type
+        if suits and isinstance(column, DeviceParameter):
             residents.append((offset, column, _DTYPES[slot.type]))
         elif not (suits and _fill_at_once(cells, column, slot.type, heap)):
             # Word by word, as NumPy is slow to repeat a short row.
@@ -117,7 +117,7 @@ def _is_coded(column: pa.Array) -> bool:
 
 
 def _one_by_one(
-    packer: Packer, number: int, slot: Expr, sets: Sets, heap: Heap
+    packer: Packer, number: int, slot: Expr, sets: ParameterBatch, heap: Heap
 ) -> NDArray[np.int64]:
     """One row for each set, or just one if the slot is the same for all."""
     rows = [()] if packer.is_constant(number) else sets.rows

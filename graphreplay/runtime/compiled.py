@@ -12,7 +12,7 @@ from graphreplay.results.data import Origin
 from graphreplay.results.result import Result
 from graphreplay.runtime.hybrid import HybridExecutor
 from graphreplay.runtime.packing import Values
-from graphreplay.runtime.queue import Batches
+from graphreplay.runtime.queue import BatchRunner
 from graphreplay.runtime.runner import Runner
 from graphreplay.runtime.tuning import Tuning
 
@@ -50,6 +50,6 @@ class CompiledQuery:
         return self.execute
 
     @cached_property
-    def batches(self) -> Batches | None:
+    def batches(self) -> BatchRunner | None:
         """What runs many sets of values in one launch, if it was compiled for that."""
-        return Batches(self.runner) if self.runner else None
+        return BatchRunner(self.runner) if self.runner else None

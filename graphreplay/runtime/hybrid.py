@@ -111,9 +111,10 @@ class HybridRun:
     def _launch(
         self, fragment: Fragment, rows: Iterable[Row], parameters: dict[str, Any]
     ) -> list[Row]:
-        if fragment.takes is not None:
+        if fragment.input_columns is not None:
             records = [
-                [*(self._sent(v.type, row[v.number]) for v in fragment.takes), None] for row in rows
+                [*(self._sent(v.type, row[v.number]) for v in fragment.input_columns), None]
+                for row in rows
             ]
             parameters = parameters | {ROWS: records}
         runner = self.executor.runner(fragment, tuple(parameters))

@@ -15,9 +15,9 @@ from graphreplay.common.errors import QueryError, ResourceError, UnsupportedErro
 from graphreplay.common.status import Fault
 from graphreplay.common.types import ListOf, Record, Timestamp, Type
 from graphreplay.host.expressions import Evaluator, fields_of
-from graphreplay.host.values import Ref
+from graphreplay.host.values import EntityRef
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.expressions import Const, Expr, Named
+from graphreplay.plan.expressions import Const, Expr, NamedParam
 from graphreplay.runtime import protocol
 from graphreplay.runtime.context import ExecutionContext
 from graphreplay.storage.layout import Tag, words_of
@@ -44,19 +44,19 @@ class Packer:
         self._places = {name: place for place, name in enumerate(names)}
         self._constants: dict[int, Any] = {}
         """The values of the slots that no parameter affects, once they are known."""
-        self._constant = [not any(isinstance(e, Named) for e in walk(slot)) for slot in slots]
+        self._constant = [not any(isinstance(e, NamedParam) for e in walk(slot)) for slot in slots]
 
     def numbers_only(self) -> Write | None:
         """A writer for values that are not null, if all are numbers: one call packs them."""
         slots, names = self.slots, self._names
-        if not all(isinstance(slot, Const | Named) and slot.type in _CODES for slot in slots):
+        if not all(isinstance(slot, Const | NamedParam) and slot.type in _CODES for slot in slots):
             return None
         cells = "".join(f"{_CODES[slot.type]}8x" for slot in slots)
         pack = struct.Struct(protocol.RUN_FORMAT + cells).pack_into
         # Arguments are picked from the values, then the constants, then one set and no payload.
         tail = (*(getattr(slot, "value", None) for slot in slots), 1, 0)
         sources = (
-            names.index(slot.name) if isinstance(slot, Named) else len(names) + number
+            names.index(slot.name) if isinstance(slot, NamedParam) else len(names) + number
             for number, slot in enumerate(slots)
         )
         pick, offset = itemgetter(-2, -1, *sources), protocol.RUN_OFFSET
@@ -94,7 +94,7 @@ class Packer:
     def argument(self, number: int, values: Values) -> Any:
         """The value of a slot, or the error that it has instead."""
         slot = self.slots[number]
-        if isinstance(slot, Named):
+        if isinstance(slot, NamedParam):
             return values[self._places[slot.name]]
         if (value := self._constants.get(number)) is None:
             try:
@@ -113,7 +113,7 @@ def encode(heap: Heap, value: Any, slot: Expr) -> bytes:
     try:
         return heap.item(value, slot.type)
     except (struct.error, OverflowError, UnicodeEncodeError) as error:
-        used = [expr.name for expr in walk(slot) if isinstance(expr, Named)]
+        used = [expr.name for expr in walk(slot) if isinstance(expr, NamedParam)]
         what = f"parameter ${used[0]}" if used and used[0].isprintable() else "the query"
         text = isinstance(error, UnicodeEncodeError)
         problem = "text that is not valid Unicode" if text else "a value beyond 64 bits"
@@ -167,7 +167,7 @@ class Heap:
             return self._lists[key][1]
         if isinstance(type_, Record):
             return b"".join(map(self.item, fields_of(value, type_), type_.fields)) + bytes(8)
-        if isinstance(value, Ref):
+        if isinstance(value, EntityRef):
             return _ONE_WORD.pack(value.entity)
         if type_ is types.TIME:
             value = dt.datetime.combine(EPOCH, value) - EPOCH

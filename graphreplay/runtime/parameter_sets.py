@@ -16,7 +16,7 @@ from graphreplay.common.errors import DataError, QueryError, suggestion
 from graphreplay.common.types import Timestamp, Type
 from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.host.values import to_python
-from graphreplay.io.tables import Input, read_table
+from graphreplay.io.tables import InputTable, read_table
 from graphreplay.io.utf8 import EncodingError
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
 from graphreplay.storage import layout
@@ -27,7 +27,7 @@ _OF_KIND: dict[str, Type] = {"i": types.INTEGER, "f": types.FLOAT, "b": types.BO
 
 
 @dataclass(frozen=True, eq=False)
-class Resident:
+class DeviceParameter:
     """An array of numbers in the memory that kernels read, which need never leave it."""
 
     array: Array
@@ -45,11 +45,11 @@ class Resident:
             return list(self.memory.get(self.array).tolist())
 
 
-Column: TypeAlias = list[Any] | pa.Array | Resident
+Column: TypeAlias = list[Any] | pa.Array | DeviceParameter
 
 
 @dataclass(eq=False)
-class Sets:
+class ParameterBatch:
     """A set that is at fault has an entry in `failures`, and a null for what is wrong with it."""
 
     count: int
@@ -84,8 +84,8 @@ class Sets:
         self.columns[name] = values
 
 
-def read_sets(params: Any, names: Sequence[str], memory: Memory) -> Sets:
-    if isinstance(params, Sets):
+def read_sets(params: Any, names: Sequence[str], memory: Memory) -> ParameterBatch:
+    if isinstance(params, ParameterBatch):
         return params
     tabular = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
     if tabular or not isinstance(params, Iterable):
@@ -94,7 +94,7 @@ def read_sets(params: Any, names: Sequence[str], memory: Memory) -> Sets:
     return sets_of(list(params if is_held else map(snapshot, params)), names)
 
 
-def read_parameters(file: Any, names: Sequence[str]) -> Input:
+def read_parameters(file: Any, names: Sequence[str]) -> InputTable:
     try:
         return read_table(file, _TITLE, (), [name for name in names if name != NOW])
     except DataError as error:
@@ -108,8 +108,8 @@ def snapshot(params: Any) -> Any:
     return {name: plain(value) for name, value in params.items()}
 
 
-def sets_of(dicts: list[Any], names: Sequence[str]) -> Sets:
-    sets = Sets(len(dicts))
+def sets_of(dicts: list[Any], names: Sequence[str]) -> ParameterBatch:
+    sets = ParameterBatch(len(dicts))
     for number, given in enumerate(dicts) if set(map(type, dicts)) != {dict} else ():
         if not isinstance(given, Mapping):
             if given is not None:
@@ -134,21 +134,21 @@ def _missing(name: str, others: Iterable[Any]) -> str:
     return f"parameter ${name} is missing. {suggestion(name, map(str, others)) or ''}".rstrip(". ")
 
 
-def _from_table(params: Any, names: Sequence[str], memory: Memory) -> Sets:
+def _from_table(params: Any, names: Sequence[str], memory: Memory) -> ParameterBatch:
     try:
         count, columns = _columns_of(params, names, memory)
     except EncodingError:
         raise
     except DataError as error:
         raise QueryError(str(error)) from None
-    sets = Sets(count)
+    sets = ParameterBatch(count)
     for name in names if count else ():
         column = [dt.datetime.now(dt.UTC)] * count if name == NOW else columns.get(name)
         if column is None:
             raise QueryError(_missing(name, columns.keys() - names))
         if isinstance(column, list):
             sets.add(name, column)
-        elif isinstance(column, Resident):
+        elif isinstance(column, DeviceParameter):
             sets.columns[name] = column
             sets.types[name] = _OF_KIND.get(column.array.dtype.kind, types.INTEGER)
         elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
@@ -182,7 +182,7 @@ def _columns_of(params: Any, names: Sequence[str], memory: Memory) -> tuple[int,
 def _column(name: str, values: Any, memory: Memory) -> Any:
     """Python's values keep their own types, which Arrow would make one."""
     if _can_stay(values, memory):
-        return Resident(values, memory)
+        return DeviceParameter(values, memory)
     if isinstance(values, list | tuple):
         return list(values)
     if isinstance(dtype := getattr(values, "dtype", None), np.dtype) and dtype.kind == "O":

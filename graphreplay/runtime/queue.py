@@ -12,21 +12,21 @@ from graphreplay.codegen.program import ResultLayout
 from graphreplay.common.caching import cached_property
 from graphreplay.common.status import Fault
 from graphreplay.plan import operators as ops
-from graphreplay.results.batch import BatchSlice, Ordered, Results
+from graphreplay.results.batch import BatchRows, BatchSlice, Results
 from graphreplay.results.data import PackedRows
 from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.batching import write_batch, write_queue
 from graphreplay.runtime.context import ExecutionContext
-from graphreplay.runtime.parameter_sets import Sets
+from graphreplay.runtime.parameter_sets import ParameterBatch
 from graphreplay.runtime.runner import Launcher, Runner
-from graphreplay.runtime.shape import Instance, Outgrown
+from graphreplay.runtime.shape import BatchTooLargeError, Instance
 from graphreplay.runtime.signature import QueueSignature
 
-Tasks = tuple[Runner, Sets]
+Tasks = tuple[Runner, ParameterBatch]
 """Parameter sets for one query text."""
 
 
-class Batches:
+class BatchRunner:
     """Runs one text for many sets. If they are too many at once, it queues them."""
 
     def __init__(self, runner: Runner) -> None:
@@ -40,7 +40,7 @@ class Batches:
     def _queue(self) -> TaskQueue:
         return TaskQueue([self.runner])
 
-    def run(self, sets: Sets, stepped: bool, planning: float) -> Results:
+    def run(self, sets: ParameterBatch, stepped: bool, planning: float) -> Results:
         runner, faults = self.runner, dict[int, Fault]()
 
         def collect(
@@ -55,7 +55,7 @@ class Batches:
                 whole = runner.run(write_batch, part, stepped, planning, collect)
                 self._misses = 0
                 return _parts([(runner, sets)], whole, faults)[0]
-            except Outgrown:
+            except BatchTooLargeError:
                 self._to_queue, self._misses = 2**self._misses, self._misses + 1
         self._to_queue -= 1
         return self._queue.drain([[(runner, sets)]], stepped, planning)[0][0]
@@ -112,13 +112,13 @@ class TaskQueue(Launcher):
 
 def _computes(plan: ops.Plan) -> bool:
     inner = (sub for step in ops.chain(plan) for sub, _ in ops.subplans(step, frozenset()))
-    return any(isinstance(step, ops.Compute) for step in ops.chain(plan)) or any(
+    return any(isinstance(step, ops.RunProcedure) for step in ops.chain(plan)) or any(
         map(_computes, inner)
     )
 
 
 def _parts(tasks: Sequence[Tasks], whole: Result, faults: dict[int, Fault]) -> list[Results]:
-    ordered, parts = Ordered(whole), list[Results]()
+    ordered, parts = BatchRows(whole), list[Results]()
     firsts = accumulate((sets.count for _, sets in tasks), initial=0)
     for (runner, sets), first in zip(tasks, firsts, strict=False):
         own = {n - first: fault for n, fault in faults.items() if 0 <= n - first < sets.count}

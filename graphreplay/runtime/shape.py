@@ -16,7 +16,7 @@ from graphreplay.capture.backend import Executable, Library
 from graphreplay.codegen.builder import CONTROL
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import Program
-from graphreplay.codegen.queue import generate_queue
+from graphreplay.codegen.task_queue import generate_queue
 from graphreplay.common.errors import ResourceError
 from graphreplay.common.progress import progress
 from graphreplay.common.status import Halt
@@ -31,7 +31,7 @@ from graphreplay.storage.descriptors import words
 from graphreplay.storage.store import Store
 
 
-class Outgrown(Exception):  # noqa: N818 - it asks for another form, and no user sees it
+class BatchTooLargeError(Exception):
     """A batch is too large to be run all at once."""
 
 
@@ -207,12 +207,12 @@ class Shape(CacheEntry):
         held = (size for n, size in enumerate(needed) if n not in (result.rows, result.result_heap))
         try:
             if is_batch and max(held) > signature.tuning.batch_rows:
-                raise Outgrown
+                raise BatchTooLargeError
             if halt & Halt.CROWDED:
                 self.sizes = instance.sizes.after_crowding()
             else:
                 self.sizes = instance.sizes.after_overflow(buffers, needed)
-        except (ResourceError, Outgrown):
+        except (ResourceError, BatchTooLargeError):
             self.start_over(context)
             raise
         self._forget_instances()

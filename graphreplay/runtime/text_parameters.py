@@ -12,7 +12,7 @@ from typing import Any
 from graphreplay.common import types
 from graphreplay.common.types import Type
 from graphreplay.io.files.numbers import whole_keys
-from graphreplay.io.tables import Input
+from graphreplay.io.tables import InputTable
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,18})(\.\d+(e[-+]?\d+)?)?", re.IGNORECASE)
@@ -49,7 +49,7 @@ def fitted(value: Any, type_: Type, otherwise: Any) -> Any:
 
 
 def fitted_columns(
-    sets: Input, wanted: Mapping[str, Type], keys: Collection[str]
+    sets: InputTable, wanted: Mapping[str, Type], keys: Collection[str]
 ) -> dict[str, Any]:
     """`wanted` has the types of the properties that they meet, and `keys` stand for nodes."""
     columns = dict(zip(sets.data.column_names, sets.data.columns, strict=True))

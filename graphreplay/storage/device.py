@@ -221,7 +221,7 @@ class DeviceTable:
         return self.take(np.arange(offset, min(offset + length, len(self))))
 
 
-def held_in(table: DeviceTable | pa.Table) -> dict[str, DeviceArray | pa.ChunkedArray]:
+def columns_in(table: DeviceTable | pa.Table) -> dict[str, DeviceArray | pa.ChunkedArray]:
     """Each column, wherever it is."""
     if isinstance(table, DeviceTable):
         return table.held

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.storage.device import held_in
+from graphreplay.storage.device import columns_in
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import AdjacencyList, Store
 
@@ -81,7 +81,7 @@ class Statistics:
 
     @_memoised
     def column_bytes(self, tables: tuple[int, ...], name: str) -> int:
-        return sum(held_in(self.store.nodes[table].properties)[name].nbytes for table in tables)
+        return sum(columns_in(self.store.nodes[table].properties)[name].nbytes for table in tables)
 
     @_memoised
     def most_edges(self, adj_lists: AdjacencyLists) -> int:

@@ -18,7 +18,7 @@ from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage import layout
 from graphreplay.storage.adjacency import Adjacency, Offsets
-from graphreplay.storage.device import DeviceArray, DeviceTable, held_in, on_host, table_of
+from graphreplay.storage.device import DeviceArray, DeviceTable, columns_in, on_host, table_of
 from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
 
@@ -40,7 +40,7 @@ class Table:
 
     @cached_property
     def types(self) -> dict[str, Type]:
-        return {name: _type_of(column) for name, column in held_in(self.properties).items()}
+        return {name: _type_of(column) for name, column in columns_in(self.properties).items()}
 
     @cached_property
     def decimals(self) -> set[str]:
@@ -182,7 +182,7 @@ class Store:
     def add_property(self, kind: Kind, number: int, name: str, values: pa.Array) -> None:
         """Only for a store that is loaded bit by bit: no plan may have looked for `name` yet."""
         tables: list[Any] = self.nodes if kind is Kind.NODE else self.edges
-        columns = {**held_in(tables[number].properties), name: values}
+        columns = {**columns_in(tables[number].properties), name: values}
         tables[number] = replace(tables[number], properties=table_of(columns))
 
     def inherit(self, earlier: Store) -> None:
@@ -201,7 +201,7 @@ class Store:
 
     def footprint(self) -> tuple[int, int]:
         """About how many bytes it has on the host, and how many on a GPU."""
-        held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
+        held = [c for t in (*self.nodes, *self.edges) for c in columns_in(t.properties).values()]
         for nodes in self.nodes:
             held += [] if nodes.key in nodes.types else [nodes.key_column]
         for index in (*(nodes.index for nodes in self.nodes), *list(self._indexes.values())):
@@ -288,7 +288,7 @@ class Store:
             self._is_warm = True
 
     def _read_samples(self) -> None:
-        held = [c for t in (*self.nodes, *self.edges) for c in held_in(t.properties).values()]
+        held = [c for t in (*self.nodes, *self.edges) for c in columns_in(t.properties).values()]
         kinds = {
             (c.type, c.valid is None): c for c in held if isinstance(c, DeviceArray) and len(c)
         }
@@ -351,7 +351,7 @@ def _held(table: Table, name: str) -> pa.Array | DeviceArray:
         return table.key_column
     if name in table.derived:
         return table.derived[name]
-    if isinstance(column := held_in(table.properties)[name], DeviceArray):
+    if isinstance(column := columns_in(table.properties)[name], DeviceArray):
         return column
     array = layout.whole(column)
     # With a dictionary, equal strings share their bytes.

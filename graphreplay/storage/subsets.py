@@ -23,7 +23,7 @@ from graphreplay.storage.store import End, Store, Table, ordinals_of
 Integers = NDArray[np.int64]
 
 
-class Chosen(NamedTuple):
+class EntitySubset(NamedTuple):
     """Some nodes or some relationships, in order, with columns to add to them."""
 
     entities: Integers
@@ -128,7 +128,7 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
     return table.take(rows) if table.num_columns else table
 
 
-def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
+def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
     """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
     memory = store.memory
     node_parts = list(_by_table(len(store.nodes), nodes.entities))
@@ -173,7 +173,7 @@ def subgraph(store: Store, nodes: Chosen, edges: Chosen) -> Store:
     return Store(node_tables, edge_tables, bases, memory)
 
 
-def _shrunk(table: Table, places: Integers, rows: Integers, chosen: Chosen) -> dict[str, Any]:
+def _shrunk(table: Table, places: Integers, rows: Integers, chosen: EntitySubset) -> dict[str, Any]:
     taken = _taken(table.properties, rows)
     added = {name: column.take(places) for name, column in (chosen.before | chosen.after).items()}
     own = {name: taken[name] for name in taken.column_names if name not in added}

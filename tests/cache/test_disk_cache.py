@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import pytest
 
 import graphreplay as gr
-from graphreplay.cache import entries, kernels
+from graphreplay.cache import disk, kernels
 from graphreplay.capture import compiler as cpu_compiler
 from graphreplay.frontend.cypher.parser import load_parser
 
@@ -133,7 +133,7 @@ def test_a_foreign_entry_is_never_loaded(replace, compiler, directory):
 
 
 def test_the_least_recently_used_entries_make_room(directory, monkeypatch):
-    monkeypatch.setattr(entries, "MOST_BYTES", 64_000)
+    monkeypatch.setattr(disk, "MOST_BYTES", 64_000)
     directory.mkdir(0o700)
     (directory / "mine.kernels").write_bytes(bytes(100_000))
     favourite = Mock(return_value=bytes(1000))

@@ -12,9 +12,9 @@ from support.stand_in_gpu import install_gpu
 from graphreplay.bench.generators import uniform
 from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
-from graphreplay.codegen.queue import generate_queue
-from graphreplay.frontend.gfql.queries import read_query
-from graphreplay.frontend.gfql.reading import Reading
+from graphreplay.codegen.task_queue import generate_queue
+from graphreplay.frontend.gfql.parser import read_query
+from graphreplay.frontend.gfql.reading import ParseState
 from graphreplay.optimizer.fragments import Fragment, steps_of
 
 pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
@@ -47,7 +47,7 @@ CHUNKED = {"undirected", "where"}
 
 @pytest.mark.parametrize("name", GFQL)
 def test_gfql_compiles_for_the_gpu(name):
-    (stage,) = read_query(Reading(), GFQL[name]).parts
+    (stage,) = read_query(ParseState(), GFQL[name]).parts
     planned = from_pairs("cpu", (0, 1)).graph._gfql.compiled(stage)
     check_compiles(planned.query.plan, batched=False, chunked=name in CHUNKED)
 

@@ -12,7 +12,7 @@ from support.logs import build, changed, checks, invoke, payments, people, repla
 import graphreplay as gr
 from graphreplay import querylog
 from graphreplay.querylog.checking import MATCHED
-from graphreplay.querylog.graphs import Source
+from graphreplay.querylog.graphs import GraphSource
 from graphreplay.querylog.report import ReplayedCall, summarise
 from graphreplay.runtime.tuning import tuned
 
@@ -173,11 +173,11 @@ def test_a_plot_without_matplotlib_is_refused_before_the_run(tmp_path, monkeypat
 def test_the_social_workload_replays_in_another_order_of_work(shared, device, tmp_path):
     listed = map(json.loads, (shared / "snb/workload.jsonl").read_text().splitlines())
     queries = [query for query in listed if query.keys() & {"sorted_by", "unordered_lists"}]
-    graph = Source(str(shared / "snb/data"), device).graph
+    graph = GraphSource(str(shared / "snb/data"), device).graph
     with graph.record(log := tmp_path / "work.jsonl"):
         for query in queries:
             for case in query["cases"]:
                 graph.query(query["cypher"], case["params"])
     with tuned(shuffle=3):
-        shuffled = Source(str(shared / "snb/data"), device).graph
+        shuffled = GraphSource(str(shared / "snb/data"), device).graph
     assert checks(replay(log, shuffled)) == {"matched": 5 * len(queries)}

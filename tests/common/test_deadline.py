@@ -9,7 +9,7 @@ import pytest
 from support.gfql_wire import call, chain, forward, let, n, ref
 
 import graphreplay as gr
-from graphreplay.api.statement import Statement
+from graphreplay.api.statement import PreparedStatement
 from graphreplay.common import deadline
 from graphreplay.host.graph import GRAPH_FUNCTIONS
 from graphreplay.results import selection
@@ -69,7 +69,7 @@ def test_calls_of_a_procedure_that_fails_use_up_the_timeout(slowed):
 def test_reading_parameters_planning_and_compiling_use_none_of_it(graph, slowed, monkeypatch):
     gr.cache.clear()
     for name in ("values_of", "types_of", "compile"):
-        monkeypatch.setattr(Statement, name, slowed(getattr(Statement, name)))
+        monkeypatch.setattr(PreparedStatement, name, slowed(getattr(PreparedStatement, name)))
     monkeypatch.setattr(Shape, "instantiate", slowed(Shape.instantiate))
     query = graph.prepare("MATCH (n {id: 0}) RETURN size(keys(n)), $x")
     found = query.many([{"x": 1}, {"x": "a"}], timeout=100)

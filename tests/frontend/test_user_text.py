@@ -10,11 +10,11 @@ from support.gfql_wire import call, chain, forward, n, predicate, same_path
 from support.plans import plan_of
 
 import graphreplay as gr
-from graphreplay.cache.directory import cache_directory
+from graphreplay.cache.disk import cache_directory
 from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
-from graphreplay.frontend.gfql.queries import read_query
-from graphreplay.frontend.gfql.reading import Reading
+from graphreplay.frontend.gfql.parser import read_query
+from graphreplay.frontend.gfql.reading import ParseState
 from graphreplay.optimizer.fragments import Fragment, steps_of
 
 # A name's ASCII words are recalled in identifiers, so each of these has the same words as PLAIN.
@@ -99,7 +99,7 @@ def sources(text):
         prepared = graph.prepare(query)
         planned.append(plan_of(prepared, {text: text}))
     for query, _ in gfql(text):
-        planned.append(graph._gfql.compiled(*read_query(Reading(), query).parts).query.plan)
+        planned.append(graph._gfql.compiled(*read_query(ParseState(), query).parts).query.plan)
     for number, query in enumerate(planned):
         (fragment,) = steps_of(query.placement)
         assert isinstance(fragment, Fragment)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from graphreplay.common.deadline import Deadline
+from graphreplay.common.deadline import within
 from graphreplay.functions import timed_regex
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible nested set")
@@ -25,8 +25,7 @@ WORDS = ["".join(letters) for size in range(6) for letters in itertools.product(
 def assert_same(source, texts):
     pattern = re.compile(source)
     for method, text in itertools.product(("search", "match", "fullmatch"), texts):
-        with Deadline(600):
-            found = timed_regex.matches(pattern, method, text)
+        found = within(600, timed_regex.matches, pattern, method, text)
         assert found == bool(getattr(pattern, method)(text)), (source, method, text)
 
 
@@ -96,11 +95,9 @@ def test_a_match_is_retried_if_other_threads_used_up_its_processor_time(monkeypa
         return True
 
     monkeypatch.setattr(timed_regex, "_translated", lambda *_: SimpleNamespace(match=match))
-    with Deadline(600):
-        assert timed_regex.matches(re.compile("a"), "match", "a")
+    assert within(600, timed_regex.matches, re.compile("a"), "match", "a")
     assert 600 >= timeouts[0] >= timeouts[1] >= timeouts[2]
 
 
 def test_a_vast_timeout_does_not_overflow():
-    with Deadline(1e300):
-        assert timed_regex.matches(re.compile(r"(a+)+\1b"), "match", "a" * 60 + "b")
+    assert within(1e300, timed_regex.matches, re.compile(r"(a+)+\1b"), "match", "a" * 60 + "b")

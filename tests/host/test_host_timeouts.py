@@ -134,8 +134,10 @@ def test_long_strings_are_sorted_and_grouped_on_the_host():
 
 @pytest.mark.usefixtures("ticking_clock")
 def test_the_deadline_is_checked_while_many_lists_are_packed():
-    with deadline.Deadline(100), pytest.raises(OutOfTimeError):
-        Heap(0).item([[n] * 100 for n in range(1000)], ListOf(ListOf(INTEGER)))
+    with pytest.raises(OutOfTimeError):
+        deadline.within(
+            100, Heap(0).item, [[n] * 100 for n in range(1000)], ListOf(ListOf(INTEGER))
+        )
 
 
 def test_a_list_that_stands_in_many_others_is_packed_once():

@@ -20,7 +20,7 @@ from support.strategies import SCALE
 import graphreplay as gr
 from graphreplay.common.errors import OutOfTimeError
 from graphreplay.frontend.cypher.syntax import NOW
-from graphreplay.optimizer import splitting
+from graphreplay.optimizer import partial_aggregation
 from graphreplay.optimizer.fragments import ROWS
 
 pytest.importorskip("distributed")
@@ -114,14 +114,14 @@ def test_want_of_memory_runs_whole_but_want_of_time_does_not(graph, monkeypatch)
         in_parts(graph, text)
 
 
-@pytest.mark.parametrize("name", [*splitting.RANGE, ROWS, NOW])
+@pytest.mark.parametrize("name", [*partial_aggregation.RANGE, ROWS, NOW])
 def test_no_query_can_name_the_engines_own_parameters(graph, name):
     with pytest.raises(gr.QueryError, match="cannot start with a NUL"):
         graph.query(f"MATCH (p) WHERE p.id > $`{name}` RETURN count(*)", {name: 3})
 
 
 def test_too_many_groups_run_whole(graph, monkeypatch):
-    monkeypatch.setattr(splitting, "MOST_GROUPS", 1)
+    monkeypatch.setattr(partial_aggregation, "MOST_GROUPS", 1)
     text = "MATCH (p) RETURN p.id % 5, count(*)"
     with pytest.warns(UserWarning, match="a part has over 1 groups"):
         assert sorted(in_parts(graph, text).rows()) == [(n, 2) for n in range(5)]

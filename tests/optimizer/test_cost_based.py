@@ -203,7 +203,7 @@ def test_triangles_get_a_semi_join_filter(large, tables):
     text = "MATCH (a)-[:KNOWS]->(b) MATCH (b)-[:KNOWS]->(c) MATCH (c)-[:KNOWS]->(a) RETURN count(*)"
     matrix = np.zeros((PEOPLE, PEOPLE), np.float32)
     np.add.at(matrix, tuple(tables["knows"]), 1)
-    assert ("mayJoin" in large.explain(text)) == (large.device == "cpu")
+    assert ("semiJoinFilter" in large.explain(text)) == (large.device == "cpu")
     assert large.query(text).rows() == [(int((matrix @ matrix * matrix.T).sum()),)]
 
 

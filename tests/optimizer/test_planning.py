@@ -123,25 +123,25 @@ def test_a_cycle_is_closed_by_testing_for_an_edge(graph):
 def test_reach_replaces_trails_only_where_the_answer_is_equal(rest, finds, graph):
     steps = plan(graph, f"MATCH p = (a:Person {{id: 1}})-[r:KNOWS*1..3]->(b) {rest}")
     [search] = [step for step in steps if step[0] == "VarLengthExpand"]
-    assert f"finds={finds}" in search
+    assert f"mode={finds}" in search
 
 
 def test_a_shortest_path_looks_both_ends_up_first(graph):
     text = "MATCH p = shortestPath((a {id: $a})-[:KNOWS*]-(b {id: $b})) RETURN length(p)"
     first, second, search, *_ = plan(graph, text)
     assert (first[0], second[0]) == ("NodeKeySeek", "NodeKeySeek")
-    assert search[:2] == ["VarLengthExpand", "finds=shortest"]
+    assert search[:2] == ["VarLengthExpand", "mode=shortest"]
 
 
 @pytest.mark.parametrize("function", ["shortestPath", "allShortestPaths"])
 def test_a_shortest_path_with_an_open_end_searches_one_way(function, graph):
     text = f"MATCH p = {function}((a {{id: 1}})-[:KNOWS*]->(b)) RETURN length(p)"
-    assert "back_adj_lists" not in search_of(graph, text)
+    assert "reverse_adj_lists" not in search_of(graph, text)
 
 
 def test_a_shortest_path_between_known_nodes_searches_from_both(graph):
     text = "MATCH p = shortestPath((a {id: 1})-[:KNOWS*]->(b {id: 2})) RETURN length(p)"
-    assert "back_adj_lists=[(Person)<-[KNOWS]-]" in search_of(graph, text)
+    assert "reverse_adj_lists=[(Person)<-[KNOWS]-]" in search_of(graph, text)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_a_shortest_path_between_known_nodes_searches_from_both(graph):
 )
 def test_a_condition_on_every_step_is_tested_inside_the_search(condition, inside, graph):
     text = f"MATCH p = (a {{id: 1}})-[steps*]->(b) WHERE {condition} RETURN count(*)"
-    assert ("allowed=" in search_of(graph, text)) is inside
+    assert ("predicate=" in search_of(graph, text)) is inside
     assert any("IN" in step for step in plan(graph, text)) is not inside
 
 

@@ -8,11 +8,11 @@ import graphreplay as gr
 from graphreplay.common.types import INTEGER, STRING, ListOf
 from graphreplay.optimizer import rewrites
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Named, Var
+from graphreplay.plan.expressions import NamedParam, Var
 from graphreplay.plan.verifier import InvalidPlanError, verify
 
 X, Y = Var(0, INTEGER, name="x"), Var(1, INTEGER, name="y")
-ROWS = ops.Unwind(ops.Start(), Named("xs", ListOf(INTEGER)), X)
+ROWS = ops.Unwind(ops.Start(), NamedParam("xs", ListOf(INTEGER)), X)
 COUNTED = ops.Aggregate(ROWS, (), (ops.Reduction(ops.Reducer.COUNT, None),), (Y,))
 
 
@@ -23,10 +23,13 @@ COUNTED = ops.Aggregate(ROWS, (), (ops.Reduction(ops.Reducer.COUNT, None),), (Y,
         (COUNTED, "Output reads x#0, which its input lacks"),
         (ops.Apply(ROWS, ops.Start(), False, (Y,), (Var(2, INTEGER),)), "Apply reads y#1"),
         (ops.Project(ROWS, (X,), (X,)), "Project binds x#0 again"),
-        (ops.Project(ROWS, (Named("s", STRING),), (Y,)), "Project gives y#1 values of other types"),
+        (
+            ops.Project(ROWS, (NamedParam("s", STRING),), (Y,)),
+            "Project gives y#1 values of other types",
+        ),
         (ops.Filter(ROWS, X), "Filter tests a value of type"),
         (ops.Expand(ROWS, X, (), Y, Var(2, INTEGER)), "Expand starts from a value of type"),
-        (ops.Reached(ROWS, 7, Y), "Reached reads the state 7"),
+        (ops.BfsNodes(ROWS, 7, Y), "BfsNodes reads the state 7"),
     ],
 )
 def test_broken_plans(plan, problem):

@@ -60,24 +60,24 @@ def test_it_shares_its_shape_with_queries_but_keeps_its_own_names(graph):
     assert counts(profile, "expand_middle") == (1, 2, None)
 
 
-def test_a_loop_counts_its_turns(graph):
+def test_a_loop_counts_its_iterations(graph):
     profile = graph.profile("MATCH (a {id: 0})-[*]->(b) RETURN b.id")
     trails = 3 + 4 + 3 + 3
     assert len(profile.result) == trails
     assert counts(profile, "level") == (4, trails, trails)
-    assert "WHILE, 4 turns" in str(profile)
-    assert "WHILE, 4 turns" in profile.draw().svg
+    assert "WHILE, 4 iterations" in str(profile)
+    assert "WHILE, 4 iterations" in profile.draw().svg
 
 
 def test_attempts_that_overflow_are_left_out_and_chunks_add_up(device):
     profile = build(device, first_rows=1, chunk_rows=2).profile(TWO_HOPS, {"id": 0})
     assert profile.result.rows() == [(4, 3), (5, 1)]
     assert profile.retries > 0
-    turns, *rows = counts(profile, "expand_b")
-    assert turns > 1
+    iterations, *rows = counts(profile, "expand_b")
+    assert iterations > 1
     assert rows == [3, None]
-    assert counts(profile, "expand_c") == (turns, 4, 2)
-    assert [step.launches for step in named(profile, "next_chunk")] == [1, turns]
+    assert counts(profile, "expand_c") == (iterations, 4, 2)
+    assert [step.launches for step in named(profile, "next_chunk")] == [1, iterations]
 
 
 def test_a_kernel_that_a_limit_may_have_stopped_has_no_count_of_its_input(graph):

@@ -7,7 +7,7 @@ import pytest
 import graphreplay as gr
 from graphreplay.common import deadline
 from graphreplay.host.graph import GRAPH_FUNCTIONS
-from graphreplay.host.values import Ref
+from graphreplay.host.values import EntityRef
 
 ROWS = 5000
 START = dt.datetime(2020, 1, 1)
@@ -57,14 +57,14 @@ def test_rows_keep_their_values_and_their_order(graph, value):
     ],
 )
 def test_the_deadline_is_checked_before_the_host_works_on_the_rows(graph, clock, monkeypatch, text):
-    expected, make = graph.query(text).rows(), Ref.__init__
+    expected, make = graph.query(text).rows(), EntityRef.__init__
 
     def slow_make(*given):
         make(*given)
         clock[0] += 1
 
     with monkeypatch.context() as patch:
-        patch.setattr(Ref, "__init__", slow_make)
+        patch.setattr(EntityRef, "__init__", slow_make)
         patch.setitem(GRAPH_FUNCTIONS, "keys", lambda *_: pytest.fail("it went on"))
         with pytest.raises(gr.ResourceError, match="timeout"):
             graph.query(text, timeout=1000)

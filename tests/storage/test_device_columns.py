@@ -20,7 +20,7 @@ from support.device_columns import COLUMNS, NOON, on_device, table
 import graphreplay as gr
 from graphreplay.api.graph import store_of
 from graphreplay.common import deadline
-from graphreplay.storage.device import DeviceArray, held_in
+from graphreplay.storage.device import DeviceArray, columns_in
 from graphreplay.storage.keys import factorised
 
 SIZE = 50_000
@@ -266,7 +266,7 @@ def test_a_proxy_of_cudf_pandas_is_read_on_the_device(monkeypatch):
     monkeypatch.setattr(cudf.DataFrame, "__module__", "cudf.core.dataframe")
     edges = Proxy(_fsproxy_wrapped=cudf.DataFrame({"src": [1], "dst": [2], "w": [5]}))
     graph = gr.Graph.from_frames(None, edges, device="cpu")
-    assert isinstance(held_in(graph._store.edges[0].properties)["w"], DeviceArray)
+    assert isinstance(columns_in(graph._store.edges[0].properties)["w"], DeviceArray)
     assert graph.query(PAIRS).rows() == [(1, 2)]
 
 

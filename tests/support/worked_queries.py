@@ -38,7 +38,7 @@ class Node:
             and self in {"->": [edge.source], "<-": [edge.target], "-": [self]}[arrow]
         ]
 
-    def near(self, arrow="->", types="E"):
+    def neighbours(self, arrow="->", types="E"):
         return [node for _, node in self.steps(arrow, types)]
 
     def trails(self, least, most, arrow="->", types="E"):

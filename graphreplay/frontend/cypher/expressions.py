@@ -36,12 +36,12 @@ from graphreplay.plan.expressions import (
     Const,
     Expr,
     Field,
-    Gives,
     InTables,
     Invoke,
     Let,
     Loop,
-    Named,
+    LoopKind,
+    NamedParam,
     Null,
     Op,
     Property,
@@ -89,7 +89,7 @@ class Binder:
                 return _constant(node.value, DYNAMIC, node.span)
             case s.Parameter():
                 type_ = context.parameter_types[node.name]
-                return Null() if type_ is NULL else Named(node.name, type_)
+                return Null() if type_ is NULL else NamedParam(node.name, type_)
             case s.Variable():
                 return self.variable(node)
             case s.PropertyAccess():
@@ -116,10 +116,10 @@ class Binder:
         raise QueryError("a pattern can only stand where a condition does", node.span, hint)
 
     def _folded(self, expr: Expr, span: Span) -> Expr:
-        if isinstance(expr, Var | Const | Named | Null) or not is_fixed(expr):
+        if isinstance(expr, Var | Const | NamedParam | Null) or not is_fixed(expr):
             return expr
         parts = list(walk(expr))
-        if any(isinstance(part, Named) for part in parts):
+        if any(isinstance(part, NamedParam) for part in parts):
             return expr
         waits = not self.context.options.fold or any(map(_may_take_long, parts))
         if waits and expr.type is not DYNAMIC:
@@ -341,41 +341,41 @@ def _iteration(outer: Binder, node: s.Iteration) -> Expr:
     item = context.builder.new_var(held, True, node.variable.name)
     context.builder.widths.bind(item, items)
     binder = outer.with_variable(node.variable.name, item)
-    if node.gives is Gives.REDUCE:
+    if node.kind is LoopKind.REDUCE:
         return _reduce(outer, binder, node, item, items)
 
     if s.has_subquery((node.where, node.body)):
         items = _comprehension_subquery(binder, items, item, node.where, node.body)
-        if node.gives is Gives.LIST:
+        if node.kind is LoopKind.LIST:
             return items
         items, held = rules.as_list(context.builder, items, "IN", node.span)
         item = context.builder.new_var(held, True, "outcome")
         outcome = rules.condition(context.builder, item, "WHERE", node.span)
-        return Loop(node.gives, item, items, outcome, BOOLEAN)
-    if node.gives is not Gives.LIST and node.body:
-        return Loop(node.gives, item, items, binder.condition(node.body, "WHERE"), BOOLEAN)
+        return Loop(node.kind, item, items, outcome, BOOLEAN)
+    if node.kind is not LoopKind.LIST and node.body:
+        return Loop(node.kind, item, items, binder.condition(node.body, "WHERE"), BOOLEAN)
     where = binder.condition(node.where, "WHERE") if node.where else None
     body = binder.bind(node.body) if node.body else item
-    return Loop(Gives.LIST, item, items, body, types.list_of(body.type), where)
+    return Loop(LoopKind.LIST, item, items, body, types.list_of(body.type), where)
 
 
 def _reduce(outer: Binder, binder: Binder, node: s.Iteration, item: Var, items: Expr) -> Expr:
     """The total's type is widened until a step leaves it as it is."""
-    context, name, step = outer.context, node.total, node.body
+    context, name, step = outer.context, node.accumulator, node.body
     assert name
     assert step
-    assert node.first
+    assert node.initial
     if s.has_subquery(step):
         hint = "Map the list with a comprehension first, and reduce that."
         raise UnsupportedError("the step of a reduce cannot read the graph", step.span, hint)
-    first = outer.bind(node.first)
+    first = outer.bind(node.initial)
     type_, widenings = first.type, 0
     while True:
         total = context.builder.new_var(type_, True, name.name)
         body = binder.with_variable(name.name, total).bind(step)
         if (wider := types.unify((type_, body.type))) == type_:
             body, first = (rules.cast(context.builder, value, type_) for value in (body, first))
-            return Loop(Gives.REDUCE, item, items, body, type_, total=total, first=first)
+            return Loop(LoopKind.REDUCE, item, items, body, type_, accumulator=total, initial=first)
         context.builder.size.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
         widenings += 1
         type_ = wider if widenings <= _MAX_WIDENINGS else DYNAMIC

@@ -16,8 +16,8 @@ from graphreplay.frontend.cypher.expressions import Binder, as_adjacency
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
 from graphreplay.plan.analysis import can_raise, host_reason, reads
-from graphreplay.plan.expressions import Call, Const, Expr, Gives, Op, Var, is_present, negated
-from graphreplay.plan.operators import Finds
+from graphreplay.plan.expressions import Call, Const, Expr, LoopKind, Op, Var, is_present, negated
+from graphreplay.plan.operators import PathMode
 from graphreplay.plan.patterns import Link, VarLength, tables_of
 
 _UNBOUNDED = 2**63 - 1
@@ -126,7 +126,7 @@ class _MatchBinder:
     # The shape of the pattern
 
     def _collect(self, path: s.PathPattern) -> None:
-        if path.finds is not Finds.TRAILS and len(path.relationships) != 1:
+        if path.mode is not PathMode.TRAILS and len(path.relationships) != 1:
             raise QueryError("a shortest path needs a pattern with one relationship", path.span)
         nodes = [self._node(element) for element in path.nodes]
         for relationship, left, right in zip(path.relationships, nodes, nodes[1:], strict=False):
@@ -191,7 +191,7 @@ class _MatchBinder:
         syntax, variable = link.syntax, link.syntax.variable
         entity = Entity(Kind.RELATIONSHIP, tuple(sorted(link.tables)))
         edge = self.context.builder.new_var(entity, name=variable.name if variable else "")
-        if syntax.hops or link.path.finds is not Finds.TRAILS:
+        if syntax.hops or link.path.mode is not PathMode.TRAILS:
             var_length = self._var_length(link, edge)
             if variable:
                 self._name_list(variable, var_length, syntax)
@@ -206,7 +206,7 @@ class _MatchBinder:
         self, variable: s.Variable, var_length: VarLength, syntax: s.RelationshipPattern
     ) -> None:
         known = self.outer.get(variable.name)
-        if not syntax.hops or (known and var_length.mode is not Finds.TRAILS):
+        if not syntax.hops or (known and var_length.mode is not PathMode.TRAILS):
             raise UnsupportedError("this variable on a shortest path is not supported", syntax.span)
         if not known:
             self._declare(variable, var_length.edges)
@@ -219,7 +219,7 @@ class _MatchBinder:
             raise _conflict(variable, known, "a list of relationships")
 
     def _var_length(self, link: _BoundLink, edge: Var) -> VarLength:
-        context, syntax, finds = self.context, link.syntax, link.path.finds
+        context, syntax, finds = self.context, link.syntax, link.path.mode
         own = {syntax.variable.name: edge} if syntax.variable else {}
         binder, conditions = Binder(context, self.outer | own), (syntax.properties, syntax.where)
         allowed = None
@@ -247,7 +247,7 @@ class _MatchBinder:
         return VarLength(
             finds,
             min_hops=bound(
-                hops.least, 1, Op.HOP_COUNT if finds is Finds.TRAILS else Op.ZERO_OR_ONE
+                hops.least, 1, Op.HOP_COUNT if finds is PathMode.TRAILS else Op.ZERO_OR_ONE
             ),
             max_hops=bound(hops.most, _UNBOUNDED, Op.HOP_COUNT),
             step_filters=tuple(allowed),
@@ -289,7 +289,7 @@ class _MatchBinder:
         """Engines disagree on whether a shortest path must avoid the rest of its MATCH."""
         for written in self.links:
             others = (other.tables for other in self.links if other is not written)
-            if written.path.finds is not Finds.TRAILS and any(
+            if written.path.mode is not PathMode.TRAILS and any(
                 written.tables & tables for tables in others
             ):
                 raise UnsupportedError(
@@ -363,7 +363,7 @@ def _push_into_steps(
 
     A search then never takes a step that fails it, and the path need not be built.
     """
-    if not (isinstance(condition, s.Iteration) and condition.gives in (Gives.ALL, Gives.NONE)):
+    if not (isinstance(condition, s.Iteration) and condition.kind in (LoopKind.ALL, LoopKind.NONE)):
         return None
     body, name = condition.body, condition.variable.name
     parts = _parts(condition.items, paths)
@@ -372,7 +372,7 @@ def _push_into_steps(
 
     def holds(var: Var) -> Expr:
         met = outer.with_variable(name, var).condition(body, "WHERE")
-        return met if condition.gives is Gives.ALL else negated(met)
+        return met if condition.kind is LoopKind.ALL else negated(met)
 
     nodes, links = parts
     predicates = [holds(node) for node in nodes]
@@ -416,7 +416,7 @@ def _parts(
 def _refuse_on_shortest(clause: s.MatchClause, condition: s.Expression) -> None:
     """In Cypher a condition on a shortest path picks the shortest that meets it, which is a
     different search. Only an upper bound on the length is the same as filtering afterwards."""
-    shortest = [path for path in clause.paths if path.finds is not Finds.TRAILS]
+    shortest = [path for path in clause.paths if path.mode is not PathMode.TRAILS]
     names = s.names_in(tuple((p.variable, p.relationships[0].variable) for p in shortest))
     match condition:
         case (

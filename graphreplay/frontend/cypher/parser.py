@@ -14,7 +14,7 @@ from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark import __version__ as lark_version
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
-from graphreplay.cache import entries
+from graphreplay.cache import disk
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.frontend.cypher import lexer, syntax
@@ -37,7 +37,7 @@ def load_parser() -> Lark:
         return saved.getvalue()
 
     inputs = [grammar, repr(_OPTIONS), lark_version, sys.version]
-    return Lark.load(BytesIO(entries.fetch("tables", inputs, build)))
+    return Lark.load(BytesIO(disk.fetch("tables", inputs, build)))
 
 
 def parse(text: str) -> syntax.Statement:

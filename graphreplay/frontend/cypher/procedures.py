@@ -115,7 +115,7 @@ def _find(context: Context, clause: s.CallProcedure) -> _Callee:
     return _BUILT_IN[clause.name]
 
 
-def _entities(context: Context, compute: ops.Compute, kind: Kind) -> tuple[Var, ...]:
+def _entities(context: Context, compute: ops.RunProcedure, kind: Kind) -> tuple[Var, ...]:
     """A node, or a relationship between its two nodes."""
     node, edge = Entity(Kind.NODE, compute.tables), Entity(Kind.RELATIONSHIP, compute.edge_tables)
     named = {"node": node}
@@ -126,7 +126,7 @@ def _entities(context: Context, compute: ops.Compute, kind: Kind) -> tuple[Var, 
 
 def _read(
     context: Context,
-    compute: ops.Compute,
+    compute: ops.RunProcedure,
     entities: tuple[Var, ...],
     results: tuple[Var, ...],
     conditions: list[s.Expression],
@@ -149,9 +149,9 @@ def _read(
             subject = entities[0]
             context.builder.match(entities, [], early)
     if isinstance(compute.algorithm, Algorithm):
-        context.builder.add(ops.Computed, compute.number, subject, *results)
+        context.builder.add(ops.AlgorithmResult, compute.number, subject, *results)
     else:
-        context.builder.add(ops.Yielded, compute.number, subject, results)
+        context.builder.add(ops.ProcedureResult, compute.number, subject, results)
     return late
 
 
@@ -200,7 +200,7 @@ class _CallBinder:
                 )
                 raise QueryError(message, first.span, listed)
 
-    def operator(self) -> ops.Compute:
+    def operator(self) -> ops.RunProcedure:
         context, algorithm = self.context, self.procedure.algorithm
         tables = self._tables(Kind.NODE, "labels")
         edge_tables = self._tables(Kind.RELATIONSHIP, "types")
@@ -211,7 +211,7 @@ class _CallBinder:
         adj_lists = self._adj_lists(tables, edge_tables) if isinstance(algorithm, Algorithm) else ()
         weight = self._weight(edge_tables)
         number = context.builder.new_var(NULL).number
-        return ops.Compute(
+        return ops.RunProcedure(
             ops.Start(),
             number,
             algorithm,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from graphreplay.common.errors import Span
-from graphreplay.plan.expressions import Gives
-from graphreplay.plan.operators import Finds
+from graphreplay.plan.expressions import LoopKind
+from graphreplay.plan.operators import PathMode
 from graphreplay.plan.patterns import Direction
 
 NOW = "\0now"
@@ -128,13 +128,13 @@ class MapProjection(Syntax):
 class Iteration(Syntax):
     """A list comprehension, a quantifier or a reduce."""
 
-    gives: Gives
+    kind: LoopKind
     variable: Variable
     items: Expression
     where: Expression | None
     body: Expression | None
-    total: Variable | None = None
-    first: Expression | None = None
+    accumulator: Variable | None = None
+    initial: Expression | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,7 +220,7 @@ class PathPattern(Syntax):
     nodes: tuple[Element, ...]
     relationships: tuple[RelationshipPattern, ...]
     variable: Variable | None = None
-    finds: Finds = Finds.TRAILS
+    mode: PathMode = PathMode.TRAILS
 
 
 # Clauses

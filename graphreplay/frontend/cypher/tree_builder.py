@@ -13,8 +13,8 @@ from lark import Token, Tree
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span, UnsupportedError
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.plan.expressions import Gives
-from graphreplay.plan.operators import Finds
+from graphreplay.plan.expressions import LoopKind
+from graphreplay.plan.operators import PathMode
 from graphreplay.plan.patterns import Direction
 
 _OPERATORS = {
@@ -154,10 +154,10 @@ class _TreeBuilder:
         return replace(path, variable=variable)
 
     def on_shortest(self, span: Span, path: s.PathPattern) -> s.PathPattern:
-        return replace(path, span=span, finds=Finds.SHORTEST)
+        return replace(path, span=span, mode=PathMode.SHORTEST)
 
     def on_all_shortest_paths(self, span: Span, path: s.PathPattern) -> s.PathPattern:
-        return replace(path, span=span, finds=Finds.ALL_SHORTEST)
+        return replace(path, span=span, mode=PathMode.ALL_SHORTEST)
 
     def on_chain(self, span: Span, *elements: Any) -> s.PathPattern:
         return s.PathPattern(span, elements[::2], elements[1::2])
@@ -282,15 +282,15 @@ class _TreeBuilder:
         return self.on_name(span, token), items
 
     def on_list_comprehension(self, span: Span, over: Any, where: Any, body: Any) -> s.Iteration:
-        return s.Iteration(span, Gives.LIST, *self._over(over), where, body)
+        return s.Iteration(span, LoopKind.LIST, *self._over(over), where, body)
 
     def on_quantifier(self, span: Span, name: Token, over: Any, where: Any) -> s.Iteration:
         if where is None:
             raise QueryError(f"{name.lower()}() needs a WHERE", span)
-        return s.Iteration(span, Gives(name.lower()), *self._over(over), None, where)
+        return s.Iteration(span, LoopKind(name.lower()), *self._over(over), None, where)
 
     def on_reduce(self, span: Span, total: Any, first: Any, over: Any, body: Any) -> s.Iteration:
-        return s.Iteration(span, Gives.REDUCE, *self._over(over), None, body, total, first)
+        return s.Iteration(span, LoopKind.REDUCE, *self._over(over), None, body, total, first)
 
     def on_subquery(self, span: Span, kind: Token, statement: s.Statement) -> s.Subquery:
         return s.Subquery(span, kind.upper(), statement)
@@ -304,7 +304,7 @@ class _TreeBuilder:
     def on_path_expression(self, span: Span, path: s.PathPattern) -> s.Expression:
         name = s.Variable(span, "\0path")
         paths = self.on_pattern_comprehension(span, replace(path, variable=name), None, name)
-        return s.FunctionCall(span, "head", (paths,)) if path.finds is Finds.SHORTEST else paths
+        return s.FunctionCall(span, "head", (paths,)) if path.mode is PathMode.SHORTEST else paths
 
     def on_pattern_predicate(self, span: Span, *parts: Any) -> s.PatternPredicate:
         first = s.Element(span, *parts[:3])

@@ -8,7 +8,7 @@ from typing import Any
 from graphreplay.common.types import Type
 from graphreplay.frontend.gfql.syntax import Values
 from graphreplay.plan.builder import PlanBuilder
-from graphreplay.plan.expressions import Named
+from graphreplay.plan.expressions import NamedParam
 from graphreplay.storage.store import Store
 
 Convert = Callable[[Values], Any]
@@ -20,6 +20,6 @@ class GfqlBuilder(PlanBuilder):
         self.converters: dict[str, Convert] = {}
         """For each parameter of the plan, how to get it from a query's values."""
 
-    def parameter(self, hint: str, type_: Type, convert: Convert) -> Named:
+    def parameter(self, hint: str, type_: Type, convert: Convert) -> NamedParam:
         self.converters[name := f"{hint}#{len(self.converters)}"] = convert
-        return Named(name, type_)
+        return NamedParam(name, type_)

@@ -129,12 +129,12 @@ class _Searches:
         return number
 
     def reached(self, bfs: int) -> Var:
-        self.builder.add(ops.Reached, bfs, node := self.builder.new_entity(Kind.NODE, "node"))
+        self.builder.add(ops.BfsNodes, bfs, node := self.builder.new_entity(Kind.NODE, "node"))
         return node
 
     def walked(self, bfs: int) -> _BfsEdge:
         edge = self.new_edge()
-        self.builder.add(ops.Walked, bfs, edge.tail, edge.relationship, edge.head, edge.level)
+        self.builder.add(ops.BfsEdges, bfs, edge.tail, edge.relationship, edge.head, edge.level)
         return edge
 
     @contextmanager
@@ -269,7 +269,10 @@ class _EdgeStepLowering:
         length = Call(
             Op.ADD, (NodeState(StateField.DEPTH, self.forward, edge.head), edge.hop), INTEGER
         )
-        in_range = test(Op.AT_MOST, self.least, edge.level), test(Op.AT_MOST, length, self.most)
+        in_range = (
+            test(Op.LESS_EQUAL, self.least, edge.level),
+            test(Op.LESS_EQUAL, length, self.most),
+        )
         matches = self._matches(edge.head, edge.tail) if self.undirected else None
         self.back = self._bfs(seed, self.forward, edge, all_of(*in_range, matches))
 
@@ -310,7 +313,8 @@ class _EdgeStepLowering:
                     least = self._parameter("output_min_hops", lambda hops: hops.output_least)
                     most = self._parameter("output_max_hops", lambda hops: hops.output_most)
                     shown = all_of(
-                        test(Op.AT_MOST, least, edge.level), test(Op.AT_MOST, edge.level, most)
+                        test(Op.LESS_EQUAL, least, edge.level),
+                        test(Op.LESS_EQUAL, edge.level, most),
                     )
                 self.builder.filter(when, shown)
                 if end == "edge":

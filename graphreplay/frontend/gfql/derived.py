@@ -40,8 +40,8 @@ def _regex(column: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array
         """Each batch gets the whole timeout, which stops backtracking but not a long column."""
         found: list[bool] = []
         for start in range(0, len(texts), _BATCH):
-            with deadline.renewed():
-                found += map(match, texts[start : start + _BATCH])
+            matching = map(match, texts[start : start + _BATCH])
+            deadline.within(deadline.whole_timeout(), found.extend, matching)
         return found
 
     return _of_strings(in_batches, column)

@@ -17,13 +17,13 @@ from graphreplay.frontend.gfql import coercion, derived
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.reading import (
     Fields,
-    Reading,
+    ParseState,
     check_depth,
-    described,
     field,
-    is_described,
+    has_wire_fields,
     refuse_unknown,
     required,
+    wire_fields,
 )
 from graphreplay.frontend.gfql.syntax import Anchor, Condition, Logic
 from graphreplay.functions import automata
@@ -70,20 +70,20 @@ _FLIPPED = str.maketrans("<>", "><")
 _SUBSET = "A query string may have columns, literals, comparisons, 'in', 'and', 'or' and 'not'."
 
 
-def read_filter(reading: Reading, fields: Fields, name: str) -> Condition | None:
+def read_filter(reading: ParseState, fields: Fields, name: str) -> Condition | None:
     tests = []
     for column, value in field(fields, name, dict, {}).items():
         if not isinstance(column, str):
             raise QueryError(f"the keys of {name} must be names of columns, not {column!r}")
-        if type(value) not in _SCALARS and is_described(value):
+        if type(value) not in _SCALARS and has_wire_fields(value):
             if isinstance(value, dict) and "type" not in fields:
-                reading.lenient("a predicate in the wire format outside a step in it")
+                reading.nonportable("a predicate in the wire format outside a step in it")
             tests.append(_predicate(reading, column, value))
         elif isinstance(value := reading.plain(value), list):
             tests.append(_member(reading, column, value, finds_null=False))
         else:
             if not isinstance(value, int | float | str):
-                reading.lenient("a filter value that is not a number or a string")
+                reading.nonportable("a filter value that is not a number or a string")
             tests.append(_compare(reading, column, "==", value))
     return both(*tests)
 
@@ -93,42 +93,42 @@ def both(*conditions: Condition | None) -> Condition | None:
     return Logic("and", parts) if len(parts) > 1 else parts[0] if parts else None
 
 
-def _compare(reading: Reading, column: str, sign: str, value: Any) -> Condition:
+def _compare(reading: ParseState, column: str, sign: str, value: Any) -> Condition:
     if value is None:
         return _NEVER
     class_ = next((class_ for class_ in _SCALARS if isinstance(value, class_)), None)
     if class_ is None:
         raise QueryError(f"column {column!r} cannot be compared with a {type(value).__name__}")
     if class_ is int and not -(2**63) <= value < 2**63:
-        reading.lenient("an integer beyond 64 bits")
+        reading.nonportable("an integer beyond 64 bits")
         value, class_ = coercion.as_float(value), float
     return s.Compare(column, sign, reading.slot(value), class_)
 
 
-def _member(reading: Reading, column: str, options: list[Any], finds_null: bool) -> Condition:
+def _member(reading: ParseState, column: str, options: list[Any], finds_null: bool) -> Condition:
     if not set(map(type, options)) <= {int, float, str}:
-        reading.lenient("a list of more than numbers and strings")
+        reading.nonportable("a list of more than numbers and strings")
         options = [_operand(reading, option) for option in options]
     return s.Member(column, reading.slot(options), finds_null)
 
 
-def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) -> Condition:
+def _predicate(reading: ParseState, column: str, predicate: Any, depth: int = 0) -> Condition:
     reading.count(1)
-    name, fields = described(predicate, f"the predicate on {column!r}")
+    name, fields = wire_fields(predicate, f"the predicate on {column!r}")
     if name in ("datetime", "date", "time"):
-        reading.lenient("a date outside a predicate")
+        reading.nonportable("a date outside a predicate")
         return _compare(reading, column, "==", _operand(reading, predicate))
     if name not in _FIELDS:
         raise QueryError(f"there is no predicate {name!r}", hint=suggestion(name, _FIELDS))
     if isinstance(predicate, dict):
         refuse_unknown(fields, ("type", *_FIELDS[name]), f"the predicate {name}")
         if any(value is None for key, value in fields.items() if key != "na"):
-            reading.lenient("a null field")
+            reading.nonportable("a null field")
     # PyGraphistry has two classes of each name, and those of this module take only numbers.
     if type(predicate).__module__.endswith(".numeric") and not all(
         type(fields.get(key, 0)) in (int, float) for key in ("val", "lower", "upper")
     ):
-        reading.lenient("a numeric predicate with another value")
+        reading.nonportable("a numeric predicate with another value")
     if sign := _SIGNS.get(name):
         return _compare(reading, column, sign, _bound(reading, fields, "val", name))
     if name in _PARTS:
@@ -140,7 +140,7 @@ def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) ->
             equal = "=" * field(fields, "inclusive", bool, True)
             low, high = (_bound(reading, fields, end, name) for end in ("lower", "upper"))
             if isinstance(low, str) or isinstance(high, str):
-                reading.lenient("a range of strings")
+                reading.nonportable("a range of strings")
             ends = (f">{equal}", low), (f"<{equal}", high)
             return Logic("and", tuple(_compare(reading, column, *end) for end in ends))
         case "IsIn":
@@ -161,11 +161,11 @@ def _predicate(reading: Reading, column: str, predicate: Any, depth: int = 0) ->
     return s.Derived(column, name, (keep,))
 
 
-def _bound(reading: Reading, fields: Fields, name: str, predicate: str) -> Any:
+def _bound(reading: ParseState, fields: Fields, name: str, predicate: str) -> Any:
     return _operand(reading, required(fields, name, object, predicate))
 
 
-def _operand(reading: Reading, value: Any) -> Any:
+def _operand(reading: ParseState, value: Any) -> Any:
     """A value in a predicate, where dates and times have a form of their own."""
     if hasattr(value, "as_pandas_value"):
         value = value.to_json()
@@ -179,14 +179,14 @@ def _operand(reading: Reading, value: Any) -> Any:
         if class_ is dt.datetime and not moment.tzinfo:
             zone = value.get("timezone", "UTC")
             if zone != "UTC":
-                reading.lenient("a local time in a named zone")
+                reading.nonportable("a local time in a named zone")
             return moment.replace(tzinfo=dt.UTC if zone.upper() == "UTC" else ZoneInfo(zone))
     except (KeyError, TypeError, ValueError, AttributeError, OSError):
         raise QueryError(f"{value!r} is not a date or a time of the wire format") from None
     return moment
 
 
-def _text(reading: Reading, column: str, name: str, fields: Fields) -> Condition:
+def _text(reading: ParseState, column: str, name: str, fields: Fields) -> Condition:
     affix = name in ("Startswith", "Endswith")
     patterns = required(fields, "pat", (str, list, tuple) if affix else str, name)
     patterns = [patterns] if isinstance(patterns, str) else patterns
@@ -194,7 +194,7 @@ def _text(reading: Reading, column: str, name: str, fields: Fields) -> Condition
         raise QueryError(f"{name} needs strings, not {patterns!r}")
     ignore_case, flags = not field(fields, "case", bool, True), field(fields, "flags", int, 0)
     if flags or not patterns or (ignore_case and not "".join(patterns).isascii()):
-        reading.lenient("a pattern that pandas may read otherwise")
+        reading.nonportable("a pattern that pandas may read otherwise")
 
     parts: list[Condition] = [s.Missing(column)] if field(fields, "na", bool) else []
     for pattern in patterns:
@@ -209,9 +209,9 @@ def _text(reading: Reading, column: str, name: str, fields: Fields) -> Condition
     return parts[0] if len(parts) == 1 else Logic("or", tuple(parts))
 
 
-def _regex(reading: Reading, column: str, part: Anchor, pattern: str, flags: int) -> Condition:
+def _regex(reading: ParseState, column: str, part: Anchor, pattern: str, flags: int) -> Condition:
     if not _PORTABLE.fullmatch(pattern) or re.search(r"[*+?}]\+|\\\$$", pattern):
-        reading.lenient("a pattern that pandas may read otherwise")
+        reading.nonportable("a pattern that pandas may read otherwise")
     if table := _automaton(pattern, flags, part):
         return s.Accepts(column, reading.slot(table))
     return s.Derived(column, "Regex", (pattern, flags, part))
@@ -224,13 +224,13 @@ def _automaton(pattern: str, flags: int, part: Anchor) -> list[int] | None:
         compiled = re.compile(pattern, flags)
     except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise QueryError(f"{pattern!r} is not a regular expression: {error}") from None
-    return automata.table_of(compiled, part is Anchor.ANYWHERE, part is not Anchor.WHOLE)
+    return automata.transition_table(compiled, part is Anchor.ANYWHERE, part is not Anchor.WHOLE)
 
 
 # Query strings: the comparisons and boolean operators
 
 
-def read_query_string(reading: Reading, fields: Fields, name: str) -> Condition | None:
+def read_query_string(reading: ParseState, fields: Fields, name: str) -> Condition | None:
     if (text := field(fields, name, str)) is None:
         return None
     tree, quoted = _parse_query_string(text)
@@ -263,7 +263,7 @@ def _parse_query_string(text: str) -> tuple[ast.expr, dict[str, str]]:
 
 @dataclass(frozen=True)
 class _QueryStringReader:
-    reading: Reading
+    reading: ParseState
     text: str
     quoted: dict[str, str]
 
@@ -280,7 +280,7 @@ class _QueryStringReader:
                 pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
                 return Logic("and", tuple(self._comparison(op, *pair) for pair, op in pairs))
             case ast.Name():
-                self.reading.lenient("a bare column in a query string")
+                self.reading.nonportable("a bare column in a query string")
                 return _compare(self.reading, self._column(node), "==", True)
         raise self._outside(node)
 

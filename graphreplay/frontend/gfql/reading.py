@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 )
 
 
-class Reading:
+class ParseState:
     """Gathers the values of one query."""
 
     def __init__(self) -> None:
@@ -39,22 +39,22 @@ class Reading:
         self.values.append(value)
         return len(self.values) - 1
 
-    def lenient(self, what: str) -> None:
+    def nonportable(self, what: str) -> None:
         """Called for what PyGraphistry refuses or may read otherwise. Transparent mode stops."""
 
     def plain(self, value: Any) -> Any:
         items = value if type(value) in (list, tuple) else [value]
         if not _BUILT_IN.issuperset(map(type, items)):
-            self.lenient("a value that is not of a built-in class")
+            self.nonportable("a value that is not of a built-in class")
         return plain(value)
 
 
-def is_described(value: Any) -> bool:
+def has_wire_fields(value: Any) -> bool:
     """Whether it is a dict of the wire format, or an object that stands for one."""
     return isinstance(value, dict) or hasattr(value, "from_json")
 
 
-def described(value: Any, what: str) -> tuple[str, Fields]:
+def wire_fields(value: Any, what: str) -> tuple[str, Fields]:
     """The wire type and fields. An object's attributes have the same names, bar `_name`."""
     if isinstance(value, dict):
         if not isinstance(type_ := value.get("type"), str):
@@ -89,7 +89,7 @@ def refuse_unknown(fields: Fields, known: Collection[str], what: str) -> None:
         raise QueryError(f"{what} has no field {name!r}", hint=suggestion(str(name), known))
 
 
-def count(reading: Reading, fields: Fields, name: str, least: int = 0) -> int | None:
+def count(reading: ParseState, fields: Fields, name: str, least: int = 0) -> int | None:
     if (value := fields.get(name)) is None:
         return None
     if type(value := reading.plain(value)) is not int or value < least:
@@ -107,4 +107,4 @@ def check_depth(text: str) -> None:
             deepest = max(deepest, limits.BRACKETS.check(depth := depth + 1))
         elif token.lastgroup == "close":
             depth -= 1
-    limits.make_room(deepest)
+    limits.ensure_recursion_limit(deepest)

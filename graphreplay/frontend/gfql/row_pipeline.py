@@ -15,14 +15,14 @@ from graphreplay.frontend.cypher import syntax as cypher
 from graphreplay.frontend.cypher.context import Context, Options
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.cypher.parser import parse
-from graphreplay.frontend.gfql import labelling
+from graphreplay.frontend.gfql import step_columns
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.chains import lower_chain
 from graphreplay.frontend.gfql.columns import key_of, names_of, refuse_keys, value_of
 from graphreplay.frontend.gfql.conditions import Conditions
-from graphreplay.frontend.gfql.joined import Paths
-from graphreplay.frontend.gfql.tagged_ids import ENTITIES, IdTag, code, prefix
+from graphreplay.frontend.gfql.paths import Paths
+from graphreplay.frontend.gfql.tagged_ids import ENTITY_RANGE, IdTag, first_id, prefix
 from graphreplay.plan import operators as ops
 from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import (
@@ -295,18 +295,18 @@ def _subgraph(builder: GfqlBuilder, chain: s.Chain, kind: Kind) -> Columns:
     id_, hop = lower_tagged_ids(builder, chain)
     entity = builder.new_entity(kind, kind.value)
     shown = IdTag.NODE if kind is Kind.NODE else IdTag.EDGE
-    is_edge = _in_range(id_, code(IdTag.EDGE, 0), code(IdTag.MATCH, 0))
+    is_edge = _in_range(id_, first_id(IdTag.EDGE, 0), first_id(IdTag.MATCH, 0))
     builder.filter(is_edge if kind is Kind.RELATIONSHIP else negated(is_edge))
-    number = Call(Op.MODULO, (id_, Const(ENTITIES, INTEGER)), INTEGER)
+    number = Call(Op.MODULO, (id_, Const(ENTITY_RANGE, INTEGER)), INTEGER)
     builder.add(ops.Project, (Call(Op.CAST, (number,), entity.type),), (entity,))
 
     first = builder.new_integer("ordinal")
     totals = {first: Reduction(Reducer.MIN, id_)}
     added = Columns()
-    for column in labelling.added_columns(chain, kind):
+    for column in step_columns.added_columns(chain, kind):
         hops = []
-        for tag, position in column.facts:
-            here = _in_range(id_, code(tag, position), code(tag, position + 1))
+        for tag, position in column.tags:
+            here = _in_range(id_, first_id(tag, position), first_id(tag, position + 1))
             hops.append(builder.new_var(INTEGER, True, column.name))
             totals[hops[-1]] = Reduction(Reducer.MIN, case_when(here, hop, Null(INTEGER)))
         found = Call(Op.COALESCE, tuple(hops), INTEGER)
@@ -315,9 +315,9 @@ def _subgraph(builder: GfqlBuilder, chain: s.Chain, kind: Kind) -> Columns:
     builder.aggregate([entity], totals)
     builder.filter(test(Op.LESS, first, prefix(IdTag(shown + 1), 0)))
     builder.level.order = (first,)
-    return labelling.arranged(_columns(builder, entity), added, kind)
+    return step_columns.arranged(_columns(builder, entity), added, kind)
 
 
 def _in_range(id_: Var, start: int, end: int) -> Expr:
-    from_start = test(Op.AT_MOST, Const(start, INTEGER), id_)
+    from_start = test(Op.LESS_EQUAL, Const(start, INTEGER), id_)
     return test(Op.AND, from_start, test(Op.LESS, id_, Const(end, INTEGER)))

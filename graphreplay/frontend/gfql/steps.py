@@ -10,7 +10,7 @@ from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.predicates import both, read_filter, read_query_string
-from graphreplay.frontend.gfql.reading import Fields, Reading, count, field, refuse_unknown
+from graphreplay.frontend.gfql.reading import Fields, ParseState, count, field, refuse_unknown
 from graphreplay.frontend.gfql.syntax import UNBOUNDED, EdgeStep, NodeStep
 from graphreplay.plan.patterns import Direction
 
@@ -33,7 +33,7 @@ _EDGE_FIELDS = HOP_FIELDS | {"type", "name", "_name", *_NOT_SUPPORTED}
 _SIGNS = {"eq": "==", "neq": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
-def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any) -> s.Chain:
+def read_chain(reading: ParseState, steps: Sequence[tuple[str, Fields]], where: Any) -> s.Chain:
     """An edge at an end, or beside another edge, implies a node with no filter."""
     nodes: list[NodeStep] = []
     edges: list[EdgeStep] = []
@@ -41,7 +41,7 @@ def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any
     for type_, fields in steps:
         if type_ == "Node":
             if len(nodes) > len(edges):
-                reading.lenient("adjacent node steps")
+                reading.nonportable("adjacent node steps")
                 merges = limits.descend(merges)
                 nodes[-1] = _merged(nodes[-1], _node(reading, fields))
             else:
@@ -49,7 +49,7 @@ def read_chain(reading: Reading, steps: Sequence[tuple[str, Fields]], where: Any
             continue
         if len(nodes) == len(edges):
             if edges:
-                reading.lenient("adjacent edge steps")
+                reading.nonportable("adjacent edge steps")
             nodes.append(NodeStep())
         edges.append(_chain_edge(reading, fields))
     if len(nodes) == len(edges):
@@ -68,7 +68,7 @@ def _name(fields: Fields) -> str | None:
     return field(fields, "name" if "type" in fields else "_name", str)  # type: ignore[no-any-return]
 
 
-def _node(reading: Reading, fields: Fields) -> NodeStep:
+def _node(reading: ParseState, fields: Fields) -> NodeStep:
     refuse_unknown(fields, _NODE_FIELDS, "a node step")
     return NodeStep(_condition(reading, fields, "filter_dict", "query"), _name(fields))
 
@@ -79,13 +79,13 @@ def _merged(first: NodeStep, second: NodeStep) -> NodeStep:
     return NodeStep(both(first.condition, second.condition), first.name or second.name)
 
 
-def _condition(reading: Reading, fields: Fields, match: str, query: str) -> s.Condition | None:
+def _condition(reading: ParseState, fields: Fields, match: str, query: str) -> s.Condition | None:
     if fields.get(match) is None and fields.get(query) is None:
         return None
     return both(read_filter(reading, fields, match), read_query_string(reading, fields, query))
 
 
-def _chain_edge(reading: Reading, fields: Fields) -> EdgeStep:
+def _chain_edge(reading: ParseState, fields: Fields) -> EdgeStep:
     refuse_unknown(fields, _EDGE_FIELDS, "an edge step")
     for name in _NOT_SUPPORTED:
         if field(fields, name, bool):
@@ -94,20 +94,20 @@ def _chain_edge(reading: Reading, fields: Fields) -> EdgeStep:
     if "direction" not in fields:
         raise QueryError("an edge step needs a direction: 'forward', 'reverse' or 'undirected'")
     if not (fields.get("hops") or fields.get("max_hops") or fields.get("to_fixed_point")):
-        reading.lenient("an edge step with no number of hops")
+        reading.nonportable("an edge step with no number of hops")
     if fields.get("min_hops"):
-        reading.lenient("a hop range")
+        reading.nonportable("a hop range")
     return read_edge(reading, fields)
 
 
-def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
+def read_edge(reading: ParseState, fields: Fields) -> EdgeStep:
     direction = field(fields, "direction", str, "forward")
     if direction not in _DIRECTIONS:
         raise QueryError(f"direction must be one of {list(_DIRECTIONS)}, not {direction!r}")
     if any(fields.get(name, "") is None for name in ("direction", "to_fixed_point", "label_seeds")):
-        reading.lenient("a null field")
+        reading.nonportable("a null field")
     if "" in (fields.get("label_node_hops"), fields.get("label_edge_hops")):
-        reading.lenient("a hop label with no name")
+        reading.nonportable("a hop label with no name")
     hops = _hops(reading, fields)
     labels = s.Labels(
         field(fields, "label_node_hops", str) or None,
@@ -117,7 +117,7 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
     labelled = bool(labels.nodes or labels.edges or labels.seeds)
     sliced = (fields.get("output_min_hops"), fields.get("output_max_hops")) != (None, None)
     if sliced or hops.least > 1:
-        reading.lenient("a hop range")
+        reading.nonportable("a hop range")
     return EdgeStep(
         _DIRECTIONS[direction],
         reading.slot(hops),
@@ -132,7 +132,7 @@ def read_edge(reading: Reading, fields: Fields) -> EdgeStep:
     )
 
 
-def _hops(reading: Reading, fields: Fields) -> s.HopValues:
+def _hops(reading: ParseState, fields: Fields) -> s.HopValues:
     names = ("hops", "min_hops", "max_hops", "output_min_hops", "output_max_hops")
     hops, least, most, output_least, output_most = [count(reading, fields, n) for n in names]
     if most is None:

@@ -16,10 +16,10 @@ from graphreplay.plan.expressions import Call, Expr, Op, id_of, integer
 
 Integers = NDArray[np.int64]
 
-ENTITIES = 1 << 48
+ENTITY_RANGE = 1 << 48
 """Above every entity, as a graph has at most 2^16 tables of a kind."""
-PLACES = 1 << 10
-ID_COLUMN = "fact"
+POSITIONS = 1 << 10
+ID_COLUMN = "tagged_id"
 
 
 class IdTag(IntEnum):
@@ -34,13 +34,13 @@ class IdTag(IntEnum):
     """The edge step at its position reached the node at its hop."""
 
 
-def code(tag: IdTag, position: int) -> int:
+def first_id(tag: IdTag, position: int) -> int:
     """The least id with this tag and position."""
-    return (tag * PLACES + position) * ENTITIES
+    return (tag * POSITIONS + position) * ENTITY_RANGE
 
 
 def prefix(tag: IdTag, position: int) -> Expr:
-    return integer(code(tag, position))
+    return integer(first_id(tag, position))
 
 
 def tagged_id(prefix_: Expr, entity: Expr) -> Expr:

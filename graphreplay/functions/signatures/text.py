@@ -67,8 +67,8 @@ def match(site: BoundCall, in_kernels: bool) -> Expr:
 
 def accepts(text: Expr, table: Expr) -> Expr:
     """Whether the automaton in `table` matches."""
-    kernel = "patterns::accepts(cancel_check, {1}, {0})"
-    return invoke("=~ automaton", (text, table), BOOLEAN, kernel, "patterns", text.type is ANY)
+    kernel = "regex::accepts(cancel_check, {1}, {0})"
+    return invoke("=~ automaton", (text, table), BOOLEAN, kernel, "regex", text.type is ANY)
 
 
 _lower = partial(_of_strings, "toLower", STRING, "casing::lower({heap}, {0})", "casing")

@@ -9,16 +9,16 @@ from weakref import WeakKeyDictionary
 
 from graphreplay.api.graph import Graph
 from graphreplay.api.prepared import statement_of
-from graphreplay.api.statement import Params, Statement
-from graphreplay.common.deadline import Deadline
+from graphreplay.api.statement import Params, PreparedStatement
+from graphreplay.common.deadline import within
 from graphreplay.common.errors import OutOfTimeError, QueryError, held_warnings, warn
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import Type
 from graphreplay.functions.table import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.optimizer import splitting
+from graphreplay.optimizer import partial_aggregation
 from graphreplay.optimizer.fragments import ROWS
-from graphreplay.optimizer.splitting import RANGE, Split, Whole
+from graphreplay.optimizer.partial_aggregation import RANGE, NotSplittableError, Split
 from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.operators import Output
 from graphreplay.results.data import Trace
@@ -28,7 +28,9 @@ from graphreplay.runtime.parameter_sets import snapshot
 PARTS_PER_WORKER = 4
 """Ranges of nodes differ in their work, but each part scans all nodes and has groups to merge."""
 
-_splits: WeakKeyDictionary[Statement, dict[tuple[Type, ...], Split | None]] = WeakKeyDictionary()
+_splits: WeakKeyDictionary[PreparedStatement, dict[tuple[Type, ...], Split | None]] = (
+    WeakKeyDictionary()
+)
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,10 @@ def explain(graph: Graph, text: str, params: Params | None, workers: int) -> str
         planned = statement.compile(statement.guessed_types(params)).plan
         described = graph.explain(text, params)
     try:
-        node = splitting.split(planned, statement.store).node
+        node = partial_aggregation.split(planned, statement.store).node
         if workers == 1:
-            raise Whole("there is no other")
-    except Whole as reason:
+            raise NotSplittableError("there is no other")
+    except NotSplittableError as reason:
         return f"Whole on one worker, because {reason}\n{described}"
     scan = f"the scan of {node.name}" if node.name.isidentifier() else "its first scan"
     return f"Split into {PARTS_PER_WORKER * workers} parts by {scan}, and merged\n{described}"
@@ -108,8 +110,8 @@ def _plan_or_run(graph: Graph, call: _QueryCall, workers: int) -> Result | _Shar
         planned = statement.compile(types).plan
         try:
             with bounded_depth():
-                known[types] = splitting.split(planned, statement.store)
-        except Whole:
+                known[types] = partial_aggregation.split(planned, statement.store)
+        except NotSplittableError:
             known[types] = None
     if (split := known[types]) is None:
         return _whole(graph, call)
@@ -118,26 +120,28 @@ def _plan_or_run(graph: Graph, call: _QueryCall, workers: int) -> Result | _Shar
     return _SharedPlan(call, split, by_name, ranges)
 
 
-def _part(graph: Graph, plan: _SharedPlan, bounds: tuple[int, int]) -> _PartialGroups | Whole:
+def _part(
+    graph: Graph, plan: _SharedPlan, bounds: tuple[int, int]
+) -> _PartialGroups | NotSplittableError:
     try:
         result = _launch(graph, plan, plan.split.part, dict(zip(RANGE, bounds, strict=True)))
-        if len(result) > splitting.MOST_GROUPS:
-            raise Whole(f"a part has over {splitting.MOST_GROUPS:,} groups")
+        if len(result) > partial_aggregation.MOST_GROUPS:
+            raise NotSplittableError(f"a part has over {partial_aggregation.MOST_GROUPS:,} groups")
         records = [[*row, None] for row in zip(*data_of(result).host_values(), strict=True)]
-    except (QueryError, NeedsHost, Whole) as error:
+    except (QueryError, NeedsHost, NotSplittableError) as error:
         return _reason(error)
     return _PartialGroups(records, data_of(result).trace)
 
 
-def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | Whole) -> Result:
+def _merge(graph: Graph, plan: _SharedPlan, *parts: _PartialGroups | NotSplittableError) -> Result:
     """After an error the query runs whole. A partial sum can overflow where the whole does not."""
     done = [part for part in parts if isinstance(part, _PartialGroups)]
-    reason = next((part for part in parts if isinstance(part, Whole)), None)
+    reason = next((part for part in parts if isinstance(part, NotSplittableError)), None)
     if reason is None:
         try:
             records = [record for part in done for record in part.records]
             result = _launch(graph, plan, plan.split.merge, {ROWS: records})
-        except (QueryError, NeedsHost, Whole) as error:
+        except (QueryError, NeedsHost, NotSplittableError) as error:
             reason = _reason(error)
         else:
             hits, *amounts = zip(data_of(result).trace, *(part.trace for part in done), strict=True)
@@ -155,15 +159,18 @@ def _launch(graph: Graph, plan: _SharedPlan, output: Output, extra: Mapping[str,
     logical = LogicalPlan(output, plan.split.columns)
     compiled = compiler.compile(logical, tuple(values), text=plan.call.text)
     if not compiled.runner:
-        raise Whole("part of it runs on the host")
-    with Deadline(plan.call.timeout):
-        return compiled.execute(tuple(values.values()), False, 0.0)
+        raise NotSplittableError("part of it runs on the host")
+    return within(plan.call.timeout, compiled.execute, tuple(values.values()), False, 0.0)
 
 
-def _reason(error: Exception) -> Whole:
+def _reason(error: Exception) -> NotSplittableError:
     """Why to run the query whole, which may need less memory too. Only time cannot be made up."""
     if isinstance(error, OutOfTimeError):
         raise error
     if isinstance(error, NeedsHost):
-        return Whole("part of it runs on the host")
-    return error if isinstance(error, Whole) else Whole(f"a part failed ({error})")
+        return NotSplittableError("part of it runs on the host")
+    return (
+        error
+        if isinstance(error, NotSplittableError)
+        else NotSplittableError(f"a part failed ({error})")
+    )

@@ -18,23 +18,23 @@ import pyarrow as pa
 from graphreplay.api.graph import Graph, store_of
 from graphreplay.api.prepared import statement_of
 from graphreplay.common import deadline
-from graphreplay.common.deadline import Deadline, Pause
+from graphreplay.common.deadline import Pause
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import DYNAMIC, Type
 from graphreplay.frontend.cypher.binder import parameters_of
-from graphreplay.frontend.cypher.fitting import key_parameters, wanted_types
+from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.io.files import is_file
 from graphreplay.io.tables import copied
 from graphreplay.results import arrow
-from graphreplay.results.batch import Mixed, Numbers, OneByOne, Results, total
+from graphreplay.results.batch import Numbers, Results, SeparateResults, TaskResults, total
 from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.parameter_sets import (
     Column,
-    Resident,
-    Sets,
+    DeviceParameter,
+    ParameterBatch,
     read_parameters,
     read_sets,
     sets_of,
@@ -46,7 +46,7 @@ from graphreplay.storage.memory import Memory
 PIECES_PER_WORKER = 8
 """Enough to even out slow sets, and to leave some for a worker that joins."""
 
-Batch = tuple[str, Sets]
+Batch = tuple[str, ParameterBatch]
 
 
 def parameter_names(text: str) -> tuple[str, ...]:
@@ -77,7 +77,7 @@ def many(cluster: Cluster, text: str, params: Any, timeout: float | None) -> Res
 def _wanted_types(graph: Graph, text: str) -> tuple[dict[str, Type], set[str]]:
     """What decides the types of a text file's columns."""
     about = statement_of(graph.prepare(text)).syntax, store_of(graph)
-    return wanted_types(*about), key_parameters(*about)
+    return infer_parameter_types(*about), key_parameters(*about)
 
 
 def run_all(cluster: Cluster, tasks: Iterable[Any], timeout: float | None) -> Results:
@@ -99,14 +99,14 @@ def run_all(cluster: Cluster, tasks: Iterable[Any], timeout: float | None) -> Re
     found = _spread(cluster, batches, timeout, as_tasks=True)
     answers.update(zip((text for text, _ in batches), found, strict=True))
     stats = total([answer.stats for answer in found if answer.stats])
-    return Mixed([(list(given), answers[text]) for text, given in by_text.items()], stats)
+    return TaskResults([(list(given), answers[text]) for text, given in by_text.items()], stats)
 
 
 def _all_failed(count: int, error: QueryError) -> Results:
     """A query that is wrong fails its own tasks, but want of time or memory stops the call."""
     if isinstance(error, ResourceError):
         raise error
-    return OneByOne({}, dict.fromkeys(range(count), str(error)))
+    return SeparateResults({}, dict.fromkeys(range(count), str(error)))
 
 
 def _spread(
@@ -131,33 +131,36 @@ def _spread(
     return [JoinedResults(own) for own in parts]
 
 
-def _sliced(sets: Sets, first: int, end: int) -> Sets:
+def _sliced(sets: ParameterBatch, first: int, end: int) -> ParameterBatch:
     def part(column: Column) -> Column:
-        if isinstance(column, Resident):
+        if isinstance(column, DeviceParameter):
             return pa.array(column.array[first:end])
         # A slice of Arrow's would be pickled with all that it was cut from.
         return column[first:end] if isinstance(column, list) else copied(column[first:end])
 
     columns = {name: part(column) for name, column in sets.columns.items()}
     failures = {n - first: message for n, message in sets.failures.items() if first <= n < end}
-    return Sets(end - first, columns, sets.types, failures)
+    return ParameterBatch(end - first, columns, sets.types, failures)
 
 
 def _run(graph: Graph, piece: list[Batch], timeout: float | None, as_tasks: bool) -> list[Results]:
+    return deadline.within(timeout, _run_each, graph, piece, as_tasks)
+
+
+def _run_each(graph: Graph, piece: list[Batch], as_tasks: bool) -> list[Results]:
     answers = []
-    with Deadline(timeout):
-        for text, sets in piece:
-            with Pause():
-                statement = statement_of(graph.prepare(text))
-            try:
-                statement.batches(sets)
-            except QueryError as error:
-                if not as_tasks:
-                    raise
-                answers.append(_all_failed(sets.count, error))
-                continue
-            deadline.check()
-            answers.append(statement.run_sets(sets, "replay"))
+    for text, sets in piece:
+        with Pause():
+            statement = statement_of(graph.prepare(text))
+        try:
+            statement.batches(sets)
+        except QueryError as error:
+            if not as_tasks:
+                raise
+            answers.append(_all_failed(sets.count, error))
+            continue
+        deadline.check()
+        answers.append(statement.run_sets(sets, "replay"))
     return answers
 
 

@@ -24,7 +24,7 @@ from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.results.arrow import arrow_type
-from graphreplay.results.batch import Numbers, OneByOne, Results, number_column, runs_of
+from graphreplay.results.batch import Numbers, Results, SeparateResults, number_column, runs_of
 from graphreplay.results.result import data_of
 from graphreplay.runtime.parameter_sets import read_sets
 from graphreplay.storage.memory import Memory
@@ -77,7 +77,7 @@ def many(
         answer(partition, firsts[number], dask_key_name=(f"graphreplay-answers-{token}", number))
         for number, partition in enumerate(partitions)
     ]
-    meta = schema.frame(OneByOne({}, {}), 0)
+    meta = schema.frame(SeparateResults({}, {}), 0)
     with dask.config.set({"dataframe.convert-string": False}):  # or lists would become strings
         frame: dd.DataFrame = dd.from_delayed(answers, meta, verify_meta=False)
     cluster.lease.share_with(frame.expr)  # which every frame that is made from it holds

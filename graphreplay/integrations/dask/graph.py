@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from distributed import Client, get_client, get_worker
 
-from graphreplay.api.graph import Dangling, _listed, store_of
+from graphreplay.api.graph import Dangling, store_of, table_list
 from graphreplay.api.statement import Params
 from graphreplay.common.errors import warn
 from graphreplay.integrations.dask import aggregates, batches, load_spec
@@ -53,7 +53,9 @@ class Graph:
     ) -> None:
         client = _chosen(client)
         options = {"device": device, "dangling": dangling, "memory_limit": memory_limit}
-        self._open(load_spec.of_tables(_listed(nodes), _listed(edges), options, client), client)
+        self._open(
+            load_spec.of_tables(table_list(nodes), table_list(edges), options, client), client
+        )
 
     @classmethod
     def from_frames(

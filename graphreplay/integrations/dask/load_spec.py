@@ -19,7 +19,7 @@ from graphreplay.api.graph import Graph
 from graphreplay.integrations.dask.digests import row_hashes
 from graphreplay.io.conversion import is_from
 from graphreplay.io.files import Csv, is_file
-from graphreplay.io.tables import Edges, Input, Nodes, listed, read_table
+from graphreplay.io.tables import Edges, InputTable, Nodes, listed, read_table
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _absolute(path: str | os.PathLike[str]) -> str:
     return str(Path(path).expanduser().absolute()) if os.fspath(path) else ""
 
 
-def _sorted_table(read: Callable[[Any], Input], keys: list[str], frame: Any) -> Input:
+def _sorted_table(read: Callable[[Any], InputTable], keys: list[str], frame: Any) -> InputTable:
     """Sorted, because a frame that is lost and computed again may come back in another order."""
     table = read(frame)
     columns = [*map(table.keys, keys), pa.array(row_hashes(table.data))]

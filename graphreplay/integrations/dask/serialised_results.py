@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from graphreplay.common import types
 from graphreplay.common.types import Kind, Type
-from graphreplay.host.values import PathValue, Ref
+from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.data import PackedRows
 from graphreplay.results.reading import Reader
 from graphreplay.results.result import Result, data_of
@@ -43,7 +43,7 @@ def serialise(value: object, store: Store) -> SerialisedResult:
 
 
 class _ResultPickler(pickle.Pickler):
-    entities: set[Ref] | None = None
+    entities: set[EntityRef] | None = None
     """None if no column could hold any. Otherwise even an empty one needs the tables' schemas."""
 
     def persistent_id(self, value: object) -> str | None:
@@ -77,8 +77,8 @@ def _entity_columns(result: Result) -> list[Any]:
     return Reader(replace(layout, cells=cells)).columns(rows, result_heap) if cells else []
 
 
-def _entities_in(value: Any) -> Iterator[Ref]:
-    if isinstance(value, Ref):
+def _entities_in(value: Any) -> Iterator[EntityRef]:
+    if isinstance(value, EntityRef):
         yield value
     elif isinstance(value, PathValue):
         yield from (value.first, *value.edges)
@@ -140,7 +140,7 @@ class PartialStore(Store):
 
     edges: list[Any]
 
-    def __init__(self, store: Store, entities: Iterable[Ref]) -> None:
+    def __init__(self, store: Store, entities: Iterable[EntityRef]) -> None:
         wanted = defaultdict[tuple[Kind, int], set[int]](set)
         for ref in entities:
             wanted[ref.kind, ref.table].add(ref.row)

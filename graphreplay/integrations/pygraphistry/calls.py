@@ -11,8 +11,8 @@ import pandas as pd
 
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.queries import read_query
-from graphreplay.frontend.gfql.reading import Reading, described
+from graphreplay.frontend.gfql.parser import read_query
+from graphreplay.frontend.gfql.reading import ParseState, wire_fields
 from graphreplay.frontend.gfql.steps import HOP_FIELDS, read_chain, read_edge
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
@@ -39,8 +39,8 @@ POSITIONAL = {"gfql": ("query", "engine"), "chain": ("ops", "engine"), "hop": ("
 """For each method, the names of the arguments that may be given by position."""
 
 
-class _Exact(Reading):
-    def lenient(self, what: str) -> None:
+class _Exact(ParseState):
+    def nonportable(self, what: str) -> None:
         raise CacheableFallback(what)
 
 
@@ -93,7 +93,7 @@ def _chain(g: Plotter, given: Arguments) -> Request:
 def _steps(query: Any) -> list[Any]:
     if type(query) is list:
         return query
-    type_, fields = described(query, "a query")
+    type_, fields = wire_fields(query, "a query")
     if type_ != "Chain" and not isinstance(query, dict):
         return [query]
     if type_ != "Chain" or type(fields.get("chain")) is not list:
@@ -110,14 +110,14 @@ def _series(steps: list[Any]) -> Request:
     first = query.parts[0] if query.parts else None
     if not (isinstance(first, s.Stage) and (chain := first.chain)):
         raise CacheableFallback("a query that does not start with a chain")
-    types = [described(step, "a step")[0] for step in steps]
+    types = [wire_fields(step, "a step")[0] for step in steps]
     length = types.index("Call") if "Call" in types else len(types)
     is_whole = length == 2 * len(chain.edges) + 1
     request = ChainRequest(chain, reading.values, is_whole)
     if length == len(steps):
         return request
     if first.rows[:1] == (s.RowSource(),) and any(step.name for step in chain.steps):
-        functions = [described(step, "a step")[1]["function"] for step in steps[length:]]
+        functions = [wire_fields(step, "a step")[1]["function"] for step in steps[length:]]
         if not is_whole or functions not in (["rows", "select"], ["rows", "return_"]):
             raise CacheableFallback(NOT_COVERED)
         return _selection(steps[:length], first)
@@ -129,7 +129,7 @@ def _selection(steps: list[Any], stage: s.Stage) -> Request:
     wire = [step if type(step) is dict else step.to_json(validate=False) for step in steps]
     reading, select = _Exact(), stage.rows[1]
     assert isinstance(select, s.Select)
-    chain = read_chain(reading, [described(step, "a step") for step in wire], None)
+    chain = read_chain(reading, [wire_fields(step, "a step") for step in wire], None)
     # Even a range of one hop is joined by the rules for several.
     is_ranged = any(step.get("max_hops") is not None for step in wire)
     if is_ranged or chain != stage.chain:

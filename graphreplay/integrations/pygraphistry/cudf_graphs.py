@@ -22,7 +22,7 @@ from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRe
 from graphreplay.io.conversion import column_of, is_from
 from graphreplay.io.loading import load
 from graphreplay.io.tables import Edges, Nodes
-from graphreplay.storage.device import DeviceArray, held_in
+from graphreplay.storage.device import DeviceArray, columns_in
 from graphreplay.storage.store import Store
 
 _NOT_COVERED = "cuDF: more than a chain or hop with plain comparisons"
@@ -127,7 +127,7 @@ def _is_plain(condition: s.Condition) -> bool:
 def _has_no_nulls(cached_graph: CachedGraph, kind: Kind, name: str) -> bool:
     """Whether it is of a simple dtype, and has a value in every row."""
     dtype = cached_graph.dtypes(kind).get(name)
-    column = held_in(cached_graph.store.tables(kind)[0].properties).get(name)
+    column = columns_in(cached_graph.store.tables(kind)[0].properties).get(name)
     if column is None or column.null_count:
         return False
     if str(dtype).lower() != "float64":

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from graphreplay.api.gfql import CompiledStage
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.frontend.gfql.joined import JoinSizes, PathRows
+from graphreplay.frontend.gfql.paths import JoinSizes, PathRows
 from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.cypher import guards, reasons, spelling

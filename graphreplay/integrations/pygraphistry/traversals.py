@@ -10,7 +10,7 @@ import pandas as pd
 
 from graphreplay.api.gfql import CompiledStage
 from graphreplay.common.types import Kind
-from graphreplay.frontend.gfql import labelling
+from graphreplay.frontend.gfql import step_columns
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
@@ -93,7 +93,7 @@ class ChainRequest(_Traversal):
             if labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges)):
                 raise CacheableFallback("hop labels in a chain")
         self._chain, self._is_short = chain, is_whole and _is_short(chain)
-        self._columns_added = {kind: labelling.added_columns(chain, kind) for kind in Kind}
+        self._columns_added = {kind: step_columns.added_columns(chain, kind) for kind in Kind}
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         node, _, _, edge = cached_graph.bindings
@@ -157,7 +157,7 @@ class ChainRequest(_Traversal):
     def _added(self, kind: Kind, ids: TaggedIds, rows: RowIndices) -> dict[str, Any]:
         added = {}
         for column in self._columns_added[kind]:
-            at = ids.find(column.facts, rows)
+            at = ids.find(column.tags, rows)
             if column.is_label and not len(at):  # its dtype depends on where the rows ran out
                 raise Fallback("hop labels in a chain")
             added[column.name] = ids.hops_at(at) if column.is_label else at >= 0

@@ -8,7 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from graphreplay.codegen.counts import Work, read_count
+from graphreplay.codegen.counts import KernelCounts, read_count
 from graphreplay.codegen.generate import generate
 from graphreplay.codegen.program import If, Kernel, Node, ProcedureCall, Program, Sequence, While
 from graphreplay.runtime.context import ExecutionContext
@@ -16,7 +16,7 @@ from graphreplay.runtime.runner import Runner
 from graphreplay.runtime.shape import Instance
 from graphreplay.runtime.steps import Step, program_steps
 
-_UNCOUNTED = Work((), "", "", ())
+_UNCOUNTED = KernelCounts((), "", "", ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +120,7 @@ def _placed(body: Sequence, steps: list[Step]) -> Sequence:
 
 
 def _measure(
-    action: Callable[[], object], work: Work, program: Program, context: ExecutionContext
+    action: Callable[[], object], work: KernelCounts, program: Program, context: ExecutionContext
 ) -> _Counters:
     def counts(*names: str) -> list[int | None]:
         state = b"" if work is _UNCOUNTED else context.state(0, program.state_size)

@@ -148,7 +148,7 @@ def shortest_for_repeated_pairs_with_a_condition_on_both(nodes, k, n):
 
     for a in nodes:
         found = shortest(a, 1, 4, "-", "E", allowed)
-        yield from [(a.id, b.id, OneOf(found[b])) for b in a.near("->", "F") if b in found]
+        yield from [(a.id, b.id, OneOf(found[b])) for b in a.neighbours("->", "F") if b in found]
 
 
 @query("""MATCH p = (a {id: $k})-[:E*0..2]-(b) WITH [p, b, 1][length(p)] AS v, p

@@ -35,14 +35,14 @@ def by_id(entities):
 def optional_from_an_optional_node(nodes, k, n):
     for a in nodes:
         for r, b in [(r, b) for r, b in a.steps() if less(r.w, n)] or [(None, None)]:
-            for c in [c for c in (b.near("-", "F") if b else []) if c.x == 1] or [None]:
+            for c in [c for c in (b.neighbours("-", "F") if b else []) if c.x == 1] or [None]:
                 yield a.id, r, b and b.s, c, b and b.label == "A"
 
 
 @query("""OPTIONAL MATCH (a {id: $k})-[:F]->(b) WITH b
     OPTIONAL MATCH (c:B) WHERE c.x = b.x OR b IS NULL RETURN b.id, count(c), count(*)""")
 def optional_first_and_unconnected(nodes, k, n):
-    found = [b for a in nodes if a.id == k for b in a.near("->", "F")] or [None]
+    found = [b for a in nodes if a.id == k for b in a.neighbours("->", "F")] or [None]
     pairs = [
         (b and b.id, c)
         for b in found
@@ -67,8 +67,10 @@ def optional_between_bound_nodes(nodes, k, n):
     RETURN a.id, b.id""")
 def pattern_predicates(nodes, k, n):
     for a, b in product(nodes, nodes[:5]):
-        either = any(c.x == n for c in b.near("->", "F")) or set(a.near("<-")) & set(nodes[5:])
-        if b not in a.near("-") and either:
+        either = any(c.x == n for c in b.neighbours("->", "F")) or set(a.neighbours("<-")) & set(
+            nodes[5:]
+        )
+        if b not in a.neighbours("-") and either:
             yield a.id, b.id
 
 
@@ -76,7 +78,7 @@ def pattern_predicates(nodes, k, n):
     MATCH (b)-[:E]-(c) WHERE c.x < a.x OR c.id = $k } } RETURN a.id""")
 def nested_not_exists(nodes, k, n):
     for a in nodes:
-        if all(any(less(c.x, a.x) or c.id == k for c in b.near("-")) for b in a.near()):
+        if all(any(less(c.x, a.x) or c.id == k for c in b.neighbours("-")) for b in a.neighbours()):
             yield (a.id,)
 
 
@@ -85,15 +87,15 @@ def nested_not_exists(nodes, k, n):
 def counts(nodes, k, n):
     for a in nodes:
         two = [c for r, b in a.steps("-") for q, c in b.steps() if q is not r and c.label == "A"]
-        values = list({b.x for b in a.near("-", "EF")})
-        yield a.id, len(a.near("-")), len(two), len(values[1 : 1 + n])
+        values = list({b.x for b in a.neighbours("-", "EF")})
+        yield a.id, len(a.neighbours("-")), len(two), len(values[1 : 1 + n])
 
 
 @query("""MATCH (a) RETURN EXISTS { MATCH (a)-[r:E]-() WITH sum(r.w) AS t WHERE t <= $n } AS light,
     sum(CASE WHEN a.x > 0 THEN COUNT { (a)-[:F]->() } ELSE -1 END)""")
 def subqueries_as_keys_and_aggregated(nodes, k, n):
     pairs = [
-        (sum(r.w or 0 for r, _ in a.steps("-")) <= n, len(a.near("->", "F")) if a.x else -1)
+        (sum(r.w or 0 for r, _ in a.steps("-")) <= n, len(a.neighbours("->", "F")) if a.x else -1)
         for a in nodes
     ]
     return [(key, sum(values)) for key, values in grouped(pairs)]
@@ -105,7 +107,7 @@ def subqueries_as_keys_and_aggregated(nodes, k, n):
     ordered=True,
 )
 def order_outlives_a_collect_subquery(nodes, k, n):
-    for a in sorted(nodes, key=lambda a: -len(a.near("-")))[: n + 2]:
+    for a in sorted(nodes, key=lambda a: -len(a.neighbours("-")))[: n + 2]:
         steps = sorted(a.steps("-"), key=lambda s: (*null_last(s[0].w), -s[0].id), reverse=True)
         yield a.id, [b.s for _, b in steps[:n]]
 
@@ -113,7 +115,7 @@ def order_outlives_a_collect_subquery(nodes, k, n):
 @query("""MATCH (a) RETURN a.id,
     CASE WHEN a.x > 0 THEN COUNT { MATCH (a)-[:E]->(b) WHERE b.id < 6 / a.x } ELSE -1 END""")
 def case_guards_a_subquery_that_could_raise(nodes, k, n):
-    return [(a.id, sum(b.id < 6 // a.x for b in a.near()) if a.x else -1) for a in nodes]
+    return [(a.id, sum(b.id < 6 // a.x for b in a.neighbours()) if a.x else -1) for a in nodes]
 
 
 # CALL and UNION
@@ -126,7 +128,7 @@ def aggregates_for_repeated_and_empty_scopes(nodes, k, n):
     for a in nodes:
         bs = [b for r, b in a.steps("-") if less(r.w, n)]
         top, xs = max(known(b.s for b in bs), default=None), AnyOrder(known(b.x for b in bs))
-        yield from [(a.id, len(bs), len(set(bs)), top, xs)] * len(a.near("->", "F"))
+        yield from [(a.id, len(bs), len(set(bs)), top, xs)] * len(a.neighbours("->", "F"))
 
 
 @query("""MATCH (a) CALL { WITH a MATCH (a)-[:E]-(b) WITH DISTINCT a, b ORDER BY b.id DESC LIMIT $n
@@ -135,8 +137,8 @@ def aggregates_for_repeated_and_empty_scopes(nodes, k, n):
     RETURN b, x, times } RETURN a.id, b.id, x, times""")
 def nested_calls_with_their_own_limits(nodes, k, n):
     for a in nodes:
-        for b in by_id(set(a.near("-")))[::-1][:n]:
-            groups = grouped((c.x, c) for c in b.near("-", "EF") if c is not a)
+        for b in by_id(set(a.neighbours("-")))[::-1][:n]:
+            groups = grouped((c.x, c) for c in b.neighbours("-", "EF") if c is not a)
             ranked = sorted(groups, key=lambda group: (-len(group[1]), null_last(group[0])))
             yield from [(a.id, b.id, x, len(cs)) for x, cs in ranked[1:3]]
 
@@ -153,8 +155,8 @@ def uncorrelated_call(nodes, k, n):
     RETURN a.id, b, b.s""")
 def union_of_nodes_in_a_call(nodes, k, n):
     for a in nodes:
-        optional = [b for b in a.near("-", "F") if less(b.x, n)] or [None]
-        for b in {*(b for b in a.near() if b.label == "B"), *optional, a}:
+        optional = [b for b in a.neighbours("-", "F") if less(b.x, n)] or [None]
+        for b in {*(b for b in a.neighbours() if b.label == "B"), *optional, a}:
             yield a.id, b, b and b.s
 
 
@@ -221,15 +223,15 @@ def collect_after_unwinds(nodes, k, n):
     UNWIND all[..$n] AS ms UNWIND ms AS m WITH m, m.to AS b, size(ms) AS size
     MATCH (b)-[:E]-(c) RETURN m, size, c.id""")
 def lists_of_lists_of_maps_unwound(nodes, k, n):
-    for a in [a for a in nodes[::-1] if a.near()][:n]:
-        for b in a.near():
-            yield from [({"to": b, "s": b.s}, len(a.near()), c.id) for c in b.near("-")]
+    for a in [a for a in nodes[::-1] if a.neighbours()][:n]:
+        for b in a.neighbours():
+            yield from [({"to": b, "s": b.s}, len(a.neighbours()), c.id) for c in b.neighbours("-")]
 
 
 @query("""MATCH (a) WITH COLLECT { MATCH (a)-[:F]->(b) RETURN DISTINCT b.x ORDER BY b.x } AS xs, a
     RETURN xs, count(*), $n IN xs, collect(DISTINCT {x: a.x})""")
 def lists_as_grouping_keys(nodes, k, n):
-    keys = [tuple(sorted({b.x for b in a.near("->", "F")}, key=null_last)) for a in nodes]
+    keys = [tuple(sorted({b.x for b in a.neighbours("->", "F")}, key=null_last)) for a in nodes]
     for xs, members in grouped(zip(keys, nodes, strict=True)):
         holds = n in xs or (None if None in xs else False)
         yield xs, len(members), holds, AnyOrder({"x": x} for x in {a.x for a in members})
@@ -240,7 +242,7 @@ def lists_as_grouping_keys(nodes, k, n):
 def nested_pattern_comprehensions(nodes, k, n):
     for a in nodes:
         out = AnyOrder(
-            {"w": r.w, "next": AnyOrder(c.x for c in b.near("-") if c is not a)}
+            {"w": r.w, "next": AnyOrder(c.x for c in b.neighbours("-") if c is not a)}
             for r, b in a.steps()
             if less(r.w, n)
         )
@@ -254,9 +256,9 @@ def nested_pattern_comprehensions(nodes, k, n):
 def subqueries_inside_comprehensions(nodes, k, n):
     for a in nodes:
         if bs := [b for _, b in sorted(a.steps("-"), key=lambda step: step[0].id)]:
-            sizes = [len(b.near()) + n for b in bs if b.near("->", "F")]
+            sizes = [len(b.neighbours()) + n for b in bs if b.neighbours("->", "F")]
             text = "".join("?" if b.s is None else b.s for b in bs[::-1])
-            single = sum(a in b.near() for b in bs) == 1
+            single = sum(a in b.neighbours() for b in bs) == 1
             yield a.id, sizes, single, text, bs[-1].x, bs[n].id if n < len(bs) else None
 
 
@@ -295,7 +297,7 @@ def host_conditions_in_nested_subqueries(nodes, k, n):
     def passes(b):
         return len(known([b.id, b.x, b.s])) > n and any(r.w in (1, 2) for r, _ in b.steps())
 
-    return [(a.id, b) for a in nodes for b in ids(filter(passes, a.near("-"))) or [None]]
+    return [(a.id, b) for a in nodes for b in ids(filter(passes, a.neighbours("-"))) or [None]]
 
 
 @query("""MATCH (a) CALL { WITH a MATCH (a)-[r:E]-() WITH [1, [2], 'a', 1][r.w] AS v, r

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from graphreplay.api.statement import Statement
+from graphreplay.api.statement import PreparedStatement
 from graphreplay.common.errors import QueryError
 from graphreplay.integrations.pygraphistry import joins
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
@@ -68,5 +68,7 @@ class CypherPlan:
         return Fetched(self._presenter, columns, is_empty, walked)
 
 
-def _prepared(cached_graph: CachedGraph, text: str) -> Statement:
-    return cached_graph.once(text, lambda: Statement(text, cached_graph.compiler, Procedures()))
+def _prepared(cached_graph: CachedGraph, text: str) -> PreparedStatement:
+    return cached_graph.once(
+        text, lambda: PreparedStatement(text, cached_graph.compiler, Procedures())
+    )

@@ -14,7 +14,7 @@ from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery, Path
 from graphreplay.integrations.pygraphistry.cypher.returning import read_order, read_outputs
 from graphreplay.integrations.pygraphistry.cypher.scope import NameScope
 from graphreplay.integrations.pygraphistry.request import CacheableFallback, Fallback
-from graphreplay.plan.operators import Finds
+from graphreplay.plan.operators import PathMode
 
 MOST_LINKS = 3
 """With a fourth, the columns of unnamed relationships collide in PyGraphistry's joins."""
@@ -56,7 +56,7 @@ def _read(statement: s.Statement) -> ParsedCypher:
     elements[::2], elements[1::2] = path.nodes, path.relationships
     names = tuple(spelling.checked_name(e.variable.name) if e.variable else None for e in elements)
     named = [name for name in names if name]
-    is_chain = not (others or path.variable) and path.finds is Finds.TRAILS
+    is_chain = not (others or path.variable) and path.mode is PathMode.TRAILS
     if not (is_chain and 0 < len(set(named)) == len(named)) or len(path.nodes) > MOST_LINKS + 1:
         raise Fallback(reasons.PATTERN)
 

@@ -17,7 +17,7 @@ class AddedColumn(NamedTuple):
 
     name: str
     is_label: bool
-    facts: list[tuple[IdTag, int]]
+    tags: list[tuple[IdTag, int]]
 
 
 def added_columns(chain: Chain, kind: Kind) -> list[AddedColumn]:
@@ -26,7 +26,7 @@ def added_columns(chain: Chain, kind: Kind) -> list[AddedColumn]:
         label = step.labels and (step.labels.nodes if kind is Kind.NODE else step.labels.edges)
         if label:
             tag = IdTag.LABEL if kind is Kind.NODE else IdTag.EDGE
-            added.setdefault(label, AddedColumn(label, True, [])).facts.append((tag, position))
+            added.setdefault(label, AddedColumn(label, True, [])).tags.append((tag, position))
     if kind is Kind.NODE:
         named = [
             (step.name, [(IdTag.NODE, 2 * position), (IdTag.MATCH, 2 * position)])

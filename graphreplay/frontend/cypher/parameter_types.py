@@ -16,7 +16,7 @@ from graphreplay.storage.store import Store
 _COMPARISONS = ("=", "<>", "<", "<=", ">", ">=", "IN", "STARTS WITH", "ENDS WITH", "CONTAINS")
 
 
-def wanted_types(statement: s.Statement, store: Store) -> dict[str, Type]:
+def infer_parameter_types(statement: s.Statement, store: Store) -> dict[str, Type]:
     """For each parameter that is compared with properties of only one type."""
     found = defaultdict(list)
     for parameter, element, name in _comparisons(statement):

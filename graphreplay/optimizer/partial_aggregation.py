@@ -23,7 +23,7 @@ from graphreplay.plan.expressions import (
     Call,
     Const,
     Expr,
-    Named,
+    NamedParam,
     Null,
     Op,
     Var,
@@ -46,7 +46,7 @@ MOST_GROUPS = 10_000
 _START = ops.Start()
 
 
-class Whole(Exception):  # noqa: N818
+class NotSplittableError(Exception):
     """A query is not to be split. The message says why."""
 
 
@@ -78,9 +78,9 @@ def split(query: PhysicalPlan, store: Store) -> Split:
         (n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None
     )
     if position is None:
-        raise Whole("its answer needs no aggregate outside a subquery or a UNION")
+        raise NotSplittableError("its answer needs no aggregate outside a subquery or a UNION")
     if query.fragment is None:
-        raise Whole("part of it runs on the host")
+        raise NotSplittableError("part of it runs on the host")
     before, aggregate, after = operators[:position], operators[position], operators[position + 1 :]
     assert isinstance(aggregate, ops.Aggregate)
     _check_rows(before)
@@ -93,9 +93,9 @@ def split(query: PhysicalPlan, store: Store) -> Split:
         aggregates.add(reduction, result)
     columns = (*aggregate.keys, *aggregates.partial)
     if not columns:
-        raise Whole("nothing reads what it aggregates")
+        raise NotSplittableError("nothing reads what it aggregates")
     if not all(_serialises_exactly(column.type) for column in columns):
-        raise Whole("its groups cannot be passed between workers exactly")
+        raise NotSplittableError("its groups cannot be passed between workers exactly")
 
     part = [*before[: bound_at + 1], _within_range(node), *before[bound_at + 1 :]]
     part.append(_aggregate(aggregate.keys, aggregates.partial))
@@ -112,13 +112,13 @@ def split(query: PhysicalPlan, store: Store) -> Split:
 def _check_rows(before: Sequence[Plan]) -> None:
     for operator in _with_inner(before):
         if isinstance(operator, ops.Calling):
-            raise Whole("it calls a procedure")
+            raise NotSplittableError("it calls a procedure")
         if isinstance(operator, ops.Limit | ops.Sort) and (operator.skip or operator.limit):
-            raise Whole("SKIP or LIMIT comes before its aggregate")
+            raise NotSplittableError("SKIP or LIMIT comes before its aggregate")
     if not all(isinstance(operator, ops.ROW_BY_ROW) for operator in before):
-        raise Whole("DISTINCT, ORDER BY or UNION comes before its aggregate")
+        raise NotSplittableError("DISTINCT, ORDER BY or UNION comes before its aggregate")
     if is_volatile(before[-1:]):
-        raise Whole("it has a value that differs on each call")
+        raise NotSplittableError("it has a value that differs on each call")
 
 
 def _with_inner(operators: Sequence[Plan]) -> Iterator[Plan]:
@@ -136,7 +136,9 @@ def _check_groups(before: Sequence[Plan], aggregate: ops.Aggregate, store: Store
     for key in aggregate.keys:
         match (node_for_key(values.get(key)) or key).type:
             case Entity(Kind.NODE, tables) if _size(store, tables) > MOST_GROUPS:
-                raise Whole(f"it groups by a node, of which there are over {MOST_GROUPS:,}")
+                raise NotSplittableError(
+                    f"it groups by a node, of which there are over {MOST_GROUPS:,}"
+                )
 
 
 def _size(store: Store, tables: Sequence[int]) -> int:
@@ -151,13 +153,13 @@ def _first_scan(fragment: Plan, before: Sequence[Plan]) -> tuple[Var, int]:
         for position, operator in enumerate(before):
             if first.node in ops.binds(operator):
                 return first.node, position
-    raise Whole("it does not start with a scan")
+    raise NotSplittableError("it does not start with a scan")
 
 
 def _within_range(node: Var) -> ops.Filter:
     """Unlike arithmetic, comparisons cannot fail, so join ordering is as free as before."""
-    number, (first, end) = id_of(node), (Named(name, INTEGER) for name in RANGE)
-    inside = test(Op.AND, test(Op.AT_MOST, first, number), test(Op.LESS, number, end))
+    number, (first, end) = id_of(node), (NamedParam(name, INTEGER) for name in RANGE)
+    inside = test(Op.AND, test(Op.LESS_EQUAL, first, number), test(Op.LESS, number, end))
     return ops.Filter(_START, inside)
 
 
@@ -186,10 +188,10 @@ class _PartialAggregates:
     def add(self, reduction: Reduction, result: Var) -> None:
         reducer, argument = reduction.reducer, reduction.argument
         if reduction.distinct:
-            raise Whole("it has a DISTINCT aggregate")
+            raise NotSplittableError("it has a DISTINCT aggregate")
         if reducer in (Reducer.SUM, Reducer.AVG) and argument and argument.type is NUMBER:
             # A part with one float would round its integers, which may cancel in the whole.
-            raise Whole("it sums a mixture of integers and floats")
+            raise NotSplittableError("it sums a mixture of integers and floats")
         if reducer in (Reducer.COUNT, Reducer.SUM):
             self._two_phase(reduction, Reducer.SUM, result)
         elif reducer in (Reducer.MIN, Reducer.MAX):
@@ -197,7 +199,7 @@ class _PartialAggregates:
         elif reducer is Reducer.AVG and argument:
             self.means[result] = self._mean(argument)
         else:
-            raise Whole("it has an aggregate other than count, sum, avg, min and max")
+            raise NotSplittableError("it has an aggregate other than count, sum, avg, min and max")
 
     def _two_phase(self, reduction: Reduction, combined_by: Reducer, result: Var) -> Var:
         part = replace(result, number=next(self._numbers))

@@ -1,6 +1,6 @@
 // Runs the automaton of a regular expression. functions/automata.py builds and describes its table.
 
-namespace patterns {
+namespace regex {
 
 constexpr u64 ASCII = 128, STARTS = 1 + ASCII;
 
@@ -34,4 +34,4 @@ FN Item<bool> accepts(CancelCheck& cancel_check, List<i64> table, Any a) {
   return {is_text(a) && accepts(cancel_check, table, text_of(a)), !is_text(a)};
 }
 
-}  // namespace patterns
+}  // namespace regex

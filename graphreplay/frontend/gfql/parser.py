@@ -12,13 +12,13 @@ from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.predicates import read_filter
 from graphreplay.frontend.gfql.reading import (
     Fields,
-    Reading,
+    ParseState,
     check_depth,
     count,
-    described,
     field,
     refuse_unknown,
     required,
+    wire_fields,
 )
 from graphreplay.frontend.gfql.steps import read_chain
 from graphreplay.plan.values import type_of
@@ -44,14 +44,14 @@ _PARAMETERS = {
 _LIST = (list, tuple)
 
 
-def read_query(reading: Reading, query: Any, where: Any = None, depth: int = 0) -> s.Query:
+def read_query(reading: ParseState, query: Any, where: Any = None, depth: int = 0) -> s.Query:
     if isinstance(query, str):
         query = _from_json(query)
     if isinstance(query, list | tuple):
         return _series(reading, query, where)
     if isinstance(query, dict) and "type" not in query:
         query = {"type": "Chain", **query} if "chain" in query else _let(query)
-    type_, fields = described(query, "a query")
+    type_, fields = wire_fields(query, "a query")
     if type_ in ("Let", "QueryDAG"):
         if where:
             raise QueryError("where belongs to a chain, not to a let")
@@ -86,9 +86,9 @@ def _from_json(text: str) -> Any:
         raise QueryError(f"the query is not valid JSON: {error}") from None
 
 
-def _series(reading: Reading, steps: Any, where: Any, ref: str | None = None) -> s.Series:
+def _series(reading: ParseState, steps: Any, where: Any, ref: str | None = None) -> s.Series:
     reading.count(len(steps))
-    items = [described(step, f"step {number} of the chain") for number, step in enumerate(steps)]
+    items = [wire_fields(step, f"step {number} of the chain") for number, step in enumerate(steps)]
     for type_, _ in items:
         if type_ not in ("Node", "Edge", "Call"):
             raise UnsupportedError(f"a chain has steps of type Node, Edge or Call, not {type_!r}")
@@ -110,7 +110,7 @@ def _series(reading: Reading, steps: Any, where: Any, ref: str | None = None) ->
     return s.Series(tuple(parts), ref)
 
 
-def _add_call(reading: Reading, parts: list[s.Stage | s.Degrees], fields: Fields) -> None:
+def _add_call(reading: ParseState, parts: list[s.Stage | s.Degrees], fields: Fields) -> None:
     for call in _calls(reading, fields):
         if isinstance(call, s.Degrees):
             _append(parts, call)
@@ -130,7 +130,7 @@ def _append(parts: list[s.Stage | s.Degrees], part: s.Stage | s.Degrees) -> None
 # Calls: the row pipeline, and degrees
 
 
-def _calls(reading: Reading, fields: Fields) -> list[s.Degrees | s.RowStep]:
+def _calls(reading: ParseState, fields: Fields) -> list[s.Degrees | s.RowStep]:
     name, params = required(fields, "function", str, "a call"), field(fields, "params", dict, {})
     if name not in _PARAMETERS:
         hint = suggestion(name, _PARAMETERS) or f"These are: {', '.join(_PARAMETERS)}."
@@ -159,7 +159,7 @@ def _rows(params: Fields) -> s.RowSource:
     return s.RowSource(table == "edges", field(params, "source", str))
 
 
-def _row_step(reading: Reading, name: str, params: Fields) -> s.RowStep:
+def _row_step(reading: ParseState, name: str, params: Fields) -> s.RowStep:
     match name:
         case "rows":
             return _rows(params)
@@ -197,14 +197,14 @@ def _names(params: Fields, name: str) -> tuple[str, ...]:
     return names
 
 
-def _term(reading: Reading, value: Any) -> s.Term:
+def _term(reading: ParseState, value: Any) -> s.Term:
     if isinstance(value, str):
         return value
     value = reading.plain(value)
     return s.LiteralSlot(reading.slot(value), type_of(value, "a value in the row pipeline"))
 
 
-def _item(reading: Reading, item: Any) -> tuple[str, s.Term]:
+def _item(reading: ParseState, item: Any) -> tuple[str, s.Term]:
     match item:
         case str():
             return item, item
@@ -213,7 +213,7 @@ def _item(reading: Reading, item: Any) -> tuple[str, s.Term]:
     raise QueryError(f"an item must be a column or a pair (name, expression), not {item!r}")
 
 
-def _sort_key(reading: Reading, key: Any) -> tuple[s.Term, bool]:
+def _sort_key(reading: ParseState, key: Any) -> tuple[s.Term, bool]:
     match key:
         case [term, str(way)] if way.lower() in ("asc", "desc"):
             return _term(reading, term), way.lower() == "desc"

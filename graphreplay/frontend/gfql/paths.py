@@ -81,7 +81,7 @@ class Paths:
                 condition_on(builder, head, step.head),
             ]
         var_length = VarLength(
-            ops.Finds.TRAILS,
+            ops.PathMode.TRAILS,
             min_hops=builder.parameter("min_hops", INTEGER, lambda values: least(values[slot])),
             max_hops=builder.parameter("hops", INTEGER, lambda values: values[slot].most),
             step_filters=tuple(filter(None, tests)),

@@ -1,4 +1,4 @@
-"""The files of the disk cache. They hold code, so each is checked before it is used."""
+"""The disk cache. Its files hold code, so the directory and each file are checked before use."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from graphreplay.cache.directory import cache_directory, is_private
+from graphreplay.common.errors import warn
 
+VARIABLE = "GRAPHREPLAY_CACHE_DIR"
 MOST_BYTES = 256 << 20
 
 _ENTRY = re.compile(r"[0-9a-f]{64}\.(kernels|tables)")
@@ -24,6 +25,27 @@ _CHECKS_PER_FILL = 16
 
 _unchecked: dict[Path, int] = {}
 """The bytes that this process has written to a directory since it last listed it."""
+
+
+def cache_directory() -> Path | None:
+    """Create the directory if need be. Returns None if it cannot be used; queries still run."""
+    try:
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        path = Path(os.environ.get(VARIABLE) or Path(home, "graphreplay")).expanduser().absolute()
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = path.stat()
+    except (OSError, RuntimeError):
+        return None
+    if not is_private(status):
+        fault = "Other users can write to" if status.st_uid == os.getuid() else "Another user owns"
+        warn(f"{fault} {path}, so kernels are not cached there. Set {VARIABLE}.")
+        return None
+    return path
+
+
+def is_private(status: os.stat_result) -> bool:
+    """What is in the cache gets executed, so nobody else may be able to write it."""
+    return status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def fetch(kind: str, inputs: Sequence[str], make: Callable[[], bytes]) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import Convert, GfqlBuilder
 from graphreplay.frontend.gfql.chains import lower_hop
-from graphreplay.frontend.gfql.joined import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
+from graphreplay.frontend.gfql.paths import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
 from graphreplay.frontend.gfql.row_pipeline import RowPipeline, lower_table, lower_tagged_ids
 from graphreplay.frontend.gfql.tagged_ids import ID_COLUMN
 from graphreplay.plan.builder import LogicalPlan
