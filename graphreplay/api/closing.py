@@ -16,7 +16,7 @@ class _Gone:
 
 
 def until_closed() -> Any:
-    """A class attribute that shows once `let_go` has removed the instance's own.
+    """A class attribute that shows once `drop_attributes` has removed the instance's own.
 
     So an open graph pays for no check, and a thread that is part of the way through a call either
     finishes with what it holds or gets this error.

@@ -87,7 +87,11 @@ def _on_terminal(texts: Iterator[str]) -> None:
 
     if (console := Console(stderr=True)).is_interactive:
         with Live(
-            console=console, auto_refresh=False, transient=True, redirect_stdout=False
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
         ) as live:
             for text in texts:
                 live.update(Text(text, no_wrap=True), refresh=True)

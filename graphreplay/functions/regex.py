@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import Any
 
-from graphreplay.common import limits
+from graphreplay.common import deadline, limits
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.functions import automata, timed_regex
 from graphreplay.functions.automata import Ranges
@@ -66,8 +66,11 @@ def _unsupported(what: str) -> UnsupportedError:
 def _categories() -> dict[str, Ranges]:
     found: dict[str, Ranges] = {}
     start = 0
-    for category, run in groupby(map(unicodedata.category, map(chr, range(sys.maxunicode + 1)))):
-        end = start + len(list(run))
+    with deadline.Pause():  # a third of a second, once
+        categories = map(unicodedata.category, map(chr, range(sys.maxunicode + 1)))
+        runs = [(category, len(list(run))) for category, run in groupby(categories)]
+    for category, length in runs:
+        end = start + length
         for name in (category, category[0]):
             found.setdefault(name, []).append((start, end))
         start = end

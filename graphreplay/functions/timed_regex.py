@@ -21,7 +21,7 @@ from graphreplay.functions import automata
 Method = Literal["search", "match", "fullmatch"]
 
 _MAX_UNROLLED = 1_000_000
-"""`regex` unrolls the required iterations of a repeat, at about 300 bytes for each item."""
+"""`regex` unrolls a repeat's required iterations, at about 300 bytes for each item or range."""
 _MAX_SECONDS = 1e9
 """A much longer timeout overflows its clock."""
 _SOUND_BACKREFERENCES = 2026, 12, 32
@@ -35,7 +35,7 @@ class _UntranslatableError(Exception):
 
 def matches(pattern: re.Pattern[str], method: Method, text: str) -> bool:
     """Whether that method of the pattern finds a match."""
-    if deadline.is_set() and (translated := _translated(pattern, text.isascii())):
+    if deadline.is_set() and (translated := _translated(pattern, _limit_for(text))):
         # It counts the processor time of all threads, so it may give up before the deadline.
         while (left := deadline.remaining()) is not None:
             with suppress(TimeoutError):
@@ -43,18 +43,18 @@ def matches(pattern: re.Pattern[str], method: Method, text: str) -> bool:
     return bool(getattr(pattern, method)(text))
 
 
-@lru_cache(maxsize=64)
-def _translated(pattern: re.Pattern[str], for_ascii: bool) -> Any:
-    """Classes are far shorter, and so quicker, if they need only be right for ASCII text."""
-    import regex
+def _limit_for(text: str) -> int:
+    """Classes are far shorter, and so quicker, if they stop soon after the text's code points."""
+    if text.isascii():
+        return automata.ASCII
+    return min(1 << ord(max(text)).bit_length(), sys.maxunicode + 1)
 
-    translator = _Translator(automata.ASCII if for_ascii else sys.maxunicode + 1)
+
+@lru_cache(maxsize=256)
+def _translated(pattern: re.Pattern[str], limit: int) -> Any:
     try:
-        items = automata.parser.parse(pattern.pattern, pattern.flags)
-        source = translator.sequence(items, pattern.flags, 1)
-        if translator.captures_differ and "(?P=" in source:
-            raise _UntranslatableError("a backreference may depend on how groups repeat")
-        return regex.compile(source, regex.V0, cache_pattern=False)
+        with deadline.Pause():  # as for any compiling
+            return _Translator(limit).compile(pattern)
     except (_UntranslatableError, RecursionError) as error:
         warn(f"A regular expression runs where timeout= cannot stop it, because: {error}")
         return None
@@ -68,36 +68,47 @@ class _Translator:
     captures_differ: bool = False
     """Whether the two may capture different text, which only a backreference can tell."""
 
-    def sequence(self, items: Any, flags: int, copies: int) -> str:
-        self.unrolled += copies * max(len(items), 1)
+    def compile(self, pattern: re.Pattern[str]) -> Any:
+        import regex
+
+        items = automata.parser.parse(pattern.pattern, pattern.flags)
+        source = self._sequence(items, pattern.flags, 1)
+        if self.captures_differ and "(?P=" in source:
+            raise _UntranslatableError("a backreference may depend on how groups repeat")
+        return regex.compile(source, regex.V0, cache_pattern=False)
+
+    def _count(self, unrolled: int) -> None:
+        self.unrolled += unrolled
         if self.unrolled > _MAX_UNROLLED:
             raise _UntranslatableError("its repeat counts are too large")
+
+    def _sequence(self, items: Any, flags: int, copies: int) -> str:
+        self._count(copies * max(len(items), 1))
         return "".join([self._item(str(op), arg, flags, copies) for op, arg in items])
 
     def _item(self, kind: str, argument: Any, flags: int, copies: int) -> str:
         def inner(items: Any) -> str:
-            return self.sequence(items, flags, copies)
+            return self._sequence(items, flags, copies)
 
-        deadline.check()
         match kind:
             case "LITERAL" if not flags & re.IGNORECASE:
                 return _member(kind, argument)
             case "LITERAL":
-                return self._class(_member(kind, argument), flags)
+                return self._class(_member(kind, argument), flags, copies)
             case "NOT_LITERAL":
-                return self._class(f"[^{_member('LITERAL', argument)}]", flags)
+                return self._class(f"[^{_member('LITERAL', argument)}]", flags, copies)
             case "IN":
                 members = "".join(_member(str(op), item) for op, item in argument)
-                return self._class(f"[{members}]", flags)
+                return self._class(f"[{members}]", flags, copies)
             case "ANY":
                 return "(?s:.)" if flags & re.DOTALL else "."
             case "AT":
-                return self._anchor(str(argument), flags)
+                return self._anchor(str(argument), flags, copies)
             case "BRANCH":
                 return f"(?:{'|'.join(map(inner, argument[1]))})"
             case "SUBPATTERN":
                 group, on, off, items = argument
-                body = self.sequence(items, automata.scoped_flags(flags, on, off), copies)
+                body = self._sequence(items, automata.scoped_flags(flags, on, off), copies)
                 return f"(?P<g{group}>{body})" if group else f"(?:{body})"
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
                 return self._repeat(kind, argument, flags, copies)
@@ -119,7 +130,7 @@ class _Translator:
 
     def _repeat(self, kind: str, argument: Any, flags: int, copies: int) -> str:
         least, most, items = argument
-        body = self.sequence(items, flags, copies * (least + 1))
+        body = self._sequence(items, flags, copies * (least + 1))
         counts = f"{{{least},{'' if most == automata.parser.MAXREPEAT else most}}}"
         if kind == "POSSESSIVE_REPEAT":
             # In `re`, each iteration is atomic too, and a failed branch keeps its captures.
@@ -140,16 +151,17 @@ class _Translator:
             raise _UntranslatableError("a backreference ignores case, and the text is not ASCII")
         return f"(?{'i' if flags & re.IGNORECASE else ''}:(?P=g{group}))"
 
-    def _class(self, source: str, flags: int) -> str:
+    def _class(self, source: str, flags: int, copies: int) -> str:
         ranges = automata.accepted(source, flags & (re.IGNORECASE | re.ASCII), self.limit)
+        self._count(copies * max(len(ranges) - 1, 0))
         return f"[{automata.class_members(ranges)}]" if ranges else "(?!)"
 
-    def _anchor(self, name: str, flags: int) -> str:
+    def _anchor(self, name: str, flags: int, copies: int) -> str:
         if "BOUNDARY" not in name:
             if name.endswith("STRING"):
                 return r"\A" if "BEGINNING" in name else r"\Z"
             return f"(?{'m' if flags & re.MULTILINE else ''}:{'^' if 'BEGINNING' in name else '$'})"
-        word = self._class(r"\w", flags & re.ASCII)
+        word = self._class(r"\w", flags & re.ASCII, 4 * copies)
         boundary = f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
         if name == "AT_BOUNDARY":
             return boundary

@@ -49,7 +49,7 @@ class ResultData(ABC):
 
     @abstractmethod
     def host_values(self) -> Sequence[Sequence[Any]]:
-        """Each column as the host evaluator's values, in which an entity is a `Ref`."""
+        """Each column as the host evaluator's values, in which an entity is an `EntityRef`."""
 
     @abstractmethod
     def first(self, count: int) -> Sequence[Sequence[Any]]:

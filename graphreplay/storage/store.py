@@ -172,10 +172,6 @@ class Store:
     def edge_count(self) -> int:
         return sum(table.size for table in self.edges)
 
-    @property
-    def entity_count(self) -> int:
-        return self.node_count + self.edge_count
-
     def tables(self, kind: Kind) -> Sequence[Table]:
         return self.nodes if kind is Kind.NODE else self.edges
 

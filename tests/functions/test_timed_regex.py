@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from graphreplay.common.deadline import within
-from graphreplay.functions import timed_regex
+from graphreplay.common.deadline import remaining, within
+from graphreplay.functions import automata, timed_regex
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible nested set")
 
@@ -78,6 +78,7 @@ def test_random_patterns(first, second):
         (r"(?:((a|ab)|[ab])){1,2}+\2", "bbab"),
         (r"(?:^()|a)*\1$", "a"),
         (r"(((a{1000}){1000}){1000}){1000}\b", "a"),
+        (r"\w{90000}", "\U00010400"),
     ],
 )
 def test_a_pattern_with_no_translation_warns_and_gives_the_same_answer(source, text):
@@ -97,6 +98,13 @@ def test_a_match_is_retried_if_other_threads_used_up_its_processor_time(monkeypa
     monkeypatch.setattr(timed_regex, "_translated", lambda *_: SimpleNamespace(match=match))
     assert within(600, timed_regex.matches, re.compile("a"), "match", "a")
     assert 600 >= timeouts[0] >= timeouts[1] >= timeouts[2]
+
+
+def test_translating_is_off_the_clock(monkeypatch):
+    left, accepted = [], automata.accepted
+    monkeypatch.setattr(automata, "accepted", lambda *a: left.append(remaining()) or accepted(*a))
+    assert within(600, timed_regex.matches, re.compile(r"(?=caf)\w+"), "match", "caf\xe9")
+    assert left == [None]
 
 
 def test_a_vast_timeout_does_not_overflow():

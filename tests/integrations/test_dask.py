@@ -169,6 +169,14 @@ def test_many(graph, local, params):
     assert_same(graph.many(PAID, params), local.prepare(PAID).many(params))
 
 
+def test_entities_in_batches_and_tasks(graph, local):
+    sets = [{"id": n} for n in range(0, 60, 2)]
+    assert_same(graph.many(PATHS, sets), local.prepare(PATHS).many(sets))
+    on_host = "MATCH (a {id: $id}) WHERE rand() < 2 RETURN a"
+    tasks = [("MATCH (a {id: $id}) RETURN a", {"id": 1}), *[(on_host, {"id": 3})] * 15]
+    assert_same(graph.run_all(tasks), local.run_all(tasks))
+
+
 def test_a_file_of_parameters(graph, local, tmp_path):
     (path := tmp_path / "sets.csv").write_text("id,by\n1.0,2\n4,0\n")
     assert_same(graph.many(PAID, path), local.prepare(PAID).many(path))
@@ -343,5 +351,6 @@ def test_workers_on_the_gpu(client, files, local):
         answers = graph.many(PAID, SETS)
         assert answers.stats.device == "cuda:0"
         assert_same(answers, local.prepare(PAID).many(SETS))
+        assert_same(graph.many(PATHS, SETS), local.prepare(PATHS).many(SETS))
         assert graph.query(PATHS, {"id": 3}).rows() == local.query(PATHS, {"id": 3}).rows()
         assert graph.query(TOTALS).rows() == local.query(TOTALS).rows()

@@ -296,4 +296,4 @@ def test_scratch_may_come_from_a_pool_of_rmm():
 def test_a_store_counts_the_edges_of_all_tables():
     edges = [gr.Edges({"src": [1] * n, "dst": [1] * n}, f"T{n}") for n in (2, 3)]
     store = store_of(gr.Graph([gr.Nodes({"id": [1]})], edges, device="cpu"))
-    assert (store.node_count, store.edge_count, store.entity_count) == (1, 5, 6)
+    assert (store.node_count, store.edge_count) == (1, 5)

@@ -1,6 +1,6 @@
 """Queries that read tables on a GPU, by a clock that runs only while CuPy compiles.
 
-CUPY_CACHE_DIR=EMPTY_FOLDER python tests/cold_cupy.py
+CUPY_CACHE_DIR=EMPTY_FOLDER python tests/support/cold_cupy.py
 """
 
 import os

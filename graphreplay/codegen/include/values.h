@@ -164,7 +164,7 @@ FN Item<bool> in_set(CancelCheck& cancel_check, T value, bool null, List<T> set)
   return {false, has_null};
 }
 
-// Hashes agree wherever `order` gives zero. storage/hashing.py hashes keys in the same way.
+// Hashes agree wherever `order` gives zero. storage/keys.py hashes keys in the same way.
 
 FN u64 mix_bits(u64 bits) {
   bits = (bits ^ bits >> 33) * 0xff51afd7ed558ccdull;

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from graphreplay.common import types
 from graphreplay.common.types import Kind, Type
 from graphreplay.host.values import EntityRef, PathValue
-from graphreplay.results.data import PackedRows
+from graphreplay.results.data import PackedRows, ResultData
 from graphreplay.results.reading import Reader
-from graphreplay.results.result import Result, data_of
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.store import AdjacencyList, End, Store, Table
 
@@ -52,7 +51,7 @@ class _ResultPickler(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, Reader):
             return Reader, (value.layout,)
-        if isinstance(value, Result) and (columns := _entity_columns(value)):
+        if isinstance(value, ResultData) and (columns := _entity_columns(value)):
             self.entities = self.entities or set()
             self.entities.update(_entities_in(columns))
         return NotImplemented
@@ -67,9 +66,9 @@ class _ResultUnpickler(pickle.Unpickler):
         return self._store
 
 
-def _entity_columns(result: Result) -> list[Any]:
+def _entity_columns(data: ResultData) -> list[Any]:
     """The columns that can hold entities. This also takes the result's rows off the device."""
-    if not isinstance(data := data_of(result), PackedRows):
+    if not isinstance(data, PackedRows):
         pairs = zip(data.types(), data.host_values(), strict=True)
         return [column for type_, column in pairs if types.may_hold_entities(type_)]
     layout, (rows, result_heap) = data.reader.layout, data.fetch()
@@ -109,12 +108,17 @@ class _Sparse:
         return int(self.data.num_columns)
 
     def take(self, rows: Any) -> Any:
-        return self.data.take(self.rows.searchsorted(rows))
+        return self.data.take(self._places(rows))
 
     def __getitem__(self, place: str | int) -> Any:
         if isinstance(place, str):
             return _Sparse(self.rows, self.data[place])
-        return self.data[int(self.rows.searchsorted(place))]
+        return self.data[int(self._places(place))]
+
+    def _places(self, rows: Any) -> Any:
+        places = self.rows.searchsorted(rows)
+        assert (self.rows[places] == np.asarray(rows)).all(), "a row was left on the worker"
+        return places
 
 
 @dataclass(frozen=True)
