@@ -46,6 +46,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "quick: in the tier that takes two minutes on two cores")
     config.addinivalue_line("markers", "captured: needs captured graphs, so not for --stepped")
     config.addinivalue_line("markers", "many_shapes: spends its time compiling, for tiny graphs")
     chosen = config.getoption("--device")

@@ -18,6 +18,8 @@ import graphreplay as gr
 from graphreplay.api import tasks
 from graphreplay.runtime.tuning import tuned
 
+pytestmark = pytest.mark.quick
+
 SIZE = 40
 STEPS = (1, 7)
 
@@ -109,7 +111,7 @@ def test_columns_of_every_type(form, graph):
 
 def test_arrays_in_the_graphs_own_memory(graph, monkeypatch):
     xp = graph._store.memory.xp
-    monkeypatch.setattr("graphreplay.runtime.parameter_sets.Resident.to_pylist", None)
+    monkeypatch.setattr("graphreplay.runtime.parameter_sets.DeviceParameter.to_pylist", None)
     query = graph.prepare("MATCH (a {id: $id}) WHERE $on RETURN a.id * $by AS x, $tag AS tag")
     count = 20_000
     ids = xp.arange(2 * count, dtype="int32")[::2] % SIZE

@@ -8,6 +8,8 @@ from graphreplay.bench import report
 from graphreplay.bench.results import BenchReport, BenchStatus, Measurement, WorkloadResult
 from graphreplay.bench.runner import is_failure
 
+pytestmark = pytest.mark.quick
+
 TIMED_OUT = Measurement(BenchStatus.TIMED_OUT)
 REFUSED = Measurement(BenchStatus.REFUSED, "not supported")
 WRONG = Measurement(BenchStatus.DIFFERENT, "row [8] against [7]")

@@ -8,6 +8,8 @@ import pytest
 import graphreplay as gr
 from graphreplay.cache.shapes import SHAPES
 
+pytestmark = pytest.mark.quick
+
 VARIABLE = "GRAPHREPLAY_CACHE_DIR"
 # Arithmetic on constants alone is folded, which would give all three one shape.
 SHAPE_A = "UNWIND [6] AS x RETURN x * 7"

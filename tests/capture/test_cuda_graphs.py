@@ -10,7 +10,7 @@ from support.gfql_wire import column, forward, n
 import graphreplay as gr
 from graphreplay.cache.shapes import SHAPES
 
-pytestmark = [pytest.mark.gpu, pytest.mark.captured]
+pytestmark = [pytest.mark.quick, pytest.mark.gpu, pytest.mark.captured]
 
 SIZE = 3000
 NEIGHBOURS = "MATCH (a {id: $id})-->(b) RETURN b.id"

@@ -19,6 +19,8 @@ from graphreplay.cli.output import OutputTable
 from graphreplay.cli.output import write as write_output
 from graphreplay.cli.parameters import read_params
 
+pytestmark = pytest.mark.quick
+
 FILES = "--nodes", "Person=people.csv", "--edges", "KNOWS=knows.csv"
 FRIENDS = "MATCH (:Person {id: $id})-[:KNOWS]->(b) RETURN b.name AS name, b.id AS id ORDER BY id"
 NODES = "MATCH (n) RETURN n ORDER BY n.id"

@@ -6,6 +6,8 @@ import pytest
 import graphreplay as gr
 from graphreplay.runtime.tuning import tuned
 
+pytestmark = pytest.mark.quick
+
 SIZE = 40
 
 

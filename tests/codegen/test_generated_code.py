@@ -10,6 +10,8 @@ from support.gfql_wire import call, forward, n
 import graphreplay as gr
 from graphreplay.runtime.tuning import Tuning, tuned
 
+pytestmark = pytest.mark.quick
+
 single_file = pytest.importorskip("syrupy.extensions.single_file")
 
 PEOPLE = 20_000

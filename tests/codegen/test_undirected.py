@@ -5,7 +5,7 @@ import pytest
 
 import graphreplay as gr
 
-pytestmark = pytest.mark.many_shapes
+pytestmark = [pytest.mark.quick, pytest.mark.many_shapes]
 
 REACHED = "CALL distances({seeds: $seed}) YIELD node RETURN node.id"
 

@@ -16,6 +16,8 @@ from graphreplay.results import selection
 from graphreplay.runtime.shape import Shape
 from graphreplay.storage import subsets
 
+pytestmark = pytest.mark.quick
+
 DEGREES = call("get_degrees")
 LET = let(a=chain(n(), forward(), n()), b=ref("a", n(), forward(), n()))
 

@@ -5,6 +5,8 @@ import pytest
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.quick
+
 QUERY = "MATCH (a {id: $id})-[r]->(b) RETURN b.id, r"
 
 

@@ -12,6 +12,8 @@ import pytest
 import graphreplay as gr
 from graphreplay.functions.table import FUNCTIONS
 
+pytestmark = pytest.mark.quick
+
 UTC = dt.UTC
 PLUS_ONE = dt.timezone(dt.timedelta(hours=1))
 

@@ -8,6 +8,8 @@ from support.casefile import exact
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.quick
+
 NAMES = ["anna", "bob", "cyd", "dee"]
 DOUBLED = r"'.*(.)\\1.*'"
 """Matches anna and dee. No finite automaton has back references."""

@@ -19,7 +19,7 @@ import graphreplay as gr
 from graphreplay import Csv
 from graphreplay.io.files import read_file
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [pytest.mark.quick, pytest.mark.filterwarnings("error::UserWarning")]
 
 CLEAN = "id,name,score,born\n1,Zoë,1.5,1990-01-25\n2,NA,,2001-02-03\n3,Cy,1200.25,\n"
 PEOPLE = {

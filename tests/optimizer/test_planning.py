@@ -5,6 +5,8 @@ import pytest
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.quick
+
 PEOPLE, CITIES = 1000, 10
 
 

@@ -11,6 +11,8 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import NamedParam, Var
 from graphreplay.plan.verifier import InvalidPlanError, verify
 
+pytestmark = pytest.mark.quick
+
 X, Y = Var(0, INTEGER, name="x"), Var(1, INTEGER, name="y")
 ROWS = ops.Unwind(ops.Start(), NamedParam("xs", ListOf(INTEGER)), X)
 COUNTED = ops.Aggregate(ROWS, (), (ops.Reduction(ops.Reducer.COUNT, None),), (Y,))

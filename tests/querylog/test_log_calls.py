@@ -17,6 +17,8 @@ import graphreplay as gr
 from graphreplay.querylog.log import Writer
 from graphreplay.runtime import futures
 
+pytestmark = pytest.mark.quick
+
 NAME = "MATCH (a {id: $id}) RETURN a.name AS name"
 SHARE = "MATCH (a {id: $id}) RETURN 10 / a.id AS share"
 ON_HOST = "MATCH (a {id: $id}) RETURN a.name AS name, rand() < 2 AS sure"

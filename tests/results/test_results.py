@@ -9,6 +9,8 @@ from support.casefile import build_graph, exact
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.quick
+
 NOON = dt.datetime(2024, 2, 29, 12, tzinfo=dt.UTC)
 TABLE = pa.table(
     {

@@ -16,6 +16,8 @@ from graphreplay.capture.devices import open_backend
 from graphreplay.runtime.context import LAST_EPOCH, SMALL_RESULT_BYTES, idle_contexts
 from graphreplay.runtime.tuning import tuned
 
+pytestmark = pytest.mark.quick
+
 NEXT = "MATCH (:N {id: $id})-[:NEXT]->(b) RETURN b.id"
 GROUPS = "MATCH (n:N) WHERE n.id < $below WITH n.id / 2 AS half, count(*) AS n RETURN count(*)"
 SHARE = "MATCH (n:N) WHERE n.id < $below RETURN 12 / $by AS share"

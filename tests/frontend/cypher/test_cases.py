@@ -8,6 +8,8 @@ from support.casefile import all_cases, exact
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.quick
+
 
 def check(graph, case, run, mode):
     if run.error:

@@ -5,6 +5,8 @@ from support.casefile import build_graph
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.quick
+
 PEOPLE = "(:Person {id: 1, name: 'Ann', age: 30})-[:KNOWS {since: 2010}]->(:Person {id: 2})"
 
 

@@ -12,6 +12,8 @@ from support.gfql_wire import call, chain, forward, gt, is_in, let, n, predicate
 import graphreplay as gr
 from graphreplay.api.explain import Explanation
 
+pytestmark = pytest.mark.quick
+
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 NAMED = [n(name="a"), forward(hops=2, name="e"), n(name="b")]
 

@@ -16,6 +16,8 @@ from graphreplay.capture.devices import open_backend
 from graphreplay.integrations.pygraphistry import cached_graph, change_detection, traversals
 from graphreplay.integrations.pygraphistry.background import WORKER
 
+pytestmark = pytest.mark.quick
+
 pg = pytest.importorskip("graphistry")
 
 
