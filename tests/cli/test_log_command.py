@@ -58,6 +58,11 @@ def test_a_log_of_version_1_replays(device):
     assert "8 matched, 0 partial, 0 skipped, 0 mismatched" in result.output
 
 
+def test_a_manifest_of_version_1_loads(log, manifest):
+    manifest.write_text(json.dumps({"version": 1} | json.loads(manifest.read_text())))
+    assert "4 matched, 0 partial" in invoke(log, "--graph", manifest).output
+
+
 def test_texts_that_differ_in_literals_are_one_shape(log, device):
     gr.cache.clear()
     [shape] = replay(log, build(device), "--repeat", 2)["shapes"]
