@@ -45,16 +45,22 @@ def statuses(file):
     }
 
 
-def test_quick_bench_reports_every_workload(device, tmp_path):
-    result = invoke("bench", "--quick", "--device", device, "--json", tmp_path / "out.json")
+@pytest.mark.parametrize(("group", "graph"), sorted({(w.group, w.graph) for w in built_in()}))
+def test_quick_bench_reports_every_workload(group, graph, device, tmp_path):
+    names = [w.name for w in built_in() if (w.group, w.graph) == (group, graph)]
+    if "gfql" in names[0]:
+        pytest.importorskip("graphistry")
+    if names == ["loading-gpu"] and device == "cpu":
+        pytest.skip("it is for a GPU")
+    options = [f"--only={name}" for name in names]
+    result = invoke("bench", "--quick", "--device", device, *options, "--json", tmp_path / "out")
     assert result.exit_code == 0, result.output
-    found = statuses(tmp_path / "out.json")
-    names = [w.name for w in built_in() if find_spec("graphistry") or "gfql" not in w.name]
-    assert list(found) == [name for name in names if device != "cpu" or name != "loading-gpu"]
+    found = statuses(tmp_path / "out")
+    assert found.keys() >= set(names)
     assert {status for some in found.values() for status in some.values()} == {"ok"}
     assert all(name in result.stdout for name in found)
     compared = {name for name, some in found.items() if "ladybug" in some}
-    expected = {"neighbours-uniform", "neighbours-rmat", "hops-uniform"}
+    expected = {"neighbours-uniform", "neighbours-rmat", "hops-uniform"} & found.keys()
     assert compared == (expected if find_spec("ladybug") else set())
 
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from decimal import Decimal
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
@@ -27,11 +28,11 @@ def graph(device):
 
 
 def assert_reads_as(result, name, expected):
-    pytest.importorskip("polars")
     assert repr(column(result, name)) == repr(expected)
     assert result.to_arrow()[name].to_pylist() == expected
     assert result.to_pandas()[name].tolist() == expected
-    assert result.to_polars()[name].to_list() == expected
+    if find_spec("polars"):
+        assert result.to_polars()[name].to_list() == expected
 
 
 def test_integer_and_string_keys(graph):
@@ -87,6 +88,7 @@ def test_each_value_keeps_its_type(device, first, second):
     assert nodes.to_pandas()["v"].tolist()[:2] == [first, second]
     if first != 1j:
         assert nodes.to_arrow()["v"].to_pylist() == [first, second, None]
+    if first != 1j and find_spec("polars"):
         assert nodes.to_polars()["v"].to_list() == [first, second, None]
 
 
