@@ -23,6 +23,7 @@ from graphreplay.bench.inputs import ParameterSets
 from graphreplay.bench.isolation import Alarm, AlarmTimeout, IsolatedProcess, ProcessLostError
 from graphreplay.bench.results import BenchStatus, Measurement
 from graphreplay.bench.workloads import Workload
+from graphreplay.common.errors import ResourceError
 
 _OUT_OF_MEMORY = re.compile(r"(?<!illegal )\bmemory\b|bad_alloc|unable to allocate", re.IGNORECASE)
 
@@ -185,6 +186,8 @@ def _status(error: BaseException, engine: EngineAdapter, is_late: bool) -> Bench
         return BenchStatus.OUT_OF_MEMORY
     if isinstance(error, AlarmTimeout) or is_late:  # each engine has its own error for a stop
         return BenchStatus.TIMED_OUT
+    if type(error) is ResourceError:  # a bound on rows, which one backend may reach first
+        return BenchStatus.OUT_OF_MEMORY
     if isinstance(error, ImportError):
         return BenchStatus.LEFT_OUT
     return BenchStatus.REFUSED if isinstance(error, engine.refusals) else BenchStatus.CRASHED

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from support.bench_engines import MEMORY, CannotLoad, Forking, NeverLoads, Tunable, Unruly
 
+from graphreplay import ResourceError
 from graphreplay.bench import measure
 from graphreplay.bench.engines import EngineSetup
 from graphreplay.bench.inputs import ParameterSets
@@ -78,12 +79,16 @@ def test_a_trial_that_cannot_be_the_best_is_given_up(bound, made, scripted):
 
 
 @pytest.mark.parametrize(
-    ("message", "status"),
-    [("out of memory", "no memory"), ("an illegal memory access was encountered", "CRASHED")],
+    ("error", "status"),
+    [
+        (RuntimeError("out of memory"), "no memory"),
+        (ResourceError("the trails would take more than 100 rows"), "no memory"),
+        (RuntimeError("an illegal memory access was encountered"), "CRASHED"),
+    ],
 )
-def test_a_fault_is_not_taken_for_want_of_memory(message, status):
+def test_a_fault_is_not_taken_for_want_of_memory(error, status):
     def fail(params):
-        raise RuntimeError(message)
+        raise error
 
     engine = Unruly()
     engine.answer = fail
