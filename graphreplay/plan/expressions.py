@@ -266,7 +266,7 @@ class Invoke:
     """A library function. A null argument gives null, and the function is not called."""
 
     function: str
-    """Its key in `host.functions.FUNCTIONS`."""
+    """Its key in `functions.table.FUNCTIONS`."""
     args: tuple[Expr, ...]
     type: Type
     kernel: str | None = None
