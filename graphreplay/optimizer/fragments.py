@@ -40,8 +40,6 @@ class HostOperator:
     operator: Plan
     reason: str | None
     """None if it only prepares constants, or reads finished cells, which does not count."""
-    cause: Expr | None
-    """The expression, here or in an earlier operator, that took its rows to the host."""
     inner: tuple[Placement, ...] = ()
     """For an Apply or a Union."""
 

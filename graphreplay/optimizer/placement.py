@@ -15,10 +15,9 @@ from graphreplay.optimizer.fragments import (
     outer_name,
 )
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import host_cause, host_reason, is_fixed, outermost, walk
+from graphreplay.plan.analysis import host_reason, is_fixed, outermost, walk
 from graphreplay.plan.expressions import (
     Adjacent,
-    Expr,
     Field,
     NamedParam,
     Property,
@@ -33,24 +32,24 @@ _ROW = -10
 
 def place(output: ops.Output) -> Placement:
     wanted = ops.needs(replace(output, checks=()), frozenset())
-    if not _plan_cause(output.input) and all(var.type is not DYNAMIC for var in wanted):
+    if not _plan_reason(output.input) and all(var.type is not DYNAMIC for var in wanted):
         return (Fragment(output, is_whole=True),)
     return _fragments(ops.chain(output.input)[1:], wanted)
 
 
-def _cause(operator: Plan) -> Expr | None:
-    """What keeps an operator out of kernels, if anything does. They can pass on any column."""
+def _reason(operator: Plan) -> str | None:
+    """Why an operator cannot run in kernels, if it cannot. They can pass on any column."""
     if isinstance(operator, ops.Apply | ops.Union):
         inner = (plan for plan, _ in ops.subplans(operator, frozenset()))
-        return next(filter(None, map(_plan_cause, inner)), None)
+        return next(filter(None, map(_plan_reason, inner)), None)
     if not isinstance(operator, ops.Relational):
         return None
     used = outermost([value for name, value in ops.arguments(operator) if name != "results"])
-    return next(filter(None, map(host_cause, used)), None)
+    return next(filter(None, map(host_reason, used)), None)
 
 
-def _plan_cause(plan: Plan) -> Expr | None:
-    return next(filter(None, map(_cause, ops.chain(plan))), None)
+def _plan_reason(plan: Plan) -> str | None:
+    return next(filter(None, map(_reason, ops.chain(plan))), None)
 
 
 def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
@@ -58,13 +57,10 @@ def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
     live = [wanted]
     for operator in reversed(operators):
         live.insert(0, ops.needs(operator, live[0]))
-    causes: list[Expr | None] = []
     reasons: list[str | None] = []
     for operator in operators:
-        own = _cause(operator)
-        earlier = causes[-1] if causes and causes[-1] and _host_has(operator) else None
-        causes.append(own or earlier)
-        reasons.append(host_reason(own) if own else _ALREADY_ON_HOST if earlier else None)
+        follows = reasons and reasons[-1] and _host_has(operator)
+        reasons.append(_reason(operator) or (_ALREADY_ON_HOST if follows else None))
 
     steps: list[Fragment | HostOperator] = []
     for on_host, run in groupby(range(len(operators)), lambda n: bool(reasons[n])):
@@ -73,8 +69,10 @@ def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
         if on_host:
             for n in numbers:
                 inner = (_inner_placement(*sub) for sub in ops.subplans(operators[n], live[n + 1]))
-                why = (None, None) if _is_trivial(operators, n) else (reasons[n], causes[n])
-                steps.append(HostOperator(operators[n], *why, tuple(inner)))
+                counts = not _is_trivial(operators, n)
+                steps.append(
+                    HostOperator(operators[n], reasons[n] if counts else None, tuple(inner))
+                )
         else:
             takes = _in_order(live[first]) if first else None
             plan = ops.linked([*unpacking(takes), *operators[first : last + 1]])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any, TypeGuard, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from graphreplay.common import types
 from graphreplay.common.types import Timestamp, Type
@@ -151,30 +151,19 @@ def _raises(expr: Expr) -> bool:
     return expr.op in _CHECKED and expr.type is not types.FLOAT
 
 
-def host_cause(expr: Expr) -> Expr | None:
-    """The innermost part of `expr` that kernels cannot evaluate. What is fixed is done before."""
+def host_reason(expr: Expr) -> str | None:
+    """Why kernels cannot evaluate `expr`, if they cannot. What is fixed is done before them."""
     if expr.type is not types.DYNAMIC and is_fixed(expr):
         return None
-    if cause := next(filter(None, map(host_cause, sorted(outermost(expr), key=is_fixed))), None):
-        # A cast is the binder's. What the user wrote is the CASE or the list around it.
-        is_cast = isinstance(cause, Call) and cause.op is Op.CAST
-        return expr if is_cast and isinstance(expr, Call) and expr.type is types.DYNAMIC else cause
-    return expr if has_no_kernel(expr) or expr.type is types.DYNAMIC else None
-
-
-def has_no_kernel(expr: Expr) -> TypeGuard[Invoke]:
-    return isinstance(expr, Invoke) and expr.kernel is None
-
-
-def host_reason(expr: Expr) -> str | None:
-    """Why kernels cannot evaluate `expr`, if they cannot."""
-    if not (cause := host_cause(expr)):
+    if reason := next(filter(None, map(host_reason, sorted(outermost(expr), key=is_fixed))), None):
+        return reason
+    if isinstance(expr, Invoke) and expr.kernel is None:
+        return f"{expr.function} has no kernel for these arguments"
+    if expr.type is not types.DYNAMIC:
         return None
-    if has_no_kernel(cause):
-        return f"{cause.function} has no kernel for these arguments"
-    if isinstance(cause, Property):
-        return f"property {cause.name!r} has no one type that kernels can hold"
-    name = f"{cause.name!r}" if isinstance(cause, Var | NamedParam) and cause.name else "a value"
+    if isinstance(expr, Property):
+        return f"property {expr.name!r} has no one type that kernels can hold"
+    name = f"{expr.name!r}" if isinstance(expr, Var | NamedParam) and expr.name else "a value"
     return f"{name} has no one type that kernels can hold"
 
 

@@ -16,7 +16,6 @@ from graphreplay.plan.expressions import (
     Call,
     Const,
     Degree,
-    Expr,
     Field,
     InTables,
     Invoke,
@@ -52,10 +51,6 @@ def format_plan(plan: ops.Plan, store: Store) -> list[str]:
 
 def format_operator(operator: ops.Plan, store: Store) -> str:
     return _Printer(store).operator(operator)
-
-
-def format_expression(expr: Expr, store: Store) -> str:
-    return _Printer(store).text(expr)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -11,7 +10,6 @@ from typing import Any
 
 from graphreplay.common import deadline
 from graphreplay.common.deadline import checked
-from graphreplay.common.errors import warn
 from graphreplay.common.types import DYNAMIC
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
@@ -25,10 +23,8 @@ from graphreplay.optimizer.fragments import (
     outer_name,
 )
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Expr
 from graphreplay.results.data import HostRows, Origin
 from graphreplay.results.result import Result, data_of
-from graphreplay.runtime.host_warning import MANY_ROWS, many_rows_message
 from graphreplay.runtime.packing import Values
 from graphreplay.runtime.runner import Runner
 
@@ -45,7 +41,6 @@ class HybridExecutor:
     ) -> None:
         self.query, self.names, self.origin = query, names, origin
         self.reasons = host_reasons(query.placement)
-        self.has_warned = False
         self._new_runner = runner
         self._runners: dict[tuple[int, tuple[str, ...]], Runner] = {}
 
@@ -92,8 +87,6 @@ class HybridRun:
     preparing: float = 0.0
     opaque: list[Any] = field(default_factory=list)
     """Values that kernels cannot hold, and so pass along by their places here."""
-    rows_in: Counter[int] = field(default_factory=Counter)
-    """By the `id` of a host operator. One in a subquery is run many times."""
 
     def rows_of(self, placement: Placement, parameters: dict[str, Any]) -> list[Row]:
         rows: Iterable[Row] = [{}]
@@ -106,8 +99,6 @@ class HybridRun:
     ) -> Iterable[Row]:
         if isinstance(step, Fragment):
             return self._launch(step, rows, parameters)
-        if step.cause and not self.executor.has_warned:
-            rows = self._warning_of_many(id(step), step.cause, rows)
         if isinstance(step.operator, ops.Relational):
             evaluator = Evaluator(self.executor.origin.store, parameters)
             return checked(host.apply(step.operator, checked(rows), evaluator))
@@ -116,15 +107,6 @@ class HybridRun:
     def answer(self, runner: Runner, values: Values) -> Result:
         deadline.check()
         return runner.run(runner.packer.write_one, values, self.stepped)
-
-    def _warning_of_many(self, key: int, cause: Expr, rows: Iterable[Row]) -> Iterator[Row]:
-        executor, counts = self.executor, self.rows_in
-        for row in rows:
-            counts[key] += 1
-            if counts[key] > MANY_ROWS and not executor.has_warned:
-                executor.has_warned = True
-                warn(many_rows_message(cause, executor.origin.store))
-            yield row
 
     def _launch(
         self, fragment: Fragment, rows: Iterable[Row], parameters: dict[str, Any]
