@@ -54,9 +54,7 @@ def _plan_reason(plan: Plan) -> str | None:
 
 def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
     """Once rows are on the host they stay there, until an operator that only kernels have."""
-    live = [wanted]
-    for operator in reversed(operators):
-        live.insert(0, ops.needs(operator, live[0]))
+    live = ops.wanted_after(operators, wanted)
     reasons: list[str | None] = []
     for operator in operators:
         follows = reasons and reasons[-1] and _host_has(operator)
@@ -68,15 +66,15 @@ def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
         first, last = numbers[0], numbers[-1]
         if on_host:
             for n in numbers:
-                inner = (_inner_placement(*sub) for sub in ops.subplans(operators[n], live[n + 1]))
+                inner = (_inner_placement(*sub) for sub in ops.subplans(operators[n], live[n]))
                 counts = not _is_trivial(operators, n)
                 steps.append(
                     HostOperator(operators[n], reasons[n] if counts else None, tuple(inner))
                 )
         else:
-            takes = _in_order(live[first]) if first else None
+            takes = _in_order(live[first - 1]) if first else None
             plan = ops.linked([*unpacking(takes), *operators[first : last + 1]])
-            steps.append(Fragment(ops.Output(plan, _in_order(live[last + 1])), takes))
+            steps.append(Fragment(ops.Output(plan, _in_order(live[last])), takes))
     return tuple(steps)
 
 
