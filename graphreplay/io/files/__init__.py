@@ -1,7 +1,7 @@
 """Tables in files: telling the format by the first bytes, and reading Parquet and Arrow.
 
 `reader` reads delimited text: `records` tokenises it, `header` finds its delimiter and columns, and
-`inference` gives each column a type, with the help of `numbers`, `dates` and `bulk_load`.
+`inference` gives each column a type, with the help of `numbers`, `dates` and `declared_types`.
 """
 
 from __future__ import annotations

@@ -10,12 +10,12 @@ from itertools import islice
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.io.files.bulk_load import (
     DEFAULT_NAMES,
-    TYPES,
     FieldRole,
     HeaderField,
     colon_advice,
     fields_of,
 )
+from graphreplay.io.files.declared_types import TYPES
 from graphreplay.io.files.numbers import is_number
 from graphreplay.io.files.options import Csv, option
 from graphreplay.io.files.records import (

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.io.files import dates, numbers
-from graphreplay.io.files.bulk_load import HeaderField, distinct_items, read_declared
+from graphreplay.io.files.bulk_load import HeaderField
 from graphreplay.io.files.cells import (
     MISSING_WORDS,
     MOSTLY,
@@ -28,6 +28,7 @@ from graphreplay.io.files.cells import (
     share_of,
     without,
 )
+from graphreplay.io.files.declared_types import distinct_items, read_declared
 from graphreplay.io.files.options import Csv
 
 _BOOLEAN = "(?i:true|false)"
