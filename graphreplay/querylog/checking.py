@@ -23,7 +23,8 @@ from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Const, NamedParam, Var
 from graphreplay.querylog.answers import AnswerTable, of_result
 from graphreplay.querylog.digests import Digest, RowFingerprints, sampled, short_hashes
-from graphreplay.querylog.nondeterminism import CHOICE, TIES, Cut, Order, Rule, TiedLimit, infer
+from graphreplay.querylog.nondeterminism import CHOICE, TIES, Cut, TiedLimit, infer
+from graphreplay.querylog.rule import Order, Rule
 from graphreplay.runtime.compiled import CompiledQuery
 
 

@@ -13,7 +13,7 @@ from graphreplay.common.caching import cached_property
 from graphreplay.querylog import fingerprints
 from graphreplay.querylog.answers import AnswerTable
 from graphreplay.querylog.fingerprints import Fingerprinter, Fingerprints, Integers
-from graphreplay.querylog.nondeterminism import Order, Rule
+from graphreplay.querylog.rule import Order, Rule
 
 TOLERANCE = 1e-9
 """For one computed float: relative if it is above 1, and otherwise absolute."""

@@ -27,9 +27,10 @@ from graphreplay.querylog import answers
 from graphreplay.querylog.answers import AnswerTable
 from graphreplay.querylog.digests import Digest, RowFingerprints
 from graphreplay.querylog.log import LogEntry, Outcome
-from graphreplay.querylog.nondeterminism import Rule, infer
+from graphreplay.querylog.nondeterminism import infer
 from graphreplay.querylog.query_text import used_parameters
 from graphreplay.querylog.recorder import LoggedCall, Recorder, held
+from graphreplay.querylog.rule import Rule
 from graphreplay.querylog.values import Json, UnloggableError, encode
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result

@@ -14,7 +14,7 @@ from graphreplay.querylog import answers
 from graphreplay.querylog.checking import Grade, check
 from graphreplay.querylog.digests import RowFingerprints
 from graphreplay.querylog.fingerprints import Fingerprinter
-from graphreplay.querylog.nondeterminism import Order, Rule
+from graphreplay.querylog.rule import Order, Rule
 
 pytestmark = pytest.mark.many_shapes
 

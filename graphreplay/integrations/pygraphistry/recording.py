@@ -19,9 +19,9 @@ from graphreplay.querylog import answers
 from graphreplay.querylog.answers import AnswerTable
 from graphreplay.querylog.digests import RowFingerprints
 from graphreplay.querylog.log import LogEntry, Outcome
-from graphreplay.querylog.nondeterminism import Order, Rule
 from graphreplay.querylog.query_text import used_parameters
 from graphreplay.querylog.recorder import LoggedCall, Recorder, held
+from graphreplay.querylog.rule import Order, Rule
 from graphreplay.querylog.values import UnloggableError, encode
 
 # A call that falls back has no plan, so its text must do.
