@@ -54,7 +54,11 @@ CASES = {
     "cross product": (f"{PAIRS} WHERE (x * y) % 7 = 8 RETURN count(*)", ONE, MANY),
     "groups": (f"{PAIRS} RETURN (x * y) % 100000 AS k, count(*) ORDER BY k LIMIT 1", ONE, MANY),
     **IN_VALUES,
-    "rows for the host": (f"{LIST} UNWIND xs AS x WITH x WHERE rand() < 0 RETURN x", ONE, MANY),
+    "rows for the host": (
+        f"{LIST} UNWIND xs AS x WITH x WHERE randomUUID() = '' RETURN x",
+        ONE,
+        MANY,
+    ),
     "lists for the host": (f"{SQUARE} RETURN size(toStringList(ys))", ONE, {"n": 2000}),
     "pagerank": (f"CALL {RANKS} YIELD score RETURN count(score)", ONE, HUGE),
     "procedure": ("CALL spin({iterations: $n}) YIELD x RETURN sum(x)", ONE, HUGE),

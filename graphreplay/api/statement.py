@@ -29,7 +29,7 @@ from graphreplay.frontend.cypher.context import Options
 from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.frontend.cypher.syntax import NOW
-from graphreplay.functions.table import NeedsHost
+from graphreplay.functions.regex import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.io.files import is_file
 from graphreplay.optimizer.fragments import Fragment, host_reasons, steps_of

@@ -14,7 +14,7 @@ from graphreplay.api.prepared import Prepared, statement_of
 from graphreplay.api.statement import Mode, PreparedStatement
 from graphreplay.common import deadline
 from graphreplay.common.errors import ProcedureError, QueryError, ResourceError
-from graphreplay.functions.table import NeedsHost
+from graphreplay.functions.regex import NeedsHost
 from graphreplay.results.batch import Results, SeparateResults, TaskResults, total
 from graphreplay.results.result import Stats
 from graphreplay.runtime.parameter_sets import ParameterBatch, sets_of, snapshot

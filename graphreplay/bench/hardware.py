@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from graphreplay.capture.compiler import usable_cores
+from graphreplay.common.threads import usable_cores
 
 
 def describe(device: str) -> str:

@@ -19,6 +19,7 @@ from graphreplay.cache import kernels
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cpu_source, split, workers_source
 from graphreplay.common.errors import CompilerError
+from graphreplay.common.threads import usable_cores
 from graphreplay.storage.descriptors import Indexes
 
 _OPTIONS = (
@@ -38,10 +39,6 @@ _OLDEST_ZIG = (0, 16)
 _KERNELS_IN_A_PART = 3
 _MOST_PARTS = 12
 _PROCESSORS = Path("/proc/cpuinfo")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def library(program: Program) -> bytes:

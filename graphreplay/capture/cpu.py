@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _ctypes
 import ctypes
-import os
 import tempfile
 import weakref
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from graphreplay.capture.backend import Backend, CommandQueue, Executable, Libra
 from graphreplay.capture.control import ControlFlow, LoopLimitError
 from graphreplay.codegen.program import Kernel, Program, Sequence
 from graphreplay.common.errors import CompilerError
+from graphreplay.common.threads import thread_count
 from graphreplay.storage.memory import Array, Memory
 
 _PYTHON_CALLS = ("PyEval_SaveThread", "PyEval_RestoreThread", "PyObject_CallNoArgs", "Py_DecRef")
@@ -60,7 +60,7 @@ class _CpuQueue(CommandQueue):
     def __init__(self, ports: Ports) -> None:
         super().__init__(ports)
         calls = [ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p) for name in _PYTHON_CALLS]
-        self._interpreter = (ctypes.c_void_p * 6)(*calls, id(ports.check), _threads())
+        self._interpreter = (ctypes.c_void_p * 6)(*calls, id(ports.check), thread_count())
         self.interpreter = ctypes.addressof(self._interpreter)
         self._arguments = tuple(
             map(ctypes.c_void_p, (ports.arg_block, ports.state, ports.arg_buffer))
@@ -101,11 +101,3 @@ class _CpuQueue(CommandQueue):
                 library.code.step(*self._arguments, numbers[kernel.name])
 
         return start
-
-
-def _threads() -> int:
-    """The most that one query may use."""
-    chosen = os.environ.get("GRAPHREPLAY_THREADS") or str(compiler.usable_cores())
-    if not (chosen.isascii() and chosen.isdigit() and int(chosen)):
-        raise ValueError(f"GRAPHREPLAY_THREADS must be a positive integer, not {chosen!r}")
-    return int(chosen)

@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from cuda.bindings import nvrtc
 
 from graphreplay.cache import kernels
-from graphreplay.capture.compiler import usable_cores
 from graphreplay.capture.gpus import Gpu
 from graphreplay.codegen.program import Program
 from graphreplay.codegen.source import cuda_source, split
 from graphreplay.common.errors import ResourceError
+from graphreplay.common.threads import usable_cores
 
 _OPTIONS = (
     *("--std=c++17", "--device-as-default-execution-space", "--disable-warnings"),
+    "--device-int128",
     "--fmad=false",  # fused multiply-add would round differently from Python and the CPU
 )
 _MOST_THREADS = 12

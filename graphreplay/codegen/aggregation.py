@@ -24,7 +24,8 @@ from graphreplay.plan.operators import Reducer, SortKey
 
 _COUNT, _MAX_RANK = CType("Count", 8), CType("MaxRank", 8)
 _INTEGER_SUM, _NUMBER_SUM = CType("IntegerSum", 16), CType("NumberSum", 32)
-_MOMENTS = CType("Moments", 24)
+_DECIMAL_SUM, _LONG_DECIMAL_SUM = CType("DecimalSum", 16), CType("LongDecimalSum", 32)
+_DURATION_SUM, _MOMENTS = CType("DurationSum", 48), CType("Moments", 24)
 
 _GROUP, _SEQUENCE = Var(-2, types.INTEGER, name="group"), Var(-3, types.INTEGER, name="sequence")
 _LIST, _PLACE = Var(0, types.INTEGER, name="list"), Var(1, types.INTEGER, name="place")
@@ -196,7 +197,7 @@ class _Accumulators:
                 "sums", _MOMENTS, f"Moments::of(&{self.group}.{pivot}, {value.code})"
             )
             return lambda row: Value(f"{row}.{sums}.deviation({int(reducer is Reducer.STDEV)})")
-        accumulator = _INTEGER_SUM if type_ is types.INTEGER else _NUMBER_SUM
+        accumulator = self._sum_of(type_)
         sum_ = self._accumulator("sum", accumulator, f"{accumulator}::of({value.code})")
         if reducer is Reducer.SUM:
             return lambda row: Value(f"{row}.{sum_}.checked(fail)")
@@ -204,6 +205,15 @@ class _Accumulators:
         return lambda row: Value(
             f"{row}.{sum_}.rounded() / {count(row).code}", f"(!{count(row).code})"
         )
+
+    def _sum_of(self, type_: Type) -> CType:
+        if isinstance(type_, types.DecimalType):
+            self.stream.builder.headers["decimals"] = None
+            return _DECIMAL_SUM if ctype(type_) == I64 else _LONG_DECIMAL_SUM
+        if type_ in types.DURATIONS:
+            self.stream.builder.headers["durations"] = None
+            return _DURATION_SUM
+        return _INTEGER_SUM if type_ is types.INTEGER else _NUMBER_SUM
 
     def _collect(
         self, item: Value, type_: Type, order: Order, by_first_occurrence: bool = False

@@ -203,8 +203,8 @@ class ProgramBuilder:
         self._counters.append((name, counter))
         return self.buffers[-1]
 
-    def counter(self, hint: str) -> str:
-        self._counters.append((name := self.name(hint), U64))
+    def counter(self, hint: str, type_: CType = U64) -> str:
+        self._counters.append((name := self.name(hint), type_))
         return f"state.{name}"
 
     def heap(self) -> str:

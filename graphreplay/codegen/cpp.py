@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from graphreplay.common import types
-from graphreplay.common.types import ListOf, Timestamp, Type
+from graphreplay.common.types import ListOf, Type
 from graphreplay.plan.expressions import Var
-from graphreplay.storage.layout import words_of
+from graphreplay.storage.encodings import encoding_of, words_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +27,6 @@ class CType:
 
 BOOL, U32, U64, I64 = CType("bool", 1), CType("u32", 4), CType("u64", 8), CType("i64", 8)
 
-_SIMPLE = {
-    types.BOOLEAN: BOOL,
-    types.NULL: U64,
-    types.FLOAT: CType("f64", 8),
-    types.STRING: CType("Str", 16),
-    types.NUMBER: CType("Any", 16),
-    types.ANY: CType("Any", 16),
-    types.TRAIL: CType("Trail", 16),
-}
-
 
 def ctype(type_: Type) -> CType:
     if isinstance(type_, ListOf):
@@ -44,9 +34,8 @@ def ctype(type_: Type) -> CType:
     if isinstance(type_, types.Record):
         fields = ", ".join(ctype(field).name for field in type_.fields)
         return CType(f"Fields<{fields}>", 8 * words_of(type_))
-    if isinstance(type_, types.Simple):
-        return _SIMPLE.get(type_, I64)
-    return I64 if isinstance(type_, Timestamp) else U64
+    encoding = encoding_of(type_)
+    return BOOL if type_ is types.BOOLEAN else CType(encoding.cpp, 8 * encoding.words)
 
 
 def argument_ctype(type_: Type) -> CType:

@@ -10,7 +10,7 @@ from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.common import types
 from graphreplay.common.status import Fault
 from graphreplay.common.types import ANY, NUMBER, Entity, ListOf, Type
-from graphreplay.plan.analysis import gains_precision
+from graphreplay.functions.overloads import Overload
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
@@ -32,7 +32,7 @@ from graphreplay.plan.expressions import (
     Var,
 )
 from graphreplay.storage.descriptors import PropertyColumns
-from graphreplay.storage.store import End
+from graphreplay.storage.store import KEYS, End
 
 _FORMULAS = {
     Op.NOT: "!{0}",
@@ -47,7 +47,6 @@ _FORMULAS = {
     Op.SIZE: "size_of(cancel_check, {0})",
     Op.FLOAT32: "(f64)(float)({0})",
     Op.FLOAT16: "nearest_float16({0})",
-    Op.CLAMP: "clamp_to_nanoseconds({0})",
     Op.CONCATENATE: "concatenate({heap}, {0}, {1})",
     Op.SLICE: "slice({0}, {1}, {2})",
     Op.REVERSE: "reversed({heap}, {0})",
@@ -77,6 +76,7 @@ _COUNTS = {
     Op.HOP_COUNT: (Fault.BAD_HOP_COUNT, "LARGEST"),
     Op.ZERO_OR_ONE: (Fault.BAD_SHORTEST_BOUND, "1"),
 }
+_RANDOM = "numbers::Random random_floats;"
 _BITWISE = {Op.AND: " & ", Op.OR: " | "}
 _EXPECTATIONS: dict[Type, str] = {
     NUMBER: "expect_number",
@@ -113,14 +113,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case Let():
             stream.values[expr.item] = evaluate(stream, expr.value)
             return evaluate(stream, expr.body)
-        case Invoke(kernel=str(template)):
-            if expr.header:
-                stream.builder.headers[expr.header] = None
-            args = [evaluate(stream, arg) for arg in expr.args]
-            code = _filled(stream, template, [arg.code for arg in args])
-            return _guarded(
-                stream, expr.function, expr.type, code, [a.null for a in args], expr.partial
-            )
+        case Invoke(function=Overload(kernel=str()) as function):
+            return _invoke(stream, function, expr)
         case Call(op=Op.AND | Op.OR):
             return _connective(stream, expr)
         case Call(op=Op.CASE | Op.COALESCE):
@@ -128,6 +122,24 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
         case Call():
             return _call(stream, expr, [evaluate(stream, arg) for arg in expr.args])
     raise AssertionError(f"only the host evaluates {expr}")
+
+
+class _Argument(str):
+    """C++ for a value, whose type a kernel's template may ask for."""
+
+    type: Type
+
+
+def _invoke(stream: Stream, function: Overload, call: Invoke) -> Value:
+    if function.header:
+        stream.builder.headers[function.header] = None
+    values = [evaluate(stream, arg) for arg in call.args]
+    codes = [_Argument(value.code) for value in values]
+    for code, arg in zip(codes, call.args, strict=True):
+        code.type = arg.type
+    filled = _filled(stream, function.kernel or "", codes, type=call.type, result=ctype(call.type))
+    nulls = [value.null for value in values]
+    return _guarded(stream, function.name, call.type, filled, nulls, function.partial)
 
 
 def in_tables(entity: str, tables: Sequence[int]) -> str:
@@ -192,7 +204,7 @@ def _column(stream: Stream, columns: PropertyColumns, entity: str) -> str:
     return f"{array}[{which}]"
 
 
-def _end(stream: Stream, edges: Type, end: End, edge: str) -> str:
+def end_of(stream: Stream, edges: Type, end: End, edge: str) -> str:
     assert isinstance(edges, Entity)
     column = _column(stream, PropertyColumns(edges, end, Entity(types.Kind.NODE, ())), edge)
     return f"{column}.values[(u32){edge}]"
@@ -268,8 +280,11 @@ def _guarded(
     return Value(f"{name}.value", f"{name}.null") if partial else Value(name, null)
 
 
-def _filled(stream: Stream, template: str, args: list[str]) -> str:
-    return template.format(*args, heap=stream.builder.heap() if "{heap}" in template else "")
+def _filled(stream: Stream, template: str, args: Sequence[str], **about: object) -> str:
+    if "{random}" in template and _RANDOM not in stream.stage.before:
+        stream.stage.before.append(_RANDOM)
+    heap = stream.builder.heap() if "{heap}" in template else ""
+    return template.format(*args, heap=heap, random="random_floats", **about)
 
 
 def _mismatches(call: Call, args: list[Value]) -> list[str]:
@@ -290,13 +305,18 @@ def _formula(stream: Stream, call: Call, args: list[str]) -> str:
         return f"(bool)({' ^ '.join(args)})"
     if op in (Op.START_NODE, Op.END_NODE):
         end = End.SOURCE if op is Op.START_NODE else End.TARGET
-        return _end(stream, call.args[0].type, end, args[0])
+        return end_of(stream, call.args[0].type, end, args[0])
+    if op is Op.KEYS:
+        owner = call.args[0].type
+        assert isinstance(owner, Entity)
+        column = _column(stream, PropertyColumns(owner, KEYS, call.type), args[0])
+        return f"{column}.values[(u32){args[0]}]"
     if op is Op.NODES:
         path = call.args[0].type
         assert isinstance(path, types.Record)
         assert isinstance(path.fields[1], ListOf)
         edges = path.fields[1].item
-        source, target = (_end(stream, edges, end, "edge") for end in End)
+        source, target = (end_of(stream, edges, end, "edge") for end in End)
         other_end = f"[&](u64 node, u64 edge) {{ return {source} ^ {target} ^ node; }}"
         return f"nodes_of({stream.builder.heap()}, {args[0]}, {other_end})"
     if op is Op.CAST:
@@ -315,7 +335,7 @@ def _cast(code: str, before: Type, after: Type) -> str:
         return f"tagged({code})"
     if after is types.FLOAT and before is not types.FLOAT:
         return f"to_float({code})"
-    return f"to_nanoseconds(fail, {code})" if gains_precision(before, after) else code
+    return code
 
 
 # Lists and records; `lists.h` has the functions that they call.

@@ -183,6 +183,7 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
 
 _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Scan: matching.scan,
+    ops.EdgeScan: matching.edge_scan,
     ops.IndexScan: matching.index_scan,
     ops.NodeKeySeek: matching.node_key_seek,
     ops.Unwind: matching.unwind,

@@ -6,18 +6,37 @@ from collections import Counter
 from collections.abc import Iterable
 
 from graphreplay.codegen.cpp import I64, U32, BufferColumns, Value, ctype, either
-from graphreplay.codegen.expressions import add_vectorised_filter, evaluate, in_tables
+from graphreplay.codegen.expressions import add_vectorised_filter, end_of, evaluate, in_tables
 from graphreplay.codegen.pipeline import Stream
+from graphreplay.common.types import Entity
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, Op, Var
+from graphreplay.plan.expressions import Call, Expr, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
 from graphreplay.storage.descriptors import Extents, Indexes
-from graphreplay.storage.store import AdjacencyList
+from graphreplay.storage.store import AdjacencyList, End
 
 
 def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
-    tables = tables_of(op.node)
-    extents = stream.builder.describe(Extents(tables), "tables", "Extent")
+    return _each_entity(stream, op.node, op.vectorised_filter, wanted)
+
+
+def edge_scan(stream: Stream, op: ops.EdgeScan, wanted: frozenset[Var]) -> Stream:
+    """An end is read where it is used, so that a filter on the relationship comes first."""
+    stream = _each_entity(stream, op.edge, op.vectorised_filter, wanted)
+    for node, end in ((op.source, End.SOURCE), (op.target, End.TARGET)):
+        if node in wanted:
+            stream.values[node] = Value(
+                end_of(stream, op.edge.type, end, stream.values[op.edge].code)
+            )
+    return stream
+
+
+def _each_entity(
+    stream: Stream, entity: Var, vectorised_filter: Expr | None, wanted: frozenset[Var]
+) -> Stream:
+    assert isinstance(entity.type, Entity)
+    tables = entity.type.tables
+    extents = stream.builder.describe(Extents(tables, entity.type.kind), "tables", "Extent")
     frontier = stream.frontier("scan", "the rows that a scan extends", len(tables))
     columns = BufferColumns(frontier.record, stream.carried(wanted))
     columns.record.add("table", U32)
@@ -26,11 +45,11 @@ def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
     with stream.block(f"if (auto* row = {push})"):
         stream.emit(f"row->table = {extents}[t].table;", *columns.write("(*row)", stream.values))
 
-    stream = stream.drain(f"scan {op.node.name}", frontier)
+    stream = stream.drain(f"scan {entity.name}", frontier)
     stream.enter_scope(columns.read("from"))
-    stream.bind(op.node, "entity(from.table, at)")
-    if op.vectorised_filter:
-        add_vectorised_filter(stream, op.vectorised_filter, columns.read("from"))
+    stream.bind(entity, "entity(from.table, at)")
+    if vectorised_filter:
+        add_vectorised_filter(stream, vectorised_filter, columns.read("from"))
     return stream
 
 

@@ -10,7 +10,7 @@ from graphreplay.codegen.program import BufferRole, If, Sequence, While
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 
-SORT_STATE = CType("SortState", 32)
+SORT_STATE, _SHARED_THRESHOLD = CType("SortState", 32), CType("SharedThreshold", 8 * 1025)
 
 
 def limit(stream: Stream, op: ops.Limit, wanted: frozenset[Var]) -> Stream:
@@ -43,14 +43,20 @@ def _skip_full_scopes(stream: Stream, fills: str) -> None:
 
 
 def top_k_threshold(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var]) -> Stream:
-    """A thread has one threshold, so it serves only a single scope."""
-    if stream.builder.scope.keys:
+    """A threshold serves only a single scope."""
+    builder = stream.builder
+    if builder.scope.keys:
         return stream
     key, (_, end) = stream.values[op.key.value], _bounds(stream, op)
-    # Adding zero makes the two zeros of a float one, as they are to a sort.
-    rank = f"{'~' * op.key.descending}({key.null} ? NONE : rank_of({key.code} + 0))"
-    threshold = stream.runtime_filter("threshold", "TopKThreshold")
-    stream.drop_if(f"!{threshold}.admits({rank}, {end})")
+    rank = f"{'~' * op.key.descending}({key.null} ? NONE : coarse_rank({key.code}))"
+    if op.is_shared:
+        threshold = builder.counter("threshold", _SHARED_THRESHOLD)
+        stream.stage.before.append(f"u64 {(draws := builder.name('draws'))} = thread_seed();")
+        builder.headers["runtime_filters"] = None
+        stream.drop_if(f"!{threshold}.admits({rank}, {end}, {draws})")
+    else:
+        threshold = stream.runtime_filter("threshold", "TopKThreshold")
+        stream.drop_if(f"!{threshold}.admits({rank}, {end})")
     stream.stage.prefetchable.clear()  # few rows get further
     return stream
 

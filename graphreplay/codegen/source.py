@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cache
 from importlib import resources
-from itertools import groupby
 
+from graphreplay.codegen import tables
 from graphreplay.codegen.program import (
     BLOCKS_PER_SM,
     THREADS,
@@ -21,20 +21,24 @@ from graphreplay.codegen.program import (
     kernels_of,
 )
 from graphreplay.common.status import Fault, Halt
-from graphreplay.storage.layout import Tag
+from graphreplay.common.zones import OFFSET_BITS
+from graphreplay.storage.encodings.primitives import Tag
 
 _SHARED = (
-    *("cancel_check", "values", "arithmetic", "buffers", "lists", "graph"),
+    *("cancel_check", "values", "wide_values", "arithmetic", "buffers", "lists", "graph"),
     *("var_length_expand", "bidirectional_bfs", "accumulators", "sort", "transfer"),
 )
 _ARGUMENTS = "ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer"
 _EXPORT = 'extern "C" __attribute__((visibility("default")))'
 _RETURN_TO_PYTHON = "  hold_gil({arg_block->launch, state->control});"
-_CASED = range(0x80, 0x1F000)
-"""Past ASCII, the characters that may have another case."""
-_BEFORE_SIGMA = (range(0x20000), range(0xE0000, 0xE1000))
-"""The planes that hold cased letters, and the marks that casing looks past."""
-_TABLES = "// Tables\n"
+_NEEDS = {
+    "decimals": ("wide", "conversions"),
+    "durations": ("wide", "calendar"),
+    "floats": ("conversions",),
+    "time_text": ("conversions", "durations"),
+}
+"""The optional headers that must come before another."""
+_TABLES = {"casing": tables.case_tables, "floats": tables.powers_of_ten}
 
 
 def cuda_source(program: Program, names: Iterable[str]) -> str:
@@ -65,10 +69,15 @@ def split(program: Program, count: int) -> list[tuple[str, ...]]:
 
 
 def _unit(prelude: str, program: Program, names: Iterable[str]) -> str:
-    headers = map(_optional_header, program.headers)
+    headers = map(_optional_header, dict.fromkeys(_with_needs(program.headers)))
     return "\n".join(
         [prelude, *headers, program.declarations, *(program.kernels[n] for n in names)]
     )
+
+
+def _with_needs(headers: Iterable[str]) -> Iterator[str]:
+    for header in headers:
+        yield from (*_with_needs(_NEEDS.get(header, ())), header)
 
 
 def _driver(program: Program) -> str:
@@ -132,6 +141,7 @@ def _read(name: str) -> str:
 def _prelude(*platform: str) -> str:
     shared_with_python = [
         f"constexpr unsigned THREADS = {THREADS}, BLOCKS_PER_SM = {BLOCKS_PER_SM};",
+        f"constexpr int OFFSET_BITS = {OFFSET_BITS};",
         _enum("Halt", Halt),
         _enum("Fault", Fault),
         _enum("Tag", Tag, prefix="TAG_"),
@@ -148,29 +158,4 @@ def _enum(name: str, members: Iterable[Enum], prefix: str = "") -> str:
 def _optional_header(name: str) -> str:
     """A query gets only those that it calls, as they cost compile time."""
     text = _read(f"{name}.h")
-    return text.replace(_TABLES, _case_tables()) if name == "casing" else text
-
-
-def _case_tables() -> str:
-    """Taken from Python, so that kernels and the host agree whatever its version of Unicode."""
-    runs = [next(run) for plane in _BEFORE_SIGMA for _, run in groupby(plane, _role)]
-    roles = _table("u32", "ROLES", (code << 2 | _role(code) for code in runs))
-    return _mapping("LOWER", str.lower) + _mapping("UPPER", str.upper) + roles
-
-
-def _mapping(name: str, convert: Callable[[str], str]) -> str:
-    changed = {code: to for code in _CASED if (to := convert(chr(code))) != chr(code)}
-    packed = (sum(ord(c) << 21 * place for place, c in enumerate(to)) for to in changed.values())
-    return _table("u32", f"{name}_FROM", changed) + _table("u64", f"{name}_TO", packed)
-
-
-def _role(code: int) -> int:
-    """casing.h's Role. Python does not name these properties, but shows them by what it does."""
-    sigma, final = "\N{GREEK CAPITAL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
-    if (f"A{chr(code)}{sigma}").lower()[-1] != final:
-        return 0
-    return 1 if (chr(code) + sigma).lower()[-1] == final else 2
-
-
-def _table(type_: str, name: str, values: Iterable[int]) -> str:
-    return f"CASE_TABLE {type_} {name}[] = {{{','.join(map(str, values))}}};\n"
+    return text.replace("// Tables\n", _TABLES[name]()) if name in _TABLES else text

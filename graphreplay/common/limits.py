@@ -83,3 +83,7 @@ def bounded_depth() -> Iterator[None]:
         yield
     except RecursionError:
         raise ResourceError("the query is nested too deeply for Python's stack") from None
+
+
+MANY_HOST_ROWS = 100_000
+"""More than so many may go through Python, but with a warning."""

@@ -36,7 +36,10 @@ class Fault(IntEnum):
     FLOAT_TO_BOOLEAN = auto()
     YEAR_RANGE = auto()
     DURATION_RANGE = auto()
-    TOO_FINE = auto()
+    NO_SUCH_TIME = auto()
+    BAD_FACTOR = auto()
+    DECIMAL_OVERFLOW = auto()
+    BOOLEAN_TO_FLOAT = auto()
     BAD_WEIGHT = auto()
     BAD_SETTING = auto()
     NULL_OPTION = auto()
@@ -49,7 +52,7 @@ class Fault(IntEnum):
 
 _MESSAGES = {
     Fault.INTEGER_OVERFLOW: "integer overflow: a result does not fit in 64 bits",
-    Fault.DIVISION_BY_ZERO: "an integer was divided by zero",
+    Fault.DIVISION_BY_ZERO: "an integer or a decimal was divided by zero",
     Fault.NOT_A_NUMBER: "arithmetic or a function met a value that is not a number",
     Fault.NOT_A_BOOLEAN: "a condition met a value that is not a boolean",
     Fault.NOT_A_STRING: "a function that needs a string met a value that is not a string",
@@ -66,8 +69,11 @@ _MESSAGES = {
     Fault.BAD_PRECISION: "the precision of round() cannot be negative",
     Fault.FLOAT_TO_BOOLEAN: "toBoolean() needs a boolean, a string or an integer, not a float",
     Fault.YEAR_RANGE: "a date falls outside the years 1 to 9999",
-    Fault.DURATION_RANGE: "a duration is longer than 292 years",
-    Fault.TOO_FINE: "a duration finer than microseconds met a timestamp in microseconds",
+    Fault.DURATION_RANGE: "a duration has over 2^31 months or days, or 146,000 years of seconds",
+    Fault.NO_SUCH_TIME: "a date or time was given parts that do not exist",
+    Fault.BAD_FACTOR: "a duration met NaN or an infinity, or was divided by zero",
+    Fault.DECIMAL_OVERFLOW: "decimal overflow: a result has more than 38 digits",
+    Fault.BOOLEAN_TO_FLOAT: "toFloat() needs a number or a string, not a boolean",
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
     Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",
     Fault.NULL_OPTION: "an option of a procedure is null, and has no default",

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
+from typing import TypeGuard
 
 import pyarrow as pa
+
+from graphreplay.common.decimals import MOST_DIGITS
 
 
 class Simple(Enum):
@@ -21,8 +24,14 @@ class Simple(Enum):
     """Days since 1970."""
     TIME = "local time"
     """Nanoseconds since midnight."""
+    ZONED_TIME = "time"
+    """A time of day with an offset, held as a DateTime on the first day of 1970."""
     DURATION = "duration"
-    """A fixed number of nanoseconds."""
+    """Months, days and elapsed time."""
+    TIMEDELTA = "fixed duration"
+    """Elapsed time alone, as Arrow and Python have it. It is held as a DURATION is."""
+    ZONE = "time zone"
+    """An offset or a named zone. Only functions pass these to each other."""
     NUMBER = "number"
     """An integer or a float, told apart at run time."""
     ANY = "mixed value"
@@ -32,17 +41,25 @@ class Simple(Enum):
     TRAIL = "trail"
     """The relationships that a search has walked, as a chain of links."""
 
+    __hash__ = object.__hash__  # Enum's is written in Python, and warm runs look types up
+
     def __str__(self) -> str:
         return self.value
 
 
 NULL, BOOLEAN, INTEGER, FLOAT = Simple.NULL, Simple.BOOLEAN, Simple.INTEGER, Simple.FLOAT
 STRING, DATE, NUMBER, ANY = Simple.STRING, Simple.DATE, Simple.NUMBER, Simple.ANY
-TIME, DURATION, DYNAMIC, TRAIL = Simple.TIME, Simple.DURATION, Simple.DYNAMIC, Simple.TRAIL
+TIME, ZONED_TIME, ZONE = Simple.TIME, Simple.ZONED_TIME, Simple.ZONE
+DURATION, TIMEDELTA = Simple.DURATION, Simple.TIMEDELTA
+DYNAMIC, TRAIL = Simple.DYNAMIC, Simple.TRAIL
 
 NUMERIC = frozenset({INTEGER, FLOAT, NUMBER})
 TAGGABLE = NUMERIC | {BOOLEAN, STRING, ANY}
+DURATIONS = frozenset({DURATION, TIMEDELTA})
 MOST_FIELDS = 32
+ANY_ZONE = "*"
+WITH_OFFSETS = "graphreplay.with_offsets"
+"""The name of the Arrow type in storage/offsets.py."""
 
 
 class Kind(Enum):
@@ -53,15 +70,48 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
+class DecimalType:
+    """An integer of `precision` digits, of which `scale` stand after the point."""
+
+    precision: int
+    scale: int
+
+    @property
+    def whole_digits(self) -> int:
+        return self.precision - self.scale
+
+    def __str__(self) -> str:
+        return "decimal"
+
+
+INTEGER_DIGITS = DecimalType(19, 0)
+
+
+@dataclass(frozen=True, slots=True)
 class Timestamp:
-    """Ticks since 1970. With no zone it is a local time, which compares with no instant."""
+    """Ticks since 1970, as Arrow stores them. With no zone it is a local datetime."""
 
     nanoseconds: bool
     zone: str | None
 
     @property
+    def tick(self) -> int:
+        return 1 if self.nanoseconds else 1000
+
+    @property
     def arrow(self) -> pa.DataType:
         return pa.timestamp("ns" if self.nanoseconds else "us", self.zone)
+
+    def __str__(self) -> str:
+        return "datetime" if self.zone else "local datetime"
+
+
+@dataclass(frozen=True, slots=True)
+class DateTime:
+    """What functions compute on: any year to the nanosecond, and each value with its zone."""
+
+    zone: str | None
+    """None for a local datetime, and ANY_ZONE if only the values tell."""
 
     def __str__(self) -> str:
         return "datetime" if self.zone else "local datetime"
@@ -94,6 +144,10 @@ class Form(Enum):
     """A short list whose items have different types."""
     PATH = "path"
     """Its first node, and the list of its relationships."""
+    PROPERTIES = "map of properties"
+    """An entity, which stands for its properties, and then the entries that have `names`."""
+    PROPERTY = "property"
+    """An entity, which stands for one property that kernels cannot hold. Only results have it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,29 +157,33 @@ class Record:
     form: Form
     fields: tuple[Type, ...]
     names: tuple[str, ...] = ()
+    has_key: bool = False
+    """For PROPERTIES: whether two entities always differ in them."""
 
     def __str__(self) -> str:
         return self.form.value
 
 
-Type = Simple | Timestamp | ListOf | Entity | Record
-
-
-def is_ranked(type_: Type) -> bool:
-    """Whether its values are each one machine number, in the same order."""
-    return type_ in (INTEGER, FLOAT, DATE, TIME, DURATION) or isinstance(type_, Timestamp)
+Type = Simple | DecimalType | Timestamp | DateTime | ListOf | Entity | Record
 
 
 def is_nested(type_: Type) -> bool:
     return isinstance(type_, ListOf | Record)
 
 
+def parts_of(type_: Type) -> Iterator[Type]:
+    """It, and all types inside it."""
+    yield type_
+    for part in [type_.item] if isinstance(type_, ListOf) else getattr(type_, "fields", ()):
+        yield from parts_of(part)
+
+
 def may_hold_entities(type_: Type) -> bool:
-    if isinstance(type_, Record):
-        return any(map(may_hold_entities, type_.fields))
-    if isinstance(type_, ListOf):
-        return may_hold_entities(type_.item)
-    return type_ is DYNAMIC or isinstance(type_, Entity)
+    return any(part is DYNAMIC or isinstance(part, Entity) for part in parts_of(type_))
+
+
+def is_map(type_: Type) -> bool:
+    return has_form(type_, Form.MAP) or has_form(type_, Form.PROPERTIES)
 
 
 def has_form(type_: Type, form: Form) -> bool:
@@ -141,7 +199,9 @@ def same_layout(a: Type, b: Type) -> bool:
             return all(map(same_layout, a.fields, b.fields))
         case Entity(), Entity():
             return True
-    return a == b
+        case DateTime(), DateTime():
+            return True
+    return a == b or {a, b} == DURATIONS
 
 
 def list_of(item: Type) -> Type:
@@ -161,6 +221,12 @@ def from_arrow(arrow: pa.DataType) -> Type:
         return from_arrow(arrow.value_type)
     if tests.is_timestamp(arrow):
         return Timestamp(arrow.unit == "ns", arrow.tz)
+    if tests.is_decimal(arrow):
+        scale = max(arrow.scale, 0)
+        precision = max(arrow.precision - arrow.scale, 0) + scale
+        return DecimalType(precision, scale) if precision <= MOST_DIGITS else DYNAMIC
+    if getattr(arrow, "extension_name", None) == WITH_OFFSETS:
+        return ZONED_TIME if arrow.is_time else DateTime(ANY_ZONE)
     if tests.is_list(arrow) or tests.is_large_list(arrow) or tests.is_fixed_size_list(arrow):
         return list_of(from_arrow(arrow.value_type))
     simple = (
@@ -173,7 +239,8 @@ def from_arrow(arrow: pa.DataType) -> Type:
         (tests.is_string_view, STRING),
         (tests.is_date, DATE),
         (tests.is_time, TIME),
-        (tests.is_duration, DURATION),
+        (tests.is_duration, TIMEDELTA),
+        (tests.is_interval, DURATION),
     )
     return next((type_ for test, type_ in simple if test(arrow)), DYNAMIC)
 
@@ -191,7 +258,8 @@ def are_alike(a: pa.DataType, b: pa.DataType) -> bool:
     for test in (tests.is_decimal, lambda type_: "binary" in str(type_) and not type_.num_fields):
         if test(a) and test(b):
             return True
-    return unify([from_arrow(a), from_arrow(b)]) not in (NUMBER, ANY, DYNAMIC)
+    both = unify([from_arrow(a), from_arrow(b)])
+    return both not in (NUMBER, ANY, DYNAMIC, DURATION) and not isinstance(both, DateTime)
 
 
 def exact_below(floats: pa.DataType) -> int:
@@ -219,19 +287,35 @@ def _unify_pair(a: Type, b: Type) -> Type:
     match a, b:
         case Timestamp(), Timestamp() if a.zone == b.zone:
             return Timestamp(True, a.zone)
+        case Timestamp() | DateTime(), Timestamp() | DateTime() if bool(a.zone) == bool(b.zone):
+            return DateTime(a.zone if a.zone == b.zone else ANY_ZONE)
+        case DecimalType(), DecimalType():
+            scale = max(a.scale, b.scale)
+            precision = max(a.whole_digits, b.whole_digits) + scale
+            return DecimalType(precision, scale) if precision <= MOST_DIGITS else DYNAMIC
         case ListOf(), ListOf():
             return list_of(_unify_pair(a.item, b.item))
         case Entity(), Entity() if a.kind is b.kind:
             return Entity(a.kind, tuple(sorted({*a.tables, *b.tables})))
-        case Record(), Record() if _outline(a) == _outline(b):
+        case Record(), Record() if _outline(a) == _outline(b) and a.form is not Form.PROPERTIES:
             return record_of(a.form, map(_unify_pair, a.fields, b.fields), a.names)
+    if {a, b} == DURATIONS:
+        return DURATION
     if {a, b} <= NUMERIC:
         return NUMBER
     return ANY if {a, b} <= TAGGABLE else DYNAMIC
 
 
+def is_number(type_: Type) -> bool:
+    return type_ in NUMERIC or isinstance(type_, DecimalType)
+
+
+def is_datetime(type_: Type) -> TypeGuard[Timestamp | DateTime]:
+    return isinstance(type_, Timestamp | DateTime)
+
+
 def is_temporal(type_: Type) -> bool:
-    return isinstance(type_, Timestamp) or type_ in (DATE, TIME, DURATION)
+    return is_datetime(type_) or type_ in (DATE, TIME, ZONED_TIME, DURATION, TIMEDELTA)
 
 
 def is_list(type_: Type) -> bool:

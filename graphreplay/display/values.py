@@ -8,6 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from graphreplay.common import iso8601
+from graphreplay.common.durations import Duration
+from graphreplay.common.errors import QueryError
 from graphreplay.common.text import visible
 from graphreplay.common.types import Kind
 from graphreplay.display.page import TableCell
@@ -16,6 +19,7 @@ from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.heads import CutList
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store
+from graphreplay.storage.values import host_value
 
 _NAMING = ("name", "title", "label", "caption", "full_name", "username", "firstname", "first_name")
 _CELL = 80
@@ -47,8 +51,8 @@ def read(store: Store, entity: EntityRef, name: str) -> Any:
     held = table.properties  # indexing a DeviceTable would fetch the whole column
     column = held.held[name] if isinstance(held, DeviceTable) else held[name]
     try:
-        return column[entity.row].as_py()
-    except (OverflowError, ValueError, pa.ArrowException):  # such as a date past the year 9999
+        return host_value(column[entity.row])
+    except (QueryError, pa.ArrowException):  # such as a date past the year 9999
         return f"<{column.type}>"
 
 
@@ -95,6 +99,10 @@ def _pieces(store: Store, value: Any) -> Iterator[str]:
             yield end
         case PathValue():
             yield from _path(store, value)
+        case Duration():
+            yield iso8601.text_of(value)
+        case Decimal():
+            yield f"{value:f}"
         case _:
             yield str(value)
 

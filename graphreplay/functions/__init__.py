@@ -1,1 +1,1 @@
-"""The scalar functions: their signatures, their Python code and their kernels."""
+"""The scalar functions. One entry gives a function's signatures, Python code and kernels."""

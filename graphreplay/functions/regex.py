@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 import sys
 import unicodedata
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import groupby
 from typing import Any
 
 from graphreplay.common import deadline, limits
 from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.types import ANY, BOOLEAN, INTEGER, STRING, ListOf
 from graphreplay.functions import automata, timed_regex
 from graphreplay.functions.automata import Ranges
+from graphreplay.functions.overloads import CallSite, Function, Overload
+from graphreplay.plan.analysis import is_fixed
+from graphreplay.plan.expressions import Const, Expr, Null
 
 
 class NeedsHost(Exception):  # noqa: N818 - it asks for another plan, and no user sees it
@@ -189,8 +192,53 @@ def _matches_automaton(text: Any, table: list[int]) -> bool | None:
     return automata.accepts(table, text) if isinstance(text, str) else None
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "=~": _matches,
-    "automaton": _required_automaton,
-    "=~ automaton": _matches_automaton,
+MATCHES = Overload(
+    "=~",
+    (STRING, STRING),
+    BOOLEAN,
+    _matches,
+    raises=True,
+    partial=True,
+    advice="Use one short pattern for all rows, with no backreference, lookaround or \\b",
+)
+_AUTOMATON = Overload("automaton", (STRING,), ListOf(INTEGER), _required_automaton, raises=True)
+_ACCEPTS = {
+    type_: Overload(
+        "=~ automaton",
+        (type_, ListOf(INTEGER)),
+        BOOLEAN,
+        _matches_automaton,
+        "regex::accepts(cancel_check, {1}, {0})",
+        "regex",
+        partial=type_ is ANY,
+    )
+    for type_ in (STRING, ANY)
 }
+
+
+def accepts(text: Expr, table: Expr) -> Expr:
+    """Whether the automaton in `table` matches."""
+    return _ACCEPTS[ANY if text.type is ANY else STRING](text, table)
+
+
+def _match(in_kernels: bool, site: CallSite, text: Expr, pattern: Expr) -> Expr:
+    """Like STARTS WITH, `=~` is null unless both sides are strings."""
+    if not {text.type, pattern.type} <= {STRING, ANY}:
+        return Null(BOOLEAN)
+    if isinstance(pattern, Const) and isinstance(pattern.value, str):
+        try:
+            in_kernels &= automaton(pattern.value) is not None
+        except QueryError as error:
+            raise type(error)(str(error), site.span) from None
+    if in_kernels and pattern.type is STRING and is_fixed(pattern):
+        return accepts(text, _AUTOMATON(pattern))
+    return MATCHES(text, pattern)
+
+
+ON_HOST = "=~ on the host"
+"""The name of `=~` for a pattern that has turned out to have no small automaton."""
+
+FUNCTIONS = tuple(
+    Function(name, expand=partial(_match, name != ON_HOST), counts=(2,), result=BOOLEAN)
+    for name in ("=~", ON_HOST)
+)

@@ -6,11 +6,12 @@ import heapq
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 from graphreplay.common import deadline, limits
 from graphreplay.common.errors import QueryError
-from graphreplay.functions import expect
+from graphreplay.common.status import Fault
+from graphreplay.common.types import INTEGER, STRING, ListOf
+from graphreplay.functions.overloads import Function, Overload
 
 WHITESPACE = (
     "\t\n\v\f\r\x1c\x1d\x1e\x1f \u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006"
@@ -18,34 +19,30 @@ WHITESPACE = (
 )
 """Java's, which Neo4j trims. Unlike Python's it leaves out the spaces that do not break."""
 
-
-def _of_strings(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args: function(*[expect.string(f"{name}()", arg) for arg in args])
+_overload = partial(Overload, header="texts")
 
 
-def _trim(strip: Callable[[str, str], str], text: str, characters: str = WHITESPACE) -> str:
-    # `strip` takes the product of the two lengths, and cannot be stopped.
-    return strip(text, "".join(set(characters)))
+def _trims(name: str, strip: Callable[[str, str], str], ends: str) -> tuple[Overload, Overload]:
+    def trim(text: str, characters: str = WHITESPACE) -> str:
+        # `strip` takes the product of the two lengths, and cannot be stopped.
+        return strip(text, "".join(set(characters)))
+
+    start = f"texts::trimmed(cancel_check, {{0}}, {ends}, "
+    return (
+        _overload(name, (STRING,), STRING, trim, start + "texts::Spaces())"),
+        _overload(name, (STRING, STRING), STRING, trim, start + "texts::Among{{{1}}})"),
+    )
 
 
-def _count(what: str, value: Any) -> int:
-    if (count := expect.integer(what, value)) < 0:
-        raise QueryError(f"{what} cannot take a negative position or length")
-    return count
+def _part(name: str, python: Callable[..., str], counts: int) -> Overload:
+    def checked(text: str, *numbers: int) -> str:
+        if min(numbers) < 0:
+            raise QueryError(Fault.NEGATIVE_LENGTH.message)
+        return python(text, *numbers)
 
-
-def _left(text: Any, length: Any) -> str:
-    return expect.string("left()", text)[: _count("left()", length)]
-
-
-def _right(text: Any, length: Any) -> str:
-    whole = expect.string("right()", text)
-    return whole[max(0, len(whole) - _count("right()", length)) :]
-
-
-def _substring(text: Any, start: Any, length: Any = None) -> str:
-    rest = expect.string("substring()", text)[_count("substring()", start) :]
-    return rest if length is None else rest[: _count("substring()", length)]
+    places = ", ".join(f"{{{place}}}" for place in range(counts + 1))
+    kernel = f"texts::{name}(cancel_check, fail, {places})"
+    return _overload(name, (STRING, *[INTEGER] * counts), STRING, checked, kernel, raises=True)
 
 
 def _replace(text: str, old: str, new: str) -> str:
@@ -53,17 +50,17 @@ def _replace(text: str, old: str, new: str) -> str:
     return text.replace(old, new)
 
 
-def _split(text: Any, delimiter: Any) -> list[str] | None:
-    whole = expect.string("split()", text)
-    given = delimiter if isinstance(delimiter, list) else [delimiter]
-    if None in given:
+def _split(text: str, delimiter: str) -> list[str]:
+    return text.split(delimiter) if delimiter else list(text) or [""]
+
+
+def split_at_any(text: str, delimiters: list[str | None]) -> list[str] | None:
+    if None in delimiters:
         return None
-    delimiters = [expect.string("split()", each) for each in given]
-    proper = [each for each in delimiters if each]
-    parts = whole.split(proper[0]) if len(proper) == 1 else list(_parts(whole, proper))
-    if "" in delimiters:
-        return [character for part in parts for character in part or [""]]
-    return parts
+    if not all(isinstance(each, str) for each in delimiters):
+        raise QueryError(Fault.NOT_A_STRING.message)
+    parts = list(_parts(text, [each for each in delimiters if each]))
+    return [piece for part in parts for piece in _split(part, "")] if "" in delimiters else parts
 
 
 def _parts(text: str, delimiters: list[str]) -> Iterator[str]:
@@ -81,28 +78,45 @@ def _parts(text: str, delimiters: list[str]) -> Iterator[str]:
     yield text[begin:]
 
 
-def _reverse(value: Any) -> Any:
-    if not isinstance(value, str | list):
-        raise expect.wrong_type("reverse()", "a string or a list", value)
-    return value[::-1]
+_LOWER = Overload("toLower", (STRING,), STRING, str.lower, "casing::lower({heap}, {0})", "casing")
+_UPPER = Overload("toUpper", (STRING,), STRING, str.upper, "casing::upper({heap}, {0})", "casing")
+_LENGTH = Overload("char_length", (STRING,), INTEGER, len, "size_of(cancel_check, {0})")
+_TRIM = _trims("trim", str.strip, "true, true")
+_SPLIT = (
+    _overload("split", (STRING, STRING), ListOf(STRING), _split, "texts::split({heap}, {0}, {1})"),
+    Overload(
+        "split",
+        (STRING, ListOf),
+        ListOf(STRING),
+        split_at_any,
+        raises=True,
+        partial=True,
+        advice="Make the delimiters one with replace(), and split at that",
+    ),
+)
+_REPLACE = _overload(
+    "replace", (STRING,) * 3, STRING, _replace, "texts::replaced({heap}, {0}, {1}, {2})"
+)
+_REVERSE = _overload(
+    "reverse", (STRING,), STRING, lambda text: text[::-1], "texts::reversed({heap}, {0})"
+)
 
 
-_OF_STRINGS: dict[str, Callable[..., Any]] = {
-    "toLower": str.lower,
-    "toUpper": str.upper,
-    "trim": partial(_trim, str.strip),
-    "ltrim": partial(_trim, str.lstrip),
-    "rtrim": partial(_trim, str.rstrip),
-    "replace": _replace,
-    "char_length": len,
-}
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: _of_strings(name, function) for name, function in _OF_STRINGS.items()},
-    "left": _left,
-    "right": _right,
-    "substring": _substring,
-    "split": _split,
-    "reverse": _reverse,
-    "randomUUID": lambda: str(uuid.uuid4()),
-}
+FUNCTIONS = (
+    *(Function.of(_LOWER, name=name) for name in ("toLower", "lower")),
+    *(Function.of(_UPPER, name=name) for name in ("toUpper", "upper")),
+    *(Function.of(_LENGTH, name=name) for name in ("char_length", "character_length")),
+    *(Function.of(*_TRIM, name=name) for name in ("trim", "btrim")),
+    Function.of(*_trims("ltrim", str.lstrip, "true, false")),
+    Function.of(*_trims("rtrim", str.rstrip, "false, true")),
+    Function.of(_part("left", lambda text, count: text[:count], 1)),
+    Function.of(_part("right", lambda text, count: text[max(0, len(text) - count) :], 1)),
+    Function.of(
+        _part("substring", lambda text, start: text[start:], 1),
+        _part("substring", lambda text, start, count: text[start:][:count], 2),
+    ),
+    Function.of(_REPLACE),
+    Function.of(*_SPLIT),
+    Function.of(_REVERSE),
+    Function.of(Overload("randomUUID", (), STRING, lambda: str(uuid.uuid4()), volatile=True)),
+)

@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from graphreplay.common import limits
+from graphreplay.common.decimals import EXACT, MOST_DIGITS
 from graphreplay.common.errors import QueryError
 from graphreplay.common.status import Fault
 from graphreplay.common.ticks import truncated
-from graphreplay.functions import conversions, temporal
-from graphreplay.host.values import TEMPORAL, Family, family
+from graphreplay.functions import conversions
+from graphreplay.functions.temporal import durations
+from graphreplay.host.values import Family, family
 from graphreplay.plan.expressions import Op
 from graphreplay.plan.values import INTEGERS
 
@@ -81,10 +85,26 @@ def calculate(op: Op, *operands: Any) -> Any:
         return concatenated(*(x if isinstance(x, list) else [x] for x in operands))
     if op is Op.ADD and Family.STRING in kinds and kinds <= {Family.STRING, Family.NUMBER}:
         return concatenated(*map(conversions.to_string, operands))
-    if kinds & TEMPORAL and op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE):
-        return temporal.temporal_arithmetic(op.value, *operands)
     given = " and a ".join(str(family(operand)) for operand in operands)
     raise QueryError(f"{op.value} cannot take a {given}: it is not a number")
+
+
+def total(items: list[Any]) -> Any:
+    """The sum of numbers or of durations, which may be larger than an integer or a decimal."""
+    kinds, classes = set(map(family, items)), set(map(type, items))
+    if kinds == {Family.DURATION}:
+        return durations.total(*items)
+    if kinds - {Family.NUMBER}:
+        raise QueryError(Fault.NOT_A_NUMBER.message)
+    if Decimal not in classes:
+        return sum(items)
+    return sum(map(float, items)) if float in classes else reduce(EXACT.add, items)
+
+
+def checked(number: Any) -> Any:
+    if isinstance(number, Decimal) and len(number.as_tuple().digits) > MOST_DIGITS:
+        raise QueryError(Fault.DECIMAL_OVERFLOW.message)
+    return checked_integer(number) if isinstance(number, int) else number
 
 
 def narrowed(width: type[np.floating[Any]], value: Any) -> Any:

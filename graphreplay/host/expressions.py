@@ -1,4 +1,4 @@
-"""Expressions over Python values. Static types are ignored: each value says what it is."""
+"""Expressions over Python values. Each value says what it is, whatever its static type."""
 
 from __future__ import annotations
 
@@ -14,10 +14,12 @@ import numpy as np
 from graphreplay.common import deadline, limits, types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.status import Fault
-from graphreplay.common.types import Entity, Form, Kind, Record, Type
-from graphreplay.functions.table import FUNCTIONS
+from graphreplay.common.types import DecimalType, Entity, Form, Kind, Type
+from graphreplay.functions import decimals, registry
+from graphreplay.functions.overloads import Overload
 from graphreplay.host import arithmetic, graph, values
-from graphreplay.host.values import Family, PathValue, expect
+from graphreplay.host.records import fields_of, make_all
+from graphreplay.host.values import EntityRef, Family, expect
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -34,6 +36,7 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
+from graphreplay.plan.values import type_of
 from graphreplay.storage.store import End, Store
 
 Row = dict[int, Any]
@@ -69,10 +72,8 @@ class Evaluator:
                 args = [self.value(arg, row) for arg in expr.args]
                 if any(arg is None for arg in args):
                     return None
-                if on_graph := graph.GRAPH_FUNCTIONS.get(expr.function):
-                    return on_graph(self.store, *args)
                 try:
-                    return FUNCTIONS[expr.function](*args)
+                    return self._invoke(expr, args)
                 except OverflowError:
                     raise arithmetic.float_overflow() from None
             case Field():
@@ -83,10 +84,37 @@ class Evaluator:
                     return None
                 if isinstance(expr, InTables):
                     return entity.table in expr.tables
-                value = graph.property_of(self.store, entity, expr.name)
-                is_widened = expr.type is types.FLOAT and isinstance(value, Decimal)
-                return float(value) if is_widened else value
+                return graph.property_of(self.store, entity, expr.name)
         raise AssertionError(f"only kernels evaluate {expr}")
+
+    def _invoke(self, call: Invoke, args: list[Any]) -> Any:
+        function = call.function
+        assert isinstance(function, Overload)
+        if registry.is_deferred(function):
+            return self._apply(function.name, *args)
+        value = function.python(*args)
+        if isinstance(call.type, DecimalType):
+            return decimals.conformed(value, call.type, function.raises)
+        return value
+
+    def _apply(self, name: str, *args: Any) -> Any:
+        """A library function, as the types of these values choose it."""
+        bound = registry.bound_to(name, tuple(map(_type_of, args)))
+        return self.value(bound, dict(enumerate(args)))
+
+    def _calculate(self, op: Op, *operands: Any) -> Any:
+        kinds = set(map(values.family, operands))
+        is_exact = Decimal in map(type, operands) and all(
+            type_ is types.INTEGER or isinstance(type_, DecimalType)
+            for type_ in map(_type_of, operands)
+        )
+        if (
+            op is not Op.POWER
+            and Family.LIST not in kinds
+            and (is_exact or kinds & values.TEMPORAL)
+        ):
+            return self._apply(op.value, *operands)
+        return arithmetic.calculate(op, *operands)
 
     def _call(self, call: Call, row: Row) -> Any:
         op = call.op
@@ -102,16 +130,18 @@ class Evaluator:
 
         args = list(lazy)
         if op is Op.MAKE:
-            return make(args, call.type)
+            return make_all([args], call.type, self.store)[0]
         if op in _TAKING_NULLS:
             return _TAKING_NULLS[op](*args)
         if any(arg is None for arg in args):
             return None
         if op is Op.CAST:
             return _cast(args[0], call.type)
+        if op is Op.PROPERTY and values.family(args[0]) in values.TEMPORAL:
+            return self._apply(f".{args[1]}", args[0])
         if op in _ON_GRAPH:
             return _ON_GRAPH[op](self.store, *args)
-        return _STRICT[op](*args) if op in _STRICT else arithmetic.calculate(op, *args)
+        return _STRICT[op](*args) if op in _STRICT else self._calculate(op, *args)
 
     def _loop(self, loop: Loop, items: Any, row: Row) -> Any:
         def each() -> Any:
@@ -141,18 +171,15 @@ class Evaluator:
         return row[loop.accumulator.number]
 
 
-def make(fields: list[Any], type_: Type) -> Any:
-    """The list, map or path that has these fields."""
-    if isinstance(type_, Record) and type_.form is Form.MAP:
-        return dict(zip(type_.names, fields, strict=True))
-    return PathValue(*fields) if types.has_form(type_, Form.PATH) else fields
-
-
-def fields_of(record: Any, type_: Type) -> list[Any]:
-    if isinstance(record, PathValue):
-        return [record.first, record.edges]
-    names = type_.names if isinstance(type_, Record) else ()
-    return [record[name] for name in names] if names else list(record)
+def _type_of(value: Any) -> Type:
+    if isinstance(value, EntityRef):
+        return Entity(value.kind, ())
+    try:
+        return (
+            registry.EMPTY_MAP if isinstance(value, dict) and not value else type_of(value, "this")
+        )
+    except QueryError:
+        return types.DYNAMIC
 
 
 def _cast(value: Any, type_: Type) -> Any:
@@ -255,7 +282,7 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.CONCATENATE: arithmetic.concatenated,
     Op.SIZE: lambda value: len(expect(value, "size()", Family.LIST, Family.STRING)),
     Op.SLICE: lambda items, a, b: expect(items, "a slice", Family.LIST)[_index(a) : _index(b)],
-    Op.REVERSE: lambda items: items[::-1],
+    Op.REVERSE: lambda items: expect(items, "reverse()", Family.LIST, Family.STRING)[::-1],
     Op.RANGE: _range,
     Op.PERCENTILE_CONT: lambda items, fraction: _percentile(items, fraction, between=True),
     Op.PERCENTILE_DISC: lambda items, fraction: _percentile(items, fraction, between=False),
@@ -263,10 +290,14 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.ID: lambda ref: ref.entity,
     Op.FLOAT32: partial(arithmetic.narrowed, np.float32),
     Op.FLOAT16: partial(arithmetic.narrowed, np.float16),
-    Op.CLAMP: lambda moment: moment,
+    Op.MAP: lambda names, items: dict(zip(names, items, strict=True)),
+    Op.MERGE: lambda first, second: first | second,
 }
 _ON_GRAPH: dict[Op, Callable[..., Any]] = {
     Op.ITEM: _item,
+    Op.PROPERTY: graph.property_of,
+    Op.PROPERTIES: graph.properties,
+    Op.KEYS: lambda store, owner: list(graph.properties(store, owner)),
     Op.START_NODE: lambda store, edge: graph.end_of(store, edge, End.SOURCE),
     Op.END_NODE: lambda store, edge: graph.end_of(store, edge, End.TARGET),
     Op.NODES: graph.nodes_of,

@@ -2,41 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from graphreplay.common.types import Kind
-from graphreplay.functions.temporal import temporal_field
-from graphreplay.host.values import (
-    TEMPORAL,
-    EntityRef,
-    Family,
-    PathValue,
-    expect,
-    family,
-    to_python,
-)
+from graphreplay.host.values import EntityRef, Family, PathValue, expect
 from graphreplay.storage.store import End, Store
+from graphreplay.storage.values import host_value, host_values
 
 
 def property_of(store: Store, owner: Any, name: Any) -> Any:
     expect(name, "a key", Family.STRING)
-    if family(owner) in TEMPORAL:
-        return temporal_field(owner, name)
     if isinstance(owner, dict):
         return owner.get(name)
     expect(owner, f"reading .{name}", Family.NODE, Family.RELATIONSHIP, Family.MAP)
     table = store.tables(owner.kind)[owner.table]
-    return to_python(table.properties[name][owner.row]) if name in table.types else None
+    return host_value(table.properties[name][owner.row]) if name in table.types else None
 
 
 def properties(store: Store, owner: Any) -> dict[str, Any]:
     if isinstance(owner, dict):
         return owner
     expect(owner, "properties()", Family.NODE, Family.RELATIONSHIP, Family.MAP)
-    names = store.tables(owner.kind)[owner.table].types
-    cells = ((name, property_of(store, owner, name)) for name in names)
-    return {name: value for name, value in cells if value is not None}
+    return properties_of(store, [owner])[owner]
+
+
+def properties_of(
+    store: Store, entities: Iterable[EntityRef], names: Sequence[str] | None = None
+) -> dict[EntityRef, dict[str, Any]]:
+    """Those that are not null, of all or of some `names`."""
+    found: dict[EntityRef, dict[str, Any]] = {}
+    for (kind, number), members in by_table(entities).items():
+        table, records = store.tables(kind)[number], [dict[str, Any]() for _ in members]
+        if wanted := [name for name in names or table.types if name in table.types]:
+            taken = table.properties.select(wanted).take([member.row for member in members])
+            for name, column in zip(wanted, taken.columns, strict=True):
+                for record, value in zip(records, host_values(column), strict=True):
+                    if value is not None:
+                        record[name] = value
+        found.update(zip(members, records, strict=True))
+    return found
+
+
+def by_table(entities: Iterable[EntityRef]) -> dict[tuple[Kind, int], list[EntityRef]]:
+    groups = defaultdict(list)
+    for entity in entities:
+        groups[entity.kind, entity.table].append(entity)
+    return groups
 
 
 def end_of(store: Store, edge: EntityRef, end: End) -> EntityRef:
@@ -49,13 +62,3 @@ def nodes_of(store: Store, path: PathValue) -> list[EntityRef]:
         source, target = (end_of(store, edge, end) for end in End)
         nodes.append(target if source == nodes[-1] else source)
     return nodes
-
-
-GRAPH_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "property": property_of,
-    "properties": properties,
-    "keys": lambda store, owner: list(properties(store, owner)),
-    "map": lambda store, names, values: dict(zip(names, values, strict=True)),
-    "merge": lambda store, first, second: first | second,
-}
-"""Host-only functions, which take the store first."""

@@ -9,7 +9,11 @@ from itertools import islice
 from typing import Any
 
 from graphreplay.common import deadline
-from graphreplay.host.arithmetic import checked_integer, float_overflow
+from graphreplay.common.decimals import of_units
+from graphreplay.common.durations import Duration
+from graphreplay.common.types import DURATIONS, DecimalType, Type
+from graphreplay.functions.temporal.durations import divided
+from graphreplay.host import arithmetic
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.host.values import sort_key
 from graphreplay.plan import operators as ops
@@ -40,7 +44,7 @@ def apply(op: ops.Relational, rows: Iterable[Row], evaluator: Evaluator) -> Iter
                     try:
                         row[result.number] = _reduce(reduction, members, evaluator)
                     except OverflowError:
-                        raise float_overflow() from None
+                        raise arithmetic.float_overflow() from None
                 yield row
         case ops.Sort():
             ordered = list(rows)
@@ -88,9 +92,17 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
         case Reducer.COUNT:
             return len(items)
         case Reducer.SUM:
-            return checked_integer(total) if isinstance(total := sum(items), int) else total
+            return (
+                arithmetic.checked(arithmetic.total(items))
+                if items
+                else _zero(reduction.argument.type)
+            )
         case Reducer.AVG:
-            return sum(items) / len(items) if items else None
+            if not items:
+                return None
+            if isinstance(total := arithmetic.total(items), Duration):
+                return divided(total, len(items))
+            return (total if isinstance(total, int) else float(total)) / len(items)
         case Reducer.MIN | Reducer.MAX:
             extreme = min if reducer is Reducer.MIN else max
             return extreme(deadline.checked(items), key=sort_key, default=None)
@@ -102,3 +114,9 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
             stdev = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
             return float(stdev(deadline.checked(items)))
     return items
+
+
+def _zero(type_: Type) -> Any:
+    if isinstance(type_, DecimalType):
+        return of_units(0, type_.scale)
+    return Duration(0, 0, 0) if type_ in DURATIONS else 0

@@ -9,11 +9,11 @@ from decimal import Decimal
 from enum import IntEnum, auto
 from typing import Any
 
-import pyarrow as pa
-
 from graphreplay.common import ticks
 from graphreplay.common.deadline import checked
-from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.decimals import EXACT, as_written
+from graphreplay.common.durations import Duration
+from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Kind
 
 
@@ -76,7 +76,7 @@ _BY_CLASS = {
     dict: Family.MAP,
     PathValue: Family.PATH,
     dt.date: Family.DATE,
-    pa.MonthDayNano: Family.DURATION,
+    Duration: Family.DURATION,
 }
 TEMPORAL = frozenset(family for family in Family if Family.DATETIME <= family <= Family.DURATION)
 _UNORDERED = {Family.MAP, Family.NODE, Family.RELATIONSHIP, Family.PATH, Family.OTHER, Family.NULL}
@@ -87,6 +87,8 @@ def family(value: Any) -> Family:
         return known
     if isinstance(value, EntityRef):
         return Family.NODE if value.kind is Kind.NODE else Family.RELATIONSHIP
+    if isinstance(value, dict):
+        return Family.MAP
     if isinstance(value, dt.datetime):
         return Family.DATETIME if value.tzinfo else Family.LOCAL_DATETIME
     if isinstance(value, dt.time):
@@ -105,7 +107,7 @@ def sort_key(value: Any) -> tuple[Any, ...]:
     """Sorts as ORDER BY does. Keys are hashable, and equal for what DISTINCT takes as the same."""
     match kind := family(value):
         case Family.NUMBER:
-            return (kind, 1) if value != value else (kind, 0, value)
+            return (kind, 1) if value != value else (kind, 0, *_number_key(value))
         case Family.LIST:
             return kind, tuple(map(sort_key, checked(value)))
         case Family.MAP:
@@ -117,15 +119,22 @@ def sort_key(value: Any) -> tuple[Any, ...]:
             return kind, value.first.entity, tuple(edge.entity for edge in value.edges)
         case Family.OTHER | Family.NULL:
             return kind, repr(value)
-    _refuse_calendar_duration(value)
-    if kind is Family.DATETIME:  # Python compares clock readings within one zone
-        value = ticks.since_epoch(value)
+        case Family.DURATION:
+            parts = Duration.of(value)
+            return kind, parts.length, parts.months, parts.days
+        case Family.DATETIME | Family.LOCAL_DATETIME | Family.TIME | Family.LOCAL_TIME:
+            return kind, ticks.since_epoch(value)  # Python compares clock readings within one zone
     return kind, value
 
 
-def _refuse_calendar_duration(*values: Any) -> None:
-    if any(isinstance(value, pa.MonthDayNano) for value in values):
-        raise UnsupportedError("durations with months and days cannot be compared")
+def _number_key(number: float | Decimal) -> tuple[Any, Any]:
+    """The nearest float, and how far it is from that. A decimal is the float that is written so."""
+    if isinstance(number, float) or not -1e308 < number < 1e308:
+        return number, 0
+    nearest = float(number)
+    if abs(nearest) >= 2**53:
+        return nearest, EXACT.subtract(number, int(nearest))
+    return nearest, 0 if isinstance(number, int) else EXACT.subtract(number, as_written(nearest))
 
 
 def _coerced(a: Any, b: Any) -> tuple[Any, Any]:
@@ -157,34 +166,25 @@ def equal(a: Any, b: Any) -> bool | None:
         return None
     if (kind := family(a)) is not family(b):
         return False
-    _refuse_calendar_duration(a, b)
     a, b = _coerced(a, b)
     if kind is Family.LIST:
         return len(a) == len(b) and all_true(map(equal, checked(a), b))
     if kind is Family.MAP:
         return a.keys() == b.keys() and all_true(equal(a[name], b[name]) for name in checked(a))
-    return sort_key(a) == sort_key(b) if kind is Family.DATETIME else bool(a == b)
+    if kind is Family.DURATION and (isinstance(a, dt.timedelta) or isinstance(b, dt.timedelta)):
+        return Duration.of(a).length == Duration.of(b).length
+    return sort_key(a) == sort_key(b) if kind in TEMPORAL else bool(a == b)
 
 
 def less(a: Any, b: Any, or_equal: bool) -> bool | None:
     if (kind := family(a)) is not family(b) or kind in _UNORDERED:
         return None
-    _refuse_calendar_duration(a, b)
     a, b = _coerced(a, b)
     if kind is Family.LIST:
         for x, y in zip(checked(a), b, strict=False):
             if not equal(x, y):
                 return less(x, y, or_equal=False)
         a, b = len(a), len(b)
-    elif kind is Family.DATETIME:
-        a, b = sort_key(a), sort_key(b)
+    elif kind in TEMPORAL:
+        a, b = sort_key(a)[1], sort_key(b)[1]
     return bool(a <= b if or_equal else a < b)
-
-
-def to_python(data: pa.Scalar | pa.Array | pa.ChunkedArray | pa.Table) -> Any:
-    """Arrow's dates and times reach further than Python's."""
-    try:
-        return data.as_py() if isinstance(data, pa.Scalar) else data.to_pylist()
-    except (OverflowError, ValueError) as error:
-        hint = "Return it in a column of its own, and use to_arrow()."
-        raise QueryError(f"Python cannot hold a value: {error}.", hint=hint) from None

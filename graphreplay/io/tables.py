@@ -231,6 +231,8 @@ def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
 
 def copied(column: Any) -> Any:
     if isinstance(column, pa.ChunkedArray):
+        if column.num_chunks > 1:  # taking any rows of several chunks would first join them all
+            return pa.table({"": column}).combine_chunks()[0]
         return pa.chunked_array(map(copied, column.chunks), column.type)
     return column if isinstance(column, DeviceArray) else pa.concat_arrays([column])
 

@@ -20,6 +20,7 @@ from graphreplay.optimizer.eager_aggregation import (
     count_optional_rows,
     duplicate_handling,
 )
+from graphreplay.optimizer.edge_scans import scan_edges
 from graphreplay.optimizer.join_order import JoinRegion, can_move, reorder
 from graphreplay.optimizer.loop_tuning import tune_loops
 from graphreplay.optimizer.rewrites import Pass, everywhere, project_late, prune
@@ -38,6 +39,7 @@ def passes(statistics: Statistics) -> tuple[Pass, ...]:
         partial(order_joins, statistics=statistics),
         partial(everywhere, prune),
         project_late,
+        partial(scan_edges, statistics=statistics),
         partial(tune_loops, statistics=statistics),
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
@@ -35,11 +36,18 @@ class Fragment:
         return tuple(slot.type for slot in self.slots)
 
 
+class HostCause(NamedTuple):
+    expression: Expr
+    reason: str
+
+
 @dataclass(frozen=True, slots=True)
 class HostOperator:
     operator: Plan
     reason: str | None
-    """None if it only prepares constants, or reads finished cells, which does not count."""
+    """None if it only prepares constants, which does not count."""
+    cause: HostCause | None
+    """What took its rows to the host, here or in an earlier operator."""
     inner: tuple[Placement, ...] = ()
     """For an Apply or a Union."""
 

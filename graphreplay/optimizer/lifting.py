@@ -8,7 +8,7 @@ from dataclasses import replace
 from graphreplay.common import types
 from graphreplay.common.types import DYNAMIC
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import is_fixed, rewrite, walk
+from graphreplay.plan.analysis import has_no_kernel, is_fixed, rewrite, walk
 from graphreplay.plan.expressions import (
     COUNT_CHECKS,
     Call,
@@ -54,7 +54,7 @@ def _is_for_the_host(expr: Expr, fold: bool) -> bool:
     if not is_fixed(expr) or expr.type is DYNAMIC:
         return False
     inside = list(walk(expr))
-    if any(e.type is DYNAMIC or (isinstance(e, Invoke) and not e.kernel) for e in inside):
+    if any(e.type is DYNAMIC or has_no_kernel(e) for e in inside):
         return not (isinstance(expr, Call) and expr.op in COUNT_CHECKS)
     if isinstance(expr, Call) and expr.op in _CONVERSIONS and types.is_nested(expr.type):
         return True

@@ -11,7 +11,6 @@ from functools import partial
 from itertools import takewhile
 
 from graphreplay.common import types
-from graphreplay.common.types import is_ranked
 from graphreplay.optimizer.cardinality import CACHED_NODES
 from graphreplay.optimizer.rewrites import everywhere, prune
 from graphreplay.plan import operators as ops
@@ -32,6 +31,7 @@ from graphreplay.plan.expressions import (
 )
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import reversed_adj_lists, reversed_between, tables_of
+from graphreplay.storage.encodings import is_ranked
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList
 
@@ -43,8 +43,9 @@ _INLINE_BOUNDS = (1, 64, 1 << 16)
 The last is for where no frontier has to hold them, and keeps a kernel quick to cancel.
 """
 _SHORT_LIST = 8
+_MANY_ROWS = 1 << 16
 _DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
-_NEW_KERNEL = (ops.Scan, ops.IndexScan, ops.Unwind, ops.Expand, ops.VarLengthExpand)
+_NEW_KERNEL = (ops.Scan, ops.EdgeScan, ops.IndexScan, ops.Unwind, ops.Expand, ops.VarLengthExpand)
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 _COMPARISONS = (Op.EQUAL, Op.LESS, Op.LESS_EQUAL)
 
@@ -53,6 +54,7 @@ def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
     """A GPU's thread sees too few rows to learn from, and its warp waits for the longest list."""
     plan = everywhere(partial(_allow_pull, statistics=statistics), plan)
     if statistics.store.memory.is_gpu:
+        plan = everywhere(partial(_share_top_k_threshold, statistics=statistics), plan)
         return everywhere(partial(_inline_single, statistics=statistics), plan)
     return _tune_for_cpu(everywhere(_add_top_k_threshold, plan), statistics)
 
@@ -83,16 +85,33 @@ def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -
     return None
 
 
-def _add_top_k_threshold(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+def _share_top_k_threshold(
+    plan: Plan, wanted: frozenset[Var], statistics: Statistics
+) -> Plan | None:
+    """A shared threshold is reset for each run, which only a scan of many rows pays for."""
+    if not isinstance(plan, ops.Sort):
+        return None
+    below = takewhile(lambda step: not isinstance(step, _SINKS), reversed(ops.chain(plan.input)))
+    is_large = any(
+        isinstance(step, ops.EdgeScan)
+        or (isinstance(step, ops.Scan) and statistics.size(tables_of(step.node)) >= _MANY_ROWS)
+        for step in below
+    )
+    return _add_top_k_threshold(plan, wanted, is_shared=True) if is_large else None
+
+
+def _add_top_k_threshold(
+    plan: Plan, wanted: frozenset[Var], is_shared: bool = False
+) -> Plan | None:
     """Before a top-k, drop rows by its first key, and only then compute their other columns."""
     if not isinstance(plan, ops.Sort) or not plan.limit or not plan.keys:
         return None
     key, below = plan.keys[0], plan.input
-    if not types.is_ranked(key.value.type) or any(
+    if not is_ranked(key.value.type) or any(
         isinstance(s, ops.TopKThreshold) and s.key == key for s in ops.chain(below)
     ):
         return None
-    operators: list[Plan] = [ops.TopKThreshold(below, key, plan.skip, plan.limit)]
+    operators: list[Plan] = [ops.TopKThreshold(below, key, plan.skip, plan.limit, is_shared)]
     if isinstance(below, ops.Project) and not any(map(can_raise, below.values)):
         first = frozenset([key.value])
         early, late = (prune(below, own) or below for own in (first, ops.binds(below) - first))
@@ -109,7 +128,7 @@ def _tune_for_cpu(plan: Plan, statistics: Statistics) -> Plan:
     for position, operator in enumerate(operators):
         inner = [_tune_for_cpu(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
         operator = ops.with_subplans(operator, inner)
-        if isinstance(operator, ops.Scan):
+        if isinstance(operator, ops.Scan | ops.EdgeScan):
             operator = _vectorised(operator, operators[position + 1 :])
         if isinstance(operator, ops.Expand):
             operator = _inline_or_prefetch(operator, fan_out, operators[position + 1 :], statistics)
@@ -185,14 +204,15 @@ class _SemiJoinFilters:
         )
 
 
-def _vectorised(scan: ops.Scan, rest: Sequence[ops.Plan]) -> ops.Scan:
-    """Give a scan the part of its filters that can be tested for many nodes at once.
+def _vectorised(scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan]) -> Plan:
+    """Give a scan the part of its filters that can be tested for many rows at once.
 
     A filter that can fail must see the rows that it would have, so only those before it count.
     """
     filters = takewhile(lambda op: isinstance(op, ops.Filter) and not can_fail(op.predicate), rest)
     predicates = [op.predicate for op in filters if isinstance(op, ops.Filter)]
-    return replace(scan, vectorised_filter=_implied_by_all(predicates, scan.node))
+    entity = scan.node if isinstance(scan, ops.Scan) else scan.edge
+    return replace(scan, vectorised_filter=_implied_by_all(predicates, entity))
 
 
 def _implied_by_all(predicates: Iterable[Expr], node: Var) -> Expr | None:

@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from graphreplay.common import types
-from graphreplay.common.types import FLOAT, INTEGER, NUMBER, Entity, Kind, ListOf, Record, Type
+from graphreplay.common.types import FLOAT, INTEGER, NUMBER, Entity, Kind, Type
 from graphreplay.optimizer.fragments import PhysicalPlan
 from graphreplay.optimizer.placement import unpacking
 from graphreplay.plan import operators as ops
@@ -149,10 +149,11 @@ def _first_scan(fragment: Plan, before: Sequence[Plan]) -> tuple[Var, int]:
     """The node that join ordering made the fragment start from, and what binds it."""
     steps = ops.chain(fragment)[1:]
     first = next(step for step in steps if not isinstance(step, ops.Filter | ops.Project))
-    if isinstance(first, ops.Scan) and tables_of(first.node):
+    node = first.source if isinstance(first, ops.EdgeScan) else getattr(first, "node", None)
+    if node and isinstance(first, ops.Scan | ops.EdgeScan) and tables_of(node):
         for position, operator in enumerate(before):
-            if first.node in ops.binds(operator):
-                return first.node, position
+            if node in ops.binds(operator):
+                return node, position
     raise NotSplittableError("it does not start with a scan")
 
 
@@ -168,12 +169,11 @@ def _aggregate(keys: tuple[Var, ...], reductions: dict[Var, Reduction]) -> ops.A
 
 
 def _serialises_exactly(type_: Type) -> bool:
-    """Whether Python's values hold all of a type. Its times of day have no nanoseconds."""
-    if isinstance(type_, ListOf):
-        return _serialises_exactly(type_.item)
-    if isinstance(type_, Record):
-        return all(map(_serialises_exactly, type_.fields))
-    return type_ not in (types.TIME, types.DYNAMIC, types.TRAIL)
+    """Whether the host's values hold all of a type, without the tables."""
+    return not any(
+        part in (types.DYNAMIC, types.TRAIL) or types.has_form(part, types.Form.PROPERTIES)
+        for part in types.parts_of(type_)
+    )
 
 
 class _PartialAggregates:

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
 from graphreplay.common import types
-from graphreplay.common.types import DYNAMIC, ListOf, Record
+from graphreplay.common.types import DYNAMIC, Form, ListOf, Record
 from graphreplay.optimizer.fragments import (
     ROWS,
     Fragment,
+    HostCause,
     HostOperator,
     Placement,
     outer_name,
 )
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import host_reason, is_fixed, outermost, walk
+from graphreplay.plan.analysis import host_cause, host_reason, is_fixed, outermost, reads, walk
 from graphreplay.plan.expressions import (
     Adjacent,
+    Call,
+    Expr,
     Field,
     NamedParam,
+    Op,
     Property,
     Var,
 )
@@ -31,34 +36,81 @@ _ROW = -10
 
 
 def place(output: ops.Output) -> Placement:
-    wanted = ops.needs(replace(output, checks=()), frozenset())
-    if not _plan_reason(output.input) and all(var.type is not DYNAMIC for var in wanted):
-        return (Fragment(output, is_whole=True),)
-    return _fragments(ops.chain(output.input)[1:], wanted)
+    whole = _with_property_references(output)
+    wanted = ops.needs(replace(whole, checks=()), frozenset())
+    if not _plan_cause(whole.input) and all(var.type is not DYNAMIC for var in wanted):
+        return (Fragment(whole, is_whole=True),)
+    return _fragments(
+        ops.chain(output.input)[1:], ops.needs(replace(output, checks=()), frozenset())
+    )
 
 
-def _reason(operator: Plan) -> str | None:
-    """Why an operator cannot run in kernels, if it cannot. They can pass on any column."""
+def _with_property_references(output: ops.Output) -> ops.Output:
+    """A property that kernels cannot hold, and that is only returned, is read with the answer."""
+    operators = ops.chain(output.input)[1:]
+    renamed: dict[Var, Var] = {}
+    for position, operator in enumerate(operators):
+        if not isinstance(operator, ops.Project):
+            continue
+        pairs = dict(zip(operator.results, operator.values, strict=True))
+        for result, value in [*pairs.items()]:
+            if isinstance(value, Property) and value.type is DYNAMIC:
+                later = [ops.operands(step) for step in operators[position + 1 :]]
+                if result not in reads(later):
+                    type_ = Record(Form.PROPERTY, (value.entity.type,), (value.name,))
+                    renamed[result] = replace(result, type=type_, nullable=False)
+                    del pairs[result]
+                    pairs[renamed[result]] = Call(Op.MAKE, (value.entity,), type_)
+        operators[position] = replace(operator, values=(*pairs.values(),), results=(*pairs,))
+    columns = tuple(renamed.get(column, column) for column in output.columns)
+    return replace(output, input=ops.linked(operators), columns=columns) if renamed else output
+
+
+def _cause(operator: Plan) -> HostCause | None:
+    """What keeps an operator out of kernels, if anything does. They can pass on any column."""
     if isinstance(operator, ops.Apply | ops.Union):
         inner = (plan for plan, _ in ops.subplans(operator, frozenset()))
-        return next(filter(None, map(_plan_reason, inner)), None)
+        return next(filter(None, map(_plan_cause, inner)), None)
     if not isinstance(operator, ops.Relational):
         return None
     used = outermost([value for name, value in ops.arguments(operator) if name != "results"])
-    return next(filter(None, map(host_reason, used)), None)
+    if cause := next(filter(None, map(host_cause, used)), None):
+        return HostCause(cause, host_reason(cause) or "")
+    for value, is_ordered in _compared(operator):
+        maps = (
+            part for part in types.parts_of(value.type) if types.has_form(part, Form.PROPERTIES)
+        )
+        if any(is_ordered or not getattr(part, "has_key", False) for part in maps):
+            return HostCause(value, "maps of properties are compared by what they hold")
+    return None
 
 
-def _plan_reason(plan: Plan) -> str | None:
-    return next(filter(None, map(_reason, ops.chain(plan))), None)
+def _compared(operator: Plan) -> Iterator[tuple[Expr, bool]]:
+    """The values that an operator tells apart, each with whether it orders them too."""
+    if isinstance(operator, ops.Sort):
+        yield from ((key.value, True) for key in operator.keys)
+    if isinstance(operator, ops.Distinct | ops.Aggregate):
+        yield from ((key, False) for key in operator.keys)
+    for reduction in operator.reductions if isinstance(operator, ops.Aggregate) else ():
+        is_ordered = reduction.reducer in (ops.Reducer.MIN, ops.Reducer.MAX)
+        if reduction.argument and (is_ordered or reduction.distinct):
+            yield reduction.argument, is_ordered
+
+
+def _plan_cause(plan: Plan) -> HostCause | None:
+    return next(filter(None, map(_cause, ops.chain(plan))), None)
 
 
 def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
     """Once rows are on the host they stay there, until an operator that only kernels have."""
     live = ops.wanted_after(operators, wanted)
+    causes: list[HostCause | None] = []
     reasons: list[str | None] = []
     for operator in operators:
-        follows = reasons and reasons[-1] and _host_has(operator)
-        reasons.append(_reason(operator) or (_ALREADY_ON_HOST if follows else None))
+        own = _cause(operator)
+        earlier = causes[-1] if causes and causes[-1] and _host_has(operator) else None
+        causes.append(own or earlier)
+        reasons.append(own.reason if own else _ALREADY_ON_HOST if earlier else None)
 
     steps: list[Fragment | HostOperator] = []
     for on_host, run in groupby(range(len(operators)), lambda n: bool(reasons[n])):
@@ -67,10 +119,9 @@ def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
         if on_host:
             for n in numbers:
                 inner = (_inner_placement(*sub) for sub in ops.subplans(operators[n], live[n]))
-                counts = not _is_trivial(operators, n)
-                steps.append(
-                    HostOperator(operators[n], reasons[n] if counts else None, tuple(inner))
-                )
+                is_trivial = _names_constants(operators[: n + 1])
+                why = (None, None) if is_trivial else (reasons[n], causes[n])
+                steps.append(HostOperator(operators[n], *why, tuple(inner)))
         else:
             takes = _in_order(live[first - 1]) if first else None
             plan = ops.linked([*unpacking(takes), *operators[first : last + 1]])
@@ -85,20 +136,8 @@ def _host_has(operator: Plan) -> bool:
     )
 
 
-def _is_trivial(operators: list[Plan], number: int) -> bool:
-    """Whether a host operator only names constants at the start, or reads cells at the end."""
-
-    def only(part: list[Plan], cells: bool) -> bool:
-        return all(
-            isinstance(operator, ops.Project)
-            and all(
-                is_fixed(value) or (cells and isinstance(value, Property))
-                for value in operator.values
-            )
-            for operator in part
-        )
-
-    return only(operators[: number + 1], cells=False) or only(operators[number:], cells=True)
+def _names_constants(operators: list[Plan]) -> bool:
+    return all(isinstance(op, ops.Project) and all(map(is_fixed, op.values)) for op in operators)
 
 
 def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeGuard, TypeVar, get_args
 
 from graphreplay.common import types
-from graphreplay.common.types import Timestamp, Type
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -35,7 +34,6 @@ _LEAVES = (
     Param,
     Null,
     AdjacencyList,
-    Timestamp,
     types.ListOf,
     types.Entity,
     types.Record,
@@ -48,9 +46,8 @@ def _members(class_: type) -> tuple[str, ...]:
     """The fields of a class that can hold expressions. Every pass asks, so this is remembered."""
     if issubclass(class_, _LEAVES) or not is_dataclass(class_):
         return ()
-    return tuple(
-        member.name for member in fields(class_) if member.name not in ("type", "adj_lists")
-    )
+    others = ("type", "adj_lists", "function")
+    return tuple(member.name for member in fields(class_) if member.name not in others)
 
 
 def parts(node: Any) -> Sequence[Any]:
@@ -117,7 +114,7 @@ def is_fixed(expr: Expr) -> bool:
     for node in pending:  # breadth first, which in a long chain of operators meets a column soon
         if isinstance(node, Var) and node not in local:
             return False
-        if isinstance(node, Invoke) and node.volatile:
+        if isinstance(node, Invoke) and node.function.volatile:
             return False
         if isinstance(node, Loop | Let):
             local |= _local_variables(node)
@@ -126,7 +123,7 @@ def is_fixed(expr: Expr) -> bool:
 
 
 def is_volatile(node: Any) -> bool:
-    return any(isinstance(expr, Invoke) and expr.volatile for expr in walk(node))
+    return any(isinstance(expr, Invoke) and expr.function.volatile for expr in walk(node))
 
 
 def can_raise(expr: Expr) -> bool:
@@ -137,39 +134,41 @@ def can_raise(expr: Expr) -> bool:
 def can_fail(expr: Expr) -> bool:
     """Like `can_raise`, but a bad parameter counts too. That is an error once any row reads it."""
     calls = (part for part in walk(expr) if isinstance(part, Invoke))
-    return can_raise(expr) or any(call.raises or not call.kernel for call in calls)
+    return can_raise(expr) or any(call.function.raises for call in calls)
 
 
 def _raises(expr: Expr) -> bool:
     if isinstance(expr, Invoke):
-        return (expr.raises and not is_fixed(expr)) or expr.volatile
+        return (expr.function.raises and not is_fixed(expr)) or expr.function.volatile
     if not isinstance(expr, Call):
         return False
     if expr.op is Op.CAST:
-        narrows = expr.args[0].type in (types.ANY, types.DYNAMIC) or expr.type is types.INTEGER
-        return narrows or gains_precision(expr.args[0].type, expr.type)
+        return expr.args[0].type in (types.ANY, types.DYNAMIC) or expr.type is types.INTEGER
     return expr.op in _CHECKED and expr.type is not types.FLOAT
 
 
-def host_reason(expr: Expr) -> str | None:
-    """Why kernels cannot evaluate `expr`, if they cannot. What is fixed is done before them."""
+def host_cause(expr: Expr) -> Expr | None:
+    """The innermost part of `expr` that kernels cannot evaluate. What is fixed is done before."""
     if expr.type is not types.DYNAMIC and is_fixed(expr):
         return None
-    if reason := next(filter(None, map(host_reason, sorted(outermost(expr), key=is_fixed))), None):
-        return reason
-    if isinstance(expr, Invoke) and expr.kernel is None:
-        return f"{expr.function} has no kernel for these arguments"
-    if expr.type is not types.DYNAMIC:
+    if cause := next(filter(None, map(host_cause, sorted(outermost(expr), key=is_fixed))), None):
+        # A cast is the binder's. What the user wrote is the CASE or the list around it.
+        is_cast = isinstance(cause, Call) and cause.op is Op.CAST
+        return expr if is_cast and isinstance(expr, Call) and expr.type is types.DYNAMIC else cause
+    return expr if has_no_kernel(expr) or expr.type is types.DYNAMIC else None
+
+
+def has_no_kernel(expr: Expr) -> TypeGuard[Invoke]:
+    return isinstance(expr, Invoke) and not expr.function.has_kernel
+
+
+def host_reason(expr: Expr) -> str | None:
+    """Why kernels cannot evaluate `expr`, if they cannot."""
+    if not (cause := host_cause(expr)):
         return None
-    if isinstance(expr, Property):
-        return f"property {expr.name!r} has no one type that kernels can hold"
-    name = f"{expr.name!r}" if isinstance(expr, Var | NamedParam) and expr.name else "a value"
+    if has_no_kernel(cause):
+        return f"{cause.function.name} has no kernel for these arguments"
+    if isinstance(cause, Property):
+        return f"property {cause.name!r} has no one type that kernels can hold"
+    name = f"{cause.name!r}" if isinstance(cause, Var | NamedParam) and cause.name else "a value"
     return f"{name} has no one type that kernels can hold"
-
-
-def gains_precision(before: Type, after: Type) -> bool:
-    """Whether a cast turns microseconds into nanoseconds, which span fewer years."""
-    match before, after:
-        case Timestamp(nanoseconds=False), Timestamp(nanoseconds=True):
-            return True
-    return False

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import Enum
-from typing import Any
+from typing import Any, Protocol
 
 from graphreplay.common import types
 from graphreplay.common.types import Type
@@ -66,6 +67,14 @@ class Op(Enum):
     TABLE = "table"
     """The number of an entity's table."""
     ID = "id"
+    KEYS = "keys"
+    """The names of an entity's properties that are not null."""
+    PROPERTY = "property"
+    """Of a value with no static type, by its name. Only the host has this and the next three."""
+    PROPERTIES = "properties"
+    MAP = "map"
+    """Of a list of names and one of values."""
+    MERGE = "merge"
     START_NODE = "startNode"
     END_NODE = "endNode"
     NODES = "nodes"
@@ -75,8 +84,6 @@ class Op(Enum):
 
     CAST = "cast"
     """To the call's type. A mixed value that does not hold that type is an error."""
-    CLAMP = "clamp"
-    """Microseconds as nanoseconds, or the nearest that fit: enough for a comparison."""
     FLOAT32 = "float32"
     """The nearest float of 32 bits, or a list of those; likewise the next."""
     FLOAT16 = "float16"
@@ -105,6 +112,8 @@ class Const:
 
     value: Any
     type: Type
+    written: Decimal | None = None
+    """What a float literal says, which is what it means where it meets a decimal."""
     nullable = False
 
 
@@ -261,28 +270,34 @@ class Call:
         return any(arg.nullable or arg.type in (types.ANY, types.DYNAMIC) for arg in self.args)
 
 
+class Callee(Protocol):
+    """What passes know of a function. It is a `functions.overloads.Overload`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def partial(self) -> bool: ...
+    @property
+    def raises(self) -> bool: ...
+    @property
+    def volatile(self) -> bool: ...
+    @property
+    def advice(self) -> str: ...
+    @property
+    def has_kernel(self) -> bool: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Invoke:
     """A library function. A null argument gives null, and the function is not called."""
 
-    function: str
-    """Its key in `functions.table.FUNCTIONS`."""
+    function: Callee
     args: tuple[Expr, ...]
     type: Type
-    kernel: str | None = None
-    """C++ with `{0}`, `{1}`... for the arguments and `{heap}`; None if only the host has it."""
-    header: str | None = None
-    """The optional header that declares what `kernel` calls."""
-    partial: bool = False
-    """It can give null by itself, so `kernel` gives an `Item`."""
-    raises: bool = False
-    """`kernel` may call `fail`."""
-    volatile: bool = False
-    """Two calls with the same arguments may differ, so it is never folded or lifted."""
 
     @property
     def nullable(self) -> bool:
-        return self.partial or self.kernel is None or any(arg.nullable for arg in self.args)
+        return self.function.partial or any(arg.nullable for arg in self.args)
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from functools import partial
 from graphreplay.common import types
 from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_raise, host_reason, reads
+from graphreplay.plan.analysis import can_raise, host_reason, is_volatile, reads
 from graphreplay.plan.expressions import (
     Call,
     Expr,
@@ -66,9 +66,10 @@ class _PredicateInfo:
 
     def __init__(self, predicate: Expr) -> None:
         self.predicate, self.reads = predicate, reads(predicate)
-        self.is_for_host = bool(host_reason(predicate))
+        is_for_host = bool(host_reason(predicate))
+        self.may_seek = not (is_for_host or is_volatile(predicate))
         # One that can raise must not see rows that never match. One for the host waits as well.
-        self.is_movable = not (self.is_for_host or can_raise(predicate))
+        self.is_movable = not (is_for_host or can_raise(predicate))
 
 
 class _Matcher:
@@ -195,7 +196,7 @@ class _Matcher:
     # Nodes
 
     def _condition(self, info: _PredicateInfo, node: Var) -> SeekCondition | None:
-        return None if info.is_for_host else seek_condition(info.predicate, node, self._ready)
+        return seek_condition(info.predicate, node, self._ready) if info.may_seek else None
 
     def _seek(self, node: Var) -> Seek | None:
         conditions = filter(None, (self._condition(info, node) for info in self.by_variable[node]))

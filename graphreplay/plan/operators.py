@@ -39,6 +39,17 @@ class Scan:
 
 
 @dataclass(frozen=True, slots=True)
+class EdgeScan:
+    """Each input row with every relationship of `edge`'s tables, in the order that they have."""
+
+    input: Plan
+    source: Var = field(metadata=_BINDS)
+    edge: Var = field(metadata=_BINDS)
+    target: Var = field(metadata=_BINDS)
+    vectorised_filter: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class IndexScan:
     """As Scan, but it leaves out most of the nodes whose property `name` is not `value`."""
 
@@ -317,6 +328,8 @@ class TopKThreshold:
     key: SortKey
     skip: Expr | None
     limit: Expr
+    is_shared: bool = False
+    """Whether all threads raise one threshold, instead of one each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -388,6 +401,7 @@ Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Limit
 """The operators that the host has too."""
 Matching = (
     Scan
+    | EdgeScan
     | IndexScan
     | NodeKeySeek
     | Expand

@@ -16,6 +16,7 @@ from graphreplay.plan.expressions import (
     Call,
     Const,
     Degree,
+    Expr,
     Field,
     InTables,
     Invoke,
@@ -51,6 +52,10 @@ def format_plan(plan: ops.Plan, store: Store) -> list[str]:
 
 def format_operator(operator: ops.Plan, store: Store) -> str:
     return _Printer(store).operator(operator)
+
+
+def format_expression(expr: Expr, store: Store) -> str:
+    return _Printer(store).text(expr)
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class _Printer:
             case NodeState():
                 return f"{value.state_field.value}({self.text(value.node)} in BFS {value.bfs})"
             case Invoke():
-                return f"{value.function}({', '.join(map(self.text, value.args))})"
+                return f"{value.function.name}({', '.join(map(self.text, value.args))})"
             case Let():
                 item, bound, body = map(self.text, (value.item, value.value, value.body))
                 return f"let({item} = {bound} | {body})"

@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.common import limits, types
+from graphreplay.common import limits, types, zones
+from graphreplay.common.decimals import MOST_DIGITS, MOST_IN_ONE_WORD
+from graphreplay.common.durations import Duration
 from graphreplay.common.errors import QueryError, Span
-from graphreplay.common.types import Form, ListOf, Timestamp, Type
+from graphreplay.common.ticks import FineDatetime
+from graphreplay.common.types import DateTime, DecimalType, Form, ListOf, Timestamp, Type
 
 INTEGERS = range(-(2**63), 2**63)
 
@@ -25,7 +28,8 @@ _BY_CLASS: dict[type, Type] = {
     float: types.FLOAT,
     str: types.STRING,
     dt.date: types.DATE,
-    dt.timedelta: types.DURATION,
+    dt.timedelta: types.TIMEDELTA,
+    Duration: types.DURATION,
 }
 
 SELF_DESCRIBING = frozenset({bool, int, float, str, dt.date, type(None)})
@@ -49,6 +53,8 @@ class _ItemCount:
 def _plain(value: Any, depth: int, counted: _ItemCount) -> Any:
     if type(value) in _BY_CLASS:
         return value
+    if isinstance(value, pa.MonthDayNano):
+        return Duration.of(value)
     if isinstance(value, list | tuple | set | frozenset | range):
         # A range can be too long for `len`.
         counted.add(len(value[: limits.ITEMS.most + 1] if isinstance(value, range) else value))
@@ -86,13 +92,13 @@ def type_of(value: Any, what: str, span: Span | None = None) -> Type:
     if type_ := _BY_CLASS.get(type(value)):
         return type_
     if isinstance(value, dt.datetime):
-        return Timestamp(bool(getattr(value, "nanosecond", 0)), _zone(value))
+        return _datetime_type(value)
     if isinstance(value, dt.timedelta):
-        return types.DURATION
+        return types.TIMEDELTA
     if isinstance(value, dt.time):
-        return types.DYNAMIC if value.tzinfo else types.TIME
+        return types.TIME if value.utcoffset() is None else types.ZONED_TIME
     if isinstance(value, Decimal) and value.is_finite():
-        return types.DYNAMIC
+        return _decimal_type(value)
     if isinstance(value, list):
         classes = set(map(type, value))
         if classes <= _BY_CLASS.keys():
@@ -108,14 +114,22 @@ def type_of(value: Any, what: str, span: Span | None = None) -> Type:
     )
 
 
-def _zone(moment: dt.datetime) -> str | None:
-    """A time zone as Arrow names it."""
-    if moment.utcoffset() is None:
-        return None
-    if name := getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None):
-        return str(name)
-    offset = moment.strftime("%z")
-    return f"{offset[:3]}:{offset[3:5]}" if moment.utcoffset() else "UTC"
+def _datetime_type(moment: dt.datetime) -> Type:
+    zone = None
+    if moment.utcoffset() is not None:
+        zone = zones.arrow_name(zones.of(moment)) or types.ANY_ZONE
+    if zone == types.ANY_ZONE or isinstance(moment, FineDatetime):
+        return DateTime(zone)
+    return Timestamp(bool(getattr(moment, "nanosecond", 0)), zone)
+
+
+def _decimal_type(number: Decimal) -> Type:
+    """Of two precisions only, so that amounts of any size share a shape."""
+    scale = max(0, -int(number.as_tuple().exponent))
+    digits = max(0, number.adjusted() + 1) + scale
+    if digits > MOST_DIGITS:
+        return types.DYNAMIC
+    return DecimalType(MOST_IN_ONE_WORD if digits <= MOST_IN_ONE_WORD else MOST_DIGITS, scale)
 
 
 def fits(given: Type, expected: Type) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.querylog import fingerprints
-from graphreplay.querylog.fingerprints import Fingerprinter, Fingerprints, Integers
+from graphreplay.querylog.fingerprints import Fingerprinter, Fingerprints, Integers, has_packed_form
 from graphreplay.results.batch import Results, runs_of
 from graphreplay.results.data import PackedRows, TableRows
 from graphreplay.results.result import Result, data_of
@@ -114,7 +114,7 @@ def _reader(result: Result) -> Callable[[int, Fingerprinter], Fingerprints]:
 
     def read(column: int, fingerprinter: Fingerprinter) -> Fingerprints:
         fingerprinter.store = data.origin.store
-        if packed is None:
+        if packed is None or not has_packed_form(data.types()[column]):
             return fingerprinter.python(data.host_values()[column])
         layout, rows, heap = packed
         return fingerprinter.cells(layout.cells[column], rows, layout.row_size, heap)

@@ -16,7 +16,7 @@ from graphreplay.api.statement import Params
 from graphreplay.common.deadline import within
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import INTEGER, Type
-from graphreplay.functions.table import NeedsHost
+from graphreplay.functions.regex import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops
 from graphreplay.plan.builder import LogicalPlan

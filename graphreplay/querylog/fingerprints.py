@@ -21,12 +21,24 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultCell
-from graphreplay.common import types
-from graphreplay.common.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
+from graphreplay.common import ticks, types
+from graphreplay.common.durations import Duration
+from graphreplay.common.types import (
+    DateTime,
+    DecimalType,
+    Entity,
+    Form,
+    Kind,
+    ListOf,
+    Record,
+    Timestamp,
+    Type,
+)
 from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.plan.values import INTEGERS, plain
 from graphreplay.storage import layout
-from graphreplay.storage.layout import Tag, words_of
+from graphreplay.storage.encodings import words_of
+from graphreplay.storage.encodings.primitives import Tag
 from graphreplay.storage.store import End, Store
 
 Hashes = NDArray[np.uint64]
@@ -149,11 +161,19 @@ def _salt(name: str) -> np.uint64:
     return np.uint64(int.from_bytes(digest, "little"))
 
 
-_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_TICKS: dict[Type, str] = {types.DATE: "date", types.TIME: "time", types.DURATION: "duration"}
-_EPOCH = dt.datetime(1970, 1, 1)
+_TICKS: dict[Type, str] = {types.DATE: "date", types.TIME: "time", types.TIMEDELTA: "duration"}
 _IN_ORDER = 2**31
 """A depth at which no list is shuffled."""
+
+
+def has_packed_form(type_: Type) -> bool:
+    """Whether `Fingerprinter.cells` reads it. The others are known by their Python values."""
+    return not any(
+        isinstance(part, DecimalType)
+        or part in (types.ZONED_TIME, *types.DURATIONS)
+        or getattr(part, "form", None) in (Form.PROPERTIES, Form.PROPERTY)
+        for part in types.parts_of(type_)
+    )
 
 
 class _Bytes(NamedTuple):
@@ -216,6 +236,8 @@ class Fingerprinter:
                 return self._tagged(raw)
             case Timestamp():
                 return _timestamps(raw.read(0) * (1 if type_.nanoseconds else 1000), type_.zone)
+            case DateTime():
+                return _timestamps(raw.read(0) * 1000 + raw.read(8), type_.zone)
             case Entity():
                 return self._entities(type_.kind, raw.read(0))
             case ListOf():
@@ -283,7 +305,7 @@ class Fingerprinter:
                 return words("date", array.cast(pa.date32()).view(pa.int32()).to_numpy())
             case Timestamp():
                 return _timestamps(_ticks(array), type_.zone)
-            case types.TIME | types.DURATION:
+            case types.TIME | types.TIMEDELTA:
                 return words(_TICKS[type_], _ticks(array))
             case ListOf():
                 sizes = pc.list_value_length(array).to_numpy().astype(np.int64)
@@ -323,14 +345,13 @@ class Fingerprinter:
                     "string", pa.array(v.encode(errors="surrogatepass") for v in values)
                 )
             case dt.datetime():
-                epoch = _EPOCH.replace(tzinfo=dt.UTC) if first.tzinfo else _EPOCH
-                return _timestamps(each(lambda value: _nanoseconds(value - epoch)), first.tzinfo)
+                return _timestamps(each(ticks.since_epoch), first.tzinfo)
             case dt.date():
-                return words("date", each(lambda value: (value - _EPOCH.date()).days))
+                return words("date", each(ticks.of_date))
             case dt.time() if not first.tzinfo:
-                return self.arrow(pa.array(values))
-            case dt.timedelta():
-                return words("duration", each(_nanoseconds))
+                return words("time", each(ticks.of_day))
+            case dt.timedelta() | Duration():
+                return words("duration", each(lambda value: Duration.of(value).length))
             case EntityRef():
                 return self._entities(first.kind, each(lambda value: value.entity))
             case PathValue():
@@ -397,15 +418,10 @@ def _group_key(value: Any) -> object:
     return type(value), getattr(value, "tzinfo", None) is None
 
 
-def _nanoseconds(duration: dt.timedelta) -> int:
-    micros = (duration.days * 86_400 + duration.seconds) * 10**6 + duration.microseconds
-    return micros * 1000 + getattr(duration, "nanoseconds", 0)
-
-
 def _ticks(array: pa.Array) -> Any:
     """Nanoseconds. They may wrap around, which does a hash no harm."""
-    ticks = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32()).to_numpy()
-    return ticks.astype(np.int64) * _NANOSECONDS[array.type.unit]
+    counts = array.view(pa.int64() if array.type.bit_width == 64 else pa.int32()).to_numpy()
+    return counts.astype(np.int64) * ticks.UNITS[array.type.unit]
 
 
 def _timestamps(nanoseconds: Integers, zone: object) -> Fingerprints:

@@ -92,8 +92,8 @@ def _variation(expr: Expr, columns: Mapping[Var, Variation]) -> Variation:
             return columns.get(expr, NONE)
         case NamedParam() if expr.name == NOW:
             return Variation(open="it reads the clock")
-        case Invoke(volatile=True):
-            return Variation(open=f"it calls {expr.function}()")
+        case Invoke() if expr.function.volatile:
+            return Variation(open=f"it calls {expr.function.name}()")
         case Let():
             return variation_of(
                 expr.body, {**columns, expr.item: variation_of(expr.value, columns)}
@@ -107,7 +107,7 @@ def _variation(expr: Expr, columns: Mapping[Var, Variation]) -> Variation:
         case Call(op=Op.MAKE) if expr.type is types.DYNAMIC:  # a list or a map
             return given | given.listed()
         case Call(op=Op.MAKE):
-            return given if types.has_form(expr.type, Form.MAP) else given.listed()
+            return given if types.is_map(expr.type) else given.listed()
         case Call(op=Op.ITEM | Op.SLICE) if 0 not in given.shuffled:
             return given.item() if expr.op is Op.ITEM else given
         case Call() if expr.op in _KEEP_ITEMS | _IGNORE_ORDER:
@@ -121,7 +121,7 @@ def _variation(expr: Expr, columns: Mapping[Var, Variation]) -> Variation:
 
 def _is_stepwise(call: Invoke) -> bool:
     """Whether the least change in an argument can make the value jump."""
-    return call.type in (types.STRING, types.INTEGER) or call.function.startswith(_STEPWISE)
+    return call.type in (types.STRING, types.INTEGER) or call.function.name.startswith(_STEPWISE)
 
 
 def _of_loop(loop: Loop, columns: Mapping[Var, Variation]) -> Variation:

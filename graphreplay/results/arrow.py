@@ -1,160 +1,176 @@
-"""The rows that kernels wrote, as Arrow columns."""
+"""The rows that kernels wrote, as Arrow columns. All work is on whole columns."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.codegen.program import ResultCell
+from graphreplay.codegen.program import ResultCell, ResultLayout
 from graphreplay.common import types
-from graphreplay.common.errors import UnsupportedError
-from graphreplay.common.types import Entity, Form, Kind, ListOf, Record, Timestamp, Type
-from graphreplay.results.entities import Node, Path, Relationship
-from graphreplay.results.reading import Reader
-from graphreplay.storage import objects
-from graphreplay.storage.store import Store, Table
+from graphreplay.common.threads import in_parallel, thread_count
+from graphreplay.common.types import Entity, Form, ListOf, Record, Type
+from graphreplay.host.packing import ResultHeap
+from graphreplay.results import structs
+from graphreplay.results.structs import NoArrowTypeError
+from graphreplay.storage.device import DeviceArray, offsets_of, to_arrow
+from graphreplay.storage.encodings import encoding_of, words_of
+from graphreplay.storage.encodings.base import Cells
+from graphreplay.storage.memory import HOST, Array, Memory
+from graphreplay.storage.store import Store
 
-_ARROW: dict[Type, pa.DataType] = {
-    types.NULL: pa.null(),
-    types.BOOLEAN: pa.bool_(),
-    types.INTEGER: pa.int64(),
-    types.FLOAT: pa.float64(),
-    types.NUMBER: pa.float64(),
-    types.STRING: pa.string(),
-    types.DATE: pa.date32(),
-    types.TIME: pa.time64("ns"),
-    types.DURATION: pa.duration("ns"),
-}
-_NUMPY: dict[Type, str] = {types.BOOLEAN: "?", types.INTEGER: "i8", types.FLOAT: "f8"}
+Column: TypeAlias = pa.Array | pa.ChunkedArray | None
+"""None if only Python has a type for its values."""
+
+_LEAST_ROWS, _MOST_ROWS = 10_000, 1 << 17
+"""For one thread to take at a time: enough to pay for that, and few enough to stay in its cache."""
 
 
-def vectorised(
-    reader: Reader, cell: ResultCell, rows: bytes, result_heap: bytes
-) -> pa.Array | None:
-    """A column that can be built without making a Python object of each value."""
-    type_ = cell.type
-    nulls = None if cell.null_offset is None else reader.field(rows, cell.null_offset, "?").copy()
-    values = reader.field(rows, cell.offset, _NUMPY.get(type_, "i8")).copy()
-    if type_ is types.STRING and len(result_heap) < 2**31:
-        sizes = reader.field(rows, cell.offset + 8, "i8")
-        offsets = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
-        places = np.arange(offsets[-1]) + np.repeat(values - offsets[:-1], sizes)
-        text = np.frombuffer(result_heap, np.uint8)[places]
-        valid = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
-        return pa.StringArray.from_buffers(len(sizes), *map(pa.py_buffer, (offsets, text)), valid)
-    if type_ is types.DATE:
-        values = values.astype(np.int32)
-    elif type_ not in (*_NUMPY, types.TIME, types.DURATION) and not isinstance(type_, Timestamp):
+def cells_of(
+    layout: ResultLayout, rows: Array, heap: Array, has_nulls: bool, memory: Memory
+) -> list[Cells]:
+    """The columns of a result whose bytes are in `memory`, in the order of its rows."""
+    table = rows.view(np.int64).reshape(-1, layout.row_size // 8)
+    if layout.order_offsets and len(table) > 1:
+        keys = [table[:, offset // 8] for offset in reversed(layout.order_offsets)]
+        table = table[memory.xp.lexsort(memory.xp.stack(keys))]
+    whole = Cells(memory, table, 0, None, heap)
+
+    def of(cell: ResultCell) -> Cells:
+        is_full = cell.null_offset is None or not has_nulls
+        valid = None if is_full else ~whole.flag(cell.null_offset or 0)
+        return Cells(memory, table, cell.offset, valid, heap)
+
+    return [*map(of, layout.cells)]
+
+
+def downloaded(cells: Sequence[Cells]) -> list[Cells]:
+    """The columns of one result, in the host's memory."""
+    download = cells[0].memory.download
+    table, heap = download(cells[0].table), download(cells[0].heap)
+    masks = (None if own.valid is None else download(own.valid) for own in cells)
+    return [
+        Cells(HOST, table, own.offset, mask, heap) for own, mask in zip(cells, masks, strict=True)
+    ]
+
+
+def columns_of(given: Sequence[Type], cells: Sequence[Cells], store: Store) -> list[Column]:
+    """A large result in the host's memory is shared out among its cores."""
+    count = len(cells[0])
+    if count < 2 * _LEAST_ROWS or cells[0].memory.is_gpu:
+        return [_column(*pair, store) for pair in zip(given, cells, strict=True)]
+    parts = max(min(thread_count(), count // _LEAST_ROWS), -(-count // _MOST_ROWS))
+
+    def chunks(span: tuple[int, int]) -> list[Column]:
+        pairs = zip(given, cells, strict=True)
+        return [_column(type_, own.rows(slice(*span)), store) for type_, own in pairs]
+
+    def joined(type_: Type, whole: Cells, own: Sequence[Column]) -> Column:
+        if any(chunk is None for chunk in own):
+            return None
+        if all(chunk.type == own[0].type for chunk in own):  # type: ignore[union-attr]
+            return pa.chunked_array(own)
+        return _column(type_, whole, store)  # the values have a say in its type
+
+    spans = pairwise(count * part // parts for part in range(parts + 1))
+    return [*map(joined, given, cells, zip(*in_parallel(chunks, spans), strict=True))]
+
+
+def column_of_values(type_: Type, values: list[Any], store: Store) -> Column:
+    """The host's values, as the column that kernels' would give."""
+    if type_ is types.DYNAMIC:
         return None
-    return pa.array(values, arrow_type(type_), mask=nulls)
+    heap, words = ResultHeap(), words_of(type_)
+    items = b"".join([heap.item(value, type_) for value in values])
+    table = np.frombuffer(items, np.int64).reshape(len(values), words + 1)
+    cells = Cells(HOST, table, 0, None, np.frombuffer(heap.data, np.uint8))
+    return _column(type_, cells.item(0, words), store)
 
 
-def simple(type_: Type, values: Sequence[Any]) -> pa.Array | list[Any]:
-    """Python values as the array that `vectorised` gives for their type, if it gives one."""
-    held = None if type_ is types.NUMBER else arrow_type(type_)
-    return list(values) if held is None else pa.array(values, held)
+def device_column(type_: Type, cells: Cells) -> DeviceArray | None:
+    """In memory of its own, unless only the host can build it."""
+    if types.is_nested(type_) or isinstance(type_, Entity):
+        return None
+    column = encoding_of(type_).export(cells)
+    return column if isinstance(column, DeviceArray) else None
 
 
-def from_values(name: str, type_: Type, values: Sequence[Any], store: Store) -> pa.Array:
-    """Entities become structs, and values of mixed types a union."""
-    classes = list(dict.fromkeys(type(value) for value in values if value is not None))
-    try:
-        if type_ is types.NUMBER and not floats_hold(values):
-            type_ = types.ANY
-        if type_ in (types.ANY, types.DYNAMIC) and len(classes) > 1:
-            return _union(values, classes)
-        if classes == [int] and max(filter(None, values), default=0) >= 2**63:
-            return pa.array(values, pa.uint64())
-        return pa.array([_plain(value) for value in values], _deep_type(store, type_))
-    except (pa.ArrowException, OverflowError, UnicodeError) as error:
-        reason = "a property holds Python objects" if str(error) == "extension" else error
-        message = f"column {name!r} has no single Arrow type ({reason})"
-        raise UnsupportedError(message, hint="Use rows() or to_pandas().") from None
+def _column(type_: Type, cells: Cells, store: Store) -> Column:
+    with suppress(NoArrowTypeError):
+        return _array(type_, cells, store)
+    return None
 
 
-def floats_hold(numbers: Sequence[int | float | None]) -> bool:
-    """Whether a column of floats can take these numbers without rounding any."""
-    return not any(isinstance(number, int) and abs(number) > 2**53 for number in numbers)
-
-
-def arrow_type(type_: Type) -> pa.DataType | None:
-    return type_.arrow if isinstance(type_, Timestamp) else _ARROW.get(type_)
-
-
-def _deep_type(store: Store, type_: Type) -> pa.DataType | None:
-    """None where Arrow has to infer it from the values."""
+def _array(type_: Type, cells: Cells, store: Store) -> pa.Array:
     match type_:
-        case Entity():
-            return _struct(store, type_)
         case ListOf():
-            item = _deep_type(store, type_.item)
-            return None if item is None else pa.list_(item)
-        case Record(form=Form.MAP | Form.PATH):
-            names, parts = type_.names, type_.fields
-            if type_.form is Form.PATH:
-                names, parts = ("nodes", "relationships"), (ListOf(parts[0]), parts[1])
-            fields = [_deep_type(store, part) for part in parts]
-            return (
-                None
-                if any(f is None for f in fields)
-                else pa.struct(zip(names, fields, strict=True))
+            offsets, items = _items(type_, cells)
+            return structs.lists(offsets, _part(type_.item, items, store), _nulls(cells))
+        case Record(form=Form.MAP):
+            fields = map(_part, type_.fields, _fields(type_, cells), [store] * len(type_.names))
+            return structs.struct(
+                dict(zip(type_.names, fields, strict=True)), len(cells), _nulls(cells)
             )
-    return arrow_type(type_)
+        case Record(form=Form.LIST):
+            raise NoArrowTypeError
+        case Entity() | Record():
+            return _of_entities(type_, cells, store)
+    return to_arrow(encoding_of(type_).export(cells))
 
 
-def _struct(store: Store, entity: Entity) -> pa.DataType:
-    """It has a field for each property of the entity's tables, whichever rows came back."""
-    tables = store.tables(entity.kind)
-    schemas = [
-        pa.schema((f.name, _shown(f, tables[number])) for f in tables[number].properties.schema)
-        for number in entity.tables
-    ]
-    properties = pa.struct(
-        pa.unify_schemas([pa.schema([]), *schemas], promote_options="permissive")
-    )
-    if entity.kind is Kind.NODE:
-        return pa.struct({"labels": pa.list_(pa.string()), "properties": properties})
-    fields = {"type": pa.string(), "properties": properties}
-    for end, forward in (("source", True), ("target", False)):
-        at_end = {
-            adj_list.source_table
-            for adj_list in store.adj_lists(entity.tables, forward, not forward)
-        }
-        fields[end] = _struct(store, Entity(Kind.NODE, tuple(sorted(at_end))))
-    return pa.struct(fields)
+def _part(type_: Type, cells: Cells, store: Store) -> pa.Array:
+    """Few libraries take a union inside another type."""
+    if pa.types.is_union((array := _array(type_, cells, store)).type):
+        raise NoArrowTypeError
+    return array
 
 
-def _shown(field: pa.Field, table: Table) -> pa.DataType:
-    """Arrow has one struct for dicts, even if their keys differ."""
-    if field.type == objects.OBJECTS:
-        with suppress(pa.ArrowException):
-            if "struct" in str(type_ := pa.infer_type(table.properties[field.name].to_pylist())):
-                return type_
-    return field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+def _nulls(cells: Cells) -> pa.Array | None:
+    return None if cells.valid is None else pa.array(~cells.memory.get(cells.valid))
 
 
-def _union(values: Sequence[Any], classes: list[type]) -> pa.Array:
-    codes = [0 if value is None else classes.index(type(value)) for value in values]
-    children = [
-        pa.array([_plain(v) if type(v) is class_ else None for v in values]) for class_ in classes
-    ]
-    return pa.UnionArray.from_sparse(pa.array(codes, pa.int8()), children)
+def _items(type_: ListOf, cells: Cells) -> tuple[Array, Cells]:
+    """Where each list starts among the items of all, and those."""
+    memory, words = cells.memory, words_of(type_.item)
+    offsets = offsets_of(memory, cells.word(1))
+    heap = cells.heap.view(np.int64)
+    table = memory.gather_runs(heap, cells.word(0) // 8, offsets * (words + 1))
+    items = Cells(memory, table.reshape(-1, words + 1), 0, None, cells.heap)
+    return memory.download(offsets), items.item(0, words)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Node):
-        return {"labels": value.labels, "properties": value.properties}
-    if isinstance(value, Relationship):
-        ends = {"source": _plain(value.source), "target": _plain(value.target)}
-        return {"type": value.type, "properties": value.properties, **ends}
-    if isinstance(value, Path):
-        return _plain({"nodes": list(value.nodes), "relationships": list(value.relationships)})
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return value
+def _fields(type_: Record, cells: Cells) -> list[Cells]:
+    fields, offset = [], 0
+    for words in map(words_of, type_.fields):
+        fields.append(cells.item(offset, words))
+        offset += 8 * (words + 1)
+    return fields
+
+
+def _of_entities(type_: Entity | Record, cells: Cells, store: Store) -> pa.Array:
+    """These are read from the stored tables, for the rows that are not null."""
+    valid = cells.valid if isinstance(type_, Entity) else _fields(type_, cells)[0].valid
+    if valid is not None:
+        present = replace(cells.rows(valid), valid=None)
+        places = pa.array(np.cumsum(valid) - 1, mask=~valid)
+        return _of_entities(type_, present, store).take(places)
+    if isinstance(type_, Entity):
+        return structs.entities(store, type_, cells.word())
+    owner, (first, *rest) = type_.fields[0], _fields(type_, cells)
+    assert isinstance(owner, Entity)
+    if type_.form is Form.PROPERTY:
+        return structs.property_column(store, owner, first.word(), *type_.names)
+    if type_.form is Form.PROPERTIES:
+        entries = zip(type_.names, type_.fields[1:], rest, strict=True)
+        added = {name: _part(field, own, store) for name, field, own in entries}
+        return structs.struct(structs.properties(store, owner, first.word()) | added, len(cells))
+    edges = type_.fields[1]
+    assert isinstance(edges, ListOf)
+    assert isinstance(edges.item, Entity)
+    offsets, items = _items(edges, rest[0])
+    return structs.paths(store, owner, edges.item, first.word(), offsets, items.word())

@@ -7,20 +7,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import types
 from graphreplay.common.types import Type
-from graphreplay.host.values import to_python
-from graphreplay.results import arrow, device
-from graphreplay.results.entities import presented
+from graphreplay.results import arrow
+from graphreplay.results.entities import needs_presenting, presented
 from graphreplay.results.heads import first_columns
 from graphreplay.results.reading import Reader
-from graphreplay.storage import layout
+from graphreplay.storage import layout, objects
 from graphreplay.storage.device import DeviceArray
-from graphreplay.storage.memory import Array
+from graphreplay.storage.encodings.base import Cells
+from graphreplay.storage.memory import HOST, Array, Memory
 from graphreplay.storage.store import Store
+from graphreplay.storage.values import host_values
 
 
 class Origin(NamedTuple):
@@ -56,12 +58,18 @@ class ResultData(ABC):
         """As `host_values`, for up to `count` rows. The others are not decoded."""
 
     @abstractmethod
-    def rows(self) -> list[tuple[Any, ...]]:
-        """The rows as users' values."""
+    def columns(self) -> list[arrow.Column]:
+        """Each column as Arrow holds it."""
 
-    @abstractmethod
-    def columns(self) -> list[pa.Array | list[Any]]:
-        """Each column as an Arrow array where that is quick, and otherwise as users' values."""
+    def values(self) -> list[Sequence[Any]]:
+        """Each column as users' values."""
+        return [
+            presented(self.origin.store, column) if needs_presenting(type_) else column
+            for type_, column in zip(self.types(), self.host_values(), strict=True)
+        ]
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self.values(), strict=True)) or [()] * self.count
 
     def device_columns(self) -> Sequence[DeviceArray | None]:
         """Each column that need not leave the GPU."""
@@ -108,11 +116,11 @@ class PackedRows(ResultData):
         return [cell.type for cell in self.reader.layout.cells]
 
     def host_values(self) -> Sequence[Sequence[Any]]:
-        return self.reader.columns(*self.fetch())
+        return self.reader.columns(*self.fetch(), self.origin.store)
 
     def first(self, count: int) -> Sequence[Sequence[Any]]:
-        memory, count = self.origin.store.memory, min(count, self.count)
-        return first_columns(self.reader, self._rows, self._heap, memory, count)
+        store, count = self.origin.store, min(count, self.count)
+        return first_columns(self.reader, self._rows, self._heap, store, count)
 
     def rows(self) -> list[tuple[Any, ...]]:
         direct = self.reader.direct
@@ -120,27 +128,34 @@ class PackedRows(ResultData):
             return list(direct(self.fetch()[0]))
         if tuples := self.reader.tuples:
             return tuples(*self.fetch())
-        return list(zip(*self._values(), strict=True))
+        return super().rows()
 
-    def columns(self) -> list[pa.Array | list[Any]]:
-        reader, data = self.reader, self.fetch()
-        arrays = [arrow.vectorised(reader, cell, *data) for cell in reader.layout.cells]
-        if all(array is not None for array in arrays):
-            return arrays
-        pairs = zip(arrays, self._values(), strict=True)
-        return [list(values) if array is None else array for array, values in pairs]
+    def columns(self) -> list[arrow.Column]:
+        """A large result stays on the device until it is columns, unless tables must be read."""
+        store, given, rows = self.origin.store, self.types(), self._rows
+        if type(rows) is bytes or (self.reader.layout.order_offsets and not store.memory.is_gpu):
+            rows, heap = (np.frombuffer(part, np.uint8) for part in self.fetch())
+            cells = arrow.cells_of(self.reader.sorted.layout, rows, heap, self.has_nulls, HOST)
+            return arrow.columns_of(given, cells, store)
+        with store.memory.active():
+            cells = self._cells(store.memory)
+            if store.memory.is_gpu and any(map(types.may_hold_entities, given)):
+                cells = arrow.downloaded(cells)
+            return arrow.columns_of(given, cells, store)
 
     def device_columns(self) -> Sequence[DeviceArray | None]:
         memory = self.origin.store.memory
         if not (memory.is_gpu and self.count):
             return super().device_columns()
-        return device.columns_of(self.reader.layout, self._rows, self._heap, memory)
+        with memory.active():
+            return [*map(arrow.device_column, self.types(), self._cells(memory))]
 
-    def _values(self) -> list[Sequence[Any]]:
-        return [
-            presented(self.origin.store, column) if types.may_hold_entities(type_) else column
-            for type_, column in zip(self.types(), self.host_values(), strict=True)
-        ]
+    def _cells(self, memory: Memory) -> list[Cells]:
+        rows, heap = (
+            memory.put(np.frombuffer(part, np.uint8)) if isinstance(part, bytes) else part
+            for part in (self._rows, self._heap)
+        )
+        return arrow.cells_of(self.reader.layout, rows, heap, self.has_nulls, memory)
 
 
 class HostRows(ResultData):
@@ -166,14 +181,12 @@ class HostRows(ResultData):
     def first(self, count: int) -> Sequence[Sequence[Any]]:
         return [column[:count] for column in self._columns]
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        return list(zip(*self._values(), strict=True))
-
-    def columns(self) -> list[pa.Array | list[Any]]:
-        return [*map(arrow.simple, self._types, self._values())]
-
-    def _values(self) -> list[Sequence[Any]]:
+    def values(self) -> list[Sequence[Any]]:
         return [presented(self.origin.store, column) for column in self._columns]  # copies them too
+
+    def columns(self) -> list[arrow.Column]:
+        pairs = zip(self._types, self._columns, strict=True)
+        return [arrow.column_of_values(*pair, self.origin.store) for pair in pairs]
 
 
 class TableRows(ResultData):
@@ -189,13 +202,13 @@ class TableRows(ResultData):
         return self.first(self.count)
 
     def first(self, count: int) -> Sequence[Sequence[Any]]:
-        return [to_python(column) for column in self.table.slice(0, count).columns]
+        return [host_values(column) for column in self.table.slice(0, count).columns]
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        return list(zip(*self.host_values(), strict=True)) or [()] * self.count
-
-    def columns(self) -> list[pa.Array | list[Any]]:
-        return [_as_floats(layout.whole(column)) for column in self.table.columns]
+    def columns(self) -> list[arrow.Column]:
+        return [
+            None if column.type == objects.OBJECTS else _as_floats(layout.whole(column))
+            for column in self.table.columns
+        ]
 
 
 def _as_floats(column: pa.Array) -> pa.Array:

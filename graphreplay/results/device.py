@@ -1,4 +1,4 @@
-"""The rows that kernels wrote, as columns that do not leave the device."""
+"""A result's columns as CuPy's arrays."""
 
 from __future__ import annotations
 
@@ -6,60 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike
 
-from graphreplay.codegen.program import ResultCell, ResultLayout
 from graphreplay.common import types
 from graphreplay.common.errors import ResourceError, UnsupportedError
-from graphreplay.common.types import Timestamp
-from graphreplay.results.arrow import arrow_type
-from graphreplay.storage import layout
-from graphreplay.storage.device import DeviceArray, dtype_of, gathered_text
+from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.memory import Array, Memory
-
-_PLAIN = (types.INTEGER, types.FLOAT, types.BOOLEAN, types.STRING, types.DURATION, types.NUMBER)
-
-
-def columns_of(
-    result: ResultLayout, rows: bytes | Array, result_heap: bytes | Array, memory: Memory
-) -> list[DeviceArray | None]:
-    """Each in memory of its own, or None for a type that only the host can build."""
-    xp = memory.xp
-    with memory.active():
-        rows, result_heap = (
-            memory.put(np.frombuffer(part, np.uint8)) if isinstance(part, bytes) else part
-            for part in (rows, result_heap)
-        )
-        table = rows.reshape(-1, result.row_size)
-        if result.order_offsets and len(table) > 1:
-            keys = [_field(table, offset, np.int64) for offset in reversed(result.order_offsets)]
-            table = table[xp.lexsort(xp.stack(keys))]
-        return [_column(cell, table, result_heap, memory) for cell in result.cells]
-
-
-def _field(table: Array, offset: int, dtype: DTypeLike) -> Array:
-    return table[:, offset : offset + np.dtype(dtype).itemsize].copy().reshape(-1).view(dtype)
-
-
-def _column(
-    cell: ResultCell, table: Array, result_heap: Array, memory: Memory
-) -> DeviceArray | None:
-    if cell.type not in _PLAIN and not isinstance(cell.type, Timestamp):
-        return None
-    xp, type_ = memory.xp, arrow_type(cell.type)
-    valid = None if cell.null_offset is None else table[:, cell.null_offset] == 0
-    if cell.type not in (types.STRING, types.NUMBER):
-        return DeviceArray(memory, type_, _field(table, cell.offset, dtype_of(type_)), valid)
-    first, second = (_field(table, cell.offset + step, np.int64) for step in (0, 8))
-    if valid is not None:
-        first, second = xp.where(valid, first, 0), xp.where(valid, second, 0)
-    if cell.type is types.STRING:
-        return gathered_text(memory, result_heap, first, second, valid)
-    is_float = second >> 32 == int(layout.Tag.FLOAT)
-    if (~is_float & ((first > 2**53) | (first < -(2**53)))).any():
-        return None
-    floats = xp.where(is_float, first.view(np.float64), first.astype(np.float64))
-    return DeviceArray(memory, type_, floats, valid)
 
 
 def arrays_of(columns: Mapping[str, DeviceArray | pa.Array], memory: Memory) -> dict[str, Array]:

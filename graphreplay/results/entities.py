@@ -1,15 +1,19 @@
-"""Nodes, relationships and paths as Python values."""
+"""Nodes, relationships, paths and durations as the Python values that users get."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import datetime as dt
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphreplay.common.types import Kind
-from graphreplay.host.graph import nodes_of
-from graphreplay.host.values import EntityRef, PathValue, to_python
+import pyarrow as pa
+
+from graphreplay.common import iso8601, ticks, types
+from graphreplay.common.durations import Duration
+from graphreplay.common.types import Kind, Type
+from graphreplay.host.graph import by_table, nodes_of, properties_of
+from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.storage.store import End, Store
 
 
@@ -46,15 +50,15 @@ def _hashable(properties: dict[str, Any]) -> frozenset[tuple[str, int | str]]:
     return frozenset(item for item in properties.items() if isinstance(item[1], int | str))
 
 
+def needs_presenting(type_: Type) -> bool:
+    return types.may_hold_entities(type_) or not types.DURATIONS.isdisjoint(types.parts_of(type_))
+
+
 def presented(store: Store, values: Sequence[Any]) -> list[Any]:
     """The host's values as users get them, with each entity read from its table."""
-    refs: list[EntityRef] = []
-    _replaced(store, list(values), refs.append)
-    found: dict[EntityRef, Any] = {}
-    for kind in Kind:
-        wanted = [ref for ref in set(refs) if ref.kind is kind]
-        entities = _fetch(store, kind, [ref.entity for ref in wanted])
-        found.update(zip(wanted, entities, strict=True))
+    refs: set[EntityRef] = set()
+    _replaced(store, list(values), refs.add)
+    found = _fetch(store, refs)
     return [_replaced(store, value, found.__getitem__) for value in values]
 
 
@@ -67,30 +71,35 @@ def _replaced(store: Store, value: Any, change: Callable[[EntityRef], Any]) -> A
         return {name: _replaced(store, item, change) for name, item in value.items()}
     if isinstance(value, PathValue):
         return Path(tuple(map(change, nodes_of(store, value))), tuple(map(change, value.edges)))
-    return value
+    return _duration(value) if isinstance(value, Duration) else value
 
 
-def _fetch(store: Store, kind: Kind, references: Sequence[int]) -> list[Any]:
-    found: dict[int, Node | Relationship] = {}
-    for number, members, rows in _by_table(references):
-        data = store.tables(kind)[number].properties
-        records = to_python(data.take(rows)) if data.num_columns else [{}] * len(rows)
-        properties = [{k: v for k, v in record.items() if v is not None} for record in records]
+def _duration(value: Duration) -> dt.timedelta | str:
+    """A timedelta, in which a day has 24 hours. What none can hold is ISO 8601 text."""
+    micros, rest = divmod(length := value.length, ticks.MICROSECOND)
+    if not (value.months or rest) and abs(length) < dt.timedelta.max.days * ticks.DAY:
+        return dt.timedelta(microseconds=micros)
+    if not value.months and ticks.pandas_holds(length):
+        finer: dt.timedelta = pa.scalar(length, pa.duration("ns")).as_py()
+        return finer
+    return iso8601.text_of(value)
+
+
+def _fetch(store: Store, refs: Collection[EntityRef]) -> dict[EntityRef, Any]:
+    found: dict[EntityRef, Any] = {}
+    for (kind, number), members in by_table(refs).items():
+        records = [*properties_of(store, members).values()]
+        if "interval" in str(store.tables(kind)[number].properties.schema.types):
+            records = presented(store, records)
         if kind is Kind.NODE:
             labels = store.nodes[number].labels
-            found.update(zip(members, (Node(labels, own) for own in properties), strict=True))
-        else:
-            table = store.edges[number]
-            ends = (_fetch(store, Kind.NODE, store.ends(number, end, rows).tolist()) for end in End)
-            for member, *parts in zip(members, properties, *ends, strict=True):
-                found[member] = Relationship(table.type, *parts)
-    return [found[reference] for reference in references]
-
-
-def _by_table(references: Sequence[int]) -> Iterator[tuple[int, list[int], list[int]]]:
-    """Each table's number, the distinct references into it, and their rows."""
-    groups = defaultdict(list)
-    for reference in set(references):
-        groups[reference >> 32].append(reference)
-    for number, members in groups.items():
-        yield number, members, [member & 0xFFFFFFFF for member in members]
+            found.update(zip(members, (Node(labels, own) for own in records), strict=True))
+            continue
+        rows = [member.row for member in members]
+        ends = [
+            [EntityRef(Kind.NODE, n) for n in store.ends(number, end, rows).tolist()] for end in End
+        ]
+        nodes, type_ = _fetch(store, {*ends[0], *ends[1]}), store.edges[number].type
+        for member, own, source, target in zip(members, records, *ends, strict=True):
+            found[member] = Relationship(type_, own, nodes[source], nodes[target])
+    return found

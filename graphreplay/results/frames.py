@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphreplay.storage.device import DeviceArray
 
 if TYPE_CHECKING:
     import pandas
@@ -17,30 +22,50 @@ _NULLABLE = {pa.bool_(): "boolean"} | {
 }
 
 
-def pandas_series(column: pa.Array | pa.ChunkedArray) -> pandas.Series:
-    """Integers and booleans with nulls get nullable dtypes, where Arrow would make them floats."""
+def pandas_series(column: pa.Array | pa.ChunkedArray | list[Any]) -> pandas.Series:
+    """Arrow's own conversion would make floats of integers with nulls, and an object of each
+    decimal, list or struct."""
     import pandas
 
-    if pa.types.is_union(column.type):
+    if isinstance(column, list):
+        return pandas.Series(column, dtype=object)
+    type_, tests = column.type, pa.types
+    if tests.is_union(type_):
         return pandas.Series(column.to_pylist(), dtype=object)
-    if not column.null_count or not (name := _NULLABLE.get(column.type)):
+    if tests.is_nested(type_) or tests.is_decimal(type_) or _has_nanoseconds(column):
+        return pandas.Series(pandas.arrays.ArrowExtensionArray(column), copy=False)
+    if not column.null_count or not (name := _NULLABLE.get(type_)):
         return column.to_pandas()
-    return column.to_pandas(types_mapper={column.type: pandas.api.types.pandas_dtype(name)}.get)
+    return column.to_pandas(types_mapper={type_: pandas.api.types.pandas_dtype(name)}.get)
 
 
-def pandas_frame(table: pa.Table) -> pandas.DataFrame:
+def _has_nanoseconds(column: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether it has times of day that Python's cannot hold."""
+    return column.type == pa.time64("ns") and bool(pc.max(pc.nanosecond(column)).as_py())
+
+
+def pandas_frame(columns: pa.Table | Mapping[str, Any]) -> pandas.DataFrame:
     import pandas
 
-    return pandas.DataFrame({name: pandas_series(table[name]) for name in table.column_names})
+    names = columns.column_names if isinstance(columns, pa.Table) else columns
+    return pandas.DataFrame({name: pandas_series(columns[name]) for name in names})
 
 
 def polars_frame(table: pa.Table) -> polars.DataFrame:
+    """Polars has no unions, which become objects, and no intervals, which become structs."""
     import polars
 
-    series = (
-        polars.Series(name, column.to_pylist(), dtype=polars.Object)
-        if pa.types.is_union(column.type)  # which Polars does not have
-        else polars.Series(name, column)
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    )
-    return polars.DataFrame(list(series))
+    def series(name: str, column: pa.ChunkedArray) -> polars.Series:
+        if pa.types.is_union(column.type):
+            return polars.Series(name, column.to_pylist(), dtype=polars.Object)
+        return polars.Series(name, _parts(column) if pa.types.is_interval(column.type) else column)
+
+    return polars.DataFrame([*map(series, table.column_names, table.columns)])
+
+
+def _parts(intervals: pa.ChunkedArray) -> pa.Array:
+    whole = intervals.combine_chunks()
+    words = DeviceArray.of_arrow(whole).values
+    months, days = words.view(np.int32).T[:2]
+    names = ["months", "days", "nanoseconds"]
+    return pa.StructArray.from_arrays([months, days, words[:, 1]], names, mask=whole.is_null())

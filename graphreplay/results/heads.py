@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from graphreplay.common.types import ListOf
 from graphreplay.results.reading import Reader
-from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.memory import HOST, Array, Memory
+from graphreplay.storage.store import Store
 
 _FEW = 256
 """Up to so many rows, their strings and lists are fetched one by one."""
@@ -26,18 +27,19 @@ class CutList(list[Any]):
 
 
 def first_columns(
-    reader: Reader, rows: bytes | Array, result_heap: bytes | Array, memory: Memory, count: int
+    reader: Reader, rows: bytes | Array, result_heap: bytes | Array, store: Store, count: int
 ) -> list[Sequence[Any]]:
     """The host's values for the first `count` rows, of which there must be so many.
 
     They are for showing: a cell with a very long list gets a CutList.
     """
     if not count:
-        return reader.columns(b"", b"")
+        return reader.columns(b"", b"", store)
+    memory = store.memory
     with memory.active():
         place = memory
         if isinstance(rows, bytes):
-            rows, place = np.frombuffer(rows, np.uint8), Memory()
+            rows, place = np.frombuffer(rows, np.uint8), HOST
         table = rows.view(np.int64).reshape(-1, reader.layout.row_size // 8)
         if offsets := reader.layout.order_offsets:
             keys = [place.get(table[:, offset // 8]) for offset in offsets]
@@ -46,19 +48,21 @@ def first_columns(
             result_heap = (
                 _Pieces(result_heap, memory)
                 if count <= _FEW
-                else _Pieces(memory.get(result_heap), Memory())
+                else _Pieces(memory.get(result_heap), HOST)
             )
-        return _decoded(reader, place.get(table[:count]).copy(), cast(bytes, result_heap))
+        return _decoded(reader, place.get(table[:count]).copy(), cast(bytes, result_heap), store)
 
 
-def _decoded(reader: Reader, table: NDArray[np.int64], result_heap: bytes) -> list[Sequence[Any]]:
+def _decoded(
+    reader: Reader, table: NDArray[np.int64], result_heap: bytes, store: Store
+) -> list[Sequence[Any]]:
     totals = {}
     for number, cell in enumerate(reader.layout.cells):
         if isinstance(cell.type, ListOf):
             sizes = table[:, cell.offset // 8 + 1]
             totals[number] = sizes.tolist()
             sizes.clip(max=_MOST_ITEMS, out=sizes)
-    columns = reader.columns(table.tobytes(), result_heap)
+    columns = reader.columns(table.tobytes(), result_heap, store)
     for number, own in totals.items():
         columns[number] = [*map(_marked, columns[number], own)]
     return columns

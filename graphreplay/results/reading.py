@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, compress, islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from graphreplay.codegen.program import ResultLayout
 from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.types import Entity, ListOf, Record, Timestamp, Type
-from graphreplay.host.expressions import make
-from graphreplay.host.values import EntityRef, to_python
-from graphreplay.storage.layout import Tag, words_of
+from graphreplay.common.types import Entity, ListOf, Record, Type
+from graphreplay.host.records import make_all
+from graphreplay.host.values import EntityRef
+from graphreplay.storage.encodings import encoding_of, words_of
+from graphreplay.storage.encodings.primitives import SPAN
+from graphreplay.storage.store import Store
 
 _DIRECT: dict[Type, str] = {types.INTEGER: "q", types.FLOAT: "d", types.BOOLEAN: "?"}
 """The types that `struct` turns into their Python values by itself."""
 _BATCH = 4096
-_SPAN = struct.Struct("<qq")
 
 
 def _code(type_: Type) -> str:
     """One field for each value; a wide one comes out as its bytes."""
-    return _DIRECT.get(type_) or (f"{8 * words_of(type_)}s" if words_of(type_) > 1 else "q")
+    return f"{8 * words_of(type_)}s" if types.is_nested(type_) else encoding_of(type_).code
 
 
 def _format(fields: Sequence[tuple[int, str]], size: int) -> struct.Struct:
@@ -80,14 +80,15 @@ class Reader:
         text = f"[({', '.join(values)},) for {', '.join(fields)}, in unpack(rows)]"
         return eval(f"lambda rows, result_heap: {text}", {"unpack": unpack})  # type: ignore[no-any-return]
 
-    def columns(self, rows: bytes, result_heap: bytes) -> list[Sequence[Any]]:
-        cells = self.layout.cells
+    def columns(self, rows: bytes, result_heap: bytes, store: Store | None) -> list[Sequence[Any]]:
+        """With no store, each record is left as a list of its fields."""
+        cells, decode = self.layout.cells, _Decoder(result_heap, store).values
         if not rows:
             return [[] for _ in cells]
         fields = _transposed(self._everything(rows))
         flags = iter(fields[len(cells) :])
         return [
-            _decode(cell.type, values, () if cell.null_offset is None else next(flags), result_heap)
+            decode(cell.type, values, () if cell.null_offset is None else next(flags))
             for cell, values in zip(cells, fields, strict=False)
         ]
 
@@ -124,70 +125,46 @@ def _transposed(rows: Iterable[tuple[Any, ...]]) -> list[list[Any]]:
     return columns
 
 
-def _decode(type_: Type, fields: list[Any], nulls: Sequence[bool], result_heap: bytes) -> list[Any]:
-    deadline.check()  # host operators read their rows here
-    if True in nulls:
-        present = list(compress(fields, (not null for null in nulls)))
-        values = iter(_decode(type_, present, (), result_heap))
-        return [None if null else next(values) for null in nulls]
-    if type_ in _DIRECT or type_ is types.DYNAMIC or not fields:
-        return fields
-    if type_ is types.STRING:
-        return [result_heap[at : at + size].decode() for at, size in _spans(fields)]
-    match type_:
-        case Timestamp() | types.DATE | types.TIME | types.DURATION:
-            return _temporal(type_, fields)
-        case Record():
-            sizes = [8 * words_of(field) + 8 for field in type_.fields]
-            columns = [
-                _items(field, b"".join([raw[end - size : end] for raw in fields]), result_heap)
-                for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
-            ]
-            return [make(list(row), type_) for row in zip(*columns, strict=True)]
-        case ListOf():
-            return _lists(type_.item, list(_spans(fields)), result_heap)
-        case Entity():
-            return [EntityRef(type_.kind, entity) for entity in fields]
-    return [_untagged(field, result_heap) for field in fields]
+@dataclass(frozen=True)
+class _Decoder:
+    heap: bytes
+    store: Store | None
 
+    def values(self, type_: Type, fields: list[Any], nulls: Sequence[bool]) -> list[Any]:
+        deadline.check()  # host operators read their rows here
+        if True in nulls:
+            present = list(compress(fields, (not null for null in nulls)))
+            values = iter(self.values(type_, present, ()))
+            return [None if null else next(values) for null in nulls]
+        if not fields:
+            return fields
+        match type_:
+            case Record():
+                return self._records(type_, fields)
+            case ListOf():
+                return self._lists(type_.item, [*map(SPAN.unpack, fields)])
+            case Entity():
+                return [EntityRef(type_.kind, entity) for entity in fields]
+        return encoding_of(type_).unpack(fields, self.heap)
 
-def _spans(fields: Sequence[bytes]) -> Iterator[tuple[int, int]]:
-    return map(_SPAN.unpack, fields)
+    def _items(self, type_: Type, raw: bytes) -> list[Any]:
+        """Values that are each followed by a null flag."""
+        width = 8 * words_of(type_)
+        form = _format([(0, _code(type_)), (width, "?")], width + 8)
+        fields, nulls = _transposed(form.iter_unpack(raw)) or ([], [])
+        return self.values(type_, fields, nulls)
 
+    def _records(self, type_: Record, fields: list[bytes]) -> list[Any]:
+        sizes = [8 * words_of(field) + 8 for field in type_.fields]
+        columns = [
+            self._items(field, b"".join([raw[end - size : end] for raw in fields]))
+            for field, size, end in zip(type_.fields, sizes, accumulate(sizes), strict=True)
+        ]
+        rows = [*zip(*columns, strict=True)]
+        return make_all(rows, type_, self.store) if self.store else rows
 
-def _temporal(type_: Type, ticks: Sequence[int]) -> list[Any]:
-    # Python's types stop at microseconds; with pandas, Arrow can give finer ones.
-    unit = "ns" if getattr(type_, "nanoseconds", type_ is not types.DATE) else "us"
-    if unit == "ns" and not any(tick % 1000 for tick in ticks):
-        ticks, unit = [tick // 1000 for tick in ticks], "us"
-    if isinstance(type_, Timestamp):
-        arrow = pa.timestamp(unit, type_.zone)
-    elif type_ is types.DATE:
-        arrow = pa.date32()
-    else:
-        arrow = pa.time64(unit) if type_ is types.TIME else pa.duration(unit)
-    return list(to_python(pa.array(ticks, arrow)))
-
-
-def _items(type_: Type, raw: bytes | bytearray, result_heap: bytes) -> list[Any]:
-    """Values that are each followed by a null flag."""
-    width = 8 * words_of(type_)
-    form = _format([(0, _code(type_)), (width, "?")], width + 8)
-    fields, nulls = _transposed(form.iter_unpack(raw)) or ([], [])
-    return _decode(type_, fields, nulls, result_heap)
-
-
-def _lists(item: Type, spans: list[tuple[int, int]], result_heap: bytes) -> list[Any]:
-    width = 8 * words_of(item) + 8
-    raw = b"".join([result_heap[at : at + size * width] for at, size in deadline.checked(spans)])
-    items, ends = _items(item, raw, result_heap), accumulate(size for _, size in spans)
-    return [items[end - size : end] for (_, size), end in zip(spans, ends, strict=True)]
-
-
-def _untagged(field: bytes, result_heap: bytes) -> Any:
-    bits, size, tag = struct.unpack("<qII", field)
-    if tag == Tag.STRING:
-        return result_heap[bits : bits + size].decode()
-    if tag == Tag.FLOAT:
-        return struct.unpack_from("<d", field)[0]
-    return bool(bits) if tag == Tag.BOOLEAN else bits
+    def _lists(self, item: Type, spans: list[tuple[int, int]]) -> list[Any]:
+        width = 8 * words_of(item) + 8
+        raw = b"".join([self.heap[at : at + size * width] for at, size in deadline.checked(spans)])
+        items, ends = self._items(item, raw), accumulate(size for _, size in spans)
+        return [items[end - size : end] for (_, size), end in zip(spans, ends, strict=True)]

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from graphreplay.common import hooks, types
+from graphreplay.common import hooks
+from graphreplay.common.errors import warn
 from graphreplay.common.hooks import Displayable
+from graphreplay.common.limits import MANY_HOST_ROWS
 from graphreplay.io import cudf_frames
-from graphreplay.results import arrow, device, frames
+from graphreplay.results import device, frames, inference
 from graphreplay.results.data import PackedRows, ResultData
-from graphreplay.storage import objects
 from graphreplay.storage.device import DeviceArray
 
 if TYPE_CHECKING:
@@ -76,37 +77,20 @@ class Result(Displayable):
 
     def to_arrow(self) -> pa.Table:
         """The rows as an Arrow table. Nodes and relationships become structs."""
+        names = self._data.origin.columns
         arrays = [
-            arrow.from_values(name, type_, column, self._data.origin.store)
-            if isinstance(column, list)
-            else column
-            for name, type_, column in zip(
-                self.columns,
-                self._data.types(),
-                map(objects.unpacked, self._data.columns()),
-                strict=True,
-            )
+            inference.column_of(name, column) if isinstance(column, list) else column
+            for name, column in zip(names, self._columns(), strict=True)
         ]
-        return pa.table(arrays, names=self.columns)
+        return pa.Table.from_arrays(arrays, names)
 
     def to_pandas(self) -> pandas.DataFrame:
-        """The rows as a pandas frame. Integers and booleans with nulls get nullable dtypes."""
-        import pandas
+        """The rows as a pandas frame.
 
-        series = {}
-        for name, type_, column in zip(
-            self.columns,
-            self._data.types(),
-            map(objects.unpacked, self._data.columns()),
-            strict=True,
-        ):
-            if not isinstance(column, list):
-                series[name] = frames.pandas_series(column)
-            elif type_ is types.NUMBER and arrow.floats_hold(column):
-                series[name] = pandas.Series(column, dtype="float64")
-            else:
-                series[name] = pandas.Series(column, dtype=object)
-        return pandas.DataFrame(series)
+        Integers and booleans with nulls get nullable dtypes. Decimals, lists, maps, nodes,
+        relationships and paths get Arrow's.
+        """
+        return frames.pandas_frame(dict(zip(self.columns, self._columns(), strict=True)))
 
     def to_polars(self) -> polars.DataFrame:
         """The rows as a Polars frame."""
@@ -146,6 +130,23 @@ class Result(Displayable):
             ResourceError: The graph is not on a GPU.
         """
         return device.arrays_of(self._device_columns(), self._data.origin.store.memory)
+
+    def _columns(self) -> list[pa.Array | pa.ChunkedArray | list[Any]]:
+        """Python's values stand in where Arrow has no type."""
+        data = self._data
+        columns = data.columns()
+        if all(column is not None for column in columns):
+            return columns
+        pairs = zip(self.columns, columns, strict=True)
+        if data.count > MANY_HOST_ROWS and not data.host_operators:
+            name = next(name for name, column in pairs if column is None)
+            warn(
+                f"Over {MANY_HOST_ROWS:,} rows go through Python, which is slow, as column "
+                f"{name!r} has no one type in Arrow. Return its parts as separate columns."
+            )
+        return [
+            list(own) if c is None else c for c, own in zip(columns, data.values(), strict=True)
+        ]
 
     def _device_columns(self) -> dict[str, DeviceArray | pa.Array]:
         columns = self._data.device_columns()

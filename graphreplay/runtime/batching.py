@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from graphreplay.common import deadline, types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Type
+from graphreplay.host.packing import Heap
 from graphreplay.plan.expressions import Expr, NamedParam
 from graphreplay.runtime.context import ExecutionContext
-from graphreplay.runtime.packing import Heap, Packer, encode, has_payload_room, write_run_header
+from graphreplay.runtime.packing import Packer, encode, has_payload_room, write_run_header
 from graphreplay.runtime.parameter_sets import DeviceParameter, ParameterBatch
 from graphreplay.storage import layout
-from graphreplay.storage.layout import words_of
+from graphreplay.storage.encodings import words_of
 
 Part = tuple[Packer, ParameterBatch]
 """Sets for one query text. The parts of a shape are run together."""

@@ -116,9 +116,7 @@ class ExecutionContext:
         """Part of scratch, in memory of its own on the device."""
         part = self.scratch[offset : offset + nbytes]
         with self.memory.active():
-            # CuPy's `copy` would run a kernel with a thread for each byte.
-            self.memory.xp.copyto(copy := self.memory.xp.empty_like(part), part)
-            return copy
+            return self.memory.copy(part)
 
     def _zeros(self, nbytes: int) -> Array:
         return self.memory.xp.zeros(nbytes, "uint8")

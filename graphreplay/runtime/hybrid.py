@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -10,12 +11,15 @@ from typing import Any
 
 from graphreplay.common import deadline
 from graphreplay.common.deadline import checked
+from graphreplay.common.errors import warn
+from graphreplay.common.limits import MANY_HOST_ROWS
 from graphreplay.common.types import DYNAMIC
 from graphreplay.host import operators as host
 from graphreplay.host.expressions import Evaluator, Row
 from graphreplay.optimizer.fragments import (
     ROWS,
     Fragment,
+    HostCause,
     HostOperator,
     PhysicalPlan,
     Placement,
@@ -25,6 +29,7 @@ from graphreplay.optimizer.fragments import (
 from graphreplay.plan import operators as ops
 from graphreplay.results.data import HostRows, Origin
 from graphreplay.results.result import Result, data_of
+from graphreplay.runtime.host_warning import many_rows_message
 from graphreplay.runtime.packing import Values
 from graphreplay.runtime.runner import Runner
 
@@ -41,6 +46,7 @@ class HybridExecutor:
     ) -> None:
         self.query, self.names, self.origin = query, names, origin
         self.reasons = host_reasons(query.placement)
+        self.has_warned = False
         self._new_runner = runner
         self._runners: dict[tuple[int, tuple[str, ...]], Runner] = {}
 
@@ -87,6 +93,8 @@ class HybridRun:
     preparing: float = 0.0
     opaque: list[Any] = field(default_factory=list)
     """Values that kernels cannot hold, and so pass along by their places here."""
+    rows_in: Counter[int] = field(default_factory=Counter)
+    """By the `id` of a host operator. One in a subquery is run many times."""
 
     def rows_of(self, placement: Placement, parameters: dict[str, Any]) -> list[Row]:
         rows: Iterable[Row] = [{}]
@@ -99,6 +107,8 @@ class HybridRun:
     ) -> Iterable[Row]:
         if isinstance(step, Fragment):
             return self._launch(step, rows, parameters)
+        if step.cause and not self.executor.has_warned:
+            rows = self._warning_of_many(id(step), step.cause, rows)
         if isinstance(step.operator, ops.Relational):
             evaluator = Evaluator(self.executor.origin.store, parameters)
             return checked(host.apply(step.operator, checked(rows), evaluator))
@@ -107,6 +117,15 @@ class HybridRun:
     def answer(self, runner: Runner, values: Values) -> Result:
         deadline.check()
         return runner.run(runner.packer.write_one, values, self.stepped)
+
+    def _warning_of_many(self, key: int, cause: HostCause, rows: Iterable[Row]) -> Iterator[Row]:
+        executor, counts = self.executor, self.rows_in
+        for row in rows:
+            counts[key] += 1
+            if counts[key] > MANY_HOST_ROWS and not executor.has_warned:
+                executor.has_warned = True
+                warn(many_rows_message(*cause, executor.origin.store))
+            yield row
 
     def _launch(
         self, fragment: Fragment, rows: Iterable[Row], parameters: dict[str, Any]

@@ -15,12 +15,12 @@ from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import DataError, QueryError, suggestion
 from graphreplay.common.types import Timestamp, Type
 from graphreplay.frontend.cypher.syntax import NOW
-from graphreplay.host.values import to_python
 from graphreplay.io.tables import InputTable, read_table
 from graphreplay.io.utf8 import EncodingError
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
 from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.values import host_values
 
 _TITLE = "The table of parameters"
 _OF_KIND: dict[str, Type] = {"i": types.INTEGER, "f": types.FLOAT, "b": types.BOOLEAN}
@@ -60,7 +60,7 @@ class ParameterBatch:
     @cached_property
     def rows(self) -> list[tuple[Any, ...]]:
         """The plain values of each set."""
-        columns = [c if isinstance(c, list) else to_python(c) for c in self.columns.values()]
+        columns = [c if isinstance(c, list) else host_values(c) for c in self.columns.values()]
         return list(zip(*columns, strict=True)) or [()] * self.count
 
     def row(self, number: int) -> tuple[Any, ...]:
@@ -152,7 +152,7 @@ def _from_table(params: Any, names: Sequence[str], memory: Memory) -> ParameterB
             sets.columns[name] = column
             sets.types[name] = _OF_KIND.get(column.array.dtype.kind, types.INTEGER)
         elif (type_ := types.from_arrow(column.type)) is types.DYNAMIC:
-            sets.add(name, to_python(column))
+            sets.add(name, host_values(column))
         else:
             in_one_piece = column.chunk(0) if column.num_chunks == 1 else layout.whole(column)
             sets.columns[name], sets.types[name] = in_one_piece, type_

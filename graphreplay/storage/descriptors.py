@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from graphreplay.common.types import Entity, Kind, Type
-from graphreplay.storage.store import AdjacencyList, End, Store
+from graphreplay.storage.store import KEYS, AdjacencyList, End, Store
 
 Records = list[tuple[int, ...]]
 
@@ -32,7 +32,7 @@ class PropertyColumns:
         records: Records = [(0, 0)] * len(self)
         for number in numbers:
             table = store.tables(kind)[number]
-            if isinstance(self.name, End) or self.name in table.types or self.name in table.derived:
+            if self.name in (*End, KEYS, *table.types, *table.derived):
                 column = store.column(kind, number, self.name, self.type)
                 records[number - numbers[0]] = column.values, column.valid
         return records
@@ -96,16 +96,20 @@ class Indexes:
 
 @dataclass(frozen=True, slots=True)
 class Extents:
-    """An `Extent` for each of the node `tables`."""
+    """An `Extent` for each of `tables`."""
 
     tables: tuple[int, ...]
+    kind: Kind = Kind.NODE
     record_words = 2
 
     def __len__(self) -> int:
         return len(self.tables)
 
     def fill(self, store: Store) -> Records:
-        return [(n | store.nodes[n].size << 32, int(store.bases[n])) for n in self.tables]
+        tables, are_nodes = store.tables(self.kind), self.kind is Kind.NODE
+        return [
+            (n | tables[n].size << 32, int(store.bases[n]) if are_nodes else 0) for n in self.tables
+        ]
 
 
 Descriptor = PropertyColumns | AdjacencyLists | Indexes | Extents

@@ -1,28 +1,29 @@
-"""Columns that arrive in a GPU's memory and stay there, behind the few calls of Arrow's that the
-rest of storage makes. The host gets a copy of a column only when something there reads it."""
+"""Columns in a GPU's memory, behind the few calls of Arrow's that the rest of storage makes.
+
+The host gets a copy of a stored column only when something there reads it. In the host's own memory
+such a column is a view of Arrow's buffers, so that one piece of code serves both.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from graphreplay.common import types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.types import Timestamp, Type
-from graphreplay.storage.layout import Tag, words_of
-from graphreplay.storage.memory import Array, Memory
-
-_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+from graphreplay.storage.memory import HOST, Array, Memory
 
 
 def dtype_of(type_: pa.DataType) -> np.dtype[Any]:
-    """What a fixed-width type is held as. Booleans take a byte each, unlike Arrow's."""
-    if pa.types.is_temporal(type_):
-        return np.dtype(f"i{type_.byte_width}")
+    """What a fixed-width type is held as. Booleans take a byte each, and wide values two words."""
+    if pa.types.is_temporal(type_) or pa.types.is_decimal(type_):
+        return np.dtype(
+            f"i{type_.byte_width}" if type_.byte_width <= 8 else f"({type_.byte_width // 8},)i8"
+        )
     names = {"double": "f8", "float": "f4", "halffloat": "f2"}
     return np.dtype(names.get(str(type_), str(type_)))
 
@@ -39,6 +40,19 @@ class DeviceArray:
     """A boolean for each row, if any may be null."""
     offsets: Array | None = None
     """For strings: 64-bit, from zero to the number of bytes."""
+
+    @classmethod
+    def of_arrow(cls, array: pa.Array) -> DeviceArray:
+        type_ = array.type
+        valid = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
+        if pa.types.is_boolean(type_):
+            return cls(HOST, type_, array.fill_null(False).to_numpy(zero_copy_only=False), valid)
+        if type_ in (pa.string(), pa.large_string(), pa.string_view()):
+            offsets, text = text_of(array)
+            return cls(HOST, pa.large_string(), text, valid, offsets)
+        start = array.offset * type_.byte_width
+        values = np.frombuffer(array.buffers()[1] or b"", dtype_of(type_), len(array), start)
+        return cls(HOST, type_, values, valid)
 
     @classmethod
     def copy_of(
@@ -84,7 +98,16 @@ class DeviceArray:
     @cached_property
     def on_host(self) -> pa.Array:
         """It runs no kernel, so there is nothing for CuPy to compile."""
-        get = self.memory.get
+        return self._fetched(self.memory.get)
+
+    def downloaded(self) -> pa.Array:
+        """As a column of a result, whose strings have 32-bit offsets where those are enough."""
+        column = self
+        if self.offsets is not None and len(self.values) < 2**31:
+            column = replace(self, type=pa.string(), offsets=self.offsets.astype(np.int32))
+        return column._fetched(self.memory.download)
+
+    def _fetched(self, get: Callable[[Array], Any]) -> pa.Array:
         with self.memory.active():
             values = get(self.values)
             parts = [values] if self.offsets is None else [get(self.offsets), values]
@@ -118,34 +141,18 @@ class DeviceArray:
         if not self.null_count:
             return self.values
         with self.memory.active():
-            return self.memory.xp.where(self.valid, self.values, self.values.dtype.type(0))
-
-    def lay_out(self, type_: Type) -> Array | None:
-        """As `layout.lay_out`, pointing into `values`. None if some value does not fit `type_`."""
-        xp, own = self.memory.xp, types.from_arrow(self.type)
-        with self.memory.active():
-            words = xp.zeros((len(self), words_of(type_)), xp.int64)
-            if self.offsets is not None:
-                words[:, 0] = self.offsets[:-1] + self.memory.address(self.values)
-                words[:, 1] = self.offsets[1:] - self.offsets[:-1]
-            elif own is types.FLOAT:
-                words[:, 0] = self.filled().astype(xp.float64).view(xp.int64)
-            else:
-                values, factor = self.filled(), _factor(self.type, type_)
-                if len(self) and max(int(values.max()), -1 - int(values.min())) * factor >= 2**63:
-                    return None
-                words[:, 0] = values.astype(xp.int64) * factor
-            if type_ in (types.NUMBER, types.ANY):
-                assert isinstance(own, types.Simple)
-                words[:, 1] |= int(Tag[own.name]) << 32
-            return words
+            valid = self.valid if self.values.ndim == 1 else self.valid[:, None]  # type: ignore[index]
+            return self.memory.xp.where(valid, self.values, self.values.dtype.type(0))
 
 
-def _factor(arrow: pa.DataType, type_: Type) -> int:
-    """How many ticks of `type_` make one of the column's."""
-    if not (pa.types.is_timestamp(arrow) or pa.types.is_duration(arrow)):
-        return 1
-    return _TICKS[type_.arrow.unit if isinstance(type_, Timestamp) else "ns"] // _TICKS[arrow.unit]
+def text_of(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The offsets and UTF-8 bytes of a string array, with the first offset at zero."""
+    _, offset_buffer, byte_buffer = (array := array.cast(pa.large_string())).buffers()
+    if not len(array):
+        return np.zeros(1, np.int64), np.zeros(0, np.uint8)
+    offsets = np.frombuffer(offset_buffer, np.int64, len(array) + 1, 8 * array.offset)
+    text = np.frombuffer(byte_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets - offsets[0], text
 
 
 def places_in_text(memory: Memory, offsets: Array) -> tuple[Array, Array]:
@@ -159,10 +166,19 @@ def gathered_text(
     memory: Memory, text: Array, starts: Array, sizes: Array, valid: Array | None
 ) -> DeviceArray:
     """Strings that lie anywhere in `text`."""
+    offsets = offsets_of(memory, sizes)
+    gathered = memory.gather_runs(text, starts, offsets)
+    return DeviceArray(memory, pa.large_string(), gathered, valid, offsets)
+
+
+def offsets_of(memory: Memory, sizes: Array) -> Array:
     offsets = memory.xp.zeros(len(sizes) + 1, memory.xp.int64)
     offsets[1:] = memory.xp.cumsum(sizes)
-    owners, places = places_in_text(memory, offsets)
-    return DeviceArray(memory, pa.large_string(), text[starts[owners] + places], valid, offsets)
+    return offsets
+
+
+def to_arrow(column: DeviceArray | pa.Array) -> pa.Array:
+    return column.downloaded() if isinstance(column, DeviceArray) else column
 
 
 def on_host(column: Any) -> Any:

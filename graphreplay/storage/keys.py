@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from graphreplay.common import types
 from graphreplay.storage import layout
-from graphreplay.storage.device import DeviceArray, on_host, places_in_text
+from graphreplay.storage.device import DeviceArray, on_host, places_in_text, text_of
 from graphreplay.storage.memory import Array, Memory
 
 Keys: TypeAlias = pa.Array | DeviceArray
@@ -100,7 +100,7 @@ def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
 def _on_device(text: Keys, memory: Memory) -> DeviceArray:
     if isinstance(text, DeviceArray):
         return text
-    offsets, values = layout.text_of(text)
+    offsets, values = text_of(text)
     return DeviceArray(memory, text.type, memory.put(values), None, memory.put(offsets))
 
 
@@ -135,7 +135,7 @@ def _bytes_of(keys: pa.Array | DeviceArray, memory: Memory) -> tuple[Array, Arra
     """The offsets, the bytes, and each byte's place in its string."""
     if isinstance(keys, DeviceArray):
         return keys.offsets, keys.values, places_in_text(memory, keys.offsets)[1]
-    offsets, text = layout.text_of(keys)
+    offsets, text = text_of(keys)
     places = np.arange(len(text)) - np.repeat(offsets[:-1], np.diff(offsets))
     return memory.put(offsets), memory.put(text), memory.put(places)
 

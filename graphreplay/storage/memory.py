@@ -5,15 +5,20 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphreplay.common.threads import in_parallel
 from graphreplay.storage import host_memory
 
 Array = Any
 """A NumPy or a CuPy array, according to the Memory that made it."""
+
+_LEAST_PINNED_BYTES, _BYTES_FOR_A_THREAD = 1 << 16, 1 << 22
 
 
 class Memory:
@@ -37,6 +42,33 @@ class Memory:
 
     def get(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
+
+    def copy(self, array: Array) -> Array:
+        """Of bytes. Arrow's pool keeps its pages, which NumPy would fault in again each time."""
+        source = self.get(array)
+        target = np.frombuffer(pa.allocate_buffer(len(source)), np.uint8)
+        spans = [
+            slice(at, at + _BYTES_FOR_A_THREAD) for at in range(0, len(source), _BYTES_FOR_A_THREAD)
+        ]
+        in_parallel(lambda span: np.copyto(target[span], source[span]), spans)
+        return self.put(target)
+
+    def download(self, array: Array) -> NDArray[Any]:
+        """As `get`, for a result: as quickly as can be, into memory that a later one may reuse."""
+        return self.get(array)
+
+    def gather_runs(self, data: Array, starts: Array, offsets: Array) -> Array:
+        """Runs of `data` end to end: run `r` is from `starts[r]`, and goes to `offsets[r]`."""
+        source, first, places = self.get(data), self.get(starts), self.get(offsets)
+        # Arrow's `take` gathers strings. Here every second string is a run, and it does not read
+        # the others, which may end before they begin.
+        bounds = np.zeros(2 * len(first) + 1, np.int64)
+        bounds[1::2] = first * source.itemsize
+        bounds[2::2] = (first + np.diff(places)) * source.itemsize
+        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(source)]
+        strings = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+        taken = strings.take(np.arange(1, len(bounds), 2)).buffers()[2]
+        return self.put(np.frombuffer(taken or b"", source.dtype, places[-1]))
 
     def holds(self, array: Any) -> bool:
         """Whether it is an array of this memory's that NumPy cannot read."""
@@ -77,6 +109,9 @@ class Memory:
         return host_memory.free_bytes() // 2
 
 
+HOST = Memory()
+
+
 class CudaMemory(Memory):
     """The memory of one GPU."""
 
@@ -107,6 +142,26 @@ class CudaMemory(Memory):
 
     def get(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get())
+
+    def copy(self, array: Array) -> Array:
+        # CuPy's `copy` would run a kernel with a thread for each byte.
+        self.xp.copyto(copy := self.xp.empty_like(array), array)
+        return copy
+
+    def download(self, array: Array) -> NDArray[Any]:
+        if array.nbytes < _LEAST_PINNED_BYTES:
+            return self.get(array)
+        pinned = self.xp.cuda.alloc_pinned_memory(array.nbytes)
+        target = np.frombuffer(pinned, array.dtype, array.size).reshape(array.shape)
+        return np.asarray(array.get(out=target))
+
+    def gather_runs(self, data: Array, starts: Array, offsets: Array) -> Array:
+        gathered = self.xp.empty(int(offsets[-1]), data.dtype)
+        if len(gathered):
+            _gather_kernel()(
+                data, self.xp.ascontiguousarray(starts), offsets, len(starts), gathered
+            )
+        return gathered
 
     def holds(self, array: Any) -> bool:
         return isinstance(array, self.xp.ndarray)
@@ -139,6 +194,7 @@ class CudaMemory(Memory):
 
     def trim(self) -> None:
         self.xp.get_default_memory_pool().free_all_blocks()
+        self.xp.get_default_pinned_memory_pool().free_all_blocks()
 
     def spare_bytes(self) -> int:
         free, total = self.xp.cuda.runtime.memGetInfo()
@@ -159,3 +215,21 @@ class CudaMemory(Memory):
         if isinstance(chain[-1], mr.ManagedMemoryResource):
             return 0  # the driver counts such a pool's untouched pages as free
         return sum(link.pool_size() for link in chain if isinstance(link, mr.PoolMemoryResource))
+
+
+@cache
+def _gather_kernel() -> Any:
+    """A thread for each item, so that one long run takes no longer than many short ones."""
+    import cupy
+
+    body = """
+        long long run = 0;
+        for (long long end = runs; end - run > 1;) {
+          const long long middle = (run + end) / 2;
+          if (offsets[middle] <= i) run = middle;
+          else end = middle;
+        }
+        item = data[starts[run] + i - offsets[run]];
+    """
+    given = "raw T data, raw int64 starts, raw int64 offsets, int64 runs"
+    return cupy.ElementwiseKernel(given, "T item", body, "graphreplay_gather_runs")

@@ -23,7 +23,6 @@ from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
 
 _SAMPLE_ROWS = 4096
-_FLOAT_DIGITS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +41,6 @@ class Table:
     def types(self) -> dict[str, Type]:
         return {name: _type_of(column) for name, column in columns_in(self.properties).items()}
 
-    @cached_property
-    def decimals(self) -> set[str]:
-        return {field.name for field in self.properties.schema if pa.types.is_decimal(field.type)}
-
-    @cached_property
-    def short_decimals(self) -> set[str]:
-        """Those with so few digits that no two of them, or one and an integer, share a float."""
-        return {name for name in self.decimals if _digits(self.properties[name]) <= _FLOAT_DIGITS}
-
     def match_rate(self, name: str) -> float:
         """Estimate the share of rows in which a property equals some one value."""
         if name not in self.types or not self.size:
@@ -62,13 +52,21 @@ class Table:
             return 1.0
         return 1 / (self.size if distinct == len(sample) else distinct)
 
+    @cached_property
+    def present_keys(self) -> pa.Array:
+        """For each row, the names of the properties that are not null."""
+        codes, patterns = np.zeros(self.size, np.int64), [list[str]()]
+        for name, column in columns_in(self.properties).items():
+            if not column.null_count and not pa.types.is_dictionary(column.type):
+                patterns = [[*names, name] for names in patterns]
+                continue
+            split = pa.array(2 * codes + layout.present(on_host(column))).dictionary_encode()
+            codes = split.indices.to_numpy().astype(np.int64)
+            patterns = [patterns[n // 2] + [name] * (n % 2) for n in split.dictionary.to_pylist()]
+        return pa.DictionaryArray.from_arrays(codes, pa.array(patterns, pa.list_(pa.string())))
+
     def has_few_values(self, name: str) -> bool:
         return self.size > _SAMPLE_ROWS and self.match_rate(name) > 8 / _SAMPLE_ROWS
-
-
-def _digits(decimals: pa.ChunkedArray) -> int:
-    extremes = filter(None, pc.min_max(decimals).as_py().values())
-    return max((value.adjusted() + 1 for value in extremes), default=0) + int(decimals.type.scale)
 
 
 def _type_of(column: pa.ChunkedArray | DeviceArray) -> Type:
@@ -131,6 +129,10 @@ class End(Enum):
 
     SOURCE = "source"
     TARGET = "target"
+
+
+KEYS = "\0keys"
+"""Names the column of `Table.present_keys`."""
 
 
 @dataclass(eq=False)
@@ -338,6 +340,8 @@ def ordinals_of(nodes: NDArray[np.int64], bases: NDArray[np.int64]) -> NDArray[n
 
 
 def _entities(ordinals: Array, bases: Array, xp: Any) -> Array:
+    if len(bases) == 2:
+        return ordinals.astype(np.int64)
     tables = xp.searchsorted(bases, ordinals, side="right") - 1
     return tables << 32 | ordinals - bases[tables]
 
@@ -345,6 +349,8 @@ def _entities(ordinals: Array, bases: Array, xp: Any) -> Array:
 def _held(table: Table, name: str) -> pa.Array | DeviceArray:
     if isinstance(table, NodeTable) and name == table.key:
         return table.key_column
+    if name == KEYS:
+        return table.present_keys
     if name in table.derived:
         return table.derived[name]
     if isinstance(column := columns_in(table.properties)[name], DeviceArray):
@@ -363,11 +369,11 @@ def _uploaded(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Col
         column.arrays.append(memory.to_device(part))
         return memory.address(column.arrays[-1])
 
-    if isinstance(array, DeviceArray) and (values := array.lay_out(type_)) is not None:
+    values = layout.lay_out(array, type_, place)
+    if isinstance(array, DeviceArray):
         mask = array.mask() if array.null_count else None
     else:
-        hosted = on_host(array)
-        values, present = layout.lay_out(hosted, type_, place), layout.present(hosted)
+        present = layout.present(array)
         mask = None if present.all() else np.packbits(present, bitorder="little")
     column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
     column.valid = 0 if mask is None else place(mask)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
@@ -37,54 +37,54 @@ def entities(store: Store, kind: Kind) -> Integers:
     return np.concatenate([np.zeros(0, np.int64), *ranges])
 
 
-def _by_table(count: int, chosen: Integers) -> Iterator[tuple[Integers, Integers]]:
-    """For each table: where its entities are among those chosen, and their rows."""
-    order = (chosen >> 32).argsort(kind="stable")
-    cuts = (chosen[order] >> 32).searchsorted(np.arange(1, count))
-    return ((places, chosen[places] & 0xFFFFFFFF) for places in np.split(order, cuts)[:count])
+def _by_table(numbers: Sequence[int], chosen: Integers) -> Iterator[tuple[Any, Integers]]:
+    """For each table, of which they are in no other: where its entities are, and their rows."""
+    if len(numbers) == 1:
+        return iter([(np.arange(len(chosen)), chosen & 0xFFFFFFFF)])
+    order = (chosen >> 32).astype(np.uint16).argsort(kind="stable")
+    cuts = (chosen[order] >> 32).searchsorted(numbers[1:])
+    return ((at, chosen[at] & 0xFFFFFFFF) for at in np.split(order, cuts)[: len(numbers)])
 
 
 def ends(store: Store, edges: Integers, end: End) -> Integers:
-    nodes = np.empty_like(edges)
-    for number, (places, rows) in enumerate(_by_table(len(store.edges), edges)):
+    nodes = np.empty(len(edges), np.int64)
+    for number, (places, rows) in enumerate(_by_table(range(len(store.edges)), edges)):
         nodes[places] = store.ends(number, end, rows)
     return nodes
 
 
 def properties(store: Store, kind: Kind, chosen: Integers) -> dict[str, pa.ChunkedArray]:
-    """A column is null in the rows of the tables that lack it."""
-    tables = store.tables(kind)
-    return _gathered(len(tables), chosen, lambda number: tables[number].properties)
+    return gathered({n: table.properties for n, table in enumerate(store.tables(kind))}, chosen)
 
 
 def keys(store: Store, nodes: Integers) -> pa.ChunkedArray:
-    taken = _gathered(len(store.nodes), nodes, lambda n: pa.table({"key": store.nodes[n].keys}))
+    taken = gathered({n: pa.table({"key": own.keys}) for n, own in enumerate(store.nodes)}, nodes)
     return taken.get("key", pa.chunked_array([], pa.int64()))
 
 
-def _gathered(
-    count: int, chosen: Integers, table: Callable[[int], pa.Table]
-) -> dict[str, pa.ChunkedArray]:
-    if not count:
+def gathered(tables: Mapping[int, pa.Table], chosen: Integers) -> dict[str, pa.ChunkedArray]:
+    """Rows of tables with these numbers, in order. A column is null for a table that lacks it."""
+    if not tables:
         return {}
-    places, rows = zip(*_by_table(count, chosen), strict=True)
-    parts = [_taken(table(number), own) for number, own in enumerate(rows)]
-    if count == 1:
-        return dict(zip(parts[0].column_names, parts[0].columns, strict=True))
-    order, sizes = np.concatenate(places).argsort(), [len(own) for own in rows]
+    places, rows = zip(*_by_table([*tables], chosen), strict=True)
+    parts = [*map(_taken, tables.values(), rows)]
     held = [dict(zip(part.column_names, part.columns, strict=True)) for part in parts]
+    if len(held) == 1:
+        return held[0]
+    order = np.empty(len(chosen), np.int64)
+    order[np.concatenate(places)] = np.arange(len(chosen))
     return {
         name: _joined(
             [
-                _decoded(own[name]) if name in own else pa.chunked_array([pa.nulls(size)])
-                for own, size in zip(held, sizes, strict=True)
+                decoded(own[name]) if name in own else pa.chunked_array([pa.nulls(len(taken))])
+                for own, taken in zip(held, rows, strict=True)
             ]
         ).take(order)
         for name in dict.fromkeys(name for own in held for name in own)
     }
 
 
-def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
@@ -131,7 +131,7 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
 def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
     """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
     memory = store.memory
-    node_parts = list(_by_table(len(store.nodes), nodes.entities))
+    node_parts = list(_by_table(range(len(store.nodes)), nodes.entities))
     bases = np.cumsum([0, *(len(rows) for _, rows in node_parts)], dtype=np.int64)
     kept = np.concatenate(
         [nodes.entities[:0], *(nodes.entities[places] for places, _ in node_parts)]
@@ -156,7 +156,7 @@ def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
             index = build_index(own_keys, memory)
             node_tables.append(replace(table, key_column=own_keys, index=index, **changes))
         edge_tables = []
-        for number, (places, rows) in enumerate(_by_table(len(store.edges), edges.entities)):
+        for number, (places, rows) in enumerate(_by_table(range(len(store.edges)), edges.entities)):
             sources, targets = (ordinals(store.ends(number, end, rows)) for end in End)
             source_array, target_array = memory.put(sources), memory.put(targets)
             edge_tables.append(

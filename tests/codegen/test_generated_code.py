@@ -45,7 +45,7 @@ QUERIES = {
     "lists": "UNWIND range(1, $id) AS i RETURN [x IN range(1, i) WHERE x % 2 = 0 | x * x][1..]",
     "strings": "MATCH (a:Person) WHERE a.name =~ 'p1.*' RETURN toUpper(a.name) + '!'",
     "dates": "MATCH (a:Person) RETURN a.born.year, CASE WHEN a.age < 30 THEN round(a.score) END",
-    "host_operator": f"{ONE} WITH a, keys(properties(a)) AS k MATCH (a)-->(b) RETURN b.id, k",
+    "host_operator": f"{ONE} WITH a, split(a.name, ['-', ' ']) AS k MATCH (a)-->(b) RETURN b.id, k",
     "pagerank": "CALL pagerank({types: 'KNOWS'}) YIELD node, score RETURN node.id, score",
     "distances": "CALL distances({seeds: $ids, weight: 'since'}) YIELD distance RETURN distance",
     "cores": "CALL kcore() YIELD core RETURN max(core)",

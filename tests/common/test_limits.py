@@ -198,7 +198,10 @@ REFUSED = {
     "a long chain": (limits.EDGE_STEPS, lambda: [forward()] * 65),
     "a vast range": (limits.ITEMS, lambda: ("RETURN $x", {"x": range(2**70)})),
     "a vast array": (limits.ITEMS, lambda: ("RETURN $x", {"x": np.broadcast_to(0, 10**12)})),
-    "a range on the host": (limits.ITEMS, lambda: "RETURN [[range(1, 200000000)], 1, rand()][0]"),
+    "a range on the host": (
+        limits.ITEMS,
+        lambda: "RETURN [[range(1, 200000000)], 1, randomUUID()][0]",
+    ),
     "a long regex": (limits.REGEX, lambda: (returning("n.s =~ $x"), {"x": "a" * 1_000_001})),
     "a long GFQL regex": (
         limits.REGEX,

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import graphreplay as gr
-from graphreplay.functions.table import FUNCTIONS
+from graphreplay.functions.text import split_at_any
 
 pytestmark = pytest.mark.quick
 
@@ -117,10 +117,7 @@ ERRORS = [
 ]
 
 REFUSED = [
-    "duration({months: 1})",
-    "duration({days: 200000})",
-    "datetime('2020-01-01T00:00[Europe/Paris]')",
-    "localtime('10:00:00.000000001')",
+    "datetime('1818-01-01T00:00[Europe/Paris]')",
     "date({year: 10000})",
     "'a' =~ '[a-z&&[^b]]'",
     "point({x: 1, y: 2})",
@@ -176,14 +173,14 @@ def test_kernels_report_faults(device):
         ({"digits": -1}, "precision"),
         ({"more": "e30"}, "overflow"),
         ({"days": 31}, "years 1 to 9999"),
-        ({"days": 10**6}, "292 years"),
+        ({"days": 2**31}, "months or days"),
     ]:
         with pytest.raises(gr.QueryError, match=message):
             column(graph, expression, good | change, strict=True)
     assert column(graph, expression, good) == [["1", 2.0, 123, dt.date(9999, 12, 2)]]
 
 
-@pytest.mark.parametrize("value", ["n.d", "n", "[n]", "keys(n)", "properties(n)", "toString(n.d)"])
+@pytest.mark.parametrize("value", ["n.d", "n", "[n]", "properties(n)"])
 def test_a_date_that_python_cannot_hold_is_a_query_error(value, device):
     far = pa.array([5_000_000], pa.date32())
     graph = gr.Graph([gr.Nodes(pa.table({"id": [1], "d": far}))], device=device)
@@ -205,7 +202,7 @@ def test_a_split_at_several_delimiters_takes_the_first_that_fits():
     for _ in range(2000):
         text = "".join(rng.choices("ab", k=rng.randrange(12)))
         delimiters = ["".join(rng.choices("ab", k=rng.randint(1, 3))) for _ in range(3)]
-        assert FUNCTIONS["split"](text, delimiters) == re.split("|".join(delimiters), text)
+        assert split_at_any(text, delimiters) == re.split("|".join(delimiters), text)
 
 
 def test_a_named_zone_follows_its_clock_changes(device):

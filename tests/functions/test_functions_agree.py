@@ -8,11 +8,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
+from support.on_host import on_host
 
 import graphreplay as gr
 from graphreplay.functions import regex
-from graphreplay.functions.table import FUNCTIONS
-from graphreplay.functions.temporal import temporal_arithmetic, temporal_field
 
 pytestmark = pytest.mark.many_shapes
 
@@ -35,24 +34,15 @@ def rows_of(**columns):
 def calls(names, *columns):
     """Cypher's text for each function, with its host version and the columns that it takes."""
     arguments = ", ".join(f"n.{column}" for column in columns)
-    return {f"{name}({arguments})": (FUNCTIONS[name], columns) for name in names.split()}
+    return {f"{name}({arguments})": (on_host(name), columns) for name in names.split()}
 
 
 def components(names, column):
-    return {
-        f"n.{column}.{name}": (lambda value, name=name: temporal_field(value, name), [column])
-        for name in names.split()
-    }
+    return {f"n.{column}.{name}": (on_host(f".{name}"), [column]) for name in names.split()}
 
 
 def operations(operators, left, right):
-    return {
-        f"n.{left} {op} n.{right}": (
-            lambda a, b, op=op: temporal_arithmetic(op, a, b),
-            [left, right],
-        )
-        for op in operators
-    }
+    return {f"n.{left} {op} n.{right}": (on_host(op), [left, right]) for op in operators}
 
 
 def identical(a, b):
@@ -165,7 +155,7 @@ def test_mixed_values(device, floats, integers, booleans, strings):
         strict=True,
     )
     cases = calls("toIntegerOrNull toBooleanOrNull", "v")
-    cases["n.v =~ '.*e'"] = (lambda value: FUNCTIONS["=~"](value, ".*e"), ["v"])
+    cases["n.v =~ '.*e'"] = (lambda value: on_host("=~")(value, ".*e"), ["v"])
     check(device, [(rows, {"v": type_}) for rows, type_ in columns], cases)
 
 
@@ -192,7 +182,7 @@ SUBJECTS = [a + b + c for a in ("", "a") for b in ("", *"abBé") for c in ("", *
 @example("")
 def test_automata_match_what_a_backtracking_matcher_does(device, pattern):
     matcher = regex.compiled(pattern)
-    assert all(FUNCTIONS["=~"](s, pattern) == bool(matcher.fullmatch(s)) for s in SUBJECTS)
+    assert all(on_host("=~")(s, pattern) == bool(matcher.fullmatch(s)) for s in SUBJECTS)
     cases = {"n.s =~ $pattern": (lambda s: bool(re.fullmatch(matcher, s)), ["s"])}
     table = ([{"s": s} for s in SUBJECTS], {"s": pa.string()})
     check(device, [table], cases, parameters={"pattern": pattern})
@@ -221,7 +211,7 @@ def test_dates_times_and_durations(device, rows):
         cases |= operations("+-", column, "length")
     cases |= operations("*/", "length", "k")
     for key in ("epochSeconds", "epochMillis"):
-        make = lambda count, key=key: FUNCTIONS["datetime"]({key: count})  # noqa: E731
+        make = lambda count, key=key: on_host("datetime")({key: count})  # noqa: E731
         cases[f"datetime({{{key}: n.count}})"] = (make, ["count"])
     cases["duration({weeks: n.k, milliseconds: n.count})"] = (
         lambda k, count: dt.timedelta(weeks=k, milliseconds=count),

@@ -231,7 +231,6 @@ def test_paths_maps_and_lists_of_nodes_convert(condition, graph):
     path = gr.Path((dee, cyd), (gr.Relationship("KNOWS", {"since": 2003}, cyd, dee),))
     row = (path, [dee, cyd], {"friend": cyd, "ids": [4, 3]})
     assert result.rows() == [row]
-    assert list(result.to_pandas().itertuples(index=False, name=None)) == [row]
 
     dee, cyd = ({"labels": ["P"], "properties": person(number)} for number in (4, 3))
     knows = {"type": "KNOWS", "properties": {"since": 2003}, "source": cyd, "target": dee}
@@ -240,3 +239,4 @@ def test_paths_maps_and_lists_of_nodes_convert(condition, graph):
         "people": [[dee, cyd]],
         "map": [{"friend": cyd, "ids": [4, 3]}],
     }
+    assert result.to_pandas().to_dict("list") == result.to_arrow().to_pydict()

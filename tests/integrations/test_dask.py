@@ -172,7 +172,7 @@ def test_many(graph, local, params):
 def test_entities_in_batches_and_tasks(graph, local):
     sets = [{"id": n} for n in range(0, 60, 2)]
     assert_same(graph.many(PATHS, sets), local.prepare(PATHS).many(sets))
-    on_host = "MATCH (a {id: $id}) WHERE rand() < 2 RETURN a"
+    on_host = "MATCH (a {id: $id}) WHERE randomUUID() <> '' RETURN a"
     tasks = [("MATCH (a {id: $id}) RETURN a", {"id": 1}), *[(on_host, {"id": 3})] * 15]
     assert_same(graph.run_all(tasks), local.run_all(tasks))
 

@@ -143,7 +143,7 @@ def test_too_many_groups_run_whole(graph, monkeypatch):
         ("MATCH (p) WITH p LIMIT 3 RETURN count(*)", "LIMIT comes before"),
         ("MATCH (p) CALL { MATCH (q) RETURN q LIMIT 1 } RETURN max(q.id)", "LIMIT comes before"),
         ("MATCH (p) WITH DISTINCT p.team AS team RETURN count(*)", "DISTINCT, ORDER BY or UNION"),
-        ("MATCH (p) WHERE rand() < 0.5 RETURN count(*)", "runs on the host"),
+        ("MATCH (p) WHERE randomUUID() < '8' RETURN count(*)", "runs on the host"),
         ("CALL degree() YIELD node RETURN count(*)", "calls a procedure"),
         ("MATCH (p) RETURN properties(p), count(*)", "runs on the host"),
         ("MATCH (p:P) RETURN max(p.time)", "cannot be passed"),

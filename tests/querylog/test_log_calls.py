@@ -21,7 +21,7 @@ pytestmark = pytest.mark.quick
 
 NAME = "MATCH (a {id: $id}) RETURN a.name AS name"
 SHARE = "MATCH (a {id: $id}) RETURN 10 / a.id AS share"
-ON_HOST = "MATCH (a {id: $id}) RETURN a.name AS name, rand() < 2 AS sure"
+ON_HOST = "MATCH (a {id: $id}) RETURN a.name AS name, randomUUID() <> '' AS sure"
 
 
 @pytest.fixture

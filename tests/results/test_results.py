@@ -118,13 +118,13 @@ def test_relationships_keep_their_own_direction(people):
     }
 
 
-def test_entities_are_structs_in_arrow_and_objects_in_pandas(people):
+def test_entities_are_structs_in_arrow_and_in_pandas(people):
     result = people.query("MATCH (a)-[r:LIVES_IN]->(c) RETURN a, r")
     ann = {"labels": ["Person"], "properties": ANN.properties}
     oslo = {"labels": ["City", "Place"], "properties": OSLO.properties}
     lives_in = {"type": "LIVES_IN", "properties": {}, "source": ann, "target": oslo}
     assert result.to_arrow().to_pylist() == [{"a": ann, "r": lives_in}]
-    assert result.to_pandas().iloc[0].tolist() == [ANN, gr.Relationship("LIVES_IN", {}, ANN, OSLO)]
+    assert result.to_pandas().iloc[0].tolist() == [ann, lives_in]
 
 
 def test_an_empty_column_of_nodes_is_still_a_struct(people):
@@ -155,5 +155,5 @@ def test_what_arrow_cannot_hold_is_refused_with_the_reason():
     nodes = {"id": [1, 2], "thing": [1j, {2}]}
     result = gr.Graph([gr.Nodes(nodes)], device="cpu").query("MATCH (n) RETURN n")
     assert len(result.rows()) == 2
-    with pytest.raises(gr.UnsupportedError, match="Python objects"):
+    with pytest.raises(gr.UnsupportedError, match="no single Arrow type .*complex"):
         result.to_arrow()

@@ -12,7 +12,7 @@ import stopping
 from support.interrupts import ctrl_c_after
 
 import graphreplay as gr
-from graphreplay.host.graph import GRAPH_FUNCTIONS
+from graphreplay.host import graph as host_graph
 from graphreplay.runtime.context import ExecutionContext
 from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
@@ -56,7 +56,7 @@ def test_a_timeout_is_a_number_of_seconds(clique, timeout):
 
 
 def test_a_timeout_is_noticed_inside_an_aggregate_on_the_host(clique, monkeypatch):
-    text, seen, clock = "MATCH (a)-->() RETURN count(DISTINCT keys(a))", [], [0.0]
+    text, seen, clock = "MATCH (a)-->() RETURN count(DISTINCT keys(last([0, a])))", [], [0.0]
 
     def slow_keys(store, node):
         seen.append(node)
@@ -64,7 +64,7 @@ def test_a_timeout_is_noticed_inside_an_aggregate_on_the_host(clique, monkeypatc
         return []
 
     assert clique.query(text).rows() == [(1,)]
-    monkeypatch.setitem(GRAPH_FUNCTIONS, "keys", slow_keys)
+    monkeypatch.setattr(host_graph, "properties", slow_keys)
     monkeypatch.setattr("graphreplay.common.deadline.perf_counter", lambda: clock[0])
     with pytest.raises(gr.ResourceError, match="timeout"):
         clique.query(text, timeout=1000)

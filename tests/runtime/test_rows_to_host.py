@@ -6,7 +6,7 @@ import pytest
 
 import graphreplay as gr
 from graphreplay.common import deadline
-from graphreplay.host.graph import GRAPH_FUNCTIONS
+from graphreplay.host import graph as host_graph
 from graphreplay.host.values import EntityRef
 
 ROWS = 5000
@@ -43,7 +43,9 @@ def clock(monkeypatch):
 
 @pytest.mark.parametrize("value", VALUES)
 def test_rows_keep_their_values_and_their_order(graph, value):
-    text = f"MATCH (n) WITH {value} AS v ORDER BY n.id DESC WITH v WHERE rand() < 2 RETURN v"
+    text = (
+        f"MATCH (n) WITH {value} AS v ORDER BY n.id DESC WITH v WHERE randomUUID() <> '' RETURN v"
+    )
     found = graph.query(text, timeout=1000)
     assert found.stats.host_operators
     assert found.rows() == [(VALUES[value](i),) for i in reversed(range(ROWS))]
@@ -52,8 +54,8 @@ def test_rows_keep_their_values_and_their_order(graph, value):
 @pytest.mark.parametrize(
     "text",
     [
-        "MATCH (n) RETURN sum(size(keys(n)))",
-        "MATCH (n) WITH collect(n) AS nodes RETURN size([n IN nodes | keys(n)])",
+        "MATCH (n) RETURN sum(size(keys(last([0, n]))))",
+        "MATCH (n) WITH collect(n) AS nodes RETURN size([n IN nodes | keys(last([0, n]))])",
     ],
 )
 def test_the_deadline_is_checked_before_the_host_works_on_the_rows(graph, clock, monkeypatch, text):
@@ -65,7 +67,7 @@ def test_the_deadline_is_checked_before_the_host_works_on_the_rows(graph, clock,
 
     with monkeypatch.context() as patch:
         patch.setattr(EntityRef, "__init__", slow_make)
-        patch.setitem(GRAPH_FUNCTIONS, "keys", lambda *_: pytest.fail("it went on"))
+        patch.setattr(host_graph, "properties", lambda *_: pytest.fail("it went on"))
         with pytest.raises(gr.ResourceError, match="timeout"):
             graph.query(text, timeout=1000)
     assert graph.query(text).rows() == expected

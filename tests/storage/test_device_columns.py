@@ -86,7 +86,7 @@ def test_columns_are_first_gathered_off_the_clock(language, memory, downloads, d
     if language == "GFQL":
         graph.gfql([{"type": "Node", "filter_dict": {"id": 2}}], timeout=100)
     else:
-        graph.query("MATCH (n {id: 2}) RETURN rand()", timeout=100)
+        graph.query("MATCH (n {id: 2}) RETURN randomUUID()", timeout=100)
     assert pa.large_string() in taken
     assert max(downloads) < SIZE
 

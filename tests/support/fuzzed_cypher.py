@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from graphreplay.frontend.cypher import aggregates, functions
 from graphreplay.frontend.cypher.parser import load_parser
-from graphreplay.functions import signatures
+from graphreplay.functions import registry
 from support.casefile import all_cases
 from support.fuzzing import PROPERTIES
 
@@ -49,7 +49,7 @@ KEYS = [
 _OPTIONS = ["seeds", "weight", "direction", "labels", "types", "damping", "iterations", "by"]
 _PROCEDURES = ["pagerank", "distances", "degree", "components", "kcore", "triangles", "own"]
 _YIELDS = ["node", "node", "score", "distance", "degree", "component"]
-FUNCTIONS = sorted([*signatures.NAMES, *functions._OWN, *functions._OWN])
+FUNCTIONS = sorted([*registry.NAMES, *functions._OWN, *functions._OWN])
 FUNCTIONS += sorted(aggregates.ARGUMENT_COUNTS) * 2
 _WORDS = {
     "INTEGER": ["0", "1", "1", "2", "3", "7", "0x10", "9223372036854775807", "9223372036854775808"],

@@ -12,7 +12,8 @@ struct Count {
 struct IntegerSum {
   u64 low, high;
 
-  FN static IntegerSum of(i64 value) { return {(u64)value, (u64)(value >> 63)}; }
+  FN static IntegerSum of(i128 value) { return {(u64)value, (u64)(value >> 64)}; }
+  FN i128 total() const { return (u128)high << 64 | low; }
   FN bool fits() const { return high == (u64)((i64)low >> 63); }
   FN i64 checked(Faults fail) const { return fits() ? (i64)low : fail(INTEGER_OVERFLOW); }
   FN f64 rounded() const { return fits() ? (f64)(i64)low : (i64)high * 0x1p64 + low; }
@@ -37,7 +38,7 @@ struct NumberSum {
   FN static NumberSum of(f64 value) { return {{}, value, 1}; }
   FN static NumberSum of(Any value) {
     if (value.tag == TAG_FLOAT) return of(float_of(value.bits));
-    return {IntegerSum::of(value.bits), 0, 0};
+    return {IntegerSum::of((i64)value.bits), 0, 0};
   }
 
   FN f64 rounded() const { return floats + integers.rounded(); }

@@ -76,15 +76,6 @@ FN f64 nearest_float16(f64 x) {
   return (x + shift) - shift;
 }
 
-FN i64 clamp_to_nanoseconds(i64 micros) {
-  return micros > LARGEST / 1000 ? LARGEST : micros < SMALLEST / 1000 ? SMALLEST : micros * 1000;
-}
-
-FN i64 to_nanoseconds(Faults fail, i64 micros) {
-  const i64 nanos = clamp_to_nanoseconds(micros);
-  return nanos == LARGEST || nanos == SMALLEST ? fail(TIMESTAMP_RANGE) : nanos;
-}
-
 FN i64 expect_count(Faults fail, Fault fault, i64 count, bool null, i64 most) {
   return null || count < 0 || count > most ? fail(fault) : count;
 }

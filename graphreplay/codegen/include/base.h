@@ -9,6 +9,8 @@ typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
+typedef unsigned __int128 u128;
+typedef __int128 i128;
 typedef double f64;
 
 constexpr u64 NONE = ~0ull;

@@ -1,15 +1,7 @@
-// toLower and toUpper by Unicode's full mappings. codegen/source.py fills in the tables.
-
-#ifdef __CUDACC_RTC__
-#define CASE_TABLE __device__ const
-#else
-#define CASE_TABLE static const
-#endif
+// toLower and toUpper by Unicode's full mappings. codegen/tables.py fills in the tables.
 
 namespace casing {
 
-// The code points in each _FROM are sorted. Each becomes up to three, of 21 bits, in its _TO.
-// ROLES holds the first code point of each run of one Role, above two bits for that Role.
 // Tables
 
 enum Role { UNCASED, CASED, IGNORED };

@@ -92,14 +92,45 @@ FN Str boolean_text(Heap heap, bool value) {
   return {(const u8*)word, value ? 4u : 5u};
 }
 
+// Takes text piece by piece, and only counts it while it has no room.
+struct Writer {
+  u8* bytes;
+  u64 size;
+
+  FN void put(u8 byte) {
+    if (bytes) bytes[size] = byte;
+    ++size;
+  }
+
+  FN void put(Str text) {
+    ROLLED for (u64 i = 0; i < text.size; ++i) put(text.bytes[i]);
+  }
+
+  // With zeros before it, up to so many digits.
+  FN void number(u64 value, int digits) {
+    int own = 1;
+    ROLLED for (u64 more = value; more /= 10;) ++own;
+    if (own > digits) digits = own;
+    ROLLED for (int i = digits; bytes && i--; value /= 10) bytes[size + i] = '0' + value % 10;
+    size += digits;
+  }
+};
+
+// Calls `write(writer)` twice: to measure a short text, and to make it.
+template <class Write> FN Str written(Heap heap, Write write) {
+  Writer out{nullptr, 0};
+  ROLLED while (true) {
+    write(out);
+    if (out.bytes) return {out.bytes, out.size};
+    if (!(out = {heap.allocate<u8>(out.size), 0}).bytes) return {};
+  }
+}
+
 FN Str integer_text(Heap heap, i64 value) {
-  u64 rest = value < 0 ? -(u64)value : value, size = 1 + (value < 0);
-  ROLLED for (u64 more = rest; more /= 10;) ++size;
-  u8* const bytes = heap.allocate<u8>(size);
-  if (!bytes) return {};
-  ROLLED for (u64 i = size; i--; rest /= 10) bytes[i] = '0' + rest % 10;
-  if (value < 0) bytes[0] = '-';
-  return {bytes, size};
+  return written(heap, [&](Writer& out) {
+    if (value < 0) out.put('-');
+    out.number(value < 0 ? -(u64)value : value, 1);
+  });
 }
 
 }  // namespace conversions

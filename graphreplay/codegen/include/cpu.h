@@ -4,6 +4,7 @@
 #define FN inline __attribute__((always_inline))
 #define INLINED __attribute__((always_inline))
 #define ROLLED
+#define TABLE static const
 #define KERNEL(name, Shared) \
   void name(Shared* __restrict__ arg_block, State* state_block, const ArgumentBlock* arg_buffer)
 
@@ -14,6 +15,7 @@ template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 FN u64 bits_of(f64 value) { return __builtin_bit_cast(u64, value); }
 FN f64 float_of(u64 bits) { return __builtin_bit_cast(f64, bits); }
 FN i64 multiply_high(i64 a, i64 b) { return (__int128)a * b >> 64; }
+FN int leading_zeros(u64 bits) { return __builtin_clzll(bits); }
 FN f64 float_root(f64 a) { return __builtin_sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return __builtin_fmod(a, b); }
 FN f64 float_power(f64 base, f64 exponent) { return __builtin_pow(base, exponent); }

@@ -3,6 +3,7 @@
 #define FN __device__ __forceinline__
 #define INLINED __attribute__((always_inline))
 #define ROLLED _Pragma("unroll 1")  // Marks a loop that is not worth unrolling.
+#define TABLE __device__ const
 #define KERNEL(name, Shared) \
   extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) \
   name(Shared* __restrict__ arg_block, State* state_block, const ArgumentBlock* arg_buffer, \
@@ -18,6 +19,7 @@ template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 FN u64 bits_of(f64 value) { return __double_as_longlong(value); }
 FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
 FN i64 multiply_high(i64 a, i64 b) { return __mul64hi(a, b); }
+FN int leading_zeros(u64 bits) { return __clzll(bits); }
 FN f64 float_root(f64 a) { return sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return fmod(a, b); }
 
@@ -163,12 +165,22 @@ template <class State> FN void await_previous(State*& state) {
 #endif
 }
 
+FN u64 nanoseconds() {
+  u64 time;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+// A number that no other thread gets, nor this one again.
+FN u64 thread_seed() {
+  const u64 thread = (u64)blockIdx.x * THREADS + threadIdx.x;
+  return (nanoseconds() * 0x9e3779b97f4a7c15ull + clock64()) * 0x9e3779b97f4a7c15ull + thread;
+}
+
 // Reading the host's flag crosses the bus, and a whole grid's reads would queue for far longer than
 // the work takes. So only the first thread to ask in each millisecond reads it, for all the others.
 FN void poll(Run run) {
-  u64 nanoseconds;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
-  const u64 now = nanoseconds >> 20, last = load(&run.control.polled);
+  const u64 now = nanoseconds() >> 20, last = load(&run.control.polled);
   if (now == last || compare_and_swap(&run.control.polled, last, now) != last) return;
   if (load(&run.launch.status_buffer->cancel)) atomic_or(&run.control.status.halt, CANCELLED);
 }

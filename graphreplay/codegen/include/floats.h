@@ -2,7 +2,7 @@
 
 namespace floats {
 
-// POWERS has the first 128 bits of each power of ten, rounded up. See codegen/float_tables.py.
+// POWERS has the first 128 bits of each power of ten, rounded up. See codegen/tables.py.
 // Tables
 
 constexpr u64 HIDDEN_BIT = 1ull << 52, INFINITE = 0x7ffull << 52, SIGN_BIT = 1ull << 63;
@@ -164,6 +164,18 @@ FN Item<f64> parse(CancelCheck& cancel_check, Str text) {
   }
   if (!written || scanner.at != text.size) return absent<f64>();
   return {float_of(sign | nearest(cancel_check, {whole, fraction}, exponent)), false};
+}
+
+FN Str text(Heap heap, Any a) {
+  if (a.tag == TAG_FLOAT) return text(heap, float_of(a.bits));
+  if (a.tag == TAG_INTEGER) return conversions::integer_text(heap, a.bits);
+  return is_text(a) ? text_of(a) : conversions::boolean_text(heap, a.bits);
+}
+
+template <class Fail> FN Item<f64> of_any(CancelCheck& cancel_check, Fail fail, Any a) {
+  if (is_text(a)) return parse(cancel_check, text_of(a));
+  if (!is_number(a)) fail(BOOLEAN_TO_FLOAT);
+  return {to_float(a), !is_number(a)};
 }
 
 }  // namespace floats

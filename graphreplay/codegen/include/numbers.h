@@ -16,9 +16,12 @@ FN f64 radians(f64 x) { return x * (PI / 180); }
 FN i64 sign(f64 x) { return (x > 0) - (x < 0); }
 FN bool not_a_number(f64 x) { return x != x; }
 
-FN i64 expect_integer(Faults fail, Any a) {
-  return a.tag == TAG_INTEGER ? (i64)a.bits : fail(NOT_AN_INTEGER);
-}
+// A thread's own sequence of floats from 0 up to 1.
+struct Random {
+  u64 state = mix_bits(thread_seed());
+
+  FN f64 next() { return (mix_bits(state += 0x9e3779b97f4a7c15ull) >> 11) * 0x1p-53; }
+};
 
 // Ties go up. Adding a half first would round the float just below a half up too.
 FN f64 rounded(f64 x) {

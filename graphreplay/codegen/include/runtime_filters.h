@@ -1,5 +1,5 @@
-// Filters that a thread builds while it runs, to drop rows before the costly work on them. The
-// optimizer adds them on the CPU only, as a GPU's thread sees too few rows to gain.
+// Filters that are built while a kernel runs, to drop rows before the costly work on them. Those
+// that a thread has to itself are for the CPU, as a GPU's thread sees too few rows to gain.
 
 // A thread's bitmap of one node's neighbours, which rules out most other nodes with no search.
 // It is filled once that node has been probed often enough to pay for it.
@@ -45,6 +45,20 @@ struct SemiJoinFilter {
   }
 };
 
+// Ranks that never disagree with the order of ORDER BY, although values that differ may share one.
+FN u64 coarse_rank(i64 x) { return rank_of(x); }
+FN u64 coarse_rank(f64 x) { return rank_of(x + 0); }  // That makes the two zeros one.
+FN u64 coarse_rank(DateTime t) { return rank_of(t.micros); }
+FN u64 coarse_rank(Duration d) { return rank_of((i64)(length_of(d) >> 20)); }
+
+// As a float would hold it: the place of the first bit, and then the bits from there.
+FN u64 coarse_rank(Int128 x) {
+  const u128 size = x.high < 0 ? ~wide(x) : wide(x);
+  const int shift = size >> 64 ? 72 - leading_zeros(size >> 64) : size >> 56 ? 8 - leading_zeros(size) : 0;
+  const i64 rank = ((i64)shift << 55) + (i64)(size >> shift);
+  return rank_of(x.high < 0 ? ~rank : rank);
+}
+
 // The least ranks that a thread has seen, as a heap with the greatest of them on top.
 struct TopKThreshold {
   static constexpr u32 MOST_ROWS = 1024;
@@ -69,6 +83,28 @@ struct TopKThreshold {
       }
     }
     ranks[at] = rank;
+    return true;
+  }
+};
+
+// One threshold for all threads. Each row competes for one of `keep` places, so that many rows are
+// at least as good as the worst that holds a place. Ranks are complemented, as it starts at zero.
+struct SharedThreshold {
+  static constexpr u32 MOST_ROWS = 1024;
+
+  u64 worst, places[MOST_ROWS];
+
+  // `draws` is the thread's own source of chance.
+  FN bool admits(u64 rank, u64 keep, u64& draws) {
+    if (keep > MOST_ROWS || !keep) return true;
+    const u64 merit = ~rank, threshold = load(&worst);
+    if (merit <= threshold) return merit == threshold;
+    const u64 chance = mix_bits(++draws);
+    atomic_max_if_greater(places + ((chance >> 32) * keep >> 32), merit);
+    if ((u32)chance * keep >> 32) return true;  // One row in `keep` pays for finding the worst.
+    u64 lowest = NONE;
+    ROLLED for (u32 i = 0; i < keep; ++i) lowest = least(lowest, load(places + i));
+    atomic_max_if_greater(&worst, lowest);
     return true;
   }
 };

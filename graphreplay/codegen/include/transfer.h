@@ -41,6 +41,11 @@ FN Any exported(Heap result_heap, Any a) {
   return is_text(a) ? tagged(exported(result_heap, text_of(a))) : a;
 }
 
+// A zone's table starts with the number by which the host knows the zone.
+FN DateTime exported(Heap, DateTime t) {
+  return {t.micros, t.nanos, is_named(t.zone) ? *(const i64*)t.zone : t.zone};
+}
+
 template <class T> FN List<T> exported(Heap result_heap, List<T> list) {
   const List<T> copy = build_list<T>(result_heap, list.size, [&](u64 i) {
     return Item<T>{exported(result_heap, list.items[i].value), list.items[i].null};

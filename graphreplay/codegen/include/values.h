@@ -1,4 +1,4 @@
-// Cypher's values: their forms, equality, order and hashes. storage/layout.py builds the forms.
+// Cypher's values: their forms, equality, order and hashes. storage/encodings builds the forms.
 // Nulls travel beside values, as flags, and a null's value is always safe to compute on.
 
 struct Str {
@@ -46,6 +46,7 @@ FN Str text_of(Any a) { return is_text(a) ? Str{(const u8*)a.bits, a.size} : Str
 FN Str text_of(Str a) { return a; }
 FN f64 to_float(Any a) { return a.tag == TAG_FLOAT ? float_of(a.bits) : (f64)(i64)a.bits; }
 FN f64 to_float(i64 a) { return a; }
+FN f64 to_float(f64 a) { return a; }
 
 // The total order of ORDER BY, as a sign. Zero is the equivalence that DISTINCT and grouping use.
 

@@ -214,6 +214,7 @@ void call_python(Run run, void* function) {
 
 void run_kernel(const Job& job) { work(job, nullptr); }
 void yield_thread() { sched_yield(); }
+u64 thread_seed() { return now() * 0x9e3779b97f4a7c15ull + (u64)self; }
 bool is_leader() { return self->is_leader; }
 void count_iteration(Run run) { poll_if_due(run, UNTIMED_STEP); }
 

@@ -22,6 +22,7 @@ bool is_leader();
 bool is_cancelled(Run run);
 void count_iteration(Run run);
 void yield_thread();
+u64 thread_seed();
 u32 find_owner(const u64* first, Window window, u64 at);
 
 // Deals out the items below a count in morsels. `next` gives this thread those in [`from`, `to`).

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from graphreplay.common import types
+from graphreplay.common.decimals import MOST_DIGITS
 from graphreplay.common.errors import QueryError
-from graphreplay.common.types import FLOAT, INTEGER, NULL, NUMBER, Type
+from graphreplay.common.types import DYNAMIC, FLOAT, INTEGER, NULL, NUMBER, DecimalType, Type
 from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.plan.analysis import is_volatile
 from graphreplay.plan.builder import PlanBuilder
-from graphreplay.plan.expressions import Call, Expr, Null, Op, Var
+from graphreplay.plan.expressions import Call, Expr, Null, Op, Var, case_when, is_positive
 from graphreplay.plan.operators import Reducer, Reduction
 
 _PERCENTILES = {"percentilecont": Op.PERCENTILE_CONT, "percentiledisc": Op.PERCENTILE_DISC}
@@ -53,10 +54,24 @@ def bind(
         return Call(op, (ranked, fraction), value.type)
 
     reducer = _REDUCERS[call.name]
-    if reducer in (Reducer.SUM, Reducer.AVG, Reducer.STDEV, Reducer.STDEV_P):
-        argument = numeric(argument, as_float=reducer in (Reducer.STDEV, Reducer.STDEV_P))
+    if reducer is Reducer.AVG and _sums_exactly(argument.type):
+        total, count = (
+            reduced(Reduction(part, argument, call.distinct))
+            for part in (Reducer.SUM, Reducer.COUNT)
+        )
+        mean = rules.arithmetic(builder, Op.DIVIDE, [total, count], call.span)
+        return case_when(is_positive(count), mean, Null(mean.type))
+    is_summed = reducer in (Reducer.SUM, Reducer.AVG)
+    if is_summed and (argument.type is DYNAMIC or _sums_exactly(argument.type)):
+        return reduced(Reduction(reducer, argument, call.distinct))
+    if is_summed or reducer in (Reducer.STDEV, Reducer.STDEV_P):
+        argument = numeric(argument, as_float=not is_summed)
     order = builder.level.order if reducer is Reducer.COLLECT else ()
     return reduced(Reduction(reducer, argument, call.distinct, order))
+
+
+def _sums_exactly(type_: Type) -> bool:
+    return isinstance(type_, DecimalType) or type_ in types.DURATIONS
 
 
 def result_type(reduction: Reduction) -> tuple[Type, bool]:
@@ -65,8 +80,12 @@ def result_type(reduction: Reduction) -> tuple[Type, bool]:
         return INTEGER, False
     type_ = reduction.argument.type
     match reduction.reducer:
+        case Reducer.SUM if isinstance(type_, DecimalType):
+            return DecimalType(MOST_DIGITS, type_.scale), False
         case Reducer.SUM:  # the sum of no floats is the integer 0
-            return INTEGER if type_ is INTEGER else NUMBER, False
+            return NUMBER if type_ is FLOAT else type_, False
+        case Reducer.AVG if type_ is DYNAMIC:
+            return DYNAMIC, True
         case Reducer.COLLECT | Reducer.GATHER:
             return types.list_of(type_), False
         case Reducer.MIN | Reducer.MAX:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from graphreplay.common import types
+from graphreplay.common.decimals import MOST_DIGITS
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.common.types import (
     BOOLEAN,
@@ -14,18 +15,17 @@ from graphreplay.common.types import (
     NULL,
     STRING,
     Entity,
-    Form,
     Kind,
-    Record,
     is_list,
     is_temporal,
 )
+from graphreplay.frontend import comparisons
 from graphreplay.frontend import typing_rules as rules
-from graphreplay.frontend.cypher import aggregates, functions
+from graphreplay.frontend.cypher import aggregates, functions, maps
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context, QueryBlock
 from graphreplay.frontend.typing_rules import mismatch
-from graphreplay.functions import signatures
+from graphreplay.functions import decimals, regex, registry
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns, values
@@ -35,7 +35,6 @@ from graphreplay.plan.expressions import (
     Call,
     Const,
     Expr,
-    Field,
     InTables,
     Invoke,
     Let,
@@ -86,6 +85,8 @@ class Binder:
             case s.Literal():
                 if node.kind is int and node.value not in values.INTEGERS:
                     raise QueryError("this integer does not fit in 64 bits", node.span)
+                if node.kind is float:
+                    return Const(node.value, types.FLOAT, node.written)
                 return _constant(node.value, DYNAMIC, node.span)
             case s.Parameter():
                 type_ = context.parameter_types[node.name]
@@ -105,7 +106,7 @@ class Binder:
             case s.ListLiteral():
                 return self._list(node)
             case s.MapLiteral():
-                return self._map(node.entries)
+                return maps.made(self._entries(node.entries))
             case s.MapProjection():
                 return self._map_projection(node)
             case s.Iteration():
@@ -181,13 +182,12 @@ class Binder:
         if owner is NULL:
             return Null()
         if owner is DYNAMIC:
-            return Invoke("property", (subject, Const(name, STRING)), DYNAMIC)
+            return Call(Op.PROPERTY, (subject, Const(name, STRING)), DYNAMIC)
         if is_temporal(owner):
-            return signatures.bind_function(f".{name}", [subject], span)
-        if isinstance(owner, Record) and owner.form is Form.MAP:
-            if name not in owner.names:
-                return Null()
-            return Field(subject, index := owner.names.index(name), owner.fields[index])
+            return registry.bind(f".{name}", [subject], span, self.context.builder.new_var)
+        if types.is_map(owner):
+            entity, entries = maps.parts_of(subject)
+            return entries.get(name) or (self.property(entity, name, span) if entity else Null())
         if not isinstance(owner, Entity):
             raise mismatch(f"reading .{name}", "a node, a relationship or a map", owner, span)
         name = store.spelling(owner, name)
@@ -225,20 +225,20 @@ class Binder:
                 value = context.known_length(value) or value
                 return test(Op.IS_NULL, value) if operator == "IS NULL" else is_present(value)
             case "=" | "<" | "<=", [left, right]:
-                return rules.compare(context.builder, Op(operator), left, right, span)
+                return comparisons.compare(context.builder, Op(operator), left, right, span)
             case ">" | ">=", [left, right]:
-                return rules.compare(
+                return comparisons.compare(
                     context.builder, Op(operator.replace(">", "<")), right, left, span
                 )
             case "<>", [left, right]:
-                return negated(rules.compare(context.builder, Op.EQUAL, left, right, span))
+                return negated(comparisons.compare(context.builder, Op.EQUAL, left, right, span))
             case "IN", [item, items]:
-                return rules.member(context.builder, item, items, span)
+                return comparisons.member(context.builder, item, items, span)
             case "STARTS WITH" | "ENDS WITH" | "CONTAINS", [left, right]:
                 return rules.match_text(Op(operator), left, right)
             case "=~", operands:
-                name = "=~host" if context.options.regex_on_host else "=~"
-                return signatures.bind_function(name, operands, span)
+                name = regex.ON_HOST if context.options.regex_on_host else "=~"
+                return registry.bind(name, operands, span, context.builder.new_var)
             case "[]", [owner, Const(value=str(name))] if not is_list(owner.type):
                 return self.property(owner, name, span)
             case "[]", [items, index]:
@@ -262,7 +262,9 @@ class Binder:
         rest, conditions, outcomes = self, [], []
         for when, then in node.branches:
             if held:
-                taken = rules.compare(context.builder, Op.EQUAL, held, rest.bind(when), when.span)
+                taken = comparisons.compare(
+                    context.builder, Op.EQUAL, held, rest.bind(when), when.span
+                )
             else:
                 taken = rest.condition(when, "WHEN")
             conditions.append(taken)
@@ -300,28 +302,20 @@ class Binder:
             return _constant(literals, DYNAMIC, node.span)
         return rules.make_list(self.context.builder, [self.bind(item) for item in node.items])
 
-    def _map(self, entries: tuple[s.MapEntry, ...]) -> Expr:
-        bound = dict(sorted({entry.key: self.bind(entry.value) for entry in entries}.items()))
-        type_ = types.record_of(Form.MAP, (value.type for value in bound.values()), bound)
-        if type_ is not DYNAMIC:
-            return Call(Op.MAKE, tuple(bound.values()), type_)
-        parts = Const(list(bound), DYNAMIC), Call(Op.MAKE, tuple(bound.values()), DYNAMIC)
-        return Invoke("map", parts, DYNAMIC)
+    def _entries(self, entries: tuple[s.MapEntry, ...]) -> dict[str, Expr]:
+        return {entry.key: self.bind(entry.value) for entry in entries}
 
     def _map_projection(self, node: s.MapProjection) -> Expr:
-        subject, selected = self.bind(node.subject), self._map(node.entries)
+        subject, entries = self.bind(node.subject), self._entries(node.entries)
         if not node.all_properties:
-            return rules.unless_null(subject, selected)
-        everything = functions.scalar(
-            self.context, s.FunctionCall(node.span, "properties", ()), [subject]
-        )
-        return Invoke("merge", (everything, selected), DYNAMIC)
+            return rules.unless_null(subject, maps.made(entries))
+        return maps.properties(self.context.builder.store, subject, entries, ".*", node.span)
 
 
 def _may_take_long(expr: Expr) -> bool:
     """Planning has no time limit, so these are left to the run, which does."""
     if isinstance(expr, Invoke):
-        return expr.function == "=~"
+        return expr.function.name == "=~"
     return isinstance(expr, Call) and expr.op is Op.RANGE
 
 
@@ -373,12 +367,25 @@ def _reduce(outer: Binder, binder: Binder, node: s.Iteration, item: Var, items: 
     while True:
         total = context.builder.new_var(type_, True, name.name)
         body = binder.with_variable(name.name, total).bind(step)
-        if (wider := types.unify((type_, body.type))) == type_:
+        if (wider := _wider_total(first, total, body, widenings)) == type_:
             body, first = (rules.cast(context.builder, value, type_) for value in (body, first))
             return Loop(LoopKind.REDUCE, item, items, body, type_, accumulator=total, initial=first)
         context.builder.size.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
         widenings += 1
         type_ = wider if widenings <= _MAX_WIDENINGS else DYNAMIC
+
+
+def _wider_total(first: Expr, total: Var, body: Expr, widenings: int) -> types.Type:
+    """A decimal total has all 38 digits. One that gains digits after the point, as a product does,
+    becomes a float."""
+    met_a_decimal = any(getattr(part, "function", None) is decimals.TO_FLOAT for part in walk(body))
+    if not widenings and met_a_decimal and (literal := decimals.exact_type(first)):
+        return decimals.capped(MOST_DIGITS, literal.scale)
+    wider = rules.common_type([total, body])
+    if not isinstance(wider, types.DecimalType):
+        return wider
+    wider = decimals.capped(MOST_DIGITS, wider.scale)
+    return types.FLOAT if wider != total.type and widenings > 1 else wider
 
 
 # Expressions that read the graph. Each adds an Apply to the plan, and is then a column.

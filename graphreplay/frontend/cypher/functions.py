@@ -20,18 +20,18 @@ from graphreplay.common.types import (
     Record,
     is_list,
 )
+from graphreplay.frontend import comparisons
 from graphreplay.frontend import typing_rules as rules
-from graphreplay.frontend.cypher import aggregates
+from graphreplay.frontend.cypher import aggregates, maps
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.typing_rules import mismatch
-from graphreplay.functions import signatures
+from graphreplay.functions import registry
 from graphreplay.plan.expressions import (
     Call,
     Const,
     Expr,
     Field,
-    Invoke,
     Null,
     Op,
     is_present,
@@ -52,14 +52,14 @@ def is_aggregate(node: s.Syntax) -> bool:
 
 def check_call(call: s.FunctionCall) -> None:
     """Refuse a call whose name or form is wrong, whatever its arguments are."""
-    name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *signatures.NAMES]
+    name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *registry.NAMES]
     if name not in known:
-        if name in signatures.NOT_YET or "." in name:
+        if name in registry.NOT_YET or "." in name:
             raise UnsupportedError(f"the function {call.title} is not supported", call.span)
         raise QueryError(
             f"there is no function {call.title}",
             call.span,
-            suggestion(name, [*known, *_SPELLINGS, *signatures.SPELLINGS]),
+            suggestion(name, [*known, *_SPELLINGS, *registry.SPELLINGS]),
         )
     if call.distinct and not is_aggregate(call):
         raise QueryError(
@@ -77,12 +77,8 @@ def check_call(call: s.FunctionCall) -> None:
 
 
 def scalar(context: Context, call: s.FunctionCall, arguments: Sequence[Expr]) -> Expr:
-    if call.name in signatures.OF_NUMBERS:
-        arguments = [
-            rules.decimal_as_float(context.builder.store, argument) for argument in arguments
-        ]
-    if call.name not in _OWN or (call.name == "reverse" and not is_list(arguments[0].type)):
-        return signatures.bind_function(call.name, arguments, call.span)
+    if call.name not in _OWN or (call.name == "reverse" and not _may_be_a_list(arguments[0])):
+        return registry.bind(call.name, arguments, call.span, context.builder.new_var)
     if call.name != "exists" and all(argument.type is NULL for argument in arguments):
         return Null()
     return _OWN[call.name](_CallSite(context, call.title, call.span), *arguments)
@@ -93,7 +89,7 @@ def subscript(context: Context, items: Expr, index: Expr, span: Span) -> Expr:
     type_ = items.type
     if NULL in (type_, index.type):
         return Null()
-    if type_ is DYNAMIC or _has_names(items):
+    if type_ is DYNAMIC or maps.has_names(items):
         if type_ is not DYNAMIC and index.type not in (STRING, types.ANY, DYNAMIC):
             raise mismatch("a key", "a string", index.type, span)
         return Call(Op.ITEM, (items, index), DYNAMIC)
@@ -112,8 +108,8 @@ def slice_(context: Context, items: Expr, start: Expr, end: Expr, span: Span) ->
     return Call(Op.SLICE, (items, *bounds), items.type)
 
 
-def _has_names(value: Expr) -> bool:
-    return isinstance(value.type, Entity) or types.has_form(value.type, Form.MAP)
+def _may_be_a_list(value: Expr) -> bool:
+    return value.type is DYNAMIC or is_list(value.type)
 
 
 @dataclass(frozen=True)
@@ -149,7 +145,7 @@ def _coalesce(site: _CallSite, *choices: Expr) -> Expr:
 
 
 def _null_if(site: _CallSite, value: Expr, other: Expr) -> Expr:
-    same = rules.compare(site.context.builder, Op.EQUAL, value, other)
+    same = comparisons.compare(site.context.builder, Op.EQUAL, value, other)
     return Call(Op.CASE, (same, Null(value.type), value), value.type)
 
 
@@ -165,7 +161,7 @@ def _size(site: _CallSite, value: Expr) -> Expr:
 
 
 def _is_empty(site: _CallSite, value: Expr) -> Expr:
-    counted = _keys(site, value) if types.has_form(value.type, Form.MAP) else value
+    counted = _keys(site, value) if types.is_map(value.type) else value
     return test(Op.EQUAL, _size(site, counted), Const(0, INTEGER))
 
 
@@ -227,22 +223,12 @@ def _length(site: _CallSite, value: Expr) -> Expr:
     return site.context.known_length(value) or Call(Op.SIZE, (edges,), INTEGER)
 
 
-def _named_parts(site: _CallSite, value: Expr) -> Expr:
-    if value.type is not DYNAMIC and not _has_names(value):
-        raise mismatch(site.name, "a node, a relationship or a map", value.type, site.span)
-    return value
-
-
 def _keys(site: _CallSite, value: Expr) -> Expr:
-    if isinstance(_named_parts(site, value).type, Record):
-        names = list(getattr(value.type, "names", ()))
-        return rules.unless_null(value, Const(names, ListOf(STRING)))
-    return Invoke("keys", (value,), ListOf(STRING))
+    return maps.keys(value, site.name, site.span)
 
 
 def _properties(site: _CallSite, value: Expr) -> Expr:
-    is_map = isinstance(_named_parts(site, value).type, Record)
-    return value if is_map else Invoke("properties", (value,), DYNAMIC)
+    return maps.properties(site.context.builder.store, value, {}, site.name, site.span)
 
 
 _OWN: dict[str, Callable[..., Expr]] = {

@@ -9,13 +9,14 @@ from functools import partial, reduce
 from graphreplay.common import limits, types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import DYNAMIC, INTEGER, Entity, Form, Kind, ListOf, Record
+from graphreplay.frontend import comparisons
 from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.cypher.expressions import Binder, as_adjacency
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
-from graphreplay.plan.analysis import can_raise, host_reason, reads
+from graphreplay.plan.analysis import can_raise, host_reason, is_volatile, reads
 from graphreplay.plan.expressions import Call, Const, Expr, LoopKind, Op, Var, is_present, negated
 from graphreplay.plan.operators import PathMode
 from graphreplay.plan.patterns import Link, VarLength, tables_of
@@ -197,7 +198,7 @@ class _MatchBinder:
                 self._name_list(variable, var_length, syntax)
             return Link(left, edge, right, syntax.direction, var_length)
         if variable and (known := self._known(variable, Kind.RELATIONSHIP)):
-            self.predicates.append(rules.compare(self.context.builder, Op.EQUAL, edge, known))
+            self.predicates.append(comparisons.compare(self.context.builder, Op.EQUAL, edge, known))
         elif variable:
             self._declare(variable, edge)
         return Link(left, edge, right, syntax.direction)
@@ -213,7 +214,7 @@ class _MatchBinder:
             self.context.block.lengths[var_length.edges] = var_length.length
         elif isinstance(known.type, ListOf) or known.type in (DYNAMIC, types.NULL):
             self.predicates.append(
-                rules.compare(self.context.builder, Op.EQUAL, var_length.edges, known)
+                comparisons.compare(self.context.builder, Op.EQUAL, var_length.edges, known)
             )
         else:
             raise _conflict(variable, known, "a list of relationships")
@@ -228,7 +229,7 @@ class _MatchBinder:
             or s.names_in(conditions) & self.named.keys() - self.outer.keys()
         ):
             allowed = self._properties(binder, syntax, edge) + binder.conditions(syntax.where)
-        if allowed is None or any(map(host_reason, allowed)):
+        if allowed is None or any(map(host_reason, allowed)) or is_volatile(allowed):
             raise UnsupportedError(
                 "this condition cannot stand inside a variable-length relationship",
                 syntax.span,
@@ -275,7 +276,7 @@ class _MatchBinder:
             span = element.properties.span
             raise QueryError("a parameter cannot stand for a pattern's properties", span, hint)
         return [
-            rules.compare(
+            comparisons.compare(
                 self.context.builder,
                 Op.EQUAL,
                 binder.property(var, entry.key, entry.span),

@@ -278,13 +278,13 @@ class _CallBinder:
         if "weight" not in self.options or "weight" not in self.procedure.options:
             return None
         name, store = self._string("weight"), self.context.builder.store
-        type_ = store.property_type(Entity(Kind.RELATIONSHIP, edge_tables), name)
         span = self.options["weight"].span
         known = {column for table in edge_tables for column in store.edges[table].types}
         if name not in known and edge_tables:
             raise QueryError(f"these relationships have no {name!r}", span, suggestion(name, known))
-        if type_ not in types.NUMERIC and type_ is not NULL:
-            raise mismatch("weight", "numbers", type_, span)
+        for type_ in (store.edges[table].types.get(name, NULL) for table in edge_tables):
+            if not types.is_number(type_) and type_ is not NULL:
+                raise mismatch("weight", "numbers", type_, span)
         return name
 
     def _setting(self, option: Option) -> Expr:

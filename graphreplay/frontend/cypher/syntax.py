@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from decimal import Decimal
 from typing import Any
 
 from graphreplay.common.errors import Span
@@ -54,6 +55,8 @@ class Literal(Syntax):
     value: bool | int | float | str | None
     kind: type
     """Keeps 1, 1.0 and true apart, which Python holds equal."""
+    written: Decimal | None = None
+    """All the digits of a float."""
 
 
 @dataclass(frozen=True, slots=True)

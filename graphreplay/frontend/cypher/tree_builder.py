@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from lark import Token, Tree
@@ -13,6 +15,7 @@ from lark import Token, Tree
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span, UnsupportedError
 from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher.clock import with_clock
 from graphreplay.plan.expressions import LoopKind
 from graphreplay.plan.operators import PathMode
 from graphreplay.plan.patterns import Direction
@@ -32,7 +35,6 @@ _OPERATORS = {
     "is_not_null": "IS NOT NULL",
 }
 _LABEL_OPERATORS = {"label_or": "|", "label_and": "&", "label_negation": "!"}
-_CLOCKS = {"date", "datetime", "localdatetime", "localtime", "timestamp"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _SEQUENCES = {"single", "paths", "items", "order", "when", "iteration", "imports"}
 _WRAPPERS = {"where", "skip", "limit", "comparator"}
@@ -212,7 +214,10 @@ class _TreeBuilder:
         # Folded here so that a negative number is lifted like any other literal.
         match operand:
             case s.Literal(value=int() | float() as number) if operand.kind is not bool:
-                return _literal(span, -number if sign == "-" else number)
+                if sign == "-":
+                    written = None if operand.written is None else operand.written.copy_negate()
+                    operand = replace(operand, value=-number, written=written)
+                return replace(operand, span=span)
         return s.Operation(span, str(sign), (operand,))
 
     def on_has_labels(self, span: Span, subject: s.Expression, labels: Any) -> s.HasLabels:
@@ -225,7 +230,7 @@ class _TreeBuilder:
         return _literal(span, _integer_value(span))
 
     def on_float(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, _float_value(span))
+        return s.Literal(span, _float_value(span), float, _digits(span))
 
     def on_string(self, span: Span, _: Token) -> s.Literal:
         return _literal(span, _string_value(span))
@@ -311,12 +316,7 @@ class _TreeBuilder:
         return s.PatternPredicate(span, self.on_chain(span, first, *parts[3:]))
 
     def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Expression:
-        if not arguments and name.lower() in _CLOCKS:
-            now = s.Parameter(span, s.NOW)
-            if name.lower() == "timestamp":
-                return s.PropertyAccess(span, now, "epochMillis")
-            arguments = (now,)
-        return s.FunctionCall(span, name.lower(), arguments, bool(distinct))
+        return with_clock(s.FunctionCall(span, name.lower(), arguments, bool(distinct)))
 
     def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.FunctionCall:
         if name.lower() != "count":
@@ -352,6 +352,12 @@ def _float_value(span: Span) -> float:
     if math.isinf(value := float(span.source)):
         raise QueryError("this number is too large for a 64-bit float", span)
     return value
+
+
+def _digits(span: Span) -> Decimal | None:
+    with suppress(InvalidOperation):  # an exponent that no decimal has
+        return Decimal(span.source)
+    return None
 
 
 def _string_value(span: Span) -> str:

@@ -12,11 +12,11 @@ from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import (
     BOOLEAN,
     DATE,
-    DURATION,
     FLOAT,
     INTEGER,
     STRING,
     TIME,
+    TIMEDELTA,
     Timestamp,
     Type,
 )
@@ -44,7 +44,7 @@ def conversion(column: Type, class_: type) -> Conversion | None:
         return DATE, lambda value: _parsed(dt.date, value)
     elif column is TIME and class_ in (str, dt.time):
         return TIME, lambda value: _parsed(dt.time, value).replace(tzinfo=None)
-    elif (column, class_) == (STRING, str) or (column is DURATION and class_ is dt.timedelta):
+    elif (column, class_) == (STRING, str) or (column is TIMEDELTA and class_ is dt.timedelta):
         return column, lambda value: value
     return None
 

@@ -14,15 +14,16 @@ from functools import partial
 from operator import itemgetter
 
 from graphreplay.common import types
-from graphreplay.common.errors import QueryError, Span, UnsupportedError
+from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, STRING, Entity, ListOf, Timestamp
+from graphreplay.frontend import comparisons
 from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.gfql import coercion, columns, derived
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.syntax import Anchor
-from graphreplay.functions import signatures
-from graphreplay.functions.signatures.text import accepts
+from graphreplay.functions import registry
+from graphreplay.functions.regex import accepts
 from graphreplay.plan.analysis import host_reason, reads
 from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import Const, Expr, Null, Op, all_of, case_when, negated, test
@@ -49,13 +50,13 @@ def compared(builder: PlanBuilder, left: Expr, sign: str, right: Expr) -> Expr:
     if {left.type, right.type} & types.NUMERIC:
         left, right = (_as_number(x) if x.type is BOOLEAN else x for x in (left, right))
     if sign == "!=":
-        unequal = negated(rules.compare(builder, Op.EQUAL, left, right))
+        unequal = negated(comparisons.compare(builder, Op.EQUAL, left, right))
         return test(
             Op.AND, unequal, *(negated(_is_nan(x)) for x in (left, right) if x.type is FLOAT)
         )
     if sign.startswith(">"):
         left, right, sign = right, left, sign.replace(">", "<")
-    return rules.compare(builder, Op.EQUAL if sign == "==" else Op(sign), left, right)
+    return comparisons.compare(builder, Op.EQUAL if sign == "==" else Op(sign), left, right)
 
 
 @dataclass(frozen=True)
@@ -171,7 +172,7 @@ class Conditions:
             table = self.builder.parameter("automaton", ListOf(INTEGER), given)
             return accepts(value, table)
         if condition.ignore_case:
-            value = signatures.bind_function("tolower", [value], Span("", 0, 0))
+            value = registry.bind("tolower", [value], None, self.builder.new_var)
         return test(_TEXT_OPS[condition.part], value, self.builder.parameter("text", STRING, given))
 
     def _derived(self, condition: s.Derived, value: Expr) -> Expr | None:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
-from graphreplay.common.types import BOOLEAN, INTEGER, Entity, Form, Kind, Record, Timestamp
+from graphreplay.common.types import BOOLEAN, INTEGER, Entity, Form, Kind, Record
 from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates
 from graphreplay.frontend.cypher import syntax as cypher
@@ -45,7 +45,7 @@ from graphreplay.plan.patterns import Direction
 
 Columns = dict[str, Expr]
 
-_SCALARS = types.TAGGABLE | {types.DATE, types.TIME, types.DURATION}
+
 _AGGREGATES = {
     **{name: (name, False) for name in ("count", "sum", "min", "max", "avg", "collect")},
     "mean": ("avg", False),
@@ -190,7 +190,11 @@ class RowPipeline:
         """As in PyGraphistry, a value that is no list is its own only item."""
         builder, text = self._builder, str(step.items)
         given = self._term(step.items)
-        if isinstance(given.type, Timestamp) or given.type in _SCALARS:
+        if (
+            given.type in types.TAGGABLE
+            or types.is_temporal(given.type)
+            or types.is_number(given.type)
+        ):
             builder.filter(is_present(given))
             self.columns = self.columns | {step.name: self._builder.as_column(given, step.name)}
             return

@@ -14,7 +14,7 @@ from graphreplay.common.deadline import within
 from graphreplay.common.errors import OutOfTimeError, QueryError, held_warnings, warn
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.types import Type
-from graphreplay.functions.table import NeedsHost
+from graphreplay.functions.regex import NeedsHost
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.optimizer import partial_aggregation
 from graphreplay.optimizer.fragments import ROWS

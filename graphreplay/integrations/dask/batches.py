@@ -21,16 +21,16 @@ from graphreplay.common import deadline
 from graphreplay.common.deadline import Pause
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.limits import bounded_depth
-from graphreplay.common.types import DYNAMIC, Type
+from graphreplay.common.types import Type
 from graphreplay.frontend.cypher.binder import parameters_of
 from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.integrations.dask.jobs import Cluster
 from graphreplay.io.files import is_file
 from graphreplay.io.tables import copied
-from graphreplay.results import arrow
+from graphreplay.results import inference
 from graphreplay.results.batch import Numbers, Results, SeparateResults, TaskResults, total
-from graphreplay.results.result import Result, data_of
+from graphreplay.results.result import Result
 from graphreplay.runtime.parameter_sets import (
     Column,
     DeviceParameter,
@@ -196,5 +196,4 @@ class JoinedResults(Results):
             return pa.concat_tables(own, promote_options="permissive")[name]
         except pa.ArrowException:
             values = [value for table in own for value in table[name].to_pylist()]
-            first = next(number for number in range(len(self)) if number not in self.failures)
-            return arrow.from_values(name, DYNAMIC, values, data_of(self[first]).origin.store)
+            return inference.column_of(name, values)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate, chain
+from operator import methodcaller
 from typing import Any
 
 import dask
@@ -20,13 +23,13 @@ from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import Type
 from graphreplay.frontend.cypher.syntax import NOW
-from graphreplay.host.values import to_python
 from graphreplay.integrations.dask.batches import parameter_names
 from graphreplay.integrations.dask.jobs import Cluster
-from graphreplay.results.arrow import arrow_type
 from graphreplay.results.batch import Numbers, Results, SeparateResults, number_column, runs_of
+from graphreplay.results.frames import pandas_series
 from graphreplay.results.result import data_of
 from graphreplay.runtime.parameter_sets import read_sets
+from graphreplay.storage.encodings import encoding_of
 from graphreplay.storage.memory import Memory
 
 _NULLABLE = {pa.int64(): pandas.Int64Dtype(), pa.bool_(): pandas.BooleanDtype()}
@@ -49,9 +52,16 @@ class _FrameSchema:
         order = order[(order >= count) | ~np.isin(numbers[order], failed)]
         rows, numbers = np.minimum(order, count), numbers[order]
         series = {number_column(self.columns): pandas.Series(numbers + first)}
-        columns = [data_of(result).columns() for result, _ in runs]
+        data = [data_of(result) for result, _ in runs]
+        columns, values = cache(methodcaller("columns")), cache(methodcaller("values"))
         for place, (name, type_) in enumerate(self.columns.items()):
-            series[name] = _series(name, [own[place] for own in columns], rows, type_)
+            if (held := _arrow_type(type_)) is None:
+                series[name] = _objects([values(own)[place] for own in data], rows)
+            else:
+                pieces = [columns(own)[place] for own in data]
+                pairs = zip(pieces, data, strict=True)
+                arrays = [values(own)[place] if piece is None else piece for piece, own in pairs]
+                series[name] = _series(name, arrays, rows, held)
         if self.error_column is not None:
             messages = pa.array(map(failures.get, numbers.tolist()), pa.string())
             series[self.error_column] = messages.to_pandas()
@@ -104,18 +114,26 @@ def _answer(
     return schema.frame(results, first)
 
 
-def _series(
-    name: str, pieces: list[pa.Array | list[Any]], rows: Numbers, type_: Type
-) -> pandas.Series:
+def _arrow_type(type_: Type) -> pa.DataType | None:
+    """None for what a frame holds as objects."""
+    is_object = type_ in (types.NULL, types.DYNAMIC, types.DATE, types.TIME, types.ZONED_TIME)
+    return None if is_object or types.is_nested(type_) else encoding_of(type_).arrow
+
+
+def _objects(pieces: list[Sequence[Any]], rows: Numbers) -> pandas.Series:
     """These rows of the pieces, which are laid end to end and followed by a null."""
-    if (held := arrow_type(type_)) is None or type_ in (types.NULL, types.DATE, types.TIME):
-        lists = (piece if isinstance(piece, list) else to_python(piece) for piece in pieces)
-        values = [*chain.from_iterable(lists), None]
-        return pandas.Series([values[row] for row in rows.tolist()], dtype=object)
+    values = [*chain.from_iterable(pieces), None]
+    return pandas.Series([values[row] for row in rows.tolist()], dtype=object)
+
+
+def _series(name: str, pieces: list[Any], rows: Numbers, held: pa.DataType) -> pandas.Series:
+    """As `_objects`, in one of Arrow's types."""
     try:
-        arrays = [(pa.array(p) if isinstance(p, list) else p).cast(held) for p in pieces]
+        arrays = [(pa.array(p) if isinstance(p, Sequence) else p).cast(held) for p in pieces]
     except (pa.ArrowException, OverflowError):
         message = f"column {name!r} has values that a Dask column of {held} cannot hold exactly"
         raise UnsupportedError(message, hint="Convert it, as with toFloat().") from None
     column = pa.chunked_array([*arrays, pa.nulls(1, held)]).take(rows)
+    if pa.types.is_decimal(held):
+        return pandas_series(column)
     return column.to_pandas(types_mapper=_NULLABLE.get if held in _NULLABLE else None)

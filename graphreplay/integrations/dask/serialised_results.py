@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from graphreplay.common import types
 from graphreplay.common.types import Kind, Type
+from graphreplay.host.records import PropertyMap
 from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.data import PackedRows, ResultData
 from graphreplay.results.reading import Reader
@@ -73,12 +74,14 @@ def _entity_columns(data: ResultData) -> list[Any]:
         return [column for type_, column in pairs if types.may_hold_entities(type_)]
     layout, (rows, result_heap) = data.reader.layout, data.fetch()
     cells = tuple(cell for cell in layout.cells if types.may_hold_entities(cell.type))
-    return Reader(replace(layout, cells=cells)).columns(rows, result_heap) if cells else []
+    return Reader(replace(layout, cells=cells)).columns(rows, result_heap, None) if cells else []
 
 
 def _entities_in(value: Any) -> Iterator[EntityRef]:
     if isinstance(value, EntityRef):
         yield value
+    elif isinstance(value, PropertyMap):
+        yield from _entities_in(value.fields)
     elif isinstance(value, PathValue):
         yield from (value.first, *value.edges)
     elif isinstance(value, list | tuple | dict):
@@ -106,6 +109,9 @@ class _Sparse:
     @property
     def num_columns(self) -> int:
         return int(self.data.num_columns)
+
+    def select(self, names: list[str]) -> _Sparse:
+        return _Sparse(self.rows, self.data.select(names))
 
     def take(self, rows: Any) -> Any:
         return self.data.take(self._places(rows))

@@ -9,13 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graphreplay.common import iso8601, ticks
+from graphreplay.common import iso8601, ticks, zones
 from graphreplay.common.errors import QueryError
 from graphreplay.io.files import dates, numbers
 from graphreplay.io.files.cells import (
@@ -164,7 +163,10 @@ def _moment(column: _DeclaredColumn, text: str) -> dt.datetime:
 
 
 def _zone(name: str) -> dt.tzinfo:
-    return ZoneInfo(name) if iso8601.fixed_offset(name) is None else iso8601.zone(name)
+    try:
+        return zones.parse(name)
+    except QueryError as error:
+        raise ValueError(name) from error
 
 
 def _nanoseconds(text: str) -> int:
@@ -216,7 +218,7 @@ def _times(column: _DeclaredColumn, is_local: bool = False) -> Cells:
         time = dt.time.fromisoformat(re.sub(r"^(\d:)", r"0\1", text))
         if is_local and time.tzinfo:
             raise ValueError(text)
-        zone = time.tzinfo or iso8601.zone(column.defaults.get("timezone", "Z"))
+        zone = time.tzinfo or _zone(column.defaults.get("timezone", "Z"))
         moment = dt.datetime.combine(ticks.EPOCH, time, zone)
         return ticks.since_epoch(moment) % ticks.DAY + _nanoseconds(text)
 
@@ -225,10 +227,9 @@ def _times(column: _DeclaredColumn, is_local: bool = False) -> Cells:
 
 def _durations(column: _DeclaredColumn) -> Cells:
     def parse(text: str) -> int:
-        amounts = iso8601.amounts(text)
-        if amounts.get("years") or amounts.get("months"):
+        if (parts := iso8601.duration(text)).months:
             raise CellError(text, "has years or months, but a duration must have a fixed length")
-        length = round(sum(amounts.get(unit, 0) * size for unit, size in ticks.UNITS.items()))
+        length = parts.length
         if abs(length) >= 2**63:
             raise CellError(text, "is longer than a duration can be, which is 292 years")
         return int(length)

@@ -178,7 +178,7 @@ def test_mistakes_are_pointed_at_before_anything_is_compiled(marked, problem, ad
         "MATCH p = shortestPath((a)-[*]->(b)) WHERE length(§p) > 1 RETURN a",
         "MATCH (a)-[:KNOWS]->§{1,3}(b) RETURN b",
         "MATCH (a) §((x)-->(y))+ (b) RETURN b",
-        "RETURN §date.truncate('month', 1)",
+        "RETURN §point.distance(1, 1)",
     ],
 )
 def test_valid_queries_that_are_not_implemented(marked, unrun):

@@ -1,0 +1,37 @@
+"""Whole-column work on all cores. NumPy and Arrow release the GIL for it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """The most that one query may use."""
+    chosen = os.environ.get("GRAPHREPLAY_THREADS") or str(usable_cores())
+    if not (chosen.isascii() and chosen.isdigit() and int(chosen)):
+        raise ValueError(f"GRAPHREPLAY_THREADS must be a positive integer, not {chosen!r}")
+    return int(chosen)
+
+
+def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    items = list(items)
+    return list((_pool().map if len(items) > 1 else map)(function, items))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), "graphreplay-columns")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,0 +1,54 @@
+"""Reading an edge table in its own order, where a query would walk all of it anyway."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import walk
+from graphreplay.plan.expressions import Property, Var
+from graphreplay.plan.operators import Plan
+from graphreplay.plan.patterns import leads_only_to, tables_of
+from graphreplay.storage.statistics import Statistics
+
+
+def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
+    """A hop from every node reads its relationships' properties at random, and a scan in order.
+
+    The hop stays where later work gains from getting the rows of each node together.
+    """
+    operators = ops.chain(plan)[1:]
+    start = len([*takewhile(lambda step: isinstance(step, ops.Project), operators)])
+    match operators[start:]:
+        case [ops.Scan() as scan, ops.Expand() as hop, *rest] if hop.source == scan.node:
+            pass
+        case _:
+            return plan
+    rows = [*takewhile(lambda step: isinstance(step, ops.Filter | ops.Project), rest)]
+    sink = rest[len(rows)]
+    own = walk([ops.operands(step) for step in (*rows, sink)])
+    if not any(isinstance(expr, Property) and expr.entity == hop.edge for expr in own):
+        return plan
+    if isinstance(sink, ops.Matching | ops.Apply) or hop.source in _group_keys(sink):
+        return plan
+    if not _takes_whole_tables(hop, statistics):
+        return plan
+    ends = (hop.source, hop.target) if hop.adj_lists[0].forward else (hop.target, hop.source)
+    return ops.linked(
+        [*operators[:start], ops.EdgeScan(scan.input, ends[0], hop.edge, ends[1]), *rest]
+    )
+
+
+def _group_keys(operator: Plan) -> tuple[Var, ...]:
+    return operator.keys if isinstance(operator, ops.Aggregate | ops.Distinct) else ()
+
+
+def _takes_whole_tables(hop: ops.Expand, statistics: Statistics) -> bool:
+    """Whether it meets each relationship of its tables once, and all in one direction."""
+    whole = (statistics.store.adj_lists(tables_of(hop.edge), way, not way) for way in (True, False))
+    return (
+        bool(hop.adj_lists)
+        and set(hop.adj_lists) in map(set, whole)
+        and {adj_list.source_table for adj_list in hop.adj_lists} <= set(tables_of(hop.source))
+        and leads_only_to(hop.adj_lists, hop.target)
+    )
