@@ -16,7 +16,7 @@ from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.io.files import MISSING_WORDS, option
 from graphreplay.io.tables import InputTable
-from graphreplay.storage import objects
+from graphreplay.storage import objects, offsets, subsets
 from graphreplay.storage.device import DeviceArray, columns_in, on_host, table_of
 from graphreplay.storage.store import NodeTable, Table
 
@@ -139,6 +139,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     if dicts_differ or any(piece.type == objects.OBJECTS for piece in pieces):
         pieces = [objects.column_of(piece.to_pylist()) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
+        pieces = subsets.with_intervals(offsets.aligned(pieces))
         pieces = [_cast_like(piece, pieces[0].type) for piece in pieces]
     if len({piece.type for piece in pieces}) > 1:
         pieces = [pa.nulls(len(p)) if p.null_count == len(p) else p for p in pieces]
@@ -159,7 +160,7 @@ def _cast_like(piece: Any, type_: pa.DataType) -> Any:
         with suppress(pa.ArrowException, TypeError):
             piece = _decimals(piece)
     given, wanted = types.from_arrow(piece.type), types.from_arrow(type_)
-    is_alike = given == wanted or {given, wanted} <= types.NUMERIC or _same_clock(given, wanted)
+    is_alike = given == wanted or {given, wanted} <= types.NUMERIC or _same_zone(given, wanted)
     if is_alike and not pa.types.is_dictionary(type_):
         with suppress(pa.ArrowException):
             if (cast := piece.cast(type_)).cast(piece.type).equals(piece):
@@ -167,6 +168,5 @@ def _cast_like(piece: Any, type_: pa.DataType) -> Any:
     return piece
 
 
-def _same_clock(a: types.Type, b: types.Type) -> bool:
-    both = isinstance(a, types.Timestamp) and isinstance(b, types.Timestamp)
-    return both and (a.zone is None) == (b.zone is None)  # type: ignore[union-attr]
+def _same_zone(a: types.Type, b: types.Type) -> bool:
+    return isinstance(a, types.Timestamp) and isinstance(b, types.Timestamp) and a.zone == b.zone

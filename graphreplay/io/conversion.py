@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphreplay.common import zones
 from graphreplay.common.errors import DataError
 from graphreplay.io import cudf_frames, utf8
-from graphreplay.storage import objects
+from graphreplay.storage import objects, offsets
 from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.memory import Memory
 
@@ -102,13 +103,24 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
         with suppress(*_REFUSALS):
             column = pa.array(values, pa.timestamp("ns", column.type.tz))
     if _is_lossless(column, values):
-        return _takeable(column)
+        return _takeable(_with_own_zones(column, values))
     # With Python's own floats, a column that mixes widths has one type after all.
     cells = [*map(_built_in, _cells(values))]
     with suppress(*_REFUSALS):
         if _is_lossless(column := pa.array(cells), cells):
             return column
     return objects.column_of(cells)
+
+
+def _with_own_zones(column: pa.Array, values: Any) -> pa.Array:
+    """Arrow moves every datetime to the zone of the first."""
+    if not (getattr(column.type, "tz", None) and _holds_objects(values)):
+        return column
+    moments = [*compress(values, np.asarray(column.is_valid()))]
+    given = [moment.tzinfo for moment in moments]
+    if given.count(given[0]) == len(given):
+        return column
+    return offsets.with_zones(column, [*map(zones.of, moments)])
 
 
 def _keys_differ(values: Iterable[Any]) -> bool:

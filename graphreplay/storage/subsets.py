@@ -5,22 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.common import deadline, types
 from graphreplay.common.types import Kind
-from graphreplay.storage import layout, objects
+from graphreplay.storage import layout, objects, offsets
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import End, Store, Table, ordinals_of
 
 Integers = NDArray[np.int64]
+
+_INTERVAL = pa.month_day_nano_interval()
 
 
 class EntitySubset(NamedTuple):
@@ -63,18 +67,21 @@ def keys(store: Store, nodes: Integers) -> pa.ChunkedArray:
 
 
 def gathered(tables: Mapping[int, pa.Table], chosen: Integers) -> dict[str, pa.ChunkedArray]:
-    """Rows of tables with these numbers, in order. A column is null for a table that lacks it."""
+    """Rows of tables with these numbers, in order. A column is null for a table that lacks it.
+
+    Times whose zones or offsets differ are in UTC.
+    """
     if not tables:
         return {}
     places, rows = zip(*_by_table([*tables], chosen), strict=True)
     parts = [*map(_taken, tables.values(), rows)]
-    held = [dict(zip(part.column_names, part.columns, strict=True)) for part in parts]
+    held = [{name: offsets.in_utc(part[name]) for name in part.column_names} for part in parts]
     if len(held) == 1:
         return held[0]
     order = np.empty(len(chosen), np.int64)
     order[np.concatenate(places)] = np.arange(len(chosen))
     return {
-        name: _joined(
+        name: joined(
             [
                 decoded(own[name]) if name in own else pa.chunked_array([pa.nulls(len(taken))])
                 for own, taken in zip(held, rows, strict=True)
@@ -88,7 +95,7 @@ def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
-def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+def joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     """Where types conflict, the tables that give no values have no say, and each value of the
     others keeps its type."""
     if (column := _promoted(pieces)) is not None:
@@ -112,12 +119,37 @@ def _joined(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray:
 
 def _promoted(pieces: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
     """End to end in one type, if there is one that changes no value."""
-    members = _types_of(pieces)
-    if all(types.are_alike(a, b) for a, b in combinations(members, 2)):
-        tables = [pa.table({"": p}) for p in pieces]
-        with suppress(pa.ArrowException):
+    with suppress(pa.ArrowException):
+        pieces = with_intervals(_in_one_zone(pieces))
+        if all(types.are_alike(a, b) for a, b in combinations(_types_of(pieces), 2)):
+            tables = [pa.table({"": p}) for p in pieces]
             return pa.concat_tables(tables, promote_options="permissive")[0]
     return None
+
+
+def _in_one_zone(pieces: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
+    zones = [getattr(offsets.item_type(piece.type), "tz", None) for piece in pieces]
+    if len({*zones} - {None}) < 2:
+        return pieces
+    to_utc = partial(offsets.in_zone, zone="UTC")
+    pairs = zip(pieces, zones, strict=True)
+    return [offsets.with_items(piece, to_utc) if zone else piece for piece, zone in pairs]
+
+
+def with_intervals(pieces: list[Any]) -> list[Any]:
+    """Among intervals, durations become intervals of no months and no days."""
+
+    def intervals(durations: pa.Array) -> pa.Array:
+        words = np.zeros((len(durations), 2), np.int64)
+        words[:, 1] = durations.cast(pa.duration("ns")).cast(pa.int64()).fill_null(0).to_numpy()
+        whole = pa.Array.from_buffers(_INTERVAL, len(words), [None, pa.py_buffer(words)])
+        return pc.if_else(durations.is_valid(), whole, None)
+
+    items = [offsets.item_type(piece.type) for piece in pieces]
+    if _INTERVAL not in items:
+        return pieces
+    pairs = zip(pieces, map(pa.types.is_duration, items), strict=True)
+    return [offsets.with_items(piece, intervals) if is_so else piece for piece, is_so in pairs]
 
 
 def _types_of(pieces: list[pa.ChunkedArray]) -> list[pa.DataType]:

@@ -126,12 +126,12 @@ def test_unsigned_values_past_the_signed_range_compare_and_never_wrap(device):
         ("n.v = 19.99", [True, False, None]),
         ("n.v <= 0.1", [False, True, None]),
         ("n.v > 1", [True, False, None]),
-        ("n.v * 2", [39.98, 0.2, None]),
+        ("n.v * 2", [Decimal("39.98"), Decimal("0.2"), None]),
         ("round(n.v)", [20.0, 0.0, None]),
         ("toFloat(n.v)", [19.99, 0.1, None]),
     ],
 )
-def test_decimals_compute_as_floats_in_kernels_and_on_the_host(expression, expected, device):
+def test_decimals_compute_in_kernels_and_on_the_host(expression, expected, device):
     graph = graph_of(pa.array(PRICES, pa.decimal128(18, 3)), device)
     in_kernels = graph.query(f"MATCH (n) RETURN {expression} ORDER BY n.id", strict=True)
     assert [value for (value,) in in_kernels] == expected

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError
-from graphreplay.common.types import STRING, Entity, Kind, Type
+from graphreplay.common.types import STRING, DateTime, DecimalType, Entity, Kind, Type
 from graphreplay.frontend.gfql.derived import derive
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property, case_when
 from graphreplay.plan.patterns import tables_of
-from graphreplay.storage import layout
+from graphreplay.storage import layout, offsets, subsets
 from graphreplay.storage.store import NodeTable, Store, Table
 
 _LABEL = "label__"
@@ -83,8 +83,9 @@ def key_of(store: Store, node: Expr) -> Expr:
 
 
 def split_by_type(store: Store, value: Expr) -> list[GuardedValue]:
-    """Split a property that has several types into a value for each."""
-    if not isinstance(value, Property):
+    """Split a property that has several types into a value for each, unless one holds them all."""
+    is_one = isinstance(value.type, DateTime | DecimalType) or value.type is types.DURATION
+    if is_one or not isinstance(value, Property):
         return [GuardedValue(value)]
     entity, by_type = value.entity, dict[Type, list[int]]()
     for number, table in _tables(store, value).items():
@@ -115,11 +116,11 @@ def derived(store: Store, value: Expr, how: str, type_: Type, *arguments: Any) -
     if not all(name in table.derived for table in tables):
         columns = [_stored(table, value.name) for table in tables]
         if how == "Duplicated" and len(columns) > 1:
-            whole = derive(how, _joined(columns), *arguments)
+            (whole,) = derive(how, value.name, [_joined(columns)], *arguments)
             starts = np.cumsum([0, *map(len, columns)])
             results = [whole[start:end] for start, end in pairwise(starts)]
         else:
-            results = [derive(how, column, *arguments) for column in columns]
+            results = derive(how, value.name, columns, *arguments)
         for table, result in zip(tables, results, strict=True):
             table.derived[name] = result
     return Property(value.entity, name, type_, is_key=False)
@@ -138,9 +139,8 @@ def _stored(table: Table, name: str) -> pa.Array:
 
 
 def _joined(columns: list[pa.Array]) -> pa.Array:
-    decoded = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns)
-    tables = [pa.table({"column": column}) for column in decoded]
-    return layout.whole(pa.concat_tables(tables, promote_options="permissive")[0])
+    pieces = [subsets.decoded(offsets.in_utc(pa.chunked_array([column]))) for column in columns]
+    return layout.whole(subsets.joined(pieces))
 
 
 def _property(store: Store, entity: Expr, name: str) -> Expr:

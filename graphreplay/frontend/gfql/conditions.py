@@ -14,7 +14,7 @@ from functools import partial
 from operator import itemgetter
 
 from graphreplay.common import types
-from graphreplay.common.errors import QueryError, UnsupportedError
+from graphreplay.common.errors import QueryError, Span, UnsupportedError
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, STRING, Entity, ListOf, Timestamp
 from graphreplay.frontend import comparisons
 from graphreplay.frontend import typing_rules as rules
@@ -24,6 +24,7 @@ from graphreplay.frontend.gfql.builder import GfqlBuilder
 from graphreplay.frontend.gfql.syntax import Anchor
 from graphreplay.functions import registry
 from graphreplay.functions.regex import accepts
+from graphreplay.functions.temporal import calendar
 from graphreplay.plan.analysis import host_reason, reads
 from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import Const, Expr, Null, Op, all_of, case_when, negated, test
@@ -47,7 +48,8 @@ def column_of(builder: PlanBuilder, entity: Expr, name: str) -> Expr:
 
 def compared(builder: PlanBuilder, left: Expr, sign: str, right: Expr) -> Expr:
     """A comparison that null and NaN fail. Beside a number, a boolean is 0 or 1."""
-    if {left.type, right.type} & types.NUMERIC:
+    left, right = map(_in_utc, (left, right))
+    if types.is_number(left.type) or types.is_number(right.type):
         left, right = (_as_number(x) if x.type is BOOLEAN else x for x in (left, right))
     if sign == "!=":
         unequal = negated(comparisons.compare(builder, Op.EQUAL, left, right))
@@ -100,7 +102,7 @@ class Conditions:
             case s.Missing():
                 return self._missing(value)
             case s.Member():
-                return self._member(condition, value)
+                return self._member(condition, _in_utc(value))
             case s.Compare() | s.CompareColumns():
                 return self._comparison(condition, value)
             case _ if value.type is types.NULL:
@@ -129,7 +131,7 @@ class Conditions:
         sign = condition.sign.replace("!", "=")
         holds = _unless_null(compared(self.builder, left, sign, right), False)
         holds = negated(holds) if condition.sign == "!=" else holds
-        for side in sides:
+        for side in (value, right):
             if side.type in (INTEGER, BOOLEAN) and side.nullable and reads(side):
                 holds = case_when(test(Op.IS_NULL, side), Null(BOOLEAN), holds)
         return holds
@@ -138,12 +140,13 @@ class Conditions:
         store, class_, slot = self.builder.store, condition.class_, condition.slot
         if value.type is types.NULL:
             return value, value
-        if isinstance(value.type, Timestamp) and class_ in (dt.date, dt.time):
+        if types.is_datetime(value.type) and class_ in (dt.date, dt.time):
             part = ("day", types.DATE) if class_ is dt.date else ("time", types.TIME)
             value = columns.derived(store, value, *part)
         elif value.type is types.DATE and class_ is dt.datetime:
             value = columns.derived(store, value, "midnight", Timestamp(False, None))
-        if not (conversion := coercion.conversion(value.type, class_)):
+        value = _in_utc(value)
+        if not (conversion := coercion.conversion(value.type, class_, condition.sign)):
             return None
         type_, convert = conversion
         given = self.builder.parameter(condition.column, type_, lambda v: convert(v[slot]))
@@ -155,10 +158,14 @@ class Conditions:
             return None
         found: Expr = Const(False, BOOLEAN)
         if type_ is not types.NULL:
+            item = types.TIMEDELTA if type_ is types.DURATION else type_
             options = self.builder.parameter(
-                name, ListOf(type_), lambda values: coercion.as_set(type_, values[slot])
+                name, ListOf(item), lambda values: coercion.as_set(item, values[slot])
             )
-            found = test(Op.IN_SET, value, options)
+            if item == type_:
+                found = test(Op.IN_SET, value, options)
+            else:
+                found = comparisons.member(self.builder, value, options, Span(name, 0, 0))
         if not (condition.finds_null and value.nullable):
             return found
         has_null = self.builder.parameter(
@@ -177,7 +184,7 @@ class Conditions:
 
     def _derived(self, condition: s.Derived, value: Expr) -> Expr | None:
         name = condition.name
-        is_date = isinstance(value.type, Timestamp) or value.type is types.DATE
+        is_date = types.is_datetime(value.type) or value.type is types.DATE
         if name == "Duplicated":
             suits = not types.is_nested(value.type) and value.type is not types.DYNAMIC
         else:
@@ -185,6 +192,16 @@ class Conditions:
         if not suits:
             return None
         return columns.derived(self.builder.store, value, name, BOOLEAN, *condition.arguments)
+
+
+def _in_utc(value: Expr) -> Expr:
+    """A time with an offset as the subgraph's table shows it, and anything else as it is."""
+    if value.type is not types.ZONED_TIME:
+        return value
+    utc = Const(dt.UTC, types.ZONE)
+    time = calendar.time_of(calendar.IN_ZONE(value, utc, result=calendar.type_in(utc)))
+    assert time
+    return time
 
 
 def _as_number(flag: Expr) -> Expr:

@@ -12,8 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import deadline
+from graphreplay.common.errors import warn
+from graphreplay.common.limits import MANY_HOST_ROWS
 from graphreplay.frontend.gfql.syntax import Anchor
 from graphreplay.functions import timed_regex
+from graphreplay.storage import offsets
 
 _METHODS: dict[Anchor, timed_regex.Method] = {
     Anchor.ANYWHERE: "search",
@@ -23,33 +26,28 @@ _METHODS: dict[Anchor, timed_regex.Method] = {
 _BATCH = 4096
 
 
-def _of_strings(test: Callable[[list[str]], list[bool]], column: pa.Array) -> pa.Array:
-    """Python's own rules decide, and each distinct string is tested once."""
-    encoded = column.dictionary_encode()
-    return pa.array(test(encoded.dictionary.to_pylist()), pa.bool_()).take(encoded.indices)
+def _each_string(test: Callable[[str], bool], strings: pa.Array) -> pa.Array:
+    return pa.array([*map(test, strings.to_pylist())], pa.bool_())
 
 
-def _each_string(test: Callable[[str], bool], column: pa.Array) -> pa.Array:
-    return _of_strings(lambda texts: [test(text) for text in texts], column)
-
-
-def _regex(column: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array:
+def _regex(strings: pa.Array, pattern: str, flags: int, part: Anchor) -> pa.Array:
+    """Each batch gets the whole timeout, which stops backtracking but not a long column."""
     match = partial(timed_regex.matches, re.compile(pattern, flags), _METHODS[part])
-
-    def in_batches(texts: list[str]) -> list[bool]:
-        """Each batch gets the whole timeout, which stops backtracking but not a long column."""
-        found: list[bool] = []
-        for start in range(0, len(texts), _BATCH):
-            matching = map(match, texts[start : start + _BATCH])
-            deadline.within(deadline.whole_timeout(), found.extend, matching)
-        return found
-
-    return _of_strings(in_batches, column)
+    found: list[bool] = []
+    for start in range(0, len(strings), _BATCH):
+        matching = map(match, strings[start : start + _BATCH].to_pylist())
+        deadline.within(deadline.whole_timeout(), found.extend, matching)
+    return pa.array(found, pa.bool_())
 
 
 def _day(column: pa.Array) -> pa.Array:
-    """In the column's own time zone."""
-    return column.cast(pa.date32(), safe=False)
+    """In each value's own time zone."""
+    return offsets.on_the_clock(column).cast(pa.date32(), safe=False)
+
+
+def _time(column: pa.Array) -> pa.Array:
+    """In the column's own time zone, which is UTC if it has several."""
+    return offsets.on_the_clock(offsets.in_utc(column)).cast(pa.time64("ns"), safe=False)
 
 
 def _starts(months: int, days_later: int, column: pa.Array) -> pa.Array:
@@ -65,7 +63,7 @@ def _duplicated(column: pa.Array, keep: str | bool) -> pa.Array:
         # In pandas NaN is null and the two zeros are equal, but Arrow's hashing tells them apart.
         floats = column.cast(pa.float64()).to_numpy(zero_copy_only=False)
         column = pa.array(floats + 0.0, from_pandas=True)
-    codes = column.dictionary_encode("encode").indices.to_numpy()
+    codes = offsets.in_utc(column).dictionary_encode("encode").indices.to_numpy()
     if not keep:
         return pa.array(np.bincount(codes)[codes] > 1)
     step = 1 if keep == "first" else -1
@@ -103,12 +101,30 @@ _ALL: dict[str, Callable[..., pa.Array]] = {
     "Duplicated": _duplicated,
     "Missing": partial(pc.is_null, nan_is_null=True),
     "day": _day,
-    "time": lambda column: column.cast(pa.time64("ns"), safe=False),
+    "time": _time,
     "midnight": lambda column: column.cast(pa.timestamp("us")),
 }
 
 
-def derive(name: str, column: pa.Array, *arguments: Any) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    return _ALL[name](column, *arguments)
+def derive(how: str, name: str, columns: list[pa.Array], *arguments: Any) -> list[pa.Array]:
+    """`columns` hold the property `name`, each in one table."""
+    columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
+    if how not in OF_STRINGS and how != "Regex":
+        return [_ALL[how](column, *arguments) for column in columns]
+    # Python's own rules decide, and each distinct string is tested once.
+    encoded = [column.dictionary_encode() for column in columns]
+    if sum(len(column.dictionary) for column in encoded) > MANY_HOST_ROWS:
+        warn(_many_strings_message(how, name, *arguments))
+    return [_ALL[how](column.dictionary, *arguments).take(column.indices) for column in encoded]
+
+
+def _many_strings_message(how: str, name: str, pattern: str = "", *_: object) -> str:
+    if how == "Regex":
+        what = f"the pattern {pattern!r}"
+        advice = r"Write [0-9] for \d and \Z for $, and avoid \w, \s, \b and lookarounds"
+    else:
+        what, advice = f"{how.lower()}()", "Use fullmatch() with a pattern such as '[A-Za-z0-9]+'"
+    return (
+        f"Over {MANY_HOST_ROWS:,} strings go through Python, which is slow, for {what} on column "
+        f"{name!r}. {advice}, or load the answer as a column of booleans."
+    )

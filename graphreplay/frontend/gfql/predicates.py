@@ -6,6 +6,7 @@ import ast
 import datetime as dt
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -13,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
-from graphreplay.frontend.gfql import coercion, derived
+from graphreplay.frontend.gfql import derived
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.reading import (
     Fields,
@@ -49,7 +50,7 @@ _FIELDS: dict[str, tuple[str, ...]] = {
     "AllOf": ("predicates",),
     "Duplicated": ("keep",),
 }
-_SCALARS = (bool, int, float, str, dt.datetime, dt.date, dt.time, dt.timedelta)
+_SCALARS = (bool, int, float, Decimal, str, dt.datetime, dt.date, dt.time, dt.timedelta)
 _SPECIAL = re.compile(r"[.^$*+?{}\[\]\\|()]")
 _PORTABLE = re.compile(
     r"(?:[\w \-.,:;@/=<>#%&'\"!^$*+?\]]|\[(?![\[:])|\\[dDwWsS.\\*+?()$^-]|\{\d+(?:,\d*)?\})*", re.A
@@ -101,7 +102,7 @@ def _compare(reading: ParseState, column: str, sign: str, value: Any) -> Conditi
         raise QueryError(f"column {column!r} cannot be compared with a {type(value).__name__}")
     if class_ is int and not -(2**63) <= value < 2**63:
         reading.nonportable("an integer beyond 64 bits")
-        value, class_ = coercion.as_float(value), float
+        value, class_ = Decimal(value), Decimal
     return s.Compare(column, sign, reading.slot(value), class_)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from graphreplay.io.files.cells import CellError, Cells, Inference, TypedColumn, first_with
 from graphreplay.io.files.options import option
+from graphreplay.storage import offsets
 
 Integers = NDArray[np.int64]
 
@@ -40,7 +41,8 @@ _NAMED = (
     r"(?:[-/]|[.,]? )(?:\d\d|\d{4})"
 )
 DATE = rf"(?i:(?:{_NUMERIC}|{_SHORT}|{_NAMED}){re.sub(r'P<[a-z]+>', ':', _CLOCK)})"
-_WIDEST_OFFSET = 18 * 60
+_ISO_ZONE = r"(?P<zone>Z|[-+]\d\d(?::?\d\d)?)$"
+_WIDEST_OFFSET = dt.timedelta(hours=18)
 _CODES = {"d": "%d", "m": "%m", "y": "%Y"}
 _DATE_WORDS = {
     *("date", "datetime", "timestamp", "day", "datum", "when", "since", "until", "at", "on"),
@@ -67,8 +69,30 @@ def iso_dates(cells: Cells) -> Cells | None:
             head.cast(type_)
             values = cells.cast(type_)
             # Arrow has a year 0, which Python lacks.
-            return None if pc.year(pc.min(values)).as_py() < 1 else values
+            if pc.year(pc.min(values)).as_py() < 1:
+                return None
+            return _with_iso_offsets(values, cells) if getattr(type_, "tz", None) else values
     return None
+
+
+def _with_iso_offsets(instants: Cells, cells: Cells) -> Cells | None:
+    """None if a cell has no such time zone."""
+    first = pc.extract_regex(cells[pc.index(cells.is_valid(), True).as_py()], _ISO_ZONE)["zone"]
+    if pc.all(pc.ends_with(cells, first.as_py())).as_py():
+        ends = pa.array([first]).dictionary_encode()
+    else:
+        ends = pc.binary_slice(cells.cast(pa.binary()), -len("+01:00")).dictionary_encode()
+        ends = ends.combine_chunks()
+    seconds = _seconds(pc.extract_regex(ends.dictionary.cast(pa.string()), _ISO_ZONE).field("zone"))
+    if _is_too_wide(seconds).any():
+        return None
+    own = pa.array(seconds).take(ends.indices)
+    return pa.chunked_array([offsets.with_offsets(instants.combine_chunks(), own)])
+
+
+def has_real_offset(moment: dt.datetime | dt.time) -> bool:
+    """Python takes any below 24 hours."""
+    return abs(moment.utcoffset() or dt.timedelta()) <= _WIDEST_OFFSET
 
 
 def order_of(date_format: str | None) -> str:
@@ -118,7 +142,8 @@ def read_formatted(cells: Cells, date_format: str) -> Cells | None:
         with suppress(ValueError):
             moment = dt.datetime.strptime(text, date_format)
             # strptime takes the number 202411 for 2024-1-1.
-            return None if text.isdigit() and moment.strftime(date_format) != text else moment
+            is_number = text.isdigit() and moment.strftime(date_format) != text
+            return moment if has_real_offset(moment) and not is_number else None
         return None
 
     if parsed(str(first_with(cells, "(?s:.*)"))) is None:
@@ -128,9 +153,13 @@ def read_formatted(cells: Cells, date_format: str) -> Cells | None:
     if None in moments:
         value = distinct[moments.index(None)].as_py()
         raise CellError(value, f"is no date of the form {date_format}", option("nulls", [value]))
-    values = pa.array(moments, pa.timestamp("us", "UTC" if "%z" in date_format else None))
+    found = [*filter(None, moments)]
     if not re.search("%[HIMcX]", date_format):
-        values = values.cast(pa.date32())
+        values = pa.array([moment.date() for moment in found])
+    elif own := [moment.tzinfo for moment in found if moment.tzinfo]:
+        values = offsets.with_zones(pa.array(found, pa.timestamp("us", "UTC")), own)
+    else:
+        values = pa.array(found, pa.timestamp("us"))
     return pc.take(values, pc.index_in(cells, distinct))
 
 
@@ -202,16 +231,16 @@ class _Dates:
             raise CellError(self.text(~zoned), f"has no time zone, but {self.text(zoned)!r} has")
         is_late = pc.starts_with(self._parts.field("half"), "p", ignore_case=True)
         hour = np.where(has_half, hour % 12 + 12 * is_late.to_numpy(zero_copy_only=False), hour)
-        zones = pc.dictionary_encode(self._parts.field("zone"))
-        offsets = np.array([*map(_minutes, zones.dictionary.to_pylist())])[zones.indices.to_numpy()]
-        if (wrong := np.abs(offsets) > _WIDEST_OFFSET).any():
+        ahead = _seconds(self._parts.field("zone"))
+        if (wrong := _is_too_wide(ahead)).any():
             raise CellError(self.text(wrong), "has no such time zone")
-        seconds = days.astype(np.int64) * 86400 + hour * 3600 + (minute - offsets) * 60 + second
+        seconds = days.astype(np.int64) * 86400 + hour * 3600 + minute * 60 + second - ahead
         nanoseconds = self._number("fraction") * 10 ** (9 - self._size("fraction"))
-        zone = "UTC" if zoned.any() else None
         if (nanoseconds % 1000).any() and np.abs(seconds).max() < 2**63 // 10**9:
-            return pa.array(seconds * 10**9 + nanoseconds, pa.timestamp("ns", zone))
-        return pa.array(seconds * 10**6 + nanoseconds // 1000, pa.timestamp("us", zone))
+            moments = pa.array(seconds * 10**9 + nanoseconds, pa.timestamp("ns"))
+        else:
+            moments = pa.array(seconds * 10**6 + nanoseconds // 1000, pa.timestamp("us"))
+        return offsets.with_offsets(moments, pa.array(ahead)) if zoned.any() else moments
 
     def _size(self, name: str) -> Integers:
         return np.asarray(pc.binary_length(self._parts.field(name)), np.int64)
@@ -220,6 +249,16 @@ class _Dates:
         return np.asarray(pc.utf8_lpad(self._parts.field(name), 1, "0").cast(pa.int64()))
 
 
-def _minutes(zone: str) -> int:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if zone.startswith("-") else 1)
+def _seconds(zones: pa.Array) -> Integers:
+    """By which each is ahead of UTC."""
+
+    def of(zone: str) -> int:
+        digits = re.sub(r"\D", "", zone).ljust(4, "0")
+        return (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if zone.startswith("-") else 1)
+
+    coded = zones.dictionary_encode()
+    return np.asarray(pa.array(map(of, coded.dictionary.to_pylist())).take(coded.indices))
+
+
+def _is_too_wide(seconds: Integers) -> NDArray[np.bool_]:
+    return np.abs(seconds) > _WIDEST_OFFSET.total_seconds()

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import iso8601, ticks, zones
+from graphreplay.common.durations import Duration
 from graphreplay.common.errors import QueryError
 from graphreplay.io.files import dates, numbers
 from graphreplay.io.files.cells import (
@@ -27,7 +28,7 @@ from graphreplay.io.files.cells import (
     without,
 )
 from graphreplay.io.files.options import Csv, option
-from graphreplay.storage import objects
+from graphreplay.storage import objects, offsets
 
 T = TypeVar("T")
 
@@ -162,11 +163,10 @@ def _moment(column: _DeclaredColumn, text: str) -> dt.datetime:
     return dt.datetime.fromisoformat(text)
 
 
-def _zone(name: str) -> dt.tzinfo:
-    try:
-        return zones.parse(name)
-    except QueryError as error:
-        raise ValueError(name) from error
+def _zone(column: _DeclaredColumn, value: dt.datetime | dt.time) -> dt.tzinfo:
+    if not dates.has_real_offset(value):
+        raise ValueError(value)
+    return value.tzinfo or zones.parse(column.defaults.get("timezone", "Z"))
 
 
 def _nanoseconds(text: str) -> int:
@@ -186,25 +186,29 @@ def _dates(column: _DeclaredColumn) -> Cells:
 
 
 def _timestamps(column: _DeclaredColumn, is_local: bool = False) -> Cells:
-    zone = None if is_local else "UTC"
-    is_plain = column.cells.null_count < len(column.cells) and not column.options.date_format
-    plain = dates.iso_dates(column.cells) if is_plain else None
-    if plain is not None and plain.type == pa.timestamp("us", zone):
+    if column.cells.null_count == len(column.cells):
+        return column.cells.cast(pa.timestamp("us", None if is_local else "UTC"))
+    plain = None if column.options.date_format else dates.iso_dates(column.cells)
+    local = pa.timestamp("us")
+    if plain is not None and plain.type != pa.date32() and (plain.type == local) == is_local:
         return plain
 
-    def parse(text: str) -> int:
+    def parse(text: str) -> tuple[int, dt.tzinfo]:
         clock, _, name = text.removesuffix("]").partition("[")
         moment = _moment(column, clock)
         if is_local and (moment.tzinfo or name):
             raise ValueError(text)
-        if not moment.tzinfo:
-            moment = moment.replace(tzinfo=_zone(name or column.defaults.get("timezone", "Z")))
-        return ticks.since_epoch(moment) + _nanoseconds(text)
+        zone = zones.parse(name) if name else _zone(column, moment)
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+        return ticks.since_epoch(moment) + _nanoseconds(text), zone
 
-    def build(values: list[int]) -> pa.Array:
-        if any(value % 1000 for value in values) and max(map(abs, values)) < 2**63:
-            return pa.array(values, pa.timestamp("ns", zone))
-        return pa.array([value // 1000 for value in values], pa.timestamp("us", zone))
+    def build(values: list[tuple[int, dt.tzinfo]]) -> pa.Array:
+        counts, own = zip(*values, strict=True)
+        if any(count % 1000 for count in counts) and max(map(abs, counts)) < 2**63:
+            moments = pa.array(counts, pa.timestamp("ns"))
+        else:
+            moments = pa.array([count // 1000 for count in counts], local)
+        return moments if is_local else offsets.with_zones(moments, own)
 
     return column.parsed(parse, build)
 
@@ -213,28 +217,45 @@ def _dates_or_timestamps(column: _DeclaredColumn) -> Cells:
     return _dates(column) if first_without(column.cells, "[^:]*") is None else _timestamps(column)
 
 
-def _times(column: _DeclaredColumn, is_local: bool = False) -> Cells:
+def _time(text: str) -> dt.time:
+    return dt.time.fromisoformat(re.sub(r"^(\d:)", r"0\1", text))
+
+
+def _local_times(column: _DeclaredColumn) -> Cells:
     def parse(text: str) -> int:
-        time = dt.time.fromisoformat(re.sub(r"^(\d:)", r"0\1", text))
-        if is_local and time.tzinfo:
+        if (time := _time(text)).tzinfo:
             raise ValueError(text)
-        zone = time.tzinfo or _zone(column.defaults.get("timezone", "Z"))
-        moment = dt.datetime.combine(ticks.EPOCH, time, zone)
-        return ticks.since_epoch(moment) % ticks.DAY + _nanoseconds(text)
+        return ticks.of_day(time) + _nanoseconds(text)
 
     return column.parsed(parse, partial(pa.array, type=pa.time64("ns")))
 
 
-def _durations(column: _DeclaredColumn) -> Cells:
-    def parse(text: str) -> int:
-        if (parts := iso8601.duration(text)).months:
-            raise CellError(text, "has years or months, but a duration must have a fixed length")
-        length = parts.length
-        if abs(length) >= 2**63:
-            raise CellError(text, "is longer than a duration can be, which is 292 years")
-        return int(length)
+def _times(column: _DeclaredColumn) -> Cells:
+    def parse(text: str) -> tuple[int, int]:
+        time = _time(text)
+        moment = dt.datetime.combine(ticks.EPOCH, time, _zone(column, time))
+        return ticks.since_epoch(moment) + _nanoseconds(text), zones.seconds(moment.utcoffset())
 
-    return column.parsed(parse, partial(pa.array, type=pa.duration("ns")))
+    def build(values: list[tuple[int, int]]) -> pa.Array:
+        instants = pa.array([instant for instant, _ in values], pa.timestamp("ns"))
+        return offsets.column_of(instants, pa.array([own for _, own in values]), is_time=True)
+
+    return column.parsed(parse, build)
+
+
+def _durations(column: _DeclaredColumn) -> Cells:
+    def parse(text: str) -> Duration:
+        if abs((value := iso8601.duration(text)).nanoseconds) >= 2**63:
+            raise CellError(text, "has over 292 years in its hours, minutes and seconds")
+        return value
+
+    def build(values: list[Duration]) -> pa.Array:
+        if any(value.months or value.days for value in values):
+            parts = [(value.months, value.days, value.nanoseconds) for value in values]
+            return pa.array(parts, pa.month_day_nano_interval())
+        return pa.array([value.nanoseconds for value in values], pa.duration("ns"))
+
+    return column.parsed(parse, build)
 
 
 def _points(column: _DeclaredColumn) -> Cells:
@@ -266,7 +287,7 @@ TYPES: dict[str, Callable[[_DeclaredColumn], Cells]] = {
     "datetime": _timestamps,
     "localdatetime": partial(_timestamps, is_local=True),
     "time": _times,
-    "localtime": partial(_times, is_local=True),
+    "localtime": _local_times,
     "duration": _durations,
     "point": _points,
 }
