@@ -112,6 +112,10 @@ def memory(device, monkeypatch):
 @pytest.fixture
 def downloads(memory, monkeypatch):
     """The size of each copy to the host."""
-    sizes, get = [], type(memory).get
-    monkeypatch.setattr(type(memory), "get", lambda m, a: sizes.append(a.nbytes) or get(m, a))
+    sizes = []
+    for name in ("get", "download"):
+        copy = getattr(type(memory), name)
+        monkeypatch.setattr(
+            type(memory), name, lambda m, a, f=copy: sizes.append(a.nbytes) or f(m, a)
+        )
     return sizes

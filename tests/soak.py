@@ -17,7 +17,7 @@ SIZE = 1000
 NEXT = "MATCH (a {id: $id})-->(b) RETURN b.name AS name ORDER BY name"
 REACH = "MATCH (a {id: $id})-[*1..2]->(b) WHERE NOT b.name IN $names RETURN count(DISTINCT b)"
 SHARE = "MATCH (a {id: $id}) RETURN a, 60 / (a.id % 3)"
-ON_HOST = "MATCH (a {id: $id}) RETURN keys(last([0, a]))"
+ON_HOST = "MATCH (a {id: $id}) RETURN keys(coalesce(a, 0))"
 
 
 def replays(device):

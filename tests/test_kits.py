@@ -19,7 +19,7 @@ from graphreplay.runtime.tuning import tuned
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 SHARDS = 16
-FEWEST_TEMPORAL_PASSES = 324
+FEWEST_TEMPORAL_PASSES = 663
 LEAST_COMPILED_SHARE = 0.96
 
 

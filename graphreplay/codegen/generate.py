@@ -149,11 +149,16 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
 
     heap = f"Heap{{cancel_check, {result_heap}, state.control.status.result_heap}}"
     for stream in chain([first], streams):
-        values, row = stream.values, f"append(run, {rows}, state.control.status.rows)"
+        values = stream.values
         if placed:
             slot = values[placed].code + " + state.batch.first" * builder.queued
             stream.emit("reserve(&state.control.status.rows, 1);")
             row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
+        else:
+            target = f"run, {rows}, state.control.status.rows"
+            stream.stage.before.append(f"Appender<{record.name}> appender;")
+            stream.stage.after.append(f"appender.flush({target});")
+            row = f"appender.next({target})"
         with stream.block(f"if (auto* row = {row})"):
             for name, column in named:
                 code, wide = values[column].code, ctype(column.type).size > 8

@@ -39,6 +39,7 @@ class Fault(IntEnum):
     NO_SUCH_TIME = auto()
     BAD_FACTOR = auto()
     DECIMAL_OVERFLOW = auto()
+    DECIMAL_BY_ZERO = auto()
     BOOLEAN_TO_FLOAT = auto()
     BAD_WEIGHT = auto()
     BAD_SETTING = auto()
@@ -52,7 +53,7 @@ class Fault(IntEnum):
 
 _MESSAGES = {
     Fault.INTEGER_OVERFLOW: "integer overflow: a result does not fit in 64 bits",
-    Fault.DIVISION_BY_ZERO: "an integer or a decimal was divided by zero",
+    Fault.DIVISION_BY_ZERO: "an integer was divided by zero",
     Fault.NOT_A_NUMBER: "arithmetic or a function met a value that is not a number",
     Fault.NOT_A_BOOLEAN: "a condition met a value that is not a boolean",
     Fault.NOT_A_STRING: "a function that needs a string met a value that is not a string",
@@ -73,6 +74,7 @@ _MESSAGES = {
     Fault.NO_SUCH_TIME: "a date or time was given parts that do not exist",
     Fault.BAD_FACTOR: "a duration met NaN or an infinity, or was divided by zero",
     Fault.DECIMAL_OVERFLOW: "decimal overflow: a result has more than 38 digits",
+    Fault.DECIMAL_BY_ZERO: "% has no result, as a decimal was divided by zero",
     Fault.BOOLEAN_TO_FLOAT: "toFloat() needs a number or a string, not a boolean",
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
     Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",

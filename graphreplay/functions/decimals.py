@@ -116,7 +116,7 @@ TO_NUMBER = _overload(
 
 def _remainder(a: Decimal, b: Decimal) -> Decimal:
     if not b:
-        raise QueryError(Fault.DIVISION_BY_ZERO.message)
+        raise QueryError(Fault.DECIMAL_BY_ZERO.message)
     return EXACT.remainder(a, b)
 
 

@@ -17,9 +17,9 @@ from graphreplay.common.status import Fault
 from graphreplay.common.types import DecimalType, Entity, Form, Kind, Type
 from graphreplay.functions import decimals, registry
 from graphreplay.functions.overloads import Overload
-from graphreplay.host import arithmetic, graph, values
+from graphreplay.host import arguments, arithmetic, graph, values
 from graphreplay.host.records import fields_of, make_all
-from graphreplay.host.values import EntityRef, Family, expect
+from graphreplay.host.values import Family, expect
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -36,7 +36,6 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.plan.values import type_of
 from graphreplay.storage.store import End, Store
 
 Row = dict[int, Any]
@@ -99,14 +98,17 @@ class Evaluator:
 
     def _apply(self, name: str, *args: Any) -> Any:
         """A library function, as the types of these values choose it."""
-        bound = registry.bound_to(name, tuple(map(_type_of, args)))
+        args = tuple(map(arguments.as_argument, args))
+        bound = registry.bound_to(name, tuple(map(arguments.argument_type, args)))
         return self.value(bound, dict(enumerate(args)))
 
     def _calculate(self, op: Op, *operands: Any) -> Any:
         kinds = set(map(values.family, operands))
-        is_exact = Decimal in map(type, operands) and all(
-            type_ is types.INTEGER or isinstance(type_, DecimalType)
-            for type_ in map(_type_of, operands)
+        classes = set(map(type, operands))
+        is_exact = (
+            Decimal in classes
+            and classes <= {Decimal, int}
+            and all(map(arguments.is_exact, operands))
         )
         if (
             op is not Op.POWER
@@ -169,17 +171,6 @@ class Evaluator:
         for row[loop.accumulator.number] in each():
             pass
         return row[loop.accumulator.number]
-
-
-def _type_of(value: Any) -> Type:
-    if isinstance(value, EntityRef):
-        return Entity(value.kind, ())
-    try:
-        return (
-            registry.EMPTY_MAP if isinstance(value, dict) and not value else type_of(value, "this")
-        )
-    except QueryError:
-        return types.DYNAMIC
 
 
 def _cast(value: Any, type_: Type) -> Any:

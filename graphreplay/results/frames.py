@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray
 
 if TYPE_CHECKING:
@@ -58,14 +59,22 @@ def polars_frame(table: pa.Table) -> polars.DataFrame:
     def series(name: str, column: pa.ChunkedArray) -> polars.Series:
         if pa.types.is_union(column.type):
             return polars.Series(name, column.to_pylist(), dtype=polars.Object)
-        return polars.Series(name, _parts(column) if pa.types.is_interval(column.type) else column)
+        return polars.Series(name, _without_intervals(column))
 
     return polars.DataFrame([*map(series, table.column_names, table.columns)])
 
 
-def _parts(intervals: pa.ChunkedArray) -> pa.Array:
-    whole = intervals.combine_chunks()
-    words = DeviceArray.of_arrow(whole).values
-    months, days = words.view(np.int32).T[:2]
-    names = ["months", "days", "nanoseconds"]
-    return pa.StructArray.from_arrays([months, days, words[:, 1]], names, mask=whole.is_null())
+def _without_intervals(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if "month_day_nano_interval" not in str(column.type):
+        return column
+    whole = layout.whole(column)
+    if pa.types.is_interval(whole.type):
+        words = DeviceArray.of_arrow(whole).values
+        parts, names = [*words.view(np.int32).T[:2], words[:, 1]], ["months", "days", "nanoseconds"]
+    elif pa.types.is_struct(whole.type):
+        parts, names = [*map(_without_intervals, whole.flatten())], whole.type.names
+    else:
+        lists = whole.cast(pa.large_list(whole.type.value_type))
+        items = _without_intervals(lists.values)
+        return pa.LargeListArray.from_arrays(lists.offsets.to_numpy(), items, mask=lists.is_null())
+    return pa.StructArray.from_arrays(parts, names, mask=whole.is_null())

@@ -60,7 +60,7 @@ class ParameterBatch:
     @cached_property
     def rows(self) -> list[tuple[Any, ...]]:
         """The plain values of each set."""
-        columns = [c if isinstance(c, list) else host_values(c) for c in self.columns.values()]
+        columns = [*map(_as_list, self.columns.values())]
         return list(zip(*columns, strict=True)) or [()] * self.count
 
     def row(self, number: int) -> tuple[Any, ...]:
@@ -82,6 +82,12 @@ class ParameterBatch:
         precisions = {type_.nanoseconds for type_ in found if isinstance(type_, Timestamp)}
         self.types[name] = types.DYNAMIC if len(precisions) > 1 else types.unify(found)
         self.columns[name] = values
+
+
+def _as_list(column: Column) -> list[Any]:
+    if isinstance(column, DeviceParameter):
+        return column.to_pylist()
+    return column if isinstance(column, list) else host_values(column)
 
 
 def read_sets(params: Any, names: Sequence[str], memory: Memory) -> ParameterBatch:

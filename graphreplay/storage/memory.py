@@ -45,13 +45,12 @@ class Memory:
 
     def copy(self, array: Array) -> Array:
         """Of bytes. Arrow's pool keeps its pages, which NumPy would fault in again each time."""
-        source = self.get(array)
-        target = np.frombuffer(pa.allocate_buffer(len(source)), np.uint8)
+        target = np.frombuffer(pa.allocate_buffer(len(array)), np.uint8)
         spans = [
-            slice(at, at + _BYTES_FOR_A_THREAD) for at in range(0, len(source), _BYTES_FOR_A_THREAD)
+            slice(at, at + _BYTES_FOR_A_THREAD) for at in range(0, len(array), _BYTES_FOR_A_THREAD)
         ]
-        in_parallel(lambda span: np.copyto(target[span], source[span]), spans)
-        return self.put(target)
+        in_parallel(lambda span: np.copyto(target[span], array[span]), spans)
+        return target
 
     def download(self, array: Array) -> NDArray[Any]:
         """As `get`, for a result: as quickly as can be, into memory that a later one may reuse."""
@@ -59,16 +58,15 @@ class Memory:
 
     def gather_runs(self, data: Array, starts: Array, offsets: Array) -> Array:
         """Runs of `data` end to end: run `r` is from `starts[r]`, and goes to `offsets[r]`."""
-        source, first, places = self.get(data), self.get(starts), self.get(offsets)
         # Arrow's `take` gathers strings. Here every second string is a run, and it does not read
         # the others, which may end before they begin.
-        bounds = np.zeros(2 * len(first) + 1, np.int64)
-        bounds[1::2] = first * source.itemsize
-        bounds[2::2] = (first + np.diff(places)) * source.itemsize
-        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(source)]
+        bounds = np.zeros(2 * len(starts) + 1, np.int64)
+        bounds[1::2] = starts * data.itemsize
+        bounds[2::2] = (starts + np.diff(offsets)) * data.itemsize
+        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
         strings = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
         taken = strings.take(np.arange(1, len(bounds), 2)).buffers()[2]
-        return self.put(np.frombuffer(taken or b"", source.dtype, places[-1]))
+        return np.frombuffer(taken or b"", data.dtype, offsets[-1])
 
     def holds(self, array: Any) -> bool:
         """Whether it is an array of this memory's that NumPy cannot read."""

@@ -60,7 +60,9 @@ class Table:
             if not column.null_count and not pa.types.is_dictionary(column.type):
                 patterns = [[*names, name] for names in patterns]
                 continue
-            split = pa.array(2 * codes + layout.present(on_host(column))).dictionary_encode()
+            split = pa.array(
+                2 * codes + layout.present(layout.whole(on_host(column)))
+            ).dictionary_encode()
             codes = split.indices.to_numpy().astype(np.int64)
             patterns = [patterns[n // 2] + [name] * (n % 2) for n in split.dictionary.to_pylist()]
         return pa.DictionaryArray.from_arrays(codes, pa.array(patterns, pa.list_(pa.string())))

@@ -28,7 +28,7 @@ REACH = "MATCH (a {id: $id})-[*1..$hops]->(b) RETURN count(DISTINCT b) AS nodes"
 SHARE = "MATCH (a {id: $id}) RETURN 60 / a.id AS share"
 GROUPS = """MATCH (a {id: $id})-->()-->()-->(b) WITH b.id AS id, count(*) AS ways
     ORDER BY ways DESC, id LIMIT $hops RETURN id, ways"""
-ON_HOST = "MATCH (a {id: $id}) RETURN keys(last([0, a])) AS names"
+ON_HOST = "MATCH (a {id: $id}) RETURN keys(coalesce(a, 0)) AS names"
 
 
 def after(node, hops):

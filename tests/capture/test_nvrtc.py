@@ -1,7 +1,9 @@
 """Generated kernels compile for the GPU. NVRTC needs no device, so this runs anywhere."""
 
 import warnings
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 from support.casefile import all_cases
 from support.gfql_graphs import from_pairs
@@ -9,6 +11,7 @@ from support.gfql_wire import call, chain, forward, n, reverse, same_path, undir
 from support.plans import plan_of
 from support.stand_in_gpu import install_gpu
 
+import graphreplay as gr
 from graphreplay.bench.generators import uniform
 from graphreplay.codegen import source
 from graphreplay.codegen.generate import generate
@@ -76,6 +79,21 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
 def test_an_optimised_plan_compiles_for_the_gpu(text, monkeypatch):
     install_gpu(monkeypatch)
     check_compiles(plan_of(uniform(5_000, 70_000).load("cpu").prepare(text)), False, False)
+
+
+def test_decimals_and_times_compile_for_the_gpu(monkeypatch):
+    install_gpu(monkeypatch)
+    columns = {
+        "id": range(70_000),
+        "x": pa.array([Decimal("1.5")] * 70_000, pa.decimal128(38, 1)),
+        "t": pa.array(range(70_000), pa.timestamp("us", "Europe/Paris")),
+    }
+    text = """MATCH (n) WITH n, duration.between(n.t, datetime.truncate('year', n.t)) * rand() AS d
+        RETURN toString(n.t + d), toString(sum(d)), toString(sum(n.x)),
+            toFloat(toString(avg(round(n.x % 2) * n.x))) AS x ORDER BY x LIMIT 3"""
+    graph = gr.Graph([gr.Nodes(pa.table(columns))], device="cpu")
+    for own in (text, "MATCH (n) RETURN n.t ORDER BY n.x LIMIT 3"):
+        check_compiles(plan_of(graph.prepare(own)), False, False)
 
 
 def test_the_call_of_a_procedure_compiles_for_the_gpu():

@@ -183,7 +183,7 @@ QUERIES = [
         [(4,)],
     ),
     (
-        "CALL degree() YIELD node, degree WHERE size(keys(last([0, node]))) = 1 AND degree = 0 RETURN node.id",
+        "CALL degree() YIELD node, degree WHERE randomUUID() <> '' AND degree = 0 RETURN node.id",
         [(4,)],
     ),
 ]

@@ -47,7 +47,7 @@ def slowed(monkeypatch):
 
 @pytest.mark.parametrize("as_tasks", [False, True])
 def test_sets_that_fail_use_up_the_timeout(graph, slowed, monkeypatch, as_tasks):
-    text = "MATCH (n {id: 0}) RETURN size(keys(last([0, n]))) / $by"
+    text = "MATCH (n {id: 0}) RETURN size(keys(coalesce(n, 0))) / $by"
     sets, tasks = [{"by": 0}] * 10, [(text + " " * i, {"by": 0}) for i in range(10)]
     run, given = (graph.run_all, tasks) if as_tasks else (graph.prepare(text).many, sets)
     monkeypatch.setattr(host_graph, "properties", slowed(host_graph.properties))
@@ -73,7 +73,7 @@ def test_reading_parameters_planning_and_compiling_use_none_of_it(graph, slowed,
     for name in ("values_of", "types_of", "compile"):
         monkeypatch.setattr(PreparedStatement, name, slowed(getattr(PreparedStatement, name)))
     monkeypatch.setattr(Shape, "instantiate", slowed(Shape.instantiate))
-    query = graph.prepare("MATCH (n {id: 0}) RETURN size(keys(last([0, n]))), $x")
+    query = graph.prepare("MATCH (n {id: 0}) RETURN size(keys(coalesce(n, 0))), $x")
     found = query.many([{"x": 1}, {"x": "a"}], timeout=100)
     assert [one.rows() for one in found] == [[(1, 1)], [(1, "a")]]
     assert len(graph.gfql(LET, timeout=100).edges) == 7

@@ -126,9 +126,9 @@ def test_only_the_rows_shown_are_decoded(graph, size, monkeypatch):
     query = "UNWIND range(1, $n) AS n WITH n ORDER BY -n WHERE n % 2 = 0 RETURN n, toString(n) AS s"
     result, columns, decoded = graph.query(query, {"n": size}), Reader.columns, []
 
-    def counting(reader, rows, result_heap):
+    def counting(reader, rows, *others):
         decoded.append(len(rows) // reader.layout.row_size)
-        return columns(reader, rows, result_heap)
+        return columns(reader, rows, *others)
 
     monkeypatch.setattr(Reader, "columns", counting)
     monkeypatch.setattr(Reader, "in_order", None)

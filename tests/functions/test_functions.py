@@ -1,6 +1,7 @@
 """The library's functions on examples worked out from Cypher's documented semantics."""
 
 import datetime as dt
+import gc
 import math
 import random
 import re
@@ -8,8 +9,11 @@ import zoneinfo
 
 import pyarrow as pa
 import pytest
+from support.columns import graph_of
 
 import graphreplay as gr
+from graphreplay.functions import registry
+from graphreplay.functions.overloads import Overload
 from graphreplay.functions.text import split_at_any
 
 pytestmark = pytest.mark.quick
@@ -129,12 +133,6 @@ def empty(device):
     return gr.Graph(device=device)
 
 
-def graph_of(device, **columns):
-    size = len(next(iter(columns.values())))
-    table = pa.table({"id": range(size), **columns})
-    return gr.Graph(nodes=[gr.Nodes(table, labels=["N"], key="id")], device=device)
-
-
 def column(graph, expression, parameters=None, **options):
     result = graph.query(f"MATCH (n) RETURN n.id, {expression}", parameters or {}, **options)
     return [value for _, value in sorted(result.rows())]
@@ -211,3 +209,9 @@ def test_a_named_zone_follows_its_clock_changes(device):
     graph = graph_of(device, t=moments)
     assert column(graph, "[n.t.hour, n.t.offsetMinutes]") == [[0, 60], [1, 120]]
     assert column(graph, "toString(n.t)")[1] == "2020-07-02T01:00:00+02:00[Europe/Paris]"
+
+
+def test_an_overload_says_that_it_raises_if_its_kernel_can_fail():
+    overloads = [x for x in gc.get_objects() if isinstance(x, Overload) and x.kernel]
+    assert len(overloads) > len(registry.NAMES)
+    assert [x.kernel for x in overloads if x.raises != ("fail," in x.kernel)] == []

@@ -1,28 +1,24 @@
 """Each function gives the same in kernels, over random columns, as it does on the host."""
 
 import datetime as dt
+import decimal
 import math
 import re
+from decimal import Decimal
+from itertools import cycle
 
+import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, Phase, example, given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from support.columns import seeded
 from support.on_host import on_host
 
 import graphreplay as gr
 from graphreplay.functions import regex
 
 pytestmark = pytest.mark.many_shapes
-
-seeded = settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=25,
-    phases=[Phase.explicit, Phase.generate],
-    suppress_health_check=list(HealthCheck),
-)
 
 
 def rows_of(**columns):
@@ -83,7 +79,7 @@ INTEGERS = st.integers(-(2**63), 2**63 - 1)
     rows_of(x=FLOATS, i=INTEGERS, digits=st.integers(0, 4) | st.integers(0, 400), b=st.booleans())
 )
 def test_exact_numbers(device, rows):
-    cases = calls("ceil floor round sign sqrt degrees radians isNaN toIntegerOrNull", "x")
+    cases = calls("ceil floor round sign sqrt degrees radians isNaN toIntegerOrNull toString", "x")
     cases |= calls("round", "x", "digits") | calls("toString toInteger", "b")
     cases |= calls("floor sign toFloat toString toBoolean", "i")
     types = {"x": pa.float64(), "i": pa.int64(), "digits": pa.int64(), "b": pa.bool_()}
@@ -132,8 +128,23 @@ def test_strings(device, rows):
     cases |= calls("trim ltrim rtrim split", "s", "old") | calls("replace", "s", "old", "new")
     cases |= calls("left right substring", "s", "start")
     cases |= calls("substring", "s", "start", "length")
-    cases |= calls("toIntegerOrNull", "numeral") | calls("toBoolean", "word")
+    cases |= calls("toIntegerOrNull toFloat", "numeral") | calls("toBoolean", "word")
     check(device, [(rows, STRING_COLUMNS | {"start": pa.int64(), "length": pa.int64()})], cases)
+
+
+def test_floats_as_text_and_back(device):
+    floats = np.random.default_rng(1).integers(-(2**63), 2**63, 5000).view(np.float64).tolist()
+    floats += [
+        base**power for base, most in ((2.0, 1023), (10.0, 308)) for power in range(-most, most)
+    ]
+    with decimal.localcontext(prec=2000):
+        finite = (x for x in floats[::10] if abs(x) < 1e308)
+        ties = [(Decimal(x) + Decimal(math.nextafter(x, 0))) / 2 for x in finite]
+        texts = [str(tie * (1 + side * Decimal("1e-900"))) for tie in ties for side in (-1, 0, 1)]
+    rows = [{"x": x, "s": s} for x, s in zip(floats, cycle([*texts, "5e-324", "1e999"]))]
+    cases = calls("toString", "x") | {"toFloat(n.s)": (float, ["s"])}
+    cases["toFloat(toString(n.x))"] = (float, ["x"])
+    check(device, [(rows, {"x": pa.float64(), "s": pa.string()})], cases)
 
 
 def test_the_case_of_every_character(device):
@@ -154,7 +165,7 @@ def test_mixed_values(device, floats, integers, booleans, strings):
         (pa.float64(), pa.int64(), pa.bool_(), pa.string()),
         strict=True,
     )
-    cases = calls("toIntegerOrNull toBooleanOrNull", "v")
+    cases = calls("toIntegerOrNull toBooleanOrNull toFloatOrNull toString", "v")
     cases["n.v =~ '.*e'"] = (lambda value: on_host("=~")(value, ".*e"), ["v"])
     check(device, [(rows, {"v": type_}) for rows, type_ in columns], cases)
 

@@ -239,4 +239,4 @@ def test_paths_maps_and_lists_of_nodes_convert(condition, graph):
         "people": [[dee, cyd]],
         "map": [{"friend": cyd, "ids": [4, 3]}],
     }
-    assert result.to_pandas().to_dict("list") == result.to_arrow().to_pydict()
+    assert result.to_pandas().iloc[0].to_dict() == result.to_arrow().to_pylist()[0]

@@ -96,7 +96,7 @@ def test_in_gfql_each_batch_of_a_column_gets_the_whole_timeout(monkeypatch):
 )
 def test_the_deadline_is_checked_within_one_long_value(returned):
     query = graph_of("").prepare(
-        f"MATCH (n) WITH [[n.id] + keys(last([0, n]))] + $xs AS xs, $s AS s RETURN {returned}"
+        f"MATCH (n) WITH [[n.id] + keys(coalesce(n, 0))] + $xs AS xs, $s AS s RETURN {returned}"
     )
     assert len(query({"xs": [0], "s": "a"}, timeout=1000)) == 1
     with pytest.raises(OutOfTimeError):
@@ -106,7 +106,8 @@ def test_the_deadline_is_checked_within_one_long_value(returned):
 @pytest.mark.parametrize("returned", ["x = x", "x < x", "count(DISTINCT x)", "1 ORDER BY x"])
 def test_a_timeout_stops_a_walk_over_lists_that_share_their_items(returned):
     query = graph_of("").prepare(
-        f"MATCH (n) WITH reduce(x = keys(last([0, n])), i IN range(1, $depth) | [x, x]) AS x RETURN {returned}"
+        "MATCH (n) WITH reduce(x = keys(coalesce(n, 0)), i IN range(1, $depth) | [x, x]) AS x "
+        f"RETURN {returned}"
     )
     assert len(query({"depth": 3})) == 1
     with pytest.raises(OutOfTimeError):

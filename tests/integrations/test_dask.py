@@ -119,7 +119,7 @@ def test_entities_come_with_their_properties(graph, local):
 
 
 def test_host_operators(graph, local):
-    text = "MATCH (a {id: $id}) RETURN [a, properties(a)] AS both"
+    text = "MATCH (a {id: $id}) RETURN [a, properties(a), coalesce(a, 0)] AS forms"
     assert graph.query(text, {"id": 1}).rows() == local.query(text, {"id": 1}).rows()
     answers = graph.many(text, [{"id": 1}, {}, {"id": 2}])
     assert (list(answers.failures), answers.stats.host_operators) == ([1], 1)

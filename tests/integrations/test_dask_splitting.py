@@ -146,7 +146,8 @@ def test_too_many_groups_run_whole(graph, monkeypatch):
         ("MATCH (p) WHERE randomUUID() < '8' RETURN count(*)", "runs on the host"),
         ("CALL degree() YIELD node RETURN count(*)", "calls a procedure"),
         ("MATCH (p) RETURN properties(p), count(*)", "runs on the host"),
-        ("MATCH (p:P) RETURN max(p.time)", "cannot be passed"),
+        ("MATCH (p:P) RETURN p {.*}, count(*)", "cannot be passed"),
+        ("MATCH (p) WHERE rand() < 0.5 RETURN count(*)", "differs on each call"),
     ],
 )
 def test_explain_says_why_a_query_runs_whole(graph, text, reason):

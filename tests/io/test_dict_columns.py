@@ -84,7 +84,7 @@ def test_dicts_with_the_same_keys_stay_structs(device):
 
 def test_arrow_gets_one_struct(device):
     graph = graph_of([{"a": 1}, {"b": 2}], device)
-    [row] = graph.query("MATCH (n {id: 0}) RETURN n").to_arrow()["n"].to_pylist()
+    row, _ = graph.query("MATCH (n) RETURN n ORDER BY n.id").to_arrow()["n"].to_pylist()
     assert row["properties"] == {"id": 0, "x": {"a": 1, "b": None}}
     assert graph.query(VALUES).to_pandas()["n.x"].tolist() == [{"a": 1}, {"b": 2}]
 

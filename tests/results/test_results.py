@@ -155,5 +155,5 @@ def test_what_arrow_cannot_hold_is_refused_with_the_reason():
     nodes = {"id": [1, 2], "thing": [1j, {2}]}
     result = gr.Graph([gr.Nodes(nodes)], device="cpu").query("MATCH (n) RETURN n")
     assert len(result.rows()) == 2
-    with pytest.raises(gr.UnsupportedError, match="no single Arrow type .*complex"):
+    with pytest.raises(gr.UnsupportedError, match=r"no single Arrow type .*complex"):
         result.to_arrow()

@@ -40,17 +40,30 @@ def test_it_warns_once_past_100_000_rows(graph):
         ("MATCH (n) RETURN count(DISTINCT n.at)", "n.at", "one type in every table"),
         ("MATCH (n:P) RETURN CASE n.id WHEN 1 THEN [1] ELSE 'a' END", "'a'", "its branches"),
         # The rows are many only after the cause, and only over all runs of a subquery.
-        ("UNWIND [rand(), rand(), rand()] AS x RETURN sum(x)", "rand()", "limit the rows"),
-        ("MATCH (n:P) CALL (n) { RETURN rand() AS x } RETURN x", "rand()", "limit the rows"),
+        (
+            "UNWIND [randomUUID(), randomUUID(), randomUUID()] AS x RETURN max(x)",
+            "randomUUID()",
+            "limit the rows",
+        ),
+        (
+            "MATCH (n:P) CALL (n) { RETURN randomUUID() AS x } RETURN x",
+            "randomUUID()",
+            "limit the rows",
+        ),
     ],
 )
 def test_it_names_the_expression_and_a_remedy(text, expression, advice, graph, monkeypatch):
-    monkeypatch.setattr(hybrid, "MANY_ROWS", 2)
+    monkeypatch.setattr(hybrid, "MANY_HOST_ROWS", 2)
     [message] = warnings_of(graph, text)
     assert expression in message
     assert advice in message
 
 
+def test_strict_refuses_any_python_work_for_each_row(graph):
+    with pytest.raises(gr.UnsupportedError, match="strict"):
+        graph.query("MATCH (n) RETURN n.id, $mixed", {"mixed": [1, [2]]}, strict=True)
+
+
 def test_returning_stored_cells_is_no_host_operator(graph, monkeypatch):
-    monkeypatch.setattr(hybrid, "MANY_ROWS", 2)
+    monkeypatch.setattr(hybrid, "MANY_HOST_ROWS", 2)
     assert warnings_of(graph, "MATCH (n) RETURN n.at") == []

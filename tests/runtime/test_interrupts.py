@@ -56,7 +56,7 @@ def test_a_timeout_is_a_number_of_seconds(clique, timeout):
 
 
 def test_a_timeout_is_noticed_inside_an_aggregate_on_the_host(clique, monkeypatch):
-    text, seen, clock = "MATCH (a)-->() RETURN count(DISTINCT keys(last([0, a])))", [], [0.0]
+    text, seen, clock = "MATCH (a)-->() RETURN count(DISTINCT keys(coalesce(a, 0)))", [], [0.0]
 
     def slow_keys(store, node):
         seen.append(node)

@@ -54,8 +54,8 @@ def test_rows_keep_their_values_and_their_order(graph, value):
 @pytest.mark.parametrize(
     "text",
     [
-        "MATCH (n) RETURN sum(size(keys(last([0, n]))))",
-        "MATCH (n) WITH collect(n) AS nodes RETURN size([n IN nodes | keys(last([0, n]))])",
+        "MATCH (n) RETURN sum(size(keys(coalesce(n, 0))))",
+        "MATCH (n) WITH collect(n) AS nodes RETURN size([n IN nodes | keys(coalesce(n, 0))])",
     ],
 )
 def test_the_deadline_is_checked_before_the_host_works_on_the_rows(graph, clock, monkeypatch, text):

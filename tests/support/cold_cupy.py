@@ -33,7 +33,7 @@ def load(key):
 
 def main():
     deadline.perf_counter = lambda: 1e4 * compiled()
-    for text in ("size(keys(last([0, a])))", "size(toStringList([p, 1]))"):
+    for text in ("size(keys(coalesce(a, 0)))", "size(toStringList([p, 1]))"):
         assert len(load(int).query(f"MATCH p = (a)-->() RETURN {text}", timeout=1000)) == SIZE
     for graph in map(load, (int, str)):
         assert len(graph.gfql([call("get_degrees")], timeout=1000).nodes) == SIZE

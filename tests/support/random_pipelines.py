@@ -87,7 +87,7 @@ class _Writer:
             return Piece(number, lambda row: row[number])
         if node and roll > 0.9:  # on the host
             return Piece(
-                f"size(keys(last([0, {node}])))",
+                f"size(keys(coalesce({node}, 0)))",
                 lambda row: row[node] and 1 + len(known([row[node].x, row[node].s])),
             )
         if node:

@@ -65,6 +65,12 @@ class StandInMemory(Memory):
     def get(self, array):
         return array.view(np.ndarray).copy()
 
+    def copy(self, array):
+        return array.copy()
+
+    def gather_runs(self, *arrays):
+        return self.put(super().gather_runs(*_unwrapped(arrays)))
+
     def holds(self, array):
         return isinstance(array, OnDevice)
 

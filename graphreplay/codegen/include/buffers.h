@@ -21,6 +21,29 @@ template <class Row> FN Row* append(Run run, const Buffer<Row>& buffer, u64& cou
   return has_room(run, buffer, slot + 1) ? buffer.rows + slot : nullptr;
 }
 
+// A thread's way to append many rows. It holds some back, or threads would fight over the count.
+template <class Row> struct Appender {
+  static constexpr u32 ROOM = STAGED_BYTES / sizeof(Row);
+
+  u32 size = 0;
+  Row staged[ROOM + !ROOM];
+
+  FN Row* next(Run run, const Buffer<Row>& buffer, u64& count) {
+    if (!ROOM || is_single_threaded()) return append(run, buffer, count);
+    if (size == ROOM) flush(run, buffer, count);
+    return staged + size++;
+  }
+
+  FN void flush(Run run, const Buffer<Row>& buffer, u64& count) {
+    if (!ROOM || !size) return;
+    const u64 first = fetch_add(&count, size);
+    if (has_room(run, buffer, first + size)) {
+      copy_words((u64*)(buffer.rows + first), (const u64*)staged, size * (sizeof(Row) / 8));
+    }
+    size = 0;
+  }
+};
+
 // The stop condition of a loop that takes all of its items.
 struct NeverStop {
   FN bool operator()() const { return false; }

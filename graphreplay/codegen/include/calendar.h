@@ -7,8 +7,8 @@ constexpr i64 SECOND = 1000000000, DAY = 86400 * SECOND, DAY_IN_MICROSECONDS = D
 constexpr i64 FIRST_DAY = -719162, LAST_DAY = 2932896;  // Of the years 1 and 9999, as in Python.
 
 // Division that rounds down, and its remainder, so that times before 1970 need no special case.
-FN i64 floored(i64 a, i64 b) { return a / b - (a % b < 0); }
-FN i64 wrapped(i64 a, i64 b) { return a % b + (a % b < 0 ? b : 0); }
+FN i64 floored(i64 a, u64 b) { return (u64)(a ^ a >> 63) / b ^ a >> 63; }
+FN i64 wrapped(i64 a, u64 b) { return a - floored(a, b) * b; }
 
 // Dates
 
@@ -18,22 +18,28 @@ struct Civil {
 
 // Years are counted from March here, which puts the leap day last. Every five months from
 // then have 153 days, and the last century of four, like the last year of four, has a day more.
-constexpr i64 DAYS_BEFORE_1970 = 719468, DAYS_IN_400_YEARS = 146097, DAYS_IN_4_YEARS = 1461;
+constexpr u32 DAYS_IN_400_YEARS = 146097, DAYS_IN_4_YEARS = 1461;
+
+// They are also counted from long enough ago that none is negative, as that makes division quick.
+constexpr i64 YEARS_BEFORE_0 = 6000000;
+constexpr i64 DAYS_BEFORE_1970 = YEARS_BEFORE_0 / 400 * DAYS_IN_400_YEARS + 719468;
 
 FN Civil civil(i64 date) {
-  const i64 quarter_days = 4 * (date + DAYS_BEFORE_1970) + 3;
-  const u32 in_century = wrapped(quarter_days, DAYS_IN_400_YEARS) | 3;
+  const u64 quarter_days = 4 * (date + DAYS_BEFORE_1970) + 3;
+  const u32 century = quarter_days / DAYS_IN_400_YEARS;
+  const u32 in_century = ((u32)quarter_days - century * DAYS_IN_400_YEARS) | 3;
   const u32 in_year = in_century % DAYS_IN_4_YEARS / 4, month = (5 * in_year + 2) / 153;
-  const i64 year = 100 * floored(quarter_days, DAYS_IN_400_YEARS) + in_century / DAYS_IN_4_YEARS;
-  return {year + (month >= 10), (month + 2) % 12 + 1, in_year - (153 * month + 2) / 5 + 1};
+  const u32 year = 100 * century + in_century / DAYS_IN_4_YEARS + (month >= 10);
+  const u32 day = in_year - (153 * month + 2) / 5 + 1;
+  return {year - YEARS_BEFORE_0, month < 10 ? month + 3 : month - 9, day};
 }
 
 // The month may be 13.
 FN i64 first_of(i64 year, u32 month) {
-  year -= month < 3;
-  const i64 leap_days = floored(year, 4) - floored(year, 100) + floored(year, 400);
-  const i64 from_march = (153 * (month < 3 ? month + 9 : month - 3) + 2) / 5;
-  return 365 * year + leap_days + from_march - DAYS_BEFORE_1970;
+  const u32 years = year + YEARS_BEFORE_0 - (month < 3);
+  const u32 leap_days = years / 4 - years / 100 + years / 400;
+  const u32 from_march = (153 * (month < 3 ? month + 9 : month - 3) + 2) / 5;
+  return 365ll * years + leap_days + from_march - DAYS_BEFORE_1970;
 }
 
 FN i64 ordinal_day(i64 date) { return date - first_of(civil(date).year, 1) + 1; }
@@ -52,11 +58,16 @@ FN i64 first_week(i64 year) { return monday(first_of(year, 1) + 3); }
 
 FN bool is_valid(i64 date) { return date >= FIRST_DAY && date <= LAST_DAY; }
 FN i64 checked(Faults fail, i64 date) { return is_valid(date) ? date : fail(YEAR_RANGE); }
-FN i64 below(Faults fail, i64 count, i64 limit) { return (u64)count < limit ? count : fail(NO_SUCH_TIME); }
+
+FN i64 below(Faults fail, i64 count, i64 limit) {
+  return (u64)count < limit ? count : fail(NO_SUCH_TIME);
+}
 
 // From 1 up to `most`. These two give 1 after a fault, on which it is safe to go on.
 FN i64 counted(Faults fail, i64 count, i64 most) { return below(fail, (u64)count - 1, most) + 1; }
-FN i64 checked_year(Faults fail, i64 year) { return (u64)year - 1 < 9999 ? year : fail(YEAR_RANGE) + 1; }
+FN i64 checked_year(Faults fail, i64 year) {
+  return year >= 1 && year <= 9999 ? year : fail(YEAR_RANGE) + 1;
+}
 
 // Day `day` of the period of `months` that starts with the month `first`.
 FN i64 nth_day(Faults fail, i64 year, i64 first, i64 months, i64 day) {
@@ -139,7 +150,8 @@ struct Local {
 
 FN Local local(DateTime t) {
   const i64 micros = (u64)t.micros + offset_of(t) * 1000000;
-  return {floored(micros, DAY_IN_MICROSECONDS), wrapped(micros, DAY_IN_MICROSECONDS) * 1000 + t.nanos};
+  const i64 date = floored(micros, DAY_IN_MICROSECONDS);
+  return {date, wrapped(micros, DAY_IN_MICROSECONDS) * 1000 + t.nanos};
 }
 
 FN DateTime checked(Faults fail, DateTime t) {
@@ -243,8 +255,9 @@ FN DateTime shifted_time(DateTime t, Duration d) {
 // Months and days keep the time that the clock shows, and the rest is time that elapses.
 FN DateTime shifted(Faults fail, DateTime t, Duration d) {
   if (d.months | d.days) {
-    const Local shown = local(t);
-    t = at_zone(fail, {later(fail, shown.date, d.months, d.days), shown.time}, t.zone, offset_of(t));
+    Local shown = local(t);
+    shown.date = later(fail, shown.date, d.months, d.days);
+    t = at_zone(fail, shown, t.zone, offset_of(t));
   }
   const i64 nanos = t.nanos + d.nanos, micros = (u64)t.micros + d.micros + nanos / 1000;
   return checked(fail, DateTime{micros, nanos % 1000, t.zone});

@@ -8,7 +8,7 @@
 #define KERNEL(name, Shared) \
   void name(Shared* __restrict__ arg_block, State* state_block, const ArgumentBlock* arg_buffer)
 
-constexpr u32 MERGE_BATCH = 256, STEPS_PER_CHECK = 2048;
+constexpr u32 MERGE_BATCH = 256, STEPS_PER_CHECK = 2048, STAGED_BYTES = 8192;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 

@@ -13,6 +13,7 @@ extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle
 
 constexpr u32 WARP = 32, ALL_LANES = ~0u;
 constexpr u32 MERGE_BATCH = 8, SMALL_LEVEL = THREADS, STEPS_PER_CHECK = 256;
+constexpr u32 STAGED_BYTES = 0;  // A warp reserves its rows together.
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -40,6 +41,7 @@ FN f64 float_power(f64 base, f64 exponent) {
 
 // Memory that other threads are writing
 
+FN bool is_single_threaded() { return false; }
 template <class T> FN T load(const T* at) { return *(const volatile T*)at; }
 
 FN u64 load_acquire(const u64* at) {

@@ -11,7 +11,10 @@ FN i128 ten_to(int power) {
 }
 
 FN bool fits(i128 x) { return x > -LIMIT && x < LIMIT; }
-FN Int128 checked(Faults fail, i128 x) { return held<Int128>(fits(x) ? x : fail(DECIMAL_OVERFLOW)); }
+
+FN Int128 checked(Faults fail, i128 x) {
+  return held<Int128>(fits(x) ? x : fail(DECIMAL_OVERFLOW));
+}
 
 // A sum that wraps around is still past the limit.
 FN Int128 sum(Faults fail, i128 a, i128 b) { return checked(fail, (u128)a + (u128)b); }
@@ -25,7 +28,7 @@ FN Int128 product(Faults fail, i128 a, i128 b) { return checked(fail, clamped_pr
 FN Int128 saturated(i128 a, i128 b) { return held<Int128>(clamped_product(a, b)); }
 
 FN i128 remainder(Faults fail, i128 a, i128 b) {
-  return b ? with_sign(divide(size_of(a), size_of(b)).remainder, a < 0) : fail(DIVISION_BY_ZERO);
+  return b ? with_sign(divide(size_of(a), size_of(b)).remainder, a < 0) : fail(DECIMAL_BY_ZERO);
 }
 
 FN f64 to_float(i128 x, int scale) {
@@ -101,7 +104,8 @@ struct LongDecimalSum {
 
   FN Int128 checked(Faults fail) const {
     const i128 high = highs.total() + lows.high;
-    return decimals::checked(fail, high == (i64)high ? wide({lows.low, (i64)high}) : decimals::LIMIT);
+    const i128 total = high == (i64)high ? wide(Int128{lows.low, (i64)high}) : decimals::LIMIT;
+    return decimals::checked(fail, total);
   }
 
   FN void merge(LongDecimalSum other) { lows.merge(other.lows), highs.merge(other.highs); }

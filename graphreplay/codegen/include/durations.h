@@ -87,7 +87,8 @@ FN Duration elapsed(DateTime a, DateTime b) {
 }
 
 FN Duration days_between(DateTime a, DateTime b) {
-  const calendar::Local from = calendar::local(a), to = calendar::local({b.micros, b.nanos, a.zone});
+  const calendar::Local from = calendar::local(a);
+  const calendar::Local to = calendar::local({b.micros, b.nanos, a.zone});
   const int days = to.date - from.date;
   return {0, 0, 0, days - (days > 0 && to.time < from.time) + (days < 0 && to.time > from.time)};
 }

@@ -54,7 +54,8 @@ FN u64 coarse_rank(Duration d) { return rank_of((i64)(length_of(d) >> 20)); }
 // As a float would hold it: the place of the first bit, and then the bits from there.
 FN u64 coarse_rank(Int128 x) {
   const u128 size = x.high < 0 ? ~wide(x) : wide(x);
-  const int shift = size >> 64 ? 72 - leading_zeros(size >> 64) : size >> 56 ? 8 - leading_zeros(size) : 0;
+  const int shift =
+      size >> 64 ? 72 - leading_zeros(size >> 64) : 8 - leading_zeros(size | 1ull << 55);
   const i64 rank = ((i64)shift << 55) + (i64)(size >> shift);
   return rank_of(x.high < 0 ? ~rank : rank);
 }

@@ -55,7 +55,7 @@ class Literal(Syntax):
     value: bool | int | float | str | None
     kind: type
     """Keeps 1, 1.0 and true apart, which Python holds equal."""
-    written: Decimal | None = None
+    written: Decimal | None = field(default=None, repr=False)
     """All the digits of a float."""
 
 

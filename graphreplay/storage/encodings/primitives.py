@@ -124,6 +124,7 @@ class TaggedValues(Encoding):
         rows = {tag: own for tag in Tag if (own := (tags == int(tag)) & present).any()}
         if len(rows) < 2:
             return next((_BY_TAG[tag] for tag in rows), Nulls()).export(cells)
+        rows = dict(sorted(rows.items(), key=lambda item: int(item[1].argmax())))
         children = [_BY_TAG[tag].export(replace(cells, valid=own)) for tag, own in rows.items()]
         codes = sum(code * own for code, own in enumerate(rows.values()))
         return pa.UnionArray.from_sparse(

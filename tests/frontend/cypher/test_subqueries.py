@@ -291,7 +291,7 @@ def host_value_carried_through_kernels(nodes, k, n):
         yield v, len(bs), AnyOrder(set(bs))
 
 
-@query("""MATCH (a) OPTIONAL MATCH (a)-[:E]-(b) WHERE size(keys(last([0, b]))) > $n
+@query("""MATCH (a) OPTIONAL MATCH (a)-[:E]-(b) WHERE size(keys(coalesce(b, 0))) > $n
     AND EXISTS { MATCH (b)-[r:E]->() WHERE [1, [2], 'a', 1][r.w] <> 1 } RETURN a.id, b.id""")
 def host_conditions_in_nested_subqueries(nodes, k, n):
     def passes(b):
