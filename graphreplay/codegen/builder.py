@@ -50,6 +50,7 @@ _KERNEL_HEAD = [
     "const Run run{args.launch, state.control};",
     "if (!passes_guard(run, guard)) return;",
     "CancelCheck cancel_check{run};",
+    "[[maybe_unused]] Arena arena, result_arena;",
 ]
 
 
@@ -209,7 +210,7 @@ class ProgramBuilder:
 
     def heap(self) -> str:
         self._heap = self._heap or self.buffer("heap", "computed values", BufferRole.ROWS, U64)
-        return f"Heap{{cancel_check, {self._heap}, {self._heap.state}}}"
+        return f"Heap{{cancel_check, {self._heap}, {self._heap.state}, arena}}"
 
     def describe(
         self, descriptor: Descriptor, hint: str, record: str, of: Type | None = None

@@ -147,7 +147,7 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
     flags = {record.add(f"{name}_null", BOOL): column for name, column in named if column.nullable}
     keys = {record.add(f"order{number}", I64): key for number, key in enumerate(order)}
 
-    heap = f"Heap{{cancel_check, {result_heap}, state.control.status.result_heap}}"
+    heap = f"Heap{{cancel_check, {result_heap}, state.control.status.result_heap, result_arena}}"
     for stream in chain([first], streams):
         values = stream.values
         if placed:

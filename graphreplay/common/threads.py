@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -24,9 +25,16 @@ def thread_count() -> int:
     return int(chosen)
 
 
-def in_parallel(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    items = list(items)
+def in_parallel(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """Handing the GIL on is slow, so each item should be a few long calls, not many short ones."""
     return list((_pool().map if len(items) > 1 else map)(function, items))
+
+
+def in_spans(function: Callable[[slice], U], count: int, least: int) -> list[U]:
+    """Share `count` rows out among the threads, so that each gets `least` or more."""
+    parts = min(thread_count(), count // least) if count >= 2 * least else 1
+    cuts = (count * part // parts for part in range(parts + 1))
+    return in_parallel(function, [slice(*span) for span in pairwise(cuts)])
 
 
 @cache

@@ -10,6 +10,7 @@ from graphreplay.common.types import (
     DURATIONS,
     DYNAMIC,
     FLOAT,
+    INTEGER,
     NULL,
     NUMBER,
     STRING,
@@ -25,13 +26,25 @@ from graphreplay.functions import decimals
 from graphreplay.functions.temporal import calendar, durations
 from graphreplay.plan.analysis import is_fixed, is_volatile
 from graphreplay.plan.builder import PlanBuilder
-from graphreplay.plan.expressions import Call, Expr, Loop, LoopKind, Null, Op, Property, Var, test
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Loop,
+    LoopKind,
+    Null,
+    Op,
+    Property,
+    Var,
+    test,
+)
 
 
 def compare(
     builder: PlanBuilder, op: Op, left: Expr, right: Expr, span: Span | None = None
 ) -> Expr:
     left, right = builder.widths.for_comparing(left, right)
+    left, right = _as_float_for(left, right), _as_float_for(right, left)
     a, b = left.type, right.type
     if NULL in (a, b):
         return Null(BOOLEAN)
@@ -50,6 +63,13 @@ def compare(
     if types.is_nested(type_) and (op is not Op.EQUAL or _only_host_compares(type_)):
         type_ = DYNAMIC
     return test(op, cast(builder, left, type_), cast(builder, right, type_))
+
+
+def _as_float_for(value: Expr, other: Expr) -> Expr:
+    """Comparing a float with an integer takes several steps, unless that is a float as well."""
+    if not (isinstance(value, Const) and value.type is INTEGER and other.type is FLOAT):
+        return value
+    return Const(float(value.value), FLOAT) if abs(value.value) <= 2**53 else value
 
 
 def _comparable(a: Type, b: Type) -> Type | None:

@@ -153,6 +153,8 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
 def _cast_like(piece: Any, type_: pa.DataType) -> Any:
     """As `type_`, if that changes no value. Whole floats count as integers, as pandas makes them
     of integers that have gaps."""
+    if piece.type == type_:
+        return piece
     if piece.null_count == len(piece):
         return pa.nulls(len(piece), type_)
     if pa.types.is_decimal(type_) and piece.type in (pa.int64(), pa.float64()):

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +11,6 @@ import pyarrow as pa
 
 from graphreplay.codegen.program import ResultCell, ResultLayout
 from graphreplay.common import types
-from graphreplay.common.threads import in_parallel, thread_count
 from graphreplay.common.types import Entity, Form, ListOf, Record, Type
 from graphreplay.host.packing import ResultHeap
 from graphreplay.results import structs
@@ -24,11 +21,8 @@ from graphreplay.storage.encodings.base import Cells
 from graphreplay.storage.memory import HOST, Array, Memory
 from graphreplay.storage.store import Store
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray | None
+Column: TypeAlias = pa.Array | None
 """None if only Python has a type for its values."""
-
-_LEAST_ROWS, _MOST_ROWS = 10_000, 1 << 17
-"""For one thread to take at a time: enough to pay for that, and few enough to stay in its cache."""
 
 
 def cells_of(
@@ -49,38 +43,6 @@ def cells_of(
     return [*map(of, layout.cells)]
 
 
-def downloaded(cells: Sequence[Cells]) -> list[Cells]:
-    """The columns of one result, in the host's memory."""
-    download = cells[0].memory.download
-    table, heap = download(cells[0].table), download(cells[0].heap)
-    masks = (None if own.valid is None else download(own.valid) for own in cells)
-    return [
-        Cells(HOST, table, own.offset, mask, heap) for own, mask in zip(cells, masks, strict=True)
-    ]
-
-
-def columns_of(given: Sequence[Type], cells: Sequence[Cells], store: Store) -> list[Column]:
-    """A large result in the host's memory is shared out among its cores."""
-    count = len(cells[0])
-    if count < 2 * _LEAST_ROWS or cells[0].memory.is_gpu:
-        return [_column(*pair, store) for pair in zip(given, cells, strict=True)]
-    parts = max(min(thread_count(), count // _LEAST_ROWS), -(-count // _MOST_ROWS))
-
-    def chunks(span: tuple[int, int]) -> list[Column]:
-        pairs = zip(given, cells, strict=True)
-        return [_column(type_, own.rows(slice(*span)), store) for type_, own in pairs]
-
-    def joined(type_: Type, whole: Cells, own: Sequence[Column]) -> Column:
-        if any(chunk is None for chunk in own):
-            return None
-        if all(chunk.type == own[0].type for chunk in own):  # type: ignore[union-attr]
-            return pa.chunked_array(own)
-        return _column(type_, whole, store)  # the values have a say in its type
-
-    spans = pairwise(count * part // parts for part in range(parts + 1))
-    return [*map(joined, given, cells, zip(*in_parallel(chunks, spans), strict=True))]
-
-
 def column_of_values(type_: Type, values: list[Any], store: Store) -> Column:
     """The host's values, as the column that kernels' would give."""
     if type_ is types.DYNAMIC:
@@ -89,7 +51,7 @@ def column_of_values(type_: Type, values: list[Any], store: Store) -> Column:
     items = b"".join([heap.item(value, type_) for value in values])
     table = np.frombuffer(items, np.int64).reshape(len(values), words + 1)
     cells = Cells(HOST, table, 0, None, np.frombuffer(heap.data, np.uint8))
-    return _column(type_, cells.item(0, words), store)
+    return column_of(type_, cells.item(0, words), store)
 
 
 def device_column(type_: Type, cells: Cells) -> DeviceArray | None:
@@ -100,7 +62,7 @@ def device_column(type_: Type, cells: Cells) -> DeviceArray | None:
     return column if isinstance(column, DeviceArray) else None
 
 
-def _column(type_: Type, cells: Cells, store: Store) -> Column:
+def column_of(type_: Type, cells: Cells, store: Store) -> Column:
     with suppress(NoArrowTypeError):
         return _array(type_, cells, store)
     return None
@@ -110,7 +72,9 @@ def _array(type_: Type, cells: Cells, store: Store) -> pa.Array:
     match type_:
         case ListOf():
             offsets, items = _items(type_, cells)
-            return structs.lists(offsets, _part(type_.item, items, store), _nulls(cells))
+            return structs.lists(
+                cells.memory, offsets, _part(type_.item, items, store), _nulls(cells)
+            )
         case Record(form=Form.MAP):
             fields = map(_part, type_.fields, _fields(type_, cells), [store] * len(type_.names))
             return structs.struct(
@@ -131,7 +95,7 @@ def _part(type_: Type, cells: Cells, store: Store) -> pa.Array:
 
 
 def _nulls(cells: Cells) -> pa.Array | None:
-    return None if cells.valid is None else pa.array(~cells.memory.get(cells.valid))
+    return None if cells.valid is None else pa.array(~cells.memory.download(cells.valid))
 
 
 def _items(type_: ListOf, cells: Cells) -> tuple[Array, Cells]:
@@ -141,7 +105,7 @@ def _items(type_: ListOf, cells: Cells) -> tuple[Array, Cells]:
     heap = cells.heap.view(np.int64)
     table = memory.gather_runs(heap, cells.word(0) // 8, offsets * (words + 1))
     items = Cells(memory, table.reshape(-1, words + 1), 0, None, cells.heap)
-    return memory.download(offsets), items.item(0, words)
+    return offsets, items.item(0, words)
 
 
 def _fields(type_: Record, cells: Cells) -> list[Cells]:
@@ -157,7 +121,8 @@ def _of_entities(type_: Entity | Record, cells: Cells, store: Store) -> pa.Array
     valid = cells.valid if isinstance(type_, Entity) else _fields(type_, cells)[0].valid
     if valid is not None:
         present = replace(cells.rows(valid), valid=None)
-        places = pa.array(np.cumsum(valid) - 1, mask=~valid)
+        flags = cells.memory.download(valid)
+        places = pa.array(np.cumsum(flags) - 1, mask=~flags)
         return _of_entities(type_, present, store).take(places)
     if isinstance(type_, Entity):
         return structs.entities(store, type_, cells.word())
@@ -173,4 +138,5 @@ def _of_entities(type_: Entity | Record, cells: Cells, store: Store) -> pa.Array
     assert isinstance(edges, ListOf)
     assert isinstance(edges.item, Entity)
     offsets, items = _items(edges, rest[0])
-    return structs.paths(store, owner, edges.item, first.word(), offsets, items.word())
+    parts = (cells.memory.download(part.copy()) for part in (first.word(), offsets, items.word()))
+    return structs.paths(store, owner, edges.item, *parts)

@@ -131,17 +131,17 @@ class PackedRows(ResultData):
         return super().rows()
 
     def columns(self) -> list[arrow.Column]:
-        """A large result stays on the device until it is columns, unless tables must be read."""
-        store, given, rows = self.origin.store, self.types(), self._rows
-        if type(rows) is bytes or (self.reader.layout.order_offsets and not store.memory.is_gpu):
+        """A large result stays on the device until it is columns."""
+        store, given = self.origin.store, self.types()
+        if type(self._rows) is bytes or (
+            self.reader.layout.order_offsets and not store.memory.is_gpu
+        ):
             rows, heap = (np.frombuffer(part, np.uint8) for part in self.fetch())
             cells = arrow.cells_of(self.reader.sorted.layout, rows, heap, self.has_nulls, HOST)
-            return arrow.columns_of(given, cells, store)
+            return [arrow.column_of(*pair, store) for pair in zip(given, cells, strict=True)]
         with store.memory.active():
-            cells = self._cells(store.memory)
-            if store.memory.is_gpu and any(map(types.may_hold_entities, given)):
-                cells = arrow.downloaded(cells)
-            return arrow.columns_of(given, cells, store)
+            pairs = zip(given, self._cells(store.memory), strict=True)
+            return [arrow.column_of(*pair, store) for pair in pairs]
 
     def device_columns(self) -> Sequence[DeviceArray | None]:
         memory = self.origin.store.memory

@@ -17,6 +17,13 @@ from numpy.typing import NDArray
 from graphreplay.common.caching import cached_property
 from graphreplay.storage.memory import HOST, Array, Memory
 
+_STRINGS = (pa.string(), pa.large_string())
+
+
+def can_hold(type_: pa.DataType) -> bool:
+    """Whether a DeviceArray can stand for an Arrow array of this type."""
+    return type_ in _STRINGS or pa.types.is_primitive(type_) or pa.types.is_decimal(type_)
+
 
 def dtype_of(type_: pa.DataType) -> np.dtype[Any]:
     """What a fixed-width type is held as. Booleans take a byte each, and wide values two words."""
@@ -47,9 +54,11 @@ class DeviceArray:
         valid = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
         if pa.types.is_boolean(type_):
             return cls(HOST, type_, array.fill_null(False).to_numpy(zero_copy_only=False), valid)
-        if type_ in (pa.string(), pa.large_string(), pa.string_view()):
+        if type_ in (*_STRINGS, pa.string_view()):
             offsets, text = text_of(array)
-            return cls(HOST, pa.large_string(), text, valid, offsets)
+            return cls(
+                HOST, type_ if type_ in _STRINGS else pa.large_string(), text, valid, offsets
+            )
         start = array.offset * type_.byte_width
         values = np.frombuffer(array.buffers()[1] or b"", dtype_of(type_), len(array), start)
         return cls(HOST, type_, values, valid)
@@ -101,22 +110,32 @@ class DeviceArray:
         return self._fetched(self.memory.get)
 
     def downloaded(self) -> pa.Array:
-        """As a column of a result, whose strings have 32-bit offsets where those are enough."""
-        column = self
-        if self.offsets is not None and len(self.values) < 2**31:
-            column = replace(self, type=pa.string(), offsets=self.offsets.astype(np.int32))
-        return column._fetched(self.memory.download)
+        """As `on_host`, for a result."""
+        return self._fetched(self.memory.download)
 
     def _fetched(self, get: Callable[[Array], Any]) -> pa.Array:
+        type_ = self.type
         with self.memory.active():
-            values = get(self.values)
-            parts = [values] if self.offsets is None else [get(self.offsets), values]
-            if pa.types.is_boolean(self.type):
+            parts = [values := get(self.values)]
+            if self.offsets is not None:
+                is_short = type_ == pa.string() and len(values) < 2**31
+                parts.insert(0, get(self.offsets.astype(np.int32) if is_short else self.offsets))
+                type_ = type_ if is_short else pa.large_string()
+            if pa.types.is_boolean(type_):
                 parts = [np.packbits(values, bitorder="little")]
             valid = None if self.valid is None else get(self.valid)
         mask = None if valid is None or valid.all() else np.packbits(valid, bitorder="little")
         buffers = [None if part is None else pa.py_buffer(part) for part in (mask, *parts)]
-        return pa.Array.from_buffers(self.type, len(self), buffers)
+        return pa.Array.from_buffers(type_, len(self), buffers)
+
+    def to(self, memory: Memory) -> DeviceArray:
+        """One in the host's memory, in another."""
+        with memory.active():
+            values, valid, offsets = (
+                None if part is None else memory.put(part)
+                for part in (self.values, self.valid, self.offsets)
+            )
+        return DeviceArray(memory, self.type, values, valid, offsets)
 
     def mask(self, multiple: int = 1) -> Array:
         """The validity bits, padded to a `multiple` of bytes."""
@@ -134,7 +153,9 @@ class DeviceArray:
                 return replace(self, values=self.values[rows], valid=valid)
             starts = self.offsets[rows]
             sizes = self.offsets[1:][rows] - starts
-            return gathered_text(self.memory, self.values, starts, sizes, valid)
+            return replace(
+                gathered_text(self.memory, self.values, starts, sizes, valid), type=self.type
+            )
 
     def filled(self) -> Array:
         """The values, with zero where a row is null."""
@@ -173,12 +194,15 @@ def gathered_text(
 
 def offsets_of(memory: Memory, sizes: Array) -> Array:
     offsets = memory.xp.zeros(len(sizes) + 1, memory.xp.int64)
-    offsets[1:] = memory.xp.cumsum(sizes)
+    memory.xp.cumsum(sizes, out=offsets[1:])
     return offsets
 
 
 def to_arrow(column: DeviceArray | pa.Array) -> pa.Array:
-    return column.downloaded() if isinstance(column, DeviceArray) else column
+    """A column of a result, whose strings have 32-bit offsets where those are enough."""
+    if not isinstance(column, DeviceArray):
+        return column
+    return (column if column.offsets is None else replace(column, type=pa.string())).downloaded()
 
 
 def on_host(column: Any) -> Any:
@@ -224,14 +248,20 @@ class DeviceTable:
         """Some rows, still on the device."""
         memory = next(c.memory for c in self.held.values() if isinstance(c, DeviceArray))
         with memory.active():
+            there = memory.to_device(rows)
             taken = {
-                name: column.take(rows if isinstance(column, DeviceArray) else memory.to_host(rows))
+                name: column.take(
+                    there if isinstance(column, DeviceArray) else memory.to_host(rows)
+                )
                 for name, column in self.held.items()
             }
         return DeviceTable(taken)
 
     def take(self, rows: Any) -> pa.Table:
-        return on_host(self.part(np.asarray(rows, np.int64)))
+        taken = self.part(np.asarray(rows, np.int64) if isinstance(rows, Sequence) else rows).held
+        return pa.table(
+            {n: c.downloaded() if isinstance(c, DeviceArray) else c for n, c in taken.items()}
+        )
 
     def slice(self, offset: int, length: int) -> pa.Table:
         return self.take(np.arange(offset, min(offset + length, len(self))))

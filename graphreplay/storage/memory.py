@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graphreplay.common.threads import in_parallel
+from graphreplay.common.threads import in_spans
 from graphreplay.storage import host_memory
 
 Array = Any
 """A NumPy or a CuPy array, according to the Memory that made it."""
 
-_LEAST_PINNED_BYTES, _BYTES_FOR_A_THREAD = 1 << 16, 1 << 22
+_MANY_BYTES, _BYTES_FOR_A_THREAD, _RUNS_FOR_A_THREAD = 1 << 16, 1 << 21, 1 << 16
 
 
 class Memory:
@@ -44,12 +44,12 @@ class Memory:
         return np.asarray(array)
 
     def copy(self, array: Array) -> Array:
-        """Of bytes. Arrow's pool keeps its pages, which NumPy would fault in again each time."""
-        target = np.frombuffer(pa.allocate_buffer(len(array)), np.uint8)
-        spans = [
-            slice(at, at + _BYTES_FOR_A_THREAD) for at in range(0, len(array), _BYTES_FOR_A_THREAD)
-        ]
-        in_parallel(lambda span: np.copyto(target[span], array[span]), spans)
+        """In one piece, although `array` may be a view of every so many items."""
+        if array.nbytes < _MANY_BYTES:
+            return array.copy()
+        target = _pooled(array.size, array.dtype).reshape(array.shape)
+        least = _BYTES_FOR_A_THREAD // array.strides[0] or 1
+        in_spans(lambda rows: np.copyto(target[rows], array[rows]), len(array), least)
         return target
 
     def download(self, array: Array) -> NDArray[Any]:
@@ -58,15 +58,22 @@ class Memory:
 
     def gather_runs(self, data: Array, starts: Array, offsets: Array) -> Array:
         """Runs of `data` end to end: run `r` is from `starts[r]`, and goes to `offsets[r]`."""
-        # Arrow's `take` gathers strings. Here every second string is a run, and it does not read
-        # the others, which may end before they begin.
-        bounds = np.zeros(2 * len(starts) + 1, np.int64)
-        bounds[1::2] = starts * data.itemsize
-        bounds[2::2] = (starts + np.diff(offsets)) * data.itemsize
-        buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
-        strings = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
-        taken = strings.take(np.arange(1, len(bounds), 2)).buffers()[2]
-        return np.frombuffer(taken or b"", data.dtype, offsets[-1])
+        gathered = _pooled(int(offsets[-1]), data.dtype)
+
+        def gather(runs: slice) -> None:
+            # Arrow's `take` gathers strings. Here every second string is a run, and it does not
+            # read the others, which may end before they begin.
+            places = offsets[runs.start : runs.stop + 1]
+            bounds = np.zeros(2 * len(places) - 1, np.int64)
+            bounds[1::2], bounds[2::2] = starts[runs], starts[runs] + np.diff(places)
+            buffers = [None, pa.py_buffer(bounds * data.itemsize), pa.py_buffer(data)]
+            strings = pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+            taken = strings.take(np.arange(1, len(bounds), 2)).buffers()[2]
+            target = gathered[places[0] : places[-1]]
+            target[:] = np.frombuffer(taken or b"", data.dtype, len(target))
+
+        in_spans(gather, len(starts), _RUNS_FOR_A_THREAD)
+        return gathered
 
     def holds(self, array: Any) -> bool:
         """Whether it is an array of this memory's that NumPy cannot read."""
@@ -107,6 +114,11 @@ class Memory:
         return host_memory.free_bytes() // 2
 
 
+def _pooled(size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Arrow's pool keeps its pages, which NumPy would fault in again for each array."""
+    return np.frombuffer(pa.allocate_buffer(size * dtype.itemsize), dtype)
+
+
 HOST = Memory()
 
 
@@ -143,11 +155,11 @@ class CudaMemory(Memory):
 
     def copy(self, array: Array) -> Array:
         # CuPy's `copy` would run a kernel with a thread for each byte.
-        self.xp.copyto(copy := self.xp.empty_like(array), array)
+        self.xp.copyto(copy := self.xp.empty(array.shape, array.dtype), array)
         return copy
 
     def download(self, array: Array) -> NDArray[Any]:
-        if array.nbytes < _LEAST_PINNED_BYTES:
+        if array.nbytes < _MANY_BYTES:
             return self.get(array)
         pinned = self.xp.cuda.alloc_pinned_memory(array.nbytes)
         target = np.frombuffer(pinned, array.dtype, array.size).reshape(array.shape)

@@ -18,11 +18,18 @@ from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage import layout
 from graphreplay.storage.adjacency import Adjacency, Offsets
-from graphreplay.storage.device import DeviceArray, DeviceTable, columns_in, on_host, table_of
+from graphreplay.storage.device import (
+    DeviceArray,
+    DeviceTable,
+    can_hold,
+    columns_in,
+    on_host,
+    table_of,
+)
 from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
 
-_SAMPLE_ROWS = 4096
+_SAMPLE_ROWS, _MANY_ROWS, _LARGE_PART = 4096, 10_000, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +171,7 @@ class Store:
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
         self._columns: dict[tuple[Kind, int, str | End, Type], Column] = {}
         self._indexes: dict[tuple[int, str], KeyIndex] = {}
+        self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
         self._is_warm = not memory.is_gpu
@@ -209,6 +217,8 @@ class Store:
         for edges in self.edges:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
         held += [array for column in list(self._columns.values()) for array in column.arrays]
+        copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
+        held += [column for column in copies if isinstance(column, DeviceArray)]
         gpu = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
         return sum(array.nbytes for array in held) - gpu, gpu
 
@@ -310,6 +320,27 @@ class Store:
         if key not in self._columns:
             self._columns.setdefault(key, self._upload(*key))
         return self._columns[key]
+
+    def properties_for(self, kind: Kind, number: int, rows: int) -> DeviceTable | pa.Table:
+        """A table's properties, where so many rows are taken most quickly.
+
+        For a large part of them that is a copy on the GPU, which lasts as long as the store.
+        """
+        table, memory = self.tables(kind)[number].properties, self.memory
+        if not memory.is_gpu or rows < _MANY_ROWS or isinstance(table, DeviceTable):
+            return table
+        if (kind, number) not in self._copies:
+            with memory.active():
+                if _LARGE_PART * rows < len(table) or 4 * table.nbytes > memory.spare_bytes():
+                    return table
+            columns = {
+                name: DeviceArray.of_arrow(c.chunk(0)).to(memory)
+                if can_hold(c.type) and c.num_chunks == 1
+                else c
+                for name, c in zip(table.column_names, table.columns, strict=True)
+            }
+            self._copies.setdefault((kind, number), table_of(columns))
+        return self._copies[kind, number]
 
     def index(self, number: int, name: str) -> KeyIndex:
         """An index on a property of a node table, which lasts as long as the store."""

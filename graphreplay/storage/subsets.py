@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.common import deadline, types
+from graphreplay.common.threads import in_spans
 from graphreplay.common.types import Kind
 from graphreplay.storage import layout, objects, offsets
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
@@ -24,6 +25,7 @@ from graphreplay.storage.store import End, Store, Table, ordinals_of
 
 Integers = NDArray[np.int64]
 
+_ROWS_FOR_A_THREAD = 1 << 14
 _INTERVAL = pa.month_day_nano_interval()
 
 
@@ -69,15 +71,15 @@ def keys(store: Store, nodes: Integers) -> pa.ChunkedArray:
 def gathered(tables: Mapping[int, pa.Table], chosen: Integers) -> dict[str, pa.ChunkedArray]:
     """Rows of tables with these numbers, in order. A column is null for a table that lacks it.
 
-    Times whose zones or offsets differ are in UTC.
+    Times whose zones or offsets differ are in UTC. `chosen` may be on the device of a lone table.
     """
     if not tables:
         return {}
+    if len(tables) == 1:
+        (table,) = tables.values()
+        return _in_utc(_taken(table, chosen & 0xFFFFFFFF))
     places, rows = zip(*_by_table([*tables], chosen), strict=True)
-    parts = [*map(_taken, tables.values(), rows)]
-    held = [{name: offsets.in_utc(part[name]) for name in part.column_names} for part in parts]
-    if len(held) == 1:
-        return held[0]
+    held = [*map(_in_utc, map(_taken, tables.values(), rows))]
     order = np.empty(len(chosen), np.int64)
     order[np.concatenate(places)] = np.arange(len(chosen))
     return {
@@ -89,6 +91,10 @@ def gathered(tables: Mapping[int, pa.Table], chosen: Integers) -> dict[str, pa.C
         ).take(order)
         for name in dict.fromkeys(name for own in held for name in own)
     }
+
+
+def _in_utc(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    return {name: offsets.in_utc(table[name]) for name in table.column_names}
 
 
 def decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -157,7 +163,13 @@ def _types_of(pieces: list[pa.ChunkedArray]) -> list[pa.DataType]:
 
 
 def _taken(table: pa.Table, rows: Integers) -> pa.Table:
-    return table.take(rows) if table.num_columns else table
+    if not table.num_columns:
+        return table
+    if not isinstance(table, pa.Table):
+        return table.take(rows)
+    return pa.concat_tables(
+        in_spans(lambda span: table.take(rows[span]), len(rows), _ROWS_FOR_A_THREAD)
+    )
 
 
 def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
@@ -206,7 +218,7 @@ def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
 
 
 def _shrunk(table: Table, places: Integers, rows: Integers, chosen: EntitySubset) -> dict[str, Any]:
-    taken = _taken(table.properties, rows)
+    taken = table.properties.take(rows) if table.properties.num_columns else table.properties
     added = {name: column.take(places) for name, column in (chosen.before | chosen.after).items()}
     own = {name: taken[name] for name in taken.column_names if name not in added}
     columns = {name: added[name] for name in chosen.before if name not in chosen.after}

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pytest
 
 import graphreplay as gr
-from graphreplay.results import arrow, result
+from graphreplay.results import result
 from graphreplay.results.reading import Reader
+from graphreplay.storage import memory as memories
+from graphreplay.storage import subsets
 
 SIZE = 30_000
 NOON = dt.datetime(2024, 3, 9, 12, tzinfo=ZoneInfo("America/New_York"))
@@ -77,7 +79,7 @@ def test_columns_hold_what_rows_do(graph, name, monkeypatch):
         patch.setattr(Reader, "columns", lambda *_: pytest.fail("it made Python values"))
         table = answer.to_arrow()
     table.validate(full=True)
-    assert len(answer) > 2 * arrow._LEAST_ROWS
+    assert len(answer) > 20_000
     found = [[*row.values()] for row in table.to_pylist()]
     assert plain(found) == plain(answer.rows())
 
@@ -85,12 +87,16 @@ def test_columns_hold_what_rows_do(graph, name, monkeypatch):
 @pytest.mark.parametrize("name", QUERIES)
 def test_the_cpus_cores_give_what_one_does(name, monkeypatch):
     answer = build("cpu").query(QUERIES[name])
-    monkeypatch.setattr(arrow, "_MOST_ROWS", 9000)
-    shared = answer.to_arrow()
-    monkeypatch.setattr(arrow, "_LEAST_ROWS", 10**9)
-    assert shared[0].num_chunks > 1
-    assert shared.schema == answer.to_arrow().schema
-    assert shared.to_pylist() == answer.to_arrow().to_pylist()
+    monkeypatch.setenv("GRAPHREPLAY_THREADS", "1")
+    alone = answer.to_arrow()
+    monkeypatch.setenv("GRAPHREPLAY_THREADS", "7")
+    for module, least in (
+        (memories, "_BYTES_FOR_A_THREAD"),
+        (memories, "_RUNS_FOR_A_THREAD"),
+        (subsets, "_ROWS_FOR_A_THREAD"),
+    ):
+        monkeypatch.setattr(module, least, 100)
+    assert answer.to_arrow().equals(alone)
 
 
 def test_a_type_that_one_late_value_decides(device):

@@ -49,7 +49,9 @@ class _Functions:
         function = getattr(np, name)
         if isinstance(function, type):
             return function
-        return lambda *given, **options: _wrapped(function(*_unwrapped(given), **options))
+        return lambda *given, **options: _wrapped(
+            function(*_unwrapped(given), **{name: _unwrapped(x) for name, x in options.items()})
+        )
 
     def asarray(self, values):
         return np.array(values).view(OnDevice)

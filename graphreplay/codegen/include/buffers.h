@@ -161,15 +161,30 @@ FN const Row* find(const Buffer<Row>& table, u64 epoch, u64 hashed, Same same) {
 
 // Heaps hold strings and lists, until the run ends.
 
+// Words that a thread has taken ahead, or threads would fight over the heap's count.
+struct Arena {
+  static constexpr u32 WORDS = STAGED_BYTES / 8;
+
+  u64 next = 0, end = 0;
+
+  FN u64 take(u64& used, u32 size) {
+    if (size >= WORDS / 4 || is_single_threaded()) return reserve(&used, 0, size);
+    if (next + size > end) end = (next = fetch_add(&used, WORDS)) + WORDS;
+    return (next += size) - size;
+  }
+};
+
 struct Heap {
   CancelCheck& cancel_check;
   const Buffer<u64>& words;
   u64& used;
+  Arena& arena;
 
   template <class T> FN T* allocate(u64 count) const {
     const u32 size = least<u64>((count * sizeof(T) + 7) / 8, ~0u);  // That many never fit.
-    const u64 first = reserve(&used, 0, size);
-    return has_room(cancel_check.run, words, first + size) ? (T*)(words.rows + first) : nullptr;
+    const u64 first = arena.take(used, size);
+    const u64 end = first + size < arena.end ? arena.end : first + size;
+    return has_room(cancel_check.run, words, end) ? (T*)(words.rows + first) : nullptr;
   }
 };
 

@@ -248,7 +248,14 @@ Morsels::Morsels(Run run, u64 count) : from(0), to(0) {
 }
 
 Morsels::~Morsels() {
-  if (self->is_leader && self->group) stop_workers(*self);
+  if (!self->is_leader) return;
+  u64* const backoff = backoffs + self->job.kernel % REMEMBERED_KERNELS;
+  if (self->group) {
+    stop_workers(*self);
+  } else if (const u64 left = load(backoff); left && self->count > FEW_ITEMS) {
+    // What made workers slower may have passed, so time that is spent alone earns another trial.
+    store(backoff, left - least(left, self->morsel_start - self->since));
+  }
 }
 
 bool Morsels::next() {

@@ -62,7 +62,9 @@ class Cells:
     def array(self, type_: pa.DataType, values: Array) -> DeviceArray:
         """`values`, in memory of their own, with the nulls of these cells."""
         is_own = values.base is None and values.flags.c_contiguous
-        return DeviceArray(self.memory, type_, values if is_own else values.copy(), self.valid)
+        return DeviceArray(
+            self.memory, type_, values if is_own else self.memory.copy(values), self.valid
+        )
 
 
 class Encoding:

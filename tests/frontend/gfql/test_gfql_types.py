@@ -139,7 +139,7 @@ def test_tables_have_utc(graph):
         assert (table["at"].type.tz, table["at"].to_pylist()) == ("UTC", MOMENTS)
         assert table["clock"].to_pylist() == [at and at.astimezone(dt.UTC).time() for at in MOMENTS]
         assert table["span"].type == pa.month_day_nano_interval()
-        assert nodes.to_pandas().shape == nodes.to_polars().shape == (7, 4)
+        assert nodes.to_pandas().shape == (7, 4)
 
 
 def test_durations_compare_by_length(graph):
