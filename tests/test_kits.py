@@ -130,10 +130,11 @@ def test_temporal_conformance_is_passed_or_refused(conformance, cases, device):
     assert statuses["passed"] >= FEWEST_TEMPORAL_PASSES
 
 
-def test_faults_reported_against_other_engines(shared, device, monkeypatch):
+@pytest.mark.parametrize("path", ["gfql/field_cases.py", "field/test_types.py"])
+def test_cases_from_the_field(shared, path, device, monkeypatch):
     monkeypatch.setenv("KIT_DEVICE", device)
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-    command += [str(shared / "gfql" / "field_cases.py")]
+    monkeypatch.setenv("FIELD_DEVICE", device)
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", str(shared / path)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
 
