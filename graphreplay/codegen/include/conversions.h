@@ -30,26 +30,33 @@ struct Scanner {
     ROLLED while (at < text.size && (u32)(text.bytes[at] - '0') < 10 && cancel_check.ok()) ++at;
     return {text.bytes + begin, at - begin};
   }
+
+  // All that is left, as a number with no sign. Past the written digits and `range` more, a larger
+  // exponent changes nothing.
+  FN bool rest(Str& whole, Str& fraction, i64& exponent, i64 range) {
+    whole = digits(), fraction = take('.') ? digits() : Str{}, exponent = 0;
+    const i64 written = whole.size + fraction.size;
+    if (take('e') || take('E')) {
+      const bool shrinks = take_minus();
+      const Str power = digits();
+      if (!power.size) return false;
+      ROLLED for (u64 i : bytes_of(cancel_check, power.size)) {
+        exponent = least(10 * exponent + (power.bytes[i] - '0'), written + range);
+      }
+      if (shrinks) exponent = -exponent;
+    }
+    return written && at == text.size;
+  }
 };
 
 // The whole part of a decimal number, exactly: a float would lose digits past 2^53.
 template <class Fail> FN Item<i64> to_integer(CancelCheck& cancel_check, Fail fail, Str text) {
   Scanner scanner{cancel_check, text, 0};
   const bool negative = scanner.take_minus();
-  const Str whole = scanner.digits(), fraction = scanner.take('.') ? scanner.digits() : Str{};
+  Str whole, fraction;
+  i64 exponent;
+  if (!scanner.rest(whole, fraction, exponent, 20)) return {0, true};
   const i64 written = whole.size + fraction.size;
-  i64 exponent = 0;
-  if (scanner.take('e') || scanner.take('E')) {
-    const bool shrinks = scanner.take_minus();
-    const Str digits = scanner.digits();
-    if (!digits.size) return {0, true};
-    // Past the written digits and those of any integer, a larger exponent changes nothing.
-    ROLLED for (u64 i : bytes_of(cancel_check, digits.size)) {
-      exponent = least(10 * exponent + (digits.bytes[i] - '0'), written + 20);
-    }
-    if (shrinks) exponent = -exponent;
-  }
-  if (!written || scanner.at != text.size) return {0, true};
   u64 size = 0;
   ROLLED for (i64 i = 0; i < (i64)whole.size + exponent && cancel_check.ok(); ++i) {
     const u8 digit = i < whole.size ? whole.bytes[i]

@@ -149,20 +149,9 @@ FN Item<f64> parse(CancelCheck& cancel_check, Str text) {
   if (nan || equal(cancel_check, word, Str{(const u8*)"Infinity", 8})) {
     return {float_of(sign | INFINITE | (u64)nan << 51), false};
   }
-  const Str whole = scanner.digits(), fraction = scanner.take('.') ? scanner.digits() : Str{};
-  const i64 written = whole.size + fraction.size;
-  i64 exponent = 0;
-  if (scanner.take('e') || scanner.take('E')) {
-    const bool shrinks = scanner.take_minus();
-    const Str digits = scanner.digits();
-    if (!digits.size) return absent<f64>();
-    // Past the written digits and the range of floats, a larger exponent changes nothing.
-    ROLLED for (u64 i : bytes_of(cancel_check, digits.size)) {
-      exponent = least(10 * exponent + (digits.bytes[i] - '0'), written + 400);
-    }
-    if (shrinks) exponent = -exponent;
-  }
-  if (!written || scanner.at != text.size) return absent<f64>();
+  Str whole, fraction;
+  i64 exponent;
+  if (!scanner.rest(whole, fraction, exponent, 400)) return absent<f64>();
   return {float_of(sign | nearest(cancel_check, {whole, fraction}, exponent)), false};
 }
 
