@@ -22,7 +22,7 @@ from graphreplay.common.types import (
     Type,
 )
 from graphreplay.frontend.typing_rules import as_list, cast
-from graphreplay.functions import decimals
+from graphreplay.functions import decimals, float_literals
 from graphreplay.functions.temporal import calendar, durations
 from graphreplay.plan.analysis import is_fixed, is_volatile
 from graphreplay.plan.builder import PlanBuilder
@@ -38,6 +38,8 @@ from graphreplay.plan.expressions import (
     Var,
     test,
 )
+
+_FEW_ITEMS = 64
 
 
 def compare(
@@ -154,6 +156,8 @@ def _with_bounds(op: Op, left: Expr, right: Expr) -> Expr | None:
 def member(builder: PlanBuilder, item: Expr, items: Expr, span: Span) -> Expr:
     if items.type is NULL:
         return Null(BOOLEAN)
+    if few := _few_with_a_decimal(item, items):
+        return test(Op.OR, *(compare(builder, Op.EQUAL, item, each) for each in few))
     items, held = as_list(builder, items, "IN", span)
     type_ = types.unify((item.type, held))
     if is_fixed(items) and isinstance(item.type, DecimalType):
@@ -167,6 +171,15 @@ def member(builder: PlanBuilder, item: Expr, items: Expr, span: Span) -> Expr:
     each = builder.new_var(held, True, "item")
     builder.widths.bind(each, items)
     return Loop(LoopKind.ANY, each, items, compare(builder, Op.EQUAL, item, each), BOOLEAN)
+
+
+def _few_with_a_decimal(item: Expr, items: Expr) -> list[Expr]:
+    """The items of a list that is written out, so that each can meet a decimal in its own way."""
+    if not (isinstance(items, Call) and items.op is Op.MAKE and types.is_list(items.type)):
+        return []
+    has_decimal = any(isinstance(x.type, DecimalType) for x in (item, *items.args))
+    applies = has_decimal and len(items.args) <= _FEW_ITEMS and not is_volatile(item)
+    return [*map(float_literals.uncast, items.args)] if applies else []
 
 
 def _in_set(item: Expr, items: Expr) -> Expr:

@@ -26,6 +26,7 @@ from graphreplay.common.types import (
     ListOf,
     Type,
 )
+from graphreplay.functions import float_literals
 from graphreplay.functions.overloads import CallSite, Overload
 from graphreplay.plan import values
 from graphreplay.plan.expressions import Const, Expr, Op, integer
@@ -46,15 +47,19 @@ def conformed(number: Decimal | int, type_: DecimalType, is_checked: bool) -> De
 
 
 def meet_exactly(*exprs: Expr) -> bool:
-    """Whether one is a decimal, and none a float other than a literal."""
+    """Whether one is a decimal, and none a float other than one that is made of literals."""
     return any(isinstance(expr.type, DecimalType) for expr in exprs) and all(map(exact_type, exprs))
 
 
 def exact_type(expr: Expr) -> DecimalType | None:
-    """As what it meets a decimal: it may be one, an integer or a literal."""
+    """As what it meets a decimal: it may be one, an integer, or made of literals."""
     type_: Type = INTEGER_DIGITS if expr.type is INTEGER else expr.type
-    if isinstance(expr, Const) and expr.written is not None:
-        type_ = values.type_of(expr.written, "this")
+    if isinstance(type_, DecimalType):
+        return type_
+    if isinstance(number := float_literals.written(expr), Decimal):
+        type_ = values.type_of(number, "this")
+    elif (outcomes := float_literals.outcomes(expr)) and all(map(exact_type, outcomes)):
+        type_ = common_type(*outcomes)
     return type_ if isinstance(type_, DecimalType) else None
 
 
@@ -87,9 +92,15 @@ _SATURATED = _overload(
 
 
 def as_decimal(expr: Expr) -> Expr:
-    if isinstance(expr, Const) and expr.written is not None:
-        return Const(expr.written, _type(expr))
-    return _OF_INTEGER(expr) if expr.type is INTEGER else expr
+    """It must have an `exact_type`."""
+    if isinstance(expr.type, DecimalType):
+        return expr
+    if expr.type is INTEGER:
+        return _OF_INTEGER(expr)
+    type_, number = _type(expr), float_literals.written(expr)
+    if number is not None:
+        return Const(number, type_)
+    return float_literals.with_outcomes(expr, partial(rescaled, type_=type_), type_)
 
 
 def rescaled(expr: Expr, type_: DecimalType, for_comparing: bool = False) -> Expr:
@@ -259,12 +270,12 @@ def bound(value: Expr, type_: DecimalType, up: bool, is_upper: bool) -> Expr:
 
     NaN gives the bound that nothing meets.
     """
-    if isinstance(value, Const) and value.written is not None:
-        value = Const(value.written, value.type)
+    value = float_literals.as_written(value)
     about = integer(type_.precision), integer(type_.scale), Const(up, BOOLEAN)
     return _BOUND(value, *about, integer(-1 if is_upper else 1), result=type_)
 
 
 def held_by(items: Expr, type_: DecimalType) -> Expr:
     """The numbers of a fixed list that `type_` holds, and its nulls."""
+    items = float_literals.as_written(items)
     return _HELD(items, integer(type_.precision), integer(type_.scale), result=ListOf(type_))

@@ -15,7 +15,7 @@ from graphreplay.common import deadline, limits, types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.status import Fault
 from graphreplay.common.types import DecimalType, Entity, Form, Kind, Type
-from graphreplay.functions import decimals, registry
+from graphreplay.functions import decimals, float_literals, registry
 from graphreplay.functions.overloads import Overload
 from graphreplay.host import arguments, arithmetic, graph, values
 from graphreplay.host.records import fields_of, make_all
@@ -133,6 +133,8 @@ class Evaluator:
         args = list(lazy)
         if op is Op.MAKE:
             return make_all([args], call.type, self.store)[0]
+        if op in _MEETING and Decimal in map(type, args):
+            args = [self._as_written(op, *x, row) for x in zip(call.args, args, strict=True)]
         if op in _TAKING_NULLS:
             return _TAKING_NULLS[op](*args)
         if any(arg is None for arg in args):
@@ -144,6 +146,14 @@ class Evaluator:
         if op in _ON_GRAPH:
             return _ON_GRAPH[op](self.store, *args)
         return _STRICT[op](*args) if op in _STRICT else self._calculate(op, *args)
+
+    def _as_written(self, op: Op, operand: Expr, value: Any, row: Row) -> Any:
+        """The value of an operand that has turned out to meet a decimal."""
+        operand = float_literals.uncast(operand)
+        if type(value) is float and decimals.exact_type(operand):
+            return self.value(decimals.as_decimal(operand), row)
+        is_searched = op is Op.IN_LIST and isinstance(operand, Const)
+        return self.value(float_literals.as_written(operand), row) if is_searched else value
 
     def _loop(self, loop: Loop, items: Any, row: Row) -> Any:
         def each() -> Any:
@@ -251,6 +261,10 @@ def _percentile(items: list[Any], fraction: float, between: bool) -> Any:
     return items[low] if low == high else items[low] * (high - place) + items[high] * (place - low)
 
 
+_MEETING = {
+    *(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO),
+    *(Op.EQUAL, Op.LESS, Op.LESS_EQUAL, Op.IN_LIST),
+}
 _TAKING_NULLS: dict[Op, Callable[..., Any]] = {
     Op.IS_NULL: lambda value: value is None,
     Op.IN_LIST: _member,

@@ -112,8 +112,8 @@ class Const:
 
     value: Any
     type: Type
-    written: Decimal | None = None
-    """What a float literal says, which is what it means where it meets a decimal."""
+    written: Decimal | list[Any] | None = None
+    """What a float literal says, or the items of a list. See `functions/float_literals.py`."""
     nullable = False
 
 

@@ -97,7 +97,9 @@ def type_of(value: Any, what: str, span: Span | None = None) -> Type:
         return types.TIMEDELTA
     if isinstance(value, dt.time):
         return types.TIME if value.utcoffset() is None else types.ZONED_TIME
-    if isinstance(value, Decimal) and value.is_finite():
+    if isinstance(value, Decimal):
+        if not value.is_finite():
+            raise QueryError(f"{what} holds {value!r}, but a decimal must be finite", span)
         return _decimal_type(value)
     if isinstance(value, list):
         classes = set(map(type, value))

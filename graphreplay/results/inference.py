@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -44,5 +45,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
     if isinstance(value, list):
+        classes = set(map(type, value))
+        if Decimal in classes and classes <= {Decimal, int, float, type(None)}:
+            number = float if float in classes else Decimal
+            return [None if item is None else number(item) for item in value]
         return [_plain(item) for item in value]
     return value

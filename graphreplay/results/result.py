@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -90,11 +90,13 @@ class Result(Displayable):
         Integers and booleans with nulls get nullable dtypes. Decimals, lists, maps, nodes,
         relationships and paths get Arrow's.
         """
-        return frames.pandas_frame(dict(zip(self.columns, self._columns(), strict=True)))
+        self._warn_of_unions(columns := self._columns())
+        return frames.pandas_frame(dict(zip(self.columns, columns, strict=True)))
 
     def to_polars(self) -> polars.DataFrame:
         """The rows as a Polars frame."""
-        return frames.polars_frame(self.to_arrow())
+        self._warn_of_unions((table := self.to_arrow()).columns)
+        return frames.polars_frame(table)
 
     def draw(
         self,
@@ -138,15 +140,23 @@ class Result(Displayable):
         if all(column is not None for column in columns):
             return columns
         pairs = zip(self.columns, columns, strict=True)
-        if data.count > MANY_HOST_ROWS and not data.host_operators:
-            name = next(name for name, column in pairs if column is None)
-            warn(
-                f"Over {MANY_HOST_ROWS:,} rows go through Python, which is slow, as column "
-                f"{name!r} has no one type in Arrow. Return its parts as separate columns."
-            )
+        self._warn_of_objects(name for name, column in pairs if column is None)
         return [
             list(own) if c is None else c for c, own in zip(columns, data.values(), strict=True)
         ]
+
+    def _warn_of_unions(self, columns: Sequence[Any]) -> None:
+        """Frames hold their values as Python's objects."""
+        kinds = zip(self.columns, (getattr(c, "type", None) for c in columns), strict=True)
+        self._warn_of_objects(name for name, kind in kinds if isinstance(kind, pa.UnionType))
+
+    def _warn_of_objects(self, names: Iterator[str]) -> None:
+        is_large = self._data.count > MANY_HOST_ROWS and not self._data.host_operators
+        if is_large and (name := next(names, None)) is not None:
+            warn(
+                f"Over {MANY_HOST_ROWS:,} rows go through Python, which is slow, as column "
+                f"{name!r} has no one type. Return its parts as separate columns."
+            )
 
     def _device_columns(self) -> dict[str, DeviceArray | pa.Array]:
         columns = self._data.device_columns()

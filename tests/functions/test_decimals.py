@@ -231,3 +231,33 @@ def test_the_host_computes_on_columns_of_more_than_38_digits(device):
     graph = graph_of(device, x=pa.array([D("1.25"), D(10**37) + D("0.55")], pa.decimal256(76, 38)))
     result = graph.query("MATCH (n) RETURN n.x * 2, toFloat(n.x), n.x > 1.25 ORDER BY n.id")
     assert result.rows() == [(D("2.5"), 1.25, False), (2e37, 1e37, True)]
+
+
+@pytest.mark.parametrize("subject", ["n.p", "n[$name]", "n.parts.p"])
+def test_literals_mean_what_was_written_in_kernels_and_on_the_host(device, subject):
+    prices = [D("0.10"), D("12345678901234567.89"), D("12345678901234568.00")]
+    column = pa.array(prices, pa.decimal128(20, 2))
+    table = pa.table(
+        {"id": [0, 1, 2], "p": column, "parts": pa.StructArray.from_arrays([column], "p")}
+    )
+    expected = {
+        "x + 0.2 = 0.3": [True, False, False],
+        "x % 0.04": [price % D("0.04") for price in prices],
+        "x * (1 - 0.15)": [price * D("0.85") for price in prices],
+        "2 * 1.1 * x": [price * D("2.2") for price in prices],
+        "x * CASE n.id WHEN 0 THEN 1.1 WHEN 1 THEN 3 END": [D("0.11"), prices[1] * 3, None],
+        "x = 12345678901234567.89": [False, True, False],
+        "x IN [12345678901234567.89]": [False, True, False],
+        "x IN [12345678901234567.89, 1, null]": [None, True, None],
+        "n.p IN [12345678901234567.89, 1.5 * n.p]": [False, True, False],
+    }
+    items = ", ".join(f"{item} AS v{n}".replace("x", subject) for n, item in enumerate(expected))
+    graph = gr.Graph([gr.Nodes(table)], device=device)
+    rows = graph.query(f"MATCH (n) RETURN {items} ORDER BY n.id", {"name": "p"}).rows()
+    assert dict(zip(expected, map(list, zip(*rows, strict=True)), strict=True)) == expected
+
+
+def test_a_list_of_decimals_and_other_numbers_is_exported(device):
+    graph = gr.Graph([gr.Nodes({"id": [1, 2], "p": [D("0.10"), D("0.20")]})], device=device)
+    table = graph.query("MATCH (n) RETURN [sum(n.p), count(*)] AS a, [max(n.p), 0.5] AS b")
+    assert table.to_arrow().to_pylist() == [{"a": [D("0.3"), 2], "b": [0.2, 0.5]}]

@@ -138,3 +138,14 @@ def test_tables_in_different_zones_keep_them(device):
     ]
     assert result.to_arrow().schema.types[0] == pa.timestamp("us", "UTC")
     assert graph.query("MATCH (n) RETURN count(DISTINCT n.t)", strict=True).rows() == [(1,)]
+
+
+def test_the_time_between_leads_from_one_to_the_other_across_a_gap(device):
+    text = """UNWIND $texts AS text WITH datetime(text) AS a, datetime($end) AS b
+        RETURN a + duration.between(a, b) = b"""
+    texts = [f"2024-02-10T{hour}:30[America/New_York]" for hour in ("01", "02", "03")]
+    zone = ZoneInfo("America/New_York")
+    starts = [dt.datetime(2024, 2, 10, hour, 30, tzinfo=zone) for hour in (1, 2, 3)]
+    for values in (texts, starts):
+        params = {"texts": values, "end": "2024-03-15T12:00[America/New_York]"}
+        assert gr.Graph(device=device).query(text, params).rows() == [(True,)] * 3

@@ -67,3 +67,10 @@ def test_strict_refuses_any_python_work_for_each_row(graph):
 def test_returning_stored_cells_is_no_host_operator(graph, monkeypatch):
     monkeypatch.setattr(hybrid, "MANY_HOST_ROWS", 2)
     assert warnings_of(graph, "MATCH (n) RETURN n.at") == []
+
+
+def test_a_frame_warns_of_a_column_that_it_holds_as_objects(graph):
+    text = "UNWIND range(0, 100000) AS x RETURN CASE WHEN x > 5 THEN x ELSE 'few' END AS mixed"
+    result = graph.query(text)
+    with pytest.warns(UserWarning, match="column 'mixed' has no one type"):
+        assert result.to_pandas()["mixed"][5:7].tolist() == ["few", 6]

@@ -252,12 +252,13 @@ FN DateTime shifted_time(DateTime t, Duration d) {
   return zoned_time(shifted_time(local(t).time, d), t.zone);
 }
 
-// Months and days keep the time that the clock shows, and the rest is time that elapses.
+// Months and then days keep the time that the clock shows, and the rest is time that elapses.
 FN DateTime shifted(Faults fail, DateTime t, Duration d) {
-  if (d.months | d.days) {
+  ROLLED for (int months = d.months, days = d.days; months | days; months = 0) {
     Local shown = local(t);
-    shown.date = later(fail, shown.date, d.months, d.days);
+    shown.date = later(fail, shown.date, months, months ? 0 : days);
     t = at_zone(fail, shown, t.zone, offset_of(t));
+    if (!months) break;
   }
   const i64 nanos = t.nanos + d.nanos, micros = (u64)t.micros + d.micros + nanos / 1000;
   return checked(fail, DateTime{micros, nanos % 1000, t.zone});

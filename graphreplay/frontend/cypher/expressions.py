@@ -25,7 +25,7 @@ from graphreplay.frontend.cypher import aggregates, functions, maps
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context, QueryBlock
 from graphreplay.frontend.typing_rules import mismatch
-from graphreplay.functions import decimals, regex, registry
+from graphreplay.functions import decimals, float_literals, regex, registry
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns, values
@@ -131,7 +131,7 @@ class Binder:
             raise (error if error.line else UnsupportedError(str(error), span)) from None
         except QueryError:
             return expr  # the error waits for the run, because a CASE may never take this branch
-        return _constant(value, expr.type, span)
+        return _constant(value, expr.type, span, float_literals.written(expr))
 
     def with_variable(self, name: str, var: Var) -> Binder:
         """The scope inside an iteration. No aggregate can stand there."""
@@ -294,12 +294,14 @@ class Binder:
 
     def _list(self, node: s.ListLiteral) -> Expr:
         """Literals of one kind come to what folding would make of them, only sooner."""
-        literals: list[Any] = [item.value for item in node.items if type(item) is s.Literal]
-        kinds = set(map(type, literals)) if len(literals) == len(node.items) else set()
-        are_integers = kinds == {int} and all(map(values.INTEGERS.__contains__, literals))
+        own = [item for item in node.items if type(item) is s.Literal]
+        items: list[Any] = [item.value for item in own]
+        kinds = set(map(type, items)) if len(items) == len(node.items) else set()
+        are_integers = kinds == {int} and all(map(values.INTEGERS.__contains__, items))
         is_plain = are_integers or kinds in ({float}, {str})
         if is_plain and self.context.options.fold and not self.computed:
-            return _constant(literals, DYNAMIC, node.span)
+            written = [item.written for item in own] if kinds == {float} else None
+            return _constant(items, DYNAMIC, node.span, written)
         return rules.make_list(self.context.builder, [self.bind(item) for item in node.items])
 
     def _entries(self, entries: tuple[s.MapEntry, ...]) -> dict[str, Expr]:
@@ -319,11 +321,12 @@ def _may_take_long(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.op is Op.RANGE
 
 
-def _constant(value: object, type_: types.Type, span: Span) -> Expr:
+def _constant(value: object, type_: types.Type, span: Span, written: Any = None) -> Expr:
     """A value keeps its static type, so that it does not enter the shape, unless it has none."""
     if value is None:
         return Null(NULL if type_ is DYNAMIC else type_)
-    return Const(value, values.type_of(value, "this", span) if type_ is DYNAMIC else type_)
+    own = values.type_of(value, "this", span) if type_ is DYNAMIC else type_
+    return Const(value, own, written)
 
 
 # List comprehensions, quantifiers and reduce

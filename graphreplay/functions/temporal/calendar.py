@@ -334,12 +334,13 @@ def _shifted_time(time: dt.time, length: AnyDuration) -> dt.time:
 
 
 def shifted(value: dt.datetime, length: AnyDuration) -> dt.datetime:
-    """Months and days keep the time that the clock shows, and the rest is time that elapses."""
+    """Months and then days keep the time that the clock shows. The rest is time that elapses."""
     parts, zone = Duration.of(length), zones.of(value)
     moved = value
-    if parts.months or parts.days:
-        date, time = _later(value.date(), parts.months, parts.days), _TIME_OF.python(value)
-        moved = at_zone(date, time, zone, ticks.of_offset(value) // SECOND)
+    for months, days in ((parts.months, 0), (0, parts.days)):
+        if months or days:
+            date, time = _later(moved.date(), months, days), _TIME_OF.python(moved)
+            moved = at_zone(date, time, zone, ticks.of_offset(moved) // SECOND)
     return ticks.to_datetime(ticks.since_epoch(moved) + parts.nanoseconds, value.tzinfo and zone)
 
 
