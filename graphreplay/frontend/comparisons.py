@@ -38,6 +38,7 @@ from graphreplay.plan.expressions import (
     Var,
     test,
 )
+from graphreplay.plan.tracing import converted, satisfies
 
 _FEW_ITEMS = 64
 
@@ -71,7 +72,8 @@ def _as_float_for(value: Expr, other: Expr) -> Expr:
     """Comparing a float with an integer takes several steps, unless that is a float as well."""
     if not (isinstance(value, Const) and value.type is INTEGER and other.type is FLOAT):
         return value
-    return Const(float(value.value), FLOAT) if abs(value.value) <= 2**53 else value
+    is_exact = satisfies(value, lambda number: abs(number) <= 2**53)
+    return converted(value, float, FLOAT) if is_exact else value
 
 
 def _comparable(a: Type, b: Type) -> Type | None:

@@ -42,6 +42,7 @@ from graphreplay.plan.expressions import (
     Op,
     test,
 )
+from graphreplay.plan.tracing import converted, satisfies
 
 
 def mismatch(
@@ -65,7 +66,7 @@ def cast(builder: PlanBuilder, expr: Expr, type_: Type) -> Expr:
     if not types.is_nested(type_):
         return casts.cast(expr, type_)
     if isinstance(expr, Const) and before is not DYNAMIC:
-        return Const(expr.value, type_)
+        return converted(expr, lambda value: value, type_)
     if types.same_layout(before, type_) or is_fixed(expr):
         return Call(Op.CAST, (expr,), type_)
     if isinstance(before, ListOf) and isinstance(type_, ListOf):
@@ -173,7 +174,7 @@ def _join_lists(builder: PlanBuilder, operands: Sequence[Expr]) -> Expr:
 
 def count(builder: PlanBuilder, op: Op, expr: Expr, what: str, span: Span) -> Expr:
     """A number of rows or hops. It is checked at the start of every run, rows or no rows."""
-    if isinstance(expr, Const) and expr.type is INTEGER and expr.value < 0:
+    if isinstance(expr, Const) and expr.type is INTEGER and satisfies(expr, lambda n: n < 0):
         raise QueryError(f"{what} cannot be negative", span)
     whole = integer(builder, expr, what, span)
     # Each thread of a kernel would draw a number of its own.

@@ -17,6 +17,7 @@ from graphreplay.functions.casts import coerced
 from graphreplay.functions.overloads import CallSite, Function, Overload, accepts, described
 from graphreplay.functions.temporal import components, construction, durations
 from graphreplay.plan.expressions import Call, Const, Expr, NewVar, Null, Op, Var
+from graphreplay.plan.tracing import satisfies
 
 _NAMED: dict[str, Function] = {
     function.name.lower(): function
@@ -50,7 +51,7 @@ def bind(name: str, args: Sequence[Expr], span: Span | None, new_var: NewVar) ->
 
 
 def _as_argument(arg: Expr) -> Expr:
-    if isinstance(arg, Const) and isinstance(arg.value, dict) and not arg.value:
+    if isinstance(arg, Const) and satisfies(arg, lambda value: value == {}):
         return Const({}, EMPTY_MAP)
     return Call(Op.CAST, (arg,), DYNAMIC) if types.has_form(arg.type, Form.PROPERTIES) else arg
 

@@ -21,6 +21,7 @@ from graphreplay.plan.expressions import (
     Param,
     Var,
 )
+from graphreplay.plan.tracing import TracedConst
 
 _CONVERSIONS = (Op.AS_SET, Op.CAST, Op.FLOAT32, Op.FLOAT16)
 
@@ -65,6 +66,8 @@ def _is_for_the_host(expr: Expr, fold: bool) -> bool:
 
 
 def _name(expr: Expr) -> str:
+    if isinstance(expr, TracedConst):
+        return "<literal>"  # reading its value would pin it
     if isinstance(expr, Const):
         return reprlib.repr(expr.value)
     if isinstance(expr, Call) and expr.op in _CONVERSIONS:

@@ -22,11 +22,12 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
+from graphreplay.plan.tracing import TracedConst
 from graphreplay.storage.store import AdjacencyList
 
 T = TypeVar("T")
 
-_CLASSES = frozenset(get_args(Expr))
+_CLASSES = frozenset([*get_args(Expr), TracedConst])
 _LEAVES = (
     Var,
     Const,
@@ -86,6 +87,13 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
         members = {name: rewrite(getattr(node, name), change) for name in names}
         result = replace(result, **members)
     return result  # type: ignore[no-any-return]
+
+
+def with_values(expr: Expr, values: Sequence[Any]) -> Expr:
+    """`expr` with a plain constant for each traced one, which has the value of that number."""
+    if isinstance(expr, TracedConst):
+        return Const(values[expr.number], expr.type)
+    return rewrite(expr, lambda e: with_values(e, values) if type(e) is TracedConst else None)
 
 
 def _local_variables(expr: Loop | Let) -> set[Var]:

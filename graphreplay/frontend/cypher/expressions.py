@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from graphreplay.common import types
+from graphreplay.common.caching import cached_property
 from graphreplay.common.decimals import MOST_DIGITS
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.common.types import (
@@ -29,7 +30,7 @@ from graphreplay.functions import decimals, float_literals, regex, registry
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns, values
-from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, walk
+from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, rewrite, walk
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
@@ -52,6 +53,8 @@ from graphreplay.plan.expressions import (
 )
 from graphreplay.plan.operators import Reducer, Reduction
 from graphreplay.plan.patterns import tables_of
+from graphreplay.plan.tracing import TracedConst, derived
+from graphreplay.storage.store import Store
 
 _MAX_WIDENINGS = 4
 """A total that changes its type more often than this, such as `[total]`, has no one type."""
@@ -70,8 +73,13 @@ class Binder:
     guards: tuple[Expr, ...] = ()
     """What holds in this branch of a CASE, AND or OR. A subquery starts by testing these."""
 
+    @cached_property
+    def _computed_classes(self) -> set[type]:
+        """Tested first, because hashing an expression pins its literals."""
+        return {node.__class__ for node in self.computed}
+
     def bind(self, node: s.Expression) -> Expr:
-        if self.computed and node in self.computed:
+        if self.computed and node.__class__ in self._computed_classes and node in self.computed:
             return self.computed[node]
         size = self.context.builder.size
         before = size.parts
@@ -81,6 +89,8 @@ class Binder:
 
     def _unfolded(self, node: s.Expression) -> Expr:
         context = self.context
+        if isinstance(node, s.TracedLiteral) and (traced := self._traced(node)):
+            return traced
         match node:
             case s.Literal():
                 if node.kind is int and node.value not in values.INTEGERS:
@@ -116,6 +126,17 @@ class Binder:
         hint = "Use EXISTS { ... } or COUNT { ... }, or a pattern comprehension."
         raise QueryError("a pattern can only stand where a condition does", node.span, hint)
 
+    def _traced(self, node: s.TracedLiteral) -> Expr | None:
+        if isinstance(node, s.ListLiteral) and not self._folds_lists:
+            return None
+        constant = self._unfolded(node.untraced)
+        assert isinstance(constant, Const)
+        return TracedConst(node.trace, node.number, constant.type, constant.written)
+
+    @property
+    def _folds_lists(self) -> bool:
+        return self.context.options.fold and not self.computed
+
     def _folded(self, expr: Expr, span: Span) -> Expr:
         if isinstance(expr, Var | Const | NamedParam | Null) or not is_fixed(expr):
             return expr
@@ -125,6 +146,8 @@ class Binder:
         waits = not self.context.options.fold or any(map(_may_take_long, parts))
         if waits and expr.type is not DYNAMIC:
             return expr
+        if traced := _folded_in_trace(expr, parts, self.context.builder.store):
+            return traced
         try:
             value = Evaluator(self.context.builder.store, {}).value(expr, {})
         except UnsupportedError as error:
@@ -299,7 +322,7 @@ class Binder:
         kinds = set(map(type, items)) if len(items) == len(node.items) else set()
         are_integers = kinds == {int} and all(map(values.INTEGERS.__contains__, items))
         is_plain = are_integers or kinds in ({float}, {str})
-        if is_plain and self.context.options.fold and not self.computed:
+        if is_plain and self._folds_lists:
             written = [item.written for item in own] if kinds == {float} else None
             return _constant(items, DYNAMIC, node.span, written)
         return rules.make_list(self.context.builder, [self.bind(item) for item in node.items])
@@ -312,6 +335,22 @@ class Binder:
         if not node.all_properties:
             return rules.unless_null(subject, maps.made(entries))
         return maps.properties(self.context.builder.store, subject, entries, ".*", node.span)
+
+
+def _folded_in_trace(expr: Expr, parts: list[Expr], store: Store) -> Expr | None:
+    """Folding as a step that other literals can repeat, unless their values decide the type."""
+    inputs = [part for part in parts if isinstance(part, TracedConst)]
+    if not inputs or expr.type is DYNAMIC:
+        return None
+    names = [str(each.number) for each in inputs]
+    formula = rewrite(
+        expr, lambda e: NamedParam(str(e.number), e.type) if isinstance(e, TracedConst) else None
+    )
+
+    def fold(*given: Any) -> Any:
+        return Evaluator(store, dict(zip(names, given, strict=True))).value(formula, {})
+
+    return derived(fold, expr.type, *inputs)
 
 
 def _may_take_long(expr: Expr) -> bool:

@@ -18,7 +18,7 @@ from graphreplay.cache import disk
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
 from graphreplay.frontend.cypher import lexer, syntax
-from graphreplay.frontend.cypher.tree_builder import build_statement
+from graphreplay.frontend.cypher.tree_builder import TreeBuilder
 
 _OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
 _WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
@@ -40,7 +40,7 @@ def load_parser() -> Lark:
     return Lark.load(BytesIO(disk.fetch("tables", inputs, build)))
 
 
-def parse(text: str) -> syntax.Statement:
+def parse(text: str, builder: TreeBuilder | None = None) -> syntax.Statement:
     limits.CHARACTERS.check(len(text))
     parser = load_parser().parse_interactive(text)
     try:
@@ -61,7 +61,10 @@ def parse(text: str) -> syntax.Statement:
         for token in lexer.with_terminals(raw, _Expected(parser)):
             parser.feed_token(token)
             previous = token
-        return build_statement(parser.feed_eof(previous), text)
+        statement: syntax.Statement = (builder or TreeBuilder(text)).build(
+            parser.feed_eof(previous)
+        )
+        return statement
     except UnexpectedToken as error:
         accepted: set[str] = parser.accepts()
         raise _syntax_error(text, error.token, previous, accepted) from None

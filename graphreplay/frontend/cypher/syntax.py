@@ -11,6 +11,7 @@ from graphreplay.common.errors import Span
 from graphreplay.plan.expressions import LoopKind
 from graphreplay.plan.operators import PathMode
 from graphreplay.plan.patterns import Direction
+from graphreplay.plan.tracing import Trace
 
 NOW = "\0now"
 """The parameter that clock functions read, so that they agree within a run and stay in kernels."""
@@ -29,7 +30,7 @@ def walk(node: Any, into_subqueries: bool = True) -> Iterator[Syntax]:
             pending += node[::-1]
         elif isinstance(node, Syntax):
             yield node
-            if type(node) is not Literal and (into_subqueries or type(node) is not Subquery):
+            if type(node) not in _LEAVES and (into_subqueries or type(node) is not Subquery):
                 pending += [getattr(node, member.name) for member in fields(node)[:0:-1]]
 
 
@@ -57,6 +58,38 @@ class Literal(Syntax):
     """Keeps 1, 1.0 and true apart, which Python holds equal."""
     written: Decimal | None = field(default=None, repr=False)
     """All the digits of a float."""
+
+
+class TracedLiteral(Syntax):
+    """A proxy for a literal or a list of them. To read, compare or hash it pins it in the trace."""
+
+    untraced: Literal | ListLiteral
+    trace: Trace
+    number: int
+
+    def __init__(self, untraced: Literal | ListLiteral, trace: Trace, number: int) -> None:
+        super().__init__(untraced.span)
+        vars(self).update(untraced=untraced, trace=trace, number=number)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.untraced)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pinned(), name)
+
+    def __eq__(self, other: object) -> bool:
+        return self._pinned() == other
+
+    def __hash__(self) -> int:
+        return hash(self._pinned())
+
+    def _pinned(self) -> Syntax:
+        self.trace.pin(self.number)
+        return self.untraced
+
+
+_LEAVES = (Literal, TracedLiteral)
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,16 +44,11 @@ _ESCAPED = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", "'": "'", '"'
 _PLAIN = re.compile(r"""(-?)([0-9.]+)|'[^']*'|"[^"]*\"""")
 
 
-def build_statement(tree: Tree[Token], text: str) -> s.Statement:
-    statement: s.Statement = _TreeBuilder(text).build(tree)
-    return statement
-
-
 def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
     return s.Literal(span, value, type(value))
 
 
-class _TreeBuilder:
+class TreeBuilder:
     def __init__(self, text: str) -> None:
         self.text, self.repeated = text, 0
 
@@ -230,10 +225,10 @@ class _TreeBuilder:
         return _literal(span, _integer_value(span))
 
     def on_float(self, span: Span, _: Token) -> s.Literal:
-        return s.Literal(span, _float_value(span), float, _digits(span))
+        return s.Literal(span, float_value(span), float, _digits(span))
 
     def on_string(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, _string_value(span))
+        return _literal(span, string_value(span))
 
     def on_parameter(self, span: Span, token: Token) -> s.Parameter:
         if (name := _name_value(token[1:])).startswith("\0"):  # as the engine's own names do
@@ -335,10 +330,10 @@ def _plain_items(span: Span) -> Iterator[tuple[Span, int | float | str]]:
     for found in _PLAIN.finditer(span.text, span.start, span.end):
         place = Span(span.text, *found.span())
         if not found[2]:
-            yield place, found[0][1:-1] if found[0].isascii() else _string_value(place)
+            yield place, found[0][1:-1] if found[0].isascii() else string_value(place)
             continue
         digits = Span(span.text, *found.span(2)) if found[1] else place
-        number = _float_value(digits) if "." in found[2] else _integer_value(digits)
+        number = float_value(digits) if "." in found[2] else _integer_value(digits)
         yield place, -number if found[1] else number
 
 
@@ -348,7 +343,7 @@ def _integer_value(span: Span) -> int:
     return int(span.source, 0)
 
 
-def _float_value(span: Span) -> float:
+def float_value(span: Span) -> float:
     if math.isinf(value := float(span.source)):
         raise QueryError("this number is too large for a 64-bit float", span)
     return value
@@ -360,7 +355,7 @@ def _digits(span: Span) -> Decimal | None:
     return None
 
 
-def _string_value(span: Span) -> str:
+def string_value(span: Span) -> str:
     def unescape(match: re.Match[str]) -> str:
         code = match[1]
         if len(code) > 1:
