@@ -17,6 +17,7 @@ from graphreplay.api.pipeline import Compiler
 from graphreplay.api.prepared import Prepared, statement_of
 from graphreplay.api.statement import Mode, Params, PreparedStatement, is_stepped
 from graphreplay.api.tasks import Tasks
+from graphreplay.api.templates import Templates
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
 from graphreplay.capture.devices import open_backend
@@ -99,10 +100,12 @@ class Graph(Displayable):
         self._store, self._settings, self._backend = store, settings, settings.backend
         self._procedures, self._slot = procedures, (slot := ListenerSlot())
         compiler = Compiler(store, backend := settings.backend, settings.tuning)
+        procedures.inform(templates := Templates())
 
         @lru_cache(_REMEMBERED_TEXTS)
         def prepare(text: str) -> Prepared:
-            return Prepared(PreparedStatement(text, compiler, procedures), slot)
+            statement = PreparedStatement(text, compiler, procedures, templates.match(text))
+            return Prepared(statement, slot)
 
         self._prepare, self._gfql = prepare, GfqlExecutor(compiler)
         self._tasks = Tasks(store, prepare, backend.can_switch)

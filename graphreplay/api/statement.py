@@ -13,12 +13,14 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from graphreplay.api.closing import until_closed
 from graphreplay.api.explain import Explanation, explain, guess_types
 from graphreplay.api.pipeline import Compiler
+from graphreplay.api.templates import TemplateMatch
 from graphreplay.common import deadline
 from graphreplay.common.deadline import Pause, within
 from graphreplay.common.errors import (
     ProcedureError,
     QueryError,
     ResourceError,
+    Span,
     UnsupportedError,
     suggestion,
 )
@@ -28,7 +30,7 @@ from graphreplay.frontend.cypher.binder import bind, parameters_of
 from graphreplay.frontend.cypher.context import Options
 from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
-from graphreplay.frontend.cypher.syntax import NOW
+from graphreplay.frontend.cypher.syntax import NOW, Statement
 from graphreplay.functions.regex import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.io.files import is_file
@@ -60,6 +62,9 @@ class _Variant(NamedTuple):
     regex_on_host: bool = False
 
 
+_NO_PARAMETERS: tuple[Types, _Variant] = (), _Variant()
+
+
 class _PlanCache:
     """Replaced as a whole, so that a thread which is still planning fills only the old one."""
 
@@ -74,18 +79,42 @@ class PreparedStatement:
 
     compiler: Compiler = until_closed()
 
-    def __init__(self, text: str, compiler: Compiler, procedures: Procedures) -> None:
+    def __init__(
+        self,
+        text: str,
+        compiler: Compiler,
+        procedures: Procedures,
+        match: TemplateMatch | None = None,
+    ) -> None:
         if not isinstance(text, str):
             raise TypeError(f"a query must be a string, not {type(text).__name__}")
-        with bounded_depth():
-            self.syntax = parse(text)
-            self.spans = parameters_of(self.syntax)
-        self.text, self.names = text, tuple(self.spans)
+        self.text, self._match = text, match
+        self._parsed: tuple[Statement, dict[str, Span]] | None = None
+        names = match.template.parameters if match else None
+        self.names = tuple(self.spans) if names is None else names
         self.compiler, self._procedures = compiler, procedures
         self._pick = _picker(self.names)
         self._modes = {"replay": compiler.tuning.stepped, "stepped": True}
         procedures.inform(self)
-        self.forget_plans()
+        plans = self._plans = _PlanCache()
+        # With no parameters the plan is decided already, so the first run can take the warm path.
+        if match and names == () and (compiled := match.known(_NO_PARAMETERS)):
+            plans.by_types[_NO_PARAMETERS], plans.by_classes[()] = compiled, compiled.for_numbers()
+
+    @property
+    def syntax(self) -> Statement:
+        return self._parse()[0]
+
+    @property
+    def spans(self) -> dict[str, Span]:
+        return self._parse()[1]
+
+    def _parse(self) -> tuple[Statement, dict[str, Span]]:
+        """Not a `cached_property`, which would slow the warm path's reading of attributes."""
+        if self._parsed is None:
+            with bounded_depth():
+                self._parsed = (syntax := parse(self.text)), parameters_of(syntax)
+        return self._parsed
 
     @property
     def store(self) -> Store:
@@ -105,12 +134,12 @@ class PreparedStatement:
         params = {} if params is None else params
         if not isinstance(params, Mapping):
             raise QueryError(f"parameters must be a dict, not a {type(params).__name__}")
-        if NOW in self.spans:
+        if NOW in self.names:
             params = {**params, NOW: dt.datetime.now(dt.UTC)}
-        for name, span in self.spans.items():
+        for name in self.names:
             if name not in params:
                 hint = suggestion(name, [str(given) for given in params if given not in self.spans])
-                raise QueryError(f"parameter ${name} is missing", span, hint)
+                raise QueryError(f"parameter ${name} is missing", self.spans[name], hint)
         return tuple([plain(params[name]) for name in self.names])
 
     def types_of(self, values: Values) -> Types:
@@ -142,6 +171,8 @@ class PreparedStatement:
         return {name: plain(given[name]) for name in self.names if name in given}
 
     def _type(self, name: str, value: Any) -> Type:
+        with suppress(QueryError):  # only the error needs a span, and so a parse
+            return type_of(value, name)
         return type_of(value, f"parameter ${name}", self.spans[name])
 
     # Compiling
@@ -149,20 +180,25 @@ class PreparedStatement:
     def compile(
         self, types: Types, batched: bool = False, regex_on_host: bool = False
     ) -> CompiledQuery:
+        return self._compile(types, _Variant(batched, regex_on_host), self.syntax)
+
+    def _compile(self, types: Types, variant: _Variant, syntax: Statement) -> CompiledQuery:
         compiler, by_name = self.compiler, dict(zip(self.names, types, strict=True))
-        options = Options(compiler.tuning.fold, regex_on_host, self._procedures.by_name)
+        options = Options(compiler.tuning.fold, variant.regex_on_host, self._procedures.by_name)
         with bounded_depth():
-            logical = bind(self.syntax, compiler.store, by_name, options)
-        return compiler.compile(logical, self.names, text=self.text, batched=batched)
+            logical = bind(syntax, compiler.store, by_name, options)
+        return compiler.compile(logical, self.names, text=self.text, batched=variant.batched)
 
     def _cached(self, plans: _PlanCache, types: Types, variant: _Variant) -> CompiledQuery:
-        if compiled := plans.by_types.get((types, variant)):
+        if compiled := plans.by_types.get(key := (types, variant)):
             return compiled
-        for (expected, its_variant), compiled in list(plans.by_types.items()):
+        for (expected, its_variant), other in list(plans.by_types.items()):
             if its_variant == variant and all(map(fits, types, expected)):
-                return compiled
+                return other
         with Pause():
-            return plans.by_types.setdefault((types, variant), self.compile(types, *variant))
+            if self._match and not variant.batched:
+                compiled = self._match.compiled(key, partial(self._compile, *key))
+            return plans.by_types.setdefault(key, compiled or self.compile(types, *variant))
 
     # One set of parameters
 

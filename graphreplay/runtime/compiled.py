@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from graphreplay.capture.backend import Backend
 from graphreplay.common.caching import cached_property
 from graphreplay.optimizer.fragments import PhysicalPlan
+from graphreplay.plan.analysis import with_values
 from graphreplay.results.data import Origin
 from graphreplay.results.result import Result
 from graphreplay.runtime.hybrid import HybridExecutor
@@ -42,6 +44,17 @@ class CompiledQuery:
             self.execute = partial(self.runner.run, self.runner.packer.write_one)
         else:
             self.execute = HybridExecutor(plan, parameters, origin, runner).run
+
+    def with_constants(self, values: Sequence[Any], text: str) -> CompiledQuery:
+        """The same launch with other values of its traced constants. `plan` keeps the old."""
+        assert self.runner
+        slots = [with_values(slot, values) for slot in self.runner.packer.slots]
+        other = object.__new__(CompiledQuery)
+        other.plan, other.parameters, other.origin = self.plan, self.parameters, self.origin
+        other.backend, other.tuning, other.text = self.backend, self.tuning, text
+        other.runner = runner = self.runner.with_slots(slots, text)
+        other.execute = partial(runner.run, runner.packer.write_one)
+        return other
 
     def for_numbers(self) -> Execute:
         """As `execute`, and quicker if all the values are numbers. None may be null."""

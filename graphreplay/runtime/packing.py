@@ -33,23 +33,22 @@ class Packer:
         self._constants: dict[int, Any] = {}
         """The values of the slots that no parameter affects, once they are known."""
         self._constant = [not any(isinstance(e, NamedParam) for e in walk(slot)) for slot in slots]
+        self._numbers_layout = _numbers_layout(slots, names)
+
+    def with_slots(self, slots: Sequence[Expr]) -> Packer:
+        """For slots that differ from its own only in the values of constants."""
+        other = object.__new__(Packer)
+        other.slots, other._names, other._store = slots, self._names, self._store
+        other._places, other._constants, other._constant = self._places, {}, self._constant
+        other._numbers_layout = self._numbers_layout
+        return other
 
     def numbers_only(self) -> Write | None:
         """A writer for values that are not null, if all are numbers: one call packs them."""
-        slots, names = self.slots, self._names
-        if not all(
-            isinstance(slot, Const | NamedParam) and slot.type in WORD_CODES for slot in slots
-        ):
+        if not self._numbers_layout:
             return None
-        cells = "".join(f"{WORD_CODES[slot.type]}8x" for slot in slots)
-        pack = struct.Struct(protocol.RUN_FORMAT + cells).pack_into
-        # Arguments are picked from the values, then the constants, then one set and no payload.
-        tail = (*(getattr(slot, "value", None) for slot in slots), 1, 0)
-        sources = (
-            names.index(slot.name) if isinstance(slot, NamedParam) else len(names) + number
-            for number, slot in enumerate(slots)
-        )
-        pick, offset = itemgetter(-2, -1, *sources), protocol.RUN_OFFSET
+        (pack, pick), offset = self._numbers_layout, protocol.RUN_OFFSET
+        tail = (*[getattr(slot, "value", None) for slot in self.slots], 1, 0)
 
         def write(context: ExecutionContext, values: Values) -> bool:
             try:
@@ -97,6 +96,21 @@ class Packer:
             if self._constant[number]:
                 self._constants[number] = value
         return value
+
+
+def _numbers_layout(
+    slots: Sequence[Expr], names: Sequence[str]
+) -> tuple[Callable[..., None], Callable[[Values], Values]] | None:
+    """If all slots are plain numbers, what packs them and what picks its arguments."""
+    if not all(isinstance(slot, Const | NamedParam) and slot.type in WORD_CODES for slot in slots):
+        return None
+    cells = "".join(f"{WORD_CODES[slot.type]}8x" for slot in slots)
+    # Arguments are picked from the values, then the constants, then one set and no payload.
+    sources = (
+        names.index(slot.name) if isinstance(slot, NamedParam) else len(names) + number
+        for number, slot in enumerate(slots)
+    )
+    return struct.Struct(protocol.RUN_FORMAT + cells).pack_into, itemgetter(-2, -1, *sources)
 
 
 def encode(heap: Heap, value: Any, slot: Expr) -> bytes:

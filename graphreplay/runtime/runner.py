@@ -13,6 +13,7 @@ from graphreplay.common.deadline import Pause
 from graphreplay.common.errors import QueryError, ResourceError
 from graphreplay.common.status import Fault, Halt
 from graphreplay.optimizer.fragments import Fragment
+from graphreplay.plan.expressions import Expr
 from graphreplay.results.data import Origin, PackedRows
 from graphreplay.results.result import Result
 from graphreplay.runtime.context import (
@@ -41,7 +42,8 @@ class Launcher:
     def __init__(self, key: Key, origin: Origin, backend: Backend, text: str | None = None) -> None:
         self._key, self.origin, self.backend, self._text = key, origin, backend, text
         self._contexts = idle_contexts(backend)
-        self._instances: tuple[Instances, Instances] = ({}, {})
+        self._instances: list[Instances] = [{}, {}]
+        """Replayed and stepped. It is changed in place, as copies of a runner share it."""
 
     def run(
         self,
@@ -135,7 +137,7 @@ class Launcher:
     def _instantiate(self, context: ExecutionContext, stepped: bool) -> tuple[Instance, bool]:
         shape, store = SHAPES.get(self._key, Shape), self.origin.store
         shape.text = shape.text or self._text
-        self._instances = shape.instances(store)
+        self._instances[:] = shape.instances(store)
         instance = self._instances[stepped].get(context)  # another text may have the same shape
         if instance is not None and instance.generation == context.generation:
             return instance, False
@@ -159,6 +161,14 @@ class Runner(Launcher):
         self.signature = Signature(backend.name, fragment.plan, types, batched, tuning)
         self.packer = Packer(fragment.slots, names, origin.store)
         super().__init__(self.signature, origin, backend, text)
+
+    def with_slots(self, slots: Sequence[Expr], text: str) -> Runner:
+        """For another text, whose slots differ only in the values of constants."""
+        other = object.__new__(Runner)
+        other.signature, other.packer = self.signature, self.packer.with_slots(slots)
+        other._key, other.origin, other.backend = self._key, self.origin, self.backend
+        other._text, other._contexts, other._instances = text, self._contexts, self._instances
+        return other
 
     def _message(self, fault: Fault, arguments: Any) -> str:
         return self.packer.message(fault, arguments)

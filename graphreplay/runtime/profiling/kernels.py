@@ -75,7 +75,7 @@ class MeasuredRunner(Runner):
 
     def _instantiate(self, context: ExecutionContext, stepped: bool) -> tuple[Instance, bool]:
         instance, compiled = super()._instantiate(context, stepped)
-        self._instances = ({}, {})  # so that every attempt comes here
+        self._instances = [{}, {}]  # so that every attempt comes here
         library, recordings = instance.library, [e.recording for e in instance.call_buffers]
         start = context.queue.launcher(library)
 
