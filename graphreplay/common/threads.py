@@ -12,6 +12,8 @@ from typing import TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 
+_SMALLEST_MORSEL, _LARGEST_MORSEL, _MORSELS_FOR_A_THREAD = 1 << 15, 1 << 18, 4
+
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -33,8 +35,19 @@ def in_parallel(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
 def in_spans(function: Callable[[slice], U], count: int, least: int) -> list[U]:
     """Share `count` rows out among the threads, so that each gets `least` or more."""
     parts = min(thread_count(), count // least) if count >= 2 * least else 1
-    cuts = (count * part // parts for part in range(parts + 1))
-    return in_parallel(function, [slice(*span) for span in pairwise(cuts)])
+    return in_parallel(function, _spans(count, parts))
+
+
+def morsels(count: int) -> list[slice]:
+    """Several spans for each thread, so that scratch arrays are few at a time and fit a cache."""
+    if count < 2 * _SMALLEST_MORSEL:
+        return [slice(0, count)]
+    parts = max(_MORSELS_FOR_A_THREAD * thread_count(), count // _LARGEST_MORSEL)
+    return _spans(count, min(parts, count // _SMALLEST_MORSEL))
+
+
+def _spans(count: int, parts: int) -> list[slice]:
+    return [slice(*span) for span in pairwise(count * part // parts for part in range(parts + 1))]
 
 
 @cache

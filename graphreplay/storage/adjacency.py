@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.storage.keys import group_starts
 from graphreplay.storage.memory import Array, Memory
 
 
@@ -25,7 +24,10 @@ class Offsets:
 
 @dataclass(frozen=True, eq=False)
 class Adjacency:
-    """Positions are sorted by source and then by neighbour, so binary search finds a pair."""
+    """Positions are sorted by source and then by neighbour, so binary search finds a pair.
+
+    Parallel edges are in table order.
+    """
 
     by_source: dict[int, Offsets]
     neighbour_rows: Array
@@ -55,31 +57,57 @@ def build_adjacency(
     reached = {table: {*part.neighbour_tables} for table, part in earlier.items()}
     if not (len(sources) or reached):
         return Adjacency({}, sources, None, sources)
-    order = xp.argsort(sources.astype(xp.int64) << 32 | neighbours)
-    sources, neighbours = sources[order], neighbours[order]
+    sources, neighbours, edge_rows = memory.sort_pairs(sources, neighbours, int(bases[-1]))
     starts = memory.put(bases.astype(np.int32))
-    neighbour_tables = xp.searchsorted(starts, neighbours, side="right") - 1
     cuts = memory.get(xp.searchsorted(sources, starts)).tolist()
+    neighbour_tables, neighbour_rows = _locate(neighbours, starts, memory)
     for table in np.flatnonzero(np.diff(cuts)).tolist():
-        own = neighbour_tables[cuts[table] : cuts[table + 1]]
-        is_reached = xp.zeros(len(bases), bool)
-        is_reached[own] = xp.ones(len(own), bool)  # not a scalar: see `CudaMemory.counts`
-        reached.setdefault(table, set()).update(np.flatnonzero(memory.get(is_reached)).tolist())
+        if isinstance(neighbour_tables, int):
+            found = {neighbour_tables}
+        else:
+            found = _distinct(neighbour_tables[cuts[table] : cuts[table + 1]], len(bases), memory)
+        reached.setdefault(table, set()).update(found)
 
     by_source = {}
     for table in sorted(reached):
         first, last, base = cuts[table], cuts[table + 1], int(bases[table])
-        offsets = group_starts(sources[first:last] - base, int(bases[table + 1]) - base, memory)
+        offsets = memory.run_starts(sources[first:last], base, int(bases[table + 1]) - base)
         most, tables = int(xp.diff(offsets).max()) if last > first else 0, sorted(reached[table])
         by_source[table] = Offsets(offsets + xp.uint32(first), last - first, most, tuple(tables))
 
-    mixed = any(len(part.neighbour_tables) > 1 for part in by_source.values())
-    return Adjacency(
-        by_source,
-        neighbour_rows=(neighbours - starts[neighbour_tables]).astype(xp.uint32),
-        neighbour_tables=neighbour_tables.astype(xp.uint16) if mixed else None,
-        edge_rows=order.astype(xp.uint32),
+    if all(len(part.neighbour_tables) <= 1 for part in by_source.values()):
+        return Adjacency(by_source, neighbour_rows, None, edge_rows)
+    if isinstance(neighbour_tables, int):
+        narrow = xp.full(len(sources), neighbour_tables, xp.uint16)
+    else:
+        narrow = memory.map_rows(lambda part: part.astype(xp.uint16), np.uint16, neighbour_tables)
+    return Adjacency(by_source, neighbour_rows, narrow, edge_rows)
+
+
+def _locate(ordinals: Array, starts: Array, memory: Memory) -> tuple[Array | int, Array]:
+    """The table of each ordinal, or the one table of all, and the row of each."""
+    xp = memory.xp
+    # A GPU runs the same kernels for any edges, so that a GFQL ref compiles none in its timeout.
+    if len(ordinals) and not memory.is_gpu:
+        extremes = memory.map_morsels(lambda part: (part.min(), part.max()), ordinals)
+        table, *others = {*(starts.searchsorted(extremes, "right") - 1).ravel().tolist()}
+        if not others:
+            base = starts[table]
+            rows = memory.map_rows(lambda n: n - base, np.int32, ordinals) if base else ordinals
+            return table, rows.view(np.uint32)
+    tables = memory.map_rows(lambda n: xp.searchsorted(starts, n, side="right") - 1, int, ordinals)
+    return tables, memory.map_rows(
+        lambda n, table: (n - starts[table]).astype(xp.uint32), np.uint32, ordinals, tables
     )
+
+
+def _distinct(numbers: Array, limit: int, memory: Memory) -> set[int]:
+    def of_morsel(part: Array) -> list[int]:
+        occurs = memory.xp.zeros(limit, bool)
+        occurs[part] = memory.xp.ones(len(part), bool)  # not a scalar: see `CudaMemory.counts`
+        return [*np.flatnonzero(memory.get(occurs)).tolist()]
+
+    return {number for found in memory.map_morsels(of_morsel, numbers) for number in found}
 
 
 def widened(adjacency: Adjacency, bases: NDArray[np.int64], memory: Memory) -> Adjacency:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from graphreplay.common.threads import in_spans
-from graphreplay.storage import host_memory
+from graphreplay.common.threads import in_parallel, in_spans, morsels
+from graphreplay.storage import host_memory, sorting
 
 Array = Any
 """A NumPy or a CuPy array, according to the Memory that made it."""
@@ -105,6 +105,34 @@ class Memory:
     def counts(self, groups: Array, size: int) -> Array:
         """How often each number below `size` occurs."""
         return self.xp.bincount(groups, minlength=size)
+
+    def map_morsels(self, function: Callable[..., Any], *columns: Any) -> list[Any]:
+        """What `function` gives for each morsel of the columns. A GPU takes all rows as one."""
+        spans = morsels(len(columns[0]))
+        return in_parallel(lambda span: function(*(column[span] for column in columns)), spans)
+
+    def map_rows(self, function: Callable[..., Array], dtype: DTypeLike, *columns: Any) -> Array:
+        """`function(*columns)`, which gives a `dtype` for each row from that row alone."""
+        if len(morsels(len(columns[0]))) == 1:
+            return function(*columns)
+        result = np.empty(len(columns[0]), dtype)
+        self.map_morsels(lambda into, *parts: np.copyto(into, function(*parts)), result, *columns)
+        return result
+
+    def argsort(self, keys: Array) -> Array:
+        """The stable order of integers that are not negative."""
+        return sorting.stable_order(keys)
+
+    def sort_pairs(self, firsts: Array, seconds: Array, limit: int) -> tuple[Array, ...]:
+        """Both in stable order, and the row that each pair came from. All are below `limit`."""
+        return sorting.sort_pairs(firsts, seconds, limit)
+
+    def run_starts(self, ordered: Array, low: int, size: int) -> Array:
+        """Where each of `size` numbers from `low` starts in `ordered`, and where the last ends."""
+        numbers = np.arange(low, low + size + 1, dtype=ordered.dtype)
+        return self.map_rows(
+            lambda n: ordered.searchsorted(n).astype(np.uint32), np.uint32, numbers
+        )
 
     def trim(self) -> None:
         """Give back what freed arrays left in a pool."""
@@ -201,6 +229,25 @@ class CudaMemory(Memory):
         counts, ones = self.xp.zeros(size, np.uint32), self.xp.ones(len(groups), np.uint32)
         self.xp.add.at(counts, groups, ones)
         return counts
+
+    def map_morsels(self, function: Callable[..., Any], *columns: Any) -> list[Any]:
+        return [function(*columns)]
+
+    def map_rows(self, function: Callable[..., Array], dtype: DTypeLike, *columns: Any) -> Array:
+        return function(*columns)
+
+    def argsort(self, keys: Array) -> Array:
+        return self.xp.argsort(keys)
+
+    def sort_pairs(self, firsts: Array, seconds: Array, limit: int) -> tuple[Array, ...]:
+        order = self.xp.argsort(firsts.astype(np.int64) << 32 | seconds)
+        return firsts[order], seconds[order], order.astype(np.uint32)
+
+    def run_starts(self, ordered: Array, low: int, size: int) -> Array:
+        starts = self.xp.zeros(size + 1, np.uint32)
+        if len(ordered):
+            starts[1:] = self.xp.cumsum(self.counts(ordered - low, size))
+        return starts
 
     def trim(self) -> None:
         self.xp.get_default_memory_pool().free_all_blocks()

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from graphreplay.capture import devices
 from graphreplay.capture.cpu import CpuBackend
-from graphreplay.storage.memory import Memory
+from graphreplay.storage.memory import CudaMemory, Memory
 
 
 def _unwrapped(value):
@@ -59,6 +59,9 @@ class _Functions:
 
 class StandInMemory(Memory):
     xp, is_gpu = _Functions(), True
+    map_morsels, map_rows = CudaMemory.map_morsels, CudaMemory.map_rows
+    argsort, sort_pairs = CudaMemory.argsort, CudaMemory.sort_pairs
+    run_starts = CudaMemory.run_starts
 
     def put(self, array):
         assert not self.holds(array)
