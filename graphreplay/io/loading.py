@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from graphreplay.common.errors import DataError, suggestion, warn
 from graphreplay.common.progress import progress
 from graphreplay.io.coercion import unified
+from graphreplay.io.copying import copied
 from graphreplay.io.frames import by_label, by_type
-from graphreplay.io.tables import Edges, InputTable, Nodes, Spec, copied, listed, read_table
+from graphreplay.io.tables import Edges, InputTable, Nodes, Spec, listed, read_table
 from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.device import DeviceArray, on_host, table_of
 from graphreplay.storage.keys import MISSING, Keys, build_index, find_rows
@@ -158,7 +159,7 @@ class EdgeLoader:
         source_keys = table.keys(spec.source)
         sources = self._find(table, spec.source, source_keys, spec.source_label)
         targets = self._find(table, spec.target, table.keys(spec.target), spec.target_label)
-        if self.drop and not (found := (sources != MISSING) & (targets != MISSING)).all():
+        if self.drop and not (found := _both_found(sources, targets)).all():
             kept = self.memory.xp.flatnonzero(found)
             warn(
                 f"{table.title}: dropped {len(found) - len(kept):,} of {len(found):,} "
@@ -192,12 +193,15 @@ class EdgeLoader:
 
     def _find(self, table: InputTable, column: str, keys: Keys, label: str | None) -> Array:
         """The ordinal of the node that each of the `keys` names."""
-        xp = self.memory.xp
+        memory = self.memory
         candidates = self._in_space(table, column, self._candidates(table, label))
-        ordinals = xp.full(len(keys), MISSING, xp.int32)
+        ordinals: Array = None if candidates else memory.xp.full(len(keys), MISSING, np.int32)
         for number in candidates:
-            rows = find_rows(*comparable_keys(self.nodes[number], keys, table.is_text), self.memory)
-            if (twice := (rows != MISSING) & (ordinals != MISSING)).any():
+            rows = find_rows(*comparable_keys(self.nodes[number], keys, table.is_text), memory)
+            if ordinals is None:
+                ordinals = self._merged(rows, rows, number) if self.bases[number] else rows
+                continue
+            if (twice := memory.map_rows(_both_found, bool, rows, ordinals)).any():
                 row = int(twice.argmax())
                 other = self.nodes[np.searchsorted(self.bases, int(ordinals[row]), "right") - 1]
                 raise table.error(
@@ -207,8 +211,8 @@ class EdgeLoader:
                     f"and {self.nodes[number].title}",
                     "Say which is meant with source_label and target_label.",
                 )
-            ordinals = xp.where(rows == MISSING, ordinals, rows + int(self.bases[number]))
-        if not self.drop and (missing := ordinals == MISSING).any():
+            ordinals = self._merged(ordinals, rows, number)
+        if not self.drop and (missing := memory.map_rows(_is_missing, bool, ordinals)).any():
             table.refuse_nulls(column, keys, "key", _DROP_ADVICE)
             row = int(missing.argmax())
             problem = (
@@ -217,6 +221,13 @@ class EdgeLoader:
             )
             raise table.error(column, row, problem, self._advice(table, keys, row, candidates))
         return ordinals
+
+    def _merged(self, ordinals: Array, rows: Array, number: int) -> Array:
+        """`ordinals`, with those of the `rows` that were found in node table `number`."""
+        xp, base = self.memory.xp, int(self.bases[number])
+        return self.memory.map_rows(
+            lambda old, new: xp.where(new == MISSING, old, new + base), np.int32, ordinals, rows
+        )
 
     def _candidates(self, table: InputTable, label: str | None) -> list[int]:
         numbers = [n for n, nodes in enumerate(self.nodes) if label in (None, *nodes.labels)]
@@ -249,6 +260,14 @@ class EdgeLoader:
                 if other := _padded(nodes.keys, key):
                     return f"There is {other!r}, so one side may have lost its leading zeros."
         return _DROP_ADVICE
+
+
+def _is_missing(rows: Array) -> Array:
+    return rows == MISSING
+
+
+def _both_found(rows: Array, others: Array) -> Array:
+    return (rows != MISSING) & (others != MISSING)
 
 
 def _padded(keys: pa.Array, key: str) -> str | None:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from graphreplay.common import types
 from graphreplay.common.errors import DataError, spelling_among, suggestion
 from graphreplay.io.conversion import columns_of
+from graphreplay.io.copying import copied_columns
 from graphreplay.io.files import Declarations, is_file, read_file
 from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, DeviceTable, columns_in, on_host, table_of
@@ -149,21 +150,19 @@ class InputTable:
     def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> dict[str, Any]:
         """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
         held, but = columns_in(self.data), [*but, *self.declared.hidden]
-        copies = {}
-        for name in (
-            [name for name in held if name not in but] if chosen is None else listed(chosen)
-        ):
+        names = [name for name in held if name not in but] if chosen is None else listed(chosen)
+        for name in names:
             self.require(name)
-            copies[name] = copied(held[name])
-        return copies
+        return copied_columns({name: held[name] for name in names})
 
     def keys(self, name: str) -> Keys:
-        """A column of keys, nulls left in."""
+        """A column of keys, nulls left in. It may share the memory of the user's table."""
         self.require(name)
         column = columns_in(self.data)[name]
         if isinstance(column, DeviceArray) and (ready := as_keys(column)):
             return ready
-        keys = self.column(name)
+        chunked = self.data[name]  # joining its chunks would copy even a single one
+        keys = layout.whole(chunked.chunk(0) if chunked.num_chunks == 1 else chunked)
         if pa.types.is_dictionary(keys.type):
             keys = layout.whole(keys.dictionary).take(keys.indices)
         type_ = types.from_arrow(keys.type)
@@ -199,7 +198,7 @@ class InputTable:
         if found and len(found[0]) == len(keys):
             return
         keys = on_host(keys)
-        if pc.count_distinct(keys).as_py() == len(keys):
+        if _are_distinct(keys):
             return
         first = pc.index_in(keys, keys).to_numpy()
         row = int(np.flatnonzero(first != np.arange(len(keys)))[0])
@@ -229,12 +228,11 @@ def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names or ())
 
 
-def copied(column: Any) -> Any:
-    if isinstance(column, pa.ChunkedArray):
-        if column.num_chunks > 1:  # taking any rows of several chunks would first join them all
-            return pa.table({"": column}).combine_chunks()[0]
-        return pa.chunked_array(map(copied, column.chunks), column.type)
-    return column if isinstance(column, DeviceArray) else pa.concat_arrays([column])
+def _are_distinct(keys: pa.Array) -> bool:
+    if keys.type != pa.int64() or keys.null_count:
+        return bool(pc.count_distinct(keys).as_py() == len(keys))
+    ordered = np.sort(keys.to_numpy())  # several times as fast as hashing them
+    return not (ordered[1:] == ordered[:-1]).any()
 
 
 def _is_exact(key: float | None) -> bool:

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common.errors import DataError
+from graphreplay.common.threads import in_spans
 from graphreplay.storage.device import DeviceArray, on_host
 from graphreplay.storage.objects import OBJECTS
 
-_BATCH = 4096
+_BATCH, _ROWS_FOR_A_THREAD = 4096, 1 << 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -68,6 +69,10 @@ def _surrogate_in(value: object) -> str | None:
 def _is_valid(array: pa.Array) -> bool:
     if "string" not in str(getattr(array.type, "storage_type", array.type)):
         return True
+    return all(in_spans(lambda span: _validates(array[span]), len(array), _ROWS_FOR_A_THREAD))
+
+
+def _validates(array: pa.Array) -> bool:
     try:
         # A slice of lists keeps the items of the whole array, which Arrow would check again.
         (pa.concat_arrays([array]) if array.type.num_fields else array).validate(full=True)

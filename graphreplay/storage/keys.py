@@ -12,8 +12,10 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from graphreplay.common import types
+from graphreplay.common.threads import in_spans
 from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, on_host, places_in_text, text_of
 from graphreplay.storage.memory import Array, Memory
@@ -25,6 +27,7 @@ MISSING = -1
 _TEXT_BASE = 0x100000001B3
 _MIX_FACTORS = (0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53)
 _HASHED_AT_ONCE = 1 << 14  # strings take some forty bytes of scratch for each of their own
+_LOOKUPS_FOR_A_THREAD = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +45,13 @@ class KeyIndex:
 def build_index(keys: Keys, memory: Memory) -> KeyIndex:
     xp = memory.xp
     size = 1 << len(keys).bit_length()
-    buckets = (hashes(keys, memory) & xp.uint64(size - 1)).astype(xp.int64)
-    return KeyIndex(group_starts(buckets, size, memory), xp.argsort(buckets).astype(xp.uint32))
+
+    def buckets_of(part: Keys) -> Array:
+        return (hashes(part, memory) & xp.uint64(size - 1)).astype(xp.int64)
+
+    is_arrow = isinstance(keys, pa.Array)
+    buckets = memory.map_rows(buckets_of, np.int64, keys) if is_arrow else buckets_of(keys)
+    return KeyIndex(group_starts(buckets, size, memory), memory.argsort(buckets).astype(xp.uint32))
 
 
 def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
@@ -84,17 +92,35 @@ def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
             found = _find_text(_on_device(keys, memory), wanted)
             if found is not None:
                 return found
-        return memory.put(pc.index_in(on_host(wanted), on_host(keys)).fill_null(MISSING).to_numpy())
+        return memory.put(_find_by_hash(on_host(keys), on_host(wanted)))
 
     have, want = _integers(keys, memory), _integers(wanted, memory)
     low, high = int(have.min()), int(have.max())
     if high - low < 4 * len(keys):
         by_key = xp.full(high - low + 1, MISSING, xp.int32)
         by_key[have - low] = xp.arange(len(keys), dtype=xp.int32)
-        return xp.where((want < low) | (want > high), MISSING, by_key[want.clip(low, high) - low])
+
+        def look_up(part: Array) -> Array:
+            is_outside = (part < low) | (part > high)
+            return xp.where(is_outside, MISSING, by_key[part.clip(low, high) - low])
+
+        return memory.map_rows(look_up, np.int32, want)
+    if not memory.is_gpu:
+        return _find_by_hash(on_host(keys), on_host(wanted))
     order = xp.argsort(have).astype(xp.int32)
     rows = order[xp.searchsorted(have[order], want).clip(0, len(keys) - 1)]
     return xp.where(have[rows] == want, rows, MISSING)
+
+
+def _find_by_hash(keys: pa.Array, wanted: pa.Array) -> NDArray[np.int32]:
+    rows = np.empty(len(wanted), np.int32)
+
+    def find(span: slice) -> None:
+        rows[span] = pc.index_in(wanted[span], keys).fill_null(MISSING).to_numpy()
+
+    # Each thread builds a hash table of all the keys, which only more lookups than that repay.
+    in_spans(find, len(wanted), max(_LOOKUPS_FOR_A_THREAD, 3 * len(keys) // 2))
+    return rows
 
 
 def _on_device(text: Keys, memory: Memory) -> DeviceArray:

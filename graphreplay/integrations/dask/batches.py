@@ -26,8 +26,8 @@ from graphreplay.frontend.cypher.binder import parameters_of
 from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.integrations.dask.jobs import Cluster
+from graphreplay.io.copying import copied
 from graphreplay.io.files import is_file
-from graphreplay.io.tables import copied
 from graphreplay.results import inference
 from graphreplay.results.batch import Numbers, Results, SeparateResults, TaskResults, total
 from graphreplay.results.result import Result
