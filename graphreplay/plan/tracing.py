@@ -9,11 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from graphreplay.common.errors import QueryError
-from graphreplay.common.types import FLOAT, Type
+from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Const
 
 
@@ -65,11 +64,9 @@ class TracedConst(Const):
 
     trace: Trace
     number: int
-    _written: Decimal | None
+    _written: Any
 
-    def __init__(
-        self, trace: Trace, number: int, type_: Type, written: Decimal | None = None
-    ) -> None:
+    def __init__(self, trace: Trace, number: int, type_: Type, written: Any = None) -> None:
         object.__setattr__(self, "type", type_)
         vars(self).update(trace=trace, number=number, _written=written)
 
@@ -79,8 +76,8 @@ class TracedConst(Const):
         return self.trace.values[self.number]
 
     @property
-    def written(self) -> Decimal | None:
-        if self.type is FLOAT:
+    def written(self) -> Any:
+        if self._written is not None:
             self.trace.pin(self.number)
         return self._written
 

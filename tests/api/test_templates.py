@@ -263,3 +263,12 @@ def test_templates_do_not_keep_a_closed_graph_alive(device):
         assert store() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("test", ["= {}", "IN [{}]", "IN [{}, null]", "= (1 + {} - 1)"])
+def test_literals_that_are_one_float_stay_apart_beside_a_decimal(device, test):
+    texts = [f"1.00000000000000000{last}" for last in "1234"]
+    graph = gr.Graph([gr.Nodes({"id": range(4), "p": [*map(Decimal, texts)]})], device=device)
+    for number, text in enumerate(texts):
+        query = f"MATCH (n) WHERE n.p {test.format(text)} RETURN n.id"
+        assert graph.query(query).rows() == [(number,)]

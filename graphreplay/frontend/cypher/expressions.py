@@ -146,7 +146,11 @@ class Binder:
         waits = not self.context.options.fold or any(map(_may_take_long, parts))
         if waits and expr.type is not DYNAMIC:
             return expr
-        if traced := _folded_in_trace(expr, parts, self.context.builder.store):
+        has_floats = any(part.type is types.FLOAT for part in parts)
+        written = float_literals.written(expr) if has_floats else None
+        if written is None and (
+            traced := _folded_in_trace(expr, parts, self.context.builder.store)
+        ):
             return traced
         try:
             value = Evaluator(self.context.builder.store, {}).value(expr, {})
@@ -154,7 +158,7 @@ class Binder:
             raise (error if error.line else UnsupportedError(str(error), span)) from None
         except QueryError:
             return expr  # the error waits for the run, because a CASE may never take this branch
-        return _constant(value, expr.type, span, float_literals.written(expr))
+        return _constant(value, expr.type, span, written)
 
     def with_variable(self, name: str, var: Var) -> Binder:
         """The scope inside an iteration. No aggregate can stand there."""
