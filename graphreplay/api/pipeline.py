@@ -47,9 +47,11 @@ class Compiler:
             use_statistics: Whether to optimise by cost.
         """
         statistics = self.tuning.statistics(self.store) if use_statistics else None
+        may_copy = not batched and self.tuning.memory_limit is None
+        passes = cost_based.passes(statistics, may_copy) if statistics else ()
 
         def optimised(fragment: Fragment) -> Fragment:
-            plan = self._after(cost_based.passes(statistics) if statistics else (), fragment.plan)
+            plan = self._after(passes, fragment.plan)
             plan, slots = lift_parameters(plan, self.tuning.fold)
             return replace(fragment, plan=self._verified(plan, "lift_parameters"), slots=slots)
 

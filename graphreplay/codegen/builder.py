@@ -67,6 +67,7 @@ class ScratchBuffer:
     sources: ScratchBuffer | None = None
     like: tuple[ScratchBuffer, ...] = ()
     sets: ScratchBuffer | None = None
+    is_top_k: bool = False
 
     def __str__(self) -> str:
         return f"args.{self.name}"
@@ -85,8 +86,13 @@ class ScratchBuffer:
         sources, sets = (other.number if other else None for other in (self.sources, self.sets))
         like = tuple(other.number for other in self.like)
         return program.Buffer(
-            self.purpose, self.role, self.row.size, self.fan_out, sources, like, sets
+            self.purpose, self.role, self.row.size, self.fan_out, sources, like, sets, self.is_top_k
         )
+
+
+class HashTable(NamedTuple):
+    rows: ScratchBuffer
+    keys: BufferColumns
 
 
 class BfsBuffers(NamedTuple):
@@ -144,6 +150,10 @@ class ProgramBuilder:
         self.headers: dict[str, None] = {}
         self.work: dict[str, KernelCounts] = {}
         self.bfs_buffers: dict[int, BfsBuffers] = {}
+        self.hash_sets: dict[CType, HashTable] = {}
+        """One table holds the items of all sets of a type."""
+        self.filtered: dict[Var, str] = {}
+        """For a relationship with an `edge_filter`, the copies of its adjacency lists."""
         self.persistent: list[tuple[str, CType, int | None]] = []
         """The fields of the state that come before the counters, which each batch resets."""
         self.epoch = "state.batch.epoch" if self.queued else "args.launch.epoch"
@@ -240,6 +250,13 @@ class ProgramBuilder:
         body = indent("\n".join([*_KERNEL_HEAD, *lines]), "  ")
         self._kernels[name] = f"KERNEL({name}, const ArgumentBlock) {{\n{body}\n}}"
         return Kernel(name, wide)
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Node]]:
+        """Gathers the steps that are added in the block, for the body of a loop or a branch."""
+        outer, self.steps = self.steps, []
+        yield self.steps
+        self.steps = outer
 
     def finish(self, result: ResultLayout) -> Program:
         arg_block, state = self._arg_block(), self._state()

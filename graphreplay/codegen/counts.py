@@ -28,6 +28,9 @@ class KernelCounts:
 
 def read_count(count: str, offsets: Mapping[str, int], state: bytes) -> int | None:
     """`offsets` are those of the state's fields."""
+    if " - " in count:
+        whole, part = (read_count(each, offsets, state) or 0 for each in count.split(" - "))
+        return whole - part
     if not count.startswith("state."):
         return 1 if count == "1" else None
     _, name, *members = count.split(".")

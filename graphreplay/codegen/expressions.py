@@ -1,12 +1,13 @@
-"""Expressions as C++ statements over one row, or for a vectorised filter over 64 at once."""
+"""Expressions as C++ statements over one row."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
 
+from graphreplay.codegen import hash_tables
 from graphreplay.codegen.cpp import BOOL, U64, Value, ctype, either, untrue
-from graphreplay.codegen.pipeline import PipelineStage, Stream
+from graphreplay.codegen.pipeline import Stream
 from graphreplay.common import types
 from graphreplay.common.status import Fault
 from graphreplay.common.types import ANY, NUMBER, Entity, ListOf, Type
@@ -14,6 +15,7 @@ from graphreplay.functions.overloads import Overload
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
+    Code,
     Degree,
     Expr,
     Field,
@@ -31,7 +33,7 @@ from graphreplay.plan.expressions import (
     StateField,
     Var,
 )
-from graphreplay.storage.descriptors import PropertyColumns
+from graphreplay.storage.descriptors import DictionaryCodes, PropertyColumns
 from graphreplay.storage.store import KEYS, End
 
 _FORMULAS = {
@@ -55,12 +57,6 @@ _FORMULAS = {
     Op.TABLE: "(i64)table_of({0})",
     Op.ID: "(i64){0}",
 }
-_PARTIAL = {
-    Op.ITEM: "item_at({0}, {1})",
-    Op.PERCENTILE_CONT: "percentile_cont(fail, {0}, {1})",
-    Op.PERCENTILE_DISC: "percentile_disc(fail, {0}, {1})",
-}
-"""These give an Item, because they can be null where their arguments are not."""
 _ARITHMETIC = {
     Op.ADD: "add",
     Op.SUBTRACT: "subtract",
@@ -77,7 +73,6 @@ _COUNTS = {
     Op.ZERO_OR_ONE: (Fault.BAD_SHORTEST_BOUND, "1"),
 }
 _RANDOM = "numbers::Random random_floats;"
-_BITWISE = {Op.AND: " & ", Op.OR: " | "}
 _EXPECTATIONS: dict[Type, str] = {
     NUMBER: "expect_number",
     types.BOOLEAN: "expect_boolean",
@@ -97,7 +92,7 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             return Value(f"{item}.value", f"{item}.null" if expr.nullable else "false")
         case Null():
             return Value(f"{ctype(expr.type)}{{}}", "true")
-        case Property():
+        case Property() | Code():
             return _property(stream, expr)
         case InTables():
             entity = evaluate(stream, expr.entity)
@@ -165,8 +160,8 @@ def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | SemiJoinTest) -> Val
     return Value(stream.define(hint, ctype(expr.type), code))
 
 
-def _property(stream: Stream, expr: Property) -> Value:
-    owner, of = evaluate(stream, expr.entity), functools.partial(_column_of, stream, expr)
+def _property(stream: Stream, expr: Property | Code) -> Value:
+    owner, of = evaluate(stream, expr.entity), functools.partial(column_of, stream, expr)
     column = of(owner.code)
     stream.prefetch(expr.entity, lambda entity: f"{of(entity)}, {entity}")
     row = f"(u32){owner.code}"
@@ -190,23 +185,28 @@ def _node_state(stream: Stream, expr: NodeState) -> Value:
     return Value(f"({row} && {row}->{expr.state_field.value})")
 
 
-def _column_of(stream: Stream, expr: Property, entity: str) -> str:
+def column_of(stream: Stream, expr: Property | Code, entity: str) -> str:
     """The Column with this property for the table of `entity`."""
     type_ = expr.entity.type
     assert isinstance(type_, Entity)
-    return _column(stream, PropertyColumns(type_, expr.name, expr.type), entity)
+    class_ = DictionaryCodes if isinstance(expr, Code) else PropertyColumns
+    return described_column(stream, class_(type_, expr.name, expr.type), entity)
 
 
-def _column(stream: Stream, columns: PropertyColumns, entity: str) -> str:
+def described_column(
+    stream: Stream, columns: PropertyColumns, entity: str, record: str = "Column"
+) -> str:
     hint = columns.name if isinstance(columns.name, str) else columns.name.value
-    array = stream.builder.describe(columns, hint, "Column", columns.type)
+    array = stream.builder.describe(columns, hint, record, columns.type)
     which = f"table_of({entity}) - {columns.entity.tables[0]}" if len(columns) > 1 else "0"
     return f"{array}[{which}]"
 
 
 def end_of(stream: Stream, edges: Type, end: End, edge: str) -> str:
     assert isinstance(edges, Entity)
-    column = _column(stream, PropertyColumns(edges, end, Entity(types.Kind.NODE, ())), edge)
+    column = described_column(
+        stream, PropertyColumns(edges, end, Entity(types.Kind.NODE, ())), edge
+    )
     return f"{column}.values[(u32){edge}]"
 
 
@@ -255,6 +255,8 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
     if op is Op.IN_SET:
         code = f"in_set(cancel_check, {first.code}, {first.null}, {args[1].code})"
         return _guarded(stream, "found", call.type, code, [args[1].null], partial=True)
+    if op is Op.IN_HASH_SET:
+        return hash_tables.is_in_set(stream, args[1].code, first, call.args[0].type)
     if op in _COUNTS:
         fault, most = _COUNTS[op]
         code = f"expect_count(fail, {fault.name}, {first.code}, {first.null}, {most})"
@@ -262,9 +264,10 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
 
     nulls, codes = [*(arg.null for arg in args), *_mismatches(call, args)], [a.code for a in args]
     deep = op is Op.EQUAL and types.is_nested(call.args[0].type)
-    if template := "nested_equal(cancel_check, {0}, {1})" if deep else _PARTIAL.get(op):
+    if deep or op is Op.ITEM:  # these can be null where their arguments are not
+        template = "nested_equal(cancel_check, {0}, {1})" if deep else "item_at({0}, {1})"
         return _guarded(stream, op.name, call.type, template.format(*codes), nulls, partial=True)
-    return _guarded(stream, op.name, call.type, _formula(stream, call, codes), nulls, partial=False)
+    return _guarded(stream, op.name, call.type, formula(stream, call, codes), nulls, partial=False)
 
 
 def _guarded(
@@ -297,7 +300,7 @@ def _mismatches(call: Call, args: list[Value]) -> list[str]:
     return []
 
 
-def _formula(stream: Stream, call: Call, args: list[str]) -> str:
+def formula(stream: Stream, call: Call, args: list[str]) -> str:
     op, listed = call.op, ", ".join(args)
     if op in _FORMULAS:
         return _filled(stream, _FORMULAS[op], args)
@@ -309,7 +312,7 @@ def _formula(stream: Stream, call: Call, args: list[str]) -> str:
     if op is Op.KEYS:
         owner = call.args[0].type
         assert isinstance(owner, Entity)
-        column = _column(stream, PropertyColumns(owner, KEYS, call.type), args[0])
+        column = described_column(stream, PropertyColumns(owner, KEYS, call.type), args[0])
         return f"{column}.values[(u32){args[0]}]"
     if op is Op.NODES:
         path = call.args[0].type
@@ -404,27 +407,3 @@ def _loop(stream: Stream, expr: Loop) -> Value:
         result = Value(f"({count} == {wanted})", f"({either(given.null, open_)})")
     del stream.values[expr.item]
     return result
-
-
-# Vectorised filters; `vectorised_filters.h` has the loops.
-
-
-def add_vectorised_filter(scan: Stream, vectorised_filter: Expr, values: dict[Var, Value]) -> None:
-    """`values` are those of the row that the scan extends."""
-    scan.builder.headers["vectorised_filters"] = None
-    stream = Stream(scan.builder, PipelineStage("", wide=False))
-    stream.enter_scope(values)
-    stream.emit(f"return {_mask(stream, vectorised_filter)};")
-    scan.stage.vectorised_filter = [*stream.stage.before, *stream.stage.body]
-
-
-def _mask(stream: Stream, predicate: Expr, negation: str = "") -> str:
-    assert isinstance(predicate, Call)
-    if predicate.op in _BITWISE:
-        return f"({_BITWISE[predicate.op].join(_mask(stream, arg) for arg in predicate.args)})"
-    if predicate.op is Op.NOT:
-        return _mask(stream, predicate.args[0], "!")
-    (own,) = (arg for arg in predicate.args if isinstance(arg, Property))
-    args = ["value" if arg is own else evaluate(stream, arg).code for arg in predicate.args]
-    test = f"[&](auto value) {{ return {negation}{_formula(stream, predicate, args)}; }}"
-    return f"match_mask({_column_of(stream, own, 'entity(from.table, at)')}, at, {test})"

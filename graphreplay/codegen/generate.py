@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from itertools import chain
 from typing import Any
 
 from graphreplay.codegen import (
     aggregation,
+    filtered_adjacency,
     matching,
     multi_source_bfs,
     ordering,
     procedures,
+    scans,
     subqueries,
     var_length_expand,
 )
@@ -91,6 +94,8 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
             else:
                 procedures.call_procedure(builder, plan, plan.algorithm, _produce)
             return _produce(builder, plan.input, wanted)
+        case ops.Expand() | ops.ExpandInto() if plan.edge_filter:
+            filtered_adjacency.build(builder, plan.edge, plan.adj_lists, plan.edge_filter)
     stream = _produce(builder, plan.input, ops.needs(plan, wanted))
     stream = _OPERATORS[type(plan)](stream, plan, wanted)
     # These end a pipeline, and have added themselves to its last stage.
@@ -150,16 +155,15 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
     heap = f"Heap{{cancel_check, {result_heap}, state.control.status.result_heap, result_arena}}"
     for stream in chain([first], streams):
         values = stream.values
+        writing: AbstractContextManager[None]
         if placed:
             slot = values[placed].code + " + state.batch.first" * builder.queued
             stream.emit("reserve(&state.control.status.rows, 1);")
             row = f"has_room(run, {rows}, {slot} + 1) ? {rows}.rows + {slot} : nullptr"
+            writing = stream.block(f"if (auto* row = {row})")
         else:
-            target = f"run, {rows}, state.control.status.rows"
-            stream.stage.before.append(f"Appender<{record.name}> appender;")
-            stream.stage.after.append(f"appender.flush({target});")
-            row = f"appender.next({target})"
-        with stream.block(f"if (auto* row = {row})"):
+            writing = stream.appending(rows, "state.control.status.rows")
+        with writing:
             for name, column in named:
                 code, wide = values[column].code, ctype(column.type).size > 8
                 stream.emit(f"row->{name} = {f'exported({heap}, {code})' if wide else code};")
@@ -187,10 +191,11 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
 
 
 _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
-    ops.Scan: matching.scan,
-    ops.EdgeScan: matching.edge_scan,
-    ops.IndexScan: matching.index_scan,
-    ops.NodeKeySeek: matching.node_key_seek,
+    ops.Scan: scans.scan,
+    ops.EdgeScan: scans.edge_scan,
+    ops.IndexScan: scans.index_scan,
+    ops.EdgeIndexScan: scans.edge_index_scan,
+    ops.NodeKeySeek: scans.node_key_seek,
     ops.Unwind: matching.unwind,
     ops.Expand: matching.expand,
     ops.ExpandInto: matching.expand_into,

@@ -1,4 +1,4 @@
-"""Operators that find nodes and follow single relationships."""
+"""Operators that follow single relationships, and unwind lists."""
 
 from __future__ import annotations
 
@@ -6,85 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from graphreplay.codegen.cpp import I64, U32, BufferColumns, Value, ctype, either
-from graphreplay.codegen.expressions import add_vectorised_filter, end_of, evaluate, in_tables
+from graphreplay.codegen.expressions import evaluate, in_tables
 from graphreplay.codegen.pipeline import Stream
-from graphreplay.common.types import Entity
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, Expr, Op, Var
+from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
-from graphreplay.storage.descriptors import Extents, Indexes
-from graphreplay.storage.store import AdjacencyList, End
-
-
-def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
-    return _each_entity(stream, op.node, op.vectorised_filter, wanted)
-
-
-def edge_scan(stream: Stream, op: ops.EdgeScan, wanted: frozenset[Var]) -> Stream:
-    """An end is read where it is used, so that a filter on the relationship comes first."""
-    stream = _each_entity(stream, op.edge, op.vectorised_filter, wanted)
-    for node, end in ((op.source, End.SOURCE), (op.target, End.TARGET)):
-        if node in wanted:
-            stream.values[node] = Value(
-                end_of(stream, op.edge.type, end, stream.values[op.edge].code)
-            )
-    return stream
-
-
-def _each_entity(
-    stream: Stream, entity: Var, vectorised_filter: Expr | None, wanted: frozenset[Var]
-) -> Stream:
-    assert isinstance(entity.type, Entity)
-    tables = entity.type.tables
-    extents = stream.builder.describe(Extents(tables, entity.type.kind), "tables", "Extent")
-    frontier = stream.frontier("scan", "the rows that a scan extends", len(tables))
-    columns = BufferColumns(frontier.record, stream.carried(wanted))
-    columns.record.add("table", U32)
-    stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
-    push = f"push(run, {frontier}, {frontier.state}, 0, {extents}[t].size)"
-    with stream.block(f"if (auto* row = {push})"):
-        stream.emit(f"row->table = {extents}[t].table;", *columns.write("(*row)", stream.values))
-
-    stream = stream.drain(f"scan {entity.name}", frontier)
-    stream.enter_scope(columns.read("from"))
-    stream.bind(entity, "entity(from.table, at)")
-    if vectorised_filter:
-        add_vectorised_filter(stream, vectorised_filter, columns.read("from"))
-    return stream
-
-
-def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Stream:
-    tables, value = tables_of(op.node), evaluate(stream, op.value)
-    indexes = stream.builder.describe(Indexes(tables, op.name), "index", "Index", op.value.type)
-    frontier = stream.frontier("bucket", "the rows that an index extends", len(tables))
-    columns = BufferColumns(frontier.record, stream.carried(wanted))
-    columns.record.add("index", U32)
-    stream.drop_if(value.null)
-    stream.loop(f"u32 t = 0; t < {len(tables)}; ++t")
-    bucket = f"{indexes}[t].starts + (hash(cancel_check, {value.code}) & {indexes}[t].mask)"
-    starts = stream.define("starts", "u32*", bucket)
-    push = f"push(run, {frontier}, {frontier.state}, {starts}[0], {starts}[1])"
-    with stream.block(f"if (auto* row = {push})"):
-        stream.emit("row->index = t;", *columns.write("(*row)", stream.values))
-
-    stream = stream.drain(f"index {op.node.name}", frontier)
-    stream.enter_scope(columns.read("from"))
-    stream.bind(op.node, f"entity({indexes}[from.index].table, {indexes}[from.index].rows[at])")
-    return stream
-
-
-def node_key_seek(stream: Stream, op: ops.NodeKeySeek, wanted: frozenset[Var]) -> Stream:
-    key = evaluate(stream, op.key)
-    indexes = stream.builder.describe(Indexes(op.tables), "index", "Index", op.key.type)
-    stream.drop_if(key.null)
-    which = "0"
-    if len(op.tables) != 1:
-        which = stream.builder.name("t")
-        stream.loop(f"u32 {which} = 0; {which} < {len(op.tables)}; ++{which}")
-        stream.fan_out *= max(len(op.tables), 1)
-    stream.bind(op.node, f"{indexes}[{which}].find(cancel_check, {key.code})")
-    stream.drop_if(f"{stream.values[op.node].code} == NONE")
-    return stream
+from graphreplay.storage.store import AdjacencyList
 
 
 def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
@@ -102,7 +29,7 @@ def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
         stream.drop_if(items.null)
         size, held = f"{items.code}.size", {"list": (ctype(op.items.type), items)}
         item = Value("from.list.items[at].value", "from.list.items[at].null")
-    with stream.block(f"if (auto* row = push(run, {frontier}, {frontier.state}, 0, {size}))"):
+    with stream.pushing(frontier, "0", size):
         for name, (type_, value) in held.items():
             stream.emit(f"row->{frontier.record.add(name, type_)} = {value.code};")
         stream.emit(*columns.write("(*row)", stream.values))
@@ -116,13 +43,13 @@ def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
 
 
 def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
-    adj_lists, source = stream.builder.adj_lists(op.adj_lists), stream.values[op.source].code
+    adj_lists, source = _lists_of(stream, op), stream.values[op.source].code
     two_way = any(adj_list.skip_loops for adj_list in op.adj_lists)
     stream.prefetch(
         op.source, lambda node: f"{adj_lists}, {len(op.adj_lists)}, {node}, {int(op.inline == 1)}"
     )
     if op.inline:
-        adj_list, at = _each_adj_list(stream, op.adj_lists, source), stream.builder.name("at")
+        adj_list, at = _each_adj_list(stream, op, source), stream.builder.name("at")
         offsets = stream.define("offsets", "u32*", f"{adj_list}.offsets + (u32){source}")
         stream.loop(f"u32 {at} = {offsets}[0], {at}_end = {offsets}[1]; {at} < {at}_end; ++{at}")
         stream.fan_out *= op.inline
@@ -147,34 +74,40 @@ def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
 
 def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
     """End the kernel, and go on in one that takes each of the source's relationships."""
-    adj_lists, source = stream.builder.adj_lists(op.adj_lists), stream.values[op.source].code
+    adj_lists, source = _lists_of(stream, op), stream.values[op.source].code
     frontier = stream.frontier(
         "expand", "the rows that a relationship extends", fan_out(op.adj_lists)
     )
     frontier.record.add("adj_list", U32)
     columns = BufferColumns(frontier.record, stream.carried(wanted))
-    arguments = f"run, {frontier}, {frontier.state}, {adj_lists}, {len(op.adj_lists)}, {source}"
-    with stream.block(f"push_edges({arguments}, [&](auto& row, u32 list_number)", "});"):
-        stream.emit("row.adj_list = list_number;", *columns.write("row", stream.values))
+    each = f"each_list({adj_lists}, {len(op.adj_lists)}, {source},"
+    with (
+        stream.block(f"{each} [&](u32 list_number, u32 list_begin, u32 list_end) INLINED", "});"),
+        stream.pushing(frontier, "list_begin", "list_end"),
+    ):
+        stream.emit("row->adj_list = list_number;", *columns.write("(*row)", stream.values))
     stream = stream.drain(f"expand {op.target.name}", frontier)
     stream.enter_scope(columns.read("from"))
     return stream
 
 
-def _each_adj_list(stream: Stream, adj_lists: tuple[AdjacencyList, ...], source: str) -> str:
+def _lists_of(stream: Stream, op: ops.Expand | ops.ExpandInto) -> str:
+    builder = stream.builder
+    return builder.filtered[op.edge] if op.edge_filter else builder.adj_lists(op.adj_lists)
+
+
+def _each_adj_list(stream: Stream, op: ops.Expand, source: str) -> str:
     """Run the rest of the kernel for each adjacency list that leaves the table of `source`."""
     which = stream.builder.name("l")
-    stream.loop(f"u32 {which} = 0; {which} < {len(adj_lists)}; ++{which}")
-    adj_list = stream.define(
-        "adj_list", "AdjacencyList&", f"{stream.builder.adj_lists(adj_lists)}[{which}]"
-    )
+    stream.loop(f"u32 {which} = 0; {which} < {len(op.adj_lists)}; ++{which}")
+    adj_list = stream.define("adj_list", "AdjacencyList&", f"{_lists_of(stream, op)}[{which}]")
     stream.drop_if(f"{adj_list}.source_table != table_of({source})")
     return adj_list
 
 
 def expand_into(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Stream:
     """Adjacency is sorted, so this is a binary search, and stays in the kernel that it is in."""
-    adj_lists = stream.builder.adj_lists(op.adj_lists)
+    adj_lists = _lists_of(stream, op)
     source, target = stream.values[op.source].code, stream.values[op.target].code
     which, at = stream.builder.name("l"), stream.builder.name("at")
     stream.loop(f"u32 {which} = 0; {which} < {len(op.adj_lists)}; ++{which}")

@@ -5,12 +5,13 @@ from __future__ import annotations
 from graphreplay.codegen.builder import ProgramBuilder, ScratchBuffer, decide
 from graphreplay.codegen.cpp import U32, U64, BufferColumns, CType, Value
 from graphreplay.codegen.expressions import evaluate
-from graphreplay.codegen.pipeline import PipelineStage, Stream
+from graphreplay.codegen.pipeline import Chunks, PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole, If, Sequence, While
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 
 SORT_STATE, _SHARED_THRESHOLD = CType("SortState", 32), CType("SharedThreshold", 8 * 1025)
+_TOP_K = CType("TopK", 24)
 
 
 def limit(stream: Stream, op: ops.Limit, wanted: frozenset[Var]) -> Stream:
@@ -47,8 +48,10 @@ def top_k_threshold(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var
     builder = stream.builder
     if builder.scope.keys:
         return stream
-    key, (_, end) = stream.values[op.key.value], _bounds(stream, op)
-    rank = f"{'~' * op.key.descending}({key.null} ? NONE : coarse_rank({key.code}))"
+    rank, (_, end) = _coarse_rank(op.key, stream.values), _bounds(stream, op)
+    if builder.chunked:
+        stream.stage.top_k = builder.counter("top_k", _TOP_K)
+        stream.drop_if(f"~{rank} < {stream.stage.top_k}.merit")
     if op.is_shared:
         threshold = builder.counter("threshold", _SHARED_THRESHOLD)
         stream.stage.before.append(f"u64 {(draws := builder.name('draws'))} = thread_seed();")
@@ -61,6 +64,11 @@ def top_k_threshold(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var
     return stream
 
 
+def _coarse_rank(key: ops.SortKey, values: dict[Var, Value]) -> str:
+    value = values[key.value]
+    return f"{'~' * key.descending}({value.null} ? NONE : coarse_rank({value.code}))"
+
+
 def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     builder = stream.builder
     scope_keys = builder.scope.keys
@@ -69,12 +77,18 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     columns = BufferColumns(
         rows.record, dict.fromkeys([*(k.value for k in keys), *stream.carried(wanted)])
     )
-    with stream.block(f"if (auto* row = append(run, {rows}, {rows.state}.count))"):
-        stream.emit(*columns.write("(*row)", stream.values))
+    define_keep = _rows_to_keep(builder, op)
+    rows.is_top_k = bool(define_keep) and stream.stage.wide
+    builder.declare(_comparison(columns, keys))
+    if define_keep and rows.is_top_k and builder.chunked:
+        _append_within_bound(stream, rows, columns, keys, define_keep)
+    else:
+        with stream.appending(rows, f"{rows.state}.count"):
+            stream.emit(*columns.write("(*row)", stream.values))
     stream.stage.operators.append(op)
     stream.finish(f"{rows.state}.count")
 
-    sort_rows(builder, rows, columns, keys, _rows_to_keep(builder, op))
+    _add_sort(builder, rows, define_keep)
     stream = Stream(builder, PipelineStage("in order", wide=True, rows=f"{rows.state}.keep"))
     stream.emit(f"const {columns.record.name}& from = ranked({rows}, {rows.state}, at);")
     stream.enter_scope(columns.read("from"))
@@ -88,6 +102,46 @@ def sort(stream: Stream, op: ops.Sort, wanted: frozenset[Var]) -> Stream:
     stream.values[op.ordinal] = Value(f"(i64)({rank})")
     stream.dense = None if scope_keys else op.ordinal
     return stream
+
+
+def _append_within_bound(
+    stream: Stream,
+    rows: ScratchBuffer,
+    columns: BufferColumns,
+    keys: list[ops.SortKey],
+    define_keep: list[str],
+) -> None:
+    """Keep a top-k's rows few, by cutting them back after a chunk that leaves twice too many."""
+    builder, sorter, threshold = stream.builder, rows.state, stream.stage.top_k
+    top_k = threshold or builder.counter("top_k", _TOP_K)
+    stream.emit(f"{columns.record.name} own{{}};", *columns.write("own", stream.values))
+    bound = f"{rows}.rows[{top_k}.kept - 1]"
+    stream.drop_if(f"{top_k}.kept && compare(cancel_check, own, {bound}) >= 0")
+    with stream.appending(rows, f"{sorter}.count"):
+        stream.emit("*row = own;")
+
+    best = builder.buffer("best", rows.purpose, BufferRole.ROWS, columns.record)
+    each = f"each_row(run, {sorter}.keep, NeverStop{{}}, [&](u64 at)"
+    save = [
+        f"if (!has_room(run, {best}, {sorter}.keep)) return;",
+        f"{each} {{ {best}.rows[at] = ranked({rows}, {sorter}, at); }});",
+    ]
+    merit = f"~{_coarse_rank(keys[0], columns.read('row'))}" if threshold else "0"
+    restore = [
+        f"if (is_leader()) {top_k}.kept = {sorter}.count = {sorter}.keep, {sorter}.parity = 0;",
+        f"{each} {{",
+        f"  [[maybe_unused]] const auto& row = {rows}.rows[at] = {best}.rows[at];",
+        f"  if (at + 1 == {sorter}.keep) {top_k}.merit = {merit};",
+        "});",
+    ]
+    with builder.apart() as cutting:
+        _add_sort(builder, rows, define_keep)
+        builder.steps += [builder.kernel("save", save, True), builder.kernel("cut", restore, True)]
+    is_due = builder.condition()
+    due = decide(is_due, f"{sorter}.count / 2 > keep && !state.control.status.halt")
+    check = builder.kernel("check size", [*define_keep, f"if (is_leader()) {due}"], wide=False)
+    steps = check, If(is_due, Sequence(tuple(cutting)))
+    stream.stage.chunks = Chunks(f"{top_k}.next_window({rows}.stride)", steps)
 
 
 def rank_within(rows: ScratchBuffer, columns: BufferColumns, group: Var) -> str:
@@ -124,14 +178,14 @@ def _comparison(columns: BufferColumns, keys: list[ops.SortKey]) -> str:
 
 
 def sort_rows(
-    builder: ProgramBuilder,
-    rows: ScratchBuffer,
-    columns: BufferColumns,
-    keys: list[ops.SortKey],
-    define_keep: list[str] | None = None,
+    builder: ProgramBuilder, rows: ScratchBuffer, columns: BufferColumns, keys: list[ops.SortKey]
 ) -> None:
-    """One block sorts what fits in a tile. Only for more does the whole device start merging."""
     builder.declare(_comparison(columns, keys))
+    _add_sort(builder, rows, None)
+
+
+def _add_sort(builder: ProgramBuilder, rows: ScratchBuffer, define_keep: list[str] | None) -> None:
+    """One block sorts what fits in a tile. Only for more does the whole device start merging."""
     sorter, large, more = rows.state, builder.condition(), builder.condition()
     small = [
         *(define_keep or ["const u64 keep = NONE;"]),

@@ -7,7 +7,7 @@ a window, everything after it is drained, and it takes the next, so no frontier 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from graphreplay.codegen.builder import QUERY, ProgramBuilder, ScratchBuffer, decide
@@ -19,6 +19,14 @@ from graphreplay.plan.operators import Plan
 
 CURSOR = CType("Cursor", 56)
 _MOST_PREFETCHES = 3
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """How a sink wants its rows in the chunked form: `size` items at a time, each with `steps`."""
+
+    size: str
+    steps: tuple[Node, ...]
 
 
 @dataclass(eq=False)
@@ -46,6 +54,11 @@ class PipelineStage:
     """For the entities whose data can still be prefetched, the C++ for them in `prefetches`."""
     scope_entered: int | None = None
     """The place in `body` from which the records of a row's scopes have names."""
+    top_k: str = ""
+    """The `TopK` of the sort that ends it, if a threshold has asked for that already."""
+    chunks: Chunks | None = None
+    unused: str = ""
+    """How many of `rows` stand for nothing."""
     operators: list[Plan] = field(default_factory=list)
     made: str = ""
     limits: list[str] = field(default_factory=list)
@@ -54,6 +67,9 @@ class PipelineStage:
 
 def _schedule(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Node]:
     """Emit the kernels of a finished pipeline, and return the steps that run them."""
+    if builder.chunked and stages[0].chunks:
+        stages[0].cursor = builder.counter("cursor", CURSOR)
+        return _in_chunks(builder, stages)
     if builder.chunked:
         return [_kernel(builder, stages[0], windowed=False), *_in_chunks(builder, stages[1:])]
     loops = {stage: builder.condition() for stage in stages if stage.feeds_itself}
@@ -78,15 +94,19 @@ def _in_chunks(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Nod
     if not stages:
         return []
     stage, *rest = stages
-    if not rest and not stage.feeds_itself:
+    if not (rest or stage.feeds_itself or stage.chunks):
         return [_kernel(builder, stage, windowed=False)]
-    more = builder.condition()
+    more, stride = builder.condition(), f"{stage.frontier}.stride" if stage.frontier else "NONE"
     lines = ["if (!is_leader()) return;"]
     lines += [f"{following.frontier.state} = {{}};" for following in rest[:1] if following.frontier]
-    lines.append(decide(more, _advance(stage, f"{stage.frontier}.stride")))
-    advance = builder.kernel("next_chunk", lines, wide=False)
-    body = (_kernel(builder, stage, windowed=True), *_in_chunks(builder, rest), advance)
-    return [advance, While(more, Sequence(body))]
+    if not stage.frontier:
+        lines.append(f"{stage.cursor}.total = {stage.rows};")
+    if stage.chunks:
+        stride = f"least({stride}, {stage.chunks.size})"
+    lines.append(decide(more, _advance(stage, stride)))
+    advance, kernel = builder.kernel("next_chunk", lines, wide=False), _kernel(builder, stage, True)
+    after = stage.chunks.steps if stage.chunks else _in_chunks(builder, rest)
+    return [advance, While(more, Sequence((kernel, *after, advance)))]
 
 
 def _advance(stage: PipelineStage, stride: str, pull: str = "") -> str:
@@ -109,6 +129,10 @@ def _kernel(builder: ProgramBuilder, stage: PipelineStage, windowed: bool) -> Ke
         loop = f"{each}(run, {stage.frontier}, window, {callbacks}, [&]({row}) {{"
         if stage.pull:
             loop = f"{stage.pull}.take(window, {callbacks}, [&]({row}) INLINED {{"
+    elif windowed:
+        head = [f"const Window window = {stage.cursor}.window;"]
+        loop = f"each_row(run, window.end - window.begin, {callbacks}, [&](u64 at) {{"
+        loop += " at += window.begin;"
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {callbacks}, [&](u64 at) {{"
     lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]
@@ -116,7 +140,9 @@ def _kernel(builder: ProgramBuilder, stage: PipelineStage, windowed: bool) -> Ke
         levels = f"take_levels(run, {stage.cursor}.window, [&](Run run, bool& more) {{"
         lines = [levels, *(f"  {line}" for line in lines), "});"]
     kernel = builder.kernel(stage.name, lines, stage.wide)
-    given = f"{stage.cursor}.{'window' if windowed else 'total'}" if stage.frontier else stage.rows
+    given = " - ".join(filter(None, (stage.rows, stage.unused)))
+    if stage.frontier or windowed:
+        given = f"{stage.cursor}.{'window' if windowed else 'total'}"
     builder.work[kernel.name] = KernelCounts(
         (*stage.operators,), given, stage.made, (*stage.limits,)
     )
@@ -207,6 +233,27 @@ class Stream:
         self.builder.headers["runtime_filters"] = None
         self.stage.before.append(f"{type_} {(name := self.builder.name(hint))};")
         return name
+
+    def appending(self, rows: ScratchBuffer, count: str) -> AbstractContextManager[None]:
+        """A block in which `row` points to a new row of `rows`, which may yet move."""
+        return self._staged("Appender", "append", rows, count)
+
+    def pushing(
+        self, frontier: ScratchBuffer, begin: str, end: str
+    ) -> AbstractContextManager[None]:
+        """The same for a frontier, whose row stands for the positions from `begin` up to `end`."""
+        return self._staged("Pusher", "push", frontier, frontier.state, begin, end)
+
+    def _staged(
+        self, stager: str, function: str, rows: ScratchBuffer, count: str, *more: str
+    ) -> AbstractContextManager[None]:
+        target = f"run, {rows}, {count}"
+        if self.stage.wide:
+            name = self.builder.name(stager)
+            self.stage.before.append(f"{stager}<{rows.row.name}> {name};")
+            self.stage.after.append(f"{name}.flush({target});")
+            function = f"{name}.next"
+        return self.block(f"if (auto* row = {function}({', '.join([target, *more])}))")
 
     # Ending the kernel
 

@@ -147,6 +147,8 @@ class Buffer:
     """Earlier buffers that it grows with, which spares a run for each of its own overflows."""
     sets: int | None = None
     """In a queue: the buffer of a batch's parameter sets, if fewer would make this one smaller."""
+    is_top_k: bool = False
+    """Whether the chunked form cuts it back after every `stride` of its input."""
 
 
 @dataclass(frozen=True, slots=True)

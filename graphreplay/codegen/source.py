@@ -25,8 +25,8 @@ from graphreplay.common.zones import OFFSET_BITS
 from graphreplay.storage.encodings.primitives import Tag
 
 _SHARED = (
-    *("cancel_check", "values", "wide_values", "arithmetic", "buffers", "lists", "graph"),
-    *("var_length_expand", "bidirectional_bfs", "accumulators", "sort", "transfer"),
+    *("cancel_check", "values", "wide_values", "arithmetic", "buffers", "hash_tables", "lists"),
+    *("graph", "var_length_expand", "bidirectional_bfs", "accumulators", "sort", "transfer"),
 )
 _ARGUMENTS = "ArgumentBlock* arg_block, State* state, const ArgumentBlock* arg_buffer"
 _EXPORT = 'extern "C" __attribute__((visibility("default")))'

@@ -21,7 +21,7 @@ def apply(
     stream = produce(builder, op.input, outer)
     rows = builder.buffer("outer", "the rows for which a subquery runs", BufferRole.ROWS)
     columns = BufferColumns(rows.record, stream.carried(outer))
-    with stream.block(f"if (auto* row = append(run, {rows}, {rows.state}))"):
+    with stream.appending(rows, rows.state):
         stream.emit("*row = {};", *columns.write("(*row)", stream.values))
     stream.stage.operators.append(op)
     stream.finish(rows.state)
@@ -75,7 +75,7 @@ class _UnionBuffer:
 
     def take(self, stream: Stream, values: Sequence[Value]) -> None:
         row = stream.values | dict(zip(self.results, values, strict=True))
-        with stream.block(f"if (auto* row = append(run, {self.rows}, {self.rows.state}))"):
+        with stream.appending(self.rows, self.rows.state):
             stream.emit(*self.columns.write("(*row)", row))
         stream.finish(self.rows.state)
 

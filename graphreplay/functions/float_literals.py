@@ -37,8 +37,8 @@ def written(expr: Expr) -> Any:
 
 def as_written(expr: Expr) -> Expr:
     """A fixed number or list, for a function that takes its floats and Decimals alike."""
-    exact = written(expr)
-    if isinstance(exact, Decimal) and expr.type is not INTEGER:
+    exact = None if expr.type is INTEGER else written(expr)
+    if isinstance(exact, Decimal):
         return Const(exact, expr.type)
     if isinstance(exact, list) and isinstance(expr, Const) and isinstance(expr.value, list):
         pairs = zip(expr.value, exact, strict=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from decimal import Decimal
 from typing import Any
 
@@ -10,6 +11,7 @@ from graphreplay.common.decimals import EXACT, MOST_DIGITS
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import DecimalType, Entity, Type
 from graphreplay.functions import registry
+from graphreplay.host.arithmetic import float_overflow
 from graphreplay.host.values import EntityRef
 from graphreplay.plan.values import INTEGERS, type_of
 
@@ -17,6 +19,8 @@ from graphreplay.plan.values import INTEGERS, type_of
 def as_argument(value: Any) -> Any:
     """A number that its own type cannot hold, as a decimal with no more digits than it needs."""
     if type(value) is int and value not in INTEGERS:
+        if abs(value) > sys.float_info.max:
+            raise float_overflow()
         return Decimal(value)
     is_long = isinstance(value, Decimal) and value.is_finite() and not _is_short(value)
     return EXACT.normalize(value) if is_long else value

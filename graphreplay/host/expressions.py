@@ -249,18 +249,6 @@ def _range(first: int, last: int, step: int) -> list[int]:
     return list(range(first, last + (1 if step > 0 else -1), step))
 
 
-def _percentile(items: list[Any], fraction: float, between: bool) -> Any:
-    if not 0 <= fraction <= 1:
-        raise QueryError(Fault.BAD_PERCENTILE.message)
-    if not items:
-        return None
-    if not between:
-        return items[max(0, math.ceil(fraction * len(items)) - 1)]
-    place = fraction * (len(items) - 1)
-    low, high = math.floor(place), math.ceil(place)
-    return items[low] if low == high else items[low] * (high - place) + items[high] * (place - low)
-
-
 _MEETING = {
     *(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO),
     *(Op.EQUAL, Op.LESS, Op.LESS_EQUAL, Op.IN_LIST),
@@ -289,8 +277,6 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.SLICE: lambda items, a, b: expect(items, "a slice", Family.LIST)[_index(a) : _index(b)],
     Op.REVERSE: lambda items: expect(items, "reverse()", Family.LIST, Family.STRING)[::-1],
     Op.RANGE: _range,
-    Op.PERCENTILE_CONT: lambda items, fraction: _percentile(items, fraction, between=True),
-    Op.PERCENTILE_DISC: lambda items, fraction: _percentile(items, fraction, between=False),
     Op.TABLE: lambda ref: ref.table,
     Op.ID: lambda ref: ref.entity,
     Op.FLOAT32: partial(arithmetic.narrowed, np.float32),

@@ -11,6 +11,8 @@ from typing import Any
 from graphreplay.common import deadline
 from graphreplay.common.decimals import of_units
 from graphreplay.common.durations import Duration
+from graphreplay.common.errors import QueryError
+from graphreplay.common.status import Fault
 from graphreplay.common.types import DURATIONS, DecimalType, Type
 from graphreplay.functions.temporal.durations import divided
 from graphreplay.host import arithmetic
@@ -87,6 +89,11 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
         for item in deadline.checked(items):
             firsts.setdefault(sort_key(item), item)
         items = list(firsts.values())
+    if reduction.fraction:
+        given = (value(reduction.fraction, row) for row in deadline.checked(rows))
+        fraction = max((x for x in given if x is not None), key=sort_key, default=None)
+        between = reducer is Reducer.PERCENTILE_CONT
+        return None if fraction is None else _percentile(items, fraction, between)
 
     match reducer:
         case Reducer.COUNT:
@@ -114,6 +121,18 @@ def _reduce(reduction: ops.Reduction, rows: list[Row], evaluator: Evaluator) -> 
             stdev = statistics.stdev if reducer is Reducer.STDEV else statistics.pstdev
             return float(stdev(deadline.checked(items)))
     return items
+
+
+def _percentile(items: list[Any], fraction: float, between: bool) -> Any:
+    if not 0 <= fraction <= 1:
+        raise QueryError(Fault.BAD_PERCENTILE.message)
+    if not (items := sorted(items, key=sort_key)):
+        return None
+    if not between:
+        return items[max(0, math.ceil(fraction * len(items)) - 1)]
+    place = fraction * (len(items) - 1)
+    low, high = math.floor(place), math.ceil(place)
+    return items[low] if low == high else items[low] * (high - place) + items[high] * (place - low)
 
 
 def _zero(type_: Type) -> Any:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
-from graphreplay.common.types import INTEGER
-from graphreplay.optimizer.rewrites import prune
+from graphreplay.common import types
+from graphreplay.common.types import INTEGER, Entity
+from graphreplay.optimizer.rewrites import everywhere, prune
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_fail, reads, rewrite
 from graphreplay.plan.expressions import (
+    Code,
     Const,
     Degree,
     Expr,
@@ -20,8 +24,12 @@ from graphreplay.plan.expressions import (
     is_positive,
 )
 from graphreplay.plan.operators import Plan, Reducer, Reduction
-from graphreplay.plan.patterns import leads_only_to
+from graphreplay.plan.patterns import is_node, leads_only_to, tables_of
 from graphreplay.plan.uniqueness import node_for_key
+from graphreplay.storage.statistics import Statistics
+
+_REPEATED = 1 / 2048
+"""Relationships are many, so only a property whose values are each this share of them is coded."""
 
 
 def count_nodes(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
@@ -58,6 +66,66 @@ def group_by_nodes(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     late = tuple(values[key] for key in owners)
     early = prune(project, reads(keys, plan.reductions)) or project
     return ops.Project(replace(plan, input=early, keys=keys), late, tuple(owners))
+
+
+def group_by_codes(plan: Plan, statistics: Statistics) -> Plan:
+    """After a scan, group stored strings by their dictionary codes, and decode each group once."""
+    new_var = ops.fresh_variables(plan)
+
+    def code_of(value: Expr | None) -> Code | None:
+        match value:
+            case Property(entity=Var(type=Entity() as type_) as entity, type=types.STRING):
+                if (
+                    is_node(type_)
+                    or statistics.edge_match_rate(type_.tables, value.name) > _REPEATED
+                ):
+                    return Code(entity, value.name)
+        return None
+
+    def rule(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+        if not isinstance(plan, ops.Aggregate | ops.Distinct) or not _follows_a_scan(plan):
+            return None
+        values: dict[Var, Expr] = {}
+        for step in _since_grouping(plan):
+            if isinstance(step, ops.Project):
+                values.update(zip(step.results, step.values, strict=True))
+        if isinstance(plan, ops.Aggregate):
+            reductions = tuple(
+                replace(r, argument=code_of(r.argument) or r.argument)
+                if r.reducer is Reducer.COUNT and r.distinct
+                else r
+                for r in plan.reductions
+            )
+            if reductions != plan.reductions:
+                return replace(plan, reductions=reductions)
+        codes = {key: code for key in plan.keys if (code := code_of(values.get(key)))}
+        if not codes.keys() & wanted:  # as for the table of a Probe, whose keys must stay
+            return None
+        coded = {key: new_var(code.type, True, "code") for key, code in codes.items()}
+        early = ops.Project(plan.input, tuple(codes.values()), tuple(coded.values()))
+        grouped = replace(plan, input=early, keys=tuple(coded.get(key, key) for key in plan.keys))
+        late = (Property(coded[key], code.name, types.STRING, False) for key, code in codes.items())
+        return ops.Project(grouped, tuple(late), tuple(codes))
+
+    return everywhere(rule, plan)
+
+
+def group_in_array(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+    """After a scan, the groups of a node are worth a slot for every node."""
+    if not isinstance(plan, ops.Aggregate | ops.Distinct) or plan.in_array or len(plan.keys) != 1:
+        return None
+    is_stored = is_node(plan.keys[0].type) and tables_of(plan.keys[0])
+    return replace(plan, in_array=True) if is_stored and _follows_a_scan(plan) else None
+
+
+def _follows_a_scan(plan: Plan) -> bool:
+    return any(isinstance(step, ops.Scan | ops.EdgeScan) for step in ops.chain(plan))
+
+
+def _since_grouping(plan: ops.Aggregate | ops.Distinct) -> Iterator[Plan]:
+    """The operators before it whose columns it can still read."""
+    dropping = ops.Aggregate, ops.Distinct, ops.MultiSourceBfs
+    return takewhile(lambda step: not isinstance(step, dropping), reversed(ops.chain(plan.input)))
 
 
 def degrees_for_subqueries(plan: Plan, wanted: frozenset[Var]) -> Plan | None:

@@ -11,7 +11,7 @@ from graphreplay.common import types
 from graphreplay.common.types import Entity, Kind
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise
-from graphreplay.plan.expressions import Adjacent, Call, Expr, Op, Property, Var
+from graphreplay.plan.expressions import Adjacent, Call, Expr, InTables, Op, Property, Var
 from graphreplay.plan.patterns import is_node, reversed_between, tables_of
 from graphreplay.plan.seeks import Ready, SeekCondition, seek_condition
 from graphreplay.storage.statistics import Statistics
@@ -21,9 +21,7 @@ CACHED_NODES = 200_000
 """A column of more than this does not stay in the processor's cache."""
 _CACHE_MISS_COST = 4
 _DEFAULT_SELECTIVITY, _LIST_ITEMS = 0.3, 10
-_MIN_INDEXED_NODES, _MAX_INDEXED_SELECTIVITY = 512, 1 / 32
-_MAX_INDEXED_BYTES = 64 << 20
-"""An index is built at a query's first run, and this keeps that to about a second."""
+_MIN_INDEXED_ROWS, _MAX_INDEXED_SELECTIVITY = 512, 1 / 32
 
 
 class AccessPath(Enum):
@@ -54,6 +52,14 @@ class Hop:
     def reversed(self) -> Hop:
         return Hop(self.target, self.edge, self.source, self.reverse_adj_lists, self.adj_lists)
 
+    @property
+    def forward(self) -> Hop | None:
+        """As its relationships are stored, unless it follows them both ways."""
+        ways = {(adj_list.forward, adj_list.skip_loops) for adj_list in self.adj_lists}
+        return (
+            self if ways == {(True, False)} else self.reversed if ways == {(False, False)} else None
+        )
+
 
 class Estimator:
     def __init__(self, statistics: Statistics) -> None:
@@ -63,8 +69,19 @@ class Estimator:
         back = reversed_between(self._store, step.adj_lists, step.target, step.source)
         return Hop(step.source, step.edge, step.target, step.adj_lists, back)
 
-    def size(self, node: Var) -> int:
-        return self._statistics.size(tables_of(node))
+    def size(self, entity: Var) -> int:
+        size = self._statistics.size if is_node(entity.type) else self._statistics.edge_table_size
+        return size(tables_of(entity))
+
+    def tests_of_ends(self, hop: Hop) -> list[ops.Filter]:
+        """What keeps a scan of a forward hop's edge tables to the hop's own relationships."""
+        whole = self._store.adj_lists(tables_of(hop.edge), forward=True, backward=False)
+        met = (
+            (hop.source, {adj_list.source_table for adj_list in whole}),
+            (hop.target, {table for adj_list in whole for table in adj_list.neighbour_tables}),
+        )
+        others = (node for node, tables in met if not tables <= set(tables_of(node)))
+        return [ops.Filter(ops.Start(), InTables(node, tables_of(node))) for node in others]
 
     def edge_count(self, hop: Hop) -> int:
         return max(1, min(map(self._statistics.edge_count, (hop.adj_lists, hop.reverse_adj_lists))))
@@ -114,6 +131,8 @@ class Estimator:
         match value:
             case Property(entity=Var(type=Entity(kind=Kind.NODE, tables=tables))):
                 return self._statistics.match_rate(tables, value.name)
+            case Property(entity=Var(type=Entity(tables=tables))):
+                return self._statistics.edge_match_rate(tables, value.name)
             case Var(type=Entity()):
                 return 1 / self.size(value) if is_node(value.type) else 1e-6
         return _DEFAULT_SELECTIVITY
@@ -132,14 +151,14 @@ class Estimator:
             single, key=lambda condition: self.selectivity(condition.predicate), default=None
         )
 
-    def can_index(self, node: Var, condition: SeekCondition) -> bool:
+    def can_index(self, entity: Var, condition: SeekCondition) -> bool:
+        assert isinstance(entity.type, Entity)
         name, type_ = condition.name, condition.value.type
-        tables = [self._store.nodes[number] for number in tables_of(node)]
+        tables = [self._store.tables(entity.type.kind)[number] for number in entity.type.tables]
         return (
             type_ in (types.INTEGER, types.STRING)
             and not can_raise(condition.value)
             and all(table.types.get(str(name)) == type_ for table in tables)
-            and self._statistics.column_bytes(tables_of(node), str(name)) <= _MAX_INDEXED_BYTES
-            and self.size(node) >= _MIN_INDEXED_NODES
+            and self.size(entity) >= _MIN_INDEXED_ROWS
             and self.selectivity(condition.predicate) <= _MAX_INDEXED_SELECTIVITY
         )

@@ -13,7 +13,9 @@ from itertools import groupby
 from graphreplay.optimizer.aggregate_rules import (
     count_nodes,
     degrees_for_subqueries,
+    group_by_codes,
     group_by_nodes,
+    group_in_array,
 )
 from graphreplay.optimizer.eager_aggregation import (
     EagerAggregator,
@@ -21,6 +23,7 @@ from graphreplay.optimizer.eager_aggregation import (
     duplicate_handling,
 )
 from graphreplay.optimizer.edge_scans import scan_edges
+from graphreplay.optimizer.hash_sets import hash_lists
 from graphreplay.optimizer.join_order import JoinRegion, can_move, reorder
 from graphreplay.optimizer.loop_tuning import tune_loops
 from graphreplay.optimizer.rewrites import Pass, everywhere, project_late, prune
@@ -32,21 +35,24 @@ from graphreplay.plan.uniqueness import has_at_most_one_row
 from graphreplay.storage.statistics import Statistics
 
 
-def passes(statistics: Statistics) -> tuple[Pass, ...]:
+def passes(statistics: Statistics, may_copy: bool) -> tuple[Pass, ...]:
+    """With `may_copy`, a run may take memory in proportion to the tables that it reads."""
     return (
         partial(everywhere, group_by_nodes),
         partial(everywhere, count_nodes),
-        partial(order_joins, statistics=statistics),
+        partial(order_joins, statistics=statistics, may_copy=may_copy),
+        hash_lists,
+        partial(group_by_codes, statistics=statistics),
         partial(everywhere, prune),
         project_late,
         partial(scan_edges, statistics=statistics),
+        *([partial(everywhere, group_in_array)] if may_copy else []),
         partial(tune_loops, statistics=statistics),
     )
 
 
-def order_joins(plan: Plan, statistics: Statistics) -> Plan:
-    numbers = ops.fresh_numbers(plan)
-    ordering = _JoinOrderPass(statistics, lambda *about: Var(next(numbers), *about))
+def order_joins(plan: Plan, statistics: Statistics, may_copy: bool) -> Plan:
+    ordering = _JoinOrderPass(statistics, ops.fresh_variables(plan), may_copy)
     return ordering.level(plan, frozenset())
 
 
@@ -54,6 +60,7 @@ def order_joins(plan: Plan, statistics: Statistics) -> Plan:
 class _JoinOrderPass:
     statistics: Statistics
     new_var: NewVar
+    may_copy: bool
 
     def level(self, plan: Plan, wanted: frozenset[Var], for_each_row: bool = False) -> Plan:
         """Optimise a query or a subquery, and those inside it."""
@@ -72,7 +79,12 @@ class _JoinOrderPass:
                 own, before = operators[first : last + 1], ops.linked(operators[:first])
                 has_one_row = not for_each_row and has_at_most_one_row(before)
                 region = JoinRegion(
-                    own, wanted_after[last], has_one_row, duplicates[last], properties
+                    own,
+                    wanted_after[last],
+                    has_one_row,
+                    duplicates[last],
+                    properties,
+                    self.may_copy,
                 )
                 reorder(region, self.statistics, chain)
                 continue

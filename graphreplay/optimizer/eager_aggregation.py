@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from graphreplay.common.types import BOOLEAN, INTEGER
+from graphreplay.common.decimals import MOST_IN_ONE_WORD
+from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, DecimalType
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import (
@@ -23,6 +24,8 @@ from graphreplay.plan.expressions import (
     is_present,
 )
 from graphreplay.plan.operators import Plan, Reducer, Reduction
+
+_EXTREMES = (Reducer.MIN, Reducer.MAX)
 
 
 class Duplicates(Enum):
@@ -52,11 +55,18 @@ def _handling_in(operator: Plan) -> Duplicates:
         return Duplicates.IGNORED
     if not isinstance(operator, ops.Aggregate) or is_volatile(ops.operands(operator)):
         return Duplicates.KEPT
-    sensitive = {r.reducer for r in operator.reductions if not r.distinct}
-    sensitive -= {Reducer.MIN, Reducer.MAX}
+    sensitive = [r for r in operator.reductions if not r.distinct and r.reducer not in _EXTREMES]
     if not sensitive:
         return Duplicates.IGNORED
-    return Duplicates.COUNTED if sensitive == {Reducer.COUNT} else Duplicates.KEPT
+    can_scale = all(r.reducer is Reducer.COUNT or _takes_a_weight(r) for r in sensitive)
+    return Duplicates.COUNTED if can_scale else Duplicates.KEPT
+
+
+def _takes_a_weight(reduction: Reduction) -> bool:
+    type_ = reduction.argument and reduction.argument.type
+    is_short = isinstance(type_, DecimalType) and type_.precision <= MOST_IN_ONE_WORD
+    is_summed = reduction.reducer in (Reducer.SUM, Reducer.AVG) and not reduction.distinct
+    return is_summed and (is_short or type_ in (INTEGER, FLOAT))
 
 
 def count_optional_rows(plan: Plan, wanted: frozenset[Var], new_var: NewVar) -> Plan | None:
@@ -143,6 +153,8 @@ class EagerAggregator:
 
     def _scaled(self, reduction: Reduction) -> Reduction:
         assert self.multiplicity
+        if _takes_a_weight(reduction):
+            return replace(reduction, weight=self.multiplicity)
         if reduction.reducer is not Reducer.COUNT or reduction.distinct:
             return reduction
         if reduction.argument is None:

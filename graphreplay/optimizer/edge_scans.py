@@ -6,10 +6,12 @@ from itertools import takewhile
 
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.expressions import Property, Var
+from graphreplay.plan.expressions import Code, Property, Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import leads_only_to, tables_of
 from graphreplay.storage.statistics import Statistics
+
+_FEW_GROUPS = 2048
 
 
 def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
@@ -20,7 +22,9 @@ def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
     operators = ops.chain(plan)[1:]
     start = len([*takewhile(lambda step: isinstance(step, ops.Project), operators)])
     match operators[start:]:
-        case [ops.Scan() as scan, ops.Expand() as hop, *rest] if hop.source == scan.node:
+        case [ops.Scan() as scan, ops.Expand() as hop, *rest] if (
+            hop.source == scan.node and not hop.edge_filter
+        ):
             pass
         case _:
             return plan
@@ -29,7 +33,7 @@ def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
     own = walk([ops.operands(step) for step in (*rows, sink)])
     if not any(isinstance(expr, Property) and expr.entity == hop.edge for expr in own):
         return plan
-    if isinstance(sink, ops.Matching | ops.Apply) or hop.source in _group_keys(sink):
+    if isinstance(sink, ops.Matching | ops.Apply) or _groups_by(hop.source, rows, sink, statistics):
         return plan
     if not _takes_whole_tables(hop, statistics):
         return plan
@@ -39,8 +43,15 @@ def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
     )
 
 
-def _group_keys(operator: Plan) -> tuple[Var, ...]:
-    return operator.keys if isinstance(operator, ops.Aggregate | ops.Distinct) else ()
+def _groups_by(node: Var, rows: list[Plan], sink: Plan, statistics: Statistics) -> bool:
+    """By the node itself, or by the codes of a string that has too many values to stay cached."""
+    if not isinstance(sink, ops.Aggregate | ops.Distinct):
+        return False
+    codes = (
+        e for e in walk([*map(ops.operands, rows)]) if isinstance(e, Code) and e.entity == node
+    )
+    rates = (statistics.match_rate(tables_of(node), code.name) for code in codes)
+    return node in sink.keys or any(rate < 1 / _FEW_GROUPS for rate in rates)
 
 
 def _takes_whole_tables(hop: ops.Expand, statistics: Statistics) -> bool:

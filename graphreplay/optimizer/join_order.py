@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from graphreplay.optimizer.cardinality import AccessPath, Estimator, Hop, Origin
+from graphreplay.optimizer.degrees import degree_without, differs_from
 from graphreplay.optimizer.eager_aggregation import Duplicates, EagerAggregator
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_fail, reads
-from graphreplay.plan.expressions import Degree, Expr, Var, is_positive
+from graphreplay.plan.expressions import Expr, Var, all_of, is_positive
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import is_node, leads_only_to, tables_of
 from graphreplay.storage.statistics import Statistics
@@ -27,7 +28,7 @@ _SEARCH_BUDGET = 6000
 """Bounds the steps of a search, times the states that go on from each, times their moves."""
 _FEW_NODES = 16
 """So few may be paired with every row, although a relationship could be followed instead."""
-_MAX_GROUPS = 1 << 24
+_MAX_GROUPS, _MAX_COPIED_EDGES, _MAX_COPIED_LISTS = 1 << 24, 1 << 28, 2
 
 # Nanoseconds on a CPU core, roughly.
 _SCAN, _FILTER, _DEGREE, _EDGE, _EXPAND_INTO, _EXPAND, _SEEK, _AGGREGATE = 1, 2, 3, 3, 6, 8, 30, 25
@@ -54,6 +55,7 @@ class JoinRegion:
     duplicates: Duplicates
     properties: Counter[Expr]
     """How many of each entity's properties the plan reads."""
+    may_copy: bool
 
 
 def reorder(region: JoinRegion, statistics: Statistics, chain: EagerAggregator) -> None:
@@ -140,6 +142,10 @@ class _Enumerator:
             found = self._scan(state, node)
             if not outgoing or self._filtered(found).rows <= _FEW_NODES * state.rows:
                 yield found
+        for hop in open_hops:
+            for found in self._scan_edges(state, hop):
+                if not outgoing or self._filtered(found).rows <= _FEW_NODES * state.rows:
+                    yield found
 
     def _scan(self, state: _State, node: Var) -> _State:
         size, pending = self.estimator.size(node), [self.predicates[n] for n in state.filters]
@@ -154,19 +160,47 @@ class _Enumerator:
         origin = AccessPath.BY_VALUE if condition else AccessPath.SCANNED
         return _then(state, size * _SCAN, size, _adding(ops.Scan(_START, node)), {node: origin})
 
+    def _scan_edges(self, state: _State, way: Hop) -> Iterator[_State]:
+        """From the edge tables, if some filter is on the relationship and neither end is known."""
+        ends, hop = {way.source, way.target}, way.forward
+        if not hop or len(ends & state.unbound - self.seeks.keys()) < 2:
+            return
+        edge, binds = hop.edge, (hop.source, hop.edge, hop.target)
+        pending = [
+            self.predicates[n] for n in state.filters if self.reads[n] & state.unbound == {edge}
+        ]
+        if not pending:
+            return
+        size, is_ready = self.estimator.size(edge), lambda e: not reads(e) & state.unbound
+        scan: Plan = ops.EdgeScan(_START, *binds)
+        cost: float = size * _SCAN
+        condition = self.estimator.best_condition(edge, pending, is_ready)
+        if condition and condition.name and self.estimator.can_index(edge, condition):
+            scan = ops.EdgeIndexScan(_START, condition.name, condition.value, *binds)
+            found = size * self.estimator.selectivity(condition.predicate)
+            cost = _SEEK + _EXPAND * found - size * _FILTER
+        origins: dict[Var, Origin] = {hop.source: hop.reverse_adj_lists, hop.target: hop.adj_lists}
+        tests = self.estimator.tests_of_ends(hop)
+        yield _then(state, cost, size, _adding(scan, *tests), origins, edge)
+
     def _expand(self, state: _State, hop: Hop) -> _State:
         origin = state.origins.get(hop.source, AccessPath.GIVEN)
         degree, access = self.estimator.degree(hop, origin), self._access_cost(state, hop.source)
         binds: dict[Var, Origin] = {hop.target: hop.adj_lists}
-        if self._is_only_counted(state, hop):
-            multiply = partial(_multiply_by_degree, hop=hop)
-            return _then(state, _DEGREE * access, min(degree, 1), multiply, binds, hop.edge)
-        action = _adding(ops.Expand(_START, hop.source, hop.adj_lists, hop.edge, hop.target))
+        used = self._used_already(state, hop)
+        rest = replace(state, filters=tuple(n for n in state.filters if n not in used))
+        if self._is_only_counted(rest, hop):
+            multiply = partial(_multiply_by, degree=degree_without(hop, [*used.values()]))
+            return _then(rest, _DEGREE * access, min(degree, 1), multiply, binds, hop.edge)
+        state, edge_filter, share = self._filtered_first(state, hop, state.rows * degree)
+        expand = ops.Expand(_START, hop.source, hop.adj_lists, hop.edge, hop.target)
         misses = self.region.properties[hop.target] * (
             self.estimator.access_cost(hop.target, hop.adj_lists) - 1
         )
-        cost = (_EDGE if degree <= 1 else _EXPAND) * access + (_EDGE + _FILTER * misses) * degree
-        return _then(state, cost, degree, action, binds, hop.edge)
+        cost = (_EDGE if degree <= 1 else _EXPAND) * access
+        cost += (_EDGE + _FILTER * misses) * degree * share
+        action = _adding(replace(expand, edge_filter=edge_filter))
+        return _then(state, cost, degree * share, action, binds, hop.edge)
 
     def _expand_into(self, state: _State, hop: Hop) -> _State:
         def degree(way: Hop) -> float:
@@ -174,9 +208,31 @@ class _Enumerator:
 
         hop = min(hop, hop.reversed, key=degree)
         selectivity = min(1, degree(hop) * degree(hop.reversed) / self.estimator.edge_count(hop))
-        action = _adding(ops.ExpandInto(_START, hop.source, hop.target, hop.adj_lists, hop.edge))
+        state, edge_filter, share = self._filtered_first(state, hop, state.rows * _EXPAND_INTO)
+        ends = hop.source, hop.target
+        action = _adding(ops.ExpandInto(_START, *ends, hop.adj_lists, hop.edge, edge_filter))
         cost = _EXPAND_INTO * self._access_cost(state, hop.source)
-        return _then(state, cost, selectivity, action, {}, hop.edge)
+        return _then(state, cost, selectivity * share, action, {}, hop.edge)
+
+    def _filtered_first(
+        self, state: _State, hop: Hop, visits: float
+    ) -> tuple[_State, Expr | None, float]:
+        """Where a hop meets each relationship several times, its filters on them come beforehand.
+
+        Gives the state without those filters, their conjunction, and the share that passes.
+        """
+        own = [n for n in state.filters if self.reads[n] == {hop.edge}]
+        if not (own and self.region.may_copy and self.region.has_one_input_row):
+            return state, None, 1
+        edges = self.estimator.edge_count(hop)
+        share = math.prod(self.selectivities[n] for n in own)
+        is_plain = all(len(adj_list.neighbour_tables) == 1 for adj_list in hop.adj_lists)
+        fits = 0 < len(hop.adj_lists) <= _MAX_COPIED_LISTS and edges <= _MAX_COPIED_EDGES
+        if not (is_plain and fits) or visits * (1 - share) < 2 * edges:
+            return state, None, 1
+        filters = tuple(n for n in state.filters if n not in own)
+        state = replace(state, cost=state.cost + edges * _EDGE, filters=filters)
+        return state, all_of(*(self.predicates[n] for n in own)), share
 
     def _filtered(self, state: _State) -> _State:
         cost, rows, waiting, actions = state.cost, state.rows, [], [*state.actions]
@@ -201,6 +257,14 @@ class _Enumerator:
             if hop.edge in state.unbound and not (besides and hop.edge == besides.edge):
                 needed |= {hop.source, hop.target}
         return needed.union(*(reads(o.key) for o in self.seeks.values() if o.node in state.unbound))
+
+    def _used_already(self, state: _State, hop: Hop) -> dict[int, Hop]:
+        """The earlier hops whose relationships it must not take, by the filters that say so."""
+        earlier = {other.edge: other for other in self.hops if other.edge not in state.unbound}
+        others = ((n, differs_from(self.predicates[n], hop.edge)) for n in state.filters)
+        return {
+            n: earlier[edge] for n, edge in others if edge and edge in earlier and hop.adj_lists
+        }
 
     def _is_only_counted(self, state: _State, hop: Hop) -> bool:
         return (
@@ -249,14 +313,18 @@ def _then(
     )
 
 
-def _adding(operator: Plan) -> Action:
-    return lambda chain: chain.add(operator)
+def _adding(*operators: Plan) -> Action:
+    def add(chain: EagerAggregator) -> None:
+        for operator in operators:
+            chain.add(operator)
+
+    return add
 
 
-def _multiply_by_degree(chain: EagerAggregator, hop: Hop) -> None:
-    degree: Expr = chain.column(Degree(hop.source, None, hop.adj_lists), "degree")
-    chain.add(ops.Filter(_START, is_positive(degree)))
-    chain.add(ops.Multiplicity(_START, degree))
+def _multiply_by(chain: EagerAggregator, degree: Expr) -> None:
+    column = chain.column(degree, "degree")
+    chain.add(ops.Filter(_START, is_positive(column)))
+    chain.add(ops.Multiplicity(_START, column))
 
 
 def _is_stored_node(var: Var) -> bool:

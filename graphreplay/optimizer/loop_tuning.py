@@ -1,11 +1,11 @@
 """Choices that change how kernels loop, and not what they give.
 
-They are pulling, inline hops, prefetching, top-k thresholds, and semi-join and vectorised filters.
+They are pulling, inline hops, prefetching, top-k thresholds, and semi-join filters.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -13,11 +13,11 @@ from itertools import takewhile
 from graphreplay.common import types
 from graphreplay.optimizer.cardinality import CACHED_NODES
 from graphreplay.optimizer.rewrites import everywhere, prune
+from graphreplay.optimizer.scan_filters import skip_blocks, vectorised
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_fail, can_raise, is_fixed, rewrite
+from graphreplay.plan.analysis import can_raise, rewrite, walk
 from graphreplay.plan.expressions import (
     Adjacent,
-    Call,
     Const,
     Degree,
     Expr,
@@ -25,7 +25,6 @@ from graphreplay.plan.expressions import (
     Property,
     SemiJoinTest,
     Var,
-    all_of,
     case_when,
     test,
 )
@@ -45,14 +44,17 @@ The last is for where no frontier has to hold them, and keeps a kernel quick to 
 _SHORT_LIST = 8
 _MANY_ROWS = 1 << 16
 _DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
-_NEW_KERNEL = (ops.Scan, ops.EdgeScan, ops.IndexScan, ops.Unwind, ops.Expand, ops.VarLengthExpand)
+_NEW_KERNEL = (
+    *(ops.Scan, ops.EdgeScan, ops.IndexScan, ops.EdgeIndexScan),
+    *(ops.Unwind, ops.Expand, ops.VarLengthExpand),
+)
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
-_COMPARISONS = (Op.EQUAL, Op.LESS, Op.LESS_EQUAL)
 
 
 def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
     """A GPU's thread sees too few rows to learn from, and its warp waits for the longest list."""
     plan = everywhere(partial(_allow_pull, statistics=statistics), plan)
+    plan = skip_blocks(plan, statistics)
     if statistics.store.memory.is_gpu:
         plan = everywhere(partial(_share_top_k_threshold, statistics=statistics), plan)
         return everywhere(partial(_inline_single, statistics=statistics), plan)
@@ -129,7 +131,7 @@ def _tune_for_cpu(plan: Plan, statistics: Statistics) -> Plan:
         inner = [_tune_for_cpu(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
         operator = ops.with_subplans(operator, inner)
         if isinstance(operator, ops.Scan | ops.EdgeScan):
-            operator = _vectorised(operator, operators[position + 1 :])
+            operator = vectorised(operator, operators[position + 1 :])
         if isinstance(operator, ops.Expand):
             operator = _inline_or_prefetch(operator, fan_out, operators[position + 1 :], statistics)
         if isinstance(operator, ops.Expand) and operator.inline:
@@ -162,7 +164,11 @@ def _inline_or_prefetch(
     bound = next((bound for bound in _INLINE_BOUNDS if most <= bound), None)
     if bound and (bound == 1 or (fan_out or 1) * bound <= budget):
         return replace(hop, inline=bound)
-    return replace(hop, prefetch=statistics.size(tables_of(hop.target)) > CACHED_NODES)
+    is_read = any(
+        isinstance(e, Property) and e.entity == hop.edge for e in walk([*map(ops.operands, rest)])
+    )
+    rows = max(statistics.size(tables_of(hop.target)), edges * is_read)
+    return replace(hop, prefetch=rows > CACHED_NODES)
 
 
 class _SemiJoinFilters:
@@ -175,7 +181,7 @@ class _SemiJoinFilters:
         self._statistics, self._bound_at = statistics, bound_at
 
     def before(self, operator: Plan) -> list[Plan]:
-        if isinstance(operator, ops.ExpandInto):
+        if isinstance(operator, ops.ExpandInto) and not operator.edge_filter:
             filtered, _ = self._lookups(operator.source, operator.target, operator.adj_lists)
             return [ops.Filter(operator.input, SemiJoinTest(*filtered)), operator]
         if isinstance(operator, ops.Filter | ops.Project):
@@ -202,40 +208,3 @@ class _SemiJoinFilters:
             min(lookups, key=lambda lookup: self._bound_at.get(lookup[0], 0)),
             min(lookups, key=lambda lookup: self._statistics.most_edges(lookup[2])),
         )
-
-
-def _vectorised(scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan]) -> Plan:
-    """Give a scan the part of its filters that can be tested for many rows at once.
-
-    A filter that can fail must see the rows that it would have, so only those before it count.
-    """
-    filters = takewhile(lambda op: isinstance(op, ops.Filter) and not can_fail(op.predicate), rest)
-    predicates = [op.predicate for op in filters if isinstance(op, ops.Filter)]
-    entity = scan.node if isinstance(scan, ops.Scan) else scan.edge
-    return replace(scan, vectorised_filter=_implied_by_all(predicates, entity))
-
-
-def _implied_by_all(predicates: Iterable[Expr], node: Var) -> Expr | None:
-    return all_of(*(_implied(predicate, node) for predicate in predicates))
-
-
-def _implied(predicate: Expr, node: Var) -> Expr | None:
-    """Comparisons, joined by AND and OR, that are true wherever `predicate` is."""
-    match predicate:
-        case Call(op=Op.AND):
-            return _implied_by_all(predicate.args, node)
-        case Call(op=Op.OR):
-            parts = [part for arg in predicate.args if (part := _implied(arg, node))]
-            return test(Op.OR, *parts) if len(parts) == len(predicate.args) else None
-        case Call(op=Op.NOT):
-            return predicate if _compares(predicate.args[0], node) else None
-    return predicate if _compares(predicate, node) else None
-
-
-def _compares(expr: Expr, node: Var) -> bool:
-    """Whether it compares a number or a time of `node` with one that is the same for all nodes."""
-    if not isinstance(expr, Call) or expr.op not in _COMPARISONS:
-        return False
-    own = [arg for arg in expr.args if isinstance(arg, Property) and arg.entity == node]
-    others = [arg for arg in expr.args if is_fixed(arg) or isinstance(arg, Var)]
-    return len(own) == len(others) == 1 and is_ranked(own[0].type)

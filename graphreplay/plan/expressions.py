@@ -35,6 +35,8 @@ class Op(Enum):
     IN_LIST = "IN"
     """Three-valued membership. IN_SET is the same on a list that is sorted, with nulls last."""
     IN_SET = "IN SET"
+    IN_HASH_SET = "IN HASH SET"
+    """The same on what `Reducer.HASH_SET` made of a list that is not empty."""
     AS_SET = "asSet"
     """Prepares a fixed list for IN_SET."""
     STARTS_WITH = "STARTS WITH"
@@ -60,9 +62,6 @@ class Op(Enum):
     SLICE = "slice"
     REVERSE = "reverse"
     RANGE = "range"
-    PERCENTILE_CONT = "percentileCont"
-    """Of a sorted list and a fraction; likewise the next."""
-    PERCENTILE_DISC = "percentileDisc"
 
     TABLE = "table"
     """The number of an entity's table."""
@@ -154,6 +153,22 @@ class Property:
     @property
     def nullable(self) -> bool:
         return self.entity.nullable or not self.is_key
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """The dictionary code of an entity's string `name`, or null if it has none.
+
+    A code is one of the entities with that string, so its property `name` decodes it.
+    """
+
+    entity: Var
+    name: str
+    nullable = True
+
+    @property
+    def type(self) -> Type:
+        return self.entity.type
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,7 +277,7 @@ class Call:
                 return all(arg.nullable for arg in self.args)
             case Op.CASE:
                 return any(arg.nullable for arg in (*self.args[1::2], self.args[-1]))
-            case Op.IN_LIST | Op.IN_SET | Op.ITEM | Op.PERCENTILE_CONT | Op.PERCENTILE_DISC:
+            case Op.IN_LIST | Op.IN_SET | Op.IN_HASH_SET | Op.ITEM:
                 return True
             case Op.EQUAL | Op.LESS | Op.LESS_EQUAL if types.is_nested(self.args[0].type):
                 return True
@@ -352,6 +367,7 @@ Expr = (
     | Param
     | Null
     | Property
+    | Code
     | Field
     | InTables
     | Adjacent

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.common import types
-from graphreplay.common.types import ListOf
+from graphreplay.common.types import BOOLEAN, ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, is_volatile, reads
 from graphreplay.plan.expressions import (
     Call,
+    Const,
     Expr,
     Field,
     NewVar,
@@ -20,6 +21,7 @@ from graphreplay.plan.expressions import (
     Op,
     Var,
     all_of,
+    conjuncts,
     negated,
     test,
 )
@@ -42,10 +44,22 @@ _LIST_ITEMS = 10
 _SEARCH_STEPS = 3
 _DEFAULT_SELECTIVITY = 0.3
 _JOIN_GROWTH, _MIN_SCAN_GROWTH = 1.2, 1.5  # so that a seek beats a join, and a join a scan
+_MOST_BRANCHES, _FEW, _MANY_NODES = 4, 1 / 1000, 10_000
 
 
 def plan_match(input_: Plan, pattern: Pattern, store: Store, new_var: NewVar) -> Plan:
-    return _Matcher(input_, pattern, store, new_var).finish()
+    matcher = _Matcher(input_, pattern, store, new_var)
+    if not (parts := matcher.by_alternatives()):
+        return matcher.finish()
+    columns = (*pattern.nodes, *(column for link in pattern.links for column in link.columns))
+    branches = tuple(_Matcher(ops.Start(), part, store, new_var).finish() for part in parts)
+    plan: Plan = ops.Union(ops.Start(), branches, (columns,) * len(branches), columns)
+    if not isinstance(input_, ops.Start):
+        plan = ops.Apply(input_, plan, False, columns, columns)
+    for predicate in pattern.predicates:
+        if not _PredicateInfo(predicate).is_movable:
+            plan = ops.Filter(plan, predicate)
+    return plan
 
 
 @dataclass(frozen=True, order=True)
@@ -100,6 +114,42 @@ class _Matcher:
         for predicate in self.predicates:
             self.plan = ops.Filter(self.plan, predicate)
         return self.plan
+
+    def by_alternatives(self) -> list[Pattern]:
+        """Patterns that share out the matches, if it takes each branch of an OR to give a seek."""
+        ors = [p for p in self.predicates if isinstance(p, Call) and p.op is Op.OR]
+        own = set(self.nodes)
+        is_tied = any(not {link.left, link.right} <= own for link in self.links)
+        if not ors or is_tied or len(own) < 2 or any(link.var_length for link in self.links):
+            return []
+        self.unbound = reads(self.nodes, [link.columns for link in self.links])
+        movable = [p for p in self.predicates if _PredicateInfo(p).is_movable]
+        if any(map(self._is_selective, movable)):
+            return []
+        for either in ors:
+            branches = either.args
+            if either not in movable or len(branches) > _MOST_BRANCHES:
+                continue
+            if all(any(map(self._is_selective, conjuncts(branch))) for branch in branches):
+                rest = [p for p in movable if p is not either]
+                untrue = [test(Op.COALESCE, negated(b), Const(True, BOOLEAN)) for b in branches]
+                return [
+                    Pattern((*self.nodes,), (*self.links,), (*conjuncts(b), *untrue[:n], *rest))
+                    for n, b in enumerate(branches)
+                ]
+        return []
+
+    def _is_selective(self, predicate: Expr) -> bool:
+        """Whether it leaves a few candidates for some node, which a key or an index can find."""
+        for node in self.nodes:
+            if not (condition := seek_condition(predicate, node, self._ready)):
+                continue
+            if seek_for(condition, node, self.store):
+                return True
+            if condition.name and not condition.many:
+                share = self.statistics.match_rate(tables_of(node), condition.name)
+                return share <= _FEW and self._size(node) >= _MANY_NODES
+        return False
 
     def _ready(self, expr: Expr) -> bool:
         return not reads(expr) & self.unbound

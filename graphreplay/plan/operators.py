@@ -13,7 +13,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from graphreplay.plan.analysis import reads, walk
-from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.expressions import Expr, NewVar, Var
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.store import AdjacencyList
 
@@ -36,6 +36,8 @@ class Scan:
     node: Var = field(metadata=_BINDS)
     vectorised_filter: Expr | None = None
     """Comparisons that later filters imply. It may leave out nodes for which they are not true."""
+    block_filter: Expr | None = None
+    """The same, for whole blocks of rows by their least and greatest values."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,19 @@ class EdgeScan:
     edge: Var = field(metadata=_BINDS)
     target: Var = field(metadata=_BINDS)
     vectorised_filter: Expr | None = None
+    block_filter: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class EdgeIndexScan:
+    """As EdgeScan, but it leaves out most relationships whose property `name` is not `value`."""
+
+    input: Plan
+    name: str
+    value: Expr
+    source: Var = field(metadata=_BINDS)
+    edge: Var = field(metadata=_BINDS)
+    target: Var = field(metadata=_BINDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +106,8 @@ class Expand:
     inline: int = 0
     """If not zero, it is a loop within the kernel, which should take at most so many iterations."""
     prefetch: bool = False
+    edge_filter: Expr | None = None
+    """It reads only `edge`. Once for a run, `adj_lists` are copied with only those that pass."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +119,7 @@ class ExpandInto:
     target: Var
     adj_lists: tuple[AdjacencyList, ...]
     edge: Var = field(metadata=_BINDS)
+    edge_filter: Expr | None = None
 
 
 class PathMode(Enum):
@@ -267,6 +285,8 @@ class Distinct:
 
     input: Plan
     keys: tuple[Var, ...]
+    in_array: bool = False
+    """Whether its one key is a node, and it is to have a slot for each instead of hashing."""
 
 
 class Reducer(Enum):
@@ -280,6 +300,10 @@ class Reducer(Enum):
     COLLECT = "collect"
     GATHER = "gather"
     """Like COLLECT, but it keeps nulls."""
+    PERCENTILE_CONT = "percentilecont"
+    PERCENTILE_DISC = "percentiledisc"
+    HASH_SET = "hashSet"
+    """An integer that stands for the values, nulls too, in `Op.IN_HASH_SET`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -291,6 +315,10 @@ class Reduction:
     distinct: bool = False
     order: tuple[Expr, ...] = ()
     """What a collected list is sorted by. With `distinct`, the argument or one ordinal."""
+    fraction: Expr | None = None
+    """Of a percentile. The greatest in a group counts."""
+    weight: Expr | None = None
+    """How many rows each stands for, in a sum or a mean."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -301,6 +329,7 @@ class Aggregate:
     keys: tuple[Var, ...]
     reductions: tuple[Reduction, ...]
     results: tuple[Var, ...] = field(metadata=_BINDS)
+    in_array: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -403,6 +432,7 @@ Matching = (
     Scan
     | EdgeScan
     | IndexScan
+    | EdgeIndexScan
     | NodeKeySeek
     | Expand
     | ExpandInto
@@ -513,6 +543,11 @@ def chain(plan: Plan) -> list[Plan]:
 def fresh_numbers(plan: Plan) -> Iterator[int]:
     """Numbers for variables that the plan does not have."""
     return count(max((e.number for e in walk(plan) if isinstance(e, Var)), default=0) + 1)
+
+
+def fresh_variables(plan: Plan) -> NewVar:
+    numbers = fresh_numbers(plan)
+    return lambda *about: Var(next(numbers), *about)
 
 
 def linked(operators: Iterable[Any]) -> Plan:

@@ -14,6 +14,7 @@ from graphreplay.plan.expressions import (
     COUNT_CHECKS,
     Adjacent,
     Call,
+    Code,
     Const,
     Degree,
     Expr,
@@ -113,6 +114,8 @@ class _Printer:
                 return "null"
             case Property():
                 return f"{self.text(value.entity)}.{value.name}"
+            case Code():
+                return f"code({self.text(value.entity)}.{value.name})"
             case InTables():
                 kind = getattr(value.entity.type, "kind", Kind.NODE)
                 return f"{self.text(value.entity)}:{self.tables(kind, value.tables)}"
@@ -128,7 +131,8 @@ class _Printer:
                 return f"({source}){link}>" if value.forward else f"({source})<{link}"
             case ops.Reduction():
                 argument = self.text(value.argument) if value.argument else "*"
-                return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument})"
+                more = "".join(f", {self.text(x)}" for x in (value.fraction, value.weight) if x)
+                return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument}{more})"
             case ops.SortKey():
                 return self.text(value.value) + " DESC" * value.descending
             case Enum():

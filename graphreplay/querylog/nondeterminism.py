@@ -255,6 +255,8 @@ class _RowProperties:
         if (argument := reduction.argument) is None:
             return NONE
         variation = self.variation(argument)
+        if reduction.fraction:
+            variation |= self.variation(reduction.fraction)
         if reduction.distinct or reduction.reducer in (Reducer.MIN, Reducer.MAX):
             variation |= Variation(
                 open=replace(

@@ -13,6 +13,8 @@ _ALIGNMENT = 256
 _GROWTH = 4
 """A run stops soon after an overflow, so what it needed is a lower bound. Hence large steps."""
 _SHRINKAGE = 16
+_TOP_K_SHARE = 8
+"""A top-k takes its input in chunks once it holds this part of one, as that spares it sorting."""
 _MOST_ROWS, _MOST_FRONTIER_ROWS = 1 << 31, 1 << 27
 _UNLIMITED = 2**64 - 1
 _FRONTIERS, _TABLES = (
@@ -66,7 +68,7 @@ class Sizes:
                 capacity = max(node_count, 0 if buffer.role is BufferRole.PER_NODE else capacity)
             index = scratch = _aligned(scratch + capacity * buffer.row_size)
             if buffer.role in _TABLES:
-                slots = max(2 * capacity, node_count if buffer.role is BufferRole.VISITED else 0)
+                slots = max(2 * capacity, (node_count + 1) * (buffer.role is BufferRole.VISITED))
                 index, epoch_tagged = epoch_tagged, _aligned(epoch_tagged + 8 * slots)
             elif buffer.role not in (BufferRole.ROWS, BufferRole.PER_NODE):
                 scratch = _aligned(scratch + 8 * capacity)
@@ -92,7 +94,10 @@ class Sizes:
                 continue
             grown = max(growth * capacity, 1 << (needed[number] - 1).bit_length())
             large = needed[number] > self.tuning.chunk_rows
-            if large and buffer.role is BufferRole.FRONTIER and not self.chunked:
+            is_whole = buffer.is_top_k and number not in sources_at_once
+            if is_whole and needed[number] > self.tuning.chunk_rows // _TOP_K_SHARE:
+                chunked, sources_at_once[number] = True, self.tuning.chunk_rows // 2
+            elif large and buffer.role is BufferRole.FRONTIER and not self.chunked:
                 chunked = True
             elif large and buffer.sources is not None and needed[buffer.sources] > 1:
                 chunked = True

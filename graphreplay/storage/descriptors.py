@@ -33,9 +33,28 @@ class PropertyColumns:
         for number in numbers:
             table = store.tables(kind)[number]
             if self.name in (*End, KEYS, *table.types, *table.derived):
-                column = store.column(kind, number, self.name, self.type)
-                records[number - numbers[0]] = column.values, column.valid
+                records[number - numbers[0]] = self._record(store, number)
         return records
+
+    def _record(self, store: Store, number: int) -> tuple[int, int]:
+        column = store.column(self.entity.kind, number, self.name, self.type)
+        return column.values, column.valid
+
+
+class DictionaryCodes(PropertyColumns):
+    """The same, with a string property's codes."""
+
+    def _record(self, store: Store, number: int) -> tuple[int, int]:
+        column = store.codes(self.entity, str(self.name))[number]
+        return column.values, column.valid
+
+
+class ZoneMaps(PropertyColumns):
+    """The same, with a `ZoneMap` for each."""
+
+    def _record(self, store: Store, number: int) -> tuple[int, int]:
+        bounds = store.zone_map(self.entity.kind, number, str(self.name), self.type)
+        return store.memory.address(bounds), 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +88,11 @@ class AdjacencyLists:
 
 @dataclass(frozen=True, slots=True)
 class Indexes:
-    """An `Index` on each of the node `tables`: on its keys, or on the property `name`."""
+    """An `Index` on each of `tables`: on the keys of its nodes, or on the property `name`."""
 
     tables: tuple[int, ...]
     name: str | None = None
+    kind: Kind = Kind.NODE
     record_words = 4
 
     def __len__(self) -> int:
@@ -82,12 +102,12 @@ class Indexes:
         address = store.memory.address
         records: Records = []
         for number in self.tables:
-            table = store.nodes[number]
             if self.name is None:
+                table = store.nodes[number]
                 keys = store.column(Kind.NODE, number, table.key, table.key_type).values
                 index = table.index
             else:
-                keys, index = 0, store.index(number, self.name)
+                keys, index = 0, store.index(self.kind, number, self.name)
             records.append(
                 (address(index.starts), address(index.rows), keys, index.mask | number << 32)
             )

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.common import types
-from graphreplay.common.threads import in_spans
+from graphreplay.common.threads import in_parallel, in_spans
 from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, on_host, places_in_text, text_of
 from graphreplay.storage.memory import Array, Memory
@@ -58,11 +58,16 @@ def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
     """An index on integers or strings that may repeat. Nulls are left out."""
     xp, size = memory.xp, 1 << len(column).bit_length()
     rows = np.flatnonzero(layout.present(column))
-    parts = [xp.zeros(0, xp.uint64)]
-    for start in range(0, len(rows), _HASHED_AT_ONCE):
-        parts.append(hashes(_plain(column.take(rows[start : start + _HASHED_AT_ONCE])), memory))
-    buckets = (xp.concatenate(parts) & xp.uint64(size - 1)).astype(xp.int64)
-    in_order = xp.sort(buckets << 32 | memory.put(rows)).astype(xp.uint32)
+    at_once = _HASHED_AT_ONCE << 6 * pa.types.is_integer(column.type)
+
+    def buckets_from(start: int) -> Array:
+        hashed = hashes(_plain(column.take(rows[start : start + at_once])), memory)
+        return (hashed & xp.uint64(size - 1)).astype(xp.int64)
+
+    starts = range(0, len(rows), at_once)
+    parts = [*map(buckets_from, starts)] if memory.is_gpu else in_parallel(buckets_from, starts)
+    buckets = xp.concatenate([xp.zeros(0, xp.int64), *parts])
+    in_order = memory.put(rows.astype(np.uint32))[memory.argsort(buckets)]
     return KeyIndex(group_starts(buckets, size, memory), in_order)
 
 

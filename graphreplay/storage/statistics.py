@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from graphreplay.storage.device import columns_in
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.store import AdjacencyList, Store
 
@@ -80,8 +79,13 @@ class Statistics:
         return self.matches(tables, name) / self.size(tables)
 
     @_memoised
-    def column_bytes(self, tables: tuple[int, ...], name: str) -> int:
-        return sum(columns_in(self.store.nodes[table].properties)[name].nbytes for table in tables)
+    def edge_table_size(self, tables: tuple[int, ...]) -> int:
+        return max(1, sum(self.store.edges[table].size for table in tables))
+
+    @_memoised
+    def edge_match_rate(self, tables: tuple[int, ...], name: str) -> float:
+        edges = [self.store.edges[table] for table in tables]
+        return sum(t.size * t.match_rate(name) for t in edges) / self.edge_table_size(tables)
 
     @_memoised
     def most_edges(self, adj_lists: AdjacencyLists) -> int:

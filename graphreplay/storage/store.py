@@ -26,8 +26,10 @@ from graphreplay.storage.device import (
     on_host,
     table_of,
 )
+from graphreplay.storage.dictionary_codes import codes_of
 from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.zone_maps import zone_map
 
 _SAMPLE_ROWS, _MANY_ROWS, _LARGE_PART = 4096, 10_000, 64
 
@@ -170,7 +172,9 @@ class Store:
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
         self._columns: dict[tuple[Kind, int, str | End, Type], Column] = {}
-        self._indexes: dict[tuple[int, str], KeyIndex] = {}
+        self._indexes: dict[tuple[Kind, int, str], KeyIndex] = {}
+        self._zone_maps: dict[tuple[Kind, int, str, Type], Array] = {}
+        self._codes: dict[tuple[Entity, str], dict[int, Column]] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
@@ -203,9 +207,16 @@ class Store:
                 is_same = old.properties is new.properties and name not in old.derived
             if is_same:
                 self._columns[kind, number, name, type_] = column
-        for (number, name), index in list(earlier._indexes.items()):
-            if earlier.nodes[number].properties is self.nodes[number].properties:
-                self._indexes[number, name] = index
+
+        def is_unchanged(kind: Kind, number: int, name: str, *_: Type) -> bool:
+            old, new = earlier.tables(kind)[number], self.tables(kind)[number]
+            return old.properties is new.properties and name not in old.derived
+
+        self._indexes |= {k: v for k, v in list(earlier._indexes.items()) if is_unchanged(*k)}
+        self._zone_maps |= {k: v for k, v in list(earlier._zone_maps.items()) if is_unchanged(*k)}
+        for (entity, name), codes in list(earlier._codes.items()):
+            if all(is_unchanged(entity.kind, number, name) for number in entity.tables):
+                self._codes[entity, name] = codes
 
     def footprint(self) -> tuple[int, int]:
         """About how many bytes it has on the host, and how many on a GPU."""
@@ -216,7 +227,8 @@ class Store:
             held += [index.starts, index.rows]
         for edges in self.edges:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
-        held += [array for column in list(self._columns.values()) for array in column.arrays]
+        codes = (column for own in list(self._codes.values()) for column in own.values())
+        held += [array for column in (*self._columns.values(), *codes) for array in column.arrays]
         copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
         held += [column for column in copies if isinstance(column, DeviceArray)]
         gpu = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
@@ -342,13 +354,38 @@ class Store:
             self._copies.setdefault((kind, number), table_of(columns))
         return self._copies[kind, number]
 
-    def index(self, number: int, name: str) -> KeyIndex:
-        """An index on a property of a node table, which lasts as long as the store."""
-        if (number, name) not in self._indexes:
-            column = layout.whole(self.nodes[number].properties[name])
+    def index(self, kind: Kind, number: int, name: str) -> KeyIndex:
+        """An index on a property. It lasts as long as the store, as do the next two."""
+        if (key := (kind, number, name)) not in self._indexes:
+            column = layout.whole(self.tables(kind)[number].properties[name])
             with self.memory.active():
-                self._indexes.setdefault((number, name), build_property_index(column, self.memory))
-        return self._indexes[number, name]
+                self._indexes.setdefault(key, build_property_index(column, self.memory))
+        return self._indexes[key]
+
+    def zone_map(self, kind: Kind, number: int, name: str, type_: Type) -> Array:
+        """Of a property whose values take one word."""
+        if (key := (kind, number, name, type_)) not in self._zone_maps:
+            memory, array = self.memory, _held(self.tables(kind)[number], name)
+            self.column(*key)  # for its error, if a value does not fit
+            with memory.active():
+                words = layout.lay_out(array, type_, memory.address)
+                xp = memory.xp if memory.holds(words) else np
+                bounds = zone_map(words, type_ is types.FLOAT, xp)
+                self._zone_maps.setdefault(key, memory.to_device(bounds))
+        return self._zone_maps[key]
+
+    def codes(self, entity: Entity, name: str) -> dict[int, Column]:
+        """The dictionary codes of a string property, for each of the tables that have it."""
+        if (entity, name) not in self._codes:
+            tables = {number: self.tables(entity.kind)[number] for number in entity.tables}
+            having = {n: t for n, t in tables.items() if name in (*t.types, *t.derived)}
+            codes = (
+                codes_of({n: on_host(_held(t, name)) for n, t in having.items()}) if having else {}
+            )
+            with self.memory.active():
+                made = {n: _uploaded(own, types.INTEGER, self.memory) for n, own in codes.items()}
+            self._codes.setdefault((entity, name), made)
+        return self._codes[entity, name]
 
     def _upload(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
         table = self.tables(kind)[number]

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
+from support import payments
 from support.casefile import all_cases
 from support.gfql_graphs import from_pairs
 from support.gfql_wire import call, chain, forward, n, reverse, same_path, undirected
@@ -79,6 +80,15 @@ def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
 def test_an_optimised_plan_compiles_for_the_gpu(text, monkeypatch):
     install_gpu(monkeypatch)
     check_compiles(plan_of(uniform(5_000, 70_000).load("cpu").prepare(text)), False, False)
+
+
+def test_each_rule_compiles_for_the_gpu(monkeypatch):
+    install_gpu(monkeypatch)
+    graph = payments.build("cpu")
+    top = "MATCH ()-[p]->() RETURN p.tx ORDER BY p.w LIMIT 3"
+    medians = "MATCH (a) RETURN a.country, percentileCont(a.risk, 0.5) AS x ORDER BY x LIMIT 3"
+    for text in (*(texts[1] for texts in payments.RULES.values()), top, medians):
+        check_compiles(plan_of(graph.prepare(text)), False, chunked="LIMIT" in text)
 
 
 def test_decimals_and_times_compile_for_the_gpu(monkeypatch):

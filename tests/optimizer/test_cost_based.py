@@ -63,7 +63,8 @@ class Writer:
         return f"({name}{self.pick('', '', '', ':A', ':N', ':N', ':B')}{test})"
 
     def hop(self, keep=True):
-        link = self.pick("", ":R", ":R", ":S", ":S", ":R|T", ":S {w: 1}", ":R*0..1")
+        link = self.pick("", ":R", ":R", ":S", ":S", ":R|T", ":R*0..1")
+        link += self.pick("", "", " {w: 1}")
         source = f"({self.known()})" if self.nodes else self.new()
         target = f"({self.known()})" if self.rng.random() < 0.25 else self.new(keep)
         return source + self.pick("-[{}]->", "<-[{}]-", "-[{}]-").format(link) + target
@@ -72,6 +73,7 @@ class Writer:
         a, b, not_ = self.known(), self.known(), self.pick("", "NOT ")
         return self.pick(
             *(f"{a}.k = {b}.k", f"{a}.id <> {b}.id", f"{not_}({a})-[:S]-({b})", f"{a}.s = {b}.s"),
+            *(f"({a}.id = 1 OR {b}.id = 11 AND {a}.k > 0)", f"{not_}{a}.k IN ks", f"{a}.x < 1.5"),
             *(f"{not_}EXISTS {{ {self.hop(False)} }}", f"COUNT {{ {self.hop(False)} }} > 1"),
         )
 
@@ -87,10 +89,16 @@ class Writer:
             *("count(*)", "count(*)", f"{a}.id, {a}.s, count(*), count({last})"),
             *(f"{a}.k, count({last}.id), min({b}.s)", f"count(DISTINCT {a}.id), count({b}.k)"),
             *(f"DISTINCT {a}.id", f"max({a}.k)", f"{a}.id, sum({b}.k), count(*)"),
+            *(
+                f"{a}.s, {b}.s AS t, avg({a}.k)",
+                f"{a}.s, percentileDisc({b}.k, 0.5)",
+                f"DISTINCT {a}.s",
+            ),
             f"{a}.id, COUNT {{ {self.hop(False)} }}, EXISTS {{ {self.hop(False)} }}",
             f"{a}.x + 0.0 = 0.0, {b}.id ORDER BY {a}.x {self.pick('', 'DESC')}, {b}.id LIMIT 7",
         )
-        return " ".join([*clauses, "RETURN", ending])
+        text = " ".join([*clauses, "RETURN", ending])
+        return "MATCH (z:B) WITH collect(z.k) AS ks " * ("IN ks" in text) + text
 
 
 @pytest.fixture(scope="module")

@@ -33,6 +33,12 @@ class _Drawn(Statistics):
     def match_rate(self, tables, name):
         return self._draw([1e-6, 1e-3, 0.5], tables, name)
 
+    def edge_table_size(self, tables):
+        return sum(self._draw([1000, 10**6, 10**8], table) for table in tables) or 1
+
+    def edge_match_rate(self, tables, name):
+        return self._draw([1e-6, 1e-3, 0.5], "edges", tables, name)
+
     def most_edges(self, adj_lists):
         return self._draw([1, 10, 1000, 10**6, 10**6], adj_lists)
 

@@ -34,7 +34,7 @@ template <class Row> struct Appender {
     return staged + size++;
   }
 
-  FN void flush(Run run, const Buffer<Row>& buffer, u64& count) {
+  OUTLINED void flush(Run run, const Buffer<Row>& buffer, u64& count) {
     if (!ROOM || !size) return;
     const u64 first = fetch_add(&count, size);
     if (has_room(run, buffer, first + size)) {
@@ -76,6 +76,38 @@ FN Row* push(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u3
   return frontier.rows + slot;
 }
 
+// As an Appender, for a frontier.
+template <class Row> struct Pusher {
+  static constexpr u32 ROOM = STAGED_BYTES / (sizeof(Row) + 4);
+
+  u32 size = 0;
+  u64 units = 0;
+  u32 firsts[ROOM + !ROOM];
+  Row staged[ROOM + !ROOM];
+
+  FN Row* next(Run run, const Buffer<Row>& frontier, Cursor& cursor, u32 begin, u32 end) {
+    if (!ROOM || is_single_threaded()) return push(run, frontier, cursor, begin, end);
+    if (begin == end) return nullptr;
+    if (size == ROOM || units >> 32) flush(run, frontier, cursor);
+    staged[size].shift = begin - (firsts[size] = units);
+    units += end - begin;
+    return staged + size++;
+  }
+
+  OUTLINED void flush(Run run, const Buffer<Row>& frontier, Cursor& cursor) {
+    if (!ROOM || !size) return;
+    const u64 before = fetch_add(&cursor.total, (u64)size << UNIT_BITS | units);
+    const u64 slot = before >> UNIT_BITS, first = before & UNIT_MASK;
+    if (first + units > UNIT_MASK) atomic_or(&run.control.status.halt, CROWDED);
+    if (!has_room(run, frontier, slot + size)) size = 0;
+    ROLLED for (u32 i = 0; i < size; ++i) {
+      frontier.index[slot + i] = first + firsts[i];
+      (frontier.rows[slot + i] = staged[i]).shift -= first;
+    }
+    size = units = 0;
+  }
+};
+
 // `f(row, position)`, as a function of a slot and a unit.
 template <class Row, class F> FN auto at_position(const Buffer<Row>& frontier, F& f) {
   return [&](u32 slot, u64 unit) {
@@ -108,55 +140,6 @@ FN bool advance(Run run, Cursor& cursor, u64 stride) {
   cursor.window = {done, done + least(level.end - done, stride), level.low, level.high};
   count_iteration(run);
   return level.end > done && !halted;
-}
-
-// Hash tables have two slots for each row of capacity. A slot holds an epoch above a row number,
-// and is empty unless the epoch is the current one.
-
-constexpr u32 BEING_FILLED = ~0u;
-
-template <class Row> struct Found {
-  Row* row;  // Null if the table is full.
-  bool inserted;
-};
-
-template <class Row, class Same, class Fill>
-FN Found<Row> find_or_add(Run run, const Buffer<Row>& table, u64& count, u64 epoch, u64 hashed,
-                          Same same, Fill fill) {
-  const u64 mask = 2 * table.capacity - 1;
-  Found<Row> found{};
-  bool done = false;
-  // A wait lasts while another thread fills one row, so only a bug could reach the bound.
-  ROLLED for (u64 tries = 0; !done && tries < mask + (1ull << 26); ++tries) {
-    u64* const slot = table.index + (hashed & mask);
-    const u64 word = load_acquire(slot);
-    if (word >> 32 != epoch) {
-      if (compare_and_swap(slot, word, epoch << 32 | BEING_FILLED) != word) continue;
-      found.row = append(run, table, count);
-      if (found.row) fill(*found.row);
-      store_release(slot, found.row ? epoch << 32 | (found.row - table.rows) : 0);
-      found.inserted = found.row;
-      done = true;
-    } else if ((u32)word != BEING_FILLED) {
-      if ((done = same(table.rows[(u32)word]))) found.row = table.rows + (u32)word;
-      ++hashed;
-    } else {
-      yield_thread();
-    }
-  }
-  if (!done) atomic_or(&run.control.status.halt, EXHAUSTED);
-  return found;
-}
-
-// Only for a table that an earlier kernel has finished.
-template <class Row, class Same>
-FN const Row* find(const Buffer<Row>& table, u64 epoch, u64 hashed, Same same) {
-  ROLLED for (u64 tries = 0; tries <= table.capacity; ++tries) {
-    const u64 word = table.index[(hashed + tries) & (2 * table.capacity - 1)];
-    if (word >> 32 != epoch) break;
-    if (same(table.rows[(u32)word])) return table.rows + (u32)word;
-  }
-  return nullptr;
 }
 
 // Heaps hold strings and lists, until the run ends.

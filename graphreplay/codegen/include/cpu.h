@@ -3,6 +3,7 @@
 
 #define FN inline __attribute__((always_inline))
 #define INLINED __attribute__((always_inline))
+#define OUTLINED __attribute__((noinline))
 #define ROLLED
 #define TABLE static const
 #define KERNEL(name, Shared) \
@@ -76,7 +77,7 @@ FN u64 reserve(u64* at, u64 fixed, u32 amount = 0) { return fetch_add(at, fixed 
 
 // Threads that update the same few groups would fight over them, so each keeps its latest ones.
 template <class Accumulator> struct PreAggregator {
-  static constexpr u32 BITS = 12;
+  static constexpr u32 BITS = 13, TRIES = 4, SLOTS = (1 << BITS) + TRIES;
 
   struct Entry {
     Accumulator* target;
@@ -93,19 +94,22 @@ template <class Accumulator> struct PreAggregator {
     if (entries) drain(entries);
   }
 
-  static __attribute__((noinline)) Entry* keep(Entry* entries, Accumulator* target,
+  static OUTLINED Entry* keep(Entry* entries, Accumulator* target,
                                                Accumulator own) {
-    if (!entries && !(entries = (Entry*)__builtin_calloc(1 << BITS, sizeof(Entry)))) {
+    if (!entries && !(entries = (Entry*)__builtin_calloc(SLOTS, sizeof(Entry)))) {
       return own.commit(target), entries;
     }
-    Entry& slot = entries[(u64)target * 0x9e3779b97f4a7c15ull >> (64 - BITS)];
-    if (slot.target == target) return slot.own.merge(own), entries;
-    if (slot.target) slot.own.commit(slot.target);
-    return slot = {target, own}, entries;
+    Entry* const first = entries + ((u64)target * 0x9e3779b97f4a7c15ull >> (64 - BITS));
+    for (Entry* slot = first; slot < first + TRIES; ++slot) {
+      if (slot->target == target) return slot->own.merge(own), entries;
+      if (!slot->target) return *slot = {target, own}, entries;
+    }
+    first->own.commit(first->target);
+    return *first = {target, own}, entries;
   }
 
-  static __attribute__((noinline)) void drain(Entry* entries) {
-    for (Entry* slot = entries; slot < entries + (1 << BITS); ++slot) {
+  static OUTLINED void drain(Entry* entries) {
+    for (Entry* slot = entries; slot < entries + SLOTS; ++slot) {
       if (slot->target) slot->own.commit(slot->target);
     }
     __builtin_free(entries);

@@ -2,6 +2,7 @@
 
 #define FN __device__ __forceinline__
 #define INLINED __attribute__((always_inline))
+#define OUTLINED FN  // Marks what is rare, and would only lengthen the CPU's compile.
 #define ROLLED _Pragma("unroll 1")  // Marks a loop that is not worth unrolling.
 #define TABLE __device__ const
 #define KERNEL(name, Shared) \

@@ -92,8 +92,8 @@ FN Str text(Heap heap, i128 x, int scale) {
 // Accumulators, as those of accumulators.h are. Decimals of one word cannot add up to 38 digits.
 
 struct DecimalSum : IntegerSum {
-  FN static DecimalSum of(i64 units) { return {IntegerSum::of(units)}; }
-  FN Int128 checked(Faults) const { return held<Int128>(total()); }
+  FN static DecimalSum of(i128 units) { return {IntegerSum::of(units)}; }
+  FN Int128 checked(Faults fail) const { return decimals::checked(fail, total()); }
 };
 
 // The two words are summed apart, so that only a final sum can overflow.

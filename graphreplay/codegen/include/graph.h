@@ -13,6 +13,18 @@ template <class T> struct Column {
   }
 };
 
+// The least and the greatest value in each block of a column's rows. Both are NaN if any value is.
+template <class T> struct ZoneMap {
+  const T* bounds;  // Null if the table lacks the property.
+  u64 padding;
+
+  template <class Test> FN bool may_pass(u64 block, Test test) const {
+    if (!bounds) return false;
+    const T low = bounds[2 * block], high = bounds[2 * block + 1];
+    return low != low || test(low, high);
+  }
+};
+
 struct Extent {
   u32 table, size;
   u64 base;  // The ordinal of the table's first node among all nodes.
@@ -76,15 +88,23 @@ FN bool adjacent(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source,
   return false;
 }
 
+// Calls `f(number, begin, end)` with the positions of `node` in each list that leaves its table.
+template <class F>
+FN void each_list(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, F f) {
+  ROLLED for (u32 adj_list = 0; adj_list < adj_list_count; ++adj_list) {
+    if (adj_lists[adj_list].source_table != table_of(node)) continue;
+    const u32* const offsets = adj_lists[adj_list].offsets + (u32)node;
+    f(adj_list, offsets[0], offsets[1]);
+  }
+}
+
 // Pushes a row for each adjacency list on which `node` has edges, and lets `fill` complete it.
 template <class Row, class Fill>
 FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor,
                    const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, Fill fill) {
-  ROLLED for (u32 adj_list = 0; adj_list < adj_list_count; ++adj_list) {
-    if (adj_lists[adj_list].source_table != table_of(node)) continue;
-    const u32* const offsets = adj_lists[adj_list].offsets + (u32)node;
-    if (Row* row = push(run, frontier, cursor, offsets[0], offsets[1])) fill(*row, adj_list);
-  }
+  each_list(adj_lists, adj_list_count, node, [&](u32 adj_list, u32 begin, u32 end) INLINED {
+    if (Row* row = push(run, frontier, cursor, begin, end)) fill(*row, adj_list);
+  });
 }
 
 FN u32 count_between(const AdjacencyList& adj_list, u64 source, u64 neighbour) {

@@ -111,19 +111,14 @@ FN List<i64> range(Heap heap, Faults fail, i64 first, i64 last, i64 step) {
 
 FN bool is_fraction(Faults fail, f64 x) { return (x >= 0 && x <= 1) || fail(BAD_PERCENTILE); }
 
-template <class T> FN Item<T> percentile_disc(Faults fail, List<T> sorted, f64 fraction) {
-  if (!is_fraction(fail, fraction) || !sorted.size) return absent<T>();
-  const f64 place = fraction * sorted.size;
-  return sorted.items[(u64)place - (place == (u64)place && place > 0)];
+FN u64 discrete_place(f64 fraction, u64 count) {
+  const f64 place = fraction * count;
+  return (u64)place - (place == (u64)place && place > 0);
 }
 
-FN Item<f64> percentile_cont(Faults fail, List<f64> sorted, f64 fraction) {
-  if (!is_fraction(fail, fraction) || !sorted.size) return absent<f64>();
-  const f64 place = fraction * (sorted.size - 1);
-  const u64 low = place;
-  if (place == low) return sorted.items[low];
-  const f64 below = sorted.items[low].value, above = sorted.items[low + 1].value;
-  return {below * (low + 1 - place) + above * (place - low), false};
+template <class T> FN Item<T> percentile_disc(Faults fail, List<T> sorted, f64 fraction) {
+  if (!is_fraction(fail, fraction) || !sorted.size) return absent<T>();
+  return sorted.items[discrete_place(fraction, sorted.size)];
 }
 
 // A path is its first node and its relationships. `other_end(node, edge)` follows one of those.

@@ -21,27 +21,19 @@ struct SemiJoinFilter {
   FN bool fill_if_due(const AdjacencyList* adj_lists, u32 adj_list_count) {
     if (--probes_to_go == NONE - LEAST_PROBES) {
       probes_to_go = 0;
-      each_list(adj_lists, adj_list_count,
-                [&](const AdjacencyList&, u32 at, u32 end) { probes_to_go += end - at; });
+      each_list(adj_lists, adj_list_count, node,
+                [&](u32, u32 at, u32 end) { probes_to_go += end - at; });
       probes_to_go /= EDGES_PER_PROBE;
     }
     if (probes_to_go) return false;
     for (u64& word : words) word = 0;
-    each_list(adj_lists, adj_list_count, [&](const AdjacencyList& adj_list, u32 at, u32 end) {
+    each_list(adj_lists, adj_list_count, node, [&](u32 number, u32 at, u32 end) {
       ROLLED for (; at < end; ++at) {
-        const u32 bit = bit_of(adj_list.neighbour(at));
+        const u32 bit = bit_of(adj_lists[number].neighbour(at));
         words[bit / 64] |= 1ull << bit % 64;
       }
     });
     return true;
-  }
-
-  template <class F>
-  FN void each_list(const AdjacencyList* adj_lists, u32 adj_list_count, F f) const {
-    ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
-      if (list->source_table != table_of(node)) continue;
-      f(*list, list->offsets[(u32)node], list->offsets[(u32)node + 1]);
-    }
   }
 };
 

@@ -83,3 +83,16 @@ FN u64 rank_in_scope(const Buffer<Row>& buffer, const SortState& sorter, u64 at,
   }
   return at - low;
 }
+
+// A top-k whose input comes in chunks. Its rows are cut back to the best `keep` now and then, and
+// the last of those is a bound that later rows must beat.
+struct TopK {
+  u64 kept;    // The bound's place, counted from one, or zero if there is none yet.
+  u64 merit;   // The complemented coarse rank of the bound's first key.
+  u64 window;
+
+  // Windows grow, so that a bound is known early. Without a limit there is only one.
+  FN u64 next_window(u64 most) {
+    return most == NONE ? NONE : window = least(4 * window + SORT_TILE, most);
+  }
+};

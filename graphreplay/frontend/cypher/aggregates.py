@@ -12,13 +12,13 @@ from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.plan.analysis import is_volatile
 from graphreplay.plan.builder import PlanBuilder
-from graphreplay.plan.expressions import Call, Expr, Null, Op, Var, case_when, is_positive
+from graphreplay.plan.expressions import Expr, Null, Op, Var, case_when, is_positive
 from graphreplay.plan.operators import Reducer, Reduction
 
-_PERCENTILES = {"percentilecont": Op.PERCENTILE_CONT, "percentiledisc": Op.PERCENTILE_DISC}
-_REDUCERS = {reducer.value: reducer for reducer in Reducer if reducer is not Reducer.GATHER}
-_SELECTING = (Reducer.MIN, Reducer.MAX, Reducer.COLLECT)
-ARGUMENT_COUNTS = dict.fromkeys(_REDUCERS, 1) | dict.fromkeys(_PERCENTILES, 2)
+_PERCENTILES = (Reducer.PERCENTILE_CONT, Reducer.PERCENTILE_DISC)
+_REDUCERS = {r.value: r for r in Reducer if r not in (Reducer.GATHER, Reducer.HASH_SET)}
+_SELECTING = (Reducer.MIN, Reducer.MAX, Reducer.COLLECT, Reducer.PERCENTILE_DISC)
+ARGUMENT_COUNTS = {name: 1 + (reducer in _PERCENTILES) for name, reducer in _REDUCERS.items()}
 
 
 def bind(
@@ -46,14 +46,11 @@ def bind(
         raise QueryError("an aggregate cannot take a value that differs on each call", call.span)
     if call.star:
         return reduced(Reduction(Reducer.COUNT, None))
-    argument = arguments[0]
-    if op := _PERCENTILES.get(call.name):
-        value = numeric(argument, as_float=op is Op.PERCENTILE_CONT)
-        ranked = reduced(Reduction(Reducer.COLLECT, value, call.distinct, (value,)))
-        fraction = reduced(Reduction(Reducer.MAX, numeric(arguments[1], as_float=True)))
-        return Call(op, (ranked, fraction), value.type)
-
-    reducer = _REDUCERS[call.name]
+    argument, reducer = arguments[0], _REDUCERS[call.name]
+    if reducer in _PERCENTILES:
+        value = numeric(argument, as_float=reducer is Reducer.PERCENTILE_CONT)
+        fraction = numeric(arguments[1], as_float=True)
+        return reduced(Reduction(reducer, value, call.distinct, fraction=fraction))
     if reducer is Reducer.AVG and _sums_exactly(argument.type):
         total, count = (
             reduced(Reduction(part, argument, call.distinct))
@@ -88,6 +85,6 @@ def result_type(reduction: Reduction) -> tuple[Type, bool]:
             return DYNAMIC, True
         case Reducer.COLLECT | Reducer.GATHER:
             return types.list_of(type_), False
-        case Reducer.MIN | Reducer.MAX:
+        case Reducer.MIN | Reducer.MAX | Reducer.PERCENTILE_CONT | Reducer.PERCENTILE_DISC:
             return type_, True
     return FLOAT, reduction.reducer is Reducer.AVG

@@ -1,0 +1,102 @@
+"""`IN` over a list that the query has collected, as a lookup in a hash set of its items."""
+
+from __future__ import annotations
+
+from graphreplay.common import types
+from graphreplay.common.types import BOOLEAN, INTEGER, DecimalType, Entity, Timestamp
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_fail, is_volatile, reads, rewrite
+from graphreplay.plan.expressions import (
+    Call,
+    Const,
+    Expr,
+    Loop,
+    LoopKind,
+    NewVar,
+    Null,
+    Op,
+    Var,
+    case_when,
+    is_positive,
+    negated,
+    test,
+)
+from graphreplay.plan.operators import Plan, Reducer, Reduction
+from graphreplay.plan.uniqueness import has_at_most_one_row
+
+_START = ops.Start()
+_HASHED = (INTEGER, types.FLOAT, types.STRING, types.DATE, types.NUMBER, types.ANY)
+_ADDING_NO_ROWS = (ops.Project, ops.Filter, ops.Sort, ops.Limit, ops.NodeKeySeek)
+_HOLDING_ROWS = (ops.Aggregate, ops.Sort, ops.Apply)
+
+
+def hash_lists(plan: Plan) -> Plan:
+    """A set is made just before the rows that share its list multiply.
+
+    Making it holds those rows whole, so they must be few, or have been held already.
+    """
+    operators, new_var = ops.chain(plan)[1:], ops.fresh_variables(plan)
+    done: list[Plan] = []
+    lists, is_held = frozenset[Var](), True
+    for position in range(len(operators)):
+        operator = operators[position]
+        if not isinstance(operator, (*_ADDING_NO_ROWS, ops.Output)):
+            if lists and (is_held or has_at_most_one_row(ops.linked(done))):
+                sets = _Sets(lists, new_var)
+                operators[position:] = sets.used_in(operators[position:])
+                done, operator = [*done, *sets.operators], operators[position]
+            lists, is_held = frozenset(), False
+        is_held |= isinstance(operator, _HOLDING_ROWS)
+        bound = ops.binds(operator) if is_held else ()
+        lists |= {var for var in bound if isinstance(var.type, types.ListOf)}
+        done.append(operator)
+    return ops.linked(done)
+
+
+class _Sets:
+    def __init__(self, lists: frozenset[Var], new_var: NewVar) -> None:
+        self._lists, self._new_var = lists, new_var
+        self.operators: list[Plan] = []
+
+    def used_in(self, operators: list[Plan]) -> list[Plan]:
+        """The same, with lookups up to the first that drops columns."""
+        changed = [ops.linked([operator]) for operator in operators]
+        for position, operator in enumerate(changed):
+            if isinstance(operator, ops.RunProcedure):  # it runs before its input does
+                break
+            changed[position] = rewrite(operator, self._lookup)
+            if isinstance(operator, ops.Aggregate | ops.Distinct | ops.MultiSourceBfs):
+                break
+        return changed
+
+    def _lookup(self, expr: Expr) -> Expr | None:
+        match expr:
+            case Loop(kind=LoopKind.ANY | LoopKind.NONE, body=Call(op=Op.EQUAL, args=sides)):
+                if not (isinstance(expr.items, Var) and expr.items in self._lists):
+                    return None
+            case _:
+                return None
+        member, wanted = sides if expr.item in reads(sides[0]) else sides[::-1]
+        is_hashed = wanted.type in _HASHED or isinstance(
+            wanted.type, Entity | DecimalType | Timestamp
+        )
+        is_apart = reads(member) == {expr.item} and expr.item not in reads(wanted)
+        if not (is_hashed and is_apart) or can_fail(member) or is_volatile(wanted):
+            return None
+        found = case_when(
+            *(test(Op.IS_NULL, expr.items), Null(BOOLEAN)),
+            is_positive(Call(Op.SIZE, (expr.items,), INTEGER)),
+            test(Op.IN_HASH_SET, wanted, self._set_of(expr, member)),
+            Const(False, BOOLEAN),
+        )
+        return found if expr.kind is LoopKind.ANY else negated(found)
+
+    def _set_of(self, loop: Loop, member: Expr) -> Var:
+        item = self._new_var(loop.item.type, True, "item")
+        inside, set_ = (self._new_var(INTEGER, False, "set") for _ in range(2))
+        made = Reduction(
+            Reducer.HASH_SET, rewrite(member, lambda e: item if e == loop.item else None)
+        )
+        inner = ops.Aggregate(ops.Unwind(_START, loop.items, item), (), (made,), (inside,))
+        self.operators.append(ops.Apply(_START, inner, False, (inside,), (set_,)))
+        return set_

@@ -1,0 +1,84 @@
+"""The part of a scan's filters that can be tested for many rows at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+from graphreplay.common.types import Type
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_fail, is_fixed
+from graphreplay.plan.expressions import Call, Expr, Op, Property, Var, all_of, test
+from graphreplay.plan.operators import Plan
+from graphreplay.plan.patterns import tables_of
+from graphreplay.plan.uniqueness import has_at_most_one_row
+from graphreplay.storage.encodings import is_ranked, words_of
+from graphreplay.storage.statistics import Statistics
+
+_COMPARISONS = (Op.EQUAL, Op.LESS, Op.LESS_EQUAL)
+_MANY_ROWS = 1 << 17
+"""A smaller table is scanned in about the time of the kernel that would test its blocks."""
+
+_Accept = Callable[[Expr], bool]
+
+
+def vectorised(scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan]) -> Plan:
+    return replace(scan, vectorised_filter=_comparisons(scan, rest, is_ranked))
+
+
+def skip_blocks(plan: Plan, statistics: Statistics) -> Plan:
+    """Let the scan that a query starts from leave out blocks by a zone map."""
+    operators = ops.chain(plan)[1:]
+    for position, scan in enumerate(operators):
+        if not isinstance(scan, ops.Scan | ops.EdgeScan) or not has_at_most_one_row(scan.input):
+            continue
+        size = statistics.size if isinstance(scan, ops.Scan) else statistics.edge_table_size
+        if size(tables_of(_scanned(scan))) >= _MANY_ROWS:
+            block_filter = _comparisons(scan, operators[position + 1 :], _has_a_zone_map)
+            operators[position] = replace(scan, block_filter=block_filter)
+    return ops.linked(operators)
+
+
+def _has_a_zone_map(type_: Type) -> bool:
+    return is_ranked(type_) and words_of(type_) == 1
+
+
+def _scanned(scan: ops.Scan | ops.EdgeScan) -> Var:
+    return scan.node if isinstance(scan, ops.Scan) else scan.edge
+
+
+def _comparisons(
+    scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan], takes: Callable[[Type], bool]
+) -> Expr | None:
+    """A filter that can fail must see the rows that it would have, so only those before count."""
+    filters = takewhile(lambda op: isinstance(op, ops.Filter) and not can_fail(op.predicate), rest)
+    predicates = [op.predicate for op in filters if isinstance(op, ops.Filter)]
+    return _implied_by_all(predicates, partial(_compares, entity=_scanned(scan), takes=takes))
+
+
+def _implied_by_all(predicates: Iterable[Expr], accept: _Accept) -> Expr | None:
+    return all_of(*(_implied(predicate, accept) for predicate in predicates))
+
+
+def _implied(predicate: Expr, accept: _Accept) -> Expr | None:
+    """Comparisons, joined by AND and OR, that are true wherever `predicate` is."""
+    match predicate:
+        case Call(op=Op.AND):
+            return _implied_by_all(predicate.args, accept)
+        case Call(op=Op.OR):
+            parts = [part for arg in predicate.args if (part := _implied(arg, accept))]
+            return test(Op.OR, *parts) if len(parts) == len(predicate.args) else None
+        case Call(op=Op.NOT):
+            return predicate if accept(predicate.args[0]) else None
+    return predicate if accept(predicate) else None
+
+
+def _compares(expr: Expr, entity: Var, takes: Callable[[Type], bool]) -> bool:
+    """Whether it compares a property of `entity` with a value that is the same for all."""
+    if not isinstance(expr, Call) or expr.op not in _COMPARISONS:
+        return False
+    own = [arg for arg in expr.args if isinstance(arg, Property) and arg.entity == entity]
+    others = [arg for arg in expr.args if is_fixed(arg) or isinstance(arg, Var)]
+    return len(own) == len(others) == 1 and takes(own[0].type)
