@@ -54,12 +54,14 @@ class Accumulators:
         fraction = reduction.fraction and self.reduce(
             ops.Reduction(Reducer.MAX, reduction.fraction)
         )
-        weight = evaluate(stream, reduction.weight).code if reduction.weight else None
+        multiplicity = (
+            evaluate(stream, reduction.multiplicity).code if reduction.multiplicity else None
+        )
 
         def update() -> Reader:
             if fraction:
                 return self._percentile(reducer is Reducer.PERCENTILE_CONT, value, type_, fraction)
-            return self._update(reducer, value, type_, order, weight)
+            return self._update(reducer, value, type_, order, multiplicity)
 
         with stream.block(f"if (!{value.null})"):
             value = Value(value.code)
@@ -103,7 +105,7 @@ class Accumulators:
         return read
 
     def _update(
-        self, reducer: Reducer, value: Value, type_: Type, order: Order, weight: str | None
+        self, reducer: Reducer, value: Value, type_: Type, order: Order, multiplicity: str | None
     ) -> Reader:
         if reducer is Reducer.COUNT:
             return self._count()
@@ -120,12 +122,12 @@ class Accumulators:
             return lambda row: Value(f"{row}.{sums}.deviation({int(reducer is Reducer.STDEV)})")
         accumulator = self._sum_of(type_)
         term = value.code
-        if weight:
-            term = f"({'f64' if type_ is types.FLOAT else 'i128'})({term}) * {weight}"
+        if multiplicity:
+            term = f"({'f64' if type_ is types.FLOAT else 'i128'})({term}) * {multiplicity}"
         sum_ = self._accumulator("sum", accumulator, f"{accumulator}::of({term})")
         if reducer is Reducer.SUM:
             return lambda row: Value(f"{row}.{sum_}.checked(fail)")
-        count = self._count(f"(u64){weight}" if weight else "1")
+        count = self._count(f"(u64){multiplicity}" if multiplicity else "1")
         return lambda row: Value(
             f"{row}.{sum_}.rounded() / {count(row).code}", f"(!{count(row).code})"
         )

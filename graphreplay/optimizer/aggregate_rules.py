@@ -24,7 +24,7 @@ from graphreplay.plan.expressions import (
     is_positive,
 )
 from graphreplay.plan.operators import Plan, Reducer, Reduction
-from graphreplay.plan.patterns import is_node, leads_only_to, tables_of
+from graphreplay.plan.patterns import is_node, is_stored_node, leads_only_to
 from graphreplay.plan.uniqueness import node_for_key
 from graphreplay.storage.statistics import Statistics
 
@@ -114,8 +114,8 @@ def group_in_array(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """After a scan, the groups of a node are worth a slot for every node."""
     if not isinstance(plan, ops.Aggregate | ops.Distinct) or plan.in_array or len(plan.keys) != 1:
         return None
-    is_stored = is_node(plan.keys[0].type) and tables_of(plan.keys[0])
-    return replace(plan, in_array=True) if is_stored and _follows_a_scan(plan) else None
+    applies = is_stored_node(plan.keys[0]) and _follows_a_scan(plan)
+    return replace(plan, in_array=True) if applies else None
 
 
 def _follows_a_scan(plan: Plan) -> bool:

@@ -58,11 +58,11 @@ def _handling_in(operator: Plan) -> Duplicates:
     sensitive = [r for r in operator.reductions if not r.distinct and r.reducer not in _EXTREMES]
     if not sensitive:
         return Duplicates.IGNORED
-    can_scale = all(r.reducer is Reducer.COUNT or _takes_a_weight(r) for r in sensitive)
+    can_scale = all(r.reducer is Reducer.COUNT or _takes_a_multiplicity(r) for r in sensitive)
     return Duplicates.COUNTED if can_scale else Duplicates.KEPT
 
 
-def _takes_a_weight(reduction: Reduction) -> bool:
+def _takes_a_multiplicity(reduction: Reduction) -> bool:
     type_ = reduction.argument and reduction.argument.type
     is_short = isinstance(type_, DecimalType) and type_.precision <= MOST_IN_ONE_WORD
     is_summed = reduction.reducer in (Reducer.SUM, Reducer.AVG) and not reduction.distinct
@@ -153,8 +153,8 @@ class EagerAggregator:
 
     def _scaled(self, reduction: Reduction) -> Reduction:
         assert self.multiplicity
-        if _takes_a_weight(reduction):
-            return replace(reduction, weight=self.multiplicity)
+        if _takes_a_multiplicity(reduction):
+            return replace(reduction, multiplicity=self.multiplicity)
         if reduction.reducer is not Reducer.COUNT or reduction.distinct:
             return reduction
         if reduction.argument is None:

@@ -22,7 +22,6 @@ from graphreplay.plan.expressions import (
     test,
 )
 from graphreplay.plan.operators import Plan, Reducer, Reduction
-from graphreplay.plan.uniqueness import has_at_most_one_row
 
 _START = ops.Start()
 _HASHED = (INTEGER, types.FLOAT, types.STRING, types.DATE, types.NUMBER, types.ANY)
@@ -41,7 +40,7 @@ def hash_lists(plan: Plan) -> Plan:
     for position in range(len(operators)):
         operator = operators[position]
         if not isinstance(operator, (*_ADDING_NO_ROWS, ops.Output)):
-            if lists and (is_held or has_at_most_one_row(ops.linked(done))):
+            if lists:
                 sets = _Sets(lists, new_var)
                 operators[position:] = sets.used_in(operators[position:])
                 done, operator = [*done, *sets.operators], operators[position]

@@ -18,7 +18,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_fail, reads
 from graphreplay.plan.expressions import Expr, Var, all_of, is_positive
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import is_node, leads_only_to, tables_of
+from graphreplay.plan.patterns import is_stored_node, leads_only_to
 from graphreplay.storage.statistics import Statistics
 
 _START = ops.Start()
@@ -278,7 +278,7 @@ class _Enumerator:
         if self.region.duplicates is Duplicates.KEPT or not self.region.has_one_input_row:
             return
         live = self._needed(state) - state.unbound
-        if not live or not all(map(_is_stored_node, live)):
+        if not live or not all(map(is_stored_node, live)):
             return
         groups = math.prod(
             self.estimator.distinct_nodes(var, state.origins.get(var)) for var in live
@@ -325,7 +325,3 @@ def _multiply_by(chain: EagerAggregator, degree: Expr) -> None:
     column = chain.column(degree, "degree")
     chain.add(ops.Filter(_START, is_positive(column)))
     chain.add(ops.Multiplicity(_START, column))
-
-
-def _is_stored_node(var: Var) -> bool:
-    return is_node(var.type) and bool(tables_of(var))

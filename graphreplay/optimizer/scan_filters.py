@@ -8,11 +8,11 @@ from functools import partial
 from itertools import takewhile
 
 from graphreplay.common.types import Type
+from graphreplay.optimizer.cardinality import Estimator
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_fail, is_fixed
 from graphreplay.plan.expressions import Call, Expr, Op, Property, Var, all_of, test
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import tables_of
 from graphreplay.plan.uniqueness import has_at_most_one_row
 from graphreplay.storage.encodings import is_ranked, words_of
 from graphreplay.storage.statistics import Statistics
@@ -34,8 +34,7 @@ def skip_blocks(plan: Plan, statistics: Statistics) -> Plan:
     for position, scan in enumerate(operators):
         if not isinstance(scan, ops.Scan | ops.EdgeScan) or not has_at_most_one_row(scan.input):
             continue
-        size = statistics.size if isinstance(scan, ops.Scan) else statistics.edge_table_size
-        if size(tables_of(_scanned(scan))) >= _MANY_ROWS:
+        if Estimator(statistics).size(_scanned(scan)) >= _MANY_ROWS:
             block_filter = _comparisons(scan, operators[position + 1 :], _has_a_zone_map)
             operators[position] = replace(scan, block_filter=block_filter)
     return ops.linked(operators)

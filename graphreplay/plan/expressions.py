@@ -399,6 +399,11 @@ def negated(predicate: Expr) -> Call:
     return test(Op.NOT, predicate)
 
 
+def is_untrue(predicate: Expr) -> Call:
+    """Whether it is false or null."""
+    return test(Op.COALESCE, negated(predicate), Const(True, types.BOOLEAN))
+
+
 def is_present(value: Expr) -> Call:
     return negated(test(Op.IS_NULL, value))
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.common import types
-from graphreplay.common.types import BOOLEAN, ListOf
+from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise, host_reason, is_volatile, reads
 from graphreplay.plan.expressions import (
     Call,
-    Const,
     Expr,
     Field,
     NewVar,
@@ -22,6 +21,7 @@ from graphreplay.plan.expressions import (
     Var,
     all_of,
     conjuncts,
+    is_untrue,
     negated,
     test,
 )
@@ -132,7 +132,7 @@ class _Matcher:
                 continue
             if all(any(map(self._is_selective, conjuncts(branch))) for branch in branches):
                 rest = [p for p in movable if p is not either]
-                untrue = [test(Op.COALESCE, negated(b), Const(True, BOOLEAN)) for b in branches]
+                untrue = [*map(is_untrue, branches)]
                 return [
                     Pattern((*self.nodes,), (*self.links,), (*conjuncts(b), *untrue[:n], *rest))
                     for n, b in enumerate(branches)

@@ -317,7 +317,7 @@ class Reduction:
     """What a collected list is sorted by. With `distinct`, the argument or one ordinal."""
     fraction: Expr | None = None
     """Of a percentile. The greatest in a group counts."""
-    weight: Expr | None = None
+    multiplicity: Expr | None = None
     """How many rows each stands for, in a sum or a mean."""
 
 

@@ -72,6 +72,10 @@ def tables_of(expr: Expr) -> tuple[int, ...]:
     return expr.type.tables if isinstance(expr.type, Entity) else ()
 
 
+def is_stored_node(var: Var) -> bool:
+    return is_node(var.type) and bool(tables_of(var))
+
+
 def adj_lists_along(
     store: Store, edge_tables: tuple[int, ...], direction: Direction
 ) -> list[AdjacencyList]:

@@ -131,7 +131,9 @@ class _Printer:
                 return f"({source}){link}>" if value.forward else f"({source})<{link}"
             case ops.Reduction():
                 argument = self.text(value.argument) if value.argument else "*"
-                more = "".join(f", {self.text(x)}" for x in (value.fraction, value.weight) if x)
+                more = "".join(
+                    f", {self.text(x)}" for x in (value.fraction, value.multiplicity) if x
+                )
                 return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument}{more})"
             case ops.SortKey():
                 return self.text(value.value) + " DESC" * value.descending

@@ -268,8 +268,6 @@ class _RowProperties:
             return variation | (ROUNDED if is_exact else SUMMED)
         if reduction.reducer not in (Reducer.COLLECT, Reducer.GATHER):
             return variation
-        if argument in reduction.order:
-            return variation.listed()
         ordering = self.ordering(key for key in reduction.order if isinstance(key, Var))
         if self.is_total(replace(ordering, keys=(*keys, *ordering.keys)), reads(argument)):
             return variation.listed()

@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.storage import layout
+from graphreplay.storage.keys import widened_keys
 
 
 def codes_of(columns: Mapping[int, pa.Array | pa.ChunkedArray]) -> dict[int, pa.Array]:
     """`columns` are by the numbers of their tables, and so is the result."""
-    strings = pa.chunked_array([*map(_plain, columns.values())], pa.large_string())
+    parts = [widened_keys(layout.whole(column)) for column in columns.values()]
+    strings = pa.chunked_array(parts, pa.large_string())
     encoded = layout.whole(strings).dictionary_encode()
     numbers = encoded.indices.fill_null(len(encoded.dictionary)).to_numpy()
     entities = np.empty(len(encoded.dictionary) + 1, np.int64)
@@ -20,9 +22,3 @@ def codes_of(columns: Mapping[int, pa.Array | pa.ChunkedArray]) -> dict[int, pa.
     codes = pa.array(entities[numbers], mask=numbers == len(encoded.dictionary))
     ends = np.cumsum([*map(len, columns.values())])
     return {n: codes[end - len(c) : end] for (n, c), end in zip(columns.items(), ends, strict=True)}
-
-
-def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    whole = layout.whole(column)
-    decoded = whole.dictionary_decode() if pa.types.is_dictionary(whole.type) else whole
-    return decoded.cast(pa.large_string())

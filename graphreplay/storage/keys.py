@@ -61,7 +61,7 @@ def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
     at_once = _HASHED_AT_ONCE << 6 * pa.types.is_integer(column.type)
 
     def buckets_from(start: int) -> Array:
-        hashed = hashes(_plain(column.take(rows[start : start + at_once])), memory)
+        hashed = hashes(widened_keys(column.take(rows[start : start + at_once])), memory)
         return (hashed & xp.uint64(size - 1)).astype(xp.int64)
 
     starts = range(0, len(rows), at_once)
@@ -71,7 +71,7 @@ def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
     return KeyIndex(group_starts(buckets, size, memory), in_order)
 
 
-def _plain(values: pa.Array) -> pa.Array:
+def widened_keys(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     is_integer = pa.types.is_integer(values.type)

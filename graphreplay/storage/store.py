@@ -199,18 +199,18 @@ class Store:
 
     def inherit(self, earlier: Store) -> None:
         """Share what an earlier snapshot has laid out or indexed for tables that are the same."""
-        for (kind, number, name, type_), column in list(earlier._columns.items()):
-            old, new = earlier.tables(kind)[number], self.tables(kind)[number]
-            if isinstance(name, End):
-                is_same = earlier.edges[number].sources is self.edges[number].sources
-            else:
-                is_same = old.properties is new.properties and name not in old.derived
-            if is_same:
-                self._columns[kind, number, name, type_] = column
 
         def is_unchanged(kind: Kind, number: int, name: str, *_: Type) -> bool:
             old, new = earlier.tables(kind)[number], self.tables(kind)[number]
             return old.properties is new.properties and name not in old.derived
+
+        for (kind, number, name, type_), column in list(earlier._columns.items()):
+            if isinstance(name, End):
+                is_same = earlier.edges[number].sources is self.edges[number].sources
+            else:
+                is_same = is_unchanged(kind, number, name)
+            if is_same:
+                self._columns[kind, number, name, type_] = column
 
         self._indexes |= {k: v for k, v in list(earlier._indexes.items()) if is_unchanged(*k)}
         self._zone_maps |= {k: v for k, v in list(earlier._zone_maps.items()) if is_unchanged(*k)}

@@ -25,19 +25,18 @@ from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates, functions, maps
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context, QueryBlock
+from graphreplay.frontend.cypher.folding import constant_of, folded
 from graphreplay.frontend.typing_rules import mismatch
-from graphreplay.functions import decimals, float_literals, regex, registry
-from graphreplay.host.expressions import Evaluator
+from graphreplay.functions import decimals, regex, registry
 from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns, values
-from graphreplay.plan.analysis import host_reason, is_fixed, is_volatile, rewrite, walk
+from graphreplay.plan.analysis import host_reason, is_volatile, walk
 from graphreplay.plan.expressions import (
     Adjacent,
     Call,
     Const,
     Expr,
     InTables,
-    Invoke,
     Let,
     Loop,
     LoopKind,
@@ -48,13 +47,13 @@ from graphreplay.plan.expressions import (
     Var,
     conjuncts,
     is_present,
+    is_untrue,
     negated,
     test,
 )
 from graphreplay.plan.operators import Reducer, Reduction
 from graphreplay.plan.patterns import tables_of
-from graphreplay.plan.tracing import TracedConst, derived
-from graphreplay.storage.store import Store
+from graphreplay.plan.tracing import TracedConst
 
 _MAX_WIDENINGS = 4
 """A total that changes its type more often than this, such as `[total]`, has no one type."""
@@ -83,7 +82,7 @@ class Binder:
             return self.computed[node]
         size = self.context.builder.size
         before = size.parts
-        expr = self._folded(self._unfolded(node), node.span)
+        expr = folded(self.context, self._unfolded(node), node.span)
         size.add_expression(expr, before, node.span)
         return expr
 
@@ -97,7 +96,7 @@ class Binder:
                     raise QueryError("this integer does not fit in 64 bits", node.span)
                 if node.kind is float:
                     return Const(node.value, types.FLOAT, node.written)
-                return _constant(node.value, DYNAMIC, node.span)
+                return constant_of(node.value, DYNAMIC, node.span)
             case s.Parameter():
                 type_ = context.parameter_types[node.name]
                 return Null() if type_ is NULL else NamedParam(node.name, type_)
@@ -137,29 +136,6 @@ class Binder:
     def _folds_lists(self) -> bool:
         return self.context.options.fold and not self.computed
 
-    def _folded(self, expr: Expr, span: Span) -> Expr:
-        if isinstance(expr, Var | Const | NamedParam | Null) or not is_fixed(expr):
-            return expr
-        parts = list(walk(expr))
-        if any(isinstance(part, NamedParam) for part in parts):
-            return expr
-        waits = not self.context.options.fold or any(map(_may_take_long, parts))
-        if waits and expr.type is not DYNAMIC:
-            return expr
-        has_floats = any(part.type is types.FLOAT for part in parts)
-        written = float_literals.written(expr) if has_floats else None
-        if written is None and (
-            traced := _folded_in_trace(expr, parts, self.context.builder.store)
-        ):
-            return traced
-        try:
-            value = Evaluator(self.context.builder.store, {}).value(expr, {})
-        except UnsupportedError as error:
-            raise (error if error.line else UnsupportedError(str(error), span)) from None
-        except QueryError:
-            return expr  # the error waits for the run, because a CASE may never take this branch
-        return _constant(value, expr.type, span, written)
-
     def with_variable(self, name: str, var: Var) -> Binder:
         """The scope inside an iteration. No aggregate can stand there."""
         computed = {
@@ -176,7 +152,7 @@ class Binder:
 
     def unless(self, condition: Expr) -> Binder:
         """The binder for rows in which `condition` is false or null."""
-        return self.guarded(test(Op.COALESCE, negated(condition), Const(True, BOOLEAN)))
+        return self.guarded(is_untrue(condition))
 
     def condition(self, node: s.Expression, what: str) -> Expr:
         if isinstance(node, s.PatternPredicate):
@@ -328,7 +304,7 @@ class Binder:
         is_plain = are_integers or kinds in ({float}, {str})
         if is_plain and self._folds_lists:
             written = [item.written for item in own] if kinds == {float} else None
-            return _constant(items, DYNAMIC, node.span, written)
+            return constant_of(items, DYNAMIC, node.span, written)
         return rules.make_list(self.context.builder, [self.bind(item) for item in node.items])
 
     def _entries(self, entries: tuple[s.MapEntry, ...]) -> dict[str, Expr]:
@@ -339,37 +315,6 @@ class Binder:
         if not node.all_properties:
             return rules.unless_null(subject, maps.made(entries))
         return maps.properties(self.context.builder.store, subject, entries, ".*", node.span)
-
-
-def _folded_in_trace(expr: Expr, parts: list[Expr], store: Store) -> Expr | None:
-    """Folding as a step that other literals can repeat, unless their values decide the type."""
-    inputs = [part for part in parts if isinstance(part, TracedConst)]
-    if not inputs or expr.type is DYNAMIC:
-        return None
-    names = [str(each.number) for each in inputs]
-    formula = rewrite(
-        expr, lambda e: NamedParam(str(e.number), e.type) if isinstance(e, TracedConst) else None
-    )
-
-    def fold(*given: Any) -> Any:
-        return Evaluator(store, dict(zip(names, given, strict=True))).value(formula, {})
-
-    return derived(fold, expr.type, *inputs)
-
-
-def _may_take_long(expr: Expr) -> bool:
-    """Planning has no time limit, so these are left to the run, which does."""
-    if isinstance(expr, Invoke):
-        return expr.function.name == "=~"
-    return isinstance(expr, Call) and expr.op is Op.RANGE
-
-
-def _constant(value: object, type_: types.Type, span: Span, written: Any = None) -> Expr:
-    """A value keeps its static type, so that it does not enter the shape, unless it has none."""
-    if value is None:
-        return Null(NULL if type_ is DYNAMIC else type_)
-    own = values.type_of(value, "this", span) if type_ is DYNAMIC else type_
-    return Const(value, own, written)
 
 
 # List comprehensions, quantifiers and reduce
