@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from graphreplay.common import types
-from graphreplay.common.types import Entity, Kind
+from graphreplay.common.types import Entity
+from graphreplay.optimizer.selectivity import selectivity
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise
-from graphreplay.plan.expressions import Adjacent, Call, Expr, InTables, Op, Property, Var
+from graphreplay.plan.expressions import Expr, InTables, Var
 from graphreplay.plan.patterns import is_node, reversed_between, tables_of
 from graphreplay.plan.seeks import Ready, SeekCondition, seek_condition
 from graphreplay.storage.statistics import Statistics
@@ -20,7 +21,6 @@ from graphreplay.storage.store import AdjacencyList
 CACHED_NODES = 200_000
 """A column of more than this does not stay in the processor's cache."""
 _CACHE_MISS_COST = 4
-_DEFAULT_SELECTIVITY, _LIST_ITEMS = 0.3, 10
 _MIN_INDEXED_ROWS, _MAX_INDEXED_SELECTIVITY = 512, 1 / 32
 
 
@@ -108,34 +108,7 @@ class Estimator:
         return _CACHE_MISS_COST if is_random and self.size(var) > CACHED_NODES else 1
 
     def selectivity(self, predicate: Expr) -> float:
-        match predicate:
-            case Call(op=Op.NOT, args=(inner,)):
-                return (
-                    1
-                    if self.selectivity(inner) != _DEFAULT_SELECTIVITY
-                    else 1 - _DEFAULT_SELECTIVITY
-                )
-            case Call(op=Op.AND):
-                return math.prod(map(self.selectivity, predicate.args))
-            case Call(op=Op.OR):
-                return min(1, sum(map(self.selectivity, predicate.args)))
-            case Call(op=Op.EQUAL):
-                return min(map(self._equality_selectivity, predicate.args))
-            case Call(op=Op.IN_SET | Op.IN_LIST, args=(subject, _)):
-                return min(_DEFAULT_SELECTIVITY, _LIST_ITEMS * self._equality_selectivity(subject))
-            case Adjacent() | Call(op=Op.IS_NULL | Op.ON_TRAIL):
-                return _DEFAULT_SELECTIVITY / 2
-        return _DEFAULT_SELECTIVITY
-
-    def _equality_selectivity(self, value: Expr) -> float:
-        match value:
-            case Property(entity=Var(type=Entity(kind=Kind.NODE, tables=tables))):
-                return self._statistics.match_rate(tables, value.name)
-            case Property(entity=Var(type=Entity(tables=tables))):
-                return self._statistics.edge_match_rate(tables, value.name)
-            case Var(type=Entity()):
-                return 1 / self.size(value) if is_node(value.type) else 1e-6
-        return _DEFAULT_SELECTIVITY
+        return selectivity(predicate, self._statistics)
 
     def best_condition(
         self, node: Var, predicates: Iterable[Expr], ready: Ready
