@@ -38,7 +38,7 @@ class CompiledStage:
         started = perf_counter()
         with Pause():
             logical, converters = lower(stage, compiler.store, compiler.tuning.fold)
-            self.query = compiler.compile(logical, tuple(converters), use_statistics=False)
+            self.query = compiler.compile(logical, tuple(converters))
         self._converters, self._execute = tuple(converters.values()), self.query.for_numbers()
         self._stepped, self._planning = compiler.tuning.stepped, perf_counter() - started
 

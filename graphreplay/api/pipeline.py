@@ -35,7 +35,6 @@ class Compiler:
         *,
         text: str | None = None,
         batched: bool = False,
-        use_statistics: bool = True,
     ) -> CompiledQuery:
         """Kernels are generated and captured at the first run, unless the cache has their shape.
 
@@ -44,11 +43,10 @@ class Compiler:
             parameters: The names of the values that each run will be given, in their order.
             text: What `cache.info` is to show for it.
             batched: Whether each run will be given many sets of values.
-            use_statistics: Whether to optimise by cost.
         """
-        statistics = self.tuning.statistics(self.store) if use_statistics else None
+        statistics = self.tuning.statistics(self.store)
         may_copy = not batched and self.tuning.memory_limit is None
-        passes = cost_based.passes(statistics, may_copy) if statistics else ()
+        passes = cost_based.passes(self.store, statistics, batched, may_copy)
 
         def optimised(fragment: Fragment) -> Fragment:
             plan = self._after(passes, fragment.plan)

@@ -1,7 +1,4 @@
-"""DISTINCT, aggregation and hash joins, on hash tables that are keyed by scope as well.
-
-A hash join is a grouping of one side with `collect`, which the other side probes and unwinds.
-"""
+"""DISTINCT and aggregation, on hash tables that are keyed by scope as well."""
 
 from __future__ import annotations
 
@@ -11,8 +8,7 @@ from dataclasses import dataclass, replace
 from graphreplay.codegen import hash_tables
 from graphreplay.codegen.accumulators import Accumulators, Reader
 from graphreplay.codegen.builder import HashTable, ProgramBuilder
-from graphreplay.codegen.cpp import Value, ctype, either
-from graphreplay.codegen.expressions import evaluate
+from graphreplay.codegen.cpp import Value, ctype
 from graphreplay.codegen.pipeline import PipelineStage, Stream, over_scopes
 from graphreplay.common import types
 from graphreplay.plan import operators as ops
@@ -93,17 +89,4 @@ def aggregate(stream: Stream, op: ops.Aggregate, wanted: frozenset[Var]) -> Stre
     groups = accumulate(stream, op, op.in_array)
     stream, row = groups.each("each group" if groups.table else "aggregates")
     groups.read(stream, row)
-    return stream
-
-
-def probe(stream: Stream, op: ops.Probe, groups: Groups) -> Stream:
-    table = groups.table
-    assert table
-    stream.stage.operators.append(op)
-    keys = {key: stream.values[key] for key in stream.builder.root.keys}
-    keys.update(zip(op.table.keys, [evaluate(stream, key) for key in op.keys], strict=True))
-    stream.drop_if(either(*(value.null for value in keys.values())))
-    group = hash_tables.find(stream, table, keys)
-    stream.drop_if(f"!{group}")
-    groups.read(stream, f"(*{group})")
     return stream

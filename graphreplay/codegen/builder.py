@@ -172,6 +172,8 @@ class ProgramBuilder:
             sets = "state.batch.count" if self.queued else "args.launch.sets"
             self.root = Scope("scope", record, sets, rows, (QUERY,))
         self.scope = self.root
+        self.whole_batch = Scope("batch", record)
+        """For work that all the parameter sets share. It reads no parameter, and cannot fail."""
         self.computed: dict[int, tuple[ScratchBuffer, Algorithm]] = {}
         self.called: dict[int, str] = {}
         """The call buffer of each RunProcedure that calls a user's procedure."""

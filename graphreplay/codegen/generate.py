@@ -10,6 +10,7 @@ from typing import Any
 from graphreplay.codegen import (
     aggregation,
     filtered_adjacency,
+    hash_join,
     matching,
     multi_source_bfs,
     ordering,
@@ -81,13 +82,8 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
             return subqueries.apply(builder, plan, wanted, _produce)
         case ops.Union():
             return subqueries.union(builder, plan, wanted, _produce)
-        case ops.Probe():
-            with builder.within(builder.root):
-                rows = _produce(builder, plan.table.input, ops.needs(plan.table, ops.binds(plan)))
-                groups = aggregation.accumulate(rows, plan.table)
-            return aggregation.probe(
-                _produce(builder, plan.input, ops.needs(plan, wanted)), plan, groups
-            )
+        case ops.HashJoin():
+            return hash_join.join(builder, plan, wanted, _produce)
         case ops.RunProcedure():
             if isinstance(plan.algorithm, ops.Algorithm):
                 procedures.run_algorithm(builder, plan, plan.algorithm, _produce)
@@ -106,7 +102,7 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
 
 def _start(builder: ProgramBuilder) -> Stream:
     stream = over_scopes(builder, "start")
-    if not builder.started:
+    if not builder.started and builder.scope is not builder.whole_batch:
         builder.started = True
         if rows := builder.root.rows:
             sets, before = builder.root.count, stream.stage.before
@@ -199,6 +195,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Unwind: matching.unwind,
     ops.Expand: matching.expand,
     ops.ExpandInto: matching.expand_into,
+    ops.Intersect: matching.intersect,
     ops.VarLengthExpand: var_length_expand.expand,
     ops.MultiSourceBfs: multi_source_bfs.bfs,
     ops.BfsNodes: multi_source_bfs.reached,

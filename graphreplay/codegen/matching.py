@@ -13,6 +13,8 @@ from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
 from graphreplay.storage.store import AdjacencyList
 
+_FOR_A_LIST = "[&](u32 list_number, u32 list_begin, u32 list_end) INLINED"
+
 
 def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
     """A range is never built: its rows work their items out from their positions."""
@@ -82,7 +84,7 @@ def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stre
     columns = BufferColumns(frontier.record, stream.carried(wanted))
     each = f"each_list({adj_lists}, {len(op.adj_lists)}, {source},"
     with (
-        stream.block(f"{each} [&](u32 list_number, u32 list_begin, u32 list_end) INLINED", "});"),
+        stream.block(f"{each} {_FOR_A_LIST}", "});"),
         stream.pushing(frontier, "list_begin", "list_end"),
     ):
         stream.emit("row->adj_list = list_number;", *columns.write("(*row)", stream.values))
@@ -107,18 +109,65 @@ def _each_adj_list(stream: Stream, op: ops.Expand, source: str) -> str:
 
 def expand_into(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Stream:
     """Adjacency is sorted, so this is a binary search, and stays in the kernel that it is in."""
-    adj_lists = _lists_of(stream, op)
     source, target = stream.values[op.source].code, stream.values[op.target].code
+    edge = _each_edge_between(stream, (_lists_of(stream, op), len(op.adj_lists)), source, target)
+    if op.edge in wanted:
+        stream.bind(op.edge, edge)
+    return stream
+
+
+def _each_edge_between(stream: Stream, lists: tuple[str, object], source: str, target: str) -> str:
+    """Run the rest of the kernel for each, on an array of lists and its length."""
     which, at = stream.builder.name("l"), stream.builder.name("at")
-    stream.loop(f"u32 {which} = 0; {which} < {len(op.adj_lists)}; ++{which}")
-    adj_list = stream.define("adj_list", "AdjacencyList&", f"{adj_lists}[{which}]")
+    stream.loop(f"u32 {which} = 0; {which} < {lists[1]}; ++{which}")
+    adj_list = stream.define("adj_list", "AdjacencyList&", f"{lists[0]}[{which}]")
     elsewhere = f"{adj_list}.source_table != table_of({source})"
     stream.drop_if(either(elsewhere, f"{adj_list}.repeats((u32){source}, {target})"))
     end = stream.define("end", U32, f"{adj_list}.offsets[(u32){source} + 1]")
     more = f"{at} < {end} && {adj_list}.neighbour({at}) == {target}"
     stream.loop(f"u32 {at} = {adj_list}.seek({source}, {target}); {more}; ++{at}")
-    if op.edge in wanted:
-        stream.bind(op.edge, f"{adj_list}.edge({at})")
+    return f"{adj_list}.edge({at})"
+
+
+def intersect(stream: Stream, op: ops.Intersect, wanted: frozenset[Var]) -> Stream:
+    def both(stream: Stream) -> str:
+        arrays = zip(map(stream.builder.adj_lists, op.adj_lists), op.adj_lists, strict=True)
+        pairs = zip(arrays, op.sources, strict=True)
+        return ", ".join(
+            f"Neighbours{{{array}, {len(lists)}, {stream.values[source].code}}}"
+            for (array, lists), source in pairs
+        )
+
+    frontier = stream.frontier(
+        "intersect", "the rows that a relationship extends", max(map(fan_out, op.adj_lists))
+    )
+    frontier.record.add("adj_list", U32)
+    frontier.record.add("shorter", U32)
+    columns = BufferColumns(frontier.record, stream.carried(wanted | set(op.sources)))
+    shorter = stream.define("shorter", U32, f"shorter_of({both(stream)})")
+    with (
+        stream.block(f"pick({shorter}, {both(stream)}).each({_FOR_A_LIST}", "});"),
+        stream.pushing(frontier, "list_begin", "list_end"),
+    ):
+        stream.emit(f"row->adj_list = list_number, row->shorter = {shorter};")
+        stream.emit(*columns.write("(*row)", stream.values))
+
+    stream = stream.drain(f"intersect {op.target.name}", frontier)
+    stream.enter_scope(columns.read("from"))
+    walked, searched = (
+        stream.define(hint, "Neighbours", f"pick({which}from.shorter, {both(stream)})")
+        for hint, which in (("walked", ""), ("searched", "!"))
+    )
+    adj_list = stream.define("adj_list", "AdjacencyList&", f"{walked}.lists[from.adj_list]")
+    stream.bind(op.target, f"{adj_list}.neighbour(at)")
+    target = stream.values[op.target].code
+    stream.drop_if(f"{adj_list}.repeats((u32){walked}.node, {target})")
+    keep_in_tables(stream, op.target, neighbour_tables(sum(op.adj_lists, ())))
+    lists = f"{searched}.lists", f"{searched}.count"
+    found = _each_edge_between(stream, lists, f"{searched}.node", target)
+    for side, edge in enumerate(op.edges):
+        if edge in wanted:
+            stream.bind(edge, f"from.shorter == {side} ? {adj_list}.edge(at) : {found}")
     return stream
 
 

@@ -169,6 +169,9 @@ class Stream:
     def enter_scope(self, values: dict[Var, Value]) -> None:
         """Start on a row that has `values`, and name the things that belong to its scope."""
         self.values |= values
+        if self.builder.scope is self.builder.whole_batch:
+            self.emit("const Faults fail{run, nullptr};")
+            return
         for scope in self.builder.scope.levels():
             numbers = [self.values[key].code for key in scope.keys]
             own = f"{scope.rows}.rows[{numbers[0]}]" if numbers else "state.scope"

@@ -49,10 +49,17 @@ def _with_ends(
     stream: Stream, op: ops.EdgeScan | ops.EdgeIndexScan, wanted: frozenset[Var]
 ) -> Stream:
     """An end is read where it is used, so that a filter on the relationship comes first."""
-    for node, end in ((op.source, End.SOURCE), (op.target, End.TARGET)):
-        if node in wanted:
-            edge = stream.values[op.edge].code
-            stream.values[node] = Value(end_of(stream, op.edge.type, end, edge))
+    edge = stream.values[op.edge].code
+    source, target = (
+        end_of(stream, op.edge.type, end, edge) if node in wanted or op.undirected else "NONE"
+        for node, end in ((op.source, End.SOURCE), (op.target, End.TARGET))
+    )
+    if op.undirected:
+        back = stream.builder.name("back")
+        stream.loop(f"u32 {back} = 0; {back} < 1 || ({back} < 2 && {source} != {target}); ++{back}")
+        stream.fan_out *= 2
+        source, target = f"({back} ? {target} : {source})", f"({back} ? {source} : {target})"
+    stream.values |= {op.source: Value(source), op.target: Value(target)}
     return stream
 
 

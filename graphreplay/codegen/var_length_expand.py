@@ -13,7 +13,7 @@ from graphreplay.codegen.program import BufferRole
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Var
-from graphreplay.plan.patterns import tables_of
+from graphreplay.plan.patterns import PathMode, tables_of
 
 _ORIGIN, _WALK, _VISIT = CType("Origin", 56), CType("Walk", 40), CType("Visit", 16)
 _SIDE_VISIT, _SEARCH_STATE = CType("SideVisit", 32), CType("SearchState", 72)
@@ -78,7 +78,7 @@ def _visited(
 ) -> ScratchBuffer:
     if op.reverse_adj_lists is None:
         role, row = (
-            BufferRole.ROWS if op.mode is ops.PathMode.TRAILS else BufferRole.VISITED,
+            BufferRole.ROWS if op.mode is PathMode.TRAILS else BufferRole.VISITED,
             _VISIT,
         )
     else:

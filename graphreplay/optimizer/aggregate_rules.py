@@ -7,24 +7,18 @@ from dataclasses import replace
 from itertools import takewhile
 
 from graphreplay.common import types
-from graphreplay.common.types import INTEGER, Entity
+from graphreplay.common.types import Entity
 from graphreplay.optimizer.rewrites import everywhere, prune
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_fail, reads, rewrite
+from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import (
     Code,
-    Const,
-    Degree,
     Expr,
-    Null,
     Property,
     Var,
-    all_of,
-    case_when,
-    is_positive,
 )
 from graphreplay.plan.operators import Plan, Reducer, Reduction
-from graphreplay.plan.patterns import is_node, is_stored_node, leads_only_to
+from graphreplay.plan.patterns import is_node, is_stored_node
 from graphreplay.plan.uniqueness import node_for_key
 from graphreplay.storage.statistics import Statistics
 
@@ -126,46 +120,3 @@ def _since_grouping(plan: ops.Aggregate | ops.Distinct) -> Iterator[Plan]:
     """The operators before it whose columns it can still read."""
     dropping = ops.Aggregate, ops.Distinct, ops.MultiSourceBfs
     return takewhile(lambda step: not isinstance(step, dropping), reversed(ops.chain(plan.input)))
-
-
-def degrees_for_subqueries(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
-    """A subquery that counts one hop, or asks whether it exists, is a degree.
-
-    Within a filter the degree takes its column's place, so that the filter can move.
-    """
-    if isinstance(plan, ops.Filter) and isinstance(apply := plan.input, ops.Apply):
-        if not wanted & ops.binds(apply) and (value := _value_of(apply)):
-            predicate = rewrite(plan.predicate, lambda e: value if e in apply.results else None)
-            return replace(plan, input=apply.input, predicate=predicate)
-    elif isinstance(plan, ops.Apply) and (value := _value_of(plan)):
-        return ops.Project(plan.input, (value,), plan.results)
-    return None
-
-
-def _value_of(apply: ops.Apply) -> Expr | None:
-    total = apply.inner
-    if not isinstance(total, ops.Aggregate) or total.keys or total.results != apply.values:
-        return None
-    match total.reductions, _row_count(total.input):
-        case [Reduction(reducer=Reducer.COUNT, argument=None)], count if count:
-            return count
-        case [Reduction(reducer=Reducer.MAX, argument=Const() as witness)], count if count:
-            return case_when(is_positive(count), witness, Null(witness.type))
-    return None
-
-
-def _row_count(plan: Plan) -> Expr | None:
-    """How many rows a subquery gives, if it is one hop and conditions on the outer row."""
-    operators = ops.chain(plan)[1:]
-    conditions = [step.predicate for step in operators if isinstance(step, ops.Filter)]
-    match [step for step in operators if not isinstance(step, ops.Filter)]:
-        case [ops.ExpandInto() as hop]:
-            degree = Degree(hop.source, hop.target, hop.adj_lists)
-        case [ops.Expand() as hop] if leads_only_to(hop.adj_lists, hop.target):
-            degree = Degree(hop.source, None, hop.adj_lists)
-        case _:
-            return None
-    if reads(conditions) & ops.binds(hop) or any(map(can_fail, conditions)):
-        return None
-    guard = all_of(*conditions)
-    return case_when(guard, degree, Const(0, INTEGER)) if guard else degree

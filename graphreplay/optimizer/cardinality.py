@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -13,8 +13,16 @@ from graphreplay.optimizer.selectivity import selectivity
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise
 from graphreplay.plan.expressions import Expr, InTables, Var
-from graphreplay.plan.patterns import is_node, reversed_between, tables_of
-from graphreplay.plan.seeks import Ready, SeekCondition, seek_condition
+from graphreplay.plan.patterns import (
+    Direction,
+    Link,
+    adj_lists_along,
+    adj_lists_between,
+    is_node,
+    reachable_tables,
+    tables_of,
+)
+from graphreplay.plan.seeks import SeekCondition
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList
 
@@ -42,32 +50,52 @@ Origin = AccessPath | tuple[AdjacencyList, ...]
 
 @dataclass(frozen=True, slots=True)
 class Hop:
+    """A link, as it is followed from one of its ends."""
+
+    link: Link
     source: Var
-    edge: Var
     target: Var
+    direction: Direction
     adj_lists: tuple[AdjacencyList, ...]
     reverse_adj_lists: tuple[AdjacencyList, ...]
 
     @property
-    def reversed(self) -> Hop:
-        return Hop(self.target, self.edge, self.source, self.reverse_adj_lists, self.adj_lists)
+    def edge(self) -> Var:
+        return self.link.edge
 
     @property
-    def forward(self) -> Hop | None:
+    def undirected(self) -> bool:
+        return self.direction is Direction.EITHER
+
+    @property
+    def reversed(self) -> Hop:
+        lists = self.reverse_adj_lists, self.adj_lists
+        return Hop(self.link, self.target, self.source, self.direction.reversed, *lists)
+
+    @property
+    def forward(self) -> Hop:
         """As its relationships are stored, unless it follows them both ways."""
-        ways = {(adj_list.forward, adj_list.skip_loops) for adj_list in self.adj_lists}
-        return (
-            self if ways == {(True, False)} else self.reversed if ways == {(False, False)} else None
-        )
+        return self.reversed if self.direction is Direction.BACKWARD else self
 
 
 class Estimator:
     def __init__(self, statistics: Statistics) -> None:
-        self._statistics, self._store = statistics, statistics.store
+        self._statistics, self.store = statistics, statistics.store
 
-    def hop(self, step: ops.Expand | ops.ExpandInto) -> Hop:
-        back = reversed_between(self._store, step.adj_lists, step.target, step.source)
-        return Hop(step.source, step.edge, step.target, step.adj_lists, back)
+    def hop(self, link: Link) -> Hop:
+        left, right, direction = link.left, link.right, link.direction
+        there = self._adj_lists(link, left, right, direction)
+        back = self._adj_lists(link, right, left, direction.reversed)
+        return Hop(link, left, right, direction, there, back)
+
+    def _adj_lists(
+        self, link: Link, source: Var, target: Var, direction: Direction
+    ) -> tuple[AdjacencyList, ...]:
+        adj_lists = adj_lists_along(self.store, tables_of(link.edge), direction)
+        if not link.var_length:
+            return adj_lists_between(adj_lists, tables_of(source), tables_of(target))
+        reached = reachable_tables(adj_lists, tables_of(source))
+        return tuple(adj_list for adj_list in adj_lists if adj_list.source_table in reached)
 
     def size(self, entity: Var) -> int:
         size = self._statistics.size if is_node(entity.type) else self._statistics.edge_table_size
@@ -75,7 +103,7 @@ class Estimator:
 
     def tests_of_ends(self, hop: Hop) -> list[ops.Filter]:
         """What keeps a scan of a forward hop's edge tables to the hop's own relationships."""
-        whole = self._store.adj_lists(tables_of(hop.edge), forward=True, backward=False)
+        whole = adj_lists_along(self.store, tables_of(hop.edge), hop.direction)
         met = (
             (hop.source, {adj_list.source_table for adj_list in whole}),
             (hop.target, {table for adj_list in whole for table in adj_list.neighbour_tables}),
@@ -96,6 +124,11 @@ class Estimator:
         assert not isinstance(origin, AccessPath)
         return max(self._statistics.degree_after(origin, hop.adj_lists), mean / 16)
 
+    def fan_out(self, hop: Hop) -> float:
+        """Of each step of a search. It is never so low that a search would seem to be free."""
+        first = tuple(adj for adj in hop.adj_lists if adj.source_table in tables_of(hop.source))
+        return max(2, self._statistics.edge_count(first) / self.size(hop.source))
+
     def distinct_nodes(self, node: Var, origin: Origin | None) -> float:
         """How many different nodes a column can hold, for one row that enters a join region."""
         if isinstance(origin, tuple):
@@ -107,27 +140,15 @@ class Estimator:
         is_random = is_node(var.type) and origin is not AccessPath.SCANNED
         return _CACHE_MISS_COST if is_random and self.size(var) > CACHED_NODES else 1
 
-    def selectivity(self, predicate: Expr) -> float:
+    def selectivity(self, predicate: Expr, given: Sequence[Expr] = ()) -> float:
+        """Among the rows that have passed `given`."""
         return selectivity(predicate, self._statistics)
 
-    def best_condition(
-        self, node: Var, predicates: Iterable[Expr], ready: Ready
-    ) -> SeekCondition | None:
-        """The equality that leaves the fewest candidates for `node`."""
-        conditions = (seek_condition(predicate, node, ready) for predicate in predicates)
-        single = [
-            condition
-            for condition in conditions
-            if condition and condition.name and not condition.many
-        ]
-        return min(
-            single, key=lambda condition: self.selectivity(condition.predicate), default=None
-        )
-
     def can_index(self, entity: Var, condition: SeekCondition) -> bool:
-        assert isinstance(entity.type, Entity)
+        if not isinstance(entity.type, Entity) or not condition.name or condition.many:
+            return False
         name, type_ = condition.name, condition.value.type
-        tables = [self._store.tables(entity.type.kind)[number] for number in entity.type.tables]
+        tables = [self.store.tables(entity.type.kind)[number] for number in entity.type.tables]
         return (
             type_ in (types.INTEGER, types.STRING)
             and not can_raise(condition.value)

@@ -1,95 +1,123 @@
-"""The passes that use the graph's statistics.
-
-Each MATCH is first planned alone, by mean degrees. These passes see the whole plan.
-"""
+"""From a logical plan to a physical one: the passes that use the graph's statistics."""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 
 from graphreplay.optimizer.aggregate_rules import (
     count_nodes,
-    degrees_for_subqueries,
     group_by_codes,
     group_by_nodes,
     group_in_array,
 )
+from graphreplay.optimizer.cardinality import Estimator
+from graphreplay.optimizer.degrees import degrees_for_subqueries
+from graphreplay.optimizer.disjunctions import union_of_seeks
 from graphreplay.optimizer.eager_aggregation import (
-    EagerAggregator,
+    Duplicates,
+    apply_multiplicities,
     count_optional_rows,
     duplicate_handling,
 )
 from graphreplay.optimizer.edge_scans import scan_edges
 from graphreplay.optimizer.hash_sets import hash_lists
-from graphreplay.optimizer.join_order import JoinRegion, can_move, reorder
+from graphreplay.optimizer.inclusion_exclusion import count_by_walks
+from graphreplay.optimizer.intersections import intersect
+from graphreplay.optimizer.join_order import best_plan
 from graphreplay.optimizer.loop_tuning import tune_loops
-from graphreplay.optimizer.rewrites import Pass, everywhere, project_late, prune
+from graphreplay.optimizer.query_graph import Planning, QueryGraph, regions
+from graphreplay.optimizer.rewrites import (
+    Pass,
+    drop_redundant_distinct,
+    everywhere,
+    project_late,
+    prune,
+)
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.expressions import NewVar, Property, Var
+from graphreplay.plan.expressions import Property, Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.uniqueness import has_at_most_one_row
-from graphreplay.storage.statistics import Statistics
+from graphreplay.storage.statistics import Proportions, Statistics
+from graphreplay.storage.store import Store
 
 
-def passes(statistics: Statistics, may_copy: bool) -> tuple[Pass, ...]:
-    """With `may_copy`, a run may take memory in proportion to the tables that it reads."""
+def passes(
+    store: Store, statistics: Statistics | None, is_batched: bool, may_copy: bool
+) -> tuple[Pass, ...]:
+    """Without `statistics`, patterns are put in order and no more.
+
+    With `may_copy`, a run may take memory in proportion to the tables that it reads.
+    """
+    estimator = Estimator(statistics or Proportions(store))
+
+    def order_joins(plan: Plan) -> Plan:
+        properties = Counter(e.entity for e in {e for e in walk(plan) if isinstance(e, Property)})
+        new_var, is_large = ops.fresh_variables(plan), statistics is not None
+        planning = Planning(estimator, new_var, properties, is_large, is_batched, may_copy)
+        ordering = _JoinOrderPass(planning)
+        if is_large:
+            plan = count_by_walks(plan, ordering.cost, new_var)
+        return ordering.level(plan, frozenset())
+
+    ordering: tuple[Pass, ...] = (
+        partial(everywhere, partial(union_of_seeks, estimator=estimator)),
+        order_joins,
+        partial(everywhere, drop_redundant_distinct),
+    )
+    if not statistics:
+        return (*ordering, project_late)
     return (
         partial(everywhere, group_by_nodes),
         partial(everywhere, count_nodes),
-        partial(order_joins, statistics=statistics, may_copy=may_copy),
+        *ordering,
         hash_lists,
         partial(group_by_codes, statistics=statistics),
         partial(everywhere, prune),
         project_late,
         partial(scan_edges, statistics=statistics),
         *([partial(everywhere, group_in_array)] if may_copy else []),
+        partial(everywhere, partial(intersect, statistics=statistics)),
         partial(tune_loops, statistics=statistics),
     )
 
 
-def order_joins(plan: Plan, statistics: Statistics, may_copy: bool) -> Plan:
-    ordering = _JoinOrderPass(statistics, ops.fresh_variables(plan), may_copy)
-    return ordering.level(plan, frozenset())
-
-
 @dataclass(frozen=True)
 class _JoinOrderPass:
-    statistics: Statistics
-    new_var: NewVar
-    may_copy: bool
+    planning: Planning
+
+    def cost(self, aggregate: Plan) -> float:
+        """Of the pattern that a query starts with, whose rows end in `aggregate`."""
+        operators = ops.chain(aggregate)[1:]
+        end, after = (
+            next(regions(operators)).stop,
+            ops.wanted_after(operators, ops.binds(aggregate)),
+        )
+        graph = QueryGraph(operators[:end], after[end - 1], Duplicates.COUNTED, self.planning)
+        return best_plan(graph, has_one_input_row=True).priority
 
     def level(self, plan: Plan, wanted: frozenset[Var], for_each_row: bool = False) -> Plan:
-        """Optimise a query or a subquery, and those inside it."""
-        plan = everywhere(partial(count_optional_rows, new_var=self.new_var), plan, wanted)
-        operators = ops.chain(everywhere(degrees_for_subqueries, plan, wanted))[1:]
-        duplicates, wanted_after = (
-            duplicate_handling(operators),
-            ops.wanted_after(operators, wanted),
-        )
-        properties = Counter(e.entity for e in {e for e in walk(plan) if isinstance(e, Property)})
-        chain = EagerAggregator(self.new_var)
-        for movable, group in groupby(range(len(operators)), lambda n: can_move(operators[n])):
-            numbers = list(group)
-            if movable:
-                first, last = numbers[0], numbers[-1]
-                own, before = operators[first : last + 1], ops.linked(operators[:first])
-                has_one_row = not for_each_row and has_at_most_one_row(before)
-                region = JoinRegion(
-                    own,
-                    wanted_after[last],
-                    has_one_row,
-                    duplicates[last],
-                    properties,
-                    self.may_copy,
+        """Replace each Match of a query or a subquery, and of those inside it."""
+        planning = self.planning
+        if planning.is_large:
+            plan = everywhere(partial(count_optional_rows, new_var=planning.new_var), plan, wanted)
+            by_degree = partial(degrees_for_subqueries, estimator=planning.estimator)
+            plan = everywhere(by_degree, plan, wanted)
+        operators, done = ops.chain(plan)[1:], list[Plan]()
+        duplicates, after = duplicate_handling(operators), ops.wanted_after(operators, wanted)
+        for region in regions(operators):
+            first, last = operators[region.start], region[-1]
+            if isinstance(first, ops.Match):
+                handling = duplicates[last] if planning.is_large else Duplicates.KEPT
+                graph = QueryGraph(
+                    operators[region.start : region.stop], after[last], handling, planning
                 )
-                reorder(region, self.statistics, chain)
-                continue
-            for n in numbers:
-                each = for_each_row or isinstance(operators[n], ops.Apply)
-                subplans = ops.subplans(operators[n], wanted_after[n])
-                chain.add(ops.with_subplans(operators[n], [self.level(*s, each) for s in subplans]))
-        return ops.linked(chain.operators)
+                has_one_row = not for_each_row and has_at_most_one_row(first.input)
+                done += ops.chain(best_plan(graph, has_one_row).plan)[1:]
+            else:
+                each = for_each_row or isinstance(first, ops.Apply)
+                inner = [self.level(*sub, each) for sub in ops.subplans(first, after[last])]
+                done.append(ops.with_subplans(first, inner))
+        return apply_multiplicities(done, planning.new_var)[0]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 
 from graphreplay.common.decimals import MOST_IN_ONE_WORD
@@ -58,11 +58,11 @@ def _handling_in(operator: Plan) -> Duplicates:
     sensitive = [r for r in operator.reductions if not r.distinct and r.reducer not in _EXTREMES]
     if not sensitive:
         return Duplicates.IGNORED
-    can_scale = all(r.reducer is Reducer.COUNT or _takes_a_multiplicity(r) for r in sensitive)
+    can_scale = all(r.reducer is Reducer.COUNT or takes_a_multiplicity(r) for r in sensitive)
     return Duplicates.COUNTED if can_scale else Duplicates.KEPT
 
 
-def _takes_a_multiplicity(reduction: Reduction) -> bool:
+def takes_a_multiplicity(reduction: Reduction) -> bool:
     type_ = reduction.argument and reduction.argument.type
     is_short = isinstance(type_, DecimalType) and type_.precision <= MOST_IN_ONE_WORD
     is_summed = reduction.reducer in (Reducer.SUM, Reducer.AVG) and not reduction.distinct
@@ -112,52 +112,43 @@ def _counted(optional: ops.Apply, matched: Var, new_var: NewVar) -> list[Plan]:
     ]
 
 
-@dataclass
-class EagerAggregator:
-    """A chain of operators under construction, in which one row may stand for many."""
+def apply_multiplicities(operators: Iterable[Plan], new_var: NewVar) -> tuple[Plan, Var | None]:
+    """Links `operators`, with a column in place of each Multiplicity, which aggregates then read.
 
-    new_var: NewVar
-    operators: list[Plan] = field(default_factory=list)
+    Also gives the column with how many rows each of the last stands for. It is never zero.
+    """
+    done: list[Plan] = []
     multiplicity: Var | None = None
-    """How many rows each stands for, until the next aggregate. It is never zero."""
-
-    def add(self, operator: Plan) -> None:
-        if isinstance(operator, ops.Multiplicity):
-            self._multiply(operator.factor)
-            return
-        if isinstance(operator, ops.Aggregate) and self.multiplicity:
-            operator = replace(operator, reductions=tuple(map(self._scaled, operator.reductions)))
+    for operator in operators:
+        factor: Expr | None = None
+        match operator:
+            case ops.Multiplicity():
+                factor = operator.factor
+            case ops.HashJoin():
+                other, carried = apply_multiplicities(ops.chain(operator.other)[1:], new_var)
+                columns = (*operator.columns, carried) if carried else operator.columns
+                done.append(replace(operator, other=other, columns=columns))
+                factor = carried
+            case ops.Aggregate() if multiplicity:
+                reductions = (_scaled(each, multiplicity) for each in operator.reductions)
+                done.append(replace(operator, reductions=tuple(reductions)))
+            case _:
+                done.append(operator)
         if isinstance(operator, ops.Aggregate | ops.Distinct):
-            self.multiplicity = None
-        self.operators.append(operator)
+            multiplicity = None
+        if factor:
+            product = Call(Op.MULTIPLY, (multiplicity, factor), INTEGER) if multiplicity else factor
+            multiplicity = new_var(INTEGER, False, "multiplicity")
+            done.append(ops.Project(ops.Start(), (product,), (multiplicity,)))
+    return ops.linked(done), multiplicity
 
-    def column(self, value: Expr, name: str) -> Var:
-        result = self.new_var(value.type, value.nullable, name)
-        self.add(ops.Project(ops.Start(), (value,), (result,)))
-        return result
 
-    def aggregate(self, keys: tuple[Var, ...], counted: bool) -> None:
-        """Make one row of all that agree on `keys`, of which there must be some."""
-        if not counted:
-            self.add(ops.Distinct(ops.Start(), keys))
-            return
-        total = self.new_var(INTEGER, False, "multiplicity")
-        self.add(ops.Aggregate(ops.Start(), keys, (Reduction(Reducer.COUNT, None),), (total,)))
-        self.multiplicity = total
-
-    def _multiply(self, factor: Expr) -> None:
-        product = (
-            Call(Op.MULTIPLY, (self.multiplicity, factor), INTEGER) if self.multiplicity else factor
-        )
-        self.multiplicity = self.column(product, "multiplicity")
-
-    def _scaled(self, reduction: Reduction) -> Reduction:
-        assert self.multiplicity
-        if _takes_a_multiplicity(reduction):
-            return replace(reduction, multiplicity=self.multiplicity)
-        if reduction.reducer is not Reducer.COUNT or reduction.distinct:
-            return reduction
-        if reduction.argument is None:
-            return Reduction(Reducer.SUM, self.multiplicity)
-        counted = case_when(is_present(reduction.argument), self.multiplicity, Const(0, INTEGER))
-        return Reduction(Reducer.SUM, counted)
+def _scaled(reduction: Reduction, multiplicity: Var) -> Reduction:
+    if takes_a_multiplicity(reduction):
+        return replace(reduction, multiplicity=multiplicity)
+    if reduction.reducer is not Reducer.COUNT or reduction.distinct:
+        return reduction
+    if reduction.argument is None:
+        return Reduction(Reducer.SUM, multiplicity)
+    counted = case_when(is_present(reduction.argument), multiplicity, Const(0, INTEGER))
+    return Reduction(Reducer.SUM, counted)

@@ -29,7 +29,7 @@ from graphreplay.plan.expressions import (
     test,
 )
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import reversed_adj_lists, reversed_between, tables_of
+from graphreplay.plan.patterns import PathMode, reversed_adj_lists, reversed_between, tables_of
 from graphreplay.storage.encodings import is_ranked
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList
@@ -46,7 +46,7 @@ _MANY_ROWS = 1 << 16
 _DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
 _NEW_KERNEL = (
     *(ops.Scan, ops.EdgeScan, ops.IndexScan, ops.EdgeIndexScan),
-    *(ops.Unwind, ops.Expand, ops.VarLengthExpand),
+    *(ops.Unwind, ops.Expand, ops.Intersect, ops.VarLengthExpand, ops.HashJoin),
 )
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 
@@ -63,7 +63,7 @@ def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
 
 def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     """Only on a dense graph can one level of a search hold several edges for each node."""
-    if not isinstance(plan, ops.VarLengthExpand) or plan.mode is not ops.PathMode.ENDS:
+    if not isinstance(plan, ops.VarLengthExpand) or plan.mode is not PathMode.ENDS:
         return None
     if plan.pull or plan.goal or plan.predicate:
         return None

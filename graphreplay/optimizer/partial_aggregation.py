@@ -85,7 +85,7 @@ def split(query: PhysicalPlan, store: Store) -> Split:
     assert isinstance(aggregate, ops.Aggregate)
     _check_rows(before)
     _check_groups(before, aggregate, store)
-    node, bound_at = _first_scan(query.fragment.plan, before)
+    node, match = _first_scan(query.fragment.plan, before)
 
     numbers = ops.fresh_numbers(query.output)
     aggregates = _PartialAggregates(numbers)
@@ -97,7 +97,7 @@ def split(query: PhysicalPlan, store: Store) -> Split:
     if not all(_serialises_exactly(column.type) for column in columns):
         raise NotSplittableError("its groups cannot be passed between workers exactly")
 
-    part = [*before[: bound_at + 1], _within_range(node), *before[bound_at + 1 :]]
+    part = [_within_range(step, node) if step is match else step for step in before]
     part.append(_aggregate(aggregate.keys, aggregates.partial))
     if aggregate.keys:
         part.append(ops.Limit(_START, None, Const(MOST_GROUPS + 1, INTEGER)))
@@ -145,23 +145,23 @@ def _size(store: Store, tables: Sequence[int]) -> int:
     return sum(store.nodes[table].size for table in tables)
 
 
-def _first_scan(fragment: Plan, before: Sequence[Plan]) -> tuple[Var, int]:
+def _first_scan(fragment: Plan, before: Sequence[Plan]) -> tuple[Var, ops.Match]:
     """The node that join ordering made the fragment start from, and what binds it."""
     steps = ops.chain(fragment)[1:]
     first = next(step for step in steps if not isinstance(step, ops.Filter | ops.Project))
     node = first.source if isinstance(first, ops.EdgeScan) else getattr(first, "node", None)
     if node and isinstance(first, ops.Scan | ops.EdgeScan) and tables_of(node):
-        for position, operator in enumerate(before):
-            if node in ops.binds(operator):
-                return node, position
+        for operator in before:
+            if isinstance(operator, ops.Match) and node in operator.nodes:
+                return node, operator
     raise NotSplittableError("it does not start with a scan")
 
 
-def _within_range(node: Var) -> ops.Filter:
+def _within_range(match: ops.Match, node: Var) -> Plan:
     """Unlike arithmetic, comparisons cannot fail, so join ordering is as free as before."""
     number, (first, end) = id_of(node), (NamedParam(name, INTEGER) for name in RANGE)
     inside = test(Op.AND, test(Op.LESS_EQUAL, first, number), test(Op.LESS, number, end))
-    return ops.Filter(_START, inside)
+    return replace(match, predicates=(inside, *match.predicates))
 
 
 def _aggregate(keys: tuple[Var, ...], reductions: dict[Var, Reduction]) -> ops.Aggregate:

@@ -12,7 +12,8 @@ from graphreplay.common.types import TRAIL
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import Var
-from graphreplay.plan.operators import PathMode, Plan, Reducer
+from graphreplay.plan.operators import Plan, Reducer
+from graphreplay.plan.patterns import Link, PathMode
 from graphreplay.plan.uniqueness import is_unique
 
 Pass = Callable[[Plan], Plan]
@@ -119,10 +120,9 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
     match plan:
         case ops.Start():
             return plan
-        case ops.VarLengthExpand(mode=PathMode.TRAILS) if not (
-            counted or wanted & {plan.trail, plan.length}
-        ):
-            plan = replace(plan, mode=PathMode.ENDS)
+        case ops.Match() if not (counted or is_volatile(plan.predicates)):
+            read = wanted | reads(plan.predicates)
+            plan = replace(plan, links=tuple(_for_ends(link, read) for link in plan.links))
         case ops.Distinct():
             counted = False
         case ops.Aggregate():
@@ -136,6 +136,13 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
     counted |= is_volatile(ops.operands(plan))
     below = reach_instead_of_trails(plan.input, ops.needs(plan, wanted), counted)
     return ops.with_subplans(replace(plan, input=below), inner)
+
+
+def _for_ends(link: Link, read: frozenset[Var]) -> Link:
+    run = link.var_length
+    if not run or run.mode is not PathMode.TRAILS or read & {run.edges, run.length}:
+        return link
+    return replace(link, var_length=replace(run, mode=PathMode.ENDS))
 
 
 def drop_redundant_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
@@ -156,10 +163,9 @@ def drop_redundant_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     return None
 
 
-# Pruning shows which paths nobody reads, and a search for ends makes most DISTINCTs redundant.
+# Pruning shows which paths nobody reads.
 PASSES: tuple[Pass, ...] = (
     partial(everywhere, prune),
     partial(reach_instead_of_trails, wanted=frozenset(), counted=True),
-    partial(everywhere, drop_redundant_distinct),
     project_late,
 )

@@ -139,6 +139,11 @@ def can_raise(expr: Expr) -> bool:
     return any(map(_raises, walk(expr)))
 
 
+def raises_on_rows(expr: Expr) -> bool:
+    """Like `can_raise`, but only a part whose value depends on the row counts."""
+    return any(_raises(part) and not is_fixed(part) for part in walk(expr))
+
+
 def can_fail(expr: Expr) -> bool:
     """Like `can_raise`, but a bad parameter counts too. That is an error once any row reads it."""
     calls = (part for part in walk(expr) if isinstance(part, Invoke))

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import combinations, count
 from typing import NamedTuple
 
 from graphreplay.common import limits
 from graphreplay.common.errors import Span
 from graphreplay.common.types import INTEGER, Entity, Kind, ListOf, Record, Type
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import outermost
+from graphreplay.plan.analysis import host_reason, outermost, raises_on_rows
 from graphreplay.plan.expressions import Const, Expr, Null, Var, all_of, conjuncts
 from graphreplay.plan.float_widths import FloatWidths
-from graphreplay.plan.matching import plan_match
-from graphreplay.plan.patterns import Link, Pattern
+from graphreplay.plan.patterns import Link
+from graphreplay.plan.seeks import found_by_key
 from graphreplay.storage.store import Store
 
 # Of Python's stack, in the passes that take most.
@@ -73,16 +73,24 @@ class PlanBuilder:
 
     def add(self, operator: Callable[..., ops.Plan], *arguments: object) -> None:
         """`operator` is called with the plan so far as its input, and then `arguments`."""
-        before = self.level.plan
-        self.level.plan = operator(before, *arguments)
-        self.size.add_operators(self.level.plan, before)
+        self.level.plan = operator(self.level.plan, *arguments)
+        self.size.add_operator(self.level.plan)
         self.widths.add(self.level.plan)
 
     def match(
         self, nodes: Iterable[Var], links: Iterable[Link], predicates: Iterable[Expr | None]
     ) -> None:
-        parts = tuple(part for whole in predicates if whole for part in conjuncts(whole))
-        self.add(plan_match, Pattern(tuple(nodes), tuple(links), parts), self.store, self.new_var)
+        """A predicate for the host follows the Match, and so does any that it may be guarding."""
+        inside, after = list[Expr](), list[Expr]()
+        for part in (part for whole in predicates if whole for part in conjuncts(whole)):
+            waits = host_reason(part) or (after and raises_on_rows(part))
+            (after if waits else inside).append(part)
+        nodes, links = tuple(nodes), tuple(links)
+        if nodes or links:
+            by_key = found_by_key(nodes, inside, self.store)
+            self.add(ops.Match, nodes, links, tuple(inside), by_key)
+        for predicate in after if nodes or links else inside + after:
+            self.filter(predicate)
 
     def filter(self, *predicates: Expr | None) -> None:
         if predicate := all_of(*predicates):
@@ -187,9 +195,14 @@ class PlanSize:
         self._sizes: dict[int, tuple[Expr | Type, _Size]] = {}
         """By identity, as hashing takes as long as a pass. Holding each keeps its identity."""
 
-    def add_operators(self, plan: ops.Plan, after: ops.Plan) -> None:
-        while plan is not after and not isinstance(plan, ops.Start):
-            self._operators, plan = self._operators + 1, plan.input
+    def add_operator(self, operator: ops.Plan) -> None:
+        """A Match counts as the scans, hops and filters that it will become."""
+        if isinstance(operator, ops.Match):
+            pairs = sum(a.overlaps(b) for a, b in combinations(operator.links, 2))
+            steps = max(len(operator.nodes), len(operator.links))
+            self._operators += steps + len(operator.predicates) + pairs
+        else:
+            self._operators += 1
         limits.OPERATORS.check(self._operators)
         self._make_room()
 

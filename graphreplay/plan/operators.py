@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from graphreplay.plan.analysis import reads, walk
 from graphreplay.plan.expressions import Expr, NewVar, Var
+from graphreplay.plan.patterns import Link, PathMode
 from graphreplay.plan.procedures import Procedure
 from graphreplay.storage.store import AdjacencyList
 
@@ -26,6 +27,22 @@ _BINDS = {"binds": True}
 @dataclass(frozen=True, slots=True)
 class Start:
     """One row for the scope. In a subquery, it has the columns of the outer row."""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """Each input row with every match of a pattern, whose parts are in no order.
+
+    A match binds `nodes` and uses no relationship in two `links`. Its other variables are known.
+    """
+
+    input: Plan
+    nodes: tuple[Var, ...] = field(metadata=_BINDS)
+    links: tuple[Link, ...]
+    predicates: tuple[Expr, ...]
+    """Those that can raise see only rows that pass all the others, and do so in this order."""
+    by_key: tuple[tuple[Var, Expr], ...] = ()
+    """The nodes that a predicate finds by the key of one table, each with that key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +65,8 @@ class EdgeScan:
     source: Var = field(metadata=_BINDS)
     edge: Var = field(metadata=_BINDS)
     target: Var = field(metadata=_BINDS)
+    undirected: bool = False
+    """Whether each but a self-loop gives a second row, with its ends exchanged."""
     vectorised_filter: Expr | None = None
     block_filter: Expr | None = None
 
@@ -62,6 +81,7 @@ class EdgeIndexScan:
     source: Var = field(metadata=_BINDS)
     edge: Var = field(metadata=_BINDS)
     target: Var = field(metadata=_BINDS)
+    undirected: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,17 +142,18 @@ class ExpandInto:
     edge_filter: Expr | None = None
 
 
-class PathMode(Enum):
-    """What a VarLengthExpand gives a row for."""
+@dataclass(frozen=True, slots=True)
+class Intersect:
+    """One row per pair of `edges`, one from each of `sources`, that lead to the same `target`.
 
-    TRAILS = "trails"
-    """Every walk that repeats no relationship."""
-    ENDS = "ends"
-    """Every node at which some such walk ends, once. `trail` and `length` mean nothing."""
-    SHORTEST = "shortest"
-    """Every node reached, once, at its distance. The source counts only at distance zero."""
-    ALL_SHORTEST = "all shortest"
-    """Every walk that is as short as any to its end."""
+    Each input row walks the shorter of its two lists, and searches the other.
+    """
+
+    input: Plan
+    sources: tuple[Var, Var]
+    adj_lists: tuple[tuple[AdjacencyList, ...], tuple[AdjacencyList, ...]]
+    edges: tuple[Var, Var] = field(metadata=_BINDS)
+    target: Var = field(metadata=_BINDS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -404,16 +425,24 @@ class Union:
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
-    """Each input row with the group of `table`, if any, whose keys are `keys`.
+class HashJoin:
+    """Each input row with the `columns` of every row of `other` whose `other_keys` are its `keys`.
 
-    `table` reads no outer row, so it is built once for a set of parameters. If it collects its
-    rows, then this and an Unwind are a hash join.
+    Null joins nothing, but NaN joins NaN. `other` reads no outer row, so it runs once for a set of
+    parameters.
     """
 
     input: Plan
-    table: Aggregate
+    other: Plan
     keys: tuple[Expr, ...]
+    other_keys: tuple[Expr, ...]
+    columns: tuple[Var, ...] = field(metadata=_BINDS)
+    matches: Var | None = field(default=None, metadata=_BINDS)
+    """If given, an input row goes on just once, with the number of rows that it joins."""
+    builds_input: bool = False
+    """Whether the hash table holds the input, and not `other`."""
+    is_shared: bool = False
+    """Whether `other`, which then reads no parameter either, runs once for a whole batch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -429,26 +458,33 @@ class Output:
 Relational = Unwind | Filter | Project | Distinct | Aggregate | Sort | Limit
 """The operators that the host has too."""
 Matching = (
-    Scan
+    Match
+    | Scan
     | EdgeScan
     | IndexScan
     | EdgeIndexScan
     | NodeKeySeek
     | Expand
     | ExpandInto
+    | Intersect
     | VarLengthExpand
     | MultiSourceBfs
     | BfsNodes
     | BfsEdges
 )
 Calling = RunProcedure | AlgorithmResult | ProcedureResult
-ROW_BY_ROW = (
-    *(Scan, NodeKeySeek, Unwind, Expand, ExpandInto, VarLengthExpand),
-    *(Filter, Project, Apply, Probe, Multiplicity),
-)
+ROW_BY_ROW = (Match, Unwind, Filter, Project, Apply, Multiplicity)
 """What these give for one input row does not depend on the others."""
 Step = (
-    Matching | Calling | Probe | Apply | Union | Relational | TopKThreshold | Multiplicity | Output
+    Matching
+    | Calling
+    | HashJoin
+    | Apply
+    | Union
+    | Relational
+    | TopKThreshold
+    | Multiplicity
+    | Output
 )
 Plan = Start | Step
 
@@ -463,8 +499,8 @@ def operands(plan: Plan) -> list[Any]:
 
 
 def binds(plan: Plan) -> frozenset[Var]:
-    if isinstance(plan, Probe):
-        return frozenset(plan.table.results)
+    if isinstance(plan, Match):
+        return reads(plan.nodes, [link.columns for link in plan.links])
     return reads([getattr(plan, f.name) for f in fields(plan) if f.metadata.get("binds")])
 
 
@@ -481,8 +517,8 @@ def subplans(plan: Plan, wanted: frozenset[Var]) -> list[tuple[Plan, frozenset[V
         case Union():
             given = (frozenset(kept(values, plan.results, wanted)) for values in plan.values)
             return list(zip(plan.branches, given, strict=True))
-        case Probe():
-            return [(plan.table, wanted & binds(plan))]
+        case HashJoin():
+            return [(plan.other, wanted.intersection(plan.columns) | reads(plan.other_keys))]
         case RunProcedure() if plan.seeds:
             return [(plan.seeds, reads(plan.seed))]
     return []
@@ -494,8 +530,8 @@ def with_subplans(plan: Plan, plans: Sequence[Any]) -> Plan:
             return replace(plan, inner=plans[0])
         case Union():
             return replace(plan, branches=tuple(plans))
-        case Probe():
-            return replace(plan, table=plans[0])
+        case HashJoin():
+            return replace(plan, other=plans[0])
         case RunProcedure() if plan.seeds:
             return replace(plan, seeds=plans[0])
     return plan
@@ -508,7 +544,7 @@ def needs(plan: Plan, wanted: frozenset[Var]) -> frozenset[Var]:
             used = reads(kept(plan.values, plan.results, wanted))
         case Aggregate():
             used = reads(plan.keys, kept(plan.reductions, plan.results, wanted))
-        case Probe():
+        case HashJoin():
             used = reads(plan.keys)
         case Apply() | Union() | RunProcedure():
             used = frozenset().union(*(free(*inner) for inner in subplans(plan, wanted)))

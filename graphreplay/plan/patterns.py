@@ -1,4 +1,4 @@
-"""A pattern to be matched, as a language's front end hands it to the planner."""
+"""The links of a pattern, and the adjacency lists that they can be followed on."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from enum import Enum
 
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.plan.expressions import Expr, Var
-from graphreplay.plan.operators import PathMode
 from graphreplay.storage.store import AdjacencyList, Store
 
 
@@ -22,6 +21,19 @@ class Direction(Enum):
         if self is Direction.EITHER:
             return self
         return Direction.BACKWARD if self is Direction.FORWARD else Direction.FORWARD
+
+
+class PathMode(Enum):
+    """What a variable-length link gives a row for."""
+
+    TRAILS = "trails"
+    """Every walk that repeats no relationship."""
+    ENDS = "ends"
+    """Every node at which some such walk ends, once. `trail` and `length` mean nothing."""
+    SHORTEST = "shortest"
+    """Every node reached, once, at its distance. The source counts only at distance zero."""
+    ALL_SHORTEST = "all shortest"
+    """Every walk that is as short as any to its end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,16 +64,13 @@ class Link:
     @property
     def columns(self) -> tuple[Var, ...]:
         """What following it binds, besides a node."""
-        return (self.var_length.length, self.var_length.edges) if self.var_length else (self.edge,)
+        if not (run := self.var_length):
+            return (self.edge,)
+        return self.edge, run.via, run.trail, run.length, run.edges
 
-
-@dataclass(frozen=True, slots=True)
-class Pattern:
-    """Matches bind `nodes` and use no relationship in two `links`. Other variables are known."""
-
-    nodes: tuple[Var, ...]
-    links: tuple[Link, ...]
-    predicates: tuple[Expr, ...]
+    def overlaps(self, other: Link) -> bool:
+        """Whether the two could take the same relationship."""
+        return not set(tables_of(self.edge)).isdisjoint(tables_of(other.edge))
 
 
 def is_node(type_: Type) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from graphreplay.common import types
 from graphreplay.common.types import ListOf
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_raise, reads
+from graphreplay.plan.analysis import can_raise, is_volatile, reads
 from graphreplay.plan.expressions import (
     Call,
     Expr,
@@ -23,9 +23,6 @@ from graphreplay.plan.expressions import (
 )
 from graphreplay.plan.patterns import is_node, tables_of
 from graphreplay.storage.store import Store
-
-Ready = Callable[[Expr], bool]
-"""Whether an expression can be evaluated yet."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +39,10 @@ class SeekCondition:
     """Whether the predicate says no more than that."""
 
 
-def seek_condition(predicate: Expr, node: Var, ready: Ready) -> SeekCondition | None:
+def seek_condition(predicate: Expr, node: Var) -> SeekCondition | None:
     def about(subject: Expr, value: Expr, many: bool = False) -> SeekCondition | None:
         subject = _uncast(subject)
-        if not ready(value):
+        if node in reads(value) or is_volatile(value):
             return None
         if isinstance(subject, Property) and subject.entity == node:
             return SeekCondition(predicate, subject.name, _uncast(value), many)
@@ -61,17 +58,17 @@ def seek_condition(predicate: Expr, node: Var, ready: Ready) -> SeekCondition | 
             condition = about(others[0], predicate.items, many=True) if len(others) == 1 else None
             return condition and replace(condition, distinct=False)
         case Call(op=Op.OR):
-            return _in_every_branch(predicate, node, ready)
+            return _in_every_branch(predicate, node)
     return None
 
 
-def _in_every_branch(predicate: Call, node: Var, ready: Ready) -> SeekCondition | None:
+def _in_every_branch(predicate: Call, node: Var) -> SeekCondition | None:
     """`(n.k = a AND ...) OR (n.k = b AND ...)` implies `n.k IN [a, b]`."""
     branches = [
         {
             (condition.name, condition.value.type): condition.value
             for part in conjuncts(branch)
-            if (condition := seek_condition(part, node, ready)) and not condition.many
+            if (condition := seek_condition(part, node)) and not condition.many
         }
         for branch in predicate.args
     ]
@@ -130,3 +127,17 @@ def seek_for(condition: SeekCondition, node: Var, store: Store) -> Seek | None:
             condition, tuple(n for n, table in tables.items() if table.key_type is key_type)
         )
     return None
+
+
+def found_by_key(
+    nodes: Iterable[Var], predicates: Sequence[Expr], store: Store
+) -> tuple[tuple[Var, Expr], ...]:
+    """The nodes for which the predicates leave one candidate at most, each with what decides it."""
+    return tuple(
+        (node, condition.value)
+        for node in nodes
+        for predicate in predicates
+        if (condition := seek_condition(predicate, node)) and not condition.many
+        if (seek := seek_for(condition, node, store))
+        if len(seek.tables) <= 1 or condition.name is None
+    )

@@ -6,7 +6,8 @@ from graphreplay.common.types import Entity
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Property, Var
-from graphreplay.plan.operators import PathMode, Plan
+from graphreplay.plan.operators import Plan
+from graphreplay.plan.patterns import PathMode
 
 
 def has_at_most_one_row(plan: Plan) -> bool:
@@ -29,6 +30,8 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 pass
             case ops.RunProcedure() | ops.AlgorithmResult() | ops.ProcedureResult():
                 pass
+            case ops.Match() if _has_one_match(plan):
+                pass
             case ops.NodeKeySeek() if len(plan.tables) <= 1:
                 pass
             case ops.NodeKeySeek() | ops.Scan() if plan.node in known:
@@ -40,6 +43,16 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
             case _:
                 return False
         plan = plan.input
+
+
+def _has_one_match(match: ops.Match) -> bool:
+    found: set[Var] = set()
+    for _ in match.by_key:  # one key may be a property of another node
+        open_ = ops.binds(match) - found
+        found |= {node for node, key in match.by_key if not reads(key) & open_}
+    return found == set(match.nodes) and all(
+        link.var_length and link.var_length.mode is PathMode.SHORTEST for link in match.links
+    )
 
 
 def node_for_key(value: Expr | None) -> Expr | None:

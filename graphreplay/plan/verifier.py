@@ -28,7 +28,7 @@ class _Verifier:
         columns = outer
         for operator in ops.chain(plan)[1:]:
             for inner, wanted in ops.subplans(operator, ops.binds(operator)):
-                given = frozenset() if isinstance(operator, ops.Probe) else columns
+                given = frozenset() if isinstance(operator, ops.HashJoin) else columns
                 _require_columns(operator, wanted, self.columns_after(inner, given))
             _require_columns(operator, ops.needs(operator, ops.binds(operator)), columns)
             self._check_state(operator)

@@ -205,7 +205,7 @@ class Prober:
         columns = tuple(map(str, range(len(output.columns))))
         logical = LogicalPlan(replace(output, input=ops.linked(operators)), columns)
         compiler, names = self._statement.compiler, (*self._statement.names, _LIMIT.name)
-        return _ProbeQuery(compiler.compile(logical, names, use_statistics=False), cut)
+        return _ProbeQuery(compiler.compile(logical, names), cut)
 
 
 def _keys_at(choice: TiedLimit) -> ops.Output:

@@ -17,7 +17,8 @@ from graphreplay.plan.expressions import (
     Property,
     Var,
 )
-from graphreplay.plan.operators import PathMode, Plan, Reducer
+from graphreplay.plan.operators import Plan, Reducer
+from graphreplay.plan.patterns import PathMode
 from graphreplay.querylog.rule import Order, Rule
 from graphreplay.querylog.variation import NONE, ROUNDED, SUMMED, Variation, combined, variation_of
 
@@ -26,6 +27,7 @@ Cut = ops.Sort | ops.Limit
 
 CHOICE = "SKIP or LIMIT chooses among rows in no total order"
 TIES = "rows may tie on what they are sorted by"
+_ONE_OF_EQUAL_PATHS = Variation(open="shortestPath picks one of equal paths")
 _SUMS = (Reducer.SUM, Reducer.AVG, Reducer.STDEV, Reducer.STDEV_P)
 
 
@@ -197,18 +199,16 @@ class _RowProperties:
             self.variations |= {column: inner.variation(column) for column in wanted}
             if isinstance(operator, ops.RunProcedure):
                 self._mark_any_rows(combined(map(inner.variation, wanted)).open)
-        given = [v for name, v in ops.arguments(operator) if name not in ("table", "seeds")]
+        given = [v for name, v in ops.arguments(operator) if name != "seeds"]
         self._mark_any_rows(combined(map(self.variation, outermost(given))).open)
         match operator:
-            case ops.NodeKeySeek(tables=[_]):
-                self._add_dependency(operator.key, operator.node)
-            case ops.VarLengthExpand(mode=PathMode.SHORTEST):
-                self.variations[operator.trail] = Variation(
-                    open="shortestPath picks one of equal paths"
-                )
-                self._add_dependency(
-                    (operator.source, operator.goal, operator.target), operator.length
-                )
+            case ops.Match():
+                for node, key in operator.by_key:
+                    self._add_dependency(key, node)
+                for link in operator.links:
+                    if (run := link.var_length) and run.mode is PathMode.SHORTEST:
+                        self.variations[run.edges] = _ONE_OF_EQUAL_PATHS
+                        self._add_dependency((link.left, link.right), run.length)
             case ops.AlgorithmResult():
                 self.variations[operator.result] = SUMMED
                 self._add_dependency(operator.node, operator.result)

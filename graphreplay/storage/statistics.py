@@ -22,7 +22,7 @@ _MAX_DRIFT, _FEW_ROWS = 10, 1_000
 
 
 def statistics_of(store: Store) -> Statistics | None:
-    """None for a small graph, whose plans stay as they are so that other graphs share them."""
+    """None for a small graph, which gets plain plans so that other graphs share them."""
     return Statistics(store) if sum(_first_sizes(store)) >= _SMALL_GRAPH else None
 
 
@@ -109,6 +109,23 @@ class Statistics:
                 take = partial(_take, memory, self.store.offsets(adj_list).offsets)
                 total += int((take(rows + 1) - take(rows)).sum())
         return total / max(1, int(is_source.sum()))
+
+
+class Proportions(Statistics):
+    """Those of a graph like this one, but large and with no hubs. They suit a plain plan."""
+
+    def size(self, tables: tuple[int, ...]) -> int:
+        return _SMALL_GRAPH * super().size(tables)
+
+    def edge_count(self, adj_lists: AdjacencyLists) -> int:
+        return _SMALL_GRAPH * super().edge_count(adj_lists)
+
+    def match_rate(self, tables: tuple[int, ...], name: str) -> float:
+        return _SMALL_GRAPH * super().match_rate(tables, name)
+
+    def degree_after(self, arrival: AdjacencyLists, adj_lists: AdjacencyLists) -> float:
+        sources = tuple({adj_list.source_table for adj_list in adj_lists})
+        return self.edge_count(adj_lists) / self.size(sources)
 
 
 def _sample_neighbours(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.int64]:

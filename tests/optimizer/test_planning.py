@@ -175,13 +175,13 @@ def test_a_condition_on_every_step_is_tested_inside_the_search(condition, inside
 )
 def test_a_value_join_probes_a_table_and_forms_no_cross_product(match, graph):
     names = operators(graph, f"MATCH {match} RETURN count(*)")
-    assert (names.count("Scan"), names.count("Probe")) == (1, 1)
+    assert (names.count("Scan"), names.count("HashJoin")) == (1, 1)
 
 
 def test_an_optional_value_join_probes_too(graph):
     text = "MATCH (a:Person) OPTIONAL MATCH (b:Person) WHERE b.email = a.email RETURN b.id"
     inner = [step[1] for step in plan(graph, text) if step[0] == "|"]
-    assert "Probe" in inner
+    assert "HashJoin" in inner
     assert "Scan" not in inner
 
 

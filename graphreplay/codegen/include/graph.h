@@ -98,6 +98,24 @@ FN void each_list(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, 
   }
 }
 
+// The lists of one node, for an intersection.
+struct Neighbours {
+  const AdjacencyList* lists;
+  u32 count;
+  u64 node;
+
+  template <class F> FN void each(F f) const { each_list(lists, count, node, f); }
+};
+
+FN u32 shorter_of(Neighbours first, Neighbours second) {
+  i64 more = 0;
+  first.each([&](u32, u32 begin, u32 end) INLINED { more += end - begin; });
+  second.each([&](u32, u32 begin, u32 end) INLINED { more -= end - begin; });
+  return more > 0;
+}
+
+FN Neighbours pick(u32 side, Neighbours first, Neighbours second) { return side ? second : first; }
+
 // Pushes a row for each adjacency list on which `node` has edges, and lets `fill` complete it.
 template <class Row, class Fill>
 FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor,

@@ -18,8 +18,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan import patterns
 from graphreplay.plan.analysis import can_raise, host_reason, is_volatile, reads
 from graphreplay.plan.expressions import Call, Const, Expr, LoopKind, Op, Var, is_present, negated
-from graphreplay.plan.operators import PathMode
-from graphreplay.plan.patterns import Link, VarLength, tables_of
+from graphreplay.plan.patterns import Link, PathMode, VarLength, tables_of
 
 _UNBOUNDED = 2**63 - 1
 

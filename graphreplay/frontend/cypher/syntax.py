@@ -9,8 +9,7 @@ from typing import Any
 
 from graphreplay.common.errors import Span
 from graphreplay.plan.expressions import LoopKind
-from graphreplay.plan.operators import PathMode
-from graphreplay.plan.patterns import Direction
+from graphreplay.plan.patterns import Direction, PathMode
 from graphreplay.plan.tracing import Trace
 
 NOW = "\0now"

@@ -17,8 +17,7 @@ from graphreplay.common.errors import QueryError, Span, UnsupportedError
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.clock import with_clock
 from graphreplay.plan.expressions import LoopKind
-from graphreplay.plan.operators import PathMode
-from graphreplay.plan.patterns import Direction
+from graphreplay.plan.patterns import Direction, PathMode
 
 _OPERATORS = {
     "or": "OR",

@@ -17,7 +17,7 @@ from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, case_when, id_of, test
 from graphreplay.plan.operators import Reducer, Reduction
-from graphreplay.plan.patterns import Direction, Link, VarLength
+from graphreplay.plan.patterns import Direction, Link, PathMode, VarLength
 
 
 class Paths:
@@ -81,7 +81,7 @@ class Paths:
                 condition_on(builder, head, step.head),
             ]
         var_length = VarLength(
-            ops.PathMode.TRAILS,
+            PathMode.TRAILS,
             min_hops=builder.parameter("min_hops", INTEGER, lambda values: least(values[slot])),
             max_hops=builder.parameter("hops", INTEGER, lambda values: values[slot].most),
             step_filters=tuple(filter(None, tests)),

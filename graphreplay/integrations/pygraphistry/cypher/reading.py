@@ -14,7 +14,7 @@ from graphreplay.integrations.pygraphistry.cypher.query import CypherQuery, Path
 from graphreplay.integrations.pygraphistry.cypher.returning import read_order, read_outputs
 from graphreplay.integrations.pygraphistry.cypher.scope import NameScope
 from graphreplay.integrations.pygraphistry.request import CacheableFallback, Fallback
-from graphreplay.plan.operators import PathMode
+from graphreplay.plan.patterns import PathMode
 
 MOST_LINKS = 3
 """With a fourth, the columns of unnamed relationships collide in PyGraphistry's joins."""

@@ -1,0 +1,98 @@
+"""The ways to start on a part of a pattern: seeks by key, scans, and indexes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphreplay.optimizer.cardinality import AccessPath, Hop
+from graphreplay.optimizer.partial_plans import Cost, PartialPlan
+from graphreplay.optimizer.query_graph import Lookup
+from graphreplay.plan import operators as ops
+from graphreplay.plan.expressions import Var
+from graphreplay.plan.seeks import seek_condition
+
+_START = ops.Start()
+_LIST_ITEMS = 10
+"""A guess, as a plan must not depend on the length of a list."""
+
+
+def _ready(state: PartialPlan, entity: Var) -> list[Lookup]:
+    lookups = state.graph.lookups[entity]
+    return [x for x in lookups if state.has(x.waits_for) and x.predicate in state.pending]
+
+
+def seek(state: PartialPlan, node: Var) -> Lookup | None:
+    """The best way to find `node` by its key, if there is one by now."""
+    seeks = [lookup for lookup in _ready(state, node) if lookup.seek]
+    if state.holds_trails:
+        seeks = [lookup for lookup in seeks if lookup.condition.distinct]
+    return min(seeks, key=lambda lookup: lookup.condition.many, default=None)
+
+
+def _index(state: PartialPlan, entity: Var) -> Lookup | None:
+    indexed = (lookup for lookup in _ready(state, entity) if not lookup.seek)
+    return min(indexed, key=lambda lookup: lookup.predicate.selectivity, default=None)
+
+
+def seek_nodes(state: PartialPlan, node: Var, lookup: Lookup) -> PartialPlan:
+    assert lookup.seek
+    condition, predicate = lookup.condition, lookup.predicate
+    count = _LIST_ITEMS if condition.many else 1
+    steps = ops.chain(lookup.seek.plan(_START, node, state.graph.planning.new_var))[1:]
+    state = state.then(*steps, cost=count * Cost.SEEK, growth=count)
+    if condition.many:
+        state = replace(state, knows_rows=False)
+    if condition.exact:
+        state = state.without([predicate])
+    elif not predicate.is_last and state.has(predicate.waits_for - {node}):
+        state = state.then(ops.Filter(_START, predicate.expr)).without([predicate])
+    return state.binding({node: AccessPath.GIVEN})
+
+
+def scan_nodes(state: PartialPlan, node: Var) -> PartialPlan:
+    graph = state.graph
+    size = graph.planning.estimator.size(node)
+    if index := _index(state, node):
+        name, value = str(index.condition.name), index.condition.value
+        found = _from_index(state, ops.IndexScan(_START, name, value, node), index, size)
+        return found.binding({node: AccessPath.BY_VALUE})
+    ready = (p for p in graph.waiting_for(node) if state.has(p.waits_for - {node}))
+    conditions = filter(None, (seek_condition(predicate.expr, node) for predicate in ready))
+    by_value = any(condition.name and not condition.many for condition in conditions)
+    state = state.then(ops.Scan(_START, node), cost=size * Cost.SCAN, growth=size)
+    return state.binding({node: AccessPath.BY_VALUE if by_value else AccessPath.SCANNED})
+
+
+def scan_edges(state: PartialPlan, hop: Hop) -> Iterator[PartialPlan]:
+    """From the edge tables, if some filter is on the relationship. Neither end may be known."""
+    planning, edge = state.graph.planning, hop.edge
+    filters = (p for p in state.graph.waiting_for(edge) if edge in p.reads and not p.is_last)
+    if not planning.is_large or hop.link.var_length:
+        return
+    if index := _index(state, edge):
+        hop, size = hop.forward, planning.estimator.size(edge)
+        name, value = str(index.condition.name), index.condition.value
+        scan = ops.EdgeIndexScan(_START, name, value, hop.source, edge, hop.target, hop.undirected)
+        yield _with_ends(_from_index(state, scan, index, size), hop)
+    elif any(state.has(predicate.waits_for - {edge}) for predicate in filters):
+        yield scan_all_edges(state, hop)
+
+
+def scan_all_edges(state: PartialPlan, hop: Hop) -> PartialPlan:
+    hop, size = hop.forward, state.graph.planning.estimator.size(hop.edge)
+    scan = ops.EdgeScan(_START, hop.source, hop.edge, hop.target, hop.undirected)
+    return _with_ends(state.then(scan, cost=size * Cost.SCAN, growth=size), hop)
+
+
+def _with_ends(state: PartialPlan, hop: Hop) -> PartialPlan:
+    tests = state.graph.planning.estimator.tests_of_ends(hop)
+    state = state.then(*tests, growth=1 + hop.undirected)
+    return state.binding({hop.source: hop.reverse_adj_lists, hop.target: hop.adj_lists}, hop.edge)
+
+
+def _from_index(state: PartialPlan, scan: ops.Plan, index: Lookup, size: int) -> PartialPlan:
+    """An index gives a bucket, so its predicate is still tested."""
+    found, test = size * index.predicate.selectivity, ops.Filter(_START, index.predicate.expr)
+    state = state.then(scan, test, cost=Cost.SEEK + Cost.EXPAND * found, growth=found)
+    return state.without([index.predicate])

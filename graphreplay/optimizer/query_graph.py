@@ -1,0 +1,172 @@
+"""Consecutive MATCH clauses and filters as one unordered problem, for the join orderer."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from graphreplay.common.types import BOOLEAN
+from graphreplay.optimizer.cardinality import Estimator, Hop
+from graphreplay.optimizer.eager_aggregation import Duplicates
+from graphreplay.plan import operators as ops
+from graphreplay.plan.analysis import can_fail, can_raise, reads
+from graphreplay.plan.expressions import Call, Expr, NewVar, Null, Op, Var, negated, test
+from graphreplay.plan.operators import Plan
+from graphreplay.plan.patterns import Link, is_node
+from graphreplay.plan.seeks import Seek, SeekCondition, seek_condition, seek_for
+
+Columns = frozenset[Var]
+
+
+@dataclass(frozen=True)
+class Planning:
+    """What holds for all the regions of a plan."""
+
+    estimator: Estimator
+    new_var: NewVar
+    properties: Counter[Expr]
+    """How many of each entity's properties the plan reads."""
+    is_large: bool
+    """Whether the graph is worth indexes, edge scans and eager aggregation."""
+    is_batched: bool
+    may_copy: bool
+    """Whether a run may take memory in proportion to the tables that it reads."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predicate:
+    expr: Expr
+    position: int
+    reads: Columns
+    waits_for: Columns
+    """Also the columns of earlier clauses, if it can fail: it must see no row that they drop."""
+    selectivity: float
+    is_last: bool
+    """Whether it can raise, so that it must see only whole matches."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A predicate by which a key or an index can find an entity."""
+
+    predicate: Predicate
+    condition: SeekCondition
+    waits_for: Columns
+    seek: Seek | None
+    """None for an index."""
+
+
+def regions(operators: Sequence[Plan]) -> Iterator[range]:
+    """The positions of each run of operators that is ordered as one, and of each other operator."""
+    first = 0
+    while first < len(operators):
+        end, takes_clauses = first, True
+        for operator in operators[first:]:
+            if isinstance(operator, ops.Match) and takes_clauses:
+                has_search = any(link.var_length for link in operator.links)
+                takes_clauses = not (has_search or any(map(can_raise, operator.predicates)))
+            elif end == first or not _is_safe_filter(operator):
+                break
+            end += 1
+        yield range(first, first := max(end, first + 1))
+
+
+def _is_safe_filter(operator: Plan) -> bool:
+    return isinstance(operator, ops.Filter) and not can_fail(operator.predicate)
+
+
+class QueryGraph:
+    """The nodes, hops and predicates of a region, after which `wanted` are read."""
+
+    def __init__(
+        self, region: Sequence[Plan], wanted: Columns, duplicates: Duplicates, planning: Planning
+    ) -> None:
+        self.wanted, self.duplicates, self.planning = wanted, duplicates, planning
+        self.nodes: list[Var] = []
+        self.hops: list[Hop] = []
+        self.predicates: list[Predicate] = []
+        self.rivals = defaultdict[Var, list[Link]](list)
+        """By the edge of a variable-length link, those that it may share no relationship with."""
+        self.waits_for: dict[Var, Columns] = {}
+        """By the edge of a variable-length link, what must be bound before the search."""
+        self.reads_of_search: dict[Var, Columns] = {}
+        self._earlier: Columns = frozenset()
+        self._by_column = defaultdict[Var, list[Predicate]](list)
+        self.lookups = defaultdict[Var, list[Lookup]](list)
+        for operator in region:
+            if isinstance(operator, ops.Match):
+                self._add_match(operator)
+            else:
+                assert isinstance(operator, ops.Filter)
+                self._add_predicate(operator.predicate)
+        self.columns = self._earlier
+        """Those that the search binds. Lists of relationships are made after it."""
+        runs = [hop.link.var_length for hop in self.hops if hop.link.var_length]
+        self.trails, self.lists = reads([r.trail for r in runs]), reads([r.edges for r in runs])
+        read = wanted.union(*(p.reads for p in self.predicates), *self.waits_for.values())
+        ends = {node for hop in self.hops for node in (hop.source, hop.target)}
+        self.outer = (read | ends) - self.columns - self.lists
+        """The columns of the input that it reads or passes on."""
+
+    def _add_match(self, match: ops.Match) -> None:
+        self.nodes += match.nodes
+        self.hops += map(self.planning.estimator.hop, match.links)
+        for link in match.links:
+            if run := link.var_length:
+                read = reads(run.step_filters, run.min_hops, run.max_hops) - set(link.columns)
+                self.reads_of_search[link.edge] = read
+                self.waits_for[link.edge] = self._earlier | read
+        for a, b in combinations(match.links, 2):
+            if a.overlaps(b):
+                self._add_uniqueness(a, b)
+        for predicate in match.predicates:
+            self._add_predicate(predicate)
+        self._earlier |= reads(match.nodes, [columns_of(link) for link in match.links])
+
+    def _add_uniqueness(self, a: Link, b: Link) -> None:
+        for link, other in ((a, b), (b, a)):
+            if link.var_length:
+                self.rivals[link.edge].append(other)
+        if not b.var_length:
+            self._add_predicate(differs(b.edge, a))
+        elif not a.var_length:
+            self._add_predicate(differs(a.edge, b))
+
+    def _add_predicate(self, expr: Expr) -> None:
+        if isinstance(expr, Call) and expr.op is Op.NEVER and not can_raise(expr):
+            expr = Null(BOOLEAN)  # which reads nothing, and so comes before any scan
+        estimator, read = self.planning.estimator, reads(expr)
+        earlier = self._earlier if can_fail(expr) else frozenset()
+        others = {p.expr: None for var in read for p in self._by_column[var] if p.reads == read}
+        share = estimator.selectivity(expr, given=[*others] if len(read) == 1 else [])
+        predicate = Predicate(
+            expr, len(self.predicates), read, read | earlier, share, can_raise(expr)
+        )
+        self.predicates.append(predicate)
+        for var in predicate.waits_for:
+            self._by_column[var].append(predicate)
+        for var in read:
+            if condition := seek_condition(expr, var):
+                seek = seek_for(condition, var, estimator.store) if is_node(var.type) else None
+                can_index = self.planning.is_large and not predicate.is_last
+                if seek or (can_index and estimator.can_index(var, condition)):
+                    waits_for = reads(condition.value) | earlier
+                    self.lookups[var].append(Lookup(predicate, condition, waits_for, seek))
+
+    def waiting_for(self, column: Var) -> list[Predicate]:
+        return self._by_column[column]
+
+
+def columns_of(link: Link) -> tuple[Var, ...]:
+    """What a hop binds besides its target. The edge of a search only marks it as done."""
+    run = link.var_length
+    return (link.edge, run.trail, run.length) if run else (link.edge,)
+
+
+def differs(edge: Var, link: Link) -> Expr:
+    """That `link` has not taken the relationship `edge`."""
+    if link.var_length:
+        return negated(test(Op.ON_TRAIL, edge, link.var_length.trail))
+    return negated(test(Op.EQUAL, edge, link.edge))
