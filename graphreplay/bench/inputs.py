@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from graphreplay.bench import generators
+from graphreplay.bench import generators, payments
 from graphreplay.bench.generators import Dataset, EdgeList
 from graphreplay.bench.network import Network
 from graphreplay.bench.social.generator import generate
 from graphreplay.bench.social.parameters import derive
-from graphreplay.bench.workloads import GRAPHS, SOCIAL, Params, Workload
+from graphreplay.bench.workloads import GRAPHS, PAYMENTS, SOCIAL, Params, Workload
 
 _QUICK_SETS = 3
 _ALTERNATE_AFTER = 8
@@ -29,9 +29,11 @@ class ParameterSets:
 
 
 def dataset(name: str, scale: float, quick: bool) -> Dataset:
-    """`scale` sizes the social network, and `quick` the other graphs."""
+    """`scale` sizes the suites' graphs, and `quick` the other graphs."""
     if name == SOCIAL:
         return generate(scale)
+    if name == PAYMENTS:
+        return payments.generate(scale)
     graph = GRAPHS[name]
     size = (graph["quick"] if quick else graph)["size"]
     edges: EdgeList = getattr(generators, graph["generator"])(*size)
@@ -42,6 +44,8 @@ def dataset(name: str, scale: float, quick: bool) -> Dataset:
 
 def parameter_sets(workload: Workload, data: Dataset, quick: bool) -> ParameterSets:
     count = min(workload.sets, _QUICK_SETS) if quick else workload.sets
+    if workload.parameters == "examples" and isinstance(data, Network):
+        return ParameterSets(workload.examples[:count])
     if isinstance(data, Network):
         return ParameterSets(derive(data, workload, count))
     sets: list[Any] = _drawn(workload, data)

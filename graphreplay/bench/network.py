@@ -33,7 +33,7 @@ class NetworkEdges:
     sources: Ids
     target: NetworkNodes
     targets: Ids
-    properties: dict[str, Ids]
+    properties: dict[str, Ids | pa.Array]
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -47,6 +47,8 @@ class NetworkEdges:
 
 @dataclass(slots=True, eq=False)
 class Network:
+    name: str = ""
+    """If it has a relational schema, that is the SQL file of this name in `queries/`."""
     nodes: list[NetworkNodes] = field(default_factory=list)
     edges: list[NetworkEdges] = field(default_factory=list)
 
@@ -62,7 +64,7 @@ class Network:
         type_: str,
         sources: tuple[NetworkNodes, Ids],
         targets: tuple[NetworkNodes, Ids],
-        **properties: Ids,
+        **properties: Ids | pa.Array,
     ) -> None:
         self.edges.append(NetworkEdges(type_, *sources, *targets, properties))
 

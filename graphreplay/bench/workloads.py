@@ -18,8 +18,8 @@ Targets = Mapping[str, Mapping[str, Any]]
 """For each engine, bounds on `us`, `ratio`, `bytes_per_edge` and `speedup`. A speed-up may be
 `over` one baseline, and a target that `needs` a module is not judged without it."""
 
-SOCIAL = "social"
-"""The name of the generated social network among the graphs."""
+SOCIAL, PAYMENTS = "social", "payments"
+"""The names of the suites' graphs, which `--scale` sizes."""
 
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""", re.DOTALL)
 
@@ -43,8 +43,9 @@ class Workload:
     graph: str = SOCIAL
 
     # The question
-    call: Literal["query", "many", "many-arrow", "run_all", "gfql"] = "query"
-    """The method that is timed. `many` gets a list of dicts, or else an Arrow table."""
+    call: Literal["query", "query-arrow", "many", "many-arrow", "run_all", "gfql"] = "query"
+    """The method that is timed. `query-arrow` fetches an Arrow table in the place of rows, and
+    `many-arrow` gets one in the place of a list of dicts."""
     cypher: str = ""
     tasks: Sequence[str] = ()
     """The texts that the tasks of `run_all` take in turn."""
@@ -117,7 +118,7 @@ def built_in(quick: bool = False) -> list[Workload]:
 
 
 def of_suites(names: Iterable[str]) -> list[Workload]:
-    """The queries of these suites, from the shortest suite on. Their rows have a total order."""
+    """The queries of these suites, in the order of `SUITES`. Their rows have a total order."""
     chosen = set(names)
     return [
         Workload(
@@ -125,9 +126,8 @@ def of_suites(names: Iterable[str]) -> list[Workload]:
             group=suite,
             cypher=record["cypher"].strip(),
             dialects={k: [t.strip() for t in v] for k, v in record.get("dialects", {}).items()},
-            examples=record.get("examples", [{}]),
-            columns=record["columns"],
             ordered=True,
+            **{key: record[key] for key in record.keys() - {"question", "cypher", "dialects"}},
             **_DEFINITIONS["groups"][suite],
         )
         for suite in SUITES

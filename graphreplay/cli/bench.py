@@ -27,6 +27,7 @@ class SuiteName(StrEnum):
     SHORT = "short"
     COMPLEX = "complex"
     PATTERNS = "patterns"
+    EVERYDAY = "everyday"
 
 
 class PeerName(StrEnum):
@@ -43,9 +44,9 @@ _ONLY = (
     "With --suite or --workload, it chooses among their queries."
 )
 _ALL = "Run the suites and the workloads briefly, without the slowest: all that the manual shows."
-_SUITE = "Run this suite on a generated social network, beside other engines. May be repeated."
-_WORKLOAD = "Run this JSON Lines file of queries on that network, on each backend."
-_SCALE = "The size of that network. The default, 1, is about 3M nodes and 17M edges."
+_SUITE = "Run this suite on its generated graph, beside other engines. May be repeated."
+_WORKLOAD = "Run this JSON Lines file of queries on the social network, on each backend."
+_SCALE = "The size of the suites' graphs. The default, 1, is 17M social edges and 4M payments."
 _QUICK = "Use small graphs and few calls, to see that it works."
 _PEER = "Time this peer. May be repeated. The default is all that are installed."
 _TIMEOUT = (

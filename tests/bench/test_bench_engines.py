@@ -22,7 +22,11 @@ from graphreplay.bench.engines.ours import GraphreplayAdapter
 from graphreplay.bench.social.generator import SMALLEST_SCALE, generate
 from graphreplay.bench.social.parameters import derive
 
-QUERIES = {query.name: query for query in workloads.of_suites(workloads.SUITES)}
+QUERIES = {
+    query.name: query
+    for query in workloads.of_suites(workloads.SUITES)
+    if query.graph == workloads.SOCIAL
+}
 BUILT_IN = {workload.name: workload for workload in workloads.built_in()}
 FOR_GRAPHISTRY = ["short-friend-list", "complex-friends-feed"]
 SETTINGS = ["indexed", "not indexed"]
@@ -138,7 +142,7 @@ def test_a_peer_agrees_in_every_text_that_it_accepts(libraries, make, names):
         for number, text in enumerate(engine.texts(query)):
             try:
                 call = engine.prepare(query, text, engine.settings[0], 60)
-                replies = [call.rows(call.run(params)) for params, _ in results(name)]
+                replies = [call.rows(call.run(call.bind(params))) for params, _ in results(name)]
             except engine.refusals:
                 assert number > 0, f"the first text of {name} was refused"
                 continue

@@ -164,6 +164,18 @@ def test_a_suite_is_printed_saved_and_drawn(device, tmp_path):
     assert 'id="duckdb"' in (tmp_path / "out.svg").read_text()
 
 
+def test_all_has_the_everyday_suite_with_only_duckdb_beside_it(device, tmp_path):
+    pytest.importorskip("duckdb")
+    (page := tmp_path / "page.md").write_text("<!-- bench:summary -->\n<!-- /bench -->\n")
+    chosen = "--only", "everyday-export", "--only", "everyday-one-week"
+    files = "--json", tmp_path / "out.json", "--markdown", page
+    result = invoke("bench", "--all", "--quick", "--device", device, *chosen, *files)
+    assert result.exit_code == 0, result.output
+    engines = ["cpu", "duckdb"] if device == "cpu" else ["gpu", "cpu", "duckdb"]
+    assert list(statuses(tmp_path / "out.json").values()) == [dict.fromkeys(engines, "ok")] * 2
+    assert "| 2 everyday queries |" in page.read_text()
+
+
 def test_a_plot_without_matplotlib_is_refused_before_any_work(monkeypatch, tmp_path):
     monkeypatch.delitem(sys.modules, "graphreplay.bench.plot", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)

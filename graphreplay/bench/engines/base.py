@@ -6,6 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
+from zlib import crc32
+
+import pyarrow as pa
 
 from graphreplay.bench.generators import Dataset
 from graphreplay.bench.workloads import Workload
@@ -56,6 +59,26 @@ class EngineAdapter(ABC):
     def bytes_per_edge(self, data: Dataset) -> float | None:
         """What a load leaves allocated, if the engine can tell."""
         return None
+
+
+def checksums(table: pa.Table) -> list[tuple[int, ...]]:
+    """A large answer as one row: its length, and each column's checksum after sorting the rows.
+
+    The first column is a key. All are strings or of a fixed width, and have no nulls, whose slots
+    may hold anything.
+    """
+    if not table.num_rows:
+        return []
+    # Engines differ in how they lay out strings, and a column's name is not part of the answer.
+    columns = [
+        column
+        if pa.types.is_primitive(t := column.type) or pa.types.is_decimal(t)
+        else column.cast(pa.large_string())
+        for column in table.columns
+    ]
+    names = list(map(str, range(len(columns))))
+    (batch,) = pa.table(columns, names).combine_chunks().sort_by(names[0]).to_batches()
+    return [(len(batch), *(crc32(batch.select([name]).serialize()) for name in names))]
 
 
 def numbered(answers: Iterable[Iterable[Sequence[Any]]]) -> list[tuple[Any, ...]]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphreplay.bench.engines.base import EngineAdapter, TimedCall
+from graphreplay.bench.engines.base import EngineAdapter, TimedCall, checksums
 from graphreplay.bench.hardware import thread_counts
 from graphreplay.bench.network import Network
-from graphreplay.bench.workloads import Workload, data_file
+from graphreplay.bench.workloads import Params, Workload, data_file
 
 _MEMORY_SHARE = 0.8
 """Of the memory limit. By default DuckDB takes this share of the machine's memory."""
@@ -19,7 +19,7 @@ class DuckDBAdapter(EngineAdapter):
 
         self.versions, self.refusals = {"duckdb": duckdb.__version__}, (duckdb.Error,)
         self.settings = [f"threads={threads}" for threads in thread_counts()]
-        self._connect = duckdb.connect
+        self._connect, self._literal = duckdb.connect, duckdb.ConstantExpression
 
     def load(self, data: Network, memory: int) -> None:
         limit = f"{int(memory * _MEMORY_SHARE)}B"
@@ -31,7 +31,7 @@ class DuckDBAdapter(EngineAdapter):
             for edges in data.edges:
                 name = f"{edges.source.labels[0]}_{edges.type}_{edges.target.labels[0]}"
                 loader.register(name, edges.keyed())
-            loader.execute(data_file("schema.sql"))
+            loader.execute(data_file(f"{data.name}.sql"))
 
     def texts(self, workload: Workload) -> Sequence[str]:
         return workload.dialects["duckdb"]
@@ -39,5 +39,16 @@ class DuckDBAdapter(EngineAdapter):
     def prepare(self, workload: Workload, text: str, settings: str, timeout: float) -> TimedCall:
         execute = self._connection.execute
         execute(f"SET {settings}")
+        if workload.call == "query-arrow":
+            # A prepared statement's rows would be copied once more on their way to Arrow.
+            sql = self._connection.sql
+            return TimedCall(
+                lambda params: sql(text, params=params).to_arrow_table(), rows=checksums
+            )
         execute(f"PREPARE question AS {text}")
-        return TimedCall(lambda params: execute("EXECUTE question").fetchall())
+        return TimedCall(lambda statement: execute(statement).fetchall(), self._statement)
+
+    def _statement(self, params: Params) -> str:
+        """EXECUTE takes its arguments only as text."""
+        arguments = ", ".join(f'"{name}" := {self._literal(v)}' for name, v in params.items())
+        return f"EXECUTE question({arguments})" if params else "EXECUTE question"

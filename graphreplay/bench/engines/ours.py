@@ -12,9 +12,9 @@ import pyarrow as pa
 
 import graphreplay
 from graphreplay import Prepared, Results
-from graphreplay.bench.engines.base import EngineAdapter, TimedCall, numbered
+from graphreplay.bench.engines.base import EngineAdapter, TimedCall, checksums, numbered
 from graphreplay.bench.generators import Dataset, uniform
-from graphreplay.bench.workloads import SOCIAL, SUITES, Params, Workload
+from graphreplay.bench.workloads import GRAPHS, SUITES, Params, Workload
 
 
 class GraphreplayAdapter(EngineAdapter):
@@ -33,9 +33,14 @@ class GraphreplayAdapter(EngineAdapter):
             # So that the first call is that of a new shape. The run has a disk cache of its own.
             graphreplay.cache.clear(disk=True)
         graph, mode = self._graph, self._mode
+        # Only queries on the suites' graphs can run away. The others are timed without a limit.
+        query, limit = graph.query, None if workload.graph in GRAPHS else timeout
+        if workload.call == "query-arrow":
+            return TimedCall(
+                lambda params: query(text, params, timeout=limit, mode=mode).to_arrow(),
+                rows=checksums,
+            )
         if workload.call == "query":
-            # Only the network's queries can run away. The others are timed without a limit.
-            query, limit = graph.query, timeout if workload.graph == SOCIAL else None
             return TimedCall(lambda params: query(text, params, timeout=limit, mode=mode).rows())
         if workload.call == "run_all":
 

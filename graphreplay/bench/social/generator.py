@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from graphreplay.bench.network import Ids, Network, NetworkNodes
 from graphreplay.bench.social import sample
 from graphreplay.bench.social.sample import DAY, END, HOUR, START, RowGroups
+from graphreplay.bench.workloads import SOCIAL
 
 
 class ForumKind(IntEnum):
@@ -55,7 +56,7 @@ def generate(scale: float = 1, seed: int = 1) -> Network:
     """Scale 1 has about 3 million nodes and 17 million edges."""
     if not scale >= SMALLEST_SCALE:
         raise ValueError(f"the scale must be at least {SMALLEST_SCALE}, not {scale}")
-    network, rng = Network(), np.random.default_rng(seed)
+    network, rng = Network(SOCIAL), np.random.default_rng(seed)
     world = _add_world(network, rng)
     people = _add_people(network, rng, world, round(_PERSONS * scale))
     forums = _add_forums(network, rng, world, people)
