@@ -11,8 +11,10 @@ from graphreplay.optimizer.query_graph import Lookup
 from graphreplay.plan import operators as ops
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.seeks import seek_condition
+from graphreplay.plan.uniqueness import has_at_most_one_row
 
 _START = ops.Start()
+_LEAST_ROWS = 32
 _LIST_ITEMS = 10
 """A guess, as a plan must not depend on the length of a list."""
 
@@ -60,7 +62,7 @@ def scan_nodes(state: PartialPlan, node: Var) -> PartialPlan:
     ready = (p for p in graph.waiting_for(node) if state.has(p.waits_for - {node}))
     conditions = filter(None, (seek_condition(predicate.expr, node) for predicate in ready))
     by_value = any(condition.name and not condition.many for condition in conditions)
-    state = state.then(ops.Scan(_START, node), cost=size * Cost.SCAN, growth=size)
+    state = _scanned(state, ops.Scan(_START, node), size)
     return state.binding({node: AccessPath.BY_VALUE if by_value else AccessPath.SCANNED})
 
 
@@ -82,7 +84,15 @@ def scan_edges(state: PartialPlan, hop: Hop) -> Iterator[PartialPlan]:
 def scan_all_edges(state: PartialPlan, hop: Hop) -> PartialPlan:
     hop, size = hop.forward, state.graph.planning.estimator.size(hop.edge)
     scan = ops.EdgeScan(_START, hop.source, hop.edge, hop.target, hop.undirected)
-    return _with_ends(state.then(scan, cost=size * Cost.SCAN, growth=size), hop)
+    return _with_ends(_scanned(state, scan, size), hop)
+
+
+def _scanned(state: PartialPlan, scan: ops.Plan, size: int) -> PartialPlan:
+    """A scan for each row is quadratic if the estimate is too low, so a low one is not trusted."""
+    if state.rows < _LEAST_ROWS and not has_at_most_one_row(state.plan):
+        doubt = (_LEAST_ROWS - state.rows) * size * Cost.SCAN
+        state = replace(state, cost=state.cost + doubt)
+    return state.then(scan, cost=size * Cost.SCAN, growth=size)
 
 
 def _with_ends(state: PartialPlan, hop: Hop) -> PartialPlan:

@@ -136,7 +136,9 @@ def apply_multiplicities(operators: Iterable[Plan], new_var: NewVar) -> tuple[Pl
                 done.append(operator)
         if isinstance(operator, ops.Aggregate | ops.Distinct):
             multiplicity = None
-        if factor:
+        if isinstance(factor, Var) and not multiplicity:
+            multiplicity = factor
+        elif factor:
             product = Call(Op.MULTIPLY, (multiplicity, factor), INTEGER) if multiplicity else factor
             multiplicity = new_var(INTEGER, False, "multiplicity")
             done.append(ops.Project(ops.Start(), (product,), (multiplicity,)))

@@ -45,7 +45,8 @@ class _Side:
     state: PartialPlan
     bound: Columns
     needed: set[Var]
-    is_shared: bool = False
+    joins_nodes: bool
+    is_shared: bool
 
 
 def _equalities(graph: QueryGraph) -> Iterator[_Equality]:
@@ -64,14 +65,15 @@ def _shares_scans(graph: QueryGraph) -> bool:
     return graph.planning.is_batched and graph.planning.is_large
 
 
-def _joins_nodes(state: PartialPlan) -> bool:
-    planning = state.graph.planning
-    return planning.is_large and planning.may_copy and state.knows_rows
+def _joins_nodes(state: PartialPlan, hops: int = 2) -> bool:
+    """For a single hop, its adjacency lists are the hash table that a join would build."""
+    planning, done = state.graph.planning, (h.edge not in state.unbound for h in state.graph.hops)
+    return planning.is_large and planning.may_copy and state.knows_rows and sum(done) >= hops
 
 
 def may_help(best: PartialPlan) -> bool:
     """Whether a join could beat `best`, which has none."""
-    if best.cost > _KERNELS_COST and len(best.graph.hops) > 2 and _joins_nodes(best):
+    if best.cost > _KERNELS_COST and _joins_nodes(best, hops=4):
         return True
     return any(_equalities(best.graph))
 
@@ -88,12 +90,16 @@ class Joins:
         self._graph, self._walked = start.graph, walked
         self._equalities = [*_equalities(self._graph)]
         self._nodes = frozenset(self._graph.nodes)
-        self._sides = [self._side(side) for side in sides if not side.holds_trails]
+        self.bound = walked[self._graph.lists].priority
+        """No plan that costs as much is of use."""
+        useful = (side for side in sides if side.priority < self.bound and not side.holds_trails)
+        self._sides = [*map(self._side, useful)]
         if _shares_scans(self._graph):
             self._sides += (self._side(scan, True) for scan in self._plain_scans(start))
 
     def _side(self, state: PartialPlan, is_shared: bool = False) -> _Side:
-        return _Side(state, self._graph.columns - state.unbound, state.needed(), is_shared)
+        bound = self._graph.columns - state.unbound
+        return _Side(state, bound, state.needed(), _joins_nodes(state), is_shared)
 
     def _plain_scans(self, start: PartialPlan) -> Iterator[PartialPlan]:
         """Without their filters and indexes, which read the parameters."""
@@ -105,12 +111,14 @@ class Joins:
         return (replace(scan, pending=start.pending) for scan in scans)
 
     def after(self, state: PartialPlan) -> Iterator[PartialPlan]:
-        needed = state.needed()
+        needed, joins_nodes = state.needed(), _joins_nodes(state)
         for side in self._sides:
+            if not side.is_shared and state.priority + side.state.priority >= self.bound:
+                continue
             shared = side.bound - state.unbound
             if shared == side.bound or not shared <= self._nodes & needed & side.needed:
                 continue
-            if shared and (side.is_shared or not _joins_nodes(state)):
+            if shared and not (joins_nodes and side.joins_nodes):
                 continue
             equalities = [each for each in self._equalities if self._joins(each, state, side)]
             if (shared or equalities) and (joined := self._join(state, side, shared, equalities)):

@@ -32,13 +32,14 @@ def best_plan(graph: QueryGraph, has_one_input_row: bool) -> PartialPlan:
     unbound, pending = graph.columns | graph.lists, frozenset(graph.predicates)
     start = PartialPlan(graph, ops.Start(), 0, rows, unbound, pending, {}, has_one_input_row)
     table = _search(start, None)
-    if hash_joins.may_help(table[graph.lists]):
+    if hash_joins.may_help(best := table[graph.lists]):
         sides = table
         if graph.outer or not has_one_input_row:
             alone = replace(start, rows=1, unbound=unbound | graph.outer, knows_rows=True)
             sides = _search(alone, None)
-        table = _search(start, hash_joins.Joins(start, sides.values(), table))
-    return _finished(table[graph.lists])
+        joined = _search(start, hash_joins.Joins(start, sides.values(), table))
+        best = min(best, joined.get(graph.lists, best), key=lambda state: state.priority)
+    return _finished(best)
 
 
 def _search(start: PartialPlan, joins: hash_joins.Joins | None) -> _Table:
@@ -50,6 +51,8 @@ def _search(start: PartialPlan, joins: hash_joins.Joins | None) -> _Table:
     for left in range(len(start.unbound), 0, -1):
         for state in sorted(levels[left].values(), key=lambda state: state.priority)[:width]:
             for moved in _moves(state, joins):
+                if joins and moved.cost >= joins.bound:
+                    continue
                 level = levels[len(moved.unbound)]
                 best = level.get(moved.unbound)
                 if not best or moved.priority < best.priority:

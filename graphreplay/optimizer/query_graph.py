@@ -136,7 +136,7 @@ class QueryGraph:
 
     def _add_predicate(self, expr: Expr) -> None:
         if isinstance(expr, Call) and expr.op is Op.NEVER and not can_raise(expr):
-            expr = Null(BOOLEAN)  # which reads nothing, and so comes before any scan
+            self._add_predicate(Null(BOOLEAN))  # which reads nothing, and so comes before any scan
         estimator, read = self.planning.estimator, reads(expr)
         earlier = self._earlier if can_fail(expr) else frozenset()
         others = {p.expr: None for var in read for p in self._by_column[var] if p.reads == read}

@@ -45,7 +45,7 @@ def graphs(memory, device):
         ("(a)-[r:E]->(b)", True),
         ("(a)<-[r]-(b)", True),
         ("(a:A)-[r:F]->(b)", False),
-        ("(a)-[r:E]-(b)", False),
+        ("(a)-[r:E]-(b)", True),
         ("(a)-[r:E]->(a), (b:B {id: 1000})", False),
     ],
 )

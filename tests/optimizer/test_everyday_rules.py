@@ -5,8 +5,10 @@ from collections import Counter
 
 import pytest
 from support.payments import EDGES, RULES, build
+from support.plans import plan_of
 
 import graphreplay as gr
+from graphreplay.plan import operators as ops
 from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
 
@@ -52,6 +54,25 @@ def test_a_batch_looks_each_set_up_in_an_index(graph, plain):
     text, wanted = "MATCH (a)-[:P {tx: $tx}]->() RETURN a.id", [5, None, -1, 70_000]
     found = graph.prepare(text).many({"tx": wanted})
     assert [r.rows() for r in found] == [plain.query(text, {"tx": tx}).rows() for tx in wanted]
+
+
+@pytest.mark.parametrize(
+    ("match", "values"),
+    [
+        ("(a)-[p:P {level: $x}]->()", [1.5, None, float("nan"), 1.5, -1.0, 8750.0]),
+        ("(a)-[p:Q]-() WHERE toUpper(a.country) = $x AND p.w < $n", ["C1", "", None, "C2", "C1"]),
+    ],
+)
+@pytest.mark.parametrize("ending", ["a.id, p.tx", "p.tx ORDER BY p.tx LIMIT $n", "1 LIMIT $n"])
+def test_a_batch_with_no_index_is_one_join(graph, plain, match, values, ending):
+    text, sets = f"MATCH {match} RETURN {ending}", [{"x": x, "n": 3} for x in values]
+    query = graph.prepare(text)
+    steps = ops.chain(plan_of(query, sets[0], batched=True).fragment.plan)
+    assert any(isinstance(step, ops.HashJoin) and step.is_shared for step in steps)
+    found = query.many([{"x": values[0], "n": -1}, *sets])  # the first fails, if it has a LIMIT
+    assert [comparable(found[n + 1]) for n in range(len(sets))] == [
+        comparable(plain.query(text, s)) for s in sets
+    ]
 
 
 @pytest.mark.parametrize(

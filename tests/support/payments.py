@@ -94,6 +94,22 @@ RULES = {
         """MATCH (a)-[p:Q]->(b) MATCH (b)<-[q:Q]-() MATCH (b)<-[r:Q]-()
            WHERE r <> p AND q <> r RETURN count(*), min(p.w), max(q.w)""",
     ],
+    "undirected=True": [
+        "MATCH (a)-[p {tx: 100}]-(b) RETURN a.id, b.id, type(p)",
+        "MATCH (a:A)-[p]-(b) WHERE p.at < 40 AND p.w > 0 RETURN a.id, b.id, p.tx",
+    ],
+    "HashJoin": [
+        "MATCH (a)-[p:P]->(), (b:B) WHERE p.level = b.risk RETURN a.id, b.id, p.tx",
+        "MATCH ()-[p:P]->(), ()-[q:Q]->() WHERE p.level = q.level AND p.w = q.w RETURN p.tx, q.tx",
+        "MATCH (a:B) OPTIONAL MATCH (b:A) WHERE toUpper(b.name) = toUpper(a.name) RETURN a, b",
+        "MATCH ({id: 900})" + "-[:P]->()" * 5 + "-[:P]->({id: 800}) RETURN count(*)",
+    ],
+    "builds_input": [
+        "MATCH (a:B {id: 12001})<-[:Q]-(b) MATCH (c:A) WHERE c.risk = b.risk RETURN b.id, c.id",
+    ],
+    "matches=": [
+        "MATCH (a:B), (b:A) WHERE a.country = b.country RETURN a.risk, count(*), sum(a.id)",
+    ],
     "edge_filter": [
         f"MATCH {RING} WHERE p.w > 0 AND q.w > 0 AND r.kind = 'wire' RETURN p.tx, q.tx, r.tx",
         "MATCH (a)-[p:P]->()-[q:P]-(c) WHERE p.w > 45 AND q.w < -45 RETURN a.id, c.id, q.tx",

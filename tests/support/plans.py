@@ -3,6 +3,6 @@
 from graphreplay.api.prepared import statement_of
 
 
-def plan_of(prepared, params=None):
+def plan_of(prepared, params=None, batched=False):
     statement = statement_of(prepared)
-    return statement.compile(statement.types_of(statement.values_of(params))).plan
+    return statement.compile(statement.types_of(statement.values_of(params)), batched).plan
