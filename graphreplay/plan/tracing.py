@@ -99,6 +99,13 @@ def converted(constant: Const, function: Callable[[Any], Any], type_: Type) -> C
     return derived(function, type_, constant) or Const(function(constant.value), type_)
 
 
+def peek(constant: Const) -> Any:
+    """Its value, unpinned. Only for choosing among plans that are right for every value."""
+    if isinstance(constant, TracedConst):
+        return constant.trace.values[constant.number]
+    return constant.value
+
+
 def satisfies(constant: Const, test: Callable[[Any], bool]) -> bool:
     if not isinstance(constant, TracedConst):
         return test(constant.value)

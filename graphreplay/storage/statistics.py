@@ -1,4 +1,4 @@
-"""A stored graph's sizes and degrees, each worked out when the planner first asks."""
+"""A stored graph's sizes, degrees and samples, each worked out when the planner first asks."""
 
 from __future__ import annotations
 
@@ -8,15 +8,20 @@ from functools import cache, partial, wraps
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from graphreplay.common import types
+from graphreplay.common.types import Entity, Type
+from graphreplay.storage.device import DeviceArray, columns_in
+from graphreplay.storage.encodings import encoding_of
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.store import AdjacencyList, Store
+from graphreplay.storage.store import AdjacencyList, Store, Table
 
 AdjacencyLists = tuple[AdjacencyList, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SAMPLE = 512
+_SAMPLE, _RUN = 512, 16
 _SMALL_GRAPH = 10_000
 _MAX_DRIFT, _FEW_ROWS = 10, 1_000
 
@@ -88,6 +93,21 @@ class Statistics:
         return sum(t.size * t.match_rate(name) for t in edges) / self.edge_table_size(tables)
 
     @_memoised
+    def sample(self, entity: Entity, name: str, type_: Type) -> pa.Array | None:
+        """Values of a property from all over its tables, unless Arrow cannot give them one type."""
+        tables = [self.store.tables(entity.kind)[number] for number in entity.tables]
+        total = sum(table.size for table in tables)
+        if not total or types.is_nested(type_) or type_ is types.DYNAMIC:
+            return None
+        if not (arrow := encoding_of(type_).arrow):
+            return None
+        parts = (_sample_of(t, name, -(-_SAMPLE * t.size // total)) for t in tables if t.size)
+        try:
+            return pa.concat_arrays([run for part in parts for run in part.cast(arrow).chunks])
+        except pa.ArrowException:
+            return None
+
+    @_memoised
     def most_edges(self, adj_lists: AdjacencyLists) -> int:
         """A bound on the degree of any node."""
         by_table = Counter[int]()
@@ -128,6 +148,25 @@ class Proportions(Statistics):
         return self.edge_count(adj_lists) / self.size(sources)
 
 
+def _spaced(count: int, size: int) -> NDArray[np.int64]:
+    """So many evenly spaced numbers below `size`."""
+    return (2 * np.arange(count) + 1) * size // (2 * count)
+
+
+def _sample_of(table: Table, name: str, count: int) -> pa.ChunkedArray:
+    """About `count` values, at a cost that does not grow with the table."""
+    if name not in table.types:
+        return pa.chunked_array([pa.nulls(count)])
+    column, rows = columns_in(table.properties)[name], _spaced(count, table.size)
+    if isinstance(column, DeviceArray):
+        return pa.chunked_array([column.take(rows).on_host])
+    if column.num_chunks == 1 and not pa.types.is_string_view(column.type):
+        return pa.chunked_array([column.chunk(0).take(rows)])
+    # Arrow may join all the chunks to take from them, and a call for each row is too slow.
+    runs = (column.slice(first, min(count, _RUN)) for first in rows[::_RUN].tolist())
+    return pa.chunked_array([chunk for run in runs for chunk in run.chunks], column.type)
+
+
 def _sample_neighbours(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.int64]:
     """Those of evenly spaced relationships."""
     parts = [np.zeros(0, np.int64)]
@@ -138,8 +177,7 @@ def _sample_neighbours(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.in
                 continue
             adjacency = store.adjacency(adj_list.edge_table, adj_list.forward)
             count = -(-_SAMPLE * own.edge_count // total)
-            spaced = (2 * np.arange(count) + 1) * own.edge_count // (2 * count)
-            places = int(own.offsets[0]) + spaced
+            places = int(own.offsets[0]) + _spaced(count, own.edge_count)
             tables: Any = adj_list.neighbour_tables[0]
             if len(adj_list.neighbour_tables) > 1:
                 tables = _take(store.memory, adjacency.neighbour_tables, places)

@@ -39,6 +39,14 @@ class _Drawn(Statistics):
     def edge_match_rate(self, tables, name):
         return self._draw([1e-6, 1e-3, 0.5], "edges", tables, name)
 
+    def sample(self, entity, name, type_):
+        """The true one, none, or a few of its values over and over, of which all or none pass."""
+        sample = super().sample(entity, name, type_)
+        values = self._draw([None, 0, 1, 3], entity, name)
+        if sample is None or values is None:
+            return sample
+        return sample.take([row % values for row in range(512)]) if values else None
+
     def most_edges(self, adj_lists):
         return self._draw([1, 10, 1000, 10**6, 10**6], adj_lists)
 

@@ -112,7 +112,9 @@ RULES = {
     ],
     "edge_filter": [
         f"MATCH {RING} WHERE p.w > 0 AND q.w > 0 AND r.kind = 'wire' RETURN p.tx, q.tx, r.tx",
-        "MATCH (a)-[p:P]->()-[q:P]-(c) WHERE p.w > 45 AND q.w < -45 RETURN a.id, c.id, q.tx",
-        "MATCH ()-[p:P]->()-[q:P]->(c) WHERE p.w > 45 AND q.w > 99 RETURN c.id",
+        # A sample would show that few pass, and so that few relationships are met twice.
+        """MATCH (a)-[p:P]->()-[q:P]-(c) WHERE p.w * 1.0 > 45 AND q.w * 1.0 < -45
+           RETURN a.id, c.id, q.tx""",
+        "MATCH ()-[p:P]->()-[q:P]->(c) WHERE p.w * 1.0 > 45 AND q.w * 1.0 > 99 RETURN c.id",
     ],
 }
