@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from graphreplay.codegen import hash_tables
+from graphreplay.codegen import hash_tables, lookups
 from graphreplay.codegen.cpp import BOOL, U64, Value, ctype, either, untrue
 from graphreplay.codegen.pipeline import Stream
 from graphreplay.common import types
@@ -114,6 +114,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             return _connective(stream, expr)
         case Call(op=Op.CASE | Op.COALESCE):
             return _choice(stream, expr)
+        case Call(op=Op.BY_CODE):
+            return lookups.by_code(stream, expr, evaluate)
         case Call():
             return _call(stream, expr, [evaluate(stream, arg) for arg in expr.args])
     raise AssertionError(f"only the host evaluates {expr}")
@@ -257,6 +259,8 @@ def _call(stream: Stream, call: Call, args: list[Value]) -> Value:
         return _guarded(stream, "found", call.type, code, [args[1].null], partial=True)
     if op is Op.IN_HASH_SET:
         return hash_tables.is_in_set(stream, args[1].code, first, call.args[0].type)
+    if op is Op.IN_FIXED_LIST:
+        return lookups.in_fixed_list(stream, call, *args)
     if op in _COUNTS:
         fault, most = _COUNTS[op]
         code = f"expect_count(fail, {fault.name}, {first.code}, {first.null}, {most})"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from graphreplay.codegen.cpp import Value
 from graphreplay.codegen.expressions import column_of, described_column, evaluate, formula
+from graphreplay.codegen.lookups import passing_codes
 from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.common.types import Entity
 from graphreplay.plan.expressions import Call, Expr, Op, Property, Var
@@ -51,6 +52,9 @@ def _sides(stream: Stream, comparison: Call) -> tuple[Property, str, Callable[[s
 
 
 def _mask(stream: Stream, comparison: Call, negation: str) -> str:
+    if comparison.op is Op.BY_CODE:
+        dictionary, passing = passing_codes(stream.builder, comparison, _SCANNED, evaluate)
+        return f"match_mask({dictionary}, {passing}, at)"
     own, _, test = _sides(stream, comparison)
     passes = f"[&](auto value) {{ return {negation}{test('value')}; }}"
     return f"match_mask({column_of(stream, own, _SCANNED)}, at, {passes})"

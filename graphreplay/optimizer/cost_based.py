@@ -26,6 +26,7 @@ from graphreplay.optimizer.hash_sets import hash_lists
 from graphreplay.optimizer.inclusion_exclusion import count_by_walks
 from graphreplay.optimizer.intersections import intersect
 from graphreplay.optimizer.join_order import best_plan
+from graphreplay.optimizer.lookups import use_lookups
 from graphreplay.optimizer.loop_tuning import tune_loops
 from graphreplay.optimizer.query_graph import Planning, QueryGraph, regions
 from graphreplay.optimizer.rewrites import (
@@ -69,6 +70,7 @@ def passes(
     )
     if not statistics:
         return (*ordering, project_late)
+    copying = partial(everywhere, group_in_array), partial(use_lookups, statistics=statistics)
     return (
         partial(everywhere, group_by_nodes),
         partial(everywhere, count_nodes),
@@ -78,7 +80,7 @@ def passes(
         partial(everywhere, prune),
         project_late,
         partial(scan_edges, statistics=statistics),
-        *([partial(everywhere, group_in_array)] if may_copy else []),
+        *(copying if may_copy else ()),
         partial(everywhere, partial(intersect, statistics=statistics)),
         partial(tune_loops, statistics=statistics),
     )

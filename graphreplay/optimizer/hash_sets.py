@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphreplay.common import types
-from graphreplay.common.types import BOOLEAN, INTEGER, DecimalType, Entity, Timestamp
+from graphreplay.common.types import BOOLEAN, INTEGER, DecimalType, Entity, Timestamp, Type
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_fail, is_volatile, reads, rewrite
 from graphreplay.plan.expressions import (
@@ -27,6 +27,10 @@ _START = ops.Start()
 _HASHED = (INTEGER, types.FLOAT, types.STRING, types.DATE, types.NUMBER, types.ANY)
 _ADDING_NO_ROWS = (ops.Project, ops.Filter, ops.Sort, ops.Limit, ops.NodeKeySeek)
 _HOLDING_ROWS = (ops.Aggregate, ops.Sort, ops.Apply)
+
+
+def is_hashed(type_: Type) -> bool:
+    return type_ in _HASHED or isinstance(type_, Entity | DecimalType | Timestamp)
 
 
 def hash_lists(plan: Plan) -> Plan:
@@ -76,11 +80,8 @@ class _Sets:
             case _:
                 return None
         member, wanted = sides if expr.item in reads(sides[0]) else sides[::-1]
-        is_hashed = wanted.type in _HASHED or isinstance(
-            wanted.type, Entity | DecimalType | Timestamp
-        )
         is_apart = reads(member) == {expr.item} and expr.item not in reads(wanted)
-        if not (is_hashed and is_apart) or can_fail(member) or is_volatile(wanted):
+        if not (is_hashed(wanted.type) and is_apart) or can_fail(member) or is_volatile(wanted):
             return None
         found = case_when(
             *(test(Op.IS_NULL, expr.items), Null(BOOLEAN)),

@@ -10,7 +10,7 @@ from itertools import takewhile
 from graphreplay.common.types import Type
 from graphreplay.optimizer.cardinality import Estimator
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_fail, is_fixed
+from graphreplay.plan.analysis import can_fail, is_fixed, reads
 from graphreplay.plan.expressions import Call, Expr, Op, Property, Var, all_of, test
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.uniqueness import has_at_most_one_row
@@ -25,7 +25,12 @@ _Accept = Callable[[Expr], bool]
 
 
 def vectorised(scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan]) -> Plan:
-    return replace(scan, vectorised_filter=_comparisons(scan, rest, is_ranked))
+    def accept(expr: Expr) -> bool:
+        is_by_code = isinstance(expr, Call) and expr.op is Op.BY_CODE
+        return reads(expr) == {entity} if is_by_code else _compares(expr, entity, is_ranked)
+
+    entity = _scanned(scan)
+    return replace(scan, vectorised_filter=_implied_by_filters(rest, accept))
 
 
 def skip_blocks(plan: Plan, statistics: Statistics) -> Plan:
@@ -35,7 +40,8 @@ def skip_blocks(plan: Plan, statistics: Statistics) -> Plan:
         if not isinstance(scan, ops.Scan | ops.EdgeScan) or not has_at_most_one_row(scan.input):
             continue
         if Estimator(statistics).size(_scanned(scan)) >= _MANY_ROWS:
-            block_filter = _comparisons(scan, operators[position + 1 :], _has_a_zone_map)
+            accept = partial(_compares, entity=_scanned(scan), takes=_has_a_zone_map)
+            block_filter = _implied_by_filters(operators[position + 1 :], accept)
             operators[position] = replace(scan, block_filter=block_filter)
     return ops.linked(operators)
 
@@ -48,13 +54,11 @@ def _scanned(scan: ops.Scan | ops.EdgeScan) -> Var:
     return scan.node if isinstance(scan, ops.Scan) else scan.edge
 
 
-def _comparisons(
-    scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan], takes: Callable[[Type], bool]
-) -> Expr | None:
+def _implied_by_filters(rest: Sequence[Plan], accept: _Accept) -> Expr | None:
     """A filter that can fail must see the rows that it would have, so only those before count."""
     filters = takewhile(lambda op: isinstance(op, ops.Filter) and not can_fail(op.predicate), rest)
     predicates = [op.predicate for op in filters if isinstance(op, ops.Filter)]
-    return _implied_by_all(predicates, partial(_compares, entity=_scanned(scan), takes=takes))
+    return _implied_by_all(predicates, accept)
 
 
 def _implied_by_all(predicates: Iterable[Expr], accept: _Accept) -> Expr | None:

@@ -37,11 +37,18 @@ class Op(Enum):
     IN_SET = "IN SET"
     IN_HASH_SET = "IN HASH SET"
     """The same on what `Reducer.HASH_SET` made of a list that is not empty."""
+    IN_FIXED_LIST = "IN HASHED"
+    """The same on a fixed list in any order, which a kernel hashes first unless it is short."""
     AS_SET = "asSet"
     """Prepares a fixed list for IN_SET."""
     STARTS_WITH = "STARTS WITH"
     ENDS_WITH = "ENDS WITH"
     CONTAINS = "CONTAINS"
+    BY_CODE = "byCode"
+    """Whether its argument is true, which reads just one string property of a row.
+
+    That is worked out for each entry of the column's dictionary, and rows look up their codes.
+    """
 
     ADD = "+"
     SUBTRACT = "-"
@@ -271,13 +278,13 @@ class Call:
     @property
     def nullable(self) -> bool:
         match self.op:
-            case Op.IS_NULL | Op.MAKE | Op.ROW_COUNT | Op.HOP_COUNT | Op.ZERO_OR_ONE:
+            case Op.IS_NULL | Op.MAKE | Op.BY_CODE | Op.ROW_COUNT | Op.HOP_COUNT | Op.ZERO_OR_ONE:
                 return False
             case Op.COALESCE:
                 return all(arg.nullable for arg in self.args)
             case Op.CASE:
                 return any(arg.nullable for arg in (*self.args[1::2], self.args[-1]))
-            case Op.IN_LIST | Op.IN_SET | Op.IN_HASH_SET | Op.ITEM:
+            case Op.IN_LIST | Op.IN_SET | Op.IN_HASH_SET | Op.IN_FIXED_LIST | Op.ITEM:
                 return True
             case Op.EQUAL | Op.LESS | Op.LESS_EQUAL if types.is_nested(self.args[0].type):
                 return True

@@ -58,6 +58,30 @@ class ZoneMaps(PropertyColumns):
 
 
 @dataclass(frozen=True, slots=True)
+class Dictionaries:
+    """A `Dictionary` for each table from the first to the last that `entity` can be in."""
+
+    entity: Entity
+    name: str
+    record_words = 3
+
+    def __len__(self) -> int:
+        return self.entity.tables[-1] - self.entity.tables[0] + 1
+
+    def fill(self, store: Store) -> Records:
+        kind, numbers, first = self.entity.kind, self.entity.tables, 0
+        records: Records = []
+        for number in range(numbers[0], numbers[-1] + 1):
+            table, addresses, size = store.tables(kind)[number], (0, 0), 1
+            if number in numbers and self.name in (*table.types, *table.derived):
+                own = store.dictionary(kind, number, self.name)
+                addresses, size = (store.memory.address(own.codes), own.entries.values), own.size
+            records.append((*addresses, first | size << 32))
+            first += size
+        return records
+
+
+@dataclass(frozen=True, slots=True)
 class AdjacencyLists:
     """An `AdjacencyList` for each of `adj_lists`."""
 
@@ -132,7 +156,7 @@ class Extents:
         ]
 
 
-Descriptor = PropertyColumns | AdjacencyLists | Indexes | Extents
+Descriptor = PropertyColumns | Dictionaries | AdjacencyLists | Indexes | Extents
 
 
 def words(descriptor: Descriptor, store: Store) -> list[int]:

@@ -1,24 +1,47 @@
-"""Dictionary codes for a string property of several tables, as `plan.expressions.Code` has them."""
+"""Strings as codes: positions in a dictionary for filters, and entities for groups."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from graphreplay.storage import layout
-from graphreplay.storage.keys import widened_keys
+
+_NARROW = 256
+"""A dictionary of up to so many entries has codes of one byte. `Dictionary` in graph.h agrees."""
 
 
-def codes_of(columns: Mapping[int, pa.Array | pa.ChunkedArray]) -> dict[int, pa.Array]:
-    """`columns` are by the numbers of their tables, and so is the result."""
-    parts = [widened_keys(layout.whole(column)) for column in columns.values()]
-    strings = pa.chunked_array(parts, pa.large_string())
-    encoded = layout.whole(strings).dictionary_encode()
-    numbers = encoded.indices.fill_null(len(encoded.dictionary)).to_numpy()
-    entities = np.empty(len(encoded.dictionary) + 1, np.int64)
-    entities[numbers] = np.concatenate([n << 32 | np.arange(len(c)) for n, c in columns.items()])
-    codes = pa.array(entities[numbers], mask=numbers == len(encoded.dictionary))
-    ends = np.cumsum([*map(len, columns.values())])
-    return {n: codes[end - len(c) : end] for (n, c), end in zip(columns.items(), ends, strict=True)}
+def encoded(column: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
+    """A null has the code zero, whose entry is a placeholder. The other entries are distinct."""
+    array = layout.whole(column)
+    is_coded = pa.types.is_dictionary(array.type)  # its own entries may repeat, or be null
+    distinct = (array.dictionary if is_coded else array).cast(pa.large_string()).dictionary_encode()
+    indices = distinct.indices.take(array.indices) if is_coded else distinct.indices
+    entries = pa.concat_arrays([pa.array([""], pa.large_string()), distinct.dictionary])
+    codes = indices.fill_null(-1).to_numpy().astype("u1" if len(entries) <= _NARROW else "u4")
+    codes += 1
+    mask = codes == 0 if indices.null_count else None
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=mask), entries, safe=False)
+
+
+def codes_in(column: pa.DictionaryArray) -> NDArray[Any]:
+    """Those of an `encoded` column."""
+    return np.frombuffer(column.indices.buffers()[1], str(column.indices.type), len(column))
+
+
+def entity_codes(columns: Mapping[int, pa.DictionaryArray]) -> dict[int, pa.Array]:
+    """As `plan.expressions.Code` has them, from `encoded` columns by their tables' numbers."""
+    entries = [column.dictionary[1:] for column in columns.values()]
+    merged = np.arange(sum(map(len, entries)))
+    if len(entries) > 1:
+        merged = pa.concat_arrays(entries).dictionary_encode().indices.to_numpy()
+    by_table = np.split(merged + 1, np.cumsum([*map(len, entries)])[:-1])
+    entities, numbers = np.empty(len(merged) + 1, np.int64), {}
+    for (table, column), by_code in zip(columns.items(), by_table, strict=True):
+        numbers[table] = np.append(0, by_code)[codes_in(column)]
+        entities[numbers[table]] = table << 32 | np.arange(len(column))
+    return {table: pa.array(entities[own], mask=own == 0) for table, own in numbers.items()}

@@ -93,6 +93,14 @@ class Statistics:
         return sum(t.size * t.match_rate(name) for t in edges) / self.edge_table_size(tables)
 
     @_memoised
+    def has_few_values(self, entity: Entity, name: str) -> bool:
+        """Whether nearly all rows of a string property are encoded anyway when it is first read."""
+        tables = [self.store.tables(entity.kind)[number] for number in entity.tables]
+        having = [table for table in tables if name in table.types]
+        coded = sum(table.size for table in having if table.is_repetitive(name))
+        return coded > 0.9 * sum(table.size for table in having)
+
+    @_memoised
     def sample(self, entity: Entity, name: str, type_: Type) -> pa.Array | None:
         """Values of a property from all over its tables, unless Arrow cannot give them one type."""
         tables = [self.store.tables(entity.kind)[number] for number in entity.tables]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,10 +26,12 @@ from graphreplay.storage.device import (
     on_host,
     table_of,
 )
-from graphreplay.storage.dictionary_codes import codes_of
+from graphreplay.storage.dictionary_codes import codes_in, encoded, entity_codes
 from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.zone_maps import zone_map
+
+T = TypeVar("T")
 
 _SAMPLE_ROWS, _MANY_ROWS, _LARGE_PART = 4096, 10_000, 64
 
@@ -76,8 +78,27 @@ class Table:
             patterns = [patterns[n // 2] + [name] * (n % 2) for n in split.dictionary.to_pylist()]
         return pa.DictionaryArray.from_arrays(codes, pa.array(patterns, pa.list_(pa.string())))
 
-    def has_few_values(self, name: str) -> bool:
-        return self.size > _SAMPLE_ROWS and self.match_rate(name) > 8 / _SAMPLE_ROWS
+    def is_repetitive(self, name: str) -> bool:
+        """Whether it is a string with few values. One from the device is read in place."""
+        if self.types[name] is not types.STRING or self.size <= _SAMPLE_ROWS:
+            return False
+        on_device = isinstance(columns_in(self.properties)[name], DeviceArray)
+        return not on_device and self.match_rate(name) > 8 / _SAMPLE_ROWS
+
+    def encoded(self, name: str) -> pa.DictionaryArray:
+        """A string property as `dictionary_codes.encoded` gives it, kept if it is repetitive."""
+        if name in self.derived:
+            return encoded(self.derived[name])
+        if (array := self.encodings.get(name)) is None:
+            array = encoded(self.properties[name])
+            if self.is_repetitive(name):
+                self.encodings[name] = array
+        return array
+
+    @cached_property
+    def encodings(self) -> dict[str, pa.DictionaryArray]:
+        """Not a field, so that a table which `replace` makes of this one has its own."""
+        return {}
 
 
 def _type_of(column: pa.ChunkedArray | DeviceArray) -> Type:
@@ -158,6 +179,15 @@ class Column:
     arrays: list[Array] = field(default_factory=list)
 
 
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """An encoded column on the device."""
+
+    codes: Array
+    entries: Column
+    size: int
+
+
 class Store:
     """What it holds never changes. Columns may be added, and move to the device on first use."""
 
@@ -174,6 +204,7 @@ class Store:
         self._columns: dict[tuple[Kind, int, str | End, Type], Column] = {}
         self._indexes: dict[tuple[Kind, int, str], KeyIndex] = {}
         self._zone_maps: dict[tuple[Kind, int, str, Type], Array] = {}
+        self._dictionaries: dict[tuple[Kind, int, str], Dictionary] = {}
         self._codes: dict[tuple[Entity, str], dict[int, Column]] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
         self.statistics: dict[Hashable, Any] = {}
@@ -212,8 +243,12 @@ class Store:
             if is_same:
                 self._columns[kind, number, name, type_] = column
 
-        self._indexes |= {k: v for k, v in list(earlier._indexes.items()) if is_unchanged(*k)}
-        self._zone_maps |= {k: v for k, v in list(earlier._zone_maps.items()) if is_unchanged(*k)}
+        def unchanged(made: dict[Any, T]) -> dict[Any, T]:
+            return {key: value for key, value in list(made.items()) if is_unchanged(*key)}
+
+        self._indexes |= unchanged(earlier._indexes)
+        self._zone_maps |= unchanged(earlier._zone_maps)
+        self._dictionaries |= unchanged(earlier._dictionaries)
         for (entity, name), codes in list(earlier._codes.items()):
             if all(is_unchanged(entity.kind, number, name) for number in entity.tables):
                 self._codes[entity, name] = codes
@@ -229,6 +264,9 @@ class Store:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
         codes = (column for own in list(self._codes.values()) for column in own.values())
         held += [array for column in (*self._columns.values(), *codes) for array in column.arrays]
+        held += [array for t in (*self.nodes, *self.edges) for array in list(t.encodings.values())]
+        for dictionary in list(self._dictionaries.values()):
+            held += [*dictionary.entries.arrays, *[dictionary.codes] * self.memory.is_gpu]
         copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
         held += [column for column in copies if isinstance(column, DeviceArray)]
         gpu = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
@@ -355,7 +393,7 @@ class Store:
         return self._copies[kind, number]
 
     def index(self, kind: Kind, number: int, name: str) -> KeyIndex:
-        """An index on a property. It lasts as long as the store, as do the next two."""
+        """An index on a property. It lasts as long as the store, as do the next three."""
         if (key := (kind, number, name)) not in self._indexes:
             column = layout.whole(self.tables(kind)[number].properties[name])
             with self.memory.active():
@@ -374,14 +412,22 @@ class Store:
                 self._zone_maps.setdefault(key, memory.to_device(bounds))
         return self._zone_maps[key]
 
+    def dictionary(self, kind: Kind, number: int, name: str) -> Dictionary:
+        """Of a string property."""
+        if (key := (kind, number, name)) not in self._dictionaries:
+            array, memory = self.tables(kind)[number].encoded(name), self.memory
+            with memory.active():
+                entries = _uploaded(array.dictionary, types.STRING, memory)
+                made = Dictionary(memory.put(codes_in(array)), entries, len(array.dictionary))
+            self._dictionaries.setdefault(key, made)
+        return self._dictionaries[key]
+
     def codes(self, entity: Entity, name: str) -> dict[int, Column]:
         """The dictionary codes of a string property, for each of the tables that have it."""
         if (entity, name) not in self._codes:
             tables = {number: self.tables(entity.kind)[number] for number in entity.tables}
             having = {n: t for n, t in tables.items() if name in (*t.types, *t.derived)}
-            codes = (
-                codes_of({n: on_host(_held(t, name)) for n, t in having.items()}) if having else {}
-            )
+            codes = entity_codes({n: t.encoded(name) for n, t in having.items()}) if having else {}
             with self.memory.active():
                 made = {n: _uploaded(own, types.INTEGER, self.memory) for n, own in codes.items()}
             self._codes.setdefault((entity, name), made)
@@ -425,10 +471,8 @@ def _held(table: Table, name: str) -> pa.Array | DeviceArray:
         return table.derived[name]
     if isinstance(column := columns_in(table.properties)[name], DeviceArray):
         return column
-    array = layout.whole(column)
     # With a dictionary, equal strings share their bytes.
-    is_repetitive = pa.types.is_large_string(array.type) and table.has_few_values(name)
-    return array.dictionary_encode() if is_repetitive else array
+    return table.encoded(name) if table.is_repetitive(name) else layout.whole(column)
 
 
 def _uploaded(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Column:

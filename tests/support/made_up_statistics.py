@@ -39,6 +39,9 @@ class _Drawn(Statistics):
     def edge_match_rate(self, tables, name):
         return self._draw([1e-6, 1e-3, 0.5], "edges", tables, name)
 
+    def has_few_values(self, entity, name):
+        return bool(entity.tables) and self._draw([True, True, False], entity, name)
+
     def sample(self, entity, name, type_):
         """The true one, none, or a few of its values over and over, of which all or none pass."""
         sample = super().sample(entity, name, type_)

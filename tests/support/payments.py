@@ -71,6 +71,14 @@ RULES = {
         "MATCH (a) OPTIONAL MATCH (a)-[:Q]->(b:B) RETURN DISTINCT b.country",
         "MATCH (a)-[p]->() WITH p.kind AS k, p.w AS w WHERE k <> '' OR w > 0 RETURN k, sum(w)",
     ],
+    "byCode": [
+        "MATCH (a)-[p]->(b) WHERE p.kind = 'wire' AND b.country IN ['c1', 'c7'] RETURN p.tx",
+        "MATCH (a)-[p]->() WHERE toUpper(a.country) > 'C4' OR p.kind <> '' RETURN sum(p.w)",
+    ],
+    "IN HASHED": [
+        f"MATCH ()-[p:P]->() WHERE p.price IN {[n / 8 for n in range(40)]} RETURN count(*)",
+        f"MATCH (a) RETURN a.risk IN {[*range(9), 2.5]}, a.name IN ['name 7', null], count(*)",
+    ],
     "in_array": [
         "MATCH ()-[p]->(b:A) RETURN b.id, sum(p.price), count(*)",
         "MATCH (a) OPTIONAL MATCH (a)-[:Q]->(b) RETURN b.country, count(*), min(a.risk)",

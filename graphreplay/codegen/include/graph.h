@@ -25,6 +25,27 @@ template <class T> struct ZoneMap {
   }
 };
 
+// A table's strings as codes, of which zero stands for null. The entries of the dictionaries of
+// all the tables that have been described together are numbered in one sequence.
+struct Dictionary {
+  const u8* codes;  // Null if the table lacks the property.
+  const Str* entries;
+  u32 first, size;
+
+  FN u64 end() const { return (u64)first + size; }
+  FN bool is_narrow() const { return size <= 256; }
+
+  FN bool passes(const bool* passing, u32 row) const {
+    return passing[first + (!codes ? 0 : is_narrow() ? codes[row] : ((const u32*)codes)[row])];
+  }
+};
+
+FN Item<Str> entry_at(const Dictionary* dictionary, u64 at) {
+  ROLLED while (at >= dictionary->end()) ++dictionary;
+  if (at == dictionary->first) return absent<Str>();
+  return {dictionary->entries[at - dictionary->first], false};
+}
+
 struct Extent {
   u32 table, size;
   u64 base;  // The ordinal of the table's first node among all nodes.
@@ -156,6 +177,11 @@ FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u6
 
 template <class T> FN void prefetch(const Column<T>& column, u64 entity) {
   if (column.values) prefetch(column.values + (u32)entity);
+}
+
+FN void prefetch(const Dictionary& dictionary, u64 entity) {
+  const u64 width = dictionary.is_narrow() ? 1 : 4;
+  if (dictionary.codes) prefetch(dictionary.codes + (u32)entity * width);
 }
 
 // If every node has one relationship, its row is also its position.

@@ -165,6 +165,17 @@ FN Item<bool> in_set(CancelCheck& cancel_check, T value, bool null, List<T> set)
   return {false, has_null};
 }
 
+// For a short list in any order.
+template <class T> FN Item<bool> in_list(CancelCheck& cancel_check, Item<T> item, List<T> list) {
+  bool found = false, has_null = false;
+  ROLLED for (u64 i = 0; i < list.size; ++i) {
+    const Item<T> member = list.items[i];
+    if (member.null) has_null = true;
+    else found |= equal(cancel_check, member.value, item.value);
+  }
+  return {found, item.null ? list.size != 0 : has_null && !found};
+}
+
 // Hashes agree wherever `order` gives zero. storage/keys.py hashes keys in the same way.
 
 FN u64 mix_bits(u64 bits) {

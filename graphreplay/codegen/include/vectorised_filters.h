@@ -9,6 +9,14 @@ template <class T, class Test> FN u64 match_mask(const Column<T>& column, u32 fi
   return bits;
 }
 
+FN u64 match_mask(const Dictionary& dictionary, const bool* passing, u32 first) {
+  passing += dictionary.first;
+  const auto passes = [&](u32 code) { return passing[code]; };
+  if (!dictionary.codes) return passes(0) ? ~0ull : 0;
+  if (dictionary.is_narrow()) return match_mask(Column<u8>{dictionary.codes}, first, passes);
+  return match_mask(Column<u32>{(const u32*)dictionary.codes}, first, passes);
+}
+
 // As `each_position`, but it may leave out those for which `mask(row, first)` has no bit.
 template <class Row, class Stop, class Mask, class F>
 FN void each_filtered_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
