@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from graphreplay.common import types
 from graphreplay.common.types import BOOLEAN, INTEGER, DecimalType, Entity, Timestamp, Type
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_fail, is_volatile, reads, rewrite
+from graphreplay.plan.analysis import can_fail, is_volatile, outermost, reads, rewrite
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -26,6 +28,7 @@ from graphreplay.plan.operators import Plan, Reducer, Reduction
 _START = ops.Start()
 _HASHED = (INTEGER, types.FLOAT, types.STRING, types.DATE, types.NUMBER, types.ANY)
 _ADDING_NO_ROWS = (ops.Project, ops.Filter, ops.Sort, ops.Limit, ops.NodeKeySeek)
+_DROPPING_COLUMNS = (ops.Aggregate, ops.Distinct, ops.MultiSourceBfs)
 _HOLDING_ROWS = (ops.Aggregate, ops.Sort, ops.Apply)
 
 
@@ -34,11 +37,15 @@ def is_hashed(type_: Type) -> bool:
 
 
 def hash_lists(plan: Plan) -> Plan:
+    return _hash_lists(plan, ops.fresh_variables(plan))
+
+
+def _hash_lists(plan: Plan, new_var: NewVar) -> Plan:
     """A set is made just before the rows that share its list multiply.
 
     Making it holds those rows whole, so they must be few, or have been held already.
     """
-    operators, new_var = ops.chain(plan)[1:], ops.fresh_variables(plan)
+    operators = _constant_lists_first(ops.chain(plan)[1:])
     done: list[Plan] = []
     lists, is_held = frozenset[Var](), True
     for position in range(len(operators)):
@@ -52,8 +59,29 @@ def hash_lists(plan: Plan) -> Plan:
         is_held |= isinstance(operator, _HOLDING_ROWS)
         bound = ops.binds(operator) if is_held else ()
         lists |= {var for var in bound if isinstance(var.type, types.ListOf)}
-        done.append(operator)
+        inner = [_hash_lists(sub, new_var) for sub, _ in ops.subplans(operator, frozenset())]
+        done.append(ops.with_subplans(operator, inner))
     return ops.linked(done)
+
+
+def _constant_lists_first(operators: list[Plan]) -> list[Plan]:
+    """A `COLLECT` subquery that reads nothing of its row runs before the rows multiply."""
+    done, first = list[Plan](), 0
+    for operator in operators:
+        done.insert(first if _is_a_constant_list(operator) else len(done), operator)
+        if isinstance(operator, (*_DROPPING_COLUMNS, ops.RunProcedure)):
+            first = len(done)
+    return done
+
+
+def _is_a_constant_list(plan: Plan) -> bool:
+    match plan:
+        case ops.Apply(inner=ops.Aggregate(keys=(), reductions=(only,)) as inner):
+            is_constant = not ops.needs(plan, ops.binds(plan)) and not any(
+                can_fail(expr) for expr in outermost(inner)
+            )
+            return only.reducer in (Reducer.COLLECT, Reducer.GATHER) and is_constant
+    return False
 
 
 class _Sets:
@@ -68,14 +96,14 @@ class _Sets:
             if isinstance(operator, ops.RunProcedure):  # it runs before its input does
                 break
             changed[position] = rewrite(operator, self._lookup)
-            if isinstance(operator, ops.Aggregate | ops.Distinct | ops.MultiSourceBfs):
+            if isinstance(operator, _DROPPING_COLUMNS):
                 break
         return changed
 
     def _lookup(self, expr: Expr) -> Expr | None:
         match expr:
             case Loop(kind=LoopKind.ANY | LoopKind.NONE, body=Call(op=Op.EQUAL, args=sides)):
-                if not (isinstance(expr.items, Var) and expr.items in self._lists):
+                if not frozenset() < reads(expr.items) <= self._lists or can_fail(expr.items):
                     return None
             case _:
                 return None
@@ -83,6 +111,10 @@ class _Sets:
         is_apart = reads(member) == {expr.item} and expr.item not in reads(wanted)
         if not (is_hashed(wanted.type) and is_apart) or can_fail(member) or is_volatile(wanted):
             return None
+        if not isinstance(expr.items, Var):
+            items = self._new_var(expr.items.type, True, "items")
+            self.operators.append(ops.Project(_START, (expr.items,), (items,)))
+            expr = replace(expr, items=items)
         found = case_when(
             *(test(Op.IS_NULL, expr.items), Null(BOOLEAN)),
             is_positive(Call(Op.SIZE, (expr.items,), INTEGER)),
