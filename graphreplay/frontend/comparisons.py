@@ -140,7 +140,7 @@ def _with_bounds(op: Op, left: Expr, right: Expr) -> Expr | None:
     ):
         return None
 
-    def bounded(op: Op, is_upper: bool) -> Expr:
+    def bounded(op: Op, is_upper: bool) -> Call:
         up = is_upper == (op is Op.LESS)
         if isinstance(type_, Timestamp):
             bound = calendar.bound(value, type_, up)
@@ -152,7 +152,9 @@ def _with_bounds(op: Op, left: Expr, right: Expr) -> Expr | None:
         return bounded(op, is_upper=column is left)
     if not isinstance(column, Var | Property):
         return None
-    return test(Op.AND, bounded(Op.LESS_EQUAL, False), bounded(Op.LESS_EQUAL, True))
+    # The two bounds are one if the type holds the value. An equality is what an index serves.
+    least = bounded(Op.LESS_EQUAL, False).args[0]
+    return test(Op.AND, test(Op.EQUAL, column, least), bounded(Op.LESS_EQUAL, True))
 
 
 def member(builder: PlanBuilder, item: Expr, items: Expr, span: Span) -> Expr:

@@ -15,9 +15,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.common import types
-from graphreplay.common.threads import in_parallel, in_spans
+from graphreplay.common.threads import in_spans
+from graphreplay.common.types import DecimalType, Timestamp, Type
 from graphreplay.storage import layout
 from graphreplay.storage.device import DeviceArray, on_host, places_in_text, text_of
+from graphreplay.storage.encodings import words_of
 from graphreplay.storage.memory import Array, Memory
 
 Keys: TypeAlias = pa.Array | DeviceArray
@@ -42,32 +44,34 @@ class KeyIndex:
         return len(self.starts) - 2
 
 
-def build_index(keys: Keys, memory: Memory) -> KeyIndex:
-    xp = memory.xp
-    size = 1 << len(keys).bit_length()
+def is_indexable(type_: Type) -> bool:
+    """Whether a property can have an index. Kernels hash all but strings as one integer."""
+    is_counted = isinstance(type_, DecimalType | Timestamp) and words_of(type_) == 1
+    return is_counted or type_ in (types.INTEGER, types.STRING, types.DATE)
+
+
+def build_index(keys: pa.Array | DeviceArray, memory: Memory) -> KeyIndex:
+    """On integers or strings. They may repeat, and Arrow's nulls are left out."""
+    xp, size = memory.xp, 1 << len(keys).bit_length()
 
     def buckets_of(part: Keys) -> Array:
         return (hashes(part, memory) & xp.uint64(size - 1)).astype(xp.int64)
 
-    is_arrow = isinstance(keys, pa.Array)
-    buckets = memory.map_rows(buckets_of, np.int64, keys) if is_arrow else buckets_of(keys)
-    return KeyIndex(group_starts(buckets, size, memory), memory.argsort(buckets).astype(xp.uint32))
+    def buckets_of_arrow(part: pa.Array) -> Array:
+        if pa.types.is_integer(part.type) or len(part) <= _HASHED_AT_ONCE:
+            return buckets_of(widened_keys(part))
+        pieces = (part.slice(at, _HASHED_AT_ONCE) for at in range(0, len(part), _HASHED_AT_ONCE))
+        return xp.concatenate([*map(buckets_of_arrow, pieces)])
 
-
-def build_property_index(column: pa.Array, memory: Memory) -> KeyIndex:
-    """An index on integers or strings that may repeat. Nulls are left out."""
-    xp, size = memory.xp, 1 << len(column).bit_length()
-    rows = np.flatnonzero(layout.present(column))
-    at_once = _HASHED_AT_ONCE << 6 * pa.types.is_integer(column.type)
-
-    def buckets_from(start: int) -> Array:
-        hashed = hashes(widened_keys(column.take(rows[start : start + at_once])), memory)
-        return (hashed & xp.uint64(size - 1)).astype(xp.int64)
-
-    starts = range(0, len(rows), at_once)
-    parts = [*map(buckets_from, starts)] if memory.is_gpu else in_parallel(buckets_from, starts)
-    buckets = xp.concatenate([xp.zeros(0, xp.int64), *parts])
-    in_order = memory.put(rows.astype(np.uint32))[memory.argsort(buckets)]
+    rows = None
+    if isinstance(keys, DeviceArray):
+        buckets = buckets_of(keys)
+    else:
+        if keys.null_count or pa.types.is_dictionary(keys.type):
+            keys = keys.take(rows := np.flatnonzero(layout.present(keys)).astype(np.uint32))
+        buckets = memory.map_rows(buckets_of_arrow, np.int64, keys)
+    order = memory.argsort(buckets)
+    in_order = order.astype(xp.uint32) if rows is None else memory.put(rows)[order]
     return KeyIndex(group_starts(buckets, size, memory), in_order)
 
 

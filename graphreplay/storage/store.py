@@ -27,7 +27,7 @@ from graphreplay.storage.device import (
     table_of,
 )
 from graphreplay.storage.dictionary_codes import codes_in, encoded, entity_codes
-from graphreplay.storage.keys import KeyIndex, Keys, build_property_index
+from graphreplay.storage.keys import KeyIndex, Keys, build_index
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.zone_maps import zone_map
 
@@ -265,6 +265,7 @@ class Store:
         codes = (column for own in list(self._codes.values()) for column in own.values())
         held += [array for column in (*self._columns.values(), *codes) for array in column.arrays]
         held += [array for t in (*self.nodes, *self.edges) for array in list(t.encodings.values())]
+        held += list(self._zone_maps.values())
         for dictionary in list(self._dictionaries.values()):
             held += [*dictionary.entries.arrays, *[dictionary.codes] * self.memory.is_gpu]
         copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
@@ -395,21 +396,23 @@ class Store:
     def index(self, kind: Kind, number: int, name: str) -> KeyIndex:
         """An index on a property. It lasts as long as the store, as do the next three."""
         if (key := (kind, number, name)) not in self._indexes:
-            column = layout.whole(self.tables(kind)[number].properties[name])
+            table = self.tables(kind)[number]
+            column = layout.whole(table.properties[name])
+            if (type_ := table.types[name]) not in (types.INTEGER, types.STRING):
+                self.column(*key, type_)  # for its error, if a value does not fit
+                words = layout.lay_out(column, type_, self.memory.address)
+                column = pa.array(words.reshape(-1), mask=~layout.present(column))
             with self.memory.active():
-                self._indexes.setdefault(key, build_property_index(column, self.memory))
+                self._indexes.setdefault(key, build_index(column, self.memory))
         return self._indexes[key]
 
     def zone_map(self, kind: Kind, number: int, name: str, type_: Type) -> Array:
         """Of a property whose values take one word."""
         if (key := (kind, number, name, type_)) not in self._zone_maps:
-            memory, array = self.memory, _held(self.tables(kind)[number], name)
-            self.column(*key)  # for its error, if a value does not fit
-            with memory.active():
-                words = layout.lay_out(array, type_, memory.address)
-                xp = memory.xp if memory.holds(words) else np
-                bounds = zone_map(words, type_ is types.FLOAT, xp)
-                self._zone_maps.setdefault(key, memory.to_device(bounds))
+            words = self.column(*key).arrays[0]
+            with self.memory.active():
+                bounds = zone_map(words, type_ is types.FLOAT, self.memory.xp)
+            self._zone_maps.setdefault(key, bounds)
         return self._zone_maps[key]
 
     def dictionary(self, kind: Kind, number: int, name: str) -> Dictionary:
