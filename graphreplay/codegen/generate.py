@@ -27,6 +27,7 @@ from graphreplay.codegen.program import BufferRole, Program, ResultCell, ResultL
 from graphreplay.common import limits
 from graphreplay.common.types import Type
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Var
 
 
@@ -66,7 +67,7 @@ def _results(builder: ProgramBuilder, plan: ops.Output) -> Iterator[Stream]:
     if plan.order or not (
         isinstance(last, ops.Union) and isinstance(last.input, ops.MultiSourceBfs)
     ):
-        yield _produce(builder, last, ops.needs(plan, frozenset()))
+        yield _produce(builder, last, tree.needs(plan, frozenset()))
         return
     for stream, values in subqueries.branches(builder, last, _produce):
         stream.values.update(zip(last.results, values, strict=True))
@@ -82,7 +83,7 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
             return subqueries.apply(builder, plan, wanted, _produce)
         case ops.Union():
             return subqueries.union(builder, plan, wanted, _produce)
-        case ops.HashJoin():
+        case physical.HashJoin():
             return hash_join.join(builder, plan, wanted, _produce)
         case ops.RunProcedure():
             if isinstance(plan.algorithm, ops.Algorithm):
@@ -90,9 +91,9 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
             else:
                 procedures.call_procedure(builder, plan, plan.algorithm, _produce)
             return _produce(builder, plan.input, wanted)
-        case ops.Expand() | ops.ExpandInto() if plan.edge_filter:
+        case physical.Expand() | physical.ExpandInto() if plan.edge_filter:
             filtered_adjacency.build(builder, plan.edge, plan.adj_lists, plan.edge_filter)
-    stream = _produce(builder, plan.input, ops.needs(plan, wanted))
+    stream = _produce(builder, plan.input, tree.needs(plan, wanted))
     stream = _OPERATORS[type(plan)](stream, plan, wanted)
     # These end a pipeline, and have added themselves to its last stage.
     if not isinstance(plan, ops.Aggregate | ops.Sort | ops.MultiSourceBfs):
@@ -187,16 +188,16 @@ def _output(builder: ProgramBuilder, streams: Iterator[Stream], op: ops.Output) 
 
 
 _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
-    ops.Scan: scans.scan,
-    ops.EdgeScan: scans.edge_scan,
-    ops.IndexScan: scans.index_scan,
-    ops.EdgeIndexScan: scans.edge_index_scan,
+    physical.Scan: scans.scan,
+    physical.EdgeScan: scans.edge_scan,
+    physical.IndexScan: scans.index_scan,
+    physical.EdgeIndexScan: scans.edge_index_scan,
     ops.NodeKeySeek: scans.node_key_seek,
     ops.Unwind: matching.unwind,
-    ops.Expand: matching.expand,
-    ops.ExpandInto: matching.expand_into,
-    ops.Intersect: matching.intersect,
-    ops.VarLengthExpand: var_length_expand.expand,
+    physical.Expand: matching.expand,
+    physical.ExpandInto: matching.expand_into,
+    physical.Intersect: matching.intersect,
+    physical.VarLengthExpand: var_length_expand.expand,
     ops.MultiSourceBfs: multi_source_bfs.bfs,
     ops.BfsNodes: multi_source_bfs.reached,
     ops.BfsEdges: multi_source_bfs.walked,
@@ -206,7 +207,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.Project: _project,
     ops.Distinct: aggregation.distinct,
     ops.Aggregate: aggregation.aggregate,
-    ops.TopKThreshold: ordering.top_k_threshold,
+    physical.TopKThreshold: ordering.top_k_threshold,
     ops.Sort: ordering.sort,
     ops.Limit: ordering.limit,
 }

@@ -12,7 +12,7 @@ from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole
 from graphreplay.codegen.subqueries import Produce
-from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Expr, Var
 
 _PURPOSE = "one side of a join"
@@ -25,18 +25,18 @@ class _Rows:
 
 
 def join(
-    builder: ProgramBuilder, op: ops.HashJoin, wanted: frozenset[Var], produce: Produce
+    builder: ProgramBuilder, op: physical.HashJoin, wanted: frozenset[Var], produce: Produce
 ) -> Stream:
-    own, others = wanted - ops.binds(op), wanted.intersection(op.columns)
+    own, others = wanted - tree.binds(op), wanted.intersection(op.columns)
     other_scope = builder.whole_batch if op.is_shared else builder.root
 
     def from_input() -> tuple[Stream, hash_tables.Keys, list[Var]]:
-        stream = produce(builder, op.input, ops.needs(op, wanted))
+        stream = produce(builder, op.input, tree.needs(op, wanted))
         return stream, _keys(stream, op, op.keys, other_scope.keys), stream.carried(own)
 
     def from_other() -> tuple[Stream, hash_tables.Keys, list[Var]]:
         with builder.within(other_scope):
-            stream = produce(builder, *ops.subplans(op, wanted)[0])
+            stream = produce(builder, *tree.subplans(op, wanted)[0])
             keys = _keys(stream, op, op.other_keys, other_scope.keys)
         for stage in stream.stages:
             stage.scope_entered = None  # its rows belong to no scope that a LIMIT could fill
@@ -56,7 +56,7 @@ def join(
 
 
 def _keys(
-    stream: Stream, op: ops.HashJoin, exprs: tuple[Expr, ...], scope_keys: tuple[Var, ...]
+    stream: Stream, op: physical.HashJoin, exprs: tuple[Expr, ...], scope_keys: tuple[Var, ...]
 ) -> hash_tables.Keys:
     values = [evaluate(stream, expr) for expr in exprs]
     stream.drop_if(either(*(value.null for value in values)))
@@ -66,7 +66,7 @@ def _keys(
 
 
 def _build(
-    stream: Stream, keys: hash_tables.Keys, carried: list[Var], op: ops.HashJoin
+    stream: Stream, keys: hash_tables.Keys, carried: list[Var], op: physical.HashJoin
 ) -> tuple[HashTable, _Rows | None]:
     builder = stream.builder
     table = hash_tables.new_table(builder, "keys", _PURPOSE, keys)

@@ -9,6 +9,7 @@ from graphreplay.codegen.cpp import I64, U32, BufferColumns, Value, ctype, eithe
 from graphreplay.codegen.expressions import evaluate, in_tables
 from graphreplay.codegen.pipeline import Stream
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical
 from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
 from graphreplay.storage.store import AdjacencyList
@@ -44,7 +45,7 @@ def unwind(stream: Stream, op: ops.Unwind, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
+def expand(stream: Stream, op: physical.Expand, wanted: frozenset[Var]) -> Stream:
     adj_lists, source = _lists_of(stream, op), stream.values[op.source].code
     two_way = any(adj_list.skip_loops for adj_list in op.adj_lists)
     stream.prefetch(
@@ -74,7 +75,7 @@ def expand(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
     return stream
 
 
-def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stream:
+def _to_frontier(stream: Stream, op: physical.Expand, wanted: frozenset[Var]) -> Stream:
     """End the kernel, and go on in one that takes each of the source's relationships."""
     adj_lists, source = _lists_of(stream, op), stream.values[op.source].code
     frontier = stream.frontier(
@@ -93,12 +94,12 @@ def _to_frontier(stream: Stream, op: ops.Expand, wanted: frozenset[Var]) -> Stre
     return stream
 
 
-def _lists_of(stream: Stream, op: ops.Expand | ops.ExpandInto) -> str:
+def _lists_of(stream: Stream, op: physical.Expand | physical.ExpandInto) -> str:
     builder = stream.builder
     return builder.filtered[op.edge] if op.edge_filter else builder.adj_lists(op.adj_lists)
 
 
-def _each_adj_list(stream: Stream, op: ops.Expand, source: str) -> str:
+def _each_adj_list(stream: Stream, op: physical.Expand, source: str) -> str:
     """Run the rest of the kernel for each adjacency list that leaves the table of `source`."""
     which = stream.builder.name("l")
     stream.loop(f"u32 {which} = 0; {which} < {len(op.adj_lists)}; ++{which}")
@@ -107,7 +108,7 @@ def _each_adj_list(stream: Stream, op: ops.Expand, source: str) -> str:
     return adj_list
 
 
-def expand_into(stream: Stream, op: ops.ExpandInto, wanted: frozenset[Var]) -> Stream:
+def expand_into(stream: Stream, op: physical.ExpandInto, wanted: frozenset[Var]) -> Stream:
     """Adjacency is sorted, so this is a binary search, and stays in the kernel that it is in."""
     source, target = stream.values[op.source].code, stream.values[op.target].code
     edge = _each_edge_between(stream, (_lists_of(stream, op), len(op.adj_lists)), source, target)
@@ -129,7 +130,7 @@ def _each_edge_between(stream: Stream, lists: tuple[str, object], source: str, t
     return f"{adj_list}.edge({at})"
 
 
-def intersect(stream: Stream, op: ops.Intersect, wanted: frozenset[Var]) -> Stream:
+def intersect(stream: Stream, op: physical.Intersect, wanted: frozenset[Var]) -> Stream:
     def both(stream: Stream) -> str:
         arrays = zip(map(stream.builder.adj_lists, op.adj_lists), op.adj_lists, strict=True)
         pairs = zip(arrays, op.sources, strict=True)

@@ -8,6 +8,7 @@ from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.pipeline import Chunks, PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole, If, Sequence, While
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical
 from graphreplay.plan.expressions import Var
 
 SORT_STATE, _SHARED_THRESHOLD = CType("SortState", 32), CType("SharedThreshold", 8 * 1025)
@@ -43,7 +44,7 @@ def _skip_full_scopes(stream: Stream, fills: str) -> None:
             stage.body.insert(stage.scope_entered, f"if (load(&{full})) return;")
 
 
-def top_k_threshold(stream: Stream, op: ops.TopKThreshold, wanted: frozenset[Var]) -> Stream:
+def top_k_threshold(stream: Stream, op: physical.TopKThreshold, wanted: frozenset[Var]) -> Stream:
     """A threshold serves only a single scope."""
     builder = stream.builder
     if builder.scope.keys:
@@ -150,7 +151,7 @@ def rank_within(rows: ScratchBuffer, columns: BufferColumns, group: Var) -> str:
     return f"rank_in_scope({rows}, {rows.state}, at, {group_of})"
 
 
-def _bounds(stream: Stream, op: ops.Limit | ops.Sort | ops.TopKThreshold) -> tuple[str, str]:
+def _bounds(stream: Stream, op: ops.Limit | ops.Sort | physical.TopKThreshold) -> tuple[str, str]:
     """The first rank to keep, and the first after those. Two counts cannot overflow a u64."""
     skip = stream.define("skip", U64, evaluate(stream, op.skip).code if op.skip else "0")
     end = f"{skip} + {evaluate(stream, op.limit).code}" if op.limit else "NONE"

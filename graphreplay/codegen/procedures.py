@@ -26,6 +26,7 @@ from graphreplay.codegen.program import (
 from graphreplay.codegen.subqueries import Produce
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, Entity, Kind, Type
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Algorithm
 from graphreplay.plan.patterns import tables_of
@@ -98,7 +99,7 @@ def each_seed(
 ) -> Iterator[tuple[Stream, Var]]:
     """The pipeline of the seeds, if there is one. It ends with what the caller adds."""
     if op.seeds and op.seed:
-        from_a_row = ops.free(op.seeds, frozenset([op.seed]))
+        from_a_row = tree.free(op.seeds, frozenset([op.seed]))
         with nullcontext() if from_a_row else builder.within(builder.root):
             stream = produce(builder, op.seeds, frozenset([op.seed]))
             yield stream, op.seed

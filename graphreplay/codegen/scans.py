@@ -8,6 +8,7 @@ from graphreplay.codegen.pipeline import Stream
 from graphreplay.codegen.scan_filters import add_vectorised_filter, block_may_pass
 from graphreplay.common.types import Entity
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.storage.descriptors import Extents, Indexes
@@ -15,19 +16,19 @@ from graphreplay.storage.store import End
 from graphreplay.storage.zone_maps import BLOCK_ROWS
 
 
-def scan(stream: Stream, op: ops.Scan, wanted: frozenset[Var]) -> Stream:
+def scan(stream: Stream, op: physical.Scan, wanted: frozenset[Var]) -> Stream:
     return _each_entity(stream, op.node, op, wanted)
 
 
-def edge_scan(stream: Stream, op: ops.EdgeScan, wanted: frozenset[Var]) -> Stream:
+def edge_scan(stream: Stream, op: physical.EdgeScan, wanted: frozenset[Var]) -> Stream:
     return _with_ends(_each_entity(stream, op.edge, op, wanted), op, wanted)
 
 
-def index_scan(stream: Stream, op: ops.IndexScan, wanted: frozenset[Var]) -> Stream:
+def index_scan(stream: Stream, op: physical.IndexScan, wanted: frozenset[Var]) -> Stream:
     return _from_index(stream, op.node, op.name, op.value, wanted)
 
 
-def edge_index_scan(stream: Stream, op: ops.EdgeIndexScan, wanted: frozenset[Var]) -> Stream:
+def edge_index_scan(stream: Stream, op: physical.EdgeIndexScan, wanted: frozenset[Var]) -> Stream:
     return _with_ends(_from_index(stream, op.edge, op.name, op.value, wanted), op, wanted)
 
 
@@ -46,7 +47,7 @@ def node_key_seek(stream: Stream, op: ops.NodeKeySeek, wanted: frozenset[Var]) -
 
 
 def _with_ends(
-    stream: Stream, op: ops.EdgeScan | ops.EdgeIndexScan, wanted: frozenset[Var]
+    stream: Stream, op: physical.EdgeScan | physical.EdgeIndexScan, wanted: frozenset[Var]
 ) -> Stream:
     """An end is read where it is used, so that a filter on the relationship comes first."""
     edge = stream.values[op.edge].code
@@ -64,7 +65,7 @@ def _with_ends(
 
 
 def _each_entity(
-    stream: Stream, entity: Var, op: ops.Scan | ops.EdgeScan, wanted: frozenset[Var]
+    stream: Stream, entity: Var, op: physical.Scan | physical.EdgeScan, wanted: frozenset[Var]
 ) -> Stream:
     assert isinstance(entity.type, Entity)
     tables, wanted = entity.type.tables, wanted | reads(op.block_filter)

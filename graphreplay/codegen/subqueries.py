@@ -9,6 +9,7 @@ from graphreplay.codegen.cpp import U32, BufferColumns, Value, ctype
 from graphreplay.codegen.pipeline import PipelineStage, Stream, over_scopes
 from graphreplay.codegen.program import BufferRole
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.expressions import Var
 
 Produce = Callable[[ProgramBuilder, ops.Plan, frozenset[Var]], Stream]
@@ -17,7 +18,7 @@ Produce = Callable[[ProgramBuilder, ops.Plan, frozenset[Var]], Stream]
 def apply(
     builder: ProgramBuilder, op: ops.Apply, wanted: frozenset[Var], produce: Produce
 ) -> Stream:
-    outer = ops.needs(op, wanted)
+    outer = tree.needs(op, wanted)
     stream = produce(builder, op.input, outer)
     rows = builder.buffer("outer", "the rows for which a subquery runs", BufferRole.ROWS)
     columns = BufferColumns(rows.record, stream.carried(outer))

@@ -10,7 +10,7 @@ from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.matching import keep_in_tables, neighbour_tables
 from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole
-from graphreplay.plan import operators as ops
+from graphreplay.plan import physical
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.patterns import PathMode, tables_of
@@ -19,7 +19,7 @@ _ORIGIN, _WALK, _VISIT = CType("Origin", 56), CType("Walk", 40), CType("Visit", 
 _SIDE_VISIT, _SEARCH_STATE = CType("SideVisit", 32), CType("SearchState", 72)
 
 
-def expand(stream: Stream, op: ops.VarLengthExpand, wanted: frozenset[Var]) -> Stream:
+def expand(stream: Stream, op: physical.VarLengthExpand, wanted: frozenset[Var]) -> Stream:
     """Each input row is a source: a scope of its own, whose columns are stored only once."""
     builder = stream.builder
     sources = stream.frontier("sources", "the sources of a search", 1)
@@ -74,7 +74,7 @@ def expand(stream: Stream, op: ops.VarLengthExpand, wanted: frozenset[Var]) -> S
 
 
 def _visited(
-    builder: ProgramBuilder, op: ops.VarLengthExpand, sources: ScratchBuffer
+    builder: ProgramBuilder, op: physical.VarLengthExpand, sources: ScratchBuffer
 ) -> ScratchBuffer:
     if op.reverse_adj_lists is None:
         role, row = (
@@ -90,7 +90,7 @@ def _visited(
 
 def _declare_search(
     builder: ProgramBuilder,
-    op: ops.VarLengthExpand,
+    op: physical.VarLengthExpand,
     queue: ScratchBuffer,
     visited: ScratchBuffer,
     tables: set[int],
@@ -109,7 +109,10 @@ def _declare_search(
 
 
 def _declare_pull(
-    builder: ProgramBuilder, op: ops.VarLengthExpand, queue: ScratchBuffer, visited: ScratchBuffer
+    builder: ProgramBuilder,
+    op: physical.VarLengthExpand,
+    queue: ScratchBuffer,
+    visited: ScratchBuffer,
 ) -> str:
     builder.headers["pulling"] = None
     tables = {adj_list.source_table for adj_list in op.pull} | neighbour_tables(op.pull)

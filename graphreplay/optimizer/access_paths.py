@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from graphreplay.optimizer.cardinality import AccessPath, Hop
+from graphreplay.optimizer.cardinality import AccessPath, Hop, Origin
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
 from graphreplay.optimizer.query_graph import Lookup
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.seeks import seek_condition
 from graphreplay.plan.uniqueness import has_at_most_one_row
@@ -41,7 +42,7 @@ def seek_nodes(state: PartialPlan, node: Var, lookup: Lookup) -> PartialPlan:
     assert lookup.seek
     condition, predicate = lookup.condition, lookup.predicate
     count = _LIST_ITEMS if condition.many else 1
-    steps = ops.chain(lookup.seek.plan(_START, node, state.graph.planning.new_var))[1:]
+    steps = tree.chain(lookup.seek.plan(_START, node, state.graph.planning.new_var))[1:]
     state = state.then(*steps, cost=count * Cost.SEEK, growth=count)
     if condition.many:
         state = replace(state, knows_rows=False)
@@ -57,12 +58,12 @@ def scan_nodes(state: PartialPlan, node: Var) -> PartialPlan:
     size = graph.planning.estimator.size(node)
     if index := _index(state, node):
         name, value = str(index.condition.name), index.condition.value
-        found = _from_index(state, ops.IndexScan(_START, name, value, node), index, size)
+        found = _from_index(state, physical.IndexScan(_START, name, value, node), index, size)
         return found.binding({node: AccessPath.BY_VALUE})
     ready = (p for p in graph.waiting_for(node) if state.has(p.waits_for - {node}))
     conditions = filter(None, (seek_condition(predicate.expr, node) for predicate in ready))
     by_value = any(condition.name and not condition.many for condition in conditions)
-    state = _scanned(state, ops.Scan(_START, node), size)
+    state = _scanned(state, physical.Scan(_START, node), size)
     return state.binding({node: AccessPath.BY_VALUE if by_value else AccessPath.SCANNED})
 
 
@@ -75,7 +76,9 @@ def scan_edges(state: PartialPlan, hop: Hop) -> Iterator[PartialPlan]:
     if index := _index(state, edge):
         hop, size = hop.forward, planning.estimator.size(edge)
         name, value = str(index.condition.name), index.condition.value
-        scan = ops.EdgeIndexScan(_START, name, value, hop.source, edge, hop.target, hop.undirected)
+        scan = physical.EdgeIndexScan(
+            _START, name, value, hop.source, edge, hop.target, hop.undirected
+        )
         yield _with_ends(_from_index(state, scan, index, size), hop)
     elif any(state.has(predicate.waits_for - {edge}) for predicate in filters):
         yield scan_all_edges(state, hop)
@@ -83,7 +86,7 @@ def scan_edges(state: PartialPlan, hop: Hop) -> Iterator[PartialPlan]:
 
 def scan_all_edges(state: PartialPlan, hop: Hop) -> PartialPlan:
     hop, size = hop.forward, state.graph.planning.estimator.size(hop.edge)
-    scan = ops.EdgeScan(_START, hop.source, hop.edge, hop.target, hop.undirected)
+    scan = physical.EdgeScan(_START, hop.source, hop.edge, hop.target, hop.undirected)
     return _with_ends(_scanned(state, scan, size), hop)
 
 
@@ -98,7 +101,8 @@ def _scanned(state: PartialPlan, scan: ops.Plan, size: int) -> PartialPlan:
 def _with_ends(state: PartialPlan, hop: Hop) -> PartialPlan:
     tests = state.graph.planning.estimator.tests_of_ends(hop)
     state = state.then(*tests, growth=1 + hop.undirected)
-    return state.binding({hop.source: hop.reverse_adj_lists, hop.target: hop.adj_lists}, hop.edge)
+    ends: dict[Var, Origin] = {hop.source: hop.reverse_adj_lists, hop.target: hop.adj_lists}
+    return state.binding(ends | {hop.edge: AccessPath.SCANNED})
 
 
 def _from_index(state: PartialPlan, scan: ops.Plan, index: Lookup, size: int) -> PartialPlan:

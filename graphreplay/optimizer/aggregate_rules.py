@@ -10,6 +10,7 @@ from graphreplay.common import types
 from graphreplay.common.types import Entity
 from graphreplay.optimizer.rewrites import everywhere, prune
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import (
     Code,
@@ -54,7 +55,7 @@ def group_by_nodes(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
         and isinstance(value.entity, Var)
         and value.entity in determined
     }
-    if not owners.keys() & wanted:  # as for the table of a Probe, whose keys must stay
+    if not owners.keys() & wanted:
         return None
     keys = tuple(dict.fromkeys(owners.get(key, key) for key in plan.keys))
     late = tuple(values[key] for key in owners)
@@ -64,7 +65,7 @@ def group_by_nodes(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
 
 def group_by_codes(plan: Plan, statistics: Statistics) -> Plan:
     """After a scan, group stored strings by their dictionary codes, and decode each group once."""
-    new_var = ops.fresh_variables(plan)
+    new_var = tree.fresh_variables(plan)
 
     def code_of(value: Expr | None) -> Code | None:
         match value:
@@ -93,7 +94,7 @@ def group_by_codes(plan: Plan, statistics: Statistics) -> Plan:
             if reductions != plan.reductions:
                 return replace(plan, reductions=reductions)
         codes = {key: code for key in plan.keys if (code := code_of(values.get(key)))}
-        if not codes.keys() & wanted:  # as for the table of a Probe, whose keys must stay
+        if not codes.keys() & wanted:
             return None
         coded = {key: new_var(code.type, True, "code") for key, code in codes.items()}
         early = ops.Project(plan.input, tuple(codes.values()), tuple(coded.values()))
@@ -113,10 +114,10 @@ def group_in_array(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
 
 
 def _follows_a_scan(plan: Plan) -> bool:
-    return any(isinstance(step, ops.Scan | ops.EdgeScan) for step in ops.chain(plan))
+    return any(isinstance(step, physical.Scan | physical.EdgeScan) for step in tree.chain(plan))
 
 
 def _since_grouping(plan: ops.Aggregate | ops.Distinct) -> Iterator[Plan]:
     """The operators before it whose columns it can still read."""
     dropping = ops.Aggregate, ops.Distinct, ops.MultiSourceBfs
-    return takewhile(lambda step: not isinstance(step, dropping), reversed(ops.chain(plan.input)))
+    return takewhile(lambda step: not isinstance(step, dropping), reversed(tree.chain(plan.input)))

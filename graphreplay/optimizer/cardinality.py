@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from graphreplay.common import types
 from graphreplay.common.types import Entity
-from graphreplay.optimizer.selectivity import selectivity
+from graphreplay.optimizer.selectivity import conjunction_selectivity
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise
 from graphreplay.plan.expressions import Expr, InTables, Var
@@ -23,6 +22,7 @@ from graphreplay.plan.patterns import (
     tables_of,
 )
 from graphreplay.plan.seeks import SeekCondition
+from graphreplay.storage.keys import is_indexable
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList
 
@@ -137,12 +137,13 @@ class Estimator:
 
     def access_cost(self, var: Var, origin: Origin) -> float:
         """How much dearer than from the cache it is to read something of an entity."""
-        is_random = is_node(var.type) and origin is not AccessPath.SCANNED
+        is_random = origin is not AccessPath.SCANNED
         return _CACHE_MISS_COST if is_random and self.size(var) > CACHED_NODES else 1
 
     def selectivity(self, predicate: Expr, given: Sequence[Expr] = ()) -> float:
         """Among the rows that have passed `given`."""
-        return selectivity(predicate, self._statistics)
+        both = conjunction_selectivity([*given, predicate], self._statistics)
+        return min(1, both / (conjunction_selectivity(given, self._statistics) or 1))
 
     def can_index(self, entity: Var, condition: SeekCondition) -> bool:
         if not isinstance(entity.type, Entity) or not condition.name or condition.many:
@@ -150,7 +151,7 @@ class Estimator:
         name, type_ = condition.name, condition.value.type
         tables = [self.store.tables(entity.type.kind)[number] for number in entity.type.tables]
         return (
-            type_ in (types.INTEGER, types.STRING)
+            is_indexable(type_)
             and not can_raise(condition.value)
             and all(table.types.get(str(name)) == type_ for table in tables)
             and self.size(entity) >= _MIN_INDEXED_ROWS

@@ -37,6 +37,7 @@ from graphreplay.optimizer.rewrites import (
     prune,
 )
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Property, Var
 from graphreplay.plan.operators import Plan
@@ -56,7 +57,7 @@ def passes(
 
     def order_joins(plan: Plan) -> Plan:
         properties = Counter(e.entity for e in {e for e in walk(plan) if isinstance(e, Property)})
-        new_var, is_large = ops.fresh_variables(plan), statistics is not None
+        new_var, is_large = tree.fresh_variables(plan), statistics is not None
         planning = Planning(estimator, new_var, properties, is_large, is_batched, may_copy)
         ordering = _JoinOrderPass(planning)
         if is_large:
@@ -92,10 +93,10 @@ class _JoinOrderPass:
 
     def cost(self, aggregate: Plan) -> float:
         """Of the pattern that a query starts with, whose rows end in `aggregate`."""
-        operators = ops.chain(aggregate)[1:]
+        operators = tree.chain(aggregate)[1:]
         end, after = (
             next(regions(operators)).stop,
-            ops.wanted_after(operators, ops.binds(aggregate)),
+            tree.wanted_after(operators, tree.binds(aggregate)),
         )
         graph = QueryGraph(operators[:end], after[end - 1], Duplicates.COUNTED, self.planning)
         return best_plan(graph, has_one_input_row=True).priority
@@ -107,8 +108,8 @@ class _JoinOrderPass:
             plan = everywhere(partial(count_optional_rows, new_var=planning.new_var), plan, wanted)
             by_degree = partial(degrees_for_subqueries, estimator=planning.estimator)
             plan = everywhere(by_degree, plan, wanted)
-        operators, done = ops.chain(plan)[1:], list[Plan]()
-        duplicates, after = duplicate_handling(operators), ops.wanted_after(operators, wanted)
+        operators, done = tree.chain(plan)[1:], list[Plan]()
+        duplicates, after = duplicate_handling(operators), tree.wanted_after(operators, wanted)
         for region in regions(operators):
             first, last = operators[region.start], region[-1]
             if isinstance(first, ops.Match):
@@ -117,9 +118,9 @@ class _JoinOrderPass:
                     operators[region.start : region.stop], after[last], handling, planning
                 )
                 has_one_row = not for_each_row and has_at_most_one_row(first.input)
-                done += ops.chain(best_plan(graph, has_one_row).plan)[1:]
+                done += tree.chain(best_plan(graph, has_one_row).plan)[1:]
             else:
                 each = for_each_row or isinstance(first, ops.Apply)
-                inner = [self.level(*sub, each) for sub in ops.subplans(first, after[last])]
-                done.append(ops.with_subplans(first, inner))
+                inner = [self.level(*sub, each) for sub in tree.subplans(first, after[last])]
+                done.append(tree.with_subplans(first, inner))
         return apply_multiplicities(done, planning.new_var)[0]

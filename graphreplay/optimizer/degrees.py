@@ -8,6 +8,7 @@ from dataclasses import replace
 from graphreplay.common.types import INTEGER, Entity, Kind
 from graphreplay.optimizer.cardinality import Estimator, Hop
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import can_fail, reads, rewrite
 from graphreplay.plan.expressions import (
     Call,
@@ -66,7 +67,7 @@ def degrees_for_subqueries(plan: Plan, wanted: frozenset[Var], estimator: Estima
     Within a filter the degree takes its column's place, so that the filter can move.
     """
     if isinstance(plan, ops.Filter) and isinstance(apply := plan.input, ops.Apply):
-        if not wanted & ops.binds(apply) and (value := _value_of(apply, estimator)):
+        if not wanted & tree.binds(apply) and (value := _value_of(apply, estimator)):
             predicate = rewrite(plan.predicate, lambda e: value if e in apply.results else None)
             return replace(plan, input=apply.input, predicate=predicate)
     elif isinstance(plan, ops.Apply) and (value := _value_of(plan, estimator)):
@@ -88,7 +89,7 @@ def _value_of(apply: ops.Apply, estimator: Estimator) -> Expr | None:
 
 def _row_count(plan: Plan, estimator: Estimator) -> Expr | None:
     """How many rows a subquery gives, if it is one hop and conditions on the outer row."""
-    operators = ops.chain(plan)[1:]
+    operators = tree.chain(plan)[1:]
     match [step for step in operators if not isinstance(step, ops.Filter)]:
         case [ops.Match(links=[link]) as match] if not link.var_length:
             hop = estimator.hop(link)
@@ -102,7 +103,7 @@ def _row_count(plan: Plan, estimator: Estimator) -> Expr | None:
     else:
         return None
     conditions = [*match.predicates, *(s.predicate for s in operators if isinstance(s, ops.Filter))]
-    if reads(conditions) & ops.binds(match) or any(map(can_fail, conditions)):
+    if reads(conditions) & tree.binds(match) or any(map(can_fail, conditions)):
         return None
     guard = all_of(*conditions)
     return case_when(guard, degree, integer(0)) if guard else degree

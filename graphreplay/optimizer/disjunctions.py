@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphreplay.optimizer.cardinality import Estimator
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import can_raise, reads
 from graphreplay.plan.expressions import Call, Expr, Op, Var, conjuncts, is_untrue
 from graphreplay.plan.operators import Plan
@@ -37,7 +38,7 @@ def _finds_few(predicate: Expr, match: ops.Match, estimator: Estimator) -> bool:
     """Whether it leaves a few candidates for something, which a key or an index can find."""
     for entity in (*match.nodes, *(link.edge for link in match.links)):
         condition = seek_condition(predicate, entity)
-        if not condition or reads(condition.value) & ops.binds(match):
+        if not condition or reads(condition.value) & tree.binds(match):
             continue
         if entity in match.nodes and seek_for(condition, entity, estimator.store):
             return True

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from graphreplay.common.decimals import MOST_IN_ONE_WORD
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, DecimalType
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import (
     Call,
@@ -25,6 +26,7 @@ from graphreplay.plan.expressions import (
 )
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 
+_ROW_BY_ROW = (ops.Match, ops.Unwind, ops.Filter, ops.Project, ops.Apply, physical.Multiplicity)
 _EXTREMES = (Reducer.MIN, Reducer.MAX)
 
 
@@ -41,19 +43,20 @@ def duplicate_handling(operators: Sequence[Plan]) -> list[Duplicates]:
     handlings, handling = [], Duplicates.KEPT
     for operator in reversed(operators):
         handlings.append(handling)
-        if not _is_row_by_row(operator):
+        if not is_row_by_row(operator):
             handling = _handling_in(operator)
     return handlings[::-1]
 
 
-def _is_row_by_row(operator: Plan) -> bool:
-    return isinstance(operator, ops.ROW_BY_ROW) and not is_volatile(ops.operands(operator))
+def is_row_by_row(operator: Plan) -> bool:
+    """Whether what it gives for one row of a logical plan does not depend on the others."""
+    return isinstance(operator, _ROW_BY_ROW) and not is_volatile(tree.operands(operator))
 
 
 def _handling_in(operator: Plan) -> Duplicates:
     if isinstance(operator, ops.Distinct):
         return Duplicates.IGNORED
-    if not isinstance(operator, ops.Aggregate) or is_volatile(ops.operands(operator)):
+    if not isinstance(operator, ops.Aggregate) or is_volatile(tree.operands(operator)):
         return Duplicates.KEPT
     sensitive = [r for r in operator.reductions if not r.distinct and r.reducer not in _EXTREMES]
     if not sensitive:
@@ -73,19 +76,23 @@ def count_optional_rows(plan: Plan, wanted: frozenset[Var], new_var: NewVar) -> 
     """Count the rows of an OPTIONAL MATCH if an aggregate asks no more than whether it matched."""
     if not isinstance(plan, ops.Aggregate) or _handling_in(plan) is Duplicates.KEPT:
         return None
-    operators, read = ops.chain(plan)[1:-1], reads(plan.keys)
+    operators, read = tree.chain(plan)[1:-1], reads(plan.keys)
     for position, operator in reversed(list(enumerate(operators))):
-        if not _is_row_by_row(operator):
+        if not is_row_by_row(operator):
             return None
-        if isinstance(operator, ops.Apply) and operator.optional and not read & ops.binds(operator):
+        if (
+            isinstance(operator, ops.Apply)
+            and operator.optional
+            and not read & tree.binds(operator)
+        ):
             pairs = zip(operator.values, operator.results, strict=True)
             non_null = {result for value, result in pairs if not value.nullable}
             matched = new_var(BOOLEAN, True, "matched")
             reductions = tuple(_on_marker(r, non_null, matched) for r in plan.reductions)
-            if not reads(reductions) & ops.binds(operator):
+            if not reads(reductions) & tree.binds(operator):
                 operators[position : position + 1] = _counted(operator, matched, new_var)
-                return ops.linked([*operators, replace(plan, reductions=reductions)])
-        read |= reads(ops.operands(operator))
+                return tree.linked([*operators, replace(plan, reductions=reductions)])
+        read |= reads(tree.operands(operator))
     return None
 
 
@@ -108,7 +115,7 @@ def _counted(optional: ops.Apply, matched: Var, new_var: NewVar) -> list[Plan]:
         ops.Project(
             start, (case_when(is_positive(rows), Const(True, BOOLEAN), Null(BOOLEAN)),), (matched,)
         ),
-        ops.Multiplicity(start, case_when(is_positive(rows), rows, Const(1, INTEGER))),
+        physical.Multiplicity(start, case_when(is_positive(rows), rows, Const(1, INTEGER))),
     ]
 
 
@@ -122,10 +129,10 @@ def apply_multiplicities(operators: Iterable[Plan], new_var: NewVar) -> tuple[Pl
     for operator in operators:
         factor: Expr | None = None
         match operator:
-            case ops.Multiplicity():
+            case physical.Multiplicity():
                 factor = operator.factor
-            case ops.HashJoin():
-                other, carried = apply_multiplicities(ops.chain(operator.other)[1:], new_var)
+            case physical.HashJoin():
+                other, carried = apply_multiplicities(tree.chain(operator.other)[1:], new_var)
                 columns = (*operator.columns, carried) if carried else operator.columns
                 done.append(replace(operator, other=other, columns=columns))
                 factor = carried
@@ -142,7 +149,7 @@ def apply_multiplicities(operators: Iterable[Plan], new_var: NewVar) -> tuple[Pl
             product = Call(Op.MULTIPLY, (multiplicity, factor), INTEGER) if multiplicity else factor
             multiplicity = new_var(INTEGER, False, "multiplicity")
             done.append(ops.Project(ops.Start(), (product,), (multiplicity,)))
-    return ops.linked(done), multiplicity
+    return tree.linked(done), multiplicity
 
 
 def _scaled(reduction: Reduction, multiplicity: Var) -> Reduction:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import walk
 from graphreplay.plan.expressions import Code, Property, Var
 from graphreplay.plan.operators import Plan
@@ -19,10 +20,10 @@ def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
 
     The hop stays where later work gains from getting the rows of each node together.
     """
-    operators = ops.chain(plan)[1:]
+    operators = tree.chain(plan)[1:]
     start = len([*takewhile(lambda step: isinstance(step, ops.Project), operators)])
     match operators[start:]:
-        case [ops.Scan() as scan, ops.Expand() as hop, *rest] if (
+        case [physical.Scan() as scan, physical.Expand() as hop, *rest] if (
             hop.source == scan.node and not hop.edge_filter
         ):
             pass
@@ -30,16 +31,18 @@ def scan_edges(plan: Plan, statistics: Statistics) -> Plan:
             return plan
     rows = [*takewhile(lambda step: isinstance(step, ops.Filter | ops.Project), rest)]
     sink = rest[len(rows)]
-    own = walk([ops.operands(step) for step in (*rows, sink)])
+    own = walk([tree.operands(step) for step in (*rows, sink)])
     if not any(isinstance(expr, Property) and expr.entity == hop.edge for expr in own):
         return plan
-    if isinstance(sink, ops.Matching | ops.Apply) or _groups_by(hop.source, rows, sink, statistics):
+    if isinstance(sink, physical.Matching | ops.NodeKeySeek | ops.Apply) or _groups_by(
+        hop.source, rows, sink, statistics
+    ):
         return plan
     if not _takes_whole_tables(hop, statistics):
         return plan
     ends = (hop.source, hop.target) if hop.adj_lists[0].forward else (hop.target, hop.source)
-    return ops.linked(
-        [*operators[:start], ops.EdgeScan(scan.input, ends[0], hop.edge, ends[1]), *rest]
+    return tree.linked(
+        [*operators[:start], physical.EdgeScan(scan.input, ends[0], hop.edge, ends[1]), *rest]
     )
 
 
@@ -48,13 +51,13 @@ def _groups_by(node: Var, rows: list[Plan], sink: Plan, statistics: Statistics) 
     if not isinstance(sink, ops.Aggregate | ops.Distinct):
         return False
     codes = (
-        e for e in walk([*map(ops.operands, rows)]) if isinstance(e, Code) and e.entity == node
+        e for e in walk([*map(tree.operands, rows)]) if isinstance(e, Code) and e.entity == node
     )
     rates = (statistics.match_rate(tables_of(node), code.name) for code in codes)
     return node in sink.keys or any(rate < 1 / _FEW_GROUPS for rate in rates)
 
 
-def _takes_whole_tables(hop: ops.Expand, statistics: Statistics) -> bool:
+def _takes_whole_tables(hop: physical.Expand, statistics: Statistics) -> bool:
     """Whether it meets each relationship of its tables once, and all in one direction."""
     whole = (statistics.store.adj_lists(tables_of(hop.edge), way, not way) for way in (True, False))
     return (

@@ -13,6 +13,7 @@ from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
 from graphreplay.optimizer.query_graph import Columns, Predicate, QueryGraph
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_fail, reads, walk
 from graphreplay.plan.expressions import Call, Const, Expr, NamedParam, Op, Var
 
@@ -156,12 +157,12 @@ class Joins:
         columns = tuple(sorted(joined.needed() & new, key=lambda var: var.number))
         keys = (*nodes, *(equality.key for equality in equalities))
         other_keys = (*nodes, *(equality.other_key for equality in equalities))
-        join = ops.HashJoin(_START, other.plan, keys, other_keys, columns)
+        join = physical.HashJoin(_START, other.plan, keys, other_keys, columns)
         steps: list[ops.Plan] = [replace(join, builds_input=builds_input, is_shared=side.is_shared)]
         is_counted = graph.duplicates is not Duplicates.KEPT and not columns
         if is_counted and rows > other.rows and not (side.is_shared or _has_multiplicity(other)):
             matches = graph.planning.new_var(INTEGER, False, "matches")
-            steps = [replace(join, matches=matches), ops.Multiplicity(_START, matches)]
+            steps = [replace(join, matches=matches), physical.Multiplicity(_START, matches)]
             built, probed, rows = other.rows, state.rows, min(rows, state.rows)
 
         once = other.cost + Cost.PROBE * probed
@@ -191,4 +192,4 @@ class Joins:
 
 
 def _has_multiplicity(state: PartialPlan) -> bool:
-    return any(isinstance(step, ops.Multiplicity) for step in ops.chain(state.plan))
+    return any(isinstance(step, physical.Multiplicity) for step in tree.chain(state.plan))

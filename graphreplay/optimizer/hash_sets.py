@@ -7,6 +7,7 @@ from dataclasses import replace
 from graphreplay.common import types
 from graphreplay.common.types import BOOLEAN, INTEGER, DecimalType, Entity, Timestamp, Type
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import can_fail, is_volatile, outermost, reads, rewrite
 from graphreplay.plan.expressions import (
     Call,
@@ -37,7 +38,7 @@ def is_hashed(type_: Type) -> bool:
 
 
 def hash_lists(plan: Plan) -> Plan:
-    return _hash_lists(plan, ops.fresh_variables(plan))
+    return _hash_lists(plan, tree.fresh_variables(plan))
 
 
 def _hash_lists(plan: Plan, new_var: NewVar) -> Plan:
@@ -45,7 +46,7 @@ def _hash_lists(plan: Plan, new_var: NewVar) -> Plan:
 
     Making it holds those rows whole, so they must be few, or have been held already.
     """
-    operators = _constant_lists_first(ops.chain(plan)[1:])
+    operators = _constant_lists_first(tree.chain(plan)[1:])
     done: list[Plan] = []
     lists, is_held = frozenset[Var](), True
     for position in range(len(operators)):
@@ -57,11 +58,11 @@ def _hash_lists(plan: Plan, new_var: NewVar) -> Plan:
                 done, operator = [*done, *sets.operators], operators[position]
             lists, is_held = frozenset(), False
         is_held |= isinstance(operator, _HOLDING_ROWS)
-        bound = ops.binds(operator) if is_held else ()
+        bound = tree.binds(operator) if is_held else ()
         lists |= {var for var in bound if isinstance(var.type, types.ListOf)}
-        inner = [_hash_lists(sub, new_var) for sub, _ in ops.subplans(operator, frozenset())]
-        done.append(ops.with_subplans(operator, inner))
-    return ops.linked(done)
+        inner = [_hash_lists(sub, new_var) for sub, _ in tree.subplans(operator, frozenset())]
+        done.append(tree.with_subplans(operator, inner))
+    return tree.linked(done)
 
 
 def _constant_lists_first(operators: list[Plan]) -> list[Plan]:
@@ -77,7 +78,7 @@ def _constant_lists_first(operators: list[Plan]) -> list[Plan]:
 def _is_a_constant_list(plan: Plan) -> bool:
     match plan:
         case ops.Apply(inner=ops.Aggregate(keys=(), reductions=(only,)) as inner):
-            is_constant = not ops.needs(plan, ops.binds(plan)) and not any(
+            is_constant = not tree.needs(plan, tree.binds(plan)) and not any(
                 can_fail(expr) for expr in outermost(inner)
             )
             return only.reducer in (Reducer.COLLECT, Reducer.GATHER) and is_constant
@@ -91,7 +92,7 @@ class _Sets:
 
     def used_in(self, operators: list[Plan]) -> list[Plan]:
         """The same, with lookups up to the first that drops columns."""
-        changed = [ops.linked([operator]) for operator in operators]
+        changed = [tree.linked([operator]) for operator in operators]
         for position, operator in enumerate(changed):
             if isinstance(operator, ops.RunProcedure):  # it runs before its input does
                 break

@@ -13,6 +13,7 @@ from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
 from graphreplay.optimizer.query_graph import columns_of, differs
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical
 from graphreplay.plan.expressions import Expr, all_of, is_positive
 from graphreplay.plan.patterns import PathMode, VarLength, is_stored_node, leads_only_to
 
@@ -34,7 +35,7 @@ def follow(state: PartialPlan, hop: Hop) -> PartialPlan:
         state = counted.then(cost=Cost.DEGREE * access, growth=min(degree, 1))
         return state.binding({hop.target: hop.adj_lists}, hop.edge)
     state, edge_filter, share = _filtered_first(state, hop, state.rows * degree)
-    expand = ops.Expand(_START, hop.source, hop.adj_lists, hop.edge, hop.target)
+    expand = physical.Expand(_START, hop.source, hop.adj_lists, hop.edge, hop.target)
     misses = planning.properties[hop.target] * (
         planning.estimator.access_cost(hop.target, hop.adj_lists) - 1
     )
@@ -53,7 +54,7 @@ def expand_into(state: PartialPlan, hop: Hop) -> PartialPlan:
     hop = min(hop, hop.reversed, key=degree)
     selectivity = min(1, degree(hop) * degree(hop.reversed) / estimator.edge_count(hop))
     state, edge_filter, share = _filtered_first(state, hop, state.rows * Cost.EXPAND_INTO)
-    step = ops.ExpandInto(_START, hop.source, hop.target, hop.adj_lists, hop.edge, edge_filter)
+    step = physical.ExpandInto(_START, hop.source, hop.target, hop.adj_lists, hop.edge, edge_filter)
     cost = Cost.EXPAND_INTO * state.access_cost(hop.source)
     return state.then(step, cost=cost, growth=selectivity * share).binding({}, hop.edge)
 
@@ -87,7 +88,7 @@ def _search(state: PartialPlan, hop: Hop, run: VarLength) -> PartialPlan:
     mode = PathMode.TRAILS if run.mode is PathMode.ENDS and taken != rivals else run.mode
     has_goal = hop.target not in state.unbound
     both_ways = has_goal and mode is PathMode.SHORTEST
-    step = ops.VarLengthExpand(
+    step = physical.VarLengthExpand(
         _START,
         mode,
         hop.source,
@@ -136,7 +137,7 @@ def _by_degree(state: PartialPlan, hop: Hop) -> PartialPlan | None:
     return state.then(
         ops.Project(_START, (degree_without(hop, [*used.values()]),), (degree,)),
         ops.Filter(_START, is_positive(degree)),
-        ops.Multiplicity(_START, degree),
+        physical.Multiplicity(_START, degree),
     )
 
 
@@ -157,7 +158,10 @@ def aggregated(state: PartialPlan) -> Iterator[PartialPlan]:
             planning.new_var(INTEGER, False, "rows"),
             ops.Reduction(ops.Reducer.COUNT, None),
         )
-        steps = [ops.Aggregate(_START, keys, (count,), (total,)), ops.Multiplicity(_START, total)]
+        steps = [
+            ops.Aggregate(_START, keys, (count,), (total,)),
+            physical.Multiplicity(_START, total),
+        ]
     grouped = {key: AccessPath.GROUPED for key in keys if isinstance(state.origins.get(key), tuple)}
     state = state.then(*steps, cost=Cost.AGGREGATE, growth=groups / state.rows)
     yield replace(state, origins=state.origins | grouped)

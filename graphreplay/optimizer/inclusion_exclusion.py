@@ -15,6 +15,7 @@ from itertools import combinations, islice, takewhile
 from graphreplay.common.types import FLOAT, INTEGER, Entity, Kind
 from graphreplay.optimizer.eager_aggregation import takes_a_multiplicity
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_fail, outermost, rewrite
 from graphreplay.plan.expressions import Expr, NewVar, Op, Var, integer, is_positive, negated, test
 from graphreplay.plan.operators import Plan, Reducer, Reduction
@@ -70,7 +71,7 @@ def _terms(links: Sequence[Link]) -> Iterator[_Term]:
 
 def count_by_walks(plan: Plan, cost: Callable[[Plan], float], new_var: NewVar) -> Plan:
     """For a query that starts with a Match and an aggregate of it, if that costs far less."""
-    match, *rest = operators = ops.chain(plan)[1:]
+    match, *rest = operators = tree.chain(plan)[1:]
     position = len([*takewhile(lambda step: isinstance(step, ops.Project | ops.Filter), rest)])
     if not (isinstance(match, ops.Match) and isinstance(total := rest[position], ops.Aggregate)):
         return plan
@@ -96,13 +97,13 @@ def count_by_walks(plan: Plan, cost: Callable[[Plan], float], new_var: NewVar) -
     union = ops.Union(_START, tuple(branches), values, (*keys, *parts))
     sums = ops.Aggregate(_START, keys, tuple(Reduction(Reducer.SUM, p) for p in parts), results)
     occurring = [ops.Filter(_START, is_positive(rows))] if keys else []
-    return ops.linked([union, sums, *occurring, *operators[position + 2 :]])
+    return tree.linked([union, sums, *occurring, *operators[position + 2 :]])
 
 
 def _applies(match: ops.Match, between: Sequence[Plan], total: ops.Aggregate) -> bool:
     """Rows that are no matches come and go again, so they must neither raise nor round."""
     pairs = [(a, b) for a, b in combinations(match.links, 2) if a.overlaps(b)]
-    expressions = outermost([match.predicates, total.reductions, *map(ops.operands, between)])
+    expressions = outermost([match.predicates, total.reductions, *map(tree.operands, between)])
     return (
         len(pairs) > 1
         and not any(link.var_length for link in match.links)
@@ -140,9 +141,9 @@ def _branch(
         *(ops.Match(_START, (), block[:1], ()) for block in term.blocks),
         *(ops.Filter(_START, predicate) for predicate in (*match.predicates, *different)),
         *rest[:-1],
-        ops.Multiplicity(_START, integer(term.coefficient)),
+        physical.Multiplicity(_START, integer(term.coefficient)),
         rest[-1],
     ]
-    branch = rewrite(ops.linked(steps), lambda e: renamed.get(e) if isinstance(e, Var) else None)
+    branch = rewrite(tree.linked(steps), lambda e: renamed.get(e) if isinstance(e, Var) else None)
     assert isinstance(branch, ops.Aggregate)
     return branch

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import reversed_between, tables_of
@@ -14,12 +15,12 @@ _SKEW = 4
 
 def intersect(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     """The filters between the two hops move after them, and so see fewer rows."""
-    if not isinstance(plan, ops.ExpandInto) or plan.edge_filter:
+    if not isinstance(plan, physical.ExpandInto) or plan.edge_filter:
         return None
     hop, filters = plan.input, list[Plan]()
     while isinstance(hop, ops.Filter):
         hop, filters = hop.input, [hop, *filters]
-    if not isinstance(hop, ops.Expand) or hop.edge_filter:
+    if not isinstance(hop, physical.Expand) or hop.edge_filter:
         return None
     if len(others := {plan.source, plan.target} - {hop.target}) != 1 or plan.source == plan.target:
         return None
@@ -31,5 +32,5 @@ def intersect(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Pla
     if statistics.degree_after(back, hop.adj_lists) < _SKEW * max(mean, 1):
         return None
     sources, edges = (hop.source, other), (hop.edge, plan.edge)
-    both = ops.Intersect(hop.input, sources, (hop.adj_lists, lists), edges, hop.target)
-    return ops.linked([*ops.chain(both)[1:], *filters])
+    both = physical.Intersect(hop.input, sources, (hop.adj_lists, lists), edges, hop.target)
+    return tree.linked([*tree.chain(both)[1:], *filters])

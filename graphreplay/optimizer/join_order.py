@@ -14,6 +14,7 @@ from graphreplay.optimizer import access_paths, hash_joins, hops
 from graphreplay.optimizer.partial_plans import PartialPlan
 from graphreplay.optimizer.query_graph import Columns, QueryGraph
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Call, Op
 
 _SEARCH_BUDGET = 6000
@@ -99,7 +100,9 @@ def _finished(state: PartialPlan) -> PartialPlan:
     """With the lists of searches' relationships, and the predicates that have had to wait."""
     graph = state.graph
     wanted = graph.lists & state.needed()
-    for search in (step for step in ops.chain(state.plan) if isinstance(step, ops.VarLengthExpand)):
+    for search in (
+        step for step in tree.chain(state.plan) if isinstance(step, physical.VarLengthExpand)
+    ):
         hop = next(hop for hop in graph.hops if hop.edge == search.edge)
         if (run := hop.link.var_length) and run.edges in wanted:
             edges = Call(Op.TRAIL_EDGES, (run.trail, run.length), run.edges.type)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from graphreplay.common import types
 from graphreplay.common.types import DYNAMIC
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import has_no_kernel, is_fixed, rewrite, walk
 from graphreplay.plan.expressions import (
     COUNT_CHECKS,
@@ -43,9 +44,9 @@ def lift_parameters(plan: ops.Output, fold: bool) -> tuple[ops.Output, tuple[Exp
             lifted[expr] = Param(len(slots) - 1, expr.type, expr.nullable, fallible, _name(expr))
         return lifted[expr]
 
-    *steps, output = (rewrite(ops.linked([step]), lift) for step in ops.chain(plan)[1:])
+    *steps, output = (rewrite(tree.linked([step]), lift) for step in tree.chain(plan)[1:])
     assert isinstance(output, ops.Output)
-    return replace(output, input=ops.linked(steps)), tuple(slots)
+    return replace(output, input=tree.linked(steps)), tuple(slots)
 
 
 def _is_for_the_host(expr: Expr, fold: bool) -> bool:

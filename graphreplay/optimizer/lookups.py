@@ -11,6 +11,7 @@ from graphreplay.common import types
 from graphreplay.common.types import Entity
 from graphreplay.optimizer.hash_sets import is_hashed
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_fail, is_fixed, reads, rewrite, walk
 from graphreplay.plan.expressions import Call, Expr, Null, Op, Property, Var, test
 from graphreplay.plan.operators import Plan
@@ -19,12 +20,12 @@ from graphreplay.storage.statistics import Statistics
 
 def use_lookups(plan: Plan, statistics: Statistics, after_a_scan: bool = False) -> Plan:
     done, rules = list[Plan](), _Rules(statistics)
-    for step in ops.chain(plan)[1:]:
+    for step in tree.chain(plan)[1:]:
         each_row = after_a_scan and isinstance(step, ops.Apply | ops.Union)
-        inner = (sub for sub, _ in ops.subplans(step, frozenset()))
-        step = ops.with_subplans(step, [use_lookups(sub, statistics, each_row) for sub in inner])
+        inner = (sub for sub, _ in tree.subplans(step, frozenset()))
+        step = tree.with_subplans(step, [use_lookups(sub, statistics, each_row) for sub in inner])
         match step:
-            case ops.Scan() | ops.EdgeScan():
+            case physical.Scan() | physical.EdgeScan():
                 after_a_scan = True
             case ops.Aggregate(keys=()):
                 after_a_scan = False
@@ -32,10 +33,10 @@ def use_lookups(plan: Plan, statistics: Statistics, after_a_scan: bool = False) 
                 step = replace(step, predicate=rules.in_filter(step.predicate))
             case ops.Project() if after_a_scan:
                 step = replace(step, values=rewrite(step.values, rules.in_value))
-            case ops.Expand() | ops.ExpandInto() if step.edge_filter:
+            case physical.Expand() | physical.ExpandInto() if step.edge_filter:
                 step = replace(step, edge_filter=rules.in_filter(step.edge_filter))
         done.append(step)
-    return ops.linked(done)
+    return tree.linked(done)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from graphreplay.optimizer.cardinality import CACHED_NODES
 from graphreplay.optimizer.rewrites import everywhere, prune
 from graphreplay.optimizer.scan_filters import skip_blocks, vectorised
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_raise, rewrite, walk
 from graphreplay.plan.expressions import (
     Adjacent,
@@ -45,8 +46,8 @@ _SHORT_LIST = 8
 _MANY_ROWS = 1 << 16
 _DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
 _NEW_KERNEL = (
-    *(ops.Scan, ops.EdgeScan, ops.IndexScan, ops.EdgeIndexScan),
-    *(ops.Unwind, ops.Expand, ops.Intersect, ops.VarLengthExpand, ops.HashJoin),
+    *(physical.Scan, physical.EdgeScan, physical.IndexScan, physical.EdgeIndexScan),
+    *(ops.Unwind, physical.Expand, physical.Intersect, physical.VarLengthExpand, physical.HashJoin),
 )
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 
@@ -63,7 +64,7 @@ def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
 
 def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     """Only on a dense graph can one level of a search hold several edges for each node."""
-    if not isinstance(plan, ops.VarLengthExpand) or plan.mode is not PathMode.ENDS:
+    if not isinstance(plan, physical.VarLengthExpand) or plan.mode is not PathMode.ENDS:
         return None
     if plan.pull or plan.goal or plan.predicate:
         return None
@@ -79,7 +80,7 @@ def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> P
 
 def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     if (
-        isinstance(plan, ops.Expand)
+        isinstance(plan, physical.Expand)
         and not plan.inline
         and statistics.most_edges(plan.adj_lists) <= 1
     ):
@@ -93,10 +94,10 @@ def _share_top_k_threshold(
     """A shared threshold is reset for each run, which only a scan of many rows pays for."""
     if not isinstance(plan, ops.Sort):
         return None
-    below = takewhile(lambda step: not isinstance(step, _SINKS), reversed(ops.chain(plan.input)))
+    below = takewhile(lambda step: not isinstance(step, _SINKS), reversed(tree.chain(plan.input)))
     is_large = any(
-        isinstance(step, ops.EdgeScan)
-        or (isinstance(step, ops.Scan) and statistics.size(tables_of(step.node)) >= _MANY_ROWS)
+        isinstance(step, physical.EdgeScan)
+        or (isinstance(step, physical.Scan) and statistics.size(tables_of(step.node)) >= _MANY_ROWS)
         for step in below
     )
     return _add_top_k_threshold(plan, wanted, is_shared=True) if is_large else None
@@ -110,41 +111,41 @@ def _add_top_k_threshold(
         return None
     key, below = plan.keys[0], plan.input
     if not is_ranked(key.value.type) or any(
-        isinstance(s, ops.TopKThreshold) and s.key == key for s in ops.chain(below)
+        isinstance(s, physical.TopKThreshold) and s.key == key for s in tree.chain(below)
     ):
         return None
-    operators: list[Plan] = [ops.TopKThreshold(below, key, plan.skip, plan.limit, is_shared)]
+    operators: list[Plan] = [physical.TopKThreshold(below, key, plan.skip, plan.limit, is_shared)]
     if isinstance(below, ops.Project) and not any(map(can_raise, below.values)):
         first = frozenset([key.value])
-        early, late = (prune(below, own) or below for own in (first, ops.binds(below) - first))
+        early, late = (prune(below, own) or below for own in (first, tree.binds(below) - first))
         operators = [part for part in (early, *operators, late) if part is not below.input]
         below = below.input
-    return ops.linked([*ops.chain(below)[1:], *operators, plan])
+    return tree.linked([*tree.chain(below)[1:], *operators, plan])
 
 
 def _tune_for_cpu(plan: Plan, statistics: Statistics) -> Plan:
-    operators, tuned = ops.chain(plan)[1:], list[Plan]()
+    operators, tuned = tree.chain(plan)[1:], list[Plan]()
     bound_at: dict[Var, int] = {}
     fan_out: int | None = None
     """The rows that the kernel's loops have made of one so far, if it drains a frontier."""
     for position, operator in enumerate(operators):
-        inner = [_tune_for_cpu(sub, statistics) for sub, _ in ops.subplans(operator, frozenset())]
-        operator = ops.with_subplans(operator, inner)
-        if isinstance(operator, ops.Scan | ops.EdgeScan):
+        inner = [_tune_for_cpu(sub, statistics) for sub, _ in tree.subplans(operator, frozenset())]
+        operator = tree.with_subplans(operator, inner)
+        if isinstance(operator, physical.Scan | physical.EdgeScan):
             operator = vectorised(operator, operators[position + 1 :])
-        if isinstance(operator, ops.Expand):
+        if isinstance(operator, physical.Expand):
             operator = _inline_or_prefetch(operator, fan_out, operators[position + 1 :], statistics)
-        if isinstance(operator, ops.Expand) and operator.inline:
+        if isinstance(operator, physical.Expand) and operator.inline:
             fan_out = fan_out and fan_out * operator.inline
         elif isinstance(operator, _NEW_KERNEL + _SINKS):
             fan_out = 1 if isinstance(operator, _NEW_KERNEL) else None
         tuned += _SemiJoinFilters(statistics, bound_at).before(operator)
-        bound_at |= dict.fromkeys(ops.binds(operator), position + 1)
-    return ops.linked(tuned)
+        bound_at |= dict.fromkeys(tree.binds(operator), position + 1)
+    return tree.linked(tuned)
 
 
 def _inline_or_prefetch(
-    hop: ops.Expand, fan_out: int | None, rest: Sequence[Plan], statistics: Statistics
+    hop: physical.Expand, fan_out: int | None, rest: Sequence[Plan], statistics: Statistics
 ) -> Plan:
     """A frontier costs a kernel, and a write and a read for each row. Short lists do without.
 
@@ -165,7 +166,7 @@ def _inline_or_prefetch(
     if bound and (bound == 1 or (fan_out or 1) * bound <= budget):
         return replace(hop, inline=bound)
     is_read = any(
-        isinstance(e, Property) and e.entity == hop.edge for e in walk([*map(ops.operands, rest)])
+        isinstance(e, Property) and e.entity == hop.edge for e in walk([*map(tree.operands, rest)])
     )
     rows = max(statistics.size(tables_of(hop.target)), edges * is_read)
     return replace(hop, prefetch=rows > CACHED_NODES)
@@ -181,7 +182,7 @@ class _SemiJoinFilters:
         self._statistics, self._bound_at = statistics, bound_at
 
     def before(self, operator: Plan) -> list[Plan]:
-        if isinstance(operator, ops.ExpandInto) and not operator.edge_filter:
+        if isinstance(operator, physical.ExpandInto) and not operator.edge_filter:
             filtered, _ = self._lookups(operator.source, operator.target, operator.adj_lists)
             return [ops.Filter(operator.input, SemiJoinTest(*filtered)), operator]
         if isinstance(operator, ops.Filter | ops.Project):

@@ -15,9 +15,11 @@ import numpy as np
 
 from graphreplay.common import types
 from graphreplay.common.types import FLOAT, INTEGER, NUMBER, Entity, Kind, Type
+from graphreplay.optimizer.eager_aggregation import is_row_by_row
 from graphreplay.optimizer.fragments import PhysicalPlan
 from graphreplay.optimizer.placement import unpacking
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import is_volatile
 from graphreplay.plan.expressions import (
     Call,
@@ -73,7 +75,7 @@ class Split:
 
 def split(query: PhysicalPlan, store: Store) -> Split:
     """Raises Whole unless the answer is sure to be the same."""
-    *operators, output = ops.chain(query.output)[1:]
+    *operators, output = tree.chain(query.output)[1:]
     position = next(
         (n for n, step in enumerate(operators) if isinstance(step, ops.Aggregate)), None
     )
@@ -87,7 +89,7 @@ def split(query: PhysicalPlan, store: Store) -> Split:
     _check_groups(before, aggregate, store)
     node, match = _first_scan(query.fragment.plan, before)
 
-    numbers = ops.fresh_numbers(query.output)
+    numbers = tree.fresh_numbers(query.output)
     aggregates = _PartialAggregates(numbers)
     for reduction, result in zip(aggregate.reductions, aggregate.results, strict=True):
         aggregates.add(reduction, result)
@@ -105,8 +107,8 @@ def split(query: PhysicalPlan, store: Store) -> Split:
     if means := aggregates.means:
         merge.append(ops.Project(_START, tuple(means.values()), tuple(means)))
     assert isinstance(output, ops.Output)
-    merged = replace(output, input=ops.linked([*merge, *after]))
-    return Split(node, ops.Output(ops.linked(part), columns), merged, query.columns)
+    merged = replace(output, input=tree.linked([*merge, *after]))
+    return Split(node, ops.Output(tree.linked(part), columns), merged, query.columns)
 
 
 def _check_rows(before: Sequence[Plan]) -> None:
@@ -115,17 +117,17 @@ def _check_rows(before: Sequence[Plan]) -> None:
             raise NotSplittableError("it calls a procedure")
         if isinstance(operator, ops.Limit | ops.Sort) and (operator.skip or operator.limit):
             raise NotSplittableError("SKIP or LIMIT comes before its aggregate")
-    if not all(isinstance(operator, ops.ROW_BY_ROW) for operator in before):
-        raise NotSplittableError("DISTINCT, ORDER BY or UNION comes before its aggregate")
     if is_volatile(before[-1:]):
         raise NotSplittableError("it has a value that differs on each call")
+    if not all(map(is_row_by_row, before)):
+        raise NotSplittableError("DISTINCT, ORDER BY or UNION comes before its aggregate")
 
 
 def _with_inner(operators: Sequence[Plan]) -> Iterator[Plan]:
     for operator in operators:
         yield operator
-        for inner, _ in ops.subplans(operator, frozenset()):
-            yield from _with_inner(ops.chain(inner))
+        for inner, _ in tree.subplans(operator, frozenset()):
+            yield from _with_inner(tree.chain(inner))
 
 
 def _check_groups(before: Sequence[Plan], aggregate: ops.Aggregate, store: Store) -> None:
@@ -147,10 +149,10 @@ def _size(store: Store, tables: Sequence[int]) -> int:
 
 def _first_scan(fragment: Plan, before: Sequence[Plan]) -> tuple[Var, ops.Match]:
     """The node that join ordering made the fragment start from, and what binds it."""
-    steps = ops.chain(fragment)[1:]
+    steps = tree.chain(fragment)[1:]
     first = next(step for step in steps if not isinstance(step, ops.Filter | ops.Project))
-    node = first.source if isinstance(first, ops.EdgeScan) else getattr(first, "node", None)
-    if node and isinstance(first, ops.Scan | ops.EdgeScan) and tables_of(node):
+    node = first.source if isinstance(first, physical.EdgeScan) else getattr(first, "node", None)
+    if node and isinstance(first, physical.Scan | physical.EdgeScan) and tables_of(node):
         for operator in before:
             if isinstance(operator, ops.Match) and node in operator.nodes:
                 return node, operator

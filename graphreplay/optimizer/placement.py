@@ -17,6 +17,7 @@ from graphreplay.optimizer.fragments import (
     outer_name,
 )
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import host_cause, host_reason, is_fixed, outermost, reads, walk
 from graphreplay.plan.expressions import (
     Adjacent,
@@ -37,17 +38,17 @@ _ROW = -10
 
 def place(output: ops.Output) -> Placement:
     whole = _with_property_references(output)
-    wanted = ops.needs(replace(whole, checks=()), frozenset())
+    wanted = tree.needs(replace(whole, checks=()), frozenset())
     if not _plan_cause(whole.input) and all(var.type is not DYNAMIC for var in wanted):
         return (Fragment(whole, is_whole=True),)
     return _fragments(
-        ops.chain(output.input)[1:], ops.needs(replace(output, checks=()), frozenset())
+        tree.chain(output.input)[1:], tree.needs(replace(output, checks=()), frozenset())
     )
 
 
 def _with_property_references(output: ops.Output) -> ops.Output:
     """A property that kernels cannot hold, and that is only returned, is read with the answer."""
-    operators = ops.chain(output.input)[1:]
+    operators = tree.chain(output.input)[1:]
     renamed: dict[Var, Var] = {}
     for position, operator in enumerate(operators):
         if not isinstance(operator, ops.Project):
@@ -55,7 +56,7 @@ def _with_property_references(output: ops.Output) -> ops.Output:
         pairs = dict(zip(operator.results, operator.values, strict=True))
         for result, value in [*pairs.items()]:
             if isinstance(value, Property) and value.type is DYNAMIC:
-                later = [ops.operands(step) for step in operators[position + 1 :]]
+                later = [tree.operands(step) for step in operators[position + 1 :]]
                 if result not in reads(later):
                     type_ = Record(Form.PROPERTY, (value.entity.type,), (value.name,))
                     renamed[result] = replace(result, type=type_, nullable=False)
@@ -63,17 +64,17 @@ def _with_property_references(output: ops.Output) -> ops.Output:
                     pairs[renamed[result]] = Call(Op.MAKE, (value.entity,), type_)
         operators[position] = replace(operator, values=(*pairs.values(),), results=(*pairs,))
     columns = tuple(renamed.get(column, column) for column in output.columns)
-    return replace(output, input=ops.linked(operators), columns=columns) if renamed else output
+    return replace(output, input=tree.linked(operators), columns=columns) if renamed else output
 
 
 def _cause(operator: Plan) -> HostCause | None:
     """What keeps an operator out of kernels, if anything does. They can pass on any column."""
     if isinstance(operator, ops.Apply | ops.Union):
-        inner = (plan for plan, _ in ops.subplans(operator, frozenset()))
+        inner = (plan for plan, _ in tree.subplans(operator, frozenset()))
         return next(filter(None, map(_plan_cause, inner)), None)
     if not isinstance(operator, ops.Relational):
         return None
-    used = outermost([value for name, value in ops.arguments(operator) if name != "results"])
+    used = outermost([value for name, value in tree.arguments(operator) if name != "results"])
     if cause := next(filter(None, map(host_cause, used)), None):
         return HostCause(cause, host_reason(cause) or "")
     for value, is_ordered in _compared(operator):
@@ -98,12 +99,12 @@ def _compared(operator: Plan) -> Iterator[tuple[Expr, bool]]:
 
 
 def _plan_cause(plan: Plan) -> HostCause | None:
-    return next(filter(None, map(_cause, ops.chain(plan))), None)
+    return next(filter(None, map(_cause, tree.chain(plan))), None)
 
 
 def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
     """Once rows are on the host they stay there, until an operator that only kernels have."""
-    live = ops.wanted_after(operators, wanted)
+    live = tree.wanted_after(operators, wanted)
     causes: list[HostCause | None] = []
     reasons: list[str | None] = []
     for operator in operators:
@@ -118,19 +119,19 @@ def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
         first, last = numbers[0], numbers[-1]
         if on_host:
             for n in numbers:
-                inner = (_inner_placement(*sub) for sub in ops.subplans(operators[n], live[n]))
+                inner = (_inner_placement(*sub) for sub in tree.subplans(operators[n], live[n]))
                 is_trivial = _names_constants(operators[: n + 1])
                 why = (None, None) if is_trivial else (reasons[n], causes[n])
                 steps.append(HostOperator(operators[n], *why, tuple(inner)))
         else:
             takes = _in_order(live[first - 1]) if first else None
-            plan = ops.linked([*unpacking(takes), *operators[first : last + 1]])
+            plan = tree.linked([*unpacking(takes), *operators[first : last + 1]])
             steps.append(Fragment(ops.Output(plan, _in_order(live[last])), takes))
     return tuple(steps)
 
 
 def _host_has(operator: Plan) -> bool:
-    own = ops.operands(operator)
+    own = tree.operands(operator)
     return isinstance(operator, ops.Relational) and not any(
         isinstance(expr, Adjacent) for expr in walk(own)
     )
@@ -142,14 +143,14 @@ def _names_constants(operators: list[Plan]) -> bool:
 
 def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:
     """The host runs a subquery once for each outer row, whose columns it passes as parameters."""
-    outer = _in_order(ops.free(plan, wanted))
+    outer = _in_order(tree.free(plan, wanted))
 
     def outer_columns(columns: tuple[Var, ...]) -> list[Plan]:
         values = tuple(NamedParam(outer_name(var), var.type) for var in columns)
         return [ops.Project(ops.Start(), values, columns)] if columns else []
 
     operators: list[Plan] = []
-    for operator in ops.chain(plan):
+    for operator in tree.chain(plan):
         operators += [] if isinstance(operator, ops.Start) else [operator]
         if isinstance(operator, ops.Start | ops.Aggregate | ops.Union):
             keys = operator.keys if isinstance(operator, ops.Aggregate) else ()

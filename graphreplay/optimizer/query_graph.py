@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 
 from graphreplay.common.types import BOOLEAN
 from graphreplay.optimizer.cardinality import Estimator, Hop
@@ -18,6 +18,9 @@ from graphreplay.plan.patterns import Link, is_node
 from graphreplay.plan.seeks import Seek, SeekCondition, seek_condition, seek_for
 
 Columns = frozenset[Var]
+
+_MOST_GIVEN = 4
+"""A predicate is estimated together with so many earlier ones, as two bounds are one range."""
 
 
 @dataclass(frozen=True)
@@ -139,8 +142,8 @@ class QueryGraph:
             self._add_predicate(Null(BOOLEAN))  # which reads nothing, and so comes before any scan
         estimator, read = self.planning.estimator, reads(expr)
         earlier = self._earlier if can_fail(expr) else frozenset()
-        others = {p.expr: None for var in read for p in self._by_column[var] if p.reads == read}
-        share = estimator.selectivity(expr, given=[*others] if len(read) == 1 else [])
+        alike = (p.expr for var in read for p in self._by_column[var] if p.reads == read)
+        share = estimator.selectivity(expr, [*islice(alike, _MOST_GIVEN)] if len(read) == 1 else [])
         predicate = Predicate(
             expr, len(self.predicates), read, read | earlier, share, can_raise(expr)
         )

@@ -10,6 +10,7 @@ from typing import Any
 
 from graphreplay.common.types import TRAIL
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Plan, Reducer
@@ -28,24 +29,24 @@ def everywhere(rule: Rule, plan: Plan, wanted: frozenset[Var] = frozenset()) -> 
         if better := rule(plan, wanted):
             plan = better
             continue
-        inner = [everywhere(rule, *subplan) for subplan in ops.subplans(plan, wanted)]
-        done.append(operator := ops.with_subplans(plan, inner))
-        plan, wanted = plan.input, ops.needs(operator, wanted)
-    return ops.linked(reversed(done))
+        inner = [everywhere(rule, *subplan) for subplan in tree.subplans(plan, wanted)]
+        done.append(operator := tree.with_subplans(plan, inner))
+        plan, wanted = plan.input, tree.needs(operator, wanted)
+    return tree.linked(reversed(done))
 
 
 def prune(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
     """Compute no column that nothing reads, and no order that nothing keeps."""
     match plan:
-        case ops.Sort(skip=None, limit=None) | ops.Project() if not ops.binds(plan) & wanted:
+        case ops.Sort(skip=None, limit=None) | ops.Project() if not tree.binds(plan) & wanted:
             return plan.input
         case ops.Project() | ops.Apply() | ops.Aggregate() | ops.Union():
-            if not (dead := ops.binds(plan) - wanted):
+            if not (dead := tree.binds(plan) - wanted):
                 return None
             results = tuple(result for result in plan.results if result not in dead)
 
             def kept(values: Iterable[Any]) -> Any:
-                return tuple(ops.kept(values, plan.results, wanted))
+                return tuple(tree.kept(values, plan.results, wanted))
 
             if isinstance(plan, ops.Aggregate):
                 return replace(plan, reductions=kept(plan.reductions), results=results)
@@ -75,15 +76,15 @@ def project_late(plan: Plan) -> Plan:
 
 def _move_columns(plan: Plan) -> Plan | None:
     """Move the last columns that nothing reads up to `plan` past it."""
-    operators = ops.chain(plan)[1:]
+    operators = tree.chain(plan)[1:]
     passed = len(operators)
     used: set[Var] = set()
     while passed and _lets_columns_pass(below := operators[passed - 1]):
-        if isinstance(below, ops.Project) and ops.binds(below) - used:
-            late = ops.binds(below) - used
+        if isinstance(below, ops.Project) and tree.binds(below) - used:
+            late = tree.binds(below) - used
             early, moved = (prune(below, columns) or below for columns in (frozenset(used), late))
-            staying = [early] if ops.binds(below) & used else []
-            return ops.linked([*operators[: passed - 1], *staying, *operators[passed:], moved])
+            staying = [early] if tree.binds(below) & used else []
+            return tree.linked([*operators[: passed - 1], *staying, *operators[passed:], moved])
         used |= _inputs(below)
         passed -= 1
     return None
@@ -92,10 +93,10 @@ def _move_columns(plan: Plan) -> Plan | None:
 def _after_no_unread_column(plan: Plan) -> Iterator[Plan]:
     """The operators up to `plan` past which there is nothing to move."""
     unread: set[Var] = set()
-    for operator in reversed([*takewhile(_lets_columns_pass, reversed(ops.chain(plan)))]):
+    for operator in reversed([*takewhile(_lets_columns_pass, reversed(tree.chain(plan)))]):
         unread -= _inputs(operator)
         if isinstance(operator, ops.Project):
-            unread |= ops.binds(operator)
+            unread |= tree.binds(operator)
         elif not unread:
             yield operator
 
@@ -108,7 +109,7 @@ def _lets_columns_pass(operator: Plan) -> bool:
 
 
 def _inputs(operator: Plan) -> frozenset[Var]:
-    return reads(ops.operands(operator)) - ops.binds(operator)
+    return reads(tree.operands(operator)) - tree.binds(operator)
 
 
 def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -> Plan:
@@ -132,10 +133,10 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
             )
         case ops.Limit() | ops.Sort() if plan.skip or plan.limit:
             counted = True
-    inner = [reach_instead_of_trails(*sub, counted) for sub in ops.subplans(plan, wanted)]
-    counted |= is_volatile(ops.operands(plan))
-    below = reach_instead_of_trails(plan.input, ops.needs(plan, wanted), counted)
-    return ops.with_subplans(replace(plan, input=below), inner)
+    inner = [reach_instead_of_trails(*sub, counted) for sub in tree.subplans(plan, wanted)]
+    counted |= is_volatile(tree.operands(plan))
+    below = reach_instead_of_trails(plan.input, tree.needs(plan, wanted), counted)
+    return tree.with_subplans(replace(plan, input=below), inner)
 
 
 def _for_ends(link: Link, read: frozenset[Var]) -> Link:

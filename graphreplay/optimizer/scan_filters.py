@@ -10,6 +10,7 @@ from itertools import takewhile
 from graphreplay.common.types import Type
 from graphreplay.optimizer.cardinality import Estimator
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_fail, is_fixed, reads
 from graphreplay.plan.expressions import Call, Expr, Op, Property, Var, all_of, test
 from graphreplay.plan.operators import Plan
@@ -24,7 +25,7 @@ _MANY_ROWS = 1 << 17
 _Accept = Callable[[Expr], bool]
 
 
-def vectorised(scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan]) -> Plan:
+def vectorised(scan: physical.Scan | physical.EdgeScan, rest: Sequence[Plan]) -> Plan:
     def accept(expr: Expr) -> bool:
         is_by_code = isinstance(expr, Call) and expr.op is Op.BY_CODE
         return reads(expr) == {entity} if is_by_code else _compares(expr, entity, is_ranked)
@@ -35,23 +36,25 @@ def vectorised(scan: ops.Scan | ops.EdgeScan, rest: Sequence[Plan]) -> Plan:
 
 def skip_blocks(plan: Plan, statistics: Statistics) -> Plan:
     """Let the scan that a query starts from leave out blocks by a zone map."""
-    operators = ops.chain(plan)[1:]
+    operators = tree.chain(plan)[1:]
     for position, scan in enumerate(operators):
-        if not isinstance(scan, ops.Scan | ops.EdgeScan) or not has_at_most_one_row(scan.input):
+        if not isinstance(scan, physical.Scan | physical.EdgeScan) or not has_at_most_one_row(
+            scan.input
+        ):
             continue
         if Estimator(statistics).size(_scanned(scan)) >= _MANY_ROWS:
             accept = partial(_compares, entity=_scanned(scan), takes=_has_a_zone_map)
             block_filter = _implied_by_filters(operators[position + 1 :], accept)
             operators[position] = replace(scan, block_filter=block_filter)
-    return ops.linked(operators)
+    return tree.linked(operators)
 
 
 def _has_a_zone_map(type_: Type) -> bool:
     return is_ranked(type_) and words_of(type_) == 1
 
 
-def _scanned(scan: ops.Scan | ops.EdgeScan) -> Var:
-    return scan.node if isinstance(scan, ops.Scan) else scan.edge
+def _scanned(scan: physical.Scan | physical.EdgeScan) -> Var:
+    return scan.node if isinstance(scan, physical.Scan) else scan.edge
 
 
 def _implied_by_filters(rest: Sequence[Plan], accept: _Accept) -> Expr | None:

@@ -35,7 +35,7 @@ from graphreplay.plan.patterns import is_node, tables_of
 from graphreplay.plan.tracing import peek
 from graphreplay.storage.statistics import Statistics
 
-_DEFAULT, _LIST_ITEMS = 0.3, 10
+_DEFAULT, _EQUAL, _LIST_ITEMS = 0.3, 0.02, 10
 _FEW_HITS = 4
 """Fewer rows of a sample than this may have a value by chance."""
 _STEP = 3
@@ -157,7 +157,8 @@ def _guess(predicate: Expr, statistics: Statistics) -> float:
         case Call(op=Op.OR):
             return min(1, sum(selectivity(part, statistics) for part in predicate.args))
         case Call(op=Op.EQUAL):
-            return min(_match_rate(side, statistics) for side in predicate.args)
+            rates = [_match_rate(side, statistics) for side in predicate.args]
+            return _EQUAL if set(rates) == {_DEFAULT} else min(rates)
         case Call(op=Op.IN_SET | Op.IN_LIST, args=(subject, _)):
             return min(_DEFAULT, _LIST_ITEMS * _match_rate(subject, statistics))
         case Adjacent() | Call(op=Op.IS_NULL | Op.ON_TRAIL):

@@ -10,6 +10,7 @@ from typing import Any
 
 from graphreplay.common.types import Entity, Kind
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import (
     COUNT_CHECKS,
     Adjacent,
@@ -44,9 +45,9 @@ _UNSHOWN = {
 def format_plan(plan: ops.Plan, store: Store) -> list[str]:
     """One line for each operator, in the order in which rows pass through them."""
     lines = []
-    for operator in ops.chain(plan):
+    for operator in tree.chain(plan):
         lines.append(format_operator(operator, store))
-        for inner, _ in ops.subplans(operator, frozenset()):
+        for inner, _ in tree.subplans(operator, frozenset()):
             lines += [f"  | {line}" for line in format_plan(inner, store)]
     return lines
 
@@ -66,11 +67,13 @@ class _Printer:
     def operator(self, operator: ops.Plan) -> str:
         shown = {
             name: self.text(value)
-            for name, value in ops.arguments(operator)
+            for name, value in tree.arguments(operator)
             if value and name not in _UNSHOWN
         }
         match operator:
-            case ops.Scan(node=Var(type=Entity(tables=tables))) | ops.NodeKeySeek(tables=tables):
+            case (
+                physical.Scan(node=Var(type=Entity(tables=tables))) | ops.NodeKeySeek(tables=tables)
+            ):
                 shown["tables"] = self.tables(Kind.NODE, tables)
         arguments = "  ".join(f"{name}={text}" for name, text in shown.items())
         return f"{type(operator).__name__:<9} {arguments}".rstrip()

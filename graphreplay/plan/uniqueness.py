@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphreplay.common.types import Entity
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Property, Var
 from graphreplay.plan.operators import Plan
@@ -34,9 +35,9 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 pass
             case ops.NodeKeySeek() if len(plan.tables) <= 1:
                 pass
-            case ops.NodeKeySeek() | ops.Scan() if plan.node in known:
+            case ops.NodeKeySeek() | physical.Scan() if plan.node in known:
                 pass
-            case ops.VarLengthExpand(mode=PathMode.ENDS | PathMode.SHORTEST) if (
+            case physical.VarLengthExpand(mode=PathMode.ENDS | PathMode.SHORTEST) if (
                 reads(plan.target) <= known
             ):
                 pass
@@ -48,7 +49,7 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
 def _has_one_match(match: ops.Match) -> bool:
     found: set[Var] = set()
     for _ in match.by_key:  # one key may be a property of another node
-        open_ = ops.binds(match) - found
+        open_ = tree.binds(match) - found
         found |= {node for node, key in match.by_key if not reads(key) & open_}
     return found == set(match.nodes) and all(
         link.var_length and link.var_length.mode is PathMode.SHORTEST for link in match.links

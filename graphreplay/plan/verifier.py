@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from graphreplay.common.types import BOOLEAN, NULL, Entity, Kind
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import reads, walk
 from graphreplay.plan.expressions import Expr, NodeState, Var
 
@@ -26,11 +27,11 @@ class _Verifier:
     def columns_after(self, plan: ops.Plan, outer: frozenset[Var]) -> frozenset[Var]:
         """`outer` are the columns of the enclosing query's row, which no operator drops."""
         columns = outer
-        for operator in ops.chain(plan)[1:]:
-            for inner, wanted in ops.subplans(operator, ops.binds(operator)):
-                given = frozenset() if isinstance(operator, ops.HashJoin) else columns
+        for operator in tree.chain(plan)[1:]:
+            for inner, wanted in tree.subplans(operator, tree.binds(operator)):
+                given = frozenset() if isinstance(operator, physical.HashJoin) else columns
                 _require_columns(operator, wanted, self.columns_after(inner, given))
-            _require_columns(operator, ops.needs(operator, ops.binds(operator)), columns)
+            _require_columns(operator, tree.needs(operator, tree.binds(operator)), columns)
             self._check_state(operator)
             _check_types(operator)
             if isinstance(operator, ops.Aggregate | ops.Distinct):
@@ -38,15 +39,15 @@ class _Verifier:
             elif isinstance(operator, ops.MultiSourceBfs):
                 columns = outer
                 continue
-            if rebound := columns & ops.binds(operator):
+            if rebound := columns & tree.binds(operator):
                 raise _invalid(operator, f"binds {_named(rebound)} again")
-            columns |= ops.binds(operator)
+            columns |= tree.binds(operator)
         return columns
 
     def _check_state(self, operator: ops.Plan) -> None:
         if isinstance(operator, ops.MultiSourceBfs | ops.RunProcedure):
             self._states.add(operator.number)
-        own = [value for _, value in ops.arguments(operator)]
+        own = [value for _, value in tree.arguments(operator)]
         read = {expr.bfs for expr in walk(own) if isinstance(expr, NodeState)}
         match operator:
             case ops.BfsNodes(bfs=number) | ops.BfsEdges(bfs=number):
@@ -68,7 +69,7 @@ def _check_types(operator: ops.Plan) -> None:
                 _require_types(operator, values, operator.results)
         case ops.Aggregate() if len(operator.reductions) != len(operator.results):
             raise _invalid(operator, "has not one result for each reduction")
-        case ops.Expand(source=source) | ops.ExpandInto(source=source):
+        case physical.Expand(source=source) | physical.ExpandInto(source=source):
             if _form(source) not in (Kind.NODE, NULL):
                 raise _invalid(operator, f"starts from a value of type {source.type}")
 

@@ -19,6 +19,7 @@ from graphreplay.common.types import INTEGER, Type
 from graphreplay.functions.regex import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Const, NamedParam, Var
 from graphreplay.querylog.answers import AnswerTable, of_result
@@ -200,17 +201,17 @@ class Prober:
     def _variant(self, output: ops.Output, cut: Cut | None) -> _ProbeQuery:
         operators = [
             replace(cut, skip=None, limit=_LIMIT) if cut and operator is cut else operator
-            for operator in ops.chain(output.input)[1:]
+            for operator in tree.chain(output.input)[1:]
         ]
         columns = tuple(map(str, range(len(output.columns))))
-        logical = LogicalPlan(replace(output, input=ops.linked(operators)), columns)
+        logical = LogicalPlan(replace(output, input=tree.linked(operators)), columns)
         compiler, names = self._statement.compiler, (*self._statement.names, _LIMIT.name)
         return _ProbeQuery(compiler.compile(logical, names), cut)
 
 
 def _keys_at(choice: TiedLimit) -> ops.Output:
     filled = ops.Project(choice.cut, (Const(0, INTEGER),), (_DUMMY,))
-    return ops.Output(filled, (_DUMMY, *choice.keys), tuple(ops.binds(choice.cut)))
+    return ops.Output(filled, (_DUMMY, *choice.keys), tuple(tree.binds(choice.cut)))
 
 
 def _splits_ties(extended: ExtendedAnswer) -> bool:

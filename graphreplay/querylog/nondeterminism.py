@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from graphreplay.common.types import INTEGER, Entity
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import is_volatile, outermost, reads
 from graphreplay.plan.expressions import (
     Expr,
@@ -63,7 +64,7 @@ def infer(output: ops.Output, *, stable: bool = False, firm: bool = False) -> Pl
         stable: Its rows have a total order from the start, as they do in GFQL.
         firm: Suppose that none of the `tied_limits` falls between rows that tie.
     """
-    last = next(op for op in ops.chain(output.input)[::-1] if not isinstance(op, ops.Project))
+    last = next(op for op in tree.chain(output.input)[::-1] if not isinstance(op, ops.Project))
     properties = _RowProperties(stable, final=last, firm=firm)
     properties.follow(output.input, frozenset((*output.columns, *output.order)))
     variations = [properties.variation(column) for column in output.columns]
@@ -123,8 +124,8 @@ class _RowProperties:
         return variation_of(expr, self.variations)
 
     def follow(self, plan: Plan, wanted: Vars) -> None:
-        operators = ops.chain(plan)
-        for operator, live in zip(operators, ops.wanted_after(operators, wanted), strict=True):
+        operators = tree.chain(plan)
+        for operator, live in zip(operators, tree.wanted_after(operators, wanted), strict=True):
             self._step(operator, live)
 
     def ordering(self, columns: Iterable[Var]) -> _Ordering:
@@ -194,12 +195,12 @@ class _RowProperties:
 
     def _match(self, operator: Plan, live: Vars) -> None:
         """Any other operator finds or drops rows by what it reads."""
-        for plan, wanted in ops.subplans(operator, live):
+        for plan, wanted in tree.subplans(operator, live):
             inner = self._inner(plan, wanted)
             self.variations |= {column: inner.variation(column) for column in wanted}
             if isinstance(operator, ops.RunProcedure):
                 self._mark_any_rows(combined(map(inner.variation, wanted)).open)
-        given = [v for name, v in ops.arguments(operator) if name != "seeds"]
+        given = [v for name, v in tree.arguments(operator) if name != "seeds"]
         self._mark_any_rows(combined(map(self.variation, outermost(given))).open)
         match operator:
             case ops.Match():
@@ -277,7 +278,7 @@ class _RowProperties:
 
     def _sort(self, operator: Cut, live: Vars) -> None:
         columns = [key.value for key in operator.keys] if isinstance(operator, ops.Sort) else []
-        ordering, live = self.ordering(columns), live - ops.binds(operator)
+        ordering, live = self.ordering(columns), live - tree.binds(operator)
         is_total = self.is_total(ordering, live)
         if isinstance(operator, ops.Sort):
             self.sorts = True
@@ -298,18 +299,18 @@ class _RowProperties:
             self.variations[column] = self.variation(column) | Variation(open=CHOICE)
 
     def _apply(self, apply: ops.Apply, live: Vars) -> None:
-        inner = self._inner(apply.inner, frozenset(ops.kept(apply.values, apply.results, live)))
+        inner = self._inner(apply.inner, frozenset(tree.kept(apply.values, apply.results, live)))
         determined = inner.closure(())
         for value, result in zip(apply.values, apply.results, strict=True):
             # A subquery's order holds within each outer row, and says nothing across them.
             across = Variation(open=TIES if value in inner.orderings else "")
             self.variations[result] = inner.variation(value) | across
             if value in determined and not inner.variation(value).unstable_equality:
-                self._add_dependency(tuple(ops.free(apply.inner, frozenset(apply.values))), result)
+                self._add_dependency(tuple(tree.free(apply.inner, frozenset(apply.values))), result)
 
     def _inner(self, plan: Plan, wanted: Vars) -> _RowProperties:
         """Follow a subquery, for which the columns of the outer row are constants."""
-        dependencies = [(frozenset[Var](), ops.free(plan, wanted))]
+        dependencies = [(frozenset[Var](), tree.free(plan, wanted))]
         inner = _RowProperties(
             self.stable, None, dict(self.variations), dependencies, caveats=self.caveats
         )

@@ -27,6 +27,7 @@ from graphreplay.optimizer.fragments import (
     outer_name,
 )
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.results.data import HostRows, Origin
 from graphreplay.results.result import Result, data_of
 from graphreplay.runtime.host_warning import many_rows_message
@@ -164,7 +165,7 @@ class HybridRun:
         op = step.operator
         assert isinstance(op, ops.Apply | ops.Union)
         given = [op.values] if isinstance(op, ops.Apply) else op.values
-        outer = ops.needs(op, frozenset(op.results))
+        outer = tree.needs(op, frozenset(op.results))
         for row in rows:
             known = parameters | {outer_name(var): row[var.number] for var in outer}
             found = [

@@ -12,6 +12,7 @@ from graphreplay.codegen.program import ResultLayout
 from graphreplay.common.caching import cached_property
 from graphreplay.common.status import Fault
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.results.batch import BatchRows, BatchSlice, Results
 from graphreplay.results.data import PackedRows
 from graphreplay.results.result import Result, data_of
@@ -111,8 +112,8 @@ class TaskQueue(Launcher):
 
 
 def _computes(plan: ops.Plan) -> bool:
-    inner = (sub for step in ops.chain(plan) for sub, _ in ops.subplans(step, frozenset()))
-    return any(isinstance(step, ops.RunProcedure) for step in ops.chain(plan)) or any(
+    inner = (sub for step in tree.chain(plan) for sub, _ in tree.subplans(step, frozenset()))
+    return any(isinstance(step, ops.RunProcedure) for step in tree.chain(plan)) or any(
         map(_computes, inner)
     )
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from graphreplay.cache.shapes import Description
 from graphreplay.common.types import Type
-from graphreplay.plan.operators import Output, chain
+from graphreplay.plan.operators import Output
+from graphreplay.plan.tree import chain
 from graphreplay.runtime.tuning import Tuning
 
 

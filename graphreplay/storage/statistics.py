@@ -151,6 +151,9 @@ class Proportions(Statistics):
     def match_rate(self, tables: tuple[int, ...], name: str) -> float:
         return _SMALL_GRAPH * super().match_rate(tables, name)
 
+    def sample(self, entity: Entity, name: str, type_: Type) -> None:
+        return None
+
     def degree_after(self, arrival: AdjacencyLists, adj_lists: AdjacencyLists) -> float:
         sources = tuple({adj_list.source_table for adj_list in adj_lists})
         return self.edge_count(adj_lists) / self.size(sources)

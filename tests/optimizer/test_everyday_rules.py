@@ -8,7 +8,7 @@ from support.payments import EDGES, RULES, build
 from support.plans import plan_of
 
 import graphreplay as gr
-from graphreplay.plan import operators as ops
+from graphreplay.plan import physical, tree
 from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
 
@@ -67,8 +67,8 @@ def test_a_batch_looks_each_set_up_in_an_index(graph, plain):
 def test_a_batch_with_no_index_is_one_join(graph, plain, match, values, ending):
     text, sets = f"MATCH {match} RETURN {ending}", [{"x": x, "n": 3} for x in values]
     query = graph.prepare(text)
-    steps = ops.chain(plan_of(query, sets[0], batched=True).fragment.plan)
-    assert any(isinstance(step, ops.HashJoin) and step.is_shared for step in steps)
+    steps = tree.chain(plan_of(query, sets[0], batched=True).fragment.plan)
+    assert any(isinstance(step, physical.HashJoin) and step.is_shared for step in steps)
     found = query.many([{"x": values[0], "n": -1}, *sets])  # the first fails, if it has a LIMIT
     assert [comparable(found[n + 1]) for n in range(len(sets))] == [
         comparable(plain.query(text, s)) for s in sets

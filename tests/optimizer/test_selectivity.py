@@ -12,6 +12,7 @@ import graphreplay as gr
 from graphreplay.optimizer import cost_based
 from graphreplay.optimizer.selectivity import conjunction_selectivity
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 
 SIZE = 20_000
 
@@ -52,7 +53,7 @@ def estimate(monkeypatch):
 
     def spy(statistics, may_copy):
         def record(plan):
-            filters = [step.predicate for step in ops.chain(plan) if isinstance(step, ops.Filter)]
+            filters = [step.predicate for step in tree.chain(plan) if isinstance(step, ops.Filter)]
             found.append(conjunction_selectivity(filters, statistics))
             return plan
 

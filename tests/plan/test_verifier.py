@@ -8,6 +8,7 @@ import graphreplay as gr
 from graphreplay.common.types import INTEGER, STRING, ListOf
 from graphreplay.optimizer import rewrites
 from graphreplay.plan import operators as ops
+from graphreplay.plan import physical
 from graphreplay.plan.expressions import NamedParam, Var
 from graphreplay.plan.verifier import InvalidPlanError, verify
 
@@ -30,7 +31,7 @@ COUNTED = ops.Aggregate(ROWS, (), (ops.Reduction(ops.Reducer.COUNT, None),), (Y,
             "Project gives y#1 values of other types",
         ),
         (ops.Filter(ROWS, X), "Filter tests a value of type"),
-        (ops.Expand(ROWS, X, (), Y, Var(2, INTEGER)), "Expand starts from a value of type"),
+        (physical.Expand(ROWS, X, (), Y, Var(2, INTEGER)), "Expand starts from a value of type"),
         (ops.BfsNodes(ROWS, 7, Y), "BfsNodes reads the state 7"),
     ],
 )

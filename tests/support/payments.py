@@ -113,7 +113,8 @@ RULES = {
         "MATCH ({id: 900})" + "-[:P]->()" * 5 + "-[:P]->({id: 800}) RETURN count(*)",
     ],
     "builds_input": [
-        "MATCH (a:B {id: 12001})<-[:Q]-(b) MATCH (c:A) WHERE c.risk = b.risk RETURN b.id, c.id",
+        "MATCH (b:B) WITH max(b.risk) AS r MATCH (b:B), (c:A) WHERE b.id < 12009 "
+        "AND c.risk = r - b.risk RETURN b.id, c.id",
     ],
     "matches=": [
         "MATCH (a:B), (b:A) WHERE a.country = b.country RETURN a.risk, count(*), sum(a.id)",

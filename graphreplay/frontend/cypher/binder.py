@@ -15,6 +15,7 @@ from graphreplay.frontend.cypher.match import bind_match
 from graphreplay.frontend.cypher.procedures import bind_procedure
 from graphreplay.frontend.cypher.projection import bind_projection
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.builder import LogicalPlan, PlanBuilder
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var
 from graphreplay.storage.store import Store
@@ -80,7 +81,7 @@ def _union(context: Context, branches: Sequence[QueryBlock], distinct: bool) -> 
 
 
 def _is_one_row(branch: QueryBlock) -> bool:
-    return all(isinstance(step, ops.Project) for step in ops.chain(branch.level.plan)[1:])
+    return all(isinstance(step, ops.Project) for step in tree.chain(branch.level.plan)[1:])
 
 
 def _returns(clauses: Sequence[s.Clause]) -> bool:

@@ -24,6 +24,7 @@ from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.plan import operators as ops
+from graphreplay.plan import tree
 from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
 from graphreplay.plan.builder import PlanBuilder
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
@@ -87,7 +88,7 @@ def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
     )
     columns = {column.name: column for column in (*entities, *results)}
 
-    if compute.seeds and ops.free(compute.seeds, reads(compute.seed)):
+    if compute.seeds and tree.free(compute.seeds, reads(compute.seed)):
         if block.is_subquery or not has_at_most_one_row(block.level.plan):
             hint = "Gather them first, outside any subquery: WITH collect(n) AS seeds."
             raise UnsupportedError("the seeds must come from a single row", clause.span, hint)
