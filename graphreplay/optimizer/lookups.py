@@ -13,7 +13,7 @@ from graphreplay.optimizer.hash_sets import is_hashed
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_fail, is_fixed, reads, rewrite, walk
-from graphreplay.plan.expressions import Call, Expr, Null, Op, Property, Var, test
+from graphreplay.plan.expressions import Call, Code, Expr, Null, Op, Property, Var, test
 from graphreplay.plan.operators import Plan
 from graphreplay.storage.statistics import Statistics
 
@@ -60,6 +60,20 @@ class _Rules:
                 if isinstance(items, Call) and items.op is Op.AS_SET:  # it need not be sorted
                     items = replace(items, op=Op.CAST)
                 return test(Op.IN_FIXED_LIST, item, items)
+            case Call(op=Op.EQUAL, args=(left, right)):
+                if codes := self._codes_of(left, right):
+                    return test(Op.EQUAL, *codes)
+        return None
+
+    def _codes_of(self, left: Expr, right: Expr) -> tuple[Code, Code] | None:
+        """Two values of one string property are equal just where their codes are."""
+        match left, right:
+            case Property(Var(type=Entity() as tables) as a, name, types.STRING), Property(
+                Var() as b
+            ):
+                is_same = b.type == tables and replace(left, entity=b) == right
+                if is_same and self.statistics.has_few_values(tables, name):
+                    return Code(a, name), Code(b, name)
         return None
 
     def _tests_a_coded_string(self, predicate: Expr) -> bool:

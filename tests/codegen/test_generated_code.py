@@ -31,7 +31,7 @@ QUERIES = {
     "limit": "MATCH (a:Person) RETURN a.id SKIP 2 LIMIT 5",
     "collect": f"{ONE}-->(b) WITH b ORDER BY b.id RETURN collect(b.name)",
     "percentile": "MATCH (a:Person) RETURN percentileCont(a.score, 0.5), stDev(a.age)",
-    "hash_join": "MATCH (a:Person), (c:City) WHERE a.age = c.size RETURN a.id, c.id",
+    "hash_join": "MATCH (a:Person), (c:City) WHERE toFloat(a.age) = c.size RETURN a.id, c.id",
     "optional": f"{ONE} OPTIONAL MATCH (a)-[k:KNOWS]->(b) WHERE k.since > 2010 RETURN b.id",
     "exists": "MATCH (a:Person) WHERE NOT EXISTS { (a)-[:KNOWS]->({age: 30}) } RETURN count(a)",
     "degree": "MATCH (a:Person) WHERE COUNT { (a)<-[:KNOWS]-() } > 9 RETURN a.id",

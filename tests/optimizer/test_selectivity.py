@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from support.device_columns import on_device
+from support.plans import plan_of
 
 import graphreplay as gr
+from graphreplay.api.prepared import statement_of
 from graphreplay.optimizer import cost_based
 from graphreplay.optimizer.selectivity import conjunction_selectivity
-from graphreplay.plan import operators as ops
 from graphreplay.plan import tree
+from graphreplay.storage.statistics import Statistics
 
 SIZE = 20_000
 
@@ -46,26 +48,11 @@ def graph(request):
     return graph_of(table)
 
 
-@pytest.fixture
-def estimate(monkeypatch):
-    """That of all the filters of a scan."""
-    found = []
-
-    def spy(statistics, may_copy):
-        def record(plan):
-            filters = [step.predicate for step in tree.chain(plan) if isinstance(step, ops.Filter)]
-            found.append(conjunction_selectivity(filters, statistics))
-            return plan
-
-        return (record,)
-
-    def estimate(graph, test, params=None):
-        with monkeypatch.context() as patch:
-            patch.setattr(cost_based, "passes", spy)
-            graph.explain(f"MATCH (a) WHERE {test} RETURN 1 AS `{test}`", params)
-        return found[-1]
-
-    return estimate
+def estimate(graph, test, params=None):
+    """That of all the predicates of a Match."""
+    query = graph.prepare(f"MATCH (a) WHERE {test} RETURN 1 AS `{test}`")
+    match = tree.chain(plan_of(query, params).output)[1]
+    return conjunction_selectivity(match.predicates, Statistics(statement_of(query).store))
 
 
 SHARES = {
@@ -95,7 +82,7 @@ SHARES = {
 
 
 @pytest.mark.parametrize("test", SHARES, ids=lambda test: test[:40])
-def test_an_estimate_is_near_the_truth(graph, estimate, test):
+def test_an_estimate_is_near_the_truth(graph, test):
     share = SHARES[test]
     assert share / 3.1 < estimate(graph, test) < share * 3.1
 
@@ -103,15 +90,15 @@ def test_an_estimate_is_near_the_truth(graph, estimate, test):
 @pytest.mark.parametrize(
     "test", ["a.x < $x", "a.x < a.n", "a.x * 2 < 0.1", "a.x < rand()", "a.x < 9007199254740993"]
 )
-def test_what_a_sample_cannot_tell_is_guessed(graph, estimate, test):
+def test_what_a_sample_cannot_tell_is_guessed(graph, test):
     assert estimate(graph, test, {"x": 0.001} if "$" in test else None) == 0.3
 
 
-def test_similar_literals_get_one_estimate(graph, estimate):
+def test_similar_literals_get_one_estimate(graph):
     assert len({estimate(graph, f"a.x < {x}") for x in (0.26, 0.3, 0.4, 0.5)}) == 1
 
 
-def test_a_sample_is_all_that_leaves_a_device(memory, downloads, estimate, device):
+def test_a_sample_is_all_that_leaves_a_device(memory, downloads, device):
     held = {name: on_device(memory, column) for name, column in columns().items()}
     graph = gr.Graph([gr.Nodes(held, "A")], device=device)
     downloads.clear()

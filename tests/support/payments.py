@@ -66,6 +66,7 @@ RULES = {
         "MATCH ()-[p:P]->() WHERE p.level <> 1.0 AND p.price >= 9.9 RETURN count(*)",
     ],
     "code(": [
+        "MATCH (a)-[:Q]-(b) WHERE a.country <> b.country RETURN a.id, b.id",
         "MATCH (a)-[:P]->(b) RETURN a.country, b.country, count(*)",
         "MATCH (a)-[p]->() RETURN a.name, max(p.w), count(DISTINCT p.kind)",
         "MATCH (a) OPTIONAL MATCH (a)-[:Q]->(b:B) RETURN DISTINCT b.country",
