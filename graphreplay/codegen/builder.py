@@ -174,6 +174,8 @@ class ProgramBuilder:
         self.scope = self.root
         self.whole_batch = Scope("batch", record)
         """For work that all the parameter sets share. It reads no parameter, and cannot fail."""
+        self.passing_codes: dict[Expr, ScratchBuffer] = {}
+        """For each test of a coded string, a flag for each entry of its dictionaries."""
         self.computed: dict[int, tuple[ScratchBuffer, Algorithm]] = {}
         self.called: dict[int, str] = {}
         """The call buffer of each RunProcedure that calls a user's procedure."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphreplay.codegen import hash_tables
-from graphreplay.codegen.builder import ProgramBuilder
+from graphreplay.codegen.builder import ProgramBuilder, ScratchBuffer
 from graphreplay.codegen.cpp import BOOL, Value, ctype, either, untrue
 from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole
@@ -36,6 +36,12 @@ def passing_codes(
     builder: ProgramBuilder, call: Call, entity: str, evaluate: Evaluate
 ) -> tuple[str, str]:
     """The `Dictionary` of the table of `entity`, and a flag for each entry of all the tables."""
+    if call not in builder.passing_codes:
+        builder.passing_codes[call] = _test_each_entry(builder, call, evaluate)
+    return _dictionary_of(builder, call, entity), f"{builder.passing_codes[call]}.rows"
+
+
+def _test_each_entry(builder: ProgramBuilder, call: Call, evaluate: Evaluate) -> ScratchBuffer:
     string = _string_in(call)
     dictionaries, count = _dictionaries(builder, string)
     passing = builder.buffer("passing", "the strings that pass a filter", BufferRole.ROWS, BOOL)
@@ -47,7 +53,7 @@ def passing_codes(
     passes = evaluate(stream, rewrite(call.args[0], lambda e: entry if e == string else None))
     stream.emit(f"{passing}.rows[at] = !({untrue(passes)});")
     stream.finish()
-    return _dictionary_of(builder, call, entity), f"{passing}.rows"
+    return passing
 
 
 def _string_in(call: Call) -> Property:
