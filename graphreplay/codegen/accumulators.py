@@ -72,14 +72,13 @@ class Accumulators:
             purpose = "the values that an aggregate has seen"
             table = hash_tables.new_table(stream.builder, "seen", purpose, keys)
             found = hash_tables.find_or_add(stream, table, keys)
-            by_first_occurrence = reduction.order not in ((), (reduction.argument,))
-            if by_first_occurrence:
+            if order:
                 first = f"{found}.row->{table.rows.record.add('first', _MAX_RANK)}"
                 rank = f"MaxRank{{~rank_of({order[0][0].code})}}"
                 stream.emit(f"if ({found}.row) {rank}.commit(&{first});")
                 order = [(Value(f"(i64)&{first}"), types.INTEGER)]
             with stream.block(f"if ({found}.inserted)"):
-                if by_first_occurrence:
+                if order:
                     return self._collect(value, type_, order, by_first_occurrence=True)
                 return update()
 

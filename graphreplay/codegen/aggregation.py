@@ -78,7 +78,6 @@ def accumulate(stream: Stream, op: ops.Aggregate, in_array: bool = False) -> Gro
 def _lined_up(stream: Stream, reductions: Sequence[ops.Reduction]) -> list[ops.Reduction]:
     """Users zip the lists of one aggregate, so all must take rows in one order, whichever it is."""
     lists = [r for r in reductions if r.reducer is Reducer.COLLECT and not r.distinct]
-    lists = [r for r in lists if r.order != (r.argument,)]
     if len(lists) < 2:
         return list(reductions)
     stream.bind(_SEQUENCE, f"reserve(&{stream.builder.counter('sequence')}, 1)")
