@@ -24,14 +24,20 @@ constexpr u32 DAYS_IN_400_YEARS = 146097, DAYS_IN_4_YEARS = 1461;
 constexpr i64 YEARS_BEFORE_0 = 6000000;
 constexpr i64 DAYS_BEFORE_1970 = YEARS_BEFORE_0 / 400 * DAYS_IN_400_YEARS + 719468;
 
+// Neri and Schneider's fixed-point constants, with 32 bits of a year and 16 of a month. One product
+// gives a quotient and its remainder, which shortens the chain of dependent multiplications.
+constexpr u32 QUARTER_DAY_IN_YEARS = 2939745, DAY_IN_MONTHS = 2141, MARCH = 197913;
+
 FN Civil civil(i64 date) {
   const u64 quarter_days = 4 * (date + DAYS_BEFORE_1970) + 3;
   const u32 century = quarter_days / DAYS_IN_400_YEARS;
   const u32 in_century = ((u32)quarter_days - century * DAYS_IN_400_YEARS) | 3;
-  const u32 in_year = in_century % DAYS_IN_4_YEARS / 4, month = (5 * in_year + 2) / 153;
-  const u32 year = 100 * century + in_century / DAYS_IN_4_YEARS + (month >= 10);
-  const u32 day = in_year - (153 * month + 2) / 5 + 1;
-  return {year - YEARS_BEFORE_0, month < 10 ? month + 3 : month - 9, day};
+  const u64 years = (u64)in_century * QUARTER_DAY_IN_YEARS;
+  const u32 in_year = (u32)years / (4 * QUARTER_DAY_IN_YEARS), is_next_year = in_year >= 306;
+  const u32 months = DAY_IN_MONTHS * in_year + MARCH;
+  const u32 year = 100 * century + (years >> 32) + is_next_year;
+  const u32 day = (months & 0xffff) / DAY_IN_MONTHS + 1;
+  return {year - YEARS_BEFORE_0, (months >> 16) - 12 * is_next_year, day};
 }
 
 // The month may be 13.
