@@ -66,7 +66,8 @@ struct RowBlock {
     if (!STAGED_BYTES || is_single_threaded()) return append(run, table, count);
     if (next == end) {
       const u64 size = least<u64>(1 + used / 16, 256), first = fetch_add(&count, size);
-      if (!has_room(run, table, first + size)) return nullptr;
+      // A whole block for each row that is refused would overstate the size that is needed.
+      if (!has_room(run, table, first + size)) return used = 0, nullptr;
       end = (next = first) + size, used += size;
     }
     return table.rows + next++;
