@@ -29,6 +29,13 @@ Reader = Callable[[str], Value]
 """Gives an aggregate's final value, from the C++ for the row that holds its accumulators."""
 
 
+def is_mergeable(reduction: ops.Reduction) -> bool:
+    """Whether two rows of its accumulators make one. The others need a group's one address."""
+    if reduction.argument and reduction.reducer in (Reducer.MIN, Reducer.MAX):
+        return not reduction.distinct and ctype(reduction.argument.type).size <= 8
+    return not reduction.distinct and reduction.reducer in (Reducer.COUNT, Reducer.SUM, Reducer.AVG)
+
+
 @dataclass(frozen=True)
 class Accumulators:
     """Adds accumulators to `record`, and the code that updates them in the row `group`."""
@@ -36,6 +43,9 @@ class Accumulators:
     stream: Stream
     record: Struct
     group: str
+    is_partial: bool = False
+    """Whether that row is from a `PartitionedTable`, which merges the accumulators `names`."""
+    names: list[str] = field(default_factory=list)
     collections: list[Collection] = field(default_factory=list)
     selections: list[Selection] = field(default_factory=list)
 
@@ -178,7 +188,9 @@ class Accumulators:
 
     def _accumulator(self, hint: str, accumulator: CType, contribution: str) -> str:
         name = self.record.add(self.stream.builder.name(hint), accumulator)
-        self.stream.stage.before.append(f"PartialAggregate<{accumulator}> {name};")
+        self.names.append(name)
+        updater = "GroupAggregate" if self.is_partial else "PartialAggregate"
+        self.stream.stage.before.append(f"{updater}<{accumulator}> {name};")
         self.stream.emit(f"{name}.add(&{self.group}.{name}, {contribution});")
         self.stream.stage.after.append(f"{name}.finish();")
         return name

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphreplay.codegen import hash_tables
-from graphreplay.codegen.accumulators import Accumulators, Reader
+from graphreplay.codegen.accumulators import Accumulators, Reader, is_mergeable
 from graphreplay.codegen.builder import HashTable, ProgramBuilder
 from graphreplay.codegen.cpp import Value, ctype
 from graphreplay.codegen.pipeline import PipelineStage, Stream, over_scopes
@@ -61,11 +61,16 @@ def accumulate(stream: Stream, op: ops.Aggregate, in_array: bool = False) -> Gro
         keys = {key: stream.values[key] for key in (*builder.scope.keys, *op.keys)}
         purpose, unused = "the groups of an aggregate", builder.counter("unused")
         table = hash_tables.new_table(builder, "groups", purpose, keys, in_array)
-        found = hash_tables.find_or_add(stream, table, keys, unused)
-        stream.drop_if(f"!{found}.row")
-        accumulators = Accumulators(stream, table.rows.record, f"(*{found}.row)")
+        if is_partial := all(map(is_mergeable, op.reductions)):
+            group = hash_tables.find_partial(stream, table, keys, unused)
+        else:
+            group = f"{hash_tables.find_or_add(stream, table, keys, unused)}.row"
+        stream.drop_if(f"!{group}")
+        accumulators = Accumulators(stream, table.rows.record, f"(*{group})", is_partial)
     readers = map(accumulators.reduce, _lined_up(stream, op.reductions))
     groups = Groups(builder, table, unused, dict(zip(op.results, readers, strict=True)))
+    if table and accumulators.is_partial:
+        hash_tables.declare_merging(builder, table, accumulators.names)
     stream.stage.operators.append(op)
     stream.finish(f"{table.rows.state} - {unused}" if table else "")
     for collection in accumulators.collections:

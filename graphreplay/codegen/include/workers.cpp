@@ -54,6 +54,9 @@ struct WorkerGroup {
   u32 size, started, stopped, finished;
   pthread_t workers[MOST_WORKERS];
   alignas(64) u64 taken;
+  struct alignas(64) {
+    bool is_locked;
+  } partitions[1 << PARTITION_BITS];
 };
 
 struct Thread {
@@ -221,6 +224,20 @@ void count_iteration(Run run) { poll_if_due(run, UNTIMED_STEP); }
 bool is_cancelled(Run run) {
   if (is_leader()) poll_if_due(run, UNTIMED_CHECK);
   return load(&run.control.status.halt) & CANCELLED;
+}
+
+// A leader with no workers needs no lock, and starts none while it holds one.
+void lock_partition(Run run, u32 partition) {
+  if (!self->group) return;
+  bool* const is_locked = &self->group->partitions[partition].is_locked;
+  while (load(is_locked) || __atomic_test_and_set(is_locked, __ATOMIC_ACQUIRE)) {
+    is_cancelled(run);  // The holder may be comparing keys that only a cancellation would end.
+    yield_thread();
+  }
+}
+
+void unlock_partition(u32 partition) {
+  if (self->group) __atomic_clear(&self->group->partitions[partition].is_locked, __ATOMIC_RELEASE);
 }
 
 Morsels::Morsels(Run run, u64 count) : from(0), to(0) {

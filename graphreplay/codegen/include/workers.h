@@ -25,6 +25,11 @@ void yield_thread();
 u64 thread_seed();
 u32 find_owner(const u64* first, Window window, u64 at);
 
+// The threads of a kernel share a lock for each partition. A thread holds at most one.
+constexpr u32 PARTITION_BITS = 6;
+void lock_partition(Run run, u32 partition);
+void unlock_partition(u32 partition);
+
 // Deals out the items below a count in morsels. `next` gives this thread those in [`from`, `to`).
 struct Morsels {
   u64 from, to;
