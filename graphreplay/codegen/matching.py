@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from graphreplay.codegen.cpp import I64, U32, BufferColumns, Value, ctype, either
 from graphreplay.codegen.expressions import evaluate, in_tables
-from graphreplay.codegen.pipeline import Stream
+from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical
-from graphreplay.plan.expressions import Call, Op, Var
+from graphreplay.plan.expressions import Call, Op, SemiJoinTest, Var
 from graphreplay.plan.patterns import leads_only_to, tables_of
 from graphreplay.storage.store import AdjacencyList
 
@@ -60,6 +60,8 @@ def expand(stream: Stream, op: physical.Expand, wanted: frozenset[Var]) -> Strea
         stream = _to_frontier(stream, op, wanted | {op.source} if two_way else wanted)
         own = f"{adj_lists}[{'from.adj_list' if len(op.adj_lists) > 1 else 0}]"
         adj_list, at = stream.define("adj_list", "AdjacencyList&", own), "at"
+        if op.vectorised_filter:
+            _add_semi_join_filter(stream, op.vectorised_filter, own)
 
     stream.bind(op.target, f"{adj_list}.neighbour({at})")
     if two_way:
@@ -92,6 +94,18 @@ def _to_frontier(stream: Stream, op: physical.Expand, wanted: frozenset[Var]) ->
     stream = stream.drain(f"expand {op.target.name}", frontier)
     stream.enter_scope(columns.read("from"))
     return stream
+
+
+def _add_semi_join_filter(hop: Stream, test: SemiJoinTest, walked: str) -> None:
+    stream = Stream(hop.builder, PipelineStage("", wide=False))
+    stream.enter_scope(dict(hop.values))
+    lists = f"{hop.builder.adj_lists(test.adj_lists)}, {len(test.adj_lists)}"
+    source, bitmap = (
+        evaluate(stream, test.source),
+        hop.runtime_filter("semi_join", "SemiJoinFilter"),
+    )
+    stream.emit(f"return {bitmap}.mask({lists}, {source.code}, {walked}, at, count);")
+    hop.stage.vectorised_filter = stream.stage.body
 
 
 def _lists_of(stream: Stream, op: physical.Expand | physical.ExpandInto) -> str:

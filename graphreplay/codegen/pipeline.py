@@ -49,7 +49,7 @@ class PipelineStage:
     prefetches: list[str] = field(default_factory=list)
     """What to run for each position a little before `body`."""
     vectorised_filter: list[str] = field(default_factory=list)
-    """The body of a function that gives a bit for each of the 64 positions from `at`."""
+    """The body of a function that gives a bit for each of `count` positions from `at`."""
     prefetchable: dict[Expr, str] = field(default_factory=dict)
     """For the entities whose data can still be prefetched, the C++ for them in `prefetches`."""
     scope_entered: int | None = None
@@ -117,13 +117,21 @@ def _advance(stage: PipelineStage, stride: str, pull: str = "") -> str:
 def _kernel(builder: ProgramBuilder, stage: PipelineStage, windowed: bool) -> Kernel:
     stop = " || ".join(stage.stop_conditions)
     callbacks = f"[&] {{ return {stop}; }}" if stop else "NeverStop{}"
+    callables: list[str] = []
     if stage.frontier:
         window = f"{stage.cursor}.window" if windowed else f"everything({stage.cursor}.total)"
         head = [f"const Window window = {window};"]
         row = f"{stage.frontier.row.name}& from, u32 at"
-        for name, code in (("prefetcher", stage.prefetches), ("mask", stage.vectorised_filter)):
+        for name, arguments, code in (
+            ("prefetcher", row, stage.prefetches),
+            ("mask", f"{row}, u32 count", stage.vectorised_filter),
+        ):
             if code:
-                head += [f"const auto {name} = [&]({row}) {{", *(f"  {x}" for x in code), "};"]
+                callables += [
+                    f"const auto {name} = [&]({arguments}) {{",
+                    *(f"  {x}" for x in code),
+                    "};",
+                ]
                 callbacks += f", {name}"
         each = "each_filtered_position" if stage.vectorised_filter else "each_position"
         loop = f"{each}(run, {stage.frontier}, window, {callbacks}, [&]({row}) {{"
@@ -135,7 +143,15 @@ def _kernel(builder: ProgramBuilder, stage: PipelineStage, windowed: bool) -> Ke
         loop += " at += window.begin;"
     else:
         head, loop = [], f"each_row(run, {stage.rows}, {callbacks}, [&](u64 at) {{"
-    lines = [*head, *stage.before, loop, *(f"  {line}" for line in stage.body), "});", *stage.after]
+    lines = [
+        *head,
+        *stage.before,
+        *callables,
+        loop,
+        *(f"  {line}" for line in stage.body),
+        "});",
+        *stage.after,
+    ]
     if stage.feeds_itself and not builder.chunked:
         levels = f"take_levels(run, {stage.cursor}.window, [&](Run run, bool& more) {{"
         lines = [levels, *(f"  {line}" for line in lines), "});"]

@@ -20,8 +20,9 @@ def add_vectorised_filter(scan: Stream, vectorised_filter: Expr, values: dict[Va
     """`values` are those of the row that the scan extends."""
     scan.builder.headers["vectorised_filters"] = None
     stream = Stream(scan.builder, PipelineStage("", wide=False))
+    stream.emit("if (count < 64) return (1ull << count) - 1;")
     stream.enter_scope(values)
-    stream.emit(f"return {_combined(stream, vectorised_filter, _mask)};")
+    stream.emit(f"return (u64){_combined(stream, vectorised_filter, _mask)};")
     scan.stage.vectorised_filter = [*stream.stage.before, *stream.stage.body]
 
 

@@ -9,8 +9,9 @@ from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import reversed_between, tables_of
 from graphreplay.storage.statistics import Statistics
 
-_SKEW = 4
-"""How many times the mean a typical list must hold, for the choice of the shorter to pay."""
+_GPU_SKEW, _CPU_SKEW = 4, 64
+"""How many times the mean a typical list must hold, for the choice of the shorter to pay. On the
+CPU it is up against a semi-join filter, which spares most searches."""
 
 
 def intersect(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
@@ -29,7 +30,8 @@ def intersect(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Pla
         lists = reversed_between(store, lists, other, hop.target)
     back = reversed_between(store, hop.adj_lists, hop.target, hop.source)
     mean = statistics.edge_count(hop.adj_lists) / statistics.size(tables_of(hop.source))
-    if statistics.degree_after(back, hop.adj_lists) < _SKEW * max(mean, 1):
+    skew = _GPU_SKEW if store.memory.is_gpu else _CPU_SKEW
+    if statistics.degree_after(back, hop.adj_lists) < skew * max(mean, 1):
         return None
     sources, edges = (hop.source, other), (hop.edge, plan.edge)
     both = physical.Intersect(hop.input, sources, (hop.adj_lists, lists), edges, hop.target)

@@ -139,7 +139,7 @@ def _tune_for_cpu(plan: Plan, statistics: Statistics) -> Plan:
             fan_out = fan_out and fan_out * operator.inline
         elif isinstance(operator, _NEW_KERNEL + _SINKS):
             fan_out = 1 if isinstance(operator, _NEW_KERNEL) else None
-        tuned += _SemiJoinFilters(statistics, bound_at).before(operator)
+        _SemiJoinFilters(statistics, bound_at).append(tuned, operator)
         bound_at |= dict.fromkeys(tree.binds(operator), position + 1)
     return tree.linked(tuned)
 
@@ -172,6 +172,19 @@ def _inline_or_prefetch(
     return replace(hop, prefetch=rows > CACHED_NODES)
 
 
+def _add_test(operators: list[Plan], test: SemiJoinTest) -> None:
+    """The hop that finds its target can test a whole list at a time, before any other filter."""
+    position = len(operators) - 1
+    while position > 0 and isinstance(operators[position], ops.Filter):
+        position -= 1
+    match operators[position:]:
+        case [physical.Expand(inline=0) as hop, *_] if hop.target == test.target != test.source:
+            if not test.source.nullable:
+                operators[position] = replace(hop, vectorised_filter=test, prefetch=False)
+                return
+    operators.append(ops.Filter(ops.Start(), test))
+
+
 class _SemiJoinFilters:
     """Puts a SemiJoinTest before each search for a relationship between two known nodes.
 
@@ -181,13 +194,13 @@ class _SemiJoinFilters:
     def __init__(self, statistics: Statistics, bound_at: dict[Var, int]) -> None:
         self._statistics, self._bound_at = statistics, bound_at
 
-    def before(self, operator: Plan) -> list[Plan]:
+    def append(self, operators: list[Plan], operator: Plan) -> None:
         if isinstance(operator, physical.ExpandInto) and not operator.edge_filter:
             filtered, _ = self._lookups(operator.source, operator.target, operator.adj_lists)
-            return [ops.Filter(operator.input, SemiJoinTest(*filtered)), operator]
-        if isinstance(operator, ops.Filter | ops.Project):
-            return [rewrite(replace(operator, input=ops.Start()), self._filtered)]
-        return [operator]
+            _add_test(operators, SemiJoinTest(*filtered))
+        elif isinstance(operator, ops.Filter | ops.Project):
+            operator = rewrite(replace(operator, input=ops.Start()), self._filtered)
+        operators.append(operator)
 
     def _filtered(self, expr: Expr) -> Expr | None:
         match expr:

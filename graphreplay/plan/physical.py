@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.expressions import Expr, SemiJoinTest, Var
 from graphreplay.plan.operators import BINDS, Plan, SortKey, Step
 from graphreplay.plan.patterns import PathMode
 from graphreplay.storage.store import AdjacencyList
@@ -68,6 +68,8 @@ class Expand(Step):
     prefetch: bool = False
     edge_filter: Expr | None = None
     """It reads only `edge`. Once for a run, `adj_lists` are copied with only those that pass."""
+    vectorised_filter: SemiJoinTest | None = None
+    """A test of `target` that a later hop implies. It may leave out the rows that fail it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -110,8 +110,8 @@ template <class Row> struct Pusher {
 
 // `f(row, position)`, as a function of a slot and a unit.
 template <class Row, class F> FN auto at_position(const Buffer<Row>& frontier, F& f) {
-  return [&](u32 slot, u64 unit) {
-    return f(frontier.rows[slot], (u32)unit + frontier.rows[slot].shift);
+  return [&](u32 slot, u64 unit, auto... more) {
+    return f(frontier.rows[slot], (u32)unit + frontier.rows[slot].shift, more...);
   };
 }
 
@@ -127,6 +127,14 @@ FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Stop 
                       Prefetcher prefetcher, F f) {
   each_unit(run, frontier.index, window, stop, at_position(frontier, prefetcher),
             at_position(frontier, f));
+}
+
+// As `each_position`, but it may leave out those for which `mask(row, first, count)` has no bit.
+template <class Row, class Stop, class Mask, class F>
+FN void each_filtered_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
+                            Mask mask, F f) {
+  each_filtered_unit(run, frontier.index, window, stop, at_position(frontier, mask),
+                     at_position(frontier, f));
 }
 
 // Moves the window on, and says whether it holds any work. Rows that were pushed while a level

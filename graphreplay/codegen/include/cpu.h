@@ -183,13 +183,13 @@ FN void each_compacted_row(Run run, u64 count, Stop stop, Test passes, F f) {
   });
 }
 
-// `mask(row, unit)` has a bit for each of the 64 units from `unit`, set if `f` may want it.
+// `mask(row, unit, count)` has a bit for each of up to 64 units, set if `f` may want it.
 template <class Stop, class Mask, class F>
 FN void each_filtered_unit(Run run, const u64* first, Window window, Stop stop, Mask mask,
                            F f) {
   each_span(run, first, window, stop, [&](u32 row, u64 at, u64 end) {
     for (; at < end; at += 64) {
-      u64 wanted = end - at < 64 ? (1ull << (end - at)) - 1 : mask(row, at);
+      u64 wanted = mask(row, at, least<u64>(end - at, 64));
       for (; wanted; wanted &= wanted - 1) f(row, at + __builtin_ctzll(wanted));
     }
   });

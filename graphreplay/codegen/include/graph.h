@@ -90,11 +90,10 @@ struct AdjacencyList {
 
   // The first position of `source` whose neighbour is not below `neighbour_node`.
   FN u32 seek(u64 source, u64 neighbour_node) const {
-    u32 low = offsets[(u32)source], high = offsets[(u32)source + 1];
-    while (low < high) {
-      const u32 middle = low + (high - low) / 2;
-      if (neighbour(middle) < neighbour_node) low = middle + 1;
-      else high = middle;
+    u32 low = offsets[(u32)source];
+    // It has no branch on the data, which a CPU would mispredict half of the time.
+    ROLLED for (u32 size = offsets[(u32)source + 1] - low; size; size /= 2) {
+      low += (size - size / 2) & -(u32)(neighbour(low + size / 2) < neighbour_node);
     }
     return low;
   }

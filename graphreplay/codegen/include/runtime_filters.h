@@ -7,29 +7,39 @@ struct SemiJoinFilter {
   static constexpr u32 BITS = 1 << 15, LEAST_PROBES = 8, EDGES_PER_PROBE = 8;
 
   u64 node = NONE;
-  u64 probes_to_go;  // Zero once it is filled.
+  u64 probes, due;  // It is filled if `due` is zero.
   u64 words[BITS / 64];
 
   FN static u32 bit_of(u64 node) { return ((u32)node + table_of(node) * 0x9e37u) % BITS; }
+  FN u64 has(u64 node) const { return words[bit_of(node) / 64] >> bit_of(node) % 64 & 1; }
 
   FN bool may_join(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u64 neighbour) {
-    if (source != node) node = source, probes_to_go = NONE;
-    if (probes_to_go && !fill_if_due(adj_lists, adj_list_count)) return true;
-    return words[bit_of(neighbour) / 64] >> bit_of(neighbour) % 64 & 1;
+    return !is_filled(adj_lists, adj_list_count, source, 1) || has(neighbour);
   }
 
-  FN bool fill_if_due(const AdjacencyList* adj_lists, u32 adj_list_count) {
-    if (--probes_to_go == NONE - LEAST_PROBES) {
-      probes_to_go = 0;
-      each_list(adj_lists, adj_list_count, node,
-                [&](u32, u32 at, u32 end) { probes_to_go += end - at; });
-      probes_to_go /= EDGES_PER_PROBE;
-    }
-    if (probes_to_go) return false;
+  // The same, as a bit for each of `count` neighbours on `walked`, from the position `first`.
+  FN u64 mask(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source,
+              const AdjacencyList walked, u32 first, u32 count) {
+    if (!is_filled(adj_lists, adj_list_count, source, count)) return NONE >> 64 - count;
+    u64 bits = 0;
+    ROLLED for (u32 at = first + count; at > first;) bits = bits << 1 | has(walked.neighbour(--at));
+    return bits;
+  }
+
+  FN bool is_filled(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u32 more) {
+    if (source != node) node = source, probes = 0, due = LEAST_PROBES;
+    return !due || ((probes += more) >= due && fill_if_due(adj_lists, adj_list_count));
+  }
+
+  OUTLINED bool fill_if_due(const AdjacencyList* adj_lists, u32 adj_list_count) {
+    u64 edges = 0;
+    each_list(adj_lists, adj_list_count, node, [&](u32, u32 at, u32 end) { edges += end - at; });
+    if (probes < (due = edges / EDGES_PER_PROBE)) return false;
+    due = 0;
     for (u64& word : words) word = 0;
     each_list(adj_lists, adj_list_count, node, [&](u32 number, u32 at, u32 end) {
-      ROLLED for (; at < end; ++at) {
-        const u32 bit = bit_of(adj_lists[number].neighbour(at));
+      ROLLED for (const AdjacencyList list = adj_lists[number]; at < end; ++at) {
+        const u32 bit = bit_of(list.neighbour(at));
         words[bit / 64] |= 1ull << bit % 64;
       }
     });

@@ -16,11 +16,3 @@ FN u64 match_mask(const Dictionary& dictionary, const bool* passing, u32 first) 
   if (dictionary.is_narrow()) return match_mask(Column<u8>{dictionary.codes}, first, passes);
   return match_mask(Column<u32>{(const u32*)dictionary.codes}, first, passes);
 }
-
-// As `each_position`, but it may leave out those for which `mask(row, first)` has no bit.
-template <class Row, class Stop, class Mask, class F>
-FN void each_filtered_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
-                      Mask mask, F f) {
-  each_filtered_unit(run, frontier.index, window, stop, at_position(frontier, mask),
-                     at_position(frontier, f));
-}
