@@ -68,7 +68,7 @@ def test_groups_by_a_node(device, keys):
 
 def test_each_set_of_a_batch_has_its_own_groups(device):
     text = "UNWIND range(1, $n) AS x WITH x % $m AS k, sum(x) AS s RETURN count(*), sum(s)"
-    sets = {"n": [200_000, 0, 5, 100_000], "m": [90_000, 1, 2, 7]}
+    sets = {"n": [700_000, 0, 5, 100_000], "m": [300_000, 1, 2, 7]}
     found = [result.rows() for result in gr.Graph(device=device).prepare(text).many(sets)]
     assert found == [[(min(n, m), n * (n + 1) // 2)] for n, m in zip(*sets.values(), strict=True)]
 

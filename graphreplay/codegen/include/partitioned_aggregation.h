@@ -52,9 +52,9 @@ template <class Row> struct PartitionedTable {
     Row row;
   };
 
-  static constexpr u32 PARTITIONS = 1 << PARTITION_BITS, SLOTS = 1024;
+  static constexpr u32 PARTITIONS = 1 << PARTITION_BITS, SLOT_BITS = 10, SLOTS = 1 << SLOT_BITS;
   static constexpr u32 ENTRIES = sizeof(Entry) <= 64 ? 255 : 16000 / sizeof(Entry) + 1;
-  static constexpr u32 CACHED_ROWS = (2 << 20) / sizeof(Entry);
+  static constexpr u32 CACHED_ROWS = (8 << 20) / sizeof(Entry);
   static constexpr u32 LONG_RUN = 8, BYPASSES = 15, PREFETCH_DISTANCE = 16;
 
   struct Partition {
@@ -86,6 +86,7 @@ template <class Row> struct PartitionedTable {
     shared.finish();
   }
 
+  FN static u32 top_bits(u64 word, u32 bits) { return word * 0x9e3779b97f4a7c15ull >> (64 - bits); }
   FN const u64* slot_of(u64 place) const { return shared.table.index + (place & shared.mask); }
 
   // Only a key in its first slot is found inline, which keeps the kernel quick to compile.
@@ -99,11 +100,11 @@ template <class Row> struct PartitionedTable {
   }
 
   template <class Same, class Start> FN Row* find_local(u64 place, Same same, Start start) {
-    const u64 spread = place * 0x9e3779b97f4a7c15ull;  // A place may be a node's ordinal.
-    Partition& partition = partitions[spread >> (64 - PARTITION_BITS)];
+    // A place may be a node's ordinal. Neighbours then stay together, as they share cache lines.
+    Partition& partition = partitions[top_bits(place / 32, PARTITION_BITS)];
     if (partition.size == ENTRIES) evict(partition);
     if (!partition.bypasses) {
-      u32 slot = (spread >> 48) % SLOTS;
+      u32 slot = top_bits(place, SLOT_BITS);
       for (; partition.slots[slot]; slot = (slot + 1) % SLOTS) {
         Entry& entry = partition.entries[partition.slots[slot] - 1];
         if (entry.place == place && same(entry.row)) return ++partition.hits, &entry.row;
