@@ -36,7 +36,7 @@ _ZIG_OPTIONS = (
 _VECTOR_OPTIONS = ("-ftree-vectorize", *["-march=native"] * (platform.machine() == "x86_64"))
 # Earlier ones always build and link their own mathematics, which rounds differently from Python's.
 _OLDEST_ZIG = (0, 16)
-_KERNELS_IN_A_PART = 3
+_KERNELS_IN_A_PART = 2
 _MOST_PARTS = 12
 _PROCESSORS = Path("/proc/cpuinfo")
 

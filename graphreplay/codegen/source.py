@@ -64,8 +64,10 @@ def workers_source() -> str:
 
 def split(program: Program, count: int) -> list[tuple[str, ...]]:
     """The names of its kernels, in parts that take about as long to compile."""
-    names = sorted(program.kernels, key=lambda name: -len(program.kernels[name]))
-    return [tuple(names[first::count]) for first in range(min(count, len(names)))]
+    parts: list[list[str]] = [[] for _ in range(min(count, len(program.kernels)))]
+    for name in sorted(program.kernels, key=lambda name: -len(program.kernels[name])):
+        min(parts, key=lambda part: sum(len(program.kernels[n]) for n in part)).append(name)
+    return [*map(tuple, parts)]
 
 
 def _unit(prelude: str, program: Program, names: Iterable[str]) -> str:

@@ -23,6 +23,7 @@ from graphreplay.plan.patterns import is_node, is_stored_node
 from graphreplay.plan.uniqueness import node_for_key
 from graphreplay.storage.statistics import Statistics
 
+_MERGED_BY = {Reducer.COUNT: Reducer.SUM, Reducer.MIN: Reducer.MIN, Reducer.MAX: Reducer.MAX}
 _REPEATED = 1 / 2048
 """Relationships are many, so only a property whose values are each this share of them is coded."""
 
@@ -103,6 +104,36 @@ def group_by_codes(plan: Plan, statistics: Statistics) -> Plan:
         return ops.Project(grouped, tuple(late), tuple(codes))
 
     return everywhere(rule, plan)
+
+
+def count_distinct_by_grouping(plan: Plan, statistics: Statistics) -> Plan:
+    """The CPU's threads share a set of seen values, but they partition a grouping by those."""
+    new_var = tree.fresh_variables(plan)
+
+    def rule(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
+        if not isinstance(plan, ops.Aggregate) or not plan.keys or not _follows_a_scan(plan):
+            return None
+        pairs = dict(zip(plan.results, plan.reductions, strict=True))
+        others = {result: r for result, r in pairs.items() if not r.distinct}
+        match [r for r in plan.reductions if r.distinct]:
+            case [Reduction(reducer=Reducer.COUNT, argument=counted)] if counted:
+                if not all(reduction.reducer in _MERGED_BY for reduction in others.values()):
+                    return None
+            case _:
+                return None
+        key = new_var(counted.type, counted.nullable, "counted")
+        parts = {result: new_var(result.type, result.nullable, "part") for result in others}
+        keyed = ops.Project(plan.input, (counted,), (key,))
+        inner = ops.Aggregate(keyed, (*plan.keys, key), (*others.values(),), (*parts.values(),))
+        merged = (
+            Reduction(_MERGED_BY[r.reducer], parts[result])
+            if result in parts
+            else Reduction(Reducer.COUNT, key)
+            for result, r in pairs.items()
+        )
+        return replace(plan, input=inner, reductions=tuple(merged))
+
+    return plan if statistics.store.memory.is_gpu else everywhere(rule, plan)
 
 
 def group_in_array(plan: Plan, wanted: frozenset[Var]) -> Plan | None:

@@ -37,7 +37,7 @@ class AccessPath(Enum):
 
     SCANNED = auto()
     GROUPED = auto()
-    """By eager aggregation, so each is there about once, in no order."""
+    """By eager aggregation or as the ends of a search, so each is there about once, in no order."""
     BY_VALUE = auto()
     """It is taken to be a hub, as the values that people ask about tend to be popular."""
     GIVEN = auto()

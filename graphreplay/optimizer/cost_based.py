@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.optimizer.aggregate_rules import (
+    count_distinct_by_grouping,
     count_nodes,
     group_by_codes,
     group_by_nodes,
@@ -78,6 +79,7 @@ def passes(
         *ordering,
         hash_lists,
         partial(group_by_codes, statistics=statistics),
+        partial(count_distinct_by_grouping, statistics=statistics),
         partial(everywhere, prune),
         project_late,
         partial(scan_edges, statistics=statistics),

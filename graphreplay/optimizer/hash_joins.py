@@ -68,8 +68,11 @@ def _shares_scans(graph: QueryGraph) -> bool:
 
 def _joins_nodes(state: PartialPlan, hops: int = 2) -> bool:
     """For a single hop, its adjacency lists are the hash table that a join would build."""
-    planning, done = state.graph.planning, (h.edge not in state.unbound for h in state.graph.hops)
-    return planning.is_large and planning.may_copy and state.knows_rows and sum(done) >= hops
+    planning = state.graph.planning
+    done = sum(
+        2 if h.link.var_length else 1 for h in state.graph.hops if h.edge not in state.unbound
+    )
+    return planning.is_large and planning.may_copy and state.knows_rows and done >= hops
 
 
 def may_help(best: PartialPlan) -> bool:

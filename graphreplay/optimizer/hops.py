@@ -21,6 +21,8 @@ _START = ops.Start()
 _MAX_GROUPS, _MAX_COPIED_EDGES, _MAX_COPIED_LISTS = 1 << 24, 1 << 28, 2
 _SEARCH_STEPS = 3
 """A guess, as a plan must not depend on the bounds of a search."""
+_FEW_ENDS = 1024
+"""Among so few nodes, as in a hierarchy of kinds, a search is taken to reach all."""
 _WITH_GOAL = 0.9
 """A goal can end a search early, but is not worth a search for each of several."""
 
@@ -108,11 +110,13 @@ def _search(state: PartialPlan, hop: Hop, run: VarLength) -> PartialPlan:
     tests = {differs(link.edge, hop.link) for link in taken}
     state = state.without(p for p in state.graph.waiting_for(run.trail) if p.expr in tests)
     walks, size = estimator.fan_out(hop) ** _SEARCH_STEPS, estimator.size(hop.target)
-    rows = walks if mode is PathMode.TRAILS else min(walks, size)
-    cost = Cost.EXPAND * walks * (_WITH_GOAL if has_goal else 1)
+    is_bounded = mode is PathMode.ENDS and size <= _FEW_ENDS
+    rows = size if is_bounded else walks if mode is PathMode.TRAILS else min(walks, size)
+    cost = Cost.EXPAND * max(walks, rows) * (_WITH_GOAL if has_goal else 1)
     state = state.then(step, cost=cost, growth=rows / size if has_goal else rows)
-    found = {} if has_goal else {hop.target: AccessPath.GIVEN}
-    return replace(state, knows_rows=False).binding(found, *columns_of(hop.link))
+    found = {} if has_goal else {hop.target: AccessPath.GROUPED if is_bounded else AccessPath.GIVEN}
+    state = replace(state, knows_rows=state.knows_rows and is_bounded)
+    return state.binding(found, *columns_of(hop.link))
 
 
 # Eager aggregation

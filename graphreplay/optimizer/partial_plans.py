@@ -41,7 +41,8 @@ class PartialPlan:
     @property
     def holds_trails(self) -> bool:
         """Its rows cannot then be stored, as a trail lasts only as long as its chunk."""
-        return not self.graph.trails <= self.unbound
+        bound = self.graph.trails - self.unbound
+        return bool(bound) and not bound.isdisjoint(self.needed())
 
     def has(self, columns: Columns) -> bool:
         return self.unbound.isdisjoint(columns)
@@ -90,6 +91,7 @@ class PartialPlan:
         for hop in graph.hops:
             if hop.edge in self.unbound and hop.edge != besides:
                 needed |= {hop.source, hop.target, *graph.reads_of_search.get(hop.edge, ())}
+                needed |= {r.var_length.trail for r in graph.rivals[hop.edge] if r.var_length}
             if (run := hop.link.var_length) and run.edges in needed:
                 needed |= {run.trail, run.length}
         return needed

@@ -208,7 +208,7 @@ class Reduction:
     argument: Expr | None
     distinct: bool = False
     order: tuple[Expr, ...] = ()
-    """What a collected list is sorted by. With `distinct`, the argument or one ordinal."""
+    """What a collected list is sorted by. With `distinct`, one ordinal."""
     fraction: Expr | None = None
     """Of a percentile. The greatest in a group counts."""
     multiplicity: Expr | None = None

@@ -113,6 +113,9 @@ RULES = {
         "MATCH (a:B) OPTIONAL MATCH (b:A) WHERE toUpper(b.name) = toUpper(a.name) RETURN a, b",
         "MATCH ({id: 900})" + "-[:P]->()" * 5 + "-[:P]->({id: 800}) RETURN count(*)",
     ],
+    "counted": [
+        "MATCH (a)-[p:P]->(b) RETURN p.kind, count(DISTINCT b.risk), count(p.w), min(a.name)"
+    ],
     "builds_input": [
         "MATCH (b:B) WITH max(b.risk) AS r MATCH (b:B), (c:A) WHERE b.id < 12009 "
         "AND c.risk = r - b.risk RETURN b.id, c.id",
