@@ -65,7 +65,7 @@ class Compiler:
         for run in passes:
             result = run(plan)
             assert isinstance(result, Output)
-            plan = self._verified(result, repr(run))
+            plan = self._verified(result, getattr(run, "__name__", repr(run)))
         return plan
 
     def _verified(self, plan: Output, stage: str) -> Output:

@@ -114,11 +114,22 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             return _connective(stream, expr)
         case Call(op=Op.CASE | Op.COALESCE):
             return _choice(stream, expr)
+        case Call(op=Op.MAY_PASS):
+            return _may_pass(stream, *expr.args)
         case Call(op=Op.BY_CODE):
             return lookups.by_code(stream, expr, evaluate)
         case Call():
             return _call(stream, expr, [evaluate(stream, arg) for arg in expr.args])
     raise AssertionError(f"only the host evaluates {expr}")
+
+
+def _may_pass(stream: Stream, predicate: Expr) -> Value:
+    result = stream.define("may_pass", BOOL, "false", constant=False)
+    with stream.block(""):
+        stream.emit(f"const Faults fail{{run, nullptr, &{result}}};")
+        refused = untrue(evaluate(stream, predicate))
+        stream.emit(f"if (!({refused})) {result} = true;")
+    return Value(result)
 
 
 class _Argument(str):

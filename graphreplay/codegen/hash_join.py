@@ -13,7 +13,7 @@ from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole
 from graphreplay.codegen.subqueries import Produce
 from graphreplay.plan import physical, tree
-from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.expressions import Expr, Var, in_order
 
 _PURPOSE = "one side of a join"
 
@@ -40,7 +40,7 @@ def join(
             keys = _keys(stream, op, op.other_keys, other_scope.keys)
         for stage in stream.stages:
             stage.scope_entered = None  # its rows belong to no scope that a LIMIT could fill
-        return stream, keys, sorted(others, key=lambda var: var.number)
+        return stream, keys, [*in_order(others)]
 
     build, probe = (from_input, from_other) if op.builds_input else (from_other, from_input)
     table, rows = _build(*build(), op)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from graphreplay.optimizer.cardinality import AccessPath, Hop, Origin
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
-from graphreplay.optimizer.query_graph import Lookup
+from graphreplay.optimizer.query_graph import SeekPath
+from graphreplay.optimizer.selectivity import LIST_ITEMS
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Var
@@ -16,39 +17,37 @@ from graphreplay.plan.uniqueness import has_at_most_one_row
 
 _START = ops.Start()
 _LEAST_ROWS = 32
-_LIST_ITEMS = 10
-"""A guess, as a plan must not depend on the length of a list."""
 
 
-def _ready(state: PartialPlan, entity: Var) -> list[Lookup]:
-    lookups = state.graph.lookups[entity]
-    return [x for x in lookups if state.has(x.waits_for) and x.predicate in state.pending]
+def _ready(state: PartialPlan, entity: Var) -> list[SeekPath]:
+    paths = state.graph.seeks[entity]
+    return [x for x in paths if state.has(x.waits_for) and x.predicate in state.pending]
 
 
-def seek(state: PartialPlan, node: Var) -> Lookup | None:
+def seek(state: PartialPlan, node: Var) -> SeekPath | None:
     """The best way to find `node` by its key, if there is one by now."""
-    seeks = [lookup for lookup in _ready(state, node) if lookup.seek]
+    seeks = [path for path in _ready(state, node) if path.seek]
     if state.holds_trails:
-        seeks = [lookup for lookup in seeks if lookup.condition.distinct]
-    return min(seeks, key=lambda lookup: lookup.condition.many, default=None)
+        seeks = [path for path in seeks if path.condition.distinct]
+    return min(seeks, key=lambda path: path.condition.many, default=None)
 
 
-def _index(state: PartialPlan, entity: Var) -> Lookup | None:
-    indexed = (lookup for lookup in _ready(state, entity) if not lookup.seek)
-    return min(indexed, key=lambda lookup: lookup.predicate.selectivity, default=None)
+def _index(state: PartialPlan, entity: Var) -> SeekPath | None:
+    indexed = (path for path in _ready(state, entity) if not path.seek)
+    return min(indexed, key=lambda path: path.predicate.selectivity, default=None)
 
 
-def seek_nodes(state: PartialPlan, node: Var, lookup: Lookup) -> PartialPlan:
-    assert lookup.seek
-    condition, predicate = lookup.condition, lookup.predicate
-    count = _LIST_ITEMS if condition.many else 1
-    steps = tree.chain(lookup.seek.plan(_START, node, state.graph.planning.new_var))[1:]
+def seek_nodes(state: PartialPlan, node: Var, path: SeekPath) -> PartialPlan:
+    assert path.seek
+    condition, predicate = path.condition, path.predicate
+    count = LIST_ITEMS if condition.many else 1
+    steps = tree.chain(path.seek.plan(_START, node, state.graph.planning.new_var))[1:]
     state = state.then(*steps, cost=count * Cost.SEEK, growth=count)
     if condition.many:
         state = replace(state, knows_rows=False)
     if condition.exact:
         state = state.without([predicate])
-    elif not predicate.is_last and state.has(predicate.waits_for - {node}):
+    elif not predicate.can_raise and state.has(predicate.waits_for - {node}):
         state = state.then(ops.Filter(_START, predicate.expr)).without([predicate])
     return state.binding({node: AccessPath.GIVEN})
 
@@ -70,7 +69,7 @@ def scan_nodes(state: PartialPlan, node: Var) -> PartialPlan:
 def scan_edges(state: PartialPlan, hop: Hop) -> Iterator[PartialPlan]:
     """From the edge tables, if some filter is on the relationship. Neither end may be known."""
     planning, edge = state.graph.planning, hop.edge
-    filters = (p for p in state.graph.waiting_for(edge) if edge in p.reads and not p.is_last)
+    filters = (p for p in state.graph.waiting_for(edge) if edge in p.reads and not p.can_raise)
     if not planning.is_large or hop.link.var_length:
         return
     if index := _index(state, edge):
@@ -93,8 +92,8 @@ def scan_all_edges(state: PartialPlan, hop: Hop) -> PartialPlan:
 def _scanned(state: PartialPlan, scan: ops.Plan, size: int) -> PartialPlan:
     """A scan for each row is quadratic if the estimate is too low, so a low one is not trusted."""
     if state.rows < _LEAST_ROWS and not has_at_most_one_row(state.plan):
-        doubt = (_LEAST_ROWS - state.rows) * size * Cost.SCAN
-        state = replace(state, cost=state.cost + doubt)
+        risk = (_LEAST_ROWS - state.rows) * size * Cost.SCAN
+        state = replace(state, cost=state.cost + risk)
     return state.then(scan, cost=size * Cost.SCAN, growth=size)
 
 
@@ -105,7 +104,7 @@ def _with_ends(state: PartialPlan, hop: Hop) -> PartialPlan:
     return state.binding(ends | {hop.edge: AccessPath.SCANNED})
 
 
-def _from_index(state: PartialPlan, scan: ops.Plan, index: Lookup, size: int) -> PartialPlan:
+def _from_index(state: PartialPlan, scan: ops.Plan, index: SeekPath, size: int) -> PartialPlan:
     """An index gives a bucket, so its predicate is still tested."""
     found, test = size * index.predicate.selectivity, ops.Filter(_START, index.predicate.expr)
     state = state.then(scan, test, cost=Cost.SEEK + Cost.EXPAND * found, growth=found)

@@ -28,7 +28,7 @@ from graphreplay.storage.store import AdjacencyList
 
 CACHED_NODES = 200_000
 """A column of more than this does not stay in the processor's cache."""
-_CACHE_MISS_COST = 4
+CACHE_MISS_COST = 4
 _MIN_INDEXED_ROWS, _MAX_INDEXED_SELECTIVITY = 512, 1 / 32
 
 
@@ -138,7 +138,7 @@ class Estimator:
     def access_cost(self, var: Var, origin: Origin) -> float:
         """How much dearer than from the cache it is to read something of an entity."""
         is_random = origin is not AccessPath.SCANNED
-        return _CACHE_MISS_COST if is_random and self.size(var) > CACHED_NODES else 1
+        return CACHE_MISS_COST if is_random and self.size(var) > CACHED_NODES else 1
 
     def selectivity(self, predicate: Expr, given: Sequence[Expr] = ()) -> float:
         """Among the rows that have passed `given`."""

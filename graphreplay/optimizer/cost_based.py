@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 from graphreplay.optimizer.aggregate_rules import (
     count_distinct_by_grouping,
@@ -116,9 +118,11 @@ class _JoinOrderPass:
             first, last = operators[region.start], region[-1]
             if isinstance(first, ops.Match):
                 handling = duplicates[last] if planning.is_large else Duplicates.KEPT
-                graph = QueryGraph(
-                    operators[region.start : region.stop], after[last], handling, planning
+                own, is_limited = (
+                    operators[region.start : region.stop],
+                    _is_limited(operators[last:]),
                 )
+                graph = QueryGraph(own, after[last], handling, planning, is_limited)
                 has_one_row = not for_each_row and has_at_most_one_row(first.input)
                 done += tree.chain(best_plan(graph, has_one_row).plan)[1:]
             else:
@@ -126,3 +130,9 @@ class _JoinOrderPass:
                 inner = [self.level(*sub, each) for sub in tree.subplans(first, after[last])]
                 done.append(tree.with_subplans(first, inner))
         return apply_multiplicities(done, planning.new_var)[0]
+
+
+def _is_limited(operators: Sequence[Plan]) -> bool:
+    """Whether a LIMIT gets rows from the first of these before any operator has waited for all."""
+    streaming = takewhile(lambda step: not isinstance(step, ops.Aggregate | ops.Sort), operators)
+    return any(isinstance(step, ops.Limit) and step.limit for step in streaming)

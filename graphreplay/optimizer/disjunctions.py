@@ -6,7 +6,7 @@ from graphreplay.optimizer.cardinality import Estimator
 from graphreplay.plan import operators as ops
 from graphreplay.plan import tree
 from graphreplay.plan.analysis import can_raise, reads
-from graphreplay.plan.expressions import Call, Expr, Op, Var, conjuncts, is_untrue
+from graphreplay.plan.expressions import Call, Expr, Op, Var, conjuncts, in_order, is_untrue
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.seeks import seek_condition, seek_for
 
@@ -30,7 +30,7 @@ def union_of_seeks(plan: Plan, wanted: frozenset[Var], estimator: Estimator) -> 
             any(_finds_few(part, plan, estimator) for part in parts) for parts in branches
         ):
             rest, untrue = [p for p in safe if p is not either], [*map(is_untrue, either.args)]
-            return _union(plan, [(*b, *untrue[:n], *rest) for n, b in enumerate(branches)])
+            return _union(plan, wanted, [(*b, *untrue[:n], *rest) for n, b in enumerate(branches)])
     return None
 
 
@@ -47,12 +47,13 @@ def _finds_few(predicate: Expr, match: ops.Match, estimator: Estimator) -> bool:
     return False
 
 
-def _union(match: ops.Match, alternatives: list[tuple[Expr, ...]]) -> Plan:
-    columns = (*match.nodes, *(link.edge for link in match.links))
+def _union(match: ops.Match, wanted: frozenset[Var], alternatives: list[tuple[Expr, ...]]) -> Plan:
+    raising = [*filter(can_raise, match.predicates)]
+    columns = in_order((wanted | reads(raising)) & tree.binds(match))
     branches = tuple(ops.Match(_START, match.nodes, match.links, each) for each in alternatives)
     plan: Plan = ops.Union(_START, branches, (columns,) * len(branches), columns)
     if not isinstance(match.input, ops.Start):
         plan = ops.Apply(match.input, plan, False, columns, columns)
-    for predicate in filter(can_raise, match.predicates):
+    for predicate in raising:
         plan = ops.Filter(plan, predicate)
     return plan

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from graphreplay.common import types
 from graphreplay.common.types import INTEGER, DecimalType, Entity
 from graphreplay.optimizer import access_paths
+from graphreplay.optimizer.cardinality import CACHE_MISS_COST, CACHED_NODES
 from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
 from graphreplay.optimizer.query_graph import Columns, Predicate, QueryGraph
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import can_fail, reads, walk
-from graphreplay.plan.expressions import Call, Const, Expr, NamedParam, Op, Var
+from graphreplay.plan.expressions import Call, Const, Expr, NamedParam, Op, Var, in_order
 
 _START = ops.Start()
 _SETS = 100
@@ -54,11 +55,11 @@ def _equalities(graph: QueryGraph) -> Iterator[_Equality]:
     """With a side that reads only the pattern. Just a batch has use for a fixed other side."""
     for predicate in graph.predicates:
         match predicate.expr:
-            case Call(op=Op.EQUAL, args=(left, right)) if not predicate.is_last:
+            case Call(op=Op.EQUAL, args=(left, right)) if not predicate.can_raise:
                 for key, other_key in ((left, right), (right, left)):
                     own, other = reads(key), reads(other_key)
-                    is_apart = other and other <= graph.columns and not own & other
-                    if is_apart and (own or _shares_scans(graph)):
+                    is_disjoint = other and other <= graph.columns and not own & other
+                    if is_disjoint and (own or _shares_scans(graph)):
                         yield _Equality(predicate, key, other_key, own, other)
 
 
@@ -72,7 +73,8 @@ def _joins_nodes(state: PartialPlan, hops: int = 2) -> bool:
     done = sum(
         2 if h.link.var_length else 1 for h in state.graph.hops if h.edge not in state.unbound
     )
-    return planning.is_large and planning.may_copy and state.knows_rows and done >= hops
+    may_hold = planning.is_large and planning.may_copy and not state.graph.is_limited
+    return may_hold and state.knows_rows and done >= hops
 
 
 def may_help(best: PartialPlan) -> bool:
@@ -94,9 +96,9 @@ class Joins:
         self._graph, self._walked = start.graph, walked
         self._equalities = [*_equalities(self._graph)]
         self._nodes = frozenset(self._graph.nodes)
-        self.bound = walked[self._graph.lists].priority
+        self.ceiling = walked[self._graph.lists].priority
         """No plan that costs as much is of use."""
-        useful = (side for side in sides if side.priority < self.bound and not side.holds_trails)
+        useful = (side for side in sides if side.priority < self.ceiling and not side.holds_trails)
         self._sides = [*map(self._side, useful)]
         if _shares_scans(self._graph):
             self._sides += (self._side(scan, True) for scan in self._plain_scans(start))
@@ -117,7 +119,7 @@ class Joins:
     def after(self, state: PartialPlan) -> Iterator[PartialPlan]:
         needed, joins_nodes = state.needed(), _joins_nodes(state)
         for side in self._sides:
-            if not side.is_shared and state.priority + side.state.priority >= self.bound:
+            if not side.is_shared and state.priority + side.state.priority >= self.ceiling:
                 continue
             shared = side.bound - state.unbound
             if shared == side.bound or not shared <= self._nodes & needed & side.needed:
@@ -145,31 +147,34 @@ class Joins:
         self, state: PartialPlan, side: _Side, shared: Columns, equalities: list[_Equality]
     ) -> PartialPlan | None:
         graph, other = self._graph, side.state
-        new, nodes = side.bound - shared, sorted(shared, key=lambda var: var.number)
+        new, nodes = side.bound - shared, in_order(shared)
         rows = self._rows(state, other, shared, equalities)
-        can_hold_input = not state.holds_trails
-        builds_input = can_hold_input and state.knows_rows and state.rows < other.rows
-        if side.is_shared and not (builds_input := can_hold_input):
-            return None
-        built, probed = (state.rows, other.rows) if builds_input else (other.rows, state.rows)
-        if shared and built > _MAX_BUILT_ROWS:
+        builds_input = side.is_shared or (state.knows_rows and state.rows < other.rows)
+        builds_input &= not state.holds_trails
+        if (side.is_shared and not builds_input) or (
+            shared and min(state.rows, other.rows) > _MAX_BUILT_ROWS
+        ):
             return None
 
         pending = (state.pending & other.pending) - {e.predicate for e in equalities if e.is_exact}
         joined = replace(state, pending=pending, unbound=state.unbound - new)
-        columns = tuple(sorted(joined.needed() & new, key=lambda var: var.number))
+        columns = in_order(joined.needed() & new)
         keys = (*nodes, *(equality.key for equality in equalities))
         other_keys = (*nodes, *(equality.other_key for equality in equalities))
         join = physical.HashJoin(_START, other.plan, keys, other_keys, columns)
-        steps: list[ops.Plan] = [replace(join, builds_input=builds_input, is_shared=side.is_shared)]
-        is_counted = graph.duplicates is not Duplicates.KEPT and not columns
-        if is_counted and rows > other.rows and not (side.is_shared or _has_multiplicity(other)):
+        is_counted = graph.duplicates is not Duplicates.KEPT and not columns and rows > other.rows
+        steps: list[ops.Plan]
+        if is_counted and not (side.is_shared or _has_multiplicity(other)):
             matches = graph.planning.new_var(INTEGER, False, "matches")
             steps = [replace(join, matches=matches), physical.Multiplicity(_START, matches)]
-            built, probed, rows = other.rows, state.rows, min(rows, state.rows)
+            builds_input, rows = False, min(rows, state.rows)
+        else:
+            steps = [replace(join, builds_input=builds_input, is_shared=side.is_shared)]
 
-        once = other.cost + Cost.PROBE * probed
-        cost = Cost.BUILD * built + Cost.EXPAND * rows + _KERNELS_COST * bool(shared)
+        built, probed = (state.rows, other.rows) if builds_input else (other.rows, state.rows)
+        misses = CACHE_MISS_COST if built > CACHED_NODES else 1
+        once = other.cost + Cost.PROBE * misses * probed
+        cost = (Cost.BUILD * built + Cost.EXPAND * rows) * misses + _KERNELS_COST * bool(shared)
         cost += once / _SETS if side.is_shared else once
         for equality in equalities:
             if not equality.is_exact:  # its filter follows, and is in the estimate already

@@ -14,7 +14,7 @@ from graphreplay.optimizer.partial_plans import Cost, PartialPlan
 from graphreplay.optimizer.query_graph import columns_of, differs
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical
-from graphreplay.plan.expressions import Expr, all_of, is_positive
+from graphreplay.plan.expressions import Expr, all_of, in_order, is_positive
 from graphreplay.plan.patterns import PathMode, VarLength, is_stored_node, leads_only_to
 
 _START = ops.Start()
@@ -70,7 +70,7 @@ def _filtered_first(
     """
     planning = state.graph.planning
     own = [p for p in state.graph.waiting_for(hop.edge) if p.waits_for == {hop.edge}]
-    own = [predicate for predicate in own if not predicate.is_last]
+    own = [predicate for predicate in own if not predicate.can_raise]
     if not (own and planning.is_large and planning.may_copy and state.knows_rows):
         return state, None, 1
     edges = planning.estimator.edge_count(hop)
@@ -85,9 +85,9 @@ def _filtered_first(
 
 def _search(state: PartialPlan, hop: Hop, run: VarLength) -> PartialPlan:
     """Its steps avoid what its MATCH has taken so far, and later hops avoid its trail."""
-    estimator, rivals = state.graph.planning.estimator, state.graph.rivals[hop.edge]
-    taken = [link for link in rivals if link.edge not in state.unbound]
-    mode = PathMode.TRAILS if run.mode is PathMode.ENDS and taken != rivals else run.mode
+    estimator, overlapping = state.graph.planning.estimator, state.graph.overlapping[hop.edge]
+    taken = [link for link in overlapping if link.edge not in state.unbound]
+    mode = PathMode.TRAILS if run.mode is PathMode.ENDS and taken != overlapping else run.mode
     has_goal = hop.target not in state.unbound
     both_ways = has_goal and mode is PathMode.SHORTEST
     step = physical.VarLengthExpand(
@@ -150,7 +150,7 @@ def aggregated(state: PartialPlan) -> Iterator[PartialPlan]:
     graph, planning = state.graph, state.graph.planning
     if graph.duplicates is Duplicates.KEPT or not state.knows_rows:
         return
-    keys = tuple(sorted(state.needed() - state.unbound, key=lambda var: var.number))
+    keys = in_order(state.needed() - state.unbound)
     if not keys or not all(map(is_stored_node, keys)):
         return
     groups = math.prod(planning.estimator.distinct_nodes(k, state.origins.get(k)) for k in keys)

@@ -52,7 +52,7 @@ def _search(start: PartialPlan, joins: hash_joins.Joins | None) -> _Table:
     for left in range(len(start.unbound), 0, -1):
         for state in sorted(levels[left].values(), key=lambda state: state.priority)[:width]:
             for moved in _moves(state, joins):
-                if joins and moved.cost >= joins.bound:
+                if joins and moved.cost >= joins.ceiling:
                     continue
                 level = levels[len(moved.unbound)]
                 best = level.get(moved.unbound)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphreplay.optimizer.cardinality import AccessPath, Origin
+from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.optimizer.query_graph import Columns, Predicate, QueryGraph
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Var
+from graphreplay.plan.expressions import Call, Op, Var
 from graphreplay.plan.operators import Plan
 
 
@@ -74,24 +75,31 @@ class PartialPlan:
 
     def filtered(self, candidates: Iterable[Predicate]) -> PartialPlan:
         ready = [p for p in candidates if self.has(p.waits_for) and p in self.pending]
-        if not (ready := [p for p in ready if not p.is_last]):
+        if not (ready := [p for p in ready if not p.can_raise]):
             return self
+        is_whole = self.has(self.graph.columns)
         plan, cost, rows = self.plan, self.cost, self.rows
         for predicate in sorted(ready, key=lambda p: p.position):
             access = max(map(self.access_cost, predicate.reads), default=1)
             cost, rows = cost + rows * Cost.FILTER * access, rows * predicate.selectivity
-            plan = ops.Filter(plan, predicate.expr)
+            if not (
+                is_whole and isinstance(test := predicate.expr, Call) and test.op is Op.MAY_PASS
+            ):
+                plan = ops.Filter(plan, predicate.expr)
         pending = self.pending.difference(ready)
         return replace(self, plan=plan, cost=cost, rows=rows, pending=pending)
 
     def needed(self, besides: Var | None = None) -> set[Var]:
         """The columns that anything still to come reads, apart from the hop over `besides`."""
         graph = self.graph
-        needed = set(graph.wanted).union(*(predicate.reads for predicate in self.pending))
+        tested = set[Var]().union(*(predicate.reads for predicate in self.pending))
+        needed = tested | graph.wanted
         for hop in graph.hops:
             if hop.edge in self.unbound and hop.edge != besides:
                 needed |= {hop.source, hop.target, *graph.reads_of_search.get(hop.edge, ())}
-                needed |= {r.var_length.trail for r in graph.rivals[hop.edge] if r.var_length}
+                needed |= {r.var_length.trail for r in graph.overlapping[hop.edge] if r.var_length}
+            elif hop.edge in tested and graph.duplicates is not Duplicates.KEPT:
+                needed |= {hop.source, hop.target}  # a degree leaves the edge out by its ends
             if (run := hop.link.var_length) and run.edges in needed:
                 needed |= {run.trail, run.length}
         return needed

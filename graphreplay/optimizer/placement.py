@@ -28,6 +28,7 @@ from graphreplay.plan.expressions import (
     Op,
     Property,
     Var,
+    in_order,
 )
 from graphreplay.plan.operators import Plan
 
@@ -124,9 +125,9 @@ def _fragments(operators: list[Plan], wanted: frozenset[Var]) -> Placement:
                 why = (None, None) if is_trivial else (reasons[n], causes[n])
                 steps.append(HostOperator(operators[n], *why, tuple(inner)))
         else:
-            takes = _in_order(live[first - 1]) if first else None
+            takes = in_order(live[first - 1]) if first else None
             plan = tree.linked([*unpacking(takes), *operators[first : last + 1]])
-            steps.append(Fragment(ops.Output(plan, _in_order(live[last])), takes))
+            steps.append(Fragment(ops.Output(plan, in_order(live[last])), takes))
     return tuple(steps)
 
 
@@ -143,7 +144,7 @@ def _names_constants(operators: list[Plan]) -> bool:
 
 def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:
     """The host runs a subquery once for each outer row, whose columns it passes as parameters."""
-    outer = _in_order(tree.free(plan, wanted))
+    outer = in_order(tree.free(plan, wanted))
 
     def outer_columns(columns: tuple[Var, ...]) -> list[Plan]:
         values = tuple(NamedParam(outer_name(var), var.type) for var in columns)
@@ -156,10 +157,6 @@ def _inner_placement(plan: Plan, wanted: frozenset[Var]) -> Placement:
             keys = operator.keys if isinstance(operator, ops.Aggregate) else ()
             operators += outer_columns(tuple(var for var in outer if var not in keys))
     return _fragments(operators, wanted)
-
-
-def _in_order(columns: frozenset[Var]) -> tuple[Var, ...]:
-    return tuple(sorted(columns, key=lambda var: var.number))
 
 
 def unpacking(columns: tuple[Var, ...] | None) -> list[Plan]:

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 
+from graphreplay.common import types
 from graphreplay.common.types import BOOLEAN
 from graphreplay.optimizer.cardinality import Estimator, Hop
 from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import can_fail, can_raise, reads
-from graphreplay.plan.expressions import Call, Expr, NewVar, Null, Op, Var, negated, test
+from graphreplay.plan.analysis import can_fail, can_raise, is_fixed, is_volatile, reads, walk
+from graphreplay.plan.expressions import Call, Expr, Loop, NewVar, Null, Op, Var, negated, test
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import Link, is_node
 from graphreplay.plan.seeks import Seek, SeekCondition, seek_condition, seek_for
@@ -46,12 +47,12 @@ class Predicate:
     waits_for: Columns
     """Also the columns of earlier clauses, if it can fail: it must see no row that they drop."""
     selectivity: float
-    is_last: bool
-    """Whether it can raise, so that it must see only whole matches."""
+    can_raise: bool
+    """It then sees only whole matches, though `Op.MAY_PASS` of it can drop rows before."""
 
 
 @dataclass(frozen=True)
-class Lookup:
+class SeekPath:
     """A predicate by which a key or an index can find an entity."""
 
     predicate: Predicate
@@ -84,20 +85,27 @@ class QueryGraph:
     """The nodes, hops and predicates of a region, after which `wanted` are read."""
 
     def __init__(
-        self, region: Sequence[Plan], wanted: Columns, duplicates: Duplicates, planning: Planning
+        self,
+        region: Sequence[Plan],
+        wanted: Columns,
+        duplicates: Duplicates,
+        planning: Planning,
+        is_limited: bool = False,
     ) -> None:
+        """If it `is_limited`, a LIMIT may stop it after its first rows."""
+        self.is_limited = is_limited
         self.wanted, self.duplicates, self.planning = wanted, duplicates, planning
         self.nodes: list[Var] = []
         self.hops: list[Hop] = []
         self.predicates: list[Predicate] = []
-        self.rivals = defaultdict[Var, list[Link]](list)
+        self.overlapping = defaultdict[Var, list[Link]](list)
         """By the edge of a variable-length link, those that it may share no relationship with."""
         self.waits_for: dict[Var, Columns] = {}
         """By the edge of a variable-length link, what must be bound before the search."""
         self.reads_of_search: dict[Var, Columns] = {}
         self._earlier: Columns = frozenset()
         self._by_column = defaultdict[Var, list[Predicate]](list)
-        self.lookups = defaultdict[Var, list[Lookup]](list)
+        self.seeks = defaultdict[Var, list[SeekPath]](list)
         for operator in region:
             if isinstance(operator, ops.Match):
                 self._add_match(operator)
@@ -131,7 +139,7 @@ class QueryGraph:
     def _add_uniqueness(self, a: Link, b: Link) -> None:
         for link, other in ((a, b), (b, a)):
             if link.var_length:
-                self.rivals[link.edge].append(other)
+                self.overlapping[link.edge].append(other)
         if not b.var_length:
             self._add_predicate(differs(b.edge, a))
         elif not a.var_length:
@@ -153,13 +161,30 @@ class QueryGraph:
         for var in read:
             if condition := seek_condition(expr, var):
                 seek = seek_for(condition, var, estimator.store) if is_node(var.type) else None
-                can_index = self.planning.is_large and not predicate.is_last
+                can_index = self.planning.is_large and not predicate.can_raise
                 if seek or (can_index and estimator.can_index(var, condition)):
                     waits_for = reads(condition.value) | earlier
-                    self.lookups[var].append(Lookup(predicate, condition, waits_for, seek))
+                    self.seeks[var].append(SeekPath(predicate, condition, waits_for, seek))
+        seeks = (path for var in read for path in self.seeks[var] if path.predicate is predicate)
+        if (
+            predicate.can_raise
+            and self.planning.is_large
+            and _can_be_tried(expr)
+            and not any(seeks)
+        ):
+            self._add_predicate(test(Op.MAY_PASS, expr))
 
     def waiting_for(self, column: Var) -> list[Predicate]:
         return self._by_column[column]
+
+
+def _can_be_tried(predicate: Expr) -> bool:
+    """On rows that may never match, it must not take long or make large values."""
+    is_bounded = not any(
+        isinstance(e, Loop) or (types.is_nested(e.type) and not is_fixed(e))
+        for e in walk(predicate)
+    )
+    return is_bounded and bool(reads(predicate)) and not is_volatile(predicate)
 
 
 def columns_of(link: Link) -> tuple[Var, ...]:

@@ -35,7 +35,9 @@ from graphreplay.plan.patterns import is_node, tables_of
 from graphreplay.plan.tracing import peek
 from graphreplay.storage.statistics import Statistics
 
-_DEFAULT, _EQUAL, _LIST_ITEMS = 0.3, 0.02, 10
+LIST_ITEMS = 10
+"""A guess, as a plan must not depend on the length of a list."""
+_DEFAULT, _EQUAL = 0.3, 0.02
 _FEW_HITS = 4
 """Fewer rows of a sample than this may have a value by chance."""
 _STEP = 3
@@ -154,13 +156,15 @@ def _guess(predicate: Expr, statistics: Statistics) -> float:
     match predicate:
         case Call(op=Op.NOT, args=(inner,)):
             return 1 if selectivity(inner, statistics) != _DEFAULT else 1 - _DEFAULT
+        case Call(op=Op.MAY_PASS, args=(inner,)):
+            return selectivity(inner, statistics)
         case Call(op=Op.OR):
             return min(1, sum(selectivity(part, statistics) for part in predicate.args))
         case Call(op=Op.EQUAL):
             rates = [_match_rate(side, statistics) for side in predicate.args]
             return _EQUAL if set(rates) == {_DEFAULT} else min(rates)
         case Call(op=Op.IN_SET | Op.IN_LIST, args=(subject, _)):
-            return min(_DEFAULT, _LIST_ITEMS * _match_rate(subject, statistics))
+            return min(_DEFAULT, LIST_ITEMS * _match_rate(subject, statistics))
         case Adjacent() | Call(op=Op.IS_NULL | Op.ON_TRAIL):
             return _DEFAULT / 2
     return _DEFAULT

@@ -136,18 +136,27 @@ def is_volatile(node: Any) -> bool:
 
 def can_raise(expr: Expr) -> bool:
     """Whether some row could make `expr` fail. If so it must see no rows beyond its own."""
-    return any(map(_raises, walk(expr)))
+    return any(map(_raises, _uncaught(expr)))
 
 
 def raises_on_rows(expr: Expr) -> bool:
     """Like `can_raise`, but only a part whose value depends on the row counts."""
-    return any(_raises(part) and not is_fixed(part) for part in walk(expr))
+    return any(_raises(part) and not is_fixed(part) for part in _uncaught(expr))
 
 
 def can_fail(expr: Expr) -> bool:
     """Like `can_raise`, but a bad parameter counts too. That is an error once any row reads it."""
-    calls = (part for part in walk(expr) if isinstance(part, Invoke))
+    calls = (part for part in _uncaught(expr) if isinstance(part, Invoke))
     return can_raise(expr) or any(call.function.raises for call in calls)
+
+
+def _uncaught(expr: Expr) -> Iterator[Expr]:
+    """The parts whose errors reach the user."""
+    pending: list[Any] = [expr]
+    for node in pending:
+        if not (isinstance(node, Call) and node.op is Op.MAY_PASS):
+            yield node
+            pending += parts(node)
 
 
 def _raises(expr: Expr) -> bool:

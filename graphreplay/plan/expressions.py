@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import Enum
@@ -44,6 +44,8 @@ class Op(Enum):
     STARTS_WITH = "STARTS WITH"
     ENDS_WITH = "ENDS WITH"
     CONTAINS = "CONTAINS"
+    MAY_PASS = "mayPass"
+    """Whether its argument is true or raises. It does not raise itself."""
     BY_CODE = "byCode"
     """Whether its argument is true, which reads just one string property of a row.
 
@@ -278,7 +280,7 @@ class Call:
     @property
     def nullable(self) -> bool:
         match self.op:
-            case Op.IS_NULL | Op.MAKE | Op.BY_CODE | Op.ROW_COUNT | Op.HOP_COUNT | Op.ZERO_OR_ONE:
+            case op if op in (Op.IS_NULL, Op.MAKE, Op.MAY_PASS, Op.BY_CODE, *COUNT_CHECKS):
                 return False
             case Op.COALESCE:
                 return all(arg.nullable for arg in self.args)
@@ -389,6 +391,10 @@ Expr = (
 
 NewVar = Callable[[Type, bool, str], Var]
 """Makes a variable that the plan does not have yet, from its type, nullability and name."""
+
+
+def in_order(columns: Iterable[Var]) -> tuple[Var, ...]:
+    return tuple(sorted(columns, key=lambda var: var.number))
 
 
 def conjuncts(predicate: Expr) -> list[Expr]:

@@ -50,6 +50,26 @@ def test_an_or_across_variables_is_a_union_of_seeks(graph, plain, condition):
     assert comparable(graph.query(text.format(condition))) == comparable(expected)
 
 
+def test_the_cpu_counts_distinct_values_by_grouping(graph, plain):
+    text = "MATCH (a)-[p]->(b) RETURN p.kind, count(DISTINCT b.risk), count(p.w), min(a.name)"
+    assert ("counted" in graph.explain(text)) == (graph.device == "cpu")
+    assert comparable(graph.query(text)) == comparable(plain.query(text))
+
+
+def test_a_filter_that_is_tried_early_still_raises_for_a_match(graph):
+    text = "MATCH (a:A)-[:P]->()-[:Q]->() WHERE 10 / (a.id - $id) = 3 RETURN count(*)"
+    assert "mayPass" in graph.explain(text)
+    with pytest.raises(gr.QueryError, match="zero"):
+        graph.query(text, {"id": 0})
+    assert set(graph.prepare(text).many({"id": [-5, 0, 10**6]}).failures) == {1}
+
+
+def test_a_limit_keeps_a_long_cycle_from_being_joined(graph):
+    text = "MATCH ({id: 900})" + "-[:P]->()" * 5 + "-[:P]->({id: 800}) RETURN 1"
+    assert "HashJoin" in graph.explain(text)
+    assert "HashJoin" not in graph.explain(f"{text} LIMIT 5")
+
+
 def test_a_batch_looks_each_set_up_in_an_index(graph, plain):
     text, wanted = "MATCH (a)-[:P {tx: $tx}]->() RETURN a.id", [5, None, -1, 70_000]
     found = graph.prepare(text).many({"tx": wanted})

@@ -12,7 +12,7 @@ from support.made_up_statistics import MadeUp
 from support.strategies import SCALE
 
 from graphreplay.common.errors import OutOfTimeError
-from graphreplay.plan.verifier import InvalidPlanError
+from graphreplay.optimizer import intersections
 from graphreplay.runtime.tuning import tuned
 from graphreplay.storage.statistics import statistics_of
 
@@ -99,7 +99,8 @@ def seed_that_gets(rule, graph, first):
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_a_query_that_gets_a_rule_agrees_with_the_matcher(graph, plain, rule):
+def test_a_query_that_gets_a_rule_agrees_with_the_matcher(graph, plain, rule, monkeypatch):
+    monkeypatch.setattr(intersections, "_CPU_SKEW", 4)  # larger hubs are too much for the matcher
     seed = seed_that_gets(rule, graph, RULES[rule])
     check(graph, seed)
     check(plain, seed)
@@ -128,7 +129,6 @@ def test_statistics_tunings_and_batches_change_no_answer(device, plain, number):
             pytest.skip("the made-up statistics have led to a very slow plan")
 
 
-@pytest.mark.xfail(raises=InvalidPlanError, strict=True, reason="the join drops a column")
 @pytest.mark.parametrize("seed", [225, 927, 1087])
 def test_a_join_keeps_the_columns_that_a_degree_or_a_union_reads(graph, seed):
     query = Query(seed)

@@ -113,8 +113,10 @@ RULES = {
         "MATCH (a:B) OPTIONAL MATCH (b:A) WHERE toUpper(b.name) = toUpper(a.name) RETURN a, b",
         "MATCH ({id: 900})" + "-[:P]->()" * 5 + "-[:P]->({id: 800}) RETURN count(*)",
     ],
-    "counted": [
-        "MATCH (a)-[p:P]->(b) RETURN p.kind, count(DISTINCT b.risk), count(p.w), min(a.name)"
+    "mayPass": [
+        "MATCH (a:A)-[:P]->(b)-[:Q]->(c) WHERE a.id % 1000 = 17 RETURN a.id, c.id",
+        "MATCH (a)-[p:Q]->(b)-[q:Q]->() WHERE p.w <> 0 AND 100 / p.w > 9 RETURN p.tx, q.tx",
+        "MATCH (a)-[:Q]->(b)-[:Q]->() WHERE 5 / (a.id - 12001) = 0 AND b.id < 9 RETURN a.id",
     ],
     "builds_input": [
         "MATCH (b:B) WITH max(b.risk) AS r MATCH (b:B), (c:A) WHERE b.id < 12009 "

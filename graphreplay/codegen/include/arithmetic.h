@@ -4,8 +4,10 @@
 struct Faults {
   Run run;
   u32* own;
+  bool* caught = nullptr;  // If there is one, a fault only sets it.
 
   FN i64 operator()(Fault fault) const {
+    if (caught) return *caught = true, 0;
     compare_and_swap<u32>(&run.control.status.fault, 0, fault);
     if (own) compare_and_swap<u32>(own, 0, fault);
     else atomic_or(&run.control.status.halt, FAULTED);
