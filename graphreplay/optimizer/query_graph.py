@@ -20,6 +20,8 @@ from graphreplay.plan.seeks import Seek, SeekCondition, seek_condition, seek_for
 
 Columns = frozenset[Var]
 
+_MANY_LINKS = 16
+"""A region that has so many takes no further clause, as the search is quadratic."""
 _MOST_GIVEN = 4
 """A predicate is estimated together with so many earlier ones, as two bounds are one range."""
 
@@ -66,11 +68,13 @@ def regions(operators: Sequence[Plan]) -> Iterator[range]:
     """The positions of each run of operators that is ordered as one, and of each other operator."""
     first = 0
     while first < len(operators):
-        end, takes_clauses = first, True
+        end, links, takes_clauses = first, 0, True
         for operator in operators[first:]:
             if isinstance(operator, ops.Match) and takes_clauses:
                 has_search = any(link.var_length for link in operator.links)
-                takes_clauses = not (has_search or any(map(can_raise, operator.predicates)))
+                is_full = (links := links + len(operator.links)) >= _MANY_LINKS
+                may_raise = any(map(can_raise, operator.predicates))
+                takes_clauses = not (has_search or is_full or may_raise)
             elif end == first or not _is_safe_filter(operator):
                 break
             end += 1

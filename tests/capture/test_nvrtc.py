@@ -87,7 +87,7 @@ def test_each_rule_compiles_for_the_gpu(monkeypatch):
     graph = payments.build("cpu")
     top = "MATCH ()-[p]->() RETURN p.tx ORDER BY p.w LIMIT 3"
     medians = "MATCH (a) RETURN a.country, percentileCont(a.risk, 0.5) AS x ORDER BY x LIMIT 3"
-    for text in (*(texts[1] for texts in payments.RULES.values()), top, medians):
+    for text in (*(texts[-1] for texts in payments.RULES.values()), top, medians):
         check_compiles(plan_of(graph.prepare(text)), False, chunked="LIMIT" in text)
 
 

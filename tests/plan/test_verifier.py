@@ -45,5 +45,5 @@ def test_a_faulty_pass_is_named(monkeypatch):
         return replace(plan, input=ops.Start())
 
     monkeypatch.setattr(rewrites, "PASSES", (drop_everything, *rewrites.PASSES))
-    with pytest.raises(InvalidPlanError, match=r"after <function .*drop_everything"):
+    with pytest.raises(InvalidPlanError, match="after drop_everything"):
         gr.Graph(device="cpu").query("UNWIND [1, 2] AS x RETURN x")
