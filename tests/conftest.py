@@ -83,10 +83,11 @@ def _mode(pytestconfig):
 
 @pytest.fixture(autouse=True)
 def _quick_compiling(request):
-    """Unoptimised and in one part, a shape takes the CPU's compiler less than half the work."""
+    """Compiling is most of the suite's time, so CPU kernels are optimised only where it shows."""
     with pytest.MonkeyPatch.context() as patch:
         if request.node.get_closest_marker("many_shapes") and not request.config.option.optimised:
             patch.setattr(compiler, "_level", lambda program: "-O0")
+        if request.node.path.parent.name != "capture":  # each part reads the headers anew
             patch.setattr(compiler, "_MOST_PARTS", 1)
         yield
 

@@ -8,9 +8,10 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -131,16 +132,18 @@ def _compiling(command: list[str], source: str) -> AbstractContextManager[Callab
 
 
 def _link(command: list[str], objects: list[bytes]) -> bytes:
-    # Zig would first build libc++ and its other runtimes, which takes many seconds. The few
-    # functions that kernels call are found instead in the C library that Python has loaded.
-    options = ["-shared", "-nostdlib"] if _is_zig(command) else ["-shared"]
+    # The few functions that kernels call are found in the C library that Python has loaded. Reading
+    # the standard libraries would be most of a link, and Zig would first build them.
+    runtime = ["-nostdlib"] if _is_zig(command) else ["-nodefaultlibs", "-lgcc"]
     files = {f"{n}.o": code for n, code in enumerate(objects)}
-    with _running([*command, *options], files) as output:
+    with _running([*command, "-shared"], files, runtime * (sys.platform == "linux")) as output:
         return output()
 
 
 @contextmanager
-def _running(command: list[str], inputs: dict[str, bytes]) -> Iterator[Callable[[], bytes]]:
+def _running(
+    command: list[str], inputs: dict[str, bytes], libraries: Sequence[str] = ()
+) -> Iterator[Callable[[], bytes]]:
     """Start the command on files with these names and contents, and kill it if it is left early.
 
     The function that is given waits for what the command makes.
@@ -151,7 +154,8 @@ def _running(command: list[str], inputs: dict[str, bytes]) -> Iterator[Callable[
         made = Path(folder, "output")
         # Zig would keep a copy of everything that it makes, in the home directory and for ever.
         caches = ("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR") if _is_zig(command) else ()
-        arguments = [*command, *(str(Path(folder, name)) for name in inputs), "-o", str(made)]
+        files = (str(Path(folder, name)) for name in inputs)
+        arguments = [*command, *files, *libraries, "-o", str(made)]
         with _process(arguments, dict.fromkeys(("TMPDIR", *caches), folder)) as process:
 
             def output() -> bytes:
