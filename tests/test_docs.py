@@ -22,4 +22,6 @@ def test_the_examples_of_a_page_run(page, pytestconfig):
     has_gpu = "cuda" in pytestconfig.devices
     code = "\n".join(text for text in examples if has_gpu or not text.startswith("# On a GPU"))
     assert "assert " in code
+    if "import dask" in code:
+        pytest.importorskip("dask")
     exec(compile(code, str(page), "exec"), {})

@@ -24,7 +24,7 @@ _MAX_UNROLLED = 1_000_000
 """`regex` unrolls a repeat's required iterations, at about 300 bytes for each item or range."""
 _MAX_SECONDS = 1e9
 """A much longer timeout overflows its clock."""
-_SOUND_BACKREFERENCES = 2026, 12, 32
+SOUND_BACKREFERENCES = 2026, 12, 32
 """Earlier releases of `regex` miss matches such as that of `(.*)*a\\1$` in "bbab"."""
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 
@@ -145,7 +145,7 @@ class _Translator:
     def _backreference(self, group: int, flags: int) -> str:
         from importlib import metadata  # slow to import, and seldom needed
 
-        if tuple(map(int, metadata.version("regex").split(".")[:3])) < _SOUND_BACKREFERENCES:
+        if tuple(map(int, metadata.version("regex").split(".")[:3])) < SOUND_BACKREFERENCES:
             raise _UntranslatableError("a backreference needs a later regex. Upgrade that package")
         if flags & re.IGNORECASE and self.limit > automata.ASCII:
             raise _UntranslatableError("a backreference ignores case, and the text is not ASCII")

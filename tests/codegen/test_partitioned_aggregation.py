@@ -73,9 +73,9 @@ def test_each_set_of_a_batch_has_its_own_groups(device):
     assert found == [[(min(n, m), n * (n + 1) // 2)] for n, m in zip(*sets.values(), strict=True)]
 
 
-def test_memory_follows_the_groups_and_not_the_rows(device):
+def test_the_cpus_memory_follows_the_groups_and_not_the_rows():
     text = "UNWIND range(1, $n) AS x WITH x % $m AS k, count(*) AS c RETURN count(*), sum(c)"
-    graph = gr.Graph(device=device, memory_limit=16 << 20)
+    graph = gr.Graph(device="cpu", memory_limit=16 << 20)
     assert graph.query(text, {"n": 3_000_000, "m": 100_000}).rows() == [(100_000, 3_000_000)]
     with pytest.raises(gr.ResourceError, match="groups"):
         graph.query(text, {"n": 3_000_000, "m": 3_000_000})

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
+from support.regex_versions import needs_backreferences
 
 from graphreplay.common.deadline import remaining, within
 from graphreplay.functions import automata, timed_regex
@@ -38,6 +39,7 @@ def test_classes_case_and_anchors(flags):
         assert_same(flags + source, TEXTS)
 
 
+@needs_backreferences
 @pytest.mark.filterwarnings("error:A regular expression runs")
 @pytest.mark.parametrize(
     "source",

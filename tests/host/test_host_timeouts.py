@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 import stopping
+from support.regex_versions import needs_backreferences
 
 import graphreplay as gr
 from graphreplay.common import deadline
@@ -29,6 +30,7 @@ def ticking_clock(monkeypatch):
     monkeypatch.setattr(deadline, "perf_counter", itertools.count().__next__)
 
 
+@needs_backreferences
 @pytest.mark.parametrize("subject", ["n.s", "$s", "'{}'"])
 def test_a_timeout_stops_a_match_that_backtracks(subject):
     def ask(text, timeout):
@@ -41,12 +43,14 @@ def test_a_timeout_stops_a_match_that_backtracks(subject):
     assert ask("b" * 60, 600) == [(False,)]
 
 
+@needs_backreferences
 def test_a_timeout_stops_a_match_on_another_thread():
     query = graph_of(ENDLESS).prepare("MATCH (n) RETURN n.s =~ $p")
     with ThreadPoolExecutor() as pool, pytest.raises(gr.ResourceError, match="timeout"):
         pool.submit(query, {"p": PATTERN}, timeout=0.1).result()
 
 
+@needs_backreferences
 def test_a_timeout_stops_a_match_in_gfql():
     chain = [{"type": "Node", "filter_dict": {"s": {"type": "Contains", "pat": PATTERN}}}]
     with pytest.raises(gr.ResourceError, match="timeout"):
@@ -55,6 +59,7 @@ def test_a_timeout_stops_a_match_in_gfql():
     assert [row[0] for row in graph.gfql(chain, timeout=600).nodes.rows()] == [3]
 
 
+@needs_backreferences
 @pytest.mark.parametrize("timeout", [None, 600])
 def test_ctrl_c_stops_a_match(timeout):
     query = graph_of("").prepare("MATCH (n) RETURN n.s + $s =~ $p")
