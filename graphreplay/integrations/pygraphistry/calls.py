@@ -1,21 +1,17 @@
-"""Parsing the arguments of `gfql`, `chain` and `hop` into a request."""
+"""Parsing the query of a call of `gfql`, `chain` or `hop` into a request."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Collection, Sequence
-from importlib.util import find_spec
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import pandas as pd
 
-from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.parser import read_query
 from graphreplay.frontend.gfql.reading import ParseState, wire_fields
-from graphreplay.frontend.gfql.steps import HOP_FIELDS, read_chain, read_edge
+from graphreplay.frontend.gfql.steps import read_chain, read_edge
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
-from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
 from graphreplay.integrations.pygraphistry.cypher import read_cypher
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
@@ -35,40 +31,12 @@ from graphreplay.io.cudf_frames import is_proxy
 Arguments = dict[str, Any]
 
 
-POSITIONAL = {"gfql": ("query", "engine"), "chain": ("ops", "engine"), "hop": ("nodes", "hops")}
-"""For each method, the names of the arguments that may be given by position."""
-
-
 class _Exact(ParseState):
     def nonportable(self, what: str) -> None:
         raise CacheableFallback(what)
 
 
-def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments) -> Request:
-    (read, named, defaults), positional = _METHODS[method], POSITIONAL[method]
-    given = {**dict(zip(positional, args, strict=False)), **kwargs}
-    if len(given) != len(args) + len(kwargs):
-        raise CacheableFallback("an error in the query")
-    engine = given.pop("engine", "auto")
-    if (engine := getattr(engine, "value", engine)) not in ("auto", "pandas", "cudf"):
-        raise CacheableFallback("an engine other than pandas or cuDF")
-    if on_cudf := engine == "cudf" or is_cudf(g._edges):
-        if engine == "pandas" or not ("cudf" in sys.modules or find_spec("cudf")):
-            raise Fallback("an engine that does not suit the frames, or is not installed")
-        if is_cudf(given.get("nodes")):
-            given["nodes"] = given["nodes"][[g._node or "id"]].to_pandas()
-    for name in sorted(given.keys() - {*named, *positional}):
-        if name not in defaults or given.pop(name) is not defaults[name]:
-            raise CacheableFallback(f"the argument {name}")
-    try:
-        return CudfRequest(read(g, given)) if on_cudf else read(g, given)
-    except UnsupportedError:
-        raise CacheableFallback("a feature that is not supported") from None
-    except QueryError:
-        raise CacheableFallback("an error in the query") from None
-
-
-def _gfql(g: Plotter, given: Arguments) -> Request:
+def read_gfql_call(g: Plotter, given: Arguments) -> Request:
     query, params, output = given.get("query"), given.get("params"), given.get("output")
     if given.get("where") is not None:
         raise CacheableFallback("same-path where")
@@ -83,7 +51,7 @@ def _gfql(g: Plotter, given: Arguments) -> Request:
     return _series(_steps(query))
 
 
-def _chain(g: Plotter, given: Arguments) -> Request:
+def read_chain_call(g: Plotter, given: Arguments) -> Request:
     steps = _steps(query := given.get("ops"))
     if not (type(query) is list or type(query).__name__ == "Chain") or dict in map(type, steps):
         raise CacheableFallback("an error in the query")
@@ -151,7 +119,7 @@ def _let(let: Any, output: str | None) -> Request:
     return CompoundRequest([_series(_steps(bindings[name])) for name in chains], finish)
 
 
-def _hop(g: Plotter, given: Arguments) -> Request:
+def read_hop_call(g: Plotter, given: Arguments) -> Request:
     reading, seeds = _Exact(), given.pop("nodes", None)
     if type(is_wave_front := given.pop("return_as_wave_front", False)) is not bool:
         raise CacheableFallback("the argument return_as_wave_front")
@@ -165,32 +133,6 @@ def _hop(g: Plotter, given: Arguments) -> Request:
     if not {*map(type, keys := ids.tolist())} <= {int, str}:
         raise Fallback("seeds of another dtype than the ids")
     return request(s.HopCall(reading.slot(keys), step), reading.values, ids.dtype)
-
-
-class _Method(NamedTuple):
-    read: Callable[[Plotter, Arguments], Request]
-    named: Collection[str]
-    defaults: Arguments
-    """Further arguments, which are understood only at these values."""
-
-
-_METHODS = {
-    "gfql": _Method(
-        _gfql,
-        ("params", "output", "where", "language"),
-        {"policy": None, "strict": None, "index_policy": None, "validate": False},
-    ),
-    "chain": _Method(
-        _chain,
-        (),
-        {"policy": None, "strict": None, "start_nodes": None, "validate_schema": True},
-    ),
-    "hop": _Method(
-        _hop,
-        HOP_FIELDS | {"return_as_wave_front"},
-        {"include_zero_hop_seed": False, "target_wave_front": None},
-    ),
-}
 
 
 class CompoundRequest(Request):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from graphreplay.integrations.pygraphistry import versions
+from graphreplay.integrations.pygraphistry.arguments import read_call
 from graphreplay.integrations.pygraphistry.background import WORKER
 from graphreplay.integrations.pygraphistry.cached_graph import (
     CachedGraph,
@@ -21,7 +22,6 @@ from graphreplay.integrations.pygraphistry.call_signatures import (
     FallbackCache,
     signature_of,
 )
-from graphreplay.integrations.pygraphistry.calls import read_call
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfCachedGraph, is_cudf
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,

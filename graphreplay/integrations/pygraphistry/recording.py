@@ -13,7 +13,7 @@ from enum import Enum
 from itertools import count
 from typing import Any
 
-from graphreplay.integrations.pygraphistry.calls import POSITIONAL
+from graphreplay.integrations.pygraphistry.arguments import POSITIONAL
 from graphreplay.integrations.pygraphistry.request import Plotter
 from graphreplay.querylog import answers
 from graphreplay.querylog.answers import AnswerTable

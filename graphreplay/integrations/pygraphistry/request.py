@@ -50,6 +50,8 @@ class Request(ABC):
     node_columns: Collection[str] = ()
     edge_columns: Collection[str] = ()
     """The columns that its kernels read, which are loaded before `fetch`."""
+    is_exact: bool = True
+    """False for a row table whose order, index and empty `_edges` need not be PyGraphistry's."""
 
     def reads(self, cached_graph: CachedGraph) -> ColumnNames:
         """All columns whose cells it may load or check, other than ids and endpoints."""
