@@ -7,9 +7,14 @@ from functools import reduce
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from graphreplay import Graph
 from graphreplay.bench.network import Ids, Network
+
+Weights = NDArray[np.float64]
 
 _QUADRANTS = np.array([[0.57, 0.19], [0.19, 0.05]])
 """R-MAT's a, b, c and d, as in Graph500."""
@@ -101,3 +106,20 @@ def grid(side: int) -> EdgeList:
     lower = np.concatenate([ids[:, :-1].ravel(), ids[:-1].ravel()])
     upper = np.concatenate([ids[:, 1:].ravel(), ids[1:].ravel()])
     return EdgeList(ids.size, np.concatenate([lower, upper]), np.concatenate([upper, lower]))
+
+
+def weighted(rng: Generator, weights: Weights, size: int) -> Ids:
+    """As `rng.choice` with probabilities, without its binary search for each draw."""
+    drawn = np.repeat(np.arange(len(weights)), rng.multinomial(size, weights / weights.sum()))
+    rng.shuffle(drawn)
+    return drawn
+
+
+def ranked(rng: Generator, words: list[str], size: int) -> pa.Array:
+    """Drawn by Zipf's law."""
+    return pa.array(words).take(weighted(rng, 1 / np.arange(1, len(words) + 1), size))
+
+
+def codes(prefix: str, numbers: Ids) -> pa.Array:
+    digits = pc.ascii_lpad(pa.array(numbers).cast(pa.string()), 8, "0")
+    return pc.binary_replace_slice(digits, 0, 0, prefix)

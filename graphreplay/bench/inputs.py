@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from graphreplay.bench import generators, payments
+from graphreplay.bench import followers, generators, payments
 from graphreplay.bench.generators import Dataset, EdgeList
 from graphreplay.bench.network import Network
 from graphreplay.bench.social.generator import generate
 from graphreplay.bench.social.parameters import derive
-from graphreplay.bench.workloads import GRAPHS, PAYMENTS, SOCIAL, Params, Workload
+from graphreplay.bench.workloads import FOLLOWERS, GRAPHS, PAYMENTS, SOCIAL, Params, Workload
 
 _QUICK_SETS = 3
 _ALTERNATE_AFTER = 8
@@ -34,6 +34,8 @@ def dataset(name: str, scale: float, quick: bool) -> Dataset:
         return generate(scale)
     if name == PAYMENTS:
         return payments.generate(scale)
+    if name == FOLLOWERS:
+        return followers.generate(scale)
     graph = GRAPHS[name]
     size = (graph["quick"] if quick else graph)["size"]
     edges: EdgeList = getattr(generators, graph["generator"])(*size)

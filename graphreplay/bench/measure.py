@@ -161,6 +161,7 @@ def _measure(timed: Callable[[Any], _CallSample], call: TimedCall, trial: Trial)
         first_us=first.seconds * 1e6,
         calls=len(samples),
         sets=len(sets),
+        fallback=call.fallback(),
     )
     return TrialResult(measurement, answers, max(one.seconds for one in (first, *every)))
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.random import Generator
-from numpy.typing import NDArray
 
+from graphreplay.bench.generators import codes, ranked, weighted
 from graphreplay.bench.network import Ids, Network
 from graphreplay.bench.workloads import PAYMENTS
 
@@ -32,10 +31,10 @@ def generate(scale: float = 1, seed: int = 1) -> Network:
     accounts = network.add_nodes(
         "Account",
         id=np.arange(count),
-        holder=_codes("Holder ", rng.permutation(count)),
-        country=_ranked(rng, _COUNTRIES, count),
-        segment=_ranked(rng, _SEGMENTS, count),
-        device=_codes("DEV-", rng.integers(0, count, count)),
+        holder=codes("Holder ", rng.permutation(count)),
+        country=ranked(rng, _COUNTRIES, count),
+        segment=ranked(rng, _SEGMENTS, count),
+        device=codes("DEV-", rng.integers(0, count, count)),
         flagged=rng.random(count) < _FLAGGED_SHARE,
     )
     payers, payees = _ends(rng, count, paid)
@@ -45,40 +44,23 @@ def generate(scale: float = 1, seed: int = 1) -> Network:
         (accounts, payers),
         (accounts, payees),
         id=np.arange(paid),
-        reference=_codes("REF-", rng.permutation(paid)),
+        reference=codes("REF-", rng.permutation(paid)),
         amount=_money(cents),
         booked=pa.array(np.sort(rng.integers(_START, _END, paid)), pa.timestamp("us")),
-        channel=_ranked(rng, _CHANNELS, paid),
-        category=_ranked(rng, _CATEGORIES, paid),
+        channel=ranked(rng, _CHANNELS, paid),
+        category=ranked(rng, _CATEGORIES, paid),
     )
     return network
 
 
 def _ends(rng: Generator, count: int, paid: int) -> tuple[Ids, Ids]:
     """Degrees are log-normal, and far more skewed for being paid than for paying."""
-    payers = _weighted(rng, rng.lognormal(0, 1, count), paid)
+    payers = weighted(rng, rng.lognormal(0, 1, count), paid)
     popularity = rng.lognormal(0, 2, count)
-    regulars = _weighted(rng, popularity, count * _REGULARS)
+    regulars = weighted(rng, popularity, count * _REGULARS)
     regular = regulars[payers * _REGULARS + rng.integers(0, _REGULARS, paid)]
-    payees = np.where(rng.random(paid) < 0.5, regular, _weighted(rng, popularity, paid))
+    payees = np.where(rng.random(paid) < 0.5, regular, weighted(rng, popularity, paid))
     return payers, (payees + (payees == payers)) % count
-
-
-def _weighted(rng: Generator, weights: NDArray[np.float64], size: int) -> Ids:
-    """As `rng.choice` with probabilities, without its binary search for each draw."""
-    drawn = np.repeat(np.arange(len(weights)), rng.multinomial(size, weights / weights.sum()))
-    rng.shuffle(drawn)
-    return drawn
-
-
-def _ranked(rng: Generator, words: list[str], size: int) -> pa.Array:
-    """Drawn by Zipf's law."""
-    return pa.array(words).take(_weighted(rng, 1 / np.arange(1, len(words) + 1), size))
-
-
-def _codes(prefix: str, numbers: Ids) -> pa.Array:
-    digits = pc.ascii_lpad(pa.array(numbers).cast(pa.string()), 8, "0")
-    return pc.binary_replace_slice(digits, 0, 0, prefix)
 
 
 def _money(cents: Ids) -> pa.Array:

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from graphreplay.bench.engines import OURS, family
 from graphreplay.bench.report import duration
 from graphreplay.bench.results import BenchReport, BenchStatus, WorkloadResult
-from graphreplay.bench.workloads import PAYMENTS, SOCIAL, SUITES
+from graphreplay.bench.workloads import GRAPHS, SUITES
 
 # Colours are Okabe and Ito's, which colour-blind readers can tell apart.
 _STYLES = {
@@ -52,7 +52,7 @@ def draw(report: BenchReport) -> Figure:
     figure = Figure(
         (10, 1.6 + 0.4 * len(groups) + _ROW_INCHES * len(results)), layout="constrained"
     )
-    scale = f"Scale {report.scale:g}, on " if report.graphs.keys() & {SOCIAL, PAYMENTS} else ""
+    scale = f"Scale {report.scale:g}, on " if report.graphs.keys() - GRAPHS.keys() else ""
     figure.suptitle(scale + " and ".join(report.hardware.values()))
     if not names:
         return figure

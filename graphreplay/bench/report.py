@@ -154,6 +154,8 @@ def _cell(result: WorkloadResult, engine: str) -> str:
     if us is None:
         return one.status
     cell = duration(us) + ("*" if one.sets < result.sets else "")
+    if one.fallback:
+        return f"{cell}, FELL BACK"
     if one.control_us:
         return f"{cell}, {us / one.control_us:.2f} times {duration(one.control_us)}"
     return f"{cell}, {one.bytes_per_edge:.1f} bytes an edge" if one.bytes_per_edge else cell
@@ -164,6 +166,8 @@ def _notes(report: BenchReport, result: WorkloadResult) -> Iterator[str]:
         is_load_failure = any(line.endswith(one.detail) for line in report.load_failures)
         if one.status not in (BenchStatus.OK, BenchStatus.TIMED_OUT) and not is_load_failure:
             yield f"{name}: {one.status}: {_short(one.detail)}"
+        if one.fallback:
+            yield f"{name}: fell back: {_short(one.fallback)}"
     agreed = {family(name) for name, one in result.measurements.items() if one.median_us}
     others = [*result.measurements, *(result.baselines if report.versions else ())]
     if agreed == {OURS} and any(family(name) != OURS for name in others):
@@ -192,6 +196,8 @@ def _summary(report: BenchReport, suites: Mapping[str, Sequence[WorkloadResult]]
         for backend in report.hardware:
             lost = [s for s in _speedups(results, backend) if s.baseline and s.ratio < 1]
             lines.append(f"The {backend.upper()} loses {len(lost)} of the {len(results)} queries.")
+    if left := sum(any(one.fallback for one in r.measurements.values()) for r in results):
+        lines.append(f"Transparent mode leaves {left} of them to PyGraphistry.")
     if not _is_finished(report, results):
         lines.append("The run was cut short.")
     return "\n".join([table, "", *lines])
@@ -252,8 +258,9 @@ def _targets(report: BenchReport, suites: Mapping[str, Sequence[WorkloadResult]]
     for backend in report.hardware:
         for suite, results in judged.items():
             targets[suite] = SUITES[suite]["targets"]
-            measured[suite][backend] = _metrics(_speedups(results, backend))
-        if every := [result for results in judged.values() for result in results]:
+            if targets[suite][backend].get("needs") in (None, *report.versions):
+                measured[suite][backend] = _metrics(_speedups(results, backend))
+        if every := [r for s in judged if not SUITES[s].get("first_runs_load") for r in judged[s]]:
             targets["median first run"] = _FIRST_RUN_TARGETS
             measured["median first run"][backend] = {"us": _first_run_us(every, backend)}
 

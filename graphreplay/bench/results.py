@@ -37,6 +37,8 @@ class Measurement:
     calls: int = 0
     sets: int = 0
     """How many of the parameter sets there was time for."""
+    fallback: str = ""
+    """Why transparent mode left calls to PyGraphistry, if it did. The times include them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ Targets = Mapping[str, Mapping[str, Any]]
 """For each engine, bounds on `us`, `ratio`, `bytes_per_edge` and `speedup`. A speed-up may be
 `over` one baseline, and a target that `needs` a module is not judged without it."""
 
-SOCIAL, PAYMENTS = "social", "payments"
+SOCIAL, PAYMENTS, FOLLOWERS = "social", "payments", "followers"
 """The names of the suites' graphs, which `--scale` sizes."""
 
 _NOT_CODE = re.compile(r"""//[^\n]*|/\*.*?\*/|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""", re.DOTALL)
@@ -45,7 +45,8 @@ class Workload:
     # The question
     call: Literal["query", "query-arrow", "many", "many-arrow", "run_all", "gfql"] = "query"
     """The method that is timed. `query-arrow` fetches an Arrow table in the place of rows, and
-    `many-arrow` gets one in the place of a list of dicts."""
+    `many-arrow` gets one in the place of a list of dicts. `gfql` is PyGraphistry's, which gets the
+    chain if there is one, and otherwise the Cypher."""
     cypher: str = ""
     tasks: Sequence[str] = ()
     """The texts that the tasks of `run_all` take in turn."""

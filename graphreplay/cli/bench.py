@@ -28,6 +28,7 @@ class SuiteName(StrEnum):
     COMPLEX = "complex"
     PATTERNS = "patterns"
     EVERYDAY = "everyday"
+    TRANSPARENT = "transparent"
 
 
 class PeerName(StrEnum):
@@ -46,7 +47,10 @@ _ONLY = (
 _ALL = "Run the suites and the workloads briefly, without the slowest: all that the manual shows."
 _SUITE = "Run this suite on its generated graph, beside other engines. May be repeated."
 _WORKLOAD = "Run this JSON Lines file of queries on the social network, on each backend."
-_SCALE = "The size of the suites' graphs. The default, 1, is 17M social edges and 4M payments."
+_SCALE = (
+    "The size of the suites' graphs. "
+    "The default, 1, is 17M social edges, 4M payments and 1.5M edges for transparent mode."
+)
 _QUICK = "Use small graphs and few calls, to see that it works."
 _PEER = "Time this peer. May be repeated. The default is all that are installed."
 _TIMEOUT = (

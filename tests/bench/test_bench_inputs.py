@@ -93,7 +93,8 @@ def test_every_engine_and_graph_that_a_workload_names_exists():
         known = {setup.name for setup in engines.setups(workload, "cuda:0")}
         asked = {*workload.engines, *workload.baselines, workload.reference} - {None}
         assert {*workload.targets, *workload.slow_engines} <= asked <= known, workload.name
-        assert workload.graph in (workloads.SOCIAL, workloads.PAYMENTS, *workloads.GRAPHS)
+        scaled = workloads.SOCIAL, workloads.PAYMENTS, workloads.FOLLOWERS
+        assert workload.graph in (*scaled, *workloads.GRAPHS)
 
 
 @pytest.mark.parametrize(

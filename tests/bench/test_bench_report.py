@@ -166,3 +166,29 @@ def test_the_manual_has_a_region_for_every_table_of_a_whole_run():
     page = (Path(__file__).parents[2] / "docs" / "performance.md").read_text("utf-8")
     for name in report.sections(BenchReport()).keys() - {"summary", "queries"}:
         assert f"<!-- bench:{name} -->" in page
+
+
+def transparent_run(**versions):
+    targets = {"cpu": {"speedup": 0.9, "over": "pandas"}}
+    left = took(125, fallback="a list")
+    return run_of(
+        result("ours", "transparent", targets, cpu=took(5), pandas=took(90), graphistry=took(50)),
+        result("left", "transparent", targets, cpu=left, pandas=took(100), graphistry=took(50)),
+        judged_suites=["transparent"],
+        versions=versions,
+    )
+
+
+def test_a_fallback_is_marked_and_counts_in_the_means():
+    assert {
+        "left | 125 µs, FELL BACK | 100 µs | 50.0 µs | LOSS 0.4",
+        "- left: cpu: fell back: a list",
+        "Transparent mode leaves 1 of them to PyGraphistry.",
+        "1 of 3 targets were met.",
+        "left, cpu | speed-up 0.8 | speed-up 0.9",
+        "transparent, cpu | speed-up 2 | speed-up 3",
+    } <= lines(transparent_run(polars="2"))
+
+
+def test_the_mean_over_pygraphistrys_best_is_not_judged_unless_polars_was_timed():
+    assert "1 of 2 targets were met." in lines(transparent_run())

@@ -45,11 +45,11 @@ def family(engine: str) -> str:
 
 def setups(workload: Workload, device: str) -> list[EngineSetup]:
     """All that could be asked a workload of this kind on this device, ours first."""
-    every = _for_chains(device) if workload.call == "gfql" else _for_cypher(workload, device)
+    every = _for_gfql(device) if workload.call == "gfql" else _for_cypher(workload, device)
     return [setup for setup in every if device != "cpu" or setup.name not in ON_GPU]
 
 
-def _for_chains(device: str) -> list[EngineSetup]:
+def _for_gfql(device: str) -> list[EngineSetup]:
     needs = ("graphistry", "pandas")
     return [
         EngineSetup("gpu", partial(TransparentAdapter, device), needs),

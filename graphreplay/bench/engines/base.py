@@ -26,6 +26,8 @@ class TimedCall:
     """Turns an answer into Python values."""
     layout: Callable[[Any], str | None] = lambda answer: None
     """What the engine promises of an answer besides its rows."""
+    fallback: Callable[[], str] = str
+    """Why transparent mode left any of the calls so far to PyGraphistry."""
 
 
 class EngineAdapter(ABC):

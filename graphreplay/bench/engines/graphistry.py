@@ -1,6 +1,6 @@
 """PyGraphistry, on one frame of nodes and one of edges: alone, and in transparent mode.
 
-It is asked Cypher on the social network, and GFQL chains on the other graphs.
+It is asked Cypher on the suites' graphs, and GFQL chains on the others.
 """
 
 from __future__ import annotations
@@ -19,8 +19,11 @@ import pyarrow as pa
 import graphreplay
 from graphreplay.bench.engines.base import EngineAdapter, TimedCall
 from graphreplay.bench.generators import Dataset, EdgeList
-from graphreplay.bench.network import Network
-from graphreplay.bench.workloads import Params, Workload
+from graphreplay.bench.network import Network, NetworkNodes
+from graphreplay.bench.workloads import FOLLOWERS, Params, Workload
+
+_NODE_TYPE, _EDGE_TYPE = "node_type", "rel"
+"""The columns that stand in for labels and types in the followers graph."""
 
 
 class GraphistryAdapter(EngineAdapter):
@@ -36,34 +39,48 @@ class GraphistryAdapter(EngineAdapter):
         self.settings, self._frames, self._library = settings, frames, graphistry
 
     def load(self, data: Dataset, memory: int) -> None:
-        is_social, frames = isinstance(data, Network), self._frames
-        tables = _tables(data) if isinstance(data, Network) else _with_properties(data)
+        if isinstance(data, Network):
+            key, tables = "node", _tables(data)
+        else:
+            key, tables = "id", _with_properties(data)
         nodes, edges = map(self._frame, tables)
-        plain = self._library.edges(edges, "src", "dst").nodes(nodes, "node" if is_social else "id")
+        plain = self._library.edges(edges, "src", "dst").nodes(nodes, key)
         self._graphs = {"not indexed": plain}
-        if "indexed" in self.settings and is_social:
-            indexed = plain.gfql_index_all(engine=frames)
-            self._graphs["indexed"] = indexed.gfql_index_node_props(["id"], engine=frames)
-        elif "indexed" in self.settings:
-            self._graphs["indexed"] = plain.gfql_index_all()
+        if "indexed" in self.settings:
+            self._graphs["indexed"] = self._indexed(plain, data)
 
     def texts(self, workload: Workload) -> Sequence[str]:
         return [_chain_text(workload.chain)] if workload.chain else super().texts(workload)
 
     def prepare(self, workload: Workload, text: str, settings: str, timeout: float) -> TimedCall:
         g, frames = self._graphs[settings], self._frames
-        if not workload.chain:
-            gfql, rows = g.gfql, partial(self._rows, workload.columns)
-            return TimedCall(lambda one: gfql(text, params=one, engine=frames)._nodes, rows=rows)
-        if workload.chain.get("indexed"):
-            g = g.gfql_index_all()
         # Transparent mode promises the very frames that plain pandas gives.
         is_exact = (frames, settings) == ("pandas", "not indexed")
+        # `gfql` is looked up at each call, as it may be patched.
+        if not workload.chain:
+            return TimedCall(
+                lambda params: g.gfql(text, params=params, engine=frames)._nodes,
+                rows=partial(self._rows, workload.columns),
+                layout=_dtypes if is_exact else lambda answer: None,
+            )
+        if workload.chain.get("indexed"):
+            g = g.gfql_index_all()
         return TimedCall(
-            lambda chain: g.gfql(chain),  # looked up at each call, as it may be patched
+            lambda chain: g.gfql(chain),
             partial(self._chain, workload.chain),
             _subgraph_rows,
             _subgraph_layout if is_exact else lambda answer: None,
+        )
+
+    def _indexed(self, g: Any, data: Dataset) -> Any:
+        if not isinstance(data, Network):
+            return g.gfql_index_all()
+        g = g.gfql_index_all(engine=self._frames)
+        if data.name != FOLLOWERS:
+            return g.gfql_index_node_props(["id"], engine=self._frames)
+        # With these it counts paths from degrees that it has stored.
+        return g.gfql_index_col_stats(
+            node_type_column=_NODE_TYPE, edge_type_column=_EDGE_TYPE, engine=self._frames
         )
 
     def _chain(self, chain: Mapping[str, Any], params: Params) -> list[Any]:
@@ -92,7 +109,10 @@ class GraphistryAdapter(EngineAdapter):
 
 
 class TransparentAdapter(GraphistryAdapter):
-    """The same calls under `accelerate`, except for sets whose `patched` is false."""
+    """The same calls under `accelerate`, except for sets whose `patched` is false.
+
+    A chain must take the path that it is there to measure. Cypher may fall back, and says so.
+    """
 
     compile_seconds = 60
 
@@ -118,18 +138,28 @@ class TransparentAdapter(GraphistryAdapter):
 
         def rows(answer: Any) -> Sequence[Sequence[Any]]:
             # Only a workload that measures falling back has a control.
-            for report in reports:
+            for report in reports if workload.chain else ():
                 if report.accelerated if workload.control else report.fallbacks:
                     raise AssertionError(f"calls took the path that is not measured: {report}")
             return call.rows(answer)
 
-        return TimedCall(call.run, bind, rows, call.layout)
+        def fallback() -> str:
+            reasons = [reason for report in reports for reason in report.reasons]
+            if faults := [reason for reason in reasons if reason.startswith("fault")]:
+                raise AssertionError(faults[0])
+            return "" if workload.control else "; ".join(reasons)
+
+        return TimedCall(call.run, bind, rows, call.layout, fallback)
 
 
 def _chain_text(chain: Mapping[str, Any]) -> str:
     score = f", 'score': lt({chain['score_below']})" if "score_below" in chain else ""
     steps = "".join(f", e_forward(hops={hops}), n()" for hops in chain["hops"])
     return f"g.gfql([n({{'id': id{score}}}){steps}])"
+
+
+def _dtypes(frame: Any) -> str:
+    return repr({name: str(dtype) for name, dtype in frame.dtypes.items()})
 
 
 def _subgraph_rows(g: Any) -> list[list[Any]]:
@@ -146,9 +176,8 @@ def _subgraph_layout(g: Any) -> str:
     """The columns in order with their dtypes, and a checksum of the index and rows in order."""
     parts = []
     for frame in (g._nodes, g._edges):
-        dtypes = {name: str(dtype) for name, dtype in frame.dtypes.items()}
         values = frame.index.to_list(), frame.to_numpy(object).tolist()
-        parts.append((dtypes, str(frame.index.dtype), crc32(repr(values).encode())))
+        parts.append((_dtypes(frame), str(frame.index.dtype), crc32(repr(values).encode())))
     return repr(parts)
 
 
@@ -176,21 +205,28 @@ def _with_properties(graph: EdgeList) -> tuple[pa.Table, pa.Table]:
 
 
 def _tables(network: Network) -> tuple[pa.Table, pa.Table]:
-    """Ids repeat between labels, so nodes are numbered. A label is a column of booleans."""
+    """Ids repeat between labels, so nodes are numbered."""
     firsts = dict(zip(network.nodes, accumulate(map(len, network.nodes), initial=0), strict=False))
     labels = sorted({label for table in network.nodes for label in table.labels})
+    has_kind_columns = network.name == FOLLOWERS
+
+    def kind(table: NetworkNodes) -> dict[str, pa.Array]:
+        if has_kind_columns:
+            return {_NODE_TYPE: pa.repeat(table.labels[0], len(table))}
+        return {f"label__{x}": pa.repeat(x in table.labels, len(table)) for x in labels}
+
     nodes = [
         {"node": firsts[table] + np.arange(len(table))}
         # No query reads the lists, which it would have to carry through every join.
         | {f.name: table.data[f.name] for f in table.data.schema if not pa.types.is_list(f.type)}
-        | {f"label__{label}": pa.repeat(label in table.labels, len(table)) for label in labels}
+        | kind(table)
         for table in network.nodes
     ]
     edges = [
         {
             "src": firsts[table.source] + table.sources,
             "dst": firsts[table.target] + table.targets,
-            "type": pa.repeat(table.type, len(table)),
+            _EDGE_TYPE if has_kind_columns else "type": pa.repeat(table.type, len(table)),
             **table.properties,
         }
         for table in network.edges
