@@ -98,8 +98,10 @@ def _scanned(state: PartialPlan, scan: ops.Plan, size: int) -> PartialPlan:
 
 
 def _with_ends(state: PartialPlan, hop: Hop) -> PartialPlan:
-    tests = state.graph.planning.estimator.tests_of_ends(hop)
-    state = state.then(*tests, growth=1 + hop.undirected)
+    estimator = state.graph.planning.estimator
+    share = estimator.edge_count(hop) / estimator.size(hop.edge)
+    growth = share if hop.link.only else 1 + hop.undirected
+    state = state.then(*estimator.tests_of_scan(hop), growth=growth)
     ends: dict[Var, Origin] = {hop.source: hop.reverse_adj_lists, hop.target: hop.adj_lists}
     return state.binding(ends | {hop.edge: AccessPath.SCANNED})
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from graphreplay.common.types import Entity
+from graphreplay.common.types import STRING, Entity
 from graphreplay.optimizer.selectivity import conjunction_selectivity
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import can_raise
-from graphreplay.plan.expressions import Expr, InTables, Var
+from graphreplay.plan.expressions import Const, Expr, InTables, Op, Property, Var, test
 from graphreplay.plan.patterns import (
     Direction,
     Link,
@@ -91,7 +91,7 @@ class Estimator:
     def _adj_lists(
         self, link: Link, source: Var, target: Var, direction: Direction
     ) -> tuple[AdjacencyList, ...]:
-        adj_lists = adj_lists_along(self.store, tables_of(link.edge), direction)
+        adj_lists = adj_lists_along(self.store, tables_of(link.edge), direction, link.only)
         if not link.var_length:
             return adj_lists_between(adj_lists, tables_of(source), tables_of(target))
         reached = reachable_tables(adj_lists, tables_of(source))
@@ -101,7 +101,7 @@ class Estimator:
         size = self._statistics.size if is_node(entity.type) else self._statistics.edge_table_size
         return size(tables_of(entity))
 
-    def tests_of_ends(self, hop: Hop) -> list[ops.Filter]:
+    def tests_of_scan(self, hop: Hop) -> list[ops.Filter]:
         """What keeps a scan of a forward hop's edge tables to the hop's own relationships."""
         whole = adj_lists_along(self.store, tables_of(hop.edge), hop.direction)
         met = (
@@ -109,7 +109,11 @@ class Estimator:
             (hop.target, {table for adj_list in whole for table in adj_list.neighbour_tables}),
         )
         others = (node for node, tables in met if not tables <= set(tables_of(node)))
-        return [ops.Filter(ops.Start(), InTables(node, tables_of(node))) for node in others]
+        tests: list[Expr] = [InTables(node, tables_of(node)) for node in others]
+        if only := hop.link.only:
+            held = Property(hop.edge, only.name, STRING, is_key=False)
+            tests.insert(0, test(Op.EQUAL, held, Const(only.value, STRING)))
+        return [ops.Filter(ops.Start(), each) for each in tests]
 
     def edge_count(self, hop: Hop) -> int:
         return max(1, min(map(self._statistics.edge_count, (hop.adj_lists, hop.reverse_adj_lists))))

@@ -31,6 +31,7 @@ from graphreplay.optimizer.intersections import intersect
 from graphreplay.optimizer.join_order import best_plan
 from graphreplay.optimizer.lookups import use_lookups
 from graphreplay.optimizer.loop_tuning import tune_loops
+from graphreplay.optimizer.partial_adjacency import use_partial_adjacency
 from graphreplay.optimizer.query_graph import Planning, QueryGraph, regions
 from graphreplay.optimizer.rewrites import (
     Pass,
@@ -76,6 +77,7 @@ def passes(
         return (*ordering, project_late)
     copying = partial(everywhere, group_in_array), partial(use_lookups, statistics=statistics)
     return (
+        partial(use_partial_adjacency, statistics=statistics),
         partial(everywhere, group_by_nodes),
         partial(everywhere, count_nodes),
         *ordering,

@@ -131,6 +131,7 @@ def _by_degree(state: PartialPlan, hop: Hop) -> PartialPlan | None:
         other.edge: other
         for other in graph.hops
         if other.edge not in state.unbound and not other.link.var_length and hop.adj_lists
+        if hop.link.only in (None, other.link.only)
     }
     others = ((p, differs_from(p.expr, hop.edge)) for p in graph.waiting_for(hop.edge))
     used = {p: earlier[edge] for p, edge in others if edge and edge in earlier}

@@ -107,7 +107,7 @@ def _applies(match: ops.Match, between: Sequence[Plan], total: ops.Aggregate) ->
     return (
         len(pairs) > 1
         and not any(link.var_length for link in match.links)
-        and all(a.edge.type == b.edge.type for a, b in pairs)
+        and all((a.edge.type, a.only) == (b.edge.type, b.only) for a, b in pairs)
         and not any(map(can_fail, expressions))
         and all(map(_is_exact_sum, total.reductions))
     )

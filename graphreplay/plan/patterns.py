@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.plan.expressions import Expr, Var
-from graphreplay.storage.store import AdjacencyList, Store
+from graphreplay.storage.store import AdjacencyList, Equality, Store
 
 
 class Direction(Enum):
@@ -60,6 +60,8 @@ class Link:
     right: Var
     direction: Direction
     var_length: VarLength | None = None
+    only: Equality | None = None
+    """What each of its relationships must have, as it must have one of the edge's types."""
 
     @property
     def columns(self) -> tuple[Var, ...]:
@@ -70,6 +72,9 @@ class Link:
 
     def overlaps(self, other: Link) -> bool:
         """Whether the two could take the same relationship."""
+        own, its = self.only, other.only
+        if own and its and own.name == its.name and own.value != its.value:
+            return False
         return not set(tables_of(self.edge)).isdisjoint(tables_of(other.edge))
 
 
@@ -86,11 +91,10 @@ def is_stored_node(var: Var) -> bool:
 
 
 def adj_lists_along(
-    store: Store, edge_tables: tuple[int, ...], direction: Direction
+    store: Store, edge_tables: tuple[int, ...], direction: Direction, only: Equality | None = None
 ) -> list[AdjacencyList]:
-    return store.adj_lists(
-        edge_tables, direction is not Direction.BACKWARD, direction is not Direction.FORWARD
-    )
+    ways = direction is not Direction.BACKWARD, direction is not Direction.FORWARD
+    return [replace(adj_list, only=only) for adj_list in store.adj_lists(edge_tables, *ways)]
 
 
 def adj_lists_between(
@@ -126,12 +130,10 @@ def reversed_adj_lists(
     store: Store, adj_lists: tuple[AdjacencyList, ...]
 ) -> tuple[AdjacencyList, ...]:
     """All the adjacency lists that follow the same edge tables the other way."""
-    ways = dict.fromkeys(
-        (adj_list.edge_table, not adj_list.forward, adj_list.skip_loops) for adj_list in adj_lists
-    )
+    ways = dict.fromkeys((a.edge_table, not a.forward, a.skip_loops, a.only) for a in adj_lists)
     return tuple(
-        AdjacencyList(table, forward, source_table, offsets.neighbour_tables, skip_loops)
-        for table, forward, skip_loops in ways
+        AdjacencyList(table, forward, source_table, offsets.neighbour_tables, skip_loops, only)
+        for table, forward, skip_loops, only in ways
         for source_table, offsets in store.adjacency(table, forward).by_source.items()
     )
 

@@ -130,7 +130,8 @@ class _Printer:
                 return f"{value.op.value}({', '.join(map(self.text, value.args))})"
             case AdjacencyList():
                 source = self.tables(Kind.NODE, [value.source_table])
-                link = f"-[{self.tables(Kind.RELATIONSHIP, [value.edge_table])}]-"
+                only = f" {{{value.only.name}: {value.only.value!r}}}" if value.only else ""
+                link = f"-[{self.tables(Kind.RELATIONSHIP, [value.edge_table])}{only}]-"
                 return f"({source}){link}>" if value.forward else f"({source})<{link}"
             case ops.Reduction():
                 argument = self.text(value.argument) if value.argument else "*"

@@ -119,3 +119,19 @@ def widened(adjacency: Adjacency, bases: NDArray[np.int64], memory: Memory) -> A
             offsets[: len(old.offsets)] = old.offsets
             by_source[table] = replace(old, offsets=offsets)
     return replace(adjacency, by_source=by_source)
+
+
+def restricted(adjacency: Adjacency, is_kept: NDArray[np.bool_], memory: Memory) -> Adjacency:
+    """That of the edges whose rows are kept. It has the same tables, so the same lists name it."""
+    places = np.flatnonzero(is_kept[memory.to_host(adjacency.edge_rows)])
+
+    def kept(array: Array) -> Array:
+        return memory.put(memory.to_host(array)[places])
+
+    by_source = {}
+    for table, whole in adjacency.by_source.items():
+        offsets = places.searchsorted(memory.to_host(whole.offsets)).astype(np.uint32)
+        count, most = int(offsets[-1] - offsets[0]), int(np.diff(offsets).max(initial=0))
+        by_source[table] = Offsets(memory.put(offsets), count, most, whole.neighbour_tables)
+    tables = None if adjacency.neighbour_tables is None else kept(adjacency.neighbour_tables)
+    return Adjacency(by_source, kept(adjacency.neighbour_rows), tables, kept(adjacency.edge_rows))

@@ -95,7 +95,7 @@ class AdjacencyLists:
         address = store.memory.address
         records: Records = []
         for adj_list in self.adj_lists:
-            adjacency = store.adjacency(adj_list.edge_table, adj_list.forward)
+            adjacency = store.adjacency_of(adj_list)
             is_mixed = len(adj_list.neighbour_tables) > 1
             records.append(
                 (

@@ -22,7 +22,7 @@ AdjacencyLists = tuple[AdjacencyList, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SAMPLE, _RUN = 512, 16
-_SMALL_GRAPH = 10_000
+_SMALL_GRAPH, _MOST_KINDS = 10_000, 64
 _MAX_DRIFT, _FEW_ROWS = 10, 1_000
 
 
@@ -99,6 +99,14 @@ class Statistics:
         having = [table for table in tables if name in table.types]
         coded = sum(table.size for table in having if table.is_repetitive(name))
         return coded > 0.9 * sum(table.size for table in having)
+
+    @_memoised
+    def is_category(self, entity: Entity, name: str) -> bool:
+        """Whether a string property has so few values that it may stand for labels or types."""
+        tables = [self.store.tables(entity.kind)[number] for number in entity.tables]
+        having = [table for table in tables if name in table.types]
+        are_coded = bool(having) and all(table.is_repetitive(name) for table in having)
+        return are_coded and all(len(t.encoded(name).dictionary) <= _MOST_KINDS for t in having)
 
     @_memoised
     def sample(self, entity: Entity, name: str, type_: Type) -> pa.Array | None:
@@ -186,7 +194,7 @@ def _sample_neighbours(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.in
         for adj_list in adj_lists:
             if not (own := store.offsets(adj_list)).edge_count:
                 continue
-            adjacency = store.adjacency(adj_list.edge_table, adj_list.forward)
+            adjacency = store.adjacency_of(adj_list)
             count = -(-_SAMPLE * own.edge_count // total)
             places = int(own.offsets[0]) + _spaced(count, own.edge_count)
             tables: Any = adj_list.neighbour_tables[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage import layout
-from graphreplay.storage.adjacency import Adjacency, Offsets
+from graphreplay.storage.adjacency import Adjacency, Offsets, restricted
 from graphreplay.storage.device import (
     DeviceArray,
     DeviceTable,
@@ -95,6 +95,13 @@ class Table:
                 self.encodings[name] = array
         return array
 
+    def rows_with(self, equality: Equality) -> NDArray[np.bool_]:
+        if self.types.get(equality.name) is not types.STRING:
+            return np.zeros(self.size, bool)
+        column = self.encoded(equality.name)
+        code = column.dictionary.index(equality.value, start=1).as_py()
+        return np.equal(codes_in(column), code) if code > 0 else np.zeros(self.size, bool)
+
     @cached_property
     def encodings(self) -> dict[str, pa.DictionaryArray]:
         """Not a field, so that a table which `replace` makes of this one has its own."""
@@ -145,6 +152,14 @@ class EdgeTable(Table):
 
 
 @dataclass(frozen=True, slots=True)
+class Equality:
+    """That a string property has one value. It selects the edges of a partial adjacency."""
+
+    name: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
 class AdjacencyList:
     """The relationships of one edge table, followed one way from the nodes of one table."""
 
@@ -154,6 +169,7 @@ class AdjacencyList:
     neighbour_tables: tuple[int, ...]
     skip_loops: bool
     """An undirected pattern meets a self-loop in both directions, and one of them must skip it."""
+    only: Equality | None = None
 
 
 class End(Enum):
@@ -206,6 +222,8 @@ class Store:
         self._zone_maps: dict[tuple[Kind, int, str, Type], Array] = {}
         self._dictionaries: dict[tuple[Kind, int, str], Dictionary] = {}
         self._codes: dict[tuple[Entity, str], dict[int, Column]] = {}
+        self._partial: dict[tuple[Kind, int, str, str, bool], Adjacency] = {}
+        self._implied: dict[tuple[AdjacencyList, Equality], bool] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
@@ -228,12 +246,16 @@ class Store:
         columns = {**columns_in(tables[number].properties), name: values}
         tables[number] = replace(tables[number], properties=table_of(columns))
 
-    def inherit(self, earlier: Store) -> None:
-        """Share what an earlier snapshot has laid out or indexed for tables that are the same."""
+    def inherit(self, earlier: Store, same: Collection[tuple[Kind, str]] = ()) -> None:
+        """Share what an earlier snapshot has laid out or indexed for tables that are the same.
 
-        def is_unchanged(kind: Kind, number: int, name: str, *_: Type) -> bool:
+        Likewise for the properties in `same`, whatever else has changed in their tables.
+        """
+
+        def is_unchanged(kind: Kind, number: int, name: str, *_: object) -> bool:
             old, new = earlier.tables(kind)[number], self.tables(kind)[number]
-            return old.properties is new.properties and name not in old.derived
+            is_same = old.properties is new.properties or (kind, name) in same
+            return is_same and name not in old.derived
 
         for (kind, number, name, type_), column in list(earlier._columns.items()):
             if isinstance(name, End):
@@ -249,6 +271,9 @@ class Store:
         self._indexes |= unchanged(earlier._indexes)
         self._zone_maps |= unchanged(earlier._zone_maps)
         self._dictionaries |= unchanged(earlier._dictionaries)
+        for key, adjacency in unchanged(earlier._partial).items():
+            if earlier.adjacency(key[1], key[-1]) is self.adjacency(key[1], key[-1]):
+                self._partial[key] = adjacency
         for (entity, name), codes in list(earlier._codes.items()):
             if all(is_unchanged(entity.kind, number, name) for number in entity.tables):
                 self._codes[entity, name] = codes
@@ -262,6 +287,7 @@ class Store:
             held += [index.starts, index.rows]
         for edges in self.edges:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
+        held += [array for adjacency in list(self._partial.values()) for array in adjacency.arrays]
         codes = (column for own in list(self._codes.values()) for column in own.values())
         held += [array for column in (*self._columns.values(), *codes) for array in column.arrays]
         held += [array for t in (*self.nodes, *self.edges) for array in list(t.encodings.values())]
@@ -318,12 +344,31 @@ class Store:
             for source, offsets in self.adjacency(number, is_forward).by_source.items()
         ]
 
-    def adjacency(self, edge_table: int, forward: bool) -> Adjacency:
-        return self.edges[edge_table].forward if forward else self.edges[edge_table].backward
+    def adjacency(self, edge_table: int, forward: bool, only: Equality | None = None) -> Adjacency:
+        """A partial one is built at its first use, and lasts as long as the store."""
+        table = self.edges[edge_table]
+        whole = table.forward if forward else table.backward
+        if not only:
+            return whole
+        key = Kind.RELATIONSHIP, edge_table, only.name, only.value, forward
+        if key not in self._partial:
+            with self.memory.active():
+                self._partial.setdefault(key, restricted(whole, table.rows_with(only), self.memory))
+        return self._partial[key]
+
+    def adjacency_of(self, adj_list: AdjacencyList) -> Adjacency:
+        return self.adjacency(adj_list.edge_table, adj_list.forward, adj_list.only)
 
     def offsets(self, adj_list: AdjacencyList) -> Offsets:
-        adjacency = self.adjacency(adj_list.edge_table, adj_list.forward)
-        return adjacency.by_source[adj_list.source_table]
+        return self.adjacency_of(adj_list).by_source[adj_list.source_table]
+
+    def leaves_only(self, adj_list: AdjacencyList, equality: Equality) -> bool:
+        """Whether it holds of every node that has a relationship on the list."""
+        if (adj_list, equality) not in self._implied:
+            has_edges = np.diff(self.memory.to_host(self.offsets(adj_list).offsets)) > 0
+            holds = self.nodes[adj_list.source_table].rows_with(equality)
+            self._implied[adj_list, equality] = bool(holds[has_edges].all())
+        return self._implied[adj_list, equality]
 
     def ends(self, edge_table: int, end: End, rows: Any = slice(None)) -> NDArray[np.int64]:
         """The nodes at one end of some relationships, as entities."""

@@ -42,6 +42,9 @@ class _Drawn(Statistics):
     def has_few_values(self, entity, name):
         return bool(entity.tables) and self._draw([True, True, False], entity, name)
 
+    def is_category(self, entity, name):
+        return self._draw([True, True, False], "category", entity, name)
+
     def sample(self, entity, name, type_):
         """The true one, none, or a few of its values over and over, of which all or none pass."""
         sample = super().sample(entity, name, type_)
