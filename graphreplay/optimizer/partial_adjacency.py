@@ -12,12 +12,15 @@ from graphreplay.common.types import STRING, Entity
 from graphreplay.optimizer.cardinality import Estimator
 from graphreplay.optimizer.rewrites import everywhere
 from graphreplay.plan import operators as ops
-from graphreplay.plan.analysis import walk
+from graphreplay.plan.analysis import reads, walk
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Property, Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import Link
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import Equality
+
+_RARE = 1 / 8
+"""The test for so rare a kind stays, if it saves the other nodes from further tests."""
 
 
 def use_partial_adjacency(plan: Plan, statistics: Statistics) -> Plan:
@@ -59,10 +62,12 @@ def _restricted(
         filters = tuple(other for other in run.step_filters if other is not test)
         new = replace(new, var_length=replace(run, step_filters=filters))
     else:
-        hop, store = Estimator(statistics).hop(new), statistics.store
-        for way in (hop, hop.reversed):
-            for implied, equality in _equalities(match.predicates, way.source, statistics):
-                if all(store.leaves_only(adj_list, equality) for adj_list in way.adj_lists):
+        estimator, store = Estimator(statistics), statistics.store
+        for way in (hop := estimator.hop(new), hop.reversed):
+            own = [p for p in match.predicates if reads(p) == {way.source}]
+            for implied, equality in _equalities(own, way.source, statistics):
+                spares_work = own[1:] and estimator.selectivity(implied) < _RARE
+                if not spares_work and all(store.leaves_only(a, equality) for a in way.adj_lists):
                     done.append(implied)
     return replace(
         match,
