@@ -83,9 +83,10 @@ def compare(call, device, **settings):
         ours, theirs = getattr(given, part), getattr(expected, part)
         if isinstance(theirs, pd.DataFrame):
             pd.testing.assert_frame_equal(ours, theirs, check_exact=True, obj=part)
-        else:  # Polars promises no order
-            assert ours is theirs is None or sorted(ours.rows()) == sorted(theirs.rows())
-    for name in {*vars(given), *vars(expected)} - _PER_RESULT:
+        elif theirs is not None:  # Polars'
+            assert (ours.schema, ours.rows()) == (theirs.schema, theirs.rows()), part
+        assert type(ours) is type(theirs), part
+    for name in {*vars(given), *vars(expected)} - _PER_RESULT - {"_gfql_index_registry"}:
         ours, theirs = getattr(given, name), getattr(expected, name)
         assert ours is theirs or ours == theirs, name
     return report

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from graphreplay.common.errors import Span
 from graphreplay.plan.expressions import LoopKind
 from graphreplay.plan.patterns import Direction, PathMode
 from graphreplay.plan.tracing import Trace
+
+T = TypeVar("T")
 
 NOW = "\0now"
 """The parameter that clock functions read, so that they agree within a run and stay in kernels."""
@@ -31,6 +33,17 @@ def walk(node: Any, into_subqueries: bool = True) -> Iterator[Syntax]:
             yield node
             if type(node) not in _LEAVES and (into_subqueries or type(node) is not Subquery):
                 pending += [getattr(node, member.name) for member in fields(node)[:0:-1]]
+
+
+def transform(node: T, change: Callable[[Any], Any]) -> T:
+    """`node`, with `change` applied to it and to everything in it, parents last."""
+    result: Any = node
+    if isinstance(node, tuple):
+        result = tuple(transform(item, change) for item in node)
+    elif isinstance(node, Syntax):
+        members = {m.name: transform(getattr(node, m.name), change) for m in fields(node)[1:]}
+        result = change(replace(result, **members))
+    return result  # type: ignore[no-any-return]
 
 
 def has_subquery(node: Any) -> bool:

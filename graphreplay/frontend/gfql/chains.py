@@ -82,11 +82,7 @@ def lower_chain(builder: GfqlBuilder, chain: s.Chain) -> tuple[Var, Var]:
 def lower_hop(builder: GfqlBuilder, hop: s.HopCall) -> tuple[Var, Var]:
     """As `lower_chain`, for all that one BFS walks."""
     searches, node = _Searches(builder), builder.new_entity(Kind.NODE, "node")
-    seeds = None
-    if hop.seeds is not None:
-        by_key = Conditions(builder, lambda _: columns.key_of(builder.store, node))
-        seeds = by_key.lower(s.Member("seeds", hop.seeds, finds_null=False))
-    builder.match([node], [], [seeds])
+    builder.match([node], [], [_is_among(builder, node, hop.seeds)])
     step = _EdgeStepLowering(searches, hop.step, 0, has_multi_hop=False)
     step.go_forward(node, retraced=False)
     with searches.branch():
@@ -96,6 +92,46 @@ def lower_hop(builder: GfqlBuilder, hop: s.HopCall) -> tuple[Var, Var]:
     step.emit_edges(step.forward, None)
     step.emit_labels()
     return searches.union()
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """All that the forward pass of a chain touches, from the keys in the slot `seeds` if given."""
+
+    chain: s.Chain
+    seeds: int | None
+    unfiltered: frozenset[int]
+    """The positions of the node steps that pass every node seen by the edge step before them."""
+
+
+def lower_reach(builder: GfqlBuilder, reach: Reach) -> Var:
+    """Extend the plan to give a row for each tagged id, and return their column."""
+    searches, node, chain = _Searches(builder), builder.new_entity(Kind.NODE, "node"), reach.chain
+    first = condition_on(builder, node, chain.nodes[0].condition)
+    builder.match([node], [], [_is_among(builder, node, reach.seeds), first])
+    if not chain.edges:
+        return searches.emit(prefix(IdTag.NODE, 0), node)[0]
+    steps: list[_EdgeStepLowering] = []
+    for position, edge in enumerate(chain.edges):
+        if steps:
+            node = searches.reached(steps[-1].forward)
+            if position not in reach.unfiltered:
+                builder.filter(is_present(NodeState(StateField.ARRIVAL, steps[-1].forward, node)))
+                builder.filter(condition_on(builder, node, chain.nodes[position].condition))
+        steps.append(_EdgeStepLowering(searches, edge, position, has_multi_hop=False))
+        steps[-1].go_forward(node, retraced=False)
+    for step in steps:
+        with searches.branch():
+            searches.emit(prefix(IdTag.NODE, step.position), searches.reached(step.forward))
+        step.emit_edges(step.forward, None)
+    return searches.union()[0]
+
+
+def _is_among(builder: GfqlBuilder, node: Var, seeds: int | None) -> Expr | None:
+    if seeds is None:
+        return None
+    by_key = Conditions(builder, lambda _: columns.key_of(builder.store, node))
+    return by_key.lower(s.Member("seeds", seeds, finds_null=False))
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.builder import Convert, GfqlBuilder
-from graphreplay.frontend.gfql.chains import lower_hop
-from graphreplay.frontend.gfql.paths import JoinSizes, PathRows, lower_join_sizes, lower_path_rows
+from graphreplay.frontend.gfql.chains import Reach, lower_hop, lower_reach
+from graphreplay.frontend.gfql.paths import PathRows, lower_path_rows
 from graphreplay.frontend.gfql.row_pipeline import RowPipeline, lower_table, lower_tagged_ids
 from graphreplay.frontend.gfql.tagged_ids import ID_COLUMN
 from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.expressions import Var
 from graphreplay.storage.store import Store
 
-Plannable = s.Stage | s.HopCall | PathRows | JoinSizes
+Plannable = s.Stage | s.HopCall | PathRows | Reach
 
 
 def lower(stage: Plannable, store: Store, fold: bool) -> tuple[LogicalPlan, dict[str, Convert]]:
     """The plan, and for each of its parameters how to get it from a query's values.
 
-    A hop gives tagged ids, as does a stage with no row steps. The rest give tables.
+    A hop and a reach give tagged ids, as does a stage with no row steps. The rest give tables.
     """
     builder = GfqlBuilder(store)
     return builder.finish(_lower(builder, stage, fold)), builder.converters
@@ -27,8 +27,8 @@ def lower(stage: Plannable, store: Store, fold: bool) -> tuple[LogicalPlan, dict
 def _lower(builder: GfqlBuilder, stage: Plannable, fold: bool) -> dict[str, Var]:
     if isinstance(stage, PathRows):
         return lower_path_rows(builder, stage)
-    if isinstance(stage, JoinSizes):
-        return lower_join_sizes(builder, stage)
+    if isinstance(stage, Reach):
+        return {ID_COLUMN: lower_reach(builder, stage)}
     if isinstance(stage, s.HopCall):
         return _id_columns(*lower_hop(builder, stage), (stage.step,))
     if stage.chain and not stage.rows:

@@ -16,23 +16,20 @@ from graphreplay.frontend.gfql.tagged_ids import ID_COLUMN, IdTag, prefix, tagge
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, case_when, id_of, test
-from graphreplay.plan.operators import Reducer, Reduction
 from graphreplay.plan.patterns import Direction, Link, PathMode, VarLength
 
 
 class Paths:
     """Extends the plan. A step of several hops stands for each of its trails."""
 
-    def __init__(self, builder: GfqlBuilder, chain: s.Chain, start: Var | None = None) -> None:
+    def __init__(self, builder: GfqlBuilder, chain: s.Chain) -> None:
         """As in PyGraphistry, `where` changes what a path is.
 
         Without it, no edge serves two steps of one path, and `hops=k` means exactly k.
-        `start` is a node that the plan has already, to stand for the first.
         """
         self._builder = builder
         self._least = attrgetter("least" if chain.where else "path_least")
         self.nodes = [builder.new_entity(Kind.NODE, step.name or "node") for step in chain.nodes]
-        self.nodes[0] = start or self.nodes[0]
         filters = [
             condition_on(builder, node, step.condition)
             for node, step in zip(self.nodes, chain.nodes, strict=True)
@@ -45,13 +42,12 @@ class Paths:
             self.named |= {} if link.var_length else {step.name: link.edge}
         self.named.pop(None, None)
 
-        first = 1 if start else 0
         if not (chain.where and linked):
             predicates = [*filters, *(t for _, ts in linked for t in ts)]
-            builder.match(self.nodes[first:], self.links, predicates)
+            builder.match(self.nodes, self.links, predicates)
         else:
             for position, (link, tests) in enumerate(linked):
-                new = slice(position + 1 if position else first, position + 2)
+                new = slice(position + 1 if position else 0, position + 2)
                 builder.match(self.nodes[new], [link], [*filters[new], *tests])
         builder.filter(*map(self._comparison, chain.where))
 
@@ -149,17 +145,6 @@ class PathRows:
     places: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class JoinSizes:
-    """One row: the paths before edge step `number`, those after, and the most that one became.
-
-    The join itself neither tests the next node, nor minds an edge that a path has used.
-    """
-
-    chain: s.Chain
-    number: int
-
-
 def lower_path_rows(builder: GfqlBuilder, wanted: PathRows) -> dict[str, Var]:
     paths = Paths(builder, wanted.chain)
     entities, order = paths.nodes[:1], [id_of(paths.nodes[0])]
@@ -173,23 +158,3 @@ def lower_path_rows(builder: GfqlBuilder, wanted: PathRows) -> dict[str, Var]:
     builder.set_order(order)
     rows = builder.as_columns((id_of(entities[position]), "row") for position in wanted.places)
     return {f"row{position}": row for position, row in zip(wanted.places, rows, strict=True)}
-
-
-def lower_join_sizes(builder: GfqlBuilder, wanted: JoinSizes) -> dict[str, Var]:
-    chain, number, count = wanted.chain, wanted.number, Reduction(Reducer.COUNT, None)
-    here = Paths(builder, s.Chain(chain.nodes[: number + 1], chain.edges[:number])).nodes[-1]
-    paths, degree = builder.new_integer("paths"), builder.new_integer("degree")
-    builder.aggregate([here], {paths: count})
-    with builder.nested() as inner:
-        Paths(builder, s.Chain((s.NodeStep(),) * 2, (chain.edges[number],)), here)
-        builder.aggregate([], {degree: count})
-    degree = builder.apply(inner, [degree])[degree]
-    totals = {
-        builder.new_integer("before"): Reduction(Reducer.SUM, paths),
-        builder.new_integer("after"): Reduction(
-            Reducer.SUM, Call(Op.MULTIPLY, (paths, degree), INTEGER)
-        ),
-        builder.new_var(INTEGER, True, "most"): Reduction(Reducer.MAX, degree),
-    }
-    builder.aggregate([], totals)
-    return {total.name: total for total in totals}

@@ -12,6 +12,8 @@ from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.frontend.gfql import derived
@@ -127,7 +129,7 @@ def _predicate(reading: ParseState, column: str, predicate: Any, depth: int = 0)
             reading.nonportable("a null field")
     # PyGraphistry has two classes of each name, and those of this module take only numbers.
     if type(predicate).__module__.endswith(".numeric") and not all(
-        type(fields.get(key, 0)) in (int, float) for key in ("val", "lower", "upper")
+        type(fields.get(key, 0)) in (int, float, np.float64) for key in ("val", "lower", "upper")
     ):
         reading.nonportable("a numeric predicate with another value")
     if sign := _SIGNS.get(name):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
 from graphreplay.frontend.gfql.syntax import Values
@@ -17,10 +19,15 @@ _WIRE_TYPES = {
     **dict.fromkeys(("ASTEdge", "ASTEdgeForward", "ASTEdgeReverse", "ASTEdgeUndirected"), "Edge"),
     **{f"AST{name}": name for name in ("Node", "Let", "Ref", "Call", "RemoteGraph")},
 }
-_BUILT_IN = frozenset({bool, int, float, str, type(None)})
+_BUILT_IN = frozenset({bool, int, float, str, type(None), np.float64, np.str_})
+"""With those of NumPy's classes that derive from them, and so pass PyGraphistry's checks."""
 _TOKEN = re.compile(
     r"""'(?:\\.|[^'\\])*+'?|"(?:\\.|[^"\\])*+"?|(?P<open>[(\[{])|(?P<close>[)\]}])"""
 )
+
+
+class NumpyFloat(float):
+    """One that was given as NumPy's, which pandas does not round to suit a 32-bit column."""
 
 
 class ParseState:
@@ -46,7 +53,7 @@ class ParseState:
         items = value if type(value) in (list, tuple) else [value]
         if not _BUILT_IN.issuperset(map(type, items)):
             self.nonportable("a value that is not of a built-in class")
-        return plain(value)
+        return NumpyFloat(value) if type(value) is np.float64 else plain(value)
 
 
 def has_wire_fields(value: Any) -> bool:

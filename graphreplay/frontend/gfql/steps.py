@@ -43,7 +43,7 @@ def read_chain(reading: ParseState, steps: Sequence[tuple[str, Fields]], where: 
             if len(nodes) > len(edges):
                 reading.nonportable("adjacent node steps")
                 merges = limits.descend(merges)
-                nodes[-1] = _merged(nodes[-1], _node(reading, fields))
+                nodes[-1] = _merged(reading, nodes[-1], _node(reading, fields))
             else:
                 nodes.append(_node(reading, fields))
             continue
@@ -73,8 +73,9 @@ def _node(reading: ParseState, fields: Fields) -> NodeStep:
     return NodeStep(_condition(reading, fields, "filter_dict", "query"), _name(fields))
 
 
-def _merged(first: NodeStep, second: NodeStep) -> NodeStep:
+def _merged(reading: ParseState, first: NodeStep, second: NodeStep) -> NodeStep:
     if first.name and second.name:
+        reading.nonportable("adjacent node steps that both have names")
         raise UnsupportedError("two node steps in a row cannot both have names")
     return NodeStep(both(first.condition, second.condition), first.name or second.name)
 
@@ -82,13 +83,19 @@ def _merged(first: NodeStep, second: NodeStep) -> NodeStep:
 def _condition(reading: ParseState, fields: Fields, match: str, query: str) -> s.Condition | None:
     if fields.get(match) is None and fields.get(query) is None:
         return None
-    return both(read_filter(reading, fields, match), read_query_string(reading, fields, query))
+    matched = read_filter(reading, fields, match)
+    try:
+        return both(matched, read_query_string(reading, fields, query))
+    except UnsupportedError:
+        reading.nonportable("a query string with more than comparisons")
+        raise
 
 
 def _chain_edge(reading: ParseState, fields: Fields) -> EdgeStep:
     refuse_unknown(fields, _EDGE_FIELDS, "an edge step")
     for name in _NOT_SUPPORTED:
         if field(fields, name, bool):
+            reading.nonportable(name)
             raise UnsupportedError(f"{name} is not supported")
     count(reading, fields, "hops", least=1)
     if "direction" not in fields:

@@ -6,6 +6,8 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,13 +15,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pandas.core.dtypes.cast import find_common_type
 
 from graphreplay.api.pipeline import Compiler
 from graphreplay.capture.devices import open_backend
 from graphreplay.common.errors import CompilerError, DataError
 from graphreplay.common.types import Kind
 from graphreplay.integrations.pygraphistry.call_signatures import FallbackCache
-from graphreplay.integrations.pygraphistry.change_detection import INDEX, ChangeDetector
+from graphreplay.integrations.pygraphistry.change_detection import (
+    INDEX,
+    ChangeDetector,
+    ColumnCopy,
+    Detector,
+    is_same_schema,
+)
+from graphreplay.integrations.pygraphistry.dtypes import keeps_dtype
+from graphreplay.integrations.pygraphistry.polars_frames import PolarsDetector, is_polars
 from graphreplay.integrations.pygraphistry.request import (
     ColumnNames,
     DataDependentFallback,
@@ -33,6 +44,8 @@ from graphreplay.io.tables import Edges, Nodes
 from graphreplay.runtime.context import keep_scratch_for
 from graphreplay.runtime.tuning import current_tuning
 from graphreplay.storage import layout
+from graphreplay.storage.device import columns_in, table_of
+from graphreplay.storage.statistics import carry_over
 from graphreplay.storage.store import Store
 
 T = TypeVar("T")
@@ -49,16 +62,42 @@ class Bindings(NamedTuple):
     edge: str | None
 
 
+@dataclass
+class Verdict:
+    """What a shape's trial found."""
+
+    seconds: float
+    """PyGraphistry's."""
+    reason: str | None
+    pays_at_once: bool = True
+    """Whether we are the quicker even on a successor, for which it must be planned anew."""
+
+
+class _Loaded(NamedTuple):
+    """What a cached graph passes on to its successors. It grows as columns are added."""
+
+    store: Store
+    structure: tuple[RowIndices | None, bool, pd.DataFrame | None]
+    copies: dict[Kind, dict[object, ColumnCopy]]
+    dtypes: list[dict[str, Any]]
+    verdicts: dict[Hashable, Verdict]
+
+
 class CachedGraph:
     """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
 
     store: Store
-    detector_class = ChangeDetector
+    _inherited: Store | None = None
+    detector_class: Callable[[Any], Detector] = ChangeDetector
 
     def __init__(self, g: Plotter, bindings: Bindings, device: str) -> None:
         self.bindings, self._device, self.tuning = bindings, device, current_tuning()
-        self.nodes = None if g._nodes is None else self.detector_class(g._nodes)
-        self.edges = self.detector_class(g._edges)
+        detector = PolarsDetector if is_polars(g._edges) else type(self).detector_class
+        self.nodes = None if g._nodes is None else detector(g._nodes)
+        self.edges = detector(g._edges)
+        self._frames = {Kind.RELATIONSHIP: self.edges} | (
+            {Kind.NODE: self.nodes} if self.nodes else {}
+        )
         self.implied_nodes: pd.DataFrame | None = None
         """The node frame that PyGraphistry makes for a graph that has none."""
         self.has_null_ids = False
@@ -68,8 +107,37 @@ class CachedGraph:
         self.fallbacks = FallbackCache()
         self._uncompiled: dict[Hashable, str] = {}
         self._kept: RowIndices | None = None
+        self.verdicts: dict[Hashable, Verdict] = {}
         self._remembered: dict[Hashable, tuple[Any, str | None]] = {}
         self._lock = threading.RLock()
+        ids, ends = (
+            self.dtypes(Kind.NODE).get(bindings.node),
+            map(self.edges.dtypes.get, bindings[1:3]),
+        )
+        self.has_mixed_ids = not all(keeps_dtype(ids, end) for end in ends)
+        """PyGraphistry's joins may then change dtypes, by rules that follow the rows they meet."""
+        # Graphs such as those of `g.nodes(df.assign(...))` find each other by their sources.
+        owner = self.edges.memory_owner(bindings.source)
+        anchor = g._edges if owner is None else owner
+        self._lineage = key = id(anchor), device, *bindings[:3]
+        self.is_successor = key in _LINEAGES
+        _LINEAGES.setdefault(key, [weakref.ref(anchor, partial(_LINEAGES.pop, key)), None])
+        self._inherit()
+
+    def _inherit(self) -> None:
+        """Take over the lineage's adjacency and its unchanged columns, if ids and endpoints are."""
+        earlier, (node, source, target, _) = _LINEAGES.get(self._lineage, [None])[-1], self.bindings
+        if not earlier or earlier.copies.keys() != self._frames.keys():
+            return
+        same = {k: frame.inherit(dict(earlier.copies[k])) for k, frame in self._frames.items()}
+        if (
+            node in same.setdefault(Kind.NODE, {node})
+            and {source, target} <= same[Kind.RELATIONSHIP]
+        ):
+            self._kept, self.has_null_ids, self.implied_nodes = earlier.structure
+            self._inherited = _with_only(earlier.store, same)
+            if all(map(is_same_schema, map(self.dtypes, Kind), earlier.dtypes)):
+                self.verdicts = earlier.verdicts  # as its requests get the kernels that they had
 
     def reads(self, request: Request) -> ColumnNames:
         """All on which its answer, or its fallback, may depend."""
@@ -81,13 +149,26 @@ class CachedGraph:
             self.nodes is None or self.nodes.is_unchanged(g._nodes, compared.nodes)
         )
 
+    def compare_with_copies(self, request: Request) -> None:
+        """The work of `is_current`, for timing it."""
+        for kind, frame in self._frames.items():
+            frame.matches(self.reads(request)[kind is Kind.RELATIONSHIP])
+
+    def holds(self, kind: Kind, name: str, test: Callable[[pd.Series], bool]) -> bool:
+        """Test a column once. It is then among those that are compared with their copies."""
+        if frame := self._frames.get(kind):
+            return frame.holds(name, test)
+        return test(self.node_frame(None)[name])
+
     def node_frame(self, g: Plotter) -> pd.DataFrame:
         return self.implied_nodes if self.nodes is None else g._nodes
 
     def dtypes(self, kind: Kind) -> dict[str, Any]:
         if frame := self.nodes if kind is Kind.NODE else self.edges:
             return frame.dtypes
-        return {self.bindings.node: self.edges.dtypes.get(self.bindings.source)}
+        node, source, target, _ = self.bindings
+        first, second = (self.edges.dtypes.get(end, np.dtype(object)) for end in (source, target))
+        return {node: first if first is second else find_common_type([first, second])}
 
     def columns(self, kind: Kind) -> tuple[str, ...]:
         return tuple(self.dtypes(kind))
@@ -100,29 +181,29 @@ class CachedGraph:
         """Test a copy of the edges' index, as what pandas caches about one outlasts an edit."""
         if type(index := g._edges.index).__name__ == "RangeIndex":
             return test(index)
-        return self.once((test, INDEX), lambda: test(self.edges.take(INDEX)))
+        return self.edges.holds(INDEX, test)
 
     @property
     def compiler(self) -> Compiler:
         return Compiler(self.store, self.backend, self.tuning)
 
-    def fetch(self, request: Request, timeout: float | None) -> Any:
+    def answer(self, g: Plotter, request: Request, timeout: float | None) -> Plotter:
         """A request that could not be compiled is not tried again, as each try takes long."""
         if self._uncompiled and (reason := self._uncompiled.get(request.key)):
             raise Fallback(reason)
+        self.load(request.node_columns, request.edge_columns)
+        request.check_support(g, self)
         try:
-            return request.fetch(self, timeout)
+            return request.present(g, self, request.fetch(self, timeout))
         except CompilerError as error:
             self._uncompiled[request.key] = fault(error)
             raise
-        finally:
-            self.ready.add(request.key)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` gave, or why it fell back, the first time that `key` was asked for."""
         if (known := self._remembered.get(key)) is None:
             with self._lock:
-                known = self._remembered.get(key) or self._attempt(make)
+                known = self._remembered.get(key) or self.attempt(make)
                 if len(self._remembered) >= _MOST_REMEMBERED:
                     self._remembered.clear()
                     self.ready.clear()
@@ -132,7 +213,7 @@ class CachedGraph:
         return known[0]  # type: ignore[no-any-return]
 
     @staticmethod
-    def _attempt(make: Callable[[], T]) -> tuple[T | None, str | None]:
+    def attempt(make: Callable[[], T]) -> tuple[T | None, str | None]:
         try:
             return make(), None
         except Fallback as fallback:
@@ -153,14 +234,17 @@ class CachedGraph:
             if frame and not _has_plain_columns(frame.held, bound):
                 raise Fallback("columns that are missing, repeated or not named by strings")
         self.backend = open_backend(self._device)
-        store = self._load_structure()
+        if not self._inherited:
+            self._inherit()
+        store = self._inherited or self._load_structure()
         keep_scratch_for(store, self.backend)
-        self.store = store
+        structure = self._kept, self.has_null_ids, self.implied_nodes
+        copies = {kind: frame.copies for kind, frame in self._frames.items()}
+        loaded = _Loaded(store, structure, copies, [*map(self.dtypes, Kind)], self.verdicts)
+        _LINEAGES.get(self._lineage, [None])[-1], self.store = loaded, store
 
     def _load_column(self, kind: Kind, name: str) -> None:
-        frame = self.nodes if kind is Kind.NODE else self.edges
-        assert frame
-        column = _to_arrow(frame.take(name))
+        column = _to_arrow(self._frames[kind].take(name))
         if kind is Kind.RELATIONSHIP and self._kept is not None:
             column = column.take(self._kept)
         self.store.add_property(kind, 0, name, column)
@@ -173,9 +257,12 @@ class CachedGraph:
         else:
             ids = pd.concat(ends).drop_duplicates().reset_index(drop=True)
             self.implied_nodes = ids.to_frame(node)
-        if source == target or any(end.dtype != ids.dtype for end in ends):
-            raise Fallback("ids and endpoints of different dtypes")
         keys, sources, targets = map(_to_keys, (ids, *ends))
+        if source == target:
+            raise Fallback("one column for both endpoints")
+        is_expected = self.nodes or ids.dtype == self.dtypes(Kind.NODE)[node]
+        if not (is_expected and keys.type == sources.type == targets.type):
+            raise Fallback("ids and endpoints of different types")
         if not ids.is_unique:
             raise Fallback("duplicate node ids")
         if keys.null_count:
@@ -192,9 +279,24 @@ class CachedGraph:
             return load(nodes, edges, self.backend.memory, drop=False)
 
 
+def _with_only(earlier: Store, names: dict[Kind, set[object]]) -> Store:
+    """A store with the same adjacency, and those properties that are named."""
+    tables: dict[Kind, Any] = {}
+    kept: list[tuple[Kind, str]] = []
+    for kind in Kind:
+        table = earlier.tables(kind)[0]
+        columns = {n: c for n, c in columns_in(table.properties).items() if n in names[kind]}
+        tables[kind] = [replace(table, properties=table_of(columns), derived={})]
+        kept += [(kind, name) for name in columns]
+    store = Store(tables[Kind.NODE], tables[Kind.RELATIONSHIP], earlier.bases, earlier.memory)
+    store.inherit(earlier, kept)
+    carry_over(earlier, store)
+    return store
+
+
 def _has_plain_columns(frame: pd.DataFrame, needed: list[str]) -> bool:
-    names = frame.columns
-    plain = names.is_unique and all(type(name) is str for name in names)
+    names = list(frame.columns)
+    plain = len(set(names)) == len(names) and all(type(name) is str for name in names)
     return plain and all(name in names for name in needed)
 
 
@@ -205,15 +307,23 @@ def _to_arrow(column: pd.Series) -> pa.Array:
             if pd.api.types.infer_dtype(column) not in ("string", "empty"):
                 raise Fallback("a column of objects that are not all strings")
             return pa.array(column, pa.large_string())
-        return layout.whole(pa.array(column))
+        cells = layout.whole(pa.array(column))
+        if (
+            isinstance(column.dtype, pd.ArrowDtype)
+            and column.dtype.kind == "f"
+            and pc.any(pc.is_nan(cells)).as_py()
+        ):
+            raise Fallback("an Arrow column with NaN")
+        return cells
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
         raise Fallback("a column that Arrow cannot hold") from None
 
 
 def _to_keys(column: pd.Series) -> pa.Array:
-    keys = _to_arrow(column)
-    if pa.types.is_large_string(keys.type):
-        return keys
+    if pa.types.is_dictionary((keys := _to_arrow(column)).type):
+        keys = keys.dictionary_decode()
+    if pa.types.is_large_string(keys.type) or pa.types.is_string(keys.type):
+        return keys.cast(pa.large_string())
     if not pa.types.is_integer(keys.type) or (pc.max(keys).as_py() or 0) >= 2**63:
         raise Fallback("ids that are neither integers nor strings")
     return keys.cast(pa.int64())
@@ -229,6 +339,8 @@ def _with_sentinel(keys: pa.Array, *ends: pa.Array) -> pa.Array:
 _Key = tuple[int, int, str, str, str, str, str | None]
 """The frames' identities, the device and the bindings."""
 _CACHED_GRAPHS: dict[_Key, tuple[CachedGraph, list[weakref.ref[pd.DataFrame]]]] = {}
+_LINEAGES: dict[Hashable, list[Any]] = {}
+"""While its anchor lives, each has a weak reference to that, and what was last loaded."""
 
 
 def _key(g: Plotter, device: str) -> _Key:
@@ -274,8 +386,11 @@ def cached_graph_of(
 def forget(g: Plotter | None = None) -> None:
     """Drop the cached graphs of either of a graph's frames, or with no graph all cached graphs."""
     for key in list(_CACHED_GRAPHS):
-        if g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)}):
-            _CACHED_GRAPHS.pop(key, None)
+        is_meant = g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)})
+        if is_meant and (known := _CACHED_GRAPHS.pop(key, None)):
+            _LINEAGES.pop(known[0]._lineage, None)
+    if g is None:
+        _LINEAGES.clear()
 
 
 os.register_at_fork(after_in_child=forget)  # another thread may have been loading one

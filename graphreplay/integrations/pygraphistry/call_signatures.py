@@ -75,7 +75,7 @@ def _add(
             _add(
                 parts, operands, value.items(), _IN_FILTER if is_filter else place and _IN_PREDICATE
             )
-        elif class_ is int or class_ is float:
+        elif class_ is int or class_ is float or class_ is np.float64:
             if not is_operand:
                 parts.append(value if class_ is int else value.hex())  # NaN equals nothing
             elif -EXACT_IN_FLOATS < value < EXACT_IN_FLOATS:

@@ -1,8 +1,7 @@
-"""Parsing the query of a call of `gfql`, `chain` or `hop` into a request."""
+"""Parsing the query of a call of `gfql`, `chain` or `hop`, and choosing how to answer it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,162 +10,169 @@ from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.parser import read_query
 from graphreplay.frontend.gfql.reading import ParseState, wire_fields
 from graphreplay.frontend.gfql.steps import read_chain, read_edge
-from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
-from graphreplay.integrations.pygraphistry.cypher import read_cypher
+from graphreplay.integrations.pygraphistry import degrees, versions
+from graphreplay.integrations.pygraphistry.cypher_strings import differences
+from graphreplay.integrations.pygraphistry.cypher_strings.requests import CypherRequest
+from graphreplay.integrations.pygraphistry.narrowing import NarrowedRequest
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
-    ColumnNames,
     Fallback,
     Plotter,
     Request,
 )
-from graphreplay.integrations.pygraphistry.selections import NOT_COVERED, SelectionRequest
+from graphreplay.integrations.pygraphistry.selections import SelectionRequest, path_columns
+from graphreplay.integrations.pygraphistry.splitting import (
+    Split,
+    asks_for_paths,
+    function_of,
+    require_plain_steps,
+)
 from graphreplay.integrations.pygraphistry.traversals import (
     ChainRequest,
     HopRequest,
     WaveFrontRequest,
+    chain_quirk,
+    hop_quirk,
 )
 from graphreplay.io.cudf_frames import is_proxy
 
 Arguments = dict[str, Any]
 
+_PATHS = "rows() over paths"
+_QUIRKS = {
+    "a hop range",
+    "adjacent edge steps",
+    "adjacent node steps",
+    "an edge step with no number of hops",
+}
+"""What PyGraphistry answers in a way of its own, though it reaches no further than we do."""
+
 
 class _Exact(ParseState):
+    quirk: str | None = None
+
     def nonportable(self, what: str) -> None:
-        raise CacheableFallback(what)
+        if what not in _QUIRKS:
+            raise CacheableFallback(what)
+        self.quirk = what
 
 
-def read_gfql_call(g: Plotter, given: Arguments) -> Request:
+def read_gfql_call(g: Plotter, given: Arguments) -> Request | Split:
     query, params, output = given.get("query"), given.get("params"), given.get("output")
-    if given.get("where") is not None:
-        raise CacheableFallback("same-path where")
-    if type(query) is str and output is None and given.get("language") in (None, "cypher"):
-        return read_cypher(query, params)
-    if params is not None or given.get("language") is not None:
+    where, language = given.get("where"), given.get("language")
+    if type(query) is str:
+        if output is not None or where is not None or language not in (None, "cypher"):
+            raise CacheableFallback("a string with where, output or a language other than Cypher")
+        return _cypher(g, query, params)
+    if not (params is None and language is None and isinstance(where, list | tuple | None)):
         raise CacheableFallback("an error in the query")
-    if type(query).__name__ == "ASTLet":
-        return _let(query, output)
+    is_let = type(query).__name__ == "ASTLet" or (type(query) is dict and "chain" not in query)
+    if is_let and not where:
+        return Split(query, output)
     if output is not None:
-        raise CacheableFallback("the argument output")
-    return _series(_steps(query))
+        raise CacheableFallback("the argument output, without a let")
+    return _series(g, query, where)
 
 
-def read_chain_call(g: Plotter, given: Arguments) -> Request:
-    steps = _steps(query := given.get("ops"))
+def _cypher(g: Plotter, text: str, params: Any) -> Request | Split:
+    if versions.installed().startswith("0.60."):
+        raise CacheableFallback("Cypher: PyGraphistry 0.60, which answers many queries otherwise")
+    if text.lstrip()[:5].upper() != "GRAPH":
+        return CypherRequest(text, params)
+    query = differences.compiled(text, params)  # it runs `GRAPH { MATCH ... }` as a chain
+    if query.graph_bindings or query.procedure_call or query.graph_residual_filters:
+        raise CacheableFallback("Cypher: GRAPH with a name, a CALL, or a WHERE that no chain has")
+    try:
+        return _series(g, query.chain, None)
+    except CacheableFallback as fallback:  # the chain holds values that the signature does not
+        raise Fallback(str(fallback)) from None
+
+
+def read_chain_call(g: Plotter, given: Arguments) -> Request | Split:
+    steps, _ = _steps(query := given.get("ops"))
     if not (type(query) is list or type(query).__name__ == "Chain") or dict in map(type, steps):
         raise CacheableFallback("an error in the query")
-    return _series(steps)
+    return _series(g, steps, None)  # `chain` ignores where
 
 
-def _steps(query: Any) -> list[Any]:
+def _steps(query: Any) -> tuple[list[Any], Any]:
+    """And the query's own `where`."""
     if type(query) is list:
-        return query
-    type_, fields = wire_fields(query, "a query")
-    if type_ != "Chain" and not isinstance(query, dict):
-        return [query]
-    if type_ != "Chain" or type(fields.get("chain")) is not list:
-        raise CacheableFallback("a query in this form")
-    if fields.get("where"):
-        raise CacheableFallback("same-path where")
-    return fields["chain"]  # type: ignore[no-any-return]
+        return query, None
+    type_, fields = ("Chain", query) if type(query) is dict else wire_fields(query, "a query")
+    if type_ != "Chain":
+        return [query], None
+    if type(fields.get("chain")) is not list or fields.get("type") == "Let":
+        raise CacheableFallback("an error in the query")
+    return fields["chain"], fields.get("where")
 
 
-def _series(steps: list[Any]) -> Request:
-    reading = _Exact()
-    query = read_query(reading, steps)
-    assert isinstance(query, s.Series)
-    first = query.parts[0] if query.parts else None
-    if not (isinstance(first, s.Stage) and (chain := first.chain)):
-        raise CacheableFallback("a query that does not start with a chain")
-    types = [wire_fields(step, "a step")[0] for step in steps]
-    length = types.index("Call") if "Call" in types else len(types)
+def _series(g: Plotter, query: Any, where: Any) -> Request | Split:
+    steps, own_where = _steps(query)
+    require_plain_steps(steps)
+    functions = [function_of(step) for step in steps]
+    if all(functions) and (not steps or functions[0] not in degrees.FUNCTIONS):
+        raise CacheableFallback("a query with no node or edge step")
+    length = next((at for at, function in enumerate(functions) if function), len(steps))
+    calls, has_where = steps[length:], bool(where or own_where)
+    has_paths = bool(calls) and asks_for_paths(steps[:length], calls[0])
+    if calls and not (has_where or has_paths):
+        if steps[1:]:
+            return Split(steps)
+        match read_query(ParseState(), steps):
+            case s.Series(parts=[s.Degrees() as names]):
+                return degrees.DegreesRequest(names)
+    if not length or not all(functions[length:]):
+        raise CacheableFallback("same-path where or rows() over paths, in a chain after a call")
+
+    reading, chain = _read_chain(steps[:length], where or own_where)
     is_whole = length == 2 * len(chain.edges) + 1
-    request = ChainRequest(chain, reading.values, is_whole)
-    if length == len(steps):
-        return request
-    if first.rows[:1] == (s.RowSource(),) and any(step.name for step in chain.steps):
-        functions = [wire_fields(step, "a step")[1]["function"] for step in steps[length:]]
-        if not is_whole or functions not in (["rows", "select"], ["rows", "return_"]):
-            raise CacheableFallback(NOT_COVERED)
-        return _selection(steps[:length], first)
-    return CompoundRequest([request], lambda g, answers: answers[0].gfql(steps[length:]))
+    quirk = chain_quirk(chain, reading.values, g._node or "id") or reading.quirk
+    if not (quirk or has_paths):
+        return ChainRequest(chain, reading.values, is_whole)
+    if has_paths and not has_where:
+        if not is_whole:
+            raise CacheableFallback(f"{_PATHS} that do not start and end at a node")
+        # It builds paths from the wire format of the steps, so those values are what count.
+        wire = [x if type(x) is dict else x.to_json(validate=False) for x in steps[:length]]
+        reading, rewritten = _read_chain(wire, None)
+        if rewritten != chain:
+            raise CacheableFallback(f"{_PATHS}, with a filter that the wire format changes")
+        # Even a range of one hop is joined by the rules for several.
+        is_plain = not quirk and all(step.get("max_hops") is None for step in wire)
+        if is_plain and (columns := path_columns(g, chain, calls)):
+            return SelectionRequest(chain, reading.values, columns, wire, calls)
+    if (has_where or has_paths) and g._nodes is None:
+        raise Fallback(f"{quirk or _PATHS}, on a graph with no node frame")
+    if has_where and not chain.edges:
+        raise CacheableFallback("same-path where with no edge step")
+    return NarrowedRequest(
+        quirk or _PATHS, chain, None, reading.values, lambda g: g.gfql(query, where=where)
+    )
 
 
-def _selection(steps: list[Any], stage: s.Stage) -> Request:
-    """PyGraphistry builds paths from the wire format of the steps, so its values are what count."""
-    wire = [step if type(step) is dict else step.to_json(validate=False) for step in steps]
-    reading, select = _Exact(), stage.rows[1]
-    assert isinstance(select, s.Select)
-    chain = read_chain(reading, [wire_fields(step, "a step") for step in wire], None)
-    # Even a range of one hop is joined by the rules for several.
-    is_ranged = any(step.get("max_hops") is not None for step in wire)
-    if is_ranged or chain != stage.chain:
-        raise CacheableFallback(NOT_COVERED)
-    return SelectionRequest(chain, reading.values, select)
-
-
-def _let(let: Any, output: str | None) -> Request:
-    bindings = let.bindings
-    chains = [name for name, bound in bindings.items() if type(bound).__name__ == "Chain"]
-    others = (bound for name, bound in bindings.items() if name not in chains)
-    if not chains or any(type(bound).__name__ != "ASTRef" for bound in others):
-        raise CacheableFallback("a let with more than chains and refs")
-
-    def finish(g: Plotter, answers: list[Plotter]) -> Plotter:
-        answered = bindings | dict(zip(chains, answers, strict=True))
-        return g.gfql(type(let)(answered), output=output)
-
-    return CompoundRequest([_series(_steps(bindings[name])) for name in chains], finish)
+def _read_chain(steps: list[Any], where: Any) -> tuple[_Exact, s.Chain]:
+    """To PyGraphistry, an edge step in the wire format that does not say its hops has no bound."""
+    reading, items = _Exact(), [wire_fields(step, "a step") for step in steps]
+    items = [(type_, {"hops": None, **x} if type_ == "Edge" else x) for type_, x in items]
+    return reading, read_chain(reading, items, where)
 
 
 def read_hop_call(g: Plotter, given: Arguments) -> Request:
-    reading, seeds = _Exact(), given.pop("nodes", None)
-    if type(is_wave_front := given.pop("return_as_wave_front", False)) is not bool:
+    reading, fields = _Exact(), {**given}
+    if type(is_wave_front := fields.pop("return_as_wave_front", False)) is not bool:
         raise CacheableFallback("the argument return_as_wave_front")
-    request, step = WaveFrontRequest if is_wave_front else HopRequest, read_edge(reading, given)
-    if seeds is None:
-        return request(s.HopCall(None, step), reading.values, None)
-    node = g._node or "id"
-    is_pandas = type(seeds) is pd.DataFrame and not is_proxy(seeds)
-    if not is_pandas or type(ids := seeds.get(node)) is not pd.Series:
-        raise Fallback("seeds that are not a pandas frame with the id column")
-    if not {*map(type, keys := ids.tolist())} <= {int, str}:
-        raise Fallback("seeds of another dtype than the ids")
-    return request(s.HopCall(reading.slot(keys), step), reading.values, ids.dtype)
-
-
-class CompoundRequest(Request):
-    """A query in which calls or refs follow a chain.
-
-    The chain, whose cost would grow with the graph, runs here. PyGraphistry then does the rest on
-    what the chain gave, exactly as it would have.
-    """
-
-    def __init__(
-        self, parts: Sequence[Request], finish: Callable[[Plotter, list[Plotter]], Plotter]
-    ) -> None:
-        """`finish` gets the graph that was asked, and the answer to each part."""
-        self._parts, self._finish = parts, finish
-        self.key = tuple(part.key for part in parts)
-        self.node_columns = [name for part in parts for name in part.node_columns]
-        self.edge_columns = [name for part in parts for name in part.edge_columns]
-
-    def reads(self, cached_graph: CachedGraph) -> ColumnNames:
-        parts = [part.reads(cached_graph) for part in self._parts]
-        nodes = [name for part in parts for name in part.nodes]
-        return ColumnNames(nodes, [name for part in parts for name in part.edges])
-
-    def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
-        for part in self._parts:
-            part.check_support(g, cached_graph)
-
-    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> list[Any]:
-        return [part.fetch(cached_graph, timeout) for part in self._parts]
-
-    def present(self, g: Plotter, cached_graph: CachedGraph, fetched: list[Any]) -> Plotter:
-        pairs = zip(self._parts, fetched, strict=True)
-        answers = [part.present(g, cached_graph, found) for part, found in pairs]
-        try:
-            return self._finish(g, answers)
-        except Exception:  # the whole call is to raise it, in its own context
-            raise Fallback("an error in the query") from None
+    seeds, slot, dtype = fields.pop("nodes", None), None, None
+    step = read_edge(reading, fields)
+    if seeds is not None:
+        is_pandas = type(seeds) is pd.DataFrame and not is_proxy(seeds)
+        if not is_pandas or type(ids := seeds.get(g._node or "id")) is not pd.Series:
+            raise Fallback("seeds that are not a pandas frame with the id column")
+        if not {*map(type, keys := ids.tolist())} <= {int, str}:
+            raise Fallback("seeds of another dtype than the ids")
+        slot, dtype = reading.slot(keys), ids.dtype
+    hop = s.HopCall(slot, step)
+    if not (quirk := reading.quirk or hop_quirk(hop, reading.values, is_wave_front)):
+        return (WaveFrontRequest if is_wave_front else HopRequest)(hop, reading.values, dtype)
+    chain = s.Chain((s.NodeStep(), s.NodeStep()), (step,))
+    return NarrowedRequest(quirk, chain, slot, reading.values, lambda g: g.hop(**given))

@@ -1,9 +1,10 @@
-"""Telling whether a pandas frame still holds what was loaded from it."""
+"""Telling whether a frame still holds what was loaded from it."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,105 @@ INDEX = object()
 """Stands for a frame's index among the names of its columns."""
 
 
-class ChangeDetector:
-    """Shares a frame's memory, but does not keep the frame alive.
+class ColumnCopy:
+    """A copy of an array. Comparing memory with it is quicker than a checksum, and cannot miss.
+
+    Objects are compared by address. Kernels read only strings, which cannot change in place.
+    """
+
+    def __init__(self, array: Any) -> None:
+        self.checks: dict[object, bool] = {}
+        """What tests of its cells have given."""
+        self._keep(array)
+
+    def _keep(self, array: Any) -> None:
+        self.array = array.copy()
+        self._buffers = _buffers(self.array)
+        # pandas' copies share categories and Arrow's buffers with the original.
+        if isinstance(array, pd.Categorical | pd.arrays.ArrowExtensionArray) and self._buffers:
+            self._buffers = [pa.py_buffer(buffer.to_pybytes()) for buffer in self._buffers]
+        if isinstance(array, pd.arrays.ArrowExtensionArray):
+            cells = array._pa_array  # which must not be kept alive, as it is a `memory_owner`
+            is_number = pa.types.is_primitive(cells.type) and len(cells)
+            chunks = [pa.concat_arrays(cells.chunks)] if is_number else cells.chunks
+            self.array._pa_array = pa.chunked_array(chunks, cells.type)
+
+    def series(self) -> Any:
+        return pd.Series(self.array, dtype=self.array.dtype, copy=False)
+
+    def fits(self, array: Any) -> bool:
+        return len(array) == len(self.array) and _is_same_dtype(array.dtype, self.array.dtype)
+
+    def matches(self, array: Any) -> bool:
+        """The array must be one that it `fits`."""
+        if self._buffers is None:
+            return bool(array.equals(self.array))
+        return _buffers(array) == self._buffers
+
+
+class Detector(ABC):
+    """Holds a shallow copy of a frame, and private copies of the columns that have been read."""
+
+    copy_class = ColumnCopy
+    held: Any
+    dtypes: dict[str, Any]
+    """Those of pandas, whatever the frame."""
+
+    def __init__(self) -> None:
+        self.copies: dict[object, ColumnCopy] = {}
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def _array(self, name: object) -> Any: ...
+
+    @abstractmethod
+    def is_unchanged(self, frame: Any, names: Iterable[object]) -> bool: ...
+
+    def memory_owner(self, name: str) -> object | None:
+        """An object that lives while any frame shares the column, if the library shows one."""
+        return None
+
+    def take(self, name: object) -> Any:
+        """A copy of a column, with which it is compared from now on."""
+        with self._lock:
+            if name not in self.copies:
+                self.copies[name] = self.copy_class(self._array(name))
+        return self.copies[name].series()
+
+    def holds(self, name: object, test: Callable[[Any], bool]) -> bool:
+        """Test a column once, for all frames that inherit it."""
+        if name not in self.copies or test not in self.copies[name].checks:
+            outcome = test(self.take(name))
+            self.copies[name].checks[test] = outcome
+        return self.copies[name].checks[test]
+
+    def inherit(self, copies: dict[object, ColumnCopy]) -> set[object]:
+        """Take over the copies of another frame's columns that equal ours. Gives their names."""
+        with self._lock:
+            for name, copy in copies.items():
+                if name not in self.copies and (name is INDEX or name in self.dtypes):
+                    array = self._array(name)
+                    if type(copy) is self.copy_class and copy.fits(array) and copy.matches(array):
+                        self.copies[name] = copy
+        return {name for name, copy in copies.items() if self.copies.get(name) is copy}
+
+    def matches(self, names: Iterable[object]) -> bool:
+        for name in names:
+            if (copy := self.copies.get(name)) and not copy.matches(self._array(name)):
+                return False
+        return True
+
+
+class ChangeDetector(Detector):
+    """Shares a pandas frame's memory, but does not keep the frame alive.
 
     Under copy-on-write that sharing makes pandas move any column that the user writes to, which
     shows at no cost. Other writes show only in a comparison with the copy that was taken.
     """
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._copies: dict[object, ColumnCopy] = {}
-        self._lock = threading.Lock()
-        self.dtypes: dict[str, Any] = dict(zip(frame.columns, frame.dtypes, strict=True))
+        super().__init__()
+        self.dtypes = dict(zip(frame.columns, frame.dtypes, strict=True))
         self._hold(frame)
 
     def _hold(self, frame: pd.DataFrame) -> None:
@@ -39,13 +128,14 @@ class ChangeDetector:
     def _array(self, name: object) -> Any:
         return self._parts[1]._values if name is INDEX else self._arrays[name]
 
-    def take(self, name: object) -> pd.Series:
-        """A copy of a column, with which it is compared from now on."""
-        with self._lock:
-            if name not in self._copies:
-                self._copies[name] = ColumnCopy(self._array(name))
-            array = self._copies[name].array
-        return pd.Series(array, dtype=array.dtype, copy=False)
+    def memory_owner(self, name: str) -> object | None:
+        array = self._arrays.get(name)
+        for attribute in ("_pa_array", "_ndarray", "_data"):
+            if not isinstance(array, np.ndarray | pa.ChunkedArray):
+                array = getattr(array, attribute, array)
+        while isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray):
+            array = array.base
+        return array if isinstance(array, np.ndarray | pa.ChunkedArray) else None
 
     def has_moved(self, frame: pd.DataFrame) -> bool:
         """Whether pandas has replaced any of the objects behind it."""
@@ -64,10 +154,7 @@ class ChangeDetector:
         """It compares those of `names` that were taken, or all that were if the frame has moved."""
         if self.has_moved(frame):
             return self._follow(frame)
-        for name in names:
-            if (copy := self._copies.get(name)) and not copy.matches(self._array(name)):
-                return False
-        return not names or bool(_names(frame) == self._names)
+        return not names or (self.matches(names) and bool(_names(frame) == self._names))
 
     def _follow(self, frame: pd.DataFrame) -> bool:
         """Hold the frame as it is now, if nothing that was taken from it differs."""
@@ -77,9 +164,9 @@ class ChangeDetector:
             return False
         arrays = dict(zip(frame.columns, frame._iter_column_arrays(), strict=True))
         with self._lock:
-            for name, copy in self._copies.items():
+            for name, copy in self.copies.items():
                 array = frame.index._values if name is INDEX else arrays[name]
-                if array.dtype != copy.array.dtype or not copy.matches(array):
+                if not (copy.fits(array) and copy.matches(array)):
                     return False
             self._hold(frame)  # only now, so that no thread or interrupt leaves a change unnoticed
         return True
@@ -91,31 +178,14 @@ def _names(frame: pd.DataFrame) -> Any:
     return names._pa_array if isinstance(names, pd.arrays.ArrowExtensionArray) else names.tolist()
 
 
+def is_same_schema(now: dict[str, Any], before: dict[str, Any]) -> bool:
+    return [*now] == [*before] and all(map(_is_same_dtype, now.values(), before.values()))
+
+
 def _is_same_dtype(now: Any, before: Any) -> bool:
     """pandas takes unordered categories in another order for the same dtype."""
     is_category = isinstance(now, pd.CategoricalDtype)
     return bool(now == before and (not is_category or now.categories.equals(before.categories)))
-
-
-class ColumnCopy:
-    """A copy of an array. Comparing memory with it is quicker than a checksum, and cannot miss.
-
-    Objects are compared by address. Kernels read only strings, which cannot change in place.
-    """
-
-    def __init__(self, array: Any) -> None:
-        self.array = array.copy()
-        # pandas' copies share categories and Arrow's buffers with the original.
-        shares = isinstance(array, pd.Categorical | pd.arrays.ArrowExtensionArray)
-        self._buffers = _buffers(self.array)
-        if shares and self._buffers:
-            self._buffers = [pa.py_buffer(buffer.to_pybytes()) for buffer in self._buffers]
-
-    def matches(self, array: Any) -> bool:
-        """The array must have the dtype and the length that it had."""
-        if self._buffers is None:
-            return bool(array.equals(self.array))
-        return _buffers(array) == self._buffers
 
 
 def _buffers(array: Any) -> list[pa.Buffer] | None:
@@ -123,7 +193,7 @@ def _buffers(array: Any) -> list[pa.Buffer] | None:
     if isinstance(array, np.ndarray):
         return [pa.py_buffer(np.ascontiguousarray(array))]
     if isinstance(array, pd.arrays.ArrowExtensionArray):
-        return [buffer for chunk in array._pa_array.chunks for buffer in _arrow_buffers(chunk)]
+        return [buffer for chunk in array._pa_array.chunks for buffer in arrow_buffers(chunk)]
     if isinstance(array, BaseMaskedArray):
         parts = [array._data, array._mask]
     elif isinstance(array, pd.Categorical):
@@ -135,11 +205,11 @@ def _buffers(array: Any) -> list[pa.Buffer] | None:
     return [buffer for part in parts for buffer in _buffers(part) or ()]
 
 
-def _arrow_buffers(chunk: pa.Array) -> list[pa.Buffer]:
+def arrow_buffers(chunk: pa.Array) -> list[pa.Buffer]:
     """Any of them may be a NumPy array's memory.
 
     `is_mutable` does not tell: it is true of Arrow's own memory, and false of a read-only view of
-    a writable array. Slices of integers and strings leave out the rest of their parent.
+    a writable array. Slices of numbers and strings leave out the rest of their parent.
     """
     if not len(chunk):
         return []
@@ -150,8 +220,10 @@ def _arrow_buffers(chunk: pa.Array) -> list[pa.Buffer]:
         offsets = buffers[0].slice(first * width, (count + 1) * width)
         start, end = np.frombuffer(offsets, f"i{width}")[::count].tolist()
         buffers = [offsets, buffers[1].slice(start, end - start)]
-    elif pa.types.is_integer(type_):
+    elif pa.types.is_integer(type_) or pa.types.is_floating(type_):
         buffers = [buffers[0].slice(first * type_.byte_width, count * type_.byte_width)]
+    else:
+        buffers.append(pa.py_buffer(b"%d %d" % (first, count)))
     if validity is not None:
         buffers += [validity[first // 8 : (first + count + 7) // 8], pa.py_buffer(b"%d" % first)]
     return [buffer for buffer in buffers if buffer is not None]

@@ -14,46 +14,49 @@ import numpy as np
 from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.integrations.pygraphistry.adapted_requests import AdaptedRequest
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
-from graphreplay.integrations.pygraphistry.change_detection import INDEX
-from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request
-from graphreplay.integrations.pygraphistry.support import family_of
-from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
+from graphreplay.integrations.pygraphistry.change_detection import INDEX, ColumnCopy, Detector
+from graphreplay.integrations.pygraphistry.dtypes import family_of
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter
 from graphreplay.io.conversion import column_of, is_from
 from graphreplay.io.loading import load
 from graphreplay.io.tables import Edges, Nodes
 from graphreplay.storage.device import DeviceArray, columns_in
 from graphreplay.storage.store import Store
 
-_NOT_COVERED = "cuDF: more than a chain or hop with plain comparisons"
-
 
 def is_cudf(frame: Any) -> bool:
     return is_from(frame, "cudf", "DataFrame")
 
 
-class _CudfDetector:
-    """As `ChangeDetector`, except that only a comparison shows an edit. That is quick on a GPU."""
+class _CudfCopy(ColumnCopy):
+    def _keep(self, array: Any) -> None:
+        self.array, self._buffers = array.copy(), None
+
+    def series(self) -> Any:
+        return self.array
+
+
+class _CudfDetector(Detector):
+    """Only a comparison shows an edit. That is quick on a GPU."""
+
+    copy_class = _CudfCopy
 
     def __init__(self, frame: Any) -> None:
-        self._copies: dict[object, Any] = {}
-        self.dtypes: dict[str, Any] = dict(frame.iloc[:0].to_pandas().dtypes.items())
+        super().__init__()
+        self.dtypes = dict(frame.iloc[:0].to_pandas().dtypes.items())
         self.held = frame.copy(deep=False)
 
-    def take(self, name: object) -> Any:
-        if name not in self._copies:
-            self._copies.setdefault(name, _column(self.held, name).copy())
-        return self._copies[name]
+    def _array(self, name: object) -> Any:
+        column = self.held.index.to_series() if name is INDEX else self.held[name]
+        return column.reset_index(drop=True)
 
     def is_unchanged(self, frame: Any, names: Iterable[object]) -> bool:
         if _schema(frame) != _schema(self.held):
             return False
-        self.held, copies = frame.copy(deep=False), self._copies
-        return all(_column(frame, name).equals(copies[name]) for name in names if name in copies)
-
-
-def _column(frame: Any, name: object) -> Any:
-    return (frame.index.to_series() if name is INDEX else frame[name]).reset_index(drop=True)
+        self.held = frame.copy(deep=False)
+        return self.matches(names)
 
 
 def _schema(frame: Any) -> tuple[int, list[tuple[str, str]]]:
@@ -61,12 +64,11 @@ def _schema(frame: Any) -> tuple[int, list[tuple[str, str]]]:
 
 
 class CudfCachedGraph(CachedGraph):
-    detector_class = _CudfDetector  # type: ignore[assignment]
+    detector_class = _CudfDetector
 
     def _load_column(self, kind: Kind, name: str) -> None:
-        frame = self.nodes if kind is Kind.NODE else self.edges
-        assert frame
-        self.store.add_property(kind, 0, name, column_of(frame.take(name), self.backend.memory))
+        column = column_of(self._frames[kind].take(name), self.backend.memory)
+        self.store.add_property(kind, 0, name, column)
 
     def _load_structure(self) -> Store:
         import cudf
@@ -89,16 +91,11 @@ class CudfCachedGraph(CachedGraph):
             raise Fallback("cuDF: null or repeated ids, or dangling edges") from None
 
 
-class CudfRequest(Request):
-    def __init__(self, inner: Request) -> None:
-        if type(inner) not in (ChainRequest, HopRequest):
-            raise Fallback(_NOT_COVERED)
-        assert isinstance(inner, ChainRequest | HopRequest)
-        conditions = [condition for kind in Kind for condition in inner.conditions(kind)]
-        if not all(map(_is_plain, conditions)) or any(step.labels for step in inner.edge_steps):
-            raise Fallback(_NOT_COVERED)
-        self._inner, self.key = inner, inner.key
-        self.node_columns, self.edge_columns = inner.node_columns, inner.edge_columns
+class CudfRequest(AdaptedRequest):
+    def __init__(self, inner: object) -> None:
+        super().__init__(inner, "cuDF")
+        if not all(_is_plain(each) for kind in Kind for each in self._inner.conditions(kind)):
+            raise Fallback("cuDF: more than plain comparisons")
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         self._inner.check_support(g, cached_graph)
@@ -109,9 +106,6 @@ class CudfRequest(Request):
                     raise Fallback("cuDF: a test of a column with nulls, or of this dtype")
         if cached_graph.has_null_ids:
             raise Fallback("null node ids")
-
-    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
-        return self._inner.fetch(cached_graph, timeout)
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:
         answer = self._inner.present(g, cached_graph, fetched)

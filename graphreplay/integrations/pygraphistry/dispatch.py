@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import functools
 import sys
-import threading
+import time
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+import pandas as pd
+
 from graphreplay.integrations.pygraphistry import versions
 from graphreplay.integrations.pygraphistry.arguments import read_call
-from graphreplay.integrations.pygraphistry.background import WORKER
+from graphreplay.integrations.pygraphistry.background import WORKER, Trial, calling
 from graphreplay.integrations.pygraphistry.cached_graph import (
     CachedGraph,
     cached_fallback,
@@ -22,16 +24,21 @@ from graphreplay.integrations.pygraphistry.call_signatures import (
     FallbackCache,
     signature_of,
 )
+from graphreplay.integrations.pygraphistry.calls import Arguments
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfCachedGraph, is_cudf
+from graphreplay.integrations.pygraphistry.narrowing import for_mixed_ids
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
+    ColumnNames,
     DataDependentFallback,
     Fallback,
     Plotter,
     Request,
     fault,
 )
+from graphreplay.integrations.pygraphistry.splitting import Outcome, Split
 from graphreplay.integrations.pygraphistry.support import (
+    is_indexed,
     require_no_hooks,
     require_plain_frames,
     why_unsupported,
@@ -55,7 +62,7 @@ class ParsedChains:
         request, slots = known
         return request.with_values(zip(slots, operands, strict=True))
 
-    def add(self, signature: Hashable, operands: list[Any], request: Request) -> None:
+    def add(self, signature: Hashable, operands: list[Any], request: object) -> None:
         """It is kept only if parsing put each operand, unchanged, in one slot of its own."""
         if type(request) is not ChainRequest or not _SCALARS.issuperset(map(type, operands)):
             return
@@ -68,19 +75,10 @@ class ParsedChains:
 
 
 Method = Callable[..., Plotter]
-_Jobs = list[tuple[CachedGraph, Request]]
 
 _DEPRECATED = "chain() is deprecated. Use gfql() instead for a unified API."
 
 
-class _Calling(threading.local):
-    inside = False
-    """PyGraphistry calls `hop` itself, on temporary graphs. Such calls pass straight through."""
-    recorded = False
-    """The call is on its way into a log already."""
-
-
-_calling = _Calling()
 _PARSE_FALLBACKS = FallbackCache()
 """The calls that fell back while they were parsed, as they would on any graph."""
 _PARSED_CHAINS = ParsedChains()
@@ -94,24 +92,23 @@ def patched(name: str, original: Method, active: Sequence[Settings]) -> Method:
 
     @functools.wraps(original)
     def method(g: Plotter, /, *args: Any, **kwargs: Any) -> Plotter:
-        if base and not _calling.recorded:
+        if base and not calling.recorded:
             warnings.warn(_DEPRECATED, DeprecationWarning, stacklevel=2)
-        if _calling.inside or not (settings := tuple(active)):
+        if calling.inside or not (settings := tuple(active)):
             return (base or original)(g, *args, **kwargs)
         for each in settings:
-            if each.recording and not _calling.recorded:
+            if each.recording and not calling.recorded:
                 return recorded(settings, g, args, kwargs)
-        _calling.inside = True
-        later: _Jobs = []
+        calling.inside = True
+        call = _Call(settings[-1])
         try:
-            answer, reason = _attempt(name, g, args, kwargs, settings[-1], later)
-            for each in settings:
-                count_call(each.report, reason)
-            return (base or original)(g, *args, **kwargs) if reason else answer
+            return call.run(name, g, args, kwargs, lambda h: (base or original)(h, *args, **kwargs))
         finally:
-            _calling.inside = False
-            for job in later:  # only now, so that the call does not share the GIL with it
-                WORKER.submit(*job)
+            calling.inside = False
+            for each in settings:
+                count_call(each.report, call.reason, call.seconds_saved)
+            for trial in call.trials:  # only now, so that the call does not share the GIL with it
+                WORKER.submit(trial)
 
     def recorded(
         settings: Sequence[Settings], g: Plotter, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -119,72 +116,118 @@ def patched(name: str, original: Method, active: Sequence[Settings]) -> Method:
         from graphreplay.integrations.pygraphistry.recording import record
 
         recordings = [each.recording for each in settings if each.recording]
-        _calling.recorded = True
+        calling.recorded = True
         try:
             return record(recordings, name, g, args, kwargs, lambda: method(g, *args, **kwargs))
         finally:
-            _calling.recorded = False
+            calling.recorded = False
 
     method.is_patched = True  # type: ignore[attr-defined]
     return method
 
 
-def _attempt(
+class _Call:
+    """One call by the user, with the parts that it may be split into."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.trials, self.seconds_saved = settings, list[Trial](), 0.0
+        self.reason: str | None = "interrupted"
+
+    def run(
+        self, name: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments, theirs: Method
+    ) -> Plotter:
+        answer = self._attempt(name, g, args, kwargs, theirs)
+        return theirs(g) if answer is None else answer
+
+    def _part(self, g: Plotter, steps: list[Any]) -> Outcome:
+        return self._attempt("gfql", g, (steps,), {}, lambda h: h.gfql(steps)), self.reason
+
+    def _attempt(
+        self, name: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments, theirs: Method
+    ) -> Plotter | None:
+        """It leaves a reason unless the answer is ours. A trial gives PyGraphistry's."""
+        try:
+            operands: list[Any] = []
+            signature = signature_of(name, args, kwargs, operands)
+            if reason := self._known_reason(g, signature):
+                self.reason = reason
+                return None
+            request = _read(name, g, args, kwargs, signature, operands)
+            if isinstance(request, Split):
+                answer, self.reason = request.answer(g, self._part)
+                return answer
+            class_ = CudfCachedGraph if is_cudf(g._edges) else CachedGraph
+            verified = request if self._settings.verify else None
+            cached_graph = cached_graph_of(g, self._settings.device, verified, class_)
+            if cached_graph.has_mixed_ids:
+                request = for_mixed_ids(request, theirs)
+            if (answer := self._answer(g, cached_graph, request, signature)) is not None:
+                self.reason = None
+                return answer
+            trial = Trial(g, cached_graph, request, theirs)
+        except Exception as error:  # no fault of ours may break the user's call
+            self.reason = str(error) if isinstance(error, Fallback) else fault(error)
+            return None
+        self.reason, answer = "compiling", trial.answer(g)
+        self.trials.append(trial)
+        return answer
+
+    def _known_reason(self, g: Plotter, signature: Hashable | None) -> str | None:
+        settings = self._settings
+        if reason := why_unsupported(g) if settings.is_version_allowed else versions.UNTESTED:
+            return reason
+        if reason := cached_fallback(g, signature, settings.device, settings.verify):
+            return reason
+        return cached.reason if (cached := _PARSE_FALLBACKS.get(signature)) else None
+
+    def _answer(
+        self, g: Plotter, graph: CachedGraph, request: Request, signature: Hashable | None
+    ) -> Plotter | None:
+        """None if it must have a trial first."""
+        verdict = graph.verdicts.get(request.shape) if graph.verdicts else None
+        is_ready, wait = request.key in graph.ready, self._settings.wait
+        if verdict and verdict.reason:
+            raise Fallback(verdict.reason)
+        if not (wait or is_ready or verdict):
+            return None
+        if not (wait or is_ready) and verdict and not verdict.pays_at_once:
+            graph.verdicts, graph.is_successor = {}, False  # it is then like any new graph
+            return None
+        started = time.perf_counter()
+        try:
+            answer = graph.answer(g, request, None)
+        except CacheableFallback as fallback:
+            is_of_cells = isinstance(fallback, DataDependentFallback)
+            columns = graph.reads(request) if is_of_cells else ColumnNames()
+            graph.fallbacks.add(signature, CachedFallback(str(fallback), columns))
+            raise
+        finally:
+            graph.ready.add(request.key)
+        if verdict:
+            self.seconds_saved += (saved := verdict.seconds - (time.perf_counter() - started))
+            verdict.pays_at_once &= is_ready or saved > 0
+        return answer if wait or verdict else None
+
+
+def _read(
     name: str,
     g: Plotter,
     args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    settings: Settings,
-    later: _Jobs,
-) -> tuple[Plotter | None, str | None]:
-    """The answer, or the reason why there is none."""
-    if not settings.is_version_allowed:
-        return None, versions.UNTESTED
+    kwargs: Arguments,
+    signature: Hashable | None,
+    operands: list[Any],
+) -> Request | Split:
+    require_no_hooks(g)
+    require_plain_frames(g)
+    # Chains on other graphs are wrapped once they are parsed.
+    is_cached = signature is not None and type(g._edges) is pd.DataFrame and not is_indexed(g)
+    if is_cached and (known := _PARSED_CHAINS.get((signature, g._node), operands)):
+        return known
     try:
-        if reason := why_unsupported(g):
-            return None, reason
-        operands: list[Any] = []
-        if signature := signature_of(name, args, kwargs, operands):
-            if reason := cached_fallback(g, signature, settings.device, settings.verify):
-                return None, reason
-            if cached := _PARSE_FALLBACKS.get(signature):
-                return None, cached.reason
-        require_no_hooks(g)
-        require_plain_frames(g)
-        is_cached = signature is not None and not is_cudf(g._edges)  # cuDF's parse differently
-        if not (request := _PARSED_CHAINS.get(signature, operands) if is_cached else None):
-            try:
-                request = read_call(name, g, args, kwargs)
-            except CacheableFallback as fallback:
-                _PARSE_FALLBACKS.add(signature, CachedFallback(str(fallback)))
-                raise
-            if is_cached:
-                _PARSED_CHAINS.add(signature, operands, request)
-        return _answer(request, signature, g, settings, later), None
-    except Fallback as fallback:
-        return None, str(fallback)
-    except Exception as error:  # no fault of ours may break the user's call
-        return None, fault(error)
-
-
-def _answer(
-    request: Request, signature: Hashable | None, g: Plotter, settings: Settings, later: _Jobs
-) -> Plotter:
-    class_ = CudfCachedGraph if is_cudf(g._edges) else CachedGraph
-    cached_graph = cached_graph_of(g, settings.device, request if settings.verify else None, class_)
-    if not (settings.wait or request.key in cached_graph.ready):
-        later.append((cached_graph, request))
-        raise Fallback("compiling")
-    try:
-        cached_graph.load(request.node_columns, request.edge_columns)
-        request.check_support(g, cached_graph)
-        fetched = cached_graph.fetch(request, None)
-    except DataDependentFallback as fallback:
-        cached_graph.fallbacks.add(
-            signature, CachedFallback(str(fallback), cached_graph.reads(request))
-        )
-        raise
+        request = read_call(name, g, args, kwargs)
     except CacheableFallback as fallback:
-        cached_graph.fallbacks.add(signature, CachedFallback(str(fallback)))
+        _PARSE_FALLBACKS.add(signature, CachedFallback(str(fallback)))
         raise
-    return request.present(g, cached_graph, fetched)
+    if is_cached:
+        _PARSED_CHAINS.add((signature, g._node), operands, request)
+    return request

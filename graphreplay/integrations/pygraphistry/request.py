@@ -32,14 +32,18 @@ class DataDependentFallback(CacheableFallback):
 class ColumnNames(NamedTuple):
     """Names in each frame. One that the frame does not have counts for nothing."""
 
-    nodes: Collection[object] = ()
-    edges: Collection[object] = ()
+    nodes: Collection[Any] = ()
+    edges: Collection[Any] = ()
+
+
+def first_line(error: Exception) -> str:
+    """Without its place in a text, so that the report counts like errors together."""
+    return str(error).partition("\n")[0].partition(" (line")[0][:200]
 
 
 def fault(error: Exception) -> str:
     """The reason for a fallback that is our own failure."""
-    first_line = str(error).partition("\n")[0]
-    return f"fault: {type(error).__name__}: {first_line[:200]}"
+    return f"fault: {type(error).__name__}: {first_line(error)}"
 
 
 class Request(ABC):
@@ -52,6 +56,15 @@ class Request(ABC):
     """The columns that its kernels read, which are loaded before `fetch`."""
     is_exact: bool = True
     """False for a row table whose order, index and empty `_edges` need not be PyGraphistry's."""
+    in_polars: bool = False
+    """Whether the answer is to have Polars frames. `read_call` sets it after parsing."""
+    is_indexed: bool = False
+    """Whether PyGraphistry would have indexes for it. `read_call` sets this too."""
+
+    @property
+    def shape(self) -> Hashable:
+        """Equal for calls that PyGraphistry answers alike, too."""
+        return self.key, type(self), self.in_polars, self.is_indexed
 
     def reads(self, cached_graph: CachedGraph) -> ColumnNames:
         """All columns whose cells it may load or check, other than ids and endpoints."""
@@ -64,7 +77,7 @@ class Request(ABC):
 
     @abstractmethod
     def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
-        """Run the kernels. This may happen on another thread, only to have them compiled."""
+        """Run the kernels. This may happen on another thread, in a trial."""
 
     @abstractmethod
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:

@@ -17,8 +17,11 @@ import pyarrow.compute as pc
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import derived
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.reading import NumpyFloat
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.call_signatures import EXACT_IN_FLOATS
+from graphreplay.integrations.pygraphistry.dtypes import family_of
+from graphreplay.integrations.pygraphistry.polars_frames import is_polars
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
     DataDependentFallback,
@@ -39,21 +42,27 @@ _FEW_STARTS = 1 / 32
 
 def why_unsupported(g: Plotter) -> str | None:
     """Why no call on this graph is answered. It is the quickest way out, so it raises nothing."""
-    if (indexes := getattr(g, "_gfql_index_registry", None)) and not indexes.is_empty():
-        return "an indexed graph"
-    if getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
-        return "an indexed graph"
     if getattr(g, "_gfql_schema", None) is not None:
         return "a declared schema"
     nodes, edges = g._nodes, g._edges
     if is_proxy(edges) or is_proxy(nodes):  # reading their blocks would move them to the host
         return "cudf.pandas frames"
-    is_known = type(edges) is pd.DataFrame or is_from(edges, "cudf", "DataFrame")
-    if not is_known or not (nodes is None or type(nodes) is type(edges)):
-        return "no edge frame" if edges is None else "frames that are not pandas'"
+    if edges is None:
+        return "no edge frame"
+    if not (type(edges) is pd.DataFrame or is_polars(edges) or is_from(edges, "cudf", "DataFrame")):
+        return "frames that are not DataFrames of pandas, Polars or cuDF"
+    if nodes is not None and type(nodes) is not type(edges):
+        return "node and edge frames of different classes"
     if g._source is None or g._destination is None or (nodes is not None and g._node is None):
         return "unbound id columns"
     return None
+
+
+def is_indexed(g: Plotter) -> bool:
+    """Whether PyGraphistry may answer from indexes of its own, as after `gfql_index_all()`."""
+    indexes = getattr(g, "_gfql_index_registry", None)
+    builds = getattr(g, "_gfql_index_policy", None) in ("auto", "force")
+    return builds or bool(indexes and not indexes.is_empty())
 
 
 def require_no_hooks(g: Plotter) -> None:
@@ -62,6 +71,10 @@ def require_no_hooks(g: Plotter) -> None:
         raise Fallback("a graph with a hop method of its own")
     if (tracing := sys.modules.get("graphistry.otel")) and tracing.otel_enabled():
         raise Fallback("tracing")
+    if (
+        indexes := sys.modules.get("graphistry.compute.gfql.index.api")
+    ) and indexes._trace_active():
+        raise Fallback("gfql_explain or index_trace")
 
 
 def require_selective(cached_graph: CachedGraph, first: s.NodeStep, values: s.Values) -> None:
@@ -86,8 +99,8 @@ def require_joinable(g: Plotter, cached_graph: CachedGraph) -> None:
     """Fall back if PyGraphistry's joins would change the frames, or mix their rows up."""
     edges, edge = g._edges, cached_graph.bindings.edge
     if edge is not None:
-        cached_graph.once("edge ids", lambda: _require_edge_ids(cached_graph, edge))
-    elif edges.index.nlevels > 1 or not cached_graph.index_holds(g, _are_keys):
+        _require_edge_ids(cached_graph, edge)
+    elif edges.index.nlevels > 1 or not cached_graph.index_holds(g, are_keys):
         raise Fallback("an edge index with repeats")
     for frame in (cached_graph.node_frame(g), edges):
         if any(name is not None and name in frame.columns for name in frame.index.names):
@@ -106,7 +119,7 @@ def require_plain_frames(g: Plotter) -> None:
             raise Fallback("a frame with attrs, flags or an unusual index of columns")
 
 
-def _are_keys(ids: pd.Series | pd.Index) -> bool:
+def are_keys(ids: pd.Series | pd.Index) -> bool:
     return bool(ids.is_unique and not ids.hasnans)
 
 
@@ -114,10 +127,10 @@ def _require_edge_ids(cached_graph: CachedGraph, edge: str) -> None:
     bindings = cached_graph.bindings
     is_shared = edge in (bindings.source, bindings.target, bindings.node)
     if is_shared or edge not in cached_graph.edges.dtypes:
-        raise Fallback("an edge id that is no column of its own")
-    ids = cached_graph.edges.take(edge)
-    if not _are_keys(ids) or family_of(ids.dtype) not in ("integer", "text"):
-        raise Fallback("edge ids that are not unique integers or strings")
+        raise CacheableFallback("an edge id that is no column of its own")
+    is_simple = family_of(cached_graph.edges.dtypes[edge]) in ("integer", "text")
+    if not (is_simple and cached_graph.edges.holds(edge, are_keys)):
+        raise DataDependentFallback("edge ids that are not unique integers or strings")
 
 
 def _require_plain_names(cached_graph: CachedGraph) -> None:
@@ -148,7 +161,17 @@ class NumberSlots:
     whole: list[int] = field(default_factory=list)
     """Lists for ids, which may be large if no float is among them."""
 
+    single: list[int] = field(default_factory=list)
+    """Values for 32-bit floats, to which pandas rounds Python's numbers but not NumPy's."""
+    typed: list[tuple[int, str]] = field(default_factory=list)
+    """Lists for Arrow columns, each with the column's family."""
+
     def check(self, values: s.Values) -> None:
+        for slot in self.single:
+            if type(values[slot]) is NumpyFloat or abs(values[slot]) > 2**24:
+                raise Fallback("a NumPy float or a large number against 32-bit floats")
+        for slot, family in self.typed:
+            require_plain_options(values[slot], family)
         mixed = (slot for slot in self.whole if float in map(type, values[slot]))
         for slot in (*self.small, *mixed):
             numbers = values[slot] if isinstance(values[slot], list) else [values[slot]]
@@ -191,12 +214,16 @@ class ConditionChecker:
     def _nulls_agree(self, kind: Kind, column: str, family: str) -> bool:
         """Whether a missing value acts as the GFQL front end expects from the column's type."""
         dtype = self._cached_graph.dtypes(kind)[column]
+        if isinstance(dtype, pd.ArrowDtype):
+            return False
         if family == "integer" or self._is_id(kind, column):
             return True
         return family in ("float", "text") and getattr(dtype, "na_value", None) is not pd.NA
 
     def _is_supported(self, kind: Kind, test: s.Test, family: str) -> bool:
         dtype = self._cached_graph.dtypes(kind)[test.column]
+        if isinstance(dtype, pd.ArrowDtype) and not is_arrow_test(test, dtype):
+            return False
         match test:
             case s.Missing():
                 return family != "other"
@@ -227,6 +254,11 @@ class ConditionChecker:
         return self._cached_graph.once(("plain", kind, column), look)
 
     def _note_numbers(self, kind: Kind, test: s.Test, family: str) -> None:
+        dtype = self._cached_graph.dtypes(kind)[test.column]
+        if isinstance(test, s.Member) and isinstance(dtype, pd.ArrowDtype):
+            self.numbers.typed.append((test.slot, family))
+        if isinstance(test, s.Compare) and str(dtype).lower() == "float32":
+            self.numbers.single.append(test.slot)
         if family in ("integer", "float") and isinstance(test, s.Compare | s.Member):
             if not self._is_id(kind, test.column) or getattr(test, "class_", None) is float:
                 self.numbers.small.append(test.slot)
@@ -234,13 +266,20 @@ class ConditionChecker:
                 self.numbers.whole.append(test.slot)
 
 
-def family_of(dtype: Any) -> str:
-    kinds = {"i": "integer", "u": "integer", "f": "float", "b": "boolean", "M": "time"}
-    if isinstance(dtype, pd.CategoricalDtype):
-        return "category" if dtype.categories.inferred_type == "string" else "other"
-    if isinstance(dtype, pd.StringDtype) or dtype == np.dtype(object):
-        return "text"
-    is_odd_width = str(dtype).lower() in ("uint64", "float16")
-    if is_odd_width or isinstance(dtype, pd.ArrowDtype | pd.SparseDtype):
-        return "other"
-    return kinds.get(dtype.kind, "other")
+def is_arrow_test(test: s.Test, dtype: Any) -> bool:
+    """Whether Arrow and Polars, which convert less than NumPy does, test it as our kernels do."""
+    family = family_of(dtype)
+    if family == "float" and getattr(dtype, "numpy_dtype", dtype) != np.float64:
+        return False
+    if isinstance(test, s.Compare) and family == "category":
+        return test.sign in ("==", "!=") and not dtype.ordered
+    if isinstance(test, s.Compare):
+        return family != "time" and (family != "integer" or test.class_ is int)
+    if isinstance(test, s.Member):
+        return not getattr(dtype, "ordered", False)
+    return isinstance(test, s.Missing) or (isinstance(test, s.HasText) and not test.ignore_case)
+
+
+def require_plain_options(options: list[Any], family: str) -> None:
+    if {*map(type, options)} != {{"integer": int, "float": float}.get(family, str)}:
+        raise Fallback("a list that is empty, or not of the type of its Arrow or Polars column")

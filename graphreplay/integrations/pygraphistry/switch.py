@@ -32,25 +32,29 @@ class Report:
         accelerated: How many were answered by graphreplay.
         fallbacks: How many were left to PyGraphistry.
         reasons: The fallbacks, counted by their reasons.
+        seconds_saved: For each accelerated call, the time that PyGraphistry took for the first
+            of its shape, less its own. A shape that PyGraphistry never answered counts nothing.
     """
 
     accelerated: int = 0
     fallbacks: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
+    seconds_saved: float = 0.0
 
     def __str__(self) -> str:
         lines = [f"  {count:,} x {reason}" for reason, count in self.reasons.most_common()]
-        return "\n".join(
-            [f"{self.accelerated:,} accelerated, {self.fallbacks:,} fell back", *lines]
-        )
+        saved = f", about {self.seconds_saved:,.2f} s saved" if self.seconds_saved else ""
+        total = f"{self.accelerated:,} accelerated, {self.fallbacks:,} fell back{saved}"
+        return "\n".join([total, *lines])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
 
-def count_call(report: Report, reason: str | None) -> None:
+def count_call(report: Report, reason: str | None, seconds_saved: float) -> None:
     """`reason` is that of a fallback, or None for an accelerated call."""
     with _lock:
+        report.seconds_saved += seconds_saved
         if reason is None:
             report.accelerated += 1
         else:
@@ -89,7 +93,7 @@ def install(
     Args:
         device: As in `Graph`.
         wait: Load and compile at a query's first call. By default PyGraphistry answers while
-            that happens in the background.
+            that happens in the background, and keeps a shape on which we differ or are slower.
         verify: Compare the columns that a call reads with what was loaded. Without that, a frame
             that is edited in place needs `refresh`.
         record: Log every call to this new file, for `graphreplay replay`.

@@ -12,9 +12,11 @@ from graphreplay.api.gfql import CompiledStage
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import step_columns
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.lowering import Plannable
 from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
 from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
+from graphreplay.integrations.pygraphistry.dtypes import family_of
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
     Fallback,
@@ -25,18 +27,20 @@ from graphreplay.integrations.pygraphistry.result_frames import assembled, maske
 from graphreplay.integrations.pygraphistry.support import (
     ConditionChecker,
     NumberSlots,
-    family_of,
     require_joinable,
     require_selective,
 )
 from graphreplay.plan.patterns import Direction
+from graphreplay.results.result import Result
 from graphreplay.results.tagged_ids import TaggedIds
 
 
-class _Traversal(Request):
+class Traversal(Request):
+    """A request whose kernels give tagged ids, and whose conditions are those of steps."""
+
     def __init__(
         self,
-        stage: s.Stage | s.HopCall,
+        stage: Plannable,
         nodes: tuple[s.NodeStep, ...],
         edges: tuple[s.EdgeStep, ...],
         values: s.Values,
@@ -65,38 +69,70 @@ class _Traversal(Request):
         others = (test.other for test in tests if isinstance(test, s.CompareColumns))
         return [*(test.column for test in tests), *others]
 
-    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> TaggedIds:
+    def fetch(self, cached_graph: CachedGraph, timeout: float | None) -> Any:
+        return TaggedIds.of(self._run(cached_graph, timeout))
+
+    def _run(self, cached_graph: CachedGraph, timeout: float | None) -> Result:
         numbers, planned = cached_graph.once(self.key, lambda: self._plan(cached_graph))
         numbers.check(self.values)
-        return TaggedIds.of(planned.run(self.values, timeout))
+        return planned.run(self.values, timeout)
 
     def _plan(self, cached_graph: CachedGraph) -> tuple[NumberSlots, CompiledStage]:
-        numbers = self._check_conditions(cached_graph)
-        return numbers, CompiledStage(self._stage, cached_graph.compiler)
-
-    def _check_conditions(self, cached_graph: CachedGraph) -> NumberSlots:
         checker = ConditionChecker(cached_graph)
         for kind in Kind:
             for condition in self.conditions(kind):
                 checker.check(kind, condition)
-        return checker.numbers
+        return checker.numbers, CompiledStage(self._stage, cached_graph.compiler)
 
 
-class ChainRequest(_Traversal):
+def chain_quirk(chain: s.Chain, values: s.Values, node: str) -> str | None:
+    """The feature for which PyGraphistry's answer to a chain departs from the rules of ours."""
+    if chain.where:
+        return "same-path where"
+    # It drops labels without "hop" in their names, mixes those of steps, and takes any other
+    # column with "hop" in its name for a label.
+    if any("hop" in (step.name or "").lower() for step in chain.steps):
+        return 'a step with "hop" in its name'
+    for step, following in zip(chain.edges, chain.nodes[1:], strict=True):
+        if (labels := step.labels) and (
+            labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges))
+        ):
+            return "hop labels in a chain"
+        # With no least hop, the starts reach the next filter without their other columns.
+        tested = {test.column for test in s.tests_in(following.condition)}
+        if not values[step.slot].path_least and (
+            step.tail or step.head or labels or tested - {node}
+        ):
+            return "a hop range"
+    return None
+
+
+def hop_quirk(hop: s.HopCall, values: s.Values, is_wave_front: bool) -> str | None:
+    """As `chain_quirk`, for a call of `hop`."""
+    step, hops = hop.step, values[hop.step.slot]
+    if step.labels and (hop.seeds is None or not hops.most):
+        return "hop labels with no seeds or no hops"
+    is_odd = (
+        IS_BEFORE_PANDAS_3  # the dtypes of `concat` depend on how a frame is split into blocks
+        or step.labels
+        # With no seeds or no least hop, the starts stay, as rows with nothing but an id.
+        or hop.seeds is None
+        or 0 in (hops.most, hops.path_least)
+        # The edges alone do not tell which way they were walked.
+        or (step.direction is Direction.EITHER and (not step.single or step.tail or step.head))
+    )
+    return "return_as_wave_front" if is_wave_front and is_odd else None
+
+
+class ChainRequest(Traversal):
     def __init__(self, chain: s.Chain, values: s.Values, is_whole: bool) -> None:
         """A chain `is_whole` if it was written with a node step at each end."""
         super().__init__(s.Stage(chain), chain.nodes, chain.edges, values)
-        if chain.where:
-            raise CacheableFallback("same-path where")
-        for labels in filter(None, (step.labels for step in chain.edges)):
-            # PyGraphistry drops labels without "hop" in their names, and mixes those of steps.
-            if labels.nodes or (labels.edges and (chain.edges[1:] or "hop" not in labels.edges)):
-                raise CacheableFallback("hop labels in a chain")
-        self._chain, self._is_short = chain, is_whole and _is_short(chain)
+        self.chain, self._is_short = chain, is_whole and _is_short(chain)
         self._columns_added = {kind: step_columns.added_columns(chain, kind) for kind in Kind}
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
-        node, _, _, edge = cached_graph.bindings
+        edge = cached_graph.bindings.edge
         if not self.edge_steps:
             super().check_support(g, cached_graph)
         if self._is_short or not self.edge_steps:
@@ -105,18 +141,14 @@ class ChainRequest(_Traversal):
             require_joinable(g, cached_graph)
         elif not self._is_short and edge not in (None, *cached_graph.edges.dtypes):
             raise CacheableFallback("an edge id that is no column of its own")
-        for step, following in zip(self.edge_steps, self._nodes[1:], strict=True):
-            # With no least hop, the starts reach the next filter without their other columns.
-            tested = {test.column for test in s.tests_in(following.condition)}
-            is_plain = not (step.tail or step.head or step.labels) and tested <= {node}
-            if not (self.values[step.slot].path_least or is_plain):
-                raise CacheableFallback("a hop range")
-        names = [step.name for step in self._chain.steps if step.name is not None]
+        self._check_names(cached_graph)
+
+    def _check_names(self, cached_graph: CachedGraph) -> None:
+        names = [step.name for step in self.chain.steps if step.name is not None]
         labels = [
             step.labels.edges for step in self.edge_steps if step.labels and step.labels.edges
         ]
-        # PyGraphistry takes any column with "hop" in its name for a hop label.
-        if any("hop" in name.lower() for name in names) or any(
+        if any(
             name[:2] in ("", "__")
             or name.endswith(("_x", "_y"))
             or any(name in cached_graph.dtypes(kind) for kind in Kind)
@@ -159,7 +191,7 @@ class ChainRequest(_Traversal):
         for column in self._columns_added[kind]:
             at = ids.find(column.tags, rows)
             if column.is_label and not len(at):  # its dtype depends on where the rows ran out
-                raise Fallback("hop labels in a chain")
+                raise Fallback("a hop label in a chain that matches nothing")
             added[column.name] = ids.hops_at(at) if column.is_label else at >= 0
         return added
 
@@ -183,12 +215,11 @@ def _has_query_string(condition: s.Condition | None) -> bool:
     return isinstance(condition, s.QueryString)
 
 
-class HopRequest(_Traversal):
+class HopRequest(Traversal):
     def __init__(self, hop: s.HopCall, values: s.Values, seeds_dtype: Any) -> None:
         super().__init__(hop, (), (hop.step,), values)
         self._hop, self._seeds_dtype = hop, seeds_dtype
-        if hop.step.labels and (hop.seeds is None or not values[hop.step.slot].most):
-            raise Fallback("hop labels with no seeds or no hops")
+        self.chain = s.Chain((s.NodeStep(), s.NodeStep()), (hop.step,))
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         require_joinable(g, cached_graph)
@@ -234,24 +265,8 @@ def _free_name(name: str, frame: pd.DataFrame) -> str:
     return next(candidate for candidate in candidates if candidate not in frame.columns)
 
 
-_OTHER_WAVE_FRONT = "a wave front that is not covered"
-
-
 class WaveFrontRequest(HopRequest):
     """`hop(return_as_wave_front=True)`: the same edges, and only the nodes that are arrived at."""
-
-    def __init__(self, hop: s.HopCall, values: s.Values, seeds_dtype: Any) -> None:
-        super().__init__(hop, values, seeds_dtype)
-        step, hops = hop.step, values[hop.step.slot]
-        if IS_BEFORE_PANDAS_3:  # the dtypes of `concat` depend on how a frame is split into blocks
-            raise Fallback(_OTHER_WAVE_FRONT)
-        # With no seeds or no least hop, the starts stay, as rows with nothing but an id.
-        if hop.seeds is None or step.labels or 0 in (hops.most, hops.path_least):
-            raise Fallback(_OTHER_WAVE_FRONT)
-        # Otherwise the edges alone do not tell which way they were walked.
-        if step.direction is Direction.EITHER and (not step.single or step.tail or step.head):
-            raise Fallback(_OTHER_WAVE_FRONT)
-        self._seeds = values[hop.seeds]
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
         whole, node = super().present(g, cached_graph, fetched), cached_graph.bindings.node
@@ -271,4 +286,6 @@ class WaveFrontRequest(HopRequest):
                 return targets
             case Direction.BACKWARD:
                 return sources
-        return pd.concat([targets[sources.isin(self._seeds)], sources[targets.isin(self._seeds)]])
+        assert self._hop.seeds is not None
+        seeds = self.values[self._hop.seeds]
+        return pd.concat([targets[sources.isin(seeds)], sources[targets.isin(seeds)]])

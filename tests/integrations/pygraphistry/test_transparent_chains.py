@@ -133,15 +133,12 @@ def through(**options):
     return [n(), e_forward(**options), n()]
 
 
+EVERYWHERE = ", from every node along every edge"
 FALLBACKS = [
-    ("a hop range", through(min_hops=2, max_hops=2)),
-    ("a hop range", through(max_hops=2, output_max_hops=1)),
-    ("hop labels in a chain", through(label_node_hops="depth")),
-    ("adjacent edge steps", [n(), e_forward(), e_forward(), n()]),
-    ("an edge step with no number of hops", through(hops=None)),
-    ("an error in the query", through(hops=0)),
-    ("an error in the query", [n(name="a"), e_forward(), n(name="a")]),
-    ("a step's name that clashes with a column", [n(name="hop1"), e_forward(hops=2), n()]),
+    (f"a hop range{EVERYWHERE}", through(min_hops=2, max_hops=2)),
+    (f"hop labels in a chain{EVERYWHERE}", through(label_node_hops="depth")),
+    ("hops must be an integer of at least 1, not 0", through(hops=0)),
+    ("two steps of the chain are called 'a'", [n(name="a"), e_forward(), n(name="a")]),
     ("a step's name that clashes with a column", [n(name="v")]),
     ("a numeric predicate with another value", [n({"word": numeric.gt("a")})]),
     ("a predicate in the wire format outside a step in it", [n({"v": {"type": "IsNA"}})]),
@@ -156,10 +153,9 @@ FALLBACKS = [
     ("a pattern that pandas may read otherwise", [n({"word": pg.contains("(a)")})]),
     ("a pattern that pandas may read otherwise", [n({"word": pg.match("A", flags=re.I)})]),
     ("a query string on a column of this dtype", [n(query="text != 'ab'")]),
-    ("a feature that is not supported", [n(query="v + 1 > 2")]),
-    ("a query that does not start with a chain", [pg.call("get_degrees"), n()]),
-    ("a query that does not start with a chain", []),
-    ("rows() over paths", [n(name="a"), e_forward(), n(), ast.rows()]),
+    ("a query string with more than comparisons", [n(query="v + 1 > 2")]),
+    ("a query with no node or edge step", []),
+    (f"rows() over paths{EVERYWHERE}", [n(name="a"), e_forward(), n(), ast.rows()]),
 ]
 
 
@@ -179,13 +175,12 @@ ODD_GRAPHS = {
     "duplicate node ids": lambda a, b: plotter(pd.concat([a, a]), b),
     "an edge index with repeats": lambda a, b: plotter(a, pd.concat([b, b])),
     "edge ids that are not unique integers or strings": lambda a, b: plotter(a, b).bind(edge="w"),
-    "ids and endpoints of different dtypes": lambda a, b: plotter(a.astype({"id": "int32"}), b),
+    "ids and endpoints of different types": lambda a, b: plotter(a.astype({"id": str}), b),
     "ids that are neither integers nor strings": lambda a, b: plotter(None, b.astype(float)),
     "columns that PyGraphistry would take for its own": lambda a, b: plotter(
         a.assign(p_x=1, p_y=2), b
     ),
     "a frame with attrs, flags or an unusual index of columns": with_attrs,
-    "an indexed graph": lambda a, b: plotter(a, b).gfql_index_all(),
     "no edge frame": lambda a, b: pg.nodes(a, "id"),
 }
 
@@ -201,7 +196,7 @@ def test_arguments_that_fall_back(device):
     g, chain = plotter(*random_frames(1)), [n(name="a"), e_forward(), n(name="b")]
     where = [pg.compare(pg.col("a", "v"), "<", pg.col("b", "v"))]
     calls = {
-        "same-path where": lambda: g.gfql(chain, where=where),
+        f"same-path where{EVERYWHERE}": lambda: g.gfql(chain, where=where),
         "the argument strict": lambda: g.gfql(chain, strict=True),
         "the argument nonsense": lambda: g.gfql(chain, nonsense=1),
         "the argument return_as_wave_front": lambda: g.hop(frame(g), return_as_wave_front=1),
@@ -218,9 +213,3 @@ def test_scans_of_a_large_graph_on_the_cpu_stay_with_pandas():
     for start, is_scan in (({"rare": [7]}, False), ({"rare": [*range(50)]}, True), (None, True)):
         report = compare(lambda start=start: g.gfql([n(start), e_forward(), n()]), "cpu")
         assert report.reasons == ({"a scan that pandas does as quickly": 1} if is_scan else {})
-
-
-def test_polars_frames_stay_with_polars(device):
-    polars = pytest.importorskip("polars")
-    g = plotter(None, polars.DataFrame({"src": [1, 2], "dst": [2, 3]}))
-    assert compare(lambda: g.gfql(through()), device).reasons == {"frames that are not pandas'": 1}

@@ -164,9 +164,10 @@ def test_a_write_before_a_column_is_first_read(dtype, device):
 def test_a_call_compares_only_what_it_reads(loads, device):
     g = fork(k=(numbers := np.array([1, 2])))
     assert reached(g, device, {"k": 1}) == [1]
-    numbers[1] = 1
-    assert (reached(g, device), len(loads)) == ([1, 2], 1)
-    assert (reached(g, device, {"k": 1}), len(loads)) == ([1, 2], 2)
+    numbers[1], first = 1, cached_graph.cached_graph_of(g, device)
+    assert (reached(g, device), cached_graph.cached_graph_of(g, device)) == ([1, 2], first)
+    assert (reached(g, device, {"k": 1}), len(loads)) == ([1, 2], 1)
+    assert cached_graph.cached_graph_of(g, device) is not first
 
 
 @pytest.mark.parametrize("edge", [None, "eid"])

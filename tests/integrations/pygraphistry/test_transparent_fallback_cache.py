@@ -18,7 +18,6 @@ ast = pytest.importorskip("graphistry.compute.ast")
 n, e = pg.n, pg.e_forward
 
 INEXACT = "a number that is not finite, or that floats would round"
-needs_pandas_3 = pytest.mark.skipif(int(pd.__version__[0]) < 3, reason="Cypher needs pandas 3")
 
 
 @pytest.fixture(autouse=True)
@@ -61,18 +60,16 @@ def limited(count):
 REPEATED = {
     INEXACT: lambda k: node(id=k, v=pg.lt(math.inf)),
     "an unknown column": lambda k: node(nothing=pg.is_in([k, 7]), word=f"w{k}"),
-    "a hop range": lambda k: edge(min_hops=2, max_hops=2, edge_match={"src": k}),
-    "a value that is not of a built-in class": lambda k: node(v=np.float64(k)),
+    "prune_to_endpoints": lambda k: edge(prune_to_endpoints=True, edge_match={"src": k}),
+    "a value that is not of a built-in class": lambda k: node(v=np.float32(k)),
     "a step's name that clashes with a column": lambda k: lambda g: g.gfql([n({"v": k}, "v")]),
-    "Cypher: an unknown property, label or type": lambda k: cypher(
+    "Cypher: a property that no column holds, or types that do not compare": lambda k: cypher(
         "MATCH (a {id: $k}) RETURN a.nothing", k=k
     ),
 }
 
 
-@pytest.mark.parametrize(
-    "reason", [pytest.param(r, marks=[needs_pandas_3] * ("Cypher" in r)) for r in REPEATED]
-)
+@pytest.mark.parametrize("reason", REPEATED)
 def test_a_fallback_is_counted_each_time_but_read_once(reason, readings, device):
     g = line()
     for k in range(3):
@@ -93,7 +90,7 @@ NEIGHBOURS = {
     "None in a list": (node(word=pg.is_in(["a", None])), node(word=pg.is_in(["a", "b"]))),
     "a value's class": (node(v="1"), node(v=1)),
     "True for 1": (node(v=True), node(v=1)),
-    "a NumPy number": (node(val=np.float64(1)), node(val=1.0)),
+    "a NumPy number": (node(val=np.float32(1)), node(val=1.0)),
     "a column": (node(nothing=1), node(v=1)),
     "a pattern": (node(word=pg.contains("(a)")), node(word=pg.contains("[a]"))),
     "a query string": (lambda g: g.gfql([n(query="v + 1")]), lambda g: g.gfql([n(query="v > 1")])),
@@ -111,9 +108,7 @@ NEIGHBOURS = {
 }
 
 
-@pytest.mark.parametrize(
-    "difference", [pytest.param(d, marks=[needs_pandas_3] * ("Cypher" in d)) for d in NEIGHBOURS]
-)
+@pytest.mark.parametrize("difference", NEIGHBOURS)
 def test_a_call_that_differs_a_little_is_accelerated(difference, device):
     g, (unsupported, covered) = line(), NEIGHBOURS[difference]
     for _ in range(2):
@@ -121,12 +116,11 @@ def test_a_call_that_differs_a_little_is_accelerated(difference, device):
         assert compare(lambda: covered(g), device).accelerated == 1
 
 
-@needs_pandas_3
 def test_a_limit_that_falls_back_on_running_is_not_remembered(device):
-    g, text = line(), "MATCH (a) RETURN a.id ORDER BY a.id LIMIT $count"
+    g, text = line(), "MATCH (a) RETURN a.id AS x ORDER BY x LIMIT $count"
     assert compare(lambda: g.gfql(text, params={"count": -1}), device).fallbacks == 1
     with gr.accelerate(device=device) as report:
-        assert g.gfql(text, params={"count": 2})._nodes["a.id"].tolist() == [0, 1]
+        assert g.gfql(text, params={"count": 2})._nodes["x"].tolist() == [0, 1]
     assert report.accelerated == 1
 
 
@@ -211,7 +205,7 @@ def test_a_shape_that_was_compiling_then_gives_its_own_reason(device):
 def test_a_query_that_contains_itself_is_left_to_pygraphistry(device):
     g, query = line(), []
     query.append(query)
-    assert compare(lambda: g.gfql(query), device).reasons == {"an error in the query": 1}
+    assert compare(lambda: g.gfql(query), device).reasons == {"a step cannot be a list": 1}
 
 
 def test_cached_fallbacks_are_bounded(device, monkeypatch):
@@ -220,7 +214,7 @@ def test_cached_fallbacks_are_bounded(device, monkeypatch):
     with gr.accelerate(device=device) as report:
         for number in range(10):
             g.gfql([n({"v": math.inf}, f"a{number}")])
-            g.gfql([n({"v": np.float64(1)}, f"a{number}")])
+            g.gfql([n({"word": pg.is_in(["a", None])}, f"a{number}")])
     assert report.fallbacks == 20
     assert 0 < len(dispatch._PARSE_FALLBACKS) <= 4
     assert 0 < len(cached_graph.cached_graph_of(g, device).fallbacks) <= 4
@@ -231,7 +225,7 @@ def test_cached_fallbacks_keep_no_frame_alive(device, request):
     with gr.accelerate(device=device):
         for _ in range(2):
             node(v=math.inf)(g)
-            node(v=np.float64(1))(g)
+            node(v=np.float32(1))(g)
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)

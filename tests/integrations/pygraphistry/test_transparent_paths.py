@@ -1,16 +1,18 @@
-"""A chain with `rows()` and `select` in transparent mode, against plain PyGraphistry."""
+"""A chain with `rows()` and more row steps in transparent mode, against plain PyGraphistry."""
 
 import pandas as pd
 import pytest
 from support.graphistry_frames import compare
 
-from graphreplay.integrations.pygraphistry import joins
-from graphreplay.integrations.pygraphistry.selections import NOT_COVERED
+from graphreplay.integrations.pygraphistry.calls import read_gfql_call
+from graphreplay.integrations.pygraphistry.narrowing import NarrowedRequest
+from graphreplay.integrations.pygraphistry.selections import SelectionRequest
 
 pg = pytest.importorskip("graphistry")
 ast = pytest.importorskip("graphistry.compute.ast")
-pytest.importorskip("pandas", minversion="3.0")
+pytest.importorskip("pandas", minversion="3.1")
 n, forward, reverse, undirected = pg.n, pg.e_forward, pg.e_reverse, pg.e_undirected
+pytestmark = pytest.mark.many_shapes
 
 A, B = n(name="a"), n(name="b")
 ENDS = [("x", "a.id"), ("y", "b.v")]
@@ -28,18 +30,31 @@ COVERED = [
     ([A, undirected(), n(), undirected(name="r"), n(), forward(), B], [*ENDS, "r.eid"]),
 ]
 
+PIPELINES = [
+    [ast.select([("x", "a.v * 2 + r.w"), ("one", 1), ("y", "toUpper(b.word)")]), ast.limit(3)],
+    [ast.select([("x", "a.id"), ("y", "b.v")]), ast.limit(2)],
+    [ast.where_rows(expr="a.v < b.v OR b.word = 'a.b'"), ast.return_(ENDS), ast.distinct()],
+    [ast.order_by([("r.w", "desc"), ("b.seen", "asc")]), ast.skip(1), ast.select(ENDS)],
+    [ast.group_by(["b.type"], [("k", "count"), ("m", "sum", "r.w")])],
+    [ast.with_([("d", "a.v - b.v")], extend=True), ast.select([("id", "b.id"), "d"])],
+]
+
+S = n({"v": pg.gt(0)}, name="a")
+NARROWED = [
+    [S, forward(name="r"), B, ast.rows()],
+    [S, forward(), B, ast.rows(), ast.select(["a", "w"])],
+    [S, forward(name="r"), B, ast.rows(), ast.select([("id", "r.w")])],
+    [S, forward(max_hops=1), B, ast.rows(), ast.select(ENDS)],
+    [S, forward(min_hops=0, max_hops=2), n(), reverse(), B, ast.rows(), ast.select(ENDS)],
+    [S, undirected(source_node_match={"v": 1}), B, ast.rows(), ast.select(ENDS)],
+    [S, ast.rows(), ast.select(["a.id"])],
+]
+
+PATHS = "rows() over paths"
 UNSUPPORTED = [
-    ([A, forward(hops=2), B], ENDS, NOT_COVERED),
-    ([A, forward(max_hops=1), B], ENDS, NOT_COVERED),
-    ([A, undirected(source_node_match={"v": 1}), B], ENDS, NOT_COVERED),
-    ([A, forward()], ["a.id"], NOT_COVERED),
-    ([A], ["a.id"], NOT_COVERED),
-    ([A, forward(), B], [("x", "a.v + 1")], NOT_COVERED),
-    ([A, forward(), B], [("x", 1), *ENDS[1:]], NOT_COVERED),
-    ([A, forward(), B], [("x", "a.v"), ("x", "b.v")], NOT_COVERED),
-    ([A, forward(), B], ["c.v"], NOT_COVERED),
-    ([A, forward(name="r"), B], [("id", "r.w")], NOT_COVERED),
-    ([A, forward(name="r"), B], ["r.src"], f"{NOT_COVERED}: an unknown property, label or type"),
+    ([S, forward(), B], ["c.v"], "an error in the query"),
+    ([A, forward(hops=2), B], ENDS, f"{PATHS}, from every node along every edge"),
+    ([S, forward()], ["a.id"], f"{PATHS} that do not start and end at a node"),
     ([A, forward({"w": "one"}), B], ENDS, "a predicate on a column of this dtype"),
 ]
 
@@ -94,9 +109,26 @@ def test_unsupported_selections(steps, items, reason, device):
     assert reasons(graph(), selecting(steps, items), device) == [reason]
 
 
-def test_further_row_steps_fall_back(device):
-    query = [*selecting([A, forward(), B], ENDS), ast.limit(2)]
-    assert reasons(graph(), query, device) == [NOT_COVERED]
+@pytest.mark.parametrize("calls", PIPELINES)
+def test_row_steps_go_on_from_our_paths(calls, device):
+    for start in (S, n({"v": pg.gt(9)}, name="a")):
+        query = [start, forward(name="r"), B, ast.rows(), *calls]
+        assert type(read_gfql_call(graph(), {"query": query})) is SelectionRequest
+        assert reasons(graph(), query, device) == []
+        assert reasons(graph().bind(edge="eid"), query, device) == []
+
+
+@pytest.mark.parametrize("query", NARROWED)
+def test_other_paths_are_joined_in_the_part_that_they_reach(query, device):
+    assert type(read_gfql_call(graph(), {"query": query})) is NarrowedRequest
+    assert reasons(graph(), query, device) == []
+
+
+def test_integers_that_the_joins_would_round(device):
+    g = graph()
+    g = g.nodes(g._nodes.assign(v=g._nodes["v"] + 2**53))
+    query = selecting([n({"id": 3}, name="a"), forward(), B], ENDS)
+    assert reasons(g, query, device) == [f"{PATHS}, with integers that floats would round"]
 
 
 def test_values_change_from_call_to_call(device):
@@ -108,7 +140,7 @@ def test_values_change_from_call_to_call(device):
 
 def test_a_graph_without_a_node_frame(device):
     g = pg.edges(pd.DataFrame({"src": [*"xyx"], "dst": [*"zxy"]}), "src", "dst")
-    expected = [f"{NOT_COVERED}: no node frame, on a route that needs one"]
+    expected = [f"{PATHS}, on a graph with no node frame"]
 
     def query(seed):
         return selecting([n({"id": seed}, name="a"), undirected(), B], ["b.id"])
@@ -116,20 +148,3 @@ def test_a_graph_without_a_node_frame(device):
     assert reasons(g, query("x"), device) == []
     assert reasons(g, query("nobody"), device) == expected  # PyGraphistry raises
     assert reasons(g.bind(node="id"), query("x"), device) == expected  # it finds no paths
-
-
-@pytest.mark.parametrize(
-    ("steps", "is_at_risk"),
-    [
-        ([A, forward(), B], True),
-        ([n({"id": 4}, name="a"), forward(), n(), forward(), B], True),
-        ([A, forward(), n({"id": 3}, name="b")], True),
-        ([A, reverse(), B], False),
-    ],
-)
-def test_merges_that_keep_their_length(steps, is_at_risk, device):
-    """Six nodes have six edges, one into each, and the three that 4 reaches have three."""
-    edges = pd.DataFrame({"src": [4, 4, 1, 4, 1, 2], "dst": [2, 1, 3, 0, 4, 5]})
-    g = pg.edges(edges, "src", "dst").nodes(pd.DataFrame({"id": range(6)}), "id")
-    expected = [joins.MISORDERED] if is_at_risk and joins.can_misorder() else []
-    assert reasons(g, selecting(steps, ["a.id", "b.id"]), device) == expected

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import warnings
-from contextlib import suppress
 from importlib import import_module
 
 import pandas as pd
@@ -12,10 +11,8 @@ from support.graphistry_frames import plotter
 
 import graphreplay as gr
 from graphreplay.integrations.pygraphistry import switch, versions
-from graphreplay.integrations.pygraphistry.cypher import reasons
 
 pg = pytest.importorskip("graphistry")
-GFQLValidationError = pytest.importorskip("graphistry.compute.exceptions").GFQLValidationError
 
 
 @pytest.fixture(autouse=True)
@@ -69,26 +66,11 @@ def test_a_version_without_gfql(device, monkeypatch):
     assert report.fallbacks == 1
 
 
-@pytest.mark.skipif(int(pd.__version__[0]) < 3, reason="Cypher needs pandas 3")
-@pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize(
-    ("returned", "differs"),
-    [
-        ("DISTINCT b", True),
-        ("a.id, count(DISTINCT b)", True),
-        ("sum(r.w)", True),
-        ("count(DISTINCT b), avg(b.id)", True),
-        ("DISTINCT b.id", False),
-        ("b.id, count(*)", False),
-    ],
-)
-def test_0_60_keeps_what_it_answers_otherwise(returned, differs, device, monkeypatch):
+def test_0_60_keeps_cypher(device, monkeypatch):
     monkeypatch.setattr(pg, "__version__", "0.60.0")
-    g = line().edges(line()._edges.assign(w=1))
-    with gr.accelerate(device=device) as report, suppress(GFQLValidationError):
-        g.gfql(f"MATCH (a)-[r]->(b) RETURN {returned}")
-    assert report.accelerated == (not differs)
-    assert report.reasons[reasons.OLD_PYGRAPHISTRY] == differs
+    with gr.accelerate(device=device) as report:
+        line().gfql("MATCH (of_0_60) RETURN count(*)")
+    assert ["0.60" in reason for reason in report.reasons] == [True]
 
 
 RUNNER = """

@@ -1,4 +1,4 @@
-"""`hop(return_as_wave_front=True)` gives PyGraphistry's own frames, or is left to it."""
+"""`hop(return_as_wave_front=True)` gives PyGraphistry's own frames."""
 
 import pandas as pd
 import pytest
@@ -49,7 +49,7 @@ def test_layouts(name, ids, device):
 @pytest.mark.parametrize(
     "options",
     [
-        {"nodes": None},
+        {"nodes": None, "edge_match": {"w": 1}},
         {"hops": 0},
         {"min_hops": 0},
         {"label_edge_hops": "hop"},
@@ -60,8 +60,8 @@ def test_layouts(name, ids, device):
     ],
     ids=str,
 )
-def test_wave_fronts_that_fall_back(options, device):
+def test_other_wave_fronts_are_found_in_the_part_that_they_reach(options, device):
     g = plotter(*random_frames(1))
     given = {"nodes": g._nodes[["id"]].iloc[:3], "return_as_wave_front": True, **options}
     report = compare(lambda: g.hop(**given), device)
-    assert report.reasons == {"a wave front that is not covered": 1}
+    assert (report.accelerated, report.fallbacks) == (1, 0)
