@@ -139,7 +139,7 @@ def test_cases_from_the_field(shared, path, device, monkeypatch):
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize(("tier", "least_share"), [("basic", 0.95), ("full", 0.42)])
+@pytest.mark.parametrize(("tier", "least_share"), [("basic", 1.0), ("full", 0.75)])
 @pytest.mark.many_shapes
 def test_random_calls_of_pygraphistry(shared, device, tier, least_share, monkeypatch):
     pytest.importorskip("graphistry")

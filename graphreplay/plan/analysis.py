@@ -47,7 +47,7 @@ def _members(class_: type) -> tuple[str, ...]:
     """The fields of a class that can hold expressions. Every pass asks, so this is remembered."""
     if issubclass(class_, _LEAVES) or not is_dataclass(class_):
         return ()
-    others = ("type", "adj_lists", "function")
+    others = ("type", "adj_lists", "function", "op", "name")
     return tuple(member.name for member in fields(class_) if member.name not in others)
 
 
@@ -106,12 +106,19 @@ def _local_variables(expr: Loop | Let) -> set[Var]:
 
 def reads(*nodes: Any) -> frozenset[Var]:
     """The columns that `nodes` mention. The variables of a Loop or Let are not columns."""
-    found, local = set(), set()
-    for expr in walk(nodes):
-        if isinstance(expr, Var):
-            found.add(expr)
-        elif isinstance(expr, Loop | Let):
-            local |= _local_variables(expr)
+    found, local, pending = set(), set(), [*nodes]
+    for node in pending:  # planning spends most of its time here, so it does without `walk`
+        class_: type = type(node)
+        if class_ is Var:
+            found.add(node)
+        elif class_ is Call:
+            pending += node.args
+        elif class_ is tuple or class_ is list:
+            pending += node
+        elif names := _members(class_):
+            pending += [getattr(node, name) for name in names]
+            if class_ is Loop or class_ is Let:
+                local |= _local_variables(node)
     return frozenset(found - local)
 
 

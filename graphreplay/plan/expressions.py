@@ -113,6 +113,9 @@ class Var:
     nullable: bool = False
     name: str = field(default="", compare=False)
 
+    def __hash__(self) -> int:
+        return self.number  # passes keep sets of these, and hashing a type is slow
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Const:

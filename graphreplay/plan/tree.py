@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
+from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
@@ -24,19 +25,30 @@ from graphreplay.plan.physical import HashJoin
 T = TypeVar("T")
 
 
+@cache
+def _fields_of(class_: type, only_bound: bool) -> tuple[str, ...]:
+    own = (f for f in fields(class_) if f.name != "input")
+    return tuple(f.name for f in own if not only_bound or f.metadata.get("binds"))
+
+
+def _fields(plan: Plan, only_bound: bool = False) -> tuple[str, ...]:
+    class_: type = type(plan)
+    return _fields_of(class_, only_bound)
+
+
 def arguments(plan: Plan) -> Iterator[tuple[str, Any]]:
     """An operator's fields, apart from its input."""
-    return ((f.name, getattr(plan, f.name)) for f in fields(plan) if f.name != "input")
+    return ((name, getattr(plan, name)) for name in _fields(plan))
 
 
 def operands(plan: Plan) -> list[Any]:
-    return [value for _, value in arguments(plan)]
+    return [getattr(plan, name) for name in _fields(plan)]
 
 
 def binds(plan: Plan) -> frozenset[Var]:
     if isinstance(plan, Match):
         return reads(plan.nodes, [link.columns for link in plan.links])
-    return reads([getattr(plan, f.name) for f in fields(plan) if f.metadata.get("binds")])
+    return reads([getattr(plan, name) for name in _fields(plan, only_bound=True)])
 
 
 def kept(values: Iterable[T], results: Iterable[Var], wanted: frozenset[Var]) -> list[T]:
@@ -125,5 +137,6 @@ def linked(operators: Iterable[Any]) -> Plan:
     """The plan that passes rows through `operators` in turn."""
     plan: Plan = Start()
     for operator in operators:
-        plan = replace(operator, input=plan)
+        is_in_place = operator.input is plan or type(operator.input) is type(plan) is Start
+        plan = operator if is_in_place else replace(operator, input=plan)
     return plan

@@ -44,7 +44,7 @@ class AdaptedRequest(Request):
         assert isinstance(inner, ChainRequest | HopRequest)
         if any(step.labels for step in inner.edge_steps):
             raise Fallback(f"{setting}: hop labels")
-        self._inner, self.key = inner, inner.key
+        self._inner, self.key, self.reads_edges = inner, inner.key, inner.reads_edges
         self.node_columns, self.edge_columns = inner.node_columns, inner.edge_columns
         self._chain: s.Chain | None = getattr(inner.key, "chain", None)
 

@@ -46,7 +46,7 @@ from graphreplay.runtime.tuning import current_tuning
 from graphreplay.storage import layout
 from graphreplay.storage.device import columns_in, table_of
 from graphreplay.storage.statistics import carry_over
-from graphreplay.storage.store import Store
+from graphreplay.storage.store import End, Store
 
 T = TypeVar("T")
 RowIndices = NDArray[np.int64]
@@ -142,7 +142,8 @@ class CachedGraph:
     def reads(self, request: Request) -> ColumnNames:
         """All on which its answer, or its fallback, may depend."""
         (node, source, target, edge), own = self.bindings, request.reads(self)
-        return ColumnNames({node, *own.nodes}, {source, target, edge or INDEX, *own.edges})
+        ends = (source, target, edge or INDEX) if request.reads_edges or not self.nodes else ()
+        return ColumnNames({node, *own.nodes}, {*ends, *own.edges})
 
     def is_current(self, g: Plotter, compared: ColumnNames) -> bool:
         return self.edges.is_unchanged(g._edges, compared.edges) and (
@@ -176,6 +177,14 @@ class CachedGraph:
     def frame_rows(self, edge_rows: RowIndices) -> RowIndices:
         """Dangling edges are left out of the store, and the rest keep their order."""
         return edge_rows if self._kept is None else self._kept[edge_rows]
+
+    def not_empty(self, nodes: RowIndices, edges: RowIndices) -> tuple[RowIndices, RowIndices]:
+        """The frames' rows of a subgraph. It gets the first of each, as empty frames join oddly."""
+        store = self.store
+        edges = np.union1d(edges, np.arange(min(1, store.edge_count)))
+        ends = (store.ends(0, end, edges) for end in End)
+        nodes = np.unique(np.concatenate([nodes, np.arange(min(1, store.node_count)), *ends]))
+        return nodes, self.frame_rows(edges)
 
     def index_holds(self, g: Plotter, test: Callable[[pd.Series | pd.Index], bool]) -> bool:
         """Test a copy of the edges' index, as what pandas caches about one outlasts an edit."""

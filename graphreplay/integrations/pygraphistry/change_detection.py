@@ -13,9 +13,12 @@ import pyarrow as pa
 from pandas.core.arrays._mixins import NDArrayBackedExtensionArray
 from pandas.core.arrays.masked import BaseMaskedArray
 
+from graphreplay.common.threads import in_spans
+
 IS_BEFORE_PANDAS_3 = int(pd.__version__.partition(".")[0]) < 3
 INDEX = object()
 """Stands for a frame's index among the names of its columns."""
+_BYTES_FOR_A_THREAD = 1 << 21
 
 
 class ColumnCopy:
@@ -51,7 +54,7 @@ class ColumnCopy:
         """The array must be one that it `fits`."""
         if self._buffers is None:
             return bool(array.equals(self.array))
-        return _buffers(array) == self._buffers
+        return are_equal(_buffers(array) or [], self._buffers)
 
 
 class Detector(ABC):
@@ -186,6 +189,17 @@ def _is_same_dtype(now: Any, before: Any) -> bool:
     """pandas takes unordered categories in another order for the same dtype."""
     is_category = isinstance(now, pd.CategoricalDtype)
     return bool(now == before and (not is_category or now.categories.equals(before.categories)))
+
+
+def are_equal(now: list[pa.Buffer], before: list[pa.Buffer]) -> bool:
+    """Large buffers are compared on all cores, as this is most of a call on a large graph."""
+    if sum(map(len, before)) < 2 * _BYTES_FOR_A_THREAD:
+        return now == before
+
+    def is_same(a: pa.Buffer, b: pa.Buffer) -> bool:
+        return all(in_spans(lambda span: a[span] == b[span], len(a), _BYTES_FOR_A_THREAD))
+
+    return [*map(len, now)] == [*map(len, before)] and all(map(is_same, now, before))
 
 
 def _buffers(array: Any) -> list[pa.Buffer] | None:

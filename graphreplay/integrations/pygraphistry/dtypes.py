@@ -29,8 +29,8 @@ def family_of(dtype: Any) -> str:
 
 def keeps_dtype(ids: Any, ends: Any) -> bool:
     """Whether ids that are merged with such endpoints stay as they are."""
-    if isinstance(ids, np.dtype):
-        return ids.kind == "O" or (
-            isinstance(ends, np.dtype) and ids.kind in "iu" and ends.kind in "iu"
-        )
-    return bool(ids == ends) and not isinstance(ids, pd.CategoricalDtype)
+    if isinstance(ids, np.dtype) and ids.kind in "Oiu":
+        return ids.kind == "O" or (isinstance(ends, np.dtype) and ends.kind in "iu")
+    return (
+        type(ids) is type(ends) and bool(ids == ends) and not isinstance(ids, pd.CategoricalDtype)
+    )

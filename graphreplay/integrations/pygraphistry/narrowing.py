@@ -69,9 +69,10 @@ class NarrowedRequest(Traversal):
         nodes, edges = (fetched.shown(tag, by_step=False) for tag in (IdTag.NODE, IdTag.EDGE))
         if len(nodes) + len(edges) > max(_FEW_ROWS, (len(frame) + len(g._edges)) // 2):
             raise Fallback(f"{self._feature}, reaching most of the graph")
+        nodes, edges = cached_graph.not_empty(nodes, edges)
         part = g.nodes(masked(frame, nodes), cached_graph.bindings.node)
         with errors_left_to_whole_call():
-            return self._call(part.edges(masked(g._edges, cached_graph.frame_rows(edges))))
+            return self._call(part.edges(masked(g._edges, edges)))
 
 
 def for_mixed_ids(request: Request, call: Callable[[Plotter], Plotter]) -> Request:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from graphreplay.integrations.pygraphistry.change_detection import (
     ColumnCopy,
     Detector,
+    are_equal,
     arrow_buffers,
 )
 from graphreplay.integrations.pygraphistry.dtypes import family_of
@@ -50,7 +51,7 @@ class _PolarsCopy(ColumnCopy):
         return pd.Series(pd.arrays.ArrowExtensionArray(cells))
 
     def matches(self, array: Any) -> bool:
-        return _buffers(array) == self._buffers or bool(array.equals(self.array))
+        return are_equal(_buffers(array), self._buffers or []) or bool(array.equals(self.array))
 
 
 class PolarsDetector(Detector):

@@ -54,6 +54,7 @@ class Request(ABC):
     node_columns: Collection[str] = ()
     edge_columns: Collection[str] = ()
     """The columns that its kernels read, which are loaded before `fetch`."""
+    reads_edges: bool = True
     is_exact: bool = True
     """False for a row table whose order, index and empty `_edges` need not be PyGraphistry's."""
     in_polars: bool = False

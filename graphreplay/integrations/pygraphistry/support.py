@@ -78,7 +78,7 @@ def require_no_hooks(g: Plotter) -> None:
 
 
 def require_selective(cached_graph: CachedGraph, first: s.NodeStep, values: s.Values) -> None:
-    """PyGraphistry answers a short chain by masks, which one CPU thread cannot beat at a scan."""
+    """PyGraphistry answers a short chain by masks, which the CPU cannot beat at a large hop."""
     store = cached_graph.store
     if store.node_count + store.edges[0].size < _SMALL_GRAPH or cached_graph.backend.name != "cpu":
         return

@@ -12,6 +12,7 @@ from graphreplay.api.gfql import CompiledStage
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import step_columns
 from graphreplay.frontend.gfql import syntax as s
+from graphreplay.frontend.gfql.chains import Reach
 from graphreplay.frontend.gfql.lowering import Plannable
 from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
@@ -48,6 +49,7 @@ class Traversal(Request):
         self.key = self._stage = stage
         self._nodes, self.edge_steps, self.values = nodes, edges, values
         self.node_columns, self.edge_columns = map(self._columns, Kind)
+        self.reads_edges = bool(edges) or isinstance(stage, Reach)
 
     def with_values(self, changes: Iterable[tuple[int, Any]]) -> Self:
         """The same request with other values in these slots."""
@@ -135,7 +137,7 @@ class ChainRequest(Traversal):
         edge = cached_graph.bindings.edge
         if not self.edge_steps:
             super().check_support(g, cached_graph)
-        if self._is_short or not self.edge_steps:
+        if self._is_short and (self.edge_steps or not self._nodes[0].condition):
             require_selective(cached_graph, self._nodes[0], self.values)
         if self.edge_steps and not self._is_short:
             require_joinable(g, cached_graph)

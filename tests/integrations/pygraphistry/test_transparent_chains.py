@@ -189,7 +189,9 @@ ODD_GRAPHS = {
 def test_graphs_that_fall_back(reason, device):
     g = ODD_GRAPHS[reason](*random_frames(1))
     expected = {reason: 1}
-    assert compare(lambda: g.gfql(through(hops=2)), device).reasons == expected
+    assert (
+        compare(lambda: g.gfql([n(), e_forward({"w": 1}, hops=2), n()]), device).reasons == expected
+    )
 
 
 def test_arguments_that_fall_back(device):
@@ -213,3 +215,4 @@ def test_scans_of_a_large_graph_on_the_cpu_stay_with_pandas():
     for start, is_scan in (({"rare": [7]}, False), ({"rare": [*range(50)]}, True), (None, True)):
         report = compare(lambda start=start: g.gfql([n(start), e_forward(), n()]), "cpu")
         assert report.reasons == ({"a scan that pandas does as quickly": 1} if is_scan else {})
+    assert compare(lambda: g.gfql([n({"common": pg.gt(0)})]), "cpu").accelerated == 1

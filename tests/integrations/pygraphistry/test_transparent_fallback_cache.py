@@ -225,7 +225,7 @@ def test_cached_fallbacks_keep_no_frame_alive(device, request):
     with gr.accelerate(device=device):
         for _ in range(2):
             node(v=math.inf)(g)
-            node(v=np.float32(1))(g)
+            node(word=pg.is_in(["a", None]))(g)
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)

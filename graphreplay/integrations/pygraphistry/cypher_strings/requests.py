@@ -29,7 +29,7 @@ from graphreplay.integrations.pygraphistry.request import (
 from graphreplay.integrations.pygraphistry.support import are_keys
 from graphreplay.plan.values import type_of
 from graphreplay.storage.statistics import Statistics
-from graphreplay.storage.store import End, Store
+from graphreplay.storage.store import Store
 
 SMALL_GRAPH = 1000
 """Up to so many nodes and edges, a graph is its own sample."""
@@ -38,11 +38,12 @@ _ROUTES: dict[Hashable, differences.Route] = {}
 
 
 @lru_cache(_REMEMBERED)
-def _checked(text: str) -> tuple[ColumnNames, frozenset[type | None]]:
+def _checked(text: str) -> tuple[ColumnNames, bool, frozenset[type | None]]:
     statement = texts.read_text(text).statement
     differences.check_syntax(statement)
     constants = (texts.value_of(n, None) for n in s.walk(statement) if texts.is_constant(n))
-    return dialect.columns_named(statement), frozenset(map(texts.oddity_of, constants))
+    has_hops = any(isinstance(n, s.RelationshipPattern) for n in s.walk(statement))
+    return dialect.columns_named(statement), has_hops, frozenset(map(texts.oddity_of, constants))
 
 
 class CypherRequest(Request):
@@ -51,7 +52,7 @@ class CypherRequest(Request):
     def __init__(self, text: str, params: Any) -> None:
         self._text, self._parsed = text, texts.read_text(text)
         self._params = {**params} if type(params) is dict else params
-        self._columns, oddities = _checked(text)
+        self._columns, self.reads_edges, oddities = _checked(text)
         values = [texts.value_of(slot, params) for slot in self._parsed.slots]
         self._oddities = oddities.union(map(texts.oddity_of, values))
         self._values = {str(number): value for number, value in enumerate(values)}
@@ -141,10 +142,7 @@ class CypherRequest(Request):
     ) -> TableLayout:
         nodes, edges = np.arange(graph.store.node_count), np.arange(len(g._edges))
         if not (is_whole := len(nodes) + len(edges) <= SMALL_GRAPH):
-            nodes, edges = plan.sample(self._values)
-            edges = np.union1d(edges, np.arange(min(1, graph.store.edges[0].size)))
-            ends = np.concatenate([graph.store.ends(0, end, edges) for end in End])
-            nodes, edges = np.union1d(nodes, ends), graph.frame_rows(edges)
+            nodes, edges = graph.not_empty(*plan.sample(self._values))
         small = g.edges(_rows(g._edges, edges))
         small = small if g._nodes is None else small.nodes(_rows(g._nodes, nodes))
         engine = "polars" if self.in_polars else "pandas"
