@@ -123,6 +123,14 @@ def chain(plan: Plan) -> list[Plan]:
     return operators[::-1]
 
 
+def all_operators(plan: Plan) -> Iterator[Plan]:
+    """Those of its subqueries too, each before the operator that holds it."""
+    for operator in chain(plan):
+        for inner, _ in subplans(operator, frozenset()):
+            yield from all_operators(inner)
+        yield operator
+
+
 def fresh_numbers(plan: Plan) -> Iterator[int]:
     """Numbers for variables that the plan does not have."""
     return count(max((e.number for e in walk(plan) if isinstance(e, Var)), default=0) + 1)

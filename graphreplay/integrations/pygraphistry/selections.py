@@ -43,6 +43,7 @@ def path_columns(g: Plotter, chain: s.Chain, calls: list[Any]) -> PathColumns | 
         step.single and not (step.direction is Direction.EITHER and (step.tail or step.head))
         for step in chain.edges
     )
+    is_plain &= type(g._edges) is pd.DataFrame
     if not (_KEEPS_JOIN_ORDER and chain.edges and is_plain and (read := _until_chosen(calls))):
         return None
     (terms, titles), node = read, g._node or "id"

@@ -47,6 +47,8 @@ DIFFERENT = {
     "MATCH (a) RETURN a.missing": "no column holds",
     "MATCH (a) RETURN a.v / 2": "division of integers",
     "MATCH (a {v: $missing}) RETURN a.id": "a missing parameter",
+    "MATCH (a)-[:K {type: 'L'}]->(b) RETURN count(*)": "two tests of one column",
+    "MATCH (a) UNWIND [] AS x RETURN x": "an empty list",
     "MATCH (a) RETURN labels(a)": "the function labels()",
 }
 
@@ -84,6 +86,22 @@ def test_random_queries(first, device):
         g, text = plotter(*random_frames(seed)), random_text(seed)
         reasons += [compare(g, text, random_params(seed + turn), device) for turn in range(2)]
     assert None in reasons
+
+
+@pytest.mark.parametrize("total", ["sum(x) + 1", "sum(x)", "max(x)"])
+@pytest.mark.parametrize("cuts", [(999, 0, 299, 250), (250, 299, 999, 0)])
+def test_a_total_of_no_rows_has_a_layout_of_its_own(total, cuts, device):
+    nodes = pd.DataFrame({"id": range(301), "x": [0.25] * 300 + [None]})
+    g = plotter(nodes, pd.DataFrame({"src": [0], "dst": [1]}))
+    for start in ("WHERE a.id > $cut WITH a.x AS x", "WITH a.id AS i, a.x AS x WHERE i > $cut"):
+        text = f"MATCH (a) {start} RETURN {total} AS s"
+        assert None in [compare(g, text, {"cut": cut}, device) for cut in cuts]
+
+
+def test_a_column_is_named_by_its_own_parameter(device):
+    g = plotter(*random_frames(0))
+    for name in "xy":
+        assert compare(g, f"MATCH (a) RETURN a.v + ${name}", {name: 1}, device) is None
 
 
 def test_a_subgraph(device):

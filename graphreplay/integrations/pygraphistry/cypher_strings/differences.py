@@ -61,16 +61,23 @@ def _odd(node: s.Syntax) -> str | None:
         case s.Projection(star=True):
             return "WITH * or RETURN *"
         case s.Projection(order=()) if node.skip or node.limit:
-            is_total = all(map(_aggregates, node.items))
+            is_total = all(map(aggregates, node.items))
             return None if is_total else "SKIP or LIMIT without ORDER BY"
         case s.PathPattern(mode=mode) if mode is not PathMode.TRAILS:
             return "a shortest path"
         case s.Element(where=where) if where:
             return "WHERE inside a pattern"
+        case s.Element(properties=s.MapLiteral(entries=entries)) if _overwrites(node, entries):
+            return "two tests of one column in a pattern, of which PyGraphistry keeps one"
         case s.RelationshipPattern(hops=s.Hops(least=least, most=most)):
             if node.variable or getattr(least, "value", 1) != 1 or not getattr(most, "value", 0):
                 return "a variable length other than an unnamed *1..k"
     return None
+
+
+def _overwrites(element: s.Element, entries: tuple[s.MapEntry, ...]) -> bool:
+    keys = [entry.key for entry in entries] + ["type", "labels"] * bool(element.labels)
+    return len(set(keys)) < len(keys)
 
 
 def _odd_order(clauses: tuple[s.Clause, ...], at: int, clause: s.MatchClause) -> str | None:
@@ -83,7 +90,7 @@ def _odd_order(clauses: tuple[s.Clause, ...], at: int, clause: s.MatchClause) ->
             if any(not (a and b) or a & b for a in _types(before) for b in _types(clause)):
                 return "MATCH after MATCH, where PyGraphistry uses no relationship twice"
         case s.Projection(items=items) if not clause.optional:
-            if sum(not _aggregates(item) for item in items) != 1:
+            if sum(not aggregates(item) for item in items) != 1:
                 return "MATCH after a WITH of more than one node and its aggregates"
             has_hops = any(isinstance(n, s.RelationshipPattern) for n in s.walk(clauses[:at]))
             if (
@@ -97,12 +104,12 @@ def _odd_order(clauses: tuple[s.Clause, ...], at: int, clause: s.MatchClause) ->
     return None
 
 
-def _aggregates(node: object) -> bool:
+def aggregates(node: object) -> bool:
     return any(map(is_aggregate, s.walk(node)))
 
 
 def _combines(clause: s.Clause) -> bool:
-    return isinstance(clause, s.Projection) and (clause.distinct or _aggregates(clause.items))
+    return isinstance(clause, s.Projection) and (clause.distinct or aggregates(clause.items))
 
 
 def _types(clause: s.MatchClause) -> list[set[str]]:

@@ -13,19 +13,20 @@ import pyarrow as pa
 from graphreplay.common.caching import cached_property
 from graphreplay.common.deadline import within
 from graphreplay.common.errors import held_warnings
-from graphreplay.common.types import INTEGER, Entity, Type
+from graphreplay.common.types import BOOLEAN, INTEGER, Entity, Type
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.binder import bind
 from graphreplay.frontend.cypher.context import Options
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
+from graphreplay.integrations.pygraphistry.cypher_strings.differences import aggregates
 from graphreplay.integrations.pygraphistry.cypher_strings.semantics import Semantics
 from graphreplay.integrations.pygraphistry.cypher_strings.texts import unsupported
 from graphreplay.integrations.pygraphistry.request import Fallback
 from graphreplay.plan import operators as ops
 from graphreplay.plan import tree
 from graphreplay.plan.builder import LogicalPlan
-from graphreplay.plan.expressions import Call, Expr, NamedParam, Op, Property, id_of
+from graphreplay.plan.expressions import Call, Expr, NamedParam, Op, Property, Var, id_of
 from graphreplay.plan.patterns import is_node
 from graphreplay.runtime.compiled import CompiledQuery
 
@@ -50,9 +51,7 @@ class CypherPlan:
         self.columns = dict(zip(logical.columns, output.columns, strict=True))
         sources = [semantics.definition(var) for var in output.columns]
         self._telling = [*map(semantics.telling_nulls, output.columns)]
-        self._is_total = any(
-            isinstance(x, ops.Aggregate) and not x.keys for x in tree.chain(output)
-        )
+        output, self._total = _with_count(output)
         self.layouts: dict[Hashable, Any] = {}
         owners = {x.entity if isinstance(x, Property) else x for x in sources}
         is_plain = not any(map(_has_order_or_groups, semantics.operators))
@@ -63,7 +62,7 @@ class CypherPlan:
         paged = [c for c in statement.branches[0] if getattr(c, "order", ()) and _is_paged(c)]
         sorts = [x for x in tree.chain(output) if isinstance(x, ops.Sort) and _is_paged(x)]
         self._pages: list[tuple[s.Projection, CompiledQuery | None]] = []
-        hidden: list[Expr] = [*owners] * self.lists_nodes
+        hidden: list[Expr] = [*self._total, *[*owners] * self.lists_nodes]
         for number, (clause, sort) in enumerate(zip(paged, sorts, strict=True)):
             assert isinstance(clause, s.Projection)
             keys = [key.value for key in sort.keys[: len(clause.order)]]
@@ -74,7 +73,7 @@ class CypherPlan:
                     (clause, self._compiled(ops.Output(wider, (), (sort.ordinal,)), keys))
                 )
             elif not all(x in map(semantics.definition, keys) for x in sources):
-                output, hidden = replace(output, input=wider), [*keys]
+                output, hidden = replace(output, input=wider), [*hidden, *keys]
                 self._pages.append((clause, None))
         self._query = self._compiled(output, hidden)
 
@@ -118,14 +117,22 @@ class CypherPlan:
             table = table if probe else table[start:end]
         return table
 
+    def is_empty(self, found: pa.Table) -> bool:
+        """Whether it has no rows, or totals of none."""
+        return not len(found) or bool(self._total and not found[len(self.columns)][0].as_py())
+
     def gaps(self, columns: Sequence[Any]) -> tuple[bool, ...]:
-        """What dtypes may depend on. The first is whether it has no rows, or totals of none."""
+        """What dtypes may depend on: having rows, some nulls, only nulls, and totals of zero."""
         pairs = [*zip(columns, self._telling, strict=False)]
-        is_empty = not len(columns[0]) or (
-            self._is_total and not any(c[0].as_py() for c, _ in pairs)
-        )
+        has_rows = len(columns[0]) > 0
+        is_zero = bool(self._total) and has_rows and not any(c[0].as_py() for c, _ in pairs)
         some = (c.null_count > 0 for c, (tells, _) in pairs if tells)
-        return is_empty, *some, *(c.null_count == len(c) for c, (_, tells) in pairs if tells)
+        return (
+            has_rows,
+            is_zero,
+            *some,
+            *(c.null_count == len(c) for c, (_, tells) in pairs if tells),
+        )
 
     @cached_property
     def _samplers(self) -> list[CompiledQuery]:
@@ -140,6 +147,26 @@ class CypherPlan:
         lists = ([row for t in tables for row in t[at].to_pylist() if row] for at in (0, 1))
         nodes, edges = ([n for row in own for n in row if n is not None] for own in lists)
         return np.array(nodes, np.int64), np.array(edges, np.int64)
+
+
+def _with_count(output: ops.Output) -> tuple[ops.Output, list[Var]]:
+    """The last grouping gets a count of its rows, if it is a total. Of none, dtypes differ."""
+    steps = tree.chain(output)[1:]
+    last = next((x for x in steps[::-1] if isinstance(x, ops.Aggregate | ops.Distinct)), None)
+    for step in tree.all_operators(output):
+        is_total = isinstance(step, ops.Aggregate) and not step.keys and step is not last
+        if is_total and any(
+            r.type not in (INTEGER, BOOLEAN) or r.nullable == (r.type is INTEGER)
+            for r in tree.binds(step)
+        ):
+            raise unsupported("a total that is not an integer, before more grouping or in a UNION")
+    if not isinstance(last, ops.Aggregate) or last.keys:
+        return output, []
+    rows = tree.fresh_variables(output)(INTEGER, False, "rows")
+    reductions = *last.reductions, ops.Reduction(ops.Reducer.COUNT, None)
+    counted = replace(last, reductions=reductions, results=(*last.results, rows))
+    before = tree.linked(counted if step is last else step for step in steps[:-1])
+    return replace(output, input=before), [rows]
 
 
 def _is_paged(node: Any) -> bool:
@@ -159,16 +186,25 @@ def _cuts(clause: Any, values: Values) -> tuple[int, int]:
 
 
 def _relaxed(clauses: tuple[s.Clause, ...]) -> tuple[s.Clause, ...]:
-    """Its patterns, with those of its EXISTS, and the conditions that need no WITH."""
-    kept: list[s.Clause] = []
-    for clause in (clause for clause in clauses if not isinstance(clause, s.Projection)):
-        kept.append(clause)
-        if isinstance(clause, s.MatchClause):
-            known = s.names_in(tuple(getattr(c, "paths", None) or c for c in kept))
-            tests = s.conjuncts(clause.where)
-            own = tuple(t for t in tests if s.has_subquery(t) or s.names_in(t) <= known)
-            kept[-1] = replace(clause, where=s.Operation(clause.span, "AND", own) if own else None)
-            kept += (t.statement.branches[0][0] for t in tests if isinstance(t, s.Subquery))
+    """Its patterns, with those of its EXISTS, and the conditions that need no aggregate."""
+    kept: list[Any] = []
+    for clause in clauses[:-1]:
+        known = s.names_in(tuple(kept))
+        if isinstance(clause, s.Projection):
+            named = (item for item in clause.items if item.alias and item.alias.name not in known)
+            items = (x for x in named if s.names_in(x.expression) <= known and not aggregates(x))
+            clause = s.Projection(clause.span, False, True, (*items,), (), None, None, clause.where)
+        if not isinstance(clause, s.MatchClause | s.Projection):
+            kept.append(clause)
+            continue
+        known |= s.names_in(replace(clause, where=None))
+        tests = [
+            t for t in s.conjuncts(clause.where) if s.has_subquery(t) or s.names_in(t) <= known
+        ]
+        kept.append(
+            replace(clause, where=s.Operation(clause.span, "AND", (*tests,)) if tests else None)
+        )
+        kept += (t.statement.branches[0][0] for t in tests if isinstance(t, s.Subquery))
     paths = [path for clause in kept for path in getattr(clause, "paths", ())]
     nodes = ", ".join(f"id(`{node.variable.name}`)" for path in paths for node in path.nodes)
     links = (link for path in paths for link in path.relationships)

@@ -124,10 +124,10 @@ class CypherRequest(Request):
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:
         plan, found = fetched
-        if (gaps := plan.gaps(found.columns))[0] and self._shape(cached_graph)[0].is_joined:
+        if (is_empty := plan.is_empty(found)) and self._shape(cached_graph)[0].is_joined:
             raise Fallback("Cypher: no rows after a join, which can change the columns")
         is_mask = plan.lists_nodes and len(found.columns[-1].unique()) == len(found)
-        key = gaps, len(found) > 0, is_mask, self.in_polars, g._node
+        key = is_empty, plan.gaps(found.columns), is_mask, self.in_polars, g._node
         if key not in plan.layouts:
             plan.layouts[key] = cached_graph.attempt(
                 lambda: self._layout(g, cached_graph, plan, found, is_mask)
@@ -158,7 +158,7 @@ class CypherRequest(Request):
             table[name if name in table.columns else table.columns[0]] for name in plan.columns
         ]
         cells = [column.to_arrow() if self.in_polars else pa.array(column) for column in shown]
-        if plan.gaps(cells) != plan.gaps(found.columns) or bool(len(table)) != bool(len(found)):
+        if plan.gaps(cells) != plan.gaps(found.columns):
             raise unsupported("an answer whose dtypes a sample of its matches does not show")
         return layout
 

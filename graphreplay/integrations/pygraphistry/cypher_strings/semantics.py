@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Semantics:
     """Falls back on what differs, and knows which column of a frame a value comes from."""
 
     def __init__(self, plan: Plan, graph: CachedGraph, oddities: Collection[type | None]) -> None:
-        self._graph, self._oddities, self.operators = graph, oddities, [*_operators(plan)]
+        self._graph, self._oddities, self.operators = graph, oddities, [*tree.all_operators(plan)]
         self._definitions: dict[Expr, Any] = {}
         for step in self.operators:
             if isinstance(step, ops.Project | ops.Apply):
@@ -89,8 +89,10 @@ class Semantics:
             case Property(entity=entity, name=name):
                 is_end = _kind(expr) is Kind.RELATIONSHIP and name in self._graph.bindings[1:3]
                 family = self._family(expr)
-                if is_end or family == "other" or (family == "float" and self._is_narrow(expr)):
-                    raise unsupported(f"an endpoint, or a column of the dtype {self.dtype(expr)}")
+                if is_end:
+                    raise unsupported("an endpoint column as a property")
+                if family == "other" or (family == "float" and self._is_narrow(expr)):
+                    raise unsupported(f"a column of the dtype {self.dtype(expr)}")
                 if types.is_number(expr.type) and (entity.nullable or not expr.is_key):
                     self._require(expr, _are_plain_numbers, "infinity, -0.0 or integers past 2**53")
             case Call(op=Op.NEVER):
@@ -150,6 +152,8 @@ class Semantics:
                     categories = getattr(self.dtype(key), "categories", pd.Index([]))
                     is_spelt = len(categories) and categories.is_monotonic_increasing
                     self._check_compared(key, not is_spelt and key.type is not types.BOOLEAN)
+            case ops.Unwind() if step.item.type is types.NULL:
+                raise unsupported("UNWIND of an empty list")
             case ops.Union():
                 for column in zip(*step.values, strict=True):
                     if len({(var.type, self.dtype(var)) for var in column}) > 1:
@@ -175,13 +179,6 @@ class Semantics:
             self._require(summed, _sum_exactly, "floats whose sum depends on the order of adding")
         elif self._is_narrow(argument):
             raise unsupported("arithmetic on integers of under 64 bits, which may wrap")
-
-
-def _operators(plan: Plan) -> Iterator[Plan]:
-    for step in tree.chain(plan):
-        for inner, _ in tree.subplans(step, frozenset()):
-            yield from _operators(inner)
-        yield step
 
 
 def _kind(held: Property) -> Kind:

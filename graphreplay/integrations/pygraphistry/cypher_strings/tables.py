@@ -56,6 +56,8 @@ class TableLayout:
         arrays = []
         for (at, kind, name), dtype in zip(self._columns, self._dtypes, strict=True):
             cells = _taken(g, graph, kind, name, found[at]) if kind else found[at]
+            if not kind and pa.types.is_floating(cells.type) and "int" in str(dtype).lower():
+                raise Fallback("Cypher: floats, where a sample of the matches gave integers")
             arrays.append((_in_polars if self._in_polars else _in_pandas)(cells, dtype))
         if self._in_polars:
             table = type(self._table)(dict(zip(self._table.columns, arrays, strict=True)))

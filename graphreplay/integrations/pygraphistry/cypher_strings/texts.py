@@ -30,7 +30,7 @@ def unsupported(feature: str) -> CacheableFallback:
 class ParsedText(NamedTuple):
     statement: s.Statement
     shape: tuple[str, ...]
-    """The text around its slots."""
+    """The text around its slots, and the items that name their own columns."""
     slots: tuple[s.Expression, ...]
     """Its parameters, and the literals that may vary without a new plan."""
 
@@ -46,7 +46,8 @@ def read_text(text: str) -> ParsedText:
     slots = [slot for _, slot in sorted({x.span.start: x for x in _slots(statement)}.items())]
     cuts = [0, *(at for slot in slots for at in (slot.span.start, slot.span.end)), len(text)]
     shape = tuple(text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
-    return ParsedText(statement, shape, tuple(slots))
+    titles = (n.span.source for n in s.walk(statement) if isinstance(n, s.Item) and not n.alias)
+    return ParsedText(statement, (*shape, *titles), tuple(slots))
 
 
 def _slots(statement: s.Statement) -> Iterator[Any]:
@@ -82,7 +83,7 @@ def oddity_of(value: Any) -> type | None:
     items = value if type(value) is list else [value]
     class_, *others = set(map(type, items)) or {bool}
     if others or class_ not in (bool, int, float, str):
-        raise unsupported("a value that is no number, string or boolean, or list of one of those")
+        raise unsupported("a value other than Python's numbers, strings, booleans or a list of one")
     if class_ is str:
         if any(map(_UNSAFE.search, items)):
             raise Fallback("Cypher: a string that PyGraphistry may read as a time, list or syntax")
