@@ -159,7 +159,9 @@ class Semantics:
                     if len({(var.type, self.dtype(var)) for var in column}) > 1:
                         raise unsupported("a UNION whose parts differ in their dtypes")
             case ops.Aggregate():
-                if IS_BEFORE_PANDAS_3 and "category" in map(self._family, step.keys):
+                kinds = (key.type.kind for key in step.keys if isinstance(key.type, Entity))
+                whole = (family_of(d) for kind in kinds for d in self._graph.dtypes(kind).values())
+                if IS_BEFORE_PANDAS_3 and "category" in (*whole, *map(self._family, step.keys)):
                     raise unsupported("grouping by categories, of which pandas 2 keeps unused ones")
                 for reduction in step.reductions:
                     self._check_reduction(reduction.reducer, reduction.argument)
