@@ -19,7 +19,7 @@ from graphreplay.integrations.pygraphistry.dtypes import family_of
 from graphreplay.plan import operators as ops
 from graphreplay.plan import tree
 from graphreplay.plan.analysis import walk
-from graphreplay.plan.expressions import Call, Const, Expr, Invoke, Op, Property, Var
+from graphreplay.plan.expressions import Call, Const, Expr, Invoke, Null, Op, Property, Var
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 from graphreplay.plan.patterns import is_node
 
@@ -45,6 +45,11 @@ class Semantics:
             self._check_operator(step)
         if any(map(self._may_widen, walk(plan))) and any(map(self._hides_misses, self.operators)):
             raise unsupported("integers of an OPTIONAL MATCH, which PyGraphistry may make floats")
+        values = (
+            v for step in self.operators if isinstance(step, ops.Project) for v in step.values
+        )
+        if any(map(_drops_rows, self.operators)) and any(map(_may_make_null_integer, values)):
+            raise unsupported("computed integers, which a null that is dropped would make floats")
 
     def definition(self, expr: Any) -> Any:
         """What an alias stands for. An extreme is one of the values that it is taken from."""
@@ -134,7 +139,7 @@ class Semantics:
         if isinstance(step, ops.Aggregate):
             used = [r.argument for r in step.reductions if r.reducer is not Reducer.COUNT]
             return any(map(self._may_widen, walk(used)))
-        return isinstance(step, ops.Filter) or any(getattr(step, n, 0) for n in ("skip", "limit"))
+        return _drops_rows(step)
 
     def _is_narrow(self, expr: Expr) -> bool:
         return self._family(expr) in ("integer", "float") and self.dtype(expr).itemsize < 8
@@ -181,6 +186,16 @@ class Semantics:
             self._require(summed, _sum_exactly, "floats whose sum depends on the order of adding")
         elif self._is_narrow(argument):
             raise unsupported("arithmetic on integers of under 64 bits, which may wrap")
+
+
+def _drops_rows(step: Plan) -> bool:
+    return isinstance(step, ops.Filter) or any(getattr(step, n, 0) for n in ("skip", "limit"))
+
+
+def _may_make_null_integer(value: Expr) -> bool:
+    parts = (x for x in walk(value) if isinstance(x, Null | Property))
+    is_computed = value.type is INTEGER and not isinstance(value, Property)
+    return is_computed and any(isinstance(x, Null) or x.type is not INTEGER for x in parts)
 
 
 def _kind(held: Property) -> Kind:
