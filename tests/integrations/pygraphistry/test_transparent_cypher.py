@@ -50,6 +50,7 @@ DIFFERENT = {
     "MATCH (a)-[:K {type: 'L'}]->(b) RETURN count(*)": "two tests of one column",
     "MATCH (a) UNWIND [] AS x RETURN x": "an empty list",
     "MATCH (a) RETURN a.id AS x, size(a.word) AS y ORDER BY x LIMIT 2": "computed integers",
+    "MATCH (a) RETURN a.id AS x ORDER BY x LIMIT 0": "no rows after a join or a cut",
     "MATCH (a) RETURN labels(a)": "the function labels()",
 }
 

@@ -121,6 +121,12 @@ class CypherPlan:
         """Whether it has no rows, or totals of none."""
         return not len(found) or bool(self._total and not found[len(self.columns)][0].as_py())
 
+    def may_drop_all(self, values: Values) -> bool:
+        """Whether it could be empty although something matched."""
+        projections = [c for c in self._statement.branches[0] if isinstance(c, s.Projection)]
+        cuts = (_cuts(clause, values) for clause in projections)
+        return any(c.where for c in projections) or any(start or not end for start, end in cuts)
+
     def gaps(self, columns: Sequence[Any]) -> tuple[bool, ...]:
         """What dtypes may depend on: having rows, some nulls, only nulls, and totals of zero."""
         pairs = [*zip(columns, self._telling, strict=False)]

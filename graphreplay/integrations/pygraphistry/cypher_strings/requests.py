@@ -124,8 +124,9 @@ class CypherRequest(Request):
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: Any) -> Plotter:
         plan, found = fetched
-        if (is_empty := plan.is_empty(found)) and self._shape(cached_graph)[0].is_joined:
-            raise Fallback("Cypher: no rows after a join, which can change the columns")
+        is_empty = plan.is_empty(found)
+        if is_empty and (self._shape(cached_graph)[0].is_joined or plan.may_drop_all(self._values)):
+            raise Fallback("Cypher: no rows after a join or a cut, which can change the columns")
         is_mask = plan.lists_nodes and len(found.columns[-1].unique()) == len(found)
         key = is_empty, plan.gaps(found.columns), is_mask, self.in_polars, g._node
         if key not in plan.layouts:
