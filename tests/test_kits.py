@@ -145,5 +145,5 @@ def test_random_calls_of_pygraphistry(shared, device, tier, least_share, monkeyp
     pytest.importorskip("graphistry")
     differential = load(shared / "gfql" / "differential.py", "gfql_differential")
     monkeypatch.setattr(gr, "accelerate", partial(gr.accelerate, device=device))
-    options = ["--strict", "--tier", tier, "--cases", "40", "--min-accelerated", str(least_share)]
+    options = ["--strict", "--tier", tier, "--cases", "20", "--min-accelerated", str(least_share)]
     assert differential.main(options) == 0

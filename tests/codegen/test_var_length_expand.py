@@ -14,6 +14,8 @@ from support.strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.many_shapes
+
 KEYS = [*range(7), *range(5), 99, None]
 CHOICES = {
     "a": KEYS,

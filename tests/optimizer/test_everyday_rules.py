@@ -11,6 +11,8 @@ import graphreplay as gr
 from graphreplay.plan import physical, tree
 from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
+pytestmark = pytest.mark.many_shapes
+
 
 @pytest.fixture(scope="module")
 def plain():

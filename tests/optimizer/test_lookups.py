@@ -13,6 +13,8 @@ import graphreplay as gr
 from graphreplay.runtime.tuning import tuned
 from graphreplay.storage.statistics import Statistics
 
+pytestmark = pytest.mark.many_shapes
+
 SIZE = 5_003
 KINDS = ["card", "wire", "", "wïre", "日本", None]
 DAY = dt.date(2020, 1, 1)

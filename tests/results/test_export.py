@@ -15,6 +15,8 @@ from graphreplay.results.reading import Reader
 from graphreplay.storage import memory as memories
 from graphreplay.storage import subsets
 
+pytestmark = pytest.mark.many_shapes
+
 SIZE = 30_000
 NOON = dt.datetime(2024, 3, 9, 12, tzinfo=ZoneInfo("America/New_York"))
 

@@ -8,7 +8,7 @@ from support.casefile import all_cases, exact
 
 import graphreplay as gr
 
-pytestmark = pytest.mark.quick
+pytestmark = [pytest.mark.many_shapes, pytest.mark.quick]
 
 
 def check(graph, case, run, mode):

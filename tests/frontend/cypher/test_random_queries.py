@@ -16,7 +16,7 @@ from support.random_queries import random_query
 from support.random_schemas import random_schema
 from support.strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
 
-pytestmark = pytest.mark.filterwarnings("ignore:There is no")
+pytestmark = [pytest.mark.many_shapes, pytest.mark.filterwarnings("ignore:There is no")]
 
 
 @pytest.mark.parametrize("seed", range(15 * SCALE))

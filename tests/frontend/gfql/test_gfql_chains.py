@@ -13,6 +13,8 @@ from support.gfql_wire import chain, column, forward, ge, le, n, records, revers
 import graphreplay as gr
 from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 
+pytestmark = pytest.mark.many_shapes
+
 SCALE = int(os.environ.get("GRAPHREPLAY_TEST_SCALE", "1"))
 
 

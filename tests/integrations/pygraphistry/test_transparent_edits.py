@@ -12,6 +12,8 @@ from support.graphistry_frames import compare, plotter
 import graphreplay as gr
 from graphreplay.integrations.pygraphistry import cached_graph, change_detection
 
+pytestmark = pytest.mark.many_shapes
+
 pg = pytest.importorskip("graphistry")
 ast = pytest.importorskip("graphistry.compute.ast")
 n, e = pg.n, pg.e_forward

@@ -13,6 +13,8 @@ import graphreplay as gr
 from graphreplay.integrations.pygraphistry import cached_graph, call_signatures, dispatch
 from graphreplay.integrations.pygraphistry.background import WORKER
 
+pytestmark = pytest.mark.many_shapes
+
 pg = pytest.importorskip("graphistry")
 ast = pytest.importorskip("graphistry.compute.ast")
 n, e = pg.n, pg.e_forward

@@ -6,6 +6,8 @@ from support.graphistry_frames import compare, plotter, random_frames
 
 import graphreplay as gr
 
+pytestmark = pytest.mark.many_shapes
+
 pg = pytest.importorskip("graphistry")
 pytest.importorskip("pandas", minversion="3")
 
