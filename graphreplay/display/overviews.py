@@ -15,7 +15,7 @@ from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, size, visible
 from graphreplay.display.network import DrawnEdge, DrawnNode, draw_network
 from graphreplay.display.page import Block, Line, Page, Picture, TableCell, TextTable, number_cell
-from graphreplay.storage import store as stored
+from graphreplay.storage import tables as stored_tables
 from graphreplay.storage.objects import OBJECTS
 
 _ROWS, _PROPERTIES, _ENDS, _NAME, _QUERY = 30, 20, 4, 40, 110
@@ -67,7 +67,7 @@ def _memory(graph: Graph) -> str:
     return f"{size(host)} on the host · {size(device)} on {graph.device}"
 
 
-def _size(tables: Sequence[stored.Table]) -> int:
+def _size(tables: Sequence[stored_tables.Table]) -> int:
     return sum(table.size for table in tables)
 
 
@@ -75,7 +75,7 @@ def _arrow(ends: tuple[str, str]) -> str:
     return " → ".join(visible(label, _NAME) for label in ends)
 
 
-def _row(name: str, tables: Sequence[stored.Table], detail: str) -> list[TableCell]:
+def _row(name: str, tables: Sequence[stored_tables.Table], detail: str) -> list[TableCell]:
     properties = (
         f"{visible(column, _NAME)} ({_type_name(table, column)})"
         for table in tables
@@ -85,7 +85,7 @@ def _row(name: str, tables: Sequence[stored.Table], detail: str) -> list[TableCe
     return [TableCell(visible(name, _NAME)), number_cell(_size(tables)), *map(TableCell, texts)]
 
 
-def _type_name(table: stored.Table, column: str) -> str:
+def _type_name(table: stored_tables.Table, column: str) -> str:
     if table.types[column] is not types.DYNAMIC:
         return str(table.types[column])
     arrow = table.properties.schema.field(column).type

@@ -18,7 +18,7 @@ from graphreplay.io.files import MISSING_WORDS, option
 from graphreplay.io.tables import InputTable
 from graphreplay.storage import objects, offsets, subsets
 from graphreplay.storage.device import DeviceArray, columns_in, on_host, table_of
-from graphreplay.storage.store import NodeTable, Table
+from graphreplay.storage.tables import NodeTable, Table
 
 
 def coerced(table: InputTable, old: Table, key: str | None = None) -> InputTable:

@@ -22,7 +22,8 @@ from graphreplay.storage.adjacency import build_adjacency
 from graphreplay.storage.device import DeviceArray, on_host, table_of
 from graphreplay.storage.keys import MISSING, Keys, build_index, find_rows
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.store import EdgeTable, NodeTable, Store, Table
+from graphreplay.storage.store import Store
+from graphreplay.storage.tables import EdgeTable, NodeTable, Table
 
 MAX_NODES = 2**31 - 2
 MAX_TABLE_EDGES = 2**32 - 1

@@ -33,7 +33,8 @@ from graphreplay.storage.device import DeviceArray, columns_in, table_of
 from graphreplay.storage.keys import MISSING, build_index, find_rows
 from graphreplay.storage.memory import Array
 from graphreplay.storage.statistics import carry_over
-from graphreplay.storage.store import EdgeTable, End, NodeTable, Store
+from graphreplay.storage.store import End, Store
+from graphreplay.storage.tables import EdgeTable, NodeTable
 
 _NodeName = tuple[frozenset[str], str]
 _EdgeName = tuple[str | None, ...]

@@ -17,7 +17,7 @@ from graphreplay.plan.expressions import Call, Const, Expr, Op, Property, Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import Link
 from graphreplay.storage.statistics import Statistics
-from graphreplay.storage.store import Equality
+from graphreplay.storage.tables import Equality
 
 _RARE = 1 / 8
 """The test for so rare a kind stays, if it saves the other nodes from further tests."""

@@ -8,7 +8,8 @@ from enum import Enum
 
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.plan.expressions import Expr, Var
-from graphreplay.storage.store import AdjacencyList, Equality, Store
+from graphreplay.storage.store import AdjacencyList, Store
+from graphreplay.storage.tables import Equality
 
 
 class Direction(Enum):

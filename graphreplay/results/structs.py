@@ -14,8 +14,9 @@ from graphreplay.common.types import Entity, Kind
 from graphreplay.storage import objects, subsets
 from graphreplay.storage.device import DeviceArray, DeviceTable, offsets_of
 from graphreplay.storage.memory import HOST, Array, Memory
-from graphreplay.storage.store import End, Store, Table
+from graphreplay.storage.store import End, Store
 from graphreplay.storage.subsets import Integers
+from graphreplay.storage.tables import Table
 
 
 class NoArrowTypeError(Exception):

@@ -16,7 +16,8 @@ from graphreplay.common.types import Entity, Type
 from graphreplay.storage.device import DeviceArray, columns_in
 from graphreplay.storage.encodings import encoding_of
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.store import AdjacencyList, Store, Table
+from graphreplay.storage.store import AdjacencyList, Store
+from graphreplay.storage.tables import Table
 
 AdjacencyLists = tuple[AdjacencyList, ...]
 F = TypeVar("F", bound=Callable[..., Any])

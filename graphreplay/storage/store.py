@@ -1,19 +1,17 @@
-"""A loaded graph: its tables, its schema and statistics, and its columns on the device."""
+"""A loaded graph: its schema, and its tables' columns and indexes on the device."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from graphreplay.common import deadline, types
-from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage import layout
@@ -23,140 +21,17 @@ from graphreplay.storage.device import (
     DeviceTable,
     can_hold,
     columns_in,
-    on_host,
     table_of,
 )
-from graphreplay.storage.dictionary_codes import codes_in, encoded, entity_codes
-from graphreplay.storage.keys import KeyIndex, Keys, build_index
+from graphreplay.storage.dictionary_codes import codes_in, entity_codes
+from graphreplay.storage.keys import KeyIndex, build_index
 from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.tables import SAMPLE_ROWS, EdgeTable, Equality, NodeTable, Table
 from graphreplay.storage.zone_maps import zone_map
 
 T = TypeVar("T")
 
-_SAMPLE_ROWS, _MANY_ROWS, _LARGE_PART = 4096, 10_000, 64
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    title: str
-    size: int
-    properties: pa.Table | DeviceTable
-    is_text: bool = field(default=False, kw_only=True)
-    """Whether it came from a text file, in which `7` may be a string and `Name` may be `name`."""
-    currencies: Mapping[str, str] = field(default_factory=dict, kw_only=True)
-    """The sign that each column of amounts had in that file."""
-    derived: dict[str, pa.Array] = field(default_factory=dict, kw_only=True)
-    """Columns worked out from properties, which kernels read alike but users never see."""
-
-    @cached_property
-    def types(self) -> dict[str, Type]:
-        return {name: _type_of(column) for name, column in columns_in(self.properties).items()}
-
-    def match_rate(self, name: str) -> float:
-        """Estimate the share of rows in which a property equals some one value."""
-        if name not in self.types or not self.size:
-            return 0.0
-        sample = self.properties.select([name]).slice(0, _SAMPLE_ROWS)[name]
-        try:
-            distinct = len(pc.unique(sample))
-        except pa.ArrowNotImplementedError:
-            return 1.0
-        return 1 / (self.size if distinct == len(sample) else distinct)
-
-    @cached_property
-    def present_keys(self) -> pa.Array:
-        """For each row, the names of the properties that are not null."""
-        codes, patterns = np.zeros(self.size, np.int64), [list[str]()]
-        for name, column in columns_in(self.properties).items():
-            if not column.null_count and not pa.types.is_dictionary(column.type):
-                patterns = [[*names, name] for names in patterns]
-                continue
-            split = pa.array(
-                2 * codes + layout.present(layout.whole(on_host(column)))
-            ).dictionary_encode()
-            codes = split.indices.to_numpy().astype(np.int64)
-            patterns = [patterns[n // 2] + [name] * (n % 2) for n in split.dictionary.to_pylist()]
-        return pa.DictionaryArray.from_arrays(codes, pa.array(patterns, pa.list_(pa.string())))
-
-    def is_repetitive(self, name: str) -> bool:
-        """Whether it is a string with few values. One from the device is read in place."""
-        if self.types[name] is not types.STRING or self.size <= _SAMPLE_ROWS:
-            return False
-        on_device = isinstance(columns_in(self.properties)[name], DeviceArray)
-        return not on_device and self.match_rate(name) > 8 / _SAMPLE_ROWS
-
-    def encoded(self, name: str) -> pa.DictionaryArray:
-        """A string property as `dictionary_codes.encoded` gives it, kept if it is repetitive."""
-        if name in self.derived:
-            return encoded(self.derived[name])
-        if (array := self.encodings.get(name)) is None:
-            array = encoded(self.properties[name])
-            if self.is_repetitive(name):
-                self.encodings[name] = array
-        return array
-
-    def rows_with(self, equality: Equality) -> NDArray[np.bool_]:
-        if self.types.get(equality.name) is not types.STRING:
-            return np.zeros(self.size, bool)
-        column = self.encoded(equality.name)
-        code = column.dictionary.index(equality.value, start=1).as_py()
-        return np.equal(codes_in(column), code) if code > 0 else np.zeros(self.size, bool)
-
-    @cached_property
-    def encodings(self) -> dict[str, pa.DictionaryArray]:
-        """Not a field, so that a table which `replace` makes of this one has its own."""
-        return {}
-
-
-def _type_of(column: pa.ChunkedArray | DeviceArray) -> Type:
-    if column.type == pa.uint64() and (pc.max(on_host(column)).as_py() or 0) >= 2**63:
-        return types.DYNAMIC
-    return types.from_arrow(column.type)
-
-
-@dataclass(frozen=True, eq=False)
-class NodeTable(Table):
-    labels: tuple[str, ...]
-    key: str
-    key_column: Keys
-    index: KeyIndex
-    id_space: str = ""
-    """That of a bulk-load header, or the global one."""
-
-    @property
-    def keys(self) -> pa.Array:
-        return on_host(self.key_column)
-
-    @property
-    def key_type(self) -> Type:
-        return types.INTEGER if pa.types.is_integer(self.key_column.type) else types.STRING
-
-
-@dataclass(frozen=True, eq=False)
-class EdgeTable(Table):
-    type: str
-    sources: Array
-    targets: Array
-    """Ordinals. They are on the host unless the table came from the device."""
-    bases: NDArray[np.int64]
-    """Those of the store that it was loaded for, by which its ordinals count."""
-    forward: Adjacency
-    backward: Adjacency
-    end_names: tuple[str, str]
-    """What the user's table calls its source and target columns."""
-    end_labels: tuple[str | None, str | None]
-    """The labels among which those were looked up."""
-    undirected: bool
-    id_spaces: Mapping[str, str]
-    """Those that its header declared for the two columns."""
-
-
-@dataclass(frozen=True, slots=True)
-class Equality:
-    """That a string property has one value. It selects the edges of a partial adjacency."""
-
-    name: str
-    value: str
+_MANY_ROWS, _LARGE_PART = 10_000, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -399,9 +274,9 @@ class Store:
             (c.type, c.valid is None): c for c in held if isinstance(c, DeviceArray) and len(c)
         }
         for column in kinds.values():
-            column.take(np.arange(min(len(column), _SAMPLE_ROWS)))
+            column.take(np.arange(min(len(column), SAMPLE_ROWS)))
         for number, table in enumerate(self.edges):
-            self.ends(number, End.SOURCE, np.arange(min(table.size, _SAMPLE_ROWS)))
+            self.ends(number, End.SOURCE, np.arange(min(table.size, SAMPLE_ROWS)))
 
     def ordinals(self, edge_table: int, end: End, bases: NDArray[np.int64]) -> NDArray[np.int32]:
         """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""

@@ -21,7 +21,8 @@ from graphreplay.storage import layout, objects, offsets
 from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
-from graphreplay.storage.store import End, Store, Table, ordinals_of
+from graphreplay.storage.store import End, Store, ordinals_of
+from graphreplay.storage.tables import Table
 
 Integers = NDArray[np.int64]
 

@@ -17,7 +17,8 @@ from graphreplay.frontend.gfql.derived import derive
 from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Property, case_when
 from graphreplay.plan.patterns import tables_of
 from graphreplay.storage import layout, offsets, subsets
-from graphreplay.storage.store import NodeTable, Store, Table
+from graphreplay.storage.store import Store
+from graphreplay.storage.tables import NodeTable, Table
 
 _LABEL = "label__"
 _KEY = "key\0"

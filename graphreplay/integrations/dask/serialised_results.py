@@ -20,7 +20,8 @@ from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.data import PackedRows, ResultData
 from graphreplay.results.reading import Reader
 from graphreplay.storage.memory import Memory
-from graphreplay.storage.store import AdjacencyList, End, Store, Table
+from graphreplay.storage.store import AdjacencyList, End, Store
+from graphreplay.storage.tables import Table
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from graphreplay.frontend.gfql import syntax as s
 from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.dtypes import family_of
-from graphreplay.integrations.pygraphistry.narrowing import MIXED_IDS
 from graphreplay.integrations.pygraphistry.polars_frames import (
     is_polars,
     require_convertible,
     to_polars,
 )
+from graphreplay.integrations.pygraphistry.reduction import MIXED_IDS
 from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request
 from graphreplay.integrations.pygraphistry.result_frames import result_graph
 from graphreplay.integrations.pygraphistry.support import (

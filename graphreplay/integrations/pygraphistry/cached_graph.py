@@ -69,7 +69,7 @@ class Verdict:
     seconds: float
     """PyGraphistry's."""
     reason: str | None
-    pays_at_once: bool = True
+    is_worth_replanning: bool = True
     """Whether we are the quicker even on a successor, for which it must be planned anew."""
 
 
@@ -81,6 +81,14 @@ class _Loaded(NamedTuple):
     copies: dict[Kind, dict[object, ColumnCopy]]
     dtypes: list[dict[str, Any]]
     verdicts: dict[Hashable, Verdict]
+
+
+@dataclass
+class _Lineage:
+    """Graphs that share a source column. It lasts while its anchor does."""
+
+    anchor: weakref.ref[Any]
+    latest: _Loaded | None = None
 
 
 class CachedGraph:
@@ -121,12 +129,13 @@ class CachedGraph:
         anchor = g._edges if owner is None else owner
         self._lineage = key = id(anchor), device, *bindings[:3]
         self.is_successor = key in _LINEAGES
-        _LINEAGES.setdefault(key, [weakref.ref(anchor, partial(_LINEAGES.pop, key)), None])
+        _LINEAGES.setdefault(key, _Lineage(weakref.ref(anchor, partial(_LINEAGES.pop, key))))
         self._inherit()
 
     def _inherit(self) -> None:
         """Take over the lineage's adjacency and its unchanged columns, if ids and endpoints are."""
-        earlier, (node, source, target, _) = _LINEAGES.get(self._lineage, [None])[-1], self.bindings
+        lineage, (node, source, target, _) = _LINEAGES.get(self._lineage), self.bindings
+        earlier = lineage.latest if lineage else None
         if not earlier or earlier.copies.keys() != self._frames.keys():
             return
         same = {k: frame.inherit(dict(earlier.copies[k])) for k, frame in self._frames.items()}
@@ -247,10 +256,12 @@ class CachedGraph:
             self._inherit()
         store = self._inherited or self._load_structure()
         keep_scratch_for(store, self.backend)
-        structure = self._kept, self.has_null_ids, self.implied_nodes
-        copies = {kind: frame.copies for kind, frame in self._frames.items()}
-        loaded = _Loaded(store, structure, copies, [*map(self.dtypes, Kind)], self.verdicts)
-        _LINEAGES.get(self._lineage, [None])[-1], self.store = loaded, store
+        if lineage := _LINEAGES.get(self._lineage):
+            structure = self._kept, self.has_null_ids, self.implied_nodes
+            copies = {kind: frame.copies for kind, frame in self._frames.items()}
+            dtypes = [*map(self.dtypes, Kind)]
+            lineage.latest = _Loaded(store, structure, copies, dtypes, self.verdicts)
+        self.store = store
 
     def _load_column(self, kind: Kind, name: str) -> None:
         column = _to_arrow(self._frames[kind].take(name))
@@ -348,8 +359,7 @@ def _with_sentinel(keys: pa.Array, *ends: pa.Array) -> pa.Array:
 _Key = tuple[int, int, str, str, str, str, str | None]
 """The frames' identities, the device and the bindings."""
 _CACHED_GRAPHS: dict[_Key, tuple[CachedGraph, list[weakref.ref[pd.DataFrame]]]] = {}
-_LINEAGES: dict[Hashable, list[Any]] = {}
-"""While its anchor lives, each has a weak reference to that, and what was last loaded."""
+_LINEAGES: dict[Hashable, _Lineage] = {}
 
 
 def _key(g: Plotter, device: str) -> _Key:

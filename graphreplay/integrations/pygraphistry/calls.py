@@ -13,7 +13,7 @@ from graphreplay.frontend.gfql.steps import read_chain, read_edge
 from graphreplay.integrations.pygraphistry import degrees, versions
 from graphreplay.integrations.pygraphistry.cypher_strings import differences
 from graphreplay.integrations.pygraphistry.cypher_strings.requests import CypherRequest
-from graphreplay.integrations.pygraphistry.narrowing import NarrowedRequest
+from graphreplay.integrations.pygraphistry.reduction import ReducedRequest
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
     Fallback,
@@ -146,7 +146,7 @@ def _series(g: Plotter, query: Any, where: Any) -> Request | Split:
         raise Fallback(f"{quirk or _PATHS}, on a graph with no node frame")
     if has_where and not chain.edges:
         raise CacheableFallback("same-path where with no edge step")
-    return NarrowedRequest(
+    return ReducedRequest(
         quirk or _PATHS, chain, None, reading.values, lambda g: g.gfql(query, where=where)
     )
 
@@ -175,4 +175,4 @@ def read_hop_call(g: Plotter, given: Arguments) -> Request:
     if not (quirk := reading.quirk or hop_quirk(hop, reading.values, is_wave_front)):
         return (WaveFrontRequest if is_wave_front else HopRequest)(hop, reading.values, dtype)
     chain = s.Chain((s.NodeStep(), s.NodeStep()), (step,))
-    return NarrowedRequest(quirk, chain, slot, reading.values, lambda g: g.hop(**given))
+    return ReducedRequest(quirk, chain, slot, reading.values, lambda g: g.hop(**given))

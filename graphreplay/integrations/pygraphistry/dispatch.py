@@ -26,7 +26,7 @@ from graphreplay.integrations.pygraphistry.call_signatures import (
 )
 from graphreplay.integrations.pygraphistry.calls import Arguments
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfCachedGraph, is_cudf
-from graphreplay.integrations.pygraphistry.narrowing import for_mixed_ids
+from graphreplay.integrations.pygraphistry.reduction import for_mixed_ids
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
     ColumnNames,
@@ -76,6 +76,7 @@ class ParsedChains:
 
 Method = Callable[..., Plotter]
 
+_INTERRUPTED = "interrupted"
 _DEPRECATED = "chain() is deprecated. Use gfql() instead for a unified API."
 
 
@@ -131,7 +132,7 @@ class _Call:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self.trials, self.seconds_saved = settings, list[Trial](), 0.0
-        self.reason: str | None = "interrupted"
+        self.reason: str | None = _INTERRUPTED
 
     def run(
         self, name: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments, theirs: Method
@@ -147,18 +148,23 @@ class _Call:
     ) -> Plotter | None:
         """It leaves a reason unless the answer is ours. A trial gives PyGraphistry's."""
         try:
+            settings = self._settings
+            self.reason = why_unsupported(g) if settings.is_version_allowed else versions.UNTESTED
+            if self.reason:
+                return None
             operands: list[Any] = []
             signature = signature_of(name, args, kwargs, operands)
-            if reason := self._known_reason(g, signature):
-                self.reason = reason
+            self.reason = _cached_reason(g, signature, settings)
+            if self.reason:
                 return None
+            self.reason = _INTERRUPTED
             request = _read(name, g, args, kwargs, signature, operands)
             if isinstance(request, Split):
                 answer, self.reason = request.answer(g, self._part)
                 return answer
             class_ = CudfCachedGraph if is_cudf(g._edges) else CachedGraph
-            verified = request if self._settings.verify else None
-            cached_graph = cached_graph_of(g, self._settings.device, verified, class_)
+            verified = request if settings.verify else None
+            cached_graph = cached_graph_of(g, settings.device, verified, class_)
             if cached_graph.has_mixed_ids:
                 request = for_mixed_ids(request, theirs)
             if (answer := self._answer(g, cached_graph, request, signature)) is not None:
@@ -172,14 +178,6 @@ class _Call:
         self.trials.append(trial)
         return answer
 
-    def _known_reason(self, g: Plotter, signature: Hashable | None) -> str | None:
-        settings = self._settings
-        if reason := why_unsupported(g) if settings.is_version_allowed else versions.UNTESTED:
-            return reason
-        if reason := cached_fallback(g, signature, settings.device, settings.verify):
-            return reason
-        return cached.reason if (cached := _PARSE_FALLBACKS.get(signature)) else None
-
     def _answer(
         self, g: Plotter, graph: CachedGraph, request: Request, signature: Hashable | None
     ) -> Plotter | None:
@@ -190,7 +188,7 @@ class _Call:
             raise Fallback(verdict.reason)
         if not (wait or is_ready or verdict):
             return None
-        if not (wait or is_ready) and verdict and not verdict.pays_at_once:
+        if not (wait or is_ready) and verdict and not verdict.is_worth_replanning:
             graph.verdicts, graph.is_successor = {}, False  # it is then like any new graph
             return None
         started = time.perf_counter()
@@ -205,8 +203,14 @@ class _Call:
             graph.ready.add(request.key)
         if verdict:
             self.seconds_saved += (saved := verdict.seconds - (time.perf_counter() - started))
-            verdict.pays_at_once &= is_ready or saved > 0
+            verdict.is_worth_replanning &= is_ready or saved > 0
         return answer if wait or verdict else None
+
+
+def _cached_reason(g: Plotter, signature: Hashable | None, settings: Settings) -> str | None:
+    if reason := cached_fallback(g, signature, settings.device, settings.verify):
+        return reason
+    return cached.reason if (cached := _PARSE_FALLBACKS.get(signature)) else None
 
 
 def _read(

@@ -14,7 +14,8 @@ from graphreplay.common.caching import cached_property
 from graphreplay.common.errors import suggestion
 from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
-from graphreplay.storage.store import End, Store, Table
+from graphreplay.storage.store import End, Store
+from graphreplay.storage.tables import Table
 
 DTYPES: dict[types.Type, str] = {types.BOOLEAN: "?", types.INTEGER: "i8", types.FLOAT: "f8"}
 

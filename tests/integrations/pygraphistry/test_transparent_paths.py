@@ -5,7 +5,7 @@ import pytest
 from support.graphistry_frames import compare
 
 from graphreplay.integrations.pygraphistry.calls import read_gfql_call
-from graphreplay.integrations.pygraphistry.narrowing import NarrowedRequest
+from graphreplay.integrations.pygraphistry.reduction import ReducedRequest
 from graphreplay.integrations.pygraphistry.selections import SelectionRequest
 
 pg = pytest.importorskip("graphistry")
@@ -40,7 +40,7 @@ PIPELINES = [
 ]
 
 S = n({"v": pg.gt(0)}, name="a")
-NARROWED = [
+REDUCED = [
     [S, forward(name="r"), B, ast.rows()],
     [S, forward(), B, ast.rows(), ast.select(["a", "w"])],
     [S, forward(name="r"), B, ast.rows(), ast.select([("id", "r.w")])],
@@ -118,9 +118,9 @@ def test_row_steps_go_on_from_our_paths(calls, device):
         assert reasons(graph().bind(edge="eid"), query, device) == []
 
 
-@pytest.mark.parametrize("query", NARROWED)
+@pytest.mark.parametrize("query", REDUCED)
 def test_other_paths_are_joined_in_the_part_that_they_reach(query, device):
-    assert type(read_gfql_call(graph(), {"query": query})) is NarrowedRequest
+    assert type(read_gfql_call(graph(), {"query": query})) is ReducedRequest
     assert reasons(graph(), query, device) == []
 
 

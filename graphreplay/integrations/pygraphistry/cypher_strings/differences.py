@@ -117,7 +117,7 @@ def _types(clause: s.MatchClause) -> list[set[str]]:
     return [{n.name for n in s.walk(link.labels) if isinstance(n, s.Label)} for link in links]
 
 
-class Route(NamedTuple):
+class GraphistryPlan(NamedTuple):
     """What PyGraphistry's own compiler makes of a text."""
 
     is_joined: bool
@@ -134,7 +134,7 @@ def compiled(text: str, params: Any) -> Any:
         raise Fallback("Cypher: a query that PyGraphistry refuses") from None
 
 
-def route_of(text: str, params: Any) -> Route:
+def graphistry_plan_of(text: str, params: Any) -> GraphistryPlan:
     whole = compiled(text, params)
     stages, chains = list(getattr(whole, "branches", [whole])), []
     for stage in stages:
@@ -156,7 +156,9 @@ def route_of(text: str, params: Any) -> Route:
             chains.append(stage.chain)
     if any(chain.where for chain in chains):
         raise unsupported("a comparison of two variables that PyGraphistry joins inexactly")
-    return Route(len(chains) > 1, frozenset(filter(None, (_walked_to(c.chain) for c in chains))))
+    return GraphistryPlan(
+        len(chains) > 1, frozenset(filter(None, (_walked_to(c.chain) for c in chains)))
+    )
 
 
 def _check_distinct(steps: list[Any]) -> None:

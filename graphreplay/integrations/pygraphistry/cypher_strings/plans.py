@@ -43,14 +43,14 @@ class CypherPlan:
         graph: CachedGraph,
         statement: s.Statement,
         types: Mapping[str, Type],
-        oddities: Collection[type | None],
+        special_classes: Collection[type | None],
     ) -> None:
         self._statement, self._types, self._compiler = statement, types, graph.compiler
         logical = self._bound(statement)
-        semantics, output = Semantics(logical.output, graph, oddities), logical.output
+        semantics, output = Semantics(logical.output, graph, special_classes), logical.output
         self.columns = dict(zip(logical.columns, output.columns, strict=True))
         sources = [semantics.definition(var) for var in output.columns]
-        self._telling = [*map(semantics.telling_nulls, output.columns)]
+        self._null_sensitivity = [*map(semantics.null_sensitivity, output.columns)]
         output, self._total = _with_count(output)
         self.layouts: dict[Hashable, Any] = {}
         owners = {x.entity if isinstance(x, Property) else x for x in sources}
@@ -127,17 +127,17 @@ class CypherPlan:
         cuts = (_cuts(clause, values) for clause in projections)
         return any(c.where for c in projections) or any(start or not end for start, end in cuts)
 
-    def gaps(self, columns: Sequence[Any]) -> tuple[bool, ...]:
+    def null_signature(self, columns: Sequence[Any]) -> tuple[bool, ...]:
         """What dtypes may depend on: having rows, some nulls, only nulls, and totals of zero."""
-        pairs = [*zip(columns, self._telling, strict=False)]
+        pairs = [*zip(columns, self._null_sensitivity, strict=False)]
         has_rows = len(columns[0]) > 0
         is_zero = bool(self._total) and has_rows and not any(c[0].as_py() for c, _ in pairs)
-        some = (c.null_count > 0 for c, (tells, _) in pairs if tells)
+        some = (c.null_count > 0 for c, (matters, _) in pairs if matters)
         return (
             has_rows,
             is_zero,
             *some,
-            *(c.null_count == len(c) for c, (_, tells) in pairs if tells),
+            *(c.null_count == len(c) for c, (_, matters) in pairs if matters),
         )
 
     @cached_property

@@ -34,7 +34,7 @@ from graphreplay.storage.store import Store
 SMALL_GRAPH = 1000
 """Up to so many nodes and edges, a graph is its own sample."""
 _REMEMBERED = 1024
-_ROUTES: dict[Hashable, differences.Route] = {}
+_GRAPHISTRY_PLANS: dict[Hashable, differences.GraphistryPlan] = {}
 
 
 @lru_cache(_REMEMBERED)
@@ -43,7 +43,11 @@ def _checked(text: str) -> tuple[ColumnNames, bool, frozenset[type | None]]:
     differences.check_syntax(statement)
     constants = (texts.value_of(n, None) for n in s.walk(statement) if texts.is_constant(n))
     has_hops = any(isinstance(n, s.RelationshipPattern) for n in s.walk(statement))
-    return dialect.columns_named(statement), has_hops, frozenset(map(texts.oddity_of, constants))
+    return (
+        dialect.columns_named(statement),
+        has_hops,
+        frozenset(map(texts.special_class_of, constants)),
+    )
 
 
 class CypherRequest(Request):
@@ -52,12 +56,12 @@ class CypherRequest(Request):
     def __init__(self, text: str, params: Any) -> None:
         self._text, self._parsed = text, texts.read_text(text)
         self._params = {**params} if type(params) is dict else params
-        self._columns, self.reads_edges, oddities = _checked(text)
+        self._columns, self.reads_edges, special_classes = _checked(text)
         values = [texts.value_of(slot, params) for slot in self._parsed.slots]
-        self._oddities = oddities.union(map(texts.oddity_of, values))
+        self._special_classes = special_classes.union(map(texts.special_class_of, values))
         self._values = {str(number): value for number, value in enumerate(values)}
         self._types = {name: type_of(value, name) for name, value in self._values.items()}
-        self.key = self._parsed.shape, self._oddities, *self._types.values()
+        self.key = self._parsed.shape, self._special_classes, *self._types.values()
 
     def reads(self, cached_graph: CachedGraph) -> ColumnNames:
         return self._columns
@@ -75,25 +79,27 @@ class CypherRequest(Request):
         if not has_keys and (edge or some_dangle or self._shape(cached_graph)[0].walked_to):
             raise Fallback("Cypher: an edge index or edge ids with repeats or nulls")
 
-    def _shape(self, graph: CachedGraph) -> tuple[differences.Route, list[str]]:
+    def _shape(self, graph: CachedGraph) -> tuple[differences.GraphistryPlan, list[str]]:
         """With the slots that may name a kind, whose literals the optimiser must see."""
-        if len(_ROUTES) >= _REMEMBERED:
-            _ROUTES.clear()
+        if len(_GRAPHISTRY_PLANS) >= _REMEMBERED:
+            _GRAPHISTRY_PLANS.clear()
         # A refusal is not remembered, as it may be of this call's values alone.
-        route = _ROUTES.get(self.key) or differences.route_of(self._text, self._params)
-        _ROUTES[self.key] = route
+        their_plan = _GRAPHISTRY_PLANS.get(self.key) or differences.graphistry_plan_of(
+            self._text, self._params
+        )
+        _GRAPHISTRY_PLANS[self.key] = their_plan
 
-        def make() -> tuple[differences.Route, list[str]]:
+        def make() -> tuple[differences.GraphistryPlan, list[str]]:
             names = [name for kind in Kind for name in graph.columns(kind)]
             if any(name.startswith("__") or "." in name for name in names):
                 raise unsupported("a column named like PyGraphistry's own, with '__' or '.'")
-            graph.load(*dialect.columns_named(self._translated(graph, route, [])))
-            return route, [*_kinds(self._parsed, graph.store)]
+            graph.load(*dialect.columns_named(self._translated(graph, their_plan, [])))
+            return their_plan, [*_kinds(self._parsed, graph.store)]
 
         return graph.once(self.key, make)
 
     def _translated(
-        self, graph: CachedGraph, route: differences.Route, kinds: list[str]
+        self, graph: CachedGraph, their_plan: differences.GraphistryPlan, kinds: list[str]
     ) -> s.Statement:
         slots = zip(self._values, self._parsed.slots, strict=True)
         changes: dict[tuple[int, int], s.Expression] = {}
@@ -103,16 +109,16 @@ class CypherRequest(Request):
                 literal if name in kinds else s.Parameter(slot.span, name)
             )
         nodes = graph.columns(Kind.NODE)
-        return dialect.translated(self._parsed.statement, nodes, changes, route.walked_to)
+        return dialect.translated(self._parsed.statement, nodes, changes, their_plan.walked_to)
 
     def fetch(
         self, cached_graph: CachedGraph, timeout: float | None
     ) -> tuple[CypherPlan, pa.Table]:
-        route, kinds = self._shape(cached_graph)
+        their_plan, kinds = self._shape(cached_graph)
 
         def make() -> CypherPlan:
-            statement = self._translated(cached_graph, route, kinds)
-            return CypherPlan(cached_graph, statement, self._types, self._oddities)
+            statement = self._translated(cached_graph, their_plan, kinds)
+            return CypherPlan(cached_graph, statement, self._types, self._special_classes)
 
         try:
             plan = cached_graph.once((self.key, *map(self._values.get, kinds), CypherPlan), make)
@@ -128,7 +134,7 @@ class CypherRequest(Request):
         if is_empty and (self._shape(cached_graph)[0].is_joined or plan.may_drop_all(self._values)):
             raise Fallback("Cypher: no rows after a join or a cut, which can change the columns")
         is_mask = plan.lists_nodes and len(found.columns[-1].unique()) == len(found)
-        key = is_empty, plan.gaps(found.columns), is_mask, self.in_polars, g._node
+        key = is_empty, plan.null_signature(found.columns), is_mask, self.in_polars, g._node
         if key not in plan.layouts:
             plan.layouts[key] = cached_graph.attempt(
                 lambda: self._layout(g, cached_graph, plan, found, is_mask)
@@ -159,7 +165,7 @@ class CypherRequest(Request):
             table[name if name in table.columns else table.columns[0]] for name in plan.columns
         ]
         cells = [column.to_arrow() if self.in_polars else pa.array(column) for column in shown]
-        if plan.gaps(cells) != plan.gaps(found.columns):
+        if plan.null_signature(cells) != plan.null_signature(found.columns):
             raise unsupported("an answer whose dtypes a sample of its matches does not show")
         return layout
 

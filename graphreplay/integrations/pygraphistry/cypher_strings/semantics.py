@@ -31,8 +31,14 @@ _SUMMED_BITS = 22
 class Semantics:
     """Falls back on what differs, and knows which column of a frame a value comes from."""
 
-    def __init__(self, plan: Plan, graph: CachedGraph, oddities: Collection[type | None]) -> None:
-        self._graph, self._oddities, self.operators = graph, oddities, [*tree.all_operators(plan)]
+    def __init__(
+        self, plan: Plan, graph: CachedGraph, special_classes: Collection[type | None]
+    ) -> None:
+        self._graph, self._special_classes, self.operators = (
+            graph,
+            special_classes,
+            [*tree.all_operators(plan)],
+        )
         self._definitions: dict[Expr, Any] = {}
         for step in self.operators:
             if isinstance(step, ops.Project | ops.Apply):
@@ -64,7 +70,7 @@ class Semantics:
             return self._graph.dtypes(_kind(held))[held.name]
         return None
 
-    def telling_nulls(self, var: Var) -> tuple[bool, bool]:
+    def null_sensitivity(self, var: Var) -> tuple[bool, bool]:
         """Whether its dtype may depend on having some nulls, and on having only nulls."""
         is_computed = self.dtype(var) is None and not isinstance(var.type, Entity)
         is_grouped = any(isinstance(step, ops.Aggregate) for step in self.operators)
@@ -88,7 +94,7 @@ class Semantics:
                     raise unsupported(f"a column with {otherwise}")
 
     def _check_expression(self, expr: Expr) -> None:
-        if expr.type is FLOAT and int in self._oddities:
+        if expr.type is FLOAT and int in self._special_classes:
             raise unsupported("an integer past 2**53 among floats")
         match expr:
             case Property(entity=entity, name=name):
@@ -122,7 +128,7 @@ class Semantics:
                 if "category" in map(self._family, args):
                     raise unsupported("a function or a string test of categories")
                 if isinstance(expr, Invoke) and args[0].type is STRING:
-                    if str in self._oddities or types.is_number(expr.type) != (
+                    if str in self._special_classes or types.is_number(expr.type) != (
                         expr.function.name == "size"
                     ):
                         raise unsupported(f"{expr.function.name}() of such a string")

@@ -78,7 +78,7 @@ def value_of(node: Any, params: Any) -> Any:
     return [*value] if type(value := params[node.name]) is list else value
 
 
-def oddity_of(value: Any) -> type | None:
+def special_class_of(value: Any) -> type | None:
     """`int` if floats would round it, and `str` if it has special casing."""
     items = value if type(value) is list else [value]
     class_, *others = set(map(type, items)) or {bool}

@@ -27,7 +27,7 @@ _FEW_ROWS = 10_000
 """Up to so many nodes and edges, PyGraphistry's time is mostly overhead."""
 
 
-class NarrowedRequest(Traversal):
+class ReducedRequest(Traversal):
     def __init__(
         self,
         feature: str,
@@ -80,4 +80,4 @@ def for_mixed_ids(request: Request, call: Callable[[Plotter], Plotter]) -> Reque
     if not isinstance(request, ChainRequest | HopRequest) or not request.edge_steps:
         return request
     seeds = getattr(request.key, "seeds", None)
-    return NarrowedRequest(MIXED_IDS, request.chain, seeds, request.values, call)
+    return ReducedRequest(MIXED_IDS, request.chain, seeds, request.values, call)
