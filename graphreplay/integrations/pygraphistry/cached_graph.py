@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Callable, Collection, Hashable
@@ -52,7 +51,6 @@ T = TypeVar("T")
 RowIndices = NDArray[np.int64]
 
 _MOST_REMEMBERED = 1024
-_NONE = ColumnNames()
 
 
 class Bindings(NamedTuple):
@@ -91,6 +89,9 @@ class _Lineage:
     latest: _Loaded | None = None
 
 
+LINEAGES: dict[Hashable, _Lineage] = {}
+
+
 class CachedGraph:
     """A node's row is its row in the frame. So is an edge's, once `frame_rows` has mapped it."""
 
@@ -127,14 +128,14 @@ class CachedGraph:
         # Graphs such as those of `g.nodes(df.assign(...))` find each other by their sources.
         owner = self.edges.memory_owner(bindings.source)
         anchor = g._edges if owner is None else owner
-        self._lineage = key = id(anchor), device, *bindings[:3]
-        self.is_successor = key in _LINEAGES
-        _LINEAGES.setdefault(key, _Lineage(weakref.ref(anchor, partial(_LINEAGES.pop, key))))
+        self.lineage = key = id(anchor), device, *bindings[:3]
+        self.is_successor = key in LINEAGES
+        LINEAGES.setdefault(key, _Lineage(weakref.ref(anchor, partial(LINEAGES.pop, key))))
         self._inherit()
 
     def _inherit(self) -> None:
         """Take over the lineage's adjacency and its unchanged columns, if ids and endpoints are."""
-        lineage, (node, source, target, _) = _LINEAGES.get(self._lineage), self.bindings
+        lineage, (node, source, target, _) = LINEAGES.get(self.lineage), self.bindings
         earlier = lineage.latest if lineage else None
         if not earlier or earlier.copies.keys() != self._frames.keys():
             return
@@ -256,7 +257,7 @@ class CachedGraph:
             self._inherit()
         store = self._inherited or self._load_structure()
         keep_scratch_for(store, self.backend)
-        if lineage := _LINEAGES.get(self._lineage):
+        if lineage := LINEAGES.get(self.lineage):
             structure = self._kept, self.has_null_ids, self.implied_nodes
             copies = {kind: frame.copies for kind, frame in self._frames.items()}
             dtypes = [*map(self.dtypes, Kind)]
@@ -354,62 +355,3 @@ def _with_sentinel(keys: pa.Array, *ends: pa.Array) -> pa.Array:
         raise Fallback("null node ids")
     greatest = pc.max(pa.chunked_array([keys, *ends])).as_py() or ""
     return keys.fill_null(f"{greatest}+")
-
-
-_Key = tuple[int, int, str, str, str, str, str | None]
-"""The frames' identities, the device and the bindings."""
-_CACHED_GRAPHS: dict[_Key, tuple[CachedGraph, list[weakref.ref[pd.DataFrame]]]] = {}
-_LINEAGES: dict[Hashable, _Lineage] = {}
-
-
-def _key(g: Plotter, device: str) -> _Key:
-    return id(g._nodes), id(g._edges), device, g._node or "id", g._source, g._destination, g._edge
-
-
-def cached_fallback(g: Plotter, signature: Hashable, device: str, verify: bool) -> str | None:
-    """Why a call of this signature fell back on these frames, unless they have been edited."""
-    if not (known := _CACHED_GRAPHS.get(_key(g, device))):
-        return None
-    cached_graph = known[0]
-    if not (cached := cached_graph.fallbacks.get(signature)):
-        return None
-    compared = cached.columns if verify else _NONE
-    return cached.reason if cached_graph.is_current(g, compared) else None
-
-
-def cached_graph_of(
-    g: Plotter,
-    device: str,
-    verified: Request | None = None,
-    class_: type[CachedGraph] = CachedGraph,
-) -> CachedGraph:
-    """The cached graph of a graph's frames, which lasts until either is changed or dropped.
-
-    The columns that `verified` reads are compared with what was loaded.
-    """
-    key = _key(g, device)
-    if known := _CACHED_GRAPHS.get(key):
-        cached_graph = known[0]
-        if cached_graph.is_current(g, cached_graph.reads(verified) if verified else _NONE):
-            return cached_graph
-
-    def drop(_: object, cached_graphs: dict[_Key, Any] = _CACHED_GRAPHS) -> None:
-        cached_graphs.pop(key, None)
-
-    cached_graph = class_(g, Bindings(*key[3:]), device)
-    references = [weakref.ref(frame, drop) for frame in (g._nodes, g._edges) if frame is not None]
-    _CACHED_GRAPHS[key] = cached_graph, references
-    return cached_graph
-
-
-def forget(g: Plotter | None = None) -> None:
-    """Drop the cached graphs of either of a graph's frames, or with no graph all cached graphs."""
-    for key in list(_CACHED_GRAPHS):
-        is_meant = g is None or {id(g._nodes), id(g._edges)} & ({*key[:2]} - {id(None)})
-        if is_meant and (known := _CACHED_GRAPHS.pop(key, None)):
-            _LINEAGES.pop(known[0]._lineage, None)
-    if g is None:
-        _LINEAGES.clear()
-
-
-os.register_at_fork(after_in_child=forget)  # another thread may have been loading one

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,10 @@ class ColumnCopy:
 
     def _keep(self, array: Any) -> None:
         self.array = array.copy()
-        self._buffers = _buffers(self.array)
+        self.buffers = self.buffers_of(self.array)
         # pandas' copies share categories and Arrow's buffers with the original.
-        if isinstance(array, pd.Categorical | pd.arrays.ArrowExtensionArray) and self._buffers:
-            self._buffers = [pa.py_buffer(buffer.to_pybytes()) for buffer in self._buffers]
+        if isinstance(array, pd.Categorical | pd.arrays.ArrowExtensionArray):
+            self.buffers = [pa.py_buffer(buffer.to_pybytes()) for buffer in self.buffers]
         if isinstance(array, pd.arrays.ArrowExtensionArray):
             cells = array._pa_array  # which must not be kept alive, as it is a `memory_owner`
             is_number = pa.types.is_primitive(cells.type) and len(cells)
@@ -52,9 +53,12 @@ class ColumnCopy:
 
     def matches(self, array: Any) -> bool:
         """The array must be one that it `fits`."""
-        if self._buffers is None:
+        if not self.buffers:
             return bool(array.equals(self.array))
-        return are_equal(_buffers(array) or [], self._buffers)
+        return are_equal(self.buffers_of(array), self.buffers)
+
+    def buffers_of(self, array: Any) -> list[pa.Buffer]:
+        return _buffers(array) or []
 
 
 class Detector(ABC):
@@ -104,10 +108,11 @@ class Detector(ABC):
         return {name for name, copy in copies.items() if self.copies.get(name) is copy}
 
     def matches(self, names: Iterable[object]) -> bool:
-        for name in names:
-            if (copy := self.copies.get(name)) and not copy.matches(self._array(name)):
-                return False
-        return True
+        pairs = [(copy, self._array(name)) for name in names if (copy := self.copies.get(name))]
+        now = [buffer for copy, array in pairs for buffer in copy.buffers_of(array)]
+        if are_equal(now, [buffer for copy, _ in pairs for buffer in copy.buffers]):
+            pairs = [(copy, array) for copy, array in pairs if not copy.buffers]
+        return all(copy.matches(array) for copy, array in pairs)
 
 
 class ChangeDetector(Detector):
@@ -193,13 +198,15 @@ def _is_same_dtype(now: Any, before: Any) -> bool:
 
 def are_equal(now: list[pa.Buffer], before: list[pa.Buffer]) -> bool:
     """Large buffers are compared on all cores, as this is most of a call on a large graph."""
-    if sum(map(len, before)) < 2 * _BYTES_FOR_A_THREAD:
+    ends = [*accumulate(map(len, before), initial=0)]
+    if ends[-1] < 2 * _BYTES_FOR_A_THREAD or [*map(len, now)] != [*map(len, before)]:
         return now == before
 
-    def is_same(a: pa.Buffer, b: pa.Buffer) -> bool:
-        return all(in_spans(lambda span: a[span] == b[span], len(a), _BYTES_FOR_A_THREAD))
+    def is_same(span: slice) -> bool:
+        cuts = (slice(max(span.start - at, 0), max(span.stop - at, 0)) for at in ends)
+        return all(a[cut] == b[cut] for a, b, cut in zip(now, before, cuts, strict=False) if a[cut])
 
-    return [*map(len, now)] == [*map(len, before)] and all(map(is_same, now, before))
+    return all(in_spans(is_same, ends[-1], _BYTES_FOR_A_THREAD))
 
 
 def _buffers(array: Any) -> list[pa.Buffer] | None:

@@ -32,7 +32,7 @@ def is_cudf(frame: Any) -> bool:
 
 class _CudfCopy(ColumnCopy):
     def _keep(self, array: Any) -> None:
-        self.array, self._buffers = array.copy(), None
+        self.array, self.buffers = array.copy(), []
 
     def series(self) -> Any:
         return self.array

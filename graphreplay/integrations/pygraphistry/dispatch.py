@@ -14,11 +14,7 @@ import pandas as pd
 from graphreplay.integrations.pygraphistry import versions
 from graphreplay.integrations.pygraphistry.arguments import read_call
 from graphreplay.integrations.pygraphistry.background import WORKER, Trial, calling
-from graphreplay.integrations.pygraphistry.cached_graph import (
-    CachedGraph,
-    cached_fallback,
-    cached_graph_of,
-)
+from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.call_signatures import (
     CachedFallback,
     FallbackCache,
@@ -26,6 +22,7 @@ from graphreplay.integrations.pygraphistry.call_signatures import (
 )
 from graphreplay.integrations.pygraphistry.calls import Arguments
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfCachedGraph, is_cudf
+from graphreplay.integrations.pygraphistry.graph_cache import cached_fallback, cached_graph_of
 from graphreplay.integrations.pygraphistry.reduction import for_mixed_ids
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,

@@ -12,7 +12,6 @@ import pyarrow as pa
 from graphreplay.integrations.pygraphistry.change_detection import (
     ColumnCopy,
     Detector,
-    are_equal,
     arrow_buffers,
 )
 from graphreplay.integrations.pygraphistry.dtypes import family_of
@@ -44,14 +43,19 @@ class _PolarsCopy(ColumnCopy):
         # Numbers may be a NumPy array's memory. The rest moves when it is written to.
         is_shared = array.dtype.is_numeric() or array.dtype.is_temporal()
         self.array = array.reverse().reverse() if is_shared else array
-        self._buffers = _buffers(self.array)
+        self.buffers = self.buffers_of(self.array)
 
     def series(self) -> Any:
         cells = to_polars(self.array.to_frame()).to_series().to_arrow()
         return pd.Series(pd.arrays.ArrowExtensionArray(cells))
 
     def matches(self, array: Any) -> bool:
-        return are_equal(_buffers(array), self._buffers or []) or bool(array.equals(self.array))
+        return super().matches(array) or bool(array.equals(self.array))
+
+    def buffers_of(self, array: Any) -> list[pa.Buffer]:
+        """Buffers at one address are equal without being read."""
+        chunks = pa.chunked_array(array.to_physical()).chunks
+        return [buffer for chunk in chunks for buffer in arrow_buffers(chunk)]
 
 
 class PolarsDetector(Detector):
@@ -86,12 +90,6 @@ def _dtype(column: Any) -> Any:
     if column.dtype.is_nested() or str(column.dtype) in ("Object", "Int128", "UInt128"):
         return _UNREADABLE
     return pd.ArrowDtype(column.clear().to_arrow().type)
-
-
-def _buffers(column: Any) -> list[pa.Buffer]:
-    """Buffers at one address are equal without being read."""
-    chunks = pa.chunked_array(column.to_physical()).chunks
-    return [buffer for chunk in chunks for buffer in arrow_buffers(chunk)]
 
 
 def require_convertible(dtypes: list[Any]) -> None:

@@ -118,8 +118,8 @@ def uninstall() -> None:
     """Undo `install`, and release the graphs that were loaded."""
     with _lock:
         _end(ended := [settings for settings in _active if settings.installed])
-        if not _active and f"{__package__}.cached_graph" in sys.modules:
-            _module("cached_graph").forget()
+        if not _active and f"{__package__}.graph_cache" in sys.modules:
+            _module("graph_cache").forget()
     _close(ended)
 
 
@@ -146,7 +146,7 @@ def refresh(g: Any) -> None:
     """Load a PyGraphistry graph anew at its next call, as after an edit with `verify=False`."""
     if not (hasattr(g, "_nodes") and hasattr(g, "_edges")):
         raise TypeError(f"refresh takes a PyGraphistry graph, not a {type(g).__name__}")
-    _module("cached_graph").forget(g)
+    _module("graph_cache").forget(g)
 
 
 def _begin(settings: Settings, record: LogPath) -> Settings:

@@ -7,8 +7,8 @@ from support import graphistry_frames
 from support.graphistry_cypher import compare, random_frames, random_params, random_text
 from support.graphistry_frames import plotter
 
-from graphreplay.integrations.pygraphistry.cached_graph import cached_graph_of
 from graphreplay.integrations.pygraphistry.cypher_strings import requests, tables
+from graphreplay.integrations.pygraphistry.graph_cache import cached_graph_of
 
 pytestmark = pytest.mark.many_shapes
 

@@ -10,7 +10,7 @@ import pytest
 from support.graphistry_frames import compare, plotter
 
 import graphreplay as gr
-from graphreplay.integrations.pygraphistry import cached_graph, change_detection
+from graphreplay.integrations.pygraphistry import cached_graph, change_detection, graph_cache
 
 pytestmark = pytest.mark.many_shapes
 
@@ -166,10 +166,10 @@ def test_a_write_before_a_column_is_first_read(dtype, device):
 def test_a_call_compares_only_what_it_reads(loads, device):
     g = fork(k=(numbers := np.array([1, 2])))
     assert reached(g, device, {"k": 1}) == [1]
-    numbers[1], first = 1, cached_graph.cached_graph_of(g, device)
-    assert (reached(g, device), cached_graph.cached_graph_of(g, device)) == ([1, 2], first)
+    numbers[1], first = 1, graph_cache.cached_graph_of(g, device)
+    assert (reached(g, device), graph_cache.cached_graph_of(g, device)) == ([1, 2], first)
     assert (reached(g, device, {"k": 1}), len(loads)) == ([1, 2], 1)
-    assert cached_graph.cached_graph_of(g, device) is not first
+    assert graph_cache.cached_graph_of(g, device) is not first
 
 
 @pytest.mark.parametrize("edge", [None, "eid"])

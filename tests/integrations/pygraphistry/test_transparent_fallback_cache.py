@@ -10,7 +10,11 @@ import pytest
 from support.graphistry_frames import compare, plotter
 
 import graphreplay as gr
-from graphreplay.integrations.pygraphistry import cached_graph, call_signatures, dispatch
+from graphreplay.integrations.pygraphistry import (
+    call_signatures,
+    dispatch,
+    graph_cache,
+)
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pytestmark = pytest.mark.many_shapes
@@ -219,7 +223,7 @@ def test_cached_fallbacks_are_bounded(device, monkeypatch):
             g.gfql([n({"word": pg.is_in(["a", None])}, f"a{number}")])
     assert report.fallbacks == 20
     assert 0 < len(dispatch._PARSE_FALLBACKS) <= 4
-    assert 0 < len(cached_graph.cached_graph_of(g, device).fallbacks) <= 4
+    assert 0 < len(graph_cache.cached_graph_of(g, device).fallbacks) <= 4
 
 
 def test_cached_fallbacks_keep_no_frame_alive(device, request):
@@ -232,7 +236,7 @@ def test_cached_fallbacks_keep_no_frame_alive(device, request):
         gc.disable()
         request.addfinalizer(gc.enable)
         left = [
-            weakref.ref(x) for x in (g._nodes, g._edges, cached_graph.cached_graph_of(g, device))
+            weakref.ref(x) for x in (g._nodes, g._edges, graph_cache.cached_graph_of(g, device))
         ]
         del g
         assert [reference() for reference in left] == [None] * 3

@@ -13,7 +13,7 @@ import graphreplay as gr
 pg = pytest.importorskip("graphistry")
 from graphistry import e_forward, n  # noqa: E402
 
-from graphreplay.integrations.pygraphistry import cached_graph  # noqa: E402
+from graphreplay.integrations.pygraphistry import cached_graph, graph_cache  # noqa: E402
 from graphreplay.integrations.pygraphistry.background import WORKER  # noqa: E402
 
 pytestmark = [
@@ -91,7 +91,7 @@ def test_the_adjacency_goes_with_the_last_frame_that_has_its_endpoints(ids, devi
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)
-        store = weakref.ref(cached_graph.cached_graph_of(g, device).store)
+        store = weakref.ref(graph_cache.cached_graph_of(g, device).store)
         left = [weakref.ref(x) for x in (g._nodes, g._edges, cells)]
         del g, cells
         assert ([reference() for reference in left], bool(store())) == ([None] * 3, True)

@@ -13,7 +13,12 @@ from support.graphistry_frames import compare, plotter
 
 import graphreplay as gr
 from graphreplay.capture.devices import open_backend
-from graphreplay.integrations.pygraphistry import cached_graph, change_detection, traversals
+from graphreplay.integrations.pygraphistry import (
+    cached_graph,
+    change_detection,
+    graph_cache,
+    traversals,
+)
 from graphreplay.integrations.pygraphistry.background import WORKER
 
 pytestmark = pytest.mark.quick
@@ -128,7 +133,7 @@ def test_dropped_frames_are_released_without_a_collection(device, request):
         gc.collect()
         gc.disable()
         request.addfinalizer(gc.enable)
-        loaded = cached_graph.cached_graph_of(g, device)
+        loaded = graph_cache.cached_graph_of(g, device)
         left = [weakref.ref(x) for x in (g._nodes, g._edges, loaded, loaded.store)]
         del g, loaded
         assert [reference() for reference in left] == [None] * 4
