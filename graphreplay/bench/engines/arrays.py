@@ -37,6 +37,7 @@ class ArrayAdapter(EngineAdapter):
         # Kept on the host too, so that a slice needs no wait for the device.
         self._offsets = [0, *self._ends.tolist()]
         self._ages: Any = None if data.ages is None else xp.asarray(data.ages)
+        self.reach({"id": int(self._degrees.argmax())})  # CuPy compiles at an operation's first use
 
     def texts(self, workload: Workload) -> list[str]:
         return [workload.arrays["method"]]

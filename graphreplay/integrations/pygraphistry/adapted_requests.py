@@ -20,7 +20,12 @@ from graphreplay.integrations.pygraphistry.polars_frames import (
     to_polars,
 )
 from graphreplay.integrations.pygraphistry.reduction import MIXED_IDS
-from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request
+from graphreplay.integrations.pygraphistry.request import (
+    CacheableFallback,
+    Fallback,
+    Plotter,
+    Request,
+)
 from graphreplay.integrations.pygraphistry.result_frames import result_graph
 from graphreplay.integrations.pygraphistry.support import (
     are_keys,
@@ -63,14 +68,14 @@ def require_unaffected_by_indexes(request: object, g: Plotter, engine: str) -> N
     adapted = AdaptedRequest(request, "an indexed graph")
     steps, chain = adapted._inner.edge_steps, adapted._chain
     if engine == "cudf" or getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
-        raise Fallback("an indexed graph: cuDF, or a policy that builds indexes")
+        raise CacheableFallback("an indexed graph: cuDF, or a policy that builds indexes")
     if any(step.direction is Direction.EITHER and not step.single for step in steps if chain):
-        raise Fallback("an indexed graph: an undirected step of several hops")
+        raise CacheableFallback("an indexed graph: an undirected step of several hops")
     if not chain and steps[0].head:
-        raise Fallback("an indexed graph: a hop with a destination match")
+        raise CacheableFallback("an indexed graph: a hop with a destination match")
     is_short = not chain or (len(steps) == 1 and steps[0].single)
     if not steps or (is_short and engine == "pandas"):
-        raise Fallback("an indexed graph: a lookup or hop, whose order the index decides")
+        raise CacheableFallback("an indexed graph: a lookup or hop, whose order the index decides")
 
 
 class FilteredHopRequest(AdaptedRequest):

@@ -150,7 +150,9 @@ class _Call:
             if self.reason:
                 return None
             operands: list[Any] = []
-            signature = signature_of(name, args, kwargs, operands)
+            signature: Any = signature_of(name, args, kwargs, operands)
+            if signature and is_indexed(g):
+                signature = signature, type(g._edges), getattr(g, "_gfql_index_policy", None)
             self.reason = _cached_reason(g, signature, settings)
             if self.reason:
                 return None
