@@ -10,6 +10,8 @@ from operator import itemgetter
 from time import perf_counter
 from typing import Any, Literal, NamedTuple, TypeVar
 
+import pyarrow as pa
+
 from graphreplay.api.closing import until_closed
 from graphreplay.api.explain import Explanation, explain, guess_types
 from graphreplay.api.pipeline import Compiler
@@ -38,7 +40,8 @@ from graphreplay.optimizer.fragments import Fragment, host_reasons, steps_of
 from graphreplay.plan.operators import Output
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.results.batch import Results, SeparateResults
-from graphreplay.results.result import Result
+from graphreplay.results.data import TableRows
+from graphreplay.results.result import Result, ResultWithPlan, data_of
 from graphreplay.runtime import futures
 from graphreplay.runtime.compiled import CompiledQuery, Execute
 from graphreplay.runtime.packing import Values
@@ -108,6 +111,11 @@ class PreparedStatement:
     @property
     def spans(self) -> dict[str, Span]:
         return self._parse()[1]
+
+    @property
+    def _action(self) -> str:
+        """A text that has one is always parsed, as it shares no plan."""
+        return self._parsed[0].action if self._parsed else ""
 
     def _parse(self) -> tuple[Statement, dict[str, Span]]:
         """Not a `cached_property`, which would slow the warm path's reading of attributes."""
@@ -230,6 +238,11 @@ class PreparedStatement:
 
     def _plan_and_run(self, params: Params | None, strict: bool, mode: Mode) -> Result:
         started = perf_counter()
+        if self._action == "EXPLAIN":
+            return self._explained(params)
+        if self._action == "PROFILE":
+            profile = self.profile(params, None)
+            return ResultWithPlan(data_of(profile.result), profile)
         with Pause():
             values, stepped = self.values_of(params), self.is_stepped(mode)
             types, plans = self.types_of(values), self._plans
@@ -247,6 +260,13 @@ class PreparedStatement:
 
         return _with_regex_in_kernels_first(run)
 
+    def _explained(self, params: Params | None) -> Result:
+        """The query's columns with no rows."""
+        with Pause():
+            plan, compiled = self.explain(params, False), self.compile(self.guessed_types(params))
+        empty = pa.table([pa.nulls(0)] * len(names := compiled.origin.columns), names)
+        return ResultWithPlan(TableRows(compiled.origin, empty, 0, (True, 0, 0.0, 0.0)), plan)
+
     def explain(self, params: Params | None, with_source: bool) -> Explanation:
         types, evaluator = self.guessed_types(params), Evaluator(self.store, self._given(params))
 
@@ -254,8 +274,12 @@ class PreparedStatement:
             compiled = self.compile(types, regex_on_host=regex_on_host)
             fragments = (s for s in steps_of(compiled.plan.placement) if isinstance(s, Fragment))
             for slot in (slot for fragment in fragments for slot in fragment.slots):
-                with suppress(KeyError, QueryError):  # only the run needs all values to be right
+                try:
                     evaluator.value(slot, {})
+                except UnsupportedError:
+                    raise
+                except (KeyError, QueryError):  # only the run needs all values to be right
+                    pass
             return explain(compiled, with_source)
 
         return _with_regex_in_kernels_first(describe)
@@ -288,7 +312,7 @@ class PreparedStatement:
     def batches(self, sets: ParameterBatch) -> BatchRunner | None:
         """What runs these sets in one launch, if anything can."""
         types = tuple(sets.types.values())
-        if len(sets.failures) == sets.count or DYNAMIC in types:
+        if len(sets.failures) == sets.count or DYNAMIC in types or self._action:
             return None
         return self._cached(self._plans, types, _Variant(batched=True)).batches
 

@@ -87,7 +87,9 @@ def query(
         prepared, wanted = graph.prepare(text), infer_parameter_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
-            answer = OutputTable(prepared(values, timeout=timeout))
+            answer = OutputTable(result := prepared(values, timeout=timeout))
+            if result.plan:
+                typer.echo(result.plan, err=True)
         else:
             batch = batch_of(sets, values, wanted, key_parameters(statement, store_of(graph)))
             answer = OutputTable(prepared.many(batch, timeout=timeout))

@@ -68,6 +68,7 @@ class ScratchBuffer:
     like: tuple[ScratchBuffer, ...] = ()
     sets: ScratchBuffer | None = None
     is_top_k: bool = False
+    is_stack: bool = False
 
     def __str__(self) -> str:
         return f"args.{self.name}"
@@ -85,9 +86,8 @@ class ScratchBuffer:
     def finished(self) -> program.Buffer:
         sources, sets = (other.number if other else None for other in (self.sources, self.sets))
         like = tuple(other.number for other in self.like)
-        return program.Buffer(
-            self.purpose, self.role, self.row.size, self.fan_out, sources, like, sets, self.is_top_k
-        )
+        rows = self.purpose, self.role, self.row.size, self.fan_out
+        return program.Buffer(*rows, sources, like, sets, self.is_top_k, self.is_stack)
 
 
 class HashTable(NamedTuple):
@@ -145,7 +145,7 @@ class ProgramBuilder:
         self._descriptors: dict[Descriptor, tuple[str, str]] = {}
         self._conditions = 0
         self._uses: dict[ProcedureUse, int] = {}
-        self._heap: ScratchBuffer | None = None
+        self.heap_buffer: ScratchBuffer | None = None
 
         self.headers: dict[str, None] = {}
         self.work: dict[str, KernelCounts] = {}
@@ -223,8 +223,9 @@ class ProgramBuilder:
         return f"state.{name}"
 
     def heap(self) -> str:
-        self._heap = self._heap or self.buffer("heap", "computed values", BufferRole.ROWS, U64)
-        return f"Heap{{cancel_check, {self._heap}, {self._heap.state}, arena}}"
+        words = self.heap_buffer or self.buffer("heap", "computed values", BufferRole.ROWS, U64)
+        self.heap_buffer = words
+        return f"Heap{{cancel_check, {words}, {words.state}, arena}}"
 
     def describe(
         self, descriptor: Descriptor, hint: str, record: str, of: Type | None = None

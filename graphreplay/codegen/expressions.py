@@ -51,6 +51,7 @@ _FORMULAS = {
     Op.FLOAT16: "nearest_float16({0})",
     Op.CONCATENATE: "concatenate({heap}, {0}, {1})",
     Op.SLICE: "slice({0}, {1}, {2})",
+    Op.STRIDE: "every_nth({heap}, {0}, {1} + {2}, {3}, {4})",
     Op.REVERSE: "reversed({heap}, {0})",
     Op.RANGE: "range({heap}, fail, {0}, {1}, {2})",
     Op.TRAIL_EDGES: "edges_of({heap}, {0}, {1})",
@@ -397,14 +398,10 @@ def _loop(stream: Stream, expr: Loop) -> Value:
             value = evaluate(stream, expr.body)
             stream.emit(f"{items}[{made}.size++] = {{{value.code}, {value.null}}};")
         result = Value(made, given.null)
-    elif expr.accumulator and expr.initial:
-        first = evaluate(stream, expr.initial)
-        total = stream.define("total", f"Item<{type_}>", f"{{{first.code}, {first.null}}}", False)
-        stream.values[expr.accumulator] = Value(f"{total}.value", f"{total}.null")
+    elif expr.kind is LoopKind.REDUCE:
+        total = _start_total(stream, expr)
         with stream.block(each_item()):
-            value = evaluate(stream, expr.body)
-            stream.emit(f"{total} = Item<{type_}>{{{value.code}, {value.null}}};")
-        del stream.values[expr.accumulator]
+            _update_total(stream, expr, total)
         result = Value(f"{total}.value", f"({either(given.null, f'{total}.null')})")
     else:
         # Each quantifier counts the items that could settle it, and stops when enough have.
@@ -412,13 +409,31 @@ def _loop(stream: Stream, expr: Loop) -> Value:
         count, unknown = (
             stream.define(x, "u32", "0", constant=False) for x in ("count", "unknown")
         )
+        total = _start_total(stream, expr) if expr.kind is LoopKind.ALL_REDUCE else ""
         with stream.block(each_item()):
-            value = evaluate(stream, expr.body)
-            counts = f"!{value.code}" if expr.kind is LoopKind.ALL else value.code
+            if total:
+                _update_total(stream, expr, total)
+            value = evaluate(stream, expr.where or expr.body)
+            counts = f"!{value.code}" if total or expr.kind is LoopKind.ALL else value.code
             stream.emit(f"if ({value.null}) {unknown} = 1; else {count} += {counts};")
             stream.emit(f"if ({count} == {enough}) break;")
         wanted = int(expr.kind in (LoopKind.ANY, LoopKind.SINGLE))
         open_ = f"({unknown} && {count} < {enough})"
         result = Value(f"({count} == {wanted})", f"({either(given.null, open_)})")
-    del stream.values[expr.item]
+    for local in filter(None, (expr.item, expr.accumulator)):
+        del stream.values[local]
     return result
+
+
+def _start_total(stream: Stream, loop: Loop) -> str:
+    assert loop.accumulator
+    assert loop.initial
+    first, item = evaluate(stream, loop.initial), f"Item<{ctype(loop.accumulator.type)}>"
+    total = stream.define("total", item, f"{{{first.code}, {first.null}}}", constant=False)
+    stream.values[loop.accumulator] = Value(f"{total}.value", f"{total}.null")
+    return total
+
+
+def _update_total(stream: Stream, loop: Loop, total: str) -> None:
+    value = evaluate(stream, loop.body)
+    stream.emit(f"{total} = decltype({total}){{{value.code}, {value.null}}};")

@@ -13,11 +13,12 @@ from dataclasses import dataclass, field
 from graphreplay.codegen.builder import QUERY, ProgramBuilder, ScratchBuffer, decide
 from graphreplay.codegen.counts import KernelCounts
 from graphreplay.codegen.cpp import U32, CType, Value, ctype
+from graphreplay.codegen.lifetimes import keeps_heap
 from graphreplay.codegen.program import BufferRole, Kernel, Node, Sequence, While
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Plan
 
-CURSOR = CType("Cursor", 56)
+CURSOR, _WINDOW, _BACKTRACKING = CType("Cursor", 56), CType("Window", 24), CType("Backtracking", 16)
 _MOST_PREFETCHES = 3
 
 
@@ -62,7 +63,7 @@ class PipelineStage:
     operators: list[Plan] = field(default_factory=list)
     made: str = ""
     limits: list[str] = field(default_factory=list)
-    """These three are as in `KernelCounts`, and change no code."""
+    """These three are as in `KernelCounts`."""
 
 
 def _schedule(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Node]:
@@ -78,7 +79,7 @@ def _schedule(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Node
         # The last block to finish decides on the next iteration, which saves a kernel for each.
         decision = None
         if stage in loops:
-            decision = _advance(stage, "NONE", stage.pull)
+            decision = _advance(stage, "NONE", stage.pull and f"{stage.pull}.advance()")
             decision = f"if (!(more = {decision})) {decide(loops[stage], 'false')}"
         elif following in loops:
             decision = decide(loops[following], _advance(following, "NONE"))
@@ -103,14 +104,25 @@ def _in_chunks(builder: ProgramBuilder, stages: list[PipelineStage]) -> list[Nod
         lines.append(f"{stage.cursor}.total = {stage.rows};")
     if stage.chunks:
         stride = f"least({stride}, {stage.chunks.size})"
-    lines.append(decide(more, _advance(stage, stride)))
+    moving = _descend(builder, stages, stride) if stage.frontier and stage.frontier.is_stack else ""
+    lines.append(decide(more, _advance(stage, stride, moving)))
     advance, kernel = builder.kernel("next_chunk", lines, wide=False), _kernel(builder, stage, True)
     after = stage.chunks.steps if stage.chunks else _in_chunks(builder, rest)
     return [advance, While(more, Sequence((kernel, *after, advance)))]
 
 
-def _advance(stage: PipelineStage, stride: str, pull: str = "") -> str:
-    more = f"{pull}.advance()" if pull else f"advance(run, {stage.cursor}, {stride})"
+def _descend(builder: ProgramBuilder, stages: list[PipelineStage], stride: str) -> str:
+    """Trails are enumerated depth first, in memory for their length and not for their number."""
+    purpose, stage = "the levels of a search", stages[0]
+    waiting = builder.buffer("waiting", purpose, BufferRole.ROWS, _WINDOW, _BACKTRACKING)
+    is_kept = keeps_heap([operator for each in stages for operator in each.operators])
+    heap = f"&{builder.heap_buffer.state}" if builder.heap_buffer and not is_kept else "nullptr"
+    queue = f"{stage.frontier}, {stage.cursor}, {stride}"
+    return f"descend(run, {queue}, {waiting}, {waiting.state}, {heap})"
+
+
+def _advance(stage: PipelineStage, stride: str, instead: str = "") -> str:
+    more = instead or f"advance(run, {stage.cursor}, {stride})"
     return more + "".join(f" && !({condition})" for condition in stage.stop_conditions)
 
 
@@ -226,6 +238,14 @@ class Stream:
         yield
         self._depth -= 1
         self.emit(tail)
+
+    @contextmanager
+    def function(self, name: str, parameters: str, values: dict[Var, Value]) -> Iterator[None]:
+        """A lambda that gives a boolean. Only its body has `values`."""
+        outside, self.values = self.values, self.values | values
+        with self.block(f"const auto {name} = [&]({parameters}) -> bool", "};"):
+            yield
+        self.values = outside
 
     def loop(self, head: str) -> None:
         """Run the rest of the kernel once for each iteration of a short loop."""

@@ -149,6 +149,8 @@ class Buffer:
     """In a queue: the buffer of a batch's parameter sets, if fewer would make this one smaller."""
     is_top_k: bool = False
     """Whether the chunked form cuts it back after every `stride` of its input."""
+    is_stack: bool = False
+    """Whether the chunked form takes this queue depth first, and so holds little of it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,7 @@ _NEEDS = {
     "decimals": ("wide", "conversions"),
     "durations": ("wide", "calendar"),
     "floats": ("conversions",),
+    "spatial": ("numbers",),
     "time_text": ("conversions", "durations"),
 }
 """The optional headers that must come before another."""

@@ -45,6 +45,8 @@ class Fault(IntEnum):
     BAD_SETTING = auto()
     NULL_OPTION = auto()
     LOOP_LIMIT = auto()
+    BAD_LATITUDE = auto()
+    BAD_VECTOR = auto()
 
     @property
     def message(self) -> str:
@@ -58,7 +60,7 @@ _MESSAGES = {
     Fault.NOT_A_BOOLEAN: "a condition met a value that is not a boolean",
     Fault.NOT_A_STRING: "a function that needs a string met a value that is not a string",
     Fault.TIMESTAMP_RANGE: "a timestamp outside the years 1678 to 2261 met one in nanoseconds",
-    Fault.BAD_ROW_COUNT: "SKIP and LIMIT need an integer that is neither negative nor null",
+    Fault.BAD_ROW_COUNT: "SKIP, LIMIT and a number of paths must be integers, not negative or null",
     Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",
     Fault.LONG_RANGE: "a range cannot have more than 2^30 items",
     Fault.BAD_ARGUMENT: "an expression over the parameters failed",
@@ -76,6 +78,8 @@ _MESSAGES = {
     Fault.DECIMAL_OVERFLOW: "decimal overflow: a result has more than 38 digits",
     Fault.DECIMAL_BY_ZERO: "% has no result, as a decimal was divided by zero",
     Fault.BOOLEAN_TO_FLOAT: "toFloat() needs a number or a string, not a boolean",
+    Fault.BAD_LATITUDE: "a latitude must be from -90 to 90",
+    Fault.BAD_VECTOR: "vectors need one length and finite numbers, and for a cosine not only 0",
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
     Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",
     Fault.NULL_OPTION: "an option of a procedure is null, and has no default",

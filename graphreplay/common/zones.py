@@ -44,7 +44,7 @@ def parse(name: str) -> dt.tzinfo:
             raise QueryError(f"the offset {name!r} is more than 18 hours")
         return fixed(-size if sign == "-" else size)
     try:
-        return ZoneInfo(name)
+        return ZoneInfo(name.replace(" ", "_"))  # as Neo4j reads it
     except (ZoneInfoNotFoundError, ValueError, OSError):
         hint = "Give an offset such as '+01:00', or a name such as 'Europe/Paris'."
         raise QueryError(f"there is no time zone {name!r}", hint=hint) from None

@@ -18,7 +18,7 @@ from graphreplay.common.types import Kind
 from graphreplay.display.network import EDGES_PER_NODE, Caption, EntityCollector
 from graphreplay.display.page import Block, Line, Page, Picture, TableCell, TextTable, number_cell
 from graphreplay.display.values import cell
-from graphreplay.host.values import EntityRef
+from graphreplay.functions.values import EntityRef
 from graphreplay.results.batch import Numbers, Results, TaskResults, number_column, runs_of
 from graphreplay.results.result import Result, Stats, data_of
 from graphreplay.results.subgraph import Subgraph, SubgraphData, subgraph_data

@@ -25,10 +25,14 @@ def html(shown: object) -> str | None:
             return html_of(draw(shown)) + folded("As text", shown, is_open=shown.has_source)
         case Profile():
             return html_of(draw(shown))
+        case Result(plan=Explanation() | Profile() as plan):
+            return f"{html(plan)}{html(plan.result) if isinstance(plan, Profile) else ''}"
     return page.html() if (page := _page(shown)) else None
 
 
 def text(shown: object) -> str:
+    if isinstance(shown, Result) and (plan := shown.plan):
+        return f"{text(plan)}\n\n{text(plan.result)}" if isinstance(plan, Profile) else text(plan)
     if isinstance(shown, Profile):
         return profile_text(shown)
     return page.text() if (page := _page(shown)) else str(shown)

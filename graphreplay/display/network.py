@@ -16,8 +16,8 @@ from graphreplay.common.text import counted, visible
 from graphreplay.common.types import Kind
 from graphreplay.display import svg, values
 from graphreplay.display.layout import Captions, Curve, edge_curves, lay_out
+from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.heads import CutList
 from graphreplay.storage.store import End, Store
 

@@ -14,8 +14,8 @@ from graphreplay.common.errors import QueryError
 from graphreplay.common.text import visible
 from graphreplay.common.types import Kind
 from graphreplay.display.page import TableCell
+from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.host.graph import end_of
-from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.heads import CutList
 from graphreplay.storage.device import DeviceTable
 from graphreplay.storage.store import End, Store

@@ -153,7 +153,7 @@ def arithmetic(builder: PlanBuilder, op: Op, operands: Sequence[Expr], span: Spa
         return Call(op, tuple(cast(builder, operand, DYNAMIC) for operand in operands), DYNAMIC)
     if op is Op.ADD and any(map(is_list, given)):
         return _join_lists(builder, operands)
-    if op is Op.ADD and STRING in given and all(t is STRING or is_number(t) for t in given):
+    if op is Op.ADD and STRING in given and all(map(_has_text, given)):
         texts = (registry.bind("tostring", [x], span, builder.new_var) for x in operands)
         return Call(Op.CONCATENATE, tuple(texts), STRING)
     if op is not Op.POWER and (decimals.meet_exactly(*operands) or any(map(is_temporal, given))):
@@ -162,6 +162,10 @@ def arithmetic(builder: PlanBuilder, op: Op, operands: Sequence[Expr], span: Spa
     kinds = {FLOAT if isinstance(x.type, DecimalType) else x.type for x in numbers}
     type_ = FLOAT if op is Op.POWER or FLOAT in kinds else NUMBER if NUMBER in kinds else INTEGER
     return Call(op, tuple(cast(builder, operand, type_) for operand in numbers), type_)
+
+
+def _has_text(type_: Type) -> bool:
+    return type_ is STRING or is_number(type_) or is_temporal(type_)
 
 
 def _join_lists(builder: PlanBuilder, operands: Sequence[Expr]) -> Expr:

@@ -188,6 +188,7 @@ _integer = partial(_converting, "toInteger", INTEGER, _to_integer)
 _float = partial(_converting, "toFloat", FLOAT, _to_float)
 _boolean = partial(_converting, "toBoolean", BOOLEAN, _to_boolean)
 _string = partial(_converting, "toString", STRING, to_string)
+INTEGER_TEXT = _string(INTEGER, "conversions::integer_text({heap}, {0})")
 _SCALARS = str | int | float | Decimal
 _FALLIBLE = {"raises": True, "partial": True}
 
@@ -220,7 +221,7 @@ FUNCTIONS = (
         _SCALARS | dt.date | dt.time | AnyDuration,
         *(_string(given, "floats::text({heap}, {0})") for given in (FLOAT, NUMBER, ANY)),
         _string(STRING, "{0}"),
-        _string(INTEGER, "conversions::integer_text({heap}, {0})"),
+        INTEGER_TEXT,
         _string(BOOLEAN, "conversions::boolean_text({heap}, {0})"),
         _string(DecimalType, "decimals::text({heap}, wide({0}), {0.type.scale})"),
         _string(DATE, "time_text::date({heap}, fail, {0})", raises=True),

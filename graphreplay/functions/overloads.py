@@ -99,6 +99,8 @@ class Function:
     """The numbers of arguments that it takes, if the overloads do not show them."""
     result: Type = DYNAMIC
     """What it is known to give even where the types of the arguments are not."""
+    takes_anything: bool = False
+    """Whether `expand` also sees nulls, and values that have no static type."""
 
     @classmethod
     def of(cls, *overloads: Overload, name: str | None = None) -> Function:

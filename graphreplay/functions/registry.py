@@ -12,18 +12,33 @@ from itertools import count
 from graphreplay.common import types
 from graphreplay.common.errors import Span
 from graphreplay.common.types import DYNAMIC, FLOAT, NULL, DecimalType, Form, ListOf, Record, Type
-from graphreplay.functions import conversions, numbers, operators, regex, text
+from graphreplay.functions import (
+    conversions,
+    lists,
+    numbers,
+    operators,
+    regex,
+    spatial,
+    text,
+    value_types,
+    vectors,
+)
 from graphreplay.functions.casts import coerced
 from graphreplay.functions.overloads import CallSite, Function, Overload, accepts, described
 from graphreplay.functions.temporal import components, construction, durations
 from graphreplay.plan.expressions import Call, Const, Expr, NewVar, Null, Op, Var
 from graphreplay.plan.tracing import satisfies
 
-_NAMED: dict[str, Function] = {
-    function.name.lower(): function
-    for module in (numbers, text, conversions, construction, durations)
-    for function in module.FUNCTIONS
+CATEGORIES: dict[str, Sequence[Function]] = {
+    "List": lists.FUNCTIONS,
+    "Numeric": numbers.FUNCTIONS,
+    "Scalar": (*conversions.FUNCTIONS, *value_types.FUNCTIONS),
+    "Spatial": spatial.FUNCTIONS,
+    "String": text.FUNCTIONS,
+    "Temporal": (*construction.FUNCTIONS, *durations.FUNCTIONS),
+    "Vector": vectors.FUNCTIONS,
 }
+_NAMED = {function.name.lower(): function for own in CATEGORIES.values() for function in own}
 _OPERATORS: dict[str, Function] = {
     f.name: f for module in (operators, regex) for f in module.FUNCTIONS
 }
@@ -31,8 +46,6 @@ _OPERATORS: dict[str, Function] = {
 NAMES = frozenset(_NAMED)
 """In lower case."""
 SPELLINGS = tuple(function.name for function in _NAMED.values())
-NOT_YET = frozenset({"elementid", "point", "distance", "normalize", "valuetype"})
-"""Cypher's functions that are refused."""
 EMPTY_MAP = Record(Form.MAP, ())
 """Kernels have no such record, but functions take it for a map."""
 
@@ -42,6 +55,8 @@ def bind(name: str, args: Sequence[Expr], span: Span | None, new_var: NewVar) ->
     function = _find(name)
     site = CallSite(function.name, span, new_var)
     _check_count(function, site, len(args))
+    if function.takes_anything:
+        return _resolved(function, site, args)
     if any(arg.type is NULL for arg in args):
         return Null()
     args = [*map(_as_argument, args)]

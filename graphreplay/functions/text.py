@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import heapq
+import unicodedata
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from graphreplay.common import deadline, limits
 from graphreplay.common.errors import QueryError
 from graphreplay.common.status import Fault
-from graphreplay.common.types import INTEGER, STRING, ListOf
+from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, STRING, ListOf
 from graphreplay.functions.overloads import Function, Overload
 
 WHITESPACE = (
@@ -78,6 +80,50 @@ def _parts(text: str, delimiters: list[str]) -> Iterator[str]:
     yield text[begin:]
 
 
+def _joined(texts: list[Any], delimiter: str) -> str:
+    if not all(isinstance(text, str | None) for text in texts):
+        raise QueryError(Fault.NOT_A_STRING.message)
+    limits.STRING.check(sum(len(text or "") + len(delimiter) for text in texts))
+    return delimiter.join("null" if text is None else text for text in texts)
+
+
+def _edit_distance(first: str, second: str) -> int:
+    row: list[int] = [*range(len(second) + 1)]
+    for a in first:
+        deadline.check()
+        above, row = row, [row[0] + 1]
+        for b, diagonal, upper in zip(second, above, above[1:], strict=False):
+            row.append(min(row[-1] + 1, upper + 1, diagonal + (a != b)))
+    return row[-1]
+
+
+def _edit_similarity(first: str, second: str) -> float:
+    longer = max(len(first), len(second))
+    return (longer - _edit_distance(first, second)) / longer if longer else 1.0
+
+
+def _normalized(text: str, form: Any = "NFC") -> str:
+    if form not in NORMAL_FORMS:
+        raise QueryError(f"a normal form must be one of {', '.join(NORMAL_FORMS)}")
+    return unicodedata.normalize(form, text)
+
+
+def _is_normalized(value: Any, form: Any) -> bool | None:
+    return unicodedata.is_normalized(form, value) if isinstance(value, str) else None
+
+
+NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+IS_NORMALIZED = Overload("IS NORMALIZED", (), BOOLEAN, _is_normalized, partial=True)
+_JOIN = (
+    _overload(
+        "apoc.text.join",
+        (ListOf(STRING), STRING),
+        STRING,
+        _joined,
+        "texts::joined({heap}, {0}, {1})",
+    ),
+    Overload("apoc.text.join", (ListOf, STRING), STRING, _joined, raises=True),
+)
 _LOWER = Overload("toLower", (STRING,), STRING, str.lower, "casing::lower({heap}, {0})", "casing")
 _UPPER = Overload("toUpper", (STRING,), STRING, str.upper, "casing::upper({heap}, {0})", "casing")
 _LENGTH = Overload("char_length", (STRING,), INTEGER, len, "size_of(cancel_check, {0})")
@@ -118,5 +164,24 @@ FUNCTIONS = (
     Function.of(_REPLACE),
     Function.of(*_SPLIT),
     Function.of(_REVERSE),
+    Function.of(
+        *(Overload("normalize", (STRING,) * n, STRING, _normalized, raises=n > 1) for n in (1, 2))
+    ),
+    Function.of(*_JOIN),
+    *(
+        Function.of(
+            _overload(
+                f"apoc.text.levenshtein{name.title()}",
+                (STRING, STRING),
+                result,
+                python,
+                f"texts::edit_{name}({{heap}}, {{0}}, {{1}})",
+            )
+        )
+        for name, result, python in (
+            ("distance", INTEGER, _edit_distance),
+            ("similarity", FLOAT, _edit_similarity),
+        )
+    ),
     Function.of(Overload("randomUUID", (), STRING, lambda: str(uuid.uuid4()), volatile=True)),
 )

@@ -11,8 +11,8 @@ from graphreplay.common.decimals import EXACT, MOST_DIGITS
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import DecimalType, Entity, Type
 from graphreplay.functions import registry
+from graphreplay.functions.values import EntityRef
 from graphreplay.host.arithmetic import float_overflow
-from graphreplay.host.values import EntityRef
 from graphreplay.plan.values import INTEGERS, type_of
 
 

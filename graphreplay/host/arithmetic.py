@@ -18,7 +18,7 @@ from graphreplay.common.status import Fault
 from graphreplay.common.ticks import truncated
 from graphreplay.functions import conversions
 from graphreplay.functions.temporal import durations
-from graphreplay.host.values import Family, family
+from graphreplay.functions.values import TEMPORAL, Family, family
 from graphreplay.plan.expressions import Op
 from graphreplay.plan.values import INTEGERS
 
@@ -83,7 +83,11 @@ def calculate(op: Op, *operands: Any) -> Any:
         return _ON_FLOATS[op](*map(float, operands))
     if op is Op.ADD and Family.LIST in kinds:
         return concatenated(*(x if isinstance(x, list) else [x] for x in operands))
-    if op is Op.ADD and Family.STRING in kinds and kinds <= {Family.STRING, Family.NUMBER}:
+    if (
+        op is Op.ADD
+        and Family.STRING in kinds
+        and kinds <= {Family.STRING, Family.NUMBER, *TEMPORAL}
+    ):
         return concatenated(*map(conversions.to_string, operands))
     given = " and a ".join(str(family(operand)) for operand in operands)
     raise QueryError(f"{op.value} cannot take a {given}: it is not a number")

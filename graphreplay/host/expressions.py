@@ -15,11 +15,11 @@ from graphreplay.common import deadline, limits, types
 from graphreplay.common.errors import QueryError
 from graphreplay.common.status import Fault
 from graphreplay.common.types import DecimalType, Entity, Form, Kind, Type
-from graphreplay.functions import decimals, float_literals, registry
+from graphreplay.functions import decimals, float_literals, registry, values
 from graphreplay.functions.overloads import Overload
-from graphreplay.host import arguments, arithmetic, graph, values
+from graphreplay.functions.values import Family, expect
+from graphreplay.host import arguments, arithmetic, graph
 from graphreplay.host.records import fields_of, make_all
-from graphreplay.host.values import Family, expect
 from graphreplay.plan.expressions import (
     Call,
     Const,
@@ -156,10 +156,12 @@ class Evaluator:
         return self.value(float_literals.as_written(operand), row) if is_searched else value
 
     def _loop(self, loop: Loop, items: Any, row: Row) -> Any:
+        is_filtered = loop.kind is LoopKind.LIST
+
         def each() -> Any:
             for row[loop.item.number] in expect(items, "IN", Family.LIST):
                 deadline.check()
-                if loop.where is None or self.value(loop.where, row):
+                if not (is_filtered and loop.where) or self.value(loop.where, row):
                     yield self.value(loop.body, row)
 
         match loop.kind:
@@ -178,6 +180,8 @@ class Evaluator:
         assert loop.accumulator
         assert loop.initial
         row[loop.accumulator.number] = self.value(loop.initial, row)
+        if (test := loop.where) is not None:
+            return values.all_true(self.value(test, row) for row[loop.accumulator.number] in each())
         for row[loop.accumulator.number] in each():
             pass
         return row[loop.accumulator.number]
@@ -275,6 +279,7 @@ _STRICT: dict[Op, Callable[..., Any]] = {
     Op.CONCATENATE: arithmetic.concatenated,
     Op.SIZE: lambda value: len(expect(value, "size()", Family.LIST, Family.STRING)),
     Op.SLICE: lambda items, a, b: expect(items, "a slice", Family.LIST)[_index(a) : _index(b)],
+    Op.STRIDE: lambda items, start, offset, step, count: items[start + offset :: step][:count],
     Op.REVERSE: lambda items: expect(items, "reverse()", Family.LIST, Family.STRING)[::-1],
     Op.RANGE: _range,
     Op.TABLE: lambda ref: ref.table,

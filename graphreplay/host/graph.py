@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from graphreplay.common.types import Kind
-from graphreplay.host.values import EntityRef, Family, PathValue, expect
+from graphreplay.functions.spatial import GEOGRAPHIC_KEYS, is_point
+from graphreplay.functions.values import EntityRef, Family, PathValue, expect
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.values import host_value, host_values
 
@@ -15,7 +16,7 @@ from graphreplay.storage.values import host_value, host_values
 def property_of(store: Store, owner: Any, name: Any) -> Any:
     expect(name, "a key", Family.STRING)
     if isinstance(owner, dict):
-        return owner.get(name)
+        return owner.get(GEOGRAPHIC_KEYS.get(name, name) if is_point(owner) else name)
     expect(owner, f"reading .{name}", Family.NODE, Family.RELATIONSHIP, Family.MAP)
     table = store.tables(owner.kind)[owner.table]
     return host_value(table.properties[name][owner.row]) if name in table.types else None

@@ -15,9 +15,9 @@ from graphreplay.common.errors import QueryError
 from graphreplay.common.status import Fault
 from graphreplay.common.types import DURATIONS, DecimalType, Type
 from graphreplay.functions.temporal.durations import divided
+from graphreplay.functions.values import sort_key
 from graphreplay.host import arithmetic
 from graphreplay.host.expressions import Evaluator, Row
-from graphreplay.host.values import sort_key
 from graphreplay.plan import operators as ops
 from graphreplay.plan.operators import Reducer
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from graphreplay.common.types import Form, Record, Type
+from graphreplay.functions.values import PathValue
 from graphreplay.host import graph
-from graphreplay.host.values import PathValue
 from graphreplay.storage.store import Store
 
 

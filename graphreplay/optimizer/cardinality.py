@@ -58,6 +58,7 @@ class Hop:
     direction: Direction
     adj_lists: tuple[AdjacencyList, ...]
     reverse_adj_lists: tuple[AdjacencyList, ...]
+    is_from_right: bool = False
 
     @property
     def edge(self) -> Var:
@@ -70,7 +71,8 @@ class Hop:
     @property
     def reversed(self) -> Hop:
         lists = self.reverse_adj_lists, self.adj_lists
-        return Hop(self.link, self.target, self.source, self.direction.reversed, *lists)
+        ends = self.target, self.source
+        return Hop(self.link, *ends, self.direction.reversed, *lists, not self.is_from_right)
 
     @property
     def forward(self) -> Hop:

@@ -11,25 +11,19 @@ from graphreplay.optimizer.cardinality import AccessPath, Hop
 from graphreplay.optimizer.degrees import degree_without, differs_from
 from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
-from graphreplay.optimizer.query_graph import columns_of, differs
+from graphreplay.optimizer.searches import search
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical
 from graphreplay.plan.expressions import Expr, all_of, in_order, is_positive
-from graphreplay.plan.patterns import PathMode, VarLength, is_stored_node, leads_only_to
+from graphreplay.plan.patterns import is_stored_node, leads_only_to
 
 _START = ops.Start()
 _MAX_GROUPS, _MAX_COPIED_EDGES, _MAX_COPIED_LISTS = 1 << 24, 1 << 28, 2
-_SEARCH_STEPS = 3
-"""A guess, as a plan must not depend on the bounds of a search."""
-_FEW_ENDS = 1024
-"""Among so few nodes, as in a hierarchy of kinds, a search is taken to reach all."""
-_WITH_GOAL = 0.9
-"""A goal can end a search early, but is not worth a search for each of several."""
 
 
 def follow(state: PartialPlan, hop: Hop) -> PartialPlan:
     if hop.link.var_length:
-        return _search(state, hop, hop.link.var_length)
+        return search(state, hop, hop.link.var_length)
     planning = state.graph.planning
     degree = planning.estimator.degree(hop, state.origin(hop.source))
     access = state.access_cost(hop.source)
@@ -81,42 +75,6 @@ def _filtered_first(
         return state, None, 1
     state = replace(state, cost=state.cost + edges * Cost.EDGE).without(own)
     return state, all_of(*(predicate.expr for predicate in own)), share
-
-
-def _search(state: PartialPlan, hop: Hop, run: VarLength) -> PartialPlan:
-    """Its steps avoid what its MATCH has taken so far, and later hops avoid its trail."""
-    estimator, overlapping = state.graph.planning.estimator, state.graph.overlapping[hop.edge]
-    taken = [link for link in overlapping if link.edge not in state.unbound]
-    mode = PathMode.TRAILS if run.mode is PathMode.ENDS and taken != overlapping else run.mode
-    has_goal = hop.target not in state.unbound
-    both_ways = has_goal and mode is PathMode.SHORTEST
-    step = physical.VarLengthExpand(
-        _START,
-        mode,
-        hop.source,
-        hop.target if has_goal else None,
-        hop.adj_lists,
-        hop.reverse_adj_lists if both_ways else None,
-        hop.undirected,
-        run.min_hops,
-        run.max_hops,
-        all_of(*(differs(hop.edge, link) for link in taken), *run.step_filters),
-        hop.edge,
-        run.via,
-        None if has_goal else hop.target,
-        run.trail,
-        run.length,
-    )
-    tests = {differs(link.edge, hop.link) for link in taken}
-    state = state.without(p for p in state.graph.waiting_for(run.trail) if p.expr in tests)
-    walks, size = estimator.fan_out(hop) ** _SEARCH_STEPS, estimator.size(hop.target)
-    is_bounded = mode is PathMode.ENDS and size <= _FEW_ENDS
-    rows = size if is_bounded else walks if mode is PathMode.TRAILS else min(walks, size)
-    cost = Cost.EXPAND * max(walks, rows) * (_WITH_GOAL if has_goal else 1)
-    state = state.then(step, cost=cost, growth=rows / size if has_goal else rows)
-    found = {} if has_goal else {hop.target: AccessPath.GROUPED if is_bounded else AccessPath.GIVEN}
-    state = replace(state, knows_rows=state.knows_rows and is_bounded)
-    return state.binding(found, *columns_of(hop.link))
 
 
 # Eager aggregation

@@ -16,8 +16,8 @@ from graphreplay.common.types import FLOAT, INTEGER, Entity, Kind
 from graphreplay.optimizer.eager_aggregation import takes_a_multiplicity
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical, tree
-from graphreplay.plan.analysis import can_fail, outermost, rewrite
-from graphreplay.plan.expressions import Expr, NewVar, Op, Var, integer, is_positive, negated, test
+from graphreplay.plan.analysis import can_fail, outermost, substituted
+from graphreplay.plan.expressions import NewVar, Op, Var, integer, is_positive, negated, test
 from graphreplay.plan.operators import Plan, Reducer, Reduction
 from graphreplay.plan.patterns import Direction, Link, tables_of
 
@@ -126,7 +126,7 @@ def _branch(
     merged = {node: frozenset([node]) for node in match.nodes}
     for a, b in term.same:
         merged |= dict.fromkeys(both := merged[a] | merged[b], both)
-    renamed: dict[Expr, Var] = {link.edge: b[0].edge for b in term.blocks for link in b}
+    renamed = {link.edge: b[0].edge for b in term.blocks for link in b}
     for nodes in dict.fromkeys(merged.values()):
         tables = set.intersection(*(set(tables_of(node)) for node in nodes))
         if not tables:
@@ -144,6 +144,6 @@ def _branch(
         physical.Multiplicity(_START, integer(term.coefficient)),
         rest[-1],
     ]
-    branch = rewrite(tree.linked(steps), lambda e: renamed.get(e) if isinstance(e, Var) else None)
+    branch = substituted(tree.linked(steps), renamed)
     assert isinstance(branch, ops.Aggregate)
     return branch

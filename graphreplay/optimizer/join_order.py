@@ -14,8 +14,7 @@ from graphreplay.optimizer import access_paths, hash_joins, hops
 from graphreplay.optimizer.partial_plans import PartialPlan
 from graphreplay.optimizer.query_graph import Columns, QueryGraph
 from graphreplay.plan import operators as ops
-from graphreplay.plan import physical, tree
-from graphreplay.plan.expressions import Call, Op
+from graphreplay.plan.patterns import Link
 
 _SEARCH_BUDGET = 6000
 """Bounds the steps of a search, times the plans that go on from each, times their moves."""
@@ -73,7 +72,7 @@ def _moves(state: PartialPlan, joins: hash_joins.Joins | None) -> Iterator[Parti
     outgoing = [
         way
         for hop in open_hops
-        for way in (hop, hop.reversed)
+        for way in ((hop,) if _runs_from_left(hop.link) else (hop, hop.reversed))
         if way.source not in unbound and (way.target in seeks or way.target not in unbound)
         if way.target not in by_one_key and state.has(graph.waits_for.get(hop.edge, frozenset()))
     ]
@@ -96,19 +95,17 @@ def _moves(state: PartialPlan, joins: hash_joins.Joins | None) -> Iterator[Parti
         yield from joins.after(state)
 
 
+def _runs_from_left(link: Link) -> bool:
+    return bool(link.var_length and link.var_length.segments[0].totals)
+
+
 def _finished(state: PartialPlan) -> PartialPlan:
     """With the lists of searches' relationships, and the predicates that have had to wait."""
     graph = state.graph
     wanted = graph.lists & state.needed()
-    for search in (
-        step for step in tree.chain(state.plan) if isinstance(step, physical.VarLengthExpand)
-    ):
-        hop = next(hop for hop in graph.hops if hop.edge == search.edge)
-        if (run := hop.link.var_length) and run.edges in wanted:
-            edges = Call(Op.TRAIL_EDGES, (run.trail, run.length), run.edges.type)
-            if (search.source, search.adj_lists) != (hop.source, hop.adj_lists):
-                edges = Call(Op.REVERSE, (edges,), edges.type)
-            state = state.then(ops.Project(ops.Start(), (edges,), (run.edges,)))
+    for edges, value in state.lists:
+        if edges in wanted:
+            state = state.then(ops.Project(ops.Start(), (value,), (edges,)))
     state = state.binding({}, *graph.lists)
     last: Sequence[ops.Plan] = [
         ops.Filter(ops.Start(), p.expr) for p in graph.predicates if p in state.pending

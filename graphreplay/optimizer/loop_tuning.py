@@ -30,7 +30,7 @@ from graphreplay.plan.expressions import (
     test,
 )
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import PathMode, reversed_adj_lists, reversed_between, tables_of
+from graphreplay.plan.patterns import Selector, reversed_adj_lists, reversed_between, tables_of
 from graphreplay.storage.encodings import is_ranked
 from graphreplay.storage.statistics import Statistics
 from graphreplay.storage.store import AdjacencyList
@@ -47,7 +47,8 @@ _MANY_ROWS = 1 << 16
 _DENSE_DEGREE, _MIN_PULLED_EDGES = 6, 1 << 16
 _NEW_KERNEL = (
     *(physical.Scan, physical.EdgeScan, physical.IndexScan, physical.EdgeIndexScan),
-    *(ops.Unwind, physical.Expand, physical.Intersect, physical.VarLengthExpand, physical.HashJoin),
+    *(ops.Unwind, physical.Expand, physical.Intersect, physical.HashJoin),
+    *(physical.VarLengthExpand, physical.PathSearch),
 )
 _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 
@@ -64,7 +65,7 @@ def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
 
 def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
     """Only on a dense graph can one level of a search hold several edges for each node."""
-    if not isinstance(plan, physical.VarLengthExpand) or plan.mode is not PathMode.ENDS:
+    if not isinstance(plan, physical.VarLengthExpand) or plan.selector is not Selector.ENDS:
         return None
     if plan.pull or plan.goal or plan.predicate:
         return None

@@ -34,7 +34,7 @@ def use_partial_adjacency(plan: Plan, statistics: Statistics) -> Plan:
             is_whole = len(match.links) == 1 and len(match.nodes) == 2 and not match.by_key
             if reads_more and is_whole and not link.var_length:
                 return None  # a scan reads those columns in their order
-            tests = link.var_length.step_filters if link.var_length else match.predicates
+            tests = link.var_length.segments[0].predicates if link.var_length else match.predicates
             for test, only in _equalities(tests, link.edge, statistics):
                 return _restricted(match, link, test, only, statistics)
         return None
@@ -59,8 +59,9 @@ def _restricted(
 ) -> ops.Match:
     done, new = [test], replace(link, only=only)
     if run := link.var_length:
-        filters = tuple(other for other in run.step_filters if other is not test)
-        new = replace(new, var_length=replace(run, step_filters=filters))
+        (segment,) = run.segments  # as no other has the link's own edge
+        others = tuple(other for other in segment.predicates if other is not test)
+        new = replace(new, var_length=replace(run, segments=(replace(segment, predicates=others),)))
     else:
         estimator, store = Estimator(statistics), statistics.store
         for way in (hop := estimator.hop(new), hop.reversed):

@@ -10,7 +10,7 @@ from graphreplay.optimizer.cardinality import AccessPath, Origin
 from graphreplay.optimizer.eager_aggregation import Duplicates
 from graphreplay.optimizer.query_graph import Columns, Predicate, QueryGraph
 from graphreplay.plan import operators as ops
-from graphreplay.plan.expressions import Call, Op, Var
+from graphreplay.plan.expressions import Call, Expr, Op, Var
 from graphreplay.plan.operators import Plan
 
 
@@ -34,6 +34,8 @@ class PartialPlan:
     origins: dict[Var, Origin]
     knows_rows: bool
     """Whether `rows` rests on statistics alone, and on no guess at the input or at a search."""
+    lists: tuple[tuple[Var, Expr], ...] = ()
+    """For each search so far, its list of relationships and how that is made from its trail."""
 
     @property
     def priority(self) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice
 
 from graphreplay.common import types
@@ -130,7 +130,9 @@ class QueryGraph:
         self.hops += map(self.planning.estimator.hop, match.links)
         for link in match.links:
             if run := link.var_length:
-                read = reads(run.step_filters, run.min_hops, run.max_hops) - set(link.columns)
+                read = reads(replace(run, conditions=()))
+                read |= reads(run.conditions) - {link.left, link.right}
+                read -= set(link.columns)
                 self.reads_of_search[link.edge] = read
                 self.waits_for[link.edge] = self._earlier | read
         for a, b in combinations(match.links, 2):
@@ -194,7 +196,7 @@ def _can_be_tried(predicate: Expr) -> bool:
 def columns_of(link: Link) -> tuple[Var, ...]:
     """What a hop binds besides its target. The edge of a search only marks it as done."""
     run = link.var_length
-    return (link.edge, run.trail, run.length) if run else (link.edge,)
+    return (link.edge, run.trail, *run.lengths) if run else (link.edge,)
 
 
 def differs(edge: Var, link: Link) -> Expr:

@@ -9,12 +9,13 @@ from itertools import takewhile
 from typing import Any
 
 from graphreplay.common.types import TRAIL
+from graphreplay.optimizer.path_conditions import push_into_searches
 from graphreplay.plan import operators as ops
 from graphreplay.plan import tree
 from graphreplay.plan.analysis import is_volatile, reads
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.operators import Plan, Reducer
-from graphreplay.plan.patterns import Link, PathMode
+from graphreplay.plan.patterns import Link, Selector
 from graphreplay.plan.uniqueness import is_unique
 
 Pass = Callable[[Plan], Plan]
@@ -141,9 +142,9 @@ def reach_instead_of_trails(plan: Plan, wanted: frozenset[Var], counted: bool) -
 
 def _for_ends(link: Link, read: frozenset[Var]) -> Link:
     run = link.var_length
-    if not run or run.mode is not PathMode.TRAILS or read & {run.edges, run.length}:
+    if not run or run.selector is not Selector.ALL or read & {run.edges, *run.lengths}:
         return link
-    return replace(link, var_length=replace(run, mode=PathMode.ENDS))
+    return replace(link, var_length=replace(run, selector=Selector.ENDS))
 
 
 def drop_redundant_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
@@ -166,6 +167,7 @@ def drop_redundant_distinct(plan: Plan, wanted: frozenset[Var]) -> Plan | None:
 
 # Pruning shows which paths nobody reads.
 PASSES: tuple[Pass, ...] = (
+    push_into_searches,
     partial(everywhere, prune),
     partial(reach_instead_of_trails, wanted=frozenset(), counted=True),
     project_late,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, TypeGuard, TypeVar, get_args
@@ -87,6 +87,10 @@ def rewrite(node: T, change: Callable[[Expr], Expr | None]) -> T:
         members = {name: rewrite(getattr(node, name), change) for name in names}
         result = replace(result, **members)
     return result  # type: ignore[no-any-return]
+
+
+def substituted(node: T, values: Mapping[Var, Expr]) -> T:
+    return rewrite(node, lambda expr: values.get(expr) if isinstance(expr, Var) else None)
 
 
 def with_values(expr: Expr, values: Sequence[Any]) -> Expr:

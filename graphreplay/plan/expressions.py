@@ -69,6 +69,8 @@ class Op(Enum):
     ITEM = "item"
     """A list's item by its index, from the end if negative; null if there is none."""
     SLICE = "slice"
+    STRIDE = "stride"
+    """Of a list, a start, an offset from that, a step and a number of items, all in range."""
     REVERSE = "reverse"
     RANGE = "range"
 
@@ -355,6 +357,8 @@ class LoopKind(Enum):
     SINGLE = "single"
     REDUCE = "reduce"
     """The last value of `accumulator`, which starts as `initial` and then takes the body's."""
+    ALL_REDUCE = "allReduce"
+    """Whether `where` holds of each such value after the first."""
 
 
 @dataclass(frozen=True, slots=True)

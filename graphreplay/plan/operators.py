@@ -37,7 +37,8 @@ Plan = Start | Step
 class Match(Step):
     """Each input row with every match of a pattern, whose parts are in no order.
 
-    A match binds `nodes` and uses no relationship in two `links`. Its other variables are known.
+    A match binds `nodes` and uses no relationship in two `links` that overlap.
+    Its other variables are known.
     """
 
     nodes: tuple[Var, ...] = field(metadata=BINDS)

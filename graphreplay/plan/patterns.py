@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
 
 from graphreplay.common.types import Entity, Kind, Type
-from graphreplay.plan.expressions import Expr, Var
+from graphreplay.plan.expressions import COUNT_CHECKS, Call, Const, Expr, Var
+from graphreplay.plan.tracing import satisfies
 from graphreplay.storage.store import AdjacencyList, Store
 from graphreplay.storage.tables import Equality
 
@@ -24,37 +25,109 @@ class Direction(Enum):
         return Direction.BACKWARD if self is Direction.FORWARD else Direction.FORWARD
 
 
-class PathMode(Enum):
-    """What a variable-length link gives a row for."""
+class Selector(Enum):
+    """Which of the paths between two nodes a variable-length link gives a row for."""
 
-    TRAILS = "trails"
-    """Every walk that repeats no relationship."""
+    ALL = "all"
     ENDS = "ends"
-    """Every node at which some such walk ends, once. `trail` and `length` mean nothing."""
+    """Any one, of which nothing but its ends may be read."""
     SHORTEST = "shortest"
-    """Every node reached, once, at its distance. The source counts only at distance zero."""
-    ALL_SHORTEST = "all shortest"
-    """Every walk that is as short as any to its end."""
+    SHORTEST_GROUPS = "shortest groups"
+    """All that have one of the least lengths."""
+
+
+class PathMode(Enum):
+    """What a path may not repeat: nothing, a relationship, or a node."""
+
+    WALK = "walk"
+    TRAIL = "trail"
+    ACYCLIC = "acyclic"
+
+
+@dataclass(frozen=True, slots=True)
+class RunningTotal:
+    """`total` starts as `initial`. Each iteration gives it `update`, and must then pass `test`."""
+
+    total: Var
+    initial: Expr
+    update: Expr
+    test: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A fixed pattern that is repeated `count` times, from `least` to `most`."""
+
+    elements: tuple[Var, ...]
+    """The nodes and relationships of one iteration, in turn."""
+    directions: tuple[Direction, ...]
+    least: Expr
+    most: Expr
+    count: Var
+    predicates: tuple[Expr, ...] = ()
+    previous: tuple[Var, ...] = ()
+    """The elements of the iteration to its left, for `pair_predicates`."""
+    pair_predicates: tuple[Expr, ...] = ()
+    """They hold of every two consecutive iterations."""
+    totals: tuple[RunningTotal, ...] = ()
+    """These run from left to right, so a search must too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Joint:
+    """The node between two segments."""
+
+    node: Var
+    predicates: tuple[Expr, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class VarLength:
-    """What makes a link variable-length. The link's edge and `via` are those of one step."""
+    """What makes a link variable-length."""
 
-    mode: PathMode
-    min_hops: Expr
-    max_hops: Expr
-    step_filters: tuple[Expr, ...]
+    segments: tuple[Segment, ...]
     via: Var
+    """Any node of the path, for `node_filters`. The pattern tests those at its two ends too."""
     trail: Var
     length: Var
     edges: Var
     """The list of its relationships, from left to right."""
+    joints: tuple[Joint, ...] = ()
+    node_filters: tuple[Expr, ...] = ()
+    mode: PathMode = PathMode.TRAIL
+    selector: Selector = Selector.ALL
+    wanted: Expr | None = None
+    """How many shortest paths or groups, if not one."""
+    conditions: tuple[Expr, ...] = ()
+    """What the whole of a path must satisfy before the selector sees it."""
+    has_cycles: bool = True
+    """Whether a shortest path of some length may end where it starts."""
+
+    @property
+    def is_selective(self) -> bool:
+        return self.selector in (Selector.SHORTEST, Selector.SHORTEST_GROUPS)
+
+    @property
+    def lengths(self) -> tuple[Var, ...]:
+        return tuple(dict.fromkeys([self.length, *(segment.count for segment in self.segments)]))
+
+    @property
+    def local_variables(self) -> tuple[Var, ...]:
+        """Those that have values only during the search."""
+        own = (
+            var
+            for segment in self.segments
+            for var in (*segment.elements, *segment.previous, *(t.total for t in segment.totals))
+        )
+        return self.via, *own, *(joint.node for joint in self.joints)
 
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """A relationship, or a run of them, that goes in `direction` from `left` to `right`."""
+    """A relationship, or a run of them, that goes in `direction` from `left` to `right`.
+
+    For a run of several kinds of relationship, `edge` and `direction` cover them all.
+    """
 
     left: Var
     edge: Var
@@ -63,20 +136,30 @@ class Link:
     var_length: VarLength | None = None
     only: Equality | None = None
     """What each of its relationships must have, as it must have one of the edge's types."""
+    unique_in: int | None = 0
+    """Links of one Match that have the same number share no relationship."""
 
     @property
     def columns(self) -> tuple[Var, ...]:
         """What following it binds, besides a node."""
         if not (run := self.var_length):
             return (self.edge,)
-        return self.edge, run.via, run.trail, run.length, run.edges
+        return self.edge, run.trail, run.edges, *run.lengths, *run.local_variables
 
     def overlaps(self, other: Link) -> bool:
-        """Whether the two could take the same relationship."""
+        """Whether the two could take the same relationship, and may not."""
+        if self.unique_in is None or self.unique_in != other.unique_in:
+            return False
         own, its = self.only, other.only
         if own and its and own.name == its.name and own.value != its.value:
             return False
         return not set(tables_of(self.edge)).isdisjoint(tables_of(other.edge))
+
+
+def is_literal(count: Expr, test: Callable[[int], bool]) -> bool:
+    """Whether a number of hops or paths is written out, and passes the test."""
+    value = count.args[0] if isinstance(count, Call) and count.op in COUNT_CHECKS else count
+    return isinstance(value, Const) and satisfies(value, test)
 
 
 def is_node(type_: Type) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from graphreplay.plan.expressions import Expr, SemiJoinTest, Var
 from graphreplay.plan.operators import BINDS, Plan, SortKey, Step
-from graphreplay.plan.patterns import PathMode
+from graphreplay.plan.patterns import Joint, PathMode, RunningTotal, Selector
 from graphreplay.storage.store import AdjacencyList
 
 
@@ -98,12 +98,12 @@ class Intersect(Step):
 
 @dataclass(frozen=True, slots=True)
 class VarLengthExpand(Step):
-    """Walks of `min_hops` to `max_hops` steps from `source`.
+    """Trails of `min_hops` to `max_hops` steps from `source`. A shortest one is never a cycle.
 
-    Each step takes an `edge` to a node `via`, for which `predicate` must hold.
+    Each step takes an `edge` from `tail` to `head`, for which `predicate` must hold.
     """
 
-    mode: PathMode
+    selector: Selector
     source: Var
     goal: Var | None
     """The only node at which walks may end, if it is known already."""
@@ -114,13 +114,62 @@ class VarLengthExpand(Step):
     min_hops: Expr
     max_hops: Expr
     predicate: Expr | None
+    tail: Var = field(metadata=BINDS)
     edge: Var = field(metadata=BINDS)
-    via: Var = field(metadata=BINDS)
+    head: Var = field(metadata=BINDS)
     target: Var | None = field(metadata=BINDS)
     trail: Var = field(metadata=BINDS)
     length: Var = field(metadata=BINDS)
     pull: tuple[AdjacencyList, ...] = ()
     """`adj_lists` reversed, if a level with a large frontier may pull instead of push."""
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """One relationship of a segment, in the direction of the search."""
+
+    adj_lists: tuple[AdjacencyList, ...]
+    tail: Var
+    edge: Var
+    head: Var
+    predicate: Expr | None
+    pair_predicate: Expr | None
+    """It holds unless this is the first iteration."""
+    given: tuple[Var, ...]
+    """The earlier elements that it reads or passes on. The one before it `keeps` their values."""
+    keeps: tuple[Var, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Repetition:
+    """A segment, in the direction of the search."""
+
+    entry: Joint | None
+    transitions: tuple[Transition, ...]
+    least: Expr
+    most: Expr
+    count: Var
+    totals: tuple[RunningTotal, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PathSearch(Step):
+    """As VarLengthExpand, for any pattern, path mode and selector."""
+
+    selector: Selector
+    wanted: Expr | None
+    mode: PathMode
+    source: Var
+    goal: Var | None
+    repetitions: tuple[Repetition, ...]
+    end_filter: Expr | None
+    condition: Expr | None
+    """It reads `trail`, and decides which paths the selector sees."""
+    target: Var | None = field(metadata=BINDS)
+    trail: Var = field(metadata=BINDS)
+    length: Var = field(metadata=BINDS)
+    variables: tuple[Var, ...] = field(metadata=BINDS)
+    """Those of its repetitions, of which only the counts outlast the search."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +219,7 @@ Matching = (
     | ExpandInto
     | Intersect
     | VarLengthExpand
+    | PathSearch
     | HashJoin
 )
 """What a Match becomes, together with NodeKeySeek and the relational operators."""

@@ -32,13 +32,14 @@ from graphreplay.plan.expressions import (
     Property,
     SemiJoinTest,
     Var,
+    all_of,
 )
 from graphreplay.storage.store import AdjacencyList, Store
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
 _UNSHOWN = {
     *("checks", "inner", "branches", "other", "seeds", "edge_tables"),
-    *("via", "tail", "head", "hop", "level"),
+    *("tail", "head", "hop", "level", "variables"),
 }
 
 
@@ -139,6 +140,14 @@ class _Printer:
                     f", {self.text(x)}" for x in (value.fraction, value.multiplicity) if x
                 )
                 return f"{value.reducer.value}({'DISTINCT ' * value.distinct}{argument}{more})"
+            case physical.Repetition():
+                entry = self.text(value.entry.predicates) if value.entry else ""
+                totals = [(total.update, total.test) for total in value.totals]
+                steps = ", ".join(map(self.text, (*value.transitions, *totals)))
+                return f"{entry}({steps}){{{self.text(value.least)},{self.text(value.most)}}}"
+            case physical.Transition():
+                test = all_of(value.predicate, value.pair_predicate)
+                return self.text(value.adj_lists) + (f" WHERE {self.text(test)}" if test else "")
             case ops.SortKey():
                 return self.text(value.value) + " DESC" * value.descending
             case Enum():

@@ -8,7 +8,7 @@ from graphreplay.plan import physical, tree
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Property, Var
 from graphreplay.plan.operators import Plan
-from graphreplay.plan.patterns import PathMode
+from graphreplay.plan.patterns import Selector, VarLength
 
 
 def has_at_most_one_row(plan: Plan) -> bool:
@@ -37,8 +37,8 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 pass
             case ops.NodeKeySeek() | physical.Scan() if plan.node in known:
                 pass
-            case physical.VarLengthExpand(mode=PathMode.ENDS | PathMode.SHORTEST) if (
-                reads(plan.target) <= known
+            case physical.VarLengthExpand() | physical.PathSearch() if (
+                _selects_one(plan) and reads(plan.target) <= known
             ):
                 pass
             case _:
@@ -52,8 +52,13 @@ def _has_one_match(match: ops.Match) -> bool:
         open_ = tree.binds(match) - found
         found |= {node for node, key in match.by_key if not reads(key) & open_}
     return found == set(match.nodes) and all(
-        link.var_length and link.var_length.mode is PathMode.SHORTEST for link in match.links
+        link.var_length and _selects_one(link.var_length) for link in match.links
     )
+
+
+def _selects_one(search: VarLength | physical.VarLengthExpand | physical.PathSearch) -> bool:
+    is_single = search.selector in (Selector.ENDS, Selector.SHORTEST)
+    return is_single and not getattr(search, "wanted", None)
 
 
 def node_for_key(value: Expr | None) -> Expr | None:

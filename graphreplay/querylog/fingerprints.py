@@ -34,7 +34,7 @@ from graphreplay.common.types import (
     Timestamp,
     Type,
 )
-from graphreplay.host.values import EntityRef, PathValue
+from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.plan.values import INTEGERS, plain
 from graphreplay.storage import layout
 from graphreplay.storage.encodings import words_of

@@ -19,7 +19,7 @@ from graphreplay.plan.expressions import (
     Var,
 )
 from graphreplay.plan.operators import Plan, Reducer
-from graphreplay.plan.patterns import PathMode
+from graphreplay.plan.patterns import Selector
 from graphreplay.querylog.rule import Order, Rule
 from graphreplay.querylog.variation import NONE, ROUNDED, SUMMED, Variation, combined, variation_of
 
@@ -207,9 +207,11 @@ class _RowProperties:
                 for node, key in operator.by_key:
                     self._add_dependency(key, node)
                 for link in operator.links:
-                    if (run := link.var_length) and run.mode is PathMode.SHORTEST:
-                        self.variations[run.edges] = _ONE_OF_EQUAL_PATHS
-                        self._add_dependency((link.left, link.right), run.length)
+                    if (run := link.var_length) and run.selector is Selector.SHORTEST:
+                        chosen = run.edges, *run.lengths[1:]
+                        self.variations |= dict.fromkeys(chosen, _ONE_OF_EQUAL_PATHS)
+                        if not run.wanted:
+                            self._add_dependency((link.left, link.right), run.length)
             case ops.AlgorithmResult():
                 self.variations[operator.result] = SUMMED
                 self._add_dependency(operator.node, operator.result)

@@ -12,8 +12,8 @@ import pyarrow as pa
 from graphreplay.common import iso8601, ticks, types
 from graphreplay.common.durations import Duration
 from graphreplay.common.types import Kind, Type
+from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.host.graph import by_table, nodes_of, properties_of
-from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.storage.store import End, Store
 
 

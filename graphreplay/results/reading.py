@@ -15,8 +15,8 @@ from graphreplay.codegen.program import ResultLayout
 from graphreplay.common import deadline, types
 from graphreplay.common.caching import cached_property
 from graphreplay.common.types import Entity, ListOf, Record, Type
+from graphreplay.functions.values import EntityRef
 from graphreplay.host.records import make_all
-from graphreplay.host.values import EntityRef
 from graphreplay.storage.encodings import encoding_of, words_of
 from graphreplay.storage.encodings.primitives import SPAN
 from graphreplay.storage.store import Store

@@ -62,6 +62,11 @@ class Result(Displayable):
         timings = {"prepare": prepare, "run": total - prepare}
         return Stats(self._data.origin.device, hit, launches, self._data.host_operators, timings)
 
+    @property
+    def plan(self) -> Any:
+        """What `Graph.explain` or `Graph.profile` gives, if the query starts with that word."""
+        return None
+
     def __len__(self) -> int:
         return self._data.count
 
@@ -165,6 +170,17 @@ class Result(Displayable):
             name: table[name].combine_chunks() if column is None else column
             for name, column in zip(self.columns, columns, strict=True)
         }
+
+
+class ResultWithPlan(Result):
+    __slots__ = ("_plan",)
+
+    def __init__(self, data: ResultData, plan: object) -> None:
+        self._data, self._plan = data, plan
+
+    @property
+    def plan(self) -> Any:
+        return self._plan
 
 
 def data_of(result: Result) -> ResultData:

@@ -94,12 +94,15 @@ class Sizes:
                 continue
             grown = max(growth * capacity, 1 << (needed[number] - 1).bit_length())
             large = needed[number] > self.tuning.chunk_rows
+            streams = buffer.role is BufferRole.FRONTIER or buffer.is_stack
             is_whole = buffer.is_top_k and number not in sources_at_once
             if is_whole and needed[number] > self.tuning.chunk_rows // _TOP_K_SHARE:
                 chunked, sources_at_once[number] = True, self.tuning.chunk_rows // 2
-            elif large and buffer.role is BufferRole.FRONTIER and not self.chunked:
+            elif large and streams and not self.chunked:
                 chunked = True
-            elif large and buffer.sources is not None and needed[buffer.sources] > 1:
+            elif (
+                large and not streams and buffer.sources is not None and needed[buffer.sources] > 1
+            ):
                 chunked = True
                 sources_at_once[buffer.sources] = max(1, needed[buffer.sources] // _SHRINKAGE)
             elif (

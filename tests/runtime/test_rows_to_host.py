@@ -6,8 +6,8 @@ import pytest
 
 import graphreplay as gr
 from graphreplay.common import deadline
+from graphreplay.functions.values import EntityRef
 from graphreplay.host import graph as host_graph
-from graphreplay.host.values import EntityRef
 
 ROWS = 5000
 START = dt.datetime(2020, 1, 1)

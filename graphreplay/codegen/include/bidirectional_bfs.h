@@ -47,7 +47,9 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct BidirectionalBfs {
     if (load(&origin.depths[1 - side]) < from.depth) return false;
     const u64 node = adj_lists[from.adj_list].neighbour(at);
     const u64 edge = adj_lists[from.adj_list].edge(at);
-    if (node == (side ? origin.goal : origin.start) || !allowed(edge, node)) return false;
+    const u64 before = entity(adj_lists[from.adj_list].source_table, from.row);
+    if (node == (side ? origin.goal : origin.start)) return false;
+    if (!allowed(side ? node : before, edge, side ? before : node)) return false;
 
     Walk walk{{&from.trail, edge}, 0, MET, AT_THE_END, from.source, depth, side};
     if (node != (side ? origin.start : origin.goal)) {

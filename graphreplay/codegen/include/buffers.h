@@ -150,6 +150,38 @@ FN bool advance(Run run, Cursor& cursor, u64 stride) {
   return level.end > done && !halted;
 }
 
+// The levels of a depth-first search that are partly taken, and what the heap held before it.
+struct Backtracking {
+  u64 depth, heap_used;
+};
+
+// In the place of `advance`: it takes the newest rows first, and forgets a level once that is done.
+// A window takes a part of the room that is left, so deeper levels still fit. If nothing keeps what
+// a window has computed, the caller gives `heap_used` to have that freed.
+template <class Row>
+FN bool descend(Run run, const Buffer<Row>& frontier, Cursor& cursor, u64 stride,
+                const Buffer<Window>& waiting, Backtracking& stack, u64* heap_used) {
+  const Window all = everything(load(&cursor.total));
+  Window rest = {cursor.window.end, cursor.level.end, cursor.level.low, cursor.level.high};
+  if (heap_used && rest.end) *heap_used = stack.heap_used;
+  else if (heap_used) stack.heap_used = *heap_used;
+  if (all.end > rest.end) {
+    if (rest.begin < rest.end && has_room(run, waiting, stack.depth + 1)) {
+      waiting.rows[stack.depth++] = rest;
+    }
+    rest = {rest.end, all.end, rest.high, all.high};
+  } else if (rest.begin == rest.end && stack.depth) {
+    rest = waiting.rows[--stack.depth];
+    cursor.total = (u64)rest.high << UNIT_BITS | rest.end;
+  }
+  const u64 room = frontier.capacity - least<u64>(frontier.capacity, rest.high);
+  const u64 share = 1 + (room + frontier.capacity / 32) / 8;
+  cursor.level = cursor.window = rest;
+  cursor.window.end = rest.begin + least(rest.end - rest.begin, least(stride, share));
+  count_iteration(run);
+  return rest.begin < rest.end && !load(&run.control.status.halt);
+}
+
 // Heaps hold strings and lists, until the run ends.
 
 // Words that a thread has taken ahead, or threads would fight over the heap's count.

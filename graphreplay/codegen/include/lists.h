@@ -87,6 +87,12 @@ template <class T> FN List<T> slice(List<T> list, i64 from, i64 to) {
   return {list.items + from, (u64)(to > from ? to - from : 0)};
 }
 
+template <class T> FN List<T> every_nth(Heap heap, List<T> list, u64 first, u64 step, u64 count) {
+  if (count && first + (count - 1) * step >= list.size) return {};
+  if (step == 1) return {list.items + first, count};
+  return build_list<T>(heap, count, [&](u64 i) { return list.items[first + i * step]; });
+}
+
 template <class T> FN List<T> concatenate(Heap heap, List<T> a, List<T> b) {
   return build_list<T>(heap, a.size + b.size,
                        [&](u64 i) { return i < a.size ? a.items[i] : b.items[i - a.size]; });

@@ -132,4 +132,62 @@ FN Str replaced(Heap heap, Str text, Str old, Str fresh) {
   return {bytes, (u64)(to - bytes)};
 }
 
+// A null is written out, as APOC does.
+FN Str joined(Heap heap, List<Str> parts, Str delimiter) {
+  const auto part = [&](u64 i) {
+    return parts.items[i].null ? Str{(const u8*)"null", 4} : parts.items[i].value;
+  };
+  u64 size = 0;
+  ROLLED for (u64 i : items_of(heap.cancel_check, parts.size)) {
+    size += part(i).size + (i ? delimiter.size : 0);
+  }
+  u8* const bytes = heap.allocate<u8>(size);
+  if (!bytes || !heap.cancel_check.ok_now()) return {};
+  ROLLED for (u64 i = 0, at = 0; i < 2 * parts.size; ++i) {
+    const Str piece = i % 2 ? part(i / 2) : i ? delimiter : Str{nullptr, 0};
+    if (!heap.cancel_check.ok() || !copy_text(heap.cancel_check, bytes + at, piece)) return {};
+    at += piece.size;
+  }
+  return {bytes, size};
+}
+
+// The bytes of the code point at `at`, which is moved past it.
+FN u32 next_bytes(Str text, u64& at) {
+  u32 bytes = text.bytes[at++];
+  ROLLED while (at < text.size && (text.bytes[at] & 0xc0) == 0x80) {
+    bytes = bytes << 8 | text.bytes[at++];
+  }
+  return bytes;
+}
+
+// Levenshtein's, with one row of the table at a time. A short row takes nothing from the heap.
+FN i64 edit_distance(Heap heap, Str a, Str b) {
+  constexpr u32 SHORT = 64;
+  if (a.size < b.size) {
+    const Str longer = b;
+    b = a, a = longer;
+  }
+  u32 own[SHORT], last = 0;
+  u32* const row = b.size < SHORT ? own : heap.allocate<u32>(b.size + 1);
+  if (!row) return 0;
+  row[0] = 0;
+  ROLLED for (u64 j = 0; j < b.size; row[last] = last) next_bytes(b, j), ++last;
+  ROLLED for (u64 i = 0; i < a.size;) {
+    const u32 letter = next_bytes(a, i);
+    u32 diagonal = row[0]++;
+    ROLLED for (u64 j = 0, column = 1; j < b.size; ++column) {
+      if (!heap.cancel_check.ok()) return 0;
+      const u32 changed = diagonal + (letter != next_bytes(b, j));
+      diagonal = row[column];
+      row[column] = least(changed, least(diagonal, row[column - 1]) + 1);
+    }
+  }
+  return row[last];
+}
+
+FN f64 edit_similarity(Heap heap, Str a, Str b) {
+  const i64 longer = -least(-size_of(heap.cancel_check, a), -size_of(heap.cancel_check, b));
+  return longer ? (f64)(longer - edit_distance(heap, a, b)) / longer : 1;
+}
+
 }  // namespace texts

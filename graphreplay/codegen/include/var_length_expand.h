@@ -1,10 +1,10 @@
 // Variable-length relationships from many sources at once, one level for each iteration of a loop.
-// There is one queue, which is only added to: a level is the rows that the one before it pushed.
+// There is one queue: a level is the rows that the one before it pushed.
 //
-//   TRAILS        Each row links to its parent, and a new edge is checked against that chain.
-//   ENDS          BFS, for queries in which nothing sees how or how often an end was reached.
-//   SHORTEST      BFS.
-//   ALL_SHORTEST  BFS that goes on from every arrival at a node's least depth.
+//   ALL              Each row links to its parent, and a new edge is checked against that chain.
+//   ENDS             BFS, for queries in which nothing sees how or how often an end was reached.
+//   SHORTEST         BFS.
+//   SHORTEST_GROUPS  BFS that goes on from every arrival at a node's least depth.
 //
 // BFS finds exactly the ends of trails if the lower bound is 0 or 1. Above that the same kernel
 // walks trails and removes repeats, so a bound is always a run-time value. The start is an end only
@@ -13,9 +13,9 @@
 //
 // The visited set is a hash table of (source, node), or with one source an array over the nodes.
 
-enum Finds { TRAILS, ENDS, SHORTEST, ALL_SHORTEST };
+enum Selector { ALL, ENDS, SHORTEST, SHORTEST_GROUPS };
 
-// The edges walked so far, last first. Earlier links lie in the queue, which is only added to.
+// The edges walked so far, last first. Earlier links lie in the queue, where rows never move.
 struct Trail {
   const Trail* before;
   u64 edge;
@@ -100,9 +100,9 @@ struct PathEnd {
 };
 
 // A single shortest path to a goal is found by a BidirectionalBfs instead.
-template <Finds FINDS, bool UNDIRECTED, bool HAS_GOAL, bool KEEPS_TRAIL, u32 ADJ_LISTS>
+template <Selector SELECTOR, bool UNDIRECTED, bool HAS_GOAL, bool KEEPS_TRAIL, u32 ADJ_LISTS>
 struct VarLengthExpand {
-  static constexpr bool NEAREST = FINDS == SHORTEST || FINDS == ALL_SHORTEST;
+  static constexpr bool NEAREST = SELECTOR == SHORTEST || SELECTOR == SHORTEST_GROUPS;
   static constexpr u32 NO_BRANCH = ~0u >> 1;
 
   Run run;
@@ -121,7 +121,7 @@ struct VarLengthExpand {
     if (origin.least == 0 && (start_is_goal || !HAS_GOAL)) {
       if (Walk* row = push(run, queue, state.cursor, 0, 1)) fill_walk(*row, walk, ZERO_LENGTH, 0);
     }
-    if (start_is_goal && (NEAREST || (FINDS == ENDS && origin.least == 0))) return;
+    if (start_is_goal && (NEAREST || (SELECTOR == ENDS && origin.least == 0))) return;
     if (origin.most && origin.least <= origin.most) extend(walk, origin.start);
   }
 
@@ -130,17 +130,18 @@ struct VarLengthExpand {
   FN bool step(Origin& origin, const Walk& from, u32 at, Allowed allowed, PathEnd& end) const {
     if (from.adj_list == ZERO_LENGTH) return end = {origin.start, 0, from.trail}, true;
     const u32 depth = from.depth + 1;
-    if (HAS_GOAL && FINDS == ENDS && load(&origin.found)) return false;
+    if (HAS_GOAL && SELECTOR == ENDS && load(&origin.found)) return false;
     const u64 shortest = HAS_GOAL && NEAREST ? ~load(&origin.best) : NONE;
     if (depth > shortest) return false;
-    const bool pulled = FINDS == ENDS && from.adj_list == PULLED;
+    const bool pulled = SELECTOR == ENDS && from.adj_list == PULLED;
     const AdjacencyList& adj_list = adj_lists[ADJ_LISTS > 1 && !pulled ? from.adj_list : 0];
     u64 node = pulled ? from.trail.edge : adj_list.neighbour(at);
     if (UNDIRECTED && !pulled && adj_list.repeats(from.row, node)) return false;
-    if (!pulled && !allowed(adj_list.edge(at), node)) return false;
+    const u64 tail = entity(adj_list.source_table, from.row);
+    if (!pulled && !allowed(tail, adj_list.edge(at), node)) return false;
 
     // Breadth-first search finds the ends of trails only if it may stop after one step.
-    const bool by_trail = FINDS == TRAILS || (FINDS == ENDS && !pulled && origin.least > 1);
+    const bool by_trail = SELECTOR == ALL || (SELECTOR == ENDS && !pulled && origin.least > 1);
     const u32 branch = from.depth ? from.branch : ordinal(node);
     Trail trail{};
     if (by_trail || KEEPS_TRAIL) trail = {&from.trail, adj_list.edge(at)};
@@ -153,13 +154,13 @@ struct VarLengthExpand {
     if (closes) {
       // Undirected, this is a self-loop or just the way back. See `closes_cycle` for other cycles.
       wanted = !UNDIRECTED || depth == 1;
-    } else if (FINDS != TRAILS && wanted) {
-      const u32 mark = FINDS == ALL_SHORTEST ? depth : branch << 1 | depth % 2;
+    } else if (SELECTOR != ALL && wanted) {
+      const u32 mark = SELECTOR == SHORTEST_GROUPS ? depth : branch << 1 | depth % 2;
       u32 earlier;
       wanted =
-          visit(from.source, node, mark, earlier) || (FINDS == ALL_SHORTEST && earlier == mark);
+          visit(from.source, node, mark, earlier) || (SELECTOR == SHORTEST_GROUPS && earlier == mark);
       extends |= wanted;
-      if (UNDIRECTED && FINDS == ENDS && !extends && closes_cycle(from, earlier, origin.most)) {
+      if (UNDIRECTED && SELECTOR == ENDS && !extends && closes_cycle(from, earlier, origin.most)) {
         wanted = closes = true;
         node = origin.start;
       }
@@ -171,7 +172,7 @@ struct VarLengthExpand {
     if (!wanted || (closes && (NEAREST || origin.least == 0))) return false;
     if (HAS_GOAL && node != origin.goal) return false;
     if (HAS_GOAL && NEAREST) atomic_max(&origin.best, ~(u64)depth);
-    if (FINDS == ENDS && (HAS_GOAL || closes)) {
+    if (SELECTOR == ENDS && (HAS_GOAL || closes)) {
       if (load(&origin.found) || compare_and_swap(&origin.found, 0u, 1u)) return false;
     }
     return end = {node, depth, trail}, true;

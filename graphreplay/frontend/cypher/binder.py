@@ -85,9 +85,16 @@ def _is_one_row(branch: QueryBlock) -> bool:
 
 
 def _returns(clauses: Sequence[s.Clause]) -> bool:
-    if len(clauses) == 1 and isinstance(clauses[0], s.CallProcedure):
+    first, *rest = clauses
+    if isinstance(first, s.CallProcedure) and (
+        not rest or (first.name.startswith("show ") and all(map(_is_paging, rest)))
+    ):
         return True
     return isinstance(last := clauses[-1], s.Projection) and last.final
+
+
+def _is_paging(clause: s.Clause) -> bool:
+    return isinstance(clause, s.Projection) and clause.star and not clause.items
 
 
 def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -> None:
@@ -104,9 +111,8 @@ def _clauses(context: Context, clauses: Sequence[s.Clause], must_return: bool) -
             case s.CallProcedure():
                 bind_procedure(context, clause)
             case s.Projection(final=True) if clause is not clauses[-1]:
-                raise QueryError(
-                    "RETURN must be the last clause", clause.span, "Did you mean WITH?"
-                )
+                message = f"{clause.span.source[:6].upper()} must be the last clause"
+                raise QueryError(message, clause.span, "Did you mean WITH?")
             case _:
                 bind_projection(context, clause)
     if must_return and not _returns(clauses):
@@ -140,6 +146,8 @@ def _call(context: Context, clause: s.CallSubquery) -> None:
         imported = {variable.name: binder.variable(variable) for variable in clause.imports}
     with context.nested(imported, imports=clause.imports is not None) as inner:
         _statement(context, clause.statement, must_return=True)
+    if not inner.scope:  # it ends in FINISH, and so leaves the rows as they are
+        return
     returned = {n: var for n, var in inner.scope.items() if block.scope.get(n) != var}
     results = context.apply(inner, [*returned.values(), *inner.level.order], clause.optional)
     for name, var in returned.items():

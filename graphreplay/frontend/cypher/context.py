@@ -89,15 +89,23 @@ class Context:
         }
         return results
 
+    def apply_optional(self, inner: QueryBlock) -> None:
+        """Take over the names that a block has added, with nulls for a row that it drops."""
+        new = {name: var for name, var in inner.scope.items() if name not in self.block.scope}
+        results = self.apply(inner, new.values(), optional=True)
+        self.block.scope.update((name, results[var]) for name, var in new.items())
+
     def known_length(self, value: Expr) -> Var | None:
         return self.block.lengths.get(value) if isinstance(value, Var) else None
 
     def tables_with(self, kind: Kind, labels: s.Labels | None) -> set[int]:
-        """The tables whose labels, or whose type, satisfy a label expression."""
+        """The tables whose labels, or whose type, may satisfy a label expression."""
         names = self.builder.store.names(kind)
         everything = set(range(len(names)))
         match labels:
-            case None:
+            case None | s.DynamicLabels():
+                return everything
+            case s.LabelOperation(operator="!") if s.DynamicLabels in map(type, s.walk(labels)):
                 return everything
             case s.Label(name=name):
                 what = "label" if kind is Kind.NODE else "relationship type"

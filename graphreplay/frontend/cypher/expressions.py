@@ -8,8 +8,7 @@ from typing import Any
 
 from graphreplay.common import types
 from graphreplay.common.caching import cached_property
-from graphreplay.common.decimals import MOST_DIGITS
-from graphreplay.common.errors import QueryError, Span, UnsupportedError, suggestion
+from graphreplay.common.errors import QueryError, Span, suggestion
 from graphreplay.common.types import (
     BOOLEAN,
     DYNAMIC,
@@ -17,22 +16,23 @@ from graphreplay.common.types import (
     STRING,
     Entity,
     Kind,
+    ListOf,
     is_list,
     is_temporal,
 )
 from graphreplay.frontend import comparisons
 from graphreplay.frontend import typing_rules as rules
-from graphreplay.frontend.cypher import aggregates, functions, maps
+from graphreplay.frontend.cypher import functions, iterations, maps, subqueries
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher.context import Context, QueryBlock
+from graphreplay.frontend.cypher.context import Context
 from graphreplay.frontend.cypher.folding import constant_of, folded
+from graphreplay.frontend.cypher.type_names import type_named
 from graphreplay.frontend.typing_rules import mismatch
-from graphreplay.functions import decimals, regex, registry
-from graphreplay.plan import operators as ops
-from graphreplay.plan import patterns, values
-from graphreplay.plan.analysis import host_reason, is_volatile, walk
+from graphreplay.functions import regex, registry, spatial, text, value_types
+from graphreplay.functions.overloads import CallSite
+from graphreplay.plan import values
+from graphreplay.plan.analysis import host_reason, is_volatile
 from graphreplay.plan.expressions import (
-    Adjacent,
     Call,
     Const,
     Expr,
@@ -51,12 +51,7 @@ from graphreplay.plan.expressions import (
     negated,
     test,
 )
-from graphreplay.plan.operators import Reducer, Reduction
-from graphreplay.plan.patterns import tables_of
 from graphreplay.plan.tracing import TracedConst
-
-_MAX_WIDENINGS = 4
-"""A total that changes its type more often than this, such as `[total]`, has no one type."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +66,8 @@ class Binder:
     """Variables that exist but cannot be used here, each with the reason."""
     guards: tuple[Expr, ...] = ()
     """What holds in this branch of a CASE, AND or OR. A subquery starts by testing these."""
+    subject: Expr | None = None
+    """That of the CASE whose conditions are being bound."""
 
     @cached_property
     def _computed_classes(self) -> set[type]:
@@ -108,6 +105,9 @@ class Binder:
                 return self.has_labels(self.bind(node.subject), node.labels, node.span)
             case s.Operation():
                 return self._operation(node)
+            case s.Subject():
+                assert self.subject
+                return self.subject
             case s.Case():
                 return self._case(node)
             case s.FunctionCall():
@@ -119,9 +119,9 @@ class Binder:
             case s.MapProjection():
                 return self._map_projection(node)
             case s.Iteration():
-                return _iteration(self, node)
+                return iterations.bind(self, node)
             case s.Subquery():
-                return _subquery(self, node)
+                return subqueries.subquery(self, node)
         hint = "Use EXISTS { ... } or COUNT { ... }, or a pattern comprehension."
         raise QueryError("a pattern can only stand where a condition does", node.span, hint)
 
@@ -156,14 +156,14 @@ class Binder:
 
     def condition(self, node: s.Expression, what: str) -> Expr:
         if isinstance(node, s.PatternPredicate):
-            return _pattern_predicate(self, node)
+            return subqueries.pattern_predicate(self, node)
         return rules.condition(self.context.builder, self.bind(node), what, node.span)
 
     def conditions(self, node: s.Expression | None) -> list[Expr]:
         """The predicates of a WHERE, each of which is to be a Filter of its own."""
         if node is None:
             return []
-        return conjuncts(as_adjacency(self, node) or self.condition(node, "WHERE"))
+        return conjuncts(subqueries.as_adjacency(self, node) or self.condition(node, "WHERE"))
 
     def filter(self, conjuncts: Iterable[s.Expression]) -> None:
         """Filter by each before binding the next, whose subqueries then see fewer rows."""
@@ -190,6 +190,7 @@ class Binder:
             return registry.bind(f".{name}", [subject], span, self.context.builder.new_var)
         if types.is_map(owner):
             entity, entries = maps.parts_of(subject)
+            name = spatial.GEOGRAPHIC_KEYS.get(name, name) if (*entries,) == spatial.KEYS else name
             return entries.get(name) or (self.property(entity, name, span) if entity else Null())
         if not isinstance(owner, Entity):
             raise mismatch(f"reading .{name}", "a node, a relationship or a map", owner, span)
@@ -210,8 +211,32 @@ class Binder:
             subject = Call(Op.CAST, (subject,), self.context.builder.any_entity(Kind.NODE))
         if not isinstance(subject.type, Entity):
             raise mismatch("a label test", "a node or a relationship", subject.type, span)
+        if isinstance(labels, s.DynamicLabels):
+            return self._has_dynamic_labels(subject, subject.type.kind, labels)
+        if isinstance(labels, s.LabelOperation) and s.DynamicLabels in map(type, s.walk(labels)):
+            operands = (self.has_labels(subject, each, span) for each in labels.operands)
+            return test({"&": Op.AND, "|": Op.OR, "!": Op.NOT}[labels.operator], *operands)
         tables = self.context.tables_with(subject.type.kind, labels)
         return InTables(subject, tuple(t for t in subject.type.tables if t in tables))
+
+    def _has_dynamic_labels(self, subject: Expr, kind: Kind, labels: s.DynamicLabels) -> Expr:
+        """It is tested for each table, and so before the launch unless it depends on the row."""
+        builder, names, strings = self.context.builder, self.bind(labels.names), ListOf(STRING)
+        if names.type in (STRING, types.ANY):
+            names = rules.make_list(builder, [rules.cast(builder, names, STRING)])
+        if names.type not in (strings, ListOf(NULL), NULL, DYNAMIC):
+            raise mismatch(
+                "a dynamic label", "a string or a list of strings", names.type, labels.span
+            )
+        if names.type is DYNAMIC:
+            names = rules.arithmetic(builder, Op.ADD, [Const([], strings), names], labels.span)
+        name, own = builder.new_var(STRING, True, "name"), builder.new_var(strings, True, "labels")
+        has = comparisons.member(builder, name, own, labels.span)
+        kind_of_loop = LoopKind.ALL if labels.needs_all else LoopKind.ANY
+        passes = Loop(kind_of_loop, name, rules.cast(builder, names, strings), has, BOOLEAN)
+        tables = Const([*map(list, builder.store.names(kind))], ListOf(strings))
+        by_table = Loop(LoopKind.LIST, own, tables, passes, ListOf(BOOLEAN))
+        return Call(Op.ITEM, (by_table, Call(Op.TABLE, (subject,), types.INTEGER)), BOOLEAN)
 
     def _operation(self, node: s.Operation) -> Expr:
         context, operator, span = self.context, node.operator, node.span
@@ -239,6 +264,11 @@ class Binder:
                 return comparisons.member(context.builder, item, items, span)
             case "STARTS WITH" | "ENDS WITH" | "CONTAINS", [left, right]:
                 return rules.match_text(Op(operator), left, right)
+            case "IS ::", [value, Const(value=name)]:
+                site = CallSite(operator, span, context.builder.new_var)
+                return value_types.has_type(site, value, type_named(name))
+            case "IS NORMALIZED", operands:
+                return text.IS_NORMALIZED(*operands)
             case "=~", operands:
                 name = regex.ON_HOST if context.options.regex_on_host else "=~"
                 return registry.bind(name, operands, span, context.builder.new_var)
@@ -256,7 +286,7 @@ class Binder:
                 return rules.arithmetic(context.builder, Op(operator), operands, span)
 
     def _case(self, node: s.Case) -> Expr:
-        context, subject = self.context, node.subject and self.bind(node.subject)
+        context, subject = self.context, self.bind(node.subject) if node.subject else None
         held = subject
         if subject and not s.has_subquery((node.branches, node.default)):
             # The subject is evaluated once, or nested cases would multiply in size.
@@ -264,12 +294,7 @@ class Binder:
             context.builder.widths.bind(held, subject)
         rest, conditions, outcomes = self, [], []
         for when, then in node.branches:
-            if held:
-                taken = comparisons.compare(
-                    context.builder, Op.EQUAL, held, rest.bind(when), when.span
-                )
-            else:
-                taken = rest.condition(when, "WHEN")
+            taken = replace(rest, subject=held).condition(when, "WHEN")
             conditions.append(taken)
             outcomes.append(rest.guarded(taken).bind(then))
             rest = rest.unless(taken)
@@ -292,7 +317,7 @@ class Binder:
             )
         functions.check_call(node)
         if node.name == "exists" and isinstance(node.arguments[0], s.PatternPredicate):
-            return _pattern_predicate(self, node.arguments[0])
+            return subqueries.pattern_predicate(self, node.arguments[0])
         return functions.scalar(self.context, node, [self.bind(x) for x in node.arguments])
 
     def _list(self, node: s.ListLiteral) -> Expr:
@@ -315,140 +340,3 @@ class Binder:
         if not node.all_properties:
             return rules.unless_null(subject, maps.made(entries))
         return maps.properties(self.context.builder.store, subject, entries, ".*", node.span)
-
-
-# List comprehensions, quantifiers and reduce
-
-
-def _iteration(outer: Binder, node: s.Iteration) -> Expr:
-    context = outer.context
-    items, held = rules.as_list(context.builder, outer.bind(node.items), "IN", node.items.span)
-    item = context.builder.new_var(held, True, node.variable.name)
-    context.builder.widths.bind(item, items)
-    binder = outer.with_variable(node.variable.name, item)
-    if node.kind is LoopKind.REDUCE:
-        return _reduce(outer, binder, node, item, items)
-
-    if s.has_subquery((node.where, node.body)):
-        items = _comprehension_subquery(binder, items, item, node.where, node.body)
-        if node.kind is LoopKind.LIST:
-            return items
-        items, held = rules.as_list(context.builder, items, "IN", node.span)
-        item = context.builder.new_var(held, True, "outcome")
-        outcome = rules.condition(context.builder, item, "WHERE", node.span)
-        return Loop(node.kind, item, items, outcome, BOOLEAN)
-    if node.kind is not LoopKind.LIST and node.body:
-        return Loop(node.kind, item, items, binder.condition(node.body, "WHERE"), BOOLEAN)
-    where = binder.condition(node.where, "WHERE") if node.where else None
-    body = binder.bind(node.body) if node.body else item
-    return Loop(LoopKind.LIST, item, items, body, types.list_of(body.type), where)
-
-
-def _reduce(outer: Binder, binder: Binder, node: s.Iteration, item: Var, items: Expr) -> Expr:
-    """The total's type is widened until a step leaves it as it is."""
-    context, name, step = outer.context, node.accumulator, node.body
-    assert name
-    assert step
-    assert node.initial
-    if s.has_subquery(step):
-        hint = "Map the list with a comprehension first, and reduce that."
-        raise UnsupportedError("the step of a reduce cannot read the graph", step.span, hint)
-    first = outer.bind(node.initial)
-    type_, widenings = first.type, 0
-    while True:
-        total = context.builder.new_var(type_, True, name.name)
-        body = binder.with_variable(name.name, total).bind(step)
-        if (wider := _wider_total(first, total, body, widenings)) == type_:
-            body, first = (rules.cast(context.builder, value, type_) for value in (body, first))
-            return Loop(LoopKind.REDUCE, item, items, body, type_, accumulator=total, initial=first)
-        context.builder.size.add_parts(sum(1 for _ in s.walk(step)), node.span)  # it is bound again
-        widenings += 1
-        type_ = wider if widenings <= _MAX_WIDENINGS else DYNAMIC
-
-
-def _wider_total(first: Expr, total: Var, body: Expr, widenings: int) -> types.Type:
-    """A decimal total has all 38 digits. One that gains digits after the point, as a product does,
-    becomes a float."""
-    met_a_decimal = any(getattr(part, "function", None) is decimals.TO_FLOAT for part in walk(body))
-    if not widenings and met_a_decimal and (literal := decimals.exact_type(first)):
-        return decimals.capped(MOST_DIGITS, literal.scale)
-    wider = rules.common_type([total, body])
-    if not isinstance(wider, types.DecimalType):
-        return wider
-    wider = decimals.capped(MOST_DIGITS, wider.scale)
-    return types.FLOAT if wider != total.type and widenings > 1 else wider
-
-
-# Expressions that read the graph. Each adds an Apply to the plan, and is then a column.
-
-
-def _subquery(binder: Binder, node: s.Subquery) -> Expr:
-    context = binder.context
-    with context.nested(binder.scope, guards=binder.guards) as inner:
-        context.bind_statement(context, node.statement, node.kind == "COLLECT")
-    if node.kind == "COUNT":
-        return _aggregate_subquery(context, inner, Reduction(Reducer.COUNT, None))
-    if node.kind == "EXISTS":
-        # Unlike a count, a maximum ignores duplicates, so a search inside need only find ends.
-        witness = Reduction(Reducer.MAX, Const(True, types.BOOLEAN))
-        return is_present(_aggregate_subquery(context, inner, witness))
-    if len(inner.scope) != 1:
-        raise QueryError("a COLLECT subquery must return exactly one column", node.span)
-    (column,) = inner.scope.values()
-    return _aggregate_subquery(
-        context, inner, Reduction(Reducer.GATHER, column, order=inner.level.order)
-    )
-
-
-def _pattern_predicate(binder: Binder, node: s.PatternPredicate) -> Expr:
-    for element in (*node.path.nodes, *node.path.relationships):
-        if element.variable:
-            binder.variable(element.variable, "To declare variables, write EXISTS { ... }.")
-    statement = s.Statement(node.span, ((s.MatchClause(node.span, (node.path,), None),),))
-    return _subquery(binder, s.Subquery(node.span, "EXISTS", statement))
-
-
-def as_adjacency(binder: Binder, node: s.Syntax | None) -> Expr | None:
-    """Whether one relationship joins two known nodes, or does not, needs no subquery."""
-    match node:
-        case s.Operation(operator="NOT", operands=(operand,)):
-            inner = as_adjacency(binder, operand)
-            return inner and negated(inner)
-        case s.PatternPredicate(path=s.PathPattern(nodes=nodes, relationships=(link,))):
-            ends = [binder.scope.get(end.variable.name) for end in nodes if end.variable]
-            details = [
-                (e.properties, e.where, e.variable if e is link else e.labels)
-                for e in (*nodes, link)
-            ]
-            known = [end for end in ends if end and patterns.is_node(end.type)]
-            if len(known) == 2 and not link.hops and not any(map(any, details)):
-                context, (left, right) = binder.context, known
-                tables = tuple(sorted(context.tables_with(Kind.RELATIONSHIP, link.labels)))
-                along = patterns.adj_lists_along(context.builder.store, tables, link.direction)
-                adj_lists = patterns.adj_lists_between(along, tables_of(left), tables_of(right))
-                return Adjacent(left, right, adj_lists)
-    return None
-
-
-def _comprehension_subquery(
-    binder: Binder, items: Expr, item: Var, where: s.Expression | None, body: s.Expression | None
-) -> Expr:
-    """A list comprehension whose parts read the graph: its items become rows, and a list again."""
-    context = binder.context
-    whole = context.builder.as_column(items, "list")
-    index = context.builder.new_integer("index")
-    with context.nested(binder.scope, guards=binder.guards) as inner:
-        context.builder.add(ops.Unwind, whole, item, index)
-        binder.filter(s.conjuncts(where))
-        if isinstance(body, s.PatternPredicate):
-            value = _pattern_predicate(binder, body)
-        else:
-            value = binder.bind(body) if body else item
-    gathered = _aggregate_subquery(context, inner, Reduction(Reducer.GATHER, value, order=(index,)))
-    return rules.unless_null(whole, gathered)
-
-
-def _aggregate_subquery(context: Context, inner: QueryBlock, reduction: Reduction) -> Var:
-    result = context.builder.new_var(*aggregates.result_type(reduction), "subquery")
-    inner.level.plan = ops.Aggregate(inner.level.plan, (), (reduction,), (result,))
-    return context.apply(inner, [result])[result]

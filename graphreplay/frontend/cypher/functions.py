@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -25,6 +25,7 @@ from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import aggregates, maps
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.context import Context
+from graphreplay.frontend.cypher.equivalents import MISSING_FUNCTIONS, equivalent_of
 from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.functions import registry
 from graphreplay.plan.expressions import (
@@ -46,6 +47,21 @@ _SPELLINGS = (
 _LONGEST = Const(2**63 - 1, INTEGER)
 
 
+def by_category() -> Iterator[tuple[str, str]]:
+    """Each function's name as the manual spells it, with its category."""
+    spelt = {name.lower(): name for name in _SPELLINGS}
+    own = {
+        "Aggregating": aggregates.ARGUMENT_COUNTS,
+        "Predicate": ("all", "allReduce", "any", "none", "single"),
+        "List": ("reduce",),
+        "Scalar": ("timestamp", *(_OWN.keys() - registry.NAMES)),
+    }
+    yield from ((spelt.get(name, name), kind) for kind, names in own.items() for name in names)
+    yield from (
+        (f.name, kind) for kind, functions in registry.CATEGORIES.items() for f in functions
+    )
+
+
 def is_aggregate(node: s.Syntax) -> bool:
     return isinstance(node, s.FunctionCall) and node.name in aggregates.ARGUMENT_COUNTS
 
@@ -54,8 +70,14 @@ def check_call(call: s.FunctionCall) -> None:
     """Refuse a call whose name or form is wrong, whatever its arguments are."""
     name, known = call.name, [*aggregates.ARGUMENT_COUNTS, *_OWN, *registry.NAMES]
     if name not in known:
-        if name in registry.NOT_YET or "." in name:
-            raise UnsupportedError(f"the function {call.title} is not supported", call.span)
+        if name in MISSING_FUNCTIONS or "." in name:
+            message = f"the function {call.title} is not supported"
+            near = (
+                suggestion(name, registry.SPELLINGS)
+                if not name.startswith(("apoc", "gds"))
+                else None
+            )
+            raise UnsupportedError(message, call.span, equivalent_of(name) or near)
         raise QueryError(
             f"there is no function {call.title}",
             call.span,

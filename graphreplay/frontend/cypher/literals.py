@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from graphreplay.common.errors import QueryError, Span
-from graphreplay.frontend.cypher.tree_builder import float_value, string_value
+from graphreplay.frontend.cypher.tokens import float_value, string_value
 
 _LONGEST_TEXT = 50_000
 """No list in such a text is long enough to reach a limit that a shorter list stays within."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import resources
 from io import BytesIO
@@ -22,7 +22,11 @@ from graphreplay.frontend.cypher.tree_builder import TreeBuilder
 
 _OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
 _WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
-_OTHER_CLAUSES = {"CYPHER", "EXPLAIN", "LOAD", "PROFILE", "SHOW", "USE", "USING"}
+_OTHER_CLAUSES = {
+    *("LOAD", "SHOW", "USE", "USING", "NEXT", "WHEN", "SEARCH", "FOR", "GROUP", "TERMINATE"),
+    *("ALTER", "RENAME", "GRANT", "DENY", "REVOKE", "START", "STOP", "ENABLE"),
+}
+_LONGEST_PREFIX = 100
 _CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
 
 
@@ -56,18 +60,31 @@ def parse(text: str, builder: TreeBuilder | None = None) -> syntax.Statement:
     if not limits.TOKENS.check(len(raw)):
         raise QueryError("the query is empty")
 
-    previous = raw[0]
+    previous, (start, action) = raw[0], _prefix(raw)
     try:
-        for token in lexer.with_terminals(raw, _Expected(parser)):
+        for token in lexer.with_terminals(raw[start:], _Expected(parser)):
             parser.feed_token(token)
             previous = token
         statement: syntax.Statement = (builder or TreeBuilder(text)).build(
             parser.feed_eof(previous)
         )
-        return statement
+        return replace(statement, action=action) if action else statement
     except UnexpectedToken as error:
         accepted: set[str] = parser.accepts()
         raise _syntax_error(text, error.token, previous, accepted) from None
+
+
+def _prefix(tokens: list[Token]) -> tuple[int, str]:
+    """Its length, and EXPLAIN or PROFILE if it has one. A version and options are ignored."""
+    words, at, action = [token.upper() for token in tokens[:_LONGEST_PREFIX]] + [""] * 3, 0, ""
+    while words[at] in ("EXPLAIN", "PROFILE", "CYPHER"):
+        if words[at] != "CYPHER":
+            at, action = at + 1, "EXPLAIN" if action == "EXPLAIN" else words[at]
+            continue
+        at += 1 + words[at + 1][:1].isdigit()
+        while words[at + 1] == "=" and words[at + 2]:
+            at += 3
+    return at, action
 
 
 @dataclass(frozen=True)
@@ -96,35 +113,14 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
         )
     if "_MATCH" in accepted and word in _OTHER_CLAUSES:
         return UnsupportedError(f"{word} is not supported", span)
+    if previous.type == "NAME" and previous.upper() == "WHEN":
+        return UnsupportedError("a query that starts with WHEN is not supported", span)
     if previous.type == "_CALL":
-        return QueryError("CALL needs a subquery in braces, or a procedure with parentheses", span)
-    tests_subject = previous.type == "_WHEN" and word in ("=", "<>", "<", "<=", ">", ">=")
-    if (
-        tests_subject
-        or (token == "," and "_THEN" in accepted)
-        or (previous.upper() == "IS" and "_THEN" in accepted)
-    ):
-        hint = "Write CASE WHEN with a whole condition."
-        return UnsupportedError("this form of WHEN is not supported", span, hint)
-    if "RPAR" in accepted and (
-        word == "FROM" or previous.upper() in ("BOTH", "LEADING", "TRAILING")
-    ):
-        hint = "Use btrim, ltrim or rtrim."
-        return UnsupportedError("this form of trim() is not supported", span, hint)
-    if token == ":" and previous.type == "_IS":
-        return UnsupportedError("type predicates are not supported", span)
-    if word in ("ALL", "ANY", "SHORTEST") and "_SHORTESTPATH" in accepted:
-        hint = "Use shortestPath(...)."
-        return UnsupportedError("path selectors are not supported", span, hint)
-    if _is_quantified_path(token, previous, accepted):
-        hint = "Write a variable-length relationship, such as -[*1..3]->."
-        return UnsupportedError("quantified path patterns are not supported", span, hint)
+        return QueryError("CALL needs a subquery in braces, or the name of a procedure", span)
+    if "_MATCH" in accepted and (token == "{" or (word == "IN" and previous == "}")):
+        what = "a query in braces" if token == "{" else "CALL ... IN TRANSACTIONS"
+        return UnsupportedError(f"{what} is not supported", span)
+    if "DYNAMIC" in accepted and token == ":":
+        return QueryError("a label, or after '::' the name of a type, is missing", span)
     words = [word for word, terminal in lexer.KEYWORDS.items() if terminal in accepted]
     return QueryError(f"unexpected {span.source!r}", span, suggestion(word, words) or closer)
-
-
-def _is_quantified_path(token: Token, previous: Token, accepted: set[str]) -> bool:
-    """Whether the error is at `-->{1,3}`, `-->+` or the start of `((a)-->(b))+`."""
-    if token in ("{", "+", "*"):
-        return previous in ("-", ">") and "NAME" not in accepted
-    return token == "(" and (previous == "(" or (previous == ")" and "STAR" not in accepted))

@@ -20,14 +20,16 @@ from graphreplay.common.types import (
 )
 from graphreplay.frontend import typing_rules as rules
 from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher.catalog import LISTINGS, Listing
 from graphreplay.frontend.cypher.context import Context
+from graphreplay.frontend.cypher.equivalents import equivalent_of
 from graphreplay.frontend.cypher.expressions import Binder
 from graphreplay.frontend.typing_rules import mismatch
 from graphreplay.plan import operators as ops
 from graphreplay.plan import tree
 from graphreplay.plan.analysis import can_raise, host_reason, is_fixed, reads
 from graphreplay.plan.builder import PlanBuilder
-from graphreplay.plan.expressions import Call, Const, Expr, InTables, Null, Op, Var
+from graphreplay.plan.expressions import Call, Const, Expr, Field, InTables, Null, Op, Var
 from graphreplay.plan.operators import Algorithm
 from graphreplay.plan.patterns import (
     Direction,
@@ -65,6 +67,7 @@ class _Callee:
     kind: Kind = Kind.NODE
 
 
+_LISTINGS = {name.lower(): listing for name, listing in LISTINGS.items()}
 _TRAVERSAL_OPTIONS = ("direction", "weight", "seeds")
 _BUILT_IN = {
     "pagerank": _Callee(
@@ -79,6 +82,35 @@ _BUILT_IN = {
 
 
 def bind_procedure(context: Context, clause: s.CallProcedure) -> None:
+    if clause.optional:
+        with context.nested(context.block.scope) as inner:
+            bind_procedure(context, replace(clause, optional=False))
+        context.apply_optional(inner)
+    elif listing := _LISTINGS.get(clause.name):
+        _list(context, clause, listing)
+    else:
+        _run(context, clause)
+
+
+def _list(context: Context, clause: s.CallProcedure, listing: Listing) -> None:
+    if clause.arguments:
+        raise QueryError(f"{clause.name_span.source} takes no arguments", clause.span)
+    builder, columns = context.builder, listing.columns
+    found = listing.rows(builder.store, [*_BUILT_IN, *context.options.procedures])
+    rows = [[*row, *[None] * (len(columns) - len(row))] for row in found]
+    record = types.Record(types.Form.LIST, tuple(columns.values()))
+    row = builder.unwind(Const(rows, ListOf(record)), record, "row")
+    values = ((Field(row, at, type_), name) for at, (name, type_) in enumerate(columns.items()))
+    named = [*zip(columns, builder.as_columns(values), strict=True)]
+    _declare(
+        context,
+        clause,
+        dict(named if clause.yields or clause.yields_all else named[: listing.shown]),
+    )
+    Binder(context, context.block.scope).filter(s.conjuncts(clause.where))
+
+
+def _run(context: Context, clause: s.CallProcedure) -> None:
     """Each row so far goes on with every node or relationship, and its results."""
     procedure, block = _find(context, clause), context.block
     compute = _CallBinder(context, procedure, clause).operator()
@@ -110,7 +142,9 @@ def _find(context: Context, clause: s.CallProcedure) -> _Callee:
         return _Callee(own, own.yields, "out", ("seeds",) * own.seeded, own.options, own.kind)
     if clause.name not in _BUILT_IN:
         known = [*_BUILT_IN, *context.options.procedures]
-        hint = suggestion(clause.name, known) or f"There are {', '.join(known)}."
+        known += (name for name in LISTINGS if "." in name)
+        hint = equivalent_of(clause.name) or suggestion(clause.name, known)
+        hint = hint or f"There are {', '.join(known)}."
         message = f"the procedure {clause.name!r} is not supported"
         raise UnsupportedError(message, clause.name_span, hint)
     return _BUILT_IN[clause.name]
@@ -164,8 +198,7 @@ def _declare(context: Context, clause: s.CallProcedure, columns: dict[str, Var])
     everything = [(s.Variable(clause.span, name),) * 2 for name in columns]
     for column, alias in clause.yields or everything:
         if column.name not in columns:
-            *others, last = columns
-            hint = f"It yields {', '.join(others)} and {last}."
+            hint = f"It yields {' and '.join(', '.join(columns).rsplit(', ', 1))}."
             raise QueryError(f"{clause.name} does not yield {column.name!r}", column.span, hint)
         context.block.declare(alias.name, columns[column.name], alias.span)
 

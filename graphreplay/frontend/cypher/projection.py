@@ -51,7 +51,8 @@ def _items(context: Context, clause: s.Projection) -> Items:
     if clause.star:
         if clause.final and not context.block.scope:
             raise QueryError("RETURN * needs a variable to return", clause.span)
-        items = {name: s.Variable(clause.span, name) for name in sorted(context.block.scope)}
+        names = sorted(context.block.scope) if clause.final else context.block.scope
+        items = {name: s.Variable(clause.span, name) for name in names}
     for item in clause.items:
         expression = item.expression
         named = item.alias or (expression if isinstance(expression, s.Variable) else None)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from graphreplay.common.errors import Span
 from graphreplay.plan.expressions import LoopKind
-from graphreplay.plan.patterns import Direction, PathMode
+from graphreplay.plan.patterns import Direction, PathMode, Selector
 from graphreplay.plan.tracing import Trace
 
 T = TypeVar("T")
@@ -139,7 +139,12 @@ class FunctionCall(Syntax):
     @property
     def title(self) -> str:
         """The name as it was written, for messages."""
-        return f"{self.span.source[: len(self.name)]}()"
+        return f"{self.span.source.partition('(')[0].strip()}()"
+
+
+@dataclass(frozen=True, slots=True)
+class Subject(Syntax):
+    """In a condition of a CASE, the subject of that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,7 +216,15 @@ class LabelOperation(Syntax):
     operands: tuple[Labels, ...]
 
 
-Labels = Label | LabelOperation
+@dataclass(frozen=True, slots=True)
+class DynamicLabels(Syntax):
+    """`$(names)`, of which an entity must have all, or `$any(names)`."""
+
+    names: Expression
+    needs_all: bool
+
+
+Labels = Label | LabelOperation | DynamicLabels
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +240,7 @@ Expression = (
     | PropertyAccess
     | Operation
     | FunctionCall
+    | Subject
     | Case
     | ListLiteral
     | MapLiteral
@@ -261,6 +275,8 @@ class Hops(Syntax):
 class RelationshipPattern(Element):
     direction: Direction = Direction.EITHER
     hops: Hops | None = None
+    group: PathPattern | None = None
+    """What a quantified path pattern repeats. It then has only `hops` besides."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,7 +284,14 @@ class PathPattern(Syntax):
     nodes: tuple[Element, ...]
     relationships: tuple[RelationshipPattern, ...]
     variable: Variable | None = None
-    mode: PathMode = PathMode.TRAILS
+    selector: Selector = Selector.ALL
+    wanted: Expression | None = None
+    """The selector's number of paths or groups."""
+    mode: PathMode | None = None
+    where: Expression | None = None
+    """Inside its parentheses, and so before the selector."""
+    is_function: bool = False
+    """shortestPath and allShortestPaths select after the WHERE of their MATCH."""
 
 
 # Clauses
@@ -279,6 +302,7 @@ class MatchClause(Syntax):
     paths: tuple[PathPattern, ...]
     where: Expression | None
     optional: bool = False
+    is_repeatable: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -305,6 +329,9 @@ class CallProcedure(Syntax):
     yields: tuple[tuple[Variable, Variable], ...]
     """Each column with the name that it gets. With none, all keep their own."""
     where: Expression | None
+    optional: bool = False
+    yields_all: bool = False
+    """Whether it says `YIELD *`, without which SHOW gives only some columns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -321,7 +348,7 @@ class SortItem(Syntax):
 
 @dataclass(frozen=True, slots=True)
 class Projection(Syntax):
-    """WITH, or RETURN if `final`."""
+    """WITH, or RETURN if `final`. FILTER, LET and FINISH are forms of these."""
 
     distinct: bool
     star: bool
@@ -342,3 +369,5 @@ class Statement(Syntax):
 
     branches: tuple[tuple[Clause, ...], ...]
     distinct: bool = False
+    action: str = ""
+    """EXPLAIN or PROFILE, if it starts with one."""

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import math
-import re
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from lark import Token, Tree
 
 from graphreplay.common import limits
-from graphreplay.common.errors import QueryError, Span, UnsupportedError
+from graphreplay.common.errors import QueryError, Span
 from graphreplay.frontend.cypher import syntax as s
+from graphreplay.frontend.cypher import tokens
+from graphreplay.frontend.cypher.aggregates import ARGUMENT_COUNTS
 from graphreplay.frontend.cypher.clock import with_clock
+from graphreplay.frontend.cypher.pattern_builder import PatternBuilder
+from graphreplay.functions.text import NORMAL_FORMS
 from graphreplay.plan.expressions import LoopKind
-from graphreplay.plan.patterns import Direction, PathMode
+from graphreplay.plan.patterns import Selector
 
 _OPERATORS = {
     "or": "OR",
@@ -35,19 +34,30 @@ _OPERATORS = {
 }
 _LABEL_OPERATORS = {"label_or": "|", "label_and": "&", "label_negation": "!"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_SEQUENCES = {"single", "paths", "items", "order", "when", "iteration", "imports"}
+_SEQUENCES = {"single", "paths", "items", "order", "when", "subject_test", "iteration", "imports"}
+_GQL_NAMES = {
+    "ceiling": "ceil",
+    "collect_list": "collect",
+    "duration_between": "duration.between",
+    "ln": "log",
+    "local_datetime": "localdatetime",
+    "local_time": "localtime",
+    "path_length": "length",
+    "percentile_cont": "percentilecont",
+    "percentile_disc": "percentiledisc",
+    "stdev_pop": "stdevp",
+    "stdev_samp": "stdev",
+    "zoned_datetime": "datetime",
+    "zoned_time": "time",
+}
 _WRAPPERS = {"where", "skip", "limit", "comparator"}
-_INTEGER = re.compile(r"0[xX][0-9a-fA-F]{1,99}|0o[0-7]{1,99}|0|[1-9][0-9]{0,99}")
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
-_ESCAPED = {"t": "\t", "b": "\b", "n": "\n", "r": "\r", "f": "\f", "'": "'", '"': '"', "\\": "\\"}
-_PLAIN = re.compile(r"""(-?)([0-9.]+)|'[^']*'|"[^"]*\"""")
 
 
 def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
     return s.Literal(span, value, type(value))
 
 
-class TreeBuilder:
+class TreeBuilder(PatternBuilder):
     def __init__(self, text: str) -> None:
         self.text, self.repeated = text, 0
 
@@ -80,13 +90,11 @@ class TreeBuilder:
     def on_union(self, span: Span, kind: Token | None) -> tuple[Span, bool]:
         return span, not kind or kind.type == "DISTINCT"
 
-    def on_match(self, span: Span, paths: tuple[s.PathPattern, ...], where: Any) -> s.MatchClause:
-        return s.MatchClause(span, paths, where)
-
-    def on_optional_match(
-        self, span: Span, paths: tuple[s.PathPattern, ...], where: Any
+    def on_match(
+        self, span: Span, optional: Any, mode: Any, paths: tuple[s.PathPattern, ...], where: Any
     ) -> s.MatchClause:
-        return s.MatchClause(span, paths, where, optional=True)
+        is_repeatable = bool(mode) and mode.upper().startswith("REPEATABLE")
+        return s.MatchClause(span, paths, where, bool(optional), is_repeatable)
 
     def on_bare_match(
         self, span: Span, paths: tuple[s.PathPattern, ...], where: Any
@@ -115,10 +123,31 @@ class TreeBuilder:
         return s.CallSubquery(span, body, () if star else imports, star, bool(optional))
 
     def on_procedure(self, span: Span, optional: Any, name: Token, *rest: Any) -> s.CallProcedure:
-        if optional:
-            raise UnsupportedError("OPTIONAL CALL of a procedure is not supported", span)
         place = Span(self.text, name.start_pos or 0, name.end_pos or 0)
-        return s.CallProcedure(span, name.lower(), place, rest[:-1], *(rest[-1] or ((), None)))
+        yields, where = rest[-1] or ((), None)
+        return s.CallProcedure(span, name.lower(), place, rest[:-1], yields, where, bool(optional))
+
+    def on_show(self, span: Span, words: Token, rest: Any) -> s.CallProcedure:
+        listed = "functions" if "FUNCTION" in words.upper() else "procedures"
+        name = f"show {'user-defined ' * ('USER DEFINED' in words.upper())}{listed}"
+        has_yield = isinstance(rest, tuple)
+        yields, where = rest if has_yield else ((), rest)
+        return s.CallProcedure(span, name, span, (), yields, where, yields_all=has_yield)
+
+    def on_filter(self, span: Span, condition: s.Expression) -> s.Projection:
+        return s.Projection(span, False, True, (), (), None, None, condition)
+
+    def on_let(self, span: Span, *items: s.Item) -> s.Projection:
+        for call in s.walk(items, into_subqueries=False):
+            if isinstance(call, s.FunctionCall) and call.name in ARGUMENT_COUNTS:
+                raise QueryError("LET cannot hold an aggregate", call.span, "Use WITH.")
+        return s.Projection(span, False, True, items, (), None, None)
+
+    def on_binding(self, span: Span, name: s.Variable, value: s.Expression) -> s.Item:
+        return s.Item(span, value, name)
+
+    def on_finish(self, span: Span) -> s.Projection:
+        return s.Projection(span, False, False, (), (), None, None, _literal(span, False), True)
 
     def on_yields(self, span: Span, *parts: Any) -> tuple[tuple[Any, ...], s.Expression | None]:
         return (() if isinstance(parts[0], Token) else parts[:-1]), parts[-1]
@@ -143,51 +172,6 @@ class TreeBuilder:
 
     def on_sort_item(self, span: Span, expression: s.Expression, way: Any) -> s.SortItem:
         return s.SortItem(span, expression, bool(way) and way.type.startswith("DESC"))
-
-    # Patterns
-
-    def on_path(self, span: Span, variable: Any, path: s.PathPattern) -> s.PathPattern:
-        return replace(path, variable=variable)
-
-    def on_shortest(self, span: Span, path: s.PathPattern) -> s.PathPattern:
-        return replace(path, span=span, mode=PathMode.SHORTEST)
-
-    def on_all_shortest_paths(self, span: Span, path: s.PathPattern) -> s.PathPattern:
-        return replace(path, span=span, mode=PathMode.ALL_SHORTEST)
-
-    def on_chain(self, span: Span, *elements: Any) -> s.PathPattern:
-        return s.PathPattern(span, elements[::2], elements[1::2])
-
-    def on_node(self, span: Span, *parts: Any) -> s.Element:
-        return s.Element(span, *parts)
-
-    def on_link(
-        self, span: Span, left: Any, _: Token, detail: Any, __: Token, right: Any
-    ) -> s.RelationshipPattern:
-        direction = Direction.EITHER
-        if bool(left) != bool(right):
-            direction = Direction.BACKWARD if left else Direction.FORWARD
-        return replace(detail or s.RelationshipPattern(span), span=span, direction=direction)
-
-    def on_detail(
-        self, span: Span, variable: Any, types: Any, hops: Any, properties: Any, where: Any
-    ) -> s.RelationshipPattern:
-        return s.RelationshipPattern(span, variable, types, properties, where, hops=hops)
-
-    def on_hops(self, span: Span, _: Token, least: Any, most: Any) -> s.Hops:
-        return s.Hops(span, least, most)
-
-    def on_exact_hops(self, span: Span, _: Token, count: Any) -> s.Hops:
-        return s.Hops(span, count, count)
-
-    def on_labels(self, span: Span, *parts: s.Labels) -> s.Labels:
-        return s.LabelOperation(span, "&", parts) if len(parts) > 1 else parts[0]
-
-    def on_label(self, span: Span, name: s.Variable) -> s.Label:
-        return s.Label(span, name.name)
-
-    def on_any_label(self, span: Span, _: Token) -> s.LabelOperation:
-        return s.LabelOperation(span, "%", ())
 
     # Expressions
 
@@ -221,21 +205,21 @@ class TreeBuilder:
         return s.PropertyAccess(span, subject, name.name)
 
     def on_integer(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, _integer_value(span))
+        return _literal(span, tokens.integer_value(span))
 
     def on_float(self, span: Span, _: Token) -> s.Literal:
-        return s.Literal(span, float_value(span), float, _digits(span))
+        return s.Literal(span, tokens.float_value(span), float, tokens.digits_of(span))
 
     def on_string(self, span: Span, _: Token) -> s.Literal:
-        return _literal(span, string_value(span))
+        return _literal(span, tokens.string_value(span))
 
     def on_parameter(self, span: Span, token: Token) -> s.Parameter:
-        if (name := _name_value(token[1:])).startswith("\0"):  # as the engine's own names do
+        if (name := tokens.name_value(token[1:])).startswith("\0"):  # as the engine's own names do
             raise QueryError("a parameter's name cannot start with a NUL character", span)
         return s.Parameter(span, name)
 
     def on_name(self, span: Span, token: Token) -> s.Variable:
-        return s.Variable(span, _name_value(str(token)))
+        return s.Variable(span, tokens.name_value(str(token)))
 
     def on_variable(self, span: Span, name: s.Variable) -> s.Variable:
         return name
@@ -244,7 +228,7 @@ class TreeBuilder:
         return s.ListLiteral(span, items)
 
     def on_long_list(self, span: Span, _: Token) -> s.ListLiteral:
-        return s.ListLiteral(span, tuple([_literal(*item) for item in _plain_items(span)]))
+        return s.ListLiteral(span, tuple([_literal(*item) for item in tokens.plain_items(span)]))
 
     def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
         return s.MapLiteral(span, entries)
@@ -283,13 +267,16 @@ class TreeBuilder:
     def on_list_comprehension(self, span: Span, over: Any, where: Any, body: Any) -> s.Iteration:
         return s.Iteration(span, LoopKind.LIST, *self._over(over), where, body)
 
-    def on_quantifier(self, span: Span, name: Token, over: Any, where: Any) -> s.Iteration:
+    def on_list_predicate(self, span: Span, name: Token, over: Any, where: Any) -> s.Iteration:
         if where is None:
             raise QueryError(f"{name.lower()}() needs a WHERE", span)
         return s.Iteration(span, LoopKind(name.lower()), *self._over(over), None, where)
 
     def on_reduce(self, span: Span, total: Any, first: Any, over: Any, body: Any) -> s.Iteration:
         return s.Iteration(span, LoopKind.REDUCE, *self._over(over), None, body, total, first)
+
+    def on_all_reduce(self, span: Span, *parts: Any) -> s.Iteration:
+        return replace(self.on_reduce(span, *parts[:-1]), kind=LoopKind.ALL_REDUCE, where=parts[-1])
 
     def on_subquery(self, span: Span, kind: Token, statement: s.Statement) -> s.Subquery:
         return s.Subquery(span, kind.upper(), statement)
@@ -303,73 +290,55 @@ class TreeBuilder:
     def on_path_expression(self, span: Span, path: s.PathPattern) -> s.Expression:
         name = s.Variable(span, "\0path")
         paths = self.on_pattern_comprehension(span, replace(path, variable=name), None, name)
-        return s.FunctionCall(span, "head", (paths,)) if path.mode is PathMode.SHORTEST else paths
+        return (
+            s.FunctionCall(span, "head", (paths,)) if path.selector is Selector.SHORTEST else paths
+        )
 
     def on_pattern_predicate(self, span: Span, *parts: Any) -> s.PatternPredicate:
-        first = s.Element(span, *parts[:3])
-        return s.PatternPredicate(span, self.on_chain(span, first, *parts[3:]))
+        first = s.Element(span, *parts[:4])
+        return s.PatternPredicate(span, self.on_chain(span, first, *parts[4:]))
 
     def on_function(self, span: Span, name: Token, distinct: Any, *arguments: Any) -> s.Expression:
-        return with_clock(s.FunctionCall(span, name.lower(), arguments, bool(distinct)))
+        match name.lower(), arguments:
+            case "normalize", (text, s.Variable(name=form)) if form.upper() in NORMAL_FORMS:
+                arguments = text, _literal(span, form.upper())
+        own = _GQL_NAMES.get(name.lower(), name.lower())
+        return with_clock(s.FunctionCall(span, own, arguments, bool(distinct)))
+
+    def on_trim(self, span: Span, side: Any, characters: Any, text: Any) -> s.FunctionCall:
+        name = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(side and side.upper(), "trim")
+        return s.FunctionCall(span, name, (text, characters) if characters else (text,))
+
+    def on_typed(self, span: Span, value: s.Expression, words: Token) -> s.Operation:
+        test, _, name = words.upper().replace("TYPED", ": :").partition(": :")
+        has_type = s.Operation(span, "IS ::", (value, _literal(span, name)))
+        return s.Operation(span, "NOT", (has_type,)) if "NOT" in test else has_type
+
+    def on_normalized(self, span: Span, value: s.Expression, words: Token) -> s.Operation:
+        form = next((word for word in words.upper().split() if word in NORMAL_FORMS), "NFC")
+        is_normal = s.Operation(span, "IS NORMALIZED", (value, _literal(span, form)))
+        return s.Operation(span, "NOT", (is_normal,)) if "NOT" in words.upper() else is_normal
 
     def on_function_of_rows(self, span: Span, name: Token, _: Token) -> s.FunctionCall:
         if name.lower() != "count":
             raise QueryError("only count() takes * as its argument", span)
         return s.FunctionCall(span, "count", (), star=True)
 
+    def on_subject(self, span: Span, _: Token) -> s.Subject:
+        return s.Subject(span)
+
     def on_case(self, span: Span, subject: Any, *rest: Any) -> s.Case:
-        return s.Case(span, subject, rest[:-1], rest[-1])
-
-
-# The values of tokens
-
-
-def _plain_items(span: Span) -> Iterator[tuple[Span, int | float | str]]:
-    """The items of a LONG_LIST, each with its place."""
-    for found in _PLAIN.finditer(span.text, span.start, span.end):
-        place = Span(span.text, *found.span())
-        if not found[2]:
-            yield place, found[0][1:-1] if found[0].isascii() else string_value(place)
-            continue
-        digits = Span(span.text, *found.span(2)) if found[1] else place
-        number = float_value(digits) if "." in found[2] else _integer_value(digits)
-        yield place, -number if found[1] else number
-
-
-def _integer_value(span: Span) -> int:
-    if not _INTEGER.fullmatch(span.source):
-        raise QueryError("this is not a valid number", span)
-    return int(span.source, 0)
-
-
-def float_value(span: Span) -> float:
-    if math.isinf(value := float(span.source)):
-        raise QueryError("this number is too large for a 64-bit float", span)
-    return value
-
-
-def _digits(span: Span) -> Decimal | None:
-    with suppress(InvalidOperation):  # an exponent that no decimal has
-        return Decimal(span.source)
-    return None
-
-
-def string_value(span: Span) -> str:
-    def unescape(match: re.Match[str]) -> str:
-        code = match[1]
-        if len(code) > 1:
-            return chr(int(code[1:], 16))
-        if code == "u":
-            raise ValueError(code)
-        return _ESCAPED.get(code, match[0])
-
-    try:
-        # The trip through UTF-16 joins surrogate pairs, and fails on half of one.
-        text = _ESCAPE.sub(unescape, span.source[1:-1])
-        return text.encode("utf-16", "surrogatepass").decode("utf-16")
-    except (ValueError, OverflowError):
-        raise QueryError("this string is not valid Unicode", span) from None
-
-
-def _name_value(text: str) -> str:
-    return text[1:-1].replace("``", "`") if text.startswith("`") else text
+        """Each WHEN becomes one condition. A test of the subject comes as a tuple of one."""
+        branches = []
+        for *tests, outcome in rest[:-1]:
+            if not subject and (tests[1:] or isinstance(tests[0], tuple)):
+                raise QueryError("this form of WHEN needs a value after CASE", span)
+            whole = tuple(
+                test[0]
+                if isinstance(test, tuple)
+                else s.Operation(test.span, "=", (s.Subject(test.span), test))
+                for test in tests
+            )
+            any_of = s.Operation(span, "OR", whole) if whole[1:] else whole[0]
+            branches.append((any_of if subject else tests[0], outcome))
+        return s.Case(span, subject, tuple(branches), rest[-1])

@@ -16,7 +16,7 @@ from graphreplay.frontend.gfql.tagged_ids import ID_COLUMN, IdTag, prefix, tagge
 from graphreplay.plan import operators as ops
 from graphreplay.plan.analysis import host_reason
 from graphreplay.plan.expressions import Call, Const, Expr, Op, Var, case_when, id_of, test
-from graphreplay.plan.patterns import Direction, Link, PathMode, VarLength
+from graphreplay.plan.patterns import Direction, Link, Segment, VarLength
 
 
 class Paths:
@@ -71,21 +71,23 @@ class Paths:
                 problem = "source and destination matches on an undirected step of several hops"
                 raise UnsupportedError(f"{problem} do not go with where, or with paths")
             way = 1 if step.direction is Direction.FORWARD else -1
-            tail, head = self._ends(edge)[::way]
+            source, target = self._ends(edge)[::way]
             tests += [
-                condition_on(builder, tail, step.tail),
-                condition_on(builder, head, step.head),
+                condition_on(builder, source, step.tail),
+                condition_on(builder, target, step.head),
             ]
-        var_length = VarLength(
-            PathMode.TRAILS,
-            min_hops=builder.parameter("min_hops", INTEGER, lambda values: least(values[slot])),
-            max_hops=builder.parameter("hops", INTEGER, lambda values: values[slot].most),
-            step_filters=tuple(filter(None, tests)),
-            via=builder.new_entity(Kind.NODE, "via"),
-            trail=builder.new_var(types.TRAIL, name="trail"),
-            length=builder.new_integer("length"),
-            edges=builder.new_var(ListOf(edge.type), name="edges"),
+        tail, head, via = (builder.new_entity(Kind.NODE, name) for name in ("tail", "head", "via"))
+        segment = Segment(
+            (tail, edge, head),
+            (step.direction,),
+            least=builder.parameter("min_hops", INTEGER, lambda values: least(values[slot])),
+            most=builder.parameter("hops", INTEGER, lambda values: values[slot].most),
+            count=builder.new_integer("length"),
+            predicates=tuple(filter(None, tests)),
         )
+        trail = builder.new_var(types.TRAIL, name="trail")
+        edges = builder.new_var(ListOf(edge.type), name="edges")
+        var_length = VarLength((segment,), via, trail, segment.count, edges)
         return Link(left, edge, right, step.direction, var_length), []
 
     def _ends(self, edge: Var) -> list[Expr]:

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from graphreplay.common import types
 from graphreplay.common.types import Kind, Type
+from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.host.records import PropertyMap
-from graphreplay.host.values import EntityRef, PathValue
 from graphreplay.results.data import PackedRows, ResultData
 from graphreplay.results.reading import Reader
 from graphreplay.storage.memory import Memory

@@ -10,7 +10,7 @@ from graphreplay.frontend.cypher.functions import is_aggregate
 from graphreplay.integrations.pygraphistry.cypher_strings import texts
 from graphreplay.integrations.pygraphistry.cypher_strings.texts import unsupported
 from graphreplay.integrations.pygraphistry.request import Fallback
-from graphreplay.plan.patterns import PathMode
+from graphreplay.plan.patterns import Selector
 
 _FUNCTIONS = {
     *("count", "sum", "avg", "min", "max", "collect", "coalesce", "type", "size"),
@@ -63,8 +63,10 @@ def _odd(node: s.Syntax) -> str | None:
         case s.Projection(order=()) if node.skip or node.limit:
             is_total = all(map(aggregates, node.items))
             return None if is_total else "SKIP or LIMIT without ORDER BY"
-        case s.PathPattern(mode=mode) if mode is not PathMode.TRAILS:
+        case s.PathPattern(selector=selector) if selector is not Selector.ALL:
             return "a shortest path"
+        case s.RelationshipPattern(group=s.PathPattern()) | s.DynamicLabels():
+            return "a quantified path pattern or a dynamic label"
         case s.Element(where=where) if where:
             return "WHERE inside a pattern"
         case s.Element(properties=s.MapLiteral(entries=entries)) if _overwrites(node, entries):
