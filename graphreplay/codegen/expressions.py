@@ -33,7 +33,7 @@ from graphreplay.plan.expressions import (
     StateField,
     Var,
 )
-from graphreplay.storage.descriptors import DictionaryCodes, PropertyColumns
+from graphreplay.storage.descriptors import DictionaryCodes, ListedColumns, PropertyColumns
 from graphreplay.storage.store import KEYS, End
 
 _FORMULAS = {
@@ -93,6 +93,8 @@ def evaluate(stream: Stream, expr: Expr) -> Value:
             return Value(f"{item}.value", f"{item}.null" if expr.nullable else "false")
         case Null():
             return Value(f"{ctype(expr.type)}{{}}", "true")
+        case Property() if expr.entity in stream.listed and ctype(expr.type).size == 8:
+            return _listed_property(stream, expr)
         case Property() | Code():
             return _property(stream, expr)
         case InTables():
@@ -172,6 +174,17 @@ def _on_adj_lists(stream: Stream, expr: Adjacent | Degree | SemiJoinTest) -> Val
     known = f"!({either(*(end.null for end in ends))})"
     code = f"{known} && {call}" if expr.type is types.BOOLEAN else f"{known} ? {call} : 0"
     return Value(stream.define(hint, ctype(expr.type), code))
+
+
+def _listed_property(stream: Stream, expr: Property) -> Value:
+    listed = ListedColumns(stream.listed[expr.entity], expr.name, expr.type)
+    which, row = "from.adj_list" if len(listed) > 1 else 0, evaluate(stream, expr.entity).code
+    column = f"{stream.builder.describe(listed, expr.name, 'Column', expr.type)}[{which}]"
+    prefetches, line = stream.stage.prefetches, f"prefetch_span({column}.values + at);"
+    if prefetches and line not in prefetches:
+        prefetches.append(line)
+    name = stream.define(expr.name, f"Item<{ctype(expr.type)}>", f"{column}.listed(at, {row})")
+    return Value(f"{name}.value", f"{name}.null")
 
 
 def _property(stream: Stream, expr: Property | Code) -> Value:

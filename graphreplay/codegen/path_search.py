@@ -10,7 +10,7 @@ from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.matching import neighbour_tables
 from graphreplay.codegen.pipeline import Stream
 from graphreplay.codegen.program import BufferRole
-from graphreplay.codegen.searches import Search, declared
+from graphreplay.codegen.searches import Search, declared, narrow
 from graphreplay.plan import physical
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Var, all_of
@@ -49,6 +49,8 @@ def search(stream: Stream, op: physical.PathSearch, wanted: frozenset[Var]) -> S
     declaration = declared("PathSearch", options, "search", [*members, search.queue.state])
 
     stream = search.levels(declaration, enumerates=not selects)
+    if op.is_vectorised:
+        _add_vectorised_filter(search.vectorised_filter(stream, len(adj_lists)), op)
     _conditions(stream, op, row.name)
     stream.emit(f"{row} walk;")
     stream.drop_if("!search.step(source.origin, from, at, conditions, walk)")
@@ -86,6 +88,17 @@ def _results(op: physical.PathSearch) -> dict[Var, Value]:
         | {op.length: Value("(i64)walk.depth"), op.trail: Value("walk.trail")}
         | ({op.target: Value("walk.node")} if op.target else {})
     )
+
+
+def _add_vectorised_filter(stream: Stream, op: physical.PathSearch) -> None:
+    for segment, step in _transitions(stream, op, "list.edge(at)", "list.neighbour(at)"):
+        if len(op.repetitions) == len(op.repetitions[0].transitions) == 1:
+            stream.stage.prefetchable = {var: stream.values[var].code for var in step.given}
+        narrow(stream, step.predicate)
+        if step.pair_predicate:
+            with stream.block(f"if (from.progress.counts[{segment}])"):
+                narrow(stream, step.pair_predicate)
+    stream.emit("return passing;")
 
 
 def _conditions(stream: Stream, op: physical.PathSearch, row: str) -> None:
@@ -139,13 +152,16 @@ def _conditions(stream: Stream, op: physical.PathSearch, row: str) -> None:
 
 
 def _transitions(
-    stream: Stream, op: physical.PathSearch
+    stream: Stream, op: physical.PathSearch, edge: str = "walk.trail.edge", head: str = "walk.node"
 ) -> Iterator[tuple[int, physical.Transition]]:
     """Each with its segment, inside a block in which it is the one that is taken."""
     steps = [(n, step) for n, own in enumerate(op.repetitions) for step in own.transitions]
+    adj_lists = tuple(adj_list for _, step in steps for adj_list in step.adj_lists)
     for position, (segment, step) in enumerate(steps):
         stream.values |= {v: Value(f"from.progress.kept[{n}]") for n, v in enumerate(step.given)}
-        own = "from.node", "walk.trail.edge", "walk.node"
+        if op.is_listed:
+            stream.listed = {step.edge: adj_lists}
+        own = "from.node", edge, head
         stream.values |= zip((step.tail, step.edge, step.head), map(Value, own), strict=True)
         with stream.block(f"if (from.position == {position})" if steps[1:] else ""):
             yield segment, step

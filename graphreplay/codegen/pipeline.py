@@ -17,6 +17,7 @@ from graphreplay.codegen.lifetimes import keeps_heap
 from graphreplay.codegen.program import BufferRole, Kernel, Node, Sequence, While
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.operators import Plan
+from graphreplay.storage.store import AdjacencyList
 
 CURSOR, _WINDOW, _BACKTRACKING = CType("Cursor", 56), CType("Window", 24), CType("Backtracking", 16)
 _MOST_PREFETCHES = 3
@@ -192,6 +193,8 @@ class Stream:
         """An ordinal that runs from zero with no gaps, so that rows can be placed by it."""
         self.bfs_rows: dict[tuple[int, Var], str] = {}
         """For a node that comes from a BFS's table, its row there."""
+        self.listed: dict[Expr, tuple[AdjacencyList, ...]] = {}
+        """For a relationship at position `at` of the list `from.adj_list`, all of the lists."""
         self._depth = self._loops = 0
 
     def enter_scope(self, values: dict[Var, Value]) -> None:
@@ -245,7 +248,7 @@ class Stream:
         outside, self.values = self.values, self.values | values
         with self.block(f"const auto {name} = [&]({parameters}) -> bool", "};"):
             yield
-        self.values = outside
+        self.values, self.listed = outside, {}
 
     def loop(self, head: str) -> None:
         """Run the rest of the kernel once for each iteration of a short loop."""
@@ -262,7 +265,8 @@ class Stream:
     def prefetch(self, entity: Expr, arguments: Callable[[str], str]) -> None:
         """Say that something of `entity` is read. The first reads are the likeliest to happen."""
         stage = self.stage
-        if entity in stage.prefetchable and len(stage.prefetches) < _MOST_PREFETCHES:
+        count = sum(line.startswith("prefetch(") for line in stage.prefetches)
+        if entity in stage.prefetchable and count < _MOST_PREFETCHES:
             line = f"prefetch({arguments(stage.prefetchable[entity])});"
             if line not in stage.prefetches:
                 stage.prefetches.append(line)

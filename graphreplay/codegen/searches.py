@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 
-from graphreplay.codegen.cpp import BufferColumns, CType
+from graphreplay.codegen.cpp import BufferColumns, CType, untrue
+from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole
-from graphreplay.plan.expressions import Var
+from graphreplay.plan.analysis import can_fail, is_volatile
+from graphreplay.plan.expressions import Expr, Var, conjuncts
 
 _SEARCH_STATE = CType("SearchState", 72)
 
@@ -42,9 +45,34 @@ class Search:
             PipelineStage("level", True, frontier=queue, cursor=cursor, feeds_itself=True)
         )
         stream.stage.before.append(declaration)
-        stream.emit(f"{sources.record.name}& source = {sources}.rows[from.source];")
-        stream.enter_scope(self._columns.read("source"))
+        self._enter_source(stream)
         return stream
+
+    def vectorised_filter(self, level: Stream, list_count: int) -> Stream:
+        """A stream for `count` positions from `at`, in which `narrow` clears bits of `passing`."""
+        stream = Stream(level.builder, PipelineStage("", wide=False))
+        stream.emit("u64 passing = NONE >> (64 - count);")
+        stream.emit(f"if (from.adj_list >= {list_count}) return passing;")
+        self._enter_source(stream)
+        stream.emit("const AdjacencyList& list = search.adj_lists[from.adj_list];")
+        stream.stage.prefetches = level.stage.prefetches = [
+            f"if (!from.depth || from.adj_list >= {list_count}) return;",
+            "prefetch_span(search.adj_lists[from.adj_list].neighbour_rows + at);",
+        ]
+        level.stage.vectorised_filter = stream.stage.body
+        return stream
+
+    def _enter_source(self, stream: Stream) -> None:
+        stream.emit(f"{self.sources.record.name}& source = {self.sources}.rows[from.source];")
+        stream.enter_scope(self._columns.read("source"))
+
+
+def narrow(stream: Stream, predicate: Expr | None) -> None:
+    """A loop for each condition has no branch on the data, so its reads overlap."""
+    conditions = conjuncts(predicate) if predicate else []
+    for condition in takewhile(lambda c: not (can_fail(c) or is_volatile(c)), conditions):
+        with stream.block("passing = narrowed(passing, at, [&](u32 at) INLINED", "});"):
+            stream.emit(f"return !({untrue(evaluate(stream, condition))});")
 
 
 def declared(template: str, options: Sequence[object], name: str, members: Sequence[str]) -> str:

@@ -8,11 +8,12 @@ from graphreplay.codegen.expressions import evaluate
 from graphreplay.codegen.matching import keep_in_tables, neighbour_tables
 from graphreplay.codegen.pipeline import Stream
 from graphreplay.codegen.program import BufferRole
-from graphreplay.codegen.searches import Search, declared
+from graphreplay.codegen.searches import Search, declared, narrow
 from graphreplay.plan import physical
 from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Var
 from graphreplay.plan.patterns import Selector, tables_of
+from graphreplay.storage.store import AdjacencyList
 
 _ORIGIN, _WALK, _VISIT = CType("Origin", 56), CType("Walk", 40), CType("Visit", 16)
 _SIDE_VISIT = CType("SideVisit", 32)
@@ -33,8 +34,12 @@ def expand(stream: Stream, op: physical.VarLengthExpand, wanted: frozenset[Var])
     if op.pull and not (builder.chunked or builder.scope.keys):
         stream.stage.before.append(_declare_pull(builder, op, queue, visited))
         stream.stage.pull = "pull"
+    if op.is_vectorised and op.reverse_adj_lists is None:
+        _add_vectorised_filter(search.vectorised_filter(stream, len(adj_lists)), op, adj_lists)
     own = {op.tail: Value("tail"), op.edge: Value("edge"), op.head: Value("head")}
     with stream.function("allowed", "u64 tail, u64 edge, u64 head", own):
+        if op.is_listed:
+            stream.listed = {op.edge: adj_lists}
         refused = untrue(evaluate(stream, op.predicate)) if op.predicate else "false"
         stream.emit(f"return !({refused});")
     stream.emit("PathEnd end;")
@@ -44,6 +49,16 @@ def expand(stream: Stream, op: physical.VarLengthExpand, wanted: frozenset[Var])
         stream.values[op.target] = Value("end.node")
         keep_in_tables(stream, op.target, tables)
     return stream
+
+
+def _add_vectorised_filter(
+    stream: Stream, op: physical.VarLengthExpand, adj_lists: tuple[AdjacencyList, ...]
+) -> None:
+    stream.listed = {op.edge: adj_lists}
+    own = "entity(list.source_table, from.row)", "list.edge(at)", "list.neighbour(at)"
+    stream.values |= zip((op.tail, op.edge, op.head), map(Value, own), strict=True)
+    narrow(stream, op.predicate)
+    stream.emit("return passing;")
 
 
 def _visited(

@@ -1,6 +1,6 @@
 """Choices that change how kernels loop, and not what they give.
 
-They are pulling, inline hops, prefetching, top-k thresholds, and semi-join filters.
+They are pulling, listed columns, inline hops, prefetching, top-k thresholds, and semi-join filters.
 """
 
 from __future__ import annotations
@@ -56,6 +56,7 @@ _SINKS = (ops.Aggregate, ops.Sort, ops.Apply, ops.Output)
 def tune_loops(plan: Plan, statistics: Statistics) -> Plan:
     """A GPU's thread sees too few rows to learn from, and its warp waits for the longest list."""
     plan = everywhere(partial(_allow_pull, statistics=statistics), plan)
+    plan = everywhere(partial(_read_in_list_order, statistics=statistics), plan)
     plan = skip_blocks(plan, statistics)
     if statistics.store.memory.is_gpu:
         plan = everywhere(partial(_share_top_k_threshold, statistics=statistics), plan)
@@ -77,6 +78,20 @@ def _allow_pull(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> P
         _DENSE_DEGREE * nodes, _MIN_PULLED_EDGES
     )
     return replace(plan, pull=back) if is_dense else None
+
+
+def _read_in_list_order(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:
+    """A search tests all the relationships of a node, and each would be a cache miss."""
+    if not isinstance(plan, physical.VarLengthExpand | physical.PathSearch) or plan.is_listed:
+        return None
+    steps: Sequence[physical.VarLengthExpand | physical.Transition]
+    if isinstance(plan, physical.PathSearch):
+        steps = [step for repetition in plan.repetitions for step in repetition.transitions]
+    else:
+        steps = [plan] if plan.predicate else []
+    is_large = any(statistics.edge_count(step.adj_lists) > CACHED_NODES for step in steps)
+    is_vectorised = not statistics.store.memory.is_gpu
+    return replace(plan, is_listed=True, is_vectorised=is_vectorised) if is_large else None
 
 
 def _inline_single(plan: Plan, wanted: frozenset[Var], statistics: Statistics) -> Plan | None:

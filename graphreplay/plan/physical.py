@@ -122,6 +122,10 @@ class VarLengthExpand(Step):
     length: Var = field(metadata=BINDS)
     pull: tuple[AdjacencyList, ...] = ()
     """`adj_lists` reversed, if a level with a large frontier may pull instead of push."""
+    is_listed: bool = False
+    """Whether `predicate` reads copies of properties that are in the order of `adj_lists`."""
+    is_vectorised: bool = False
+    """Whether it is first tested for many of a node's relationships at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +174,8 @@ class PathSearch(Step):
     length: Var = field(metadata=BINDS)
     variables: tuple[Var, ...] = field(metadata=BINDS)
     """Those of its repetitions, of which only the counts outlast the search."""
+    is_listed: bool = False
+    is_vectorised: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -111,6 +111,29 @@ class AdjacencyLists:
 
 
 @dataclass(frozen=True, slots=True)
+class ListedColumns:
+    """A `Column` for each of `adj_lists`, whose values are in the order of its positions."""
+
+    adj_lists: tuple[AdjacencyList, ...]
+    name: str
+    type: Type
+    record_words = 2
+
+    def __len__(self) -> int:
+        return len(self.adj_lists)
+
+    def fill(self, store: Store) -> Records:
+        records: Records = [(0, 0)] * len(self)
+        for at, adj_list in enumerate(self.adj_lists):
+            table = store.edges[adj_list.edge_table]
+            if self.name in (*table.types, *table.derived):
+                column = store.column(Kind.RELATIONSHIP, adj_list.edge_table, self.name, self.type)
+                values = store.listed(adj_list, self.name, self.type)
+                records[at] = store.memory.address(values), column.valid
+        return records
+
+
+@dataclass(frozen=True, slots=True)
 class Indexes:
     """An `Index` on each of `tables`: on the keys of its nodes, or on the property `name`."""
 
@@ -156,7 +179,7 @@ class Extents:
         ]
 
 
-Descriptor = PropertyColumns | Dictionaries | AdjacencyLists | Indexes | Extents
+Descriptor = PropertyColumns | Dictionaries | AdjacencyLists | ListedColumns | Indexes | Extents
 
 
 def words(descriptor: Descriptor, store: Store) -> list[int]:

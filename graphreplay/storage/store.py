@@ -95,6 +95,7 @@ class Store:
         self._columns: dict[tuple[Kind, int, str | End, Type], Column] = {}
         self._indexes: dict[tuple[Kind, int, str], KeyIndex] = {}
         self._zone_maps: dict[tuple[Kind, int, str, Type], Array] = {}
+        self._listed: dict[tuple[Kind, int, str, Type, bool, Equality | None], Array] = {}
         self._dictionaries: dict[tuple[Kind, int, str], Dictionary] = {}
         self._codes: dict[tuple[Entity, str], dict[int, Column]] = {}
         self._partial: dict[tuple[Kind, int, str, str, bool], Adjacency] = {}
@@ -149,6 +150,10 @@ class Store:
         for key, adjacency in unchanged(earlier._partial).items():
             if earlier.adjacency(key[1], key[-1]) is self.adjacency(key[1], key[-1]):
                 self._partial[key] = adjacency
+        for listed, values in unchanged(earlier._listed).items():
+            number, (forward, only) = listed[1], listed[-2:]
+            if not only and earlier.adjacency(number, forward) is self.adjacency(number, forward):
+                self._listed[listed] = values
         for (entity, name), codes in list(earlier._codes.items()):
             if all(is_unchanged(entity.kind, number, name) for number in entity.tables):
                 self._codes[entity, name] = codes
@@ -166,7 +171,7 @@ class Store:
         codes = (column for own in list(self._codes.values()) for column in own.values())
         held += [array for column in (*self._columns.values(), *codes) for array in column.arrays]
         held += [array for t in (*self.nodes, *self.edges) for array in list(t.encodings.values())]
-        held += list(self._zone_maps.values())
+        held += [*list(self._zone_maps.values()), *list(self._listed.values())]
         for dictionary in list(self._dictionaries.values()):
             held += [*dictionary.entries.arrays, *[dictionary.codes] * self.memory.is_gpu]
         copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
@@ -314,7 +319,7 @@ class Store:
         return self._copies[kind, number]
 
     def index(self, kind: Kind, number: int, name: str) -> KeyIndex:
-        """An index on a property. It lasts as long as the store, as do the next three."""
+        """An index on a property. It lasts as long as the store, as do the next four."""
         if (key := (kind, number, name)) not in self._indexes:
             table = self.tables(kind)[number]
             column = layout.whole(table.properties[name])
@@ -334,6 +339,18 @@ class Store:
                 bounds = zone_map(words, type_ is types.FLOAT, self.memory.xp)
             self._zone_maps.setdefault(key, bounds)
         return self._zone_maps[key]
+
+    def listed(self, adj_list: AdjacencyList, name: str, type_: Type) -> Array:
+        """Such a property of relationships, in the order of an adjacency."""
+        column = Kind.RELATIONSHIP, adj_list.edge_table, name, type_
+        if (key := (*column, adj_list.forward, adj_list.only)) not in self._listed:
+            words, rows = self.column(*column).arrays[0], self.adjacency_of(adj_list).edge_rows
+            with self.memory.active():
+                values = self.memory.map_rows(
+                    lambda part: words.reshape(-1)[part], words.dtype, rows
+                )
+            self._listed.setdefault(key, values)
+        return self._listed[key]
 
     def dictionary(self, kind: Kind, number: int, name: str) -> Dictionary:
         """Of a string property."""

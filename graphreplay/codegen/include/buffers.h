@@ -132,9 +132,21 @@ FN void each_position(Run run, const Buffer<Row>& frontier, Window window, Stop 
 // As `each_position`, but it may leave out those for which `mask(row, first, count)` has no bit.
 template <class Row, class Stop, class Mask, class F>
 FN void each_filtered_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
-                            Mask mask, F f) {
+                               Mask mask, F f) {
   each_filtered_unit(run, frontier.index, window, stop, at_position(frontier, mask),
                      at_position(frontier, f));
+}
+
+// Here `prefetcher` is given only the first position of each row, a few rows ahead.
+template <class Row, class Stop, class Prefetcher, class Mask, class F>
+FN void each_filtered_position(Run run, const Buffer<Row>& frontier, Window window, Stop stop,
+                               Prefetcher prefetcher, Mask mask, F f) {
+  const auto prefetching_mask = [&](Row& from, u32 at, u32 count) INLINED {
+    const u32 ahead = &from - frontier.rows + 6;
+    if (ahead < window.high) at_position(frontier, prefetcher)(ahead, frontier.index[ahead]);
+    return mask(from, at, count);
+  };
+  each_filtered_position(run, frontier, window, stop, prefetching_mask, f);
 }
 
 // Moves the window on, and says whether it holds any work. Rows that were pushed while a level

@@ -17,6 +17,7 @@ FN u64 bits_of(f64 value) { return __builtin_bit_cast(u64, value); }
 FN f64 float_of(u64 bits) { return __builtin_bit_cast(f64, bits); }
 FN i64 multiply_high(i64 a, i64 b) { return (__int128)a * b >> 64; }
 FN int leading_zeros(u64 bits) { return __builtin_clzll(bits); }
+FN int trailing_zeros(u64 bits) { return __builtin_ctzll(bits); }
 FN f64 float_root(f64 a) { return __builtin_sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return __builtin_fmod(a, b); }
 FN f64 float_power(f64 base, f64 exponent) { return __builtin_pow(base, exponent); }
@@ -190,7 +191,7 @@ FN void each_filtered_unit(Run run, const u64* first, Window window, Stop stop, 
   each_span(run, first, window, stop, [&](u32 row, u64 at, u64 end) {
     for (; at < end; at += 64) {
       u64 wanted = mask(row, at, least<u64>(end - at, 64));
-      for (; wanted; wanted &= wanted - 1) f(row, at + __builtin_ctzll(wanted));
+      for (; wanted; wanted &= wanted - 1) f(row, at + trailing_zeros(wanted));
     }
   });
 }

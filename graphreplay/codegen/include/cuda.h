@@ -22,6 +22,7 @@ FN u64 bits_of(f64 value) { return __double_as_longlong(value); }
 FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
 FN i64 multiply_high(i64 a, i64 b) { return __mul64hi(a, b); }
 FN int leading_zeros(u64 bits) { return __clzll(bits); }
+FN int trailing_zeros(u64 bits) { return __ffsll(bits) - 1; }
 FN f64 float_root(f64 a) { return sqrt(a); }
 FN f64 float_modulo(f64 a, f64 b) { return fmod(a, b); }
 

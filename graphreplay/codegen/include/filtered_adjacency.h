@@ -73,7 +73,7 @@ struct ListFilter {
     if (at >= entries(0)) return;
     u32* to = room + nodes + 1 + before(at);
     ROLLED for (u64 bits = positions.rows[at].passing; bits; bits &= bits - 1, ++to) {
-      const u32 from = first() + 64 * at + 63 - leading_zeros(bits & -bits);
+      const u32 from = first() + 64 * at + trailing_zeros(bits);
       to[0] = whole.neighbour_rows[from], to[kept()] = whole.edge_rows[from];
     }
   }

@@ -7,9 +7,12 @@ template <class T> struct Column {
   const T* values;  // Null if the table lacks the property.
   const u8* valid;  // One bit a row; null if every row has a value.
 
-  FN Item<T> operator[](u32 row) const {
+  FN Item<T> operator[](u32 row) const { return listed(row, row); }
+
+  // Values may be in the order of an adjacency list. Validity is always by row.
+  FN Item<T> listed(u32 at, u32 row) const {
     if (!values) return absent<T>();
-    return {values[row], valid && !(valid[row / 8] >> row % 8 & 1)};
+    return {values[at], valid && !(valid[row / 8] >> row % 8 & 1)};
   }
 };
 
@@ -173,6 +176,8 @@ FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source, u6
   }
   return total;
 }
+
+FN void prefetch_span(const void* first) { prefetch(first), prefetch((const u8*)first + 64); }
 
 template <class T> FN void prefetch(const Column<T>& column, u64 entity) {
   if (column.values) prefetch(column.values + (u32)entity);

@@ -44,6 +44,14 @@ FN List<u64> edges_of(Heap heap, Trail trail, i64 length) {
   return {items, (u64)length};
 }
 
+// Those bits of `positions`, which count from `first`, that pass a test.
+template <class Test> FN u64 narrowed(u64 positions, u32 first, Test passes) {
+  ROLLED for (u64 left = positions; left; left &= left - 1) {
+    positions ^= left & -left & -(u64)!passes(first + trailing_zeros(left));
+  }
+  return positions;
+}
+
 // The part of a source row that the search itself reads.
 struct Origin {
   u64 start, goal;
@@ -137,6 +145,9 @@ struct VarLengthExpand {
     const AdjacencyList& adj_list = adj_lists[ADJ_LISTS > 1 && !pulled ? from.adj_list : 0];
     u64 node = pulled ? from.trail.edge : adj_list.neighbour(at);
     if (UNDIRECTED && !pulled && adj_list.repeats(from.row, node)) return false;
+    // Most steps of a large search lead nowhere new, which is quicker to see than a property.
+    const bool needs_new = SELECTOR == SHORTEST || (SELECTOR == ENDS && !UNDIRECTED);
+    if (needs_new && single_source && origin.least <= 1 && is_reached(node)) return false;
     const u64 tail = entity(adj_list.source_table, from.row);
     if (!pulled && !allowed(tail, adj_list.edge(at), node)) return false;
 
@@ -179,6 +190,10 @@ struct VarLengthExpand {
   }
 
   FN u32 ordinal(u64 node) const { return ordinal_of(extents, node); }
+
+  FN bool is_reached(u64 node) const {
+    return load_cached(visited.index + ordinal(node)) >> 32 == epoch;
+  }
 
   FN void extend(const Walk& walk, u64 node) const {
     push_edges(run, queue, state.cursor, adj_lists, ADJ_LISTS, node,
