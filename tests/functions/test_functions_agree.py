@@ -132,6 +132,26 @@ def test_strings(device, rows):
     check(device, [(rows, STRING_COLUMNS | {"start": pa.int64(), "length": pa.int64()})], cases)
 
 
+def test_helpers_for_lists_points_and_vectors(device):
+    """Parameters alone are evaluated on the host, and the same values in columns by kernels."""
+    items = """apoc.coll.sum({a}), apoc.coll.avg({a}), apoc.coll.min({a}), apoc.coll.max({a}),
+        apoc.coll.toSet({a}), apoc.coll.sort({a}), apoc.coll.contains({a}, 2),
+        apoc.coll.sort(apoc.coll.intersection({a}, {b})), apoc.coll.sort(apoc.coll.union({a}, {b})),
+        vector.similarity.cosine({a}, {b}), vector.similarity.euclidean({a}, {b}),
+        apoc.text.levenshteinSimilarity({s}, 'aéb'), apoc.text.join(split({s}, 'é'), '--'),
+        round(point.distance(point({{longitude: {a}[0] * 50, latitude: {a}[1]}}),
+            point({{longitude: {b}[0], latitude: {b}[1]}})), 3)"""
+    rng = np.random.default_rng(2)
+    columns = {name: rng.integers(1, 6, (8, 4)).tolist() for name in "ab"}
+    columns["s"] = ["".join(rng.choice([*"abé"], size)) for size in range(8)]
+    graph = gr.Graph([gr.Nodes({"id": range(8), **columns})], device=device)
+    of_columns = items.format_map({name: f"n.{name}" for name in columns})
+    of_parameters = items.format_map({name: f"${name}" for name in columns})
+    for at, *found in graph.query(f"MATCH (n) RETURN n.id, {of_columns}", strict=True).rows():
+        params = {name: values[at] for name, values in columns.items()}
+        assert [tuple(found)] == graph.query(f"RETURN {of_parameters}", params).rows()
+
+
 def test_floats_as_text_and_back(device):
     floats = np.random.default_rng(1).integers(-(2**63), 2**63, 5000).view(np.float64).tolist()
     floats += [
