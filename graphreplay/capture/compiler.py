@@ -22,6 +22,7 @@ from graphreplay.codegen.source import cpu_source, split, workers_source
 from graphreplay.common.errors import CompilerError
 from graphreplay.common.threads import usable_cores
 from graphreplay.storage.descriptors import Indexes
+from graphreplay.storage.projections import Projection
 
 _OPTIONS = (
     *("-std=c++17", "-w", "-fPIC", "-pipe", "-pthread", "-fvisibility=hidden"),
@@ -87,7 +88,8 @@ def _processor() -> str:
 def _level(program: Program) -> str:
     """-O1 compiles in 55% of the time. Its code is up to a fifth slower in loops over whole tables,
     but a query that starts from an index waits mostly for memory and for Python."""
-    return "-O1" if any(isinstance(d, Indexes) for d in program.descriptors) else "-O2"
+    kinds = set(map(type, program.descriptors))
+    return "-O1" if Indexes in kinds and Projection not in kinds else "-O2"
 
 
 def find_compiler() -> list[str]:

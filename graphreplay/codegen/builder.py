@@ -33,7 +33,6 @@ from graphreplay.codegen.program import (
 from graphreplay.common import types
 from graphreplay.common.types import Type
 from graphreplay.plan.expressions import Expr, Var
-from graphreplay.plan.operators import Algorithm
 from graphreplay.storage.descriptors import AdjacencyLists, Descriptor, Extents
 from graphreplay.storage.store import AdjacencyList
 
@@ -176,7 +175,8 @@ class ProgramBuilder:
         """For work that all the parameter sets share. It reads no parameter, and cannot fail."""
         self.passing_codes: dict[Expr, ScratchBuffer] = {}
         """For each test of a coded string, a flag for each entry of its dictionaries."""
-        self.computed: dict[int, tuple[ScratchBuffer, Algorithm]] = {}
+        self.computed: dict[int, tuple[str, list[str]]] = {}
+        """For each RunProcedure of an algorithm, the name of its object and its declaration."""
         self.called: dict[int, str] = {}
         """The call buffer of each RunProcedure that calls a user's procedure."""
         self.started = False

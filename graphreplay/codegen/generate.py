@@ -9,6 +9,7 @@ from typing import Any
 
 from graphreplay.codegen import (
     aggregation,
+    algorithms,
     filtered_adjacency,
     hash_join,
     matching,
@@ -30,6 +31,7 @@ from graphreplay.common.types import Type
 from graphreplay.plan import operators as ops
 from graphreplay.plan import physical, tree
 from graphreplay.plan.expressions import Var
+from graphreplay.plan.procedures import Algorithm
 
 
 def generate(
@@ -87,8 +89,8 @@ def _produce(builder: ProgramBuilder, plan: ops.Plan, wanted: frozenset[Var]) ->
         case physical.HashJoin():
             return hash_join.join(builder, plan, wanted, _produce)
         case ops.RunProcedure():
-            if isinstance(plan.algorithm, ops.Algorithm):
-                procedures.run_algorithm(builder, plan, plan.algorithm, _produce)
+            if isinstance(plan.algorithm, Algorithm):
+                algorithms.run(builder, plan, plan.algorithm, _produce)
             else:
                 procedures.call_procedure(builder, plan, plan.algorithm, _produce)
             return _produce(builder, plan.input, wanted)
@@ -203,7 +205,7 @@ _OPERATORS: dict[type, Callable[[Stream, Any, frozenset[Var]], Stream]] = {
     ops.MultiSourceBfs: multi_source_bfs.bfs,
     ops.BfsNodes: multi_source_bfs.reached,
     ops.BfsEdges: multi_source_bfs.walked,
-    ops.AlgorithmResult: procedures.computed,
+    ops.AlgorithmResult: algorithms.rows,
     ops.ProcedureResult: procedures.yielded,
     ops.Filter: _filter,
     ops.Project: _project,

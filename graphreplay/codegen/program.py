@@ -127,8 +127,8 @@ class BufferRole(Enum):
     VISITED = auto()
     """A table that can also serve as an array over all nodes."""
     SORT = auto()
-    PER_NODE = auto()
-    """A row for each node of the graph."""
+    ARRAYS = auto()
+    """An algorithm's memory, whose size is known before it starts."""
     LINKED = auto()
     """Rows that may each stand in two lists of row numbers."""
 

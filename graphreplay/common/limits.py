@@ -51,6 +51,9 @@ REGEX_RANGES = SizeLimit(
     100_000, "ranges of characters in a regular expression's Unicode categories"
 )
 
+ALGORITHM_NODES = SizeLimit(2**28 - 1, "nodes for an algorithm")
+ALGORITHM_ARCS = SizeLimit(2**32 - 1, "relationships for an algorithm, in each direction followed")
+
 KERNELS = SizeLimit(2_000, "kernels for a query", _SMALLER)
 KERNEL_LINES = SizeLimit(15_000, "lines of C++ in one kernel", _SMALLER)
 LINES = SizeLimit(40_000, "lines of C++ for a query", _SMALLER)

@@ -47,6 +47,8 @@ class Fault(IntEnum):
     LOOP_LIMIT = auto()
     BAD_LATITUDE = auto()
     BAD_VECTOR = auto()
+    ZERO_WEIGHT = auto()
+    TOO_MANY_PATHS = auto()
 
     @property
     def message(self) -> str:
@@ -81,7 +83,9 @@ _MESSAGES = {
     Fault.BAD_LATITUDE: "a latitude must be from -90 to 90",
     Fault.BAD_VECTOR: "vectors need one length and finite numbers, and for a cosine not only 0",
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
-    Fault.BAD_SETTING: "damping must be from 0 to 1, and tolerance and iterations not negative",
+    Fault.BAD_SETTING: "damping must be from 0 to 1, samples above 0, and no option negative",
+    Fault.ZERO_WEIGHT: "betweenness needs weights above 0, and none lost in rounding beside others",
+    Fault.TOO_MANY_PATHS: "betweenness met more than 2^1000 shortest paths between two nodes",
     Fault.NULL_OPTION: "an option of a procedure is null, and has no default",
     Fault.LOOP_LIMIT: "a procedure's while_loop needed more iterations than its limit",
 }

@@ -151,7 +151,8 @@ def _flatten(site: CallSite, items: Expr, *is_recursive: Expr) -> Expr:
 def _merge(site: CallSite, *maps: Expr) -> Expr:
     """The second's entries win, and null counts as an empty map."""
     for each in maps:
-        if each.type not in (NULL, DYNAMIC) and not types.is_map(each.type):
+        is_map = types.is_map(each.type) or isinstance(each.type, types.Entity)
+        if each.type not in (NULL, DYNAMIC) and not is_map:
             raise site.mismatch("a map", each)
 
     def of(*held: Expr) -> Expr:

@@ -82,7 +82,7 @@ class Hop:
 
 class Estimator:
     def __init__(self, statistics: Statistics) -> None:
-        self._statistics, self.store = statistics, statistics.store
+        self.statistics, self.store = statistics, statistics.store
 
     def hop(self, link: Link) -> Hop:
         left, right, direction = link.left, link.right, link.direction
@@ -100,7 +100,7 @@ class Estimator:
         return tuple(adj_list for adj_list in adj_lists if adj_list.source_table in reached)
 
     def size(self, entity: Var) -> int:
-        size = self._statistics.size if is_node(entity.type) else self._statistics.edge_table_size
+        size = self.statistics.size if is_node(entity.type) else self.statistics.edge_table_size
         return size(tables_of(entity))
 
     def tests_of_scan(self, hop: Hop) -> list[ops.Filter]:
@@ -118,27 +118,27 @@ class Estimator:
         return [ops.Filter(ops.Start(), each) for each in tests]
 
     def edge_count(self, hop: Hop) -> int:
-        return max(1, min(map(self._statistics.edge_count, (hop.adj_lists, hop.reverse_adj_lists))))
+        return max(1, min(map(self.statistics.edge_count, (hop.adj_lists, hop.reverse_adj_lists))))
 
     def degree(self, hop: Hop, origin: Origin) -> float:
         mean = self.edge_count(hop) / self.size(hop.source)
         if origin in (AccessPath.SCANNED, AccessPath.GROUPED):
             return mean
-        hub = self._statistics.degree_after(hop.reverse_adj_lists, hop.adj_lists) * min(1, mean)
+        hub = self.statistics.degree_after(hop.reverse_adj_lists, hop.adj_lists) * min(1, mean)
         if origin in (AccessPath.BY_VALUE, AccessPath.GIVEN):
             return hub if origin is AccessPath.BY_VALUE else math.sqrt(hub * mean)
         assert not isinstance(origin, AccessPath)
-        return max(self._statistics.degree_after(origin, hop.adj_lists), mean / 16)
+        return max(self.statistics.degree_after(origin, hop.adj_lists), mean / 16)
 
     def fan_out(self, hop: Hop) -> float:
         """Of each step of a search. It is never so low that a search would seem to be free."""
         first = tuple(adj for adj in hop.adj_lists if adj.source_table in tables_of(hop.source))
-        return max(2, self._statistics.edge_count(first) / self.size(hop.source))
+        return max(2, self.statistics.edge_count(first) / self.size(hop.source))
 
     def distinct_nodes(self, node: Var, origin: Origin | None) -> float:
         """How many different nodes a column can hold, for one row that enters a join region."""
         if isinstance(origin, tuple):
-            return min(self.size(node), self._statistics.edge_count(origin))
+            return min(self.size(node), self.statistics.edge_count(origin))
         return 1 if origin in (None, AccessPath.GIVEN) else self.size(node)
 
     def access_cost(self, var: Var, origin: Origin) -> float:
@@ -148,8 +148,8 @@ class Estimator:
 
     def selectivity(self, predicate: Expr, given: Sequence[Expr] = ()) -> float:
         """Among the rows that have passed `given`."""
-        both = conjunction_selectivity([*given, predicate], self._statistics)
-        return min(1, both / (conjunction_selectivity(given, self._statistics) or 1))
+        both = conjunction_selectivity([*given, predicate], self.statistics)
+        return min(1, both / (conjunction_selectivity(given, self.statistics) or 1))
 
     def can_index(self, entity: Var, condition: SeekCondition) -> bool:
         if not isinstance(entity.type, Entity) or not condition.name or condition.many:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphreplay.optimizer.cardinality import AccessPath, Hop
+from graphreplay.common.types import INTEGER
+from graphreplay.optimizer.cardinality import AccessPath, Estimator, Hop
 from graphreplay.optimizer.partial_plans import Cost, PartialPlan
 from graphreplay.optimizer.query_graph import columns_of, differs
 from graphreplay.plan import operators as ops
@@ -22,6 +23,7 @@ from graphreplay.plan.expressions import (
     Var,
     all_of,
     in_order,
+    integer,
     negated,
     test,
 )
@@ -47,6 +49,8 @@ _FEW_ENDS = 1024
 """Among so few nodes, as in a hierarchy of kinds, a search is taken to reach all."""
 _FEW_TRAILS = 10_000
 """So few are quicker to enumerate than a PathSearch is to compile."""
+_UNDIRECTED_PASSES = 8
+"""An undirected PathSearch for ends takes about as long as so many trails for each edge."""
 _WITH_GOAL = 0.9
 """A goal can end a search early, but is not worth a search for each of several."""
 
@@ -179,7 +183,7 @@ def _simplified(
     if run.is_selective and not is_near:
         return None
     if run.selector is Selector.ENDS:
-        few_steps = math.log(_FEW_TRAILS, state.graph.planning.estimator.fan_out(hop))
+        few_steps = _steps_worth_enumerating(state.graph.planning.estimator, hop)
         is_one_way = reads(segment.predicates) & {step.tail, step.head} or (
             step.tail.type != step.head.type
         )
@@ -188,12 +192,35 @@ def _simplified(
         if not (is_near or is_literal(segment.most, lambda most: most <= few_steps)):
             return None
 
+    simple = _expansion(general, hop, run, run.selector is Selector.SHORTEST and bool(general.goal))
+    may_return = run.is_selective and run.has_cycles
+    if not (may_return and set(tables_of(hop.source)).intersection(tables_of(hop.target))):
+        return simple
+    if is_literal(segment.least, lambda least: least == 0):
+        return simple
+    if run.selector is not Selector.SHORTEST or not is_literal(segment.least, lambda n: n == 1):
+        return None
+    return _with_cycles(simple, general, hop, run, state.graph.planning.new_var)
+
+
+def _steps_worth_enumerating(estimator: Estimator, hop: Hop) -> float:
+    if not hop.undirected:
+        return math.log(_FEW_TRAILS, estimator.fan_out(hop))
+    statistics, lists = estimator.statistics, hop.adj_lists
+    trails = max(_FEW_TRAILS, _UNDIRECTED_PASSES * statistics.edge_count(lists))
+    return math.log(trails, max(2, statistics.degree_after(lists, lists)))
+
+
+def _expansion(
+    general: physical.PathSearch, hop: Hop, run: VarLength, is_bidirectional: bool
+) -> physical.VarLengthExpand:
+    segment, step = run.segments[0], general.repetitions[0].transitions[0]
     back, predicate = None, step.predicate
-    if general.goal and run.selector is Selector.SHORTEST:
+    if is_bidirectional:
         back = adj_lists_between(hop.reverse_adj_lists, tables_of(step.head), tables_of(step.tail))
         if not leads_only_to(back, step.tail):
             predicate = all_of(InTables(step.tail, tables_of(step.tail)), predicate)
-    simple = physical.VarLengthExpand(
+    return physical.VarLengthExpand(
         _START,
         run.selector,
         hop.source,
@@ -211,26 +238,60 @@ def _simplified(
         run.trail,
         run.length,
     )
-    may_return = run.is_selective and run.has_cycles
-    if not (may_return and set(tables_of(hop.source)).intersection(tables_of(hop.target))):
-        return simple
-    if is_literal(segment.least, lambda least: least == 0):
-        return simple
-    if back is None or hop.source == hop.target:
-        return None
-    return _cycles_apart(simple, general, hop, run, state.graph.planning.new_var)
 
 
-def _cycles_apart(
-    paths: ops.Plan, cycles: ops.Plan, hop: Hop, run: VarLength, new_var: NewVar
+def _with_cycles(
+    paths: ops.Plan, general: physical.PathSearch, hop: Hop, run: VarLength, new_var: NewVar
 ) -> ops.Apply:
-    """Bidirectional BFS is far quicker, so it takes all the rows whose two ends differ."""
-    is_cycle, columns = test(Op.EQUAL, hop.source, hop.target), (run.length, run.edges)
-    listing = ops.Project(_START, (_edges(hop, run),), (run.edges,))
-    branches = tuple(
-        tree.linked([ops.Filter(_START, guard), operator, listing])
-        for guard, operator in ((negated(is_cycle), paths), (is_cycle, cycles))
-    )
+    """A BFS finds the shortest paths to other nodes, but not the one that returns to its source."""
+    columns = (run.length, run.edges, *filter(None, [general.target]))
+    cycle = _shortest_cycle(general, hop, run, new_var)
+    if general.target:
+        cycle = [
+            ops.Filter(_START, InTables(hop.source, tables_of(hop.target))),
+            *cycle,
+            ops.Project(_START, (hop.source,), (hop.target,)),
+        ]
+    else:
+        cycle = [ops.Filter(_START, test(Op.EQUAL, hop.source, hop.target)), *cycle]
+    branches = [cycle, [paths, ops.Project(_START, (_edges(hop, run),), (run.edges,))]]
+    branches = branches[: 1 if hop.source == hop.target else 2]
     found: tuple[Var, ...] = tuple(new_var(var.type, False, var.name) for var in columns)
-    union = ops.Union(_START, branches, (columns, columns), found)
+    union = ops.Union(_START, tuple(map(tree.linked, branches)), (columns,) * len(branches), found)
     return ops.Apply(_START, union, False, found, columns)
+
+
+def _shortest_cycle(
+    general: physical.PathSearch, hop: Hop, run: VarLength, new_var: NewVar
+) -> list[ops.Plan]:
+    """Each first step, with the shortest way back that avoids it, and then the best of those."""
+    step, most, one = general.repetitions[0].transitions[0], run.segments[0].most, integer(1)
+    first, second, rest, ordinal = (
+        new_var(like.type, False, like.name)
+        for like in (step.edge, step.head, run.length, run.length)
+    )
+    of_first = {step.tail: hop.source, step.edge: first, step.head: second}
+    allowed = all_of(test(Op.LESS_EQUAL, one, most), substituted(step.predicate, of_first))
+    assert allowed
+    search = _expansion(general, hop, run, is_bidirectional=True)
+    way_back = replace(
+        search,
+        source=second,
+        goal=hop.source,
+        target=None,
+        min_hops=integer(0),
+        max_hops=Call(Op.SUBTRACT, (most, one), INTEGER),
+        predicate=all_of(negated(test(Op.EQUAL, step.edge, first)), search.predicate),
+        length=rest,
+    )
+    type_ = run.edges.type
+    parts = Call(Op.MAKE, (first,), type_), Call(Op.TRAIL_EDGES, (run.trail, rest), type_)
+    edges = Call(Op.CONCATENATE, parts, type_)
+    edges = Call(Op.REVERSE, (edges,), type_) if hop.is_from_right else edges
+    return [
+        physical.Expand(_START, hop.source, step.adj_lists, first, second),
+        ops.Filter(_START, allowed),
+        way_back,
+        ops.Project(_START, (Call(Op.ADD, (rest, one), INTEGER), edges), (run.length, run.edges)),
+        ops.Sort(_START, (ops.SortKey(run.length),), None, one, ordinal),
+    ]

@@ -11,7 +11,8 @@ from enum import Enum
 
 from graphreplay.plan.expressions import Expr, Var
 from graphreplay.plan.patterns import Link
-from graphreplay.plan.procedures import Procedure
+from graphreplay.plan.procedures import Algorithm, Procedure
+from graphreplay.storage.projections import Projection
 from graphreplay.storage.store import AdjacencyList
 
 BINDS = {"binds": True}
@@ -113,44 +114,38 @@ class BfsEdges(Step):
     level: Var = field(metadata=BINDS)
 
 
-class Algorithm(Enum):
-    """The value is the name of its procedure."""
-
-    PAGERANK = "pagerank"
-    COMPONENTS = "components"
-    DISTANCES = "distances"
-    CORES = "kcore"
-    DEGREE = "degree"
-    TRIANGLES = "triangles"
-
-
 @dataclass(frozen=True, slots=True)
 class RunProcedure(Step):
     """Runs an algorithm or a user's procedure over the nodes of `tables`, once for a set of
     parameters, and then passes its input on. An AlgorithmResult or a ProcedureResult reads what it
     gave, by `number`.
 
-    `seeds` gives a row for each `seed`. It reads an outer row only where there is just one.
+    For each of `roles`, such as "seeds", a plan in `selections` gives the entities that have it,
+    in a column of `selected`. It reads an outer row only where there is just one.
     """
 
     number: int
     algorithm: Algorithm | Procedure
     tables: tuple[int, ...]
     edge_tables: tuple[int, ...]
-    adj_lists: tuple[AdjacencyList, ...]
-    weight: str | None
+    projections: tuple[Projection, ...]
+    """An algorithm's `out`, and its `in` if that is another."""
+    given: tuple[str, ...]
+    """The options that the call has, and the optional columns that it yields."""
     settings: tuple[Expr, ...]
-    seeds: Plan | None
-    seed: Var | None
+    roles: tuple[str, ...]
+    selections: tuple[Plan, ...]
+    selected: tuple[Var, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class AlgorithmResult(Step):
-    """Adds an algorithm's result for `node`, and drops the row if there is none."""
+    """Each of an algorithm's rows for `node`. Optional columns that it lacks come last."""
 
     number: int
+    algorithm: Algorithm
     node: Var
-    result: Var = field(metadata=BINDS)
+    results: tuple[Var, ...] = field(metadata=BINDS)
 
 
 @dataclass(frozen=True, slots=True)

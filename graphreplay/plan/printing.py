@@ -38,7 +38,7 @@ from graphreplay.storage.store import AdjacencyList, Store
 
 _INFIX = {op for op in Op if op.value.isupper() or not op.value.isalpha()} - {Op.NOT, Op.CASE}
 _UNSHOWN = {
-    *("checks", "inner", "branches", "other", "seeds", "edge_tables"),
+    *("checks", "inner", "branches", "other", "selections", "edge_tables", "projections"),
     *("tail", "head", "hop", "level", "variables"),
 }
 

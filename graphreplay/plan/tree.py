@@ -66,8 +66,8 @@ def subplans(plan: Plan, wanted: frozenset[Var]) -> list[tuple[Plan, frozenset[V
             return list(zip(plan.branches, given, strict=True))
         case HashJoin():
             return [(plan.other, wanted.intersection(plan.columns) | reads(plan.other_keys))]
-        case RunProcedure() if plan.seeds:
-            return [(plan.seeds, reads(plan.seed))]
+        case RunProcedure():
+            return list(zip(plan.selections, map(reads, plan.selected), strict=True))
     return []
 
 
@@ -79,8 +79,8 @@ def with_subplans(plan: Plan, plans: Sequence[Any]) -> Plan:
             return replace(plan, branches=tuple(plans))
         case HashJoin():
             return replace(plan, other=plans[0])
-        case RunProcedure() if plan.seeds:
-            return replace(plan, seeds=plans[0])
+        case RunProcedure():
+            return replace(plan, selections=tuple(plans))
     return plan
 
 

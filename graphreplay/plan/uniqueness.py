@@ -9,6 +9,7 @@ from graphreplay.plan.analysis import reads
 from graphreplay.plan.expressions import Expr, Property, Var
 from graphreplay.plan.operators import Plan
 from graphreplay.plan.patterns import Selector, VarLength
+from graphreplay.plan.procedures import Rows
 
 
 def has_at_most_one_row(plan: Plan) -> bool:
@@ -29,7 +30,9 @@ def is_unique(plan: Plan, values: tuple[Expr | None, ...]) -> bool:
                 known |= {node_for_key(value) for value, result in pairs if result in known}
             case ops.Filter() | ops.Sort() | ops.Limit():
                 pass
-            case ops.RunProcedure() | ops.AlgorithmResult() | ops.ProcedureResult():
+            case ops.RunProcedure() | ops.ProcedureResult():
+                pass
+            case ops.AlgorithmResult() if plan.algorithm.rows is not Rows.ANY:
                 pass
             case ops.Match() if _has_one_match(plan):
                 pass

@@ -20,6 +20,7 @@ from graphreplay.plan.expressions import (
 )
 from graphreplay.plan.operators import Plan, Reducer
 from graphreplay.plan.patterns import Selector
+from graphreplay.plan.procedures import Rows
 from graphreplay.querylog.rule import Order, Rule
 from graphreplay.querylog.variation import NONE, ROUNDED, SUMMED, Variation, combined, variation_of
 
@@ -200,7 +201,7 @@ class _RowProperties:
             self.variations |= {column: inner.variation(column) for column in wanted}
             if isinstance(operator, ops.RunProcedure):
                 self._mark_any_rows(combined(map(inner.variation, wanted)).open)
-        given = [v for name, v in tree.arguments(operator) if name != "seeds"]
+        given = [v for name, v in tree.arguments(operator) if name != "selections"]
         self._mark_any_rows(combined(map(self.variation, outermost(given))).open)
         match operator:
             case ops.Match():
@@ -213,8 +214,12 @@ class _RowProperties:
                         if not run.wanted:
                             self._add_dependency((link.left, link.right), run.length)
             case ops.AlgorithmResult():
-                self.variations[operator.result] = SUMMED
-                self._add_dependency(operator.node, operator.result)
+                algorithm = operator.algorithm
+                varies = Variation(open=f"{algorithm} picks one of several right answers")
+                for column, result in zip(algorithm.columns, operator.results, strict=False):
+                    self.variations[result] = varies if column.varies else SUMMED
+                if algorithm.rows is not Rows.ANY:
+                    self._add_dependency(operator.node, operator.results)
             case ops.ProcedureResult():
                 self.variations |= dict.fromkeys(operator.results, SUMMED)
                 self._add_dependency(operator.entity, operator.results)

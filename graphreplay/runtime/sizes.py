@@ -13,6 +13,8 @@ _ALIGNMENT = 256
 _GROWTH = 4
 """A run stops soon after an overflow, so what it needed is a lower bound. Hence large steps."""
 _SHRINKAGE = 16
+_LINE_ROWS = 8
+"""An algorithm's memory is counted in lines, each as large as so many rows of one word."""
 _TOP_K_SHARE = 8
 """A top-k takes its input in chunks once it holds this part of one, as that spares it sorting."""
 _MOST_ROWS, _MOST_FRONTIER_ROWS = 1 << 31, 1 << 27
@@ -55,7 +57,7 @@ class Sizes:
     """Divides every chunk, where full ones led to more work than a frontier can count."""
 
     def capacity(self, number: int, buffer: Buffer) -> int:
-        first = self.tuning.first_rows
+        first = self.tuning.first_rows // (_LINE_ROWS if buffer.role is BufferRole.ARRAYS else 1)
         capacity = max(self.capacities.get(n, first) for n in (number, *buffer.like))
         streams = self.chunked and buffer.role is BufferRole.FRONTIER
         return max(capacity, self.tuning.chunk_rows) if streams else capacity
@@ -64,13 +66,11 @@ class Sizes:
         places, scratch, epoch_tagged, taken = [], 0, 0, []
         for number, buffer in enumerate(buffers):
             capacity, rows, before = self.capacity(number, buffer), scratch, scratch + epoch_tagged
-            if any(buffers[n].role is BufferRole.PER_NODE for n in (number, *buffer.like)):
-                capacity = max(node_count, 0 if buffer.role is BufferRole.PER_NODE else capacity)
             index = scratch = _aligned(scratch + capacity * buffer.row_size)
             if buffer.role in _TABLES:
                 slots = max(2 * capacity, (node_count + 1) * (buffer.role is BufferRole.VISITED))
                 index, epoch_tagged = epoch_tagged, _aligned(epoch_tagged + 8 * slots)
-            elif buffer.role not in (BufferRole.ROWS, BufferRole.PER_NODE):
+            elif buffer.role not in (BufferRole.ROWS, BufferRole.ARRAYS):
                 scratch = _aligned(scratch + 8 * capacity)
             stride = self._stride(number, buffer)
             places.append(Place(rows, index, buffer.role in _TABLES, capacity, stride))
@@ -96,7 +96,9 @@ class Sizes:
             large = needed[number] > self.tuning.chunk_rows
             streams = buffer.role is BufferRole.FRONTIER or buffer.is_stack
             is_whole = buffer.is_top_k and number not in sources_at_once
-            if is_whole and needed[number] > self.tuning.chunk_rows // _TOP_K_SHARE:
+            if buffer.role is BufferRole.ARRAYS:
+                capacities[number] = needed[number] + needed[number] // 16
+            elif is_whole and needed[number] > self.tuning.chunk_rows // _TOP_K_SHARE:
                 chunked, sources_at_once[number] = True, self.tuning.chunk_rows // 2
             elif large and streams and not self.chunked:
                 chunked = True

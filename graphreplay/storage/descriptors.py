@@ -7,6 +7,8 @@ schema. `fill` gives the words that describe it in one particular store.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import Protocol
 
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage.store import KEYS, AdjacencyList, End, Store
@@ -179,7 +181,22 @@ class Extents:
         ]
 
 
-Descriptor = PropertyColumns | Dictionaries | AdjacencyLists | ListedColumns | Indexes | Extents
+class Numbering(Extents):
+    """The same, with ordinals that count the rows of these tables alone."""
+
+    def fill(self, store: Store) -> Records:
+        sizes = [store.tables(self.kind)[number].size for number in self.tables]
+        bases = accumulate(sizes, initial=0)
+        return [(n | size << 32, next(bases)) for n, size in zip(self.tables, sizes, strict=True)]
+
+
+class Descriptor(Protocol):
+    @property
+    def record_words(self) -> int: ...
+
+    def __len__(self) -> int: ...
+
+    def fill(self, store: Store) -> Records: ...
 
 
 def words(descriptor: Descriptor, store: Store) -> list[int]:

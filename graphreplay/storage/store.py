@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeVar
@@ -101,6 +101,7 @@ class Store:
         self._partial: dict[tuple[Kind, int, str, str, bool], Adjacency] = {}
         self._implied: dict[tuple[AdjacencyList, Equality], bool] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
+        self._derived: dict[Hashable, tuple[Any, ...]] = {}
         self.statistics: dict[Hashable, Any] = {}
         """Those that have been worked out so far."""
         self._is_warm = not memory.is_gpu
@@ -176,6 +177,8 @@ class Store:
             held += [*dictionary.entries.arrays, *[dictionary.codes] * self.memory.is_gpu]
         copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
         held += [column for column in copies if isinstance(column, DeviceArray)]
+        derived = (a for made in list(self._derived.values()) for a in made if hasattr(a, "nbytes"))
+        held = [*{id(array): array for array in (*held, *derived)}.values()]
         gpu = sum(a.nbytes for a in held if isinstance(a, DeviceArray) or self.memory.holds(a))
         return sum(array.nbytes for array in held) - gpu, gpu
 
@@ -319,7 +322,7 @@ class Store:
         return self._copies[kind, number]
 
     def index(self, kind: Kind, number: int, name: str) -> KeyIndex:
-        """An index on a property. It lasts as long as the store, as do the next four."""
+        """An index on a property. It lasts as long as the store, as do the next five."""
         if (key := (kind, number, name)) not in self._indexes:
             table = self.tables(kind)[number]
             column = layout.whole(table.properties[name])
@@ -351,6 +354,10 @@ class Store:
                 )
             self._listed.setdefault(key, values)
         return self._listed[key]
+
+    def derived(self, key: Hashable, build: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Arrays that another module makes of this graph."""
+        return self._derived.get(key) or self._derived.setdefault(key, build())
 
     def dictionary(self, kind: Kind, number: int, name: str) -> Dictionary:
         """Of a string property."""

@@ -57,13 +57,17 @@ def test_gfql_compiles_for_the_gpu(name):
     check_compiles(planned.query.plan, batched=False, chunked=name in CHUNKED)
 
 
-PROCEDURES = ["components()", "kcore()", "degree()", "triangles()", "pagerank({seeds: [0]})"]
+PROCEDURES = [
+    *("kcore()", "degree()", "triangles()", "pagerank({seeds: [0]})", "scc()", "louvain()"),
+    *("betweenness({weight: 'w'})", "similarity({nodes: n WHERE n.id > 0})", "labelPropagation()"),
+]
 
 
 def test_algorithms_compile_for_the_gpu_alone_and_in_a_queue():
     graph = from_pairs("cpu", (0, 1)).graph
     texts = [
-        f"CALL {procedure}" for procedure in ["distances({seeds: 0, weight: 'w'})", *PROCEDURES]
+        f"CALL {procedure}"
+        for procedure in ["distances({seeds: 0, targets: 1}) YIELD path", *PROCEDURES]
     ]
     alone, *others = (plan_of(graph.prepare(text)) for text in texts)
     check_compiles(alone, batched=False, chunked=False)

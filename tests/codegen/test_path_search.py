@@ -1,4 +1,4 @@
-"""Quantified patterns, selectors and path modes: against brute force, and where it would not end."""
+"""Quantified patterns, selectors and path modes, against brute force and closed forms."""
 
 import random
 
@@ -14,10 +14,24 @@ from graphreplay.runtime.tuning import ALWAYS_HELPED, tuned
 pytestmark = [pytest.mark.many_shapes, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
-@pytest.mark.parametrize("seed", range(16 * SCALE))
+@pytest.mark.parametrize("seed", range(12 * SCALE))
 def test_random_patterns_agree_with_brute_force(seed, device):
     rng = random.Random(seed)
-    query, is_batch = PathQuery(rng), seed % 3 == 2
+    check(PathQuery(rng), rng, seed, device)
+
+
+@pytest.mark.parametrize("seed", range(3 * SCALE))
+def test_one_shortest_path_or_cycle(seed, device):
+    rng = random.Random(seed)
+    while len((query := PathQuery(rng)).parts) > 1 or len(query.parts[0].arrows) > 1:
+        pass
+    query.selector, query.mode, query.is_repeatable = "ANY SHORTEST", "", False
+    query.before = query.after = None
+    query.parts[0].bounds = 1, query.parts[0].bounds[1]
+    check(query, rng, seed, device)
+
+
+def check(query, rng, seed, device):
     tuning = [
         {"first_rows": 2, "chunk_rows": 16},
         {"shuffle": ALWAYS_HELPED + seed},
@@ -29,7 +43,7 @@ def test_random_patterns_agree_with_brute_force(seed, device):
             graph, nodes, edges = random_graph(rng, device)
             limits = {"k": 4, "a": len(nodes), "b": len(nodes)}
             sets = [{name: rng.randrange(end) for name, end in limits.items()} for _ in range(3)]
-            if is_batch:
+            if seed % 3 == 2:
                 results = graph.prepare(str(query)).many(sets, timeout=20)
             else:
                 results = [graph.query(str(query), own, timeout=20, strict=True) for own in sets]
@@ -38,7 +52,7 @@ def test_random_patterns_agree_with_brute_force(seed, device):
 
 
 def clique(size, device, **options):
-    """Each relationship has the `t` of its target, so rising trails are the subsets of the nodes."""
+    """Each relationship has the `t` of its target, so rising trails are sets of nodes."""
     sources, targets = np.nonzero(~np.eye(size, dtype=bool))
     edges = {"src": sources, "dst": targets, "t": targets}
     return gr.Graph.from_frames({"id": range(size)}, edges, device=device, **options)

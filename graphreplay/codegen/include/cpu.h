@@ -9,7 +9,7 @@
 #define KERNEL(name, Shared) \
   void name(Shared* __restrict__ arg_block, State* state_block, const ArgumentBlock* arg_buffer)
 
-constexpr u32 MERGE_BATCH = 256, STEPS_PER_CHECK = 2048, STAGED_BYTES = 8192;
+constexpr u32 LANES = 1, MERGE_BATCH = 256, STEPS_PER_CHECK = 2048, STAGED_BYTES = 8192;
 
 template <class T> FN T least(T a, T b) { return a < b ? a : b; }
 
@@ -40,6 +40,7 @@ FN void prefetch(const void* at) {
 
 FN bool is_single_threaded() { return __builtin_expect(!worker_groups, 1); }
 template <class T> FN T load(const T* at) { return __atomic_load_n(at, __ATOMIC_RELAXED); }
+template <class T> FN void store(T* at, T value) { __atomic_store_n(at, value, __ATOMIC_RELAXED); }
 FN u64 load_acquire(const u64* at) { return __atomic_load_n(at, __ATOMIC_ACQUIRE); }
 FN void store_release(u64* at, u64 value) { __atomic_store_n(at, value, __ATOMIC_RELEASE); }
 FN u64 load_cached(const u64* at) { return load(at); }
@@ -51,22 +52,29 @@ FN u64 fetch_add(u64* at, u64 value) {
   return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
 }
 
+FN u32 fetch_add(u32* at, u32 value) {
+  if (is_single_threaded()) return (*at += value) - value;
+  return __atomic_fetch_add(at, value, __ATOMIC_RELAXED);
+}
+
 template <class T> FN T compare_and_swap(T* at, T expected, T value) {
   if (is_single_threaded()) return *at == expected ? (*at = value, expected) : *at;
   __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
   return expected;
 }
 
-template <class F> FN void update(u64* at, F f) {
-  for (u64 old = load(at), seen;
-       f(old) != old && (seen = compare_and_swap(at, old, f(old))) != old;) {
-    old = seen;
-  }
+// Returns what was there.
+template <class F> FN u64 update(u64* at, F f) {
+  u64 old = load(at);
+  for (u64 seen; f(old) != old && (seen = compare_and_swap(at, old, f(old))) != old;) old = seen;
+  return old;
 }
 
-FN void fetch_add(f64* at, f64 value) {
-  if (is_single_threaded()) *at += value;
-  else update((u64*)at, [&](u64 old) { return bits_of(float_of(old) + value); });
+FN f64 fetch_add(f64* at, f64 value) {
+  const auto sum = [&](u64 old) { return bits_of(float_of(old) + value); };
+  if (!is_single_threaded()) return float_of(update((u64*)at, sum));
+  const f64 old = *at;
+  return *at += value, old;
 }
 
 FN void atomic_max(u64* at, u64 value) {

@@ -13,6 +13,7 @@
 extern "C" __device__ __cudart_builtin__ void cudaGraphSetConditional(u64 handle, u32 value);
 
 constexpr u32 WARP = 32, ALL_LANES = ~0u;
+constexpr u32 LANES = WARP;  // The threads that take consecutive rows in step.
 constexpr u32 MERGE_BATCH = 8, SMALL_LEVEL = THREADS, STEPS_PER_CHECK = 256;
 constexpr u32 STAGED_BYTES = 0;  // A warp reserves its rows together.
 
@@ -45,6 +46,7 @@ FN f64 float_power(f64 base, f64 exponent) {
 
 FN bool is_single_threaded() { return false; }
 template <class T> FN T load(const T* at) { return *(const volatile T*)at; }
+template <class T> FN void store(T* at, T value) { *(volatile T*)at = value; }
 
 FN u64 load_acquire(const u64* at) {
   u64 value;
@@ -63,7 +65,8 @@ FN void fence() { __threadfence(); }
 FN void yield_thread() {}
 FN void prefetch(const void*) {}
 FN u64 fetch_add(u64* at, u64 value) { return atomicAdd(at, value); }
-FN void fetch_add(f64* at, f64 value) { atomicAdd(at, value); }
+FN u32 fetch_add(u32* at, u32 value) { return atomicAdd(at, value); }
+FN f64 fetch_add(f64* at, f64 value) { return atomicAdd(at, value); }
 FN void atomic_max(u64* at, u64 value) { atomicMax(at, value); }
 FN void atomic_or(u32* at, u32 bits) { atomicOr(at, bits); }
 template <class T> FN T compare_and_swap(T* at, T expected, T value) {

@@ -16,6 +16,8 @@
 //   Round 0   relaxes a prefix only when it fails, and drops that at a full state. It costs a BFS.
 //   The rest  relax each prefix that they drop. It avoids the steps that all those it stands for
 //             began with, which proves that no trail comes back over a source's only edge.
+//             A search for ends keeps the two halves of its first steps apart, as the way back to
+//             a near node mostly begins with another step than the way there.
 
 enum PathMode { WALK, TRAIL, ACYCLIC };
 
@@ -50,6 +52,7 @@ template <class Progress> struct Prefix {
   u32 position;  // The transition that it takes next.
   u16 round;
   bool is_relaxed;
+  bool half;  // Which half of the source's edges it began with.
   Progress progress;
 };
 
@@ -109,7 +112,8 @@ struct PathSearch {
 
   FN void seed(const Source& origin, u32 source, u32 round = 0) const {
     if (!origin.wanted) return;
-    defer({{nullptr, NONE}, origin.start, 0, 0, source, 0, 0, (u16)round, false, Progress{}}, START);
+    defer({{nullptr, NONE}, origin.start, 0, 0, source, 0, 0, (u16)round, false, false, Progress{}},
+          START);
   }
 
   // Takes one edge, and says whether `walk` is then a path that the query wants.
@@ -147,6 +151,7 @@ struct PathSearch {
       if (load_cached(full) >> 32 == epoch) return false;
     }
     walk.trail = {&from.trail, adj_list.edge(at)}, walk.node = node, ++walk.depth;
+    if (SELECTOR == ENDS && from.round && !from.depth) walk.half = at & 1;
     if (!conditions.may_step(from, walk)) return false;
     const u32 segment = SEGMENTS > 1 ? FirstSteps::find(from.position) : 0;
     walk.progress.counts[segment] += from.position + 1 == FirstSteps::at(segment + 1);
@@ -157,7 +162,8 @@ struct PathSearch {
       return passes();
     } else {
       Mark<KEPT>* const mark = state_of(origin, walk, segment);
-      const u64 room = least<u64>(origin.wanted << least(from.round << !GROUPS, 31), 1u << 31);
+      const u32 doublings = SELECTOR == ENDS ? from.round - !!from.round : from.round << !GROUPS;
+      const u64 room = least<u64>(origin.wanted << least(doublings, 31u), 1u << 31);
       if (!mark || (!from.round && is_full(*mark, walk.depth, room))) return false;
       if (!passes()) return !from.round && relax(*mark, walk, nullptr);
       if (from.is_relaxed) return relax(*mark, walk, from.trail.before);
@@ -205,7 +211,7 @@ struct PathSearch {
       count = least(count, origin.least[segment] + !origin.least[segment]);
     }
     Mark<KEPT> wanted{};
-    wanted.key[2] = (u64)count << 32 | walk.position;
+    wanted.key[2] = (u64)count << 32 | walk.position << 1 | walk.half;
     for (u32 i = 0; i < KEPT; ++i) wanted.key[3 + i] = walk.progress.kept[i];
     return mark_of(wanted, walk, walk.round);
   }

@@ -122,6 +122,9 @@ class Binder:
                 return iterations.bind(self, node)
             case s.Subquery():
                 return subqueries.subquery(self, node)
+            case s.Restriction():
+                message = "in a map, only an algorithm's nodes and relationships take a WHERE"
+                raise QueryError(message, node.span)
         hint = "Use EXISTS { ... } or COUNT { ... }, or a pattern comprehension."
         raise QueryError("a pattern can only stand where a condition does", node.span, hint)
 

@@ -105,6 +105,14 @@ _LEAVES = (Literal, TracedLiteral)
 
 
 @dataclass(frozen=True, slots=True)
+class Restriction(Syntax):
+    """As in `n WHERE n.age > 17`, which only an algorithm's options take."""
+
+    variable: Expression
+    where: Expression
+
+
+@dataclass(frozen=True, slots=True)
 class Parameter(Syntax):
     name: str
 
@@ -236,6 +244,7 @@ class HasLabels(Syntax):
 Expression = (
     Literal
     | Parameter
+    | Restriction
     | Variable
     | PropertyAccess
     | Operation

@@ -233,8 +233,10 @@ class TreeBuilder(PatternBuilder):
     def on_map(self, span: Span, *entries: Any) -> s.MapLiteral:
         return s.MapLiteral(span, entries)
 
-    def on_entry(self, span: Span, key: s.Variable, value: s.Expression) -> s.MapEntry:
-        return s.MapEntry(span, key.name, value)
+    def on_entry(
+        self, span: Span, key: s.Variable, value: s.Expression, where: s.Expression | None
+    ) -> s.MapEntry:
+        return s.MapEntry(span, key.name, s.Restriction(span, value, where) if where else value)
 
     def on_variable_selector(self, span: Span, name: s.Variable) -> s.MapEntry:
         return s.MapEntry(span, name.name, name)

@@ -12,7 +12,6 @@ from typing import Any, Protocol
 
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.common.types import BOOLEAN, FLOAT, INTEGER, Kind, Type
-from graphreplay.plan.operators import Algorithm
 from graphreplay.plan.procedures import Option, Procedure
 
 _TYPES: dict[Any, Type] = {bool: BOOLEAN, int: INTEGER, float: FLOAT}
@@ -72,8 +71,6 @@ def _read(function: Any, name: str | None, yields: Mapping[str, type], per: str)
     name = getattr(function, "__name__", "") if name is None else name
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ValueError(f"a query could not call {name!r}. Give a name of letters and digits.")
-    if name.lower() in {algorithm.value for algorithm in Algorithm}:
-        raise ValueError(f"{name!r} is a built-in procedure. Choose another name.")
     if per not in _KINDS:
         raise ValueError(f"per must be 'node' or 'edge', not {per!r}")
     if not (isinstance(yields, Mapping) and yields and all(isinstance(c, str) for c in yields)):
