@@ -19,6 +19,8 @@ from graphreplay.runtime.tuning import tuned
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 SHARDS = 16
+TAKEN_SHARDS = range(0, SHARDS, 1 if SCALE > 1 else 3)
+"""Each case compiles, so only a longer run takes them all."""
 FEWEST_TEMPORAL_PASSES = 663
 LEAST_COMPILED_SHARE = 0.96
 
@@ -83,7 +85,7 @@ def test_the_social_network_workload_in_batches_and_as_tasks(snb, device, part):
             assert snb.difference(query, case, result.columns, result.rows()) is None, query["name"]
 
 
-@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("shard", TAKEN_SHARDS)
 @pytest.mark.many_shapes
 def test_conformance(conformance, cases, device, shard):
     chosen = share([case for case in cases if case["area"] != "temporal"], shard)
@@ -105,7 +107,7 @@ def test_most_conformance_matches_need_no_host_operator(conformance, cases):
     assert sum(compiled) >= LEAST_COMPILED_SHARE * len(compiled)
 
 
-@pytest.mark.parametrize("shard", range(SHARDS))
+@pytest.mark.parametrize("shard", TAKEN_SHARDS)
 @pytest.mark.many_shapes
 def test_conformance_with_constants_left_to_the_kernels(conformance, cases, device, shard):
     """Most cases are constant expressions, which the host would otherwise answer alone."""
@@ -130,7 +132,9 @@ def test_temporal_conformance_is_passed_or_refused(conformance, cases, device):
     assert statuses["passed"] >= FEWEST_TEMPORAL_PASSES
 
 
-@pytest.mark.parametrize("path", ["gfql/field_cases.py", "field/test_types.py"])
+@pytest.mark.parametrize(
+    "path", ["gfql/field_cases.py", "field/test_types.py", "field/test_paths.py"]
+)
 def test_cases_from_the_field(shared, path, device, monkeypatch):
     monkeypatch.setenv("KIT_DEVICE", device)
     monkeypatch.setenv("FIELD_DEVICE", device)

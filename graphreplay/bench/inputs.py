@@ -13,7 +13,7 @@ from graphreplay.bench.social.generator import generate
 from graphreplay.bench.social.parameters import derive
 from graphreplay.bench.workloads import FOLLOWERS, GRAPHS, PAYMENTS, SOCIAL, Params, Workload
 
-_QUICK_SETS = 3
+_QUICK_SETS, _SEEDS = 3, 4
 _ALTERNATE_AFTER = 8
 """How many sets are timed before the control takes over. A machine drifts by more than the
 difference that a control is there to show."""
@@ -64,6 +64,8 @@ def _drawn(workload: Workload, edges: EdgeList) -> list[Params]:
         return [{"id": node} for node in edges.start_nodes(count)]
     if workload.parameters == "node-pairs":
         return [{"id": one, "other": other} for one, other in edges.node_pairs(count)]
+    if workload.parameters == "seeds":
+        return [{"seeds": edges.start_nodes(_SEEDS)}]
     return list(workload.examples)
 
 

@@ -96,13 +96,15 @@ def measure(engine: EngineAdapter, trial: Trial, alarm: Alarm) -> TrialResult:
     try:
         with alarm.limit(limit):
             call = engine.prepare(trial.workload, trial.text, trial.settings, trial.timeout)
-        return _measure(timed, call, trial)
+        return _measure(timed, call, trial, compiles=bool(engine.compile_seconds))
     except BaseException as error:  # such as the alarm, or a panic in Rust
         status = _status(error, engine, perf_counter() - started >= trial.timeout)
         return trial.failed(status, f"{type(error).__name__}: {error}")
 
 
-def _measure(timed: Callable[[Any], _CallSample], call: TimedCall, trial: Trial) -> TrialResult:
+def _measure(
+    timed: Callable[[Any], _CallSample], call: TimedCall, trial: Trial, compiles: bool
+) -> TrialResult:
     workload, budget, sets = trial.workload, trial.budget, trial.sets.timed
     gave_up = trial.failed(BenchStatus.LEFT_OUT, "another text or setting was quicker")
 
@@ -119,7 +121,10 @@ def _measure(timed: Callable[[Any], _CallSample], call: TimedCall, trial: Trial)
     if first.seconds > trial.most_first_seconds:
         return gave_up
     warm_until = perf_counter() + budget.warm_up
-    warm_up = one_pass(separate, budget.warm_up) if separate else one_pass(sets, budget.one_pass)
+    if first.seconds > budget.one_pass and not (separate or compiles):
+        warm_up = [first]
+    else:
+        warm_up = one_pass(separate or sets, budget.warm_up if separate else budget.one_pass)
     if _median(warm_up) > trial.most_warm_up_seconds:
         return gave_up
 

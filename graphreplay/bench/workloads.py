@@ -53,12 +53,12 @@ class Workload:
     dialects: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For some peers, other texts with the same answer."""
     arrays: Mapping[str, Any] = field(default_factory=dict)
-    """The `method` of the array baseline that answers it, and further arguments for that."""
+    """The `method` of the array baseline or of igraph that answers it, and its arguments."""
     chain: Mapping[str, Any] = field(default_factory=dict)
     """A GFQL chain: the `hops` of each step, a `score_below` for its start, and `indexed`."""
 
     # Its parameters
-    parameters: Literal["derived", "examples", "start-nodes", "node-pairs"] = "derived"
+    parameters: Literal["derived", "examples", "start-nodes", "node-pairs", "seeds"] = "derived"
     """Where they come from. Derived ones are modelled on the examples."""
     examples: Sequence[Params] = ({},)
     sets: int = 1

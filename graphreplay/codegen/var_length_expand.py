@@ -31,6 +31,9 @@ def expand(stream: Stream, op: physical.VarLengthExpand, wanted: frozenset[Var])
     visited = _visited(builder, op, search.sources)
     declaration = _declare_search(builder, op, queue, visited, tables, op.trail in wanted)
     stream = search.levels(declaration, enumerates=op.selector is Selector.ALL)
+    for stage in stream.stages[-2:] if op.reverse_adj_lists is not None else ():
+        stage.before.insert(0, "Pusher<Walk> pusher; RowBlock row_block;")
+        stage.after.append(f"pusher.flush(run, {queue}, {queue.state}.cursor);")
     if op.pull and not (builder.chunked or builder.scope.keys):
         stream.stage.before.append(_declare_pull(builder, op, queue, visited))
         stream.stage.pull = "pull"
@@ -89,7 +92,9 @@ def _declare_search(
     members = [f"run, {queue}, {visited}", adj_lists, builder.extents(tables), queue.state]
     if op.reverse_adj_lists is not None:
         options = [len(op.adj_lists), len(op.reverse_adj_lists), keeps_trail]
-        return declared("BidirectionalBfs", options, "search", [*members, builder.heap()])
+        return declared(
+            "BidirectionalBfs", options, "search", [*members, builder.heap(), "pusher, row_block"]
+        )
     flags = op.undirected, bool(op.goal), keeps_trail
     return declared(
         "VarLengthExpand", [op.selector.name, *flags, len(op.adj_lists)], "search", members

@@ -62,7 +62,7 @@ _MESSAGES = {
     Fault.NOT_A_BOOLEAN: "a condition met a value that is not a boolean",
     Fault.NOT_A_STRING: "a function that needs a string met a value that is not a string",
     Fault.TIMESTAMP_RANGE: "a timestamp outside the years 1678 to 2261 met one in nanoseconds",
-    Fault.BAD_ROW_COUNT: "SKIP, LIMIT and a number of paths must be integers, not negative or null",
+    Fault.BAD_ROW_COUNT: "SKIP, LIMIT and path counts need integers, neither negative nor null",
     Fault.BAD_HOP_COUNT: "a path length must be an integer that is neither negative nor null",
     Fault.LONG_RANGE: "a range cannot have more than 2^30 items",
     Fault.BAD_ARGUMENT: "an expression over the parameters failed",

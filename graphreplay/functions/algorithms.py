@@ -70,8 +70,7 @@ ALGORITHMS = (
         (_SCORE,),
         (
             Given("weight", (*_ALL_OUT, "weigh")),
-            *_ALL_IN,
-            "update",
+            *("enqueue_hubs", _ADVANCE, "update"),
             Repeat("is_moving", ("gather", "update")),
         ),
         _TRAVERSAL,

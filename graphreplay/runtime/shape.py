@@ -211,7 +211,7 @@ class Shape(CacheEntry):
             if halt & Halt.CROWDED:
                 self.sizes = instance.sizes.after_crowding()
             else:
-                self.sizes = instance.sizes.after_overflow(buffers, needed)
+                self.sizes = instance.sizes.after_overflow(buffers, needed, context.memory.is_gpu)
         except (ResourceError, BatchTooLargeError):
             self.start_over(context)
             raise

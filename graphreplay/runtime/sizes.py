@@ -83,7 +83,9 @@ class Sizes:
             stride = min(stride, self.tuning.chunk_rows // buffer.fan_out)
         return max(1, stride // self.thinning)
 
-    def after_overflow(self, buffers: Sequence[Buffer], needed: Sequence[int]) -> Sizes:
+    def after_overflow(
+        self, buffers: Sequence[Buffer], needed: Sequence[int], is_gpu: bool
+    ) -> Sizes:
         """Grow what overflowed; past the size of a chunk, take less at a time where that helps."""
         chunked, capacities = self.chunked, dict(self.capacities)
         sources_at_once = dict(self.sources_at_once)
@@ -94,6 +96,9 @@ class Sizes:
                 continue
             grown = max(growth * capacity, 1 << (needed[number] - 1).bit_length())
             large = needed[number] > self.tuning.chunk_rows
+            has_sources = buffer.sources is not None and needed[buffer.sources] > 1
+            # A CPU is quicker at a few searches at a time, whose table stays in its cache.
+            large |= has_sources and buffer.role is BufferRole.TABLE and not is_gpu
             streams = buffer.role is BufferRole.FRONTIER or buffer.is_stack
             is_whole = buffer.is_top_k and number not in sources_at_once
             if buffer.role is BufferRole.ARRAYS:
@@ -102,9 +107,8 @@ class Sizes:
                 chunked, sources_at_once[number] = True, self.tuning.chunk_rows // 2
             elif large and streams and not self.chunked:
                 chunked = True
-            elif (
-                large and not streams and buffer.sources is not None and needed[buffer.sources] > 1
-            ):
+            elif large and not streams and has_sources:
+                assert buffer.sources is not None
                 chunked = True
                 sources_at_once[buffer.sources] = max(1, needed[buffer.sources] // _SHRINKAGE)
             elif (

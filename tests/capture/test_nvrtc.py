@@ -23,8 +23,8 @@ from graphreplay.optimizer.fragments import Fragment, steps_of
 
 pytest.importorskip("cuda.bindings", reason="NVRTC is not installed")
 
-# Every other one, as a run on a GPU compiles them all.
-CASES = [case for case in all_cases() if case.parameter_sets][::2]
+# Every fifth one, as a run on a GPU compiles them all.
+CASES = [case for case in all_cases() if case.parameter_sets][::5]
 FORMS = [(False, False), (True, False), (False, True), (True, True)]
 
 

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 import networkx as nx
 import pytest
+from support.strategies import SCALE
 from typer.testing import CliRunner
 
 from graphreplay.bench.workloads import built_in
@@ -45,12 +46,18 @@ def statuses(file):
     }
 
 
-@pytest.mark.parametrize(("group", "graph"), sorted({(w.group, w.graph) for w in built_in()}))
+PARTS = sorted({(w.group, w.graph) for w in built_in()})
+
+
+# Each graph starts all its engines anew, so only a longer run takes several for a group.
+@pytest.mark.parametrize(("group", "graph"), PARTS if SCALE > 1 else dict(PARTS).items())
 def test_quick_bench_reports_every_workload(group, graph, device, tmp_path):
     names = [w.name for w in built_in() if (w.group, w.graph) == (group, graph)]
     if "gfql" in names[0]:
         pytest.importorskip("graphistry")
-    if names == ["loading-gpu"] and device == "cpu":
+    if group == "algorithms":
+        pytest.importorskip("igraph")
+    if (names == ["loading-gpu"] or group == "graphalytics") and device == "cpu":
         pytest.skip("it is for a GPU")
     options = [f"--only={name}" for name in names]
     result = invoke("bench", "--quick", "--device", device, *options, "--json", tmp_path / "out")

@@ -35,8 +35,8 @@ def ends(sources, targets, start, least, most):
 
 
 def search(graph, arrow, start, least, most, **options):
-    text = f"MATCH (a {{id: $id}})-[*$least..$most]{arrow}(b) RETURN DISTINCT b.id"
-    return graph.query(text, {"id": start, "least": least, "most": most}, **options)
+    text = f"MATCH (a {{id: $id}})-[*{least}..$most]{arrow}(b) RETURN DISTINCT b.id"
+    return graph.query(text, {"id": start, "most": most}, **options)
 
 
 def found(result):

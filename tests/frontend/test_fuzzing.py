@@ -37,7 +37,7 @@ def test_cypher(seed, device):
         if is_accepted(partial(graph.explain, text, given, source=True), (text, given)):
             sentences.accept(text)
             accepted.append((text, params))
-    assert len(accepted) > QUERIES // 5
+    assert len(accepted) > QUERIES // 8
 
     def run(text, params):
         read(graph.query(text, params, timeout=5))

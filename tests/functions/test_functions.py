@@ -124,7 +124,7 @@ REFUSED = [
     "datetime('1818-01-01T00:00[Europe/Paris]')",
     "date({year: 10000})",
     "'a' =~ '[a-z&&[^b]]'",
-    "point({x: 1, y: 2})",
+    "cosh(1)",
 ]
 
 

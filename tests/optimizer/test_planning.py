@@ -112,27 +112,27 @@ def test_a_cycle_is_closed_by_testing_for_an_edge(graph):
         ("WITH DISTINCT b RETURN count(*)", "ends"),
         ("MATCH (b)-[:KNOWS]->(c) RETURN DISTINCT c", "ends"),
         ("RETURN DISTINCT b LIMIT 5", "ends"),
-        ("RETURN b", "trails"),
-        ("RETURN count(b)", "trails"),
-        ("RETURN count(DISTINCT b), count(*)", "trails"),
-        ("RETURN DISTINCT b, length(p)", "trails"),
-        ("WHERE size(r) = 2 RETURN DISTINCT b", "trails"),
-        ("WITH b LIMIT 5 RETURN DISTINCT b", "trails"),
-        ("WITH b, count(*) AS ways RETURN DISTINCT ways", "trails"),
-        (", (b)-[:KNOWS]->(c) RETURN DISTINCT c", "trails"),
+        ("RETURN b", "all"),
+        ("RETURN count(b)", "all"),
+        ("RETURN count(DISTINCT b), count(*)", "all"),
+        ("RETURN DISTINCT b, length(p)", "all"),
+        ("WHERE size(r) % 2 = 0 RETURN DISTINCT b", "all"),
+        ("WITH b LIMIT 5 RETURN DISTINCT b", "all"),
+        ("WITH b, count(*) AS ways RETURN DISTINCT ways", "all"),
+        (", (b)-[:KNOWS]->(c) RETURN DISTINCT c", "all"),
     ],
 )
 def test_reach_replaces_trails_only_where_the_answer_is_equal(rest, finds, graph):
     steps = plan(graph, f"MATCH p = (a:Person {{id: 1}})-[r:KNOWS*1..3]->(b) {rest}")
     [search] = [step for step in steps if step[0] == "VarLengthExpand"]
-    assert f"mode={finds}" in search
+    assert f"selector={finds}" in search
 
 
 def test_a_shortest_path_looks_both_ends_up_first(graph):
     text = "MATCH p = shortestPath((a {id: $a})-[:KNOWS*]-(b {id: $b})) RETURN length(p)"
     first, second, search, *_ = plan(graph, text)
     assert (first[0], second[0]) == ("NodeKeySeek", "NodeKeySeek")
-    assert search[:2] == ["VarLengthExpand", "mode=shortest"]
+    assert search[:2] == ["VarLengthExpand", "selector=shortest"]
 
 
 @pytest.mark.parametrize("function", ["shortestPath", "allShortestPaths"])

@@ -48,6 +48,7 @@ KEYS = [
 ]
 _OPTIONS = ["seeds", "weight", "direction", "labels", "types", "damping", "iterations", "by"]
 _PROCEDURES = ["pagerank", "distances", "degree", "components", "kcore", "triangles", "own"]
+_PROCEDURES += ["scc", "louvain", "similarity", "closeness"]
 _YIELDS = ["node", "node", "score", "distance", "degree", "component"]
 FUNCTIONS = sorted([*registry.NAMES, *functions._OWN, *functions._OWN])
 FUNCTIONS += sorted(aggregates.ARGUMENT_COUNTS) * 2
@@ -64,13 +65,29 @@ _WORDS = {
     "_COMPREHENSION_OPEN": ["["],
     "_GIVES": ["|"],
     "SLASH": ["/"],
+    "_GROUP_OPEN": ["("],
+    "_ON_SUBJECT": [""],
+    "SUBJECT": [""],
+    "_EVERY_ROW": ["ALL"],
+    "DYNAMIC": ["$"],
+    "_HINT": ["USING SCAN a:P"],
+    "MATCH_MODE": ["REPEATABLE ELEMENTS", "DIFFERENT RELATIONSHIPS"],
+    "PATH_WORD": ["ANY", "ANY SHORTEST", "ALL SHORTEST", "SHORTEST 2", "ACYCLIC"],
+    "SHOW": ["SHOW FUNCTIONS"],
+    "TRIM_SIDE": ["BOTH", "LEADING"],
+    "TYPED": ["IS :: INTEGER", "IS NOT :: LIST<STRING> | FLOAT NOT NULL"],
+    "NORMALIZED": ["IS NORMALIZED"],
     "LONG_LIST": [str([*range(-1, 64)]), str(["a", 0.5] * 32)],
 }
 _WEIGHTS = {"variable": 16, "property": 14, "function": 14, "parameter": 4, "list": 3, "match": 3}
 _SELDOM = {
-    "clause": {"return", "paging"},
-    "path": {"shortest"},
-    "atom": {"path_expression", "pattern_predicate"},
+    "clause": {"return", "paging", "finish", "show"},
+    "match": {"MATCH_MODE", "_HINT"},
+    "path": {"shortest", "path_prefix", "group"},
+    "entry": {"where"},
+    "test": {"TYPED", "NORMALIZED"},
+    "label_not": {"dynamic_labels"},
+    "atom": {"path_expression", "pattern_predicate", "subject", "trim", "all_reduce"},
     "node": {"parameter", "_PATTERN_OPEN"},
     "detail": {"parameter"},
     "procedure": {"optional", "expr"},

@@ -11,12 +11,13 @@ from graphreplay.bench.engines.base import EngineAdapter
 from graphreplay.bench.engines.duckdb import DuckDBAdapter
 from graphreplay.bench.engines.grafeo import GrafeoAdapter
 from graphreplay.bench.engines.graphistry import GraphistryAdapter, TransparentAdapter
+from graphreplay.bench.engines.igraph import IgraphAdapter
 from graphreplay.bench.engines.ladybug import LadybugAdapter
 from graphreplay.bench.engines.ours import GraphreplayAdapter, LoopAdapter
 from graphreplay.bench.workloads import SOCIAL, Workload
 
 OURS = "graphreplay"
-PEERS = ("ladybug", "grafeo", "duckdb", "graphistry", "cudf")
+PEERS = ("ladybug", "grafeo", "duckdb", "graphistry", "cudf", "igraph")
 """Those that `--peer` chooses among."""
 ON_GPU = frozenset({"gpu", "gpu-disk", "gpu-loop", "cupy", "cudf"})
 
@@ -76,6 +77,7 @@ def _for_cypher(workload: Workload, device: str) -> list[EngineSetup]:
         EngineSetup("cupy", partial(ArrayAdapter, "cupy")),
         EngineSetup("numpy", partial(ArrayAdapter, "numpy")),
         EngineSetup("duckdb", DuckDBAdapter, ("duckdb",)),
+        EngineSetup("igraph", IgraphAdapter, ("igraph",)),
         *(
             EngineSetup("ladybug", partial(LadybugAdapter, merged), ("ladybug",), schema)
             for schema, merged in (schemas if workload.graph == SOCIAL else {"": False}).items()

@@ -65,6 +65,7 @@ struct Run {
   const Launch& launch;
   Control& control;
   bool in_one_block = false;  // The other blocks have left the kernel, so loops are this one's.
+  bool keeps_workers = false;  // On the CPU: its loops gain from threads, but too unevenly to time.
 };
 
 // Units of work from `begin` up to `end`, owned by frontier rows from `low` up to `high`.

@@ -21,6 +21,8 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct BidirectionalBfs {
   const Extent* extents;
   SearchState& state;
   Heap heap;
+  Pusher<Walk>& pusher;
+  RowBlock& row_block;
 
   // A walk's `branch` is its side here: 0 from the start, 1 from the goal.
   FN void seed(const Origin& origin, u32 source) const {
@@ -54,10 +56,14 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct BidirectionalBfs {
     Walk walk{{&from.trail, edge}, 0, MET, AT_THE_END, from.source, depth, side};
     if (node != (side ? origin.start : origin.goal)) {
       const u64 key = (u64)from.source << 32 | ordinal_of(extents, node);
-      const Found<SideVisit> found = find_or_add(
-          run, visited, state.visits, state.epoch, mix_bits(key),
+      const Found<SideVisit> found = probe_or_add(
+          run, visited, state.epoch, mix_bits(key), 2 * visited.capacity - 1,
           [&](const SideVisit& row) { return row.key == key; },
-          [&](SideVisit& row) { row = {key, walk.trail, depth, side}; });
+          [&] {
+            SideVisit* const row = row_block.take(run, visited, state.visits);
+            if (row) *row = {key, walk.trail, depth, side};
+            return row;
+          });
       if (found.inserted && load(&origin.depths[side]) < depth) {
         atomic_max(&origin.depths[side], depth);
       }
@@ -77,8 +83,11 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct BidirectionalBfs {
   FN void extend(const Walk& walk, u64 node, const Origin& origin) const {
     if (2ull * walk.depth + 1 + walk.branch > origin.most) return;
     const u32 first = walk.branch ? FORWARD : 0;
-    push_edges(run, queue, state.cursor, adj_lists + first, walk.branch ? BACKWARD : FORWARD, node,
-               [&](Walk& row, u32 adj_list) { fill_walk(row, walk, first + adj_list, (u32)node); });
+    each_list(adj_lists + first, walk.branch ? BACKWARD : FORWARD, node,
+              [&](u32 adj_list, u32 begin, u32 end) INLINED {
+                Walk* const row = pusher.next(run, queue, state.cursor, begin, end);
+                if (row) fill_walk(*row, walk, first + adj_list, (u32)node);
+              });
   }
 
   FN void defer(const Walk& walk) const {

@@ -75,7 +75,7 @@ struct Thread {
   u64 since, taken_since;  // When the present measurement began.
   u64 wait, wins, trials;  // How long to stay alone, and for how many trials workers may stay.
   f64 rate_alone;
-  bool idle;
+  bool idle, keeps_workers;
   WorkerGroup own_group;
 };
 
@@ -147,6 +147,7 @@ void stop_workers(Thread& leader) {
 // Threads that fight over a counter, or over cores, are slower than one. So the leader measures
 // its rate alternately alone and with workers, and whichever wins gets longer the next time.
 void adapt_parallelism(Thread& leader, u64 time) {
+  if (leader.group && leader.keeps_workers) return;
   u64* const backoff = backoffs + leader.job.kernel % REMEMBERED_KERNELS;
   const u64 taken = leader.group ? load(&leader.group->taken) : leader.taken;
   const u64 elapsed = time - leader.since;
@@ -250,7 +251,7 @@ Morsels::Morsels(Run run, u64 count) : from(0), to(0) {
     thread.morsel_start = now();
     return;
   }
-  thread.idle = false;
+  thread.idle = false, thread.keeps_workers = run.keeps_workers;
   thread.count = count, thread.taken = thread.taken_since = 0;
   thread.wait = FIRST_WAIT, thread.trials = FIRST_TRIALS;
   thread.morsel = run.launch.shuffle ? 1 : FIRST_MORSEL;

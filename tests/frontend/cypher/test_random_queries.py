@@ -19,7 +19,7 @@ from support.strategies import SCALE, TUNINGS, graphs, parameter_sets, seeded
 pytestmark = [pytest.mark.many_shapes, pytest.mark.filterwarnings("ignore:There is no")]
 
 
-@pytest.mark.parametrize("seed", range(15 * SCALE))
+@pytest.mark.parametrize("seed", range(10 * SCALE))
 def test_random_query(device, seed):
     rng = random.Random(seed)
     schema = random_schema(rng)

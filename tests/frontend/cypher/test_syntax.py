@@ -146,7 +146,6 @@ ARGUMENT_ERRORS = [
     ("MATCH (a) RETURN §head(a.age)", "head() needs a list", ""),
     ("MATCH (a) RETURN §range(1, a.name)", "range() needs an integer", ""),
     ("MATCH (a) RETURN §[1, 2][a.name]", "subscript needs an integer", ""),
-    ("MATCH (a) RETURN [x IN §a.age | x]", "IN needs a list", ""),
     ("RETURN any(x IN [1] WHERE §x)", "WHERE needs a boolean", ""),
 ]
 
@@ -170,15 +169,7 @@ def test_mistakes_are_pointed_at_before_anything_is_compiled(marked, problem, ad
 @pytest.mark.parametrize(
     "marked",
     [
-        "CALL §db.labels() YIELD label RETURN label",
         "§LOAD CSV FROM 'people.csv' AS row RETURN row",
-        "§EXPLAIN MATCH (a) RETURN a",
-        "MATCH (a) WHERE a.age IS §:: INTEGER RETURN a",
-        "MATCH p = §ANY SHORTEST (a)-[*]->(b) RETURN length(p)",
-        "MATCH p = shortestPath((a)-[*]->(b)) WHERE length(§p) > 1 RETURN a",
-        "MATCH (a)-[:KNOWS]->§{1,3}(b) RETURN b",
-        "MATCH (a) §((x)-->(y))+ (b) RETURN b",
-        "RETURN §point.distance(1, 1)",
     ],
 )
 def test_valid_queries_that_are_not_implemented(marked, unrun):

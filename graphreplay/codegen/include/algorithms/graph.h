@@ -154,6 +154,8 @@ struct Graph {
 
   // Loops
 
+  FN Run in_parallel() const { return {run.launch, run.control, run.in_one_block, true}; }
+
   template <class F> FN void each_node(F f) const {
     each_row(run, n, NeverStop{}, [&](u64 node) INLINED {
       if (is_member(node)) f((u32)node);
@@ -173,7 +175,7 @@ struct Graph {
       const u32 size = arcs.degree(row.node), begin = arcs.begins[row.node] + number * SPAN;
       f(Span{row.node, row.tag, begin, begin + least(size - number * SPAN, SPAN), size <= SPAN});
     };
-    each_position(run, half(shared.reading), shared.cursor.window, NeverStop{}, take);
+    each_position(in_parallel(), half(shared.reading), shared.cursor.window, NeverStop{}, take);
   }
 
   // Copies the frontier's arcs for which `keeps(node, at)`, and gives them `weight(node, at)`.

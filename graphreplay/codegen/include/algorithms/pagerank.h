@@ -1,6 +1,6 @@
 // Each node gathers from those that lead to it. A node's share is the part of its score that each
 // unit of weight carries away. The score of dangling nodes, which have no way out, goes where a
-// restart does.
+// restart does. Only hubs need a step of their own to gather in.
 
 namespace algorithms {
 
@@ -13,39 +13,51 @@ struct PageRank {
   Graph& g;
   Totals& totals = g.global<Totals>();
   f64* const scores = g.zeros<f64>(g.n);
-  f64* const shares = g.zeros<f64>(g.n);
+  f64* const both_shares = g.zeros<f64>(2ull * g.n);
+  const f64* const shares = both_shares + totals.iterations % 2 * g.n;
+  f64* const next_shares = both_shares + (1 - totals.iterations % 2) * g.n;
   f64* const inflows = g.zeros<f64>(g.n);
   f64* const strengths = g.zeros<f64>(g.out.weights ? g.n : 0);
 
   FN void weigh() const { add_weights(g, g.out, strengths); }
 
-  FN void gather() const {
-    g.each_span(g.in, [&](Span span) INLINED {
-      // Several reads are under way at once.
-      f64 sums[4] = {};
-      const auto flow = [&](u32 at) INLINED { return g.in.weight(at) * shares[g.in.neighbours[at]]; };
-      u32 at = span.begin;
-      for (; span.end - at >= 4; at += 4) {
-        for (u32 i = 0; i < 4; ++i) sums[i] += flow(at + i);
-      }
-      for (u32 i = 0; i < 3; ++i) sums[i] += at + i < span.end ? flow(at + i) : 0;
-      span.add_to(inflows + span.node, sums[0] + sums[1] + (sums[2] + sums[3]));
+  FN f64 inflow(u32 begin, u32 end) const {
+    const u32* const neighbours = g.in.neighbours;
+    f64 sum = 0;
+    if (const f64* const weights = g.in.weights) {
+      for (u32 at = begin; at < end; ++at) sum += weights[at] * shares[neighbours[at]];
+    } else {
+      for (u32 at = begin; at < end; ++at) sum += shares[neighbours[at]];
+    }
+    return sum;
+  }
+
+  FN void enqueue_hubs() const {
+    g.each_node([&](u32 node) INLINED {
+      if (g.in.degree(node) > SPAN) g.enqueue(g.in, node);
     });
+  }
+
+  FN void gather() const {
+    g.each_span(g.in, [&](Span span) INLINED { fetch_add(inflows + span.node, inflow(span.begin, span.end)); });
   }
 
   FN void update() const {
     const f64 damping = totals.iterations ? g.setting<f64>(0) : 0;
     const f64 restart = (1 - damping + damping * totals.dangling) / g.shared.seeds;
-    PartialAggregate<FloatSum> change, dangling;
-    g.each_node([&](u32 node) INLINED {
-      const f64 score = (g.is_seed(node) ? restart : 0) + damping * inflows[node];
+    f64 change = 0, dangling = 0;
+    each_row(g.in_parallel(), g.n, NeverStop{}, [&](u32 node) INLINED {
+      const u32 begin = g.in.begins[node], degree = damping ? g.in.degree(node) : 0;
+      const f64 sum = degree > SPAN ? inflows[node] : inflow(begin, begin + degree);
+      if (degree > SPAN) inflows[node] = 0;
+      const f64 score = (g.is_member(node) && g.is_seed(node) ? restart : 0) + damping * sum;
       const f64 out = g.out.weights ? strengths[node] : g.out.degree(node);
-      const f64 step = score - scores[node];
-      change.add((FloatSum*)&totals.change, {step < 0 ? -step : step});
-      dangling.add((FloatSum*)&totals.next_dangling, {out > 0 ? 0 : score});
-      shares[node] = out > 0 ? score / out : 0, scores[node] = score, inflows[node] = 0;
+      change += float_of(bits_of(score - scores[node]) & LARGEST);
+      dangling += (out == 0) * score;
+      next_shares[node] = score / (out + (out == 0)), scores[node] = score;
     });
-    change.finish(), dangling.finish();
+    PreAggregator<FloatSum>().flush((FloatSum*)&totals.change, {change});
+    PreAggregator<FloatSum>().flush((FloatSum*)&totals.next_dangling, {dangling});
   }
 
   FN bool is_moving() const {

@@ -19,6 +19,12 @@ struct Table {
     return size;
   }
 
+  // It has no branch, and is seldom true of a key that is not there.
+  FN bool may_have(u32 key) const {
+    const u32 slot = first_slot(key), held = keys[slot];
+    return (held == key + 1) | ((held != 0) & (keys[next_slot(slot)] != 0));
+  }
+
   FN u32 claim(u32 key) const {
     u32 slot = first_slot(key);
     ROLLED for (u32 tries = 1; tries < size; ++tries, slot = next_slot(slot)) {

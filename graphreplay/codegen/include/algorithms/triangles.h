@@ -36,7 +36,7 @@ struct Triangles {
       if (LANES > 1) fetch_add(sum, value);
       else *sum += value;
     };
-    each_row(g.run, (u64)g.n * LANES, NeverStop{}, [&](u64 item) INLINED {
+    each_row(g.in_parallel(), (u64)g.n * LANES, NeverStop{}, [&](u64 item) INLINED {
       const u32 node = item / LANES, degree = upward.degree(node);
       const Table table = table_of(node);
       ROLLED for (u32 i = 0; degree > 1 && i < degree; ++i) {
@@ -44,8 +44,15 @@ struct Triangles {
         const u32* const thirds = upward.neighbours + upward.begins[second];
         if (!g.cancel_check.ok(1 + size / LANES)) return;
         u32 found = 0;
-        ROLLED for (u32 at = item % LANES; at < size; at += LANES) {
-          if (const u32 slot = table.find(thirds[at]); slot < table.size) add(table.sums + slot, 1), ++found;
+        ROLLED for (u32 at = item % LANES; at < size; at += 64 * LANES) {
+          const auto third = [&](u32 number) INLINED { return thirds[at + number * LANES]; };
+          const u32 count = least((size - at + LANES - 1) / LANES, 64u);
+          u64 likely = 0;
+          for (u32 j = 0; j < count; ++j) likely |= (u64)table.may_have(third(j)) << j;
+          ROLLED for (; likely; likely &= likely - 1) {
+            const u32 slot = table.find(third(trailing_zeros(likely)));
+            if (slot < table.size) add(table.sums + slot, 1), ++found;
+          }
         }
         if (found) add(table.sums + table.find(second), found);
       }
