@@ -223,6 +223,13 @@ FN void each_unit(Run run, const u64* first, Window window, Stop stop, Prefetche
   }
 }
 
+template <u32 WORDS> struct WarpMemory {
+  u32 own[WORDS];
+
+  FN u32* words() { return own; }
+  FN void wait() const {}
+};
+
 template <class Before>
 FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) {
   const u64 tiles = ((u64)count + SORT_TILE - 1) / SORT_TILE;

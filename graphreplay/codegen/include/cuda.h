@@ -378,6 +378,16 @@ FN void each_filtered_unit(Run run, const u64* first, Window window, Stop stop, 
   each_unit(run, first, window, stop, f);
 }
 
+// Memory that the lanes of a warp share. What one writes, the others see after `wait`.
+template <u32 WORDS> struct WarpMemory {
+  FN u32* words() {
+    __shared__ u32 all[THREADS / WARP][WORDS];
+    return all[threadIdx.x / WARP];
+  }
+
+  FN void wait() const { __syncwarp(); }
+};
+
 // Sorts each tile of the row numbers below `count` into `order`; only its first `keep` matter.
 // In each pass a row finds its place by counting the rows before it in the neighbouring run.
 // If `before` gives up, so does the whole block, as that pass may have left places unwritten.

@@ -226,7 +226,9 @@ struct PathSearch {
   FN Mark<KEPT>* mark_of(Mark<KEPT>& wanted, const Row& walk, u64 round) const {
     wanted.key[0] = walk.node, wanted.key[1] = round << 32 | walk.source;
     u64 hashed = 0;
-    for (const u64 word : wanted.key) hashed = (hashed ^ hashed >> 29) * 0x9e3779b97f4a7c15ull + word;
+    for (const u64 word : wanted.key) {
+      hashed = (hashed ^ hashed >> 29) * 0x9e3779b97f4a7c15ull + word;
+    }
     const auto is_wanted = [&](const Mark<KEPT>& mark) {
       u64 difference = 0;
       for (u32 i = 0; i < 3 + KEPT; ++i) difference |= mark.key[i] ^ wanted.key[i];

@@ -168,8 +168,8 @@ struct VarLengthExpand {
     } else if (SELECTOR != ALL && wanted) {
       const u32 mark = SELECTOR == SHORTEST_GROUPS ? depth : branch << 1 | depth % 2;
       u32 earlier;
-      wanted =
-          visit(from.source, node, mark, earlier) || (SELECTOR == SHORTEST_GROUPS && earlier == mark);
+      wanted = visit(from.source, node, mark, earlier) ||
+               (SELECTOR == SHORTEST_GROUPS && earlier == mark);
       extends |= wanted;
       if (UNDIRECTED && SELECTOR == ENDS && !extends && closes_cycle(from, earlier, origin.most)) {
         wanted = closes = true;

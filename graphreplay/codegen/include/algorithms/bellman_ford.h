@@ -12,7 +12,9 @@ struct BellmanFord {
 
   FN u32 place(u32 layer, u32 node) const { return layer * g.n + node; }
   FN static f64 distance_of(u64 nearness) { return float_of(~nearness); }
-  FN u64 after(u64 nearness, u32 at) const { return ~bits_of(distance_of(nearness) + g.out.weight(at)); }
+  FN u64 after(u64 nearness, u32 at) const {
+    return ~bits_of(distance_of(nearness) + g.out.weight(at));
+  }
 
   FN void start_at(u32 node, u32 layer) const {
     nearness[place(layer, node)] = ~bits_of(0.0);
@@ -25,7 +27,7 @@ struct BellmanFord {
       const u32 first = place(span.tag, 0);
       const u64 own = load(nearness + first + span.node);
       if (own <= horizon) return;
-      for (u32 at = span.begin; at < span.end; ++at) {
+      for (const u32 at : span) {
         const u32 other = g.out.neighbours[at];
         const u64 candidate = after(own, at);
         if (candidate <= load_cached(nearness + first + other)) continue;
@@ -38,7 +40,7 @@ struct BellmanFord {
   // Calls `f(position, place)` for the arcs of a span that lie on shortest paths.
   template <class F> FN void each_tight_arc(Span span, F f) const {
     const u64 own = nearness[place(span.tag, span.node)];
-    ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+    ROLLED for (const u32 at : span) {
       const u32 to = place(span.tag, g.out.neighbours[at]);
       if (nearness[to] == after(own, at)) f(at, to);
     }

@@ -14,7 +14,7 @@ struct Sources {
   const Components components{g};
   const BellmanFord search{g};
   Progress& progress = g.global<Progress>();
-  u32* const counts = g.zeros<u32>(g.n);   // By the root of a component.
+  u32* const counts = g.zeros<u32>(g.n);  // By the root of a component.
   u32* const roots = g.unset.take<u32>(g.n);
   u32* const numbers = g.unset.take<u32>(g.n);  // Of a source, within its component.
 
@@ -87,7 +87,8 @@ struct Closeness {
   u32* const reached_by = g.zeros<u32>(g.n);
 
   FN void collect() const {
-    sources.collect([&](u32 node, u32, f64 distance) INLINED { totals[node] += distance, ++reached_by[node]; });
+    sources.collect(
+        [&](u32 node, u32, f64 distance) INLINED { totals[node] += distance, ++reached_by[node]; });
   }
 
   FN f64 score(u32 node) const {
@@ -119,7 +120,8 @@ struct Betweenness {
   FN void count_predecessors() const {
     g.each_span(g.out, [&](Span span) INLINED {
       search.each_tight_arc(span, [&](u32, u32 to) INLINED {
-        const bool rises = search.nearness[to] != search.nearness[search.place(span.tag, span.node)];
+        const bool rises =
+            search.nearness[to] != search.nearness[search.place(span.tag, span.node)];
         if (!rises) g.fail(ZERO_WEIGHT);
         fetch_add(waiting + to, 1u);
       });
@@ -138,21 +140,23 @@ struct Betweenness {
       const u32 first = search.place(span.tag, 0);
       const u64 own = load(search.nearness + first + span.node);
       const f64 count = float_of(load((u64*)paths + first + span.node));
-      for (u32 at = span.begin; at < span.end; ++at) {
+      for (const u32 at : span) {
         const u32 other = g.out.neighbours[at], to = first + other;
         const u64 candidate = search.after(own, at);
         u64 its = load_cached(search.nearness + to);
         if (!its) its = compare_and_swap(search.nearness + to, 0ull, candidate);
         if (its && its != candidate) continue;
         fetch_add(paths + to, count);
-        if (g.out.weights ? fetch_add(waiting + to, ~0u) == 1 : !its) g.enqueue(g.out, other, span.tag);
+        if (g.out.weights ? fetch_add(waiting + to, ~0u) == 1 : !its)
+          g.enqueue(g.out, other, span.tag);
       }
     });
   }
 
   FN bool descend() const {
     Cursor& cursor = g.shared.cursor;
-    const Window all = everything(load(&cursor.total)), last = depth ? cursor.window : Window{0, 0, 0, 0};
+    const Window all = everything(load(&cursor.total)),
+                 last = depth ? cursor.window : Window{0, 0, 0, 0};
     cursor.window = {last.end, all.end, last.high, all.high}, g.shared.reading = g.shared.writing;
     if (last.end == all.end || load(&g.run.control.status.halt)) return false;
     return levels[depth++] = cursor.window, true;
@@ -167,7 +171,8 @@ struct Betweenness {
   FN void accumulate() const {
     g.each_span(g.out, [&](Span span) INLINED {
       f64 sum = 0;
-      search.each_tight_arc(span, [&](u32, u32 to) INLINED { sum += 1 / paths[to] + dependencies[to]; });
+      search.each_tight_arc(span,
+                            [&](u32, u32 to) INLINED { sum += 1 / paths[to] + dependencies[to]; });
       span.add_to(dependencies + search.place(span.tag, span.node), sum);
     });
   }
@@ -181,7 +186,8 @@ struct Betweenness {
   }
 
   FN f64 score(u32 node) const {
-    return totals[node] > 0 ? totals[node] / (sources.others_than(node) * (g.shared.members - 2)) : 0;
+    return totals[node] > 0 ? totals[node] / (sources.others_than(node) * (g.shared.members - 2))
+                            : 0;
   }
 };
 

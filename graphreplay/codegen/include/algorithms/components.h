@@ -28,7 +28,9 @@ struct Components {
   FN void sample() const {
     g.each_node([&](u32 node) INLINED {
       const u32* const neighbours = g.out.neighbours + g.out.begins[node];
-      ROLLED for (u32 i = least(g.out.degree(node), 2u); i--;) unite(node, neighbours[i]);
+      ROLLED for (u32 i = least(g.out.degree(node), 2u); i--;) {
+        unite(node, neighbours[i]);
+      }
     });
   }
 
@@ -42,7 +44,7 @@ struct Components {
   FN void link() const {
     g.each_span(g.out, [&](Span span) INLINED {
       u32 own = parent(span.node);
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         const u32 other = g.out.neighbours[at];
         if (parent(other) != own) unite(own, other), own = root(own);
       }

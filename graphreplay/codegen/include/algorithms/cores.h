@@ -14,10 +14,14 @@ struct Cores {
   u32* const cores = g.unset.take<u32>(g.n);
   u32* const lists = g.unset.take<u32>(2ull * g.n);
 
-  FN void keep(u32 node) const { lists[progress.next_core % 2 * g.n + reserve(&progress.kept, 1)] = node; }
+  FN void keep(u32 node) const {
+    lists[progress.next_core % 2 * g.n + reserve(&progress.kept, 1)] = node;
+  }
 
   FN void start() const {
-    g.each_node([&](u32 node) INLINED { degrees[node] = g.out.degree(node), cores[node] = NO_NODE, keep(node); });
+    g.each_node([&](u32 node) INLINED {
+      degrees[node] = g.out.degree(node), cores[node] = NO_NODE, keep(node);
+    });
   }
 
   FN bool has_nodes() const {
@@ -40,7 +44,7 @@ struct Cores {
   FN void peel() const {
     const u32 core = progress.next_core - 1;
     g.each_span(g.out, [&](Span span) INLINED {
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         u32* const degree = degrees + g.out.neighbours[at];
         if (load(degree) > core && fetch_add(degree, ~0u) == core + 1) remove(degree - degrees);
       }

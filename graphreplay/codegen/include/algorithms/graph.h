@@ -30,13 +30,15 @@ struct Numbering {
 
   FN u32 ordinal(u64 entity) const {
     const Extent* own = tables;
-    ROLLED while (count > 1 && own->table != table_of(entity)) ++own;
+    ROLLED while (count > 1 && own->table != table_of(entity))
+      ++own;
     return own->base + (u32)entity;
   }
 
   FN u64 at(u32 ordinal) const {
     const Extent* own = tables;
-    ROLLED while (count > 1 && ordinal - own->base >= own->size) ++own;
+    ROLLED while (count > 1 && ordinal - own->base >= own->size)
+      ++own;
     return entity(own->table, ordinal - own->base);
   }
 };
@@ -57,9 +59,16 @@ struct Arcs {
   FN f64 weight(u32 at) const { return weights ? weights[at] : 1; }
 };
 
+// Some positions of one node's arcs. A warp's spans are interleaved, so that its reads coalesce.
 struct Span {
-  u32 node, tag, begin, end;
+  u32 node, tag, first, count, step;
   bool is_whole;  // No other thread has arcs of this node.
+
+  FN Span begin() const { return *this; }
+  FN bool end() const { return false; }
+  FN bool operator!=(bool) const { return count; }
+  FN u32 operator*() const { return first; }
+  FN void operator++() { first += LANES > 1 ? step : 1, --count; }
 
   template <class T> FN void add_to(T* total, T part) const {
     if (is_whole) *total += part;
@@ -111,7 +120,8 @@ struct Graph {
   u32 globals_used = 0;
   const u32 n = nodes.size();
   // The rows that the frontier holds. An algorithm that works in batches sizes them by it.
-  const u32 room = has(BATCHES) && n < unset.lines.stride ? least<u64>((u64)n * n, unset.lines.stride) : n;
+  const u32 room =
+      has(BATCHES) && n < unset.lines.stride ? least<u64>((u64)n * n, unset.lines.stride) : n;
   FrontierRow* const rows = unset.take<FrontierRow>(2ull * room);
   u64* const firsts = unset.take<u64>(2ull * room);
   // Pipelines set these.
@@ -172,8 +182,12 @@ struct Graph {
   // Takes the arcs of the frontier's nodes, evenly over the threads whatever their degrees.
   template <class F> FN void each_span(const Arcs& arcs, F f) const {
     const auto take = [&](const FrontierRow& row, u32 number) INLINED {
-      const u32 size = arcs.degree(row.node), begin = arcs.begins[row.node] + number * SPAN;
-      f(Span{row.node, row.tag, begin, begin + least(size - number * SPAN, SPAN), size <= SPAN});
+      const u32 size = arcs.degree(row.node), lane = number % LANES;
+      const u32 before = (number - lane) * SPAN, shared_size = least(size - before, LANES * SPAN);
+      const u32 step = (shared_size + SPAN - 1) / SPAN;
+      const u32 count = (shared_size - lane + step - 1) / step;
+      const u32 first = arcs.begins[row.node] + before + lane;
+      f(Span{row.node, row.tag, first, LANES > 1 ? count : shared_size, step, size <= SPAN});
     };
     each_position(in_parallel(), half(shared.reading), shared.cursor.window, NeverStop{}, take);
   }
@@ -185,11 +199,13 @@ struct Graph {
       const u32 first = to.begins[span.node];
       u32 place = first, count = 0;
       if (!span.is_whole) {
-        ROLLED for (u32 at = span.begin; at < span.end; ++at) count += keeps(span.node, at);
+        ROLLED for (const u32 at : span) {
+          count += keeps(span.node, at);
+        }
         if (!count) return;
         place += fetch_add(to.sizes + span.node, count);
       }
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         if (!keeps(span.node, at)) continue;
         if (to.edges) to.edges[place] = from.edges[at];
         if (to.weights) to.weights[place] = weight(span.node, at);
@@ -266,7 +282,8 @@ struct Graph {
     const auto keeps = [&](u32 node, u32 at) INLINED {
       const u32 neighbour = from.neighbours[at], first = from.offsets[node];
       if (!is_member(neighbour) || !is_chosen(at)) return false;
-      if (from.has_bad_weight && !(from.weights[at] >= 0 && from.weights[at] < float_of(0x7ffull << 52))) {
+      if (from.has_bad_weight &&
+          !(from.weights[at] >= 0 && from.weights[at] < float_of(0x7ffull << 52))) {
         return (bool)fail(BAD_WEIGHT);
       }
       ROLLED while (has(SIMPLE) && at > first && from.neighbours[--at] == neighbour) {
@@ -277,7 +294,8 @@ struct Graph {
     copy_arcs(arcs_of(from), to, keeps, [&](u32 node, u32 at) INLINED {
       const u32 neighbour = from.neighbours[at], end = from.offsets[node + 1];
       f64 weight = from.weights[at];
-      ROLLED while (has(SIMPLE) && ++at < end && from.neighbours[at] == neighbour && cancel_check.ok()) {
+      ROLLED while (has(SIMPLE) && ++at < end && from.neighbours[at] == neighbour &&
+                    cancel_check.ok()) {
         if (is_chosen(at)) weight = least(weight, from.weights[at]);
       }
       return weight;
@@ -289,7 +307,9 @@ struct Graph {
 FN void add_weights(const Graph& g, const Arcs& arcs, f64* sums) {
   g.each_span(arcs, [&](Span span) INLINED {
     f64 sum = 0;
-    ROLLED for (u32 at = span.begin; at < span.end; ++at) sum += arcs.weight(at);
+    ROLLED for (const u32 at : span) {
+      sum += arcs.weight(at);
+    }
     span.add_to(sums + span.node, sum);
   });
 }

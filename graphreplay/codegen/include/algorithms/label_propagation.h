@@ -19,7 +19,8 @@ struct LabelPropagation {
   };
 
   FN void start() const {
-    g.each_node([&](u32 node) INLINED { labels[node] = g.key_ranks[node], g.enqueue(g.out, node); });
+    g.each_node(
+        [&](u32 node) INLINED { labels[node] = g.key_ranks[node], g.enqueue(g.out, node); });
   }
 
   FN bool is_changing() const {

@@ -60,7 +60,7 @@ struct Louvain {
     PartialAggregate<FloatSum> total, whole;
     g.each_span(g.out, [&](Span span) INLINED {
       f64 sum = 0;
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         sum += g.out.weight(at) * (1 + (g.out.neighbours[at] == span.node));
       }
       span.add_to(strengths + span.node, sum);
@@ -114,7 +114,9 @@ struct Louvain {
   }
 
   FN void gather() const {
-    const auto of = [&](u32 node, u32 other) INLINED { return other == node ? NO_NODE : communities[other]; };
+    const auto of = [&](u32 node, u32 other) INLINED {
+      return other == node ? NO_NODE : communities[other];
+    };
     vote.gather(arcs, of, Scorer{*this});
   }
 
@@ -127,7 +129,8 @@ struct Louvain {
       const u32 from = communities[node], to = vote.winner(node);
       const f64 strength = strengths[node];
       const f64 gain = vote.best_score(node) - score(node, from, weights_within[node]);
-      if (to == NO_NODE || to == from || gain <= 1e-12 * strength) return states[node] = SETTLED, 0.0;
+      if (to == NO_NODE || to == from || gain <= 1e-12 * strength)
+        return states[node] = SETTLED, 0.0;
       states[node] = UNSETTLED;
       if (gives(to)) return gain;
       const f64 shift = fetch_add(changes + to, strength) - fetch_add(changes + from, -strength);
@@ -139,7 +142,7 @@ struct Louvain {
 
   FN void unsettle() const {
     g.each_span(arcs, [&](Span span) INLINED {
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         const u32 other = arcs.neighbours[at];
         if (communities[other] != communities[span.node]) store(states + other, UNSETTLED);
       }
@@ -165,7 +168,8 @@ struct Louvain {
     g.reduce_nodes<Count>(&progress.communities, [&](u32 community) INLINED {
       if (!has_members[community]) return 0ull;
       tables.sizes[community] = least<u64>(tables.sizes[community], progress.nodes);
-      return tables.begins[community] = reserve(&progress.positions, 0, tables.sizes[community]), 1ull;
+      return tables.begins[community] = reserve(&progress.positions, 0, tables.sizes[community]),
+             1ull;
     });
   }
 
@@ -173,8 +177,11 @@ struct Louvain {
     g.each_span(arcs, [&](Span span) INLINED {
       const u32 own = communities[span.node];
       const Table table = vote.slots.table(tables, own);
-      const auto of = [&](u32 other) INLINED { return communities[other] == own ? NO_NODE : communities[other]; };
-      sum_by_label(arcs, span, of, [&](u32 other, f64 weight) INLINED { table.add(other, weight); });
+      const auto of = [&](u32 other) INLINED {
+        return communities[other] == own ? NO_NODE : communities[other];
+      };
+      sum_by_label(arcs, span, of,
+                   [&](u32 other, f64 weight) INLINED { table.add(other, weight); });
     });
   }
 

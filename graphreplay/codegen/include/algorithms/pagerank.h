@@ -21,13 +21,13 @@ struct PageRank {
 
   FN void weigh() const { add_weights(g, g.out, strengths); }
 
-  FN f64 inflow(u32 begin, u32 end) const {
+  FN f64 inflow(Span span) const {
     const u32* const neighbours = g.in.neighbours;
     f64 sum = 0;
     if (const f64* const weights = g.in.weights) {
-      for (u32 at = begin; at < end; ++at) sum += weights[at] * shares[neighbours[at]];
+      for (const u32 at : span) sum += weights[at] * shares[neighbours[at]];
     } else {
-      for (u32 at = begin; at < end; ++at) sum += shares[neighbours[at]];
+      for (const u32 at : span) sum += shares[neighbours[at]];
     }
     return sum;
   }
@@ -39,7 +39,7 @@ struct PageRank {
   }
 
   FN void gather() const {
-    g.each_span(g.in, [&](Span span) INLINED { fetch_add(inflows + span.node, inflow(span.begin, span.end)); });
+    g.each_span(g.in, [&](Span span) INLINED { fetch_add(inflows + span.node, inflow(span)); });
   }
 
   FN void update() const {
@@ -48,7 +48,7 @@ struct PageRank {
     f64 change = 0, dangling = 0;
     each_row(g.in_parallel(), g.n, NeverStop{}, [&](u32 node) INLINED {
       const u32 begin = g.in.begins[node], degree = damping ? g.in.degree(node) : 0;
-      const f64 sum = degree > SPAN ? inflows[node] : inflow(begin, begin + degree);
+      const f64 sum = degree > SPAN ? inflows[node] : inflow({node, 0, begin, degree, 1, true});
       if (degree > SPAN) inflows[node] = 0;
       const f64 score = (g.is_member(node) && g.is_seed(node) ? restart : 0) + damping * sum;
       const f64 out = g.out.weights ? strengths[node] : g.out.degree(node);
@@ -61,7 +61,8 @@ struct PageRank {
   }
 
   FN bool is_moving() const {
-    const bool moved = !totals.iterations || float_of(load((u64*)&totals.change)) > g.setting<f64>(1);
+    const bool moved =
+        !totals.iterations || float_of(load((u64*)&totals.change)) > g.setting<f64>(1);
     totals.dangling = float_of(load((u64*)&totals.next_dangling));
     totals.change = totals.next_dangling = 0;
     return totals.iterations++ < g.setting<i64>(2) && moved;

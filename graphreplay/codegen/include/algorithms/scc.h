@@ -30,7 +30,8 @@ struct StrongComponents {
   FN u64 lesser_degree(u32 node) const { return least(g.out.degree(node), g.in.degree(node)); }
 
   FN void find_pivot() const {
-    g.reduce_nodes<MaxRank>(&rounds.pivot, [&](u32 node) { return lesser_degree(node) << 32 | node; });
+    g.reduce_nodes<MaxRank>(&rounds.pivot,
+                            [&](u32 node) { return lesser_degree(node) << 32 | node; });
   }
 
   FN bool has_round() const {
@@ -51,7 +52,7 @@ struct StrongComponents {
   FN void spread() const {
     g.each_span(g.out, [&](Span span) INLINED {
       const u64 own = load(words + span.node);
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         const u32 other = g.out.neighbours[at];
         const u64 its = load_cached(words + other);
         if (its >= own || its >> 32 != own >> 32) continue;
@@ -72,7 +73,7 @@ struct StrongComponents {
   FN void collect() const {
     g.each_span(g.in, [&](Span span) INLINED {
       const u32 colour = colour_of(span.tag);
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         const u32 other = g.in.neighbours[at];
         const u64 its = load_cached(words + other);
         if ((u32)its != colour || compare_and_swap(words + other, its, DONE) != its) continue;

@@ -33,7 +33,9 @@ struct Similarity {
   FN void measure() const {
     g.each_span(g.out, [&](Span span) INLINED {
       u64 reach = 0;
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) reach += g.in.degree(g.out.neighbours[at]);
+      ROLLED for (const u32 at : span) {
+        reach += g.in.degree(g.out.neighbours[at]);
+      }
       span.add_to(&seeds[span.node].reach, reach);
     });
   }
@@ -41,12 +43,15 @@ struct Similarity {
   FN void allot() const {
     g.each_node([&](u32 node) INLINED {
       Seed& seed = seeds[node];
-      seed.positions = least<u64>(seed.reach, g.n), seed.places = least<u64>(seed.positions, g.setting<u64>(0));
+      seed.positions = least<u64>(seed.reach, g.n),
+      seed.places = least<u64>(seed.positions, g.setting<u64>(0));
       if (seed.places) seed.first_place = reserve(&progress.places, 0, seed.places);
     });
   }
 
-  FN void make_room() const { has_room(g.run, g.unset.lines, g.unset.used + load(&progress.places) / 8 + 1); }
+  FN void make_room() const {
+    has_room(g.run, g.unset.lines, g.unset.used + load(&progress.places) / 8 + 1);
+  }
 
   FN bool has_batch() const {
     const bool more = !progress.batches++ || load(&progress.positions);
@@ -60,14 +65,18 @@ struct Similarity {
       const u64 position = reserve(&progress.positions, 0, seed.positions);
       if (position + seed.positions > g.room) return;
       seed.position = position, seed.reach = 0;
-      ROLLED for (u32 place = 0; place < seed.places; ++place) best[seed.first_place + place] = 0;
+      ROLLED for (u32 place = 0; place < seed.places; ++place) {
+        best[seed.first_place + place] = 0;
+      }
       g.enqueue(g.out, node);
     });
   }
 
   FN void turn() const {
     g.each_span(g.out, [&](Span span) INLINED {
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) g.enqueue(g.in, g.out.neighbours[at], span.node);
+      ROLLED for (const u32 at : span) {
+        g.enqueue(g.in, g.out.neighbours[at], span.node);
+      }
     });
   }
 
@@ -75,7 +84,7 @@ struct Similarity {
     g.each_span(g.in, [&](Span span) INLINED {
       const Seed& seed = seeds[span.tag];
       const Table table = slots.table(seed.position, seed.positions);
-      ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+      ROLLED for (const u32 at : span) {
         if (g.in.neighbours[at] == span.tag) continue;
         const u32 slot = table.claim(g.in.neighbours[at]);
         if (!fetch_add(table.sums + slot, 1)) owners[2ull * seed.position + slot] = span.tag;
@@ -112,7 +121,9 @@ struct Similarity {
   }
 
   FN u64 at(u32 node, u32 row) const { return best[seeds[node].first_place + row]; }
-  FN bool has_row(u32 node, u32 row) const { return row < seeds[node].places && !seeds[node].reach && at(node, row); }
+  FN bool has_row(u32 node, u32 row) const {
+    return row < seeds[node].places && !seeds[node].reach && at(node, row);
+  }
   FN u64 other(u32 node, u32 row) const { return g.nodes.at(at(node, row)); }
   FN f64 score(u32 node, u32 row) const { return score_of(node, at(node, row)); }
 };

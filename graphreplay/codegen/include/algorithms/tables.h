@@ -19,12 +19,6 @@ struct Table {
     return size;
   }
 
-  // It has no branch, and is seldom true of a key that is not there.
-  FN bool may_have(u32 key) const {
-    const u32 slot = first_slot(key), held = keys[slot];
-    return (held == key + 1) | ((held != 0) & (keys[next_slot(slot)] != 0));
-  }
-
   FN u32 claim(u32 key) const {
     u32 slot = first_slot(key);
     ROLLED for (u32 tries = 1; tries < size; ++tries, slot = next_slot(slot)) {
@@ -55,31 +49,39 @@ struct Slots {
 
   // Calls `f(key, sum)` for each full slot at the positions of `span`.
   template <class F> FN void each(Span span, bool empties, F f) const {
-    ROLLED for (u64 slot = 2ull * span.begin; slot < 2ull * span.end; ++slot) {
-      if (!keys[slot]) continue;
-      f(keys[slot] - 1, sums[slot]);
-      if (empties) keys[slot] = 0, sums[slot] = 0;
+    ROLLED for (const u32 at : span) {
+      for (u64 slot = 2ull * at; slot < 2ull * at + 2; ++slot) {
+        if (!keys[slot]) continue;
+        f(keys[slot] - 1, sums[slot]);
+        if (empties) keys[slot] = 0, sums[slot] = 0;
+      }
     }
   }
 };
 
 // Calls `f(label, weight)` once for each `label_of(neighbour)` in a span, unless that is NO_NODE.
-template <class Label, class F> FN void sum_by_label(const Arcs& arcs, Span span, Label label_of, F f) {
+template <class Label, class F>
+FN void sum_by_label(const Arcs& arcs, Span span, Label label_of, F f) {
   u32 keys[2 * SPAN];
   f64 sums[2 * SPAN];
   u16 slots[SPAN];
   u32 count = 0;
-  const Table own{keys, sums, 2 * (span.end - span.begin)};
-  ROLLED for (u32 slot = 0; slot < own.size; ++slot) keys[slot] = 0;
-  ROLLED for (u32 at = span.begin; at < span.end; ++at) {
+  const Table own{keys, sums, 2 * span.count};
+  ROLLED for (u32 slot = 0; slot < own.size; ++slot) {
+    keys[slot] = 0;
+  }
+  ROLLED for (const u32 at : span) {
     const u32 label = label_of(arcs.neighbours[at]);
     if (label == NO_NODE) continue;
     u32 slot = own.first_slot(label);
-    ROLLED while (keys[slot] && keys[slot] != label + 1) slot = own.next_slot(slot);
+    ROLLED while (keys[slot] && keys[slot] != label + 1)
+      slot = own.next_slot(slot);
     if (!keys[slot]) keys[slot] = label + 1, sums[slot] = 0, slots[count++] = slot;
     sums[slot] += arcs.weight(at);
   }
-  ROLLED for (u32 i = 0; i < count; ++i) f(keys[slots[i]] - 1, sums[slots[i]]);
+  ROLLED for (u32 i = 0; i < count; ++i) {
+    f(keys[slots[i]] - 1, sums[slots[i]]);
+  }
 }
 
 // For each node of the frontier, the label with the highest `score(node, label, weight)`, and the
@@ -95,7 +97,8 @@ struct Vote {
   FN u32 winner(u32 node) const { return ~winners[node]; }
   FN void forget(u32 node) const { best_ranks[node] = winners[node] = 0; }
 
-  template <class Label, class Score> FN void gather(const Arcs& arcs, Label label_of, Score score) const {
+  template <class Label, class Score>
+  FN void gather(const Arcs& arcs, Label label_of, Score score) const {
     g.each_span(arcs, [&](Span span) INLINED {
       const Table table = slots.table(arcs, span.node);
       u64 best = 0, winner = 0;
@@ -103,7 +106,8 @@ struct Vote {
       sum_by_label(arcs, span, of_neighbour, [&](u32 label, f64 weight) INLINED {
         if (!span.is_whole) return table.add(label, weight);
         const u64 rank = rank_of(score(span.node, label, weight));
-        if (rank > best || (rank == best && ~(u64)label > winner)) best = rank, winner = ~(u64)label;
+        if (rank > best || (rank == best && ~(u64)label > winner))
+          best = rank, winner = ~(u64)label;
       });
       if (span.is_whole) best_ranks[span.node] = best, winners[span.node] = winner;
     });
