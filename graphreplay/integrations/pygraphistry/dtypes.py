@@ -12,7 +12,7 @@ import pyarrow as pa
 def family_of(dtype: Any) -> str:
     kinds = {"i": "integer", "u": "integer", "f": "float", "b": "boolean", "M": "time"}
     if isinstance(dtype, pd.CategoricalDtype):
-        return "category" if dtype.categories.inferred_type == "string" else "other"
+        return "category" if dtype.categories.inferred_type in ("string", "empty") else "other"
     if isinstance(dtype, pd.StringDtype) or dtype == np.dtype(object):
         return "text"
     if isinstance(dtype, pd.ArrowDtype):
