@@ -83,7 +83,10 @@ _MESSAGES = {
     Fault.BAD_LATITUDE: "a latitude must be from -90 to 90",
     Fault.BAD_VECTOR: "vectors need one length and finite numbers, and for a cosine not only 0",
     Fault.BAD_WEIGHT: "a weight must be finite, and not negative",
-    Fault.BAD_SETTING: "damping must be from 0 to 1, samples above 0, and no option negative",
+    Fault.BAD_SETTING: (
+        "an option is out of range: none may be negative, "
+        "damping must be at most 1, and samples above 0"
+    ),
     Fault.ZERO_WEIGHT: "betweenness needs weights above 0, and none lost in rounding beside others",
     Fault.TOO_MANY_PATHS: "betweenness met more than 2^1000 shortest paths between two nodes",
     Fault.NULL_OPTION: "an option of a procedure is null, and has no default",

@@ -177,6 +177,7 @@ ALGORITHMS = (
                             *("compact", "forget_tables"),
                         ),
                     ),
+                    *("judge", "keep_if_best", Once("note_best")),
                 ),
             ),
         ),

@@ -201,14 +201,15 @@ def test_label_propagation(cases):
 
 
 def test_louvain(cases):
-    ours = theirs = 0
     for case, scope in cases:
         model = undirected(case.model(scope, True))
         found = case.call("louvain", "community", scope, "weight: 'w', resolution: 0.8")
-        ours += nx.community.modularity(model, groups_of(found), resolution=0.8)
         expected = nx.community.louvain_communities(model, resolution=0.8, seed=0)
-        theirs += nx.community.modularity(model, expected, resolution=0.8)
-    assert ours >= 0.98 * theirs
+        ours, theirs = (
+            nx.community.modularity(model, each, resolution=0.8)
+            for each in (groups_of(found), expected)
+        )
+        assert ours >= 0.95 * theirs  # either may be lucky
 
 
 METRICS = {
@@ -347,6 +348,11 @@ QUERIES = [
         "CALL degree({nodes: n WHERE n IN payers AND EXISTS { (n)<--() }}) RETURN node.id, degree",
         [(1, 1), (2, 1)],
     ),
+    (
+        "CALL components() WITH component, collect(node) AS m ORDER BY size(m) DESC LIMIT 1 "
+        "CALL degree({nodes: n WHERE n IN m}) RETURN count(*)",
+        [(4,)],
+    ),
     ("CALL pagerank({iterations: 0}) YIELD score RETURN DISTINCT score", [(0.2,)]),
     ("CALL pagerank({seeds: []}) YIELD score RETURN sum(score)", [(0.0,)]),
     (
@@ -424,7 +430,7 @@ def test_an_empty_graph(device):
         ("CALL pagerank(0.85)", "in one map"),
         ("CALL pagerank({dampening: 1})", "Did you mean 'damping'"),
         ("CALL pagerank({damping: 'x'})", "needs a number"),
-        ("CALL pagerank({tolerance: -1})", "no option negative"),
+        ("CALL pagerank({tolerance: -1})", "none may be negative"),
         ("CALL pagerank() YIELD rank", "It yields node and score"),
         ("CALL pagerank({weight: 's'})", "needs numbers"),
         ("CALL pagerank({weight: 'ww'})", "Did you mean 'w'"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import takewhile
 
 from graphreplay.common import types
 from graphreplay.common.errors import QueryError, UnsupportedError, suggestion
@@ -27,6 +28,7 @@ from graphreplay.plan.expressions import Const, Expr, Field, Var
 from graphreplay.plan.patterns import (
     Direction,
     Link,
+    is_literal,
 )
 from graphreplay.plan.procedures import Algorithm, Column, Procedure
 from graphreplay.plan.uniqueness import has_at_most_one_row
@@ -73,7 +75,7 @@ def _run(context: Context, clause: s.CallProcedure) -> None:
     columns = {column.name: column for column in (*entities, *results)}
 
     if tree.needs(compute, frozenset()):
-        if block.is_subquery or not has_at_most_one_row(block.level.plan):
+        if block.is_subquery or not _is_one_row(block.level.plan):
             hint = "Gather it first, outside any subquery: WITH collect(n) AS seeds."
             raise UnsupportedError(
                 "what the options read must come from a single row", clause.span, hint
@@ -89,6 +91,16 @@ def _run(context: Context, clause: s.CallProcedure) -> None:
         _declare(context, clause, columns)
         conditions = _read(context, compute, entities, results, s.conjuncts(clause.where))
     Binder(context, block.scope).filter(conditions)
+
+
+def _is_one_row(plan: ops.Plan) -> bool:
+    """At most, also after a LIMIT 1."""
+
+    def is_uncut(step: ops.Plan) -> bool:
+        limit = step.limit if isinstance(step, ops.Sort | ops.Limit) else None
+        return not (limit and is_literal(limit, lambda count: count <= 1))
+
+    return has_at_most_one_row(tree.linked([*takewhile(is_uncut, tree.chain(plan)[:0:-1])][::-1]))
 
 
 def _names(context: Context) -> list[str]:

@@ -29,6 +29,11 @@ struct Distances {
   FN void relax() const {
     search.relax(g.has(TARGETS) ? targets.horizon : 0);
     if (!g.has(TARGETS)) return;
+    // Many targets are looked at only as often as the levels pay for.
+    if (targets.count > 64 * g.shared.cursor.window.end && g.shared.level % (targets.count / 64)) {
+      if (is_leader()) targets.farthest = ~targets.horizon;
+      return;
+    }
     each_row(g.run, targets.count, NeverStop{}, [&](u64 at) INLINED {
       atomic_max_if_greater(&targets.farthest, ~load(search.nearness + target_list[at]));
     });

@@ -1,6 +1,7 @@
 // Nodes move to the neighbouring community that gains most modularity, and then each community
 // becomes a node of a coarser graph. A second pass starts from the communities of the first, which
-// lets single nodes leave them again.
+// lets single nodes leave them again. A small graph, where luck counts most, gets several such
+// attempts, and the best partition is kept.
 //
 // Many nodes move in one round. A coin makes each community a giver or a taker for the round, so
 // that no two nodes swap, and a move is undone if those before it have used up its gain.
@@ -8,11 +9,12 @@
 namespace algorithms {
 
 struct Louvain {
-  static constexpr u32 PASSES = 2, MOST_ROUNDS = 256;
+  static constexpr u32 MOST_ATTEMPTS = 8, ARCS_FOR_ALL_ATTEMPTS = 1 << 16, MOST_ROUNDS = 256;
   static constexpr f64 LEAST_GAIN = 1e-4;  // In modularity, for recent rounds together.
 
   struct Progress {
     f64 weight, gain, recent_gain;
+    f64 loss, least_loss;  // What a partition's modularity is short of 1.
     u64 passes, levels, rounds, coin;
     u64 nodes, communities, positions;
   };
@@ -30,6 +32,7 @@ struct Louvain {
   const Arcs arcs = progress.levels > 1 ? coarse : g.out;
 
   u32* const owners = g.unset.take<u32>(n);  // For a node of the whole graph, that of this level.
+  u32* const best_owners = g.unset.take<u32>(n);
   // By a node of this level:
   State* const states = g.zeros<State>(n);
   u32* const communities = g.unset.take<u32>(n);
@@ -44,12 +47,14 @@ struct Louvain {
 
   FN bool has_pass() const {
     progress.levels = 0, progress.weight = 0, progress.nodes = NONE, progress.communities = 0;
-    return progress.passes++ < PASSES;
+    progress.loss = 0;
+    return progress.passes++ <
+           2 * least<u64>(1 + ARCS_FOR_ALL_ATTEMPTS / (size + 1ull), MOST_ATTEMPTS);
   }
 
   FN void start() const {
     g.each_node([&](u32 node) INLINED {
-      communities[node] = progress.passes > 1 ? owners[node] : node, owners[node] = node;
+      communities[node] = progress.passes % 2 ? node : owners[node], owners[node] = node;
       states[node] = UNSETTLED, strengths[node] = totals[node] = 0;
       g.enqueue(g.out, node);
     });
@@ -210,7 +215,30 @@ struct Louvain {
     g.each_node([&](u32 node) INLINED { tables.sizes[node] = 0; });
   }
 
-  FN u32 community(u32 node) const { return owners[node]; }
+  // Judging a pass, by its coarsest graph
+
+  FN void judge() const {
+    g.reduce_nodes<FloatSum>(&progress.loss, [&](u32 node) INLINED {
+      if (states[node] == ABSENT || !progress.weight) return 0.0;
+      f64 loss = price(node) * strengths[node];
+      ROLLED for (u32 i = 0; i < arcs.degree(node); ++i) {
+        loss += arcs.weight(arcs.begins[node] + i);
+      }
+      return loss / progress.weight;
+    });
+  }
+
+  FN void keep_if_best() const {
+    if (progress.passes > 1 && progress.loss >= progress.least_loss) return;
+    g.each_node([&](u32 node) INLINED { best_owners[node] = owners[node]; });
+  }
+
+  FN void note_best() const {
+    if (progress.passes == 1 || progress.loss < progress.least_loss)
+      progress.least_loss = progress.loss;
+  }
+
+  FN u32 community(u32 node) const { return best_owners[node]; }
 };
 
 }  // namespace algorithms

@@ -14,7 +14,7 @@ struct Similarity {
   struct Seed {
     u64 reach;  // A bound on its candidates, or zero once its batch has begun.
     u64 first_place;
-    u32 places, position, positions;
+    u32 places, position, positions, taken;
   };
 
   Graph& g;
@@ -111,6 +111,10 @@ struct Similarity {
       u64 candidate = (u64)slots.sums[slot] << 32 | (slots.keys[slot] - 1);
       slots.keys[slot] = 0, slots.sums[slot] = 0;
       u64 *place = best + seeds[node].first_place, *const end = place + seeds[node].places;
+      if (seeds[node].places == seeds[node].positions) {  // All have room, so they need no order.
+        place[fetch_add(&seeds[node].taken, 1u)] = candidate;
+        return;
+      }
       if (place == end || !beats(node, candidate, load(end - 1))) return;
       ROLLED while (candidate && place < end && g.cancel_check.ok()) {
         const u64 held = load(place);
