@@ -14,6 +14,7 @@ __version__ = _VERSION
 
 _hooks.formatters = lambda: _import_module("graphreplay.display.formatters")
 _hooks.recording = lambda *given: _import_module("graphreplay.querylog.listener").recording(*given)
+_hooks.graph_of_part = lambda *given: _import_module("graphreplay.api.graph").graph_of_part(*given)
 
 # Each name is imported on first use: NumPy, Arrow and the compiler's stages take half a second.
 _HOMES = {

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
+from weakref import WeakKeyDictionary
 
 from graphreplay.api.closing import drop_attributes, until_closed
 from graphreplay.api.explain import Explanation
@@ -15,29 +17,35 @@ from graphreplay.api.gfql import GfqlExecutor
 from graphreplay.api.listening import ListenerSlot
 from graphreplay.api.pipeline import Compiler
 from graphreplay.api.prepared import Prepared, statement_of
+from graphreplay.api.schema import Schema, schema_of
 from graphreplay.api.statement import Mode, Params, PreparedStatement, is_stepped
 from graphreplay.api.tasks import Tasks
 from graphreplay.api.templates import Templates
+from graphreplay.api.updates import Updater
 from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
 from graphreplay.capture.devices import open_backend
 from graphreplay.common import hooks
+from graphreplay.common.errors import DataError
 from graphreplay.common.hooks import Displayable
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.progress import progress
-from graphreplay.frontend.cypher.parser import load_parser
-from graphreplay.io import other_graphs
+from graphreplay.frontend.cypher.parser import load_parser, parse_update
+from graphreplay.io import other_graphs, saved
 from graphreplay.io.frames import FrameSpec
 from graphreplay.io.loading import load
+from graphreplay.io.manifest import read_manifest
 from graphreplay.io.snapshots import updated
 from graphreplay.io.tables import Edges, Nodes
 from graphreplay.results.batch import Results
+from graphreplay.results.other_graphs import as_graphistry, as_networkx
 from graphreplay.results.result import Result
 from graphreplay.results.subgraph import Subgraph
 from graphreplay.runtime.budget import bytes_in
 from graphreplay.runtime.context import keep_scratch_for, release_idle_memory
 from graphreplay.runtime.procedures.registry import Procedures
 from graphreplay.runtime.tuning import Tuning, current_tuning
+from graphreplay.storage.assembly import assembled, taken_apart
 from graphreplay.storage.store import Store
 
 if TYPE_CHECKING:
@@ -60,8 +68,12 @@ class _Inherited:
     frames: FrameSpec | None = None
 
 
+_SETTINGS = WeakKeyDictionary[Store, _Inherited]()
+"""A result knows only its store, and passes these on to `to_graph`."""
+
+
 class Graph(Displayable):
-    """A read-only snapshot of node and edge tables. Threads may share one.
+    """An immutable snapshot of node and edge tables. Threads may share one.
 
     Args:
         nodes: The node tables.
@@ -81,6 +93,7 @@ class Graph(Displayable):
     _prepare: Callable[[str], Prepared] = until_closed()
     _tasks: Tasks = until_closed()
     _gfql: GfqlExecutor = until_closed()
+    _updater: Callable[[str], Updater] = until_closed()
 
     def __init__(
         self,
@@ -107,6 +120,13 @@ class Graph(Displayable):
             statement = PreparedStatement(text, compiler, procedures, templates.match(text))
             return Prepared(statement, slot)
 
+        @lru_cache(_REMEMBERED_TEXTS)
+        def updater(text: str) -> Updater:
+            with bounded_depth():
+                reading = partial(PreparedStatement, text, compiler, procedures, None)
+                return Updater(parse_update(text), reading, store)
+
+        self._updater, _SETTINGS[store] = updater, settings
         self._prepare, self._gfql = prepare, GfqlExecutor(compiler)
         self._tasks = Tasks(store, prepare, backend.can_switch)
         procedures.inform(self._tasks)
@@ -244,9 +264,92 @@ class Graph(Displayable):
         drop = _drops(settings.dangling)
         with progress("Loading"):
             store = updated(self._store, settings.frames, nodes, edges, append, drop)
-        graph = object.__new__(type(self))
-        graph._open(store, settings, self._procedures.copy())
+        return self._of_store(store, settings, self._procedures.copy())
+
+    def update(
+        self, text: str, params: Params | None = None, *, timeout: float | None = None
+    ) -> Graph:
+        """A new snapshot with the changes that a query ends in. This one stays as it is.
+
+        Args:
+            text: A read query, and then SET or REMOVE of properties or labels, CREATE or MERGE
+                of relationships between matched nodes, or DELETE.
+            params: As in `query`.
+            timeout: Seconds for the read query.
+
+        Raises:
+            QueryError: As in `query`, or a property would get two values.
+            DataError: No one type holds a property's new values and its other ones.
+        """
+        store = self._updater(text).run(params, timeout)
+        return self._of_store(store, self._settings, self._procedures.copy())
+
+    @classmethod
+    def _of_store(cls, store: Store, settings: _Inherited, procedures: Procedures) -> Graph:
+        graph = object.__new__(cls)
+        graph._open(store, settings, procedures)
         return graph
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write it to a folder, for `Graph.open`. An earlier save there is replaced at the end.
+
+        Raises:
+            DataError: The folder holds something else, or a column holds Python objects.
+        """
+        with progress("Saving"):
+            graph = saved.Saved(self._store, self._settings.dangling, self._settings.frames)
+            saved.save(graph, Path(folder).expanduser())
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        device: str = "auto",
+        memory_limit: int | str | None = None,
+    ) -> Graph:
+        """Open a saved graph, or load the files of a manifest.
+
+        Args:
+            path: The folder of a save, or a manifest or its folder.
+            device: As in `Graph`.
+            memory_limit: As in `Graph`.
+
+        Raises:
+            DataError: It is neither, or is damaged, or is from a newer release.
+        """
+        if not (path := Path(path).expanduser()).exists():
+            raise DataError(f"There is no {os.fspath(path)!r}.")
+        if not saved.is_saved(path):
+            manifest = read_manifest(path)
+            return cls._from_tables(None, *manifest.read(), device, manifest.dangling, memory_limit)
+        backend, tuning = open_backend(device), current_tuning().within(bytes_in(memory_limit))
+        graph = saved.open_saved(path, backend.memory)
+        return cls._of_store(
+            graph.store, _Inherited(backend, tuning, graph.dangling, graph.frames), Procedures()
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its tables and settings. Procedures are left behind, and a GPU becomes "auto"."""
+        settings, device = self._settings, "cpu" if self.device == "cpu" else "auto"
+        kept = settings.tuning.memory_limit, settings.dangling, settings.frames
+        return _unpickled, (*taken_apart(self._store), device, *kept)
+
+    @property
+    def schema(self) -> Schema:
+        """Its labels and types, each with a count and with its properties and their types."""
+        return schema_of(self._store)
+
+    def to_networkx(self) -> Any:
+        """A `MultiDiGraph` of the keys, or a `MultiGraph` if all edges are undirected.
+
+        Properties become attributes, beside `labels` and `type`.
+        """
+        return as_networkx(self._store)
+
+    def to_graphistry(self) -> Any:
+        """A PyGraphistry graph of pandas frames, with the columns `label__X` and `type`."""
+        return as_graphistry(self._store)
 
     @property
     def device(self) -> str:
@@ -437,6 +540,18 @@ class Graph(Displayable):
             return statement_of(self._prepare(text)).profile(params, timeout)
         with bounded_depth():
             return self._gfql.profile(text, params, timeout)
+
+
+def _unpickled(
+    nodes: Any, edges: Any, device: str, limit: int | None, dangling: Dangling, frames: Any
+) -> Graph:
+    settings = _Inherited(open_backend(device), current_tuning().within(limit), dangling, frames)
+    return Graph._of_store(assembled(nodes, edges, settings.backend.memory), settings, Procedures())
+
+
+def graph_of_part(part: Store, whole: Store, device: str) -> Graph:
+    settings = _SETTINGS.get(whole) or _Inherited(open_backend(device), current_tuning(), "error")
+    return Graph._of_store(part, settings, Procedures())
 
 
 def run_text(

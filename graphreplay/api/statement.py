@@ -37,6 +37,7 @@ from graphreplay.functions.regex import NeedsHost
 from graphreplay.host.expressions import Evaluator
 from graphreplay.io.files import is_file
 from graphreplay.optimizer.fragments import Fragment, host_reasons, steps_of
+from graphreplay.plan.builder import LogicalPlan
 from graphreplay.plan.operators import Output
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.results.batch import Results, SeparateResults
@@ -88,11 +89,13 @@ class PreparedStatement:
         compiler: Compiler,
         procedures: Procedures,
         match: TemplateMatch | None = None,
+        syntax: Statement | None = None,
     ) -> None:
+        """`syntax` takes the place of what the text would be parsed as."""
         if not isinstance(text, str):
             raise TypeError(f"a query must be a string, not {type(text).__name__}")
         self.text, self._match = text, match
-        self._parsed: tuple[Statement, dict[str, Span]] | None = None
+        self._parsed = (syntax, parameters_of(syntax)) if syntax else None
         names = match.template.parameters if match else None
         self.names = tuple(self.spans) if names is None else names
         self.compiler, self._procedures = compiler, procedures
@@ -190,12 +193,17 @@ class PreparedStatement:
     ) -> CompiledQuery:
         return self._compile(types, _Variant(batched, regex_on_host), self.syntax)
 
-    def _compile(self, types: Types, variant: _Variant, syntax: Statement) -> CompiledQuery:
+    def bound(
+        self, types: Types, regex_on_host: bool = False, syntax: Statement | None = None
+    ) -> LogicalPlan:
         compiler, by_name = self.compiler, dict(zip(self.names, types, strict=True))
-        options = Options(compiler.tuning.fold, variant.regex_on_host, self._procedures.by_name)
+        options = Options(compiler.tuning.fold, regex_on_host, self._procedures.by_name)
         with bounded_depth():
-            logical = bind(syntax, compiler.store, by_name, options)
-        return compiler.compile(logical, self.names, text=self.text, batched=variant.batched)
+            return bind(syntax or self.syntax, compiler.store, by_name, options)
+
+    def _compile(self, types: Types, variant: _Variant, syntax: Statement) -> CompiledQuery:
+        logical = self.bound(types, variant.regex_on_host, syntax)
+        return self.compiler.compile(logical, self.names, text=self.text, batched=variant.batched)
 
     def _cached(self, plans: _PlanCache, types: Types, variant: _Variant) -> CompiledQuery:
         if compiled := plans.by_types.get(key := (types, variant)):

@@ -42,7 +42,9 @@ _FOR_FILES = ("nodes", "edges", "key", "source", "target", "label_column", "type
 class Inputs:
     nodes: Annotated[list[str] | None, _graph("FILE", _NODES_HELP)] = None
     edges: Annotated[list[str] | None, _graph("FILE", _EDGES_HELP)] = None
-    graph: Annotated[Path | None, _graph("MANIFEST", "A manifest, or its folder, instead.")] = None
+    graph: Annotated[Path | None, _graph("MANIFEST", "A saved graph or a manifest, instead.")] = (
+        None
+    )
     key: Annotated[str | None, _graph("COLUMN", "The nodes' keys (id).")] = None
     source: Annotated[str | None, _graph("COLUMN", "The key that each edge leaves (src).")] = None
     target: Annotated[str | None, _graph("COLUMN", "The key that each edge enters (dst).")] = None
@@ -73,8 +75,12 @@ class Inputs:
 
     def manifest(self) -> tuple[Manifest, list[Path]]:
         """What to load, and every file that this reads."""
-        from graphreplay.io.manifest import find_manifest, read_manifest
+        from graphreplay.io.manifest import Manifest, find_manifest, read_manifest
+        from graphreplay.io.saved import is_saved
 
+        if self.graph and is_saved(self.graph):
+            self._forbid((*_FOR_FILES, "dangling"), "it cannot go with a saved graph")
+            return Manifest([], [], saved=self.graph), [*self.graph.rglob("*")]
         if self.graph:
             self._forbid(_FOR_FILES, "it cannot go with --graph. Put it in the manifest.")
             manifest, own = read_manifest(self.graph, self.csv), [find_manifest(self.graph)]

@@ -67,8 +67,11 @@ def replay(
 
 def _files_of(graph: str) -> list[Path]:
     from graphreplay.io.manifest import find_manifest, read_manifest
+    from graphreplay.io.saved import is_saved
     from graphreplay.querylog.graphs import is_manifest
 
+    if is_saved(Path(graph)):
+        return [*Path(graph).rglob("*")]
     if not is_manifest(graph):
         return [Path(graph.rpartition(":")[0] or graph)] if ".py:" in graph else []
     return [find_manifest(Path(graph)), *read_manifest(Path(graph)).files]

@@ -23,6 +23,8 @@ class Formatters(Protocol):
 formatters: Callable[[], Formatters]
 recording: Callable[[Any, str | os.PathLike[str]], AbstractContextManager[None]]
 """Logs the calls of a graph to a file, for as long as its block lasts."""
+graph_of_part: Callable[[Any, Any, str], Any]
+"""The `Graph` of a store that was cut from another, on a device."""
 
 
 class Displayable:

@@ -60,6 +60,8 @@ class Manifest:
     dangling: Literal["error", "drop"] = "error"
     key: str = "id"
     """With no files of nodes, the property that holds each key that the edges name."""
+    saved: Path | None = None
+    """The folder of a saved graph, in the place of any files."""
 
     @property
     def files(self) -> list[Path]:

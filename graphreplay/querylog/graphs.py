@@ -16,6 +16,7 @@ import pyarrow as pa
 from graphreplay.api.graph import Graph
 from graphreplay.common.caching import cached_property
 from graphreplay.io.manifest import EdgeFile, Manifest, read_manifest
+from graphreplay.io.saved import is_saved
 from graphreplay.io.tables import read_table
 from graphreplay.querylog.log import LogError
 
@@ -26,7 +27,9 @@ class GraphSource:
     def __init__(self, name: str, device: str) -> None:
         self._name, self.device = name, device
         self._given: Any
-        if is_manifest(name):
+        if is_saved(Path(name)):
+            self._given = Graph.open(name, device=device)
+        elif is_manifest(name):
             self._given = read_manifest(Path(name))
         else:
             self._given = _attribute(name, device)
@@ -65,6 +68,8 @@ class GraphSource:
 
 
 def load(manifest: Manifest, device: str) -> Graph:
+    if manifest.saved:
+        return Graph.open(manifest.saved, device=device)
     return Graph(*manifest.read(), device=device, dangling=manifest.dangling)
 
 

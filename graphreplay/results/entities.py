@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from graphreplay.common.durations import Duration
 from graphreplay.common.types import Kind, Type
 from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.host.graph import by_table, nodes_of, properties_of
+from graphreplay.host.records import PropertyMap
 from graphreplay.storage.store import End, Store
 
 
@@ -27,6 +28,12 @@ class Node:
     def __hash__(self) -> int:
         return hash((self.labels, _hashable(self.properties)))
 
+    def __getitem__(self, name: str) -> Any:
+        """A property. One that is null raises KeyError."""
+        return self.properties[name]
+
+    __iter__ = None
+
 
 @dataclass(frozen=True, slots=True)
 class Relationship:
@@ -36,6 +43,12 @@ class Relationship:
     properties: dict[str, Any] = field(hash=False)
     source: Node
     target: Node
+
+    def __getitem__(self, name: str) -> Any:
+        """A property. One that is null raises KeyError."""
+        return self.properties[name]
+
+    __iter__ = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +61,18 @@ class Path:
 
 def _hashable(properties: dict[str, Any]) -> frozenset[tuple[str, int | str]]:
     return frozenset(item for item in properties.items() if isinstance(item[1], int | str))
+
+
+def entities_in(value: Any) -> Iterator[EntityRef]:
+    if isinstance(value, EntityRef):
+        yield value
+    elif isinstance(value, PropertyMap):
+        yield from entities_in(value.fields)
+    elif isinstance(value, PathValue):
+        yield from (value.first, *value.edges)
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from entities_in(item)
 
 
 def needs_presenting(type_: Type) -> bool:

@@ -6,15 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
-from graphreplay.common import hooks
+from graphreplay.common import hooks, types
 from graphreplay.common.errors import warn
 from graphreplay.common.hooks import Displayable
 from graphreplay.common.limits import MANY_HOST_ROWS
+from graphreplay.common.types import Kind
 from graphreplay.io import cudf_frames
 from graphreplay.results import device, frames, inference
 from graphreplay.results.data import PackedRows, ResultData
+from graphreplay.results.entities import entities_in
+from graphreplay.storage import subsets
 from graphreplay.storage.device import DeviceArray
 
 if TYPE_CHECKING:
@@ -89,6 +93,10 @@ class Result(Displayable):
         ]
         return pa.Table.from_arrays(arrays, names)
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        """So that it is a table, here and for other libraries."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
     def to_pandas(self) -> pandas.DataFrame:
         """The rows as a pandas frame.
 
@@ -102,6 +110,21 @@ class Result(Displayable):
         """The rows as a Polars frame."""
         self._warn_of_unions((table := self.to_arrow()).columns)
         return frames.polars_frame(table)
+
+    def to_graph(self) -> Any:
+        """A `Graph` of the nodes, relationships and paths in the rows, and the relationships' ends.
+
+        Raises:
+            ValueError: No column can hold any.
+        """
+        data, store = self._data, self._data.origin.store
+        if not any(map(types.may_hold_entities, data.types())):
+            raise ValueError("there is no graph in it: return nodes, relationships or paths")
+        found = set(entities_in(data.host_values()))
+        chosen = (
+            np.array([ref.entity for ref in found if ref.kind is kind], np.int64) for kind in Kind
+        )
+        return hooks.graph_of_part(subsets.spanned(store, *chosen), store, data.origin.device)
 
     def draw(
         self,

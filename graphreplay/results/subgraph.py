@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphreplay.common import hooks
 from graphreplay.common.caching import cached_property
@@ -49,6 +49,17 @@ class Subgraph(Displayable):
             return f"<Subgraph: {len(self._data.rows):,} rows {self._data.rows.columns}>"
         nodes, edges = self._data.selection.nodes.entities, self._data.selection.edges.entities
         return f"<Subgraph: {len(nodes):,} nodes, {len(edges):,} edges>"
+
+    def to_graph(self) -> Any:
+        """A `Graph` of its nodes and edges. Columns that the query added become properties.
+
+        Raises:
+            ValueError: It holds the rows of a row pipeline.
+        """
+        selection = self._data.selection
+        if self._data.rows is not None:
+            raise ValueError("a row pipeline leaves rows, and no graph")
+        return hooks.graph_of_part(selection.as_store(), selection.store, self.stats.device)
 
     def draw(
         self,

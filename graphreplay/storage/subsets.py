@@ -173,6 +173,13 @@ def _taken(table: pa.Table, rows: Integers) -> pa.Table:
     )
 
 
+def spanned(store: Store, nodes: Integers, edges: Integers) -> Store:
+    """The graph of some entities in any order, and of the ends of those relationships."""
+    edges = np.unique(edges)
+    nodes = np.unique(np.concatenate([nodes, *(ends(store, edges, end) for end in End)]))
+    return subgraph(store, EntitySubset(nodes, {}, {}), EntitySubset(edges, {}, {}))
+
+
 def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
     """It has the same tables, so it can share compiled shapes. `nodes` has all ends of `edges`."""
     memory = store.memory

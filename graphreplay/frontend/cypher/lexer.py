@@ -24,6 +24,10 @@ _KEYWORD_LIST = """
 """
 KEYWORDS = {word: word for word in _KEPT_KEYWORDS} | {w: f"_{w}" for w in _KEYWORD_LIST.split()}
 
+UPDATE_KEYWORDS = {w: w for w in ("CREATE", "DETACH", "MERGE")} | {
+    word: f"_{word}" for word in ("DELETE", "REMOVE", "SET")
+}
+
 _PHRASES = {
     "MATCH_MODE": r"(REPEATABLE ELEMENT|DIFFERENT (RELATIONSHIP|EDGE))(S| BINDINGS)?",
     "NORMALIZED": r"IS (NOT )?(NFK?[CD] )?NORMALIZED",
@@ -160,6 +164,8 @@ class _TokenIndex:
                 yield "_EVERY_ROW"
             if word in KEYWORDS and following not in _BEFORE_A_NAME.get(word, ()):
                 yield KEYWORDS[word]
+            if word in UPDATE_KEYWORDS:
+                yield UPDATE_KEYWORDS[word]
         elif word == "(":
             if following == "(" or self.word(index + 2) == "=":
                 yield "_GROUP_OPEN"

@@ -8,7 +8,7 @@ from functools import cache
 from importlib import resources
 from io import BytesIO
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark import __version__ as lark_version
@@ -20,12 +20,22 @@ from graphreplay.common.errors import QueryError, Span, UnsupportedError, sugges
 from graphreplay.frontend.cypher import lexer, syntax
 from graphreplay.frontend.cypher.tree_builder import TreeBuilder
 
-_OPTIONS: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "propagate_positions": True}
+_OPTIONS: dict[str, Any] = {
+    "parser": "lalr",
+    "lexer": "basic",
+    "propagate_positions": True,
+    "start": ["start", "update"],
+}
 _WRITES = {"CREATE", "DELETE", "DETACH", "DROP", "FOREACH", "INSERT", "MERGE", "REMOVE", "SET"}
 _OTHER_CLAUSES = {
     *("LOAD", "SHOW", "USE", "USING", "NEXT", "WHEN", "SEARCH", "FOR", "GROUP", "TERMINATE"),
     *("ALTER", "RENAME", "GRANT", "DENY", "REVOKE", "START", "STOP", "ENABLE"),
 }
+_UPDATE_TERMINALS = frozenset(lexer.UPDATE_KEYWORDS.values())
+_UPDATES = (
+    "It is a query with no RETURN that ends in SET x.name = ..., SET x:Label, REMOVE, "
+    "CREATE or MERGE of relationships between matched nodes, or DELETE."
+)
 _LONGEST_PREFIX = 100
 _CLOSERS = {"RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "_END": "END"}
 
@@ -45,8 +55,21 @@ def load_parser() -> Lark:
 
 
 def parse(text: str, builder: TreeBuilder | None = None) -> syntax.Statement:
+    statement, action = _parsed(text, builder or TreeBuilder(text), is_update=False)
+    return cast(syntax.Statement, replace(statement, action=action) if action else statement)
+
+
+def parse_update(text: str) -> syntax.Update:
+    update, action = _parsed(text, TreeBuilder(text), is_update=True)
+    if action:
+        raise UnsupportedError(f"an update takes no {action}")
+    return cast(syntax.Update, update)
+
+
+def _parsed(text: str, builder: TreeBuilder, is_update: bool) -> tuple[Any, str]:
+    """The syntax tree, and EXPLAIN or PROFILE if the text starts with one."""
     limits.CHARACTERS.check(len(text))
-    parser = load_parser().parse_interactive(text)
+    parser = load_parser().parse_interactive(text, "update" if is_update else "start")
     try:
         lexed = lexer.check_nesting(parser.lexer_thread.lex(parser.parser_state), text)
         raw = list(islice(lexed, limits.TOKENS.most + 1))
@@ -62,16 +85,23 @@ def parse(text: str, builder: TreeBuilder | None = None) -> syntax.Statement:
 
     previous, (start, action) = raw[0], _prefix(raw)
     try:
-        for token in lexer.with_terminals(raw[start:], _Expected(parser)):
+        for token in lexer.with_terminals(raw[start:], _Expected(parser, is_update)):
             parser.feed_token(token)
             previous = token
-        statement: syntax.Statement = (builder or TreeBuilder(text)).build(
-            parser.feed_eof(previous)
-        )
-        return replace(statement, action=action) if action else statement
+        return builder.build(parser.feed_eof(previous)), action
     except UnexpectedToken as error:
         accepted: set[str] = parser.accepts()
+        if is_update and (error.token.type == "$END" or _has_changes(raw, error.token)):
+            token = previous if error.token.type == "$END" else error.token
+            span = Span(text, token.start_pos or 0, token.end_pos or 0)
+            raise UnsupportedError(
+                "this is not an update that is supported", span, _UPDATES
+            ) from None
         raise _syntax_error(text, error.token, previous, accepted) from None
+
+
+def _has_changes(tokens: list[Token], last: Token) -> bool:
+    return any(t.upper() in _WRITES and (t.start_pos or 0) <= (last.start_pos or 0) for t in tokens)
 
 
 def _prefix(tokens: list[Token]) -> tuple[int, str]:
@@ -92,9 +122,11 @@ class _Expected:
     """The terminals for which the parser has a move in its present state."""
 
     parser: InteractiveParser
+    is_update: bool
 
     def __contains__(self, terminal: object) -> bool:
-        return bool(terminal in self.parser.choices())
+        is_allowed = self.is_update or terminal not in _UPDATE_TERMINALS
+        return is_allowed and terminal in self.parser.choices()
 
 
 def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) -> QueryError:
@@ -107,9 +139,9 @@ def _syntax_error(text: str, token: Token, previous: Token, accepted: set[str]) 
         return QueryError("unexpected list", span, closer)
     if "_MATCH" in accepted and word in _WRITES:
         return UnsupportedError(
-            f"{word} is not supported: graphreplay is read-only",
+            f"{word} is not supported: a query is read-only",
             span,
-            "Change the tables and build a new Graph.",
+            "Graph.update takes it, and gives a new graph.",
         )
     if "_MATCH" in accepted and word in _OTHER_CLAUSES:
         return UnsupportedError(f"{word} is not supported", span)

@@ -380,3 +380,42 @@ class Statement(Syntax):
     distinct: bool = False
     action: str = ""
     """EXPLAIN or PROFILE, if it starts with one."""
+
+
+# Updates
+
+
+@dataclass(frozen=True, slots=True)
+class SetProperty(Syntax):
+    variable: Variable
+    name: str
+    value: Expression
+    """Null for a REMOVE."""
+
+
+@dataclass(frozen=True, slots=True)
+class SetLabel(Syntax):
+    variable: Variable
+    label: str
+    is_added: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Delete(Syntax):
+    variable: Variable
+    detaches: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Create(Syntax):
+    path: PathPattern
+    merges: bool
+
+
+Change = SetProperty | SetLabel | Delete | Create
+
+
+@dataclass(frozen=True, slots=True)
+class Update(Syntax):
+    clauses: tuple[Clause, ...]
+    changes: tuple[Change, ...]

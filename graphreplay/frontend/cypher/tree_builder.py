@@ -14,6 +14,7 @@ from graphreplay.frontend.cypher import tokens
 from graphreplay.frontend.cypher.aggregates import ARGUMENT_COUNTS
 from graphreplay.frontend.cypher.clock import with_clock
 from graphreplay.frontend.cypher.pattern_builder import PatternBuilder
+from graphreplay.frontend.cypher.update_builder import UpdateBuilder
 from graphreplay.functions.text import NORMAL_FORMS
 from graphreplay.plan.expressions import LoopKind
 from graphreplay.plan.patterns import Selector
@@ -57,7 +58,7 @@ def _literal(span: Span, value: bool | int | float | str | None) -> s.Literal:
     return s.Literal(span, value, type(value))
 
 
-class TreeBuilder(PatternBuilder):
+class TreeBuilder(PatternBuilder, UpdateBuilder):
     def __init__(self, text: str) -> None:
         self.text, self.repeated = text, 0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from graphreplay.common import types
 from graphreplay.common.types import Kind, Type
-from graphreplay.functions.values import EntityRef, PathValue
-from graphreplay.host.records import PropertyMap
+from graphreplay.functions.values import EntityRef
 from graphreplay.results.data import PackedRows, ResultData
+from graphreplay.results.entities import entities_in
 from graphreplay.results.reading import Reader
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.store import AdjacencyList, End, Store
@@ -55,7 +55,7 @@ class _ResultPickler(pickle.Pickler):
             return Reader, (value.layout,)
         if isinstance(value, ResultData) and (columns := _entity_columns(value)):
             self.entities = self.entities or set()
-            self.entities.update(_entities_in(columns))
+            self.entities.update(entities_in(columns))
         return NotImplemented
 
 
@@ -76,18 +76,6 @@ def _entity_columns(data: ResultData) -> list[Any]:
     layout, (rows, result_heap) = data.reader.layout, data.fetch()
     cells = tuple(cell for cell in layout.cells if types.may_hold_entities(cell.type))
     return Reader(replace(layout, cells=cells)).columns(rows, result_heap, None) if cells else []
-
-
-def _entities_in(value: Any) -> Iterator[EntityRef]:
-    if isinstance(value, EntityRef):
-        yield value
-    elif isinstance(value, PropertyMap):
-        yield from _entities_in(value.fields)
-    elif isinstance(value, PathValue):
-        yield from (value.first, *value.edges)
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _entities_in(item)
 
 
 # As much of a store as it takes to read some answers, for a client that has no replica
