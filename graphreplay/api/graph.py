@@ -320,6 +320,7 @@ class Graph(Displayable):
         """
         if not (path := Path(path).expanduser()).exists():
             raise DataError(f"There is no {os.fspath(path)!r}.")
+        path = path.parent if path.name == saved.MANIFEST and saved.is_saved(path.parent) else path
         if not saved.is_saved(path):
             manifest = read_manifest(path)
             return cls._from_tables(None, *manifest.read(), device, manifest.dangling, memory_limit)

@@ -14,11 +14,11 @@ from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.types import Entity, Kind
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher.updates import Reading, id_of, readings, returning
-from graphreplay.io.changes import Changes, NewEdges, changed
-from graphreplay.io.conversion import column_of
+from graphreplay.io.changes import changed
+from graphreplay.io.changes.described import Changes, NewEdges
+from graphreplay.results.exact import exact_columns
 from graphreplay.results.result import data_of
 from graphreplay.storage import layout
-from graphreplay.storage.memory import HOST
 from graphreplay.storage.store import Store
 from graphreplay.storage.subsets import Integers
 
@@ -43,13 +43,7 @@ class Updater:
 
     def run(self, params: Params | None, timeout: float | None) -> Store:
         kinds = iter(self._kinds(params))
-        data = data_of(self._read.run(params, timeout))
-        typed = zip(data.columns(), data.types(), strict=True)
-        columns = [None if _arrow_changes(type_) else column for column, type_ in typed]
-        if any(column is None for column in columns):
-            pairs = zip(columns, data.values(), strict=True)
-            columns = [column_of(list(own), HOST) if c is None else c for c, own in pairs]
-        arrays = [*map(layout.whole, columns)]
+        arrays = [*map(layout.whole, exact_columns(data_of(self._read.run(params, timeout))))]
         ids, values = iter(arrays), iter(arrays[len(self._entities) :])
         changes = Changes()
         for reading in self._readings:
@@ -83,14 +77,6 @@ class Updater:
                 raise QueryError(problem, variable.span)
             kinds.append(column.type.kind)
         return kinds
-
-
-def _arrow_changes(type_: types.Type) -> bool:
-    """Whether a result's column would lose its offsets, or be a union, which no table holds."""
-    return any(
-        isinstance(part, types.DateTime) or part in (types.ZONED_TIME, types.NUMBER, types.ANY)
-        for part in types.parts_of(type_)
-    )
 
 
 def _is_map_of_properties(type_: types.Type) -> bool:
@@ -144,6 +130,6 @@ def _first_of_each(
             .aggregate([("row", "min")])
         )
     except pa.ArrowNotImplementedError:
-        message = "MERGE cannot compare properties that are lists or maps"
+        message = "MERGE cannot compare lists, maps, mixed values or times with their own offsets"
         raise UnsupportedError(message, reading.change.span) from None
     return np.sort(firsts["row_min"].to_numpy())

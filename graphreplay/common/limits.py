@@ -52,7 +52,7 @@ REGEX_RANGES = SizeLimit(
 )
 
 ALGORITHM_NODES = SizeLimit(2**28 - 1, "nodes for an algorithm")
-ALGORITHM_ARCS = SizeLimit(2**32 - 1, "relationships for an algorithm, in each direction followed")
+ALGORITHM_ARCS = SizeLimit(2**32 - 1, "relationships for an algorithm, counting each direction")
 
 KERNELS = SizeLimit(2_000, "kernels for a query", _SMALLER)
 KERNEL_LINES = SizeLimit(15_000, "lines of C++ in one kernel", _SMALLER)

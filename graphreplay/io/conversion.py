@@ -39,6 +39,8 @@ def columns_of(table: Any, title: str, memory: Memory, only: Collection[str] | N
     table = cudf_frames.unwrapped(table)
     if is_from(table, "polars", "LazyFrame"):
         table = table.collect()
+    if hasattr(type(table), "_exact_columns"):  # a Result
+        table = table._exact_columns()
     # cuDF has an Arrow stream too, but that goes through the host.
     if is_from(table, "pandas", "DataFrame") or is_from(table, "cudf", "DataFrame"):
         named = [name for name in table.index.names if name is not None and name not in table]

@@ -94,13 +94,17 @@ class _Update:
         frames, store = self._frames, self._store
         if not (frames and frames.implies_nodes and edges):
             return []
-        if len(store.nodes) > 1:
+        if len({table.id_space for table in store.nodes}) > 1:
             raise DataError("The graph's edges have several ID spaces. Give their nodes too.")
+        if len(store.nodes) > 1 and not self._append:
+            raise DataError("An update has given the graph's nodes labels. Give its nodes too.")
         if self._append:
             node_table = coerced(frames.implied(edges), store.nodes[0], frames.node)
             _refuse_other_keys(Nodes(node_table, key=frames.node), store.nodes[0], edges[0])
-            rows = find_rows(store.nodes[0].key_column, node_table.keys(frames.node), store.memory)
-            node_table = node_table.take(store.memory.xp.flatnonzero(rows == MISSING), store.memory)
+            for table in store.nodes:
+                rows = find_rows(table.key_column, node_table.keys(frames.node), store.memory)
+                unseen = store.memory.xp.flatnonzero(rows == MISSING)
+                node_table = node_table.take(unseen, store.memory)
         else:
             kept = sorted({*range(len(store.edges))} - {*_edge_targets(store, edges, append=False)})
             node_table = frames.implied([*edges, *map(self._keyed, kept)])

@@ -52,7 +52,7 @@ def as_graphistry(store: Store) -> Any:
         columns[f"label__{label}"] = pa.array(
             np.repeat([label in t.labels for t in store.nodes], sizes)
         )
-    types = np.repeat([table.type for table in store.edges], [table.size for table in store.edges])
+    types = [table.type for table in store.edges for _ in range(table.size)]
     ends = {
         name: keys[_ordinals(store, end)].tolist()
         for name, end in zip((source, target), End, strict=True)

@@ -18,6 +18,7 @@ from graphreplay.io import cudf_frames
 from graphreplay.results import device, frames, inference
 from graphreplay.results.data import PackedRows, ResultData
 from graphreplay.results.entities import entities_in
+from graphreplay.results.exact import exact_columns
 from graphreplay.storage import subsets
 from graphreplay.storage.device import DeviceArray
 
@@ -160,6 +161,10 @@ class Result(Displayable):
             ResourceError: The graph is not on a GPU.
         """
         return device.arrays_of(self._device_columns(), self._data.origin.store.memory)
+
+    def _exact_columns(self) -> dict[str, Any]:
+        """What `io.conversion` loads it as."""
+        return dict(zip(self.columns, exact_columns(self._data), strict=True))
 
     def _columns(self) -> list[pa.Array | pa.ChunkedArray | list[Any]]:
         """Python's values stand in where Arrow has no type."""

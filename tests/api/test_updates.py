@@ -133,6 +133,38 @@ def test_offsets_and_mixed_values_are_kept(bank):
     assert rows == [("+01:00", "a"), ("+02:00", "b"), ("+03:00", 3)]
 
 
+def test_times_survive_a_save_and_a_result_as_a_table(bank, device, tmp_path):
+    text = """MATCH (a) WITH a, datetime({year: 2024, timezone: '+0' + a.id + ':00'}) AS at
+        SET a.at = at, a.clock = time(at)"""
+    bank.update(text).save(tmp_path)
+    table = gr.Graph.open(tmp_path, device=device).query(
+        "MATCH (a) RETURN a.id AS id, a.at AS at, a.clock AS clock"
+    )
+    graph = gr.Graph([gr.Nodes(table)], device=device).update(
+        "MATCH (a) SET a.both = [a.at, datetime('2024T00Z')]"
+    )
+    read = "MATCH (a {id: 2}) RETURN a.at.offset, a.clock.offset, a.both[1].offset"
+    assert graph.query(read).rows() == [("+02:00", "+02:00", "Z")]
+
+
+def test_new_tables_find_the_same_ends(device):
+    nodes = [gr.Nodes({"id": [1, 2]}, label) for label in "PC"]
+    edges = gr.Edges({"src": [1], "dst": [2]}, "W", source_label="P", target_label="C")
+    graph = gr.Graph(nodes, [edges], device=device).update(
+        "MATCH (a:C {id: 1}), (b:P {id: 2}), ()-[r]->() SET r.src = 'web' CREATE (a)-[:W]->(b)"
+    )
+    reordered = graph.with_tables([gr.Nodes({"id": [2, 1]}, "P")])
+    rows = reordered.query("MATCH (a)-[r]->(b) RETURN a:P, a.id, r.src, b.id ORDER BY a:P").rows()
+    assert rows == [(False, 1, None, 2), (True, 1, "web", 2)]
+
+
+def test_edges_alone_can_be_appended_after_a_label(device):
+    graph = gr.Graph.from_frames(None, {"src": [1], "dst": [2]}, device=device)
+    labelled = graph.update("MATCH (a {id: 1}) SET a:L")
+    longer = labelled.with_tables(edges={"src": [1], "dst": [4]}, append=True)
+    assert sorted(longer.query("MATCH (:L)-->(b) RETURN b.id").rows()) == [(2,), (4,)]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -146,6 +178,7 @@ def test_offsets_and_mixed_values_are_kept(bank):
         ("MATCH (a) CREATE (a)-[:OWNS]->(:Card)", "cannot make a node"),
         ("MATCH (a) SET a.x = 1 RETURN a", "no RETURN"),
         ("MATCH (a) RETURN a", "no RETURN"),
+        ("MATCH (a)-->(b) MERGE (a)-[m:M]->(b) SET m.w = 1", "a second update"),
     ],
 )
 def test_refusals(bank, text, message):

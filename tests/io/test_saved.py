@@ -64,6 +64,8 @@ def test_an_opened_graph_can_be_saved_over_itself_and_appended_to(tmp_path, devi
     both = graph, gr.Graph.open(tmp_path, device=device)
     assert [len(each.query("MATCH ()-->() RETURN 1")) for each in both] == [1, 2]
     assert len([*tmp_path.iterdir()]) == 2
+    of_version_1 = "node source target label_column type_column implies_nodes undirected".split()  # noqa: SIM905
+    assert [*json.loads((tmp_path / "graph.json").read_text())["graph"]["frames"]] == of_version_1
 
 
 def test_damage_to_a_table_is_named_and_an_index_is_built_again(saved, device):

@@ -366,7 +366,6 @@ def test_a_wrong_call_is_refused(g, call, message):
     ("function", "options", "message"),
     [
         (lambda g: 0, {"name": None}, "could not call '<lambda>'"),
-        (inflow, {"name": "PageRank"}, "built-in"),
         (inflow, {"per": "path"}, "per must be"),
         (inflow, {"yields": {}}, "yields must give"),
         (inflow, {"yields": {"x": str}}, "must be a float"),

@@ -12,7 +12,7 @@ from graphreplay.frontend.cypher.tokens import float_value, string_value
 _LONGEST_TEXT = 50_000
 """No list in such a text is long enough to reach a limit that a shorter list stays within."""
 
-_FLOAT = r"(?:[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?+|[0-9]++[eE][+-]?[0-9]++)"
+_FLOAT = r"(?:[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?+|[0-9]++[eE][+-]?[0-9]++)(?!_)"
 _INTEGER = r"(?:0|[1-9][0-9]{0,18}+)(?!\w|\.[0-9])"
 _STRING = r"""(?:'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+")"""
 _ITEMS = f"-?{_FLOAT}", f"-?{_INTEGER}", _STRING

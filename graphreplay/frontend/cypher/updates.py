@@ -29,7 +29,17 @@ class Reading:
 
 def readings(update: s.Update) -> list[Reading]:
     found = [reading for change in update.changes for reading in _of_change(change)]
+    new = {
+        link.variable.name
+        for change in update.changes
+        if isinstance(change, s.Create)
+        for link in change.path.relationships
+        if link.variable
+    }
     for number, reading in enumerate(found):
+        if new & s.names_in((*reading.entities, *reading.values.values())):
+            hint = "Give its properties in its pattern, or set them in a second update."
+            raise UnsupportedError("a new relationship cannot be used", reading.change.span, hint)
         for part in s.walk((*reading.values.values(),), into_subqueries=False):
             if isinstance(part, s.FunctionCall) and part.name in ARGUMENT_COUNTS:
                 raise QueryError("a change cannot aggregate", part.span, "Do that in a WITH.")

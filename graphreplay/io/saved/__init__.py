@@ -40,8 +40,8 @@ class Saved:
 
 
 def is_saved(path: Path) -> bool:
-    """Or was meant to be, if its first save was cut short."""
-    return (path / MANIFEST).is_file() or any(_DATA.fullmatch(p.name) for p in path.glob("data-*"))
+    """Or was meant to be. Users' manifests may be called graph.json too, so that is no sign."""
+    return any(_DATA.fullmatch(own.name) for own in path.glob("data-*"))
 
 
 def save(graph: Saved, folder: Path) -> None:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from graphreplay.common.threads import in_spans
+from graphreplay.common.threads import in_parallel
 
-_BLOCK_WORDS, _BLOCKS_FOR_A_THREAD = 512, 1024
+_BLOCK_BYTES = 1 << 22
 
 
 class DamageError(Exception):
@@ -57,11 +57,11 @@ def write_durably(path: Path, data: bytes) -> None:
 
 
 def checksum(data: Any) -> str:
-    """The size, and the CRC of each block's sum and then of the rest. A CRC of it all is slow."""
-    count = len(data) // (8 * _BLOCK_WORDS)
-    blocks = np.frombuffer(data, "<u8", count * _BLOCK_WORDS).reshape(count, _BLOCK_WORDS)
-    sums = in_spans(lambda span: blocks[span].sum(axis=1).tobytes(), count, _BLOCKS_FOR_A_THREAD)
-    return f"{len(data)}:{zlib.crc32(b''.join([*sums, bytes(data[blocks.nbytes :])])):08x}"
+    """The size, and the CRC of the CRCs of its blocks, which threads work out side by side."""
+    view = memoryview(data)
+    blocks = [view[at : at + _BLOCK_BYTES] for at in range(0, len(view), _BLOCK_BYTES)]
+    crcs = np.array(in_parallel(zlib.crc32, blocks), "<u4")
+    return f"{len(view)}:{zlib.crc32(crcs.tobytes()):08x}"
 
 
 def _mapped(path: Path) -> pa.Buffer:

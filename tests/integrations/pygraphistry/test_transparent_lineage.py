@@ -45,7 +45,13 @@ def variant(nodes, edges, number):
     return plotter(nodes.assign(**{name: np.roll(nodes[name], number + 1)}), edges)
 
 
-@pytest.mark.parametrize("ids", ["int64", "Int32", "str"])
+_SHARES_NO_OBJECT = pytest.mark.skipif(
+    pd.__version__.startswith("3.0"), reason="its copies of an Arrow column share no Python object"
+)
+STRINGS = pytest.param("str", marks=_SHARES_NO_OBJECT)
+
+
+@pytest.mark.parametrize("ids", ["int64", "Int32", STRINGS])
 def test_a_loop_over_temporary_frames_loads_once(ids, loads, device):
     nodes, edges = frames(ids)
     with gr.accelerate(device=device):
@@ -81,7 +87,7 @@ def test_a_loop_comes_to_be_accelerated_in_the_background(loads, device):
     assert report.accelerated >= 1  # the rest too, unless planning takes longer than PyGraphistry
 
 
-@pytest.mark.parametrize("ids", ["int64", "str"])
+@pytest.mark.parametrize("ids", ["int64", STRINGS])
 def test_the_adjacency_goes_with_the_last_frame_that_has_its_endpoints(ids, device, request):
     nodes, edges = frames(ids)
     with gr.accelerate(device=device):

@@ -1,14 +1,9 @@
-"""A store with properties, labels and relationships changed, by whole columns.
-
-It shares with its predecessor the tables, the columns and the indexes that no change touches.
-"""
+"""Adding relationships, moving nodes to the tables of their new labels, and deleting either."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,119 +12,26 @@ from numpy.typing import NDArray
 
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Kind
+from graphreplay.io.changes.described import Changes, NewEdges
+from graphreplay.io.changes.properties import with_free_end_names
 from graphreplay.io.coercion import concatenated
 from graphreplay.io.naming import unused
-from graphreplay.storage import layout
 from graphreplay.storage.adjacency import widened
 from graphreplay.storage.assembly import UNBUILT, assembled, bare_edges, bare_nodes
-from graphreplay.storage.device import columns_in, on_host, table_of
-from graphreplay.storage.statistics import carry_over
+from graphreplay.storage.device import columns_in
 from graphreplay.storage.store import End, Store, ordinals_of
 from graphreplay.storage.subsets import Integers
 from graphreplay.storage.tables import EdgeTable, NodeTable, Table
 
-T = TypeVar("T", bound=Table)
-
 _GONE = -1
 
 
-@dataclass(frozen=True)
-class NewEdges:
-    type: str
-    sources: Integers
-    targets: Integers
-    properties: dict[str, pa.Array]
-
-
-@dataclass
-class Changes:
-    """Nodes and relationships are given as entities, which may repeat."""
-
-    properties: dict[tuple[Kind, str], list[tuple[Integers, pa.Array]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    labels: list[tuple[Integers, str, bool]] = field(default_factory=list)
-    """Each with whether it is added, or else removed."""
-    created: list[NewEdges] = field(default_factory=list)
-    deleted: list[tuple[Kind, Integers, bool]] = field(default_factory=list)
-    """Each with whether their relationships go too."""
-
-
-def changed(store: Store, changes: Changes) -> Store:
-    tables: dict[Kind, list[Any]] = {
-        kind: [replace(t, derived={}) for t in store.tables(kind)] for kind in Kind
-    }
-    for (kind, name), assignments in changes.properties.items():
-        for number, rows, values in _assigned(store, kind, name, assignments):
-            tables[kind][number] = _with_column(tables[kind][number], name, rows, values)
-    result = Store(tables[Kind.NODE], tables[Kind.RELATIONSHIP], store.bases, store.memory)
-    same = {(k, n) for k in Kind for table in store.tables(k) for n in table.types}
-    result.inherit(store, same - changes.properties.keys())
-    if changes.labels or changes.created or changes.deleted:
-        result, earlier = _restructured(result, changes), result
-        result.inherit(earlier)
-    carry_over(store, result)
-    return result
-
-
-# Properties
-
-
-def _assigned(
-    store: Store, kind: Kind, name: str, assignments: list[tuple[Integers, pa.Array]]
-) -> Iterator[tuple[int, Integers, pa.Array]]:
-    """For each table, its rows that get a value, and those values."""
-    entities = np.concatenate([own for own, _ in assignments])
-    pieces = [(len(values), {name: values}) for _, values in assignments]
-    values = layout.whole(concatenated("The update", pieces)[name])
-    numbers = entities >> 32
-    for number in np.flatnonzero(np.bincount(numbers)).tolist():
-        table, places = store.tables(kind)[number], np.flatnonzero(numbers == number)
-        if isinstance(table, NodeTable) and name == table.key:
-            raise QueryError(f"{name!r} is the key of its nodes, and cannot change")
-        rows = entities[places] & 0xFFFFFFFF
-        own = values if len(places) == len(values) else values.take(places)
-        chosen = np.full(table.size, _GONE)
-        chosen[rows] = np.arange(len(rows))
-        if np.count_nonzero(chosen != _GONE) < len(rows):
-            _require_equal(name, own, own.take(chosen[rows]))
-        yield number, chosen, own
-
-
-def _require_equal(name: str, values: pa.Array, others: pa.Array) -> None:
-    if not values.equals(others):
-        for one, other in zip(values.to_pylist(), others.to_pylist(), strict=True):
-            if one != other and repr(one) != repr(other):
-                raise QueryError(
-                    f"the update gives one property {name!r} two values, {one!r} and {other!r}",
-                    hint="Aggregate in a WITH first, so that each has one row.",
-                )
-
-
-def _with_column(table: T, name: str, chosen: Integers, values: pa.Array) -> T:
-    """`chosen` has each row's place among the `values`, if it has one."""
-    columns, is_kept = dict(columns_in(table.properties)), chosen == _GONE
-    kept = on_host(columns[name]).filter(is_kept) if name in columns else pa.nulls(0)
-    if kept.null_count < len(kept):
-        both = concatenated(table.title, [(len(kept), {name: kept}), (len(values), {name: values})])
-        column = both[name].take(np.where(is_kept, is_kept.cumsum() - 1, chosen + len(kept)))
-    else:
-        column = values.take(pa.array(chosen, mask=is_kept))
-    columns[name] = layout.whole(column)
-    if column.null_count == len(column):
-        del columns[name]
-    return replace(table, properties=table_of(columns))
-
-
-# Rows
-
-
-def _restructured(store: Store, changes: Changes) -> Store:
+def restructured(store: Store, changes: Changes) -> Store:
     nodes, ordinals = _regrouped(store, changes)
     bases = np.cumsum([0, *(table.size for table in nodes)], dtype=np.int64)
     edges = list(store.edges)
     for new in changes.created:
-        number = next((n for n, table in enumerate(edges) if table.type == new.type), len(edges))
+        number = next((n for n, table in enumerate(edges) if _takes(store, table, new)), len(edges))
         edges[number : number + 1] = [_appended(store, edges, number, new)]
 
     is_detached = _marked(
@@ -145,7 +47,41 @@ def _restructured(store: Store, changes: Changes) -> Store:
         is_gone[:size] = is_deleted[first : (first := first + size)]
         if ordinals is not None or is_gone.any():
             edges[number] = _renumbered(store, number, table, is_gone, is_detached, ordinals, bases)
+    edges = [table if table.forward else _with_true_ends(table, nodes, bases) for table in edges]
     return assembled(nodes, edges, store.memory)
+
+
+def _takes(store: Store, table: EdgeTable, new: NewEdges) -> bool:
+    ends = zip(table.end_labels, (new.sources, new.targets), strict=True)
+    return table.type == new.type and all(
+        label in (None, *store.nodes[n].labels) for label, own in ends for n in np.unique(own >> 32)
+    )
+
+
+def _with_true_ends(table: EdgeTable, nodes: list[NodeTable], bases: Integers) -> EdgeTable:
+    """`with_tables` finds its ends again among the labels and ID spaces that it names."""
+    labels, spaces = [], dict(table.id_spaces)
+    ends = zip(table.end_names, table.end_labels, (table.sources, table.targets), strict=True)
+    for name, label, ordinals in ends:
+        counts = np.bincount(bases.searchsorted(ordinals, "right") - 1)
+        used = [nodes[number] for number in np.flatnonzero(counts)]
+        shared = [x for own in used[:1] for x in own.labels if all(x in t.labels for t in used)]
+        is_unclear = label is None and shared and _shares_keys(used, nodes)
+        is_stale = label is not None and used and label not in shared
+        labels.append(next(iter(shared), None) if is_unclear or is_stale else label)
+        if any(own.id_space != spaces.get(name) for own in used):
+            spaces.pop(name, None)
+    return replace(table, end_labels=(labels[0], labels[1]), id_spaces=spaces)
+
+
+def _shares_keys(some: list[NodeTable], nodes: list[NodeTable]) -> bool:
+    return any(
+        _have_a_common_key(own, other) for own in some for other in nodes if other is not own
+    )
+
+
+def _have_a_common_key(one: NodeTable, other: NodeTable) -> bool:
+    return one.key_type is other.key_type and bool(pc.any(pc.is_in(one.keys, other.keys)).as_py())
 
 
 def _marked(store: Store, kind: Kind, entities: list[Integers]) -> NDArray[np.bool_]:
@@ -177,13 +113,14 @@ def _appended(store: Store, edges: list[EdgeTable], number: int, new: NewEdges) 
         )
     old = bare_edges(store, number) if edges[number].forward else edges[number]
     parts = [(old.size, columns_in(old.properties)), (len(sources), new.properties)]
-    return replace(
+    longer = replace(
         old,
         size=old.size + len(sources),
         properties=pa.table(concatenated(old.title, parts)),
         sources=np.concatenate([old.sources, sources]),
         targets=np.concatenate([old.targets, targets]),
     )
+    return with_free_end_names(longer, new.properties)
 
 
 def _renumbered(
@@ -288,9 +225,9 @@ def _can_join(table: NodeTable, part: NodeTable) -> bool:
         return False
     if any(table.types.get(name, type_) != type_ for name, type_ in part.types.items()):
         return False
-    return (table.key in table.types) == (part.key in part.types) and not pc.any(
-        pc.is_in(part.keys, table.keys)
-    ).as_py()
+    return (table.key in table.types) == (part.key in part.types) and not _have_a_common_key(
+        part, table
+    )
 
 
 def _joined(table: NodeTable, part: NodeTable) -> NodeTable:
