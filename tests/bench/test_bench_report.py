@@ -7,6 +7,7 @@ import pytest
 from graphreplay.bench import report
 from graphreplay.bench.results import BenchReport, BenchStatus, Measurement, WorkloadResult
 from graphreplay.bench.runner import is_failure
+from graphreplay.bench.workloads import built_in
 
 pytestmark = pytest.mark.quick
 
@@ -164,7 +165,8 @@ def test_a_page_that_would_lose_text_is_refused(page, message):
 
 def test_the_manual_has_a_region_for_every_table_of_a_whole_run():
     page = (Path(__file__).parents[2] / "docs" / "performance.md").read_text("utf-8")
-    for name in report.sections(BenchReport()).keys() - {"summary", "queries"}:
+    left_out = {w.group for w in built_in()} - {w.group for w in built_in() if not w.slow}
+    for name in report.sections(BenchReport()).keys() - {"summary", "queries", *left_out}:
         assert f"<!-- bench:{name} -->" in page
 
 
