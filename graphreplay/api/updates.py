@@ -62,11 +62,8 @@ class Updater:
         columns = statement.bound(statement.types_of(statement.values_of(params))).output.columns
         values = [value for reading in self._readings for value in reading.values.values()]
         for column in columns[len(self._entities) :]:
-            if any(
-                isinstance(part, Entity)
-                for part in types.parts_of(column.type)
-                if not _is_map_of_properties(column.type)
-            ):
+            has_entity = any(isinstance(part, Entity) for part in types.parts_of(column.type))
+            if has_entity and not types.has_form(column.type, types.Form.PROPERTIES):
                 raise QueryError(
                     "a property cannot hold a node, a relationship or a path", values[0].span
                 )
@@ -77,10 +74,6 @@ class Updater:
                 raise QueryError(problem, variable.span)
             kinds.append(column.type.kind)
         return kinds
-
-
-def _is_map_of_properties(type_: types.Type) -> bool:
-    return types.has_form(type_, types.Form.PROPERTIES)
 
 
 def _add(

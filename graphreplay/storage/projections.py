@@ -138,10 +138,10 @@ def _weights_of(store: Store, number: int, name: str) -> tuple[Array, NDArray[np
     values, *mask = map(
         store.memory.to_host, store.column(Kind.RELATIONSHIP, number, name, FLOAT).arrays
     )
-    bits = np.unpackbits(mask[0].view(np.uint8), count=size, bitorder="little") if mask else None
-    return values.reshape(-1).view(np.float64), np.ones(size, bool) if bits is None else bits.view(
-        bool
-    )
+    weights = values.reshape(-1).view(np.float64)
+    if not mask:
+        return weights, np.ones(size, bool)
+    return weights, np.unpackbits(mask[0].view(np.uint8), count=size, bitorder="little").view(bool)
 
 
 def _with_check(*arrays: Array) -> tuple[Array | bool, ...]:

@@ -11,8 +11,8 @@ from graphreplay.common import limits
 from graphreplay.common.errors import QueryError, Span
 from graphreplay.frontend.cypher import syntax as s
 from graphreplay.frontend.cypher import tokens
-from graphreplay.frontend.cypher.aggregates import ARGUMENT_COUNTS
 from graphreplay.frontend.cypher.clock import with_clock
+from graphreplay.frontend.cypher.functions import is_aggregate
 from graphreplay.frontend.cypher.pattern_builder import PatternBuilder
 from graphreplay.frontend.cypher.update_builder import UpdateBuilder
 from graphreplay.functions.text import NORMAL_FORMS
@@ -140,7 +140,7 @@ class TreeBuilder(PatternBuilder, UpdateBuilder):
 
     def on_let(self, span: Span, *items: s.Item) -> s.Projection:
         for call in s.walk(items, into_subqueries=False):
-            if isinstance(call, s.FunctionCall) and call.name in ARGUMENT_COUNTS:
+            if is_aggregate(call):
                 raise QueryError("LET cannot hold an aggregate", call.span, "Use WITH.")
         return s.Projection(span, False, True, items, (), None, None)
 

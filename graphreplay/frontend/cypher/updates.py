@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.frontend.cypher import syntax as s
-from graphreplay.frontend.cypher.aggregates import ARGUMENT_COUNTS
+from graphreplay.frontend.cypher.functions import is_aggregate
 from graphreplay.plan.patterns import Direction
 
 
@@ -41,7 +41,7 @@ def readings(update: s.Update) -> list[Reading]:
             hint = "Give its properties in its pattern, or set them in a second update."
             raise UnsupportedError("a new relationship cannot be used", reading.change.span, hint)
         for part in s.walk((*reading.values.values(),), into_subqueries=False):
-            if isinstance(part, s.FunctionCall) and part.name in ARGUMENT_COUNTS:
+            if is_aggregate(part):
                 raise QueryError("a change cannot aggregate", part.span, "Do that in a WITH.")
         if any(_depends(reading, earlier) for earlier in found[:number]):
             raise UnsupportedError(

@@ -216,17 +216,12 @@ def _part(table: NodeTable, is_taken: NDArray[np.bool_], labels: tuple[str, ...]
 
 def _can_join(table: NodeTable, part: NodeTable) -> bool:
     """So that no value changes its type, and no key stands twice."""
-    alike = ({*t.labels} for t in (table, part))
-    if next(alike) != next(alike) or (table.key, table.key_type, table.id_space) != (
-        part.key,
-        part.key_type,
-        part.id_space,
-    ):
-        return False
-    if any(table.types.get(name, type_) != type_ for name, type_ in part.types.items()):
-        return False
-    return (table.key in table.types) == (part.key in part.types) and not _have_a_common_key(
-        part, table
+    return (
+        set(table.labels) == set(part.labels)
+        and (table.key, table.key_type, table.id_space) == (part.key, part.key_type, part.id_space)
+        and all(table.types.get(name, type_) == type_ for name, type_ in part.types.items())
+        and (table.key in table.types) == (part.key in part.types)
+        and not _have_a_common_key(part, table)
     )
 
 
