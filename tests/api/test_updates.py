@@ -206,3 +206,10 @@ def test_a_round_trip_through_pygraphistry(bank, device):
     again = gr.Graph.from_graphistry(bank.to_graphistry(), device=device)
     text = "MATCH (a:Account)-[p:PAID]->(b) RETURN a.name, p.amount, b.name ORDER BY p.amount"
     assert again.query(text).rows() == bank.query(text).rows()
+
+
+def test_new_labels_cannot_pass_the_limit_on_node_tables(device, monkeypatch):
+    graph = Model(random.Random(0)).graph(device)
+    monkeypatch.setattr("graphreplay.io.loading.MAX_NODE_TABLES", 1)
+    with pytest.raises(gr.DataError, match="at most 1 node tables"):
+        graph.update("MATCH (n {id: 0}) SET n:S")

@@ -15,6 +15,7 @@ from graphreplay.common.types import Kind
 from graphreplay.io.changes.described import Changes, NewEdges
 from graphreplay.io.changes.properties import with_free_end_names
 from graphreplay.io.coercion import concatenated
+from graphreplay.io.loading import bases_of
 from graphreplay.io.naming import unused
 from graphreplay.storage.adjacency import widened
 from graphreplay.storage.assembly import UNBUILT, assembled, bare_edges, bare_nodes
@@ -28,7 +29,7 @@ _GONE = -1
 
 def restructured(store: Store, changes: Changes) -> Store:
     nodes, ordinals = _regrouped(store, changes)
-    bases = np.cumsum([0, *(table.size for table in nodes)], dtype=np.int64)
+    bases = bases_of(nodes)
     edges = list(store.edges)
     for new in changes.created:
         number = next((n for n, table in enumerate(edges) if _takes(store, table, new)), len(edges))
