@@ -57,7 +57,7 @@ _TRIANGLES = Algorithm(
     "Triangles",
     ("tables", "triangles"),
     (Column("triangles", INTEGER),),
-    (*_ALL_OUT, "orient", "enqueue_upward", _ADVANCE, "index", "count", "collect"),
+    (*_ALL_OUT, "orient", "count_in_warps", _ADVANCE, "count_in_blocks"),
     direction="both",
     is_simple=True,
 )
@@ -141,8 +141,8 @@ ALGORITHMS = (
         (
             Given("weight", (*_SEARCH, "enqueue_reached", _ADVANCE, "count_predecessors")),
             "start",
-            Levels("count_paths", "descend"),
-            Levels("accumulate", "ascend"),
+            Levels("count_paths", "next_level"),
+            Levels("accumulate", "previous_level"),
         ),
     ),
     Algorithm(

@@ -308,6 +308,29 @@ def test_hubs_in_exact_algorithms(hubs):
     assert call(f"betweenness({{seeds: {seeds}}})", "score") == pytest.approx(scaled)
 
 
+def triangles_of(sources, targets, device):
+    nodes = {"id": np.arange(max(sources.max(), targets.max()) + 1)}
+    graph = gr.Graph.from_frames(nodes, {"src": sources, "dst": targets}, device=device)
+    rows = graph.query("CALL triangles() RETURN triangles ORDER BY node.id").rows()
+    return [count for (count,) in rows]
+
+
+def test_triangles_of_a_dense_graph(device):
+    upper = np.triu(np.random.default_rng(0).random((400, 400)) < 0.6, 1)
+    matrix = (upper + upper.T).astype(float)
+    expected = (matrix @ matrix * matrix).sum(axis=1) / 2
+    assert triangles_of(*upper.nonzero(), device) == expected.tolist()
+
+
+def test_triangles_of_more_neighbours_than_shared_memory_holds(device):
+    """Each node of one side is joined to all of the other, which form a ring."""
+    size = 2100
+    ring = np.arange(size)
+    sources = np.concatenate([np.repeat(ring + size, size), ring])
+    targets = np.concatenate([np.tile(ring, size), np.roll(ring, 1)])
+    assert triangles_of(sources, targets, device) == [2 * size] * size + [size] * size
+
+
 def test_hubs_in_estimates(hubs):
     call, model, _ = hubs
     expected = nx.community.modularity(model, nx.community.louvain_communities(model, seed=0))

@@ -223,12 +223,25 @@ FN void each_unit(Run run, const u64* first, Window window, Stop stop, Prefetche
   }
 }
 
-template <u32 WORDS> struct WarpMemory {
+FN bool all_lanes(bool holds) { return holds; }
+FN u32 sum_of_lanes(u32 value) { return value; }
+
+struct ThreadGroup {
+  static constexpr u32 SIZE = 1, WORDS = 3 << 12, rank = 0;
+
   u32 own[WORDS];
 
   FN u32* words() { return own; }
-  FN void wait() const {}
+  FN static void increment(u32* word) { ++*word; }
+  FN static void wait() {}
+
+  template <class F> FN static void each_item(Run run, u64 count, F f) {
+    each_row(run, count, [] { return false; }, f);
+  }
 };
+
+using Warp = ThreadGroup;
+using Block = ThreadGroup;
 
 template <class Before>
 FN void sort_each_tile(Run run, u32* order, u32 count, u32 keep, Before before) {

@@ -378,15 +378,45 @@ FN void each_filtered_unit(Run run, const u64* first, Window window, Stop stop, 
   each_unit(run, first, window, stop, f);
 }
 
-// Memory that the lanes of a warp share. What one writes, the others see after `wait`.
-template <u32 WORDS> struct WarpMemory {
-  FN u32* words() {
-    __shared__ u32 all[THREADS / WARP][WORDS];
-    return all[threadIdx.x / WARP];
+// Every lane of the warp must call these.
+FN bool all_lanes(bool holds) { return __all_sync(ALL_LANES, holds); }
+
+FN u32 sum_of_lanes(u32 value) {
+  for (u32 step = WARP / 2; step; step /= 2) value += __shfl_xor_sync(ALL_LANES, value, step);
+  return value;
+}
+
+// Threads that work on one item together, and share some memory. What one writes there, the others
+// see after `wait`.
+template <u32 MEMBERS> struct ThreadGroup {
+  static constexpr u32 SIZE = MEMBERS, WORDS = 24 * SIZE;
+
+  const u32 rank = threadIdx.x % SIZE;
+
+  FN u32* words() const {
+    __shared__ u32 all[THREADS / SIZE][WORDS];
+    return all[threadIdx.x / SIZE];
   }
 
-  FN void wait() const { __syncwarp(); }
+  FN static void increment(u32* word) { atomicAdd(word, 1); }
+  FN static void wait() { SIZE == WARP ? __syncwarp() : __syncthreads(); }
+
+  // All threads of a group call `f(item)`.
+  template <class F> FN static void each_item(Run run, u64 count, F f) {
+    const u32 groups = blocks_of(run) * (THREADS / SIZE);
+    bool stops = run.control.status.halt;
+    Timer timer;
+    ROLLED for (u64 item = threadIdx.x / SIZE * blocks_of(run) + block_of(run); item < count;
+                item += groups) {
+      if (SIZE == WARP ? !all_lanes(!stops) : __syncthreads_or(stops)) return;
+      f(item);
+      stops = is_stopped(run, timer);
+    }
+  }
 };
+
+using Warp = ThreadGroup<WARP>;
+using Block = ThreadGroup<THREADS>;
 
 // Sorts each tile of the row numbers below `count` into `order`; only its first `keep` matter.
 // In each pass a row finds its place by counting the rows before it in the neighbouring run.

@@ -70,8 +70,8 @@ struct Sources {
       const u64 end = least<u64>(counts[roots[node]], progress.next);
       ROLLED for (u64 number = progress.first; number < end && g.cancel_check.ok(); ++number) {
         const u32 place = search.place(number - progress.first, node);
-        if (search.nearness[place]) f(node, place, search.distance_of(search.nearness[place]));
-        search.nearness[place] = 0;
+        if (search.labels[place]) f(node, place, search.distance_of(search.labels[place]));
+        search.labels[place] = 0;
       }
     });
   }
@@ -113,7 +113,7 @@ struct Betweenness {
 
   FN void enqueue_reached() const {
     each_row(g.run, (u64)search.layers * g.n, NeverStop{}, [&](u64 at) INLINED {
-      if (search.nearness[at]) g.enqueue(g.out, (u32)at % g.n, (u32)at / g.n);
+      if (search.labels[at]) g.enqueue(g.out, (u32)at % g.n, (u32)at / g.n);
     });
   }
 
@@ -121,7 +121,7 @@ struct Betweenness {
     g.each_span(g.out, [&](Span span) INLINED {
       search.each_tight_arc(span, [&](u32, u32 to) INLINED {
         const bool rises =
-            search.nearness[to] != search.nearness[search.place(span.tag, span.node)];
+            search.labels[to] != search.labels[search.place(span.tag, span.node)];
         if (!rises) g.fail(ZERO_WEIGHT);
         fetch_add(waiting + to, 1u);
       });
@@ -138,13 +138,13 @@ struct Betweenness {
   FN void count_paths() const {
     g.each_span(g.out, [&](Span span) INLINED {
       const u32 first = search.place(span.tag, 0);
-      const u64 own = load(search.nearness + first + span.node);
+      const u64 own = load(search.labels + first + span.node);
       const f64 count = float_of(load((u64*)paths + first + span.node));
       for (const u32 at : span) {
         const u32 other = g.out.neighbours[at], to = first + other;
         const u64 candidate = search.after(own, at);
-        u64 its = load_cached(search.nearness + to);
-        if (!its) its = compare_and_swap(search.nearness + to, 0ull, candidate);
+        u64 its = load_cached(search.labels + to);
+        if (!its) its = compare_and_swap(search.labels + to, 0ull, candidate);
         if (its && its != candidate) continue;
         fetch_add(paths + to, count);
         if (g.out.weights ? fetch_add(waiting + to, ~0u) == 1 : !its)
@@ -153,7 +153,7 @@ struct Betweenness {
     });
   }
 
-  FN bool descend() const {
+  FN bool next_level() const {
     Cursor& cursor = g.shared.cursor;
     const Window all = everything(load(&cursor.total)),
                  last = depth ? cursor.window : Window{0, 0, 0, 0};
@@ -162,7 +162,7 @@ struct Betweenness {
     return levels[depth++] = cursor.window, true;
   }
 
-  FN bool ascend() const {
+  FN bool previous_level() const {
     if (!depth || load(&g.run.control.status.halt)) return g.shared.cursor = {}, false;
     return g.shared.cursor.window = levels[--depth], true;
   }

@@ -5,7 +5,7 @@ namespace algorithms {
 
 struct Distances {
   struct Targets {
-    u64 count, farthest, horizon;
+    u64 count, farthest, bound;
   };
 
   struct Arrival {
@@ -27,20 +27,20 @@ struct Distances {
   }
 
   FN void relax() const {
-    search.relax(g.has(TARGETS) ? targets.horizon : 0);
+    search.relax(g.has(TARGETS) ? targets.bound : 0);
     if (!g.has(TARGETS)) return;
     // Many targets are looked at only as often as the levels pay for.
     if (targets.count > 64 * g.shared.cursor.window.end && g.shared.level % (targets.count / 64)) {
-      if (is_leader()) targets.farthest = ~targets.horizon;
+      if (is_leader()) targets.farthest = ~targets.bound;
       return;
     }
     each_row(g.run, targets.count, NeverStop{}, [&](u64 at) INLINED {
-      atomic_max_if_greater(&targets.farthest, ~load(search.nearness + target_list[at]));
+      atomic_max_if_greater(&targets.farthest, ~load(search.labels + target_list[at]));
     });
   }
 
   FN bool advance() const {
-    targets.horizon = ~load(&targets.farthest);
+    targets.bound = ~load(&targets.farthest);
     return targets.farthest = 0, g.advance();
   }
 
@@ -64,10 +64,10 @@ struct Distances {
   }
 
   FN bool has_row(u32 node) const {
-    return search.nearness[node] && (!g.has(TARGETS) || g.chosen_targets[node]);
+    return search.labels[node] && (!g.has(TARGETS) || g.chosen_targets[node]);
   }
 
-  FN f64 distance(u32 node) const { return search.distance_of(search.nearness[node]); }
+  FN f64 distance(u32 node) const { return search.distance_of(search.labels[node]); }
 
   FN Fields<u64, List<u64>> path(u32 node, Heap heap) const {
     // A parameter set that has failed may have stopped short.

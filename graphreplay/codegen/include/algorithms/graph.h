@@ -9,6 +9,7 @@
 namespace algorithms {
 
 constexpr u32 SPAN = LANES > 1 ? 16 : 1024;  // The most arcs in one thread's unit of work.
+constexpr u32 UNROLLED = 16;  // The reads that a thread has under way at once.
 constexpr u32 NO_NODE = ~0u;
 
 // The first four say which options the call has.
@@ -69,6 +70,32 @@ struct Span {
   FN bool operator!=(bool) const { return count; }
   FN u32 operator*() const { return first; }
   FN void operator++() { first += LANES > 1 ? step : 1, --count; }
+
+  FN u32 position(u32 i) const { return first + (LANES > 1 ? i * step : i); }
+
+  // Calls `f(i, position)` for a span of at most UNROLLED.
+  template <class F> FN void each_unrolled(F f) const {
+    for (u32 i = 0; i < UNROLLED; ++i) {
+      if (i < count) f(i, position(i));
+    }
+  }
+
+  // Calls `f(position)` for the few for which `passes(nodes[position], position)`. Tests run in
+  // batches with no branch between them, which a GPU fills up with node 0 at the first position.
+  template <class Test, class F> FN void each_where(const u32* nodes, Test passes, F f) const {
+    ROLLED for (u32 from = 0; from < count; from += UNROLLED) {
+      const u32 size = least(count - from, UNROLLED), tests = LANES > 1 ? UNROLLED : size;
+      const u32* const batch = nodes + position(from);
+      u32 read[UNROLLED], passed = 0;
+      for (u32 i = 0; i < tests; ++i) read[i] = i < size ? batch[LANES > 1 ? i * step : i] : 0;
+      for (u32 i = 0; i < tests; ++i) {
+        passed |= (u32)passes(read[i], i < size ? position(from + i) : first) << i;
+      }
+      ROLLED for (passed &= (1 << size) - 1; passed; passed &= passed - 1) {
+        f(position(from + trailing_zeros(passed)));
+      }
+    }
+  }
 
   template <class T> FN void add_to(T* total, T part) const {
     if (is_whole) *total += part;

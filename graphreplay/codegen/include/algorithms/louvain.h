@@ -3,8 +3,8 @@
 // lets single nodes leave them again. A small graph, where luck counts most, gets several such
 // attempts, and the best partition is kept.
 //
-// Many nodes move in one round. A coin makes each community a giver or a taker for the round, so
-// that no two nodes swap, and a move is undone if those before it have used up its gain.
+// Many nodes move in one round. A coin makes each community a source or a target of the round's
+// moves, so that no two nodes swap, and a move is undone if those before it have used up its gain.
 
 namespace algorithms {
 
@@ -91,7 +91,7 @@ struct Louvain {
     return progress.rounds++ < MOST_ROUNDS && progress.recent_gain > LEAST_GAIN * progress.weight;
   }
 
-  FN bool gives(u32 community) const { return mix_bits(progress.coin << 32 | community) & 1; }
+  FN bool is_source(u32 community) const { return mix_bits(progress.coin << 32 | community) & 1; }
 
   // What it costs a node for each unit of a community's total to be in it.
   FN f64 price(u32 node) const { return g.setting<f64>(0) * strengths[node] / progress.weight; }
@@ -112,7 +112,7 @@ struct Louvain {
 
   FN void select() const {
     g.each_node([&](u32 node) INLINED {
-      if (states[node] != UNSETTLED || !gives(communities[node])) return;
+      if (states[node] != UNSETTLED || !is_source(communities[node])) return;
       states[node] = VOTING, weights_within[node] = 0;
       vote.forget(node), g.enqueue(arcs, node);
     });
@@ -137,7 +137,7 @@ struct Louvain {
       if (to == NO_NODE || to == from || gain <= 1e-12 * strength)
         return states[node] = SETTLED, 0.0;
       states[node] = UNSETTLED;
-      if (gives(to)) return gain;
+      if (is_source(to)) return gain;
       const f64 shift = fetch_add(changes + to, strength) - fetch_add(changes + from, -strength);
       if (gain > price(node) * shift) communities[node] = to, g.enqueue(arcs, node);
       else fetch_add(changes + to, -strength), fetch_add(changes + from, strength);

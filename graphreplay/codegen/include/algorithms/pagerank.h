@@ -26,6 +26,8 @@ struct PageRank {
     f64 sum = 0;
     if (const f64* const weights = g.in.weights) {
       for (const u32 at : span) sum += weights[at] * shares[neighbours[at]];
+    } else if (SPAN <= UNROLLED) {
+      span.each_unrolled([&](u32, u32 at) INLINED { sum += shares[neighbours[at]]; });
     } else {
       for (const u32 at : span) sum += shares[neighbours[at]];
     }

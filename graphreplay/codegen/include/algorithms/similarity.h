@@ -86,7 +86,7 @@ struct Similarity {
       const Table table = slots.table(seed.position, seed.positions);
       ROLLED for (const u32 at : span) {
         if (g.in.neighbours[at] == span.tag) continue;
-        const u32 slot = table.claim(g.in.neighbours[at]);
+        const u32 slot = table.claim(g.in.neighbours[at]).slot;
         if (!fetch_add(table.sums + slot, 1)) owners[2ull * seed.position + slot] = span.tag;
       }
     });

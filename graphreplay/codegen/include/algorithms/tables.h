@@ -19,17 +19,25 @@ struct Table {
     return size;
   }
 
-  FN u32 claim(u32 key) const {
+  struct Claim {
+    u32 slot;
+    bool is_new;
+  };
+
+  FN Claim claim(u32 key) const {
     u32 slot = first_slot(key);
-    ROLLED for (u32 tries = 1; tries < size; ++tries, slot = next_slot(slot)) {
+    ROLLED for (u32 tries = 0; tries < size; ++tries, slot = next_slot(slot)) {
       u32 held = load(keys + slot);
       if (!held) held = compare_and_swap(keys + slot, 0u, key + 1);
-      if (!held || held == key + 1) break;
+      if (!held || held == key + 1) return {slot, !held};
     }
-    return slot;
+    return {slot, false};
   }
 
-  FN void add(u32 key, f64 value) const { fetch_add(sums + claim(key), value); }
+  FN Claim add(u32 key, f64 value) const {
+    const Claim own = claim(key);
+    return fetch_add(sums + own.slot, value), own;
+  }
 };
 
 // Two slots for each of `count` positions.
@@ -59,9 +67,27 @@ struct Slots {
   }
 };
 
-// Calls `f(label, weight)` once for each `label_of(neighbour)` in a span, unless that is NO_NODE.
+// The labels stay in registers, as a table would not.
 template <class Label, class F>
-FN void sum_by_label(const Arcs& arcs, Span span, Label label_of, F f) {
+FN void sum_by_comparing(const Arcs& arcs, Span span, Label label_of, F f) {
+  u32 labels[UNROLLED] = {}, left = 0;
+  span.each_unrolled([&](u32 i, u32 at) INLINED {
+    left |= (u32)((labels[i] = label_of(arcs.neighbours[at])) != NO_NODE) << i;
+  });
+  ROLLED while (left) {
+    u32 label = 0, same = 0;
+    for (u32 i = 0; i < UNROLLED; ++i) label = left >> i & 1 ? labels[i] : label;
+    for (u32 i = 0; i < UNROLLED; ++i) same |= (u32)(labels[i] == label) << i;
+    f64 sum = 0;
+    ROLLED for (same &= left, left ^= same; same; same &= same - 1) {
+      sum += arcs.weight(span.position(trailing_zeros(same)));
+    }
+    f(label, sum);
+  }
+}
+
+template <class Label, class F>
+FN void sum_by_hashing(const Arcs& arcs, Span span, Label label_of, F f) {
   u32 keys[2 * SPAN];
   f64 sums[2 * SPAN];
   u16 slots[SPAN];
@@ -84,12 +110,20 @@ FN void sum_by_label(const Arcs& arcs, Span span, Label label_of, F f) {
   }
 }
 
+// Calls `f(label, weight)` once for each `label_of(neighbour)` in a span, unless that is NO_NODE.
+template <class Label, class F>
+FN void sum_by_label(const Arcs& arcs, Span span, Label label_of, F f) {
+  if constexpr (SPAN <= UNROLLED) sum_by_comparing(arcs, span, label_of, f);
+  else sum_by_hashing(arcs, span, label_of, f);
+}
+
 // For each node of the frontier, the label with the highest `score(node, label, weight)`, and the
-// least of those. A node of one span is done after `gather`. The others fill their tables, which
-// `rank` and `choose` then read.
+// least of those. A node of one span is done after `gather`. The others fill their tables, and each
+// span lists the slots that it was the first to use, so `rank` and `choose` read no empty ones.
 struct Vote {
   Graph& g;
   const Slots slots{g, g.stored_out.size};
+  u32* const claims = g.unset.take<u32>(g.stored_out.size);  // A short list ends with NO_NODE.
   u64* const best_ranks = g.zeros<u64>(g.n);
   u64* const winners = g.zeros<u64>(g.n);  // Complemented.
 
@@ -102,25 +136,41 @@ struct Vote {
     g.each_span(arcs, [&](Span span) INLINED {
       const Table table = slots.table(arcs, span.node);
       u64 best = 0, winner = 0;
+      Span unused = span;
       const auto of_neighbour = [&](u32 other) INLINED { return label_of(span.node, other); };
       sum_by_label(arcs, span, of_neighbour, [&](u32 label, f64 weight) INLINED {
-        if (!span.is_whole) return table.add(label, weight);
+        if (!span.is_whole) {
+          const Table::Claim own = table.add(label, weight);
+          if (own.is_new) claims[*unused] = own.slot, ++unused;
+          return;
+        }
         const u64 rank = rank_of(score(span.node, label, weight));
         if (rank > best || (rank == best && ~(u64)label > winner))
           best = rank, winner = ~(u64)label;
       });
       if (span.is_whole) best_ranks[span.node] = best, winners[span.node] = winner;
+      else if (unused.count) claims[*unused] = NO_NODE;
     });
+  }
+
+  // Calls `f(key, sum)` for the slots that a span has listed.
+  template <class F> FN void each_claim(const Arcs& arcs, Span span, F f) const {
+    const Table table = slots.table(arcs, span.node);
+    ROLLED for (const u32 at : span) {
+      const u32 slot = claims[at];
+      if (slot == NO_NODE) return;
+      f(table.keys[slot], table.sums[slot]);
+    }
   }
 
   template <class Score> FN void rank(const Arcs& arcs, Score score) const {
     g.each_span(arcs, [&](Span span) INLINED {
       if (span.is_whole) return;
       MaxRank best{0};
-      slots.each(span, false, [&](u32 label, f64& sum) INLINED {
-        best.merge({rank_of(sum = score(span.node, label, sum))});
+      each_claim(arcs, span, [&](u32 key, f64& sum) INLINED {
+        best.merge({rank_of(sum = score(span.node, key - 1, sum))});
       });
-      atomic_max_if_greater(best_ranks + span.node, best.rank);
+      if (best.rank) atomic_max_if_greater(best_ranks + span.node, best.rank);
     });
   }
 
@@ -128,10 +178,11 @@ struct Vote {
     g.each_span(arcs, [&](Span span) INLINED {
       if (span.is_whole) return;
       MaxRank winner{0};
-      slots.each(span, true, [&](u32 label, f64 score) INLINED {
-        if (rank_of(score) == best_ranks[span.node]) winner.merge({~(u64)label});
+      each_claim(arcs, span, [&](u32& key, f64& score) INLINED {
+        if (rank_of(score) == best_ranks[span.node]) winner.merge({~(u64)(key - 1)});
+        key = 0, score = 0;
       });
-      atomic_max_if_greater(winners + span.node, winner.rank);
+      if (winner.rank) atomic_max_if_greater(winners + span.node, winner.rank);
     });
   }
 };
