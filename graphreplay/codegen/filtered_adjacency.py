@@ -9,10 +9,10 @@ from graphreplay.codegen.pipeline import PipelineStage, Stream
 from graphreplay.codegen.program import BufferRole
 from graphreplay.common.types import Kind
 from graphreplay.plan.expressions import Expr, Var
-from graphreplay.storage.descriptors import Extents
+from graphreplay.storage.descriptors import AdjacencyLists, Extents
 from graphreplay.storage.store import AdjacencyList
 
-_POSITIONS, _LIST_SIZE, _LEVELS = CType("Positions", 40), 48, 6
+_POSITIONS, _LIST_SIZE, _LEVELS = CType("Positions", 40), 8 * AdjacencyLists.record_words, 6
 _PURPOSE = "the relationships that pass a filter"
 
 
@@ -73,9 +73,9 @@ def _copy(builder: ProgramBuilder, whole: str, passing: ScratchBuffer, copy: str
     builder.steps += builder.steps[-1:] * (_LEVELS - 1)
     add_kernel(
         "copy",
-        "filter.nodes < filter.entries(0) ? filter.entries(0) : filter.nodes + 1",
+        "filter.offsets() < filter.entries(0) ? filter.entries(0) : filter.offsets()",
         f"filter.fill(at, {room}.rows);",
         "if (load(&run.control.status.halt)) return;",
-        f"if (!has_room(run, {room}, filter.nodes + 1 + 2 * filter.kept())) return;",
+        f"if (!has_room(run, {room}, filter.offsets() + 2 * filter.kept())) return;",
         f"if (is_leader()) {copy} = filter.copy({room}.rows);",
     )

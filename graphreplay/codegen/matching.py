@@ -53,7 +53,7 @@ def expand(stream: Stream, op: physical.Expand, wanted: frozenset[Var]) -> Strea
     )
     if op.inline:
         adj_list, at = _each_adj_list(stream, op, source), stream.builder.name("at")
-        offsets = stream.define("offsets", "u32*", f"{adj_list}.offsets + (u32){source}")
+        offsets = stream.define("offsets", "u32*", f"{adj_list}.bounds({source})")
         stream.loop(f"u32 {at} = {offsets}[0], {at}_end = {offsets}[1]; {at} < {at}_end; ++{at}")
         stream.fan_out *= op.inline
     else:
@@ -138,7 +138,7 @@ def _each_edge_between(stream: Stream, lists: tuple[str, object], source: str, t
     adj_list = stream.define("adj_list", "AdjacencyList&", f"{lists[0]}[{which}]")
     elsewhere = f"{adj_list}.source_table != table_of({source})"
     stream.drop_if(either(elsewhere, f"{adj_list}.repeats((u32){source}, {target})"))
-    end = stream.define("end", U32, f"{adj_list}.offsets[(u32){source} + 1]")
+    end = stream.define("end", U32, f"{adj_list}.bounds({source})[1]")
     more = f"{at} < {end} && {adj_list}.neighbour({at}) == {target}"
     stream.loop(f"u32 {at} = {adj_list}.seek({source}, {target}); {more}; ++{at}")
     return f"{adj_list}.edge({at})"

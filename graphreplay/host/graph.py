@@ -6,9 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphreplay.common.types import Kind
 from graphreplay.functions.spatial import GEOGRAPHIC_KEYS, is_point
 from graphreplay.functions.values import EntityRef, Family, PathValue, expect
+from graphreplay.storage import subsets
 from graphreplay.storage.store import End, Store
 from graphreplay.storage.values import host_value, host_values
 
@@ -37,7 +40,8 @@ def properties_of(
     for (kind, number), members in by_table(entities).items():
         table, records = store.tables(kind)[number], [dict[str, Any]() for _ in members]
         if wanted := [name for name in names or table.types if name in table.types]:
-            taken = table.properties.select(wanted).take([member.row for member in members])
+            rows = np.array([member.row for member in members], np.int64)
+            taken = subsets.taken(table.properties.select(wanted), rows)
             for name, column in zip(wanted, taken.columns, strict=True):
                 for record, value in zip(records, host_values(column), strict=True):
                     if value is not None:

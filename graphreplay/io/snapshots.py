@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
+from graphreplay.io.appends import appended_edges
 from graphreplay.io.coercion import appended_currencies, coerced, concatenated, text_advice
 from graphreplay.io.files import Declarations
 from graphreplay.io.frames import FrameSpec
 from graphreplay.io.loading import (
     EdgeLoader,
-    ResolvedEdges,
     bases_of,
     comparable_keys,
     id_space_of,
@@ -30,6 +30,7 @@ from graphreplay.io.loading import (
 from graphreplay.io.tables import Edges, InputTable, Nodes
 from graphreplay.storage.adjacency import widened
 from graphreplay.storage.device import DeviceArray, columns_in, table_of
+from graphreplay.storage.inheritance import inherit, inherit_appended
 from graphreplay.storage.keys import MISSING, build_index, find_rows
 from graphreplay.storage.memory import Array
 from graphreplay.storage.statistics import carry_over
@@ -65,7 +66,8 @@ def updated(
         loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
         edge_tables = change.edges(edge_specs, loader)
     snapshot = Store(node_tables, edge_tables, loader.bases, memory)
-    snapshot.inherit(store)
+    inherit(snapshot, store)
+    inherit_appended(snapshot, store, change.appended)
     carry_over(store, snapshot)
     return snapshot
 
@@ -88,6 +90,8 @@ class _Update:
         self._store, self._frames, self._append = store, frames, append
         self._moved: set[int] = set()
         """The node tables in which some row no longer has the key that it had."""
+        self.appended: list[int] = []
+        """The edge tables that have only gained rows."""
 
     def implied(self, edges: list[Edges]) -> list[Nodes]:
         """In a graph with no node frame: the nodes that the edges will name."""
@@ -102,7 +106,8 @@ class _Update:
             node_table = coerced(frames.implied(edges), store.nodes[0], frames.node)
             _refuse_other_keys(Nodes(node_table, key=frames.node), store.nodes[0], edges[0])
             for table in store.nodes:
-                rows = find_rows(table.key_column, node_table.keys(frames.node), store.memory)
+                keys = node_table.keys(frames.node)
+                rows = find_rows(table.key_column, keys, store.memory, table.index)
                 unseen = store.memory.xp.flatnonzero(rows == MISSING)
                 node_table = node_table.take(unseen, store.memory)
         else:
@@ -189,22 +194,9 @@ class _Update:
             return replace(old, forward=forward, backward=backward, derived={})
 
         parts = [loader.resolve(spec) for spec in specs]
-        sources, targets = (memory.put(store.ordinals(number, end, loader.bases)) for end in End)
-        properties = concatenated(
-            specs[0].table.title,
-            [
-                (old.size, columns_in(old.properties)),
-                *((len(p.sources), p.properties) for p in parts),
-            ],
-        )
-        whole = ResolvedEdges(
-            memory.xp.concatenate([sources, *(part.sources for part in parts)]),
-            memory.xp.concatenate([targets, *(part.targets for part in parts)]),
-            properties,
-        )
-        currencies = appended_currencies(old, [spec.table for spec in specs])
-        table = loader.build(_spec_of(old, pa.table({})), whole, like=old)
-        return replace(table, currencies=currencies)
+        table = appended_edges(store, number, parts, specs[0].table.title, loader.bases)
+        self.appended.append(number)
+        return replace(table, currencies=appended_currencies(old, [spec.table for spec in specs]))
 
     def _keyed(self, number: int) -> Edges:
         """An edge table as it might have been given, to find its ends anew."""

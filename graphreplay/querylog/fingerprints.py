@@ -36,7 +36,7 @@ from graphreplay.common.types import (
 )
 from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.plan.values import INTEGERS, plain
-from graphreplay.storage import layout
+from graphreplay.storage import layout, subsets
 from graphreplay.storage.encodings import words_of
 from graphreplay.storage.encodings.primitives import Tag
 from graphreplay.storage.store import End, Store
@@ -395,8 +395,9 @@ class Fingerprinter:
 
     def _stored(self, kind: Kind, number: int, rows: Integers) -> Fingerprints:
         assert self.store
-        exactly, data = Fingerprinter(self.store), self.store.tables(kind)[number].properties
-        held = {name: exactly.arrow(data[name].take(rows)) for name in data.column_names}
+        exactly = Fingerprinter(self.store)
+        data = subsets.taken(self.store.tables(kind)[number].properties, rows)
+        held = {name: exactly.arrow(data[name]) for name in data.column_names}
         fields = {"properties": records("map", len(rows), held, sparse=True)}
         if kind is Kind.RELATIONSHIP:
             for end in End:

@@ -15,11 +15,26 @@ class Offsets:
     """The part of an adjacency that leaves the nodes of one table."""
 
     offsets: Array
-    """Row `r` owns the positions from `offsets[r]` up to `offsets[r + 1]`."""
+    """Row `r` owns the positions from `offsets[r]` up to `offsets[r + 1]`. Once some rows have
+    moved to a segment (`segments.py`), `offsets[r]` is a pair of those two."""
+    positions: range
+    """Those that it had before any row moved."""
     edge_count: int
     most_edges: int
     """The greatest degree."""
     neighbour_tables: tuple[int, ...]
+
+    @property
+    def has_pairs(self) -> bool:
+        return bool(self.offsets.ndim == 2)
+
+    @property
+    def begins(self) -> Array:
+        return self.offsets[:, 0] if self.has_pairs else self.offsets[:-1]
+
+    @property
+    def ends(self) -> Array:
+        return self.offsets[:, 1] if self.has_pairs else self.offsets[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +49,10 @@ class Adjacency:
     neighbour_tables: Array | None
     """The table at each position; None where each source table leads to a single table."""
     edge_rows: Array
+
+    @property
+    def has_segment(self) -> bool:
+        return any(part.has_pairs for part in self.by_source.values())
 
     @property
     def arrays(self) -> list[Array]:
@@ -73,7 +92,8 @@ def build_adjacency(
         first, last, base = cuts[table], cuts[table + 1], int(bases[table])
         offsets = memory.run_starts(sources[first:last], base, int(bases[table + 1]) - base)
         most, tables = int(xp.diff(offsets).max()) if last > first else 0, sorted(reached[table])
-        by_source[table] = Offsets(offsets + xp.uint32(first), last - first, most, tuple(tables))
+        offsets, positions = offsets + xp.uint32(first), range(first, last)
+        by_source[table] = Offsets(offsets, positions, len(positions), most, tuple(tables))
 
     if all(len(part.neighbour_tables) <= 1 for part in by_source.values()):
         return Adjacency(by_source, neighbour_rows, None, edge_rows)
@@ -114,10 +134,9 @@ def widened(adjacency: Adjacency, bases: NDArray[np.int64], memory: Memory) -> A
     """The same edges, after node tables have gained rows at their ends."""
     by_source = dict(adjacency.by_source)
     for table, old in adjacency.by_source.items():
-        if (size := int(bases[table + 1] - bases[table]) + 1) > len(old.offsets):
-            offsets = memory.xp.full(size, int(old.offsets[-1]), memory.xp.uint32)
-            offsets[: len(old.offsets)] = old.offsets
-            by_source[table] = replace(old, offsets=offsets)
+        if (added := int(bases[table + 1] - bases[table]) - len(old.begins)) > 0:
+            padding = memory.xp.full((added, *old.offsets.shape[1:]), old.positions.stop, np.uint32)
+            by_source[table] = replace(old, offsets=memory.xp.concatenate([old.offsets, padding]))
     return replace(adjacency, by_source=by_source)
 
 
@@ -131,7 +150,13 @@ def restricted(adjacency: Adjacency, is_kept: NDArray[np.bool_], memory: Memory)
     by_source = {}
     for table, whole in adjacency.by_source.items():
         offsets = places.searchsorted(memory.to_host(whole.offsets)).astype(np.uint32)
-        count, most = int(offsets[-1] - offsets[0]), int(np.diff(offsets).max(initial=0))
-        by_source[table] = Offsets(memory.put(offsets), count, most, whole.neighbour_tables)
+        degrees, ends = np.diff(offsets), (whole.positions.start, whole.positions.stop)
+        by_source[table] = Offsets(
+            memory.put(offsets),
+            range(*places.searchsorted(ends).tolist()),
+            int(degrees.sum()),
+            int(degrees.max(initial=0)),
+            whole.neighbour_tables,
+        )
     tables = None if adjacency.neighbour_tables is None else kept(adjacency.neighbour_tables)
     return Adjacency(by_source, kept(adjacency.neighbour_rows), tables, kept(adjacency.edge_rows))

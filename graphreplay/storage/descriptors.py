@@ -47,7 +47,7 @@ class DictionaryCodes(PropertyColumns):
     """The same, with a string property's codes."""
 
     def _record(self, store: Store, number: int) -> tuple[int, int]:
-        column = store.codes(self.entity, str(self.name))[number]
+        column = store.codes(self.entity, str(self.name)).columns[number]
         return column.values, column.valid
 
 
@@ -77,7 +77,8 @@ class Dictionaries:
             table, addresses, size = store.tables(kind)[number], (0, 0), 1
             if number in numbers and self.name in (*table.types, *table.derived):
                 own = store.dictionary(kind, number, self.name)
-                addresses, size = (store.memory.address(own.codes), own.entries.values), own.size
+                addresses = store.memory.address(own.codes), own.entries.values
+                size = len(own.strings)
             records.append((*addresses, first | size << 32))
             first += size
         return records
@@ -88,7 +89,7 @@ class AdjacencyLists:
     """An `AdjacencyList` for each of `adj_lists`."""
 
     adj_lists: tuple[AdjacencyList, ...]
-    record_words = 6
+    record_words = 7
 
     def __len__(self) -> int:
         return len(self.adj_lists)
@@ -97,16 +98,18 @@ class AdjacencyLists:
         address = store.memory.address
         records: Records = []
         for adj_list in self.adj_lists:
-            adjacency = store.adjacency_of(adj_list)
+            adjacency, part = store.adjacency_of(adj_list), store.offsets(adj_list)
+            end = len(adjacency.edge_rows) if part.has_pairs else part.positions.stop
             is_mixed = len(adj_list.neighbour_tables) > 1
             records.append(
                 (
-                    address(store.offsets(adj_list).offsets),
+                    address(part.offsets),
                     address(adjacency.neighbour_rows),
                     address(adjacency.neighbour_tables) if is_mixed else 0,
                     address(adjacency.edge_rows),
                     adj_list.source_table | adj_list.neighbour_tables[0] << 32,
-                    adj_list.edge_table | adj_list.skip_loops << 32,
+                    adj_list.edge_table | adj_list.skip_loops << 32 | part.has_pairs << 48,
+                    part.positions.start | (end - part.positions.start) << 32,
                 )
             )
         return records

@@ -33,15 +33,23 @@ def codes_in(column: pa.DictionaryArray) -> NDArray[Any]:
     return np.frombuffer(column.indices.buffers()[1], str(column.indices.type), len(column))
 
 
-def entity_codes(columns: Mapping[int, pa.DictionaryArray]) -> dict[int, pa.Array]:
-    """As `plan.expressions.Code` has them, from `encoded` columns by their tables' numbers."""
+def entity_codes(
+    columns: Mapping[int, pa.DictionaryArray],
+) -> tuple[dict[int, pa.Array], pa.Array, pa.Array]:
+    """As `plan.expressions.Code` has them, from `encoded` columns by their tables' numbers.
+
+    Also gives the distinct strings, and the code of each, which is null if no row has it.
+    """
     entries = [column.dictionary[1:] for column in columns.values()]
-    merged = np.arange(sum(map(len, entries)))
+    strings = pa.concat_arrays(entries or [pa.array([], pa.large_string())])
+    merged = np.arange(len(strings))
     if len(entries) > 1:
-        merged = pa.concat_arrays(entries).dictionary_encode().indices.to_numpy()
-    by_table = np.split(merged + 1, np.cumsum([*map(len, entries)])[:-1])
-    entities, numbers = np.empty(len(merged) + 1, np.int64), {}
+        distinct = strings.dictionary_encode()
+        strings, merged = distinct.dictionary, distinct.indices.to_numpy()
+    by_table = np.split(merged + 1, np.cumsum([*map(len, entries)])[:-1]) if entries else []
+    entities, numbers = np.full(len(strings) + 1, -1), {}
     for (table, column), by_code in zip(columns.items(), by_table, strict=True):
         numbers[table] = np.append(0, by_code)[codes_in(column)]
         entities[numbers[table]] = table << 32 | np.arange(len(column))
-    return {table: pa.array(entities[own], mask=own == 0) for table, own in numbers.items()}
+    codes = {table: pa.array(entities[own], mask=own == 0) for table, own in numbers.items()}
+    return codes, strings, pa.array(entities[1:], mask=entities[1:] < 0)

@@ -18,9 +18,9 @@ from graphreplay.common import types
 from graphreplay.common.threads import in_spans
 from graphreplay.common.types import DecimalType, Timestamp, Type
 from graphreplay.storage import layout
-from graphreplay.storage.device import DeviceArray, on_host, places_in_text, text_of
+from graphreplay.storage.device import DeviceArray, offsets_of, on_host, places_in_text, text_of
 from graphreplay.storage.encodings import words_of
-from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.memory import HOST, Array, Memory
 
 Keys: TypeAlias = pa.Array | DeviceArray
 """64-bit integers or large strings. Those on the device are never null."""
@@ -91,11 +91,16 @@ def group_starts(groups: Array, size: int, memory: Memory) -> Array:
     return starts
 
 
-def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
-    """For each of `wanted`, its row among the unique `keys`, or MISSING."""
+def find_rows(keys: Keys, wanted: Keys, memory: Memory, index: KeyIndex | None = None) -> Array:
+    """For each of `wanted`, its row among the unique `keys`, or MISSING.
+
+    With an `index` on the keys, finding a few does not read them all.
+    """
     xp = memory.xp
     if keys.type != wanted.type or not len(keys) or not len(wanted):
         return xp.full(len(wanted), MISSING, xp.int32)
+    if index and len(wanted) < len(keys) // 32 and not wanted.null_count:
+        return memory.put(_find_in_index(index, keys, on_host(wanted), memory))
     if not pa.types.is_integer(keys.type) or wanted.null_count:
         if isinstance(wanted, DeviceArray):
             found = _find_text(_on_device(keys, memory), wanted)
@@ -119,6 +124,19 @@ def find_rows(keys: Keys, wanted: Keys, memory: Memory) -> Array:
     order = xp.argsort(have).astype(xp.int32)
     rows = order[xp.searchsorted(have[order], want).clip(0, len(keys) - 1)]
     return xp.where(have[rows] == want, rows, MISSING)
+
+
+def _find_in_index(
+    index: KeyIndex, keys: Keys, wanted: pa.Array, memory: Memory
+) -> NDArray[np.int32]:
+    buckets = (hashes(wanted, HOST) & np.uint64(index.mask)).astype(np.int64)
+    begins, ends = memory.get(index.starts[memory.put(np.stack([buckets, buckets + 1]))])
+    owners, places = places_in_text(HOST, offsets_of(HOST, ends - begins))
+    candidates = memory.get(index.rows[memory.put(begins[owners] + places)])
+    is_equal = np.asarray(pc.equal(on_host(keys.take(candidates)), wanted.take(owners)), bool)
+    rows = np.full(len(wanted), MISSING, np.int32)
+    rows[owners[is_equal]] = candidates[is_equal]
+    return rows
 
 
 def _find_by_hash(keys: pa.Array, wanted: pa.Array) -> NDArray[np.int32]:

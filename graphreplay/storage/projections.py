@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from graphreplay.common import limits
 from graphreplay.common.types import FLOAT, Kind
 from graphreplay.storage.memory import Array
-from graphreplay.storage.store import AdjacencyList, End, Store
+from graphreplay.storage.segments import merged
+from graphreplay.storage.store import End, Store
 
 _NO_KEYS = pa.schema({"integer": pa.int64(), "string": pa.large_string()}).empty_table()
 _OUTSIDE = -(2**31)
@@ -88,13 +89,16 @@ def _stored(store: Store, projection: Projection) -> tuple[Array, ...] | None:
     if parts.keys() != {table} or parts[table].neighbour_tables != (table,):
         return None
     limits.ALGORITHM_NODES.check(store.nodes[table].size)
-    weights = store.memory.put(np.zeros(0))
+    memory, weights = store.memory, np.zeros(0)
     if name:
-        if not _weights_of(store, number, name)[1].all():
+        weights, is_present = _weights_of(store, number, name)
+        if not is_present.all():
             return None
-        adj_list = AdjacencyList(number, forward, table, (table,), skip_loops=False)
-        weights = store.listed(adj_list, name, FLOAT).view(np.float64)
-    return parts[table].offsets, adjacency.neighbour_rows, adjacency.edge_rows, weights
+    adjacency, weights = merged(adjacency, memory), memory.put(weights)
+    if name:
+        weights = memory.map_rows(weights.take, weights.dtype, adjacency.edge_rows)
+    offsets = adjacency.by_source[table].offsets
+    return offsets, adjacency.neighbour_rows, adjacency.edge_rows, weights
 
 
 def _built(store: Store, projection: Projection) -> tuple[Array, ...]:
@@ -135,13 +139,8 @@ def _weights_of(store: Store, number: int, name: str) -> tuple[Array, NDArray[np
     size = store.edges[number].size
     if name not in store.edges[number].types:
         return np.zeros(size), np.zeros(size, bool)
-    values, *mask = map(
-        store.memory.to_host, store.column(Kind.RELATIONSHIP, number, name, FLOAT).arrays
-    )
-    weights = values.reshape(-1).view(np.float64)
-    if not mask:
-        return weights, np.ones(size, bool)
-    return weights, np.unpackbits(mask[0].view(np.uint8), count=size, bitorder="little").view(bool)
+    column = store.column(Kind.RELATIONSHIP, number, name, FLOAT)
+    return store.memory.to_host(column.words).reshape(-1).view(np.float64), column.present()
 
 
 def _with_check(*arrays: Array) -> tuple[Array | bool, ...]:

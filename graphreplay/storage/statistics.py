@@ -143,8 +143,10 @@ class Statistics:
         with memory.active():
             for adj_list in adj_lists:
                 rows = nodes[nodes >> 32 == adj_list.source_table] & 0xFFFFFFFF
-                take = partial(_take, memory, self.store.offsets(adj_list).offsets)
-                total += int((take(rows + 1) - take(rows)).sum())
+                own = self.store.offsets(adj_list)
+                total += int(
+                    (_take(memory, own.ends, rows) - _take(memory, own.begins, rows)).sum()
+                )
         return total / max(1, int(is_source.sum()))
 
 
@@ -193,11 +195,11 @@ def _sample_neighbours(store: Store, adj_lists: AdjacencyLists) -> NDArray[np.in
     total = sum(store.offsets(adj_list).edge_count for adj_list in adj_lists)
     with store.memory.active():
         for adj_list in adj_lists:
-            if not (own := store.offsets(adj_list)).edge_count:
+            if not (own := store.offsets(adj_list)).positions:
                 continue
             adjacency = store.adjacency_of(adj_list)
             count = -(-_SAMPLE * own.edge_count // total)
-            places = int(own.offsets[0]) + _spaced(count, own.edge_count)
+            places = own.positions.start + _spaced(count, len(own.positions))
             tables: Any = adj_list.neighbour_tables[0]
             if len(adj_list.neighbour_tables) > 1:
                 tables = _take(store.memory, adjacency.neighbour_tables, places)

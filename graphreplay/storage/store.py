@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from graphreplay.common.errors import DataError, spelling_among
 from graphreplay.common.types import Entity, Kind, Type
 from graphreplay.storage import layout
 from graphreplay.storage.adjacency import Adjacency, Offsets, restricted
+from graphreplay.storage.columns import Column, Dictionary, EntityCodes, uploaded
 from graphreplay.storage.device import (
     DeviceArray,
     DeviceTable,
@@ -58,25 +59,19 @@ KEYS = "\0keys"
 """Names the column of `Table.present_keys`."""
 
 
-@dataclass(eq=False)
-class Column:
-    """The addresses of a column's values and validity bits, and the arrays behind them.
-
-    Strings that came from the device stay in their `DeviceArray`, which must outlive it.
-    """
-
-    values: int = 0
-    valid: int = 0
-    arrays: list[Array] = field(default_factory=list)
-
-
 @dataclass(frozen=True, eq=False)
-class Dictionary:
-    """An encoded column on the device."""
+class Caches:
+    """What a store has made at first use. A key starts with a kind, a table and a property."""
 
-    codes: Array
-    entries: Column
-    size: int
+    columns: dict[tuple[Kind, int, str | End, Type], Column] = field(default_factory=dict)
+    indexes: dict[tuple[Kind, int, str], KeyIndex] = field(default_factory=dict)
+    zone_maps: dict[tuple[Kind, int, str, Type], Array] = field(default_factory=dict)
+    dictionaries: dict[tuple[Kind, int, str], Dictionary] = field(default_factory=dict)
+    partial: dict[tuple[Kind, int, str, str, bool], Adjacency] = field(default_factory=dict)
+    listed: dict[tuple[Kind, int, str, Type, bool, Equality | None], Array] = field(
+        default_factory=dict
+    )
+    codes: dict[tuple[Entity, str], EntityCodes] = field(default_factory=dict)
 
 
 class Store:
@@ -92,13 +87,7 @@ class Store:
         self.nodes, self.edges, self.memory = nodes, edges, memory
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
-        self._columns: dict[tuple[Kind, int, str | End, Type], Column] = {}
-        self._indexes: dict[tuple[Kind, int, str], KeyIndex] = {}
-        self._zone_maps: dict[tuple[Kind, int, str, Type], Array] = {}
-        self._listed: dict[tuple[Kind, int, str, Type, bool, Equality | None], Array] = {}
-        self._dictionaries: dict[tuple[Kind, int, str], Dictionary] = {}
-        self._codes: dict[tuple[Entity, str], dict[int, Column]] = {}
-        self._partial: dict[tuple[Kind, int, str, str, bool], Adjacency] = {}
+        self.caches = Caches()
         self._implied: dict[tuple[AdjacencyList, Equality], bool] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
         self._derived: dict[Hashable, tuple[Any, ...]] = {}
@@ -123,57 +112,27 @@ class Store:
         columns = {**columns_in(tables[number].properties), name: values}
         tables[number] = replace(tables[number], properties=table_of(columns))
 
-    def inherit(self, earlier: Store, same: Collection[tuple[Kind, str]] = ()) -> None:
-        """Share what an earlier snapshot has laid out or indexed for tables that are the same.
-
-        Likewise for the properties in `same`, whatever else has changed in their tables.
-        """
-
-        def is_unchanged(kind: Kind, number: int, name: str, *_: object) -> bool:
-            old, new = earlier.tables(kind)[number], self.tables(kind)[number]
-            is_same = old.properties is new.properties or (kind, name) in same
-            return is_same and name not in old.derived
-
-        for (kind, number, name, type_), column in list(earlier._columns.items()):
-            if isinstance(name, End):
-                is_same = earlier.edges[number].sources is self.edges[number].sources
-            else:
-                is_same = is_unchanged(kind, number, name)
-            if is_same:
-                self._columns[kind, number, name, type_] = column
-
-        def unchanged(made: dict[Any, T]) -> dict[Any, T]:
-            return {key: value for key, value in list(made.items()) if is_unchanged(*key)}
-
-        self._indexes |= unchanged(earlier._indexes)
-        self._zone_maps |= unchanged(earlier._zone_maps)
-        self._dictionaries |= unchanged(earlier._dictionaries)
-        for key, adjacency in unchanged(earlier._partial).items():
-            if earlier.adjacency(key[1], key[-1]) is self.adjacency(key[1], key[-1]):
-                self._partial[key] = adjacency
-        for listed, values in unchanged(earlier._listed).items():
-            number, (forward, only) = listed[1], listed[-2:]
-            if not only and earlier.adjacency(number, forward) is self.adjacency(number, forward):
-                self._listed[listed] = values
-        for (entity, name), codes in list(earlier._codes.items()):
-            if all(is_unchanged(entity.kind, number, name) for number in entity.tables):
-                self._codes[entity, name] = codes
-
     def footprint(self) -> tuple[int, int]:
         """About how many bytes it has on the host, and how many on a GPU."""
         held = [c for t in (*self.nodes, *self.edges) for c in columns_in(t.properties).values()]
         for nodes in self.nodes:
             held += [] if nodes.key in nodes.types else [nodes.key_column]
-        for index in (*(nodes.index for nodes in self.nodes), *list(self._indexes.values())):
+        for index in (*(nodes.index for nodes in self.nodes), *list(self.caches.indexes.values())):
             held += [index.starts, index.rows]
         for edges in self.edges:
             held += [edges.sources, edges.targets, *edges.forward.arrays, *edges.backward.arrays]
-        held += [array for adjacency in list(self._partial.values()) for array in adjacency.arrays]
-        codes = (column for own in list(self._codes.values()) for column in own.values())
-        held += [array for column in (*self._columns.values(), *codes) for array in column.arrays]
+        held += [
+            array for adjacency in list(self.caches.partial.values()) for array in adjacency.arrays
+        ]
+        codes = (
+            column for own in list(self.caches.codes.values()) for column in own.columns.values()
+        )
+        held += [
+            array for column in (*self.caches.columns.values(), *codes) for array in column.arrays
+        ]
         held += [array for t in (*self.nodes, *self.edges) for array in list(t.encodings.values())]
-        held += [*list(self._zone_maps.values()), *list(self._listed.values())]
-        for dictionary in list(self._dictionaries.values()):
+        held += [*list(self.caches.zone_maps.values()), *list(self.caches.listed.values())]
+        for dictionary in list(self.caches.dictionaries.values()):
             held += [*dictionary.entries.arrays, *[dictionary.codes] * self.memory.is_gpu]
         copies = (c for table in list(self._copies.values()) for c in columns_in(table).values())
         held += [column for column in copies if isinstance(column, DeviceArray)]
@@ -234,10 +193,12 @@ class Store:
         if not only:
             return whole
         key = Kind.RELATIONSHIP, edge_table, only.name, only.value, forward
-        if key not in self._partial:
+        if key not in self.caches.partial:
             with self.memory.active():
-                self._partial.setdefault(key, restricted(whole, table.rows_with(only), self.memory))
-        return self._partial[key]
+                self.caches.partial.setdefault(
+                    key, restricted(whole, table.rows_with(only), self.memory)
+                )
+        return self.caches.partial[key]
 
     def adjacency_of(self, adj_list: AdjacencyList) -> Adjacency:
         return self.adjacency(adj_list.edge_table, adj_list.forward, adj_list.only)
@@ -248,7 +209,7 @@ class Store:
     def leaves_only(self, adj_list: AdjacencyList, equality: Equality) -> bool:
         """Whether it holds of every node that has a relationship on the list."""
         if (adj_list, equality) not in self._implied:
-            has_edges = np.diff(self.memory.to_host(self.offsets(adj_list).offsets)) > 0
+            has_edges = np.diff(self.memory.to_host(self.offsets(adj_list).offsets)).ravel() > 0
             holds = self.nodes[adj_list.source_table].rows_with(equality)
             self._implied[adj_list, equality] = bool(holds[has_edges].all())
         return self._implied[adj_list, equality]
@@ -263,7 +224,7 @@ class Store:
                 ordinals = memory.get(taken).reshape(np.shape(rows))
         else:
             ordinals = memory.to_host(ordinals)[rows]
-        return np.asarray(_entities(ordinals, table.bases, np))
+        return np.asarray(entities_of(ordinals, table.bases, np))
 
     def warm_up(self) -> None:
         """Read a little of each kind of array that only the GPU holds.
@@ -289,16 +250,16 @@ class Store:
     def ordinals(self, edge_table: int, end: End, bases: NDArray[np.int64]) -> NDArray[np.int32]:
         """The nodes at one end of all relationships, where table `t` starts at `bases[t]`."""
         table = self.edges[edge_table]
-        if np.array_equal(table.bases, bases):
+        if np.array_equal(table.bases[:-1], bases[:-1]):
             return self.memory.to_host(table.sources if end is End.SOURCE else table.targets)
         return ordinals_of(self.ends(edge_table, end), bases)
 
     def column(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
         """A property of one table as `type_`. It stays on the device as long as the store lives."""
         key = kind, number, name, type_
-        if key not in self._columns:
-            self._columns.setdefault(key, self._upload(*key))
-        return self._columns[key]
+        if key not in self.caches.columns:
+            self.caches.columns.setdefault(key, self._upload(*key))
+        return self.caches.columns[key]
 
     def properties_for(self, kind: Kind, number: int, rows: int) -> DeviceTable | pa.Table:
         """A table's properties, where so many rows are taken most quickly.
@@ -323,7 +284,7 @@ class Store:
 
     def index(self, kind: Kind, number: int, name: str) -> KeyIndex:
         """An index on a property. It lasts as long as the store, as do the next five."""
-        if (key := (kind, number, name)) not in self._indexes:
+        if (key := (kind, number, name)) not in self.caches.indexes:
             table = self.tables(kind)[number]
             column = layout.whole(table.properties[name])
             if (type_ := table.types[name]) not in (types.INTEGER, types.STRING):
@@ -331,29 +292,29 @@ class Store:
                 words = layout.lay_out(column, type_, self.memory.address)
                 column = pa.array(words.reshape(-1), mask=~layout.present(column))
             with self.memory.active():
-                self._indexes.setdefault(key, build_index(column, self.memory))
-        return self._indexes[key]
+                self.caches.indexes.setdefault(key, build_index(column, self.memory))
+        return self.caches.indexes[key]
 
     def zone_map(self, kind: Kind, number: int, name: str, type_: Type) -> Array:
         """Of a property whose values take one word."""
-        if (key := (kind, number, name, type_)) not in self._zone_maps:
-            words = self.column(*key).arrays[0]
+        if (key := (kind, number, name, type_)) not in self.caches.zone_maps:
+            words = self.column(*key).words
             with self.memory.active():
                 bounds = zone_map(words, type_ is types.FLOAT, self.memory.xp)
-            self._zone_maps.setdefault(key, bounds)
-        return self._zone_maps[key]
+            self.caches.zone_maps.setdefault(key, bounds)
+        return self.caches.zone_maps[key]
 
     def listed(self, adj_list: AdjacencyList, name: str, type_: Type) -> Array:
         """Such a property of relationships, in the order of an adjacency."""
         column = Kind.RELATIONSHIP, adj_list.edge_table, name, type_
-        if (key := (*column, adj_list.forward, adj_list.only)) not in self._listed:
-            words, rows = self.column(*column).arrays[0], self.adjacency_of(adj_list).edge_rows
+        if (key := (*column, adj_list.forward, adj_list.only)) not in self.caches.listed:
+            words, rows = self.column(*column).words, self.adjacency_of(adj_list).edge_rows
             with self.memory.active():
                 values = self.memory.map_rows(
                     lambda part: words.reshape(-1)[part], words.dtype, rows
                 )
-            self._listed.setdefault(key, values)
-        return self._listed[key]
+            self.caches.listed.setdefault(key, values)
+        return self.caches.listed[key]
 
     def derived(self, key: Hashable, build: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
         """Arrays that another module makes of this graph."""
@@ -361,31 +322,31 @@ class Store:
 
     def dictionary(self, kind: Kind, number: int, name: str) -> Dictionary:
         """Of a string property."""
-        if (key := (kind, number, name)) not in self._dictionaries:
+        if (key := (kind, number, name)) not in self.caches.dictionaries:
             array, memory = self.tables(kind)[number].encoded(name), self.memory
             with memory.active():
-                entries = _uploaded(array.dictionary, types.STRING, memory)
-                made = Dictionary(memory.put(codes_in(array)), entries, len(array.dictionary))
-            self._dictionaries.setdefault(key, made)
-        return self._dictionaries[key]
+                entries = uploaded(array.dictionary, types.STRING, memory)
+                made = Dictionary(memory.put(codes_in(array)), entries, array.dictionary)
+            self.caches.dictionaries.setdefault(key, made)
+        return self.caches.dictionaries[key]
 
-    def codes(self, entity: Entity, name: str) -> dict[int, Column]:
+    def codes(self, entity: Entity, name: str) -> EntityCodes:
         """The dictionary codes of a string property, for each of the tables that have it."""
-        if (entity, name) not in self._codes:
+        if (entity, name) not in self.caches.codes:
             tables = {number: self.tables(entity.kind)[number] for number in entity.tables}
             having = {n: t for n, t in tables.items() if name in (*t.types, *t.derived)}
-            codes = entity_codes({n: t.encoded(name) for n, t in having.items()}) if having else {}
+            codes, *by_string = entity_codes({n: t.encoded(name) for n, t in having.items()})
             with self.memory.active():
-                made = {n: _uploaded(own, types.INTEGER, self.memory) for n, own in codes.items()}
-            self._codes.setdefault((entity, name), made)
-        return self._codes[entity, name]
+                made = {n: uploaded(own, types.INTEGER, self.memory) for n, own in codes.items()}
+            self.caches.codes.setdefault((entity, name), EntityCodes(made, *by_string))
+        return self.caches.codes[entity, name]
 
     def _upload(self, kind: Kind, number: int, name: str | End, type_: Type) -> Column:
         table = self.tables(kind)[number]
         with self.memory.active():
             array = self._end_column(number, name) if isinstance(name, End) else _held(table, name)
             try:
-                return _uploaded(array, type_, self.memory)
+                return uploaded(array, type_, self.memory)
             except pa.ArrowInvalid as error:
                 problem = f"{table.title}, column {name!r} cannot be read as {type_}: {error}"
                 raise DataError(problem) from error
@@ -394,7 +355,7 @@ class Store:
         table, memory = self.edges[number], self.memory
         if not memory.holds(ordinals := table.sources if end is End.SOURCE else table.targets):
             return pa.array(self.ends(number, end))
-        nodes = _entities(ordinals, memory.put(table.bases), memory.xp)
+        nodes = entities_of(ordinals, memory.put(table.bases), memory.xp)
         return DeviceArray(memory, pa.int64(), nodes)
 
 
@@ -402,7 +363,7 @@ def ordinals_of(nodes: NDArray[np.int64], bases: NDArray[np.int64]) -> NDArray[n
     return np.asarray(bases[nodes >> 32] + (nodes & 0xFFFFFFFF), np.int32)
 
 
-def _entities(ordinals: Array, bases: Array, xp: Any) -> Array:
+def entities_of(ordinals: Array, bases: Array, xp: Any) -> Array:
     if len(bases) == 2:
         return ordinals.astype(np.int64)
     tables = xp.searchsorted(bases, ordinals, side="right") - 1
@@ -420,22 +381,3 @@ def _held(table: Table, name: str) -> pa.Array | DeviceArray:
         return column
     # With a dictionary, equal strings share their bytes.
     return table.encoded(name) if table.is_repetitive(name) else layout.whole(column)
-
-
-def _uploaded(array: pa.Array | DeviceArray, type_: Type, memory: Memory) -> Column:
-    """Raises ArrowInvalid if a value does not fit `type_`."""
-    column = Column()
-
-    def place(part: Array) -> int:
-        column.arrays.append(memory.to_device(part))
-        return memory.address(column.arrays[-1])
-
-    values = layout.lay_out(array, type_, place)
-    if isinstance(array, DeviceArray):
-        mask = array.mask() if array.null_count else None
-    else:
-        present = layout.present(array)
-        mask = None if present.all() else np.packbits(present, bitorder="little")
-    column.values = place(values.astype(np.uint8) if type_ is types.BOOLEAN else values)
-    column.valid = 0 if mask is None else place(mask)
-    return column

@@ -65,8 +65,8 @@ def properties(store: Store, kind: Kind, chosen: Integers) -> dict[str, pa.Chunk
 
 
 def keys(store: Store, nodes: Integers) -> pa.ChunkedArray:
-    taken = gathered({n: pa.table({"key": own.keys}) for n, own in enumerate(store.nodes)}, nodes)
-    return taken.get("key", pa.chunked_array([], pa.int64()))
+    found = gathered({n: pa.table({"key": own.keys}) for n, own in enumerate(store.nodes)}, nodes)
+    return found.get("key", pa.chunked_array([], pa.int64()))
 
 
 def gathered(tables: Mapping[int, pa.Table], chosen: Integers) -> dict[str, pa.ChunkedArray]:
@@ -78,16 +78,16 @@ def gathered(tables: Mapping[int, pa.Table], chosen: Integers) -> dict[str, pa.C
         return {}
     if len(tables) == 1:
         (table,) = tables.values()
-        return _in_utc(_taken(table, chosen & 0xFFFFFFFF))
+        return _in_utc(taken(table, chosen & 0xFFFFFFFF))
     places, rows = zip(*_by_table([*tables], chosen), strict=True)
-    held = [*map(_in_utc, map(_taken, tables.values(), rows))]
+    held = [*map(_in_utc, map(taken, tables.values(), rows))]
     order = np.empty(len(chosen), np.int64)
     order[np.concatenate(places)] = np.arange(len(chosen))
     return {
         name: joined(
             [
-                decoded(own[name]) if name in own else pa.chunked_array([pa.nulls(len(taken))])
-                for own, taken in zip(held, rows, strict=True)
+                decoded(own[name]) if name in own else pa.chunked_array([pa.nulls(len(some))])
+                for own, some in zip(held, rows, strict=True)
             ]
         ).take(order)
         for name in dict.fromkeys(name for own in held for name in own)
@@ -163,14 +163,25 @@ def _types_of(pieces: list[pa.ChunkedArray]) -> list[pa.DataType]:
     return [*{str(p.type): p.type for p in pieces if not pa.types.is_null(p.type)}.values()]
 
 
-def _taken(table: pa.Table, rows: Integers) -> pa.Table:
+def taken(table: pa.Table, rows: Integers) -> pa.Table:
     if not table.num_columns:
         return table
     if not isinstance(table, pa.Table):
         return table.take(rows)
+    if len(rows) < len(table) // 16 and len(batches := table.to_batches()) > 1:
+        return _from_batches(batches, rows) if len(rows) else table[:0]
+    table = table.combine_chunks() if len(rows) > _ROWS_FOR_A_THREAD else table
     return pa.concat_tables(
         in_spans(lambda span: table.take(rows[span]), len(rows), _ROWS_FOR_A_THREAD)
     )
+
+
+def _from_batches(batches: list[pa.RecordBatch], rows: Integers) -> pa.Table:
+    """Appends leave a table in chunks, all of which Arrow would join to take a few rows."""
+    starts = np.cumsum([0, *map(len, batches)])
+    owners = starts.searchsorted(rows, "right") - 1
+    parts = [batches[n].take(rows[owners == n] - starts[n]) for n in np.unique(owners)]
+    return pa.Table.from_batches(parts).take(np.argsort(np.argsort(owners, kind="stable")))
 
 
 def spanned(store: Store, nodes: Integers, edges: Integers) -> Store:
@@ -226,9 +237,9 @@ def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
 
 
 def _shrunk(table: Table, places: Integers, rows: Integers, chosen: EntitySubset) -> dict[str, Any]:
-    taken = table.properties.take(rows) if table.properties.num_columns else table.properties
+    part = taken(table.properties, rows)
     added = {name: column.take(places) for name, column in (chosen.before | chosen.after).items()}
-    own = {name: taken[name] for name in taken.column_names if name not in added}
+    own = {name: part[name] for name in part.column_names if name not in added}
     columns = {name: added[name] for name in chosen.before if name not in chosen.after}
     columns |= own | {name: added[name] for name in chosen.after}
     return {"size": len(rows), "properties": pa.table(columns), "derived": {}}

@@ -79,8 +79,8 @@ def test_untouched_tables_are_shared_and_the_first_graph_is_let_go(device):
     old, new = graph._store, fresh._store
     assert new.nodes[1].properties is old.nodes[1].properties
     assert new.edges[1].forward.neighbour_rows is old.edges[1].forward.neighbour_rows
-    assert new._columns
-    assert all(column is old._columns[key] for key, column in new._columns.items())
+    assert new.caches.columns
+    assert all(column is old.caches.columns[key] for key, column in new.caches.columns.items())
     left = weakref.ref(old)
     del graph, old
     gc.collect()

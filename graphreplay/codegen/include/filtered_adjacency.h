@@ -21,15 +21,14 @@ struct ListFilter {
   u32 nodes;
   const Buffer<Positions>& positions;
 
-  FN u32 first() const { return whole.offsets[0]; }
-  FN u32 size() const { return whole.offsets[nodes] - first(); }
-  FN u64 entries(u64 level) const { return (size() / 64 >> level * Positions::BITS) + 1; }
+  FN u64 offsets() const { return whole.has_pairs ? 2ull * nodes : nodes + 1ull; }
+  FN u64 entries(u64 level) const { return (whole.size / 64 >> level * Positions::BITS) + 1; }
 
   // `passing` has a bit for each row of the edge table.
   FN void mark(u64 at, const u64* passing) const {
-    const u32* const edges = whole.edge_rows + first() + 64 * at;
+    const u32* const edges = whole.edge_rows + whole.first + 64 * at;
     u64 bits = 0;
-    for (u64 i = 0, end = least<u64>(64, size() - 64 * at); i < end; ++i) {
+    for (u64 i = 0, end = least<u64>(64, whole.size - 64 * at); i < end; ++i) {
       bits |= (passing[edges[i] / 64] >> edges[i] % 64 & 1) << i;
     }
     positions.rows[at] = {bits, {count_ones(bits)}};
@@ -59,21 +58,22 @@ struct ListFilter {
   // `room` takes the offsets, the neighbours and the relationships, in that order.
   FN AdjacencyList copy(u32* room) const {
     AdjacencyList list = whole;
-    list.offsets = room, list.neighbour_rows = room + nodes + 1;
+    list.offsets = room, list.neighbour_rows = room + offsets();
     list.edge_rows = list.neighbour_rows + kept();
+    list.first = 0, list.size = kept();
     return list;
   }
 
   FN void fill(u64 at, u32* room) const {
-    if (at <= nodes) {
-      const u32 place = whole.offsets[at] - first();
+    if (at < offsets()) {
+      const u32 place = whole.offsets[at] - whole.first;
       const u64 earlier = positions.rows[place / 64].passing & ((1ull << place % 64) - 1);
       room[at] = before(place / 64) + count_ones(earlier);
     }
     if (at >= entries(0)) return;
-    u32* to = room + nodes + 1 + before(at);
+    u32* to = room + offsets() + before(at);
     ROLLED for (u64 bits = positions.rows[at].passing; bits; bits &= bits - 1, ++to) {
-      const u32 from = first() + 64 * at + trailing_zeros(bits);
+      const u32 from = whole.first + 64 * at + trailing_zeros(bits);
       to[0] = whole.neighbour_rows[from], to[kept()] = whole.edge_rows[from];
     }
   }

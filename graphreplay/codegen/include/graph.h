@@ -79,7 +79,13 @@ struct AdjacencyList {
   const u16* neighbour_tables;  // Null if all neighbours are in `neighbour_table`.
   const u32* edge_rows;
   u32 source_table, neighbour_table;
-  u32 edge_table, skip_loops;
+  u32 edge_table;
+  u16 skip_loops;
+  u16 has_pairs;     // Whether each node has two offsets, as it does after appends.
+  u32 first, size;  // Its offsets lie among these positions.
+
+  // Where the positions of a node begin, and then where they end.
+  FN const u32* bounds(u32 row) const { return offsets + (row << has_pairs); }
 
   FN u64 neighbour(u32 at) const {
     return entity(neighbour_tables ? neighbour_tables[at] : neighbour_table, neighbour_rows[at]);
@@ -93,9 +99,9 @@ struct AdjacencyList {
 
   // The first position of `source` whose neighbour is not below `neighbour_node`.
   FN u32 seek(u64 source, u64 neighbour_node) const {
-    u32 low = offsets[(u32)source];
+    u32 low = bounds(source)[0];
     // It has no branch on the data, which a CPU would mispredict half of the time.
-    ROLLED for (u32 size = offsets[(u32)source + 1] - low; size; size /= 2) {
+    ROLLED for (u32 size = bounds(source)[1] - low; size; size /= 2) {
       low += (size - size / 2) & -(u32)(neighbour(low + size / 2) < neighbour_node);
     }
     return low;
@@ -106,7 +112,7 @@ FN bool adjacent(const AdjacencyList* adj_lists, u32 adj_list_count, u64 source,
   ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
     if (list->source_table != table_of(source)) continue;
     const u32 at = list->seek(source, neighbour);
-    if (at < list->offsets[(u32)source + 1] && list->neighbour(at) == neighbour) return true;
+    if (at < list->bounds(source)[1] && list->neighbour(at) == neighbour) return true;
   }
   return false;
 }
@@ -116,7 +122,7 @@ template <class F>
 FN void each_list(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, F f) {
   ROLLED for (u32 adj_list = 0; adj_list < adj_list_count; ++adj_list) {
     if (adj_lists[adj_list].source_table != table_of(node)) continue;
-    const u32* const offsets = adj_lists[adj_list].offsets + (u32)node;
+    const u32* const offsets = adj_lists[adj_list].bounds(node);
     f(adj_list, offsets[0], offsets[1]);
   }
 }
@@ -149,7 +155,7 @@ FN void push_edges(Run run, const Buffer<Row>& frontier, Cursor& cursor,
 }
 
 FN u32 count_between(const AdjacencyList& adj_list, u64 source, u64 neighbour) {
-  const u32 first = adj_list.seek(source, neighbour), end = adj_list.offsets[(u32)source + 1];
+  const u32 first = adj_list.seek(source, neighbour), end = adj_list.bounds(source)[1];
   u32 at = first;
   ROLLED for (; at < end && adj_list.neighbour(at) == neighbour; ++at) {
     // There may be millions.
@@ -162,7 +168,7 @@ FN i64 degree(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node) {
   i64 total = 0;
   ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
     if (list->source_table != table_of(node)) continue;
-    total += list->offsets[(u32)node + 1] - list->offsets[(u32)node];
+    total += list->bounds(node)[1] - list->bounds(node)[0];
     if (list->skip_loops) total -= count_between(*list, node, node);
   }
   return total;
@@ -192,9 +198,9 @@ FN void prefetch(const Dictionary& dictionary, u64 entity) {
 FN void prefetch(const AdjacencyList* adj_lists, u32 adj_list_count, u64 node, bool one_each) {
   ROLLED for (const AdjacencyList* list = adj_lists; list < adj_lists + adj_list_count; ++list) {
     if (list->source_table != table_of(node)) continue;
-    prefetch(list->offsets + (u32)node);
+    prefetch(list->bounds(node));
     if (one_each) {
-      prefetch((const void*)((u64)list->neighbour_rows + 4ull * (list->offsets[0] + (u32)node)));
+      prefetch((const void*)((u64)list->neighbour_rows + 4ull * (list->first + (u32)node)));
     }
   }
 }

@@ -73,7 +73,7 @@ template <bool UNDIRECTED, u32 ADJ_LISTS> struct Pull {
 
   FN bool has_parent(const AdjacencyList& adj_list, u32 row, u32 depth) const {
     const u64 compared = NONE << 32 | 1, in_level = epoch << 32 | depth % 2;
-    const u32 begin = adj_list.offsets[row], size = adj_list.offsets[row + 1] - begin;
+    const u32 begin = adj_list.bounds(row)[0], size = adj_list.bounds(row)[1] - begin;
     ROLLED for (u32 i = 0; i < least(size, MOST_READS); ++i) {
       if ((slot_of(adj_list.neighbour(begin + i)) & compared) == in_level) return true;
     }
@@ -91,13 +91,10 @@ template <bool UNDIRECTED, u32 ADJ_LISTS> struct Pull {
   FN bool is_cheaper(Window level) const {
     u64 nodes = 0, edges = 0;
     ROLLED for (const AdjacencyList* list = reverse; list < reverse + ADJ_LISTS; ++list) {
-      nodes += extents[list->source_table].size;
+      nodes += extents[list->source_table].size, edges += list->size;
     }
     const u64 taken = level.end - level.begin;
     if (taken <= 2 * nodes) return false;
-    ROLLED for (const AdjacencyList* list = reverse; list < reverse + ADJ_LISTS; ++list) {
-      edges += list->offsets[extents[list->source_table].size] - list->offsets[0];
-    }
     const u64 left = edges - least(edges, level.end);
     return 2 * nodes + least(left, nodes * (1 + left / taken)) < taken;
   }

@@ -44,6 +44,7 @@ from graphreplay.runtime.context import keep_scratch_for
 from graphreplay.runtime.tuning import current_tuning
 from graphreplay.storage import layout
 from graphreplay.storage.device import columns_in, table_of
+from graphreplay.storage.inheritance import inherit
 from graphreplay.storage.statistics import carry_over
 from graphreplay.storage.store import End, Store
 
@@ -310,7 +311,7 @@ def _with_only(earlier: Store, names: dict[Kind, set[object]]) -> Store:
         tables[kind] = [replace(table, properties=table_of(columns), derived={})]
         kept += [(kind, name) for name in columns]
     store = Store(tables[Kind.NODE], tables[Kind.RELATIONSHIP], earlier.bases, earlier.memory)
-    store.inherit(earlier, kept)
+    inherit(store, earlier, kept)
     carry_over(earlier, store)
     return store
 

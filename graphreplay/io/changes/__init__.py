@@ -12,6 +12,7 @@ from graphreplay.common.types import Kind
 from graphreplay.io.changes.described import Changes
 from graphreplay.io.changes.properties import assigned, with_column
 from graphreplay.io.changes.rows import restructured
+from graphreplay.storage.inheritance import inherit
 from graphreplay.storage.statistics import carry_over
 from graphreplay.storage.store import Store
 
@@ -25,9 +26,9 @@ def changed(store: Store, changes: Changes) -> Store:
             tables[kind][number] = with_column(tables[kind][number], name, rows, values)
     result = Store(tables[Kind.NODE], tables[Kind.RELATIONSHIP], store.bases, store.memory)
     same = {(k, n) for k in Kind for table in store.tables(k) for n in table.types}
-    result.inherit(store, same - changes.properties.keys())
+    inherit(result, store, same - changes.properties.keys())
     if changes.labels or changes.created or changes.deleted:
         result, earlier = restructured(result, changes), result
-        result.inherit(earlier)
+        inherit(result, earlier)
     carry_over(store, result)
     return result

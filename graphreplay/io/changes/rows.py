@@ -21,8 +21,8 @@ from graphreplay.storage.adjacency import widened
 from graphreplay.storage.assembly import UNBUILT, assembled, bare_edges, bare_nodes
 from graphreplay.storage.device import columns_in
 from graphreplay.storage.store import End, Store, ordinals_of
-from graphreplay.storage.subsets import Integers
-from graphreplay.storage.tables import EdgeTable, NodeTable, Table
+from graphreplay.storage.subsets import Integers, taken
+from graphreplay.storage.tables import EdgeTable, NodeTable
 
 _GONE = -1
 
@@ -152,18 +152,14 @@ def _renumbered(
                     widened(a, bases, store.memory) for a in (table.forward, table.backward)
                 )
             return replace(table, forward=forward, backward=backward)
-    properties = table.properties if len(rows) == table.size else _taken(bare, rows)
+    properties = table.properties if len(rows) == table.size else taken(bare.properties, rows)
     return replace(bare, size=len(rows), properties=properties, sources=ends[0], targets=ends[1])
 
 
 def _fits(table: EdgeTable, bases: Integers) -> bool:
     """Whether none of the node tables that it joins has shrunk."""
     parts = (*table.forward.by_source.items(), *table.backward.by_source.items())
-    return all(len(part.offsets) <= bases[n + 1] - bases[n] + 1 for n, part in parts)
-
-
-def _taken(table: Table, rows: Integers) -> pa.Table:
-    return table.properties.take(rows) if table.properties.num_columns else table.properties
+    return all(len(part.begins) <= bases[n + 1] - bases[n] for n, part in parts)
 
 
 def _regrouped(store: Store, changes: Changes) -> tuple[list[NodeTable], NDArray[np.int32] | None]:
@@ -211,7 +207,7 @@ def _regrouped(store: Store, changes: Changes) -> tuple[list[NodeTable], NDArray
 
 def _part(table: NodeTable, is_taken: NDArray[np.bool_], labels: tuple[str, ...]) -> NodeTable:
     bare, rows = bare_nodes(table), np.flatnonzero(is_taken)
-    keys, properties = bare.keys.take(rows), _taken(bare, rows)
+    keys, properties = bare.keys.take(rows), taken(bare.properties, rows)
     return replace(bare, size=len(rows), properties=properties, labels=labels, key_column=keys)
 
 

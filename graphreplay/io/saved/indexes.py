@@ -13,6 +13,7 @@ from graphreplay.io.saved.files import DamageError, Files, array_of
 from graphreplay.storage.adjacency import Adjacency, Offsets
 from graphreplay.storage.keys import KeyIndex
 from graphreplay.storage.memory import Array, Memory
+from graphreplay.storage.segments import merged
 from graphreplay.storage.store import Store
 from graphreplay.storage.tables import EdgeTable, NodeTable
 
@@ -31,6 +32,8 @@ def write(store: Store, files: Files) -> dict[str, Any]:
         return name
 
     def entry(adjacency: Adjacency) -> list[Any]:
+        with store.memory.active():
+            adjacency = merged(adjacency, store.memory)
         parts = [
             [table, file(part.offsets), part.edge_count, part.most_edges, part.neighbour_tables]
             for table, part in adjacency.by_source.items()
@@ -54,10 +57,10 @@ def restored(
         return memory.put(array_of(files.read(name)[0]).to_numpy()) if name else None
 
     def adjacency(parts: list[Any], *names: str) -> Adjacency:
-        by_source = {
-            table: Offsets(array(name), size, most, tuple(tables))
-            for table, name, size, most, tables in parts
-        }
+        by_source, first = {}, 0
+        for table, name, size, most, tables in parts:
+            positions = range(first, first := first + size)
+            by_source[table] = Offsets(array(name), positions, size, most, tuple(tables))
         return Adjacency(by_source, *map(array, names))
 
     if entries["layout"] != _LAYOUT:

@@ -172,7 +172,7 @@ def test_a_literal_of_a_kind_gets_its_own_adjacency(device):
     for rel, least in (("knows", 5), ("likes", 5), ("knows", 70)):
         text = f"MATCH (a)-[{{rel: '{rel}'}}]->(b) WHERE a.id > {least} RETURN count(*) AS k"
         assert compare(g, text, None, device) is None
-    assert {key[3] for key in cached_graph_of(g, device).store._partial} == {"knows", "likes"}
+    assert {key[3] for key in cached_graph_of(g, device).store.caches.partial} == {"knows", "likes"}
 
 
 def test_keys_follow_shapes_and_types_but_not_values():
