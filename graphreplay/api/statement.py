@@ -27,13 +27,14 @@ from graphreplay.common.errors import (
     suggestion,
 )
 from graphreplay.common.limits import bounded_depth
-from graphreplay.common.types import DYNAMIC, Type
+from graphreplay.common.types import DYNAMIC, Entity, Type
 from graphreplay.frontend.cypher.binder import bind, parameters_of
 from graphreplay.frontend.cypher.context import Options
 from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
 from graphreplay.frontend.cypher.parser import parse
 from graphreplay.frontend.cypher.syntax import NOW, Statement
 from graphreplay.functions.regex import NeedsHost
+from graphreplay.functions.values import EntityRef
 from graphreplay.host.expressions import Evaluator
 from graphreplay.io.files import is_file
 from graphreplay.optimizer.fragments import Fragment, host_reasons, steps_of
@@ -42,6 +43,7 @@ from graphreplay.plan.operators import Output
 from graphreplay.plan.values import SELF_DESCRIBING, fits, plain, type_of
 from graphreplay.results.batch import Results, SeparateResults
 from graphreplay.results.data import TableRows
+from graphreplay.results.entity_parameters import with_references
 from graphreplay.results.result import Result, ResultWithPlan, data_of
 from graphreplay.runtime import futures
 from graphreplay.runtime.compiled import CompiledQuery, Execute
@@ -151,7 +153,7 @@ class PreparedStatement:
             if name not in params:
                 hint = suggestion(name, [str(given) for given in params if given not in self.spans])
                 raise QueryError(f"parameter ${name} is missing", self.spans[name], hint)
-        return tuple([plain(params[name]) for name in self.names])
+        return tuple([self._value(name, params[name]) for name in self.names])
 
     def types_of(self, values: Values) -> Types:
         return tuple(map(self._type, self.names, values))
@@ -179,12 +181,21 @@ class PreparedStatement:
 
     def _given(self, params: Params | None) -> dict[str, Any]:
         given = {**(params or {}), NOW: dt.datetime.now(dt.UTC)}
-        return {name: plain(given[name]) for name in self.names if name in given}
+        return {name: self._value(name, given[name]) for name in self.names if name in given}
+
+    def _value(self, name: str, given: Any) -> Any:
+        return with_references(plain(given), self.store, f"parameter ${name}")
+
+    def _entity_type(self, value: Any) -> Type | None:
+        """Of any table, so that all nodes share a shape."""
+        if not isinstance(value, EntityRef):
+            return None
+        return Entity(value.kind, tuple(range(len(self.store.tables(value.kind)))))
 
     def _type(self, name: str, value: Any) -> Type:
         with suppress(QueryError):  # only the error needs a span, and so a parse
-            return type_of(value, name)
-        return type_of(value, f"parameter ${name}", self.spans[name])
+            return type_of(value, name, None, self._entity_type)
+        return type_of(value, f"parameter ${name}", self.spans[name], self._entity_type)
 
     # Compiling
 

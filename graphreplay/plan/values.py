@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -87,8 +87,13 @@ def _plain(value: Any, depth: int, counted: _ItemCount) -> Any:
     return next((base(value) for base in (int, float) if isinstance(value, base)), value)
 
 
-def type_of(value: Any, what: str, span: Span | None = None) -> Type:
-    """The type of a plain value. `what` names it in the error if it has none."""
+def type_of(
+    value: Any,
+    what: str,
+    span: Span | None = None,
+    of_other: Callable[[Any], Type | None] = lambda value: None,
+) -> Type:
+    """The type of a plain value. `what` names it in the error if even `of_other` gives none."""
     if type_ := _BY_CLASS.get(type(value)):
         return type_
     if isinstance(value, dt.datetime):
@@ -105,14 +110,18 @@ def type_of(value: Any, what: str, span: Span | None = None) -> Type:
         classes = set(map(type, value))
         if classes <= _BY_CLASS.keys():
             return types.list_of(types.unify(_BY_CLASS[class_] for class_ in classes))
-        return types.list_of(types.unify({type_of(item, what, span) for item in value}))
+        return types.list_of(types.unify({type_of(item, what, span, of_other) for item in value}))
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         names = sorted(value)
-        return types.record_of(Form.MAP, [type_of(value[n], what, span) for n in names], names)
+        fields = [type_of(value[name], what, span, of_other) for name in names]
+        return types.record_of(Form.MAP, fields, names)
+    if type_ := of_other(value):
+        return type_
     raise QueryError(
         f"{what} holds a {type(value).__name__}, which is not a Cypher value",
         span,
-        "Use None, numbers, strings, dates and times, or lists and string-keyed dicts of them.",
+        "Use None, numbers, strings, dates and times, returned nodes and relationships, or lists "
+        "and string-keyed dicts of them.",
     )
 
 

@@ -112,11 +112,12 @@ class BatchRows:
             return rows, heap, np.arange(self._whole.count)
         return rows, heap, reader.field(rows, reader.layout.order_offsets[0], "i8").copy()
 
-    def of_sets(self, first: int, end: int, origin: Origin) -> tuple[Result, Numbers]:
+    def of_sets(self, first: int, end: int, names: tuple[str, ...]) -> tuple[Result, Numbers]:
         whole, (rows, heap, numbers) = self._whole, self._fetched
         start, stop = numbers.searchsorted((first, end)).tolist()
         reader, size = whole.reader.sorted, whole.reader.layout.row_size
         own = rows[start * size : stop * size]
+        origin = whole.origin._replace(columns=names)
         data = PackedRows(origin, reader, stop - start, own, heap, whole.has_nulls, whole.trace)
         return Result(data), numbers[start:stop]
 
@@ -128,14 +129,14 @@ class BatchSlice(Results):
         self, ordered: BatchRows, origin: Origin, first: int, count: int, failures: dict[int, str]
     ) -> None:
         super().__init__(count, failures, ordered.stats)
-        self._ordered, self._origin, self._first = ordered, origin, first
+        self._ordered, self._names, self._first = ordered, origin.columns, first
 
     def _answer(self, number: int) -> Result:
         number += self._first
-        return self._ordered.of_sets(number, number + 1, self._origin)[0]
+        return self._ordered.of_sets(number, number + 1, self._names)[0]
 
     def _runs(self) -> Iterator[tuple[Result, Numbers]]:
-        result, numbers = self._ordered.of_sets(self._first, self._first + len(self), self._origin)
+        result, numbers = self._ordered.of_sets(self._first, self._first + len(self), self._names)
         yield result, numbers - self._first if self._first else numbers
 
     def _table(self) -> tuple[pa.Table, Numbers]:

@@ -5,23 +5,27 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import compress
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphreplay.common import types
-from graphreplay.common.types import Type
+from graphreplay.common.types import Kind, Type
 from graphreplay.results import arrow
-from graphreplay.results.entities import needs_presenting, presented
+from graphreplay.results.entities import entities_in, needs_presenting, presented
 from graphreplay.results.heads import first_columns
 from graphreplay.results.reading import Reader
 from graphreplay.storage import layout, objects
 from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.encodings.base import Cells
 from graphreplay.storage.memory import HOST, Array, Memory
+from graphreplay.storage.partial_store import PartialStore
 from graphreplay.storage.store import Store
+from graphreplay.storage.subsets import Integers
 from graphreplay.storage.values import host_values
 
 
@@ -74,6 +78,22 @@ class ResultData(ABC):
     def device_columns(self) -> Sequence[DeviceArray | None]:
         """Each column that need not leave the GPU."""
         return [None] * len(self.origin.columns)
+
+    def entities(self) -> tuple[Integers, Integers]:
+        """The nodes and the relationships in its rows."""
+        found = set(entities_in(self._entity_columns()))
+        nodes, edges = ([ref.entity for ref in found if ref.kind is kind] for kind in Kind)
+        return np.array(nodes, np.int64), np.array(edges, np.int64)
+
+    def _entity_columns(self) -> Sequence[Sequence[Any]]:
+        wanted = [*map(types.may_hold_entities, self.types())]
+        return [*compress(self.host_values(), wanted)] if any(wanted) else []
+
+    def __getstate__(self) -> Any:
+        """Of the graph, it takes along only the entities in its rows."""
+        store = PartialStore(self.origin.store, *self.entities())
+        attributes, slots = cast(tuple[Any, dict[str, Any]], super().__getstate__())
+        return attributes, slots | {"origin": self.origin._replace(store=store)}
 
 
 class PackedRows(ResultData):
@@ -149,6 +169,12 @@ class PackedRows(ResultData):
             return super().device_columns()
         with memory.active():
             return [*map(arrow.device_column, self.types(), self._cells(memory))]
+
+    def _entity_columns(self) -> Sequence[Sequence[Any]]:
+        """This also takes the rows off the device."""
+        layout, (rows, heap) = self.reader.layout, self.fetch()
+        cells = tuple(cell for cell in layout.cells if types.may_hold_entities(cell.type))
+        return Reader(replace(layout, cells=cells)).columns(rows, heap, None) if cells else []
 
     def _cells(self, memory: Memory) -> list[Cells]:
         rows, heap = (

@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from graphreplay.common import iso8601, ticks, types
@@ -15,7 +16,19 @@ from graphreplay.common.types import Kind, Type
 from graphreplay.functions.values import EntityRef, PathValue
 from graphreplay.host.graph import by_table, nodes_of, properties_of
 from graphreplay.host.records import PropertyMap
+from graphreplay.storage.device import on_host
 from graphreplay.storage.store import End, Store
+
+
+class Provenance(NamedTuple):
+    """Where a node or a relationship was read, by which it is found again."""
+
+    store: str
+    entity: int
+    key: int | str | None = None
+    id_space: str = ""
+    names: tuple[str, ...] = ()
+    """The properties of a relationship's table."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +37,7 @@ class Node:
 
     labels: tuple[str, ...]
     properties: dict[str, Any]
+    _provenance: Provenance | None = field(default=None, repr=False, compare=False)
 
     def __hash__(self) -> int:
         return hash((self.labels, _hashable(self.properties)))
@@ -43,6 +57,7 @@ class Relationship:
     properties: dict[str, Any] = field(hash=False)
     source: Node
     target: Node
+    _provenance: Provenance | None = field(default=None, repr=False, compare=False)
 
     def __getitem__(self, name: str) -> Any:
         """A property. One that is null raises KeyError."""
@@ -116,15 +131,20 @@ def _fetch(store: Store, refs: Collection[EntityRef]) -> dict[EntityRef, Any]:
         records = [*properties_of(store, members).values()]
         if "interval" in str(store.tables(kind)[number].properties.schema.types):
             records = presented(store, records)
+        rows = np.array([member.row for member in members], np.int64)
         if kind is Kind.NODE:
-            labels = store.nodes[number].labels
-            found.update(zip(members, (Node(labels, own) for own in records), strict=True))
+            table = store.nodes[number]
+            keys = on_host(table.key_column.take(rows)).to_pylist()
+            for member, own, key in zip(members, records, keys, strict=True):
+                provenance = Provenance(store.identity, member.entity, key, table.id_space)
+                found[member] = Node(table.labels, own, provenance)
             continue
-        rows = [member.row for member in members]
         ends = [
             [EntityRef(Kind.NODE, n) for n in store.ends(number, end, rows).tolist()] for end in End
         ]
         nodes, type_ = _fetch(store, {*ends[0], *ends[1]}), store.edges[number].type
+        names = tuple(store.edges[number].types)
         for member, own, source, target in zip(members, records, *ends, strict=True):
-            found[member] = Relationship(type_, own, nodes[source], nodes[target])
+            provenance = Provenance(store.identity, member.entity, names=names)
+            found[member] = Relationship(type_, own, nodes[source], nodes[target], provenance)
     return found

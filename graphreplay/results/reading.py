@@ -50,6 +50,9 @@ class Reader:
         self.direct = _format(values, layout.row_size).iter_unpack if direct else None
         """Unpacks whole rows, if they hold only numbers and booleans and none is null."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self.layout,)
+
     @cached_property
     def sorted(self) -> Reader:
         """A reader of rows that are in their final order already."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.results.result import Result
 from graphreplay.results.tagged_ids import TaggedIds
 from graphreplay.storage import subsets
+from graphreplay.storage.partial_store import PartialStore
 from graphreplay.storage.store import End, Store, ordinals_of
 from graphreplay.storage.subsets import EntitySubset, Integers
 
@@ -54,6 +56,10 @@ class Selection:
             return EntitySubset(entities, added, {})
 
         return cls(store, chosen(Kind.NODE, IdTag.NODE), chosen(Kind.RELATIONSHIP, IdTag.EDGE))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        store = PartialStore(self.store, self.nodes.entities, self.edges.entities)
+        return Selection, (store, self.nodes, self.edges)
 
     def with_degrees(self, names: s.Degrees) -> Selection:
         outgoing, incoming = (self._degrees(end) for end in End)

@@ -18,6 +18,7 @@ from graphreplay.frontend.cypher.syntax import NOW
 from graphreplay.io.tables import InputTable, read_table
 from graphreplay.io.utf8 import EncodingError
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
+from graphreplay.results.entities import Node, Relationship
 from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.values import host_values
@@ -74,7 +75,7 @@ class ParameterBatch:
             found, values = set(), [*map(plain, values)]
             for number, value in enumerate(values):
                 try:
-                    found.add(type_of(value, f"parameter ${name}"))
+                    found.add(type_of(value, f"parameter ${name}", None, _entity_type))
                 except QueryError as error:
                     self.failures.setdefault(number, str(error))
                     values[number] = None
@@ -82,6 +83,11 @@ class ParameterBatch:
         precisions = {type_.nanoseconds for type_ in found if isinstance(type_, Timestamp)}
         self.types[name] = types.DYNAMIC if len(precisions) > 1 else types.unify(found)
         self.columns[name] = values
+
+
+def _entity_type(value: Any) -> Type | None:
+    """Only a graph can find it, so such sets run one by one."""
+    return types.DYNAMIC if isinstance(value, Node | Relationship) else None
 
 
 def _as_list(column: Column) -> list[Any]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -29,8 +30,6 @@ from graphreplay.storage.keys import KeyIndex, build_index
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.tables import SAMPLE_ROWS, EdgeTable, Equality, NodeTable, Table
 from graphreplay.storage.zone_maps import zone_map
-
-T = TypeVar("T")
 
 _MANY_ROWS, _LARGE_PART = 10_000, 64
 
@@ -87,6 +86,8 @@ class Store:
         self.nodes, self.edges, self.memory = nodes, edges, memory
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
+        self.identity = uuid4().hex
+        """Tells whether an entity that a user hands back is numbered as this store's are."""
         self.caches = Caches()
         self._implied: dict[tuple[AdjacencyList, Equality], bool] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
@@ -225,6 +226,16 @@ class Store:
         else:
             ordinals = memory.to_host(ordinals)[rows]
         return np.asarray(entities_of(ordinals, table.bases, np))
+
+    def edges_between(self, edge_table: int, source: int, target: int) -> NDArray[np.int64]:
+        """The rows of the relationships from one node to another."""
+        adjacency, row = self.edges[edge_table].forward, source & 0xFFFFFFFF
+        if (part := adjacency.by_source.get(source >> 32)) is None:
+            return np.zeros(0, np.int64)
+        with self.memory.active():
+            own = adjacency.edge_rows[int(part.begins[row]) : int(part.ends[row])]
+            rows = self.memory.get(own).astype(np.int64)
+        return np.asarray(rows[self.ends(edge_table, End.TARGET, rows) == target])
 
     def warm_up(self) -> None:
         """Read a little of each kind of array that only the GPU holds.

@@ -65,7 +65,7 @@ def properties(store: Store, kind: Kind, chosen: Integers) -> dict[str, pa.Chunk
 
 
 def keys(store: Store, nodes: Integers) -> pa.ChunkedArray:
-    found = gathered({n: pa.table({"key": own.keys}) for n, own in enumerate(store.nodes)}, nodes)
+    found = gathered({n: own.key_table for n, own in enumerate(store.nodes)}, nodes)
     return found.get("key", pa.chunked_array([], pa.int64()))
 
 

@@ -127,6 +127,10 @@ class NodeTable(Table):
     def keys(self) -> pa.Array:
         return on_host(self.key_column)
 
+    @cached_property
+    def key_table(self) -> pa.Table:
+        return pa.table({"key": self.keys})
+
     @property
     def key_type(self) -> Type:
         return types.INTEGER if pa.types.is_integer(self.key_column.type) else types.STRING

@@ -6,16 +6,15 @@ after a worker has died, and the client takes one answer for each job.
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from distributed import Client, Future, as_completed
 
-from graphreplay.api.graph import store_of
 from graphreplay.common.errors import held_warnings, warn
 from graphreplay.integrations.dask.replicas import Lease, ReplicaHandle
-from graphreplay.integrations.dask.serialised_results import SerialisedResult, serialise
 
 
 class Job:
@@ -34,12 +33,13 @@ class Job:
         """The same, in a form for the client."""
         with held_warnings() as warnings:
             value = self(*inputs)
-        return Reply(serialise(value, store_of(self._handle.resolve().graph)), warnings)
+        return Reply(pickle.dumps(value), warnings)
 
 
 @dataclass(frozen=True)
 class Reply:
-    result: SerialisedResult
+    result: bytes
+    """Pickled by the job, so that a worker holds no answer on its GPU."""
     warnings: list[str]
 
 
@@ -81,4 +81,4 @@ class Cluster:
                 future.release()
         for message in dict.fromkeys(message for reply in replies for message in reply.warnings):
             warn(message)
-        return [reply.result.deserialise() for reply in replies]
+        return [pickle.loads(reply.result) for reply in replies]
