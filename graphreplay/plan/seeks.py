@@ -80,9 +80,9 @@ def _in_every_branch(predicate: Call, node: Var) -> SeekCondition | None:
 
 
 def _uncast(expr: Expr) -> Expr:
-    """Look through a cast that only tags a value for comparing it."""
+    """Look through a cast that only tags a value, or widens an entity's tables, to compare it."""
     match expr:
-        case Call(op=Op.CAST, args=(value,), type=types.NUMBER | types.ANY):
+        case Call(op=Op.CAST, args=(value,), type=types.NUMBER | types.ANY | types.Entity()):
             return value
     return expr
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,13 +31,32 @@ class Provenance(NamedTuple):
     """The properties of a relationship's table."""
 
 
+class _Entity:
+    """Its provenance is no field, so that it does not count in equality or show in `asdict`."""
+
+    __slots__ = ("_provenance",)
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        values = [getattr(self, own.name) for own in fields(self)]
+        return _made, (type(self), provenance_of(self), *values)
+
+
+def _made(class_: type[_Entity], provenance: Provenance | None, *values: Any) -> Any:
+    object.__setattr__(entity := class_(*values), "_provenance", provenance)
+    return entity
+
+
+def provenance_of(entity: Node | Relationship) -> Any:
+    """None if no query has returned it."""
+    return getattr(entity, "_provenance", None)
+
+
 @dataclass(frozen=True, slots=True)
-class Node:
+class Node(_Entity):
     """A node. `properties` leaves out those that are null."""
 
     labels: tuple[str, ...]
     properties: dict[str, Any]
-    _provenance: Provenance | None = field(default=None, repr=False, compare=False)
 
     def __hash__(self) -> int:
         return hash((self.labels, _hashable(self.properties)))
@@ -50,14 +69,13 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Relationship:
+class Relationship(_Entity):
     """A relationship, with the nodes that it leaves and enters."""
 
     type: str
     properties: dict[str, Any] = field(hash=False)
     source: Node
     target: Node
-    _provenance: Provenance | None = field(default=None, repr=False, compare=False)
 
     def __getitem__(self, name: str) -> Any:
         """A property. One that is null raises KeyError."""
@@ -137,7 +155,7 @@ def _fetch(store: Store, refs: Collection[EntityRef]) -> dict[EntityRef, Any]:
             keys = on_host(table.key_column.take(rows)).to_pylist()
             for member, own, key in zip(members, records, keys, strict=True):
                 provenance = Provenance(store.identity, member.entity, key, table.id_space)
-                found[member] = Node(table.labels, own, provenance)
+                found[member] = _made(Node, provenance, table.labels, own)
             continue
         ends = [
             [EntityRef(Kind.NODE, n) for n in store.ends(number, end, rows).tolist()] for end in End
@@ -146,5 +164,7 @@ def _fetch(store: Store, refs: Collection[EntityRef]) -> dict[EntityRef, Any]:
         names = tuple(store.edges[number].types)
         for member, own, source, target in zip(members, records, *ends, strict=True):
             provenance = Provenance(store.identity, member.entity, names=names)
-            found[member] = Relationship(type_, own, nodes[source], nodes[target], provenance)
+            found[member] = _made(
+                Relationship, provenance, type_, own, nodes[source], nodes[target]
+            )
     return found

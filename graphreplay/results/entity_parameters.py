@@ -16,7 +16,7 @@ import pyarrow as pa
 from graphreplay.common.errors import QueryError
 from graphreplay.common.types import Kind
 from graphreplay.functions.values import EntityRef
-from graphreplay.results.entities import Node, Relationship, presented
+from graphreplay.results.entities import Node, Relationship, presented, provenance_of
 from graphreplay.storage.keys import MISSING, find_rows
 from graphreplay.storage.store import Store
 
@@ -37,7 +37,7 @@ def with_references(value: Any, store: Store, what: str) -> Any:
     """A plain value, with each of those as the `EntityRef` that it has in `store`."""
     if not (given := [*_entities_in(value)]):
         return value
-    if not all(entity._provenance for entity in given):
+    if not all(provenance_of(entity) for entity in given):
         raise QueryError(f"{what} holds a node or a relationship that no query has returned")
     finder = _Finder(store, given, what)
 
@@ -54,15 +54,15 @@ def with_references(value: Any, store: Store, what: str) -> Any:
 class _Finder:
     def __init__(self, store: Store, given: Sequence[Any], what: str) -> None:
         self._store, self._what = store, what
-        foreign = [entity for entity in given if entity._provenance.store != store.identity]
+        foreign = [entity for entity in given if provenance_of(entity).store != store.identity]
         ends = ([e] if isinstance(e, Node) else [e.source, e.target] for e in foreign)
-        nodes: list[Any] = [node for own in ends for node in own]
-        self._by_key = _nodes_with_keys(store, {node._provenance.key for node in nodes})
+        nodes = [node for own in ends for node in own]
+        self._by_key = _nodes_with_keys(store, {provenance_of(node).key for node in nodes})
 
     def find(self, entity: Any) -> EntityRef:
         kind = Kind.NODE if isinstance(entity, Node) else Kind.RELATIONSHIP
-        own = entity._provenance.entity
-        if entity._provenance.store == self._store.identity:
+        own = provenance_of(entity).entity
+        if provenance_of(entity).store == self._store.identity:
             return EntityRef(kind, own)
         found = self._nodes(entity) if kind is Kind.NODE else self._relationships(entity)
         if len(found) == 1 or own in found:
@@ -74,10 +74,10 @@ class _Finder:
             hint="Return it from this graph first.",
         )
 
-    def _nodes(self, node: Any) -> list[int]:
+    def _nodes(self, node: Node) -> list[int]:
         """As in `with_tables`, a key under a label more or fewer means the same node."""
-        labels, space, same, related = set(node.labels), node._provenance.id_space, [], []
-        for entity in self._by_key[node._provenance.key]:
+        labels, space, same, related = set(node.labels), provenance_of(node).id_space, [], []
+        for entity in self._by_key[provenance_of(node).key]:
             table = self._store.nodes[entity >> 32]
             if table.id_space == space and (its := set(table.labels)) == labels:
                 same.append(entity)
@@ -85,7 +85,7 @@ class _Finder:
                 related.append(entity)
         return same or related
 
-    def _relationships(self, edge: Any) -> list[int]:
+    def _relationships(self, edge: Relationship) -> list[int]:
         """Properties that its table did not have yet are ignored."""
         store, (source, target) = self._store, map(self.find, (edge.source, edge.target))
         candidates = [
@@ -98,7 +98,9 @@ class _Finder:
             ref.entity
             for ref, other in zip(candidates, presented(store, candidates), strict=True)
             if all(
-_is_same(other.properties.get(name), edge.properties.get(name)) for name in edge._provenance.names)
+                _is_same(other.properties.get(name), edge.properties.get(name))
+                for name in provenance_of(edge).names
+            )
         ]
 
 

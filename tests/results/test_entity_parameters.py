@@ -37,6 +37,7 @@ def test_a_node_is_found_without_a_scan_and_compiles_once(bank, nodes):
     assert city.rows() == []
     assert city.stats.cache_hit
     assert "Scan" not in bank.explain(PAYEES, {"x": nodes["Ann"]})
+    assert "Scan" not in bank.explain("MATCH (a:City) WHERE a IN $x RETURN a", {"x": [nodes["Bo"]]})
 
 
 def test_it_stands_wherever_a_variable_may(bank, nodes, edges):

@@ -27,7 +27,7 @@ def copy_of(answer):
     return pickle.loads(pickled)
 
 
-@pytest.mark.parametrize("text", [PATHS, "PROFILE " + PATHS, "RETURN [$id, [1, 'a']] AS mixed"])
+@pytest.mark.parametrize("text", [PATHS, "PROFILE " + PATHS, PATHS + " ORDER BY [a, [1]]"])
 def test_a_result(text, ring):
     copy = copy_of(copy_of(result := ring.query(text, {"id": 7})))
     assert copy.rows() == result.rows()
