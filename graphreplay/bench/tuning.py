@@ -71,7 +71,8 @@ class EngineClient:
         if not (process := self.load()):
             return [trial.failed(BenchStatus.LEFT_OUT, self.failure)]
         workload = trial.workload
-        if self._setup.name == workload.reference or workload.control:  # these need every set
+        needs_every_set = self._setup.name == workload.reference or workload.control
+        if needs_every_set and len(trial.sets.timed) > 1:
             trial = replace(trial, budget=replace(trial.budget, one_pass=math.inf))
         try:
             texts, (usual, *others) = process.call("choices", workload)

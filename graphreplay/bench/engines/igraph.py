@@ -76,10 +76,9 @@ class IgraphAdapter(EngineAdapter):
         for seed in params["seeds"]:
             second = [graph.neighbors(node) for node in graph.neighbors(seed)]
             others, shared = np.unique(np.concatenate([[seed], *second]), return_counts=True)
-            scores = shared / (
-                graph.degree(seed) + np.array(graph.degree(others.tolist())) - shared
-            )
-            total += float(np.sort(scores[others != seed])[-10:].sum())
+            others, shared = others[others != seed], shared[others != seed]
+            either = graph.degree(seed) + np.array(graph.degree(others.tolist())) - shared
+            total += float(np.sort(shared / either)[-10:].sum())
         return [(total,)]
 
     def label_propagation(self, params: Params) -> Rows:
