@@ -151,6 +151,8 @@ class EdgeLoader:
     bases: NDArray[np.int64]
     memory: Memory
     drop: bool
+    advice: str = _DROP_ADVICE
+    """For an edge whose node is missing."""
 
     def load(self, spec: Edges) -> EdgeTable:
         return self.build(spec, self.resolve(spec))
@@ -198,7 +200,7 @@ class EdgeLoader:
         candidates = self._in_space(table, column, self._candidates(table, label))
         ordinals: Array = None if candidates else memory.xp.full(len(keys), MISSING, np.int32)
         for number in candidates:
-            rows = find_rows(*comparable_keys(self.nodes[number], keys, table.is_text), memory)
+            rows = rows_of(self.nodes[number], keys, table.is_text, memory)
             if ordinals is None:
                 ordinals = self._merged(rows, rows, number) if self.bases[number] else rows
                 continue
@@ -260,7 +262,7 @@ class EdgeLoader:
             for nodes in tables:
                 if other := _padded(nodes.keys, key):
                     return f"There is {other!r}, so one side may have lost its leading zeros."
-        return _DROP_ADVICE
+        return self.advice
 
 
 def _is_missing(rows: Array) -> Array:
@@ -276,6 +278,12 @@ def _padded(keys: pa.Array, key: str) -> str | None:
     texts = keys.cast(pa.large_string())
     row = pc.index(pc.utf8_ltrim(texts, "0"), key.lstrip("0")).as_py()
     return None if row < 0 or texts[row].as_py() == key else str(texts[row].as_py())
+
+
+def rows_of(nodes: NodeTable, keys: Keys, is_text: bool, memory: Memory) -> Array:
+    """For each of the `keys`, the row of its node or MISSING."""
+    have, wanted = comparable_keys(nodes, keys, is_text)
+    return find_rows(have, wanted, memory, nodes.index if have is nodes.key_column else None)
 
 
 def comparable_keys(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:

@@ -21,11 +21,11 @@ from graphreplay.io.frames import FrameSpec
 from graphreplay.io.loading import (
     EdgeLoader,
     bases_of,
-    comparable_keys,
     id_space_of,
     labels_of,
     load_nodes,
     read_all,
+    rows_of,
 )
 from graphreplay.io.tables import Edges, InputTable, Nodes
 from graphreplay.storage.adjacency import widened
@@ -39,6 +39,12 @@ from graphreplay.storage.tables import EdgeTable, NodeTable
 
 _NodeName = tuple[frozenset[str], str]
 _EdgeName = tuple[str | None, ...]
+
+_APPEND_ADVICE = (
+    "Append new nodes together with their edges: "
+    "with_tables(nodes=new_nodes, edges=new_edges, append=True). "
+    'Or pass dangling="drop" to leave such edges out.'
+)
 
 
 def updated(
@@ -64,6 +70,7 @@ def updated(
     with memory.active():
         node_tables = change.nodes(node_specs or change.implied(edge_specs))
         loader = EdgeLoader(node_tables, bases_of(node_tables), memory, drop)
+        loader = replace(loader, advice=_APPEND_ADVICE) if append else loader
         edge_tables = change.edges(edge_specs, loader)
     snapshot = Store(node_tables, edge_tables, loader.bases, memory)
     inherit(snapshot, store)
@@ -282,8 +289,7 @@ def _refuse_clones(
 
 
 def _has_keys(table: NodeTable, wanted: NodeTable, store: Store) -> Array:
-    keys = comparable_keys(table, wanted.key_column, wanted.is_text)
-    return find_rows(*keys, store.memory) != MISSING
+    return rows_of(table, wanted.key_column, wanted.is_text, store.memory) != MISSING
 
 
 def _refuse_other_keys(spec: Nodes, old: NodeTable, implying: Edges | None = None) -> None:
