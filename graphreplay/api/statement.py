@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from operator import itemgetter
 from time import perf_counter
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -61,6 +61,7 @@ Mode = Literal["replay", "stepped"]
 Types = tuple[Type, ...]
 
 _NUMBERS = {bool, int, float}
+_SHORT_TEXT = 4096
 
 
 class _Variant(NamedTuple):
@@ -126,7 +127,8 @@ class PreparedStatement:
         """Not a `cached_property`, which would slow the warm path's reading of attributes."""
         if self._parsed is None:
             with bounded_depth():
-                self._parsed = (syntax := parse(self.text)), parameters_of(syntax)
+                is_short = len(self.text) <= _SHORT_TEXT
+                self._parsed = (_remembered if is_short else _parsed)(self.text)
         return self._parsed
 
     @property
@@ -346,6 +348,14 @@ class PreparedStatement:
             except QueryError as error:
                 failures[number] = str(error)
         return SeparateResults(answers, failures)
+
+
+def _parsed(text: str) -> tuple[Statement, dict[str, Span]]:
+    return (syntax := parse(text)), parameters_of(syntax)
+
+
+_remembered = lru_cache(256)(_parsed)
+"""Each snapshot prepares its texts anew, and parsing would be a third of that."""
 
 
 def _picker(names: tuple[str, ...]) -> Callable[[Any], Values]:

@@ -44,7 +44,8 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct BidirectionalBfs {
       return end = {origin.goal, from.depth, KEEPS_TRAIL ? joined(from) : from.trail}, true;
     }
     const u32 depth = from.depth + 1, side = from.branch;
-    if (shortest < 2 * depth) return false;  // This iteration can find nothing shorter.
+    // This iteration finds nothing below `2 * depth - 1`, and the start's side finds all of those.
+    if (shortest < 2 * depth + side) return false;
     // A side that has run out has met the other already, if it ever can.
     if (load(&origin.depths[1 - side]) < from.depth) return false;
     const u64 node = adj_lists[from.adj_list].neighbour(at);
@@ -67,7 +68,7 @@ template <u32 FORWARD, u32 BACKWARD, bool KEEPS_TRAIL> struct BidirectionalBfs {
       if (found.inserted && load(&origin.depths[side]) < depth) {
         atomic_max(&origin.depths[side], depth);
       }
-      if (found.inserted) extend(walk, node, origin);
+      if (found.inserted && shortest > 2 * depth) extend(walk, node, origin);
       if (!found.row || found.row->side == side) return false;
       walk.row = found.row - visited.rows;
       walk.depth += found.row->depth;

@@ -43,7 +43,7 @@ template <class T> FN T load(const T* at) { return __atomic_load_n(at, __ATOMIC_
 template <class T> FN void store(T* at, T value) { __atomic_store_n(at, value, __ATOMIC_RELAXED); }
 FN u64 load_acquire(const u64* at) { return __atomic_load_n(at, __ATOMIC_ACQUIRE); }
 FN void store_release(u64* at, u64 value) { __atomic_store_n(at, value, __ATOMIC_RELEASE); }
-FN u64 load_cached(const u64* at) { return load(at); }
+template <class T> FN T load_cached(const T* at) { return load(at); }
 FN void fence() { __atomic_thread_fence(__ATOMIC_ACQ_REL); }
 FN void atomic_or(u32* at, u32 bits) { __atomic_fetch_or(at, bits, __ATOMIC_RELAXED); }
 

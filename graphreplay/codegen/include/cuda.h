@@ -59,7 +59,7 @@ FN void store_release(u64* at, u64 value) {
 }
 
 // A guess that may be stale, for words that only ever change by `compare_and_swap`.
-FN u64 load_cached(const u64* at) { return __ldca(at); }
+template <class T> FN T load_cached(const T* at) { return __ldca(at); }
 
 FN void fence() { __threadfence(); }
 FN void yield_thread() {}

@@ -17,7 +17,7 @@ struct BellmanFord {
   }
 
   FN void start_at(u32 node, u32 layer) const {
-    labels[place(layer, node)] = ~bits_of(0.0);
+    labels[place(layer, node)] = ~bits_of(0.0), stamps[place(layer, node)] = 1;
     g.enqueue(g.out, node, layer);
   }
 
@@ -28,6 +28,8 @@ struct BellmanFord {
       const u64 own = load(labels + first + span.node);
       if (own <= bound) return;
       const auto is_shorter = [&](u32 other, u32 at) INLINED {
+        // Without weights a node changes once, and stamps take half the cache that labels do.
+        if (!g.out.weights) return !load_cached(stamps + first + other);
         return after(own, at) > load_cached(labels + first + other);
       };
       span.each_where(g.out.neighbours, is_shorter, [&](u32 at) INLINED {

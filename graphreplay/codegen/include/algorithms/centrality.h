@@ -71,7 +71,7 @@ struct Sources {
       ROLLED for (u64 number = progress.first; number < end && g.cancel_check.ok(); ++number) {
         const u32 place = search.place(number - progress.first, node);
         if (search.labels[place]) f(node, place, search.distance_of(search.labels[place]));
-        search.labels[place] = 0;
+        search.labels[place] = search.stamps[place] = 0;
       }
     });
   }
