@@ -57,7 +57,9 @@ def updated(
     # The parts of a frame have the same columns, so that of a new label or type is like the rest.
     for number in _added(_node_targets(store, node_specs, append)) if is_bare[0] else ():
         node_specs[number] = change.like_other_nodes(node_specs[number])
-    for number in _added(_edge_targets(store, edge_specs, append)) if is_bare[1] else ():
+    for number in (
+        _added(_edge_targets(store, edge_specs, append)) if is_bare[1] and store.edges else ()
+    ):
         spec = edge_specs[number]
         edge_specs[number] = replace(spec, table=coerced(spec.table, store.edges[0]))
     with memory.active():
