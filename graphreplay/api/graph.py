@@ -32,6 +32,7 @@ from graphreplay.common.limits import bounded_depth
 from graphreplay.common.progress import progress
 from graphreplay.frontend.cypher.parser import load_parser, parse_update
 from graphreplay.io import other_graphs, saved
+from graphreplay.io.composite_keys import Column, KeyColumns
 from graphreplay.io.frames import FrameSpec
 from graphreplay.io.loading import load
 from graphreplay.io.manifest import read_manifest
@@ -140,11 +141,11 @@ class Graph(Displayable):
         nodes: Any,
         edges: Any,
         *,
-        node: str = "id",
-        source: str = "src",
-        target: str = "dst",
-        label_column: str | None = None,
-        type_column: str | None = None,
+        node: KeyColumns = "id",
+        source: KeyColumns = "src",
+        target: KeyColumns = "dst",
+        label_column: Column | None = None,
+        type_column: Column | None = None,
         device: str = "auto",
         dangling: Dangling = "error",
         memory_limit: int | str | None = None,
@@ -153,17 +154,17 @@ class Graph(Displayable):
 
         Args:
             nodes: The node table, or None for a node for each key that the edges name.
-            edges: The edge table.
-            node: The column of node keys.
-            source: The column with the key of the node that each edge leaves.
-            target: The column with the key of the node that each edge enters.
+            edges: The edge table, or None for no edges.
+            node: The column of node keys, or a list of columns that are the key together.
+            source: The column or columns with the key of the node that each edge leaves.
+            target: The column or columns with the key of the node that each edge enters.
             label_column: A column with each node's label, or list of labels.
             type_column: A column with each edge's type. Without one, the type is "EDGE".
             device: As in `Graph`.
             dangling: As in `Graph`.
             memory_limit: As in `Graph`.
         """
-        frames = FrameSpec(node, source, target, label_column, type_column, nodes is None)
+        frames = FrameSpec.of(node, source, target, label_column, type_column, nodes is None)
         with progress("Reading tables"):
             tables = frames.split(nodes, edges, open_backend(device).memory)
             return cls._from_tables(frames, *tables, device, dangling, memory_limit)

@@ -232,11 +232,27 @@ def _takeable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Arrow cannot take rows from views or from runs."""
     if pa.types.is_run_end_encoded(column.type):
         column = pc.run_end_decode(column)
-    if (type_ := _without_views(column.type)) == column.type:
+    if (type_ := _without_views(column.type)) != column.type:
+        is_castable = "list_view" not in str(column.type)  # it does not cast those reliably
+        column = column.cast(type_) if is_castable else pa.array(column.to_pylist(), type_)
+    return _joinable(column) if pa.types.is_dictionary(type_) else column
+
+
+def _joinable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Arrow cannot join dictionaries that hold a null, or more values than their indices count."""
+    if isinstance(column, pa.ChunkedArray):
+        chunks, type_ = [*map(_joinable, column.chunks)], column.type
+        most = sum(len(chunk.dictionary) for chunk in chunks)
+        if type_.bit_width < 32 and most > 1 << (type_.bit_width - 1):
+            type_ = pa.dictionary(pa.int32(), type_.value_type, type_.ordered)
+        return pa.chunked_array([chunk.cast(type_) for chunk in chunks], type_)
+    if not column.dictionary.null_count:
         return column
-    if "list_view" in str(column.type):  # which it does not cast reliably either
-        return pa.array(column.to_pylist(), type_)
-    return column.cast(type_)
+    is_kept = np.asarray(column.dictionary.is_valid())
+    codes = pa.array(is_kept.cumsum() - 1, mask=~is_kept).take(column.indices)
+    return pa.DictionaryArray.from_arrays(
+        codes.cast(column.indices.type), column.dictionary.drop_null(), ordered=column.type.ordered
+    )
 
 
 def _without_views(type_: pa.DataType) -> pa.DataType:

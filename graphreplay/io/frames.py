@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -13,6 +13,14 @@ import pyarrow.compute as pc
 
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
+from graphreplay.io.composite_keys import (
+    Column,
+    CompositeKey,
+    KeyColumns,
+    decoded,
+    key_columns,
+    key_name,
+)
 from graphreplay.io.files import Declarations
 from graphreplay.io.tables import UNTYPED, Edges, InputTable, Nodes, listed, read_table, resolved
 from graphreplay.storage import layout
@@ -39,12 +47,31 @@ class FrameSpec:
     """Whether there is no node frame, so that the nodes are the keys that the edges name."""
     undirected: bool = False
 
+    @classmethod
+    def of(
+        cls,
+        node: KeyColumns,
+        source: KeyColumns,
+        target: KeyColumns,
+        label_column: Column | None,
+        type_column: Column | None,
+        implies_nodes: bool,
+        undirected: bool = False,
+    ) -> FrameSpec:
+        """From columns as users name them."""
+        node, source, target = map(key_name, (node, source, target))
+        labels, type_ = (None if n is None else str(n) for n in (label_column, type_column))
+        key = implied_key(node, source) if implies_nodes else node
+        return cls(key, source, target, labels, type_, implies_nodes, undirected)
+
     def split(self, nodes: Any, edges: Any, memory: Memory) -> tuple[list[Nodes], list[Edges]]:
+        if nodes is None and edges is None:
+            raise DataError("A graph needs a table of nodes, a table of edges, or both.")
         if self.implies_nodes and self.label_column is not None:
             raise DataError(
                 f"label_column={self.label_column!r} needs a node table to be read from."
             )
-        edge_specs = self._edges(self.read_edges(edges, memory))
+        edge_specs = [] if edges is None else self._edges(self.read_edges(edges, memory))
         if self.implies_nodes:
             return implied_nodes(edge_specs, self.node), edge_specs
         return self._nodes(self.read_nodes(nodes, memory)), edge_specs
@@ -136,6 +163,11 @@ def by_type(spec: Edges, column: str | None = None) -> list[Edges]:
     return [replace(spec, table=part, type=name) for name, part in parts] or [spec]
 
 
+def implied_key(key: str, source: str) -> str:
+    """A source of several columns gives its names to the nodes, unless others are given."""
+    return source if key == Nodes.key and isinstance(source, CompositeKey) else key
+
+
 def implied_nodes(edges: Sequence[Edges], key: str) -> list[Nodes]:
     """A node for each key that these edges name, in a table for each ID space."""
     spaces = defaultdict(list)
@@ -147,17 +179,39 @@ def implied_nodes(edges: Sequence[Edges], key: str) -> list[Nodes]:
 
 def _implied(named: list[tuple[InputTable, str]], key: str, space: str) -> InputTable:
     is_text = all(table.is_text for table, _ in named)
-    ends = [table.keys(end) for table, end in named]
-    ends = [keys for keys in ends if keys.null_count < len(keys)]
-    if len({keys.type for keys in ends}) > 1:
+
+    def of_one_type(ends: Iterable[Keys]) -> list[Keys]:
+        ends = [keys for keys in ends if keys.null_count < len(keys)]
+        if len({keys.type for keys in ends}) <= 1:
+            return ends
         if not is_text:
             raise DataError(
                 f"{named[0][0].title} has integer keys in one of the columns {named[0][1]!r} "
                 f"and {named[1][1]!r} and string keys in the other. Convert one of them."
             )
-        ends = [on_host(keys).cast(pa.large_string()) for keys in ends]
-    declared = Declarations(id_spaces={key: space})
-    return InputTable(_NODES, table_of({key: _distinct(ends)}), is_text=is_text, declared=declared)
+        return [on_host(keys).cast(pa.large_string()) for keys in ends]
+
+    parts = zip(*(_key_parts(table, end, key) for table, end in named), strict=True)
+    columns = dict(zip(key_columns(key), map(of_one_type, parts), strict=True))
+    if isinstance(key, CompositeKey):
+        every = {n: pa.chunked_array(c, None if c else pa.int64()) for n, c in columns.items()}
+        data = pa.table(every).group_by([*every], use_threads=False).aggregate([])
+    else:
+        data = table_of({key: _distinct(columns[key])})
+    return InputTable(_NODES, data, is_text=is_text, declared=Declarations(id_spaces={key: space}))
+
+
+def _key_parts(table: InputTable, end: str, key: str) -> list[Keys]:
+    """What an end has for each column of the nodes' key."""
+    keys, width = table.keys(end), len(key_columns(key))
+    if width == table.key_width(end) == 1:
+        return [keys]
+    if width == 1 or not (parts := decoded(pc.unique(on_host(keys)).drop_null(), width)):
+        raise DataError(
+            f"{table.title} names its nodes by {end!r}, but their key is {key!r}. "
+            "Give as many columns for both."
+        )
+    return parts
 
 
 def _distinct(ends: list[Keys]) -> Keys:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from graphreplay.common.errors import DataError, suggestion, warn
 from graphreplay.common.progress import progress
 from graphreplay.io.coercion import unified
+from graphreplay.io.composite_keys import CompositeKey, by_spelling, column_names, key_columns
 from graphreplay.io.copying import copied
 from graphreplay.io.frames import by_label, by_type
 from graphreplay.io.tables import Edges, InputTable, Nodes, Spec, listed, read_table
@@ -30,6 +31,7 @@ MAX_TABLE_EDGES = 2**32 - 1
 MAX_NODE_TABLES = 2**16
 
 _DROP_ADVICE = 'Pass dangling="drop" to leave such edges out.'
+_TYPES_ADVICE = "One side has integer keys and the other has strings; convert one of them."
 
 
 def load(nodes: Sequence[Nodes], edges: Sequence[Edges], memory: Memory, drop: bool) -> Store:
@@ -71,7 +73,7 @@ def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterat
     known = {name for table in earlier for name in table.properties.column_names}
     known.update(name for table in tables if not table.is_text for name in table.data.column_names)
     for spec, table in zip(specs, tables, strict=True):
-        yield (table := table.spelled(known, but=[*_keys(spec), *listed(spec.properties)]))
+        yield (table := table.spelled(known, but=[*_keys(spec), *column_names(spec.properties)]))
         known.update(table.data.column_names)
 
 
@@ -83,7 +85,7 @@ def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> list[S
     if not all(isinstance(name, str) for name in names):
         raise DataError(f"{place}: labels and types must be strings, not {names!r}.")
     title = f"Table {place}" + (f" ({':'.join(names)})" if names else "")
-    chosen, is_all = listed(spec.properties), spec.properties is None
+    chosen, is_all = column_names(spec.properties), spec.properties is None
     table = read_table(spec.table, title, _keys(spec), chosen, memory, no_others=not is_all)
     split: Callable[..., Any] = by_label if class_ is Nodes else by_type
     return list(split(replace(spec, table=table)))
@@ -94,7 +96,8 @@ def _names(spec: Nodes | Edges) -> tuple[str, ...]:
 
 
 def _keys(spec: Nodes | Edges) -> list[str]:
-    return [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
+    names = [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
+    return [column for name in names for column in key_columns(name)]
 
 
 def labels_of(spec: Nodes) -> tuple[str, ...]:
@@ -111,8 +114,8 @@ def load_nodes(spec: Nodes, memory: Memory) -> NodeTable:
     table.refuse_nulls(spec.key, keys, "key")
     table.refuse_duplicates(spec.key, keys)
     properties = table.properties(spec.properties)
-    if spec.key in properties:
-        properties[spec.key] = keys
+    for name in properties.keys() & key_columns(spec.key):
+        properties[name] = keys if name == spec.key else copied(table.keys(name))
     described = table.title, len(keys), table_of(properties), labels_of(spec), spec.key
     index = build_index(keys, memory)
     return NodeTable(
@@ -167,7 +170,7 @@ class EdgeLoader:
                 f"{spec.type} edges whose source or target is not a node."
             )
             table, sources, targets = table.take(kept, self.memory), sources[kept], targets[kept]
-        properties = table.properties(spec.properties, but=(spec.source, spec.target))
+        properties = table.properties(spec.properties, but=_keys(spec))
         return ResolvedEdges(sources, targets, properties, isinstance(source_keys, DeviceArray))
 
     def build(self, spec: Edges, edges: ResolvedEdges, like: EdgeTable | None = None) -> EdgeTable:
@@ -196,6 +199,7 @@ class EdgeLoader:
         """The ordinal of the node that each of the `keys` names."""
         memory = self.memory
         candidates = self._in_space(table, column, self._candidates(table, label))
+        candidates = self._as_wide(table, column, candidates)
         ordinals: Array = None if candidates else memory.xp.full(len(keys), MISSING, np.int32)
         for number in candidates:
             rows = find_rows(*comparable_keys(self.nodes[number], keys, table.is_text), memory)
@@ -251,11 +255,27 @@ class EdgeLoader:
             f"but the nodes have only {sorted({spaces[n] for n in numbers})}."
         )
 
+    def _as_wide(self, table: InputTable, column: str, numbers: list[int]) -> list[int]:
+        """For an end of several columns, those whose keys have as many."""
+        if (width := table.key_width(column)) == 1 or not numbers:
+            return numbers
+        if fitting := [n for n in numbers if len(key_columns(self.nodes[n].key)) == width]:
+            return fitting
+        raise DataError(
+            f"{table.title} names its nodes by {width} columns, {column!r}, but their key is "
+            f"{self.nodes[numbers[0]].key!r}. Give as many columns for both."
+        )
+
     def _advice(self, table: InputTable, keys: Keys, row: int, candidates: list[int]) -> str:
         tables = [self.nodes[number] for number in candidates if self.nodes[number].size]
+        if tables and all(isinstance(nodes.key, CompositeKey) for nodes in tables):
+            key = by_spelling(on_host(keys)[row : row + 1])[0]
+            if any(pc.index(by_spelling(nodes.keys), key).as_py() >= 0 for nodes in tables):
+                return _TYPES_ADVICE
+            return f"The nodes' key is the columns {tables[0].key!r}, in order. {_DROP_ADVICE}"
         pairs = [comparable_keys(nodes, keys, table.is_text) for nodes in tables]
         if pairs and all(have.type != wanted.type for have, wanted in pairs):
-            return "One side has integer keys and the other has strings; convert one of them."
+            return _TYPES_ADVICE
         if (key := str(keys[row].as_py())).isdigit():
             for nodes in tables:
                 if other := _padded(nodes.keys, key):
@@ -281,6 +301,8 @@ def _padded(keys: pa.Array, key: str) -> str | None:
 def comparable_keys(nodes: NodeTable, keys: Keys, is_text: bool) -> tuple[Keys, Keys]:
     """A text file's keys have no type of their own, so they meet others by their spelling."""
     have = nodes.key_column
+    if isinstance(nodes.key, CompositeKey) and (is_text or nodes.is_text):
+        return by_spelling(on_host(have)), by_spelling(on_host(keys))
     if have.type != keys.type and (is_text or nodes.is_text):
         return on_host(have).cast(pa.large_string()), on_host(keys).cast(pa.large_string())
     return have, keys

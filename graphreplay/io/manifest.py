@@ -13,14 +13,15 @@ from typing import Any, Literal
 
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.common.progress import progress
+from graphreplay.io.composite_keys import column_names
 from graphreplay.io.files import Csv, decode, path_of
-from graphreplay.io.frames import by_label, by_type, implied_nodes
+from graphreplay.io.frames import by_label, by_type, implied_key, implied_nodes
 from graphreplay.io.tables import Edges, InputTable, Nodes, listed, read_table
 from graphreplay.io.versions import check_version
 
 NAMES, VERSION = ("tables.json", "tables.toml"), 1
 
-_LISTS = ("labels", "properties")
+_LISTS = ("labels", "properties", "key", "source", "target")
 _CSV = tuple(field.name for field in fields(Csv) if field.name != "path")
 _FIELDS = {
     "nodes": ("file", "labels", "label_column", "key", "properties"),
@@ -72,11 +73,13 @@ class Manifest:
         with progress("Reading tables"):
             nodes = [part for file in self.nodes for part in file.read()]
             edges = [part for file in self.edges for part in file.read()]
-            return nodes if self.nodes else implied_nodes(edges, self.key), edges
+            if not self.nodes:
+                nodes = implied_nodes(edges, implied_key(self.key, edges[0].source))
+            return nodes, edges
 
 
 def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> InputTable:
-    names = [*listed(column), *listed(spec.properties)]
+    names = [*listed(column), *column_names(spec.properties)]
     table = read_table(spec.table, title, keys, names, no_others=spec.properties is not None)
     return replace(table, title=f"{title}, file {os.fspath(spec.table.path)!r}")
 

@@ -74,7 +74,8 @@ def of_graphistry(plotter: Any, label: str | None, type_: str | None, memory: Me
             "The PyGraphistry graph needs edges, with their source and destination bound, "
             "and the id column of its nodes bound if it has any."
         )
-    frames = FrameSpec(plotter._node or "id", *ends, label, type_, implies_nodes=nodes is None)
+    node = "id" if plotter._node is None else plotter._node
+    frames = FrameSpec.of(node, *ends, label, type_, implies_nodes=nodes is None)
     edge_table = frames.read_edges(edges, memory)
     if (
         type_ is None

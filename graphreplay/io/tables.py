@@ -13,6 +13,15 @@ import pyarrow.compute as pc
 
 from graphreplay.common import types
 from graphreplay.common.errors import DataError, spelling_among, suggestion
+from graphreplay.io import uuids
+from graphreplay.io.composite_keys import (
+    Column,
+    KeyColumns,
+    column_names,
+    encoded,
+    key_columns,
+    key_name,
+)
 from graphreplay.io.conversion import columns_of
 from graphreplay.io.copying import copied_columns
 from graphreplay.io.files import Declarations, is_file, read_file
@@ -28,6 +37,22 @@ UNTYPED = "EDGE"
 _AS_STRINGS = "Convert the keys to strings."
 
 
+class KeyField:
+    """A field of a dataclass that is given a key's columns, and holds the one name for them."""
+
+    def __init__(self, default: str) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, spec: object, owner: type) -> str:
+        return self._default if spec is None else vars(spec)[self._name]
+
+    def __set__(self, spec: object, columns: KeyColumns) -> None:
+        vars(spec)[self._name] = key_name(columns)
+
+
 @dataclass(frozen=True, eq=False)
 class Nodes:
     """A table with one node in each row.
@@ -36,15 +61,16 @@ class Nodes:
         table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
         labels: The labels of every node in the table, besides those in a file's `:LABEL` column.
             Tables may share labels.
-        key: The column that edges refer to: integers or strings, unique and never null.
+        key: The column that edges refer to: integers, strings or UUIDs, unique and never null.
+            Or a list of such columns, which are unique together.
         properties: The columns that queries can read; by default, all of them.
     """
 
     table: Any
     labels: str | Sequence[str] = ()
     _: KW_ONLY
-    key: str = "id"
-    properties: Sequence[str] | None = None
+    key: KeyField = KeyField("id")
+    properties: Sequence[Column] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +81,8 @@ class Edges:
         table: A frame, an Arrow table or stream, a dict of arrays, or the path of a file.
         type: The type of every relationship in the table; by default, that in a file's `:TYPE`
             column, or "EDGE". Tables may share a type.
-        source: The column with the key of the node that each relationship leaves.
-        target: The column with the key of the node that each relationship enters.
+        source: The column or columns with the key of the node that each relationship leaves.
+        target: The column or columns with the key of the node that each relationship enters.
         source_label: Look source keys up only among nodes with this label.
         target_label: Look target keys up only among nodes with this label.
         properties: The columns that queries can read; by default, all but the two endpoints.
@@ -68,11 +94,11 @@ class Edges:
     table: Any
     type: str = UNTYPED
     _: KW_ONLY
-    source: str = "src"
-    target: str = "dst"
+    source: KeyField = KeyField("src")
+    target: KeyField = KeyField("dst")
     source_label: str | None = None
     target_label: str | None = None
-    properties: Sequence[str] | None = None
+    properties: Sequence[Column] | None = None
     undirected: bool | None = None
 
 
@@ -147,16 +173,24 @@ class InputTable:
             hint = suggestion(str(name), names) or f"Its columns are {names}."
             raise DataError(f"{self.title} has no column {name!r}. {hint}")
 
-    def properties(self, chosen: Sequence[str] | None, but: Sequence[str] = ()) -> dict[str, Any]:
+    def properties(
+        self, chosen: Sequence[Column] | None, but: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """A copy of the chosen columns: Arrow may only wrap memory that its owner can edit."""
         held, but = columns_in(self.data), [*but, *self.declared.hidden]
-        names = [name for name in held if name not in but] if chosen is None else listed(chosen)
+        names = [n for n in held if n not in but] if chosen is None else column_names(chosen)
         for name in names:
             self.require(name)
         return copied_columns({name: held[name] for name in names})
 
+    def key_width(self, name: str) -> int:
+        """How many columns it has here. Edges that a graph looks up anew bring whole keys."""
+        return 1 if name in self.data.column_names else len(key_columns(name))
+
     def keys(self, name: str) -> Keys:
         """A column of keys, nulls left in. It may share the memory of the user's table."""
+        if self.key_width(name) > 1:
+            return encoded([on_host(self.keys(part)) for part in key_columns(name)])
         self.require(name)
         column = columns_in(self.data)[name]
         if isinstance(column, DeviceArray) and (ready := as_keys(column)):
@@ -165,7 +199,7 @@ class InputTable:
         keys = layout.whole(chunked.chunk(0) if chunked.num_chunks == 1 else chunked)
         if pa.types.is_dictionary(keys.type):
             keys = layout.whole(keys.dictionary).take(keys.indices)
-        type_ = types.from_arrow(keys.type)
+        type_ = types.from_arrow((keys := uuids.as_strings(keys)).type)
         if type_ is types.STRING:
             return keys
         if keys.null_count == len(keys):
@@ -218,9 +252,11 @@ def resolved(spec: Spec) -> Spec:
     """With the names that the columns have in its table, which has been read."""
     table: InputTable = spec.table
     if spec.properties is not None:
-        spec = replace(spec, properties=[*map(table.resolve, listed(spec.properties))])
-    fields = ("key",) if isinstance(spec, Nodes) else ("source", "target")
-    keys: dict[str, Any] = {name: table.declared.resolve(getattr(spec, name)) for name in fields}
+        spec = replace(spec, properties=[*map(table.resolve, column_names(spec.properties))])
+    fields = ["key"] if isinstance(spec, Nodes) else ["source", "target"]
+    keys: dict[str, Any] = {}
+    for name in fields:
+        keys[name] = [*map(table.declared.resolve, key_columns(getattr(spec, name)))]
     return replace(spec, **keys)
 
 
@@ -242,8 +278,8 @@ def _is_exact(key: float | None) -> bool:
 def read_table(
     table: Any,
     title: str,
-    keys: Sequence[str] = (),
-    names: Sequence[str] = (),
+    keys: Sequence[KeyColumns] = (),
+    names: Sequence[Column] = (),
     memory: Memory | None = None,
     *,
     no_others: bool = False,
@@ -254,10 +290,11 @@ def read_table(
     """
     if isinstance(table, InputTable):
         return table
+    of_keys = [column for key in keys for column in key_columns(key_name(key))]
+    others = column_names(names)
     try:
-        keys, names = [*map(str, keys)], [*map(str, names)]
-        file = read_file(table, title, keys, names, no_others) if is_file(table) else None
-        only = {*keys, *names} if no_others and not (file and file.is_text) else None
+        file = read_file(table, title, of_keys, others, no_others) if is_file(table) else None
+        only = {*of_keys, *others} if no_others and not (file and file.is_text) else None
         columns = columns_of(file.data if file else table, title, memory or Memory(), only)
         if len(by_name := dict(columns)) < len(columns):
             given = [name for name, _ in columns]

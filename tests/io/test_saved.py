@@ -83,7 +83,7 @@ def test_damage_to_a_table_is_named_and_an_index_is_built_again(saved, device):
 
 def test_a_newer_save_is_neither_opened_nor_replaced(saved, device):
     manifest = json.loads((saved / "graph.json").read_text())
-    (saved / "graph.json").write_text(json.dumps(manifest | {"version": 2}))
+    (saved / "graph.json").write_text(json.dumps(manifest | {"version": 3}))
     for call in (gr.Graph.open, shop(device).save):
         with pytest.raises(gr.DataError, match="Upgrade graphreplay"):
             call(saved)

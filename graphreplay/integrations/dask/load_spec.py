@@ -17,9 +17,10 @@ from distributed import Client
 
 from graphreplay.api.graph import Graph
 from graphreplay.integrations.dask.digests import row_hashes
+from graphreplay.io.composite_keys import column_names, key_name
 from graphreplay.io.conversion import is_from
 from graphreplay.io.files import Csv, is_file
-from graphreplay.io.tables import Edges, InputTable, Nodes, listed, read_table
+from graphreplay.io.tables import Edges, InputTable, Nodes, read_table
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,17 @@ def of_tables(
                 bare.append(spec)
                 continue
             keys = [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
-            chosen = None if spec.properties is None else listed(spec.properties)
+            chosen = None if spec.properties is None else column_names(spec.properties)
             tables.append(_source(spec.table, f"Table {kind}[{number}]", keys, chosen, client))
             bare.append(replace(spec, table=None))
     return LoadSpec(partial(_described, bare, len(nodes), options), tuple(tables))
 
 
 def of_frames(nodes: Any, edges: Any, options: Mapping[str, Any], client: Client) -> LoadSpec:
+    node, *ends = (key_name(options[name]) for name in ("node", "source", "target"))
     tables = (
-        _source(nodes, "The node table", [options["node"]], None, client),
-        _source(edges, "The edge table", [options["source"], options["target"]], None, client),
+        _source(nodes, "The node table", [node], None, client),
+        _source(edges, "The edge table", ends, None, client),
     )
     return LoadSpec(partial(Graph.from_frames, **options), tables)
 

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from graphreplay.common.errors import DataError
+from graphreplay.io.composite_keys import CompositeKey
 from graphreplay.io.frames import FrameSpec
 from graphreplay.io.saved import indexes, tables
 from graphreplay.io.saved.files import DamageError, Files, checksum, write_durably
@@ -26,7 +27,7 @@ from graphreplay.storage.assembly import assembled
 from graphreplay.storage.memory import Memory
 from graphreplay.storage.store import Store
 
-MANIFEST, VERSION = "graph.json", 1
+MANIFEST, VERSION = "graph.json", 2
 
 _FORMAT = "graphreplay saved graph"
 _DATA = re.compile(r"data-[0-9a-f]{16}")
@@ -68,16 +69,20 @@ def save(graph: Saved, folder: Path) -> None:
 
 
 def _written(graph: Saved, data: Path) -> dict[str, Any]:
-    files = Files(data, {})
+    files, frames = Files(data, {}), asdict(graph.frames) if graph.frames else {}
     contents = {
         "data": data.name,
         "dangling": graph.dangling,
-        "frames": graph.frames and asdict(graph.frames),
+        "frames": {field: tables.stored(value) for field, value in frames.items()} or None,
         **tables.write(graph.store, files),
         "indexes": indexes.write(graph.store, files),
         "files": files.checksums,
     }
-    return {"format": _FORMAT, "version": VERSION, "checksum": _digest(contents), "graph": contents}
+    names = [*frames.values(), *(table.key for table in graph.store.nodes)]
+    names += [name for table in graph.store.edges for name in table.end_names]
+    # The oldest version that holds the graph, so that earlier releases open what they can.
+    version = 2 if any(isinstance(name, CompositeKey) for name in names) else 1
+    return {"format": _FORMAT, "version": version, "checksum": _digest(contents), "graph": contents}
 
 
 def _digest(contents: object) -> str:
@@ -101,7 +106,7 @@ def open_saved(folder: Path, memory: Memory) -> Saved:
         except DamageError as error:
             raise DataError(f"The graph saved in {folder} is damaged: {error}.") from None
         nodes, edges = indexes.restored(nodes, edges, contents["indexes"], files, memory)
-    frames = contents["frames"] and FrameSpec(**contents["frames"])
+    frames = contents["frames"] and FrameSpec.of(**contents["frames"])
     return Saved(assembled(nodes, edges, memory), contents["dangling"], frames)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from graphreplay.common.errors import DataError
+from graphreplay.io.composite_keys import CompositeKey, key_name
 from graphreplay.io.saved.files import Files, array_of
 from graphreplay.storage.assembly import UNBUILT, taken_apart
 from graphreplay.storage.objects import OBJECTS
@@ -25,6 +26,11 @@ def refuse_objects(store: Store) -> None:
                 )
 
 
+def stored(name: object) -> object:
+    """A key of several columns is a list of them."""
+    return name.columns if isinstance(name, CompositeKey) else name
+
+
 def write(store: Store, files: Files) -> dict[str, list[dict[str, Any]]]:
     entries: dict[str, list[dict[str, Any]]] = {"nodes": [], "edges": []}
 
@@ -37,7 +43,7 @@ def write(store: Store, files: Files) -> dict[str, list[dict[str, Any]]]:
 
     node_tables, edge_tables = taken_apart(store)
     for nodes in node_tables:
-        about = {"labels": nodes.labels, "key": nodes.key, "id_space": nodes.id_space}
+        about = {"labels": nodes.labels, "key": stored(nodes.key), "id_space": nodes.id_space}
         add("nodes", nodes, {"key": nodes.keys}, **about)
     for edges in edge_tables:
         add(
@@ -45,7 +51,7 @@ def write(store: Store, files: Files) -> dict[str, list[dict[str, Any]]]:
             edges,
             {"source": edges.sources, "target": edges.targets},
             type=edges.type,
-            end_names=edges.end_names,
+            end_names=[*map(stored, edges.end_names)],
             end_labels=edges.end_labels,
             undirected=edges.undirected,
             id_spaces=dict(edges.id_spaces),
@@ -66,10 +72,12 @@ def read(contents: Any, files: Files) -> tuple[list[NodeTable], list[EdgeTable]]
     nodes, edges = [], []
     for number in range(len(contents["nodes"])):
         entry, (keys,) = fields("nodes", number)
+        entry["key"] = key_name(entry["key"])
         nodes.append(NodeTable(**entry, key_column=keys, index=UNBUILT))
     bases = np.cumsum([0, *(table.size for table in nodes)], dtype=np.int64)
     for number in range(len(contents["edges"])):
         entry, (sources, targets) = fields("edges", number)
         entry |= {"sources": sources.to_numpy(), "targets": targets.to_numpy(), "bases": bases}
+        entry["end_names"] = tuple(map(key_name, entry["end_names"]))
         edges.append(EdgeTable(**entry, forward=UNBUILT, backward=UNBUILT))
     return nodes, edges
