@@ -12,6 +12,7 @@ import pyarrow as pa
 from graphreplay.common.errors import DataError, QueryError
 from graphreplay.common.types import Kind
 from graphreplay.io.coercion import concatenated
+from graphreplay.io.composite_keys import key_columns
 from graphreplay.io.naming import unused
 from graphreplay.storage import layout
 from graphreplay.storage.device import columns_in, on_host, table_of
@@ -33,8 +34,9 @@ def assigned(
     numbers = entities >> 32
     for number in np.flatnonzero(np.bincount(numbers)).tolist():
         table, places = store.tables(kind)[number], np.flatnonzero(numbers == number)
-        if isinstance(table, NodeTable) and name == table.key:
-            raise QueryError(f"{name!r} is the key of its nodes, and cannot change")
+        if isinstance(table, NodeTable) and name in key_columns(table.key):
+            role = "the key" if name == table.key else "part of the key"
+            raise QueryError(f"{name!r} is {role} of its nodes, and cannot change")
         rows = entities[places] & 0xFFFFFFFF
         own = values if len(places) == len(values) else values.take(places)
         chosen = np.full(table.size, _KEPT)
