@@ -26,17 +26,19 @@ from graphreplay.cache.shapes import SHAPES
 from graphreplay.capture.backend import Backend
 from graphreplay.capture.devices import open_backend
 from graphreplay.common import hooks
-from graphreplay.common.errors import DataError
 from graphreplay.common.hooks import Displayable
 from graphreplay.common.limits import bounded_depth
 from graphreplay.common.progress import progress
 from graphreplay.frontend.cypher.parser import load_parser, parse_update
 from graphreplay.io import other_graphs, saved
 from graphreplay.io.composite_keys import Column, KeyColumns
+from graphreplay.io.files import is_file
 from graphreplay.io.frames import FrameSpec
+from graphreplay.io.graph_files import GraphFile
 from graphreplay.io.loading import load
-from graphreplay.io.manifest import read_manifest
+from graphreplay.io.manifest import Manifest
 from graphreplay.io.snapshots import updated
+from graphreplay.io.sources import Source, source_at
 from graphreplay.io.tables import Edges, Nodes
 from graphreplay.results.batch import Results
 from graphreplay.results.other_graphs import as_graphistry, as_networkx
@@ -309,27 +311,18 @@ class Graph(Displayable):
         device: str = "auto",
         memory_limit: int | str | None = None,
     ) -> Graph:
-        """Open a saved graph, or load the files of a manifest.
+        """Open a saved graph, or load a file with a whole graph or the files of a manifest.
 
         Args:
-            path: The folder of a save, or a manifest or its folder.
+            path: The folder of a save; a file in GraphML, GEXF, GML, node-link JSON or Matrix
+                Market; or a manifest or its folder.
             device: As in `Graph`.
             memory_limit: As in `Graph`.
 
         Raises:
-            DataError: It is neither, or is damaged, or is from a newer release.
+            DataError: It is none of these, or is damaged, or is from a newer release.
         """
-        if not (path := Path(path).expanduser()).exists():
-            raise DataError(f"There is no {os.fspath(path)!r}.")
-        path = path.parent if path.name == saved.MANIFEST and saved.is_saved(path.parent) else path
-        if not saved.is_saved(path):
-            manifest = read_manifest(path)
-            return cls._from_tables(None, *manifest.read(), device, manifest.dangling, memory_limit)
-        backend, tuning = open_backend(device), current_tuning().within(bytes_in(memory_limit))
-        graph = saved.open_saved(path, backend.memory)
-        return cls._of_store(
-            graph.store, _Inherited(backend, tuning, graph.dangling, graph.frames), Procedures()
-        )
+        return open_source(source_at(Path(path).expanduser()), device, memory_limit, cls)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its tables and settings. Procedures are left behind, and a GPU becomes "auto"."""
@@ -544,6 +537,20 @@ class Graph(Displayable):
             return self._gfql.profile(text, params, timeout)
 
 
+def open_source(
+    source: Source, device: str, memory_limit: int | str | None = None, class_: type[Graph] = Graph
+) -> Graph:
+    if isinstance(source, Manifest):
+        return class_._from_tables(None, *source.read(), device, source.dangling, memory_limit)
+    backend = open_backend(device)
+    if isinstance(source, GraphFile):
+        return class_._from_tables(*source.read(backend.memory), device, "error", memory_limit)
+    tuning = current_tuning().within(bytes_in(memory_limit))
+    graph = saved.open_saved(source.folder, backend.memory)
+    settings = _Inherited(backend, tuning, graph.dangling, graph.frames)
+    return class_._of_store(graph.store, settings, Procedures())
+
+
 def _unpickled(
     nodes: Any, edges: Any, device: str, limit: int | None, dangling: Dangling, frames: Any
 ) -> Graph:
@@ -600,4 +607,5 @@ def table_list(tables: Any) -> list[Any]:
     """One table where a list is expected is that table alone."""
     if tables is None:
         return []
-    return [tables] if isinstance(tables, Nodes | Edges) or hasattr(tables, "shape") else [*tables]
+    is_one = isinstance(tables, Nodes | Edges) or hasattr(tables, "shape") or is_file(tables)
+    return [tables] if is_one else [*tables]

@@ -23,6 +23,7 @@ _STRING = r'"(?:[^"\\]|\\.)*"'
 _OPTION = re.compile(rf"Csv\(\.\.\., (\w+)=(\d+|{_STRING}|\[(?:{_STRING}|, )*\])\)")
 _DROP = 'Pass dangling="drop"'
 _ENDS, _KEY = "source= and target=", "key=, or node= in from_frames"
+_OPEN, _FRAMES = "with Graph.open", "to Graph.from_frames"
 _LABELS = "with source_label and target_label"
 
 
@@ -88,6 +89,7 @@ def as_flags(message: str) -> str:
     message = message.replace(_DROP, "Give --dangling drop")
     message = message.replace(_ENDS, "--source and --target, or a manifest's source and target")
     message = message.replace(_KEY, "--key, or a manifest's key")
+    message = message.replace(_OPEN, "with --graph").replace(_FRAMES, "to --nodes or --edges")
     return _OPTION.sub(_flag, message.replace(_LABELS, f"{_LABELS}, in a manifest"))
 
 

@@ -16,6 +16,7 @@ from graphreplay.cli.common import Device, DeviceOption
 
 if TYPE_CHECKING:
     from graphreplay.io.manifest import Manifest
+    from graphreplay.io.sources import Source
 
 
 class Dangling(StrEnum):
@@ -34,7 +35,15 @@ def _csv(metavar: str, text: str, *names: str) -> Any:
 _NODES_HELP = "A file of nodes, as people.csv or Person=people.csv. May be repeated."
 _EDGES_HELP = "A file of edges, as knows.csv or KNOWS=knows.csv. May be repeated."
 _HEADER_HELP = "The header's line, or the column names with commas between if there is none."
-_CSV = ("delimiter", "decimal", "encoding", "date_format", "header", "text", "nulls", "quote")
+_GRAPH_HELP = (
+    "Instead: a saved graph, a manifest, or GraphML, GEXF, GML, node-link JSON or Matrix Market."
+)
+_KEY_HELP = "The nodes' keys (id). Repeat it, --source and --target for a key of several columns."
+_CSV = (
+    *("delimiter", "decimal", "encoding", "date_format", "header"),
+    *("text", "nulls", "quote", "escape", "sheet"),
+)
+_Columns = list[str] | None
 _FOR_FILES = ("nodes", "edges", "key", "source", "target", "label_column", "type_column")
 
 
@@ -42,12 +51,10 @@ _FOR_FILES = ("nodes", "edges", "key", "source", "target", "label_column", "type
 class Inputs:
     nodes: Annotated[list[str] | None, _graph("FILE", _NODES_HELP)] = None
     edges: Annotated[list[str] | None, _graph("FILE", _EDGES_HELP)] = None
-    graph: Annotated[Path | None, _graph("MANIFEST", "A saved graph or a manifest, instead.")] = (
-        None
-    )
-    key: Annotated[str | None, _graph("COLUMN", "The nodes' keys (id).")] = None
-    source: Annotated[str | None, _graph("COLUMN", "The key that each edge leaves (src).")] = None
-    target: Annotated[str | None, _graph("COLUMN", "The key that each edge enters (dst).")] = None
+    graph: Annotated[Path | None, _graph("PATH", _GRAPH_HELP)] = None
+    key: Annotated[_Columns, _graph("COLUMN", _KEY_HELP)] = None
+    source: Annotated[_Columns, _graph("COLUMN", "The key that each edge leaves (src).")] = None
+    target: Annotated[_Columns, _graph("COLUMN", "The key that each edge enters (dst).")] = None
     label_column: Annotated[str | None, _graph("COLUMN", "Each node's label.")] = None
     type_column: Annotated[str | None, _graph("COLUMN", "Each edge's type.")] = None
     dangling: Annotated[Dangling | None, _graph(None, "For an edge with no node (error).")] = None
@@ -61,6 +68,8 @@ class Inputs:
         list[str] | None, _csv("WORD", "A missing value. May be repeated.", "--null")
     ] = None
     quote: Annotated[str | None, _csv("CHAR", "What is around cells, or '' for nothing.")] = None
+    escape: Annotated[str | None, _csv("CHAR", "What is before a quote that is text.")] = None
+    sheet: Annotated[str | None, _csv("NAME", "The sheet, in a workbook of several.")] = None
     device: DeviceOption = Device.AUTO
 
     @property
@@ -73,24 +82,20 @@ class Inputs:
             given["header"] = int(header) if header.isdecimal() else header.split(",")
         return given
 
-    def manifest(self) -> tuple[Manifest, list[Path]]:
-        """What to load, and every file that this reads."""
-        from graphreplay.io.manifest import Manifest, find_manifest, read_manifest
-        from graphreplay.io.saved import is_saved
+    def graph_source(self) -> Source:
+        from graphreplay.io.manifest import Manifest
+        from graphreplay.io.sources import source_at
 
-        if self.graph and is_saved(self.graph):
-            self._forbid((*_FOR_FILES, "dangling"), "it cannot go with a saved graph")
-            return Manifest([], [], saved=self.graph), [*self.graph.rglob("*")]
         if self.graph:
-            self._forbid(_FOR_FILES, "it cannot go with --graph. Put it in the manifest.")
-            manifest, own = read_manifest(self.graph, self.csv), [find_manifest(self.graph)]
-        else:
-            manifest, own = self._of_files(), []
-        if self.dangling:
-            manifest = replace(manifest, dangling=self.dangling.value)
-        return manifest, [*own, *manifest.files]
+            self._forbid(_FOR_FILES, "it cannot go with --graph. For tables, a manifest gives it.")
+        source = source_at(self.graph, self.csv) if self.graph else self._of_files()
+        if not isinstance(source, Manifest):
+            self._forbid(("dangling",), "it cannot go with a saved graph or a graph file")
+            return source
+        return replace(source, dangling=self.dangling.value) if self.dangling else source
 
     def _of_files(self) -> Manifest:
+        from graphreplay.io.composite_keys import key_name
         from graphreplay.io.files import Csv
         from graphreplay.io.manifest import EdgeFile, Manifest, NodeFile
         from graphreplay.io.tables import UNTYPED, Edges, Nodes
@@ -109,7 +114,7 @@ class Inputs:
         for type_, path in map(_named, self.edges or ()):
             links = Edges(Csv(path, **self.csv), type_ or UNTYPED, source=source, target=target)
             edges.append(EdgeFile(links, None if type_ else self.type_column))
-        return Manifest(nodes, edges, key=key)
+        return Manifest(nodes, edges, key=key_name(key))
 
     def _forbid(self, names: tuple[str, ...], why: str) -> None:
         for name in names:

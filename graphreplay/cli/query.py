@@ -66,11 +66,10 @@ def query(
         float | None, typer.Option(metavar="SECONDS", help="Stop the query after this long.")
     ] = None,
 ) -> None:
-    """Run a Cypher query on CSV, Parquet or Arrow files."""
-    from graphreplay.api.graph import store_of
+    """Run a Cypher query on files of nodes and edges, or on a whole graph."""
+    from graphreplay.api.graph import open_source, store_of
     from graphreplay.cli.output import OutputTable, write
     from graphreplay.frontend.cypher.parameter_types import infer_parameter_types, key_parameters
-    from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
         if timeout is not None and not 0 < timeout < math.inf:
@@ -78,12 +77,12 @@ def query(
         format_, values = format_ or _format_of(output), read_params(param or ())
         if format_ is Format.PARQUET and not output and sys.stdout.isatty():
             raise typer.BadParameter("a terminal cannot show Parquet", param_hint="--format")
-        manifest, files = inputs.manifest()
-        check_output(output, "--output", [*files, *filter(None, (file, params))])
+        source = inputs.graph_source()
+        check_output(output, "--output", [*source.files, *filter(None, (file, params))])
         statement, names = _parsed(text := _text(cypher, file))
         sets = read_sets(params, names, values, inputs.csv) if params else None
 
-        graph = load(manifest, inputs.device.value)
+        graph = open_source(source, inputs.device.value)
         prepared, wanted = graph.prepare(text), infer_parameter_types(statement, store_of(graph))
         values = read_params(param or (), wanted)
         if sets is None:
@@ -110,14 +109,13 @@ def explain(
     kernels: Annotated[bool, typer.Option("--kernels", help="Add the kernels' C++.")] = False,
 ) -> None:
     """Show how a query would run on these files, without running it."""
-    from graphreplay.api.graph import store_of
+    from graphreplay.api.graph import open_source, store_of
     from graphreplay.frontend.cypher.parameter_types import infer_parameter_types
-    from graphreplay.querylog.graphs import load
 
     with plain_errors(Exception, advise=as_flags):
-        manifest, _ = inputs.manifest()
+        source = inputs.graph_source()
         statement, _ = _parsed(text := _text(cypher, file))
-        graph = load(manifest, inputs.device.value)
+        graph = open_source(source, inputs.device.value)
         values = read_params(param or (), infer_parameter_types(statement, store_of(graph)))
         plan = graph.explain(text, values, source=kernels)
         typer.echo(escape_controls(str(plan), keep="\n").encode())

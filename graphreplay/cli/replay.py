@@ -66,15 +66,12 @@ def replay(
 
 
 def _files_of(graph: str) -> list[Path]:
-    from graphreplay.io.manifest import find_manifest, read_manifest
-    from graphreplay.io.saved import is_saved
-    from graphreplay.querylog.graphs import is_manifest
+    from graphreplay.io.sources import source_at
+    from graphreplay.querylog.graphs import is_path
 
-    if is_saved(Path(graph)):
-        return [*Path(graph).rglob("*")]
-    if not is_manifest(graph):
+    if not is_path(graph):
         return [Path(graph.rpartition(":")[0] or graph)] if ".py:" in graph else []
-    return [find_manifest(Path(graph)), *read_manifest(Path(graph)).files]
+    return source_at(Path(graph)).files
 
 
 def _drawer(file: Path) -> Callable[[ReplayReport, Path], None]:

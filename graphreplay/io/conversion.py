@@ -6,6 +6,7 @@ import datetime as dt
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sized
 from contextlib import suppress
+from functools import partial
 from itertools import chain, compress, dropwhile
 from operator import itemgetter
 from typing import Any
@@ -232,7 +233,9 @@ def _takeable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Arrow cannot take rows from views or from runs."""
     if pa.types.is_run_end_encoded(column.type):
         column = pc.run_end_decode(column)
-    if (type_ := _without_views(column.type)) != column.type:
+    is_chunked = isinstance(column, pa.ChunkedArray) and column.num_chunks > 1
+    decodes = is_chunked and column.type.num_fields > 0  # nor join all nested dictionaries
+    if (type_ := _without_views(column.type, decodes)) != column.type:
         is_castable = "list_view" not in str(column.type)  # it does not cast those reliably
         column = column.cast(type_) if is_castable else pa.array(column.to_pylist(), type_)
     return _joinable(column) if pa.types.is_dictionary(type_) else column
@@ -255,17 +258,19 @@ def _joinable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     )
 
 
-def _without_views(type_: pa.DataType) -> pa.DataType:
-    tests = pa.types
+def _without_views(type_: pa.DataType, decodes: bool) -> pa.DataType:
+    """And if it `decodes`, without dictionaries."""
+    tests, plain = pa.types, partial(_without_views, decodes=decodes)
     if tests.is_string_view(type_) or tests.is_binary_view(type_):
         return pa.large_string() if tests.is_string_view(type_) else pa.large_binary()
-    if "_view" not in str(type_):
+    if "_view" not in str(type_) and not (decodes and "dictionary<" in str(type_)):
         return type_
     if tests.is_dictionary(type_):
-        return pa.dictionary(type_.index_type, _without_views(type_.value_type), type_.ordered)
+        values = plain(type_.value_type)
+        return values if decodes else pa.dictionary(type_.index_type, values, type_.ordered)
     if tests.is_struct(type_):
-        return pa.struct([field.with_type(_without_views(field.type)) for field in type_])
+        return pa.struct([field.with_type(plain(field.type)) for field in type_])
     if tests.is_map(type_):
-        return pa.map_(_without_views(type_.key_type), _without_views(type_.item_type))
+        return pa.map_(plain(type_.key_type), plain(type_.item_type))
     is_list = hasattr(type_, "value_field")
-    return pa.large_list(_without_views(type_.value_type)) if is_list else type_
+    return pa.large_list(plain(type_.value_type)) if is_list else type_

@@ -17,6 +17,7 @@ from graphreplay.common.progress import progress
 from graphreplay.io.coercion import unified
 from graphreplay.io.composite_keys import CompositeKey, by_spelling, column_names, key_columns
 from graphreplay.io.copying import copied
+from graphreplay.io.files import is_file
 from graphreplay.io.frames import by_label, by_type
 from graphreplay.io.tables import Edges, InputTable, Nodes, Spec, listed, read_table
 from graphreplay.storage.adjacency import build_adjacency
@@ -80,7 +81,8 @@ def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterat
 def _read(class_: type[Spec], spec: Spec, number: int, memory: Memory) -> list[Spec]:
     place = f"{class_.__name__.lower()}[{number}]"
     if not isinstance(spec, class_):
-        raise DataError(f"{place} is a {type(spec).__name__}; wrap it in {class_.__name__}(...).")
+        problem = f"{place} is a {type(spec).__name__}; wrap it in {class_.__name__}(...)."
+        raise DataError(problem + " Open a whole graph's file with Graph.open." * is_file(spec))
     names = _names(spec)
     if not all(isinstance(name, str) for name in names):
         raise DataError(f"{place}: labels and types must be strings, not {names!r}.")

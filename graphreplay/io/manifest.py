@@ -61,13 +61,13 @@ class Manifest:
     dangling: Literal["error", "drop"] = "error"
     key: str = "id"
     """With no files of nodes, the property that holds each key that the edges name."""
-    saved: Path | None = None
-    """The folder of a saved graph, in the place of any files."""
+    path: Path | None = None
+    """Its own file, if it has one."""
 
     @property
     def files(self) -> list[Path]:
         tables = [file.nodes.table for file in self.nodes] + [f.edges.table for f in self.edges]
-        return [path_of(table) for table in tables]
+        return [*filter(None, [self.path]), *map(path_of, tables)]
 
     def read(self) -> tuple[list[Nodes], list[Edges]]:
         with progress("Reading tables"):
@@ -84,7 +84,7 @@ def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) 
     return replace(table, title=f"{title}, file {os.fspath(spec.table.path)!r}")
 
 
-def find_manifest(path: Path) -> Path:
+def _found(path: Path) -> Path:
     if not path.is_dir():
         return path
     found = [path / name for name in NAMES if (path / name).exists()]
@@ -95,7 +95,7 @@ def find_manifest(path: Path) -> Path:
 
 def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Manifest:
     """`defaults` are options of `Csv`, for the files whose entries do not give them."""
-    manifest = _parsed(path := find_manifest(path))
+    manifest = _parsed(path := _found(path))
     if isinstance(manifest, dict):
         check_version(path, manifest.get("version", 1), VERSION, DataError)
     _check_names(manifest, ("version", "dangling", *_FIELDS), str(path))
@@ -108,6 +108,7 @@ def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Mani
         [NodeFile(Nodes(**arguments), column) for arguments, column in nodes],
         [EdgeFile(Edges(**arguments), column) for arguments, column in edges],
         dangling,
+        path=path,
     )
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
+from graphreplay.io.files import is_file
 from graphreplay.io.frames import FrameSpec
 from graphreplay.io.naming import unused
 from graphreplay.io.tables import Edges, InputTable, Nodes
@@ -26,7 +27,10 @@ def of_networkx(
     graph: Any, node: str, label: str | None, type_: str | None, memory: Memory
 ) -> Tables:
     if not all(hasattr(graph, name) for name in ("nodes", "edges", "is_multigraph")):
-        raise TypeError(f"from_networkx needs a NetworkX graph, not a {type(graph).__name__}")
+        advice = ". Open a graph's file with Graph.open." if is_file(graph) else ""
+        raise TypeError(
+            f"from_networkx needs a NetworkX graph, not a {type(graph).__name__}{advice}"
+        )
     for name, own in graph.nodes(data=node):
         if own is not None and not (isinstance(own, Hashable) and own in {name}):
             raise DataError(

@@ -251,13 +251,14 @@ class InputTable:
 def resolved(spec: Spec) -> Spec:
     """With the names that the columns have in its table, which has been read."""
     table: InputTable = spec.table
+
+    def columns(field: str) -> Any:
+        return [*map(table.declared.resolve, key_columns(getattr(spec, field)))]
+
     if spec.properties is not None:
         spec = replace(spec, properties=[*map(table.resolve, column_names(spec.properties))])
-    fields = ["key"] if isinstance(spec, Nodes) else ["source", "target"]
-    keys: dict[str, Any] = {}
-    for name in fields:
-        keys[name] = [*map(table.declared.resolve, key_columns(getattr(spec, name)))]
-    return replace(spec, **keys)
+    fields = ("key",) if isinstance(spec, Nodes) else ("source", "target")
+    return replace(spec, **dict(zip(fields, map(columns, fields), strict=True)))
 
 
 def listed(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The graph that `--graph` names: a manifest of tables, or an attribute of a module."""
+"""The graph that `--graph` names: what `Graph.open` takes, or an attribute of a module."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from graphreplay.api.graph import Graph
+from graphreplay.api.graph import Graph, open_source
 from graphreplay.common.caching import cached_property
-from graphreplay.io.manifest import EdgeFile, Manifest, read_manifest
-from graphreplay.io.saved import is_saved
+from graphreplay.io.manifest import EdgeFile, Manifest
+from graphreplay.io.sources import Source, source_at
 from graphreplay.io.tables import read_table
 from graphreplay.querylog.log import LogError
 
@@ -26,19 +26,13 @@ class GraphSource:
 
     def __init__(self, name: str, device: str) -> None:
         self._name, self.device = name, device
-        self._given: Any
-        if is_saved(Path(name)):
-            self._given = Graph.open(name, device=device)
-        elif is_manifest(name):
-            self._given = read_manifest(Path(name))
-        else:
-            self._given = _attribute(name, device)
+        self._given: Any = source_at(Path(name)) if is_path(name) else _attribute(name, device)
 
     @cached_property
     def graph(self) -> Graph:
         given = self._given
-        if isinstance(given, Manifest):
-            return load(given, self.device)
+        if isinstance(given, Source):
+            return open_source(given, self.device)
         if not isinstance(given, Graph):
             names = {"node": given._node or "id", "source": given._source}
             tables = given._nodes, given._edges
@@ -59,7 +53,7 @@ class GraphSource:
                 for nodes in (file.nodes for file in files):
                     plotter = plotter.nodes(_frame(nodes.table, nodes.key), nodes.key)
                 return plotter
-            case Manifest() | Graph():
+            case given if isinstance(given, Source | Graph):
                 raise LogError(
                     f"the log is of PyGraphistry's calls, so {self._name} must be a PyGraphistry "
                     "graph, or a manifest with one table of edges and at most one of nodes"
@@ -67,13 +61,7 @@ class GraphSource:
         return self._given
 
 
-def load(manifest: Manifest, device: str) -> Graph:
-    if manifest.saved:
-        return Graph.open(manifest.saved, device=device)
-    return Graph(*manifest.read(), device=device, dangling=manifest.dangling)
-
-
-def is_manifest(name: str) -> bool:
+def is_path(name: str) -> bool:
     return Path(name).exists() and Path(name).suffix != ".py"
 
 

@@ -65,6 +65,25 @@ def refusal(*arguments):
     return " ".join(result.stderr.replace("│", " ").split())
 
 
+def test_whole_graphs_and_other_formats_of_tables():
+    links = [{"source": 1, "target": 2}]
+    write("net.json", json.dumps({"nodes": [{"id": 1}, {"id": 2}], "links": links}))
+    write("net.jsonl", '{"src": 1, "dst": 2}')
+    write("notes.csv", 'src,dst,note\n1,2,"a \\"b\\""')
+    assert "--escape '\\' if a backslash" in refusal("query", EDGES, "--edges", "notes.csv")
+    for given in ("--graph net.json", "--edges net.jsonl", "--edges notes.csv --escape \\"):
+        assert rows(EDGES, *given.split()) == [(1, "EDGE", 2)]
+    assert "Open it with --graph" in refusal("query", EDGES, "--edges", "net.json")
+    assert "to --nodes or --edges" in refusal("query", EDGES, "--graph", "knows.csv")
+    assert "cannot go with" in refusal("query", EDGES, "--graph", "net.json", "--key", "id")
+
+
+def test_repeated_options_give_a_key_of_several_columns():
+    write("paid.csv", "bank,a,b\nx,1,2\ny,1,2\n")
+    keys = "--key bank --key id --source bank --source a --target bank --target b"
+    assert rows(EDGES, "--edges", "paid.csv", *keys.split()) == [(1, "EDGE", 2)] * 2
+
+
 def test_a_query_comes_from_an_argument_a_file_or_standard_input(device):
     write("q.cypher", f"{FRIENDS};\r\n", "utf-8-sig")
     table = "name  id\n----  --\nBo     2\nZoë    3\n(2 rows)\n"

@@ -158,7 +158,7 @@ def test_the_option_that_a_refusal_names_settles_it(read, content, message, opti
             "line 4, column 'id': 'Total' seems to start a row of totals",
         ),
         ("1,x,\n2,y,\nid,a,b\n", "line 3: 'id,a,b' may be the header"),
-        (b"PK\x03\x04\x14", "is a workbook or an archive"),
+        (b"PK\x03\x04\x14", "is an archive, or a workbook"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         ("id\n1\n".encode("utf-16-le"), "line 1 has a zero byte"),
     ],
@@ -479,11 +479,6 @@ def test_a_damaged_file_with_types_is_not_read_as_text(read, name):
     assert f"{name}' cannot be read" in refusal(read, CLEAN, name=name)
 
 
-@pytest.mark.parametrize("name", ["a.json", "A.JSONL"])
-def test_json_is_refused_by_its_name(read, name):
-    assert "is JSON" in refusal(read, '{"id": 1}', name=name)
-
-
 def test_a_folder_of_parquet_files(tmp_path):
     assert "no Parquet files" in refusal(read_file, tmp_path, "Table", (), ())
     for folder, part in {"code=007/n=1": {"id": [1]}, "code=8/n=2": {"id": [2], "a": [5]}}.items():
@@ -637,7 +632,7 @@ def test_odd_names_of_files_and_columns(tmp_path, monkeypatch):
     (tmp_path / "~no one.csv").write_text("0,v\n1,2\n")
     file = Csv("~no one.csv", header=1)
     assert values(gr.Graph([gr.Nodes(file, key="0")])) == [2]
-    assert "Did you mean '0'" in refusal(gr.Graph, [gr.Nodes(file, key=0)])
+    assert "1 nodes" in repr(gr.Graph([gr.Nodes(file, key=0)]))
 
 
 @pytest.mark.parametrize("text", ["id\n12\n007\n", "Seeds\n\n ID ;note\n12;a\n007;b\n", "id\n12\n"])

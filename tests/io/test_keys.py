@@ -145,5 +145,8 @@ def test_chunks_of_dictionaries_that_arrow_cannot_join(device):
     words = [[None, *(f"{letter}{n}" for n in range(99))] for letter in "ab"]
     codes = pa.array(range(100), pa.int8())
     column = pa.chunked_array([pa.DictionaryArray.from_arrays(codes, own) for own in words])
-    graph = gr.Graph.from_frames({"id": range(200), "word": column}, None, device=device)
+    lists = pa.chunked_array([pa.ListArray.from_arrays(range(101), own) for own in column.chunks])
+    nodes = {"id": range(200), "word": column, "list": lists}
+    graph = gr.Graph.from_frames(nodes, None, device=device)
+    assert [node["list"][0] for node in nodes_of(graph)] == words[0] + words[1]
     assert [node.get("word") for node in nodes_of(graph)] == words[0] + words[1]

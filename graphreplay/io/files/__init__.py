@@ -1,4 +1,4 @@
-"""Tables in files: telling the format by the first bytes, and reading Parquet and Arrow.
+"""Tables in files: choosing the reader for each format, and reading Parquet and Arrow.
 
 `reader` reads delimited text: `records` tokenises it, `header` finds its delimiter and columns, and
 `inference` gives each column a type, with the help of `numbers`, `dates` and `declared_types`.
@@ -18,9 +18,12 @@ import pyarrow as pa
 from graphreplay.common.errors import DataError
 from graphreplay.io.files.bulk_load import Declarations
 from graphreplay.io.files.cells import MISSING_WORDS
+from graphreplay.io.files.formats import graph_format, is_json, is_workbook, unpacked
+from graphreplay.io.files.json_lines import read_json_lines
 from graphreplay.io.files.options import Csv, option, path_of
 from graphreplay.io.files.reader import Contents, read_csv
 from graphreplay.io.files.records import decode
+from graphreplay.io.files.workbooks import read_workbook
 
 __all__ = [
     "MISSING_WORDS",
@@ -35,9 +38,8 @@ __all__ = [
 ]
 
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
-_CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
 _OTHERS = {
-    "a workbook or an archive": rb"PK\x03\x04|\xd0\xcf\x11\xe0|\xfd7zXZ",
+    "an archive, or a workbook other than plain xlsx": rb"PK\x03\x04|\xd0\xcf\x11\xe0|\xfd7zXZ",
     "an SQLite database": rb"SQLite format 3\0",
     "a pointer to a file in Git LFS": rb"version https://git-lfs",
 }
@@ -62,12 +64,16 @@ def read_file(
     try:
         if path.is_dir():
             return Contents(_read_folder(path, title))
-        data = _decompressed(path.read_bytes())
+        data = unpacked(path)
         if (table := _read_binary(data, path)) is not None:
             return Contents(table)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{title} cannot be read: {error}") from error
+    if is_workbook(data):
+        return read_workbook(data, options, title, keys, names, no_others)
     _refuse_other_formats(data, path, title)
+    if is_json(data, path):
+        return Contents(read_json_lines(data, options, title))
 
     try:
         return read_csv(data, options, title, keys, names, no_others)
@@ -75,13 +81,6 @@ def read_file(
         if _TEXT_SUFFIXES.isdisjoint(map(str.lower, path.suffixes)):
             error.args = (f"{error} It is neither Parquet nor Arrow, and cannot be read as CSV.",)
         raise
-
-
-def _decompressed(data: bytes) -> bytes:
-    for codec, magic in _CODECS.items():
-        if re.match(magic, data):
-            return bytes(pa.CompressedInputStream(pa.BufferReader(data), codec).read())
-    return data
 
 
 def _read_binary(data: bytes, path: Path) -> pa.Table | None:
@@ -116,11 +115,15 @@ def _read_folder(path: Path, title: str) -> pa.Table:
 
 
 def _refuse_other_formats(data: bytes, path: Path, title: str) -> None:
-    kinds = [kind for kind, magic in _OTHERS.items() if re.match(magic, data)]
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
-        kinds.append("JSON")
-    if kinds:
-        raise DataError(f"{title} is {kinds[0]}. Give the table as CSV, Parquet or Arrow.")
+    if format_ := graph_format(data, path):
+        raise DataError(
+            f"{title} is a whole graph in {format_}, and not a table. Open it with Graph.open."
+        )
+    for kind, magic in _OTHERS.items():
+        if re.match(magic, data):
+            raise DataError(
+                f"{title} is {kind}. Give the table as CSV, JSON Lines, xlsx, Parquet or Arrow."
+            )
 
 
 def _as_in_pandas(data: pa.Table) -> pa.Table:

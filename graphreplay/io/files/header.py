@@ -26,6 +26,7 @@ from graphreplay.io.files.records import (
     abbreviated,
     offset_of,
     records,
+    without_escapes,
 )
 
 _DELIMITERS = ",;\t| "
@@ -79,8 +80,11 @@ def find_header(
     head = data[(start := offset_of(data, line)) : start + _HEAD_BYTES]
     wanted, splits = [*keys, *names], []
     for delimiter in delimiters.replace(options.quote, ""):
-        tidy = Quoting(delimiter, options.quote).unpadded(head)
-        if rows := list(islice(records(tidy, delimiter, options.quote, line), _HEAD_ROWS)):
+        tidy, quote = head, options.quote
+        if options.escape:
+            tidy, quote = without_escapes(head, delimiter, quote, options.escape), quote or '"'
+        tidy = Quoting(delimiter, quote).unpadded(tidy)
+        if rows := list(islice(records(tidy, delimiter, quote, line), _HEAD_ROWS)):
             splits.append(_split(delimiter, rows, options, {*map(_folded, wanted)}))
     if not splits and isinstance(options.header, Sequence):
         splits = [

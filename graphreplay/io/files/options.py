@@ -1,4 +1,4 @@
-"""What a user can say about a file of delimited text."""
+"""What a user can say about a file that holds a table."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from graphreplay.common.errors import DataError
 
 @dataclass(frozen=True)
 class Csv:
-    """A file of delimited text, with what cannot be told from the file itself.
+    """A file of delimited text, or a workbook, with what cannot be told from the file itself.
 
     A plain path is enough for most files. One that is ambiguous raises a DataError that names
     the option to give here.
@@ -31,6 +31,8 @@ class Csv:
         text: Columns to keep as strings, exactly as written.
         nulls: What stands for a missing value in any column, besides an empty cell.
         quote: The character around cells that hold a delimiter, or "" if there is none.
+        escape: The character, usually a backslash, before a quote or a delimiter that is text.
+        sheet: The name of the sheet to read, in a workbook that has several.
     """
 
     path: str | os.PathLike[str]
@@ -43,6 +45,8 @@ class Csv:
     text: Sequence[str] = ()
     nulls: Sequence[str] = ()
     quote: str = '"'
+    escape: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("text", "nulls", "header"):
@@ -54,6 +58,8 @@ class Csv:
                 raise DataError(f"The option {name} must be {expected}, not {value!r}.")
         if self.delimiter == self.quote:
             raise DataError("The options delimiter and quote must differ.")
+        if self.escape and self.escape in (self.delimiter, self.quote):
+            raise DataError("The option escape must differ from delimiter and quote.")
 
 
 def path_of(file: Csv) -> Path:
@@ -107,4 +113,6 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "text": (_are_strings, "a list of column names"),
     "nulls": (_are_strings, "a list of strings"),
     "quote": (lambda value: value == "" or _is_mark(value), "one ASCII character, or ''"),
+    "escape": (_is_mark, "one ASCII character"),
+    "sheet": (lambda value: isinstance(value, str), "the name of a sheet"),
 }

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 
 import pyarrow as pa
@@ -50,6 +50,7 @@ from graphreplay.io.files.records import (
     as_utf8,
     offset_of,
     records,
+    without_escapes,
 )
 from graphreplay.io.naming import unused
 
@@ -90,6 +91,9 @@ class _CsvReader:
         self, data: bytes, options: Csv, title: str, keys: Sequence[str], names: Sequence[str]
     ) -> None:
         header = find_header(data, options, title, keys, names)
+        if options.escape:
+            data = without_escapes(data, header.delimiter, options.quote, options.escape)
+            options = replace(options, quote=options.quote or '"', escape=None)
         self._options, self._title, self._header = options, title, header
         self._body = _CsvBody(data, header, options, title)
         cells, literals = self._body.columns()

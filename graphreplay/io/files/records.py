@@ -106,6 +106,34 @@ def records(data: bytes, delimiter: str, quote: str, first_line: int = 1) -> Ite
         csv.field_size_limit(limit)
 
 
+def without_escapes(data: bytes, delimiter: str, quote: str, escape: str) -> bytes:
+    """With quotes around each cell that had escapes, which are `"` if the file has none.
+
+    Arrow would drop the escape before any character, and so misread `\\N` and `C:\\temp`.
+    """
+    d, q, e = (f"\\x{ord(mark):02x}" for mark in (delimiter, quote or "\0", escape))
+    mark, pad = (quote or '"').encode(), "" if delimiter == " " else " *+"
+    pair, end, special = f"{e}(?:\\r\\n|.)", f"{d}\\r\\n", e if quote else f'{e}"'
+    quoted = f"{q}((?:[^{q}{e}]++|{pair}|{q}{q})*+){q}{pad}(?![^{end}])"
+    bare = f"(?!{q})(?=[^{end}]*?[{special}])((?:[^{end}{e}]++|{pair}|{e})*+)"
+    cells = re.compile(f"(?<![^{end}]){pad}(?:{quoted}|{bare})".encode(), re.DOTALL)
+    escaped = f"{e}(\\r\\n|[{end}{q}{e}])"
+    in_bare, in_quoted = (re.compile(p.encode()) for p in (escaped, f"{escaped}|{q}({q})"))
+
+    def plain(cell: re.Match[bytes]) -> bytes:
+        if cell[1] is None:
+            text = in_bare.sub(rb"\1", cell[2] if delimiter == " " else cell[2].rstrip(b" "))
+            if text == cell[2] and mark not in text:  # such as \N, which in quotes is text
+                return cell[0]
+        elif escape.encode() in cell[1]:
+            text = in_quoted.sub(rb"\1\2", cell[1])
+        else:
+            return cell[0]
+        return mark + text.replace(mark, 2 * mark) + mark
+
+    return cells.sub(plain, data)
+
+
 def offset_of(data: bytes, line: int) -> int:
     for number, end in enumerate(re.finditer(rb"\r\n?|\n", data), 2) if line > 1 else ():
         if number == line:
@@ -164,8 +192,12 @@ class Quoting:
         sound = re.match(f"(?:{self._cell}{self._end})*+".encode(), data)
         at = sound.end() if sound else 0
         rest = data[at : at + 200].splitlines()[0].decode(errors="replace")
+        advice = f"give {option('quote', '')} if quotes mean nothing in this file."
+        if f"\\{self._quote}".encode() in data:
+            escape = option("escape", "\\")
+            advice = f"give {escape} if a backslash stands before such quotes; or {advice}"
         return DataError(
             f"{title}, line {first_line + line_at(data, at) - 1}: the quote that opens "
             f"{abbreviated(rest)} is not closed at the end of its cell. Close it, and double any "
-            f"quote inside; or give {option('quote', '')} if quotes mean nothing in this file."
+            f"quote inside; or {advice}"
         )
