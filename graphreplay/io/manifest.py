@@ -13,14 +13,15 @@ from typing import Any, Literal
 
 from graphreplay.common.errors import DataError, suggestion
 from graphreplay.common.progress import progress
+from graphreplay.io.composite_keys import column_names
 from graphreplay.io.files import Csv, decode, path_of
-from graphreplay.io.frames import by_label, by_type, implied_nodes
+from graphreplay.io.frames import by_label, by_type, implied_key, implied_nodes
 from graphreplay.io.tables import Edges, InputTable, Nodes, listed, read_table
 from graphreplay.io.versions import check_version
 
 NAMES, VERSION = ("tables.json", "tables.toml"), 1
 
-_LISTS = ("labels", "properties")
+_LISTS = ("labels", "properties", "key", "source", "target")
 _CSV = tuple(field.name for field in fields(Csv) if field.name != "path")
 _FIELDS = {
     "nodes": ("file", "labels", "label_column", "key", "properties"),
@@ -60,28 +61,30 @@ class Manifest:
     dangling: Literal["error", "drop"] = "error"
     key: str = "id"
     """With no files of nodes, the property that holds each key that the edges name."""
-    saved: Path | None = None
-    """The folder of a saved graph, in the place of any files."""
+    path: Path | None = None
+    """Its own file, if it has one."""
 
     @property
     def files(self) -> list[Path]:
         tables = [file.nodes.table for file in self.nodes] + [f.edges.table for f in self.edges]
-        return [path_of(table) for table in tables]
+        return [*filter(None, [self.path]), *map(path_of, tables)]
 
     def read(self) -> tuple[list[Nodes], list[Edges]]:
         with progress("Reading tables"):
             nodes = [part for file in self.nodes for part in file.read()]
             edges = [part for file in self.edges for part in file.read()]
-            return nodes if self.nodes else implied_nodes(edges, self.key), edges
+            if not self.nodes:
+                nodes = implied_nodes(edges, implied_key(self.key, edges[0].source))
+            return nodes, edges
 
 
 def _read(spec: Nodes | Edges, title: str, keys: list[str], column: str | None) -> InputTable:
-    names = [*listed(column), *listed(spec.properties)]
+    names = [*listed(column), *column_names(spec.properties)]
     table = read_table(spec.table, title, keys, names, no_others=spec.properties is not None)
     return replace(table, title=f"{title}, file {os.fspath(spec.table.path)!r}")
 
 
-def find_manifest(path: Path) -> Path:
+def _found(path: Path) -> Path:
     if not path.is_dir():
         return path
     found = [path / name for name in NAMES if (path / name).exists()]
@@ -92,7 +95,7 @@ def find_manifest(path: Path) -> Path:
 
 def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Manifest:
     """`defaults` are options of `Csv`, for the files whose entries do not give them."""
-    manifest = _parsed(path := find_manifest(path))
+    manifest = _parsed(path := _found(path))
     if isinstance(manifest, dict):
         check_version(path, manifest.get("version", 1), VERSION, DataError)
     _check_names(manifest, ("version", "dangling", *_FIELDS), str(path))
@@ -105,6 +108,7 @@ def read_manifest(path: Path, defaults: Mapping[str, Any] | None = None) -> Mani
         [NodeFile(Nodes(**arguments), column) for arguments, column in nodes],
         [EdgeFile(Edges(**arguments), column) for arguments, column in edges],
         dangling,
+        path=path,
     )
 
 
