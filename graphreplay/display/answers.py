@@ -10,16 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from graphreplay.common import types
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.errors import QueryError, UnsupportedError
 from graphreplay.common.text import counted, duration, visible
-from graphreplay.common.types import Kind
-from graphreplay.display.network import EDGES_PER_NODE, Caption, EntityCollector
+from graphreplay.display.collector import (
+    EDGES_PER_NODE,
+    collect_result,
+    collect_subgraph,
+    may_hold_entities,
+)
+from graphreplay.display.network import Network
 from graphreplay.display.page import Block, Line, Page, Picture, TableCell, TextTable, number_cell
+from graphreplay.display.picture import PICTURE, draw_network
+from graphreplay.display.styling import Medium, Options, styled
 from graphreplay.display.values import cell
-from graphreplay.functions.values import EntityRef
 from graphreplay.results.batch import Numbers, Results, TaskResults, number_column, runs_of
+from graphreplay.results.entities import entities_in
 from graphreplay.results.result import Result, Stats, data_of
 from graphreplay.results.subgraph import Subgraph, SubgraphData, subgraph_data
 from graphreplay.storage.store import Store
@@ -28,9 +34,7 @@ _ROWS, _ALL_ROWS, _COLUMNS, _HEADER = 10, 20, 30, 40
 """Up to `_ALL_ROWS` rows are all shown, and of more the first `_ROWS`."""
 _SMALL_ROWS, _SMALL_NODES = 500, 100
 """An answer within both is drawn without being asked."""
-_ROWS_PER_NODE = 30
-"""Rows can repeat their entities without end, so a drawing reads only so many for its limit."""
-_TOO_LARGE = "This is large, so call draw() to see it as a network."
+_TOO_LARGE = "This is large, so call draw() or explore() to see it as a network."
 
 
 def result_page(result: Result) -> Page:
@@ -97,79 +101,27 @@ def subgraph_page(subgraph: Subgraph) -> Page:
     return Page([*blocks, Line(" · ".join(_stats_text(subgraph.stats)))])
 
 
-def draw_result(result: Result, caption: Caption, color: str | None, limit: int) -> Drawing:
-    if not _may_be_drawn(result):
-        raise ValueError(
-            "there is nothing to draw: return nodes, relationships or paths, not their properties,"
-            " or draw the Subgraph of a GFQL query"
-        )
-    collector = EntityCollector(data_of(result).origin.store, limit)
-    is_whole = _collect(collector, result)
-    return collector.draw(caption, color, _described(collector, result, is_whole))
-
-
-def draw_subgraph(subgraph: Subgraph, caption: Caption, color: str | None, limit: int) -> Drawing:
-    selection, rows, _ = subgraph_data(subgraph)
-    if rows is not None:
-        raise ValueError("there is nothing to draw: a row pipeline leaves rows, and no graph")
-    collector = EntityCollector(selection.store, limit)
-    selected = {Kind.NODE: selection.nodes, Kind.RELATIONSHIP: selection.edges}
-    # Where only a part fits, that of the first edges hangs together, and the first nodes may not.
-    for kind in [*selected][:: 1 if len(selection.nodes.entities) <= limit else -1]:
-        first = selected[kind].entities[: EDGES_PER_NODE * limit].tolist()
-        collector.add([EntityRef(kind, entity) for entity in first])
-    is_whole = True
-    for kind, own in selected.items():
-        drawn = [*(collector.nodes if kind is Kind.NODE else collector.edges)]
-        places = np.flatnonzero(np.isin(own.entities, [ref.entity for ref in drawn]))
-        refs = [EntityRef(kind, entity) for entity in own.entities[places].tolist()]
-        is_whole &= len(places) == len(own.entities)
-        for name, column in (own.before | own.after).items():
-            values = zip(refs, column.take(places).to_pylist(), strict=True)
-            collector.added.setdefault(name, {}).update(values)
-    description = collector.summary()
-    if not is_whole:
-        totals = " and ".join(f"{len(own.entities):,}" for own in selected.values())
-        description = f"The first {description}, of {totals}. Raise limit= to see more."
-    return collector.draw(caption, color, description)
-
-
-def _may_be_drawn(result: Result) -> bool:
-    return any(map(types.may_hold_entities, data_of(result).types()))
-
-
-def _collect(collector: EntityCollector, result: Result) -> bool:
-    """Whether it took everything."""
-    most = _ROWS_PER_NODE * collector.limit
-    return (
-        all(map(collector.add, zip(*data_of(result).first(most), strict=True)))
-        and len(result) <= most
-    )
-
-
-def _described(collector: EntityCollector, result: Result, is_whole: bool) -> str:
-    if not is_whole:
-        rows = counted(len(result), "row")
-        return f"The first {collector.summary()} in {rows}. Raise limit= to see more."
-    if len(collector.nodes) > 1 and not collector.edges:
-        return (
-            f"{counted(len(collector.nodes), 'node')}. Return relationships or paths to see links."
-        )
-    return collector.summary()
+def network_of(answer: Result | Subgraph, options: Options, medium: Medium) -> Network:
+    options.check(medium)
+    if isinstance(answer, Subgraph):
+        return styled(collect_subgraph(answer, options.limit), options, medium)
+    return styled(collect_result(answer, options.limit), options, medium)
 
 
 def _automatic_drawing(result: Result) -> Drawing | Line | None:
-    if not _may_be_drawn(result):
+    if not may_hold_entities(result):
         return None
-    collector = EntityCollector(data_of(result).origin.store, _SMALL_NODES)
     try:
-        if len(result) <= _SMALL_ROWS and _collect(collector, result):
-            description = _described(collector, result, is_whole=True)
-            return collector.draw(None, None, description) if collector.nodes else None
-        collector.add(data_of(result).first(_ROWS) if not collector.nodes else None)
+        is_short = len(result) <= _SMALL_ROWS
+        if not any(
+            entities_in([*map(list, data_of(result).first(_SMALL_ROWS if is_short else _ROWS))])
+        ):
+            return None
+        if is_short and (found := collect_result(result, _SMALL_NODES)).is_whole:
+            return draw_network(styled(found, Options(_SMALL_NODES), PICTURE))
     except QueryError:  # the table says why
         return None
-    return Line(_TOO_LARGE) if collector.nodes else None
+    return Line(_TOO_LARGE)
 
 
 def _table(result: Result, count: int) -> Block:

@@ -9,10 +9,12 @@ from graphreplay.api.graph import Graph, is_closed
 from graphreplay.cache.control import CacheInfo
 from graphreplay.common.drawing import Drawing, html_of
 from graphreplay.common.markup import folded
-from graphreplay.display import answers
+from graphreplay.display import answers, widget
 from graphreplay.display.overviews import cache_page, graph_page
 from graphreplay.display.page import Page
+from graphreplay.display.picture import PICTURE, draw_network
 from graphreplay.display.plans import draw_profile, draw_steps, profile_text
+from graphreplay.display.styling import Options
 from graphreplay.results.batch import Results
 from graphreplay.results.result import Result
 from graphreplay.results.subgraph import Subgraph
@@ -44,10 +46,14 @@ def draw(shown: object, **options: Any) -> Drawing:
             return draw_steps(shown.steps)
         case Profile():
             return draw_profile(shown)
-        case Subgraph():
-            return answers.draw_subgraph(shown, **options)
-    assert isinstance(shown, Result)
-    return answers.draw_result(shown, **options)
+    assert isinstance(shown, Result | Subgraph)
+    return draw_network(answers.network_of(shown, Options(**options), PICTURE))
+
+
+def explore(shown: object, **options: Any) -> Any:
+    assert isinstance(shown, Result | Subgraph)
+    widget.check_installed()
+    return widget.widget_of(answers.network_of(shown, Options(**options), widget.WIDGET))
 
 
 def _page(shown: object) -> Page | None:

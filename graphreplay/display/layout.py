@@ -33,14 +33,17 @@ class Layout:
     radius: float
 
 
-def lay_out(count: int, pairs: Sequence[tuple[int, int]], longest: float) -> Layout:
-    """Edges are about `longest` pixels long, or as much shorter as they must be to fit."""
+def lay_out(
+    count: int, pairs: Sequence[tuple[int, int]], longest: float, factors: NDArray[np.float64]
+) -> Layout:
+    """Edges are about `longest` pixels long, or as much shorter as they must be to fit.
+
+    Each node has room for its factor times the layout's radius.
+    """
     if not count:
         return Layout(np.zeros(0, complex), _LARGEST_RADIUS)
     hops, places = _hops(count, pairs), np.zeros(count, complex)
-    firsts = (hops >= 0).argmax(axis=1)
-    components = [np.flatnonzero(firsts == first) for first in np.unique(firsts)]
-    components.sort(key=len, reverse=True)
+    components = components_of(count, pairs)
     shapes = _packed([_component_layout(hops[np.ix_(members, members)]) for members in components])
     places[np.concatenate(components)] = np.concatenate(shapes)
 
@@ -50,9 +53,21 @@ def lay_out(count: int, pairs: Sequence[tuple[int, int]], longest: float) -> Lay
     across, down = min(across, down * _MOST_STRETCH), min(down, across * _MOST_STRETCH)
     radius = min(_LARGEST_RADIUS, 0.2 * min(across, down), 80 / count**0.5)
     radius = max(radius, _SMALLEST_RADIUS)
-    return Layout(
-        _without_overlaps(places.real * across + 1j * places.imag * down, 3.2 * radius), radius
-    )
+    least = 1.6 * radius * np.add.outer(factors, factors)
+    return Layout(_without_overlaps(places.real * across + 1j * places.imag * down, least), radius)
+
+
+def components_of(count: int, pairs: Sequence[tuple[int, int]]) -> list[NDArray[np.int64]]:
+    """The nodes of each, with the largest first."""
+    members = [[node] for node in range(count)]
+    for pair in pairs:
+        small, large = sorted((members[end] for end in pair), key=len)
+        if small is not large:
+            large += small
+            for node in small:
+                members[node] = large
+    distinct = {id(nodes): nodes for nodes in members}.values()
+    return sorted(map(np.sort, distinct), key=len, reverse=True)
 
 
 def _hops(count: int, pairs: Sequence[tuple[int, int]]) -> NDArray[np.int64]:
@@ -114,11 +129,11 @@ def _packed(shapes: list[Points]) -> list[Points]:
     return placed
 
 
-def _without_overlaps(places: Points, least: float) -> Points:
+def _without_overlaps(places: Points, least: NDArray[np.float64]) -> Points:
     for _ in range(_ITERATIONS):
         gaps = places[:, None] - places
-        distances = np.abs(gaps) + np.diag(np.full(len(places), least))
-        if distances.min() > 0.95 * least:
+        distances = np.abs(gaps) + np.diag(least.diagonal())
+        if (distances > 0.95 * least).all():
             break
         overlaps = np.maximum(least - distances, 0)
         places = places + (gaps * (overlaps / (distances + 1e-9))).sum(axis=1) * 0.4
@@ -129,6 +144,8 @@ def _without_overlaps(places: Points, least: float) -> Points:
 
 _FAN = 17.0
 """Pixels between the middles of parallel edges."""
+_PULL = 1.7
+"""How far a control point lies from the chord, for each pixel of bend."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +172,11 @@ class Curve:
 
 
 def edge_curves(
-    places: Sequence[complex], pairs: Sequence[tuple[int, int]], radius: float, arrow: float
+    places: Sequence[complex],
+    pairs: Sequence[tuple[int, int]],
+    radii: Sequence[float],
+    arrows: Sequence[float],
+    avoids_nodes: bool = False,
 ) -> list[Curve]:
     """Parallel edges fan out, and loops point away from the other edges."""
     between, headings = defaultdict(list), defaultdict(list)
@@ -165,35 +186,63 @@ def edge_curves(
             headings[source].append(cmath.phase(places[target] - places[source]))
             headings[target].append(cmath.phase(places[source] - places[target]))
 
-    curves = {}
+    curves, centres, clearances = {}, np.array(places), np.array(radii) + 7
     for (low, high), numbers in between.items():
-        fan = min(_FAN, 1.3 * radius, abs(places[high] - places[low]) / len(numbers))
+        fan = max(
+            min(_FAN, 1.3 * max(radii[low], radii[high])), *(1.5 * arrows[n] for n in numbers)
+        )
+        fan = min(fan, abs(places[high] - places[low]) / len(numbers))
+        middle = 0.0
+        if avoids_nodes and low != high:
+            middle = _clear_bend(centres, clearances + fan * (len(numbers) - 1) / 2, low, high)
         for rank, number in enumerate(numbers):
-            source, target = pairs[number]
+            (source, target), arrow = pairs[number], arrows[number]
             if low == high:
-                loop = _loop(places[low], _clearest(headings[low]), rank, radius, arrow)
+                loop = _loop(places[low], _clearest(headings[low]), rank, radii[low], arrow)
                 curves[number] = replace(loop, is_nested=len(numbers) > 1)
             else:
-                bend = (rank - (len(numbers) - 1) / 2) * fan * (1 if source == low else -1)
-                curves[number] = _arc(places[source], places[target], bend, radius, arrow)
+                bend = (middle + (rank - (len(numbers) - 1) / 2) * fan) * (
+                    1 if source == low else -1
+                )
+                ends = places[source], places[target]
+                curves[number] = _arc(*ends, bend, radii[source], radii[target], arrow)
     return [curves[number] for number in range(len(pairs))]
+
+
+def _clear_bend(places: Points, clearances: NDArray[np.float64], source: int, target: int) -> float:
+    """The least bend with which an edge passes through the fewest other nodes."""
+    chord = places[target] - places[source]
+    relative = (places - places[source]) / _unit(chord)
+    shares = relative.real / abs(chord)
+    between = (shares > 0.01) & (shares < 0.99)
+    bends = np.outer(np.arange(12), [-12.0, 12.0]).ravel()
+    heights = np.outer(bends, 2 * _PULL * shares[between] * (1 - shares[between]))
+    hits = (abs(heights - relative.imag[between]) < clearances[between]).sum(axis=1)
+    return float(bends[hits.argmin()])
 
 
 def _unit(vector: complex) -> complex:
     return vector / abs(vector) if vector else 1
 
 
-def _arc(source: complex, target: complex, bend: float, radius: float, arrow: float) -> Curve:
-    control = (source + target) / 2 + 1.7j * bend * _unit(target - source)
-    start, inward = source + radius * _unit(control - source), _unit(control - target)
-    end, tip = target + (radius + arrow) * inward, target + (radius + 1) * inward
+def _arc(
+    source: complex, target: complex, bend: float, leaves: float, enters: float, arrow: float
+) -> Curve:
+    """It `leaves` and `enters` circles of those radii."""
+    control = (source + target) / 2 + 1j * _PULL * bend * _unit(target - source)
+    start, inward = source + leaves * _unit(control - source), _unit(control - target)
+    end, tip = target + (enters + arrow) * inward, target + (enters + 1) * inward
     return Curve(start, (start + 2 * control) / 3, (end + 2 * control) / 3, end, tip)
 
 
 def _loop(centre: complex, heading: complex, rank: int, radius: float, arrow: float) -> Curve:
     spread = min(0.5 + 0.13 * rank, 1.0)
     out, back = heading * cmath.rect(1, -spread), heading * cmath.rect(1, spread)
-    reach = (2.6 * radius + 14 + 1.5 * radius * rank) * cmath.cos(0.5) / cmath.cos(spread)
+    reach = (
+        (2.6 * radius + max(14, 3.5 * arrow - 15) + 1.5 * radius * rank)
+        * cmath.cos(0.5)
+        / cmath.cos(spread)
+    )
     controls = centre + reach * out, centre + reach * back
     end, tip = centre + (radius + arrow) * back, centre + (radius + 1) * back
     return Curve(centre + radius * out, *controls, end, tip, is_loop=True)
@@ -212,6 +261,7 @@ def _clearest(angles: list[float]) -> complex:
 # Captions
 
 _HALF_LINE = 6.5
+_SPOTS = 0.5, 0.38, 0.62, 0.26, 0.74
 
 
 class Captions:
@@ -220,9 +270,9 @@ class Captions:
     It keeps the boxes that are taken, each as a centre and half a diagonal.
     """
 
-    def __init__(self, places: Points, radius: float, curves: Sequence[Curve]) -> None:
-        self._radius = radius
-        self._centres, self._halves = places, np.full(len(places), radius * (0.9 + 0.9j))
+    def __init__(self, places: Points, radii: NDArray[np.float64], curves: Sequence[Curve]) -> None:
+        self._radii = radii
+        self._centres, self._halves = places, radii * (0.9 + 0.9j)
         shares = np.linspace(0, 1, 15).tolist()
         self._lines = np.array([curve.at(share) for curve in curves for share in shares], complex)
         self.texts: list[str] = []
@@ -234,15 +284,16 @@ class Captions:
             return 0j, 0j
         return complex(each.real.min(), each.imag.min()), complex(each.real.max(), each.imag.max())
 
-    def beside(self, node: complex, text: str) -> None:
+    def beside(self, number: int, text: str) -> None:
+        node, radius = self._centres[number], self._radii[number]
         half = complex(svg.width_of(text) / 2 + 2, _HALF_LINE)
-        down, across = 1j * (self._radius + half.imag + 2), self._radius + half.real + 1
+        down, across = 1j * (radius + half.imag + 2), radius + half.real + 1
         spots = (node + down, node - down, node + across, node - across)
         if text and (free := [spot for spot in spots if self._is_free(spot, half)]):
             spot = min(free, key=lambda spot: _within(self._lines - spot, half + 3 + 3j))
             self._take(spot, half, svg.words(text, spot))
 
-    def along(self, curve: Curve, text: str) -> None:
+    def along(self, curve: Curve, text: str, thickness: float) -> None:
         half, chord = complex(0.45 * svg.width_of(text), 5), curve.end - curve.start
         if not text or (not curve.is_loop and 2 * half.real > abs(chord)):
             return
@@ -251,13 +302,15 @@ class Captions:
         angle = 0 if is_level else math.remainder(cmath.phase(curve.tip - curve.start), math.pi)
         # A slanting caption is taken as a row of small squares, as its own box is mostly empty.
         row = np.linspace(-1, 1, 2 + len(text) // 2) * cmath.rect(max(half.real - 4, 0), angle)
-        spots = [_beyond(curve, half)] if curve.is_loop else map(curve.at, (0.5, 0.38, 0.62))
+        spots = [_beyond(curve, half)] if curve.is_loop else map(curve.at, _SPOTS)
         for spot in spots:
             if all(self._is_free(centre, 4.5 + 4.5j) for centre in spot + row):
                 turned = f"rotate({math.degrees(angle):.0f} {svg.points(spot)})" if angle else None
                 words = svg.words(text, spot, font_size=9.5, fill_opacity=0.75, transform=turned)
                 # The letters' halo alone lets the line show between them.
-                blank = svg.blank(spot, complex(half.real, 2.5), transform=turned)
+                blank = svg.blank(
+                    spot, complex(half.real, max(2.5, thickness / 2 + 0.5)), transform=turned
+                )
                 self._take(spot + row, 4.5 + 4.5j, blank + words)
                 return
 

@@ -27,10 +27,11 @@ def _options(line: str) -> argparse.Namespace:
     parser.add_argument("-o", "--out", metavar="NAME")
     parser.add_argument("--timeout", type=float, metavar="SECONDS")
     parser.add_argument("--caption", action="append", default=[], metavar="[LABEL=]PROPERTY")
-    parser.add_argument("--color", metavar="PROPERTY")
+    for name in ("--color", "--size", "--width"):
+        parser.add_argument(name, metavar="PROPERTY")
     parser.add_argument("--limit", type=int, metavar="NODES")
     views = parser.add_mutually_exclusive_group()
-    for view in ("--draw", "--explain", "--profile"):
+    for view in ("--draw", "--explore", "--explain", "--profile"):
         views.add_argument(view, action="store_true")
     options = parser.parse_args(line.partition("#")[0].split())
     if options.timeout is not None and not options.timeout >= 0:
@@ -52,7 +53,8 @@ def _drawing(options: argparse.Namespace) -> dict[str, Any]:
         caption = options.caption[0]
     else:
         raise UsageError("with several captions, write each as --caption LABEL=PROPERTY")
-    given = {"caption": caption, "color": options.color, "limit": options.limit}
+    given = {name: getattr(options, name) for name in ("color", "size", "width", "limit")}
+    given["caption"] = caption
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -69,8 +71,11 @@ class CypherMagics(Magics):
         GRAPH              the variable that holds the graph, if there are several
         -o, --out NAME     assign the result, instead of showing it
         --draw             show the result as a network
+        --explore          show it in a widget, with zoom and search
         --caption PROPERTY draw it with these captions; or LABEL=PROPERTY, for each label or type
-        --color PROPERTY   draw it with a colour for each value
+        --color PROPERTY   draw it with a colour for each value, or a scale for numbers
+        --size PROPERTY    draw it with these numbers as the sizes of nodes
+        --width PROPERTY   draw it with these numbers as the widths of arrows
         --limit NODES      draw at most so many
         --explain          show the captured graph, and run nothing
         --profile          show the rows and time of each step
@@ -88,11 +93,11 @@ class CypherMagics(Magics):
             raise
         if options.out:
             self.shell.user_ns[options.out] = result
-        if not (options.draw or options.drawing):
+        if not (options.draw or options.explore or options.drawing):
             return None if options.out and shown is result else shown
         try:
-            return result.draw(**options.drawing)
-        except ValueError as error:
+            return (result.explore if options.explore else result.draw)(**options.drawing)
+        except (ValueError, ImportError) as error:
             raise UsageError(str(error)) from None
 
 

@@ -13,8 +13,9 @@ from graphreplay.cache.control import CacheInfo, ShapeInfo
 from graphreplay.common import types
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.text import counted, size, visible
-from graphreplay.display.network import DrawnEdge, DrawnNode, draw_network
+from graphreplay.display.network import Colors, EdgeMark, Network, NodeMark, node_colors
 from graphreplay.display.page import Block, Line, Page, Picture, TableCell, TextTable, number_cell
+from graphreplay.display.picture import draw_network
 from graphreplay.storage import tables as stored_tables
 from graphreplay.storage.objects import OBJECTS
 
@@ -109,15 +110,22 @@ def _diagram(counts: dict[str, int], joins: _Joins) -> Drawing | None:
     numbers = {label: number for number, label in enumerate(counts)}
     names = [visible(label, _NAME) for label in counts]
     nodes = [
-        DrawnNode(name, name, f"{name}\n{counted(count, 'node')}")
+        NodeMark(heading=name, details=[("", counted(count, "node"))], caption=name, group=name)
         for name, count in zip(names, counts.values(), strict=True)
     ]
     edges = [
-        DrawnEdge(numbers[source], numbers[target], visible(type_, 22), "", visible(type_, _NAME))
+        EdgeMark(
+            source=numbers[source],
+            target=numbers[target],
+            heading=visible(type_, _NAME),
+            caption=visible(type_, 22),
+        )
         for type_, pairs in joins.items()
         for source, target in pairs
     ]
-    return draw_network(nodes, edges, "The graph's labels and types", names, has_legend=False)
+    colors = node_colors(nodes, names, None), Colors({})
+    network = Network(nodes, edges, "The graph's labels and types", *colors)
+    return draw_network(network, has_legend=False)
 
 
 # Caches

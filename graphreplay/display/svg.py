@@ -16,8 +16,13 @@ PALETTE = (
     *("#3ab5c6", "#d9b430", "#e584bc", "#a5785a", "#93b83f"),
 )
 """Middle tones, which stand out from white and from black."""
+WARM = ("#e2605e", "#e584bc", "#a5785a")
+"""Those of the palette that the colour scale does not pass through."""
+DASHES = "4 3"
+MARK_GAP = 3.5
 MONOSPACE = "ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace"
 FONT_SIZE = 11
+_OUTLINE = {"fill": "none", "stroke": "currentColor", "stroke_width": "1.5"}
 
 
 def picture(width: float, height: float, title: str, *parts: str) -> str:
@@ -78,6 +83,18 @@ def arrowhead(tip: complex, heading: complex, length: float, color: str) -> str:
     back = -heading / (abs(heading) or 1) * length
     corners = points(tip, tip + back * (1 + 0.42j), tip + back * (1 - 0.42j))
     return element("polygon", points=corners, fill=color)
+
+
+def start_mark(centre: complex, radius: float) -> str:
+    """A ring around a node."""
+    return element("circle", cx=centre.real, cy=centre.imag, r=radius + MARK_GAP, **_OUTLINE)
+
+
+def end_mark(centre: complex, radius: float) -> str:
+    """A square around a node."""
+    half = radius + MARK_GAP
+    x, y = centre.real - half, centre.imag - half
+    return element("rect", x=x, y=y, width=2 * half, height=2 * half, **_OUTLINE)
 
 
 def width_of(text: str) -> float:

@@ -28,8 +28,22 @@ _CELL = 80
 def cell(store: Store, value: Any) -> TableCell:
     if value is None:
         return TableCell("null", is_faint=True)
-    is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-    return TableCell(as_text(store, value, _CELL), is_number)
+    return TableCell(as_text(store, value, _CELL), is_number(value))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def number_text(number: int | float | Decimal) -> str:
+    """With separators. Floats have four digits, or all those before the point."""
+    if isinstance(number, float):
+        return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+    return f"{number:,f}" if isinstance(number, Decimal) else f"{number:,}"
+
+
+def in_full(store: Store, value: Any) -> str:
+    return value if isinstance(value, str) else "".join(_pieces(store, value))
 
 
 def as_text(store: Store, value: Any, most: int) -> str:
@@ -74,7 +88,11 @@ def name_of(store: Store, node: EntityRef) -> Any:
     columns = {name.lower(): name for name in table.types}
     names = (read(store, node, columns[name]) for name in _NAMING if name in columns)
     name = next((name for name in names if isinstance(name, str) and name), None)
-    return name or table.key_column[node.row].as_py()
+    return name or key_of(store, node)
+
+
+def key_of(store: Store, node: EntityRef) -> Any:
+    return store.nodes[node.table].key_column[node.row].as_py()
 
 
 def _pieces(store: Store, value: Any) -> Iterator[str]:

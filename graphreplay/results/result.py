@@ -132,20 +132,68 @@ class Result(Displayable):
         *,
         caption: str | Mapping[str, str] | None = None,
         color: str | None = None,
+        size: str | None = None,
+        width: str | None = None,
+        categorical: bool | None = None,
+        layered: bool | None = None,
         limit: int = 300,
     ) -> Drawing:
-        """Draw the nodes, relationships and paths in the rows as a network.
+        """Draw the nodes, relationships and paths in the rows, or rows such as `a, b, sum(x)`.
 
         Args:
-            caption: The property to write beside nodes, or one for each label or relationship
-                type. By default it is a name or a title, or else the node's key.
-            color: A property to colour nodes by, instead of their labels.
+            caption: The property or column to write beside nodes, or one for each label or
+                relationship type. By default it is a name or a title, or else the node's key.
+            color: A property or column to colour by, instead of labels. Numbers get a scale.
+            size: A property or column of numbers, for the sizes of nodes.
+            width: Likewise, for the widths of arrows. For flows, it is their first number.
+            categorical: Whether each value of `color` gets a colour of its own. By default all
+                but numbers do, and so do up to ten different integers.
+            layered: Whether to lay it out from left to right. By default paths and flows are.
             limit: The most nodes to draw. The drawing says if any are left out.
 
         Raises:
-            ValueError: No column can hold a node, a relationship or a path.
+            ValueError: There is nothing to draw, or an option names nothing that suits it.
         """
-        return hooks.formatters().draw(self, caption=caption, color=color, limit=limit)
+        return hooks.formatters().draw(
+            self,
+            caption=caption,
+            color=color,
+            size=size,
+            width=width,
+            categorical=categorical,
+            layered=layered,
+            limit=limit,
+        )
+
+    def explore(
+        self,
+        *,
+        caption: str | Mapping[str, str] | None = None,
+        color: str | None = None,
+        size: str | None = None,
+        width: str | None = None,
+        categorical: bool | None = None,
+        layered: bool | None = None,
+        limit: int = 20_000,
+    ) -> Any:
+        """Show what `draw` would in a notebook widget, with zoom, search and properties on a click.
+
+        The arguments are those of `draw`. It returns an `ipysigma.Sigma`.
+
+        Raises:
+            ImportError: The extra `explore` is not installed.
+            ValueError: As for `draw`.
+        """
+        return hooks.formatters().explore(
+            self,
+            caption=caption,
+            color=color,
+            size=size,
+            width=width,
+            categorical=categorical,
+            layered=layered,
+            limit=limit,
+        )
 
     def to_cudf(self) -> cudf.DataFrame:
         """The rows as a cuDF frame. Numbers, strings and timestamps do not leave the GPU."""

@@ -66,10 +66,46 @@ class Subgraph(Displayable):
         *,
         caption: str | Mapping[str, str] | None = None,
         color: str | None = None,
+        size: str | None = None,
+        width: str | None = None,
+        categorical: bool | None = None,
+        layered: bool | None = None,
         limit: int = 300,
     ) -> Drawing:
         """Draw it as a network. The arguments are those of `Result.draw`."""
-        return hooks.formatters().draw(self, caption=caption, color=color, limit=limit)
+        return hooks.formatters().draw(
+            self,
+            caption=caption,
+            color=color,
+            size=size,
+            width=width,
+            categorical=categorical,
+            layered=layered,
+            limit=limit,
+        )
+
+    def explore(
+        self,
+        *,
+        caption: str | Mapping[str, str] | None = None,
+        color: str | None = None,
+        size: str | None = None,
+        width: str | None = None,
+        categorical: bool | None = None,
+        layered: bool | None = None,
+        limit: int = 20_000,
+    ) -> Any:
+        """Show it in a notebook widget. The arguments are those of `Result.explore`."""
+        return hooks.formatters().explore(
+            self,
+            caption=caption,
+            color=color,
+            size=size,
+            width=width,
+            categorical=categorical,
+            layered=layered,
+            limit=limit,
+        )
 
     def _result(self, kind: Kind) -> Result:
         selection, stats = self._data.selection, self.stats

@@ -251,9 +251,9 @@ def test_short_captions_are_level_and_those_of_loops_lie_outside_them(device):
     assert set(edges["note"]) <= set(words(drawing))
     assert "rotate" not in drawing.svg
 
-    loop, _ = edge_curves([0j, 100], [(0, 0), (0, 1)], 15, 8)
-    captions = Captions(np.array([0j, 100]), 15, [loop])
-    captions.along(loop, "round and round")
+    loop, _ = edge_curves([0j, 100], [(0, 0), (0, 1)], [15, 15], [8, 8])
+    captions = Captions(np.array([0j, 100]), np.full(2, 15), [loop])
+    captions.along(loop, "round and round", 1)
     blank = ElementTree.fromstring(f"<g>{captions.texts[0]}</g>")[0]
     assert float(blank.get("x")) + float(blank.get("width")) < loop.at(0.5).real < 0
 
@@ -306,7 +306,7 @@ def test_a_subgraph_shows_its_tables_and_the_columns_that_it_added(device):
 @pytest.mark.parametrize("edges", [0, 30, 150])
 def test_nodes_do_not_overlap(edges):
     pairs = np.random.default_rng(edges).zipf(1.3, (edges, 2)) % 80
-    layout = lay_out(80, pairs.tolist(), 120)
+    layout = lay_out(80, pairs.tolist(), 120, np.ones(80))
     assert min(abs(a - b) for a, b in combinations(layout.places, 2)) > 2 * layout.radius
 
 
