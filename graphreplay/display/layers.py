@@ -89,7 +89,9 @@ def lay_out_layers(layers: Sequence[int], pairs: Pairs, longest: float, factor: 
         places[members] += 1j * (top - places[members].imag.min())
         top = places[members].imag.max() + 1.2
     radius = 13.0 if top < 12 else 8.0
-    across = max(longest, min(_WIDTH / max(*layers, 1), 2.5 * longest))
+    # Many edges between two layers need length, or their captions would meet where they cross.
+    length = longest * (1.5 + len(pairs) / max(*layers, 1) / 5)
+    across = max(longest, min(_WIDTH / max(*layers, 1), length))
     down = max(2 * radius * factor + 28, min(_HEIGHT / top, 85))
     return Layout(places.real * across + 1j * places.imag * down, radius)
 

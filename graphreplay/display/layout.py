@@ -189,7 +189,7 @@ def edge_curves(
     curves, centres, clearances = {}, np.array(places), np.array(radii) + 7
     for (low, high), numbers in between.items():
         fan = max(
-            min(_FAN, 1.3 * max(radii[low], radii[high])), *(1.5 * arrows[n] for n in numbers)
+            min(_FAN, 1.3 * max(radii[low], radii[high])), *(1.2 * arrows[n] for n in numbers)
         )
         fan = min(fan, abs(places[high] - places[low]) / len(numbers))
         middle = 0.0
@@ -239,7 +239,7 @@ def _loop(centre: complex, heading: complex, rank: int, radius: float, arrow: fl
     spread = min(0.5 + 0.13 * rank, 1.0)
     out, back = heading * cmath.rect(1, -spread), heading * cmath.rect(1, spread)
     reach = (
-        (2.6 * radius + max(14, 3.5 * arrow - 15) + 1.5 * radius * rank)
+        (2.6 * radius + max(14, 3.2 * arrow - 15) + 1.5 * radius * rank)
         * cmath.cos(0.5)
         / cmath.cos(spread)
     )

@@ -33,6 +33,8 @@ def entries_of(network: Network) -> list[Entry]:
     ]
     if scale := network.sizes:
         entries.append(_range(scale, _dot(svg.GREY, 2.5), _dot(svg.GREY, 8)))
+        if any(node.size is None for node in network.nodes):
+            entries.append([_dot(svg.GREY, 1.5), f"no {scale.title}"])
     if scale := network.widths:
         entries.append(_range(scale, *(_line(scales.stroke_width(share)) for share in (0, 1))))
         if any(edge.size is None for edge in network.edges):

@@ -44,7 +44,7 @@ def draw_network(network: Network, has_legend: bool = True) -> Drawing:
     reaches = radii.copy()
     reaches[[*network.starts | network.ends]] += svg.MARK_GAP + 1
     widths = [_width(network, edge) for edge in edges]
-    arrows = [max(3.5 + 0.33 * layout.radius, 3 + 1.5 * width) for width in widths]
+    arrows = [max(3.5 + 0.33 * layout.radius, 3 + 1.9 * width) for width in widths]
     curves = edge_curves(places, pairs, reaches.tolist(), arrows, network.layers is not None)
 
     captions = Captions(layout.places, reaches, curves)

@@ -12,7 +12,11 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from graphreplay.display import scales, svg
+from graphreplay.display.forces import lay_out_large
+from graphreplay.display.layout import Points
 from graphreplay.display.network import Colors, EdgeMark, Mark, Network
 from graphreplay.display.picture import layout_of
 from graphreplay.display.styling import Medium
@@ -26,8 +30,9 @@ WIDGET = Medium(
     longest_caption=60,
 )
 _SMALL = 300
-"""Up to so many nodes lie as in a picture. For more, the browser runs a force layout."""
+"""Up to so many nodes lie as in a picture."""
 _STEPS = 7
+_PALE = "#c9cdd4"
 _ROLES = {"start": "#1f2328", "end": "#d1242f", "start and end": "#8250df"}
 
 
@@ -43,59 +48,111 @@ def widget_of(network: Network) -> Any:
     import networkx
     from ipysigma import Sigma  # type: ignore[import-untyped]
 
-    nodes, edges, keys = network.nodes, network.edges, _keys(network)
-    node_groups, fills = _categories(nodes, network.fills)
-    edge_groups, strokes = _categories(edges, network.strokes)
-    radius = min(max(110 / max(len(nodes), 1) ** 0.5, 2.5), 10)
-    thickness = 1.5 if len(edges) <= 300 else 1 if len(edges) <= 2000 else 0.6
+    keys = _keys(network)
+    node_groups, fills = _categories(network.nodes, network.fills)
+    edge_groups, strokes = _categories(network.edges, network.strokes)
+    if len(network.edges) > _SMALL:  # or they would hide the nodes
+        strokes = {name: _PALE if color == svg.GREY else color for name, color in strokes.items()}
+    between = defaultdict[frozenset[int], list[EdgeMark]](list)
+    for edge in network.edges:
+        between[frozenset((edge.source, edge.target))].append(edge)
 
     graph = networkx.MultiDiGraph()
-    for node, key, group in zip(nodes, keys, node_groups, strict=True):
-        size = radius * (scales.radius_factor(node.size) if network.sizes else 1)
-        own = _attributes([("", node.heading), *node.details])
-        graph.add_node(key, **own, label=node.caption or " ", color=group, size=round(size, 1))
-    for edge, details, group in zip(edges, _edge_details(network, keys), edge_groups, strict=True):
-        size = thickness * (scales.stroke_width(edge.size) if network.widths else 1.5)
-        own = (
-            _attributes(details) | {"label": edge.caption} if edge.caption else _attributes(details)
-        )
-        graph.add_edge(
-            keys[edge.source], keys[edge.target], **own, color=group, size=round(size, 1)
-        )
+    for number, group in enumerate(node_groups):
+        own = _node_attributes(network, number, between.get(frozenset([number]), []))
+        graph.add_node(keys[number], **own, color=group)
+    for edge, group in zip(network.edges, edge_groups, strict=True):
+        own = _edge_attributes(network, edge, between[frozenset((edge.source, edge.target))])
+        graph.add_edge(keys[edge.source], keys[edge.target], **own, color=group)
 
-    options: dict[str, Any] = {}
-    if len(nodes) <= _SMALL or network.layers is not None:
-        places = zip(keys, layout_of(network).places.tolist(), strict=True)
-        options["layout"] = {key: {"x": at.real, "y": -at.imag} for key, at in places}
-        options |= {"label_density": 4, "label_grid_cell_size": 120}
-    else:
-        options["start_layout"] = min(3 + len(edges) / 1000, 20.0)
-    if network.starts:
-        for number in network.starts | network.ends:
-            roles = ["start"] * (number in network.starts) + ["end"] * (number in network.ends)
-            graph.nodes[keys[number]] |= {"path": " and ".join(roles), "border": 0.3}
-        options |= {"node_border_color": "path", "node_border_color_palette": _ROLES}
-        options |= {"raw_node_border_ratio": "border", "default_node_border_ratio": 0.0}
-    notes = [f"Size by {network.sizes}"] if network.sizes else []
+    notes = [network.description.rstrip(".")]
+    notes += [f"Size by {network.sizes}"] if network.sizes else []
     notes += [f"Width by {network.widths}"] if network.widths else []
-    is_cut = network.description.startswith("The first")
+    borders = {
+        "node_border_color": "path",
+        "node_border_color_palette": _ROLES,
+        "raw_node_border_ratio": "border",
+        "default_node_border_ratio": 0.0,
+    }
     return Sigma(
         graph,
-        name=". ".join([network.description.rstrip(".")] * is_cut + notes) or None,
+        name=". ".join(notes),
         height=600,
         clickable_edges=True,
         process_gexf_viz=False,
         label_rendered_size_threshold=0,
         node_color="color",
         node_color_palette=fills,
-        default_node_color=svg.GREY,
         raw_node_size="size",
         edge_color="color",
         edge_color_palette=strokes,
         raw_edge_size="size",
         edge_weight=None,
-        **options,
+        **_layout_options(network, keys),
+        **(borders if network.starts else {}),
     )
+
+
+def _places(network: Network) -> Points:
+    """The widget's own layout takes a step for each frame, so it is slow without a graphics card."""
+    if network.layers is None and len(network.nodes) > _SMALL:
+        return lay_out_large(len(network.nodes), network.pairs)
+    places, layers = layout_of(network).places, network.layers
+    if layers is not None and any(abs(layers[a] - layers[b]) > 1 for a, b in network.pairs):
+        # On an arch, a straight edge that skips layers does not run through the nodes between.
+        across = places.real - places.real.mean()
+        return places + 1j * across**2 / np.ptp(across)
+    return places
+
+
+def _layout_options(network: Network, keys: Sequence[str]) -> dict[str, Any]:
+    places = _places(network)
+    # The widget fills its whole box, of which a panel covers the right side.
+    is_wide = bool(keys) and np.ptp(places.real) > 1.3 * np.ptp(places.imag)
+    camera = {"x": 0.64, "ratio": 1.5} if is_wide else {"x": 0.55, "ratio": 1.15}
+    pairs = zip(keys, places.tolist(), strict=True)
+    return {
+        "layout": {key: {"x": at.real, "y": -at.imag} for key, at in pairs},
+        "camera_state": camera | {"y": 0.53, "angle": 0},
+        "label_density": 4 if len(keys) <= _SMALL else 1,
+        "label_grid_cell_size": 120,
+    }
+
+
+def _node_attributes(network: Network, number: int, loops: Sequence[EdgeMark]) -> dict[str, Any]:
+    """The widget draws no loops, so a click on their node tells of them."""
+    node = network.nodes[number]
+    details = [("", node.heading), *node.details]
+    for loop in loops:
+        details += [("To itself", loop.heading), *loop.details]
+    radius = min(max(110 / len(network.nodes) ** 0.5, 2.5), 10)
+    radius *= scales.radius_factor(node.size) if network.sizes else 1
+    # In place of an empty label it would paint the key.
+    attributes = _attributes(details) | {"label": node.caption or " ", "size": round(radius, 1)}
+    if roles := ["start"] * (number in network.starts) + ["end"] * (number in network.ends):
+        attributes |= {"path": " and ".join(roles), "border": 0.3}
+    return attributes
+
+
+def _edge_attributes(network: Network, edge: EdgeMark, beside: list[EdgeMark]) -> dict[str, Any]:
+    """Edges between the same two nodes lie on one line, so a click on it tells of them all."""
+
+    def source(of: EdgeMark) -> str:
+        return network.nodes[of.source].caption or network.nodes[of.source].key
+
+    details = [("", edge.heading), *edge.details]
+    for other in beside:
+        if other is not edge and len(details) < 2 * WIDGET.most_details:
+            details += [(f"Also from {source(other)}", other.heading), *other.details]
+    count = len(network.edges)
+    width = scales.stroke_width(edge.size) if network.widths else 2
+    width *= 1.2 if count <= _SMALL else 0.7 if count <= 2000 else 0.45
+    attributes: dict[str, Any] = _attributes(details) | {"size": round(width, 1)}
+    if edge is beside[0]:
+        is_two_way = any(other.source != edge.source for other in beside)
+        captions = (e.caption + f" from {source(e)}" * is_two_way for e in beside if e.caption)
+        attributes |= {"label": label} if (label := " · ".join(captions)) else {}
+    return attributes
 
 
 def _keys(network: Network) -> list[str]:
@@ -116,21 +173,6 @@ def _attributes(details: Sequence[tuple[str, str]]) -> dict[str, str]:
         # A comment makes a name unique without showing.
         attributes[shown if name and shown not in attributes else f"{shown}<!--{number}-->"] = text
     return attributes
-
-
-def _edge_details(network: Network, keys: Sequence[str]) -> list[list[tuple[str, str]]]:
-    """Edges between the same two nodes lie on one line, so a click on it tells of them all."""
-    sharing = defaultdict[frozenset[int], list[EdgeMark]](list)
-    for edge in network.edges:
-        sharing[frozenset((edge.source, edge.target))].append(edge)
-    result = []
-    for edge in network.edges:
-        details = [("", edge.heading), *edge.details]
-        for other in sharing[frozenset((edge.source, edge.target))]:
-            if other is not edge and len(details) < 2 * WIDGET.most_details:
-                details += [(f"Also from {keys[other.source]}", other.heading), *other.details]
-        result.append(details)
-    return result
 
 
 def _categories(marks: Sequence[Mark], colors: Colors) -> tuple[list[str], dict[str, str]]:
