@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -14,7 +14,7 @@ from graphreplay.common.text import counted
 from graphreplay.common.types import Kind
 from graphreplay.display import values
 from graphreplay.functions.values import EntityRef, PathValue
-from graphreplay.host.graph import end_of, nodes_of
+from graphreplay.host.graph import end_of
 from graphreplay.results.entities import entities_in
 from graphreplay.results.heads import CutList
 from graphreplay.results.result import Result, data_of
@@ -73,7 +73,9 @@ class Collector:
             case PathValue():
                 if not (self.add(value.first) and self.add(value.edges)):
                     return False
-                self.paths.append([self.nodes[node] for node in nodes_of(self.store, value)])
+                self.paths.append(path := [self.nodes[value.first]])
+                for source, target in map(self.edges.__getitem__, value.edges):
+                    path.append(target if source == path[-1] else source)
             case list() | tuple():
                 return all(map(self.add, value)) and not _hides_entities(value)
             case dict():
@@ -188,62 +190,3 @@ def _can_name_a_node(cell: Any) -> bool:
 
 def _are_numbers(cells: Sequence[Any]) -> bool:
     return {values.is_number(cell) for cell in cells if cell is not None} == {True}
-
-
-# Columns as properties
-
-
-def attach(found: Collector, name: str, kinds: Sequence[Kind]) -> tuple[Kind, str]:
-    """Give a column's values to the elements of another. Returns their kind, and a title.
-
-    That other column must have one value for each of its elements. Where several do, the title
-    says which was taken: the one that the name starts with, or else the nearest on the left.
-    """
-    names = [*found.columns]
-    candidates = [
-        (kind, owner)
-        for kind in kinds
-        for owner, cells in found.columns.items()
-        if owner != name and any(any(_held(found, cell, kind)) for cell in cells)
-    ]
-
-    def rank(candidate: tuple[Kind, str]) -> tuple[bool, int, bool, int]:
-        kind, owner = candidate
-        is_nested = any(isinstance(c, list | dict | PathValue) for c in found.columns[owner])
-        leftwards = (names.index(name) - names.index(owner)) % len(names)
-        return not name.startswith(f"{owner}."), kinds.index(kind), is_nested, leftwards
-
-    for kind, owner in sorted(candidates, key=rank):
-        if (given := _one_value_each(found, name, owner, kind)) is not None:
-            for element, value in given.items():
-                found.added.setdefault(element, {})[name] = value
-            is_plain = name.startswith(f"{owner}.") or [k for k, _ in candidates].count(kind) == 1
-            return kind, name if is_plain else f"{name} of {owner}"
-    if candidates:
-        noun = "node" if candidates[0][0] is Kind.NODE else "relationship"
-        raise ValueError(
-            f"column {name!r} has several values for one {noun}. Aggregate it, or name a property"
-        )
-    return kinds[0], name
-
-
-def _one_value_each(
-    found: Collector, name: str, owner: str, kind: Kind
-) -> dict[Element, Any] | None:
-    given: dict[Element, Any] = {}
-    for cell, value in zip(found.columns[owner], found.columns[name], strict=True):
-        for element in _held(found, cell, kind):
-            first = given.setdefault(element, value)
-            if first != value and repr(first) != repr(value):  # NaN is not equal to itself
-                return None
-    return given
-
-
-def _held(found: Collector, cell: Any, kind: Kind) -> Iterator[Element]:
-    """The drawn elements that a cell stands for. A path stands for its relationships."""
-    if isinstance(cell, PathValue | list | dict):
-        items = cell.edges if isinstance(cell, PathValue) else cell
-        for item in items.values() if isinstance(items, dict) else items:
-            yield from _held(found, item, kind)
-    elif isinstance(cell, EntityRef | Endpoint) and cell in found.of_kind(kind):
-        yield cell

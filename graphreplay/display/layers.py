@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
 from itertools import pairwise
 
 import numpy as np
@@ -27,11 +28,10 @@ def arranged(network: Network, paths: Sequence[Sequence[int]], layered: bool | N
     if paths and (layered or _lead_one_way(paths)):
         starts, ends = (frozenset(path[end] for path in paths) for end in (0, -1))
         network = replace(network, starts=starts, ends=ends)
-        # A path may run against its arrows, and what leads back to its start closes a cycle.
+        # A path may run against its arrows.
         walked = {step: None for path in paths for step in pairwise(path)}
-        others = [(a, b) for a, b in steps if (a, b) not in walked and (b, a) not in walked]
-        steps = [step for step in (*walked, *others) if step[1] not in starts or len(ends) == 1]
-    if layered is False or not steps + network.pairs:
+        steps = [*walked, *((a, b) for a, b in steps if (b, a) not in walked)]
+    if layered is False or not steps:
         return network
     if not (layered or network.starts or (network.has_flows and _is_acyclic(steps))):
         return network
@@ -65,15 +65,19 @@ def _layers(count: int, steps: Pairs, starts: frozenset[int]) -> list[int]:
         following[source].append(target)
         waiting[target] += 1
     layers, left = [0] * count, set(range(count))
+
+    def priority(node: int) -> tuple[bool, bool, bool, int, int]:
+        return waiting[node] > 0, not layers[node], node not in starts, layers[node], node
+
+    queue = sorted(map(priority, left))
     while left:
-        ready = [node for node in left if not waiting[node]] or [
-            min(left, key=lambda n: (not layers[n], n not in starts, layers[n], n))
-        ]
-        left.difference_update(ready)
-        for node in ready:
+        entry = heappop(queue)
+        if (node := entry[-1]) in left and entry == priority(node):
+            left.remove(node)
             for target in left.intersection(following[node]):
                 waiting[target] -= 1
                 layers[target] = max(layers[target], layers[node] + 1)
+                heappush(queue, priority(target))
     return layers
 
 

@@ -10,7 +10,6 @@ from graphreplay.common.markup import element
 from graphreplay.display import scales, svg
 from graphreplay.display.network import Colors, Mark, Network, group_counts, no_value
 from graphreplay.display.scales import Scale
-from graphreplay.display.values import number_text
 
 LINE = 19
 _RAMP_STEPS = 24
@@ -92,7 +91,8 @@ def _color_entries(
 def _range(scale: Scale, *symbols: Symbol) -> Entry:
     if scale.low == scale.high:
         return [symbols[-1], str(scale)]
-    return [f"{scale.title}: {number_text(scale.low)}", *symbols, number_text(scale.high)]
+    low, high = scale.ticks()
+    return [f"{scale.title}: {low}", *symbols, high]
 
 
 def _dot(color: str, radius: float = 5.5) -> Symbol:

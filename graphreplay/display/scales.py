@@ -41,9 +41,18 @@ class Scale:
             return 0.5 if own == low else float(own > low)
         return min(max((own - low) / (high - low), 0.0), 1.0)
 
+    def ticks(self, steps: int = 1) -> list[str]:
+        """The bounds of equal steps, with enough digits to tell them apart."""
+        low, high = float(self.low), float(self.high)
+        inner = [low * (1 - n / steps) + high * (n / steps) for n in range(1, steps)]
+        for digits in (4, 7, 10, 17):
+            texts = [number_text(number, digits) for number in (self.low, *inner, self.high)]
+            if len({*texts}) > steps or low == high:
+                break
+        return texts
+
     def __str__(self) -> str:
-        ends = dict.fromkeys(map(number_text, (self.low, self.high)))
-        return f"{self.title}: {' to '.join(ends)}"
+        return f"{self.title}: {' to '.join(dict.fromkeys(self.ticks()))}"
 
 
 def shade(share: float) -> str:

@@ -14,7 +14,8 @@ from graphreplay.common.errors import suggestion
 from graphreplay.common.text import counted, visible
 from graphreplay.common.types import Kind
 from graphreplay.display import layers, svg, values
-from graphreplay.display.collector import Collector, Element, Endpoint, attach
+from graphreplay.display.collector import Collector, Element, Endpoint
+from graphreplay.display.columns import attach
 from graphreplay.display.network import (
     EdgeMark,
     Network,
@@ -141,8 +142,8 @@ class _Stylist:
         return _Field(name, next(kind for kind in kinds if name in known[kind]), title)
 
     def _names(self, kind: Kind) -> set[str]:
-        if kind is Kind.RELATIONSHIP and self._found.amount is not None:
-            return set()  # flows have only the columns of their rows
+        if not isinstance(next(iter(self._found.of_kind(kind)), None), EntityRef | None):
+            return set()  # flows, and the values at their ends, have only the columns of the rows
         return {name for table in self._store.tables(kind) for name in table.types}
 
     def _named_caption(self, pair: tuple[str, str]) -> tuple[str, str]:

@@ -35,10 +35,10 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def number_text(number: int | float | Decimal) -> str:
-    """With separators. Floats have four digits, or all those before the point."""
+def number_text(number: int | float | Decimal, digits: int = 4) -> str:
+    """With separators. Floats have so many digits, or all those before the point."""
     if isinstance(number, float):
-        return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+        return f"{number:,.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:,.{digits}g}"
     return f"{number:,f}" if isinstance(number, Decimal) else f"{number:,}"
 
 

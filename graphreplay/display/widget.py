@@ -20,7 +20,6 @@ from graphreplay.display.layout import Points
 from graphreplay.display.network import Colors, EdgeMark, Mark, Network
 from graphreplay.display.picture import layout_of
 from graphreplay.display.styling import Medium
-from graphreplay.display.values import number_text
 
 WIDGET = Medium(
     largest_limit=50_000,
@@ -94,14 +93,14 @@ def widget_of(network: Network) -> Any:
 
 
 def _places(network: Network) -> Points:
-    """The widget's own layout takes a step for each frame, so it is slow without a graphics card."""
+    """The widget's own layout takes one step a frame, which is slow without a graphics card."""
     if network.layers is None and len(network.nodes) > _SMALL:
         return lay_out_large(len(network.nodes), network.pairs)
     places, layers = layout_of(network).places, network.layers
     if layers is not None and any(abs(layers[a] - layers[b]) > 1 for a, b in network.pairs):
         # On an arch, a straight edge that skips layers does not run through the nodes between.
         across = places.real - places.real.mean()
-        return places + 1j * across**2 / np.ptp(across)
+        places = places + 1j * across**2 / np.ptp(across)
     return places
 
 
@@ -182,9 +181,8 @@ def _categories(marks: Sequence[Mark], colors: Colors) -> tuple[list[str], dict[
     """
     steps, palette = [], {}
     if scale := colors.scale:
-        low, high = float(scale.low), float(scale.high)
-        count = _STEPS if low < high else 1
-        bounds = [number_text(low * (1 - n / count) + high * n / count) for n in range(count + 1)]
+        count = _STEPS if scale.low < scale.high else 1
+        bounds = scale.ticks(count)
         for step in range(count):
             span = " to ".join(dict.fromkeys(bounds[step : step + 2]))
             steps.append(f"{scale.title}: {span}")

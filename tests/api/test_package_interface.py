@@ -31,6 +31,7 @@ query = assert_type(g.prepare("RETURN $n"), gr.Prepared)
 assert_type(query.many([{"n": 1}])[0], gr.Result)
 assert_type(query.submit({"n": 1}).result(), gr.Result)
 assert_type(g.gfql([]).nodes, gr.Result)
+assert_type(result.draw(color="c", size="s", width="w", layered=True), gr.Drawing)
 assert_type(gr.cache.info().hits, int)
 with gr.accelerate() as report:
     assert_type(report.accelerated, int)

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pyarrow as pa
 import pytest
+from display.shown import marks, words
 
 import graphreplay as gr
 from graphreplay.common import text
@@ -50,16 +51,6 @@ class Shown(HTMLParser):
         self.pieces.append(data)
         if self._in_cell:
             self.rows[-1][-1] += data
-
-
-def marks(drawing, shape):
-    """Pairs of the hover text and the element, for each circle or path that has one."""
-    groups = ElementTree.fromstring(drawing.svg).iterfind(".//{*}g[{*}title]")
-    return [(g[0].text, g[1]) for g in groups if g[1].tag.endswith(shape)]
-
-
-def words(drawing):
-    return [text.text for text in ElementTree.fromstring(drawing.svg).iterfind(".//{*}text")]
 
 
 @pytest.fixture(scope="module")

@@ -64,6 +64,12 @@ def test_it_takes_the_options_of_a_drawing(shell):
     draw = graph.query(QUERY, {"id": 1}).draw
     assert run(shell, "--caption age") == draw(caption="age") != draw()
     assert run(shell, "--caption P=age --caption TO=km") == draw(caption={"P": "age", "TO": "km"})
+    assert run(shell, "--size age --width km") == draw(size="age", width="km") != draw()
+
+
+def test_it_opens_the_widget(shell):
+    pytest.importorskip("ipysigma")
+    assert run(shell, "--explore --size id").name.startswith("2 nodes and 1 relationship. Size by")
 
 
 def test_explain_needs_no_values(shell):
