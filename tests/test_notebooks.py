@@ -28,7 +28,16 @@ EXPECTED = {
     "fraud": (
         4,
         0,
-        ["Found 8 of 8 planted rings, and 0 others", "Found 8 of 8 organisers, and 0 others"],
+        [
+            r"2024-03-01 +51036 +96431437\.96 ",
+            r"<Drawing: \d+ nodes and \d+ flows>",
+            "Found 6 of 6 rings, and 0 others",
+            "It is the organiser",
+            "25 nodes and 30 relationships",
+            r"\d+ payments, with \$\d+\.\d\d in fees",
+            "Found 7 of 7 rings, and 0 others",
+            r"2024-04-01 [\d:]+-04:00 .*\n.* 7 rows · .* cache hit",
+        ],
     ),
     "pygraphistry": (
         1,
