@@ -186,7 +186,7 @@ def edge_curves(
             headings[source].append(cmath.phase(places[target] - places[source]))
             headings[target].append(cmath.phase(places[source] - places[target]))
 
-    curves, centres, clearances = {}, np.array(places), np.array(radii) + 7
+    curves, centres, clearances = {}, np.array(places), np.array(radii) + 14
     for (low, high), numbers in between.items():
         fan = max(
             min(_FAN, 1.3 * max(radii[low], radii[high])), *(1.2 * arrows[n] for n in numbers)

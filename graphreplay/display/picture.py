@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphreplay.common.drawing import Drawing
 from graphreplay.common.markup import element
@@ -23,7 +24,6 @@ PICTURE = Medium(
 )
 _MARGIN, _WIDEST_LEGEND = 14, 680
 _MOST_CAPTIONED_EDGES = 60
-_FLOW_LENGTH = 330
 
 
 def layout_of(network: Network) -> Layout:
@@ -33,8 +33,9 @@ def layout_of(network: Network) -> Layout:
     longest = max([100, *wanted]) + 30 * (factors.max(initial=1) - 1)
     if network.layers is not None:
         return lay_out_layers(network.layers, network.pairs, longest, factors.max())
-    longest = max(longest, _FLOW_LENGTH * network.has_flows) + len(network.nodes)
-    return lay_out(len(network.nodes), network.pairs, longest, factors)
+    if network.has_flows:  # each has a caption, which needs a stretch that no other crosses
+        longest += min(10 * len(network.edges), 230)
+    return lay_out(len(network.nodes), network.pairs, longest + len(network.nodes), factors)
 
 
 def draw_network(network: Network, has_legend: bool = True) -> Drawing:
@@ -84,7 +85,7 @@ def _framed(
     return Drawing(svg.picture(width, height, description, *parts), description)
 
 
-def _factors(network: Network) -> np.ndarray:
+def _factors(network: Network) -> NDArray[np.float64]:
     """How many times the usual radius each node has."""
     return np.array([scales.radius_factor(n.size) if network.sizes else 1.0 for n in network.nodes])
 

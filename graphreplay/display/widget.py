@@ -32,7 +32,7 @@ _SMALL = 300
 """Up to so many nodes lie as in a picture."""
 _STEPS = 7
 _PALE = "#c9cdd4"
-_ROLES = {"start": "#1f2328", "end": "#d1242f", "start and end": "#8250df"}
+_ROLES = {"start": "#1f2328", "end": "#d1242f", "start and end": "#f000c0"}
 
 
 def check_installed() -> None:
@@ -114,7 +114,7 @@ def _layout_options(network: Network, keys: Sequence[str]) -> dict[str, Any]:
         "layout": {key: {"x": at.real, "y": -at.imag} for key, at in pairs},
         "camera_state": camera | {"y": 0.53, "angle": 0},
         "label_density": 4 if len(keys) <= _SMALL else 1,
-        "label_grid_cell_size": 120,
+        "label_grid_cell_size": 120 if len(keys) <= _SMALL else 200,
     }
 
 
@@ -124,7 +124,7 @@ def _node_attributes(network: Network, number: int, loops: Sequence[EdgeMark]) -
     details = [("", node.heading), *node.details]
     for loop in loops:
         details += [("To itself", loop.heading), *loop.details]
-    radius = min(max(110 / len(network.nodes) ** 0.5, 2.5), 10)
+    radius = min(max(110 / len(network.nodes) ** 0.5, 3), 10)
     radius *= scales.radius_factor(node.size) if network.sizes else 1
     # In place of an empty label it would paint the key.
     attributes = _attributes(details) | {"label": node.caption or " ", "size": round(radius, 1)}
