@@ -26,15 +26,15 @@ EXPECTED = {
         ],
     ),
     "fraud": (
-        3,
+        2,
         0,
         [
             r"2024-03-01 +51036 +96431437\.96 ",
-            r"<Drawing: \d+ nodes and \d+ flows>",
+            r"community \(integer\)",
             "Found 6 of 6 rings, and 0 others",
             "It is the organiser",
             "25 nodes and 30 relationships",
-            r"\d+ payments, with \$\d+\.\d\d in fees",
+            r"payments, with \$16\.50 in fees",
             "Found 7 of 7 rings, and 0 others",
             r"2024-04-01 [\d:]+-04:00 .*\n.* 7 rows · .* cache hit",
         ],
