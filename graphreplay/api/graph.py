@@ -559,6 +559,7 @@ def _unpickled(
 
 
 def graph_of_part(part: Store, whole: Store, device: str) -> Graph:
+    device = device if part.memory.is_gpu else "cpu"  # a pickled answer has left its GPU
     settings = _SETTINGS.get(whole) or _Inherited(open_backend(device), current_tuning(), "error")
     return Graph._of_store(part, settings, Procedures())
 

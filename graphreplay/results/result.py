@@ -6,18 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from graphreplay.common import hooks, types
 from graphreplay.common.errors import warn
 from graphreplay.common.hooks import Displayable
 from graphreplay.common.limits import MANY_HOST_ROWS
-from graphreplay.common.types import Kind
 from graphreplay.io import cudf_frames
 from graphreplay.results import device, frames, inference
 from graphreplay.results.data import PackedRows, ResultData
-from graphreplay.results.entities import entities_in
 from graphreplay.results.exact import exact_columns
 from graphreplay.storage import subsets
 from graphreplay.storage.device import DeviceArray
@@ -121,11 +118,8 @@ class Result(Displayable):
         data, store = self._data, self._data.origin.store
         if not any(map(types.may_hold_entities, data.types())):
             raise ValueError("there is no graph in it: return nodes, relationships or paths")
-        found = set(entities_in(data.host_values()))
-        chosen = (
-            np.array([ref.entity for ref in found if ref.kind is kind], np.int64) for kind in Kind
-        )
-        return hooks.graph_of_part(subsets.spanned(store, *chosen), store, data.origin.device)
+        part = subsets.spanned(store, *data.entities())
+        return hooks.graph_of_part(part, store, data.origin.device)
 
     def draw(
         self,

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 
 from graphreplay.codegen.program import Buffer, BufferRole
 from graphreplay.common.errors import ResourceError
+from graphreplay.common.threads import thread_count
 from graphreplay.runtime.tuning import Tuning
 
 _ALIGNMENT = 256
 _GROWTH = 4
 """A run stops soon after an overflow, so what it needed is a lower bound. Hence large steps."""
 _SHRINKAGE = 16
+_FEW_THREADS = 4
 _LINE_ROWS = 8
 """An algorithm's memory is counted in lines, each as large as so many rows of one word."""
 _TOP_K_SHARE = 8
@@ -89,6 +91,7 @@ class Sizes:
         """Grow what overflowed; past the size of a chunk, take less at a time where that helps."""
         chunked, capacities = self.chunked, dict(self.capacities)
         sources_at_once = dict(self.sources_at_once)
+        has_few_threads = not is_gpu and thread_count() <= _FEW_THREADS
         growth = _GROWTH if self.tuning.memory_limit is None else 2
         for number, buffer in enumerate(buffers):
             capacity = self.capacity(number, buffer)
@@ -97,8 +100,8 @@ class Sizes:
             grown = max(growth * capacity, 1 << (needed[number] - 1).bit_length())
             large = needed[number] > self.tuning.chunk_rows
             has_sources = buffer.sources is not None and needed[buffer.sources] > 1
-            # A CPU is quicker at a few searches at a time, whose table stays in its cache.
-            large |= has_sources and buffer.role is BufferRole.TABLE and not is_gpu
+            # A few cores are quicker at a few searches at a time, whose table stays in their cache.
+            large |= has_sources and buffer.role is BufferRole.TABLE and has_few_threads
             streams = buffer.role is BufferRole.FRONTIER or buffer.is_stack
             is_whole = buffer.is_top_k and number not in sources_at_once
             if buffer.role is BufferRole.ARRAYS:

@@ -11,7 +11,8 @@ template <class Group> struct Tallies {
 
   Group& group;
   const u32 count;
-  const Table table{group.words(), nullptr, least(16 * count, SLOTS)};
+  // Many threads clear all slots at little cost, and a fixed size makes hashing a shift.
+  const Table table{group.words(), nullptr, LANES > 1 ? SLOTS : least(16 * count, SLOTS)};
   u32* const tallies = table.keys + SLOTS;
   u32* const bitmap = tallies + SLOTS;
 
