@@ -58,6 +58,7 @@ _PORTABLE = re.compile(
     r"(?:[\w \-.,:;@/=<>#%&'\"!^$*+?\]]|\[(?![\[:])|\\[dDwWsS.\\*+?()$^-]|\{\d+(?:,\d*)?\})*", re.A
 )
 """Without groups or branches, and with only the escapes on which Python and RE2 agree."""
+_PLAIN_DAY_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d")
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|[&|@]""")
 _WORDS = {"&": " and ", "|": " or "}
 """pandas gives these the precedence of the words, unlike Python."""
@@ -147,8 +148,11 @@ def _predicate(reading: ParseState, column: str, predicate: Any, depth: int = 0)
             ends = (f">{equal}", low), (f"<{equal}", high)
             return Logic("and", tuple(_compare(reading, column, *end) for end in ends))
         case "IsIn":
-            options = reading.plain(required(fields, "options", list, name))
-            return _member(reading, column, options, finds_null=True)
+            options = required(fields, "options", list, name)
+            if reading.expands_times and options and all(map(_is_time, options)):
+                times = (x if type(x) is dt.time else _operand(reading, x) for x in options)
+                return Logic("or", tuple(_compare(reading, column, "==", x) for x in times))
+            return _member(reading, column, reading.plain(options), finds_null=True)
         case "AllOf":
             parts = required(fields, "predicates", list, name)
             if not parts:
@@ -162,6 +166,12 @@ def _predicate(reading: ParseState, column: str, predicate: Any, depth: int = 0)
     if (keep := fields.get("keep", "first")) not in ("first", "last", False):
         raise QueryError(f"keep must be 'first', 'last' or False, not {keep!r}")
     return s.Derived(column, name, (keep,))
+
+
+def _is_time(value: Any) -> bool:
+    if type(value) is dict:
+        return value.get("type") == "time"
+    return type(value) is dt.time and not value.tzinfo
 
 
 def _bound(reading: ParseState, fields: Fields, name: str, predicate: str) -> Any:
@@ -178,12 +188,14 @@ def _operand(reading: ParseState, value: Any) -> Any:
         raise QueryError(f"{value!r} is not a date or a time of the wire format")
     try:
         class_: Any = {"datetime": dt.datetime, "date": dt.date, "time": dt.time}[value["type"]]
+        if class_ is not dt.datetime and not _PLAIN_DAY_OR_TIME.fullmatch(value["value"]):
+            reading.nonportable("a date or time that is not written as YYYY-MM-DD or HH:MM:SS")
         moment = class_.fromisoformat(value["value"])
         if class_ is dt.datetime and not moment.tzinfo:
             zone = value.get("timezone", "UTC")
-            if zone != "UTC":
-                reading.nonportable("a local time in a named zone")
-            return moment.replace(tzinfo=dt.UTC if zone.upper() == "UTC" else ZoneInfo(zone))
+            moment = moment.replace(tzinfo=dt.UTC if zone.upper() == "UTC" else ZoneInfo(zone))
+            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+                reading.nonportable("a local time that its zone skips or repeats")
     except (KeyError, TypeError, ValueError, AttributeError, OSError):
         raise QueryError(f"{value!r} is not a date or a time of the wire format") from None
     return moment

@@ -33,6 +33,9 @@ class NumpyFloat(float):
 class ParseState:
     """Gathers the values of one query."""
 
+    expands_times = False
+    """Whether `is_in` of times of day is read as one equality each, which timestamps can pass."""
+
     def __init__(self) -> None:
         self.values: Values = []
         self._parts = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,12 +21,7 @@ from graphreplay.integrations.pygraphistry.polars_frames import (
     to_polars,
 )
 from graphreplay.integrations.pygraphistry.reduction import MIXED_IDS
-from graphreplay.integrations.pygraphistry.request import (
-    CacheableFallback,
-    Fallback,
-    Plotter,
-    Request,
-)
+from graphreplay.integrations.pygraphistry.request import Fallback, Plotter, Request
 from graphreplay.integrations.pygraphistry.result_frames import result_graph
 from graphreplay.integrations.pygraphistry.support import (
     are_keys,
@@ -40,18 +36,27 @@ _NO_INDEX = SimpleNamespace(_nodes=pd.DataFrame(), _edges=pd.DataFrame())
 """Stands in for a graph in a support check, where the indexes of its frames do not count."""
 
 
+def plain_traversal(request: object, setting: str, *also: type) -> ChainRequest | HopRequest:
+    if type(request) not in (ChainRequest, HopRequest, *also):
+        feature = getattr(request, "feature", "more than a plain chain or hop")
+        raise Fallback(f"{setting}: {feature}")
+    assert isinstance(request, ChainRequest | HopRequest)
+    if any(step.labels for step in request.edge_steps):
+        raise Fallback(f"{setting}: hop labels")
+    return request
+
+
 class AdaptedRequest(Request):
     """Runs the kernels of a plain chain or hop. Its fallbacks are not cached by signature."""
 
-    def __init__(self, inner: object, setting: str) -> None:
-        if type(inner) not in (ChainRequest, HopRequest):
-            raise Fallback(f"{setting}: more than a plain chain or hop")
-        assert isinstance(inner, ChainRequest | HopRequest)
-        if any(step.labels for step in inner.edge_steps):
-            raise Fallback(f"{setting}: hop labels")
+    def __init__(self, inner: ChainRequest | HopRequest) -> None:
         self._inner, self.key, self.reads_edges = inner, inner.key, inner.reads_edges
         self.node_columns, self.edge_columns = inner.node_columns, inner.edge_columns
         self._chain: s.Chain | None = getattr(inner.key, "chain", None)
+
+    @property
+    def shape(self) -> Hashable:
+        return super().shape, type(self._inner)
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         self._inner.check_support(g, cached_graph)
@@ -63,26 +68,11 @@ class AdaptedRequest(Request):
         return self._inner.present(g, cached_graph, fetched)
 
 
-def require_unaffected_by_indexes(request: object, g: Plotter, engine: str) -> None:
-    """PyGraphistry uses an index only from few nodes, so what that changes follows no rule."""
-    adapted = AdaptedRequest(request, "an indexed graph")
-    steps, chain = adapted._inner.edge_steps, adapted._chain
-    if engine == "cudf" or getattr(g, "_gfql_index_policy", None) in ("auto", "force"):
-        raise CacheableFallback("an indexed graph: cuDF, or a policy that builds indexes")
-    if any(step.direction is Direction.EITHER and not step.single for step in steps if chain):
-        raise CacheableFallback("an indexed graph: an undirected step of several hops")
-    if not chain and steps[0].head:
-        raise CacheableFallback("an indexed graph: a hop with a destination match")
-    is_short = not chain or (len(steps) == 1 and steps[0].single)
-    if not steps or (is_short and engine == "pandas"):
-        raise CacheableFallback("an indexed graph: a lookup or hop, whose order the index decides")
-
-
 class FilteredHopRequest(AdaptedRequest):
     """`hop` tells edges apart by their index, but only among those that pass `edge_match`."""
 
     def __init__(self, inner: HopRequest, match: dict[str, Any]) -> None:
-        super().__init__(inner, _REPEATS)
+        super().__init__(inner)
         self._match = match
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
@@ -103,7 +93,7 @@ class PolarsRequest(AdaptedRequest):
     """The Polars engine gives rows in table order, with the names of steps as last columns."""
 
     def __init__(self, inner: object) -> None:
-        super().__init__(inner, "Polars")
+        super().__init__(plain_traversal(inner, "Polars"))
         steps, values = self._inner.edge_steps, self._inner.values
         if steps[1:] and any(step.name for step in steps):  # it marks those of the forward pass
             raise Fallback("Polars: a named edge step beside others")

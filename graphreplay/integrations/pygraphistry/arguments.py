@@ -12,11 +12,7 @@ import pandas as pd
 
 from graphreplay.common.errors import QueryError
 from graphreplay.frontend.gfql.steps import HOP_FIELDS
-from graphreplay.integrations.pygraphistry.adapted_requests import (
-    FilteredHopRequest,
-    PolarsRequest,
-    require_unaffected_by_indexes,
-)
+from graphreplay.integrations.pygraphistry.adapted_requests import FilteredHopRequest, PolarsRequest
 from graphreplay.integrations.pygraphistry.calls import (
     Arguments,
     read_chain_call,
@@ -24,6 +20,7 @@ from graphreplay.integrations.pygraphistry.calls import (
     read_hop_call,
 )
 from graphreplay.integrations.pygraphistry.cudf_graphs import CudfRequest, is_cudf
+from graphreplay.integrations.pygraphistry.indexes import for_indexes
 from graphreplay.integrations.pygraphistry.polars_frames import is_polars, require_convertible
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
@@ -34,7 +31,7 @@ from graphreplay.integrations.pygraphistry.request import (
 )
 from graphreplay.integrations.pygraphistry.splitting import Split
 from graphreplay.integrations.pygraphistry.support import is_indexed
-from graphreplay.integrations.pygraphistry.traversals import HopRequest
+from graphreplay.integrations.pygraphistry.traversals import ChainRequest, HopRequest
 
 POSITIONAL = {"gfql": ("query", "engine"), "chain": ("ops", "engine"), "hop": ("nodes", "hops")}
 """For each method, the names of the arguments that may be given by position."""
@@ -51,13 +48,13 @@ _ADAPTERS = {"cudf": CudfRequest, "polars": PolarsRequest}
 _METHODS = {
     "gfql": _Method(
         read_gfql_call,
-        ("params", "output", "where", "language"),
-        {"policy": None, "strict": None, "index_policy": None, "validate": False},
+        ("params", "output", "where", "language", "strict", "validate"),
+        {"policy": None, "index_policy": None},
     ),
     "chain": _Method(
         read_chain_call,
-        (),
-        {"policy": None, "strict": None, "start_nodes": None, "validate_schema": True},
+        ("strict",),
+        {"policy": None, "start_nodes": None, "validate_schema": True},
     ),
     "hop": _Method(
         read_hop_call,
@@ -83,9 +80,10 @@ def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments)
         request = read(g, given)
     except QueryError as error:
         raise CacheableFallback(first_line(error)) from None
+    _require_checks_pass(g, request, given)
     if engine == "cudf" or getattr(request, "is_exact", True):
         if is_indexed(g):
-            require_unaffected_by_indexes(request, g, engine)
+            request = for_indexes(request, g, given, engine)
         if engine != "pandas":
             request = _ADAPTERS[engine](request)
         elif type(request) is HopRequest and match and not g._edges.index.is_unique:
@@ -99,6 +97,20 @@ def read_call(method: str, g: Plotter, args: tuple[Any, ...], kwargs: Arguments)
     if isinstance(request, Request):
         request.in_polars, request.is_indexed = engine == "polars", is_indexed(g)
     return request
+
+
+def _require_checks_pass(g: Plotter, request: Request | Split, given: Arguments) -> None:
+    """`strict` only says what an unknown name does, and a plain chain with one falls back."""
+    strict = given.get("strict")
+    is_level = type(strict) is bool or strict in ("strict", "warn", "quiet")
+    if strict is not None and not (is_level and type(request) is ChainRequest):
+        raise CacheableFallback("the argument strict, with more than a plain chain or no level")
+    if given.get("validate"):
+        options = {name: given.get(name) for name in ("where", "language", "params")}
+        try:
+            g.gfql_validate(given.get("query"), strict=True, **options)
+        except Exception:
+            raise Fallback("validate=True, on a query with an error or an unknown name") from None
 
 
 def _hop_argument(g: Plotter, name: str, value: Any, engine: str) -> Any:

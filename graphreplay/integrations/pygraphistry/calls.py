@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -39,6 +40,7 @@ from graphreplay.io.cudf_frames import is_proxy
 Arguments = dict[str, Any]
 
 _PATHS = "rows() over paths"
+_INDEX_TEXT = re.compile(r"\s*(CREATE|DROP|SHOW)\s+GFQL\s+INDEX", re.IGNORECASE)
 _QUIRKS = {
     "a hop range",
     "adjacent edge steps",
@@ -49,6 +51,7 @@ _QUIRKS = {
 
 
 class _Exact(ParseState):
+    expands_times = True
     quirk: str | None = None
 
     def nonportable(self, what: str) -> None:
@@ -60,18 +63,27 @@ class _Exact(ParseState):
 def read_gfql_call(g: Plotter, given: Arguments) -> Request | Split:
     query, params, output = given.get("query"), given.get("params"), given.get("output")
     where, language = given.get("where"), given.get("language")
+    if _is_index_statement(query):
+        raise CacheableFallback("a statement that creates, drops or shows indexes")
     if type(query) is str:
         if output is not None or where is not None or language not in (None, "cypher"):
             raise CacheableFallback("a string with where, output or a language other than Cypher")
         return _cypher(g, query, params)
     if not (params is None and language is None and isinstance(where, list | tuple | None)):
-        raise CacheableFallback("an error in the query")
+        raise CacheableFallback("params or language with no string, or a where that is no list")
     is_let = type(query).__name__ == "ASTLet" or (type(query) is dict and "chain" not in query)
     if is_let and not where:
         return Split(query, output)
     if output is not None:
         raise CacheableFallback("the argument output, without a let")
     return _series(g, query, where)
+
+
+def _is_index_statement(query: Any) -> bool:
+    if type(query) is str:
+        return bool(_INDEX_TEXT.match(query))
+    name = query.get("type") if type(query) is dict else type(query).__name__
+    return name in ("CreateIndex", "DropIndex", "ShowIndexes")
 
 
 def _cypher(g: Plotter, text: str, params: Any) -> Request | Split:
@@ -91,7 +103,7 @@ def _cypher(g: Plotter, text: str, params: Any) -> Request | Split:
 def read_chain_call(g: Plotter, given: Arguments) -> Request | Split:
     steps, _ = _steps(query := given.get("ops"))
     if not (type(query) is list or type(query).__name__ == "Chain") or dict in map(type, steps):
-        raise CacheableFallback("an error in the query")
+        raise CacheableFallback("chain() of something other than a Chain or a list of step objects")
     return _series(g, steps, None)  # `chain` ignores where
 
 
@@ -103,7 +115,7 @@ def _steps(query: Any) -> tuple[list[Any], Any]:
     if type_ != "Chain":
         return [query], None
     if type(fields.get("chain")) is not list or fields.get("type") == "Let":
-        raise CacheableFallback("an error in the query")
+        raise CacheableFallback("a chain whose steps are not in a list, or that is called a Let")
     return fields["chain"], fields.get("where")
 
 
@@ -126,12 +138,11 @@ def _series(g: Plotter, query: Any, where: Any) -> Request | Split:
         raise CacheableFallback("same-path where or rows() over paths, in a chain after a call")
 
     reading, chain = _read_chain(steps[:length], where or own_where)
-    is_whole = length == 2 * len(chain.edges) + 1
     quirk = chain_quirk(chain, reading.values, g._node or "id") or reading.quirk
     if not (quirk or has_paths):
-        return ChainRequest(chain, reading.values, is_whole)
+        return ChainRequest(chain, reading.values, steps[:length])
     if has_paths and not has_where:
-        if not is_whole:
+        if length != len(chain.steps):
             raise CacheableFallback(f"{_PATHS} that do not start and end at a node")
         # It builds paths from the wire format of the steps, so those values are what count.
         wire = [x if type(x) is dict else x.to_json(validate=False) for x in steps[:length]]

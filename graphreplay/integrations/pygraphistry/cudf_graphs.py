@@ -14,7 +14,7 @@ import numpy as np
 from graphreplay.common.errors import DataError
 from graphreplay.common.types import Kind
 from graphreplay.frontend.gfql import syntax as s
-from graphreplay.integrations.pygraphistry.adapted_requests import AdaptedRequest
+from graphreplay.integrations.pygraphistry.adapted_requests import AdaptedRequest, plain_traversal
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph
 from graphreplay.integrations.pygraphistry.change_detection import INDEX, ColumnCopy, Detector
 from graphreplay.integrations.pygraphistry.dtypes import family_of
@@ -93,7 +93,7 @@ class CudfCachedGraph(CachedGraph):
 
 class CudfRequest(AdaptedRequest):
     def __init__(self, inner: object) -> None:
-        super().__init__(inner, "cuDF")
+        super().__init__(plain_traversal(inner, "cuDF"))
         if not all(_is_plain(each) for kind in Kind for each in self._inner.conditions(kind)):
             raise Fallback("cuDF: more than plain comparisons")
 

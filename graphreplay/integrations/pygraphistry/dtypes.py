@@ -27,6 +27,10 @@ def family_of(dtype: Any) -> str:
     return kinds.get(dtype.kind, "other")
 
 
+def is_nullable_integer(dtype: Any) -> bool:
+    return dtype.kind in "iu" and not isinstance(dtype, np.dtype | pd.ArrowDtype)
+
+
 def keeps_dtype(ids: Any, ends: Any) -> bool:
     """Whether ids that are merged with such endpoints stay as they are."""
     if isinstance(ids, np.dtype) and ids.kind in "Oiu":

@@ -58,7 +58,7 @@ class ReducedRequest(Traversal):
         )
         reach = Reach(s.Chain(nodes, edges), seeds, frozenset(unfiltered))
         super().__init__(reach, nodes, edges, values)
-        self._feature, self._call = feature, call
+        self.feature, self._call = feature, call
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         super().check_support(g, cached_graph)
@@ -68,7 +68,7 @@ class ReducedRequest(Traversal):
         frame = cached_graph.node_frame(g)
         nodes, edges = (fetched.shown(tag, by_step=False) for tag in (IdTag.NODE, IdTag.EDGE))
         if len(nodes) + len(edges) > max(_FEW_ROWS, (len(frame) + len(g._edges)) // 2):
-            raise Fallback(f"{self._feature}, reaching most of the graph")
+            raise Fallback(f"{self.feature}, reaching most of the graph")
         nodes, edges = cached_graph.not_empty(nodes, edges)
         part = g.nodes(masked(frame, nodes), cached_graph.bindings.node)
         with errors_left_to_whole_call():

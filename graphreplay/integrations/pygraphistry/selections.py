@@ -113,10 +113,10 @@ class SelectionRequest(ChainRequest):
         calls: list[Any],
     ) -> None:
         """`wire` is the chain in the wire format, and `calls` begins with `rows()`."""
-        super().__init__(chain, values, is_whole=True)
+        super().__init__(chain, values, wire)
         self._places = tuple(sorted({place for place, _ in columns.values()}))
         self.key = self._stage = PathRows(chain, self._places)
-        self._path_columns, self._wire, self._calls = columns, wire, calls
+        self._path_columns, self._calls = columns, calls
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         Request.check_support(self, g, cached_graph)
@@ -139,7 +139,7 @@ class SelectionRequest(ChainRequest):
         paths._gfql_rows_edge_aliases = {step.name for step in self.edge_steps if step.name}
         with errors_left_to_whole_call():
             calls = [ast.from_json(call) if type(call) is dict else call for call in self._calls]
-            validate_chain_schema(empty, [ast.rows(binding_ops=self._wire), *calls[1:]])
+            validate_chain_schema(empty, [ast.rows(binding_ops=self.written), *calls[1:]])
             answer = paths.gfql(calls)
         # With no edge id it runs row steps on a copy that has one, and keeps only the frames.
         return answer if g._edge else empty.nodes(answer._nodes).edges(answer._edges)

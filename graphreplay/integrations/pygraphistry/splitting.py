@@ -11,6 +11,7 @@ from typing import Any
 from graphreplay.frontend.gfql.reading import wire_fields
 from graphreplay.integrations.pygraphistry import degrees
 from graphreplay.integrations.pygraphistry.request import CacheableFallback, Fallback, Plotter
+from graphreplay.integrations.pygraphistry.support import is_indexed
 
 Outcome = tuple[Plotter | None, str | None]
 """An answer if there is one, and a reason unless it is ours."""
@@ -28,8 +29,8 @@ def errors_left_to_whole_call() -> Iterator[None]:
         yield
     except Fallback:
         raise
-    except Exception:
-        raise Fallback("an error in the query") from None
+    except Exception as error:
+        raise Fallback(f"a part on which PyGraphistry raises {type(error).__name__}") from None
 
 
 def function_of(step: Any) -> str | None:
@@ -92,7 +93,7 @@ class _Run:
         runs = [list(run) for _, run in groupby(steps, lambda step: function_of(step) is None)]
         inner = (set(map(function_of, run)) for run in runs[1:-1] if function_of(run[0]))
         if not all(functions & _NEW_GRAPHS for functions in inner):
-            raise Fallback("an error in the query")
+            raise Fallback("a call between the steps of a chain")
         if runs and function_of(runs[0][0]):
             calls = runs.pop(0)
             if function_of(calls[0]) in degrees.FUNCTIONS and g._node and g._nodes is not None:
@@ -100,6 +101,8 @@ class _Run:
             g, self.has_called = g.gfql(calls), True
         while runs:
             chain, calls, runs = runs[0], runs[1] if runs[1:] else [], runs[2:]
+            if calls and is_indexed(g):  # row steps may then read the indexes themselves
+                raise Fallback("an indexed graph: a call after a chain")
             if calls and asks_for_paths(chain, calls[0]):
                 chain, calls = chain + calls, []
             base, g = g, self._part(g, chain, is_needed=not (self.is_ours or self.has_called))

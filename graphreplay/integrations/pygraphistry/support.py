@@ -222,6 +222,8 @@ class ConditionChecker:
 
     def _is_supported(self, kind: Kind, test: s.Test, family: str) -> bool:
         dtype = self._cached_graph.dtypes(kind)[test.column]
+        if isinstance(test, s.Compare) and test.class_ in (dt.date, dt.time):
+            return self._has_part(kind, test, dtype)
         if isinstance(dtype, pd.ArrowDtype) and not is_arrow_test(test, dtype):
             return False
         match test:
@@ -244,6 +246,19 @@ class ConditionChecker:
                 return family == "text"
         return family == "text" and self._is_plain_text(kind, test.column)
 
+    def _has_part(self, kind: Kind, test: s.Compare, dtype: Any) -> bool:
+        """PyGraphistry compares a cell's midnight with a date, and the time since with a time."""
+        if isinstance(dtype, pd.ArrowDtype) or dtype.kind != "M":
+            return test.class_ is dt.date and dtype == pd.ArrowDtype(pa.date32())
+        zone = getattr(dtype, "tz", None)
+        if zone and test.class_ is dt.date:  # it raises, or finds nothing equal
+            raise Fallback("a date against timestamps with a zone")
+        if zone and zone.utcoffset(None) is None:  # the time since midnight is not the clock's
+            raise Fallback("a time of day against timestamps in a zone whose offset changes")
+        if not self._cached_graph.holds(kind, test.column, _has_no_nanoseconds):
+            raise Fallback("a date or a time of day against timestamps with nanoseconds")
+        return True
+
     def _is_plain_text(self, kind: Kind, column: str) -> bool:
         """Beyond printable ASCII, Python and Arrow differ on case, classes and line ends."""
 
@@ -264,6 +279,11 @@ class ConditionChecker:
                 self.numbers.small.append(test.slot)
             elif isinstance(test, s.Member):
                 self.numbers.whole.append(test.slot)
+
+
+def _has_no_nanoseconds(cells: pd.Series) -> bool:
+    """`is_in` drops them and `eq` does not. `Timestamp.min`, which has no midnight, has some."""
+    return not cells.dt.nanosecond.any()
 
 
 def is_arrow_test(test: s.Test, dtype: Any) -> bool:

@@ -17,7 +17,7 @@ from graphreplay.frontend.gfql.lowering import Plannable
 from graphreplay.frontend.gfql.tagged_ids import IdTag
 from graphreplay.integrations.pygraphistry.cached_graph import CachedGraph, RowIndices
 from graphreplay.integrations.pygraphistry.change_detection import IS_BEFORE_PANDAS_3
-from graphreplay.integrations.pygraphistry.dtypes import family_of
+from graphreplay.integrations.pygraphistry.dtypes import family_of, is_nullable_integer
 from graphreplay.integrations.pygraphistry.request import (
     CacheableFallback,
     Fallback,
@@ -127,21 +127,22 @@ def hop_quirk(hop: s.HopCall, values: s.Values, is_wave_front: bool) -> str | No
 
 
 class ChainRequest(Traversal):
-    def __init__(self, chain: s.Chain, values: s.Values, is_whole: bool) -> None:
-        """A chain `is_whole` if it was written with a node step at each end."""
+    def __init__(self, chain: s.Chain, values: s.Values, written: list[Any]) -> None:
+        """`written` has the user's steps, which may leave out a node step at either end."""
         super().__init__(s.Stage(chain), chain.nodes, chain.edges, values)
-        self.chain, self._is_short = chain, is_whole and _is_short(chain)
+        self.chain, self.written = chain, written
+        self.is_short = len(written) == len(chain.steps) and _is_short(chain)
         self._columns_added = {kind: step_columns.added_columns(chain, kind) for kind in Kind}
 
     def check_support(self, g: Plotter, cached_graph: CachedGraph) -> None:
         edge = cached_graph.bindings.edge
         if not self.edge_steps:
             super().check_support(g, cached_graph)
-        if self._is_short and (self.edge_steps or not self._nodes[0].condition):
+        if self.is_short and (self.edge_steps or not self._nodes[0].condition):
             require_selective(cached_graph, self._nodes[0], self.values)
-        if self.edge_steps and not self._is_short:
+        if self.edge_steps and not self.is_short:
             require_joinable(g, cached_graph)
-        elif not self._is_short and edge not in (None, *cached_graph.edges.dtypes):
+        elif not self.is_short and edge not in (None, *cached_graph.edges.dtypes):
             raise CacheableFallback("an edge id that is no column of its own")
         self._check_names(cached_graph)
 
@@ -159,10 +160,25 @@ class ChainRequest(Traversal):
             raise CacheableFallback("a step's name that clashes with a column")
 
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
+        rows = fetched.shown(IdTag.NODE, by_step=not self.is_short)
+        return self.subgraph(g, cached_graph, fetched, rows, fetched.shown(IdTag.EDGE))
+
+    def subgraph(
+        self,
+        g: Plotter,
+        cached_graph: CachedGraph,
+        fetched: TaggedIds,
+        rows: RowIndices,
+        edge_rows: RowIndices,
+    ) -> Plotter:
+        """With the store's nodes and edges in the order given."""
         node, _, _, edge = cached_graph.bindings
-        short, frame = self._is_short, cached_graph.node_frame(g)
-        rows = fetched.shown(IdTag.NODE, by_step=not short)
+        short, frame = self.is_short, cached_graph.node_frame(g)
         names = self._added(Kind.NODE, fetched, rows)
+        if names and not short and is_nullable_integer(cached_graph.dtypes(Kind.NODE)[node]):
+            # A name before an edge step is narrowed by `isin`, which gives these ids' own booleans.
+            narrowed = (step.name for step in self._nodes[:-1] if step.name)
+            names |= {name: pd.array(names[name], "boolean") for name in narrowed}
         if names or (self.edge_steps and not short):
             nodes = assembled(frame, cached_graph.columns(Kind.NODE), rows, node, names)
         elif self.edge_steps or self._nodes[0].condition:
@@ -170,8 +186,7 @@ class ChainRequest(Traversal):
         else:
             nodes = frame if cached_graph.nodes else frame.copy()
 
-        rows = fetched.shown(IdTag.EDGE)
-        names = self._added(Kind.RELATIONSHIP, fetched, rows)
+        names = self._added(Kind.RELATIONSHIP, fetched, edge_rows)
         if not self.edge_steps:
             edges = g._edges.iloc[:0]
             if edge and not short:
@@ -180,12 +195,12 @@ class ChainRequest(Traversal):
             edges = assembled(
                 g._edges,
                 cached_graph.columns(Kind.RELATIONSHIP),
-                cached_graph.frame_rows(rows),
+                cached_graph.frame_rows(edge_rows),
                 None if short else edge,
                 names,
             )
         else:
-            edges = masked(g._edges, cached_graph.frame_rows(rows))
+            edges = masked(g._edges, cached_graph.frame_rows(edge_rows))
         return result_graph(g, cached_graph, nodes, edges)
 
     def _added(self, kind: Kind, ids: TaggedIds, rows: RowIndices) -> dict[str, Any]:
@@ -273,7 +288,7 @@ class WaveFrontRequest(HopRequest):
     def present(self, g: Plotter, cached_graph: CachedGraph, fetched: TaggedIds) -> Plotter:
         whole, node = super().present(g, cached_graph, fetched), cached_graph.bindings.node
         nodes = whole._nodes
-        is_reached = nodes[node].isin(self._heads(whole._edges, cached_graph))
+        is_reached = nodes[node].isin(self.heads(whole._edges, cached_graph))
         if is_reached.all():
             return whole
         # PyGraphistry appends the other starts as bare ids and drops them again, which leaves
@@ -281,7 +296,7 @@ class WaveFrontRequest(HopRequest):
         padded = pd.concat([nodes[is_reached], nodes.loc[~is_reached, [node]]], ignore_index=True)
         return whole.nodes(padded[padded.index < is_reached.sum()])
 
-    def _heads(self, edges: pd.DataFrame, cached_graph: CachedGraph) -> pd.Series:
+    def heads(self, edges: pd.DataFrame, cached_graph: CachedGraph) -> pd.Series:
         sources, targets = edges[cached_graph.bindings.source], edges[cached_graph.bindings.target]
         match self._hop.step.direction:
             case Direction.FORWARD:

@@ -42,7 +42,7 @@ def test_accelerated_calls_and_fallbacks_replay(device, log):
         g.gfql([n({"id": is_in([1, 2]), "born": ge(dt.datetime(1999, 1, 1))})], engine="pandas")
         g.gfql(ASTLet({"a": Chain(step(1)), "b": ASTRef("a", [n(query="id < 9")])}))
         g.gfql("MATCH (a) WHERE a.id < $n RETURN a.name ORDER BY a.name DESC", params={"n": 3})
-        g.gfql([n({"id": 1}), e_undirected(name="e")], validate=True)
+        g.gfql([n({"id": 1}), e_undirected(name="e")], index_policy="off")
     assert report.accelerated
     assert report.fallbacks
     assert len(lines(log)) == report.accelerated + report.fallbacks == 7

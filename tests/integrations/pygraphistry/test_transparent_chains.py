@@ -70,6 +70,12 @@ def test_ids(ids, device):
         assert compare(lambda name=name: CALLS[name](g), device).accelerated == 1
 
 
+def test_names_beside_nullable_ids(device):
+    g = plotter(*random_frames(5, ids="Int64"))
+    chain = [n({"v": 1}, name="a"), e_forward(hops=2), n(name="b")]
+    assert compare(lambda: g.gfql(chain), device).accelerated == 1
+
+
 @pytest.mark.parametrize("ids", ["object", "string"])
 def test_a_null_id_joins_nothing(ids, device):
     nodes, edges = random_frames(5, ids=ids)
@@ -144,7 +150,7 @@ FALLBACKS = [
     ("a predicate in the wire format outside a step in it", [n({"v": {"type": "IsNA"}})]),
     ("an unknown column", [n({"nothing": 1})]),
     ("a predicate on a column of this dtype", [n({"v": "one"})]),
-    ("a predicate on a column of this dtype", [n({"seen": pg.gt(dt.date(2024, 2, 1))})]),
+    ("a date against timestamps with a zone", [n({"zoned": pg.gt(dt.date(2024, 2, 1))})]),
     ("a column of objects that are not all strings", [n({"tags": "x"})]),
     ("a value that is not of a built-in class", [n({"v": np.int64(1)})]),
     ("a value that is not of a built-in class", [n({"v": pg.is_in([np.int64(1)])})]),
@@ -199,7 +205,7 @@ def test_arguments_that_fall_back(device):
     where = [pg.compare(pg.col("a", "v"), "<", pg.col("b", "v"))]
     calls = {
         f"same-path where{EVERYWHERE}": lambda: g.gfql(chain, where=where),
-        "the argument strict": lambda: g.gfql(chain, strict=True),
+        "the argument index_policy": lambda: g.gfql(chain, index_policy="off"),
         "the argument nonsense": lambda: g.gfql(chain, nonsense=1),
         "the argument return_as_wave_front": lambda: g.hop(frame(g), return_as_wave_front=1),
         "seeds that are not a pandas frame with the id column": lambda: g.hop([1]),

@@ -105,8 +105,8 @@ NEIGHBOURS = {
     "None for False": (edge(to_fixed_point=None), edge(to_fixed_point=False)),
     "a limit": (limited(-1), limited(1)),
     "an argument": (
-        lambda g: g.gfql([n()], validate=True),
-        lambda g: g.gfql([n()], validate=False),
+        lambda g: g.gfql([n()], strict="always"),
+        lambda g: g.gfql([n()], strict="warn"),
     ),
     "the method": (lambda g: g.chain([{"type": "Node"}]), lambda g: g.gfql([{"type": "Node"}])),
     "Cypher's string": (cypher(BY_WORD, word="[a]"), cypher(BY_WORD, word="a")),

@@ -1,5 +1,7 @@
 """Frames as people have them, and queries of several parts, against plain PyGraphistry."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from support.graphistry_frames import compare, plotter, random_frames
 
 pg = pytest.importorskip("graphistry")
 from graphistry import call, col, e_forward, e_undirected, let, n, ref  # noqa: E402
-from graphistry.compute import ast  # noqa: E402
+from graphistry.compute import ast, between, eq, ge, is_in, ne  # noqa: E402
 
 pytestmark = pytest.mark.many_shapes
 PLAIN = ["id", "v", "score", "text", "flag"]
@@ -99,3 +101,43 @@ def test_more_of_a_query(name, device):
     for seed in range(3):
         g = plotter(*frames(seed))
         assert compare(lambda g=g: QUERIES[name](g), device).accelerated == 1
+
+
+def test_dates_and_times_of_day(device):
+    cells = ["2023-03-12 09:00", "2023-03-12 00:00", "1969-12-31 17:00", "2023-11-05 09:00", None]
+    plain = pd.Series(pd.to_datetime(cells)).dt.as_unit("ns")
+    columns = {
+        "plain": plain,
+        "days": plain.dt.date.astype("date32[pyarrow]"),
+        "fixed": plain.dt.tz_localize("+05:30"),
+        "summer": plain.dt.tz_localize("US/Eastern"),
+        "fine": plain + pd.Timedelta(1),
+    }
+    g = plotter(pd.DataFrame({"id": range(5), **columns}), pd.DataFrame({"src": [0], "dst": [1]}))
+
+    def passes(column, predicate):
+        step = {"type": "Node", "filter_dict": {column: predicate}}
+        step = step if type(predicate) is dict else n({column: predicate})
+        return compare(lambda: g.gfql([step]), device).accelerated
+
+    def wire(type_, value, **rest):
+        return {"type": "GE", "val": {"type": type_, "value": value, **rest}}
+
+    nine, day = dt.time(9), dt.date(2023, 3, 12)
+    for predicate in (ne(day), eq(dt.date(1969, 12, 31))):
+        assert [passes(column, predicate) for column in columns] == [1, 1, 0, 0, 0]
+    for predicate in (between(nine, dt.time(17)), is_in([nine, dt.time(0)])):
+        assert [passes(column, predicate) for column in columns] == [1, 0, 1, 0, 0]
+    assert passes("plain", ge(nine)) == passes("plain", wire("time", "09:00:00")) == 1
+    assert not passes("plain", wire("time", "09:00"))  # it raises
+    for clock, exists in (("05:00:00", True), ("02:30:00", False)):
+        local = wire("datetime", f"2023-03-12T{clock}", timezone="US/Eastern")
+        assert passes("plain", local) == exists
+
+
+@pytest.mark.parametrize("options", [{"strict": True}, {"strict": "quiet"}, {"validate": True}])
+def test_strict_and_validate(options, device):
+    g = plotter(*frames())
+    assert compare(next(calls(g, **options)), device).accelerated == 1
+    for query in ([n({"nothing": 1})], "MATCH (a) RETURN a.nothing"):
+        assert compare(lambda query=query: g.gfql(query, **options), device).fallbacks == 1
