@@ -52,7 +52,7 @@ REDUCED = [
 
 PATHS = "rows() over paths"
 UNSUPPORTED = [
-    ([S, forward(), B], ["c.v"], "a part on which PyGraphistry raises GFQLTypeError"),
+    ([S, forward(), B], ["c.v"], "a part on which PyGraphistry raises GFQLCallExecutionError"),
     ([A, forward(hops=2), B], ENDS, f"{PATHS}, from every node along every edge"),
     ([S, forward()], ["a.id"], f"{PATHS} that do not start and end at a node"),
     ([A, forward({"w": "one"}), B], ENDS, "a predicate on a column of this dtype"),
