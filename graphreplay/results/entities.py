@@ -23,12 +23,11 @@ from graphreplay.storage.store import End, Store
 class Provenance(NamedTuple):
     """Where a node or a relationship was read, by which it is found again."""
 
-    store: str
+    identity: str
+    """That of a node's store, or of a relationship's `RowBatch`."""
     entity: int
     key: int | str | None = None
     id_space: str = ""
-    names: tuple[str, ...] = ()
-    """The properties of a relationship's table."""
 
 
 class _Entity:
@@ -161,9 +160,8 @@ def _fetch(store: Store, refs: Collection[EntityRef]) -> dict[EntityRef, Any]:
             [EntityRef(Kind.NODE, n) for n in store.ends(number, end, rows).tolist()] for end in End
         ]
         nodes, type_ = _fetch(store, {*ends[0], *ends[1]}), store.edges[number].type
-        names = tuple(store.edges[number].types)
         for member, own, source, target in zip(members, records, *ends, strict=True):
-            provenance = Provenance(store.identity, member.entity, names=names)
+            provenance = Provenance(store.edges[number].batch_of(member.row), member.entity)
             found[member] = _made(
                 Relationship, provenance, type_, own, nodes[source], nodes[target]
             )

@@ -19,6 +19,7 @@ from graphreplay.io.tables import InputTable, read_table
 from graphreplay.io.utf8 import EncodingError
 from graphreplay.plan.values import SELF_DESCRIBING, plain, type_of
 from graphreplay.results.entities import Node, Relationship
+from graphreplay.results.result import Result, data_of
 from graphreplay.storage import layout
 from graphreplay.storage.memory import Array, Memory
 from graphreplay.storage.values import host_values
@@ -99,6 +100,9 @@ def _as_list(column: Column) -> list[Any]:
 def read_sets(params: Any, names: Sequence[str], memory: Memory) -> ParameterBatch:
     if isinstance(params, ParameterBatch):
         return params
+    if isinstance(params, Result) and any(map(types.may_hold_entities, data_of(params).types())):
+        # As a table, it would give maps in the place of its nodes.
+        return sets_of([dict(zip(params.columns, row, strict=True)) for row in params], names)
     tabular = isinstance(params, Mapping | str) or hasattr(params, "__arrow_c_stream__")
     if tabular or not isinstance(params, Iterable):
         return _from_table(params, names, memory)

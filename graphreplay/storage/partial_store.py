@@ -83,12 +83,18 @@ def _rows_in(table: int, entities: Integers) -> Integers:
 
 
 def _part(table: Table, rows: Integers, **changes: Any) -> Any:
-    """Without dictionaries, which would come along whole."""
     data = subsets.taken(table.properties, rows)
-    columns = {name: subsets.decoded(data[name]) for name in table.types}
+    columns = {name: _detached(data[name]) for name in table.types}
     part = replace(table, properties=_Sparse(rows, pa.table(columns)), derived={}, **changes)
     vars(part)["types"] = table.types
     return part
+
+
+def _detached(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the table's dictionaries, which would come along whole."""
+    if "dictionary" in str((column := subsets.decoded(column)).type):
+        return pa.chunked_array([column.to_pylist()], column.type)
+    return column
 
 
 def _joins(adjacency: Adjacency) -> Adjacency:

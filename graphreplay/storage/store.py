@@ -87,7 +87,7 @@ class Store:
         self.bases = bases
         """Nodes have ordinals across tables: those of table `t` start at `bases[t]`."""
         self.identity = uuid4().hex
-        """Tells whether an entity that a user hands back is numbered as this store's are."""
+        """Tells whether a node that a user hands back is numbered as this store's are."""
         self.caches = Caches()
         self._implied: dict[tuple[AdjacencyList, Equality], bool] = {}
         self._copies: dict[tuple[Kind, int], DeviceTable | pa.Table] = {}
@@ -226,16 +226,6 @@ class Store:
         else:
             ordinals = memory.to_host(ordinals)[rows]
         return np.asarray(entities_of(ordinals, table.bases, np))
-
-    def edges_between(self, edge_table: int, source: int, target: int) -> NDArray[np.int64]:
-        """The rows of the relationships from one node to another."""
-        adjacency, row = self.edges[edge_table].forward, source & 0xFFFFFFFF
-        if (part := adjacency.by_source.get(source >> 32)) is None:
-            return np.zeros(0, np.int64)
-        with self.memory.active():
-            own = adjacency.edge_rows[int(part.begins[row]) : int(part.ends[row])]
-            rows = self.memory.get(own).astype(np.int64)
-        return np.asarray(rows[self.ends(edge_table, End.TARGET, rows) == target])
 
     def warm_up(self) -> None:
         """Read a little of each kind of array that only the GPU holds.

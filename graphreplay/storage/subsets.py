@@ -22,7 +22,7 @@ from graphreplay.storage.adjacency import Adjacency, build_adjacency
 from graphreplay.storage.keys import build_index
 from graphreplay.storage.memory import Array
 from graphreplay.storage.store import End, Store, ordinals_of
-from graphreplay.storage.tables import Table
+from graphreplay.storage.tables import RowBatch, Table
 
 Integers = NDArray[np.int64]
 
@@ -165,7 +165,7 @@ def _types_of(pieces: list[pa.ChunkedArray]) -> list[pa.DataType]:
 
 def taken(table: pa.Table, rows: Integers) -> pa.Table:
     if not table.num_columns:
-        return table
+        return pa.table({})
     if not isinstance(table, pa.Table):
         return table.take(rows)
     if len(rows) < len(table) // 16 and len(batches := table.to_batches()) > 1:
@@ -230,6 +230,7 @@ def subgraph(store: Store, nodes: EntitySubset, edges: EntitySubset) -> Store:
                     bases=bases,
                     forward=adjacency(source_array, target_array),
                     backward=adjacency(target_array, source_array),
+                    batches=RowBatch.at(0),
                     **_shrunk(store.edges[number], places, rows, edges),
                 )
             )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -136,6 +139,21 @@ class NodeTable(Table):
         return types.INTEGER if pa.types.is_integer(self.key_column.type) else types.STRING
 
 
+class RowBatch(NamedTuple):
+    """Rows of an edge table that were added together, from `first` to the next batch's.
+
+    Snapshots share a batch for as long as its rows keep their numbers. A relationship has no key,
+    so only its batch and its row tell it from a parallel one.
+    """
+
+    first: int
+    identity: str
+
+    @classmethod
+    def at(cls, first: int) -> tuple[RowBatch]:
+        return (cls(first, uuid4().hex),)
+
+
 @dataclass(frozen=True, eq=False)
 class EdgeTable(Table):
     type: str
@@ -143,7 +161,7 @@ class EdgeTable(Table):
     targets: Array
     """Ordinals. They are on the host unless the table came from the device."""
     bases: NDArray[np.int64]
-    """Those of the store that it was loaded for, by which its ordinals count."""
+    """Those by which its ordinals count, which need not be the store's."""
     forward: Adjacency
     backward: Adjacency
     end_names: tuple[str, str]
@@ -153,3 +171,7 @@ class EdgeTable(Table):
     undirected: bool
     id_spaces: Mapping[str, str]
     """Those that its header declared for the two columns."""
+    batches: tuple[RowBatch, ...] = field(default_factory=lambda: RowBatch.at(0), kw_only=True)
+
+    def batch_of(self, row: int) -> str:
+        return self.batches[bisect_right(self.batches, row, key=lambda b: b.first) - 1].identity

@@ -139,6 +139,21 @@ def test_appends_between_several_tables(device):
         assert counts == {pair: [pairs.count(pair)] * 2 for pair in np.ndindex(6, 6)}
 
 
+def test_new_nodes_of_a_table_that_is_not_the_last(device):
+    nodes = [gr.Nodes({"id": range(8)}, "A"), gr.Nodes({"id": [-1]}, "B")]
+    graph, places = (
+        gr.Graph(nodes, [gr.Edges({"src": [0] * 40, "dst": [-1] * 40})], device=device),
+        set(),
+    )
+    for key in range(8, 14):
+        more = gr.Nodes({"id": [key]}, "A"), gr.Edges({"src": [key], "dst": [-1]})
+        graph = graph.with_tables(*more, append=True)
+        places.add(tuple(store_of(graph).edges[0].bases))
+    found = graph.query("MATCH ()-[p]->() RETURN DISTINCT startNode(p).id, endNode(p).id").rows()
+    assert sorted(found) == [(key, -1) for key in (0, *range(8, 14))]
+    assert len(places) == 2
+
+
 @pytest.mark.parametrize("key", [int, "key {}".format])
 def test_a_few_keys_are_found_among_many(key, device):
     def edges(*ends):

@@ -57,19 +57,33 @@ def test_a_batch_takes_them(bank, nodes):
     assert [answer.rows() for answer in answers] == [[(3, 100)], []]
 
 
-def test_a_later_snapshot_finds_them_in_their_new_rows(bank, nodes, edges):
+def test_a_result_is_a_batch_of_them(bank):
+    answers = bank.prepare(PAYEES).many(bank.query("MATCH (x {name: 'Bo'}) RETURN x"))
+    assert answers[0].rows() == [(3, 100)]
+
+
+def test_a_later_snapshot_finds_them(bank, nodes, edges):
     later = bank.update("MATCH (a) WHERE a = $x SET a:Suspect", {"x": nodes["Ann"]})
-    later = later.update("MATCH ()-[p]->() WHERE p = $x DELETE p", {"x": edges[5]})
-    assert later.query(PAYEES, {"x": nodes["Ann"]}).rows() == [(2, 7)]
+    assert later.query(PAYEES, {"x": nodes["Ann"]}).rows() == [(2, 5), (2, 7)]
     assert later.query(PAYEES, {"x": pickle.loads(pickle.dumps(nodes["Bo"]))}).rows() == [(3, 100)]
-    assert later.query(AMOUNT, {"x": edges[7]}).rows() == [(7,)]
-    with pytest.raises(gr.QueryError, match=r"\$x holds a relationship of another .* none like it"):
-        later.query(AMOUNT, {"x": edges[5]})
+    later = later.update("MATCH ()-[p]->() SET p.amount = p.amount - 2")
+    assert later.query(AMOUNT, {"x": edges[7]}).rows() == [(5,)]
+
+
+def test_a_relationship_never_becomes_its_twin(bank, edges):
+    twin = gr.Edges({"src": [1], "dst": [2], "amount": [5]}, "PAID")
+    one, other = (bank.with_tables(edges=twin, append=True) for _ in range(2))
+    assert one.query(AMOUNT, {"x": edges[5]}).rows() == [(5,)]
+    *_, (appended,) = one.query("MATCH ()-[p]->() RETURN p ORDER BY id(p)")
+    deleted = one.update("MATCH ()-[p]->() WHERE p = $x DELETE p", {"x": edges[5]})
+    for graph, edge in ((other, appended), (bank, appended), (deleted, edges[5])):
+        with pytest.raises(gr.QueryError, match=r"\$x holds a relationship .* cannot be found"):
+            graph.query(AMOUNT, {"x": edge})
 
 
 def test_a_key_under_another_label_is_another_node(nodes, device):
     other = gr.Graph([gr.Nodes({"id": [1]}, "City")], device=device)
-    with pytest.raises(gr.QueryError, match="none like it"):
+    with pytest.raises(gr.QueryError, match="cannot be found"):
         other.query("RETURN $x", {"x": nodes["Ann"]})
 
 

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support.gfql_wire import chain, edge, n
 
@@ -50,3 +51,12 @@ def test_a_subgraph(ring):
     copy = copy_of(found := ring.gfql(chain(n({"id": 7}, name="start"), edge("forward"), n())))
     assert (copy.nodes.rows(), copy.edges.rows()) == (found.nodes.rows(), found.edges.rows())
     assert [*copy.to_graph().to_networkx().nodes(data="start")] == [(7, True), (8, False)]
+
+
+def test_tables_with_no_properties_or_with_nested_dictionaries(device):
+    words = pa.array(np.arange(SIZE).astype(str)).dictionary_encode()
+    nodes = {"id": np.arange(SIZE), "tags": pa.ListArray.from_arrays(np.arange(SIZE + 1), words)}
+    graph = gr.Graph.from_frames(nodes, {"src": [7], "dst": [8]}, device=device)
+    copy = copy_of(result := graph.query("MATCH (a)-[r]->() RETURN a, r"))
+    assert copy.to_arrow().to_pylist() == result.to_arrow().to_pylist()
+    assert dict(copy.to_graph().to_networkx().nodes(data="tags")) == {7: ["7"], 8: ["8"]}

@@ -22,7 +22,7 @@ from graphreplay.storage.assembly import UNBUILT, assembled, bare_edges, bare_no
 from graphreplay.storage.device import columns_in
 from graphreplay.storage.store import End, Store, ordinals_of
 from graphreplay.storage.subsets import Integers, taken
-from graphreplay.storage.tables import EdgeTable, NodeTable
+from graphreplay.storage.tables import EdgeTable, NodeTable, RowBatch
 
 _GONE = -1
 
@@ -120,6 +120,7 @@ def _appended(store: Store, edges: list[EdgeTable], number: int, new: NewEdges) 
         properties=pa.table(concatenated(old.title, parts)),
         sources=np.concatenate([old.sources, sources]),
         targets=np.concatenate([old.targets, targets]),
+        batches=old.batches + RowBatch.at(old.size),
     )
     return with_free_end_names(longer, new.properties)
 
@@ -152,8 +153,11 @@ def _renumbered(
                     widened(a, bases, store.memory) for a in (table.forward, table.backward)
                 )
             return replace(table, forward=forward, backward=backward)
-    properties = table.properties if len(rows) == table.size else taken(bare.properties, rows)
-    return replace(bare, size=len(rows), properties=properties, sources=ends[0], targets=ends[1])
+    moved = replace(bare, sources=ends[0], targets=ends[1])
+    if len(rows) == table.size:
+        return replace(moved, properties=table.properties)
+    properties = taken(bare.properties, rows)
+    return replace(moved, size=len(rows), properties=properties, batches=RowBatch.at(0))
 
 
 def _fits(table: EdgeTable, bases: Integers) -> bool:
