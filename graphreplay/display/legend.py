@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from graphreplay.common.markup import element
+from graphreplay.common.text import visible
 from graphreplay.display import scales, svg
 from graphreplay.display.network import Colors, Mark, Network, group_counts, no_value
 from graphreplay.display.scales import Scale
 
 LINE = 19
 _RAMP_STEPS = 24
+_LONGEST_GROUP = 70
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def _color_entries(
     if counts.keys() <= {"node", "flow"}:
         return
     for group, color in colors.groups.items():
-        yield [symbol(color), f"{group} ({counts[group]:,})"]
+        yield [symbol(color), f"{visible(group, _LONGEST_GROUP)} ({counts[group]:,})"]
     if others := [group for group in counts if group not in colors.groups]:
         name = others[0] if scale and others == [no_value(scale.title)] else "others"
         yield [symbol(svg.GREY), f"{name} ({sum(counts[group] for group in others):,})"]

@@ -28,6 +28,8 @@ from graphreplay.display.scales import Number, Scale
 from graphreplay.functions.values import EntityRef
 
 _CAPTION = 22
+_CATEGORY = 500
+"""Values that agree in so many characters share a colour."""
 _EITHER = Kind.NODE, Kind.RELATIONSHIP
 
 
@@ -223,7 +225,7 @@ class _Stylist:
             return self._heading(element)
         if self._shades:  # which shows only if it has no place on the scale
             return no_value(color.title)
-        return f"{color.title}: {self._text(self._read(element, color.name))}"
+        return f"{color.title}: {self._text(self._read(element, color.name), _CATEGORY)}"
 
     def _caption_field(self, element: Element, kind: Kind) -> str | None:
         if self._caption is not None:

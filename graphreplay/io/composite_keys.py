@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 from typing import Self, TypeAlias
 
 import pyarrow as pa
@@ -56,8 +57,9 @@ def key_name(given: KeyColumns) -> str:
     return names[0] if len(names) == 1 else CompositeKey(names)
 
 
-def key_columns(name: str) -> tuple[str, ...]:
-    return name.columns if isinstance(name, CompositeKey) else (name,)
+def key_columns(*keys: str) -> tuple[str, ...]:
+    """The columns of the keys with these names."""
+    return tuple(chain(*(key.columns if isinstance(key, CompositeKey) else [key] for key in keys)))
 
 
 def encoded(parts: Sequence[pa.Array]) -> pa.Array:

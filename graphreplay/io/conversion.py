@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from graphreplay.common import zones
 from graphreplay.common.errors import DataError
-from graphreplay.io import cudf_frames, utf8
+from graphreplay.io import cudf_frames, utf8, uuids
 from graphreplay.storage import objects, offsets
 from graphreplay.storage.device import DeviceArray
 from graphreplay.storage.memory import Memory
@@ -67,7 +67,7 @@ def columns_of(table: Any, title: str, memory: Memory, only: Collection[str] | N
         except _REFUSALS as error:
             raise DataError(f"{title}, column {name!r} cannot be read: {error}") from error
         utf8.check(column, f"{title}, column {name!r}")
-        columns.append((str(name), column))
+        columns.append((str(name), uuids.as_strings(column)))
     return columns
 
 

@@ -27,6 +27,9 @@ from graphreplay.io.other_graphs import Tables, of_networkx
 from graphreplay.storage.memory import Memory
 
 _EXTRA = "graphs"
+_GEXF_NAMESPACE = re.compile(rb"""(xmlns(?::viz)?=["'])http://(?:www\.)?gexf\.net/1\.[23]\b""")
+"""NetworkX knows only some of the spellings that are in use."""
+_GML_EXPONENT = re.compile(r'"[^"]*"|(\s[-+]?\d+)([eE][-+]?\d+)\b')
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,22 @@ class GraphFile:
 
 
 def _graphml(nx: Any, data: bytes) -> Any:
-    return _completed(nx.read_graphml(io.BytesIO(data)), data)
+    """In a graph that is no multigraph, NetworkX writes edges' ids over an attribute `id`."""
+    graph = nx.read_graphml(io.BytesIO(data), edge_key_type=str, force_multigraph=True)
+    ids = {key for *_, key in graph.edges if isinstance(key, str)}
+    if len(ids) == graph.number_of_edges():
+        for (*_, key), attributes in graph.edges.items():
+            attributes.setdefault("id", key)
+    return _completed(graph, data)
 
 
 def _gexf(nx: Any, data: bytes) -> Any:
-    return _completed(nx.read_gexf(io.BytesIO(data)), data)
+    data = _GEXF_NAMESPACE.sub(rb"\1http://www.gexf.net/1.2draft", data)
+    graph = _completed(nx.read_gexf(io.BytesIO(data)), data)
+    if any("weight" in attributes for attributes in graph.edges.values()):
+        for attributes in graph.edges.values():
+            attributes.setdefault("weight", 1.0)  # GEXF's default, which Gephi does not write
+    return graph
 
 
 def _completed(graph: Any, xml: bytes) -> Any:
@@ -102,7 +116,12 @@ def _require_all(graph: Any, nodes: int, edges: int) -> None:
 
 def _gml(nx: Any, data: bytes) -> Any:
     """NetworkX and others number the nodes from 0, and write their names as labels."""
-    graph = nx.parse_gml(decode(data, "The GML file"), label=None)
+    text = decode(data, "The GML file")
+    # igraph writes 1e-05, which NetworkX would read as 1 and an attribute `e` of -5.
+    text = _GML_EXPONENT.sub(lambda m: f"{m[1]}.0{m[2]}" if m[1] else m[0], text)
+    if not re.search(r"\skey\s", text):  # as for node-link JSON, below
+        text = re.sub(r"(?m)^\s*graph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
+    graph = nx.parse_gml(text, label=None)
     labels = dict(graph.nodes(data="label"))
     are_names = all(isinstance(label, str) for label in labels.values())
     are_names = are_names and len({*labels.values()}) == len(labels)
@@ -138,10 +157,7 @@ def _matrix_market(scipy_io: Any, data: bytes) -> tuple[FrameSpec, Any, Any]:
     weights = matrix[ends] if layout == "array" else matrix.data
     is_undirected = symmetry in ("symmetric", "hermitian")
     kept = sources >= targets if is_undirected else slice(None)  # SciPy adds the mirror images
-    edges = {
-        "src": sources[kept] + 1,
-        "dst": targets[kept] + 1,
-    }  # it counts from 0, the file from 1
+    edges = {"src": sources[kept] + 1, "dst": targets[kept] + 1}  # the file counts from 1
     edges |= {} if field == "pattern" else {"weight": weights[kept]}
     frames = FrameSpec("id", "src", "dst", None, None, False, is_undirected)
     return frames, {"id": np.arange(1, rows + 1)}, edges

@@ -74,7 +74,8 @@ def _spelled(specs: Sequence[Nodes | Edges], earlier: Iterable[Table]) -> Iterat
     known = {name for table in earlier for name in table.properties.column_names}
     known.update(name for table in tables if not table.is_text for name in table.data.column_names)
     for spec, table in zip(specs, tables, strict=True):
-        yield (table := table.spelled(known, but=[*_keys(spec), *column_names(spec.properties)]))
+        asked_for = [*key_columns(*_keys(spec)), *column_names(spec.properties)]
+        yield (table := table.spelled(known, but=asked_for))
         known.update(table.data.column_names)
 
 
@@ -98,8 +99,7 @@ def _names(spec: Nodes | Edges) -> tuple[str, ...]:
 
 
 def _keys(spec: Nodes | Edges) -> list[str]:
-    names = [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
-    return [column for name in names for column in key_columns(name)]
+    return [spec.key] if isinstance(spec, Nodes) else [spec.source, spec.target]
 
 
 def labels_of(spec: Nodes) -> tuple[str, ...]:
@@ -174,7 +174,7 @@ class EdgeLoader:
                 f"{spec.type} edges whose source or target is not a node."
             )
             table, sources, targets = table.take(kept, self.memory), sources[kept], targets[kept]
-        properties = table.properties(spec.properties, but=_keys(spec))
+        properties = table.properties(spec.properties, but=key_columns(*_keys(spec)))
         return ResolvedEdges(sources, targets, properties, isinstance(source_keys, DeviceArray))
 
     def build(self, spec: Edges, edges: ResolvedEdges, like: EdgeTable | None = None) -> EdgeTable:
@@ -276,7 +276,7 @@ class EdgeLoader:
             key = by_spelling(on_host(keys)[row : row + 1])[0]
             if any(pc.index(by_spelling(nodes.keys), key).as_py() >= 0 for nodes in tables):
                 return _TYPES_ADVICE
-            return f"The nodes' key is the columns {tables[0].key!r}, in order. {_DROP_ADVICE}"
+            return f"The nodes' key is the columns {tables[0].key!r}, in order. {self.advice}"
         pairs = [comparable_keys(nodes, keys, table.is_text) for nodes in tables]
         if pairs and all(have.type != wanted.type for have, wanted in pairs):
             return _TYPES_ADVICE

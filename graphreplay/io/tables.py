@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 from graphreplay.common import types
 from graphreplay.common.errors import DataError, spelling_among, suggestion
-from graphreplay.io import uuids
 from graphreplay.io.composite_keys import (
     Column,
     KeyColumns,
@@ -199,7 +198,7 @@ class InputTable:
         keys = layout.whole(chunked.chunk(0) if chunked.num_chunks == 1 else chunked)
         if pa.types.is_dictionary(keys.type):
             keys = layout.whole(keys.dictionary).take(keys.indices)
-        type_ = types.from_arrow((keys := uuids.as_strings(keys)).type)
+        type_ = types.from_arrow(keys.type)
         if type_ is types.STRING:
             return keys
         if keys.null_count == len(keys):
@@ -291,11 +290,11 @@ def read_table(
     """
     if isinstance(table, InputTable):
         return table
-    of_keys = [column for key in keys for column in key_columns(key_name(key))]
-    others = column_names(names)
+    key_names, others = [*map(key_name, keys)], column_names(names)
     try:
-        file = read_file(table, title, of_keys, others, no_others) if is_file(table) else None
-        only = {*of_keys, *others} if no_others and not (file and file.is_text) else None
+        file = read_file(table, title, key_names, others, no_others) if is_file(table) else None
+        wanted = {*key_columns(*key_names), *others}
+        only = wanted if no_others and not (file and file.is_text) else None
         columns = columns_of(file.data if file else table, title, memory or Memory(), only)
         if len(by_name := dict(columns)) < len(columns):
             given = [name for name, _ in columns]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import sys
+import uuid
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -53,6 +54,8 @@ class _ItemCount:
 def _plain(value: Any, depth: int, counted: _ItemCount) -> Any:
     if type(value) in _BY_CLASS:
         return value
+    if isinstance(value, uuid.UUID):  # as in a table
+        return str(value)
     if isinstance(value, pa.MonthDayNano):
         return Duration.of(value)
     if isinstance(value, list | tuple | set | frozenset | range):

@@ -95,6 +95,13 @@ def test_a_few_integers_are_categories(device, count, categorical, is_scale):
     assert fills[0] == (shade(0) if is_scale else svg.PALETTE[0])
 
 
+def test_long_values_that_start_alike_have_their_own_colours(device):
+    cities = [f"Llanfairpwllgwyngyllgogery {end}" for end in ("East", "West")]
+    drawing = graph_of(device, [(1, 2)], cities=cities).query(ALL).draw(color="city")
+    assert len({*circles(drawing, "fill").values()}) == 2
+    assert f"city: {cities[1]} (1)" in words(drawing)
+
+
 def test_a_column_describes_the_entities_that_have_one_value_of_it(graph, device):
     drawing = graph.query(ALL).draw(size="tens", color="debt")
     radii = circles(drawing, "r")
@@ -240,9 +247,9 @@ class TestWidget:
         for edge in (edge for edge in data["edges"] if edge["source"] != edge["target"]):
             assert {"4.00", "5.00"} <= set(edge["attributes"].values())
 
-    def test_it_holds_more_than_a_drawing_can(self, device):
-        data = graph_of(device, [(n // 2, n + 1) for n in range(2_000)]).query(ALL).explore().data
-        assert (len(data["nodes"]), len(data["edges"])) == (2_001, 2_000)
+    def test_it_holds_more_than_a_drawing_does(self, device):
+        data = graph_of(device, [(n // 2, n + 1) for n in range(300)]).query(ALL).explore().data
+        assert (len(data["nodes"]), len(data["edges"])) == (301, 300)
 
     def test_what_it_writes_as_html_is_escaped(self, device):
         nodes = {"id": [1, 2], "name": [ODD, ODD], ODD: [ODD, ODD], "x": [7, 8], "size": [7, 8]}

@@ -76,6 +76,28 @@ def test_gml_labels_are_keys_where_ids_only_number_them(opened, nodes, ids):
     assert [node["id"] for node in nodes_of(opened(f'Creator "x"\ngraph\n[ {nodes} ]'))] == ids
 
 
+def test_an_edge_keeps_its_own_attribute_called_id(opened):
+    edges = '<edge id="e0" source="a" target="b"><data key="k">T-7</data></edge>'
+    edges += '<edge id="e1" source="b" target="a"/>'
+    keys = '<key id="k" for="edge" attr.name="id" attr.type="string"/>'
+    graph = opened(graphml(f'<node id="a"/><node id="b"/>{edges}', keys))
+    assert edges_of(graph) == [("a", "b", {"id": "T-7"}), ("b", "a", {"id": "e1"})]
+
+
+def test_gml_as_igraph_writes_it(opened):
+    edges = 'edge [ source 0 target 0 weight 1e-05 ] edge [ source 0 target 0 note "a 1e5" ]'
+    graph = opened(f'Creator "igraph"\nVersion 1\ngraph\n[ node [ id 0 ] {edges} ]')
+    assert edges_of(graph) == [(0, 0, {"weight": 1e-5}), (0, 0, {"note": "a 1e5"})]
+
+
+@pytest.mark.parametrize("space", ["www.gexf.net/1.3", "gexf.net/1.3", "gexf.net/1.2"])
+def test_gexf_in_any_namespace_and_with_the_default_weight(opened, space):
+    edges = '<edge id="0" source="a" target="a" weight="2.0"/><edge id="1" source="a" target="a"/>'
+    body = f'<graph><nodes><node id="a"/></nodes><edges>{edges}</edges></graph>'
+    graph = opened(f'<gexf xmlns="http://{space}">{body}</gexf>')
+    assert [own["weight"] for *_, own in edges_of(graph)] == [2, 1]
+
+
 def test_node_link_as_d3_has_it(opened):
     link = '{"source": "b", "target": "a", "sum": 99999999999999.99}'
     graph = opened(f'{{"nodes": [{{"id": "a"}}, {{"id": "b"}}], "links": [{link}, {link}]}}')

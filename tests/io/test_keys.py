@@ -3,6 +3,7 @@
 import json
 import pickle
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,15 @@ def test_such_keys_last_through_saves_pickles_and_snapshots(nodes, device, tmp_p
             graph.with_tables({"bank": ["y"], "no": [1]}, append=True)
 
 
+def test_a_recorded_save_of_version_2_opens_and_takes_more(device):
+    graph = gr.Graph.open(Path(__file__).parents[1] / "recorded" / "saved-2", device=device)
+    odd = ('"q\\', 2)
+    assert edges_of(graph, "bank", "no") == [(X1, odd, {"amount": 5})]
+    assert paid(graph.with_tables(edges=payments((odd, X1)), append=True)) == [(odd, X1), (X1, odd)]
+    with pytest.raises(gr.DataError, match="Append new nodes together with their edges"):
+        graph.with_tables(edges=payments((Z9, X1)), append=True)
+
+
 def test_other_graphs_are_saved_for_earlier_releases_too(tmp_path):
     gr.Graph.from_frames({"id": [1]}, None, device="cpu").save(tmp_path)
     assert json.loads((tmp_path / "graph.json").read_text())["version"] == 1
@@ -121,6 +131,30 @@ def test_uuids_are_keys_by_their_text(device):
         assert edges_of(graph) == [(str(a), str(b), {})]
     with pytest.raises(gr.DataError, match="row 0: the key is null"):
         gr.Graph.from_frames({"id": typed}, None, device=device)
+
+
+def test_other_uuids_and_those_in_parameters_are_text_too(device):
+    a, b = uuid.UUID(int=1), uuid.UUID(int=2)
+    typed = pa.array([b.bytes], pa.uuid())
+    nodes = {
+        "id": [a],
+        "phone": pa.DictionaryArray.from_arrays([0], typed),
+        "cards": pa.ListArray.from_arrays([0, 1], typed),
+    }
+    graph = gr.Graph.from_frames(nodes, None, device=device)
+    assert nodes_of(graph) == [{"id": str(a), "phone": str(b), "cards": [str(b)]}]
+    found = graph.query("MATCH (n {phone: $b}) WHERE n.id IN $a RETURN 1", {"a": [a], "b": b})
+    assert len(found) == 1
+
+
+def test_a_file_that_lacks_a_column_of_a_key_is_told_which_option_names_it(tmp_path):
+    (path := tmp_path / "table.csv").write_text("bank,num\nx,1\n")
+    with pytest.raises(gr.DataError, match=r"no column 'no'.* with key=, or node="):
+        gr.Graph.from_frames(path, None, **KEYS, device="cpu")
+    with pytest.raises(gr.DataError, match=r"no column 'no'.* with key=, or node="):
+        gr.Graph([gr.Nodes(path, key=KEYS["node"])], device="cpu")
+    with pytest.raises(gr.DataError, match=r"no column 'b1'.* with source= and target="):
+        gr.Graph.from_frames(None, path, **KEYS, device="cpu")
 
 
 def test_columns_may_be_named_by_integers(device):

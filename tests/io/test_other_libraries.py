@@ -1,7 +1,6 @@
 """Frames and graphs as other libraries make them, with all their odd columns."""
 
 import datetime as dt
-import uuid
 from decimal import Decimal
 from fractions import Fraction
 
@@ -171,7 +170,7 @@ def test_keys_that_would_be_misread_are_refused(keys, message, device):
 
 def test_polars(device):
     pl = pytest.importorskip("polars")
-    token = uuid.UUID(int=7)
+    token = Fraction(1, 7)
     columns = {
         "id": pl.Series(["a", "b"], dtype=pl.Categorical),
         "enum": pl.Series(["y", None], dtype=pl.Enum(["x", "y"])),

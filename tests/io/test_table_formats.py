@@ -67,6 +67,7 @@ def test_json_numbers_are_not_rounded(read, cells):
         (lines(1, 2, '"a"', 4), "line 3, column 'x': its values change from number to string"),
         (lines(1, 2) + '{"id": 3, "x', "line 3: .* cannot be read"),
         ('[{"id": 1}]', "is a JSON array"),
+        ('{"id": {"0": 1, "1": 2}}', "is one JSON object of columns"),
         ("\n", "is empty"),
     ],
 )
@@ -121,6 +122,8 @@ def test_numbers_stored_as_text(read):
     with pytest.warns(UserWarning, match="cell B2: '1.10' is a number stored as text"):
         assert read(column("1.10", "1.1"))["x"] == ["1.10", "1.1"]
     assert read(column("1,5", "1.500"), decimal=",")["x"] == [1.5, 1500]
+    assert read(column(1.234, 2.345), decimal=",")["x"] == [1.234, 2.345]
+    assert read(column(1.5e-7, "1.500", "2,5"), decimal=",")["x"] == [1.5e-7, 1500, 2.5]
 
 
 def test_a_sheet_is_chosen_by_name(read):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from graphreplay.common.errors import DataError, suggestion
+from graphreplay.io.composite_keys import key_columns
 from graphreplay.io.files.bulk_load import (
     DEFAULT_NAMES,
     FieldRole,
@@ -32,8 +33,8 @@ from graphreplay.io.files.records import (
 _DELIMITERS = ",;\t| "
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)  # for Excel
 _HEAD_BYTES, _HEAD_ROWS = 1 << 18, 200
-_NAME_ENDS = "Name the two that hold each edge's ends with source= and target=."
-_NAME_KEY = "Name the one that holds the keys with key=, or node= in from_frames."
+_NAME_ENDS = "Name those that hold each edge's ends with source= and target=."
+_NAME_KEY = "Say where the keys are with key=, or node= in from_frames."
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def find_header(
     delimiters = options.delimiter or (declared[1].decode() if declared else _DELIMITERS)
     line = options.header if isinstance(options.header, int) else 2 if declared else 1
     head = data[(start := offset_of(data, line)) : start + _HEAD_BYTES]
-    wanted, splits = [*keys, *names], []
+    columns = key_columns(*keys)
+    wanted, splits = [*columns, *names], []
     for delimiter in delimiters.replace(options.quote, ""):
         tidy, quote = head, options.quote
         if options.escape:
@@ -103,16 +105,16 @@ def find_header(
         text = best.delimiter.join(best.header.cells)
         raise DataError(f"{place}: {abbreviated(text)} can be divided in two ways. Give {choices}.")
     if options.header is None:
-        _check_header(best, place, keys)
+        _check_header(best, place, columns)
     seems_aligned = best.header.seems_aligned(best.delimiter)
     if seems_aligned and options.delimiter is None:
         _check_gaps(best, title)
     cells = best.header.cells
     width = max(best.header.width, len(best.below[0].cells) if best.below else 0)
     fields = fields_of(cells[: best.header.width])
-    _check_fields(fields, place, keys)
+    _check_fields(fields, place, columns)
     places = _match(fields, wanted, place)
-    if missing := [key for key in keys if key not in places]:
+    if missing := [column for column in columns if column not in places]:
         raise DataError(f"{place}: {_no_column(missing[0], best, keys, options)}")
     fields = _as_asked(fields, places)
     aliases = {name: fields[number].name for name, number in places.items()}
@@ -185,19 +187,19 @@ def _naming(split: _HeaderCandidate, keys: Sequence[str]) -> str:
 
 
 def _no_column(key: str, split: _HeaderCandidate, keys: Sequence[str], options: Csv) -> str:
-    header = split.header
+    header, columns = split.header, key_columns(*keys)
     names = [one.name for one in fields_of(header.cells[: header.width])]
     may_be_data = options.header is None and not split.found
     advice = [f"{abbreviated(split.delimiter.join(header.cells))} has no column {key!r}."]
     if len(names) == 1 and (mark := re.search(r"[^\w\s]", names[0])):
         advice.append(f"If {mark[0]!r} divides its cells, give {option('delimiter', mark[0])}.")
     elif may_be_data and all(map(is_number, names)):
-        advice.append(_naming(split, keys))
+        advice.append(_naming(split, columns))
     else:
-        advice.append(suggestion(key, [name for name in names if name not in keys]) or "")
+        advice.append(suggestion(key, [name for name in names if name not in columns]) or "")
         advice += [f"Its columns are {names}.", _NAME_ENDS if len(keys) > 1 else _NAME_KEY]
         if may_be_data:
-            advice.append(_naming(split, keys))
+            advice.append(_naming(split, columns))
     if header.seems_aligned(split.delimiter):
         advice.append(ALIGNED)
     return " ".join(filter(None, advice))

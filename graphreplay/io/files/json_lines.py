@@ -20,6 +20,7 @@ from graphreplay.io.files.records import abbreviated, as_utf8
 _LARGEST_BLOCK = 1 << 30
 _LONG_NUMBER = re.compile(rb"[:,\[]\s*(-?(?=[\d.]{16})\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)(?![\w.])")
 _AS_LINES = "as pandas writes with to_json(orient='records', lines=True)"
+_ONE_PER_LINE = f"Give each row as an object on a line, {_AS_LINES}."
 
 
 def read_json_lines(data: bytes, options: Csv, title: str) -> pa.Table:
@@ -29,6 +30,8 @@ def read_json_lines(data: bytes, options: Csv, title: str) -> pa.Table:
         table = _parsed(data)
     except pa.ArrowInvalid:
         raise _error(data, title) from None
+    if len(table) == 1 and {pa.types.is_struct(field.type) for field in table.schema} == {True}:
+        raise DataError(f"{title} is one JSON object of columns. {_ONE_PER_LINE}")
     # Arrow takes strings for timestamps, and then drops their offsets.
     if (schema := pa.schema(map(_with_strings, table.schema))) != table.schema:
         table = _parsed(data, schema)
@@ -107,7 +110,7 @@ def _as_written(text: str) -> Iterator[dict[str, Any]]:
 def _error(data: bytes, title: str) -> DataError:
     """Arrow names no line, so this finds the fewest lines that it refuses."""
     if data.lstrip().startswith(b"["):
-        return DataError(f"{title} is a JSON array. Give an object on each line, {_AS_LINES}.")
+        return DataError(f"{title} is a JSON array. {_ONE_PER_LINE}")
     lines = data.splitlines(keepends=True)
 
     def refusal(count: int) -> str:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from graphreplay.common.errors import DataError, warn
+from graphreplay.io.composite_keys import key_columns
 from graphreplay.io.files.bulk_load import (
     Declarations,
     FieldRole,
@@ -91,6 +92,7 @@ class _CsvReader:
         self, data: bytes, options: Csv, title: str, keys: Sequence[str], names: Sequence[str]
     ) -> None:
         header = find_header(data, options, title, keys, names)
+        keys = key_columns(*keys)
         if options.escape:
             data = without_escapes(data, header.delimiter, options.quote, options.escape)
             options = replace(options, quote=options.quote or '"', escape=None)

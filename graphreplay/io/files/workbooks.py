@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from graphreplay.common.errors import DataError, suggestion, warn
+from graphreplay.io.composite_keys import key_columns
 from graphreplay.io.files.cells import MISSING_WORDS, first_with, first_without
 from graphreplay.io.files.formats import library
 from graphreplay.io.files.header import find_header
@@ -45,7 +46,7 @@ def read_workbook(
         _refuse_uncalculated(formulas, rows, title)
 
     width = max(map(len, rows))
-    lines = [",".join([*map(_quoted, row), *[""] * (width - len(row))]).encode() for row in rows]
+    lines = [_line(row, width, options.decimal or ".") for row in rows]
     text = b"\n".join(lines)
     options = replace(options, delimiter=",", quote='"', escape=None, encoding=None)
     header = find_header(text, options, title, keys, names)
@@ -57,7 +58,8 @@ def read_workbook(
         if field.name and not field.type and field.name not in options.text:
             no_value = {"", field.written, *options.nulls, *MISSING_WORDS}
             cells = [cell for cell in column if cell and _spelled(cell).strip() not in no_value]
-            is_property = field.name not in keys and (field.name in names or not no_others)
+            is_wanted = field.name in names or not no_others
+            is_property = is_wanted and field.name not in key_columns(*keys)
             if _stays_text(cells, field.name, options, title, is_property):
                 texts.append(field.name)
     return read_csv(text, replace(options, text=texts), title, keys, names, no_others)
@@ -133,8 +135,15 @@ def _stays_text(cells: list[Any], name: str, options: Csv, title: str, is_proper
     return True
 
 
-def _quoted(cell: Any) -> str:
-    text = _spelled(cell)
+def _line(row: Sequence[Any], width: int, decimal: str) -> bytes:
+    return ",".join(
+        [*(_quoted(cell, decimal) for cell in row), *[""] * (width - len(row))]
+    ).encode()
+
+
+def _quoted(cell: Any, decimal: str) -> str:
+    """A float takes the mark that it will be read with, or else 1.234 would be above a thousand."""
+    text = str(cell.value).replace(".", decimal) if type(cell.value) is float else _spelled(cell)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
