@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from graphreplay.common import types
 from graphreplay.common.errors import DataError
+from graphreplay.io.conversion import takeable
 from graphreplay.io.files import MISSING_WORDS, option
 from graphreplay.io.tables import InputTable
 from graphreplay.storage import objects, offsets, subsets
@@ -137,7 +138,9 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
     dicts = [piece.type for piece in pieces if "struct" in str(piece.type)]
     dicts_differ = not all(types.are_alike(a, b) for a, b in combinations(dicts, 2))
     if dicts_differ or any(piece.type == objects.OBJECTS for piece in pieces):
-        pieces = [objects.column_of(piece.to_pylist()) for piece in pieces]
+        pieces = [
+            p if p.type == objects.OBJECTS else objects.column_of(p.to_pylist()) for p in pieces
+        ]
     if len({piece.type for piece in pieces}) > 1:
         pieces = subsets.with_intervals(offsets.aligned(pieces))
         pieces = [_cast_like(piece, pieces[0].type) for piece in pieces]
@@ -147,7 +150,7 @@ def _joined(pieces: list[Any]) -> pa.ChunkedArray:
             p.cast(p.type.value_type) if pa.types.is_dictionary(p.type) else p for p in pieces
         ]
     tables = [pa.table({"column": piece}) for piece in pieces]
-    return pa.concat_tables(tables, promote_options="permissive")[0]
+    return takeable(pa.concat_tables(tables, promote_options="permissive")[0])
 
 
 def _cast_like(piece: Any, type_: pa.DataType) -> Any:

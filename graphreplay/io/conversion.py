@@ -77,16 +77,16 @@ def column_of(values: Any, memory: Memory) -> pa.Array | pa.ChunkedArray | Devic
     values = cudf_frames.unwrapped(values)
     if is_from(values, "cudf", "Series"):
         column = cudf_frames.read(values, memory)
-        return column if isinstance(column, DeviceArray) else _takeable(column)
+        return column if isinstance(column, DeviceArray) else takeable(column)
     if memory.holds(values := memory.adopt(values)):
         return DeviceArray.copy_of(memory, pa.from_numpy_dtype(values.dtype), values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return _takeable(values)
+        return takeable(values)
     if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
         raise TypeError(f"it is one {type(values).__name__}, and not a value for each row")
     if is_from(values, "polars", "Series"):
         is_known = str(values.dtype) not in ("Object", "Int128", "UInt128")
-        return _takeable(values.to_arrow()) if is_known else _from_python(values.to_list())
+        return takeable(values.to_arrow()) if is_known else _from_python(values.to_list())
     return _from_python(values if isinstance(values, Sized) else list(values))
 
 
@@ -106,7 +106,7 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
         with suppress(*_REFUSALS):
             column = pa.array(values, pa.timestamp("ns", column.type.tz))
     if _is_lossless(column, values):
-        return _takeable(_with_own_zones(column, values))
+        return takeable(_with_own_zones(column, values))
     # With Python's own floats, a column that mixes widths has one type after all.
     cells = [*map(_built_in, _cells(values))]
     with suppress(*_REFUSALS):
@@ -229,7 +229,7 @@ def _sort_of(value: Any) -> object:
     return next((sort for sort in sorts if isinstance(value, sort)), None)
 
 
-def _takeable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def takeable(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Arrow cannot take rows from views or from runs."""
     if pa.types.is_run_end_encoded(column.type):
         column = pc.run_end_decode(column)

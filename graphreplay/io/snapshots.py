@@ -116,7 +116,7 @@ class _Update:
             _refuse_other_keys(Nodes(node_table, key=frames.node), store.nodes[0], edges[0])
             for table in store.nodes:
                 keys = node_table.keys(frames.node)
-                rows = find_rows(table.key_column, keys, store.memory, table.index)
+                rows = rows_of(table, keys, node_table.is_text, store.memory)
                 unseen = store.memory.xp.flatnonzero(rows == MISSING)
                 node_table = node_table.take(unseen, store.memory)
         else:

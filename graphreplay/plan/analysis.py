@@ -47,7 +47,7 @@ def _members(class_: type) -> tuple[str, ...]:
     """The fields of a class that can hold expressions. Every pass asks, so this is remembered."""
     if issubclass(class_, _LEAVES) or not is_dataclass(class_):
         return ()
-    others = ("type", "adj_lists", "function", "op", "name")
+    others = ("type", "adj_lists", "function", "algorithm", "op", "name")
     return tuple(member.name for member in fields(class_) if member.name not in others)
 
 

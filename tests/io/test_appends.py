@@ -123,6 +123,29 @@ def test_appends_share_memory_until_the_segment_is_merged(device):
     assert store.edges[0].properties["w"].num_chunks < 8
 
 
+def test_an_algorithm_keeps_its_shape_through_an_append(device):
+    graph, text = (
+        gr.Graph.from_frames(None, {"src": [0], "dst": [1]}, device=device),
+        "CALL degree()",
+    )
+    graph.query(text)
+    assert (
+        graph.with_tables(edges={"src": [1], "dst": [0]}, append=True).query(text).stats.cache_hit
+    )
+
+
+def test_categories_may_outgrow_their_codes(device):
+    def day(name):
+        shops = pa.array([f"{name} {n}" for n in range(70)]).dictionary_encode()
+        narrow = shops.cast(pa.dictionary(pa.int8(), pa.string()))
+        return {"src": [0] * 70, "dst": [1] * 70, "shop": narrow}
+
+    graph = gr.Graph.from_frames(None, day("a"), device=device).with_tables(
+        edges=day("b"), append=True
+    )
+    assert len({shop for *_, shop in graph.to_networkx().edges(data="shop")}) == 140
+
+
 def test_appends_between_several_tables(device):
     """Lists that lead to two tables stay sorted, and a new pair of tables is taken too."""
     nodes = [gr.Nodes({"id": [n, n + 1]}, label) for n, label in ((0, "A"), (2, "B"), (4, "C"))]
