@@ -55,7 +55,7 @@ class Workload:
     arrays: Mapping[str, Any] = field(default_factory=dict)
     """The `method` of the array baseline or of igraph that answers it, and its arguments."""
     chain: Mapping[str, Any] = field(default_factory=dict)
-    """A GFQL chain: the `hops` of each step, a `score_below` for its start, and `indexed`."""
+    """A GFQL chain: each step's `hops`, a `score_below` for its start, and `gfql`'s `options`."""
 
     # Its parameters
     parameters: Literal["derived", "examples", "start-nodes", "node-pairs", "seeds"] = "derived"

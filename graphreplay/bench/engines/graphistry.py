@@ -63,10 +63,9 @@ class GraphistryAdapter(EngineAdapter):
                 rows=partial(self._rows, workload.columns),
                 layout=_dtypes if is_exact else lambda answer: None,
             )
-        if workload.chain.get("indexed"):
-            g = g.gfql_index_all()
+        options = workload.chain.get("options", {})
         return TimedCall(
-            lambda chain: g.gfql(chain),
+            lambda chain: g.gfql(chain, **options),
             partial(self._chain, workload.chain),
             _subgraph_rows,
             _subgraph_layout if is_exact else lambda answer: None,

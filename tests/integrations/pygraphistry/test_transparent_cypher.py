@@ -7,6 +7,7 @@ from support import graphistry_frames
 from support.graphistry_cypher import compare, random_frames, random_params, random_text
 from support.graphistry_frames import plotter
 
+import graphreplay as gr
 from graphreplay.integrations.pygraphistry.cypher_strings import requests, tables
 from graphreplay.integrations.pygraphistry.graph_cache import cached_graph_of
 
@@ -181,3 +182,18 @@ def test_keys_follow_shapes_and_types_but_not_values():
 
     assert key(1) == key(2) == key("$v", {"v": 3})
     assert key(1) != key(1.5)
+
+
+def test_no_matches_keep_pygraphistrys_edge_binding(device):
+    """It keeps the binding if the pattern matched and WHERE dropped all, and else it does not."""
+    edges = pd.DataFrame({"src": [1], "dst": [2], "eid": [7]})
+    nodes = pd.DataFrame({"id": [1, 2], "v": [0, 0]})
+    g = graphistry.edges(edges, "src", "dst", edge="eid").nodes(nodes, "id")
+    text = "MATCH (a {id: $seed})-->(b) WHERE b.v >= $cut RETURN b"
+
+    def bindings():
+        return [g.gfql(text, params={"seed": seed, "cut": 1})._edge for seed in (3, 1)]
+
+    expected = bindings()
+    with gr.accelerate(device=device):
+        assert bindings() == expected

@@ -133,6 +133,8 @@ class CypherRequest(Request):
         is_empty = plan.is_empty(found)
         if is_empty and (self._shape(cached_graph)[0].is_joined or plan.may_drop_all(self._values)):
             raise Fallback("Cypher: no rows after a join or a cut, which can change the columns")
+        if is_empty and g._edge:  # it stays or goes by the step at which the matches ran out
+            raise Fallback("Cypher: no matches on a graph that binds an edge id")
         is_mask = plan.lists_nodes and len(found.columns[-1].unique()) == len(found)
         key = is_empty, plan.null_signature(found.columns), is_mask, self.in_polars, g._node
         if key not in plan.layouts:
