@@ -133,7 +133,8 @@ def test_temporal_conformance_is_passed_or_refused(conformance, cases, device):
 
 
 @pytest.mark.parametrize(
-    "path", ["gfql/field_cases.py", "field/test_types.py", "field/test_paths.py"]
+    "path",
+    ["gfql/field_cases.py", "field/test_types.py", "field/test_paths.py", "field/test_workflow.py"],
 )
 def test_cases_from_the_field(shared, path, device, monkeypatch):
     monkeypatch.setenv("KIT_DEVICE", device)
